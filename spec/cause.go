@@ -1,0 +1,41 @@
+package spec
+
+// Cause says why a run failed, where, and what to do about it.
+type Cause struct {
+	Code     string `json:"code"`
+	Rank     *int   `json:"rank"`
+	Node     string `json:"node,omitempty"`
+	Step     *int64 `json:"step,omitempty"`
+	Tensor   string `json:"tensor,omitempty"`
+	Evidence string `json:"evidence" doc:"What was seen."`
+	Advice   string `json:"advice" doc:"What to do next."`
+}
+
+// Error lets a cause travel as an error from where it is found to where it is reported.
+func (c *Cause) Error() string { return c.Code + ": " + c.Evidence }
+
+// The codes of causes.
+const (
+	CauseBadInput          = "bad-input"
+	CauseBadSocketIfname   = "bad-socket-ifname"
+	CauseCheckFailed       = "check-failed"
+	CauseCollectiveTimeout = "collective-timeout"
+	CauseCUDAIllegalAccess = "cuda-illegal-access"
+	CauseCUDAOOM           = "cuda-oom"
+	CauseDriverMismatch    = "driver-mismatch"
+	CauseDuplicateGPU      = "duplicate-gpu"
+	CauseExit              = "exit"
+	CauseFabricManagerDown = "fabric-manager-down"
+	CauseGPUECC            = "gpu-ecc"
+	CauseHostOOM           = "host-oom"
+	CauseInvalidDevice     = "invalid-device"
+	CauseMissingLibrary    = "missing-library"
+	CauseMissingPath       = "missing-path"
+	CauseNodeLost          = "node-lost"
+	CauseNonfiniteGradient = "nonfinite-gradient"
+	CauseNonfiniteLoss     = "nonfinite-loss"
+	CausePeerUnreachable   = "peer-unreachable"
+	CauseShmTooSmall       = "shm-too-small"
+	CauseTimeLimit         = "time-limit"
+	CauseWrongResult       = "wrong-result"
+)

@@ -1,0 +1,71 @@
+package spec
+
+import (
+	"regexp"
+	"time"
+)
+
+// NodeState says whether a node takes new runs.
+type NodeState string
+
+// The states of a node.
+const (
+	NodeReady   NodeState = "ready"
+	NodeDrained NodeState = "drained"
+	NodeLost    NodeState = "lost"
+)
+
+// Node is a machine with a worker on it.
+type Node struct {
+	Name      string            `json:"name"`
+	State     NodeState         `json:"state" enum:"ready,drained,lost"`
+	Reason    string            `json:"reason,omitempty" doc:"Why the node is drained or lost."`
+	Connected bool              `json:"connected" doc:"Whether its worker is in touch. A node is lost only after a time out of touch."`
+	Device    DeviceKind        `json:"device" enum:"cuda,cpu" doc:"What its slots are."`
+	Slots     int               `json:"slots"`
+	Free      int               `json:"free"`
+	Runs      []NodeRun         `json:"runs" doc:"The runs that hold its slots."`
+	Labels    map[string]string `json:"labels"`
+	Devices   []Device          `json:"devices" doc:"Its GPUs, in slot order."`
+	Health    []Finding         `json:"health" doc:"What its worker found wrong."`
+	Address   string            `json:"address" doc:"Where other nodes reach it."`
+	Version   string            `json:"version" doc:"Its worker's version."`
+	LastSeen  time.Time         `json:"last_seen"`
+}
+
+// NodeRun is one run's hold on a node.
+type NodeRun struct {
+	Run   string `json:"run"`
+	Slots []int  `json:"slots"`
+}
+
+// Device is one GPU.
+type Device struct {
+	Index       int    `json:"index" doc:"Its number on the node, in PCI bus order."`
+	Name        string `json:"name"`
+	UUID        string `json:"uuid"`
+	BusID       string `json:"bus_id"`
+	MemoryBytes int64  `json:"memory_bytes"`
+}
+
+// Finding is something wrong with a node, and its repair.
+type Finding struct {
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+	Advice string `json:"advice"`
+}
+
+// NodeList is one page of nodes, by name.
+type NodeList struct {
+	Nodes  []Node `json:"nodes"`
+	Next   string `json:"next" doc:"The cursor parameter of the next page; empty on the last."`
+	Cursor string `json:"cursor" doc:"Where the cluster's stream takes over from this answer."`
+}
+
+var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
+
+// NodeNameRule words what [ValidNodeName] accepts.
+const NodeNameRule = "letters, digits, dots, dashes and underscores, starting with a letter or digit"
+
+// ValidNodeName reports whether name can be a node's.
+func ValidNodeName(name string) bool { return nodeName.MatchString(name) }

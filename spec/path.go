@@ -1,0 +1,38 @@
+package spec
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Path names a file that a run reads: an uploaded blob ("sha256:..."), an
+// absolute path on the nodes, or a relative path that the client has still to upload.
+type Path string
+
+// BlobPrefix starts every reference to an uploaded blob.
+const BlobPrefix = "sha256:"
+
+var blobRef = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+// IsBlob reports whether p is a well-formed reference to an uploaded blob.
+func (p Path) IsBlob() bool { return blobRef.MatchString(string(p)) }
+
+// IsRelative reports whether p is a file on the client's machine.
+func (p Path) IsRelative() bool {
+	return p != "" && !strings.HasPrefix(string(p), "/") && !strings.HasPrefix(string(p), BlobPrefix)
+}
+
+// Input is one place where a spec names a file.
+type Input struct {
+	Field string
+	Path  *Path // points into the spec, so that a client can swap in a blob
+}
+
+// Inputs lists the files that the spec names.
+func (s *Spec) Inputs() []Input {
+	if s.Train == nil {
+		return nil
+	}
+	return slices.DeleteFunc(s.Train.inputs(), func(in Input) bool { return *in.Path == "" })
+}

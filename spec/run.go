@@ -1,0 +1,95 @@
+package spec
+
+import "time"
+
+// State is where a run stands in its life.
+type State string
+
+// The states of a run. The last three are final.
+const (
+	Queued    State = "queued"
+	Starting  State = "starting"
+	Running   State = "running"
+	Stopping  State = "stopping"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
+
+// Run is a submitted spec and what became of it.
+type Run struct {
+	ID        string     `json:"id"`
+	Name      string     `json:"name"`
+	Kind      Kind       `json:"kind" enum:"bench,train,command"`
+	State     State      `json:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled"`
+	Reason    string     `json:"reason" doc:"One sentence on why the run is in this state."`
+	User      string     `json:"user"`
+	Attempt   int        `json:"attempt" doc:"The current attempt, from 1; 0 until the run is first placed."`
+	Device    DeviceKind `json:"device,omitempty" enum:"cuda,cpu" doc:"What the ranks were given, once placed."`
+	Spec      Spec       `json:"spec" doc:"The spec, with its defaults filled in."`
+	Ranks     []Rank     `json:"ranks,omitzero" doc:"The current attempt's ranks. Absent from lists and from the cluster's stream."`
+	Checks    []Check    `json:"checks"`
+	Cause     *Cause     `json:"cause" doc:"Why the run failed."`
+	CreatedAt time.Time  `json:"created_at"`
+	StartedAt *time.Time `json:"started_at"`
+	EndedAt   *time.Time `json:"ended_at"`
+	Cursor    string     `json:"cursor,omitempty" doc:"Where the run's stream takes over from this answer."`
+}
+
+// Rank is one process of an attempt.
+type Rank struct {
+	Rank      int    `json:"rank"`
+	Node      string `json:"node"`
+	LocalRank int    `json:"local_rank"`
+	Slots     []int  `json:"slots" doc:"The node's slots that it holds."`
+	State     string `json:"state" enum:"pending,running,exited,lost"`
+	PID       int    `json:"pid,omitempty"`
+	ExitCode  *int   `json:"exit_code" doc:"128 plus the signal's number if a signal ended it."`
+	Signal    string `json:"signal,omitempty"`
+}
+
+// The states of a rank.
+const (
+	RankPending = "pending"
+	RankRunning = "running"
+	RankExited  = "exited"
+	RankLost    = "lost"
+)
+
+// Check is one judgement of a run's results. A failed check fails the run.
+type Check struct {
+	Name   string `json:"name"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail"`
+}
+
+// RunList is one page of runs, newest first.
+type RunList struct {
+	Runs   []Run  `json:"runs"`
+	Next   string `json:"next" doc:"The cursor parameter of the next page; empty on the last."`
+	Cursor string `json:"cursor" doc:"Where the cluster's stream takes over from this answer."`
+}
+
+// Artifact is a file that a run left.
+type Artifact struct {
+	Name    string `json:"name"`
+	Size    int64  `json:"size"`
+	Ref     string `json:"ref" doc:"Its blob, valid wherever a spec takes a path."`
+	Node    string `json:"node"`
+	Attempt int    `json:"attempt"`
+}
+
+// ArtifactList is one page of a run's artifacts, by name.
+type ArtifactList struct {
+	Artifacts []Artifact `json:"artifacts"`
+	Next      string     `json:"next" doc:"The cursor parameter of the next page; empty on the last."`
+}
+
+// Blob is uploaded content.
+type Blob struct {
+	Ref  string `json:"ref"`
+	Size int64  `json:"size"`
+}

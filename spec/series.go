@@ -1,0 +1,66 @@
+package spec
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strconv"
+)
+
+// The series of built-in training. The last three exist once for each rank.
+const (
+	SeriesLoss             = "loss"
+	SeriesGradNorm         = "grad_norm"
+	SeriesLR               = "lr"
+	SeriesNonfiniteGrads   = "nonfinite_grads"
+	SeriesLossScale        = "loss_scale"
+	SeriesSkippedSteps     = "skipped_steps"
+	SeriesSamplesPerSecond = "samples_per_second"
+	SeriesStepTime         = "step_time"
+	SeriesCommWait         = "comm_wait"
+	SeriesStateBytes       = "state_bytes"
+)
+
+// Series is one quantity over the steps of one attempt.
+type Series struct {
+	Name    string  `json:"name"`
+	Rank    *int    `json:"rank" required:"false" doc:"Null for a series of the whole run."`
+	Attempt int     `json:"attempt,omitempty" doc:"The attempt that reported these points. Posted points join the current one."`
+	Points  []Point `json:"points"`
+}
+
+// Metrics is a set of series: the body of the metrics route and of a metrics frame.
+type Metrics struct {
+	Series []Series `json:"series"`
+	Cursor string   `json:"cursor,omitempty" doc:"Where the run's stream takes over from this answer."`
+}
+
+// Point is a value at a step. In JSON it is the pair [step, value].
+type Point struct {
+	Step  int64
+	Value Float
+}
+
+// maxStep is the last integer that a browser's numbers hold exactly.
+const maxStep = 1<<53 - 1
+
+// MarshalJSON implements [encoding/json.Marshaler].
+func (p Point) MarshalJSON() ([]byte, error) {
+	b := strconv.AppendInt(append(make([]byte, 0, 40), '['), p.Step, 10)
+	return append(p.Value.appendJSON(append(b, ',')), ']'), nil
+}
+
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (p *Point) UnmarshalJSON(data []byte) error {
+	inner, isList := bytes.CutPrefix(data, []byte("["))
+	stepText, value, isPair := bytes.Cut(bytes.TrimSuffix(inner, []byte("]")), []byte(","))
+	if !isList || !isPair || bytes.IndexByte(value, ',') >= 0 {
+		return fmt.Errorf("%.40s is not a point; write [step, value]", data)
+	}
+	step, err := strconv.ParseFloat(string(bytes.TrimSpace(stepText)), 64)
+	if err != nil || step != math.Trunc(step) || step < 0 || step > maxStep {
+		return fmt.Errorf("the step of %.40s is not a whole number from 0 to 2^53-1", data)
+	}
+	p.Step = int64(step)
+	return p.Value.UnmarshalJSON(bytes.TrimSpace(value))
+}

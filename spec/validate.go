@@ -1,0 +1,85 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// validate checks what no single key's tags can: how keys fit together.
+func (s *Spec) validate(p *problems) {
+	if strings.ContainsFunc(s.Name, isControl) {
+		p.add("name", "holds a control character; use printable text on one line")
+	}
+	s.validateHosts(p)
+	s.validateBlocks(p)
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r == '=' || isBlank(r) }) {
+			p.add("env."+name, "is not a variable's name; write NAME: value")
+		}
+	}
+	for _, in := range s.Inputs() {
+		if strings.HasPrefix(string(*in.Path), BlobPrefix) && !in.Path.IsBlob() {
+			p.add(in.Field, "is not a blob reference; use the ref that POST /api/v1/blobs returned")
+		}
+	}
+	if s.Ranks() > MaxRanks {
+		p.add("nodes", "%d with %d ranks each makes %d ranks; use at most %d", s.Nodes, s.RanksPerNode, s.Ranks(), MaxRanks)
+		return
+	}
+	if s.BuiltIn() {
+		s.Comm.validate(p, s.Ranks())
+	}
+	if s.Kind == KindBench {
+		s.Bench.validate(p, s.Ranks())
+	}
+	if s.Kind == KindTrain && s.Train != nil {
+		s.Train.validate(p, s.Ranks())
+	}
+}
+
+func (s *Spec) validateHosts(p *problems) {
+	if len(s.Hosts) > 0 && len(s.Hosts) != s.Nodes {
+		p.add("nodes", "is %d but hosts names %d; remove nodes, or make them agree", s.Nodes, len(s.Hosts))
+	}
+	seen := map[string]bool{}
+	for i, host := range s.Hosts {
+		field := fmt.Sprintf("hosts[%d]", i)
+		switch {
+		case !ValidNodeName(host):
+			p.add(field, "%q is not a node's name; use %s", host, NodeNameRule)
+		case seen[host]:
+			p.add(field, "repeats %s; name each node once, and set ranks_per_node", host)
+		}
+		seen[host] = true
+	}
+}
+
+// validateBlocks checks that the spec has its own kind's keys and no other's.
+func (s *Spec) validateBlocks(p *problems) {
+	for _, key := range []struct {
+		name  string
+		given bool
+		kinds []string
+	}{
+		{"bench", s.Bench != nil, []string{"bench"}},
+		{"train", s.Train != nil, []string{"train"}},
+		{"comm", s.Comm != nil, []string{"bench", "train"}},
+		{"command", !s.Command.IsZero(), []string{"command"}},
+		{"launch", s.Launch != "", []string{"command"}},
+	} {
+		if key.given && !slices.Contains(key.kinds, string(s.Kind)) {
+			p.add(key.name, "belongs to kind %s, and this run's kind is %s; remove it, or change the kind", orList(key.kinds), s.Kind)
+		}
+	}
+	if s.Kind == KindTrain && s.Train == nil {
+		p.add("train", "is required for kind train; add train: {model: repeated_mlp}")
+	}
+	if s.Kind == KindCommand && strings.TrimSpace(s.Command.Script) == "" && (len(s.Command.Args) == 0 || s.Command.Args[0] == "") {
+		p.add("command", "is required for kind command; add one such as command: [python, train.py]")
+	}
+}
+
+func isControl(r rune) bool { return unicode.IsControl(r) }

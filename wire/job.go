@@ -1,0 +1,40 @@
+package wire
+
+import "ringside/spec"
+
+// JobVersion is the form of [Job] and [Event] that this build writes and reads.
+const JobVersion = 1
+
+// EventsFD is the descriptor on which a built-in rank writes its events. They
+// stay off standard output, where libraries print.
+const EventsFD = 3
+
+// Job is what a built-in rank is to do. The worker writes it to a JSON file, and
+// starts "ringside rank FILE" or, for GPUs, "ringside-cuda rank FILE".
+type Job struct {
+	Version   int             `json:"version"`
+	RunID     string          `json:"run_id"`
+	Attempt   int             `json:"attempt"`
+	Spec      spec.Spec       `json:"spec"` // with its defaults; Spec.Ranks() is the world's size
+	Device    spec.DeviceKind `json:"device"`
+	Rank      int             `json:"rank"`
+	LocalRank int             `json:"local_rank"` // also its index among the visible GPUs
+	Node      string          `json:"node"`       // ranks with one node name share a worker
+	Address   string          `json:"address"`    // the host or IP at which other nodes reach this one
+	// Socket is the Unix socket on which the worker serves [KeysPath] over HTTP.
+	// It is absent while the worker restarts, and its path may be longer than a
+	// socket address: reach it through a descriptor of its folder.
+	Socket string `json:"socket"`
+	// Inputs maps each blob that the spec names to its file on this node.
+	Inputs map[spec.Path]string `json:"inputs,omitempty"`
+	// Artifacts is a folder whose files are stored when the share's processes have ended.
+	Artifacts string `json:"artifacts"`
+}
+
+// File is where an input of the spec lies on this node.
+func (j *Job) File(path spec.Path) string {
+	if file, ok := j.Inputs[path]; ok {
+		return file
+	}
+	return string(path)
+}

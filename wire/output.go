@@ -1,0 +1,60 @@
+package wire
+
+import "ringside/spec"
+
+// Stream is one of the byte sequences that a process produces.
+type Stream string
+
+// The streams of a process.
+const (
+	// StreamLog is its standard output and error, as one.
+	StreamLog Stream = "log"
+	// StreamEvents is one JSON [Event] a line, which a built-in rank writes to [EventsFD].
+	StreamEvents Stream = "events"
+)
+
+// Limits on output.
+const (
+	// MaxOutputBytes bounds the data of one frame of [Output], all entries together.
+	MaxOutputBytes = 1 << 20
+	// MaxEventBytes bounds one line of [StreamEvents].
+	MaxEventBytes = MaxOutputBytes
+	// LogHeadBytes and LogTailBytes are what is kept of one process's log, in the
+	// spool and in the database alike. What lies between is dropped.
+	LogHeadBytes = 64 << 20
+	LogTailBytes = 64 << 20
+)
+
+// Position is a place in one stream of one process.
+type Position struct {
+	AttemptID string `json:"attempt_id"`
+	Process   int    `json:"process"`
+	Stream    Stream `json:"stream"`
+	Offset    int64  `json:"offset"`
+}
+
+// Output is bytes from a position on. The server drops what it already has, and
+// takes an offset beyond that as a gap. While the process may still write, log
+// data ends on a whole UTF-8 character and event data on a whole line.
+type Output struct {
+	Position
+	Data []byte `json:"data"`
+}
+
+// Ack says that the server needs nothing of a stream before the offset, which
+// may lie beyond what was just sent.
+type Ack = Position
+
+// Event is one result of a built-in rank. One field is set.
+type Event struct {
+	Series []spec.Series `json:"series,omitempty"`
+	// Sweep describes a sweep, without rows. It comes before the first of them,
+	// and may come again when more is known.
+	Sweep *spec.Sweep    `json:"sweep,omitempty"`
+	Row   *spec.SweepRow `json:"row,omitempty"`
+	// Check replaces any earlier one of its name.
+	Check *spec.Check `json:"check,omitempty"`
+	// Cause says why the rank is about to fail. It may blame another rank; the
+	// server fills in the node, and the rank if it is nil.
+	Cause *spec.Cause `json:"cause,omitempty"`
+}

@@ -1,0 +1,67 @@
+// Package testenv finds the tools and data that some tests need beyond Go. What
+// is missing skips the test with the reason; where CI is set, it fails the test.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+)
+
+// Missing ends a test that lacks what is described.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("needs %s, and CI may not skip", what)
+	}
+	t.Skipf("needs %s", what)
+}
+
+// NeedTool returns the path of a program on PATH.
+func NeedTool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, name+" on PATH")
+	}
+	return path
+}
+
+// NeedDir returns the folder that an environment variable names, which holds what is described.
+func NeedDir(t testing.TB, variable, what string) string {
+	t.Helper()
+	dir := os.Getenv(variable)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		Missing(t, what+" in the folder that "+variable+" names")
+	}
+	return dir
+}
+
+// NeedData returns a path within the reference data: PyTorch's answers and real logs.
+func NeedData(t testing.TB, elem ...string) string {
+	t.Helper()
+	return filepath.Join(append([]string{NeedDir(t, "RINGSIDE_TESTDATA", "the reference data")}, elem...)...)
+}
+
+// Root is the top of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Patience bounds every wait in a test. It is long because it only matters when
+// the test is about to fail.
+const Patience = 90 * time.Second
+
+// Eventually returns once condition holds.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}

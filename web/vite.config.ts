@@ -1,0 +1,16 @@
+import react from "@vitejs/plugin-react";
+import { defineConfig } from "vitest/config";
+
+const server = process.env.RINGSIDE_SERVER ?? "http://127.0.0.1:7464";
+
+export default defineConfig({
+  plugins: [react()],
+  build: {
+    // The content security policy refuses data: URLs.
+    assetsInlineLimit: 0,
+    modulePreload: { polyfill: false },
+  },
+  // `npm run dev` serves the source in front of a running server.
+  server: { proxy: { "/api": { target: server, ws: true }, "/signin": { target: server } } },
+  test: { include: ["src/**/*.test.ts"] },
+});

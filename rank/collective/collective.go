@@ -52,6 +52,9 @@ type Call struct {
 	Op         Op
 	Root       int
 	To, From   int
+	// Everyone promises that all members make a SendRecv at this point, which lets
+	// it take its turn among the copies of [JoinWorld]. Back ends ignore it.
+	Everyone bool
 }
 
 // Communicator joins a fixed group of ranks, all of which make the same calls in

@@ -1,0 +1,138 @@
+package collective
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"ringside/spec"
+)
+
+// A group's keys, below its name.
+const (
+	presentKeys = "/present/" // one for each member that has come, by its rank in the run
+	idKey       = "/id"
+)
+
+// rollCallTimeout bounds the one request that finds out who is missing.
+const rollCallTimeout = 10 * time.Second
+
+// Meet gives every member of a group the same id. The first member calls makeID
+// once all have come, so nobody enters a library's own handshake, which may have
+// no deadline, while a member is missing. Only the first member reads the list
+// of those present, so traffic grows with the group and not with its square.
+// After the group's timeout, the error names the ranks that never came.
+func Meet(ctx context.Context, rv Rendezvous, group Group, makeID func() ([]byte, error)) ([]byte, error) {
+	var id []byte
+	err := attend(ctx, rv, group, []byte{1}, func(ctx context.Context) error {
+		key := group.Name + idKey
+		if group.Rank != 0 {
+			found, err := rv.Await(ctx, key, 1)
+			id = found[key]
+			return err
+		}
+		_, err := rv.Await(ctx, group.Name+presentKeys, len(group.Members))
+		if err != nil {
+			return err
+		}
+		if id, err = makeID(); err != nil {
+			return err
+		}
+		return rv.Put(ctx, key, id)
+	})
+	return id, err
+}
+
+// MeetAll publishes card, and returns every member's, in the group's order.
+// It fails as [Meet] does.
+func MeetAll(ctx context.Context, rv Rendezvous, group Group, card []byte) ([][]byte, error) {
+	cards := make([][]byte, len(group.Members))
+	err := attend(ctx, rv, group, card, func(ctx context.Context) error {
+		found, err := rv.Await(ctx, group.Name+presentKeys, len(group.Members))
+		for i, rank := range group.Members {
+			cards[i] = found[presentKey(group, rank)]
+		}
+		return err
+	})
+	return cards, err
+}
+
+func presentKey(group Group, rank int) string {
+	return group.Name + presentKeys + strconv.Itoa(rank)
+}
+
+// attend marks this member as present, and runs wait under the group's deadline.
+func attend(ctx context.Context, rv Rendezvous, group Group, card []byte, wait func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, group.Timeout)
+	defer cancel()
+	err := rv.Put(bounded, presentKey(group, group.Members[group.Rank]), card)
+	if err == nil {
+		err = wait(bounded)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() == nil && bounded.Err() != nil:
+		return rollCall(ctx, rv, group)
+	default:
+		return fmt.Errorf("rendezvous of %s: %w", group.Name, err)
+	}
+}
+
+// rollCall explains a rendezvous that ran out of time.
+func rollCall(ctx context.Context, rv Rendezvous, group Group) *spec.Cause {
+	ctx, cancel := context.WithTimeout(ctx, min(group.Timeout+time.Second, rollCallTimeout))
+	defer cancel()
+	cause := &spec.Cause{
+		Code:     spec.CauseCollectiveTimeout,
+		Evidence: fmt.Sprintf("the rendezvous of %s did not finish in %v: ", group.Name, spec.Duration(group.Timeout)),
+		Advice:   "Read the logs of the ranks named. If they are only slow to start, raise comm.timeout.",
+	}
+	present, err := rv.Await(ctx, group.Name+presentKeys, 0)
+	if err != nil {
+		cause.Evidence += err.Error()
+		cause.Advice = "Check that this node's worker is running, and that it can reach the server."
+		return cause
+	}
+	var missing []int
+	for _, rank := range group.Members {
+		if _, came := present[presentKey(group, rank)]; !came {
+			missing = append(missing, rank)
+		}
+	}
+	if len(missing) == 0 {
+		cause.Evidence += fmt.Sprintf("every rank came, but too late, or rank %d then stopped", group.Members[0])
+		return cause
+	}
+	cause.Rank = &missing[0]
+	cause.Evidence += NameRanks(missing) + " never came"
+	return cause
+}
+
+// NameRanks words ascending ranks, as in "rank 3" or "ranks 1, 8-15". A long
+// list is cut short, with a count of the rest.
+func NameRanks(ranks []int) string {
+	if len(ranks) == 1 {
+		return "rank " + strconv.Itoa(ranks[0])
+	}
+	const maxSpans = 32
+	var spans []string
+	for len(ranks) > 0 && len(spans) < maxSpans {
+		n := 1
+		for n < len(ranks) && ranks[n] == ranks[0]+n {
+			n++
+		}
+		span := strconv.Itoa(ranks[0])
+		if n > 1 {
+			span += "-" + strconv.Itoa(ranks[n-1])
+		}
+		spans, ranks = append(spans, span), ranks[n:]
+	}
+	text := "ranks " + strings.Join(spans, ", ")
+	if len(ranks) > 0 {
+		text += fmt.Sprintf(" and %d more", len(ranks))
+	}
+	return text
+}

@@ -1,0 +1,57 @@
+// Package session is what a built-in workload is given: its job, its device, a
+// way to reach the other ranks, and a way to report.
+package session
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"ringside/rank/collective"
+	"ringside/rank/device"
+	"ringside/wire"
+)
+
+// Session is one rank's part in a run. Whoever makes it closes the device.
+type Session struct {
+	Job       *wire.Job
+	Device    device.Device
+	Transport collective.Transport
+	// Log takes text for people.
+	Log io.Writer
+	// Events takes the lines of [Session.Emit].
+	Events io.Writer
+
+	emitting sync.Mutex
+}
+
+// ErrEventTooLarge is why Emit refuses an event of more than [wire.MaxEventBytes].
+var ErrEventTooLarge = errors.New("the event is too large")
+
+// Emit writes an event as one line. Nothing is buffered, so the event survives
+// a crash that follows it. Any goroutine may call it.
+func (s *Session) Emit(event wire.Event) error {
+	line, err := json.Marshal(event)
+	if err != nil {
+		return fmt.Errorf("encode an event: %w", err)
+	}
+	line = append(line, '\n')
+	if len(line) > wire.MaxEventBytes {
+		return fmt.Errorf("%w: %d bytes, of at most %d", ErrEventTooLarge, len(line), wire.MaxEventBytes)
+	}
+	s.emitting.Lock()
+	defer s.emitting.Unlock()
+	if _, err := s.Events.Write(line); err != nil {
+		return fmt.Errorf("write an event: %w", err)
+	}
+	return nil
+}
+
+// World joins the communicator over all ranks, shaped by the spec's comm block
+// as [collective.JoinWorld] describes. Every rank calls it once, and closes the result.
+func (s *Session) World(ctx context.Context) (collective.Communicator, error) {
+	return collective.JoinWorld(ctx, s.Transport, s.Device, s.Job.Rank, s.Job.Spec.Ranks(), *s.Job.Spec.Comm)
+}

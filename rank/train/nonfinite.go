@@ -1,0 +1,168 @@
+package train
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"ringside/rank/collective"
+	"ringside/rank/device"
+	"ringside/rank/train/model"
+	"ringside/spec"
+)
+
+// finding is what one rank saw in its own buffers, in the form in which ranks exchange it.
+type finding [4]float64
+
+const (
+	foundLoss     = iota // the rank's share of the loss
+	foundTensors         // how many tensors have non-finite gradient elements
+	foundFirst           // the index of the first such tensor
+	foundElements        // how many that one has
+)
+
+func (s sums) finding() finding {
+	f := finding{foundLoss: s.loss}
+	for i, count := range slices.Backward(s.counts) {
+		if count > 0 {
+			f[foundTensors]++
+			f[foundFirst], f[foundElements] = float64(i), count
+		}
+	}
+	return f
+}
+
+// onNonfinite ends the run with a cause, unless the spec says to go on. Every rank comes here at the same step.
+func (t *trainer) onNonfinite(ctx context.Context, step int, seen scalars) error {
+	// Once a run has diverged every step comes here, so warnings grow rarer.
+	goOn := t.Job.Spec.OnNonfinite == spec.NonfiniteContinue
+	if goOn && bits.OnesCount(uint(t.skipped)) != 1 {
+		return nil
+	}
+	// The first rank to exit gets the others stopped. None leaves the exchange
+	// before all have entered it, so by then all have emitted their points.
+	if !goOn {
+		if err := t.report.close(); err != nil {
+			return err
+		}
+	}
+	findings, err := t.exchange(ctx, seen.local.finding())
+	if err != nil {
+		return err
+	}
+	cause := blame(findings, t.weights.params)
+	if cause == nil {
+		if cause, err = t.blameReduction(ctx); err != nil {
+			return err
+		}
+	}
+	cause.Evidence = fmt.Sprintf("at step %d, %s", step, cause.Evidence)
+	if !goOn {
+		return cause
+	}
+	if t.Job.Rank == 0 {
+		fmt.Fprintf(t.Log, "warning: %s; the update is skipped (%d so far)\n", cause.Evidence, t.skipped)
+	}
+	return nil
+}
+
+// exchange returns every rank's finding.
+func (t *trainer) exchange(ctx context.Context, own finding) ([]finding, error) {
+	flat := make([]float64, t.world.Size()*len(own))
+	size := len(device.BytesOf(own[:]))
+	if t.findings.Len() == 0 {
+		if err := allocate(t.Device, t.world.Size()*size, &t.findings); err != nil {
+			return nil, err
+		}
+	}
+	mine := t.findings.Slice(t.world.Rank()*size, size)
+	t.Device.Upload(mine, device.BytesOf(own[:]))
+	call := collective.Call{Kind: collective.AllGather, Send: mine, Recv: t.findings, Count: len(own), Type: device.Float64}
+	if err := t.world.Start(ctx, call); err != nil {
+		return nil, err
+	}
+	if err := t.world.Wait(ctx); err != nil {
+		return nil, err
+	}
+	err := t.Device.Download(ctx, device.BytesOf(flat), t.findings)
+	var findings []finding
+	for f := range slices.Chunk(flat, len(own)) {
+		findings = append(findings, finding(f))
+	}
+	return findings, err
+}
+
+// blame names the first rank whose own gradient, or else loss, was not finite. It is nil if there is none.
+func blame(findings []finding, params []model.Param) *spec.Cause {
+	var badGrads, badLosses []int
+	for rank, f := range findings {
+		if f[foundTensors] > 0 {
+			badGrads = append(badGrads, rank)
+		}
+		if !isFinite(f[foundLoss]) {
+			badLosses = append(badLosses, rank)
+		}
+	}
+	switch {
+	case badGrads != nil:
+		rank := badGrads[0]
+		tensor, what := findings[rank].describe(params)
+		return spread(&spec.Cause{
+			Code: spec.CauseNonfiniteGradient, Tensor: tensor,
+			Evidence: fmt.Sprintf("rank %d had %s before the reduction", rank, what),
+		}, badGrads, len(findings))
+	case badLosses != nil:
+		rank := badLosses[0]
+		return spread(&spec.Cause{
+			Code:     spec.CauseNonfiniteLoss,
+			Evidence: fmt.Sprintf("rank %d had a loss of %v, though every gradient was finite", rank, findings[rank][foundLoss]),
+		}, badLosses, len(findings))
+	}
+	return nil
+}
+
+func (f finding) describe(params []model.Param) (tensor, what string) {
+	p := params[int(f[foundFirst])]
+	what = fmt.Sprintf("NaN or Inf in %.0f of the %d gradient elements of %s", f[foundElements], p.Len(), p.Name)
+	if others := f[foundTensors] - 1; others > 0 {
+		what += fmt.Sprintf(", and in %.0f more of the %d tensors,", others, len(params))
+	}
+	return p.Name, what
+}
+
+const divergedAdvice = "Lower train.optimizer.lr, and look for NaN, Inf or huge values in the data and the starting weights."
+
+// spread completes a cause with how many ranks had the fault, which says where to look.
+func spread(cause *spec.Cause, bad []int, ranks int) *spec.Cause {
+	cause.Rank, cause.Advice = &bad[0], divergedAdvice
+	switch {
+	case ranks == 1:
+		return cause
+	case len(bad) == ranks:
+		cause.Evidence += fmt.Sprintf("; all %d ranks had such values", ranks)
+		return cause
+	case len(bad) == 1:
+		cause.Evidence += "; no other rank did"
+	default:
+		cause.Evidence += fmt.Sprintf("; of %d ranks, %s had such values", ranks, collective.NameRanks(bad))
+	}
+	cause.Advice = "Ranks share their weights, so look at what this one has alone: its rows of the step's batch, and its device. " +
+		"If the same node fails on other data, take it out of service."
+	return cause
+}
+
+// blameReduction explains a reduced gradient that is not finite although each rank's was.
+func (t *trainer) blameReduction(ctx context.Context) (*spec.Cause, error) {
+	t.Device.CountNonfinite(t.tally.counts(), t.weights.grads, t.weights.ends)
+	seen, err := t.tally.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tensor, what := seen.local.finding().describe(t.weights.params)
+	return &spec.Cause{
+		Code: spec.CauseNonfiniteGradient, Tensor: tensor,
+		Evidence: "there was " + what + " after the reduction, though every rank's own gradient was finite",
+		Advice:   "If the gradient norm was growing, the sum overflowed: lower train.optimizer.lr. If not, run a checked all_reduce benchmark on these nodes.",
+	}, nil
+}

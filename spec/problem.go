@@ -89,12 +89,3 @@ func (p *problems) addAt(at position, field, format string, args ...any) {
 		})
 	}
 }
-
-// orList words choices as "a, b or c".
-func orList(choices []string) string {
-	last := len(choices) - 1
-	if last <= 0 {
-		return strings.Join(choices, "")
-	}
-	return strings.Join(choices[:last], ", ") + " or " + choices[last]
-}

@@ -1,0 +1,223 @@
+-- +goose Up
+
+-- Times are microseconds since 1970. Columns that hold JSON are text.
+
+CREATE TABLE tokens (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    hash       TEXT NOT NULL UNIQUE,
+    name       TEXT NOT NULL,
+    role       TEXT NOT NULL,
+    user_name  TEXT NOT NULL,
+    built_in   BOOLEAN NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+-- A browser's cookie, or a link that can be traded for one.
+CREATE TABLE sessions (
+    hash       TEXT PRIMARY KEY,
+    token_id   BIGINT NOT NULL REFERENCES tokens (id) ON DELETE CASCADE,
+    link       BOOLEAN NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE nodes (
+    name         TEXT PRIMARY KEY,
+    worker_id    TEXT NOT NULL,
+    version      TEXT NOT NULL,
+    address      TEXT NOT NULL,
+    device       TEXT NOT NULL,
+    slots        INTEGER NOT NULL,
+    devices      TEXT,
+    labels       TEXT,
+    health       TEXT,
+    connected    BOOLEAN NOT NULL,
+    lost_reason  TEXT NOT NULL,
+    drain_reason TEXT NOT NULL,
+    last_seen    BIGINT NOT NULL
+);
+
+CREATE TABLE runs (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    name        TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    user_name   TEXT NOT NULL,
+    priority    INTEGER NOT NULL,
+    state       TEXT NOT NULL,
+    reason      TEXT NOT NULL,
+    attempt     INTEGER NOT NULL,
+    device      TEXT NOT NULL,
+    request_key TEXT,
+    created_at  BIGINT NOT NULL,
+    started_at  BIGINT,
+    ended_at    BIGINT,
+    cause       TEXT,
+    checks      TEXT,
+    spec        TEXT NOT NULL,
+    UNIQUE (user_name, request_key)
+);
+CREATE INDEX runs_by_state ON runs (state, id);
+
+CREATE TABLE attempts (
+    id          TEXT PRIMARY KEY,
+    run_id      BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    number      INTEGER NOT NULL,
+    master_addr TEXT NOT NULL,
+    master_port INTEGER NOT NULL,
+    deadline    BIGINT,
+    outcome     TEXT NOT NULL,
+    reason      TEXT NOT NULL,
+    finding     TEXT,
+    found_at    BIGINT,
+    placed_at   BIGINT NOT NULL,
+    ended_at    BIGINT,
+    UNIQUE (run_id, number)
+);
+CREATE INDEX attempts_live ON attempts (deadline) WHERE ended_at IS NULL;
+
+-- One node's part of an attempt.
+CREATE TABLE shares (
+    attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
+    node       TEXT NOT NULL,
+    place      INTEGER NOT NULL,
+    state      TEXT NOT NULL,
+    PRIMARY KEY (attempt_id, node)
+);
+CREATE INDEX shares_by_node ON shares (node, state);
+CREATE INDEX shares_by_state ON shares (attempt_id, state);
+
+-- The primary key is what makes it impossible to give one slot to two attempts.
+CREATE TABLE slots (
+    node       TEXT NOT NULL REFERENCES nodes (name),
+    slot       INTEGER NOT NULL,
+    attempt_id TEXT NOT NULL REFERENCES attempts (id),
+    run_id     BIGINT NOT NULL,
+    PRIMARY KEY (node, slot)
+);
+
+CREATE TABLE processes (
+    attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
+    number     INTEGER NOT NULL,
+    node       TEXT NOT NULL,
+    rank       INTEGER NOT NULL,
+    local_rank INTEGER NOT NULL,
+    slots      TEXT,
+    critical   BOOLEAN NOT NULL,
+    state      TEXT NOT NULL,
+    pid        INTEGER NOT NULL,
+    exit       TEXT,
+    reported   TEXT,
+    PRIMARY KEY (attempt_id, number)
+);
+CREATE INDEX processes_by_node ON processes (attempt_id, node);
+CREATE INDEX processes_by_state ON processes (attempt_id, state);
+
+-- How much of each process's streams is stored.
+CREATE TABLE stream_offsets (
+    attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
+    process    INTEGER NOT NULL,
+    stream     TEXT NOT NULL,
+    next_byte  BIGINT NOT NULL,
+    PRIMARY KEY (attempt_id, process, stream)
+);
+
+CREATE TABLE rendezvous (
+    attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
+    name       TEXT NOT NULL,
+    value      BLOB,
+    PRIMARY KEY (attempt_id, name)
+);
+
+-- The last cursor of each stream: a run's under its id, the cluster's under 0.
+-- Each number belongs to one frame, which is a row of frames, log_chunks or
+-- sweep_rows, or points within series_blocks.
+CREATE TABLE counters (
+    stream BIGINT PRIMARY KEY,
+    seq    BIGINT NOT NULL
+);
+INSERT INTO counters (stream, seq) VALUES (0, 0);
+
+CREATE TABLE frames (
+    stream BIGINT NOT NULL REFERENCES counters (stream) ON DELETE CASCADE,
+    seq    BIGINT NOT NULL,
+    type   TEXT NOT NULL,
+    run_id BIGINT NOT NULL,
+    data   TEXT NOT NULL,
+    PRIMARY KEY (stream, seq)
+);
+
+CREATE TABLE log_chunks (
+    run_id     BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    seq        BIGINT NOT NULL,
+    attempt    INTEGER NOT NULL,
+    rank       INTEGER NOT NULL,
+    first_byte BIGINT NOT NULL,
+    data       BLOB NOT NULL,
+    PRIMARY KEY (run_id, seq)
+);
+CREATE INDEX log_chunks_by_rank ON log_chunks (run_id, attempt, rank, first_byte);
+
+-- A series of the whole run has rank -1.
+CREATE TABLE series (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id  BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    attempt INTEGER NOT NULL,
+    rank    INTEGER NOT NULL,
+    name    TEXT NOT NULL,
+    UNIQUE (run_id, rank, name, attempt)
+);
+
+CREATE TABLE series_blocks (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    series_id BIGINT NOT NULL REFERENCES series (id) ON DELETE CASCADE,
+    run_id    BIGINT NOT NULL,
+    first_seq BIGINT NOT NULL,
+    last_seq  BIGINT NOT NULL,
+    min_step  BIGINT NOT NULL,
+    max_step  BIGINT NOT NULL,
+    points    INTEGER NOT NULL,
+    nonfinite INTEGER NOT NULL,
+    summary   BLOB NOT NULL,
+    data      BLOB NOT NULL
+);
+CREATE INDEX series_blocks_by_series ON series_blocks (series_id, id);
+CREATE INDEX series_blocks_by_seq ON series_blocks (run_id, last_seq, first_seq);
+
+CREATE TABLE sweeps (
+    run_id      BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    attempt     INTEGER NOT NULL,
+    number      INTEGER NOT NULL,
+    description TEXT NOT NULL,
+    PRIMARY KEY (run_id, attempt, number)
+);
+
+CREATE TABLE sweep_rows (
+    run_id BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    seq    BIGINT NOT NULL,
+    data   TEXT NOT NULL,
+    PRIMARY KEY (run_id, seq)
+);
+
+-- ref is null while the blob is being uploaded.
+CREATE TABLE blobs (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    ref        TEXT UNIQUE,
+    size       BIGINT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+CREATE TABLE blob_chunks (
+    blob_id BIGINT NOT NULL REFERENCES blobs (id) ON DELETE CASCADE,
+    number  INTEGER NOT NULL,
+    data    BLOB NOT NULL,
+    PRIMARY KEY (blob_id, number)
+);
+
+CREATE TABLE artifacts (
+    run_id  BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    name    TEXT NOT NULL,
+    attempt INTEGER NOT NULL,
+    node    TEXT NOT NULL,
+    ref     TEXT NOT NULL REFERENCES blobs (ref),
+    size    BIGINT NOT NULL,
+    PRIMARY KEY (run_id, name)
+);

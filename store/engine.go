@@ -1,0 +1,156 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/glebarez/sqlite"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	"gorm.io/driver/postgres"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+
+	"ringside/migrations"
+)
+
+// engine is all that differs between SQLite and PostgreSQL.
+type engine struct {
+	read, write *gorm.DB
+	snapshot    *sql.TxOptions
+	// writeLock, if set, opens each writing transaction and excludes every other.
+	writeLock string
+	pools     []*sql.DB
+}
+
+const readConnections = 8
+
+// IsPostgres reports whether location is a PostgreSQL URL.
+func IsPostgres(location string) bool {
+	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
+}
+
+func openSQLite(ctx context.Context, path string) (engine, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return engine{}, err
+	}
+	// SQLite would create the file readable by all, and its journals after it.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return engine{}, fmt.Errorf("open the database: %w", err)
+	}
+	if err := file.Close(); err != nil {
+		return engine{}, err
+	}
+	e := engine{snapshot: &sql.TxOptions{ReadOnly: true}}
+	for _, options := range []string{
+		"_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=journal_size_limit(67108864)",
+		"_pragma=query_only(1)",
+	} {
+		dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&" + options}
+		pool, err := sql.Open(sqlite.DriverName, dsn.String())
+		if err != nil {
+			return engine{}, errors.Join(err, e.close())
+		}
+		e.pools = append(e.pools, pool)
+	}
+	err = e.connect(ctx, goose.DialectSQLite3, "sqlite",
+		func(pool *sql.DB) gorm.Dialector { return sqlite.Dialector{Conn: pool} })
+	if err != nil {
+		return engine{}, fmt.Errorf("open the database %s: %w", path, err)
+	}
+	return e, nil
+}
+
+func openPostgres(ctx context.Context, location string) (engine, error) {
+	config, err := pgx.ParseConfig(location)
+	if err != nil {
+		return engine{}, fmt.Errorf("read the database URL: %w", err)
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 10 * time.Second
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	if err != nil {
+		return engine{}, err
+	}
+	e := engine{
+		snapshot:  &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead},
+		writeLock: "SELECT seq FROM counters WHERE stream = 0 FOR UPDATE",
+		pools:     []*sql.DB{stdlib.OpenDB(*config), stdlib.OpenDB(*config)},
+	}
+	err = e.connect(ctx, goose.DialectPostgres, "postgres",
+		func(pool *sql.DB) gorm.Dialector { return postgres.New(postgres.Config{Conn: pool}) }, goose.WithSessionLocker(locker))
+	if err != nil {
+		return engine{}, fmt.Errorf("open the database %s on %s: %w", config.Database, config.Host, err)
+	}
+	return e, nil
+}
+
+// connect migrates through the first pool, which becomes the writer, and reads
+// through the second. It closes both if it fails.
+func (e *engine) connect(ctx context.Context, dialect goose.Dialect, folder string,
+	dialector func(*sql.DB) gorm.Dialector, options ...goose.ProviderOption,
+) (err error) {
+	defer func() {
+		if err != nil {
+			_ = e.close()
+		}
+	}()
+	writer, readers := e.pools[0], e.pools[1]
+	if err := migrate(ctx, writer, dialect, folder, options); err != nil {
+		return err
+	}
+	writer.SetMaxOpenConns(1)
+	readers.SetMaxOpenConns(readConnections)
+	readers.SetMaxIdleConns(readConnections)
+	open := func(pool *sql.DB) (*gorm.DB, error) {
+		return gorm.Open(dialector(pool), &gorm.Config{Logger: logger.Discard, SkipDefaultTransaction: true})
+	}
+	if e.write, err = open(writer); err != nil {
+		return err
+	}
+	e.read, err = open(readers)
+	return err
+}
+
+func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder string, options []goose.ProviderOption) error {
+	if err := db.PingContext(ctx); err != nil {
+		return err
+	}
+	files, err := fs.Sub(migrations.Files, folder)
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, db, files, options...)
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate: %w", err)
+	}
+	stored, known, err := provider.GetVersions(ctx)
+	if err == nil && stored > known {
+		return fmt.Errorf("its schema is version %d and this ringside knows up to %d; run the newer ringside that wrote it", stored, known)
+	}
+	return err
+}
+
+func (e *engine) close() error {
+	var errs []error
+	for i := len(e.pools) - 1; i >= 0; i-- { // the writer last, so that it folds SQLite's journal in
+		errs = append(errs, e.pools[i].Close())
+	}
+	return errors.Join(errs...)
+}

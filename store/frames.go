@@ -1,0 +1,110 @@
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"ringside/spec"
+)
+
+// ClusterStream is the stream of all runs and nodes. Every other stream is a run's, under its id.
+const ClusterStream int64 = 0
+
+// ErrCursor is wrapped by the error for a cursor that a stream cannot go on from.
+var ErrCursor = errors.New("load the current state again, and follow from its cursor")
+
+// keptClusterFrames is how far back the cluster's stream can be resumed. A run's
+// stream is kept whole.
+const keptClusterFrames = 100_000
+
+// frame is a stored frame, and the form that the other sources of frames are read into.
+type frame struct {
+	Stream int64
+	Seq    int64
+	Type   spec.FrameType
+	RunID  int64
+	Data   string
+}
+
+// Cursor is the number of a stream's last frame.
+func (r Reader) Cursor(stream int64) (int64, error) {
+	counter, err := one[struct{ Seq int64 }](r.db.Table("counters").Where("stream = ?", stream), "run %d", stream)
+	if err != nil {
+		return 0, err
+	}
+	return counter.Seq, nil
+}
+
+// Frames reads the frames among the count that follow the cursor after, and
+// returns the cursor to go on from. That equals after when there is nothing more.
+func (r Reader) Frames(stream, after int64, count int) (frames []spec.Frame, next int64, err error) {
+	last, err := r.Cursor(stream)
+	switch {
+	case err != nil || last == after:
+		return nil, after, err
+	case after > last:
+		return nil, after, fmt.Errorf("the cursor is not from this stream; %w", ErrCursor)
+	case stream == ClusterStream && after < last-keptClusterFrames:
+		return nil, after, fmt.Errorf("the cursor is too old; %w", ErrCursor)
+	}
+	next = min(last, after+int64(count))
+	sources := []func(stream, after, through int64) ([]frame, error){r.storedFrames, r.logFrames, r.metricFrames, r.sweepFrames}
+	var found []frame
+	for _, source := range sources {
+		if int64(len(found)) == next-after {
+			break // each number is one frame, so the other sources have none
+		}
+		more, err := source(stream, after, next)
+		if err != nil {
+			return nil, after, err
+		}
+		found = append(found, more...)
+	}
+	slices.SortFunc(found, func(a, b frame) int { return cmp.Compare(a.Seq, b.Seq) })
+	for _, f := range found {
+		public := spec.Frame{Cursor: FormatID(f.Seq), Type: f.Type, Data: json.RawMessage(f.Data)}
+		if f.RunID != 0 {
+			public.Run = FormatID(f.RunID)
+		}
+		frames = append(frames, public)
+	}
+	return frames, next, nil
+}
+
+func (r Reader) storedFrames(stream, after, through int64) ([]frame, error) {
+	return all[frame](r.db.Where("stream = ? AND seq > ? AND seq <= ?", stream, after, through))
+}
+
+func newFrame(stream, seq int64, kind spec.FrameType, runID int64, data any) (frame, error) {
+	encoded, err := json.Marshal(data)
+	return frame{Stream: stream, Seq: seq, Type: kind, RunID: runID, Data: string(encoded)}, err
+}
+
+// claim takes the next count numbers of a stream, and returns the first.
+func (tx *Tx) claim(stream int64, count int) (int64, error) {
+	var last int64
+	err := tx.db.Raw("UPDATE counters SET seq = seq + ? WHERE stream = ? RETURNING seq", count, stream).Row().Scan(&last)
+	tx.Wake(StreamTopic(stream))
+	return last - int64(count) + 1, err
+}
+
+// publish adds a frame to a stream for each item of data.
+func (tx *Tx) publish(stream int64, kind spec.FrameType, runID int64, data ...any) error {
+	if len(data) == 0 {
+		return nil
+	}
+	first, err := tx.claim(stream, len(data))
+	if err != nil {
+		return err
+	}
+	frames := make([]frame, len(data))
+	for i := range data {
+		if frames[i], err = newFrame(stream, first+int64(i), kind, runID, data[i]); err != nil {
+			return err
+		}
+	}
+	return insert(tx, frames)
+}

@@ -1,0 +1,161 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+// LogChunk is a stretch of one rank's output.
+type LogChunk struct {
+	RunID     int64
+	Seq       int64
+	Attempt   int
+	Rank      int
+	FirstByte int64
+	Data      []byte
+}
+
+const (
+	maxLogChunkBytes = 64 << 10
+	logPageChunks    = 64
+)
+
+// Describe is the chunk as the API shows it.
+func (c LogChunk) Describe() spec.LogChunk {
+	return spec.LogChunk{Attempt: c.Attempt, Rank: c.Rank, Offset: c.FirstByte, Size: len(c.Data),
+		Text: strings.ToValidUTF8(string(c.Data), "\uFFFD")}
+}
+
+// LogFilter selects part of a run's log.
+type LogFilter struct {
+	RunID   int64
+	Attempt int
+	Rank    *int  // nil for all
+	Until   int64 // the last cursor to include
+}
+
+// query selects the chunks, and names the column that orders them by an index.
+func (f LogFilter) query(r Reader) (query *gorm.DB, order string) {
+	query = r.db.Where("run_id = ? AND attempt = ? AND seq <= ?", f.RunID, f.Attempt, f.Until)
+	if f.Rank == nil {
+		return query, "seq"
+	}
+	return query.Where("rank = ?", *f.Rank), "first_byte"
+}
+
+// Log yields a log's chunks in order. It holds no connection between pages, so
+// the caller may be slow.
+func (s *Store) Log(ctx context.Context, f LogFilter) iter.Seq2[LogChunk, error] {
+	return logChunks(func() Reader { return s.reader(ctx) }, f)
+}
+
+func logChunks(reader func() Reader, f LogFilter) iter.Seq2[LogChunk, error] {
+	return func(yield func(LogChunk, error) bool) {
+		for after := int64(-1); ; {
+			query, order := f.query(reader())
+			page, err := all[LogChunk](query.Where(order+" > ?", after).Order(order).Limit(logPageChunks))
+			if err != nil {
+				yield(LogChunk{}, err)
+				return
+			}
+			for _, chunk := range page {
+				if !yield(chunk, nil) {
+					return
+				}
+				if after = chunk.Seq; f.Rank != nil {
+					after = chunk.FirstByte
+				}
+			}
+			if len(page) < logPageChunks {
+				return
+			}
+		}
+	}
+}
+
+// LogTail reads a log's last chunks, oldest first, until they hold maxBytes. It
+// reports whether any come before them.
+func (r Reader) LogTail(f LogFilter, maxBytes int) (chunks []LogChunk, more bool, err error) {
+	for size := 0; ; {
+		query, order := f.query(r)
+		page, err := all[LogChunk](query.Order(order + " DESC").Limit(logPageChunks))
+		if err != nil {
+			return nil, false, err
+		}
+		for _, chunk := range page {
+			if more = size >= maxBytes; more {
+				break
+			}
+			chunks, size, f.Until = append(chunks, chunk), size+len(chunk.Data), chunk.Seq-1
+		}
+		if more || len(page) < logPageChunks {
+			slices.Reverse(chunks)
+			return chunks, more, nil
+		}
+	}
+}
+
+// AppendLog stores a rank's output, which starts at offset. Once the rank's log
+// is past its quota, the oldest chunks behind its head are dropped.
+func (tx *Tx) AppendLog(runID int64, attempt, rank int, offset int64, data []byte) error {
+	var chunks []LogChunk
+	for len(data) > 0 {
+		size := min(len(data), maxLogChunkBytes)
+		for size < len(data) && size > maxLogChunkBytes-utf8.UTFMax && !utf8.RuneStart(data[size]) {
+			size--
+		}
+		chunks = append(chunks, LogChunk{RunID: runID, Attempt: attempt, Rank: rank, FirstByte: offset, Data: data[:size]})
+		offset, data = offset+int64(size), data[size:]
+	}
+	first, err := tx.claim(runID, len(chunks))
+	if err != nil {
+		return err
+	}
+	for i := range chunks {
+		chunks[i].Seq = first + int64(i)
+	}
+	if err := insert(tx, chunks); err != nil || offset <= wire.LogHeadBytes+wire.LogTailBytes {
+		return err
+	}
+	return tx.db.Where("run_id = ? AND attempt = ? AND rank = ? AND first_byte BETWEEN ? AND ?",
+		runID, attempt, rank, wire.LogHeadBytes, offset-wire.LogTailBytes-maxLogChunkBytes).Delete(&LogChunk{}).Error
+}
+
+func (r Reader) logFrames(runID, after, through int64) ([]frame, error) {
+	chunks, err := all[LogChunk](r.db.Where("run_id = ? AND seq > ? AND seq <= ?", runID, after, through))
+	frames := make([]frame, len(chunks))
+	for i := 0; i < len(chunks) && err == nil; i++ {
+		frames[i], err = newFrame(runID, chunks[i].Seq, spec.FrameLog, runID, chunks[i].Describe())
+	}
+	return frames, err
+}
+
+type streamOffset struct {
+	AttemptID string      `gorm:"primaryKey"`
+	Process   int         `gorm:"primaryKey;autoIncrement:false"`
+	Stream    wire.Stream `gorm:"primaryKey"`
+	NextByte  int64
+}
+
+// StoredOffset is how much of the stream that at lies in has been stored.
+func (r Reader) StoredOffset(at wire.Position) (int64, error) {
+	rows, err := all[streamOffset](r.db.Where("attempt_id = ? AND process = ? AND stream = ?", at.AttemptID, at.Process, at.Stream))
+	if len(rows) == 0 {
+		return 0, err
+	}
+	return rows[0].NextByte, err
+}
+
+// SetStoredOffset records that a stream is stored up to at.
+func (tx *Tx) SetStoredOffset(at wire.Position) error {
+	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&streamOffset{at.AttemptID, at.Process, at.Stream, at.Offset}).Error
+}

@@ -1,0 +1,100 @@
+package store
+
+import (
+	"slices"
+
+	"ringside/spec"
+	"ringside/store/series"
+)
+
+// WholeRun is the rank of a series that belongs to no one rank.
+const WholeRun = -1
+
+type seriesRow struct {
+	ID      int64
+	RunID   int64
+	Attempt int
+	Rank    int
+	Name    string
+}
+
+func (seriesRow) TableName() string { return "series" }
+
+func (s seriesRow) describe(points []spec.Point) spec.Series {
+	described := spec.Series{Name: s.Name, Attempt: s.Attempt, Points: orEmpty(points)}
+	if s.Rank != WholeRun {
+		described.Rank = &s.Rank
+	}
+	return described
+}
+
+type seriesBlock struct {
+	ID                int64
+	SeriesID          int64
+	RunID             int64
+	FirstSeq, LastSeq int64
+	MinStep, MaxStep  int64
+	Points, Nonfinite int
+	Summary, Data     []byte
+}
+
+// AppendMetrics adds points to an attempt's series, as one frame.
+func (tx *Tx) AppendMetrics(runID int64, attempt int, list []spec.Series) error {
+	list = slices.DeleteFunc(slices.Clone(list), func(s spec.Series) bool { return len(s.Points) == 0 })
+	if len(list) == 0 {
+		return nil
+	}
+	seq, err := tx.claim(runID, 1)
+	if err != nil {
+		return err
+	}
+	for _, s := range list {
+		row := seriesRow{RunID: runID, Attempt: attempt, Rank: WholeRun, Name: oneLine(s.Name)}
+		if s.Rank != nil {
+			row.Rank = *s.Rank
+		}
+		err := tx.db.Where("run_id = ? AND rank = ? AND name = ? AND attempt = ?", runID, row.Rank, row.Name, attempt).FirstOrCreate(&row).Error
+		if err != nil {
+			return err
+		}
+		if err := tx.appendPoints(row, seq, s.Points); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendPoints fills the series' last block, and then new ones.
+func (tx *Tx) appendPoints(s seriesRow, seq int64, points []spec.Point) error {
+	open, err := all[seriesBlock](tx.db.Select("id, points, data").
+		Where("id = (SELECT MAX(id) FROM series_blocks WHERE series_id = ?) AND points < ?", s.ID, series.BlockPoints))
+	if err != nil {
+		return err
+	}
+	if len(open) > 0 {
+		block, err := series.Decode(open[0].Data)
+		if err != nil {
+			return err
+		}
+		n := min(len(points), series.BlockPoints-open[0].Points)
+		row := packBlock(s, append(block, series.Batch{Seq: seq, Points: points[:n]}))
+		row.ID, points = open[0].ID, points[n:]
+		if err := tx.db.Select("last_seq", "min_step", "max_step", "points", "nonfinite", "summary", "data").Updates(&row).Error; err != nil {
+			return err
+		}
+	}
+	var rows []seriesBlock
+	for part := range slices.Chunk(points, series.BlockPoints) {
+		rows = append(rows, packBlock(s, series.Block{{Seq: seq, Points: part}}))
+	}
+	return insert(tx, rows)
+}
+
+func packBlock(s seriesRow, block series.Block) seriesBlock {
+	summary := block.Summarise()
+	return seriesBlock{
+		SeriesID: s.ID, RunID: s.RunID, FirstSeq: block[0].Seq, LastSeq: block[len(block)-1].Seq,
+		MinStep: summary.MinStep, MaxStep: summary.MaxStep, Points: summary.Points, Nonfinite: summary.Nonfinite,
+		Summary: summary.Outline.Encode(), Data: block.Encode(),
+	}
+}

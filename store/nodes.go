@@ -1,0 +1,173 @@
+package store
+
+import (
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"ringside/spec"
+)
+
+// Node is a machine whose worker has registered.
+type Node struct {
+	Name        string `gorm:"primaryKey"`
+	WorkerID    string
+	Version     string
+	Address     string
+	Device      spec.DeviceKind
+	Slots       int
+	Devices     []spec.Device     `gorm:"serializer:json"`
+	Labels      map[string]string `gorm:"serializer:json"`
+	Health      []spec.Finding    `gorm:"serializer:json"`
+	Connected   bool
+	LostReason  string // empty unless it is lost
+	DrainReason string // empty unless it is drained
+	LastSeen    Time
+
+	Held []Slot `gorm:"-"` // in slot order
+}
+
+// Slot is one slot that an attempt holds.
+type Slot struct {
+	Node      string
+	Slot      int
+	AttemptID string
+	RunID     int64
+}
+
+// State is the node's state, and the reason for it.
+func (n *Node) State() (spec.NodeState, string) {
+	switch {
+	case n.LostReason != "":
+		return spec.NodeLost, n.LostReason
+	case n.DrainReason != "":
+		return spec.NodeDrained, n.DrainReason
+	default:
+		return spec.NodeReady, ""
+	}
+}
+
+// Free lists the slots that no attempt holds, in order.
+func (n *Node) Free() []int {
+	var free []int
+	held := n.Held
+	for slot := range n.Slots {
+		if len(held) > 0 && held[0].Slot == slot {
+			held = held[1:]
+		} else {
+			free = append(free, slot)
+		}
+	}
+	return free
+}
+
+// Describe is the node as the API shows it.
+func (n *Node) Describe() spec.Node {
+	node := spec.Node{
+		Name: n.Name, Connected: n.Connected, Device: n.Device, Slots: n.Slots, Free: len(n.Free()), Runs: []spec.NodeRun{},
+		Labels: n.Labels, Devices: orEmpty(n.Devices), Health: orEmpty(n.Health),
+		Address: n.Address, Version: n.Version, LastSeen: n.LastSeen.Time(),
+	}
+	node.State, node.Reason = n.State()
+	if node.Labels == nil {
+		node.Labels = map[string]string{}
+	}
+	for _, held := range n.Held {
+		run := FormatID(held.RunID)
+		i := slices.IndexFunc(node.Runs, func(r spec.NodeRun) bool { return r.Run == run })
+		if i < 0 {
+			i, node.Runs = len(node.Runs), append(node.Runs, spec.NodeRun{Run: run})
+		}
+		node.Runs[i].Slots = append(node.Runs[i].Slots, held.Slot)
+	}
+	return node
+}
+
+// Node reads one node.
+func (r Reader) Node(name string) (*Node, error) {
+	node, err := one[Node](r.db.Where("name = ?", oneLine(name)), "node %.60q", name)
+	if err != nil {
+		return nil, err
+	}
+	node.Held, err = all[Slot](r.db.Where("node = ?", name).Order("slot"))
+	return node, err
+}
+
+// Nodes lists up to limit nodes, or with a limit of -1 all, whose names come after the given one.
+func (r Reader) Nodes(after string, limit int) ([]Node, error) {
+	return r.nodes(r.db.Where("name > ?", oneLine(after)).Limit(limit))
+}
+
+// NodesNamed lists those of the named nodes that exist, by name.
+func (r Reader) NodesNamed(names []string) ([]Node, error) {
+	var nodes []Node
+	for batch := range slices.Chunk(slices.Sorted(slices.Values(names)), batchRows) {
+		found, err := r.nodes(r.db.Where("name IN ?", batch))
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, found...)
+	}
+	return nodes, nil
+}
+
+func (r Reader) nodes(query *gorm.DB) ([]Node, error) {
+	nodes, err := all[Node](query.Order("name"))
+	if err != nil || len(nodes) == 0 {
+		return nodes, err
+	}
+	slots, err := all[Slot](r.db.Where("node BETWEEN ? AND ?", nodes[0].Name, nodes[len(nodes)-1].Name).Order("node, slot"))
+	held := map[string][]Slot{}
+	for _, slot := range slots {
+		held[slot.Node] = append(held[slot.Node], slot)
+	}
+	for i := range nodes {
+		nodes[i].Held = held[nodes[i].Name]
+	}
+	return nodes, err
+}
+
+// AbsentNodes lists the nodes that are not connected, and not yet lost, and were
+// last seen before the given time.
+func (r Reader) AbsentNodes(before Time) ([]Node, error) {
+	return r.nodes(r.db.Where("NOT connected AND lost_reason = '' AND last_seen < ?", before))
+}
+
+// SaveNode stores a node, new or changed, and tells the cluster's stream and the scheduler.
+func (tx *Tx) SaveNode(node *Node) error {
+	for _, text := range []*string{&node.WorkerID, &node.Version, &node.Address, &node.DrainReason} {
+		*text = oneLine(*text)
+	}
+	if err := tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(node).Error; err != nil {
+		return err
+	}
+	tx.Wake(QueueTopic)
+	return tx.publishNodes(node.Name)
+}
+
+// SeeConnectedNodes sets the time at which every connected node was last seen.
+func (tx *Tx) SeeConnectedNodes() error {
+	return tx.db.Exec("UPDATE nodes SET last_seen = ? WHERE connected", tx.Now).Error
+}
+
+// DisconnectNodes marks every node as not connected.
+func (tx *Tx) DisconnectNodes() error {
+	var names []string
+	if err := tx.db.Raw("UPDATE nodes SET connected = ? WHERE connected RETURNING name", false).Scan(&names).Error; err != nil {
+		return err
+	}
+	return tx.publishNodes(names...)
+}
+
+func (tx *Tx) publishNodes(names ...string) error {
+	nodes, err := tx.NodesNamed(names)
+	if err != nil {
+		return err
+	}
+	described := make([]any, len(nodes))
+	for i := range nodes {
+		described[i] = nodes[i].Describe()
+	}
+	return tx.publish(ClusterStream, spec.FrameNode, 0, described...)
+}

@@ -1,0 +1,133 @@
+package store
+
+import "ringside/spec"
+
+// Run is a submitted spec and where it stands.
+type Run struct {
+	ID         int64
+	Name       string
+	Kind       spec.Kind
+	UserName   string
+	Priority   int
+	State      spec.State
+	Reason     string
+	Attempt    int
+	Device     spec.DeviceKind
+	RequestKey *string // the Idempotency-Key that it was submitted with
+	CreatedAt  Time    `gorm:"autoCreateTime:false"`
+	StartedAt  *Time
+	EndedAt    *Time
+	Cause      *spec.Cause  `gorm:"serializer:json"`
+	Checks     []spec.Check `gorm:"serializer:json"`
+	Spec       spec.Spec    `gorm:"serializer:json"`
+}
+
+// Summary is the run as lists show it, without its ranks.
+func (r *Run) Summary() spec.Run {
+	return spec.Run{
+		ID: FormatID(r.ID), Name: r.Name, Kind: r.Kind, State: r.State, Reason: r.Reason, User: r.UserName,
+		Attempt: r.Attempt, Device: r.Device, Spec: r.Spec, Checks: orEmpty(r.Checks), Cause: r.Cause,
+		CreatedAt: r.CreatedAt.Time(), StartedAt: optionalTime(r.StartedAt), EndedAt: optionalTime(r.EndedAt),
+	}
+}
+
+// Run reads one run.
+func (r Reader) Run(id int64) (*Run, error) {
+	return one[Run](r.db.Where("id = ?", id), "run %d", id)
+}
+
+// RunByRequestKey finds the run that a user submitted with an idempotency key.
+func (r Reader) RunByRequestKey(user, key string) (*Run, error) {
+	return one[Run](r.db.Where("user_name = ? AND request_key = ?", user, key), "a run with that key")
+}
+
+// Describe is the run as the API shows it, with its ranks and its cursor.
+func (r Reader) Describe(run *Run) (spec.Run, error) {
+	described, err := r.withRanks(run)
+	if err != nil {
+		return described, err
+	}
+	cursor, err := r.Cursor(run.ID)
+	described.Cursor = FormatID(cursor)
+	return described, err
+}
+
+func (r Reader) withRanks(run *Run) (spec.Run, error) {
+	described := run.Summary()
+	described.Ranks = []spec.Rank{}
+	if run.Attempt == 0 {
+		return described, nil
+	}
+	processes, err := all[Process](r.db.Order("number").
+		Where("attempt_id = (SELECT id FROM attempts WHERE run_id = ? AND number = ?)", run.ID, run.Attempt))
+	for _, p := range processes {
+		described.Ranks = append(described.Ranks, p.describe())
+	}
+	return described, err
+}
+
+// RunFilter selects runs. Zero fields select all.
+type RunFilter struct {
+	States []spec.State
+	Before int64 // only ids below this
+	Limit  int
+}
+
+// Runs lists runs, newest first.
+func (r Reader) Runs(f RunFilter) ([]Run, error) {
+	query := r.db.Order("id DESC")
+	if len(f.States) > 0 {
+		query = query.Where("state IN ?", f.States)
+	}
+	if f.Before > 0 {
+		query = query.Where("id < ?", f.Before)
+	}
+	if f.Limit > 0 {
+		query = query.Limit(f.Limit)
+	}
+	return all[Run](query)
+}
+
+// Waiting is a queued run, without the bulk of its spec.
+type Waiting struct {
+	ID     int64
+	Reason string
+}
+
+// Queue lists the queued runs in the order in which they may start.
+func (r Reader) Queue() ([]Waiting, error) {
+	return all[Waiting](r.db.Table("runs").Select("id, reason").Where("state = ?", spec.Queued).Order("priority DESC, id"))
+}
+
+// AddRun stores a new run, sets its ID and opens its stream.
+func (tx *Tx) AddRun(run *Run) error {
+	run.CreatedAt, run.Name, run.Reason = tx.Now, oneLine(run.Name), oneLine(run.Reason)
+	if err := tx.db.Create(run).Error; err != nil {
+		return err
+	}
+	if err := tx.db.Exec("INSERT INTO counters (stream, seq) VALUES (?, 0)", run.ID).Error; err != nil {
+		return err
+	}
+	return tx.publishRun(run)
+}
+
+// SaveRun stores a change to a run, and tells its stream and the cluster's.
+func (tx *Tx) SaveRun(run *Run) error {
+	run.Reason = oneLine(run.Reason)
+	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks").Updates(run).Error
+	if err != nil {
+		return err
+	}
+	return tx.publishRun(run)
+}
+
+func (tx *Tx) publishRun(run *Run) error {
+	described, err := tx.withRanks(run)
+	if err != nil {
+		return err
+	}
+	if err := tx.publish(run.ID, spec.FrameRun, run.ID, described); err != nil {
+		return err
+	}
+	return tx.publish(ClusterStream, spec.FrameRun, run.ID, run.Summary())
+}

@@ -1,0 +1,116 @@
+// Package store keeps Ringside's state in SQLite or PostgreSQL. It is the only
+// package that knows SQL, and it makes no decisions.
+//
+// Reads go through [Store.View], which sees one snapshot. Writes go through
+// [Store.Write], which runs them one at a time, so a write may read, decide and
+// write without further locking.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gorm.io/gorm"
+)
+
+// ErrNotFound is wrapped by every error that means that a thing does not exist.
+var ErrNotFound = errors.New("does not exist")
+
+// Store is an open database.
+type Store struct {
+	engine   engine
+	writes   chan *write
+	stop     context.CancelFunc
+	stopped  chan struct{}
+	watchers watchers
+}
+
+// Open opens the database at a postgres:// URL or, for anything else, the
+// SQLite file at that path, and brings its schema up to date.
+func Open(ctx context.Context, location string) (*Store, error) {
+	open := openSQLite
+	if IsPostgres(location) {
+		open = openPostgres
+	}
+	engine, err := open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s := &Store{engine: engine, writes: make(chan *write), stop: stop, stopped: make(chan struct{})}
+	go s.commitWrites(ctx)
+	return s, nil
+}
+
+// Close lets the current writes finish, and closes the database.
+func (s *Store) Close() error {
+	s.stop()
+	<-s.stopped
+	return s.engine.close()
+}
+
+// Ping checks that the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	_, err := s.reader(ctx).Cursor(ClusterStream)
+	return err
+}
+
+// Reader reads the database. It is valid only within the call that was given it.
+type Reader struct{ db *gorm.DB }
+
+// reader reads outside any snapshot, which suits a single query.
+func (s *Store) reader(ctx context.Context) Reader { return Reader{s.engine.read.WithContext(ctx)} }
+
+// View calls read with a snapshot of the database.
+func (s *Store) View(ctx context.Context, read func(Reader) error) error {
+	return s.engine.read.WithContext(ctx).Transaction(
+		func(db *gorm.DB) error { return read(Reader{db}) }, s.engine.snapshot)
+}
+
+// Get is [Store.View] for a read that has a result.
+func Get[T any](ctx context.Context, s *Store, read func(Reader) (T, error)) (T, error) {
+	var result T
+	err := s.View(ctx, func(r Reader) (err error) {
+		result, err = read(r)
+		return err
+	})
+	return result, err
+}
+
+// one reads the row that a query selects. what names it if there is none.
+func one[T any](query *gorm.DB, what string, args ...any) (*T, error) {
+	row := new(T)
+	err := query.Take(row).Error
+	if errors.Is(err, gorm.ErrRecordNotFound) || errors.Is(err, sql.ErrNoRows) {
+		return nil, fmt.Errorf("%s %w", fmt.Sprintf(what, args...), ErrNotFound)
+	}
+	return row, err
+}
+
+// all reads the rows that a query selects. The list is never nil.
+func all[T any](query *gorm.DB) ([]T, error) {
+	rows := []T{}
+	err := query.Find(&rows).Error
+	return rows, err
+}
+
+func exists(query *gorm.DB) (bool, error) {
+	var found []int
+	err := query.Select("1").Limit(1).Scan(&found).Error
+	return len(found) > 0, err
+}
+
+// batchRows keeps a statement's parameters within both engines' limits.
+const batchRows = 200
+
+func insert[T any](tx *Tx, rows []T) error {
+	for batch := range slices.Chunk(rows, batchRows) {
+		if err := tx.db.Create(batch).Error; err != nil {
+			return err
+		}
+	}
+	return nil
+}

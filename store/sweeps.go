@@ -1,0 +1,79 @@
+package store
+
+import (
+	"encoding/json"
+
+	"gorm.io/gorm/clause"
+
+	"ringside/spec"
+)
+
+type sweep struct {
+	RunID       int64      `gorm:"primaryKey;autoIncrement:false"`
+	Attempt     int        `gorm:"primaryKey;autoIncrement:false"`
+	Number      int        `gorm:"primaryKey;autoIncrement:false"`
+	Description spec.Sweep `gorm:"serializer:json"`
+}
+
+type sweepRow struct {
+	RunID int64
+	Seq   int64
+	Data  string
+}
+
+// SaveSweep stores a sweep's description, in place of any earlier one. Its rows are added one by one.
+func (tx *Tx) SaveSweep(runID int64, attempt int, description spec.Sweep) error {
+	description.Attempt, description.Rows = attempt, nil
+	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&sweep{runID, attempt, description.Index, description}).Error
+}
+
+// AppendSweepRow adds a row to the sweep that it names.
+func (tx *Tx) AppendSweepRow(runID int64, attempt int, row spec.SweepRow) error {
+	row.Attempt = attempt
+	data, err := json.Marshal(row)
+	if err != nil {
+		return err
+	}
+	seq, err := tx.claim(runID, 1)
+	if err != nil {
+		return err
+	}
+	return tx.db.Create(&sweepRow{runID, seq, string(data)}).Error
+}
+
+// Sweeps reads a run's sweeps, of every attempt, with their rows up to the cursor until.
+func (r Reader) Sweeps(runID, until int64) ([]spec.Sweep, error) {
+	stored, err := all[sweep](r.db.Where("run_id = ?", runID).Order("attempt, number"))
+	if err != nil {
+		return nil, err
+	}
+	frames, err := r.sweepFrames(runID, 0, until)
+	if err != nil {
+		return nil, err
+	}
+	rows := map[[2]int][]spec.SweepRow{}
+	for _, f := range frames {
+		var row spec.SweepRow
+		if err := json.Unmarshal([]byte(f.Data), &row); err != nil {
+			return nil, err
+		}
+		key := [2]int{row.Attempt, row.Sweep}
+		rows[key] = append(rows[key], row)
+	}
+	sweeps := make([]spec.Sweep, len(stored))
+	for i, s := range stored {
+		sweeps[i] = s.Description
+		sweeps[i].Rows = orEmpty(rows[[2]int{s.Attempt, s.Number}])
+		sweeps[i].AvgBusBW = sweeps[i].MeanBusBW()
+	}
+	return sweeps, nil
+}
+
+func (r Reader) sweepFrames(runID, after, through int64) ([]frame, error) {
+	rows, err := all[sweepRow](r.db.Where("run_id = ? AND seq > ? AND seq <= ?", runID, after, through).Order("seq"))
+	frames := make([]frame, len(rows))
+	for i, row := range rows {
+		frames[i] = frame{Stream: runID, Seq: row.Seq, Type: spec.FrameSweepRow, RunID: runID, Data: row.Data}
+	}
+	return frames, err
+}

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Time is microseconds since 1970, which both engines store and compare alike.
+type Time int64
+
+// TimeOf converts t.
+func TimeOf(t time.Time) Time { return Time(t.UnixMicro()) }
+
+// Time converts t back, in UTC.
+func (t Time) Time() time.Time { return time.UnixMicro(int64(t)).UTC() }
+
+// Add is t moved on by d.
+func (t Time) Add(d time.Duration) Time { return t + Time(d.Microseconds()) }
+
+func optionalTime(t *Time) *time.Time {
+	if t == nil {
+		return nil
+	}
+	return new(t.Time())
+}
+
+// FormatID is the public form of a run's id or a cursor.
+func FormatID(id int64) string { return strconv.FormatInt(id, 10) }
+
+// ParseRunID reads a run's id. Text that is no id names no run.
+func ParseRunID(text string) (int64, error) {
+	id, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || id <= 0 {
+		return 0, fmt.Errorf("run %.40q %w", text, ErrNotFound)
+	}
+	return id, nil
+}
+
+// oneLine makes any bytes fit for a text column, where PostgreSQL refuses NUL
+// and what is not UTF-8.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,127 @@
+// Package verdict judges runs. Its functions are pure: evidence in, finding out.
+package verdict
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+// Ending is how one rank of a failed attempt ended.
+type Ending struct {
+	Rank     int
+	Node     string
+	Exit     *wire.Exit  // nil if it never started, or its node was lost
+	Reported *spec.Cause // what the rank itself said went wrong
+}
+
+// Finding is a fault that was not a rank's own, such as a lost node.
+type Finding struct {
+	Cause spec.Cause
+	At    time.Time
+}
+
+// FirstCause picks the failure that explains the others, or nil if nothing
+// failed. When one rank dies the rest fail with resets and timeouts, so those
+// count only when there is nothing else; among the others the earliest wins.
+func FirstCause(finding *Finding, endings []Ending) *spec.Cause {
+	first := finding
+	for _, ending := range endings {
+		candidate := ending.failure()
+		if candidate != nil && (first == nil || candidate.precedes(first)) {
+			first = candidate
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	cause := first.Cause
+	for _, ending := range endings {
+		if cause.Node == "" && cause.Rank != nil && *cause.Rank == ending.Rank {
+			cause.Node = ending.Node
+		}
+	}
+	return &cause
+}
+
+func (f *Finding) precedes(other *Finding) bool {
+	if a, b := isEcho(f.Cause.Code), isEcho(other.Cause.Code); a != b {
+		return b
+	}
+	return f.At.Before(other.At)
+}
+
+// isEcho reports whether a cause is what a healthy rank sees of another's failure.
+func isEcho(code string) bool {
+	return code == spec.CausePeerUnreachable || code == spec.CauseCollectiveTimeout
+}
+
+// failure is nil for a rank that succeeded, or only ended because it was told to.
+func (e Ending) failure() *Finding {
+	var f Finding
+	switch {
+	case e.Reported != nil:
+		f.Cause = *e.Reported
+	case e.Exit == nil || e.Exit.Code == 0 || e.Exit.Stopped:
+		return nil
+	case e.Exit.Cause != nil:
+		f.Cause = *e.Exit.Cause
+	default:
+		f.Cause = spec.Cause{Code: spec.CauseExit, Evidence: DescribeExit(e.Exit), Advice: exitAdvice(e)}
+	}
+	if f.Cause.Rank == nil {
+		f.Cause.Rank = &e.Rank
+	}
+	if e.Exit != nil {
+		f.At = e.Exit.At
+	}
+	return &f
+}
+
+// DescribeExit words how a process ended, as in "exited with code 3".
+func DescribeExit(exit *wire.Exit) string {
+	if exit.Signal != "" {
+		return "was killed by " + exit.Signal
+	}
+	return fmt.Sprintf("exited with code %d", exit.Code)
+}
+
+func exitAdvice(e Ending) string {
+	if e.Exit.Signal == "SIGKILL" {
+		return fmt.Sprintf("Ringside did not send that signal. Look for the out-of-memory killer in dmesg on %s.", e.Node)
+	}
+	return fmt.Sprintf("Read the end of rank %d's log.", e.Rank)
+}
+
+// LastLine is the last line of a log that has any text, as a terminal would show
+// it, cut to a length that fits in a cause.
+func LastLine(log []byte) string {
+	const limit = 300
+	text := strings.TrimSpace(strings.ToValidUTF8(string(log), "\uFFFD"))
+	line := []rune(strings.TrimSpace(text[strings.LastIndexAny(text, "\r\n")+1:]))
+	if len(line) > limit {
+		return string(line[:limit]) + "…"
+	}
+	return string(line)
+}
+
+// Summarise words a cause as the one sentence that a run's reason is.
+func Summarise(cause *spec.Cause) string {
+	where := ""
+	switch {
+	case cause.Rank != nil && cause.Node != "":
+		where = fmt.Sprintf(" on rank %d (%s)", *cause.Rank, cause.Node)
+	case cause.Rank != nil:
+		where = fmt.Sprintf(" on rank %d", *cause.Rank)
+	case cause.Node != "":
+		where = " on " + cause.Node
+	}
+	evidence, _, _ := strings.Cut(cause.Evidence, "\n")
+	if cause.Code == spec.CauseExit && cause.Rank != nil && (strings.HasPrefix(evidence, "exited ") || strings.HasPrefix(evidence, "was killed ")) {
+		return strings.TrimPrefix(where, " on ") + " " + evidence
+	}
+	return cause.Code + where + ": " + evidence
+}

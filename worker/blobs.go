@@ -1,0 +1,116 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"ringside/spec"
+)
+
+// blobCacheBytes bounds the inputs that are kept for later runs.
+const blobCacheBytes = 16 << 30
+
+// blobCache keeps verified blobs by their digest, and drops the least recently
+// used. A share gets a hard link, so nothing is ever taken from under a rank.
+type blobCache struct {
+	dir      string
+	limit    int64
+	download func(context.Context, spec.Path, *os.File) error
+
+	mu       sync.Mutex
+	fetching map[spec.Path]chan struct{} // each is closed when its download ends
+}
+
+const partialFolder = "partial"
+
+func openBlobCache(dir string, limit int64, download func(context.Context, spec.Path, *os.File) error) (*blobCache, error) {
+	partial := filepath.Join(dir, partialFolder)
+	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o700)); err != nil {
+		return nil, fmt.Errorf("open the cache of inputs: %w", err)
+	}
+	return &blobCache{dir: dir, limit: limit, download: download, fetching: map[spec.Path]chan struct{}{}}, nil
+}
+
+// place makes target a read-only file with the blob's bytes.
+func (c *blobCache) place(ctx context.Context, blob spec.Path, target string) error {
+	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		return err
+	}
+	release, err := c.claim(ctx, blob)
+	if err != nil {
+		return err
+	}
+	defer release()
+	cached := filepath.Join(c.dir, digest(blob))
+	if os.Link(cached, target) == nil {
+		_ = os.Chtimes(cached, time.Time{}, time.Now()) // at worst it is dropped early
+		return nil
+	}
+	file, err := os.CreateTemp(filepath.Join(c.dir, partialFolder), "")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	if err := c.download(ctx, blob, file); err != nil {
+		return err
+	}
+	// The name vouches for the bytes from now on, so they reach the disk first.
+	if err := errors.Join(file.Chmod(0o400), file.Sync()); err != nil {
+		return err
+	}
+	_ = os.Link(file.Name(), cached) // a file system without links goes without a cache
+	c.trim()
+	return os.Rename(file.Name(), target)
+}
+
+// claim waits until no other share is fetching the blob.
+func (c *blobCache) claim(ctx context.Context, blob spec.Path) (release func(), err error) {
+	for mine := make(chan struct{}); ; {
+		c.mu.Lock()
+		other, taken := c.fetching[blob]
+		if !taken {
+			c.fetching[blob] = mine
+		}
+		c.mu.Unlock()
+		if !taken {
+			return func() {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				delete(c.fetching, blob)
+				close(mine)
+			}, nil
+		}
+		select {
+		case <-other:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (c *blobCache) trim() {
+	entries, _ := os.ReadDir(c.dir) // the next download tries again
+	var blobs []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			blobs = append(blobs, info)
+		}
+	}
+	slices.SortFunc(blobs, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	room := c.limit
+	for _, blob := range blobs {
+		if blob.Size() <= room {
+			room -= blob.Size()
+		} else {
+			_ = os.Remove(filepath.Join(c.dir, blob.Name()))
+		}
+	}
+}

@@ -1,0 +1,14 @@
+//go:build linux
+
+package proc
+
+import "golang.org/x/sys/unix"
+
+// openPath opens a file without reading it, which needs no permission on the file.
+const openPath = unix.O_PATH
+
+// Supported says why this package cannot work here, or is nil.
+func Supported() error { return nil }
+
+// BecomeSubreaper makes this process the parent of every descendant that is orphaned.
+func BecomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }

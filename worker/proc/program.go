@@ -1,0 +1,51 @@
+package proc
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// Program is an executable that can still be started after its file has been
+// replaced or deleted, as by an upgrade or by "go run".
+type Program struct {
+	// Name is the absolute path at which it was opened.
+	Name string
+	file *os.File
+}
+
+// OpenProgram opens the named executable, or the running one if name is empty.
+func OpenProgram(name string) (*Program, error) {
+	var source string
+	var err error
+	if name == "" {
+		source = "/proc/self/exe"
+		name, err = os.Executable()
+	} else if name, err = exec.LookPath(name); err == nil {
+		name, err = filepath.Abs(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(cmp.Or(source, name), openPath, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Program{Name: name, file: file}, nil
+}
+
+// Path is what a child of this process should execute. It is the program's own
+// name while that holds, since the kernel names a process after it.
+func (p *Program) Path() string {
+	opened, _ := p.file.Stat()
+	if named, err := os.Stat(p.Name); err == nil && os.SameFile(opened, named) {
+		return p.Name
+	}
+	// Not /proc/self: a child moves its descriptors about before it executes.
+	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), p.file.Fd())
+}
+
+// Close lets go of the file.
+func (p *Program) Close() error { return p.file.Close() }

@@ -1,0 +1,131 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ringside/wire"
+	"ringside/worker/supervisor"
+)
+
+// adopt takes over the shares that an earlier worker left in the data folder.
+// They run on untouched until the first assignment says what is to become of them.
+func (w *worker) adopt(ctx context.Context) error {
+	entries, err := os.ReadDir(w.folder.shares())
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		dir := filepath.Join(w.folder.shares(), entry.Name())
+		records, err := supervisor.ReadJournal(dir)
+		if err != nil {
+			return fmt.Errorf("adopt a share: %w", err)
+		}
+		if len(records) == 0 { // it never started
+			if err := removeAll(dir); err != nil {
+				w.log.Warn("cannot delete a share's folder", "error", err)
+			}
+			continue
+		}
+		s := w.newShare(ctx, entry.Name())
+		for _, r := range records {
+			s.Apply(r)
+		}
+		w.mu.Lock()
+		w.shares = append(w.shares, s)
+		w.mu.Unlock()
+		w.tasks.Go(func() { s.live(ctx, supervisor.Adopt(dir)) })
+	}
+	return nil
+}
+
+// assign makes the shares match the server's list.
+func (w *worker) assign(ctx context.Context, assigned []wire.Share) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.assigned = slices.DeleteFunc(assigned, func(want wire.Share) bool {
+		// The id names a folder that we will delete.
+		unfit := !filepath.IsLocal(want.AttemptID) || filepath.Base(want.AttemptID) != want.AttemptID || want.AttemptID == "."
+		if unfit {
+			w.log.Error("ignoring a share whose id is no file name", "attempt", want.AttemptID)
+		}
+		return unfit
+	})
+	w.reconcile(ctx)
+}
+
+// reconcile needs the lock.
+func (w *worker) reconcile(ctx context.Context) {
+	wanted := make(map[string]*wire.Share, len(w.assigned))
+	for i := range w.assigned {
+		wanted[w.assigned[i].AttemptID] = &w.assigned[i]
+	}
+	for _, s := range w.shares {
+		s.update(wanted[s.id])
+		delete(wanted, s.id)
+	}
+	for _, listed := range w.assigned {
+		if want := wanted[listed.AttemptID]; want != nil {
+			delete(wanted, want.AttemptID)
+			s := w.newShare(ctx, want.AttemptID)
+			s.update(want)
+			w.shares = append(w.shares, s)
+			w.tasks.Go(func() { s.live(ctx, nil) })
+		}
+	}
+	w.changed.raise()
+}
+
+// forget removes a share whose folder is gone.
+func (w *worker) forget(ctx context.Context, gone *share) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.shares = slices.DeleteFunc(w.shares, func(s *share) bool { return s == gone })
+	if slices.ContainsFunc(w.assigned, func(want wire.Share) bool { return want.AttemptID == gone.id }) {
+		w.reconcile(ctx) // it came back while it was being ended
+	}
+	w.changed.raise()
+}
+
+// blocked reports whether an older share still holds one of the slots that s is
+// to use, as a stale attempt does on a node that was lost. It needs the lock.
+func (w *worker) blocked(s *share) bool {
+	for _, older := range w.shares[:slices.Index(w.shares, s)] {
+		for slot := range older.slots {
+			if !older.vacated && s.slots[slot] {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// vacate frees the slots of a share that has no process left.
+func (w *worker) vacate(s *share) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s.vacated = true
+	for _, other := range w.shares {
+		other.changed.raise()
+	}
+}
+
+func (w *worker) report() *wire.Report {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	report := &wire.Report{Shares: make([]wire.ShareStatus, len(w.shares))}
+	for i, s := range w.shares {
+		status := wire.ShareStatus{AttemptID: s.id, Done: s.done, Cause: s.state.Cause}
+		for _, p := range s.state.Processes {
+			status.Processes = append(status.Processes, wire.ProcessStatus{ID: p.ID, PID: p.Identity.PID, Exit: p.Exit})
+		}
+		report.Shares[i] = status
+	}
+	return report
+}

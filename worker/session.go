@@ -1,0 +1,206 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"golang.org/x/sync/errgroup"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/uplink"
+)
+
+const (
+	// welcomeTimeout allows for a server that all its workers are rejoining at once.
+	welcomeTimeout = time.Minute
+	// steadyAfter is how long a connection must last for its loss to be retried at once.
+	steadyAfter = time.Second
+)
+
+// refusal is the server's reason for not having this worker.
+type refusal string
+
+func (r refusal) Error() string { return "the server refused this worker: " + string(r) }
+
+// stayConnected holds one session after another.
+func (w *worker) stayConnected(ctx context.Context) error {
+	var backoff uplink.Backoff
+	for complained := false; ; {
+		joined, err := w.connect(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if hopeless := whyHopeless(err); hopeless != nil {
+			return hopeless
+		}
+		if !joined.IsZero() || !complained {
+			w.log.Warn("out of touch with the server; ranks run on, and the worker keeps trying", "error", err)
+			complained = true
+		}
+		if !joined.IsZero() && time.Since(joined) >= steadyAfter {
+			backoff = uplink.Backoff{}
+		}
+		_ = backoff.Wait(ctx) // the next turn sees that ctx has ended
+	}
+}
+
+// whyHopeless words an error that trying again cannot mend, and is nil for any other.
+func whyHopeless(err error) error {
+	answer, answered := errors.AsType[*spec.Problem](err)
+	switch {
+	case errors.As(err, new(refusal)):
+		return err
+	case answered && (answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden):
+		return fmt.Errorf("%w; set RINGSIDE_TOKEN to a token with the worker role", err)
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return fmt.Errorf("%w; check the server's name, and give its authority's certificate with --ca", err)
+	}
+	return nil
+}
+
+// session is one connection to the server.
+type session struct {
+	conn *websocket.Conn
+	// patience is how long the server may be silent, or leave a frame unread.
+	patience time.Duration
+}
+
+// connect holds one session. It returns when the server accepted it, if it did, and why it ended.
+func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
+	conn, err := w.server.Connect(ctx)
+	if err != nil {
+		return joined, err
+	}
+	defer conn.Close()
+	group, live := errgroup.WithContext(ctx)
+	defer context.AfterFunc(live, func() { conn.Close() })()
+	conn.SetReadLimit(wire.MaxMessageBytes)
+	s := &session{conn: conn, patience: welcomeTimeout}
+
+	group.Go(func() error {
+		first, err := s.greet(w.helloFrom(conn.LocalAddr()))
+		if err != nil {
+			return err
+		}
+		joined = time.Now()
+		w.log.Info("joined the cluster", "node", w.hello.Name, "device", w.hello.Device, "slots", w.hello.Slots)
+		reconciled, frames, acks := newSignal(), make(chan []wire.Output), make(chan []wire.Ack, 16)
+		group.Go(func() error { return w.shipper.Ship(live, frames, acks) })
+		group.Go(func() error { return w.speak(live, s, first.Welcome.Heartbeat, reconciled, frames) })
+		for message := first; err == nil; message, err = s.read() {
+			if message.Assignment != nil {
+				w.assign(ctx, message.Assignment.Shares) // shares outlive the session
+				reconciled.raise()
+			}
+			if len(message.Acks) > 0 {
+				select {
+				case acks <- message.Acks:
+				case <-live.Done():
+				}
+			}
+		}
+		return err
+	})
+	err = group.Wait()
+	return joined, err
+}
+
+// helloFrom is the hello for a connection with this local address.
+func (w *worker) helloFrom(local net.Addr) wire.Hello {
+	hello := w.hello
+	if hello.Address == "" {
+		hello.Address, _, _ = net.SplitHostPort(local.String())
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.address = hello.Address
+	return hello
+}
+
+// greet sends the hello, and returns the frame with the welcome.
+func (s *session) greet(hello wire.Hello) (wire.FromServer, error) {
+	var message wire.FromServer
+	err := s.write(wire.FromWorker{Hello: &hello})
+	for err == nil && message.Welcome == nil {
+		message, err = s.read()
+	}
+	if err != nil {
+		return message, err
+	}
+	if message.Welcome.Heartbeat <= 0 {
+		return message, fmt.Errorf("the server asks for a heartbeat every %v", message.Welcome.Heartbeat)
+	}
+	s.patience = wire.MissedHeartbeats * message.Welcome.Heartbeat
+	return message, nil
+}
+
+// speak is the session's one writer. Reports and output wait for the first
+// assignment, which settles which shares the server still wants to hear of.
+func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration, reconciled signal, frames <-chan []wire.Output) error {
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	var changed signal
+	var output <-chan []wire.Output
+	var reported []byte
+	report := func() error {
+		frame, err := json.Marshal(wire.FromWorker{Report: w.report()})
+		if err != nil || bytes.Equal(frame, reported) {
+			return err
+		}
+		reported = frame
+		return s.writeFrame(frame)
+	}
+	for {
+		var err error
+		select {
+		case <-reconciled:
+			reconciled, changed, output = nil, w.changed, frames
+			err = report()
+		case <-changed:
+			err = report()
+		case entries := <-output:
+			err = s.write(wire.FromWorker{Output: entries})
+		case <-ticker.C:
+			err = s.write(wire.FromWorker{})
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) read() (wire.FromServer, error) {
+	var message wire.FromServer
+	_ = s.conn.SetReadDeadline(time.Now().Add(s.patience)) // fails only on a closed connection, as the read will
+	if err := s.conn.ReadJSON(&message); err != nil {
+		return message, err
+	}
+	if message.Refusal != "" {
+		return message, refusal(message.Refusal)
+	}
+	return message, nil
+}
+
+func (s *session) write(message wire.FromWorker) error {
+	frame, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return s.writeFrame(frame)
+}
+
+func (s *session) writeFrame(frame []byte) error {
+	_ = s.conn.SetWriteDeadline(time.Now().Add(s.patience)) // it only notes the time
+	return s.conn.WriteMessage(websocket.TextMessage, frame)
+}

@@ -1,0 +1,212 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/proc"
+	"ringside/worker/shipper"
+	"ringside/worker/supervisor"
+)
+
+// share is this node's part of one attempt. One goroutine, in live, takes it
+// from the assignment to the deletion of its folder.
+type share struct {
+	w       *worker
+	id, dir string
+	output  *shipper.Source
+	changed signal // what it should be doing, or may do, is different
+
+	// assigned ends when it leaves the assignment, and wanted also when it is told
+	// to stop. Both end with the worker.
+	assigned, wanted context.Context
+	unassign, unwant context.CancelFunc
+
+	// The worker's lock guards the rest.
+	want     *wire.Share // never changed in place; nil until an adopted share is assigned
+	stopping bool
+	slots    map[int]bool
+	state    supervisor.State
+	vacated  bool
+	done     bool
+}
+
+func (w *worker) newShare(ctx context.Context, id string) *share {
+	s := &share{w: w, id: id, dir: filepath.Join(w.folder.shares(), id), changed: newSignal(), slots: map[int]bool{}}
+	s.output = w.shipper.Open(id, s.dir)
+	s.assigned, s.unassign = context.WithCancel(ctx)
+	s.wanted, s.unwant = context.WithCancel(s.assigned)
+	return s
+}
+
+// update takes what the assignment says of the share, or nil for nothing. It needs the lock.
+func (s *share) update(want *wire.Share) {
+	if want == nil {
+		s.output.Drop()
+		s.unassign()
+	} else {
+		s.want = want
+		for _, p := range want.Processes {
+			s.hold(p.Slots)
+		}
+	}
+	if want == nil || want.Stop {
+		s.stopping = true
+		s.unwant()
+	}
+	s.changed.raise()
+}
+
+func (s *share) hold(slots []int) {
+	for _, slot := range slots {
+		s.slots[slot] = true
+	}
+}
+
+// live starts the share, unless its supervisor was adopted, and sees it to its
+// end. If ctx ends first, it leaves all as it is for the next worker.
+func (s *share) live(ctx context.Context, adopted *supervisor.Client) {
+	defer s.unassign()
+	if s.execute(ctx, adopted); ctx.Err() != nil {
+		return
+	}
+	s.w.vacate(s)
+	s.output.Finish()
+	s.storeArtifacts(s.assigned)
+	err := s.output.Wait(s.assigned)
+	if s.assigned.Err() == nil {
+		if err != nil {
+			s.fail(err)
+		}
+		s.w.mu.Lock()
+		s.done = true
+		s.w.mu.Unlock()
+		s.w.changed.raise()
+	}
+	if <-s.assigned.Done(); ctx.Err() != nil {
+		return
+	}
+	if err := removeAll(s.dir); err != nil {
+		s.w.log.Warn("cannot delete a share's folder", "error", err)
+	}
+	s.w.forget(ctx, s)
+}
+
+// execute returns when no process of the share is left, or ctx ends.
+func (s *share) execute(ctx context.Context, client *supervisor.Client) {
+	if client == nil {
+		if err := s.prepare(s.wanted); err != nil {
+			if !errors.Is(err, context.Canceled) {
+				s.fail(err)
+			}
+			return
+		}
+	}
+	stopRelay, err := s.startRelay()
+	if err == nil {
+		defer stopRelay()
+		if client == nil {
+			client, err = supervisor.Start(s.w.program, s.dir, s.w.env)
+		}
+	}
+	if err != nil {
+		s.fail(err)
+	}
+	if client == nil {
+		return
+	}
+	err = client.Follow(ctx, s, s.changed)
+	s.w.mu.Lock()
+	finished := s.state.Finished
+	s.w.mu.Unlock()
+	switch {
+	case finished && err == nil:
+		s.w.tasks.Go(func() { client.Reap() })
+	case ctx.Err() != nil:
+		client.Leave()
+	default:
+		s.bury(ctx, client.Reap())
+	}
+}
+
+// startRelay serves the rendezvous route on the share's socket, until stop.
+func (s *share) startRelay() (stop func(), err error) {
+	path := filepath.Join(s.dir, relaySocket)
+	listener, err := proc.Listen(path)
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{Handler: s.w.server.Relay(s.id), ReadHeaderTimeout: time.Minute}
+	s.w.tasks.Go(func() { _ = server.Serve(listener) }) // it ends when it is closed
+	return func() {
+		server.Close()
+		_ = os.Remove(path)
+	}, nil
+}
+
+// bury fails a share whose supervisor died, and ends what it left.
+func (s *share) bury(ctx context.Context, how string) {
+	s.w.mu.Lock()
+	state := s.state // nothing else changes it now
+	s.w.mu.Unlock()
+	cause := &spec.Cause{
+		Code: spec.CauseExit, Evidence: "the run's supervisor on this node died",
+		Advice: "Look in the node's kernel log for the OOM killer, and check for a full disk and for scripts that kill by name.",
+	}
+	if state.Header != nil && state.Header.Boot != proc.BootID() {
+		cause = &spec.Cause{
+			Code: spec.CauseNodeLost, Evidence: "the node restarted during the run",
+			Advice: "Look in the node's system log for the reason, and submit the run again.",
+		}
+	} else if how != "" {
+		cause.Evidence += " (" + how + ")"
+	}
+	s.fail(cause)
+	if supervisor.KillOrphans(ctx, state, markerVariable+"="+s.marker()) != nil {
+		return
+	}
+	for _, p := range state.Processes {
+		if p.Exit == nil {
+			p.Exit = &wire.Exit{Code: 128 + int(syscall.SIGKILL), Signal: "SIGKILL", At: time.Now(), Stopped: true}
+			s.Apply(supervisor.Record{Process: &p})
+		}
+	}
+}
+
+// fail reports a failure of the whole share. The first one stands.
+func (s *share) fail(err error) {
+	cause, ok := errors.AsType[*spec.Cause](err)
+	if !ok {
+		cause = &spec.Cause{
+			Code: spec.CauseExit, Evidence: "the worker cannot run its share: " + err.Error(),
+			Advice: "Check the space and permissions of the worker's data folder, and its limits on processes and open files.",
+		}
+	}
+	s.w.log.Warn("a share failed", "attempt", s.id, "cause", cause)
+	s.Apply(supervisor.Record{Cause: cause})
+}
+
+// Apply implements [supervisor.Handler].
+func (s *share) Apply(r supervisor.Record) {
+	if len(r.Wrote) > 0 {
+		for _, process := range r.Wrote {
+			s.output.Wrote(process)
+		}
+		return
+	}
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.state.Apply(r)
+	if r.Process != nil {
+		s.hold(r.Process.Slots)
+		s.output.Wrote(r.Process.ID) // perhaps while no worker was listening
+	}
+	s.w.changed.raise()
+}

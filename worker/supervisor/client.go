@@ -1,0 +1,184 @@
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"ringside/worker/proc"
+)
+
+// Client is the worker's end of one supervisor. The supervisor holds its socket
+// open for as long as it lives, so a refused connection means that it has gone.
+type Client struct {
+	dir  string
+	conn *net.UnixConn // made ahead, for a supervisor that was just started
+	cmd  *exec.Cmd     // nil for an adopted one
+}
+
+// Adopt returns a client of the supervisor that was started in dir, alive or not.
+func Adopt(dir string) *Client { return &Client{dir: dir} }
+
+// Start starts a supervisor for dir. Its processes inherit env.
+func Start(program *proc.Program, dir string, env []string) (*Client, error) {
+	// Listening and connecting here leaves nothing to wait for once it runs.
+	listener, err := proc.Listen(filepath.Join(dir, socketFile))
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	socket, err := listener.File()
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	stderr, err := os.OpenFile(filepath.Join(dir, stderrFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	conn, err := proc.Dial(filepath.Join(dir, socketFile))
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{
+		Path: program.Path(), Args: []string{program.Name, "supervise", dir},
+		Dir: dir, Env: append([]string{}, env...), // nil would hand on all of ours
+		Stderr: stderr, ExtraFiles: []*os.File{socket},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := cmd.Start(); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Client{dir: dir, conn: conn, cmd: cmd}, nil
+}
+
+// Handler is the share that a supervisor works for.
+type Handler interface {
+	// Order is what should be running, or nil if there is nothing to say.
+	Order() *Order
+	// Apply takes each record, some more than once. It is called beside Order.
+	Apply(Record)
+}
+
+// Follow passes on the handler's order, now and after each signal on changed, and
+// hands it the records. It returns nil once the supervisor has finished or died.
+func (c *Client) Follow(ctx context.Context, h Handler, changed <-chan struct{}) error {
+	for conn := c.conn; ; conn = nil {
+		var err error
+		if conn == nil {
+			conn, err = proc.Dial(filepath.Join(c.dir, socketFile))
+		}
+		var pause time.Duration
+		switch {
+		case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist):
+			records, err := ReadJournal(c.dir)
+			for _, r := range records {
+				h.Apply(r)
+			}
+			return err
+		case err != nil:
+			pause = time.Second // we are short of something, which says nothing of the supervisor
+		case converse(ctx, conn, h, changed):
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+// converse uses one connection up, and reports whether the supervisor finished.
+func converse(ctx context.Context, conn net.Conn, h Handler, changed <-chan struct{}) (finished bool) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		for decoder := json.NewDecoder(conn); !finished; {
+			var r Record
+			if decoder.Decode(&r) != nil {
+				return
+			}
+			h.Apply(r)
+			finished = r.Finished
+		}
+	}()
+	for encoder := json.NewEncoder(conn); ; {
+		if order := h.Order(); order != nil {
+			_ = encoder.Encode(order) // the reader finds out too, after what is still to be read
+		}
+		select {
+		case <-changed:
+		case <-ended:
+			return finished
+		}
+	}
+}
+
+// Reap waits for a supervisor that has finished or died, and words how it ended, if that is known.
+func (c *Client) Reap() string {
+	var facts []string
+	if c.cmd != nil {
+		err := c.cmd.Wait()
+		if err == nil {
+			return ""
+		}
+		facts = append(facts, err.Error())
+	}
+	said, _ := os.ReadFile(filepath.Join(c.dir, stderrFile))
+	if line, _, _ := strings.Cut(strings.TrimSpace(string(said)), "\n"); line != "" {
+		facts = append(facts, fmt.Sprintf("%.300s", line))
+	}
+	return strings.Join(facts, "; ")
+}
+
+// Leave lets the supervisor run on without us.
+func (c *Client) Leave() {
+	if c.cmd != nil {
+		_ = c.cmd.Process.Release()
+	}
+}
+
+// KillOrphans ends what a dead supervisor left: the processes that it recorded,
+// those with marker (NAME=VALUE) in their environment, and the descendants of both.
+func KillOrphans(ctx context.Context, state State, marker string) error {
+	known := map[proc.ID]bool{}
+	if state.Header != nil && state.Header.Boot == proc.BootID() {
+		for _, p := range state.Processes {
+			known[p.Identity] = true
+		}
+	}
+	// A process shows no environment while it executes a new program, so one
+	// empty search proves nothing.
+	for empty, pause := 0, firstKillPause; ; pause = min(2*pause, lastKillPause) {
+		orphans, err := proc.Family(func(p proc.Process) bool { return known[p.ID] || p.HasVariable(marker) })
+		for _, p := range orphans {
+			known[p.ID] = true
+			p.Signal(syscall.SIGKILL)
+		}
+		if empty++; len(orphans) > 0 || err != nil {
+			empty = 0
+		}
+		if empty == 2 {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package supervisor
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"ringside/worker/proc"
+)
+
+// farewell bounds how long a finished supervisor waits for the worker to hear of it.
+const farewell = time.Second
+
+// journal keeps the records, in a file and for the worker that is connected.
+// Adding one never waits for the worker. Nothing is synced: the processes that
+// the file describes don't outlive the page cache either.
+type journal struct {
+	mu      sync.Mutex
+	file    *os.File
+	torn    bool // the last write failed, perhaps within a line
+	records []Record
+	written map[int]bool // processes with output that the worker has not been told of
+	feeding chan struct{}
+
+	news chan struct{}
+}
+
+func newJournal() *journal {
+	return &journal{written: map[int]bool{}, news: make(chan struct{}, 1)}
+}
+
+func (j *journal) open(dir string) error {
+	self, err := proc.Find(os.Getpid())
+	if err != nil {
+		return err
+	}
+	j.file, err = os.OpenFile(filepath.Join(dir, journalFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return j.append(Record{Header: &Header{Version: Version, Boot: proc.BootID(), Supervisor: self.ID}})
+}
+
+// add records something that the worker hears of even if the disk is full.
+func (j *journal) add(r Record) {
+	if err := j.append(r); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+}
+
+func (j *journal) append(r Record) error {
+	line, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.torn {
+		line = append([]byte{'\n'}, line...)
+	}
+	_, err = j.file.Write(append(line, '\n'))
+	j.torn = err != nil
+	j.records = append(j.records, r)
+	j.announce()
+	return err
+}
+
+func (j *journal) wrote(process int) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.written[process] = true
+	j.announce()
+}
+
+func (j *journal) announce() {
+	select {
+	case j.news <- struct{}{}:
+	default:
+	}
+}
+
+// finish adds the last record, and gives a connected worker time to get it.
+func (j *journal) finish() {
+	j.add(Record{Finished: true})
+	j.mu.Lock()
+	feeding := j.feeding
+	j.mu.Unlock()
+	select {
+	case <-feeding:
+	case <-time.After(farewell):
+	}
+}
+
+// serve talks to one worker after another, for as long as the process lives. It
+// closes orders if the first leaves without giving one, since then nothing runs
+// and nobody may come back.
+func (j *journal) serve(listener net.Listener, orders chan<- Order) {
+	for ordered := false; ; {
+		conn, err := listener.Accept()
+		if err != nil {
+			time.Sleep(100 * time.Millisecond) // out of descriptors, or about to exit
+			continue
+		}
+		hungUp, feeding := make(chan struct{}), make(chan struct{})
+		j.mu.Lock()
+		j.feeding = feeding
+		j.mu.Unlock()
+		go func() {
+			defer close(feeding)
+			j.feed(conn, hungUp)
+		}()
+		for decoder := json.NewDecoder(conn); ; ordered = true {
+			var order Order
+			if decoder.Decode(&order) != nil {
+				break
+			}
+			orders <- order
+		}
+		close(hungUp)
+		conn.Close()
+		<-feeding
+		if !ordered {
+			close(orders)
+			return
+		}
+	}
+}
+
+// feed sends every record, and then the news as they come.
+func (j *journal) feed(conn net.Conn, hungUp <-chan struct{}) {
+	out := bufio.NewWriter(conn)
+	encoder := json.NewEncoder(out)
+	for sent := 0; ; {
+		j.mu.Lock()
+		records, written := j.records[sent:], slices.Collect(maps.Keys(j.written))
+		clear(j.written)
+		j.mu.Unlock()
+		if len(written) > 0 {
+			_ = encoder.Encode(Record{Wrote: written}) // Flush reports any error
+		}
+		for _, r := range records {
+			_ = encoder.Encode(r)
+		}
+		sent += len(records)
+		if out.Flush() != nil || len(records) > 0 && records[len(records)-1].Finished {
+			return
+		}
+		select {
+		case <-j.news:
+		case <-hungUp:
+			return
+		}
+	}
+}

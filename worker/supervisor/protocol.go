@@ -1,0 +1,149 @@
+// Package supervisor runs the processes of one share, in a process of its own
+// that outlives the worker. [Main] is that process, and [Client] the worker's end.
+//
+// The two share a folder. Over a socket in it the worker sends each [Order] whole,
+// and the supervisor sends every [Record] from the first. The supervisor appends
+// the same records to a journal, from which the worker learns what happened
+// if the supervisor has gone by the time it asks. Output goes to the spool.
+package supervisor
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/proc"
+)
+
+// Version is the form of the journal, the spool and the messages.
+const Version = 1
+
+// The supervisor's files in a share's folder.
+const (
+	socketFile  = "supervisor.sock"
+	journalFile = "journal"
+	stderrFile  = "supervisor.log"
+)
+
+// listenerFD is the descriptor on which a supervisor inherits its socket.
+const listenerFD = 3
+
+// Order is what should be running. It is never written to disk, so it may hold secrets.
+type Order struct {
+	// Processes that the supervisor has already seen are left as they are.
+	Processes []Process     `json:"processes,omitempty"`
+	Grace     time.Duration `json:"grace,omitempty"` // only that of the first order counts
+	Stop      bool          `json:"stop,omitempty"`
+}
+
+// Kind is the sort of program that a process runs.
+type Kind string
+
+// The kinds of process. Ranks are given [wire.EventsFD].
+const (
+	KindCommand  Kind = "command"
+	KindCPURank  Kind = "cpu-rank" // the supervisor's own program
+	KindCUDARank Kind = "cuda-rank"
+)
+
+// Process is one program to start.
+type Process struct {
+	ID    int   `json:"id"`
+	Kind  Kind  `json:"kind"`
+	Slots []int `json:"slots,omitempty"`
+	// Args[0] is looked up on the process's own PATH, unless it holds a slash.
+	Args []string `json:"args"`
+	Dir  string   `json:"dir"`
+	// The supervisor's own environment lies between Defaults and Env.
+	Defaults map[string]string `json:"defaults,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+}
+
+// Record is one thing that happened. One field is set.
+type Record struct {
+	Header  *Header     `json:"header,omitempty"`
+	Process *Status     `json:"process,omitempty"`
+	Cause   *spec.Cause `json:"cause,omitempty"`
+	// Finished says that no process is left or will start, and that all output is in the spool.
+	Finished bool `json:"finished,omitempty"`
+	// Wrote lists processes with new output. It stays out of the journal.
+	Wrote []int `json:"wrote,omitempty"`
+}
+
+// Header is the first record. No process starts before it is in the journal.
+type Header struct {
+	Version    int     `json:"version"`
+	Boot       string  `json:"boot"`
+	Supervisor proc.ID `json:"supervisor"`
+}
+
+// Status is one process that started, or failed to.
+type Status struct {
+	ID       int        `json:"id"`
+	Slots    []int      `json:"slots,omitempty"`
+	Identity proc.ID    `json:"identity,omitzero"`
+	Exit     *wire.Exit `json:"exit,omitempty"`
+}
+
+// State is the sum of a supervisor's records.
+type State struct {
+	Header    *Header
+	Processes []Status // by ID
+	Cause     *spec.Cause
+	Finished  bool
+}
+
+// Apply adds a record. One that was seen before changes nothing.
+func (s *State) Apply(r Record) {
+	switch {
+	case r.Header != nil:
+		s.Header = r.Header
+	case r.Process != nil:
+		if i, known := s.find(r.Process.ID); !known {
+			s.Processes = slices.Insert(s.Processes, i, *r.Process)
+		} else if s.Processes[i].Exit == nil {
+			s.Processes[i] = *r.Process
+		}
+	case r.Cause != nil && s.Cause == nil:
+		s.Cause = r.Cause
+	case r.Finished:
+		s.Finished = true
+	}
+}
+
+// Has reports whether the process has started, or failed to.
+func (s *State) Has(id int) bool {
+	_, known := s.find(id)
+	return known
+}
+
+func (s *State) find(id int) (int, bool) {
+	return slices.BinarySearchFunc(s.Processes, id, func(p Status, id int) int { return p.ID - id })
+}
+
+// ReadJournal returns the records of the supervisor in dir, and none if it never got an order.
+func ReadJournal(dir string) ([]Record, error) {
+	journal, err := os.ReadFile(filepath.Join(dir, journalFile))
+	if err != nil && !os.IsNotExist(err) {
+		return nil, err
+	}
+	var records []Record
+	for line := range bytes.Lines(journal) {
+		var r Record
+		if json.Unmarshal(line, &r) != nil {
+			continue // torn by a crash or a full disk
+		}
+		if r.Header != nil && r.Header.Version > Version {
+			return nil, fmt.Errorf("%s was written by a newer ringside (format %d, and this one reads %d); run that version",
+				dir, r.Header.Version, Version)
+		}
+		records = append(records, r)
+	}
+	return records, nil
+}

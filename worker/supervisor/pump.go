@@ -1,0 +1,73 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+)
+
+const (
+	pumpBytes = 64 << 10
+	// maxPipeBytes is the most that a pipe holds, unless root enlarges it.
+	maxPipeBytes = 1 << 20
+)
+
+// pump empties a pipe into a sink.
+type pump struct {
+	pipe *os.File
+	raw  syscall.RawConn
+	done chan struct{}
+
+	mu     sync.Mutex // keeps reads, and so the sink's calls, in order
+	buffer []byte
+	sink   func([]byte)
+}
+
+func startPump(pipe *os.File, sink func([]byte)) *pump {
+	raw, _ := pipe.SyscallConn() // fails only for a nil file
+	p := &pump{pipe: pipe, raw: raw, done: make(chan struct{}), buffer: make([]byte, pumpBytes), sink: sink}
+	go func() {
+		defer close(p.done)
+		defer pipe.Close()
+		for open := true; open; {
+			err := raw.Read(func(fd uintptr) bool {
+				n, err := p.move(fd)
+				open = n > 0
+				return !errors.Is(err, syscall.EAGAIN)
+			})
+			open = open && err == nil
+		}
+	}()
+	return p
+}
+
+func (p *pump) move(fd uintptr) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n, err := syscall.Read(int(fd), p.buffer) // does not block, so it is never interrupted
+	if n > 0 {
+		p.sink(p.buffer[:n])
+	}
+	return n, err
+}
+
+// flush returns once the sink has all that was in the pipe. It does not wait for
+// the pipe's end, which a process outside the share may have been handed.
+func (p *pump) flush() {
+	_ = p.raw.Control(func(fd uintptr) { // a closed pipe was read to its end
+		for moved := 0; moved < maxPipeBytes; {
+			n, _ := p.move(fd)
+			if n <= 0 {
+				return
+			}
+			moved += n
+		}
+	})
+}
+
+func (p *pump) close() {
+	p.flush()
+	p.pipe.Close()
+	<-p.done
+}

@@ -1,0 +1,88 @@
+package supervisor
+
+import (
+	"bytes"
+	"fmt"
+	"sync"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/spool"
+)
+
+// lastLinesBytes is how much of a log's end is at hand to explain an exit.
+const lastLinesBytes = 4 << 10
+
+// logSink spools a process's standard output and error.
+type logSink struct {
+	process int
+	journal *journal
+
+	mu    sync.Mutex
+	spool *spool.Writer
+	last  []byte
+}
+
+func newLogSink(dir string, process int, j *journal) *logSink {
+	limits := spool.Limits{Segment: spool.SegmentBytes, Head: wire.LogHeadBytes, Tail: wire.LogTailBytes}
+	return &logSink{process: process, journal: j, spool: spool.NewWriter(spool.Dir(dir, process, wire.StreamLog), limits)}
+}
+
+func (l *logSink) write(data []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_ = l.spool.Append(data) // a full disk leaves a gap, which the server marks, and the run goes on
+	l.last = append(l.last, data[max(0, len(data)-lastLinesBytes):]...)
+	l.last = l.last[max(0, len(l.last)-lastLinesBytes):]
+	l.journal.wrote(l.process)
+}
+
+func (l *logSink) lastLines() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.last)
+}
+
+// eventSink spools a rank's events, in whole lines of at most [wire.MaxEventBytes].
+// They are the run's results, so none is dropped without failing the share.
+type eventSink struct {
+	process int
+	journal *journal
+	spool   *spool.Writer
+	line    []byte // begun, and not yet ended
+	failed  bool
+}
+
+func newEventSink(dir string, process int, j *journal) *eventSink {
+	limits := spool.Limits{Segment: spool.SegmentBytes}
+	return &eventSink{process: process, journal: j, spool: spool.NewWriter(spool.Dir(dir, process, wire.StreamEvents), limits)}
+}
+
+func (e *eventSink) write(data []byte) {
+	if e.failed {
+		return
+	}
+	// Data is shorter than the limit, so only a line that began earlier can pass it.
+	first, _, _ := bytes.Cut(data, []byte{'\n'})
+	if len(e.line)+len(first) >= wire.MaxEventBytes {
+		e.fail(fmt.Errorf("one is longer than %s", spec.Size(wire.MaxEventBytes)),
+			"Check that the rank program and the worker are of one version.")
+		return
+	}
+	whole := bytes.LastIndexByte(data, '\n') + 1
+	if whole > 0 {
+		if err := e.spool.Append(append(e.line, data[:whole]...)); err != nil {
+			e.fail(err, "Free some space in the worker's data folder.")
+		}
+		e.line = e.line[:0]
+		e.journal.wrote(e.process)
+	}
+	e.line = append(e.line, data[whole:]...)
+}
+
+func (e *eventSink) fail(err error, advice string) {
+	e.failed = true
+	e.journal.add(Record{Cause: &spec.Cause{
+		Code: spec.CauseExit, Evidence: fmt.Sprintf("the results of process %d cannot be kept: %v", e.process, err), Advice: advice,
+	}})
+}

@@ -1,0 +1,222 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/proc"
+)
+
+const (
+	// leftoverGrace is the time from SIGTERM to SIGKILL for what outlives a share's own processes.
+	leftoverGrace = 2 * time.Second
+	// SIGKILL is repeated, ever more slowly, for processes that were forked meanwhile.
+	firstKillPause = 10 * time.Millisecond
+	lastKillPause  = 5 * time.Second
+)
+
+// Main is the supervisor's process, and returns its exit code. Only a worker starts it.
+func Main(args []string) int {
+	if len(args) != 1 {
+		fmt.Fprintln(os.Stderr, "usage: ringside supervise FOLDER (a worker runs this; it is not for use by hand)")
+		return 2
+	}
+	if err := supervise(args[0]); err != nil {
+		fmt.Fprintln(os.Stderr, "ringside supervise:", err)
+		return 1
+	}
+	return 0
+}
+
+// supervisor belongs to the goroutine in run, which alone starts, signals and reaps.
+type supervisor struct {
+	dir     string
+	self    *proc.Program
+	journal *journal
+	grace   time.Duration
+
+	seen    map[int]bool   // by process id
+	running map[int]*child // by pid
+	pumps   []*pump
+
+	stopped   bool             // it was told to stop
+	kill      <-chan time.Time // set once SIGTERM has gone out
+	killPause time.Duration
+}
+
+func supervise(dir string) error {
+	if err := proc.BecomeSubreaper(); err != nil {
+		return err
+	}
+	inherited := os.NewFile(listenerFD, socketFile)
+	listener, err := net.FileListener(inherited)
+	if err != nil {
+		return fmt.Errorf("only a worker can start a supervisor: %w", err)
+	}
+	inherited.Close()
+	defer listener.Close()
+	self, err := proc.OpenProgram("")
+	if err != nil {
+		return err
+	}
+	defer self.Close()
+
+	s := &supervisor{dir: dir, self: self, journal: newJournal(), seen: map[int]bool{}, running: map[int]*child{}}
+	orders := make(chan Order)
+	go s.journal.serve(listener, orders)
+	first, ordered := <-orders
+	if !ordered {
+		return nil
+	}
+	if err := s.journal.open(dir); err != nil {
+		return err
+	}
+	s.grace = first.Grace
+	s.run(first, orders)
+	for _, p := range s.pumps {
+		p.close()
+	}
+	s.journal.finish()
+	return nil
+}
+
+// run returns when no descendant is left and none will start.
+func (s *supervisor) run(first Order, orders <-chan Order) {
+	exits, interrupts := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(exits, syscall.SIGCHLD)
+	// Handling these also keeps ranks from inheriting them as ignored, as under nohup.
+	signal.Notify(interrupts, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	s.obey(first)
+	for {
+		childless := s.reap()
+		if len(s.running) == 0 && (len(s.seen) > 0 || s.stopped) {
+			if childless {
+				return
+			}
+			s.terminate(min(leftoverGrace, s.grace))
+		}
+		select {
+		case <-exits:
+		case order := <-orders:
+			s.obey(order)
+		case received := <-interrupts:
+			s.interrupted(received.(syscall.Signal))
+		case <-s.kill:
+			s.signalAll(syscall.SIGKILL)
+			s.killPause = min(max(2*s.killPause, firstKillPause), lastKillPause)
+			s.kill = time.After(s.killPause)
+		}
+	}
+}
+
+func (s *supervisor) obey(order Order) {
+	if order.Stop {
+		s.stop()
+	}
+	for _, p := range order.Processes {
+		if !s.seen[p.ID] && s.kill == nil {
+			s.seen[p.ID] = true
+			s.start(p)
+		}
+	}
+}
+
+func (s *supervisor) interrupted(received syscall.Signal) {
+	if s.kill == nil {
+		s.journal.add(Record{Cause: &spec.Cause{
+			Code:     spec.CauseExit,
+			Evidence: "something on the node sent " + unix.SignalName(received) + " to the run's supervisor, which stopped its ranks",
+			Advice:   "Check whether the node was shutting down. Under systemd, give the worker's unit KillMode=process.",
+		}})
+	}
+	s.stop()
+}
+
+func (s *supervisor) stop() {
+	s.reap() // what has already ended did so by itself
+	s.stopped = true
+	// The whole grace holds even if the listed processes go at once: a shell dies
+	// of SIGTERM while the trainer that it started is saving its state.
+	s.terminate(s.grace)
+}
+
+// terminate sends SIGTERM and sets the time for SIGKILL, once.
+func (s *supervisor) terminate(grace time.Duration) {
+	if s.kill == nil {
+		s.signalAll(syscall.SIGTERM, syscall.SIGCONT) // a suspended process has to wake to hear it
+		s.kill = time.After(grace)
+	}
+}
+
+// signalAll signals every descendant. It goes by process group, which also
+// reaches a child that is being forked; no group holds a stranger, as none
+// spans sessions.
+func (s *supervisor) signalAll(signals ...syscall.Signal) {
+	self := os.Getpid()
+	family, err := proc.Family(func(p proc.Process) bool { return p.Parent == self })
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "list processes:", err)
+	}
+	targets := map[int]bool{}
+	for pid := range s.running {
+		if group, err := syscall.Getpgid(pid); err == nil {
+			family = append(family, proc.Process{ID: proc.ID{PID: pid}, Group: group}) // even if /proc hides it
+		}
+	}
+	for _, p := range family {
+		if p.Group == self || p.Group <= 1 {
+			targets[p.PID] = true
+		} else {
+			targets[-p.Group] = true
+		}
+	}
+	for target := range targets {
+		for _, sig := range signals {
+			_ = syscall.Kill(target, sig) // it may have ended since
+		}
+	}
+}
+
+// reap records the children that have ended, and reports whether none is left.
+// A subreaper with no child has no descendant.
+func (s *supervisor) reap() (childless bool) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return errors.Is(err, syscall.ECHILD)
+		}
+		if c, listed := s.running[pid]; listed {
+			delete(s.running, pid)
+			s.exited(c, status)
+		}
+	}
+}
+
+func (s *supervisor) exited(c *child, status syscall.WaitStatus) {
+	exit := &wire.Exit{Code: status.ExitStatus(), At: time.Now(), Stopped: s.stopped}
+	if status.Signaled() {
+		exit.Code, exit.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
+	}
+	for _, p := range c.pumps {
+		p.flush()
+	}
+	if c.kind == KindCUDARank {
+		exit.Cause = explainCUDA(exit.Code, c.log.lastLines())
+	}
+	ended := c.status
+	ended.Exit = exit
+	s.journal.add(Record{Process: &ended})
+}

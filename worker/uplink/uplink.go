@@ -1,0 +1,110 @@
+// Package uplink is a worker's way to its server: the websocket, downloads,
+// uploads and the rendezvous relay. It alone holds the worker's token.
+package uplink
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// answerTimeout runs from a request's last byte. It exceeds [wire.MaxKeyWait].
+	answerTimeout = 2 * time.Minute
+)
+
+// Server is one server, as a worker sees it.
+type Server struct {
+	base          string // with no slash at its end
+	authorization string
+	transport     *http.Transport
+	dialer        *websocket.Dialer
+}
+
+// New checks the server's address, and connects to nothing yet.
+func New(address, token string, config *tls.Config) (*Server, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return nil, fmt.Errorf("the server's address %q is not a URL such as http://HOST:7464", address)
+	}
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		return nil, errors.New("a worker needs a token of one line; set RINGSIDE_TOKEN to the server's worker token")
+	}
+	dial := (&net.Dialer{Timeout: dialTimeout}).DialContext
+	websocketConfig := config.Clone()
+	if websocketConfig != nil {
+		websocketConfig.NextProtos = nil // a websocket cannot start from HTTP/2
+	}
+	return &Server{
+		base:          strings.TrimRight(u.String(), "/"),
+		authorization: "Bearer " + token,
+		transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, DialContext: dial, TLSClientConfig: websocketConfig.Clone(),
+			TLSHandshakeTimeout: dialTimeout, ResponseHeaderTimeout: answerTimeout, ExpectContinueTimeout: time.Second,
+			MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second, DisableCompression: true,
+		},
+		dialer: &websocket.Dialer{
+			Proxy: http.ProxyFromEnvironment, NetDialContext: dial, TLSClientConfig: websocketConfig,
+			HandshakeTimeout: dialTimeout, WriteBufferSize: 32 << 10,
+		},
+	}, nil
+}
+
+// Close drops the connections that are idle.
+func (s *Server) Close() { s.transport.CloseIdleConnections() }
+
+// Connect opens the worker's websocket. An answer other than an upgrade is a [*spec.Problem].
+func (s *Server) Connect(ctx context.Context) (*websocket.Conn, error) {
+	// The dialer heeds ctx only until TCP is up, and a stalled server would hold us longer.
+	dialer, unwatch := *s.dialer, func() bool { return false }
+	dialer.NetDialContext = func(dialCtx context.Context, network, address string) (net.Conn, error) {
+		conn, err := s.dialer.NetDialContext(dialCtx, network, address)
+		if err == nil {
+			unwatch = context.AfterFunc(ctx, func() { conn.Close() })
+		}
+		return conn, err
+	}
+	address := "ws" + strings.TrimPrefix(s.base, "http") + wire.ConnectPath
+	conn, response, err := dialer.DialContext(ctx, address, http.Header{"Authorization": {s.authorization}})
+	unwatch()
+	if response != nil {
+		defer response.Body.Close()
+		if err != nil {
+			return nil, problem(response)
+		}
+	}
+	return conn, err
+}
+
+// do gives the response if it is a success, and otherwise a [*spec.Problem].
+func (s *Server) do(request *http.Request) (*http.Response, error) {
+	request.Header.Set("Authorization", s.authorization)
+	response, err := s.transport.RoundTrip(request)
+	if err == nil && response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		return nil, problem(response)
+	}
+	return response, err
+}
+
+func problem(response *http.Response) *spec.Problem {
+	p := &spec.Problem{}
+	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(p) // a proxy's answer is no problem document
+	p.Status = response.StatusCode
+	p.Detail = strings.TrimSuffix("the server answered "+response.Status+": "+p.Detail, ": ")
+	return p
+}

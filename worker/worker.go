@@ -1,0 +1,150 @@
+// Package worker is the node daemon. It registers the node with the server, makes
+// the shares on it match the server's assignment, and reports what became of them.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/inventory"
+	"ringside/worker/proc"
+	"ringside/worker/shipper"
+	"ringside/worker/uplink"
+)
+
+// Config describes one worker. Server, Token and DataDir are required.
+type Config struct {
+	Server string // a URL, such as http://host:7464
+	Token  string
+	// Name is the node's name. Default: the host's.
+	Name string
+	// DataDir holds the worker's identity, shares and cache. One worker uses it at a time.
+	DataDir string
+	// Advertise is the host or IP at which other nodes reach this one. Default:
+	// the local address of the connection to the server.
+	Advertise string
+	Version   string
+	// Slots is the number of ranks that a node without GPUs takes. Default: the CPU count.
+	Slots int
+	// Labels are laid over those that the worker finds.
+	Labels map[string]string
+	// GPUs picks by index among those that CUDA_VISIBLE_DEVICES allows. Nil is all
+	// of them, and an empty list makes a CPU node.
+	GPUs []int
+	TLS  *tls.Config
+	// Executable runs supervisors and CPU ranks. Default: this program.
+	Executable string
+	Log        *slog.Logger
+}
+
+type worker struct {
+	log     *slog.Logger
+	hello   wire.Hello // with no address if that is the connection's
+	env     []string   // ours, less its credentials
+	program *proc.Program
+	folder  *dataFolder
+	server  *uplink.Server
+	blobs   *blobCache
+	shipper *shipper.Shipper
+
+	tasks   sync.WaitGroup
+	changed signal // the report may differ
+
+	mu       sync.Mutex
+	shares   []*share // oldest first
+	assigned []wire.Share
+	address  string // as last told to the server
+}
+
+// Run is a worker until ctx ends, and then returns nil and leaves its ranks
+// running. It returns an error only for what trying again cannot mend.
+func Run(ctx context.Context, config Config) error {
+	if err := proc.Supported(); err != nil {
+		return err
+	}
+	if config.Name == "" {
+		config.Name, _ = os.Hostname() // an empty one is refused below
+	}
+	if err := config.check(); err != nil {
+		return err
+	}
+	w := &worker{log: cmp.Or(config.Log, slog.Default()), env: withoutCredentials(os.Environ(), config.Token), changed: newSignal()}
+	var err error
+	if w.server, err = uplink.New(config.Server, config.Token, config.TLS); err != nil {
+		return err
+	}
+	defer w.server.Close()
+	if w.program, err = proc.OpenProgram(config.Executable); err != nil {
+		return fmt.Errorf("open the program that supervises ranks: %w", err)
+	}
+	defer w.program.Close()
+	if w.folder, err = openDataFolder(config.DataDir); err != nil {
+		return err
+	}
+	defer w.folder.close()
+	if w.blobs, err = openBlobCache(filepath.Join(w.folder.path, "blobs"), blobCacheBytes, w.server.Download); err != nil {
+		return err
+	}
+	if err := w.describe(ctx, config); err != nil {
+		return err
+	}
+	w.shipper = shipper.New(w.log)
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer w.tasks.Wait()
+	defer cancel()
+	if err := w.adopt(ctx); err != nil {
+		return err
+	}
+	return w.stayConnected(ctx)
+}
+
+func (c *Config) check() error {
+	switch {
+	case !spec.ValidNodeName(c.Name):
+		return fmt.Errorf("%q cannot be a node's name; use %s", c.Name, spec.NodeNameRule)
+	case c.Slots < 0:
+		return fmt.Errorf("a node cannot have %d slots", c.Slots)
+	case c.DataDir == "":
+		return fmt.Errorf("node %s needs a data folder", c.Name)
+	}
+	return nil
+}
+
+// describe fills in the hello.
+func (w *worker) describe(ctx context.Context, config Config) error {
+	node, err := inventory.Discover(ctx, inventory.Options{GPUs: config.GPUs, Slots: config.Slots, Executable: w.program.Name, Env: w.env})
+	if err != nil {
+		return err
+	}
+	maps.Copy(node.Labels, config.Labels)
+	for _, finding := range node.Health {
+		w.log.Warn(finding.Detail, "advice", finding.Advice)
+	}
+	w.hello = wire.Hello{
+		Protocol: wire.Version, Name: config.Name, WorkerID: w.folder.workerID, Version: config.Version, Address: config.Advertise,
+		Device: node.Device, Slots: node.Slots, Devices: node.Devices, Labels: node.Labels, Health: node.Health,
+	}
+	return nil
+}
+
+// signal wakes one goroutine. Wake-ups that it has not yet taken count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,78 @@
+package host
+
+import (
+	"context"
+	"math/bits"
+)
+
+// smallBytes is the size up to which the number of steps matters more than the
+// number of bytes that each moves.
+const smallBytes = 8 << 10
+
+// allReduceByDoubling takes log n steps, in each of which pairs swap all they have.
+// Ranks beyond the largest power of two leave their part to one below it.
+func (c *communicator) allReduceByDoubling(ctx context.Context, send, recv []byte, end ending) error {
+	paired := 1 << (bits.Len(uint(c.size)) - 1)
+	if c.rank >= paired {
+		if err := c.send(ctx, c.rank-paired, send); err != nil {
+			return err
+		}
+		return c.receive(ctx, c.rank-paired, recv, nil)
+	}
+
+	own, extra := send, c.rank+paired
+	if extra < c.size {
+		if err := c.receive(ctx, extra, recv, send); err != nil {
+			return err
+		}
+		own = recv
+	}
+	theirs := grow(&c.scratch, len(recv))
+	for bit := 1; bit < paired; bit <<= 1 {
+		peer := c.rank ^ bit
+		if err := c.exchange(ctx, peer, own, peer, theirs, nil); err != nil {
+			return err
+		}
+		// Both put the lower rank's first, so that they agree even on a zero's sign.
+		if c.rank < peer {
+			c.combine(recv, own, theirs)
+		} else {
+			c.combine(recv, theirs, own)
+		}
+		own = recv
+	}
+	end.apply(recv)
+	if extra < c.size {
+		return c.send(ctx, extra, recv)
+	}
+	return nil
+}
+
+// allReduceByRing moves the fewest bytes. It takes one piece for each rank at a
+// time; a piece goes round the ring gathering its total, and round again spreading it.
+func (c *communicator) allReduceByRing(ctx context.Context, send, recv []byte, end ending) error {
+	next, previous := c.wrap(c.rank+1), c.wrap(c.rank-1)
+	for offset := 0; offset < len(recv); offset += c.size * c.pieceBytes {
+		lines := (len(recv) - offset + c.size*cacheLine - 1) / (c.size * cacheLine)
+		size := min(c.pieceBytes, lines*cacheLine)
+
+		i := c.rank
+		out := clip(send, offset+i*size, size)
+		for step := range 2 * (c.size - 1) {
+			i = c.wrap(i - 1)
+			in := clip(recv, offset+i*size, size)
+			var operand []byte
+			if step < c.size-1 {
+				operand = clip(send, offset+i*size, size)
+			}
+			if err := c.exchange(ctx, next, out, previous, in, operand); err != nil {
+				return err
+			}
+			if step == c.size-2 {
+				end.apply(in)
+			}
+			out = in
+		}
+	}
+	return nil
+}

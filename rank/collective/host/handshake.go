@@ -1,0 +1,128 @@
+package host
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A caller sends the listener's secret and its own place in the group. The listener
+// answers with one byte, or hangs up. On one node the caller then offers a segment.
+const (
+	secretBytes = 32
+	helloBytes  = secretBytes + 4
+)
+
+// acceptRetry is the pause after a failure to accept, such as having no descriptor free.
+const acceptRetry = 50 * time.Millisecond
+
+func (m *mesh) dial(ctx context.Context, peer int) (link, error) {
+	network, address := "tcp", m.cards[peer].TCP
+	if m.sharesMemory(peer) {
+		network, address = "unix", m.cards[peer].Local
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+
+	hello := binary.LittleEndian.AppendUint32(slices.Clone(m.cards[peer].Secret), uint32(m.group.Rank))
+	if _, err = conn.Write(hello); err == nil {
+		_, err = io.ReadFull(conn, make([]byte, 1))
+	}
+	switch {
+	case err == nil:
+		return adopt(conn, offerSegment, 0)
+	case ctx.Err() != nil:
+		return nil, errSilent
+	default:
+		return nil, fmt.Errorf("%s did not accept this rank: %w", address, err)
+	}
+}
+
+// serve admits members until ctx ends.
+func (m *mesh) serve(ctx context.Context, listener net.Listener, secret []byte) {
+	m.listening.Go(func() {
+		<-ctx.Done()
+		listener.Close()
+	})
+	for ctx.Err() == nil {
+		conn, err := listener.Accept()
+		if err == nil {
+			m.listening.Go(func() { m.admit(ctx, conn, secret) })
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(acceptRetry):
+		}
+	}
+}
+
+// admit turns a member's connection into a link, and closes anyone else's.
+func (m *mesh) admit(ctx context.Context, conn net.Conn, secret []byte) {
+	ctx, cancel := context.WithTimeout(ctx, m.group.Timeout)
+	defer cancel()
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+
+	hello := make([]byte, helloBytes)
+	if _, err := io.ReadFull(conn, hello); err != nil {
+		return
+	}
+	peer := binary.LittleEndian.Uint32(hello[secretBytes:])
+	if subtle.ConstantTimeCompare(hello[:secretBytes], secret) != 1 || peer >= uint32(len(m.arrivals)) {
+		return
+	}
+	var a arrival
+	if _, a.err = conn.Write([]byte{1}); a.err == nil {
+		a.link, a.err = adopt(conn, takeSegment, 1)
+	}
+	select {
+	case m.arrivals[peer] <- a:
+	default: // a member dials once
+		if a.link != nil {
+			a.link.close()
+		}
+	}
+}
+
+// adopt makes a link of a connection, which the caller still closes.
+func adopt(conn net.Conn, share func(*net.UnixConn) ([]byte, error), side int) (link, error) {
+	fd, err := detach(conn.(syscall.Conn))
+	if err != nil {
+		return nil, err
+	}
+	local, ok := conn.(*net.UnixConn)
+	if !ok {
+		return &tcpLink{fd: fd}, nil
+	}
+	segment, err := share(local)
+	if err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return newShmLink(fd, segment, side), nil
+}
+
+// detach duplicates a non-blocking socket. Go's poller does not watch the copy,
+// and so does not wake a second thread for every message.
+func detach(conn syscall.Conn) (fd int, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return -1, err
+	}
+	controlErr := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
+	return fd, errors.Join(controlErr, err)
+}

@@ -1,0 +1,146 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+
+	"ringside/rank/collective"
+)
+
+// card is what a member publishes at the rendezvous.
+type card struct {
+	Node   string `json:"node"`
+	TCP    string `json:"tcp"`
+	Local  string `json:"local,omitempty"` // a Unix socket; empty where there is no shared memory
+	Secret []byte `json:"secret"`          // a caller must know it
+}
+
+// mesh is a member's links to the others. Of each pair, the earlier member dials.
+type mesh struct {
+	group collective.Group
+	cards []card
+	links []link
+	// arrivals has a place for the link of each earlier member, which the listeners fill.
+	arrivals []chan arrival
+
+	stopListening context.CancelFunc
+	listening     sync.WaitGroup
+}
+
+type arrival struct {
+	link link
+	err  error
+}
+
+func joinMesh(ctx context.Context, rv collective.Rendezvous, group collective.Group, node, address string) (*mesh, error) {
+	own := card{Node: node, Secret: make([]byte, secretBytes)}
+	rand.Read(own.Secret)
+
+	address = cmp.Or(address, "127.0.0.1")
+	remote, err := listenTCP(address)
+	if err != nil {
+		return nil, fmt.Errorf("listen for other nodes: %w", err)
+	}
+	own.TCP = net.JoinHostPort(address, strconv.Itoa(remote.Addr().(*net.TCPAddr).Port))
+	listeners := []net.Listener{remote}
+	switch local, err := listenLocal(); {
+	case err == nil:
+		own.Local, listeners = local.Addr().String(), append(listeners, local)
+	case !errors.Is(err, errors.ErrUnsupported):
+		remote.Close()
+		return nil, fmt.Errorf("listen for this node's ranks: %w", err)
+	}
+
+	m := &mesh{group: group, links: make([]link, len(group.Members)), arrivals: make([]chan arrival, group.Rank)}
+	for i := range m.arrivals {
+		m.arrivals[i] = make(chan arrival, 1)
+	}
+	// The listeners serve until close, whatever becomes of the context of Join.
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	m.stopListening = stop
+	for _, l := range listeners {
+		m.listening.Go(func() { m.serve(serving, l, own.Secret) })
+	}
+	if m.cards, err = exchangeCards(ctx, rv, group, own); err != nil {
+		return nil, errors.Join(err, m.close())
+	}
+	return m, nil
+}
+
+// listenTCP listens on address alone if it can. A name may mean another IP here
+// than on other nodes, and an IP behind NAT is not ours: those take every interface.
+func listenTCP(address string) (net.Listener, error) {
+	if net.ParseIP(address) != nil || address == "localhost" {
+		if l, err := net.Listen("tcp", net.JoinHostPort(address, "0")); err == nil {
+			return l, nil
+		}
+	}
+	return net.Listen("tcp", ":0")
+}
+
+func exchangeCards(ctx context.Context, rv collective.Rendezvous, group collective.Group, own card) ([]card, error) {
+	encoded, err := json.Marshal(own)
+	if err != nil {
+		return nil, err
+	}
+	all, err := collective.MeetAll(ctx, rv, group, encoded)
+	if err != nil {
+		return nil, err
+	}
+	cards := make([]card, len(all))
+	for i := range cards {
+		if err := json.Unmarshal(all[i], &cards[i]); err != nil {
+			return nil, fmt.Errorf("read the address of rank %d: %w", group.Members[i], err)
+		}
+	}
+	return cards, nil
+}
+
+func (m *mesh) sharesMemory(peer int) bool {
+	return m.cards[peer].Node == m.cards[m.group.Rank].Node && m.cards[peer].Local != ""
+}
+
+// connect makes the link to a peer, or waits for the peer to make it.
+func (m *mesh) connect(ctx context.Context, peer int) (err error) {
+	bounded, cancel := context.WithTimeout(ctx, m.group.Timeout)
+	defer cancel()
+	if peer > m.group.Rank {
+		m.links[peer], err = m.dial(bounded, peer)
+		return err
+	}
+	select {
+	case a := <-m.arrivals[peer]:
+		m.links[peer] = a.link
+		return a.err
+	case <-bounded.Done():
+		return errSilent
+	}
+}
+
+// close ends every link, which the peers see at once. It may be called again.
+func (m *mesh) close() error {
+	m.stopListening()
+	m.listening.Wait()
+	var err error
+	for _, waiting := range m.arrivals {
+		if len(waiting) > 0 {
+			if a := <-waiting; a.link != nil {
+				err = errors.Join(err, a.link.close())
+			}
+		}
+	}
+	for _, l := range m.links {
+		if l != nil {
+			err = errors.Join(err, l.close())
+		}
+	}
+	clear(m.links)
+	return err
+}

@@ -1,0 +1,139 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ringside/spec"
+)
+
+// pollSlice is the longest sleep between two looks at the context.
+const pollSlice = 50 * time.Millisecond
+
+var errSilent = errors.New("the peer is silent")
+
+// stepper drives transfers over a mesh.
+type stepper struct {
+	*mesh
+	spinner spinner
+	polls   []unix.PollFd
+	armed   []link // the owner of each of polls
+}
+
+// run returns when all the transfers are done.
+func (s *stepper) run(ctx context.Context, transfers []transfer) error {
+	// Every dial comes before any wait for one, or a ring would wait for itself.
+	for _, dialling := range [...]bool{true, false} {
+		for i := range transfers {
+			if t := &transfers[i]; s.links[t.peer] == nil && (t.peer > s.group.Rank) == dialling {
+				if err := s.connect(ctx, t.peer); err != nil {
+					return s.explain(ctx, t, err)
+				}
+			}
+		}
+	}
+	for {
+		moved, open, err := s.advance(ctx, transfers)
+		switch {
+		case err != nil:
+			return err
+		case moved:
+			s.spinner.rewarded()
+		case open != nil && !s.spinner.again():
+			if err := s.sleep(ctx, transfers); err != nil {
+				return err
+			}
+		}
+		if open == nil {
+			return nil
+		}
+	}
+}
+
+// advance gives each transfer one try, and returns the last that is still open.
+func (s *stepper) advance(ctx context.Context, transfers []transfer) (moved bool, open *transfer, err error) {
+	for i := range transfers {
+		t := &transfers[i]
+		if !t.due() {
+			continue
+		}
+		var some bool
+		if t.sending {
+			some, err = s.links[t.peer].push(t)
+		} else {
+			some, err = s.links[t.peer].pull(t)
+		}
+		if err != nil {
+			return false, nil, s.explain(ctx, t, err)
+		}
+		moved = moved || some
+		if !t.finished {
+			open = t
+		}
+	}
+	return moved, open, nil
+}
+
+// sleep gives up the core until a transfer has moved.
+func (s *stepper) sleep(ctx context.Context, transfers []transfer) error {
+	deadline := time.Now().Add(s.group.Timeout)
+	for {
+		s.polls, s.armed = s.polls[:0], s.armed[:0]
+		for i := range transfers {
+			if t := &transfers[i]; t.due() {
+				s.polls, s.armed = append(s.polls, s.links[t.peer].arm(t)), append(s.armed, s.links[t.peer])
+			}
+		}
+		moved, open, err := s.advance(ctx, transfers)
+		if err == nil && !moved {
+			if left := time.Until(deadline); left <= 0 || ctx.Err() != nil {
+				err = s.explain(ctx, open, errSilent)
+			} else {
+				_, err = unix.Poll(s.polls, int(min(left, pollSlice).Milliseconds())+1)
+				err = unlessBusy(err)
+			}
+		}
+		for i, l := range s.armed {
+			l.disarm(s.polls[i].Revents != 0)
+		}
+		if err == nil && !moved {
+			moved, _, err = s.advance(ctx, transfers)
+		}
+		if err != nil || moved {
+			return err
+		}
+	}
+}
+
+// explain turns a transfer's failure into the call's error.
+func (s *stepper) explain(ctx context.Context, t *transfer, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	self, peer, node := s.group.Members[s.group.Rank], s.group.Members[t.peer], s.cards[t.peer].Node
+	if theirs, ok := errors.AsType[mismatch](err); ok {
+		return fmt.Errorf("ranks made different calls on %s: rank %d is in %v, but rank %d is in %w", s.group.Name, self, t.signature, peer, theirs)
+	}
+	if errors.Is(err, errSilent) {
+		return &spec.Cause{
+			Code:     spec.CauseCollectiveTimeout,
+			Rank:     &peer,
+			Evidence: fmt.Sprintf("rank %d waited %v for rank %d on %s, in %v", self, spec.Duration(s.group.Timeout), peer, node, t.signature),
+			Advice:   fmt.Sprintf("Read the log of rank %d, which is stuck or waits for another. If it is only slow, raise comm.timeout.", peer),
+		}
+	}
+	cause := &spec.Cause{
+		Code:     spec.CausePeerUnreachable,
+		Rank:     &peer,
+		Evidence: fmt.Sprintf("rank %d cannot reach rank %d on %s, in %v: %v", self, peer, node, t.signature, err),
+		Advice:   fmt.Sprintf("Read the log of rank %d, which may have failed first.", peer),
+	}
+	if !s.sharesMemory(t.peer) {
+		cause.Advice += fmt.Sprintf(" If it did not, check that other nodes can reach %s; a worker's --advertise sets that address.", s.cards[t.peer].TCP)
+	}
+	return cause
+}

@@ -1,0 +1,110 @@
+package host
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"ringside/rank/device"
+)
+
+// stagingBytes is the most that is read at once for a reduction: little enough
+// to be in the core's cache when it is combined.
+const stagingBytes = 256 << 10
+
+// tcpLink carries each message as its signature and then its data.
+type tcpLink struct {
+	fd int
+
+	headSent, headRead int // bytes of the current messages' signatures
+	head               signature
+	staging            []byte
+	staged             int // bytes read but not yet combined
+}
+
+func (l *tcpLink) push(t *transfer) (bool, error) {
+	n, err := unix.Writev(l.fd, [][]byte{t.signature[l.headSent:], t.data[t.done:]})
+	if err != nil {
+		return false, unlessBusy(err)
+	}
+	head := min(n, len(t.signature)-l.headSent)
+	l.headSent += head
+	t.done += n - head
+	if l.headSent == len(t.signature) && t.done == len(t.data) {
+		t.finished, l.headSent = true, 0
+	}
+	return true, nil
+}
+
+func (l *tcpLink) pull(t *transfer) (bool, error) {
+	into := t.data[t.done:t.limit()]
+	if t.combine != nil {
+		if l.staging == nil {
+			l.staging = aligned(stagingBytes)
+		}
+		into = l.staging[l.staged:min(len(into), stagingBytes)]
+	}
+	missing := l.head[l.headRead:]
+	if len(missing)+len(into) == 0 {
+		return false, nil
+	}
+	n, err := unix.Readv(l.fd, [][]byte{missing, into})
+	switch {
+	case err != nil:
+		return false, unlessBusy(err)
+	case n == 0:
+		return false, errHungUp
+	case n < len(missing):
+		l.headRead += n
+		return true, nil
+	case l.head != t.signature:
+		return false, mismatch(l.head)
+	}
+	l.headRead = len(l.head)
+	if n -= len(missing); t.combine == nil {
+		t.done += n
+	} else {
+		l.combine(t, n)
+	}
+	if t.done == len(t.data) {
+		t.finished, l.headRead = true, 0
+	}
+	return true, nil
+}
+
+// combine takes n more bytes in staging. A read may end inside an element, so
+// what follows the last whole cache line is kept for the next.
+func (l *tcpLink) combine(t *transfer, n int) {
+	l.staged += n
+	whole := l.staged
+	if t.done+whole < len(t.data) {
+		whole &^= cacheLine - 1
+	}
+	t.accept(l.staging[:whole])
+	l.staged = copy(l.staging, l.staging[whole:l.staged])
+}
+
+func (l *tcpLink) arm(t *transfer) unix.PollFd {
+	if t.sending {
+		return unix.PollFd{Fd: int32(l.fd), Events: unix.POLLOUT}
+	}
+	if t.behind != nil && t.done == t.limit() && l.headRead == len(l.head) {
+		return unix.PollFd{Fd: -1} // it waits for our own send, not for the peer
+	}
+	return unix.PollFd{Fd: int32(l.fd), Events: unix.POLLIN}
+}
+
+func (l *tcpLink) disarm(bool) {}
+
+func (l *tcpLink) close() error { return unix.Close(l.fd) }
+
+// unlessBusy drops the errors that only mean "not now".
+func unlessBusy(err error) error {
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+		return nil
+	}
+	return err
+}
+
+// aligned returns size bytes that can be viewed as elements of any type.
+func aligned(size int) []byte { return device.BytesOf(make([]uint64, (size+7)/8))[:size] }

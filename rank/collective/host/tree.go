@@ -1,0 +1,71 @@
+package host
+
+import (
+	"context"
+
+	"ringside/rank/collective"
+)
+
+// family places this rank in a tree. A small call takes a binary tree, which is
+// shallow. A large one takes a chain, in which no rank handles a byte twice and
+// the pieces follow each other. Where there is no such rank it gives Nobody.
+func (c *communicator) family(root, bytes int) (parent int, children [2]int) {
+	fan := 1
+	if bytes <= smallBytes {
+		fan = len(children)
+	}
+	place := c.wrap(c.rank - root)
+	parent, children = collective.Nobody, [2]int{collective.Nobody, collective.Nobody}
+	if place > 0 {
+		parent = c.wrap(root + (place-1)/fan)
+	}
+	for i := range fan {
+		if child := place*fan + 1 + i; child < c.size {
+			children[i] = c.wrap(root + child)
+		}
+	}
+	return parent, children
+}
+
+func (c *communicator) broadcast(ctx context.Context, send, recv []byte, root int) error {
+	parent, children := c.family(root, len(recv))
+	for offset := 0; offset == 0 || offset < len(recv); offset += c.pieceBytes {
+		piece := clip(recv, offset, c.pieceBytes)
+		if c.rank == root {
+			move(piece, clip(send, offset, c.pieceBytes))
+		} else if err := c.receive(ctx, parent, piece, nil); err != nil {
+			return err
+		}
+		for _, child := range children {
+			if err := c.send(ctx, child, piece); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *communicator) reduce(ctx context.Context, send, recv []byte, root int, end ending) error {
+	parent, children := c.family(root, len(send))
+	for offset := 0; offset == 0 || offset < len(send); offset += c.pieceBytes {
+		own, total := clip(send, offset, c.pieceBytes), clip(recv, offset, c.pieceBytes)
+		if c.rank != root {
+			total = grow(&c.scratch, len(own))
+		}
+		for _, child := range children {
+			if child == collective.Nobody {
+				break
+			}
+			if err := c.receive(ctx, child, total, own); err != nil {
+				return err
+			}
+			own = total
+		}
+		if c.rank == root {
+			end.apply(total)
+		} else if err := c.send(ctx, parent, own); err != nil {
+			return err
+		}
+	}
+	return nil
+}

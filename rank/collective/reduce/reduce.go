@@ -1,0 +1,44 @@
+// Package reduce combines arrays of elements on the host, with the widest vector
+// instructions that the processor has. Every path gives the same bits, but for
+// a NaN's payload.
+package reduce
+
+import (
+	"ringside/rank/collective"
+	"ringside/rank/device"
+)
+
+// Func sets each element of dst from the elements of a and b at its place. The
+// three are of one length and aligned for their type, and dst may be a or b.
+type Func func(dst, a, b []byte)
+
+// divider sets each element of dst to src's over divisor.
+type divider func(dst, src []byte, divisor float64)
+
+// kernels is the arithmetic of one element type.
+type kernels struct {
+	combine [collective.Avg]Func // by op
+	divide  divider
+}
+
+// table holds the kernels of each element type.
+type table [device.BFloat16 + 1]kernels
+
+var best = func() table {
+	all := tables()
+	return all[len(all)-1]
+}()
+
+// For returns the reduction op over elements of type t. As in NCCL, integers
+// wrap, and min and max pass over a NaN. An average is a sum, which the caller
+// ends with [Divide].
+func For(t device.DType, op collective.Op) Func {
+	if op == collective.Avg {
+		op = collective.Sum
+	}
+	return best[t].combine[op]
+}
+
+// Divide sets dst, which may be src, to src over divisor. For integers the
+// divisor is whole, and the quotient is truncated.
+func Divide(t device.DType, dst, src []byte, divisor float64) { best[t].divide(dst, src, divisor) }

@@ -1,0 +1,6 @@
+//go:build !amd64
+
+package reduce
+
+// tables lists the kernels that this processor can run, slowest first.
+func tables() []table { return []table{portable()} }

@@ -1,0 +1,138 @@
+package rank
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+const (
+	firstRetry = 10 * time.Millisecond
+	lastRetry  = time.Second
+	// requestTimeout ends a request that a stuck worker would never answer.
+	requestTimeout = wire.MaxKeyWait + 15*time.Second
+	// maxSocketPath fits in a socket's address on every system.
+	maxSocketPath = 103
+)
+
+// workerSocket is the attempt's rendezvous, as the worker relays it.
+type workerSocket struct{ client http.Client }
+
+func newWorkerSocket(path string) *workerSocket {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		address := path
+		if len(path) > maxSocketPath {
+			folder, err := os.Open(filepath.Dir(path))
+			if err != nil {
+				return nil, err
+			}
+			defer folder.Close()
+			address = fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), filepath.Base(path))
+		}
+		return new(net.Dialer).DialContext(ctx, "unix", address)
+	}
+	return &workerSocket{http.Client{Transport: &http.Transport{DialContext: dial}, Timeout: requestTimeout}}
+}
+
+func (w *workerSocket) close() { w.client.CloseIdleConnections() }
+
+func (w *workerSocket) Put(ctx context.Context, key string, value []byte) error {
+	_, err := w.request(ctx, http.MethodPut, url.Values{"key": {key}}, value)
+	return err
+}
+
+func (w *workerSocket) Await(ctx context.Context, prefix string, count int) (map[string][]byte, error) {
+	query := url.Values{
+		"prefix":  {prefix},
+		"count":   {strconv.Itoa(count)},
+		"wait_ms": {strconv.FormatInt(wire.MaxKeyWait.Milliseconds(), 10)},
+	}
+	for {
+		body, err := w.request(ctx, http.MethodGet, query, nil)
+		if err != nil {
+			return nil, err
+		}
+		var keys wire.Keys
+		if err := json.Unmarshal(body, &keys); err != nil {
+			return nil, fmt.Errorf("read the worker's answer: %w", err)
+		}
+		if len(keys.Values) >= count {
+			return keys.Values, nil
+		}
+		if err := pause(ctx, firstRetry); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// request tries until ctx ends, for as long as the worker or the server is away.
+func (w *workerSocket) request(ctx context.Context, method string, query url.Values, body []byte) ([]byte, error) {
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		answer, status, err := w.try(ctx, method, query, body)
+		switch {
+		case err != nil:
+			err = fmt.Errorf("the worker does not answer: %w", err)
+		case status < http.StatusMultipleChoices:
+			return answer, nil
+		case status == http.StatusConflict:
+			// Whatever ended it is the run's cause, and this one gives way to that.
+			return nil, &spec.Cause{
+				Code:     spec.CausePeerUnreachable,
+				Evidence: "the attempt ended before its ranks had met",
+				Advice:   "Read the logs of the other ranks, one of which may have failed first.",
+			}
+		case status < http.StatusInternalServerError:
+			return nil, refusal(status, answer)
+		default:
+			err = refusal(status, answer)
+		}
+		// Jitter keeps the ranks of a large run from all coming back at once.
+		if ended := pause(ctx, wait/2+rand.N(wait/2)); ended != nil {
+			return nil, fmt.Errorf("%w: %w", err, ended)
+		}
+	}
+}
+
+func (w *workerSocket) try(ctx context.Context, method string, query url.Values, body []byte) (answer []byte, status int, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://worker"+wire.KeysPath+"?"+query.Encode(), bytes.NewReader(body))
+	if err != nil {
+		return nil, 0, err
+	}
+	response, err := w.client.Do(request)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer response.Body.Close()
+	answer, err = io.ReadAll(response.Body)
+	return answer, response.StatusCode, err
+}
+
+func refusal(status int, answer []byte) error {
+	var problem spec.Problem
+	if json.Unmarshal(answer, &problem) != nil || problem.Detail == "" {
+		problem.Detail = http.StatusText(status)
+	}
+	return fmt.Errorf("the worker answered %d: %s", status, problem.Detail)
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

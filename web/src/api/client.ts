@@ -1,0 +1,47 @@
+// The REST client, typed from the server's OpenAPI document.
+import createClient from "openapi-fetch";
+import type { paths } from "./schema.gen";
+
+export const base = "/api/v1";
+
+export const api = createClient<paths>({
+  querySerializer: { array: { style: "form", explode: false } },
+});
+
+/** A failed request. Its status is 0 if the server never answered. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function hasStatus(error: unknown, status: number): boolean {
+  return error instanceof ApiError && error.status === status;
+}
+
+/** Whether the same request may succeed later. */
+export function isPassing(error: unknown): boolean {
+  return error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);
+}
+
+/** The body of a request's answer, or an ApiError in the server's words. */
+export async function answer<T>(request: Promise<{ data?: T; error?: unknown; response: Response }>): Promise<T> {
+  const { data, error, response } = await request.catch(() => {
+    throw new ApiError(0, "The server does not answer. Check that it is running.");
+  });
+  if (response.ok) return data as T;
+  // A proxy in between answers with a page of its own, not with a problem.
+  const detail = typeof error === "object" && error !== null && "detail" in error ? String(error.detail) : "";
+  throw new ApiError(response.status, detail || `The server answered ${response.status} ${response.statusText}.`);
+}
+
+export function logUrl(run: string, rank: number | undefined): string {
+  return `${base}/runs/${encodeURIComponent(run)}/logs${rank === undefined ? "" : `?rank=${rank}`}`;
+}
+
+export function artifactUrl(run: string, name: string): string {
+  return `${base}/runs/${encodeURIComponent(run)}/artifacts/${name.split("/").map(encodeURIComponent).join("/")}`;
+}

@@ -1,0 +1,44 @@
+// Short names for the API's types.
+import type { components } from "./schema.gen";
+
+type Schemas = components["schemas"];
+
+export type Artifact = Schemas["Artifact"];
+export type Cause = Schemas["Cause"];
+export type Identity = Schemas["Identity"];
+export type LogChunk = Schemas["LogChunk"];
+export type Measurement = Schemas["Measurement"];
+export type Metrics = Schemas["Metrics"];
+export type Node = Schemas["Node"];
+export type Rank = Schemas["Rank"];
+export type Run = Schemas["Run"];
+export type RunList = Schemas["RunList"];
+export type Series = Schemas["Series"];
+export type Sweep = Schemas["Sweep"];
+export type SweepRow = Schemas["SweepRow"];
+
+export type RunState = Run["state"];
+
+interface FrameData {
+  run: Run;
+  node: Node;
+  log: LogChunk;
+  metrics: Metrics;
+  sweep_row: SweepRow;
+}
+
+/** A message of the stream, in which the type decides the data. */
+export type Frame = { [T in keyof FrameData]: { cursor: string; type: T; data: FrameData[T] } }[keyof FrameData];
+
+/** Reads a number of the API, which is "NaN", "+Inf" or "-Inf" when it is not finite. */
+export function toNumber(value: number | string): number {
+  return typeof value === "number" ? value : Number(value.replace("Inf", "Infinity"));
+}
+
+export function hasEnded(run: Run): boolean {
+  return run.state === "succeeded" || run.state === "failed" || run.state === "cancelled";
+}
+
+export function rankCount({ spec }: Run): number {
+  return (spec.nodes ?? 1) * (spec.ranks_per_node ?? 1);
+}

@@ -1,0 +1,41 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { seeded } from "../testing";
+import { autoScale, linearScale, logScale, type Scale, sizeScale, stepScale } from "./scale";
+
+const labels = ({ ticks }: Scale) => ticks.map(({ label }) => label).join(", ");
+
+test("ticks are round, and labelled without noise", () => {
+  expect(labels(linearScale([0.12, 0.58, Number.NaN]))).toBe("0.1, 0.2, 0.3, 0.4, 0.5, 0.6");
+  expect(labels(linearScale([-9000, 31000]))).toBe("-10k, 0, 10k, 20k, 30k, 40k");
+  expect(labels(logScale([0, 0.0002, 3]))).toBe("1e-4, 0.001, 0.01, 0.1, 1, 10");
+  expect(labels(stepScale(1, 3, 8))).toBe("1, 2, 3");
+  expect(labels(sizeScale(8, 64 << 20, 5))).toBe("32 B, 1 KiB, 32 KiB, 1 MiB, 32 MiB");
+});
+
+test("a flat line is drawn against zero", () => {
+  expect(labels(linearScale([1, 1]))).toBe("0, 0.2, 0.4, 0.6, 0.8, 1");
+});
+
+test("the scale is logarithmic only for positive values that span decades", () => {
+  const samples = [[0.01, 2, Number.NaN], [1, 50], [0, 1000], [-1, 1000], []];
+  expect(samples.map((values) => autoScale(values).isLog)).toEqual([true, false, false, false, false]);
+  expect(logScale([0, 0]).isLog).toBe(false);
+});
+
+test("any values at all get a short axis that holds every finite one", () => {
+  const value = fc.oneof(fc.double(), fc.constantFrom(0, 1, 1 + 1e-15, Number.MAX_VALUE, Number.NaN, -Infinity));
+  fc.assert(
+    fc.property(fc.array(value), fc.constantFrom(autoScale, linearScale), (values, scaleOf) => {
+      const { range, ticks, place } = scaleOf(values);
+      expect(range[1] - range[0]).toBeGreaterThanOrEqual(1);
+      expect(ticks.length).toBeLessThanOrEqual(8);
+      expect(new Set(ticks.map(({ label }) => label)).size).toBe(ticks.length);
+      for (const value of values) {
+        const at = place(value);
+        expect(at !== null && at >= range[0] - 1e-9 && at <= range[1] + 1e-9).toBe(Number.isFinite(value));
+      }
+    }),
+    { ...seeded, numRuns: 2000 },
+  );
+});

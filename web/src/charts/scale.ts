@@ -1,0 +1,105 @@
+// Axes. A scale maps data onto small, tame coordinates and chooses its own
+// ticks, so that no value a diverging run reports can upset the plotting.
+import { bytes, integer, number } from "../format";
+
+export interface Scale {
+  /** The ends of the axis, as coordinates. */
+  range: [number, number];
+  ticks: { at: number; label: string }[];
+  /** A value's coordinate, or null if the axis has no place for it. */
+  place(value: number): number | null;
+  isLog: boolean;
+}
+
+/** The least of 1, 2 or 5 times a power of ten that is at least `rough`. */
+function roundStep(rough: number): number {
+  const power = Number(`1e${Math.floor(Math.log10(rough))}`);
+  return power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+}
+
+function multiples(of: number, from: number, to: number): number[] {
+  const first = Math.ceil(from / of);
+  return Array.from({ length: Math.floor(to / of) - first + 1 }, (_, i) => (first + i) * of || 0);
+}
+
+function extent(values: number[]): [number, number] {
+  return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
+}
+
+/** A round number, without the dust that floating point leaves on it. */
+function tickLabel(value: number): string {
+  const size = Math.abs(value);
+  if (size >= 1e9 || size < 1e-3) return number(value, 7);
+  const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e4 ? [1e3, "k"] : [1, ""];
+  return Number((value / unit).toPrecision(8)) + suffix;
+}
+
+export function linearScale(values: number[]): Scale {
+  const finite = values.filter(Number.isFinite);
+  let [least, greatest] = finite.length > 0 ? extent(finite) : [0, 1];
+  const size = Math.max(-least, greatest);
+  if (size < 1e-300) [least, greatest] = [0, 1];
+  // A flat line is shown against zero, which says how large it is.
+  else if (greatest - least < size * 1e-5) [least, greatest] = [Math.min(least, 0), Math.max(greatest, 0)];
+  // Dividing first keeps the difference of two huge values finite.
+  const step = roundStep(greatest / 5 - least / 5);
+  const range: Scale["range"] = [Math.floor(least / step), Math.ceil(greatest / step)];
+  return {
+    range,
+    ticks: multiples(1, ...range).map((at) => ({ at, label: tickLabel(at * step) })),
+    place: (value) => (Number.isFinite(value) ? value / step : null),
+    isLog: false,
+  };
+}
+
+const isLoggable = (value: number) => value > 0 && value < Infinity;
+
+/** Whole decades. With no positive value to draw, it falls back to a linear scale. */
+export function logScale(values: number[]): Scale {
+  const positive = values.filter(isLoggable);
+  if (positive.length === 0) return linearScale(values);
+  const [least, greatest] = extent(positive);
+  const bottom = Math.floor(Math.log10(least));
+  const top = Math.max(Math.ceil(Math.log10(greatest)), bottom + 1);
+  return {
+    range: [bottom, top],
+    ticks: multiples(Math.ceil((top - bottom) / 6), bottom, top).map((at) => ({
+      at,
+      label: at < -3 || at > 8 ? `1e${at}` : tickLabel(10 ** at),
+    })),
+    place: (value) => (isLoggable(value) ? Math.log10(value) : null),
+    isLog: true,
+  };
+}
+
+/** Logarithmic when the values are positive and span two decades or more. */
+export function autoScale(values: number[]): Scale {
+  const [least, greatest] = extent(values.filter(Number.isFinite));
+  return least > 0 && greatest / least >= 100 ? logScale(values) : linearScale(values);
+}
+
+/** Coordinates are steps, so that charts can share a cursor. */
+export function stepScale(first: number, last: number, maxTicks: number): Scale {
+  const range: Scale["range"] = first < last ? [first, last] : [Math.max(first - 1, 0), first + 1];
+  const step = roundStep(Math.max((range[1] - range[0]) / maxTicks, 1));
+  const label = step >= 1e4 ? tickLabel : integer;
+  return {
+    range,
+    ticks: multiples(step, ...range).map((at) => ({ at, label: label(at) })),
+    place: (value) => value,
+    isLog: false,
+  };
+}
+
+/** Message sizes, in powers of two. */
+export function sizeScale(least: number, greatest: number, maxTicks: number): Scale {
+  const [bottom, top] = [Math.floor(Math.log2(least)), Math.ceil(Math.log2(greatest))];
+  const range: Scale["range"] = bottom < top ? [bottom, top] : [Math.max(bottom - 1, 0), top + 1];
+  const stride = Math.ceil((range[1] - range[0]) / maxTicks);
+  return {
+    range,
+    ticks: multiples(stride, ...range).map((at) => ({ at, label: bytes(2 ** at) })),
+    place: (value) => (isLoggable(value) ? Math.log2(value) : null),
+    isLog: true,
+  };
+}

@@ -1,0 +1,77 @@
+// How each page's model takes the frames of its stream.
+import { describe, expect, test } from "vitest";
+import type { Frame, Run } from "../api/types";
+import { Log } from "../log/log";
+import { aNode, aRow, aRun } from "../testing";
+import { NodesModel } from "./nodes";
+import { RunModel } from "./run";
+import { pageSize, RunsModel, type RunsView } from "./runs";
+import { Sweeps } from "./sweeps";
+
+const runFrame = (data: Run): Frame => ({ cursor: "", type: "run", data });
+
+describe("a page of runs", () => {
+  const page = (view: RunsView, next = "more") =>
+    new RunsModel(view, { runs: [aRun("b", 20), aRun("a", 10)], next, cursor: "" });
+  const listed = (model: RunsModel, ...runs: Run[]) => {
+    for (const run of runs) model.apply(runFrame(run));
+    return model.runs.map(({ id, state }) => `${id} ${state}`);
+  };
+
+  test("takes new runs at the top and changes in place, but not an older page's run", () => {
+    const frames = [aRun("c", 30), aRun("a", 10, { state: "failed" }), aRun("old", 5)];
+    expect(listed(page({}), ...frames)).toEqual(["c running", "b running", "a failed"]);
+  });
+
+  test("takes no new runs unless it is the first", () => {
+    expect(listed(page({ page: "2" }), aRun("c", 30))).toEqual(["b running", "a running"]);
+  });
+
+  test("gains and loses runs as they pass through its state", () => {
+    const frames = [aRun("b", 20, { state: "failed" }), aRun("old", 5), aRun("c", 30, { state: "queued" })];
+    expect(listed(page({ state: "running" }, ""), ...frames)).toEqual(["a running", "old running"]);
+  });
+
+  test("is loaded again when it has doubled", () => {
+    const model = page({});
+    const effects = Array.from({ length: 2 * pageSize }, (_, i) => model.apply(runFrame(aRun(`new${i}`, 30 + i))));
+    expect(effects.indexOf("stale")).toBe(2 * pageSize - 2);
+  });
+
+  test("is loaded again when it empties with more behind it", () => {
+    const model = page({ state: "running" });
+    const effects = model.runs.map((run) => model.apply(runFrame({ ...run, state: "failed" })));
+    expect(effects).toEqual(["changed", "stale"]);
+  });
+});
+
+test("nodes stay in natural order, and the names of ended runs are let go", () => {
+  const model = new NodesModel("", [aNode("node-10"), aNode("node-2")], [aRun("a", 1)]);
+  for (const data of [aNode("node-3"), aNode("node-10", 0)]) model.apply({ cursor: "", type: "node", data });
+  for (const run of [aRun("a", 1, { state: "succeeded" }), aRun("b", 2)]) model.apply(runFrame(run));
+  expect(model.nodes.map(({ name, free }) => `${name} ${free}`)).toEqual(["node-2 2", "node-3 2", "node-10 0"]);
+  expect([...model.runNames]).toEqual([["b", "name of b"]]);
+});
+
+describe("a run", () => {
+  const second = () => new RunModel(aRun("a", 1, { attempt: 2 }), new Sweeps([]), new Log(undefined, false));
+
+  test("keeps only the whole run's results of the current attempt", () => {
+    const model = second();
+    for (const attempt of [1, 2]) {
+      const series = [null, 0].map((rank) => ({ name: "loss", rank, attempt, points: [[attempt, rank ?? 7]] }));
+      model.apply({ cursor: "", type: "metrics", data: { series } });
+      model.apply({ cursor: "", type: "sweep_row", data: aRow(attempt, {}, { attempt }) });
+      model.apply({ cursor: "", type: "log", data: { attempt, rank: attempt, offset: 0, size: 1, text: "x" } });
+    }
+    expect(model.curves.get("loss")).toMatchObject({ steps: [2], values: [7] });
+    expect(model.sweeps.passes).toMatchObject([{ rows: [{ size: 2 }] }]);
+    expect(model.log.lines).toMatchObject([{ rank: 2 }]);
+  });
+
+  test("is loaded again for a new attempt, and not for a new state", () => {
+    const model = second();
+    expect(model.apply(runFrame(aRun("a", 1, { attempt: 2, state: "stopping" })))).toBe("changed");
+    expect(model.apply(runFrame(aRun("a", 1, { attempt: 3 })))).toBe("stale");
+  });
+});

@@ -1,0 +1,56 @@
+// One page of the list of runs, kept current by the cluster's stream.
+import { answer, api } from "../api/client";
+import type { Frame, Run, RunList, RunState } from "../api/types";
+import type { Model } from "../live/useLive";
+
+export const pageSize = 50;
+
+export interface RunsView {
+  state?: RunState;
+  /** The server's cursor of the page; absent for the newest. */
+  page?: string;
+}
+
+const createdAt = (run: Run) => Date.parse(run.created_at);
+
+export class RunsModel implements Model {
+  cursor: string;
+  runs: Run[];
+  readonly next: string;
+  // A run created outside these times belongs to another page.
+  private readonly newest: number;
+  private readonly oldest: number;
+
+  constructor(
+    readonly view: RunsView,
+    list: RunList,
+  ) {
+    this.cursor = list.cursor;
+    this.runs = list.runs;
+    this.next = list.next;
+    const times = list.runs.map(createdAt);
+    this.newest = view.page ? Math.max(...times) : Number.POSITIVE_INFINITY;
+    this.oldest = list.next ? Math.min(...times) : Number.NEGATIVE_INFINITY;
+  }
+
+  apply(frame: Frame) {
+    if (frame.type !== "run") return "unchanged";
+    const run = frame.data;
+    const matches = !this.view.state || run.state === this.view.state;
+    const at = this.runs.findIndex(({ id }) => id === run.id);
+    if (at >= 0) {
+      this.runs = matches ? this.runs.with(at, run) : this.runs.toSpliced(at, 1);
+    } else if (matches && createdAt(run) >= this.oldest && createdAt(run) <= this.newest) {
+      this.runs = [run, ...this.runs].sort((a, b) => createdAt(b) - createdAt(a));
+    } else {
+      return "unchanged";
+    }
+    // Trimming the page here would hide runs between it and `next`.
+    return this.runs.length > 2 * pageSize || (this.runs.length === 0 && this.next) ? "stale" : "changed";
+  }
+}
+
+export async function loadRuns(view: RunsView, signal: AbortSignal): Promise<RunsModel> {
+  const query = { limit: pageSize, cursor: view.page, state: view.state && [view.state] };
+  return new RunsModel(view, await answer(api.GET("/api/v1/runs", { params: { query }, signal })));
+}

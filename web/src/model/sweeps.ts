@@ -1,0 +1,77 @@
+// A run's benchmark rows, split into passes that can each be drawn as a curve.
+import { type Measurement, type Sweep, type SweepRow, toNumber } from "../api/types";
+
+/** Rows that are held before the oldest passes are dropped. */
+export const maxRows = 100_000;
+
+/** One climb through the sizes, with one type, reduction and root. */
+export interface Pass {
+  /** Its place among the run's passes, from 1. */
+  number: number;
+  sweep: number;
+  /** Such as "float sum". */
+  variant: string;
+  /** Only ever appended to, so its length is its version. */
+  rows: SweepRow[];
+}
+
+export type Description = Omit<Sweep, "rows">;
+
+export function halves(row: SweepRow): Measurement[] {
+  return [row.out_of_place, row.in_place].filter((half) => half != null);
+}
+
+export class Sweeps {
+  readonly passes: Pass[] = [];
+  /** By index. A sweep that began after the load has none here. */
+  readonly descriptions = new Map<number, Description>();
+  private held = 0;
+
+  constructor(sweeps: Sweep[]) {
+    for (const { rows, ...description } of sweeps) {
+      this.descriptions.set(description.index, description);
+      for (const row of rows) this.add(row);
+    }
+  }
+
+  add(row: SweepRow) {
+    // Nothing shows these, and on a large run they outweigh the rest a thousandfold.
+    for (const half of halves(row)) half.rank_times_us = undefined;
+    const root = row.root === null || row.root < 0 ? null : `root ${row.root}`;
+    const variant = [row.type, row.redop === "none" ? null : row.redop, root].filter(Boolean).join(" ");
+    const last = this.passes.findLast((pass) => pass.sweep === row.sweep);
+    if (last?.variant === variant && row.size >= (last.rows.at(-1)?.size ?? 0) && last.rows.length < maxRows) {
+      last.rows.push(row);
+    } else {
+      this.passes.push({ number: (this.passes.at(-1)?.number ?? 0) + 1, sweep: row.sweep, variant, rows: [row] });
+    }
+    this.held++;
+    while (this.held > maxRows) this.held -= this.passes.shift()?.rows.length ?? 0;
+  }
+}
+
+export interface Summary {
+  /** GB/s, over both halves of every row, as nccl-tests takes it. */
+  meanBusBW: number;
+  peak: { busBW: number; size: number };
+  /** Microseconds. */
+  leastTime: number;
+  /** Null if no row was checked. */
+  wrong: number | null;
+}
+
+export function summarise(rows: SweepRow[]): Summary {
+  const summary: Summary = { meanBusBW: 0, peak: { busBW: 0, size: 0 }, leastTime: Infinity, wrong: null };
+  let cells = 0;
+  for (const row of rows) {
+    for (const half of halves(row)) {
+      const busBW = toNumber(half.busbw);
+      summary.meanBusBW += (busBW - summary.meanBusBW) / ++cells;
+      if (busBW >= summary.peak.busBW) summary.peak = { busBW, size: row.size };
+      // A row of no bytes times a call that does nothing.
+      if (row.size > 0) summary.leastTime = Math.min(summary.leastTime, toNumber(half.time_us));
+      if (half.wrong !== null) summary.wrong = (summary.wrong ?? 0) + half.wrong;
+    }
+  }
+  return summary;
+}

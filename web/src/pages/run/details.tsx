@@ -1,0 +1,90 @@
+// Where a run's ranks are, what it left, and what it was asked to do.
+import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
+import { memo } from "react";
+import { stringify } from "yaml";
+import { answer, api, artifactUrl } from "../../api/client";
+import { type Artifact, hasEnded, type Rank, type Run } from "../../api/types";
+import { bytes, ranges } from "../../format";
+import { Failure } from "../../ui/notices";
+import { Section } from "../../ui/Section";
+import { Status } from "../../ui/Status";
+import { type Column, Table } from "../../ui/Table";
+
+function Exit({ run, rank }: { run: Run; rank: Rank }) {
+  if (rank.exit_code === null) return "–";
+  const text = rank.signal ? `${rank.exit_code} (${rank.signal})` : rank.exit_code;
+  // The others end badly only because they were stopped.
+  return run.cause?.rank === rank.rank ? <b className="bad">{text}, at fault</b> : text;
+}
+
+export const Ranks = memo(function Ranks({ run }: { run: Run }) {
+  const columns: Column<Rank>[] = [
+    { title: "Rank", width: 56, cell: ({ rank }) => <b>{rank}</b> },
+    { title: "Node", cell: ({ node }) => node },
+    { title: "Slots", width: 64, cell: ({ slots }) => ranges(slots) || "–" },
+    { title: "State", width: 100, cell: ({ state }) => <Status state={state} /> },
+    { title: "PID", width: 80, numeric: true, cell: ({ pid }) => pid ?? "–" },
+    { title: "Exit code", width: 170, numeric: true, cell: (rank) => <Exit run={run} rank={rank} /> },
+  ];
+  return (
+    <Section title="Ranks">
+      {run.ranks?.length ? (
+        <Table label="Ranks" columns={columns} rows={run.ranks} rowKey={({ rank }) => rank} maxHeight="300px" />
+      ) : (
+        <p className="muted">{hasEnded(run) ? "The run was never placed." : "Ranks appear once the run is placed."}</p>
+      )}
+    </Section>
+  );
+});
+
+export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
+  const { id, state } = run;
+  // No frame announces an artifact. All are stored by the time that the run ends.
+  const { data, error, hasNextPage, fetchNextPage } = useInfiniteQuery({
+    queryKey: ["artifacts", id, state],
+    initialPageParam: undefined as string | undefined,
+    queryFn: ({ pageParam: cursor, signal }) =>
+      answer(api.GET("/api/v1/runs/{id}/artifacts", { params: { path: { id }, query: { cursor } }, signal })),
+    getNextPageParam: (page) => page.next || undefined,
+    placeholderData: keepPreviousData,
+  });
+  const artifacts = data?.pages.flatMap((page) => page.artifacts);
+  const columns: Column<Artifact>[] = [
+    {
+      title: "Name",
+      cell: ({ name }) => (
+        <a href={artifactUrl(id, name)} download>
+          {name}
+        </a>
+      ),
+    },
+    { title: "Node", width: 130, cell: ({ node }) => node },
+    { title: "Size", width: 90, numeric: true, cell: ({ size }) => bytes(size) },
+  ];
+  const more = hasNextPage && (
+    <button type="button" onClick={() => fetchNextPage()}>
+      Load more
+    </button>
+  );
+  return (
+    <Section title="Artifacts" tools={more}>
+      <Failure error={error} />
+      {artifacts?.length === 0 && (
+        <p className="muted">
+          {hasEnded(run) ? "The run left no files." : "Files that the run leaves appear when it ends."}
+        </p>
+      )}
+      {artifacts?.[0] && (
+        <Table label="Artifacts" columns={columns} rows={artifacts} rowKey={({ name }) => name} maxHeight="210px" />
+      )}
+    </Section>
+  );
+});
+
+export const Spec = memo(function Spec({ run }: { run: Run }) {
+  return (
+    <Section title="Spec">
+      <pre className="spec">{stringify(run.spec, { lineWidth: 0 })}</pre>
+    </Section>
+  );
+});

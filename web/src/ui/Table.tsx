@@ -1,0 +1,106 @@
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { type ReactNode, useRef } from "react";
+
+export interface Column<Row> {
+  title: string;
+  /** Spans the neighbouring columns that have the same one. */
+  group?: string;
+  /** In pixels. Columns without one share what is left. */
+  width?: number;
+  numeric?: boolean;
+  cell(row: Row): ReactNode;
+}
+
+interface Props<Row> {
+  label: string;
+  columns: Column<Row>[];
+  rows: Row[];
+  rowKey(row: Row, index: number): string | number;
+  /** A CSS length, past which the table scrolls. */
+  maxHeight: string;
+}
+
+const rowHeight = 29;
+const leastWidth = 170;
+/** Up to here every row is in the page, where the browser's own search finds it. */
+const wholeRows = 100;
+
+/** A table of any length: of a long one, only the rows in sight exist. */
+export function Table<Row>({ label, columns, rows, rowKey, maxHeight }: Props<Row>) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const virtual = useVirtualizer({
+    count: rows.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => rowHeight,
+    overscan: rows.length <= wholeRows ? wholeRows : 10,
+  });
+  const items = virtual.getVirtualItems();
+  const key = (column: Column<Row>) => `${column.group} ${column.title}`;
+  const align = (column: Column<Row>) => (column.numeric ? "numeric" : undefined);
+  const groups = [...new Set(columns.map(({ group }) => group))];
+  const headRows = groups.length > 1 ? 2 : 1;
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus
+    <div className="table" ref={scroller} style={{ maxHeight }} tabIndex={0}>
+      <table
+        aria-label={label}
+        aria-rowcount={headRows + rows.length}
+        style={{ minWidth: columns.reduce((sum, { width }) => sum + (width ?? leastWidth), 0) }}
+      >
+        <colgroup>
+          {columns.map((column) => (
+            <col key={key(column)} style={{ width: column.width }} />
+          ))}
+        </colgroup>
+        <thead>
+          {groups.length > 1 && (
+            <tr className="groups">
+              {groups.map((group) => {
+                const span = columns.filter((column) => column.group === group).length;
+                return group ? (
+                  <th key={group} colSpan={span} scope="colgroup">
+                    <span className="group">{group}</span>
+                  </th>
+                ) : (
+                  <td key="" colSpan={span} />
+                );
+              })}
+            </tr>
+          )}
+          <tr>
+            {columns.map((column) => (
+              <th key={key(column)} className={align(column)} scope="col">
+                {column.title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          <Spacer height={items[0]?.start ?? 0} />
+          {items.map(({ index }) => {
+            const row = rows[index] as Row;
+            return (
+              <tr
+                key={rowKey(row, index)}
+                ref={virtual.measureElement}
+                data-index={index}
+                aria-rowindex={headRows + index + 1}
+              >
+                {columns.map((column) => (
+                  <td key={key(column)} className={align(column)}>
+                    {column.cell(row)}
+                  </td>
+                ))}
+              </tr>
+            );
+          })}
+          <Spacer height={virtual.getTotalSize() - (items.at(-1)?.end ?? 0)} />
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+function Spacer({ height }: { height: number }) {
+  return height > 0 && <tr style={{ height }} />;
+}

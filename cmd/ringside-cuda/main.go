@@ -1,0 +1,68 @@
+//go:build cuda
+
+// Ringside-cuda is the rank program for GPUs, which a worker starts. It is apart
+// from ringside because it cannot start without NVIDIA's driver. Build it with
+// scripts/build-cuda.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"ringside/rank"
+	"ringside/rank/collective"
+	"ringside/rank/collective/nccl"
+	"ringside/rank/collective/nccl/libnccl"
+	"ringside/rank/device"
+	"ringside/rank/device/cuda"
+	"ringside/wire"
+)
+
+const usage = `Usage:
+  ringside-cuda version     show the versions of this program, the driver and NCCL
+  ringside-cuda rank FILE   run one rank; a worker does this
+`
+
+func main() {
+	switch args := os.Args[1:]; {
+	case len(args) == 2 && args[0] == "rank":
+		os.Exit(rank.Main(args[1], open))
+	case len(args) == 1 && (args[0] == "version" || args[0] == "--version"):
+		os.Exit(version())
+	case len(args) == 1 && (args[0] == "help" || args[0] == "--help" || args[0] == "-h"):
+		fmt.Print(usage)
+	default:
+		fmt.Fprint(os.Stderr, usage)
+		os.Exit(2)
+	}
+}
+
+func open(job *wire.Job, rv collective.Rendezvous) (device.Device, collective.Transport, error) {
+	gpu, err := cuda.Open(job.LocalRank)
+	if err != nil {
+		return nil, nil, err
+	}
+	transport, err := nccl.New(gpu, rv, os.Stdout)
+	if err != nil {
+		return nil, nil, err
+	}
+	fmt.Printf("GPU %d: %s at %s, CUDA driver %s, NCCL %s\n",
+		job.LocalRank, gpu.Info().Name, gpu.Info().BusID, cuda.DriverVersion(), transport.Fabric().Library)
+	return gpu, transport, nil
+}
+
+// version fails if NCCL is missing, so that it also checks an installation.
+func version() int {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		fmt.Println("ringside-cuda", build.Main.Version)
+	}
+	fmt.Println("CUDA driver", cuda.DriverVersion())
+	lib, err := libnccl.Load(os.Stderr)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "ringside-cuda:", err)
+		return 1
+	}
+	fmt.Printf("NCCL %s (%s)\n", lib.Version, lib.Path)
+	return 0
+}

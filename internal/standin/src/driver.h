@@ -1,0 +1,21 @@
+// What the files of the stand-in driver share.
+#pragma once
+
+#include "standin.h"
+
+namespace standin {
+
+// The error that any call gives now: for a thread with no context, or after a fault.
+CUresult context_error();
+void poison(CUresult error);
+
+// Whether any stream has work that has not run.
+bool busy();
+
+}  // namespace standin
+
+// Starts each function that needs a context.
+#define ENTER                                                       \
+  standin::Lock lock(standin::mutex());                             \
+  if (CUresult error = standin::context_error()) return error;      \
+  if (int error = standin::injected(__func__)) return CUresult(error)

@@ -1,0 +1,128 @@
+// The stand-in driver's devices and contexts. A process may open one GPU, through its primary context.
+#include <cstring>
+#include <map>
+#include <sstream>
+
+#include "driver.h"
+
+struct CUctx_st {
+  int device = -1, references = 0;
+  CUresult fault = CUDA_SUCCESS;
+};
+
+namespace {
+
+CUctx_st primary;
+thread_local CUcontext current;
+std::vector<int> visible;  // the host's number for each device
+
+// As in the real driver, the list ends at the first entry that names no GPU.
+void find_visible() {
+  std::string all;
+  for (int gpu = 0; gpu < standin::gpu_count(); gpu++) all += std::to_string(gpu) + ",";
+  std::istringstream names(standin::env("CUDA_VISIBLE_DEVICES", all.c_str()));
+  visible.clear();
+  for (std::string name; getline(names, name, ',');) {
+    int gpu = 0;
+    while (gpu < standin::gpu_count() && name != std::to_string(gpu) && name != standin::gpu_uuid(gpu)) gpu++;
+    if (gpu == standin::gpu_count()) return;
+    visible.push_back(gpu);
+  }
+}
+
+bool exists(CUdevice device) { return device >= 0 && size_t(device) < visible.size(); }
+
+}  // namespace
+
+namespace standin {
+
+std::recursive_mutex &mutex() {
+  static std::recursive_mutex m;
+  return m;
+}
+
+// RINGSIDE_STANDIN_FAIL is FUNCTION=ERROR, or FUNCTION=ERROR@N to fail from the N-th call on.
+int injected(const char *function) {
+  Lock lock(mutex());
+  static std::map<std::string, long> calls;
+  std::string name(function), rule = env("RINGSIDE_STANDIN_FAIL");
+  name = name.substr(0, name.find("_v2"));  // cuda.h renames some
+  if (rule.rfind(name + "=", 0) != 0) return 0;
+  int error = 0;
+  long from = 1;
+  sscanf(rule.c_str() + name.size(), "=%d@%ld", &error, &from);
+  return ++calls[name] >= from ? error : 0;
+}
+
+int current_gpu() { return current && current->references ? visible[current->device] : -1; }
+
+CUresult context_error() { return current_gpu() < 0 ? CUDA_ERROR_INVALID_CONTEXT : current->fault; }
+
+void poison(CUresult error) { primary.fault = error; }
+
+}  // namespace standin
+
+CUresult cuInit(unsigned flags) {
+  if (int error = standin::injected(__func__)) return CUresult(error);
+  if (flags) return CUDA_ERROR_INVALID_VALUE;
+  find_visible();
+  return visible.empty() ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *version) {
+  *version = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+  *count = visible.size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  *device = ordinal;
+  return exists(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+  if (!exists(device)) return CUDA_ERROR_INVALID_DEVICE;
+  snprintf(name, size, "%s", standin::kDeviceName);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  if (!exists(device)) return CUDA_ERROR_INVALID_DEVICE;
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
+    case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID: *value = 0; break;
+    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: *value = standin::gpu_bus(visible[device]); break;
+    // So few that small tests already make threads stride.
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 1; break;
+    default: standin::misuse("attribute " + std::to_string(attribute) + " has no stand-in");
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  standin::Lock lock(standin::mutex());
+  if (int error = standin::injected(__func__)) return CUresult(error);
+  if (!exists(device)) return CUDA_ERROR_INVALID_DEVICE;
+  if (primary.references && primary.device != device) standin::misuse("one process opened two GPUs");
+  primary.device = device;
+  primary.references++;
+  *context = &primary;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  standin::Lock lock(standin::mutex());
+  if (!primary.references || primary.device != device) return CUDA_ERROR_INVALID_CONTEXT;
+  primary.references--;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  if (context && context != &primary) return CUDA_ERROR_INVALID_CONTEXT;
+  current = context;
+  return CUDA_SUCCESS;
+}

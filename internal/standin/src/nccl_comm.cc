@@ -1,0 +1,140 @@
+// The stand-in NCCL's communicators and log. It calls itself 2.18.0, the oldest
+// version that Ringside supports, and has no function from after that.
+#include <strings.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <random>
+#include <set>
+
+#include "comm.h"
+
+using namespace standin;
+
+namespace {
+
+std::string last_error;
+std::set<std::string> unused_ids;  // made by this process
+
+bool logs(const char *level) { return !strcasecmp(env("NCCL_DEBUG").c_str(), level); }
+
+void log_line(const char *before, const char *level, const std::string &text) {
+  static FILE *file = getenv("NCCL_DEBUG_FILE") ? fopen(getenv("NCCL_DEBUG_FILE"), "w") : stdout;
+  if (!file) misuse("NCCL_DEBUG_FILE cannot be opened");
+  fprintf(file, "%sstand-in:%d:%d [0] NCCL %s %s\n", before, getpid(), gettid(), level, text.c_str());
+  fflush(file);
+}
+
+void need_alive(ncclComm_t comm) {
+  if (!comm || !comm->mesh) misuse("a communicator was used after its end");
+}
+
+}  // namespace
+
+void standin::info(const std::string &text) {
+  if (logs("INFO")) log_line("", "INFO", text);
+}
+
+ncclResult_t standin::warn(const Failure &failure) {
+  if (logs("INFO") || logs("WARN")) log_line("\n", "WARN", failure.text);
+  last_error = failure.text;
+  return failure.result;
+}
+
+Failure standin::injected_failure(const char *function) {
+  return {ncclResult_t(injected(function)), env("RINGSIDE_STANDIN_WARNING", "injected failure")};
+}
+
+ncclResult_t standin::usable(ncclComm_t comm) {
+  need_alive(comm);
+  if (comm->gpu != current_gpu()) misuse("NCCL was called on a thread without the communicator's context");
+  if (comm->in_progress) misuse("a communicator was used while its last call was in progress");
+  if (comm->finalized) misuse("a communicator was used after it was finalized");
+  return comm->error;
+}
+
+ncclResult_t ncclGetVersion(int *version) {
+  *version = atoi(env("RINGSIDE_STANDIN_NCCL_VERSION", "21800").c_str());
+  return ncclSuccess;
+}
+
+const char *ncclGetErrorString(ncclResult_t result) {
+  static const char *names[] = {"no error", "unhandled cuda error", "unhandled system error", "internal error",
+                                "invalid argument", "invalid usage", "remote error", "in progress"};
+  return result <= ncclInProgress ? names[result] : "unknown result code";
+}
+
+const char *ncclGetLastError(ncclComm_t) { return last_error.c_str(); }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
+  Lock lock(mutex());
+  if (Failure failure = injected_failure(__func__); failure.result) return warn(failure);
+  std::random_device random;
+  snprintf(id->internal, sizeof id->internal, "ringside-stand-in-%08x%08x", random(), random());
+  unused_ids.insert(id->internal);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *slot, int size, ncclUniqueId id, int rank, ncclConfig_t *config) {
+  Lock lock(mutex());
+  const ncclConfig_t plain = NCCL_CONFIG_INITIALIZER;
+  if (config->magic != plain.magic || config->size < offsetof(ncclConfig_t, splitShare) + sizeof(int) ||
+      config->cgaClusterSize != plain.cgaClusterSize || config->minCTAs != plain.minCTAs || config->maxCTAs != plain.maxCTAs ||
+      config->netName != plain.netName || config->splitShare != plain.splitShare)
+    misuse("the config does not match the header's");
+  if (config->blocking != 0) misuse("a blocking communicator has no deadline");
+  if (current_gpu() < 0) misuse("NCCL was called on a thread with no context");
+  if (rank < 0 || rank >= size) return warn({ncclInvalidArgument, "Invalid rank requested"});
+  if (rank == 0 && !unused_ids.erase(id.internal)) misuse("an id was used twice, or was not made by the group's first rank");
+
+  Hello hello = {rank, size, current_gpu(), {}};
+  snprintf(hello.host, sizeof hello.host, "%s", env("NCCL_HOSTID").c_str());
+  ncclComm_t comm = *slot = new ncclComm;
+  comm->rank = rank, comm->size = size, comm->gpu = hello.gpu;
+  comm->mesh = std::make_unique<Mesh>(id.internal, hello);
+  info("NCCL version 2.18.0+stand-in");
+  info("Using network stand-in");
+  return comm->begin([=, failure = injected_failure(__func__)] {
+    if (failure.result) throw failure;
+    *slot = comm;  // a write long after the call has returned, as NCCL may make
+    return comm->mesh->connect();
+  });
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state) {
+  Lock lock(mutex());
+  need_alive(comm);
+  try {
+    // The first poll never finds a call done.
+    if (comm->in_progress && !comm->error && comm->polled && comm->in_progress()) comm->in_progress = nullptr;
+  } catch (const Failure &failure) {
+    comm->error = warn(failure);
+  }
+  comm->polled = true;
+  *state = comm->error ? comm->error : comm->in_progress ? ncclInProgress : ncclSuccess;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommFinalize(ncclComm_t comm) {
+  Lock lock(mutex());
+  if (ncclResult_t error = usable(comm)) return error;
+  if (comm->unfinished) misuse("a communicator was finalized with work that nobody waited for");
+  comm->finalized = true;
+  return comm->begin([] { return true; });
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  Lock lock(mutex());
+  need_alive(comm);
+  if (!comm->finalized || comm->in_progress) misuse("destroying a communicator that is not finalized has no deadline");
+  comm->mesh.reset();
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  Lock lock(mutex());
+  need_alive(comm);
+  info("Abort COMPLETE");
+  comm->mesh.reset();
+  return ncclSuccess;
+}

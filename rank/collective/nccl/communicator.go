@@ -1,0 +1,193 @@
+//go:build cuda
+
+package nccl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"ringside/rank/collective"
+	"ringside/rank/collective/nccl/libnccl"
+	"ringside/rank/device/cuda"
+	"ringside/spec"
+)
+
+// A stream says only whether all of its work is done. To tell a long queue from
+// a stuck one it is marked now and then: rarely enough that a benchmark cannot
+// feel it, often enough that no working link needs a timeout to reach the next.
+const (
+	markEveryCalls = 256
+	markEveryBytes = 256 << 20
+	maxMarks       = 64
+)
+
+type communicator struct {
+	transport *Transport
+	group     collective.Group
+	comm      *libnccl.Comm
+	stream    *cuda.Stream
+
+	doing string                          // the latest operation, in the words of an error
+	runs  [collective.SendRecv + 1]string // those words for each kind of call
+
+	marks                        []cuda.Mark // not yet passed, oldest first
+	unmarkedCalls, unmarkedBytes int
+}
+
+func (c *communicator) Rank() int { return c.group.Rank }
+func (c *communicator) Size() int { return len(c.group.Members) }
+
+func (c *communicator) Start(ctx context.Context, calls ...collective.Call) error {
+	if c.transport.err != nil || len(calls) == 0 {
+		return c.transport.err
+	}
+	return c.transport.fail(c.start(ctx, calls))
+}
+
+func (c *communicator) start(ctx context.Context, calls []collective.Call) error {
+	if err := c.mark(ctx); err != nil {
+		return err
+	}
+	for i := range calls {
+		if err := calls[i].Check(c.Rank(), c.Size()); err != nil {
+			return err
+		}
+		send, recv := calls[i].Bytes(c.Rank(), c.Size())
+		c.unmarkedCalls++
+		c.unmarkedBytes += max(send, recv)
+	}
+	if err := c.stream.Follow(c.transport.device.Stream()); err != nil {
+		return err
+	}
+	c.doing = c.runs[calls[0].Kind]
+	c.stream.Queued()
+	if err := c.comm.Start(c.doing, c.stream.Handle(), calls); err != nil {
+		return err
+	}
+	// Until NCCL is ready its kernel is not on the stream: an event would miss
+	// it, and ranks could launch two communicators' kernels in different orders.
+	return c.settle(ctx)
+}
+
+func (c *communicator) mark(ctx context.Context) error {
+	if c.unmarkedCalls < markEveryCalls && c.unmarkedBytes < markEveryBytes {
+		return nil
+	}
+	c.unmarkedCalls, c.unmarkedBytes = 0, 0
+	if err := c.poll(ctx, c.group.Timeout, func() (bool, error) { return len(c.marks) < maxMarks, nil }); err != nil {
+		return err
+	}
+	mark, err := c.stream.Mark()
+	if err == nil {
+		c.marks = append(c.marks, mark)
+	}
+	return err
+}
+
+func (c *communicator) Wait(ctx context.Context) error {
+	if c.transport.err != nil {
+		return c.transport.err
+	}
+	err := c.poll(ctx, c.group.Timeout, c.stream.Idle)
+	if err == nil {
+		c.unmarkedCalls, c.unmarkedBytes = 0, 0
+		// A kernel that NCCL gave up on ends too, and leaves its buffers wrong.
+		_, err = c.watch()
+	}
+	return c.transport.fail(err)
+}
+
+func (c *communicator) ready() (bool, error) { return c.comm.Ready(c.doing) }
+
+func (c *communicator) settle(ctx context.Context) error {
+	return c.poll(ctx, c.group.Timeout, c.ready)
+}
+
+// poll returns when done does, when any communicator fails, or when none has moved for the timeout.
+func (c *communicator) poll(ctx context.Context, timeout time.Duration, done func() (bool, error)) error {
+	var movedAt time.Duration
+	for pace := cuda.NewPace(); ; pace.Pause() {
+		if finished, err := done(); finished || err != nil {
+			return err
+		}
+		moved, err := c.watch()
+		switch {
+		case err != nil:
+			return err
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case moved:
+			movedAt = pace.Waited()
+		case pace.Waited()-movedAt > timeout:
+			return c.timedOut(timeout)
+		}
+	}
+}
+
+// watch looks at every communicator, since this one's stream may be waiting for
+// another's. It reports whether any of them passed a mark.
+func (c *communicator) watch() (moved bool, err error) {
+	for _, other := range c.transport.open {
+		if _, err := other.ready(); err != nil {
+			return false, err
+		}
+		for len(other.marks) > 0 {
+			passed, err := other.marks[0].Passed()
+			if passed {
+				err = other.marks[0].Close()
+			}
+			if err != nil {
+				return false, err
+			}
+			if !passed {
+				break
+			}
+			other.marks, moved = slices.Delete(other.marks, 0, 1), true
+		}
+	}
+	return moved, nil
+}
+
+func (c *communicator) timedOut(timeout time.Duration) error {
+	evidence := fmt.Sprintf("NCCL did not %s in %v", c.doing, spec.Duration(timeout))
+	if others := slices.Delete(slices.Clone(c.group.Members), c.Rank(), c.Rank()+1); len(others) > 0 {
+		evidence += ", with " + collective.NameRanks(others)
+	}
+	return &spec.Cause{
+		Code:     spec.CauseCollectiveTimeout,
+		Evidence: evidence,
+		Advice: "NCCL does not say which rank is late: look for one whose log has no such timeout. " +
+			"If all have it, suspect the network; if a rank is only slow, raise comm.timeout.",
+	}
+}
+
+var errClosedEarly = errors.New("a communicator was closed with calls unfinished")
+
+// Close aborts what it cannot close in good order. That is not an error: what
+// was waited for is done, and a peer that has left first is no reason to fail a run.
+func (c *communicator) Close() error {
+	t := c.transport
+	if !slices.Contains(t.open, c) {
+		return nil
+	}
+	if t.fail(c.finalize()) != nil {
+		return nil //nolint:nilerr // see above
+	}
+	t.open = slices.DeleteFunc(t.open, func(other *communicator) bool { return other == c })
+	defer t.lib.Log.Flush()
+	return errors.Join(c.comm.Destroy(c.doing), c.stream.Close())
+}
+
+func (c *communicator) finalize() error {
+	if idle, _ := c.stream.Idle(); !idle {
+		return errClosedEarly
+	}
+	c.doing = "close " + c.group.Name
+	if err := c.comm.Finalize(c.doing); err != nil {
+		return err
+	}
+	return c.poll(context.Background(), leaveTimeout, c.ready)
+}

@@ -1,0 +1,148 @@
+//go:build linux && cgo
+
+package libnccl
+
+// #include <stdlib.h>
+// #include "api.h"
+import "C"
+
+import (
+	"cmp"
+	"fmt"
+	"unsafe"
+
+	"ringside/rank/collective"
+	"ringside/rank/device"
+)
+
+// Comm is a non-blocking communicator: after each of Init, Start and Finalize,
+// call Ready until it is true, and nothing else but Abort meanwhile. NCCL keeps
+// state by thread, so the caller stays on the one that has the GPU open.
+type Comm struct {
+	lib        *Library
+	slot       *unsafe.Pointer // C memory, where NCCL writes the handle
+	rank, size int
+}
+
+// Init starts to join a group. A Comm that comes with an error must still be aborted.
+func (l *Library) Init(what string, id []byte, rank, size int) (*Comm, error) {
+	c := &Comm{lib: l, slot: (*unsafe.Pointer)(C.calloc(1, C.size_t(unsafe.Sizeof(uintptr(0))))), rank: rank, size: size}
+	if len(id) != C.sizeof_unique_id {
+		return c, fmt.Errorf("%s: the id has %d bytes, and NCCL's have %d", what, len(id), C.sizeof_unique_id)
+	}
+	return c, l.check(what, C.init_rank(l.commInitRankConfig, c.slot, C.int(size), (*C.unique_id)(unsafe.Pointer(&id[0])), C.int(rank)))
+}
+
+func (c *Comm) handle() unsafe.Pointer { return C.load_handle(c.slot) }
+
+// Ready reports whether NCCL has finished with the last call; for Start, that
+// its work is now on the stream. It also gives failures of that work, as failures to do what.
+func (c *Comm) Ready(what string) (bool, error) {
+	handle := c.handle()
+	if handle == nil {
+		return false, nil
+	}
+	result := C.async_error(c.lib.commGetAsyncError, handle)
+	return result == success, c.lib.check(what, result)
+}
+
+// Start issues calls, which have been checked, on a stream as one group.
+func (c *Comm) Start(what string, stream unsafe.Pointer, calls []collective.Call) error {
+	result := C.call_void(c.lib.groupStart)
+	if result != success {
+		return c.lib.check(what, result)
+	}
+	g := group{Comm: c, handle: c.handle(), stream: stream}
+	for i := range calls {
+		g.add(&calls[i])
+	}
+	// The group is ended whatever happened, or NCCL would take the abort as part of it.
+	return c.lib.check(what, cmp.Or(g.failure, C.call_void(c.lib.groupEnd)))
+}
+
+// group is the calls between ncclGroupStart and ncclGroupEnd.
+type group struct {
+	*Comm
+	handle, stream unsafe.Pointer
+	failure        C.int // the first
+}
+
+func (g *group) note(result C.int) {
+	if result != inProgress {
+		g.failure = cmp.Or(g.failure, result)
+	}
+}
+
+func (g *group) add(call *collective.Call) {
+	if call.Count == 0 {
+		return
+	}
+	l, count, dtype := g.lib, C.size_t(call.Count), C.int(call.Type)
+	send, recv := C.uintptr_t(call.Send.Addr()), C.uintptr_t(call.Recv.Addr())
+	switch call.Kind {
+	case collective.AllReduce:
+		g.note(C.call_with(l.allReduce, send, recv, count, dtype, C.int(call.Op), g.handle, g.stream))
+	case collective.ReduceScatter:
+		g.note(C.call_with(l.reduceScatter, send, recv, count, dtype, C.int(call.Op), g.handle, g.stream))
+	case collective.Reduce:
+		g.note(C.call_reduce(l.reduce, send, recv, count, dtype, C.int(call.Op), C.int(call.Root), g.handle, g.stream))
+	case collective.Broadcast:
+		g.note(C.call_with(l.broadcast, send, recv, count, dtype, C.int(call.Root), g.handle, g.stream))
+	case collective.AllGather:
+		g.note(C.call_plain(l.allGather, send, recv, count, dtype, g.handle, g.stream))
+	default:
+		g.addMessages(call)
+	}
+}
+
+// addMessages builds, from sends and receives, the kinds that NCCL 2.18 has no function for.
+func (g *group) addMessages(call *collective.Call) {
+	message := func(function unsafe.Pointer, buffer device.Buffer, block, peer int) {
+		if peer != collective.Nobody {
+			at := buffer.Addr() + uintptr(block*call.Count*call.Type.Size())
+			g.note(C.call_peer(function, C.uintptr_t(at), C.size_t(call.Count), C.int(call.Type), C.int(peer), g.handle, g.stream))
+		}
+	}
+	everyone := func(function unsafe.Pointer, buffer device.Buffer) {
+		for peer := range g.size {
+			message(function, buffer, peer, peer)
+		}
+	}
+	switch call.Kind {
+	case collective.AllToAll:
+		everyone(g.lib.send, call.Send)
+		everyone(g.lib.recv, call.Recv)
+	case collective.Gather:
+		message(g.lib.send, call.Send, 0, call.Root)
+		if g.rank == call.Root {
+			everyone(g.lib.recv, call.Recv)
+		}
+	case collective.Scatter:
+		if g.rank == call.Root {
+			everyone(g.lib.send, call.Send)
+		}
+		message(g.lib.recv, call.Recv, 0, call.Root)
+	default:
+		message(g.lib.send, call.Send, 0, call.To)
+		message(g.lib.recv, call.Recv, 0, call.From)
+	}
+}
+
+// Finalize starts to flush what the communicator has sent. Destroy follows it.
+func (c *Comm) Finalize(what string) error {
+	return c.lib.check(what, C.call_pointer(c.lib.commFinalize, c.handle()))
+}
+
+// Destroy frees a communicator that has been finalized.
+func (c *Comm) Destroy(what string) error {
+	defer C.free(unsafe.Pointer(c.slot))
+	return c.lib.check(what, C.call_pointer(c.lib.commDestroy, c.handle()))
+}
+
+// Abort ends the communicator's kernels and frees it. Any thread may call it,
+// and it may block. The slot is not freed: NCCL may not have written it yet.
+func (c *Comm) Abort() {
+	if handle := c.handle(); handle != nil {
+		C.call_pointer(c.lib.commAbort, handle)
+	}
+}

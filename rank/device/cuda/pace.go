@@ -1,0 +1,30 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Pace spaces the polls of one wait. Benchmarks time such waits, so a pause
+// stays far under 1% of the time waited, and a long wait still frees its core.
+type Pace struct{ start time.Time }
+
+// NewPace starts a wait.
+func NewPace() Pace { return Pace{time.Now()} }
+
+// Waited is the time since the wait started.
+func (p Pace) Waited() time.Duration { return time.Since(p.start) }
+
+// Pause comes between two polls. It asks the kernel, because Go's own sleep can be a millisecond late.
+func (p Pace) Pause() {
+	const shortestSleep = 100 * time.Microsecond // twice what the kernel may add to one
+	pause := min(p.Waited()/512, time.Millisecond)
+	if pause < shortestSleep {
+		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		return
+	}
+	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(pause))), nil) // an early end only polls sooner
+}

@@ -99,8 +99,9 @@ func (s *share) Order() *supervisor.Order {
 			s.fail(err)
 			s.w.mu.Lock()
 			s.stopping = true
+			order.Processes, order.Stop, order.Cause = nil, true, s.state.Cause
 			s.w.mu.Unlock()
-			return &supervisor.Order{Stop: true, Grace: order.Grace}
+			break
 		}
 		order.Processes = append(order.Processes, planned)
 	}

@@ -23,7 +23,7 @@ func (w *worker) adopt(ctx context.Context) error {
 			continue
 		}
 		dir := filepath.Join(w.folder.shares(), entry.Name())
-		records, err := supervisor.ReadJournal(dir)
+		client, records, err := supervisor.Adopt(ctx, dir)
 		if err != nil {
 			return fmt.Errorf("adopt a share: %w", err)
 		}
@@ -40,7 +40,7 @@ func (w *worker) adopt(ctx context.Context) error {
 		w.mu.Lock()
 		w.shares = append(w.shares, s)
 		w.mu.Unlock()
-		w.tasks.Go(func() { s.live(ctx, supervisor.Adopt(dir)) })
+		w.tasks.Go(func() { s.live(ctx, client) })
 	}
 	return nil
 }

@@ -34,12 +34,13 @@ func (r refusal) Error() string { return "the server refused this worker: " + st
 // stayConnected holds one session after another.
 func (w *worker) stayConnected(ctx context.Context) error {
 	var backoff uplink.Backoff
-	for complained := false; ; {
+	for complained, known := false, false; ; {
 		joined, err := w.connect(ctx)
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // ending the session is what caused the error
 		}
-		if hopeless := whyHopeless(err); hopeless != nil {
+		known = known || !joined.IsZero()
+		if hopeless := whyHopeless(err, known); hopeless != nil {
 			return hopeless
 		}
 		if !joined.IsZero() || !complained {
@@ -53,15 +54,16 @@ func (w *worker) stayConnected(ctx context.Context) error {
 	}
 }
 
-// whyHopeless words an error that trying again cannot mend, and is nil for any other.
-func whyHopeless(err error) error {
+// whyHopeless words an error that trying again cannot mend, and is nil for any
+// other. A bad certificate on a server that is known to work is the server's to mend.
+func whyHopeless(err error, known bool) error {
 	answer, answered := errors.AsType[*spec.Problem](err)
 	switch {
 	case errors.As(err, new(refusal)):
 		return err
 	case answered && (answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden):
 		return fmt.Errorf("%w; set RINGSIDE_TOKEN to a token with the worker role", err)
-	case errors.As(err, new(*tls.CertificateVerificationError)):
+	case !known && errors.As(err, new(*tls.CertificateVerificationError)):
 		return fmt.Errorf("%w; check the server's name, and give its authority's certificate with --ca", err)
 	}
 	return nil

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -144,6 +145,14 @@ func (s *share) startRelay() (stop func(), err error) {
 		return nil, err
 	}
 	server := &http.Server{Handler: s.w.server.Relay(s.id), ReadHeaderTimeout: time.Minute}
+	server.ConnState = func(_ net.Conn, state http.ConnState) { // Close does not wait for connections
+		switch state {
+		case http.StateNew:
+			s.w.tasks.Add(1)
+		case http.StateClosed:
+			s.w.tasks.Done()
+		}
+	}
 	s.w.tasks.Go(func() { _ = server.Serve(listener) }) // it ends when it is closed
 	return func() {
 		server.Close()

@@ -102,7 +102,7 @@ func Run(ctx context.Context, config Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer w.tasks.Wait()
 	defer cancel()
-	if err := w.adopt(ctx); err != nil {
+	if err := w.adopt(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
 	return w.stayConnected(ctx)

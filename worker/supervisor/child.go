@@ -47,6 +47,7 @@ func (s *supervisor) start(p Process) {
 	} else {
 		c.status.Exit = failedStart(p, err)
 		c.log.write([]byte("ringside: " + c.status.Exit.Cause.Evidence + "\n"))
+		c.log.close()
 	}
 	s.journal.add(Record{Process: new(c.status)})
 }
@@ -59,9 +60,9 @@ func (s *supervisor) spawn(p Process, c *child) (pid int, err error) {
 			return 0, err
 		}
 	}
-	sinks := []func([]byte){c.log.write}
+	sinks := []sink{c.log}
 	if p.Kind != KindCommand {
-		sinks = append(sinks, newEventSink(s.dir, p.ID, s.journal).write)
+		sinks = append(sinks, newEventSink(s.dir, p.ID, s.journal))
 	}
 	var pipes []uintptr
 	for _, sink := range sinks {

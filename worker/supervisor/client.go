@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,8 +26,21 @@ type Client struct {
 	cmd  *exec.Cmd     // nil for an adopted one
 }
 
-// Adopt returns a client of the supervisor that was started in dir, alive or not.
-func Adopt(dir string) *Client { return &Client{dir: dir} }
+// Adopt returns a client of the supervisor that was started in dir, alive or not,
+// and its records so far. With none, it has started nothing and never will.
+func Adopt(ctx context.Context, dir string) (*Client, []Record, error) {
+	records, err := readJournal(dir)
+	if err == nil && len(records) == 0 {
+		// It may be only now starting. It speaks once it has a journal, or else exits.
+		if conn, err := proc.Dial(filepath.Join(dir, socketFile)); err == nil {
+			defer conn.Close()
+			defer context.AfterFunc(ctx, func() { conn.Close() })()
+			_, _ = conn.Read(make([]byte, 1))
+		}
+		records, err = readJournal(dir)
+	}
+	return &Client{dir: dir}, records, cmp.Or(err, ctx.Err())
+}
 
 // Start starts a supervisor for dir. Its processes inherit env.
 func Start(program *proc.Program, dir string, env []string) (*Client, error) {
@@ -82,7 +96,7 @@ func (c *Client) Follow(ctx context.Context, h Handler, changed <-chan struct{})
 		var pause time.Duration
 		switch {
 		case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, fs.ErrNotExist):
-			records, err := ReadJournal(c.dir)
+			records, err := readJournal(c.dir)
 			for _, r := range records {
 				h.Apply(r)
 			}

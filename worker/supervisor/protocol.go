@@ -40,6 +40,8 @@ type Order struct {
 	Processes []Process     `json:"processes,omitempty"`
 	Grace     time.Duration `json:"grace,omitempty"` // only that of the first order counts
 	Stop      bool          `json:"stop,omitempty"`
+	// Cause is the worker's own reason for a stop, to be recorded for its successors.
+	Cause *spec.Cause `json:"cause,omitempty"`
 }
 
 // Kind is the sort of program that a process runs.
@@ -127,8 +129,8 @@ func (s *State) find(id int) (int, bool) {
 	return slices.BinarySearchFunc(s.Processes, id, func(p Status, id int) int { return p.ID - id })
 }
 
-// ReadJournal returns the records of the supervisor in dir, and none if it never got an order.
-func ReadJournal(dir string) ([]Record, error) {
+// readJournal returns the records of the supervisor in dir, and none if it never got an order.
+func readJournal(dir string) ([]Record, error) {
 	journal, err := os.ReadFile(filepath.Join(dir, journalFile))
 	if err != nil && !os.IsNotExist(err) {
 		return nil, err

@@ -13,6 +13,12 @@ const (
 	maxPipeBytes = 1 << 20
 )
 
+// sink takes what comes out of a pipe. No piece is longer than pumpBytes.
+type sink interface {
+	write(data []byte)
+	close()
+}
+
 // pump empties a pipe into a sink.
 type pump struct {
 	pipe *os.File
@@ -21,15 +27,20 @@ type pump struct {
 
 	mu     sync.Mutex // keeps reads, and so the sink's calls, in order
 	buffer []byte
-	sink   func([]byte)
+	sink   sink
 }
 
-func startPump(pipe *os.File, sink func([]byte)) *pump {
+func startPump(pipe *os.File, sink sink) *pump {
 	raw, _ := pipe.SyscallConn() // fails only for a nil file
 	p := &pump{pipe: pipe, raw: raw, done: make(chan struct{}), buffer: make([]byte, pumpBytes), sink: sink}
 	go func() {
 		defer close(p.done)
-		defer pipe.Close()
+		defer func() {
+			pipe.Close()
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			sink.close()
+		}()
 		for open := true; open; {
 			err := raw.Read(func(fd uintptr) bool {
 				n, err := p.move(fd)
@@ -47,7 +58,7 @@ func (p *pump) move(fd uintptr) (int, error) {
 	defer p.mu.Unlock()
 	n, err := syscall.Read(int(fd), p.buffer) // does not block, so it is never interrupted
 	if n > 0 {
-		p.sink(p.buffer[:n])
+		p.sink.write(p.buffer[:n])
 	}
 	return n, err
 }

@@ -37,6 +37,12 @@ func (l *logSink) write(data []byte) {
 	l.journal.wrote(l.process)
 }
 
+func (l *logSink) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.spool.Close()
+}
+
 func (l *logSink) lastLines() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -79,6 +85,8 @@ func (e *eventSink) write(data []byte) {
 	}
 	e.line = append(e.line, data[whole:]...)
 }
+
+func (e *eventSink) close() { e.spool.Close() }
 
 func (e *eventSink) fail(err error, advice string) {
 	e.failed = true

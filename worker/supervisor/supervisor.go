@@ -119,6 +119,9 @@ func (s *supervisor) run(first Order, orders <-chan Order) {
 }
 
 func (s *supervisor) obey(order Order) {
+	if order.Cause != nil {
+		s.journal.add(Record{Cause: order.Cause})
+	}
 	if order.Stop {
 		s.stop()
 	}

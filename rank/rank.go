@@ -61,7 +61,7 @@ func Main(jobFile string, backend Backend) int {
 	code := 0
 	switch err := guard(func() error { return run(ctx, s, jobFile, backend) }); {
 	case err == nil:
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !ownFault(err):
 		code = exitTerminated
 	default:
 		code = exitFailed
@@ -75,6 +75,13 @@ func Main(jobFile string, backend Backend) int {
 		}
 	}
 	return code
+}
+
+// ownFault reports whether err is a cause that SIGTERM cannot have brought about.
+// A failing rank's peers may notice, and end the attempt, before it has said why.
+func ownFault(err error) bool {
+	cause, ok := errors.AsType[*spec.Cause](err)
+	return ok && cause.Code != spec.CausePeerUnreachable && cause.Code != spec.CauseCollectiveTimeout
 }
 
 func exitSoon(code int) *time.Timer { return time.AfterFunc(windDown, func() { os.Exit(code) }) }

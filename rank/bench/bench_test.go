@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -187,11 +187,15 @@ func TestTimedLoopQueuesGroupsAtRotatingOffsetsAndWaitsOnce(t *testing.T) {
 func TestTimedLoopAllocatesNothing(t *testing.T) {
 	s := parseSpec(t, "nodes: 2, ranks_per_node: 2, comm: {count: 2, hierarchical: true}, bench: {agg_iters: 2}")
 	const runs = 20
+	nodes := "aabb"
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		nodes = "aaaa" // for the race detector, unix.Readv and Writev put their vectors on the heap
+	}
 	var rv collectivetest.Rendezvous
 	errs := collectivetest.Each(4, func(rank int) (err error) {
 		dev := cpu.New()
 		defer dev.Close()
-		transport := host.New(&rv, fmt.Sprint(rank/2), "")
+		transport := host.New(&rv, nodes[rank:rank+1], "")
 		r := &runner{Session: &session.Session{Job: &wire.Job{Spec: s, Rank: rank}, Device: dev, Transport: transport}, settings: s.Bench, rank: rank, ranks: 4}
 		if err := r.allocate(32 << 10); err != nil {
 			return err

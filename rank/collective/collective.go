@@ -39,7 +39,7 @@ const (
 	Avg
 )
 
-// Nobody, as To or From, leaves out that half of a SendRecv.
+// Nobody is the To or From that leaves out that half of a SendRecv.
 const Nobody = -1
 
 // Call is one operation. It is in place, as in NCCL, when the smaller buffer is

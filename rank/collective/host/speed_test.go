@@ -1,0 +1,40 @@
+package host
+
+import (
+	"testing"
+
+	"ringside/rank/collective"
+	"ringside/spec"
+)
+
+// With two ranks, the MB/s shown is bus bandwidth.
+func BenchmarkAllReduce(b *testing.B) {
+	for _, layout := range []struct{ name, nodes string }{{"shm", "aa"}, {"tcp", "ab"}, {"shm8", "aaaaaaaa"}} {
+		for _, size := range []spec.Size{8, 8 << 10, 1 << 20, 64 << 20} {
+			b.Run(layout.name+"/"+size.String(), func(b *testing.B) {
+				members := joinWorld(b, layout.nodes, spec.Comm{})
+				calls := make([][]collective.Call, len(members))
+				for rank := range calls {
+					call := sum(int(size / 4))
+					call.Send = sum(call.Count).Send
+					clear(call.Send.Bytes())
+					calls[rank] = []collective.Call{call}
+				}
+				loop := func(n int) {
+					mustAll(b, len(members), func(rank int) (err error) {
+						m, ctx := members[rank], b.Context()
+						for i := 0; i < n && err == nil; i++ {
+							err = m.Start(ctx, calls[rank]...)
+						}
+						return err
+					})
+				}
+				loop(1)
+				b.SetBytes(int64(size))
+				b.ReportAllocs()
+				b.ResetTimer()
+				loop(b.N)
+			})
+		}
+	}
+}

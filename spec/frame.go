@@ -37,3 +37,7 @@ type LogChunkList struct {
 	Next   string     `json:"next" doc:"The until parameter that gives the chunks before these; empty at the start of the log."`
 	Cursor string     `json:"cursor" doc:"Where the run's stream takes over from this answer."`
 }
+
+// CloseStaleCursor is the websocket close code for a cursor that the stream
+// cannot go on from. The client loads the state by REST again.
+const CloseStaleCursor = 4410

@@ -36,3 +36,6 @@ func (s *Spec) Inputs() []Input {
 	}
 	return slices.DeleteFunc(s.Train.inputs(), func(in Input) bool { return *in.Path == "" })
 }
+
+// MaxBlobBytes bounds one upload. Larger inputs belong on storage that the nodes share.
+const MaxBlobBytes = 4 << 30

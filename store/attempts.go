@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 
 	"ringside/spec"
@@ -71,6 +72,18 @@ func (p *Process) describe() spec.Rank {
 // Attempt reads one attempt.
 func (r Reader) Attempt(id string) (*Attempt, error) {
 	return one[Attempt](r.db.Where("id = ?", oneLine(id)), "attempt %.60q", id)
+}
+
+// ErrAttemptEnded is the error for adding to an attempt that has ended.
+var ErrAttemptEnded = errors.New("the attempt has ended")
+
+// LiveAttempt reads an attempt that may still publish results.
+func (r Reader) LiveAttempt(id string) (*Attempt, error) {
+	attempt, err := r.Attempt(id)
+	if err == nil && attempt.EndedAt != nil {
+		return nil, ErrAttemptEnded
+	}
+	return attempt, err
 }
 
 // CurrentAttempt reads the latest attempt of a run.

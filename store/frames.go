@@ -38,40 +38,46 @@ func (r Reader) Cursor(stream int64) (int64, error) {
 	return counter.Seq, nil
 }
 
-// Frames reads the frames among the count that follow the cursor after, and
-// returns the cursor to go on from. That equals after when there is nothing more.
-func (r Reader) Frames(stream, after int64, count int) (frames []spec.Frame, next int64, err error) {
+// Page is a stretch of a stream.
+type Page struct {
+	Frames []spec.Frame
+	Cursor int64 // where the page ends
+	More   bool  // whether the stream goes on beyond it
+}
+
+// Frames reads up to count of the frames that follow the cursor after.
+func (r Reader) Frames(stream, after int64, count int) (Page, error) {
 	last, err := r.Cursor(stream)
 	switch {
-	case err != nil || last == after:
-		return nil, after, err
+	case err != nil:
+		return Page{}, err
 	case after > last:
-		return nil, after, fmt.Errorf("the cursor is not from this stream; %w", ErrCursor)
+		return Page{}, fmt.Errorf("the cursor is not from this stream; %w", ErrCursor)
 	case stream == ClusterStream && after < last-keptClusterFrames:
-		return nil, after, fmt.Errorf("the cursor is too old; %w", ErrCursor)
+		return Page{}, fmt.Errorf("the cursor is too old; %w", ErrCursor)
 	}
-	next = min(last, after+int64(count))
-	sources := []func(stream, after, through int64) ([]frame, error){r.storedFrames, r.logFrames, r.metricFrames, r.sweepFrames}
+	through := min(last, after+int64(count))
 	var found []frame
-	for _, source := range sources {
-		if int64(len(found)) == next-after {
+	for _, source := range []func(stream, after, through int64) ([]frame, error){r.storedFrames, r.logFrames, r.metricFrames, r.sweepFrames} {
+		if int64(len(found)) == through-after {
 			break // each number is one frame, so the other sources have none
 		}
-		more, err := source(stream, after, next)
+		more, err := source(stream, after, through)
 		if err != nil {
-			return nil, after, err
+			return Page{}, err
 		}
 		found = append(found, more...)
 	}
 	slices.SortFunc(found, func(a, b frame) int { return cmp.Compare(a.Seq, b.Seq) })
+	page := Page{Cursor: through, More: through < last}
 	for _, f := range found {
 		public := spec.Frame{Cursor: FormatID(f.Seq), Type: f.Type, Data: json.RawMessage(f.Data)}
 		if f.RunID != 0 {
 			public.Run = FormatID(f.RunID)
 		}
-		frames = append(frames, public)
+		page.Frames = append(page.Frames, public)
 	}
-	return frames, next, nil
+	return page, nil
 }
 
 func (r Reader) storedFrames(stream, after, through int64) ([]frame, error) {

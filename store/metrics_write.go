@@ -40,24 +40,32 @@ type seriesBlock struct {
 
 // AppendMetrics adds points to an attempt's series, as one frame.
 func (tx *Tx) AppendMetrics(runID int64, attempt int, list []spec.Series) error {
-	list = slices.DeleteFunc(slices.Clone(list), func(s spec.Series) bool { return len(s.Points) == 0 })
-	if len(list) == 0 {
+	var rows []seriesRow
+	points := map[seriesRow][]spec.Point{} // a series may be listed many times
+	for _, s := range list {
+		row := seriesRow{RunID: runID, Attempt: attempt, Rank: WholeRun, Name: oneLine(s.Name)}
+		if s.Rank != nil {
+			row.Rank = *s.Rank
+		}
+		if len(points[row]) == 0 && len(s.Points) > 0 {
+			rows = append(rows, row)
+		}
+		points[row] = append(points[row], s.Points...)
+	}
+	if len(rows) == 0 {
 		return nil
 	}
 	seq, err := tx.claim(runID, 1)
 	if err != nil {
 		return err
 	}
-	for _, s := range list {
-		row := seriesRow{RunID: runID, Attempt: attempt, Rank: WholeRun, Name: oneLine(s.Name)}
-		if s.Rank != nil {
-			row.Rank = *s.Rank
-		}
-		err := tx.db.Where("run_id = ? AND rank = ? AND name = ? AND attempt = ?", runID, row.Rank, row.Name, attempt).FirstOrCreate(&row).Error
+	for _, row := range rows {
+		stored := row
+		err := tx.db.Where("run_id = ? AND rank = ? AND name = ? AND attempt = ?", runID, row.Rank, row.Name, attempt).FirstOrCreate(&stored).Error
 		if err != nil {
 			return err
 		}
-		if err := tx.appendPoints(row, seq, s.Points); err != nil {
+		if err := tx.appendPoints(stored, seq, points[row]); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,93 @@
+package api
+
+import (
+	"context"
+	"mime"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+func (e *edge) addFileRoutes() {
+	download := func() *huma.Response {
+		return &huma.Response{Description: "The bytes. Range requests work.", Content: bytesContent()}
+	}
+	add(e, route{id: "putBlob", method: http.MethodPost, path: "/blobs", summary: "Upload a file for a spec to name", status: http.StatusCreated,
+		policy: policy{roles: writers, maxBody: spec.MaxBlobBytes}, request: &huma.RequestBody{Required: true, Content: bytesContent()},
+	}, e.putBlob)
+	add(e, route{id: "getBlob", method: http.MethodGet, path: "/blobs/{ref}", summary: "Download a blob",
+		policy: policy{roles: everyRole}, response: download()}, e.getBlob)
+	add(e, route{id: "listArtifacts", method: http.MethodGet, path: "/runs/{id}/artifacts", summary: "List a run's artifacts",
+		policy: policy{roles: readers}}, e.listArtifacts)
+	add(e, route{id: "getArtifact", method: http.MethodGet, path: "/runs/{id}/artifacts/{name}", summary: "Download an artifact",
+		policy: policy{roles: readers}, response: download()}, e.getArtifact)
+}
+
+func (e *edge) putBlob(ctx context.Context, _ *struct{}) (*body[spec.Blob], error) {
+	return reply(e.server.Store.PutBlob(ctx, callOf(ctx).request.Body))
+}
+
+type blobInput struct {
+	Ref string `path:"ref"`
+}
+
+func (e *edge) getBlob(ctx context.Context, in *blobInput) (*huma.StreamResponse, error) {
+	return e.download(ctx, in.Ref, strings.TrimPrefix(in.Ref, spec.BlobPrefix))
+}
+
+type listArtifactsInput struct {
+	RunPath
+	Paging
+}
+
+func (e *edge) listArtifacts(ctx context.Context, in *listArtifactsInput) (*body[spec.ArtifactList], error) {
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (list spec.ArtifactList, err error) {
+		run, err := in.run(r)
+		if err != nil {
+			return list, err
+		}
+		artifacts, err := r.Artifacts(run.ID, in.Cursor, in.Limit+1)
+		list.Artifacts, list.Next = trim(artifacts, in.Limit, func(last *spec.Artifact) string { return last.Name })
+		return list, err
+	}))
+}
+
+type artifactInput struct {
+	RunPath
+	Name string `path:"name" doc:"It may hold slashes."`
+}
+
+func (e *edge) getArtifact(ctx context.Context, in *artifactInput) (*huma.StreamResponse, error) {
+	artifact, err := store.Get(ctx, e.server.Store, func(r store.Reader) (*spec.Artifact, error) {
+		run, err := in.run(r)
+		if err != nil {
+			return nil, err
+		}
+		return r.Artifact(run.ID, strings.TrimPrefix(in.Name, "/"))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e.download(ctx, artifact.Ref, path.Base(artifact.Name))
+}
+
+// download always sends an attachment: a page that a run wrote must never be
+// shown with the dashboard's cookie.
+func (e *edge) download(ctx context.Context, ref, filename string) (*huma.StreamResponse, error) {
+	blob, err := e.server.Store.OpenBlob(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return raw(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", bytesType)
+		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filename}))
+		w.Header().Set("ETag", `"`+ref+`"`)
+		http.ServeContent(w, r, "", time.Time{}, blob)
+	})
+}

@@ -1,0 +1,94 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"ringside/formats/ranklog"
+	"ringside/spec"
+	"ringside/store"
+)
+
+// CursorHeader carries the cursor of an answer that is not JSON.
+const CursorHeader = "Ringside-Cursor"
+
+func (e *edge) addLogRoutes() {
+	add(e, route{id: "getLogs", method: http.MethodGet, path: "/runs/{id}/logs", summary: "Read a run's log as text", policy: policy{roles: readers},
+		response: &huma.Response{
+			Description: "With rank, exactly what that rank wrote. Without, all ranks' lines, each behind its [rank].",
+			Headers:     map[string]*huma.Param{CursorHeader: {Schema: &huma.Schema{Type: "string"}}},
+			Content:     content(&huma.Schema{Type: "string"}, "text/plain"),
+		},
+	}, e.getLogs)
+	add(e, route{id: "getLogChunks", method: http.MethodGet, path: "/runs/{id}/log-chunks", summary: "Read the end of a run's log as chunks",
+		policy: policy{roles: readers}}, e.getLogChunks)
+}
+
+// LogQuery selects part of a run's log.
+type LogQuery struct {
+	AsOf
+	Rank    int `query:"rank" default:"-2" doc:"Only this rank. By default, all."`
+	Attempt int `query:"attempt" minimum:"1" doc:"Default: the current one."`
+}
+
+func (q *LogQuery) filter(_ store.Reader, run *store.Run, until int64) (store.LogFilter, error) {
+	f := store.LogFilter{RunID: run.ID, Attempt: cmp.Or(q.Attempt, run.Attempt), Rank: rankFilter(q.Rank), Until: until}
+	switch ranks := run.Spec.Ranks(); {
+	case f.Rank != nil && (q.Rank < 0 || q.Rank >= ranks):
+		return f, invalidField("rank", "%d is not one of the run's ranks; use 0 to %d", q.Rank, ranks-1)
+	case q.Attempt > max(run.Attempt, 1):
+		return f, invalidField("attempt", "%d has not happened; the run has had %s", q.Attempt, spec.Count(run.Attempt, "attempt"))
+	}
+	return f, nil
+}
+
+func (e *edge) getLogs(ctx context.Context, in *LogQuery) (*huma.StreamResponse, error) {
+	filter, err := viewAsOf(ctx, e, in.AsOf, in.filter)
+	if err != nil {
+		return nil, err
+	}
+	return raw(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		w.Header().Set(CursorHeader, store.FormatID(filter.Until))
+		text := ranklog.NewWriter(w, nil)
+		if filter.Rank == nil {
+			text = ranklog.NewWriter(w, ranklog.Prefix)
+		}
+		for chunk, err := range e.server.Store.Log(ctx, filter) {
+			if err != nil {
+				_ = e.translate(ctx, err)
+				panic(http.ErrAbortHandler) // the status has gone out, so only a broken answer can say that the log is not whole
+			}
+			if text.Write(chunk.Rank, chunk.FirstByte, chunk.Data) != nil {
+				return
+			}
+		}
+		_ = text.Flush() // the client has gone
+	})
+}
+
+type logChunksInput struct {
+	LogQuery
+	MaxBytes int `query:"max_bytes" minimum:"1" maximum:"8388608" default:"262144" doc:"Whole chunks are added until they hold this much."`
+}
+
+func (e *edge) getLogChunks(ctx context.Context, in *logChunksInput) (*body[spec.LogChunkList], error) {
+	return reply(viewAsOf(ctx, e, in.AsOf, func(r store.Reader, run *store.Run, until int64) (spec.LogChunkList, error) {
+		list := spec.LogChunkList{Chunks: []spec.LogChunk{}, Cursor: store.FormatID(until)}
+		filter, err := in.filter(r, run, until)
+		if err != nil {
+			return list, err
+		}
+		chunks, more, err := r.LogTail(filter, in.MaxBytes)
+		for _, chunk := range chunks {
+			list.Chunks = append(list.Chunks, chunk.Describe())
+		}
+		if more {
+			list.Next = store.FormatID(chunks[0].Seq - 1)
+		}
+		return list, err
+	}))
+}

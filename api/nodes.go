@@ -1,0 +1,58 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+func (e *edge) addNodeRoutes() {
+	add(e, route{id: "listNodes", method: http.MethodGet, path: "/nodes", summary: "List nodes by name", policy: policy{roles: readers}}, e.listNodes)
+	add(e, route{id: "drainNode", method: http.MethodPost, path: "/nodes/{name}/drain", summary: "Keep new runs off a node", policy: policy{roles: admins}}, e.drainNode)
+	add(e, route{id: "resumeNode", method: http.MethodPost, path: "/nodes/{name}/resume", summary: "Let a drained node take runs again", policy: policy{roles: admins}},
+		func(ctx context.Context, in *NodePath) (*body[spec.Node], error) {
+			return reply(e.server.Scheduler.Resume(ctx, in.Name))
+		})
+}
+
+// NodePath names the node that a route is about.
+type NodePath struct {
+	Name string `path:"name"`
+}
+
+// listNodesInput has a default that holds a whole cluster.
+type listNodesInput struct {
+	Limit  int    `query:"limit" minimum:"1" maximum:"5000" default:"5000"`
+	Cursor string `query:"cursor" doc:"The next of the page before."`
+}
+
+func (e *edge) listNodes(ctx context.Context, in *listNodesInput) (*body[spec.NodeList], error) {
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (list spec.NodeList, err error) {
+		nodes, err := r.Nodes(in.Cursor, in.Limit+1)
+		if err != nil {
+			return list, err
+		}
+		nodes, list.Next = trim(nodes, in.Limit, func(last *store.Node) string { return last.Name })
+		list.Nodes = make([]spec.Node, len(nodes))
+		for i := range nodes {
+			list.Nodes[i] = nodes[i].Describe()
+		}
+		list.Cursor, err = clusterCursor(r)
+		return list, err
+	}))
+}
+
+type drainInput struct {
+	NodePath
+	Reason string `query:"reason" maxLength:"500" doc:"Shown with the node, and in the reason of runs that wait for it."`
+}
+
+func (e *edge) drainNode(ctx context.Context, in *drainInput) (*body[spec.Node], error) {
+	reason := "drained by " + callOf(ctx).token.UserName
+	if in.Reason != "" {
+		reason = in.Reason + ", " + reason
+	}
+	return reply(e.server.Scheduler.Drain(ctx, in.Name, reason))
+}

@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+	"strconv"
+
+	"ringside/store"
+)
+
+// RunPath names the run that a route is about.
+type RunPath struct {
+	ID string `path:"id" doc:"The run's id."`
+}
+
+func (p RunPath) run(r store.Reader) (*store.Run, error) {
+	id, err := store.ParseRunID(p.ID)
+	if err != nil {
+		return nil, err
+	}
+	return r.Run(id)
+}
+
+// AsOf lets several reads of a run see the same moment.
+type AsOf struct {
+	RunPath
+	Until string `query:"until" doc:"A cursor of the run. What came after it is left out, for the stream to deliver."`
+}
+
+// viewAsOf calls read with the run, and the cursor that its answer is to reach.
+func viewAsOf[T any](ctx context.Context, e *edge, in AsOf, read func(r store.Reader, run *store.Run, until int64) (T, error)) (T, error) {
+	return store.Get(ctx, e.server.Store, func(r store.Reader) (answer T, err error) {
+		run, err := in.run(r)
+		if err != nil {
+			return answer, err
+		}
+		last, err := r.Cursor(run.ID)
+		if err != nil {
+			return answer, err
+		}
+		until, err := parseCursor("until", in.Until, last)
+		if err != nil {
+			return answer, err
+		}
+		return read(r, run, min(until, last))
+	})
+}
+
+// Paging is how a list is read in parts.
+type Paging struct {
+	Limit  int    `query:"limit" minimum:"1" maximum:"5000" default:"100"`
+	Cursor string `query:"cursor" doc:"The next of the page before."`
+}
+
+// trim cuts a list that was read with one item more than limit, and returns the
+// cursor of the next page, if there is one.
+func trim[T any](items []T, limit int, cursor func(last *T) string) ([]T, string) {
+	if len(items) <= limit {
+		return items, ""
+	}
+	return items[:limit], cursor(&items[limit-1])
+}
+
+// parseCursor reads a cursor, or returns otherwise if there is none.
+func parseCursor(field, text string, otherwise int64) (int64, error) {
+	if text == "" {
+		return otherwise, nil
+	}
+	cursor, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || cursor < 0 {
+		return 0, invalidField(field, "%.40q is not a cursor; pass one that the server gave", text)
+	}
+	return cursor, nil
+}
+
+// anyRank is the default of a rank parameter, which huma cannot leave unset.
+const anyRank = -2
+
+func rankFilter(rank int) *int {
+	if rank == anyRank {
+		return nil
+	}
+	return &rank
+}

@@ -1,0 +1,81 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+const maxMetricsBody = 16 << 20
+
+func (e *edge) addResultRoutes() {
+	add(e, route{id: "getMetrics", method: http.MethodGet, path: "/runs/{id}/metrics", summary: "Read a run's series", policy: policy{roles: readers}}, e.getMetrics)
+	add(e, route{id: "postMetrics", method: http.MethodPost, path: "/runs/{id}/metrics", summary: "Add points to a run's series",
+		policy:  policy{roles: writers, maxBody: maxMetricsBody},
+		request: &huma.RequestBody{Required: true, Content: content(schemaOf[spec.Metrics](e), "application/json")},
+	}, e.postMetrics)
+	add(e, route{id: "getSweeps", method: http.MethodGet, path: "/runs/{id}/sweeps", summary: "Read a run's sweeps", policy: policy{roles: readers}}, e.getSweeps)
+}
+
+type metricsInput struct {
+	AsOf
+	Names     []string `query:"name" doc:"Only these series."`
+	Rank      int      `query:"rank" minimum:"-2" default:"-2" doc:"Only this rank's series; -1 for those of the whole run. By default, all."`
+	Attempt   int      `query:"attempt" minimum:"1" doc:"Only this attempt's series. By default, all."`
+	MaxPoints int      `query:"max_points" minimum:"1" doc:"Thins each series to at most this many points, keeping spikes and values that are not finite."`
+	FromStep  int64    `query:"from_step" minimum:"0"`
+	ToStep    int64    `query:"to_step" minimum:"-1" default:"-1" doc:"By default, the last."`
+}
+
+func (e *edge) getMetrics(ctx context.Context, in *metricsInput) (*body[spec.Metrics], error) {
+	if in.ToStep < 0 {
+		in.ToStep = math.MaxInt64
+	}
+	return reply(viewAsOf(ctx, e, in.AsOf, func(r store.Reader, run *store.Run, until int64) (spec.Metrics, error) {
+		series, err := r.Metrics(store.MetricFilter{RunID: run.ID, Names: in.Names, Rank: rankFilter(in.Rank), Attempt: in.Attempt,
+			FromStep: in.FromStep, ToStep: in.ToStep, Until: until, MaxPoints: in.MaxPoints})
+		return spec.Metrics{Series: series, Cursor: store.FormatID(until)}, err
+	}))
+}
+
+// postMetrics reads its own body, since huma would decode every point twice.
+func (e *edge) postMetrics(ctx context.Context, in *RunPath) (*struct{}, error) {
+	run, err := e.ownRun(ctx, *in)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(callOf(ctx).request.Body)
+	if err != nil {
+		return nil, err
+	}
+	var metrics spec.Metrics
+	if err := json.Unmarshal(data, &metrics); err != nil {
+		return nil, describeJSONError(err)
+	}
+	return nil, e.server.Ingest.Metrics(ctx, run.ID, metrics.Series)
+}
+
+func describeJSONError(err error) error {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return invalidField(mismatch.Field, `cannot be a JSON %s; send {"series": [{"name": "loss", "points": [[1, 0.5]]}]}`, mismatch.Value)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return invalidField("", `the body is not JSON at byte %d: %v; write numbers that are not finite as "NaN", "+Inf" or "-Inf"`, syntax.Offset, syntax)
+	}
+	return invalidField("series.points", "has a bad point: %v", err)
+}
+
+func (e *edge) getSweeps(ctx context.Context, in *AsOf) (*body[spec.SweepList], error) {
+	return reply(viewAsOf(ctx, e, *in, func(r store.Reader, run *store.Run, until int64) (spec.SweepList, error) {
+		sweeps, err := r.Sweeps(run.ID, until)
+		return spec.SweepList{Sweeps: sweeps, Cursor: store.FormatID(until)}, err
+	}))
+}

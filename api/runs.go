@@ -1,0 +1,97 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+func (e *edge) addRunRoutes() {
+	add(e, route{id: "submitRun", method: http.MethodPost, path: "/runs", summary: "Submit a run", status: http.StatusCreated,
+		policy:  policy{roles: writers, maxBody: spec.MaxDocumentBytes},
+		request: &huma.RequestBody{Required: true, Content: content(schemaOf[spec.Spec](e), "application/json", "application/yaml")},
+	}, e.submitRun)
+	add(e, route{id: "listRuns", method: http.MethodGet, path: "/runs", summary: "List runs, newest first", policy: policy{roles: readers}}, e.listRuns)
+	add(e, route{id: "getRun", method: http.MethodGet, path: "/runs/{id}", summary: "Read a run", policy: policy{roles: readers}}, e.getRun)
+	add(e, route{id: "cancelRun", method: http.MethodPost, path: "/runs/{id}/cancel", summary: "Cancel a run", policy: policy{roles: writers}}, e.cancelRun)
+}
+
+type submitInput struct {
+	Key string `header:"Idempotency-Key" maxLength:"200" pattern:"^[ -~]*$" patternDescription:"printable ASCII" doc:"Repeating a request with the same key gives the same run."`
+}
+
+type submitOutput struct {
+	Location string `header:"Location"`
+	Body     spec.Run
+}
+
+func (e *edge) submitRun(ctx context.Context, in *submitInput) (*submitOutput, error) {
+	call := callOf(ctx)
+	data, err := io.ReadAll(call.request.Body)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := spec.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	run, err := e.server.Scheduler.Submit(ctx, call.token.UserName, doc, in.Key)
+	return &submitOutput{Prefix + "/runs/" + run.ID, run}, err
+}
+
+type listRunsInput struct {
+	Paging
+	States []string `query:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled" doc:"Only runs in one of these states."`
+}
+
+func (e *edge) listRuns(ctx context.Context, in *listRunsInput) (*body[spec.RunList], error) {
+	before, err := parseCursor("cursor", in.Cursor, 0)
+	if err != nil {
+		return nil, err
+	}
+	filter := store.RunFilter{Before: before, Limit: in.Limit + 1}
+	for _, state := range in.States {
+		filter.States = append(filter.States, spec.State(state))
+	}
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (list spec.RunList, err error) {
+		runs, err := r.Runs(filter)
+		if err != nil {
+			return list, err
+		}
+		runs, list.Next = trim(runs, in.Limit, func(last *store.Run) string { return store.FormatID(last.ID) })
+		list.Runs = make([]spec.Run, len(runs))
+		for i := range runs {
+			list.Runs[i] = runs[i].Summary()
+		}
+		list.Cursor, err = clusterCursor(r)
+		return list, err
+	}))
+}
+
+func clusterCursor(r store.Reader) (string, error) {
+	cursor, err := r.Cursor(store.ClusterStream)
+	return store.FormatID(cursor), err
+}
+
+func (e *edge) getRun(ctx context.Context, in *RunPath) (*body[spec.Run], error) {
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (spec.Run, error) {
+		run, err := in.run(r)
+		if err != nil {
+			return spec.Run{}, err
+		}
+		return r.Describe(run)
+	}))
+}
+
+func (e *edge) cancelRun(ctx context.Context, in *RunPath) (*body[spec.Run], error) {
+	run, err := e.ownRun(ctx, *in)
+	if err != nil {
+		return nil, err
+	}
+	return reply(e.server.Scheduler.Cancel(ctx, run.ID, "cancelled by "+callOf(ctx).token.UserName))
+}

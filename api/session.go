@@ -1,0 +1,97 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"ringside/server/access"
+	"ringside/spec"
+	"ringside/store"
+)
+
+// SignIn is the body that trades a token for a cookie.
+type SignIn struct {
+	Token string `json:"token"`
+}
+
+type signedIn struct {
+	SetCookie http.Cookie `header:"Set-Cookie"`
+	Body      spec.Identity
+}
+
+type signedOut struct {
+	SetCookie http.Cookie `header:"Set-Cookie"`
+}
+
+func (e *edge) addSessionRoutes() {
+	add(e, route{id: "signIn", method: http.MethodPost, path: "/session", summary: "Sign a browser in"}, e.signIn)
+	add(e, route{id: "getSession", method: http.MethodGet, path: "/session", summary: "Say who is calling", policy: policy{roles: everyRole}},
+		func(ctx context.Context, _ *struct{}) (*body[spec.Identity], error) {
+			return reply(callOf(ctx).token.Identity(), nil)
+		})
+	add(e, route{id: "signOut", method: http.MethodDelete, path: "/session", summary: "Sign a browser out", policy: policy{roles: everyRole}}, e.signOut)
+	add(e, route{id: "createToken", method: http.MethodPost, path: "/tokens", summary: "Make a token", status: http.StatusCreated, policy: policy{roles: admins}},
+		func(ctx context.Context, in *body[spec.Identity]) (*body[spec.Token], error) {
+			return reply(e.server.Access.CreateToken(ctx, in.Body))
+		})
+}
+
+func (e *edge) signIn(ctx context.Context, in *body[SignIn]) (*signedIn, error) {
+	token, err := e.server.Access.ByToken(ctx, strings.TrimSpace(in.Body.Token))
+	if err != nil {
+		return nil, err
+	}
+	if token.Role == spec.RoleWorker {
+		return nil, newProblem(http.StatusForbidden, "that is a worker's token; sign in with an admin's, a member's or a viewer's")
+	}
+	cookie, err := e.startSession(callOf(ctx).request, token)
+	return &signedIn{cookie, token.Identity()}, err
+}
+
+func (e *edge) signOut(ctx context.Context, _ *struct{}) (*signedOut, error) {
+	r := callOf(ctx).request
+	out := &signedOut{sessionCookie(r, "", -time.Second)}
+	for _, cookie := range r.CookiesNamed(cookieName(r)) {
+		if err := e.server.Access.EndSession(ctx, cookie.Value); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+// followLink signs a browser in by the link that `ringside up` prints.
+func (e *edge) followLink(c *gin.Context) {
+	c.Header("Cache-Control", "no-store")
+	token, err := e.server.Access.ByLink(c.Request.Context(), c.Query("code"))
+	if errors.Is(err, access.ErrUnknown) {
+		c.Redirect(http.StatusSeeOther, "/?signin=expired")
+		return
+	}
+	var cookie http.Cookie
+	if err == nil {
+		cookie, err = e.startSession(c.Request, token)
+	}
+	if err != nil {
+		writeProblem(c.Writer, e.translate(c.Request.Context(), err))
+		return
+	}
+	http.SetCookie(c.Writer, &cookie)
+	c.Redirect(http.StatusSeeOther, "/")
+}
+
+func (e *edge) startSession(r *http.Request, token *store.Token) (http.Cookie, error) {
+	secret, err := e.server.Access.NewSession(r.Context(), token)
+	return sessionCookie(r, secret, access.SessionLife), err
+}
+
+func sessionCookie(r *http.Request, value string, life time.Duration) http.Cookie {
+	return http.Cookie{
+		Name: cookieName(r), Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+	}
+}

@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/gorilla/websocket"
+
+	"ringside/server/rendezvous"
+	"ringside/wire"
+)
+
+// addWorkerRoutes adds the routes that package wire describes. They are left out
+// of the OpenAPI document, since only our own worker is meant to call them.
+func (e *edge) addWorkerRoutes() {
+	const attempt = "/worker/attempts/{attempt}"
+	add(e, route{id: "connectWorker", method: http.MethodGet, path: strings.TrimPrefix(wire.ConnectPath, Prefix), policy: policy{roles: workers}},
+		func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
+			return upgrade(func(conn *websocket.Conn) { e.server.Fleet.Serve(ctx, conn) })
+		})
+	add(e, route{id: "putKey", method: http.MethodPut, path: attempt + wire.KeysPath, policy: policy{roles: workers, maxBody: wire.MaxValueBytes}}, e.putKey)
+	add(e, route{id: "awaitKeys", method: http.MethodGet, path: attempt + wire.KeysPath, policy: policy{roles: workers}}, e.awaitKeys)
+	add(e, route{id: "putArtifact", method: http.MethodPut, path: attempt + wire.ArtifactsPath, policy: policy{roles: workers, maxBody: wire.MaxArtifactBytes}}, e.putArtifact)
+}
+
+type putKeyInput struct {
+	Attempt string `path:"attempt"`
+	Key     string `query:"key" required:"true"`
+}
+
+func (e *edge) putKey(ctx context.Context, in *putKeyInput) (*struct{}, error) {
+	if len(in.Key) > wire.MaxKeyBytes {
+		return nil, invalidField("key", "is longer than %d bytes", wire.MaxKeyBytes)
+	}
+	value, err := io.ReadAll(callOf(ctx).request.Body)
+	if err != nil {
+		return nil, err
+	}
+	return nil, rendezvous.Put(ctx, e.server.Store, in.Attempt, in.Key, value)
+}
+
+type awaitKeysInput struct {
+	Attempt string `path:"attempt"`
+	Prefix  string `query:"prefix"`
+	Count   int    `query:"count" minimum:"0"`
+	WaitMS  int32  `query:"wait_ms" minimum:"0"`
+}
+
+func (e *edge) awaitKeys(ctx context.Context, in *awaitKeysInput) (*body[wire.Keys], error) {
+	wait := min(time.Duration(in.WaitMS)*time.Millisecond, wire.MaxKeyWait)
+	values, err := rendezvous.Await(ctx, e.server.Store, in.Attempt, in.Prefix, in.Count, wait)
+	return reply(wire.Keys{Values: values}, err)
+}
+
+type putArtifactInput struct {
+	Attempt string `path:"attempt"`
+	Node    string `query:"node" required:"true"`
+	Name    string `query:"name" required:"true"`
+}
+
+func (e *edge) putArtifact(ctx context.Context, in *putArtifactInput) (*struct{}, error) {
+	return nil, e.server.Ingest.Artifact(ctx, in.Attempt, in.Node, in.Name, callOf(ctx).request.Body)
+}

@@ -1,0 +1,134 @@
+// Package access knows who is calling: tokens, and the sessions and sign-in
+// links that stand for them in a browser. Only hashes of secrets are stored.
+package access
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"time"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+// ErrUnknown is the error for a secret that is wrong, or has expired.
+var ErrUnknown = errors.New("the token or session is not valid")
+
+// MinTokenLength is the least length of a token that an operator chooses.
+const MinTokenLength = 16
+
+// How long a browser stays signed in, and how long a sign-in link works.
+const (
+	SessionLife = 30 * 24 * time.Hour
+	LinkLife    = 12 * time.Hour
+)
+
+// Access checks and makes credentials.
+type Access struct{ store *store.Store }
+
+// New returns an Access over the store.
+func New(s *store.Store) *Access { return &Access{store: s} }
+
+// NewSecret draws a token of 130 random bits.
+func NewSecret() string { return "rs_" + rand.Text() }
+
+// hash is fast and unsalted, which is safe for random secrets and lets them be looked up.
+func hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// SetBuiltInTokens makes these the server's own tokens, and revokes its earlier ones.
+func (a *Access) SetBuiltInTokens(ctx context.Context, admin, worker string) error {
+	if admin == worker {
+		return errors.New("the admin token and the worker token are the same; give each its own")
+	}
+	return a.store.Write(ctx, func(tx *store.Tx) error {
+		var hashes []string
+		for role, secret := range map[spec.Role]string{spec.RoleAdmin: admin, spec.RoleWorker: worker} {
+			token, err := tx.Token(hash(secret))
+			if errors.Is(err, store.ErrNotFound) {
+				token = &store.Token{Hash: hash(secret), Name: string(role), Role: role, UserName: string(role), BuiltIn: true}
+				err = tx.AddToken(token)
+			}
+			if err != nil {
+				return err
+			}
+			if token.Role != role {
+				return errors.New("the " + string(role) + " token is already in use with the role " + string(token.Role) + "; choose another")
+			}
+			hashes = append(hashes, token.Hash)
+		}
+		return tx.DeleteBuiltInTokens(hashes)
+	})
+}
+
+// CreateToken makes a token for an identity.
+func (a *Access) CreateToken(ctx context.Context, who spec.Identity) (spec.Token, error) {
+	who.User = cmp.Or(who.User, who.Name)
+	secret := NewSecret()
+	return spec.Token{Identity: who, Token: secret}, a.store.Write(ctx, func(tx *store.Tx) error {
+		return tx.AddToken(&store.Token{Hash: hash(secret), Name: who.Name, Role: who.Role, UserName: who.User})
+	})
+}
+
+// ByToken finds the token that a caller presented.
+func (a *Access) ByToken(ctx context.Context, secret string) (*store.Token, error) {
+	return a.find(ctx, func(r store.Reader) (*store.Token, error) { return r.Token(hash(secret)) })
+}
+
+// BySession finds the token behind a browser's cookie.
+func (a *Access) BySession(ctx context.Context, cookie string) (*store.Token, error) {
+	return a.bySession(ctx, cookie, false)
+}
+
+// ByLink finds the token behind a sign-in link's code.
+func (a *Access) ByLink(ctx context.Context, code string) (*store.Token, error) {
+	return a.bySession(ctx, code, true)
+}
+
+func (a *Access) bySession(ctx context.Context, secret string, link bool) (*store.Token, error) {
+	return a.find(ctx, func(r store.Reader) (*store.Token, error) {
+		return r.SessionToken(hash(secret), link, store.TimeOf(time.Now()))
+	})
+}
+
+func (a *Access) find(ctx context.Context, read func(store.Reader) (*store.Token, error)) (*store.Token, error) {
+	token, err := store.Get(ctx, a.store, read)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, ErrUnknown
+	}
+	return token, err
+}
+
+// NewSession returns a cookie's value that stands for the token.
+func (a *Access) NewSession(ctx context.Context, token *store.Token) (string, error) {
+	return a.newSession(ctx, token, false, SessionLife)
+}
+
+// NewLink returns the code of a link that signs a browser in as the token. The
+// code is no token itself, so a browser's history never holds a lasting secret.
+func (a *Access) NewLink(ctx context.Context, token *store.Token) (string, error) {
+	return a.newSession(ctx, token, true, LinkLife)
+}
+
+func (a *Access) newSession(ctx context.Context, token *store.Token, link bool, life time.Duration) (string, error) {
+	secret := rand.Text()
+	return secret, a.store.Write(ctx, func(tx *store.Tx) error {
+		return tx.AddSession(store.Session{Hash: hash(secret), TokenID: token.ID, Link: link, ExpiresAt: tx.Now.Add(life)})
+	})
+}
+
+// EndSession revokes a cookie or a link.
+func (a *Access) EndSession(ctx context.Context, secret string) error {
+	return a.store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteSession(hash(secret)) })
+}
+
+// MayChange reports whether a token may cancel a run or add to it.
+func MayChange(token *store.Token, run *store.Run) bool {
+	return token.Role == spec.RoleAdmin || (token.Role == spec.RoleMember && token.UserName == run.UserName)
+}

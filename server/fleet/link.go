@@ -1,0 +1,127 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"golang.org/x/sync/errgroup"
+
+	"ringside/store"
+	"ringside/wire"
+)
+
+// link is one connection of one worker.
+type link struct {
+	fleet    *Fleet
+	conn     *websocket.Conn
+	hello    wire.Hello
+	patience time.Duration // for one read or write
+
+	registered bool
+	heard      time.Time
+	leaving    atomic.Bool
+	done       chan struct{} // closed once the disconnection is recorded
+
+	sending sync.Mutex
+}
+
+func (l *link) run(ctx context.Context) error {
+	if err := l.fleet.scheduler.Register(ctx, l.hello); err != nil {
+		return fmt.Errorf("register: %w", err)
+	}
+	l.registered = true
+	l.fleet.log.Info("worker connected", "node", l.hello.Name, "slots", l.hello.Slots, "device", l.hello.Device)
+	if err := l.send(wire.FromServer{Welcome: &wire.Welcome{Heartbeat: l.fleet.heartbeat()}}); err != nil {
+		return err
+	}
+	tasks, ctx := errgroup.WithContext(ctx)
+	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
+	tasks.Go(func() error { return l.listen(ctx) })
+	tasks.Go(func() error { return l.assign(ctx) })
+	tasks.Go(func() error { return l.beat(ctx) })
+	return tasks.Wait()
+}
+
+// listen stores what the worker sends. If that fails the connection ends, and
+// the worker sends it all again on the next.
+func (l *link) listen(ctx context.Context) error {
+	for {
+		message, err := l.receive()
+		if err != nil {
+			return err
+		}
+		if len(message.Output) > 0 {
+			acks, err := l.fleet.ingest.Output(ctx, l.hello.Name, message.Output)
+			if err != nil {
+				return fmt.Errorf("store output: %w", err)
+			}
+			if err := l.send(wire.FromServer{Acks: acks}); err != nil {
+				return err
+			}
+		}
+		if message.Report != nil {
+			if err := l.fleet.scheduler.Report(ctx, l.hello.Name, *message.Report); err != nil {
+				return fmt.Errorf("store a report: %w", err)
+			}
+		}
+	}
+}
+
+// assign sends the node's assignment, now and whenever it changes.
+func (l *link) assign(ctx context.Context) error {
+	changed, stop := l.fleet.store.Watch(store.AssignmentTopic(l.hello.Name))
+	defer stop()
+	for {
+		assignment, err := l.fleet.scheduler.Assignment(ctx, l.hello.Name)
+		if err != nil {
+			return fmt.Errorf("read the assignment: %w", err)
+		}
+		if err := l.send(wire.FromServer{Assignment: &assignment}); err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (l *link) beat(ctx context.Context) error {
+	for ticks := time.Tick(l.fleet.heartbeat()); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err := l.send(wire.FromServer{}); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *link) receive() (message wire.FromWorker, err error) {
+	if err := l.conn.SetReadDeadline(time.Now().Add(l.patience)); err != nil {
+		return message, err
+	}
+	_, data, err := l.conn.ReadMessage()
+	if err != nil {
+		return message, err
+	}
+	l.heard = time.Now()
+	return message, json.Unmarshal(data, &message)
+}
+
+func (l *link) send(message wire.FromServer) error {
+	l.sending.Lock()
+	defer l.sending.Unlock()
+	if err := l.conn.SetWriteDeadline(time.Now().Add(l.patience)); err != nil {
+		return err
+	}
+	return l.conn.WriteJSON(message)
+}

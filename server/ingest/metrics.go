@@ -1,0 +1,56 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+// Limits on one batch of posted metrics.
+const (
+	MaxSeriesPerBatch = 1000
+	maxNameBytes      = 200
+)
+
+// Metrics adds posted points to a run's current attempt, or to its first if it
+// is still queued. A fault in them is a [spec.Invalid], and stores nothing.
+func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series) error {
+	return in.store.Write(ctx, func(tx *store.Tx) error {
+		run, err := tx.Run(runID)
+		if err != nil {
+			return err
+		}
+		if err := checkSeries(series, run.Spec.Ranks()); err != nil {
+			return err
+		}
+		return tx.AppendMetrics(runID, max(run.Attempt, 1), series)
+	})
+}
+
+func checkSeries(series []spec.Series, ranks int) error {
+	invalid := func(field, format string, args ...any) error {
+		return spec.Invalid{{Field: field, Message: fmt.Sprintf(format, args...)}}
+	}
+	switch {
+	case series == nil:
+		return invalid("series", `is required; send {"series": [{"name": "loss", "points": [[1, 0.5]]}]}`)
+	case len(series) > MaxSeriesPerBatch:
+		return invalid("series", "has %d entries; send at most %d at a time", len(series), MaxSeriesPerBatch)
+	}
+	for i, s := range series {
+		field := fmt.Sprintf("series[%d]", i)
+		switch {
+		case s.Name == "" || len(s.Name) > maxNameBytes || strings.ContainsFunc(s.Name, func(r rune) bool { return r == ',' || unicode.IsControl(r) }):
+			return invalid(field+".name", "must be 1 to %d bytes of printable text with no comma", maxNameBytes)
+		case s.Rank != nil && (*s.Rank < 0 || *s.Rank >= ranks):
+			return invalid(field+".rank", "%d is not one of the run's ranks; use 0 to %d, or null for the whole run", *s.Rank, ranks-1)
+		case s.Points == nil:
+			return invalid(field+".points", "is required; send a list of [step, value]")
+		}
+	}
+	return nil
+}

@@ -115,7 +115,9 @@ func TestSpinShrinksWhileItFailsAndRecoversWhenItPays(t *testing.T) {
 		}
 	}
 	giveUp()
-	s.again()
+	for range triesPerLook {
+		s.again()
+	}
 	if s.rewarded(); s.budget != maxSpin {
 		t.Fatalf("after a probe that paid it spins for %v", s.budget)
 	}

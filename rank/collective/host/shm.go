@@ -53,6 +53,7 @@ func (p *pipe) chunk(number uint64, size int) (*slot, []byte) {
 // sleeps, and its end shows that the peer has gone.
 type shmLink struct {
 	bell    int
+	rings   [64]byte // what is written to the bell or read from it, which means nothing
 	segment []byte
 	out, in *pipe
 
@@ -114,7 +115,7 @@ func (l *shmLink) wake(asleep *atomic.Bool) {
 	if asleep.Load() && asleep.Swap(false) {
 		// If the socket is full the peer has been rung already, and if it is closed
 		// our next wait finds out.
-		_, _ = unix.Write(l.bell, []byte{0})
+		_, _ = unix.Write(l.bell, l.rings[:1])
 	}
 }
 
@@ -134,8 +135,7 @@ func (l *shmLink) disarm(signalled bool) {
 	l.out.writerAsleep.Store(false)
 	l.in.readerAsleep.Store(false)
 	if signalled {
-		var rings [64]byte
-		n, err := unix.Read(l.bell, rings[:])
+		n, err := unix.Read(l.bell, l.rings[:])
 		l.hungUp = l.hungUp || n == 0 || unlessBusy(err) != nil
 	}
 }

@@ -42,9 +42,10 @@ func (s *spinner) again() bool {
 
 // rewarded ends the current wait, if there is one, because something moved.
 func (s *spinner) rewarded() {
-	if s.tries > 0 {
-		s.tries, s.budget = 0, min(2*s.allowed(), maxSpin)
+	if s.tries >= triesPerLook { // a shorter wait owes nothing to the budget
+		s.budget = min(2*s.allowed(), maxSpin)
 	}
+	s.tries = 0
 }
 
 func (s *spinner) allowed() time.Duration {

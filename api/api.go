@@ -89,15 +89,15 @@ type route struct {
 	response *huma.Response
 }
 
-const policyKey = "policy"
+const routeKey = "route"
 
 // add registers a route whose input and output huma reads, writes and documents.
 func add[In, Out any](e *edge, r route, handle func(context.Context, *In) (*Out, error)) {
 	op := huma.Operation{
 		OperationID: r.id, Method: r.method, Path: Prefix + r.path, Summary: r.summary, Description: r.describe(),
-		DefaultStatus: r.status, RequestBody: r.request, Hidden: strings.HasPrefix(r.path, "/worker/"),
+		DefaultStatus: r.status, Hidden: strings.HasPrefix(r.path, "/worker/"),
 		MaxBodyBytes: -1, BodyReadTimeout: -1, // the policy sees to both
-		Metadata: map[string]any{policyKey: r.policy},
+		Metadata: map[string]any{routeKey: r},
 	}
 	if r.response != nil {
 		op.Responses = map[string]*huma.Response{"200": r.response}
@@ -117,10 +117,13 @@ func add[In, Out any](e *edge, r route, handle func(context.Context, *In) (*Out,
 // Handle implements [huma.Adapter]. Every operation passes through here, so none
 // can be reached without its policy.
 func (e *edge) Handle(op *huma.Operation, handle func(huma.Context)) {
-	p := op.Metadata[policyKey].(policy)
+	r := op.Metadata[routeKey].(route)
+	if r.request != nil {
+		op.RequestBody = r.request // only now, for huma reads any body that it knows of
+	}
 	path := strings.NewReplacer("artifacts/{name}", "artifacts/*name", "{", ":", "}", "").Replace(op.Path)
 	e.Engine.Handle(op.Method, path, func(c *gin.Context) {
-		if e.admit(c, p) {
+		if e.admit(c, r.policy) {
 			handle(humagin.NewContext(op, c))
 		}
 	})

@@ -7,6 +7,7 @@ package spec
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -67,6 +68,21 @@ func (s *Spec) Ranks() int { return s.Nodes * s.RanksPerNode }
 
 // BuiltIn reports whether the ranks are Ringside's own program.
 func (s *Spec) BuiltIn() bool { return s.Kind != KindCommand }
+
+// Admits reports whether hosts and selector let the run use a node.
+func (s *Spec) Admits(node string, labels map[string]string) bool {
+	return (len(s.Hosts) == 0 || slices.Contains(s.Hosts, node)) && Selects(s.Selector, labels)
+}
+
+// Selects reports whether labels has every label of selector.
+func Selects(selector, labels map[string]string) bool {
+	for key, want := range selector {
+		if value, ok := labels[key]; !ok || value != want {
+			return false
+		}
+	}
+	return true
+}
 
 func (s *Spec) fillDefaults() {
 	s.Nodes = cmp.Or(s.Nodes, len(s.Hosts), 1)

@@ -37,6 +37,16 @@ func Prefix(rank int) string { return fmt.Sprintf("[%d] ", rank) }
 
 // Write takes what a rank wrote from offset on.
 func (w *Writer) Write(rank int, offset int64, data []byte) error {
+	return w.write(rank, offset, len(data), data)
+}
+
+// WriteText takes text that stands for size bytes from offset on. The two differ
+// in length where the bytes were not UTF-8.
+func (w *Writer) WriteText(rank int, offset int64, size int, text string) error {
+	return w.write(rank, offset, size, []byte(text))
+}
+
+func (w *Writer) write(rank int, offset int64, size int, data []byte) error {
 	state := w.ranks[rank]
 	if state == nil {
 		state = &rankState{}
@@ -45,7 +55,7 @@ func (w *Writer) Write(rank int, offset int64, data []byte) error {
 	if missing := offset - state.next; missing > 0 {
 		w.add(rank, state, fmt.Appendf(nil, "\n[ringside: %d bytes dropped here, past the log quota]\n", missing))
 	}
-	state.next = offset + int64(len(data))
+	state.next = offset + int64(size)
 	w.add(rank, state, data)
 	return w.err
 }

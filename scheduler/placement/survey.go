@@ -68,7 +68,7 @@ func (c *cluster) survey(request Request) *survey {
 		// meant for them waits, and never slips onto the CPU.
 		s.device = spec.DeviceCPU
 		for _, n := range candidates {
-			if n.Device == spec.DeviceCUDA && n.matches(request.Selector) {
+			if n.Device == spec.DeviceCUDA && spec.Selects(request.Selector, n.Labels) {
 				s.device = spec.DeviceCUDA
 				break
 			}
@@ -81,19 +81,10 @@ func (c *cluster) survey(request Request) *survey {
 	return s
 }
 
-func (n *node) matches(selector map[string]string) bool {
-	for key, want := range selector {
-		if value, ok := n.Labels[key]; !ok || value != want {
-			return false
-		}
-	}
-	return true
-}
-
 func (s *survey) standingOf(n *node) standing {
 	need, wrongDevice := s.request.SlotsPerNode, s.device == spec.DeviceCUDA && n.Device != spec.DeviceCUDA
 	switch {
-	case !n.matches(s.request.Selector):
+	case !spec.Selects(s.request.Selector, n.Labels):
 		return unlabelled
 	case wrongDevice && s.request.Device == spec.DeviceAuto:
 		return notChosen

@@ -1,0 +1,159 @@
+// Package cli is the ringside command: its subcommands, flags and terminal output.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"ringside/client"
+	"ringside/internal/version"
+	"ringside/rank"
+	"ringside/worker/supervisor"
+)
+
+// The exit codes.
+const (
+	exitOK     = 0
+	exitFailed = 1 // the run did not succeed, or the command could not do its work
+	exitUsage  = 2 // wrong usage, or an invalid file
+)
+
+// exitError ends the program with a code. An empty message has been given already.
+type exitError struct {
+	code    int
+	message string
+}
+
+func (e exitError) Error() string { return e.message }
+
+func usageErrorf(format string, args ...any) error {
+	return exitError{exitUsage, "ringside: " + fmt.Sprintf(format, args...)}
+}
+
+// Main runs a command line, and returns its exit code.
+func Main(args []string) int {
+	// The worker starts these two for every run. They are not for people.
+	switch {
+	case len(args) == 2 && args[0] == "rank":
+		return rank.Main(args[1], rank.CPU)
+	case len(args) > 0 && args[0] == "supervise":
+		return supervisor.Main(args[1:])
+	}
+	return (&app{stdout: os.Stdout, stderr: os.Stderr}).run(args)
+}
+
+// app is what the commands share.
+type app struct {
+	stdout, stderr io.Writer
+	server         string // --server
+	json           bool   // --json
+	working        bool   // whether the command line was understood
+}
+
+func (a *app) run(args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if err == nil {
+		return exitOK
+	}
+	exit, known := errors.AsType[exitError](err)
+	switch {
+	case known:
+	case !a.working:
+		exit = exitError{exitUsage, fmt.Sprintf("ringside: %v\nRun '%s --help' for usage.", err, command.CommandPath())}
+	case client.Status(err) == http.StatusUnprocessableEntity:
+		exit = exitError{exitUsage, "ringside: " + err.Error()}
+	default:
+		exit = exitError{exitFailed, "ringside: " + err.Error() + hint(err)}
+	}
+	if exit.message != "" {
+		fmt.Fprintln(a.stderr, exit.message)
+	}
+	return exit.code
+}
+
+func hint(err error) string {
+	switch {
+	case client.Status(err) == http.StatusUnauthorized:
+		return "\nSet RINGSIDE_TOKEN. A server's own tokens are in its data folder, as admin-token and worker-token."
+	case errors.Is(err, client.ErrUnreachable):
+		return "\nStart one with `ringside up`, or set RINGSIDE_SERVER to the right address."
+	}
+	return ""
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ringside",
+		Short: "Run distributed GPU jobs, and prove the cluster under them",
+		Long: "Ringside runs distributed GPU jobs, and proves the cluster under them.\n\n" +
+			"Start with `ringside up --demo`. Clients and workers find their server through\n" +
+			"RINGSIDE_SERVER and RINGSIDE_TOKEN; beside a default `up` they need neither.",
+		Version:          version.String(),
+		SilenceUsage:     true,
+		SilenceErrors:    true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.working = true },
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Start a cluster:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.workerCommand()}},
+		{"Start runs:", []*cobra.Command{a.submitCommand(), a.runCommand(), a.benchCommand()}},
+		{"Look after runs:", []*cobra.Command{a.lsCommand(), a.showCommand(), a.logsCommand(), a.cancelCommand()}},
+		{"Look after nodes:", []*cobra.Command{a.nodesCommand(), a.drainCommand(), a.resumeCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "ringside", version.String()) },
+	})
+	return root
+}
+
+// clientCommand completes a command that calls the server.
+func (a *app) clientCommand(command *cobra.Command, run func(cmd *cobra.Command, c *client.Client, args []string) error) *cobra.Command {
+	command.Flags().StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
+	command.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := client.New(findServer(a.server, adminTokenFile))
+		if err != nil {
+			return usageErrorf("%v", err)
+		}
+		defer c.Close()
+		return run(cmd, c, args)
+	}
+	return command
+}
+
+// withJSON gives a command the --json flag.
+func (a *app) withJSON(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print one JSON value")
+	return command
+}
+
+// takes is cobra.ExactArgs, with an error that says what is missing.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s needs %s", cmd.Name(), names[len(args)])
+		case len(args) > len(names):
+			return fmt.Errorf("%s does not take %q", cmd.Name(), args[len(names)])
+		}
+		return nil
+	}
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"ringside/client"
+	"ringside/formats/ranklog"
+	"ringside/spec"
+)
+
+var errDetached = errors.New("interrupted again")
+
+// follow shows a run's output and progress until it ends. The first interrupt
+// cancels the run, and the second stops waiting for that.
+func (a *app) follow(ctx context.Context, c *client.Client, run spec.Run, interrupts <-chan os.Signal) (spec.Run, error) {
+	ctx, detach := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer detach(nil)
+	watching.Go(func() { a.cancelOnInterrupt(ctx, c, run.ID, interrupts, detach) })
+
+	out := a.stdout
+	if a.json {
+		out = a.stderr
+	}
+	fmt.Fprintf(a.stderr, "run %s (%s): %s/runs/%s\n", run.ID, run.Name, c.Server(), run.ID)
+	log := ranklog.NewWriter(out, linePrefix(&run.Spec))
+	shown := run.Reason
+	ended, err := c.Follow(ctx, run.ID, run.Cursor, client.Follower{
+		Log: func(chunk spec.LogChunk) error { return writeChunk(log, chunk) },
+		Run: func(now spec.Run) error {
+			// Starting and running speak for themselves, through the ranks' output.
+			if now.Reason != shown && (now.State == spec.Queued || now.State == spec.Stopping) {
+				fmt.Fprintf(a.stderr, "run %s is %s: %s\n", now.ID, now.State, now.Reason)
+			}
+			shown = now.Reason
+			return nil
+		},
+	})
+	if err = errors.Join(err, log.Flush()); err != nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return run, exitError{exitFailed, fmt.Sprintf("ringside: detached from run %s: %v\nTo look again: ringside logs -f %[1]s", run.ID, err)}
+	}
+	writeVerdict(a.stderr, ended)
+	return ended, nil
+}
+
+func (a *app) cancelOnInterrupt(ctx context.Context, c *client.Client, id string, interrupts <-chan os.Signal, detach context.CancelCauseFunc) {
+	var cancelling sync.WaitGroup
+	defer cancelling.Wait()
+	for first := true; ; first = false {
+		select {
+		case <-interrupts:
+		case <-ctx.Done():
+			return
+		}
+		if !first {
+			detach(errDetached)
+			return
+		}
+		fmt.Fprintf(a.stderr, "\ncancelling run %s; Ctrl-C again to stop waiting\n", id)
+		cancelling.Go(func() {
+			if _, err := c.Cancel(ctx, id); err != nil {
+				detach(fmt.Errorf("could not cancel it: %w", err))
+			}
+		})
+	}
+}
+
+// linePrefix marks whose line is whose, where that is in question. A built-in
+// run speaks through rank 0, whose table stays as nccl-tests' parsers expect it.
+func linePrefix(s *spec.Spec) func(rank int) string {
+	if s.Ranks() == 1 {
+		return nil
+	}
+	return func(rank int) string {
+		if rank == 0 && s.BuiltIn() {
+			return ""
+		}
+		return ranklog.Prefix(rank)
+	}
+}
+
+func writeChunk(log *ranklog.Writer, chunk spec.LogChunk) error {
+	return log.WriteText(chunk.Rank, chunk.Offset, chunk.Size, chunk.Text)
+}
+
+// writeVerdict gives the answer first, and the evidence below it.
+func writeVerdict(w io.Writer, run spec.Run) {
+	headline := fmt.Sprintf("run %s is %s", run.ID, run.State)
+	if run.State.Ended() {
+		headline = fmt.Sprintf("run %s %s", run.ID, run.State)
+		if run.StartedAt != nil {
+			headline += " after " + duration(run)
+		}
+	}
+	fmt.Fprintf(w, "%s: %s\n", headline, run.Reason)
+	t := newTable(w)
+	if cause := run.Cause; cause != nil {
+		t.field("cause", cause.Code)
+		if cause.Rank != nil {
+			t.field("rank", *cause.Rank)
+		}
+		t.field("node", cause.Node)
+		if cause.Step != nil {
+			t.field("step", *cause.Step)
+		}
+		t.field("tensor", cause.Tensor)
+		t.field("advice", cause.Advice)
+	}
+	for _, check := range run.Checks {
+		result := "FAILED"
+		if check.Passed {
+			result = "passed"
+		}
+		t.field(result, check.Name+": "+check.Detail)
+	}
+	t.flush()
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ringside/client"
+	"ringside/server/access"
+)
+
+// The files in a server's data folder through which this machine's clients find it.
+const (
+	addressFile     = "address"
+	adminTokenFile  = "admin-token"
+	workerTokenFile = "worker-token"
+)
+
+// tokenVariables has the variable that stands in for each token file.
+var tokenVariables = map[string]string{adminTokenFile: "RINGSIDE_ADMIN_TOKEN", workerTokenFile: "RINGSIDE_WORKER_TOKEN"}
+
+func defaultDataDir() string {
+	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "ringside")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local", "share", "ringside")
+	}
+	return ".ringside"
+}
+
+func readLocal(dir, name string) string {
+	data, _ := os.ReadFile(filepath.Join(dir, name)) // a file that cannot be read says nothing
+	return strings.TrimSpace(string(data))
+}
+
+// findServer settles which server to call and with what token. The local
+// server's token goes to no other server.
+func findServer(flag, tokenFile string) client.Config {
+	dir := defaultDataDir()
+	local := cmp.Or(readLocal(dir, addressFile), client.DefaultServer)
+	config := client.Config{Server: cmp.Or(flag, os.Getenv("RINGSIDE_SERVER"), local), Token: os.Getenv("RINGSIDE_TOKEN")}
+	if config.Token == "" && sameAddress(config.Server, local) {
+		config.Token = cmp.Or(os.Getenv(tokenVariables[tokenFile]), readLocal(dir, tokenFile))
+	}
+	return config
+}
+
+func sameAddress(a, b string) bool {
+	plain := strings.NewReplacer("http://", "", "localhost:", "127.0.0.1:")
+	return plain.Replace(strings.TrimRight(a, "/")) == plain.Replace(b)
+}
+
+// ownToken is one of a server's own tokens: from its variable, or else from its
+// file, which is made on first use and which only its owner can read.
+func ownToken(dir, file string) (string, error) {
+	variable, path := tokenVariables[file], filepath.Join(dir, file)
+	if token := strings.TrimSpace(os.Getenv(variable)); token != "" {
+		if len(token) < access.MinTokenLength {
+			return "", usageErrorf("%s has %d characters; use at least %d", variable, len(token), access.MinTokenLength)
+		}
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) { // its token is about to be revoked
+			return "", err
+		}
+		return token, nil
+	}
+	if token := readLocal(dir, file); len(token) >= access.MinTokenLength {
+		return token, nil
+	}
+	token := access.NewSecret()
+	if err := os.WriteFile(path, []byte(token+"\n"), 0o600); err != nil {
+		return "", fmt.Errorf("keep the server's token: %w", err)
+	}
+	return token, nil
+}
+
+// describeToken says where one of a server's own tokens is, as a shell would be told.
+func describeToken(dir, file string) string {
+	if variable := tokenVariables[file]; os.Getenv(variable) != "" {
+		return "$" + variable
+	}
+	return fmt.Sprintf("$(cat %s)", shellQuote(filepath.Join(dir, file)))
+}
+
+func shellQuote(word string) string {
+	if word != "" && !strings.ContainsAny(word, " \t\n'\"\\$`&|;<>()*?[]{}#~!") {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ringside/client"
+	"ringside/spec"
+)
+
+func (a *app) nodesCommand() *cobra.Command {
+	return a.clientCommand(a.withJSON(&cobra.Command{Use: "nodes", Short: "List nodes", Args: takes()}),
+		func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			list, err := c.Nodes(cmd.Context())
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return a.printJSON(list)
+			case len(list.Nodes) == 0:
+				fmt.Fprintf(a.stderr, "No nodes. Join one with: RINGSIDE_TOKEN=WORKER_TOKEN ringside worker --server %s\n", c.Server())
+			default:
+				a.printNodes(list.Nodes...)
+			}
+			return nil
+		})
+}
+
+func (a *app) printNodes(nodes ...spec.Node) {
+	t := newTable(a.stdout)
+	t.row("NAME", "STATE", "FREE", "DEVICE", "RUNS", "ADDRESS", "VERSION", "NOTE")
+	for _, node := range nodes {
+		device := string(node.Device)
+		if len(node.Devices) > 0 {
+			device = fmt.Sprintf("%d x %s", len(node.Devices), node.Devices[0].Name)
+		}
+		runs := []string{"-"}
+		for i, run := range node.Runs {
+			runs = append(runs[:i], run.Run)
+		}
+		t.row(node.Name, node.State, fmt.Sprintf("%d/%d", node.Free, node.Slots), device, strings.Join(runs, ","), node.Address, node.Version, nodeNote(node))
+	}
+	t.flush()
+}
+
+func nodeNote(node spec.Node) string {
+	var notes []string
+	if node.Reason != "" {
+		notes = append(notes, node.Reason)
+	}
+	if !node.Connected && node.State != spec.NodeLost {
+		notes = append(notes, "not connected")
+	}
+	for _, finding := range node.Health {
+		notes = append(notes, finding.Detail+" ("+finding.Advice+")")
+	}
+	return strings.Join(notes, "; ")
+}
+
+func (a *app) drainCommand() *cobra.Command {
+	var reason string
+	command := a.nodeCommand("drain NODE", "Keep new runs off a node, and let its runs finish",
+		func(c *client.Client, ctx context.Context, node string) (spec.Node, error) { return c.Drain(ctx, node, reason) }) //nolint:revive // it stands in for a method expression
+	command.Flags().StringVar(&reason, "reason", "", "say why, as `TEXT`")
+	return command
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	return a.nodeCommand("resume NODE", "Let a drained node take runs again", (*client.Client).Resume)
+}
+
+func (a *app) nodeCommand(use, short string, change func(*client.Client, context.Context, string) (spec.Node, error)) *cobra.Command {
+	return a.clientCommand(a.withJSON(&cobra.Command{Use: use, Short: short, Args: takes("a node's name")}),
+		func(cmd *cobra.Command, c *client.Client, args []string) error {
+			node, err := change(c, cmd.Context(), args[0])
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return a.printJSON(node)
+			}
+			a.printNodes(node)
+			return nil
+		})
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"ringside/api"
+	"ringside/server"
+	"ringside/store"
+)
+
+type serverOptions struct {
+	listen, data, db string
+	nodeTimeout      time.Duration
+}
+
+func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:7464", "the `ADDR` to listen on; 0.0.0.0:7464 lets other machines in")
+	flags.StringVar(&o.data, "data", "", "the `DIR` for the database and tokens (default ~/.local/share/ringside)")
+	flags.StringVar(&o.db, "db", "", "a postgres:// `URL` (default $RINGSIDE_DB, or SQLite under --data)")
+	flags.DurationVar(&o.nodeTimeout, "node-timeout", time.Minute, "how long a node may be out of touch before its runs fail")
+}
+
+func (a *app) serverCommand() *cobra.Command {
+	var options serverOptions
+	command := &cobra.Command{
+		Use:   "server",
+		Short: "Run the control plane",
+		Long: "Run the control plane: the API, the scheduler and the dashboard.\n\n" +
+			"Its tokens are RINGSIDE_ADMIN_TOKEN and RINGSIDE_WORKER_TOKEN where those are set,\n" +
+			"and otherwise the files admin-token and worker-token in its data folder.\n" +
+			"Stopping it leaves ranks running.",
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			s, err := openServer(ctx, options, a.logger(slog.LevelInfo))
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			fmt.Fprintf(a.stdout, "Ringside is listening at %s\n  admin token:  %s\n  worker token: %s\n",
+				s.url, describeToken(s.dir, adminTokenFile), describeToken(s.dir, workerTokenFile))
+			return api.Serve(ctx, s.Server, s.listener)
+		},
+	}
+	options.addFlags(command.Flags())
+	return command
+}
+
+func (a *app) logger(level slog.Leveler) *slog.Logger {
+	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
+}
+
+// localServer is a server with its data folder locked and its port open.
+type localServer struct {
+	*server.Server
+	config   server.Config
+	dir, url string
+	listener net.Listener
+	closers  []func() error
+}
+
+func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *localServer, err error) {
+	if o.db = cmp.Or(o.db, os.Getenv("RINGSIDE_DB")); o.db != "" && !store.IsPostgres(o.db) {
+		return nil, usageErrorf("--db takes a postgres:// URL; for SQLite leave it out, and choose the folder with --data")
+	}
+	if o.nodeTimeout <= 0 {
+		return nil, usageErrorf("--node-timeout must be more than 0")
+	}
+	s := &localServer{config: server.Config{NodeTimeout: o.nodeTimeout, Log: log}}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	if err := s.lock(cmp.Or(o.data, defaultDataDir())); err != nil {
+		return nil, err
+	}
+	if err := s.listen(o.listen); err != nil {
+		return nil, err
+	}
+	if s.config.AdminToken, err = ownToken(s.dir, adminTokenFile); err != nil {
+		return nil, err
+	}
+	if s.config.WorkerToken, err = ownToken(s.dir, workerTokenFile); err != nil {
+		return nil, err
+	}
+	db, err := store.Open(ctx, cmp.Or(o.db, filepath.Join(s.dir, "ringside.db")))
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, db.Close)
+	if s.Server, err = server.New(ctx, db, s.config); err != nil {
+		return nil, err
+	}
+	return s, os.WriteFile(filepath.Join(s.dir, addressFile), []byte(s.url+"\n"), 0o600)
+}
+
+func (s *localServer) lock(dir string) (err error) {
+	if s.dir, err = filepath.Abs(dir); err == nil {
+		err = os.MkdirAll(s.dir, 0o700)
+	}
+	if err != nil {
+		return fmt.Errorf("make the data folder: %w; choose another with --data", err)
+	}
+	lock := flock.New(filepath.Join(s.dir, "server.lock"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return fmt.Errorf("lock the data folder: %w", err)
+	}
+	if !locked {
+		return fmt.Errorf("another server, at %s, is using %s; stop it, or give this one its own --data", readLocal(s.dir, addressFile), s.dir)
+	}
+	s.closers = append(s.closers, lock.Close)
+	return nil
+}
+
+func (s *localServer) listen(address string) (err error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return usageErrorf("--listen %q is not an address; use HOST:PORT, such as 0.0.0.0:7464", address)
+	}
+	if s.listener, err = net.Listen("tcp", address); errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%s is in use; stop what listens there, or choose another port with --listen", address)
+	} else if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() error { _ = s.listener.Close(); return nil }) // serving closes it too
+	local := *s.listener.Addr().(*net.TCPAddr)
+	if local.IP.IsUnspecified() {
+		local.IP = net.IPv4(127, 0, 0, 1)
+	}
+	s.url = "http://" + local.String()
+	return nil
+}
+
+func (s *localServer) close() {
+	for i := len(s.closers) - 1; i >= 0; i-- {
+		if err := s.closers[i](); err != nil {
+			s.config.Log.Warn("could not close cleanly", "error", err)
+		}
+	}
+}
+
+// cancel ends a run for a reason of our own, which the API does not let a caller give.
+func (s *localServer) cancel(ctx context.Context, runID, reason string) error {
+	id, err := store.ParseRunID(runID)
+	if err == nil {
+		_, err = s.Scheduler.Cancel(ctx, id, reason)
+	}
+	return err
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"ringside/client"
+	"ringside/internal/version"
+	"ringside/spec"
+	"ringside/worker"
+)
+
+func (a *app) workerCommand() *cobra.Command {
+	var config worker.Config
+	var labels []string
+	command := &cobra.Command{
+		Use:   "worker",
+		Short: "Join this machine to a cluster",
+		Long: "Join this machine to a cluster, with a slot for each of its GPUs.\n\n" +
+			"The worker dials the server with the token in RINGSIDE_TOKEN, and reconnects by\n" +
+			"itself. Stopping it leaves ranks running, and the next worker adopts them.",
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.completeWorker(&config, labels); err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			return worker.Run(ctx, config)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
+	flags.StringVar(&config.Name, "name", "", "the node's `NAME` (default the host name)")
+	flags.StringVar(&config.DataDir, "data", "", "the `DIR` for ranks' output and inputs (default ~/.local/share/ringside/workers/NAME)")
+	flags.IntVar(&config.Slots, "slots", 0, "`N` CPU ranks, on a node without GPUs (default one for each core)")
+	flags.StringArrayVar(&labels, "label", nil, "a label, `K=V`, for selectors; may be repeated")
+	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST` at which other nodes reach this one (default its address towards the server)")
+	return command
+}
+
+func (a *app) completeWorker(config *worker.Config, labels []string) error {
+	hostname, _ := os.Hostname() // an empty name is refused below
+	if config.Name = cmp.Or(config.Name, hostname); !spec.ValidNodeName(config.Name) {
+		return usageErrorf("%q is not a node's name; give --name with %s", config.Name, spec.NodeNameRule)
+	}
+	if config.Slots < 0 {
+		return usageErrorf("--slots cannot be negative")
+	}
+	config.Labels = map[string]string{}
+	for _, label := range labels {
+		key, value, ok := strings.Cut(label, "=")
+		if !ok || key == "" {
+			return usageErrorf("--label %q is not K=V; write one such as --label rack=a", label)
+		}
+		config.Labels[key] = value
+	}
+	found := findServer(a.server, workerTokenFile)
+	c, err := client.New(found)
+	if err != nil {
+		return usageErrorf("%v", err)
+	}
+	if found.Token == "" {
+		return usageErrorf("a worker needs a token; set RINGSIDE_TOKEN to the server's worker token")
+	}
+	config.Server, config.Token = c.Server(), strings.TrimSpace(found.Token)
+	config.DataDir = cmp.Or(config.DataDir, workerDir(defaultDataDir(), config.Name))
+	config.Version, config.Log = version.String(), a.logger(slog.LevelInfo)
+	return nil
+}
+
+// workerDir holds the name, since the nodes of a cluster often share a home folder.
+func workerDir(data, name string) string { return filepath.Join(data, "workers", name) }

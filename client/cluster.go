@@ -1,0 +1,41 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"ringside/spec"
+)
+
+// Nodes lists every node, by name.
+func (c *Client) Nodes(ctx context.Context) (spec.NodeList, error) {
+	list, err := get[spec.NodeList](ctx, c, "/nodes", nil)
+	for err == nil && list.Next != "" {
+		var page spec.NodeList
+		page, err = get[spec.NodeList](ctx, c, "/nodes", params{}.text("cursor", list.Next).values())
+		list.Nodes, list.Next = append(list.Nodes, page.Nodes...), page.Next
+	}
+	return list, err
+}
+
+// Drain keeps new runs off a node. The reason may be empty.
+func (c *Client) Drain(ctx context.Context, node, reason string) (spec.Node, error) {
+	return call[spec.Node](ctx, c, request{method: http.MethodPost, path: "/nodes/" + url.PathEscape(node) + "/drain",
+		query: params{}.text("reason", reason).values()})
+}
+
+// Resume lets a drained node take runs again.
+func (c *Client) Resume(ctx context.Context, node string) (spec.Node, error) {
+	return post[spec.Node](ctx, c, "/nodes/"+url.PathEscape(node)+"/resume", nil, nil)
+}
+
+// CreateToken makes a token.
+func (c *Client) CreateToken(ctx context.Context, who spec.Identity) (spec.Token, error) {
+	return post[spec.Token](ctx, c, "/tokens", nil, who)
+}
+
+// Identity says who the client's token speaks for.
+func (c *Client) Identity(ctx context.Context) (spec.Identity, error) {
+	return get[spec.Identity](ctx, c, "/session", nil)
+}

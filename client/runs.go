@@ -1,0 +1,89 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"ringside/spec"
+)
+
+func runPath(id string) string { return "/runs/" + url.PathEscape(id) }
+
+// Submit queues a run. Upload the files that the spec names by a relative path
+// first, with [Client.UploadInputs].
+func (c *Client) Submit(ctx context.Context, s spec.Spec) (spec.Run, error) {
+	return c.SubmitOnce(ctx, s, rand.Text())
+}
+
+// SubmitOnce is Submit with an idempotency key: however often it is called with
+// one key, there is one run.
+func (c *Client) SubmitOnce(ctx context.Context, s spec.Spec, key string) (spec.Run, error) {
+	return post[spec.Run](ctx, c, "/runs", http.Header{"Idempotency-Key": {key}}, s)
+}
+
+// Run reads a run.
+func (c *Client) Run(ctx context.Context, id string) (spec.Run, error) {
+	return get[spec.Run](ctx, c, runPath(id), nil)
+}
+
+// RunQuery selects a page of runs. Zero fields take the server's defaults.
+type RunQuery struct {
+	States []spec.State
+	Limit  int
+	Cursor string // the Next of the page before
+}
+
+// Runs lists runs, newest first.
+func (c *Client) Runs(ctx context.Context, q RunQuery) (spec.RunList, error) {
+	states := make([]string, len(q.States))
+	for i, state := range q.States {
+		states[i] = string(state)
+	}
+	return get[spec.RunList](ctx, c, "/runs", params{}.text("state", strings.Join(states, ",")).number("limit", q.Limit).text("cursor", q.Cursor).values())
+}
+
+// Cancel asks for a run to end. It may still be stopping when this returns.
+func (c *Client) Cancel(ctx context.Context, id string) (spec.Run, error) {
+	return post[spec.Run](ctx, c, runPath(id)+"/cancel", nil, nil)
+}
+
+// LogQuery selects part of a run's log.
+type LogQuery struct {
+	Rank    *int // nil for all ranks, each line behind its [rank]
+	Attempt int  // 0 for the current one
+}
+
+// Logs opens a run's log as it stands.
+func (c *Client) Logs(ctx context.Context, id string, q LogQuery) (io.ReadCloser, error) {
+	return c.open(ctx, request{method: http.MethodGet, path: runPath(id) + "/logs",
+		query: params{}.optional("rank", q.Rank).number("attempt", q.Attempt).values()})
+}
+
+// MetricQuery selects series. Zero fields select all.
+type MetricQuery struct {
+	Names     []string
+	Rank      *int // -1 for the series of the whole run
+	Attempt   int
+	MaxPoints int
+}
+
+// Metrics reads a run's series.
+func (c *Client) Metrics(ctx context.Context, id string, q MetricQuery) (spec.Metrics, error) {
+	return get[spec.Metrics](ctx, c, runPath(id)+"/metrics", params{}.text("name", strings.Join(q.Names, ",")).
+		optional("rank", q.Rank).number("attempt", q.Attempt).number("max_points", q.MaxPoints).values())
+}
+
+// PostMetrics adds points to a run's series.
+func (c *Client) PostMetrics(ctx context.Context, id string, series ...spec.Series) error {
+	_, err := post[struct{}](ctx, c, runPath(id)+"/metrics", nil, spec.Metrics{Series: series})
+	return err
+}
+
+// Sweeps reads a run's sweeps.
+func (c *Client) Sweeps(ctx context.Context, id string) (spec.SweepList, error) {
+	return get[spec.SweepList](ctx, c, runPath(id)+"/sweeps", nil)
+}

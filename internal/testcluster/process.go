@@ -1,0 +1,134 @@
+package testcluster
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"ringside/internal/testenv"
+)
+
+// Process is a program that a test started. It is killed when the test ends.
+type Process struct {
+	Stdout, Stderr Output
+	t              testing.TB
+	cmd            *exec.Cmd
+	exited         chan struct{}
+}
+
+// Output is what a process has written so far.
+type Output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *Output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// StartProcess starts a command, and keeps its output.
+func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.Stdout, &p.Stderr, time.Second
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = testenv.DieWithUs(syscall.SIGKILL)
+	}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait() // the exit code says what happened
+	}()
+	t.Cleanup(func() {
+		p.Kill()
+		if bytes.Contains([]byte(p.Stderr.String()), []byte("WARNING: DATA RACE")) {
+			t.Errorf("%v had a data race", cmd.Args[1:])
+		}
+		if t.Failed() {
+			t.Logf("%v wrote:\n%s%s", cmd.Args[1:], lastOf(p.Stdout.String()), lastOf(p.Stderr.String()))
+		}
+	})
+	return p
+}
+
+func lastOf(text string) string { return text[max(len(text)-8000, 0):] }
+
+// PID is the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Signal sends a signal, unless the process has ended.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Kill returns once SIGKILL has ended the process.
+func (p *Process) Kill() {
+	p.Signal(syscall.SIGKILL)
+	<-p.exited
+}
+
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// Wait returns the exit code.
+func (p *Process) Wait() int {
+	p.t.Helper()
+	select {
+	case <-p.exited:
+	case <-time.After(3 * testenv.Patience):
+		p.t.Fatalf("gave up waiting for %v to end", p.cmd.Args[1:])
+	}
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Await returns the match and its groups once a pattern appears in either output.
+func (p *Process) Await(pattern string) []string {
+	p.t.Helper()
+	var match []string
+	re := regexp.MustCompile(pattern)
+	testenv.Eventually(p.t, "the output has "+pattern, func() bool {
+		exited := p.Exited()
+		if match = re.FindStringSubmatch(p.Stdout.String() + p.Stderr.String()); match == nil && exited {
+			p.t.Fatalf("%v ended without printing %s", p.cmd.Args[1:], pattern)
+		}
+		return match != nil
+	})
+	return match
+}
+
+// processesWith lists the processes whose environment has an entry.
+func processesWith(entry string) []int {
+	var pids []int
+	folders, _ := os.ReadDir("/proc")
+	for _, folder := range folders {
+		pid, err := strconv.Atoi(folder.Name())
+		if err != nil {
+			continue
+		}
+		if env, _ := os.ReadFile("/proc/" + folder.Name() + "/environ"); bytes.Contains(env, []byte(entry+"\x00")) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

@@ -1,0 +1,8 @@
+package testenv
+
+import "syscall"
+
+// DieWithUs has a child sent a signal when the test process ends, however it ends.
+func DieWithUs(signal syscall.Signal) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: signal}
+}

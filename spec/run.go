@@ -23,7 +23,7 @@ func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cance
 type Run struct {
 	ID        string     `json:"id"`
 	Name      string     `json:"name"`
-	Kind      Kind       `json:"kind" enum:"bench,train,command"`
+	Kind      Kind       `json:"kind" enum:"bench,train,parity,command"`
 	State     State      `json:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled"`
 	Reason    string     `json:"reason" doc:"One sentence on why the run is in this state."`
 	User      string     `json:"user"`

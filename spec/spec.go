@@ -18,6 +18,7 @@ type Kind string
 const (
 	KindBench   Kind = "bench"
 	KindTrain   Kind = "train"
+	KindParity  Kind = "parity"
 	KindCommand Kind = "command"
 )
 
@@ -43,7 +44,7 @@ const MaxRanks = 1 << 17
 // Spec describes a run. A zero field takes its default; where zero is a value
 // of its own, the field is a pointer.
 type Spec struct {
-	Kind         Kind              `json:"kind" enum:"bench,train,command" doc:"What the run does."`
+	Kind         Kind              `json:"kind" enum:"bench,train,parity,command" doc:"What the run does."`
 	Name         string            `json:"name,omitempty" maxLength:"200" doc:"A label for people. Default: the collective, model or program."`
 	Nodes        int               `json:"nodes,omitempty" minimum:"1" maximum:"16384" doc:"Number of nodes. Default: 1, or the length of hosts."`
 	RanksPerNode int               `json:"ranks_per_node,omitempty" minimum:"1" maximum:"1024" doc:"Ranks on each node. Each takes one slot. Default: 1."`
@@ -58,7 +59,7 @@ type Spec struct {
 
 	Comm    *Comm   `json:"comm,omitempty" doc:"How built-in ranks communicate."`
 	Bench   *Bench  `json:"bench,omitempty" doc:"The sweep, for kind: bench."`
-	Train   *Train  `json:"train,omitempty" doc:"The model and its training, for kind: train."`
+	Train   *Train  `json:"train,omitempty" doc:"The model and its training, for kind: train and kind: parity."`
 	Command Command `json:"command,omitzero" doc:"The program, for kind: command: a list of arguments, or one string for bash -c."`
 	Launch  string  `json:"launch,omitempty" enum:"per_rank" doc:"How a command is started. Default: per_rank, one process for each rank."`
 }
@@ -68,6 +69,9 @@ func (s *Spec) Ranks() int { return s.Nodes * s.RanksPerNode }
 
 // BuiltIn reports whether the ranks are Ringside's own program.
 func (s *Spec) BuiltIn() bool { return s.Kind != KindCommand }
+
+// Trains reports whether the run is built-in training.
+func (s *Spec) Trains() bool { return s.Kind == KindTrain || s.Kind == KindParity }
 
 // Admits reports whether hosts and selector let the run use a node.
 func (s *Spec) Admits(node string, labels map[string]string) bool {
@@ -94,9 +98,9 @@ func (s *Spec) fillDefaults() {
 		s.Bench = cmp.Or(s.Bench, &Bench{})
 		s.Bench.fillDefaults()
 		s.Name = cmp.Or(s.Name, string(s.Bench.Collective))
-	case KindTrain:
+	case KindTrain, KindParity:
 		if s.Train != nil {
-			s.Train.fillDefaults()
+			s.Train.fillDefaults(s.Kind)
 			s.Name = cmp.Or(s.Name, s.Train.Model)
 		}
 	case KindCommand:

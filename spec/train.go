@@ -43,7 +43,7 @@ type Inject struct {
 	Fault string `json:"fault" enum:"nan_grad,hang,crash" doc:"What goes wrong."`
 }
 
-func (t *Train) fillDefaults() {
+func (t *Train) fillDefaults(Kind) {
 	t.Data = cmp.Or(t.Data, &Data{})
 	t.Data.Shuffle = cmp.Or(t.Data.Shuffle, new(true))
 	t.Seed = cmp.Or(t.Seed, new(int64(1024)))
@@ -60,7 +60,8 @@ func (t *Train) fillDefaults() {
 	o.WeightDecay = cmp.Or(o.WeightDecay, new(0.0))
 }
 
-func (t *Train) validate(p *problems, ranks int) {
+func (t *Train) validate(p *problems, s *Spec) {
+	ranks := s.Ranks()
 	if b := t.Optimizer.Betas; len(b) != 2 || min(b[0], b[1]) < 0 || max(b[0], b[1]) >= 1 {
 		p.add("train.optimizer.betas", "must be two numbers from 0 up to but not including 1, such as [0.9, 0.999]")
 	}

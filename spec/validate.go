@@ -35,8 +35,8 @@ func (s *Spec) validate(p *problems) {
 	if s.Kind == KindBench {
 		s.Bench.validate(p, s.Ranks())
 	}
-	if s.Kind == KindTrain && s.Train != nil {
-		s.Train.validate(p, s.Ranks())
+	if s.Trains() && s.Train != nil {
+		s.Train.validate(p, s)
 	}
 }
 
@@ -65,8 +65,8 @@ func (s *Spec) validateBlocks(p *problems) {
 		kinds []string
 	}{
 		{"bench", s.Bench != nil, []string{"bench"}},
-		{"train", s.Train != nil, []string{"train"}},
-		{"comm", s.Comm != nil, []string{"bench", "train"}},
+		{"train", s.Train != nil, []string{"train", "parity"}},
+		{"comm", s.Comm != nil, []string{"bench", "train", "parity"}},
 		{"command", !s.Command.IsZero(), []string{"command"}},
 		{"launch", s.Launch != "", []string{"command"}},
 	} {
@@ -74,8 +74,8 @@ func (s *Spec) validateBlocks(p *problems) {
 			p.add(key.name, "belongs to kind %s, and this run's kind is %s; remove it, or change the kind", orList(key.kinds), s.Kind)
 		}
 	}
-	if s.Kind == KindTrain && s.Train == nil {
-		p.add("train", "is required for kind train; add train: {model: repeated_mlp}")
+	if s.Trains() && s.Train == nil {
+		p.add("train", "is required for kind %s; add train: {model: repeated_mlp}", s.Kind)
 	}
 	if s.Kind == KindCommand && strings.TrimSpace(s.Command.Script) == "" && (len(s.Command.Args) == 0 || s.Command.Args[0] == "") {
 		p.add("command", "is required for kind command; add one such as command: [python, train.py]")

@@ -23,13 +23,14 @@ func newAdam(d device.Device, o *spec.Optimizer, bytes int) (*adam, error) {
 
 func (a *adam) stateBytes() int { return a.m.Len() + a.v.Len() }
 
-func (a *adam) update(params, grads device.Buffer) {
+func (a *adam) update(params, grads device.Buffer, pieces device.Pieces) {
 	a.updates++
 	beta1, beta2, t := a.spec.Betas[0], a.spec.Betas[1], float64(a.updates)
-	a.kernels.Adam(params, grads, a.m, a.v, device.AdamStep{
+	a.kernels.Adam(device.Shard{Params: params, Grads: device.Floats(grads), M: a.m, V: a.v, Pieces: pieces}, device.Step{
+		GradScale: 1, LR: float32(a.lr),
 		Rate1:   float32(1 - beta1),
 		Rate2:   float32(1 - beta2),
-		Size:    float32(a.lr / (1 - math.Pow(beta1, t))),
+		Unbias1: float32(1 / (1 - math.Pow(beta1, t))),
 		Unbias2: float32(1 / math.Sqrt(1-math.Pow(beta2, t))),
 		Eps:     float32(*a.spec.Eps),
 		Decay:   float32(*a.spec.WeightDecay),

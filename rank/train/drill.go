@@ -24,7 +24,7 @@ func (t *trainer) drill(ctx context.Context, step int) error {
 	switch in.Fault {
 	case spec.FaultNaNGrad:
 		grads, size := t.weights.grads, device.Float32.Size()
-		t.Device.Upload(grads.Slice(grads.Floats()/2*size, size), device.BytesOf([]float32{float32(math.NaN())}))
+		t.Device.Upload(grads.Slice(grads.Len()/size/2*size, size), device.BytesOf([]float32{float32(math.NaN())}))
 	case spec.FaultHang:
 		<-ctx.Done()
 		return context.Cause(ctx)

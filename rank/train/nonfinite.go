@@ -154,7 +154,7 @@ func spread(cause *spec.Cause, bad []int, ranks int) *spec.Cause {
 
 // blameReduction explains a reduced gradient that is not finite although each rank's was.
 func (t *trainer) blameReduction(ctx context.Context) (*spec.Cause, error) {
-	t.Device.CountNonfinite(t.tally.counts(), t.weights.grads, t.weights.ends)
+	t.Device.CountNonfinite(t.tally.counts(), device.Floats(t.weights.grads), t.weights.ends)
 	seen, err := t.tally.read(ctx)
 	if err != nil {
 		return nil, err

@@ -155,19 +155,19 @@ func (t *trainer) step(ctx context.Context, step int) error {
 		return err
 	}
 	// After the reduction one rank's NaN is everyone's, so this is the moment to look.
-	d.CountNonfinite(t.tally.counts(), w.grads, w.ends)
+	d.CountNonfinite(t.tally.counts(), device.Floats(w.grads), w.ends)
 
 	waited, err := t.reduce(ctx)
 	if err != nil {
 		return err
 	}
-	d.SumSquares(t.tally.squares(), w.grads)
+	d.SumSquares(t.tally.squares(), device.Floats(w.grads), w.whole)
 	seen, err := t.tally.read(ctx)
 	if err != nil {
 		return err
 	}
 	if seen.finite() {
-		t.optimizer.update(w.values, w.grads)
+		t.optimizer.update(w.values, w.grads, w.whole)
 	} else {
 		t.skipped++
 	}
@@ -187,7 +187,7 @@ func (t *trainer) step(ctx context.Context, step int) error {
 func (t *trainer) reduce(ctx context.Context) (time.Duration, error) {
 	grads, start := t.weights.grads, time.Now()
 	err := t.world.Start(ctx,
-		collective.Call{Kind: collective.AllReduce, Send: grads, Recv: grads, Count: grads.Floats(), Type: device.Float32},
+		collective.Call{Kind: collective.AllReduce, Send: grads, Recv: grads, Count: device.Floats(grads).Count(), Type: device.Float32},
 		t.tally.reduction())
 	if err != nil {
 		return 0, err

@@ -18,7 +18,7 @@ type flatWeights struct {
 	params        []model.Param
 	bounds        []int64 // tensor i is the elements from bounds[i] up to bounds[i+1]
 	values, grads device.Buffer
-	ends          device.Buffer // bounds[1:], for [device.Kernels.CountNonfinite]
+	ends, whole   device.Pieces // by tensor, and as one
 }
 
 func newFlatWeights(memory device.Memory, params []model.Param) (*flatWeights, error) {
@@ -29,12 +29,16 @@ func newFlatWeights(memory device.Memory, params []model.Param) (*flatWeights, e
 	if err := allocate(memory, int(w.bounds[len(params)])*device.Float32.Size(), &w.values, &w.grads); err != nil {
 		return nil, err
 	}
-	ends := device.BytesOf(w.bounds[1:])
-	if err := allocate(memory, len(ends), &w.ends); err != nil {
+	var pieces []device.Piece
+	for i, p := range params {
+		pieces = device.AppendPieces(pieces, i, int(w.bounds[i]), p.Len(), true)
+	}
+	var err error
+	if w.ends, err = device.UploadPieces(memory, pieces); err != nil {
 		return nil, err
 	}
-	memory.Upload(w.ends, ends)
-	return w, nil
+	w.whole, err = device.UploadPieces(memory, device.AppendPieces(nil, 0, 0, w.ends.End, true))
+	return w, err
 }
 
 // allocate gives each of the buffers size bytes.
@@ -81,7 +85,7 @@ func (w *flatWeights) load(file *tensorfile.File) error {
 }
 
 func (w *flatWeights) save(ctx context.Context, path string) error {
-	values := make([]float32, w.values.Floats())
+	values := make([]float32, w.ends.End)
 	if err := w.memory.Download(ctx, device.BytesOf(values), w.values); err != nil {
 		return err
 	}

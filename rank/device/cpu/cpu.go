@@ -24,7 +24,7 @@ type Device struct {
 }
 
 // New returns a device that holds no memory yet.
-func New() *Device { return &Device{Kernels: device.Checked(kernels{})} }
+func New() *Device { return &Device{Kernels: device.Checked(&kernels{})} }
 
 // Info implements [device.Memory].
 func (*Device) Info() device.Info { return device.Info{Kind: spec.DeviceCPU, Name: "CPU"} }

@@ -1,114 +1,100 @@
 package cpu
 
 import (
-	"math"
 	"slices"
 
 	"ringside/rank/device"
 )
 
-// kernels implements [device.Kernels], for operands that have been checked.
-type kernels struct{}
+// kernels implements [device.Kernels], for operands that have been checked. Each
+// works on float32: a 16-bit operand is widened into scratch space, and if it was
+// changed, narrowed again by done.
+type kernels struct {
+	scratch [][]float32 // kept from call to call
+	lent    int         // how many of them this call has
+	changed []widened
+}
 
-func floats(b device.Buffer) []float32 { return device.View[float32](b.Bytes()) }
+type widened struct {
+	tensor device.Tensor
+	values []float32
+}
 
+func floats(b device.Buffer) []float32  { return device.View[float32](b.Bytes()) }
 func doubles(b device.Buffer) []float64 { return device.View[float64](b.Bytes()) }
+func ints(b device.Buffer) []int32      { return device.View[int32](b.Bytes()) }
 
-func row(m device.Matrix, i int) []float32 { return floats(m.Buffer)[i*m.Cols:][:m.Cols] }
+// borrow lends n elements, of any content, until done.
+func (k *kernels) borrow(n int) []float32 {
+	if k.lent == len(k.scratch) {
+		k.scratch = append(k.scratch, nil)
+	}
+	space := slices.Grow(k.scratch[k.lent][:0], n)[:n]
+	k.scratch[k.lent] = space
+	k.lent++
+	return space
+}
 
-// MatMul multiplies by zeros too, unlike BLAS: skipping them would hide a NaN.
-func (kernels) MatMul(c, a, b device.Matrix, accumulate bool) {
-	as, bs := floats(a.Buffer), floats(b.Buffer)
-	aRow, aCol := a.Strides()
-	bRow, bCol := b.Strides()
-	for i := range c.Rows {
-		out := row(c, i)
-		for j := range out {
-			var sum float32
-			for k := range a.Cols {
-				sum += as[i*aRow+k*aCol] * bs[k*bRow+j*bCol]
-			}
-			if accumulate {
-				sum += out[j]
-			}
-			out[j] = sum
-		}
+func (k *kernels) zeros(n int) []float32 {
+	space := k.borrow(n)
+	clear(space)
+	return space
+}
+
+// read gives t's elements, which are nil if it is left out.
+func (k *kernels) read(t device.Tensor) []float32 {
+	switch {
+	case t.Len() == 0:
+		return nil
+	case t.Type == device.Float32:
+		return floats(t.Buffer)
+	}
+	values := k.borrow(t.Count())
+	for i, bits := range device.View[uint16](t.Bytes()) {
+		values[i] = t.Type.Widen(bits)
+	}
+	return values
+}
+
+// change gives t's elements, to be read and written.
+func (k *kernels) change(t device.Tensor) []float32 {
+	values := k.read(t)
+	if t.Type != device.Float32 {
+		k.changed = append(k.changed, widened{t, values})
+	}
+	return values
+}
+
+// set gives room for t's elements, all of which must be written.
+func (k *kernels) set(t device.Tensor) []float32 {
+	if t.Type == device.Float32 {
+		return floats(t.Buffer)
+	}
+	values := k.borrow(t.Count())
+	k.changed = append(k.changed, widened{t, values})
+	return values
+}
+
+// done ends a kernel.
+func (k *kernels) done() {
+	for _, c := range k.changed {
+		narrow(c.tensor, c.values)
+	}
+	k.changed, k.lent = k.changed[:0], 0
+}
+
+func narrow(dst device.Tensor, values []float32) {
+	bits := device.View[uint16](dst.Bytes())
+	for i, x := range values {
+		bits[i] = dst.Type.Narrow(x)
 	}
 }
 
-func (kernels) AddBias(y device.Matrix, bias device.Buffer) {
-	for i := range y.Rows {
-		add(row(y, i), floats(bias))
-	}
-}
-
-func (kernels) AddRows(sum device.Buffer, x device.Matrix) {
-	for i := range x.Rows {
-		add(floats(sum), row(x, i))
-	}
-}
+// row is row i of m, whose elements are values.
+func row(values []float32, m device.Matrix, i int) []float32 { return values[i*m.Stride:][:m.Cols] }
 
 func add(dst, src []float32) {
-	for i, x := range src[:len(dst)] {
+	for i, x := range src {
 		dst[i] += x
-	}
-}
-
-func (kernels) CrossEntropy(losses device.Buffer, grad, logits device.Matrix, labels device.Buffer, scale float32) {
-	for i, label := range device.View[int32](labels.Bytes()) {
-		z, dz := row(logits, i), row(grad, i)
-		top := slices.Max(z) // taken off, so that no exponential overflows
-		var sum float32
-		for j := range z {
-			dz[j] = float32(math.Exp(float64(z[j] - top)))
-			sum += dz[j]
-		}
-		floats(losses)[i] = scale * (float32(math.Log(float64(sum))) - (z[label] - top))
-		for j := range dz {
-			p := dz[j] / sum
-			if j == int(label) {
-				p--
-			}
-			dz[j] = scale * p
-		}
-	}
-}
-
-func (kernels) Sum(total, x device.Buffer) {
-	var sum float64
-	for _, v := range floats(x) {
-		sum += float64(v)
-	}
-	doubles(total)[0] += sum
-}
-
-func (kernels) SumSquares(total, x device.Buffer) {
-	var sum float64
-	for _, v := range floats(x) {
-		sum += float64(v) * float64(v)
-	}
-	doubles(total)[0] += sum
-}
-
-func (kernels) CountNonfinite(counts, x, ends device.Buffer) {
-	const exponent = 0x7f800000 // all ones in a NaN or an infinity
-	elements, start := device.View[uint32](x.Bytes()), int64(0)
-	for segment, end := range device.View[int64](ends.Bytes()) {
-		for _, bits := range elements[start:end] {
-			if bits&exponent == exponent {
-				doubles(counts)[segment]++
-			}
-		}
-		start = end
-	}
-}
-
-func (kernels) Adam(params, grads, first, second device.Buffer, step device.AdamStep) {
-	p, m, v := floats(params), floats(first), floats(second)
-	for i, g := range floats(grads) {
-		g += step.Decay * p[i]
-		m[i] += (g - m[i]) * step.Rate1
-		v[i] += (g*g - v[i]) * step.Rate2
-		p[i] -= step.Size * m[i] / (float32(math.Sqrt(float64(v[i])))*step.Unbias2 + step.Eps)
 	}
 }

@@ -1,67 +1,12 @@
-// Package devicetest holds the tests that every [device.Device] must pass. Kernels
-// are held against their definitions, computed in float64, on odd shapes.
 package devicetest
 
 import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
-	"testing"
 
-	"ringside/rank/device"
 	"ringside/spec"
 )
-
-// Run tests the devices that open gives. It calls open on the goroutine that will use each.
-func Run(t *testing.T, open func(*testing.T) device.Device) {
-	for name, test := range map[string]func(bench){
-		"OperationsTakeEffectInOrder":       operationsTakeEffectInOrder,
-		"AnAbsurdSizeIsACause":              anAbsurdSizeIsACause,
-		"MatMul":                            matMul,
-		"MatMulSpreadsNaNThroughZeros":      matMulSpreadsNaNThroughZeros,
-		"BiasAndItsGradient":                biasAndItsGradient,
-		"CrossEntropy":                      crossEntropy,
-		"Sums":                              sums,
-		"CountNonfinite":                    countNonfinite,
-		"Adam":                              adam,
-		"OperandsOfTheWrongShapeAreRefused": operandsOfTheWrongShapeAreRefused,
-	} {
-		t.Run(name, func(t *testing.T) {
-			d := open(t)
-			test(bench{T: t, d: d, random: rand.New(rand.NewPCG(1, 2))})
-			if err := errors.Join(d.Sync(t.Context()), d.Close()); err != nil {
-				t.Fatal(err)
-			}
-		})
-	}
-}
-
-// bench is one test's device.
-type bench struct {
-	*testing.T
-	d      device.Device
-	random *rand.Rand
-}
-
-func put[T device.Number](b bench, values []T) device.Buffer {
-	b.Helper()
-	buffer, err := b.d.Alloc(len(device.BytesOf(values)))
-	if err != nil {
-		b.Fatal(err)
-	}
-	b.d.Upload(buffer, device.BytesOf(values))
-	return buffer
-}
-
-func get[T device.Number](b bench, buffer device.Buffer) []T {
-	b.Helper()
-	words := make([]uint64, buffer.Len()/8+1) // aligned for any T
-	data := device.BytesOf(words)[:buffer.Len()]
-	if err := b.d.Download(b.Context(), data, buffer); err != nil {
-		b.Fatal(err)
-	}
-	return device.View[T](data)
-}
 
 // operationsTakeEffectInOrder mirrors random operations in a slice. The buffer is larger than a GPU's staging memory.
 func operationsTakeEffectInOrder(b bench) {

@@ -35,18 +35,20 @@ func (p *params) linear(name string, in, out int) linear {
 	}
 }
 
-func (l linear) matrix(b device.Buffer) device.Matrix { return device.NewMatrix(b, l.out, l.in) }
+func (l linear) matrix(b device.Buffer) device.Matrix { return device.Floats(b).Matrix(l.out, l.in) }
 
 // forward sets y [rows, out] from x [rows, in].
 func (l linear) forward(d device.Kernels, w Weights, y, x device.Matrix) {
 	d.MatMul(y, x, l.matrix(w.Value(l.weight)).T(), false)
-	d.AddBias(y, w.Value(l.bias))
+	if l.out != mlpClasses { // the loss adds the last one
+		d.Combine(y, y, device.Floats(w.Value(l.bias)), device.Tensor{}, device.Dropout{})
+	}
 }
 
 // paramGrads adds to the layer's gradients, so a layer may be applied more than once.
 func (l linear) paramGrads(d device.Kernels, w Weights, dy, x device.Matrix) {
 	d.MatMul(l.matrix(w.Grad(l.weight)), dy.T(), x, true)
-	d.AddRows(w.Grad(l.bias), dy)
+	d.AddRows(device.Floats(w.Grad(l.bias)), dy)
 }
 
 // inputGrad sets dx [rows, in] from dy [rows, out].

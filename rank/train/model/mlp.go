@@ -22,10 +22,10 @@ type repeatedMLP struct {
 	params
 	layers []linear // in the order of application
 
-	device  device.Device
-	outputs []device.Matrix // of each layer
-	grads   []device.Matrix // of the loss, by each output
-	losses  device.Buffer   // of each row
+	device       device.Device
+	outputs      []device.Matrix // of each layer
+	grads        []device.Matrix // of the loss, by each output
+	losses, hits device.Buffer   // of each row
 }
 
 func newRepeatedMLP() *repeatedMLP {
@@ -62,13 +62,13 @@ func (m *repeatedMLP) Prepare(d device.Device, rows int) (err error) {
 		if err == nil {
 			b, err = d.Alloc(rows * cols * device.Float32.Size())
 		}
-		return device.Matrix{Buffer: b, Rows: rows, Cols: cols}
+		return device.Matrix{Tensor: device.Floats(b), Batch: 1, Rows: rows, Cols: cols, Stride: cols}
 	}
 	for _, layer := range m.layers {
 		m.outputs = append(m.outputs, alloc(layer.out))
 		m.grads = append(m.grads, alloc(layer.out))
 	}
-	m.losses = alloc(1).Buffer
+	m.losses, m.hits = alloc(1).Buffer, alloc(1).Buffer
 	return err
 }
 
@@ -76,14 +76,16 @@ func (m *repeatedMLP) Backprop(pass Pass) {
 	d, last := m.device, len(m.layers)-1
 	input := func(layer int) device.Matrix {
 		if layer == 0 {
-			return device.NewMatrix(pass.Batch[columnInputs], m.outputs[0].Rows, mlpFeatures)
+			return device.Floats(pass.Batch[columnInputs]).Matrix(m.outputs[0].Rows, mlpFeatures)
 		}
 		return m.outputs[layer-1]
 	}
 	for i, layer := range m.layers {
 		layer.forward(d, pass.Weights, m.outputs[i], input(i))
 	}
-	d.CrossEntropy(m.losses, m.grads[last], m.outputs[last], pass.Batch[columnLabels], 1/float32(pass.GlobalRows))
+	d.Copy(m.grads[last].Buffer, m.outputs[last].Buffer)
+	d.CrossEntropy(m.losses, m.hits, m.grads[last], device.Floats(pass.Weights.Value(m.layers[last].bias)), pass.Batch[columnLabels], 1/float32(pass.GlobalRows))
+	d.Convert(device.Floats(m.losses), device.Floats(m.losses), 1/float32(pass.GlobalRows), false)
 	d.Sum(pass.Loss, m.losses)
 	for i := last; i >= 0; i-- {
 		m.layers[i].paramGrads(d, pass.Weights, m.grads[i], input(i))

@@ -1,0 +1,64 @@
+package cpu
+
+import (
+	"slices"
+
+	"ringside/rank/device"
+)
+
+// eachHead visits each head of each token, with where it starts in the padded and in the packed layout.
+func eachHead(s device.Sequences, cols int, visit func(padded, packed int)) {
+	starts, size := ints(s.Starts), cols/s.Heads
+	for n := range s.Count {
+		for head := range s.Heads {
+			for token := range int(starts[n+1] - starts[n]) {
+				visit(((n*s.Heads+head)*s.Length+token)*size, (int(starts[n])+token)*cols+head*size)
+			}
+		}
+	}
+}
+
+func (k *kernels) SplitHeads(padded device.Tensor, packed device.Matrix, bias device.Tensor, s device.Sequences) {
+	defer k.done()
+	in, biases, out, size := k.read(packed.Tensor), k.read(bias), k.set(padded), packed.Cols/s.Heads
+	if packed.Rows < s.Count*s.Length {
+		clear(out)
+	}
+	eachHead(s, packed.Cols, func(to, from int) {
+		copy(out[to:], in[from:][:size])
+		if biases != nil {
+			add(out[to:], biases[from%packed.Cols:][:size])
+		}
+	})
+}
+
+func (k *kernels) MergeHeads(packed device.Matrix, padded device.Tensor, s device.Sequences) {
+	defer k.done()
+	in, out, size := k.read(padded), k.set(packed.Tensor), packed.Cols/s.Heads
+	eachHead(s, packed.Cols, func(from, to int) { copy(out[to:], in[from:][:size]) })
+}
+
+func (k *kernels) Softmax(x device.Tensor, s device.Sequences, scale float32) {
+	defer k.done()
+	xs, rows := k.change(x), s.Heads*s.Length
+	for n, keys := range ints(s.Keys) {
+		for i := range rows {
+			z := xs[(n*rows+i)*s.Length:][:s.Length]
+			clear(z[keys:])
+			z = z[:keys]
+			multiply(z, 1/exponentials(z, slices.Max(z), scale))
+		}
+	}
+}
+
+func (k *kernels) SoftmaxGrad(dy, y device.Matrix, scale float32) {
+	defer k.done()
+	ys, dys := k.read(y.Tensor), k.change(dy.Tensor)
+	for i := range y.Rows {
+		p, d := row(ys, y, i), row(dys, dy, i)
+		along := dot(p, d)
+		for j := range d {
+			d[j] = scale * p[j] * (d[j] - along)
+		}
+	}
+}

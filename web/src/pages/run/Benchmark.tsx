@@ -11,7 +11,7 @@ import { type Description, type Pass, summarise } from "../../model/sweeps";
 import { Facts } from "../../ui/Facts";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
-import { keepPreviousData, useNumberParam } from "../../ui/url";
+import { useNumberParam } from "../../ui/url";
 
 export function Benchmark({ model }: { model: RunModel }) {
   const [chosen, choose] = useNumberParam("pass");

@@ -1,0 +1,155 @@
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"ringside/internal/oracle"
+	"ringside/internal/testcluster"
+	"ringside/internal/testenv"
+	"ringside/spec"
+)
+
+// submitFile runs ringside submit with settings, each KEY=VALUE, and returns the run, which must end in the given state.
+func submitFile(t *testing.T, c *testcluster.Cluster, want spec.State, file string, settings ...string) spec.Run {
+	t.Helper()
+	args := []string{"submit", "--json", file}
+	for _, setting := range settings {
+		args = append(args, "--set", setting)
+	}
+	result := c.Run(args...)
+	if result.Stdout == "" {
+		t.Fatalf("%v: %s", settings, result.Stderr)
+	}
+	run := decode[spec.Run](t, result.Stdout)
+	if run.State != want || (result.Code == 0) != (want == spec.Succeeded) {
+		t.Fatalf("with %v the run %s, want %s, and submit exited with %d:\n%s", settings, run.State, want, result.Code, result.Stderr)
+	}
+	return run
+}
+
+// matchOracle runs an oracle's spec with settings, and judges its series and final weights.
+func matchOracle(t *testing.T, c *testcluster.Cluster, o *oracle.Oracle, settings ...string) spec.Run {
+	t.Helper()
+	run := submitFile(t, c, spec.Succeeded, o.SpecFile, settings...)
+	series := func(name string) []spec.Point { return c.Series(run, name) }
+	if err := o.Compare(oracle.Run{Series: series, Model: c.Artifact(run, "model.safetensors")}); err != nil {
+		t.Errorf("with %v: %v", settings, err)
+	}
+	return run
+}
+
+// matchOracleGradient judges the gradient of an oracle's first step.
+func matchOracleGradient(t *testing.T, c *testcluster.Cluster, o *oracle.Oracle, settings ...string) {
+	t.Helper()
+	run := submitFile(t, c, spec.Succeeded, o.ProbeFile(t), settings...)
+	if err := o.CompareProbe(c.Artifact(run, "model.safetensors")); err != nil {
+		t.Errorf("with %v: %v", settings, err)
+	}
+}
+
+// matchMLPOracle needs two nodes of two slots.
+func matchMLPOracle(t *testing.T, c *testcluster.Cluster, device spec.DeviceKind) {
+	o := oracle.Load(t, oracle.MLP)
+	for ranks, settings := range map[int][]string{1: o.Split(1, 1), 2: nil, 4: o.Split(2, 2)} {
+		run := matchOracle(t, c, o, settings...)
+		if len(run.Ranks) != ranks || ranks*run.Spec.Train.BatchSize != 32 || run.Device != device {
+			t.Errorf("with %v, %d ranks took %d rows each on %s", settings, len(run.Ranks), run.Spec.Train.BatchSize, run.Device)
+		}
+		matchOracleGradient(t, c, o, settings...)
+	}
+}
+
+func TestSubmittedMLPMatchesPyTorchOnOneTwoAndFourRanks(t *testing.T) {
+	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
+		matchMLPOracle(t, c, spec.DeviceCPU)
+	})
+}
+
+// curlAPI calls a route with the real curl, and returns the body.
+func curlAPI(t *testing.T, c *testcluster.Cluster, route string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(testenv.NeedTool(t, "curl"), "--disable", "--silent", "--show-error", "--fail-with-body", "--noproxy", "*",
+		"-H", "Authorization: Bearer "+testcluster.AdminToken, c.URL+"/api/v1"+route)
+	cmd.Args = append(cmd.Args, args...)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", cmd, err, output)
+	}
+	return string(output)
+}
+
+func TestMLPMatchesPyTorchWithCurlAlone(t *testing.T) {
+	o := oracle.Load(t, oracle.MLP)
+	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
+		text := string(testcluster.Must(os.ReadFile(o.SpecFile))(t))
+		for _, file := range []string{"init.safetensors", "data.safetensors"} {
+			blob := decode[spec.Blob](t, curlAPI(t, c, "/blobs", "--data-binary", "@"+filepath.Join(o.Dir, file)))
+			text = strings.Replace(text, file, blob.Ref, 1)
+		}
+		run := decode[spec.Run](t, curlAPI(t, c, "/runs", "--json", text))
+		route := "/runs/" + run.ID
+		testenv.Eventually(t, "the run ends", func() bool {
+			run = decode[spec.Run](t, curlAPI(t, c, route))
+			return run.State.Ended()
+		})
+		if run.State != spec.Succeeded {
+			t.Fatalf("the run %s: %s", run.State, run.Reason)
+		}
+		series := func(name string) []spec.Point {
+			return decode[spec.Metrics](t, curlAPI(t, c, route+"/metrics?name="+name)).Series[0].Points
+		}
+		if err := o.Compare(oracle.Run{Series: series, Model: []byte(curlAPI(t, c, route+"/artifacts/model.safetensors"))}); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+// catchNaNGradient needs two nodes.
+func catchNaNGradient(t *testing.T, c *testcluster.Cluster) {
+	o := oracle.Load(t, oracle.MLP)
+	run := submitFile(t, c, spec.Failed, o.SpecFile, "train.inject={step: 5, rank: 1, fault: nan_grad}")
+	cause := run.Cause
+	if cause == nil || cause.Code != spec.CauseNonfiniteGradient || cause.Rank == nil || cause.Step == nil {
+		t.Fatalf("the cause is %+v", cause)
+	}
+	if *cause.Rank != 1 || cause.Node != "node-2" || *cause.Step != 5 || o.Grads[cause.Tensor] == nil {
+		t.Errorf("blamed rank %d on %q at step %d, in %q", *cause.Rank, cause.Node, *cause.Step, cause.Tensor)
+	}
+	wantText(t, c.MustRun("show", run.ID), "nonfinite-gradient", "rank 1", "node-2", "step 5", cause.Tensor)
+
+	wantText(t, curlAPI(t, c, fmt.Sprintf("/runs/%s/metrics?name=grad_norm", run.ID)), `[5,"NaN"]`)
+	if counts := c.Series(run, spec.SeriesNonfiniteGrads); len(counts) != 5 || counts[3].Value != 0 || counts[4].Value < 1 {
+		t.Errorf("nonfinite_grads is %v", counts)
+	}
+	var streamed []spec.Point
+	for frame, err := range c.Client.Stream(c.Context(), run.ID, "") {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if frame.Type == spec.FrameRun && decode[spec.Run](t, string(frame.Data)).State.Ended() {
+			break
+		}
+		if frame.Type != spec.FrameMetrics {
+			continue
+		}
+		for _, s := range decode[spec.Metrics](t, string(frame.Data)).Series {
+			if s.Name == spec.SeriesGradNorm {
+				streamed = append(streamed, s.Points...)
+			}
+		}
+	}
+	if len(streamed) != 5 || slices.IndexFunc(streamed, func(p spec.Point) bool { return math.IsNaN(float64(p.Value)) }) != 4 {
+		t.Errorf("the websocket gave grad_norm as %v", streamed)
+	}
+}
+
+func TestNaNGradientIsBlamedStoredAndServed(t *testing.T) {
+	testcluster.OnEachDatabase(t, testcluster.Options{}, catchNaNGradient)
+}

@@ -28,6 +28,7 @@ require (
 	gorgonia.org/cu v0.9.6
 	gorm.io/driver/postgres v1.6.3
 	gorm.io/gorm v1.31.2
+	pgregory.net/rapid v1.3.0
 )
 
 require (

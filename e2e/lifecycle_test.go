@@ -1,0 +1,118 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"ringside/client"
+	"ringside/internal/testcluster"
+	"ringside/spec"
+)
+
+// gate holds ranks back until a test opens it.
+type gate struct{ path string }
+
+func newGate(t *testing.T) gate { return gate{filepath.Join(t.TempDir(), "gate")} }
+
+// String is the shell command that waits for the gate.
+func (g gate) String() string { return fmt.Sprintf("until test -e %s; do sleep 0.02; done", g.path) }
+
+func (g gate) open(t *testing.T) { writeFile(t, g.path, "") }
+
+func writeFile(t *testing.T, path, content string) string {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestARunStartsWholeOrSaysWhyItWaits(t *testing.T) {
+	testcluster.OnEachDatabase(t, testcluster.Options{Slots: 2}, func(t *testing.T, c *testcluster.Cluster) {
+		g := newGate(t)
+		blocker := c.AwaitState(c.Submit("{kind: command, command: %q}", g), spec.Running)
+		gang := c.Submit("{kind: command, nodes: 2, ranks_per_node: 2, command: 'echo $RANK/$WORLD_SIZE $LOCAL_RANK $RINGSIDE_NODE'}")
+		gang = c.AwaitRun(gang, "says why it waits", func(run spec.Run) bool { return strings.Contains(run.Reason, "busy") })
+		if wantText(t, gang.Reason, "waiting for 2 nodes with 2 free slots: 1 fits, 1 is busy"); len(gang.Ranks) > 0 {
+			t.Errorf("part of the gang started: %v", gang.Ranks)
+		}
+		g.open(t)
+		c.Finish(blocker, spec.Succeeded)
+		c.Finish(gang, spec.Succeeded)
+		wantText(t, c.MustRun("logs", gang.ID), "[0] 0/4 0 node-1\n", "[1] 1/4 1 node-1\n", "[2] 2/4 0 node-2\n", "[3] 3/4 1 node-2\n")
+		if got := c.MustRun("logs", gang.ID, "--rank", "2"); got != "2/4 0 node-2\n" {
+			t.Errorf("rank 2 wrote %q", got)
+		}
+	})
+}
+
+func TestOneRanksFailureEndsItsWholeAttempt(t *testing.T) {
+	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
+		result := c.Run("run", "--json", "--nodes", "2", "--", `test $RANK = 0 && exec sleep 1000; echo out of luck; exit 3`)
+		run := decode[spec.Run](t, result.Stdout)
+		if result.Code != 1 || run.State != spec.Failed || *run.Cause.Rank != 1 || run.Cause.Node != "node-2" || *run.Ranks[1].ExitCode != 3 {
+			t.Errorf("exited with %d and %s", result.Code, result.Stdout)
+		}
+		wantText(t, run.Cause.Evidence, "out of luck")
+		for _, node := range decode[spec.NodeList](t, c.MustRun("nodes", "--json")).Nodes {
+			if node.Free != node.Slots {
+				t.Errorf("%s has %d of %d slots free", node.Name, node.Free, node.Slots)
+			}
+		}
+	})
+}
+
+func TestRunsOutliveTheServerAndTheirWorker(t *testing.T) {
+	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
+		g := newGate(t)
+		follower := c.Start("run", "--nodes", "2", "--", fmt.Sprintf("echo before; %v; echo after", g))
+		follower.Await(`(?s)\] before.*\] before`)
+		c.Server.Signal(syscall.SIGTERM)
+		c.Server.Wait()
+		c.Workers["node-1"].Kill()
+		g.open(t)
+		c.StartServer()
+		c.StartWorker("node-1")
+		if code, out := follower.Wait(), follower.Stdout.String(); code != 0 || strings.Count(out, "before") != 2 || strings.Count(out, "after") != 2 {
+			t.Errorf("exited with %d and %q", code, out)
+		}
+	})
+}
+
+func TestALostNodeFailsItsRunAndMayReturn(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{ServerArgs: []string{"--node-timeout", "3s"}})
+	run := c.AwaitState(c.Submit("{kind: command, nodes: 2, command: [sleep, 1000]}"), spec.Running)
+	c.Workers["node-2"].Kill()
+	if cause := c.Finish(run, spec.Failed).Cause; cause.Code != spec.CauseNodeLost || cause.Node != "node-2" {
+		t.Errorf("the cause is %+v", cause)
+	}
+	c.AwaitNode("node-2", "is lost and keeps its slot", func(node spec.Node) bool { return node.State == spec.NodeLost && node.Free == 3 })
+	c.StartWorker("node-2")
+	c.AwaitNode("node-2", "is free", func(node spec.Node) bool { return node.State == spec.NodeReady && node.Free == 4 })
+	if left := commandLine(run.Ranks[1].PID); left != "" {
+		t.Errorf("the slot is free, but the stale rank runs on: sleep %s", left)
+	}
+}
+
+func TestTokensReachNeitherRanksNorTheDatabase(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Workers: 1, WorkerEnv: []string{"COPY=Bearer " + testcluster.WorkerToken, "KEPT=yes"}})
+	run := c.Finish(c.Submit(`{kind: command, command: 'env; tr "\0" "\n" </proc/$PPID/environ'}`), spec.Succeeded)
+	seen := c.Log(run, client.LogQuery{})
+	wantText(t, seen, "KEPT=yes", "RINGSIDE_RUN_ID=1")
+	err := fs.WalkDir(os.DirFS(c.ServerDir()), ".", func(path string, _ fs.DirEntry, err error) error {
+		data, _ := os.ReadFile(filepath.Join(c.ServerDir(), path))
+		seen += string(data)
+		return err
+	})
+	if err != nil || strings.Contains(seen, testcluster.WorkerToken) || strings.Contains(seen, testcluster.AdminToken) {
+		t.Errorf("a token is in a rank's environment or the server's folder (%v)", err)
+	}
+}

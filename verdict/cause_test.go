@@ -1,0 +1,32 @@
+package verdict
+
+import (
+	"testing"
+	"time"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+func TestTheFirstFailureIsTheCauseNotTheLoudest(t *testing.T) {
+	exit := func(second int64, code int) *wire.Exit { return &wire.Exit{Code: code, At: time.Unix(second, 0)} }
+	echo := Ending{Rank: 0, Node: "a", Exit: exit(1, 1), Reported: &spec.Cause{Code: spec.CausePeerUnreachable, Rank: new(1), Evidence: "reset"}}
+	stopped := Ending{Rank: 2, Node: "c", Exit: &wire.Exit{Code: 143, Stopped: true}}
+	lost := &Finding{Cause: spec.Cause{Code: spec.CauseNodeLost, Node: "z", Evidence: "silence"}, At: time.Unix(5, 0)}
+	for want, evidence := range map[string]struct {
+		finding *Finding
+		endings []Ending
+	}{
+		"rank 1 (b) exited with code 3":         {nil, []Ending{echo, {Rank: 1, Node: "b", Exit: exit(2, 3)}, stopped, {Rank: 3, Exit: exit(3, 4)}}},
+		"peer-unreachable on rank 1 (b): reset": {nil, []Ending{echo, {Rank: 1, Node: "b"}, stopped}},
+		"node-lost on z: silence":               {lost, []Ending{echo, stopped}},
+		"rank 1 (b) was killed by SIGSEGV":      {lost, []Ending{{Rank: 1, Node: "b", Exit: &wire.Exit{Code: 139, Signal: "SIGSEGV", At: time.Unix(4, 0)}}}},
+	} {
+		if got := Summarise(FirstCause(evidence.finding, evidence.endings)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if cause := FirstCause(nil, []Ending{stopped, {Exit: exit(1, 0)}}); cause != nil {
+		t.Errorf("ranks that succeeded or were stopped gave %v", cause)
+	}
+}

@@ -1,43 +1,79 @@
-// Starts Chromium, and watches its pages for anything that should not happen.
+// The browser of a script that e2e/dashboard_test.go runs as:  node SCRIPT CHROMIUM URL
+// Its page is watched for errors, and for requests to other hosts.
+import assert from "node:assert/strict";
+import { setTimeout } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 /** Milliseconds. It is long because it only matters when the test is about to fail. */
-const patience = 90_000;
+const patience = 60_000;
 
-/** @param {string} executablePath */
-export function launch(executablePath) {
-  return chromium.launch({
-    executablePath,
-    args: [
-      "--disable-gpu",
-      "--disable-quic",
-      "--no-first-run",
-      "--disable-background-networking",
-      "--disable-component-update",
-      "--disable-sync",
-    ],
-  });
+const [executablePath, url = ""] = process.argv.slice(2);
+export const start = new URL(url);
+
+const browser = await chromium.launch({
+  executablePath,
+  // No name resolves, which keeps Chromium's own services off the network.
+  args: ["--disable-gpu", `--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE ${start.hostname}`],
+});
+export const page = await browser.newPage({ baseURL: start.origin, viewport: { width: 1280, height: 900 } });
+page.setDefaultTimeout(patience);
+
+/** @type {string[]} */
+let problems = [];
+let loads = 0;
+
+/** @param {string} target */
+function checkHost(target) {
+  if (new URL(target).host !== start.host) problems.push(`request to ${target}`);
 }
+page.on("request", (request) => checkHost(request.url()));
+page.on("websocket", (socket) => checkHost(socket.url()));
+page.on("load", () => loads++);
+page.on("pageerror", (error) => problems.push(`exception: ${error.stack}`));
+page.on("console", (message) => {
+  if (message.type() === "error") problems.push(`console: ${message.text()} at ${message.location().url}`);
+});
 
 /**
- * Opens a page with no cookies. Errors and requests to other hosts are added to `problems`.
- * @param {import("playwright-core").Browser} browser
- * @param {string} origin
- * @param {string[]} problems
+ * Runs one part of a script. Unless it says so, it may neither load a page nor cause an error in the console.
+ * @param {string} name
+ * @param {() => Promise<void>} act
+ * @param {{loads?: number, errors?: RegExp}} expected
  */
-export async function openPage(browser, origin, problems) {
-  const page = await browser.newPage({ baseURL: origin, viewport: { width: 1280, height: 900 } });
-  page.setDefaultTimeout(patience);
-  page.on("pageerror", (error) => problems.push(`exception: ${error.stack}`));
-  page.on("console", (message) => {
-    const { url } = message.location();
-    const notSignedIn = url === `${origin}/api/v1/session` && message.text().includes("401");
-    if (message.type() === "error" && !notSignedIn) problems.push(`console: ${message.text()} at ${url}`);
-  });
-  page.on("request", (request) => {
-    if (new URL(request.url()).origin !== origin) problems.push(`request to ${request.url()}`);
-  });
-  return page;
+export async function step(name, act, expected = {}) {
+  const began = Date.now();
+  try {
+    await act();
+    assert.deepEqual(
+      problems.filter((problem) => !expected.errors?.test(problem)),
+      [],
+    );
+    assert.equal(loads, expected.loads ?? 0, "page loads");
+  } catch (error) {
+    const text = await page.locator("body").innerText();
+    console.error(`failed: ${name}\n${page.url()} shows:\n${text.slice(0, 3000)}\n${problems.join("\n")}`);
+    await close();
+    throw error;
+  }
+  console.log(`ok: ${name} (${Date.now() - began} ms)`);
+  [problems, loads] = [[], 0];
+}
+
+export const close = () => browser.close();
+
+/**
+ * Repeats an assertion until it holds.
+ * @param {() => Promise<void>} check
+ */
+export async function eventually(check) {
+  for (const deadline = Date.now() + patience; Date.now() < deadline; await setTimeout(50)) {
+    try {
+      return await check();
+    } catch {
+      // The last try, below, reports it.
+    }
+  }
+  await check();
 }
 
 /**
@@ -46,35 +82,11 @@ export async function openPage(browser, origin, problems) {
  * @param {() => Promise<number>} read
  */
 export async function seeGrow(what, read) {
-  const seen = [await read()];
-  for (const deadline = Date.now() + patience; seen.length < 3; ) {
-    if (Date.now() > deadline) throw new Error(`${what} did not grow: saw ${seen}`);
-    await new Promise((resolve) => setTimeout(resolve, 50));
+  /** @type {number[]} */
+  const seen = [];
+  await eventually(async () => {
     const value = await read();
     if (value > Math.max(...seen)) seen.push(value);
-  }
-}
-
-/**
- * Finds a theme colour on a chart's canvas. For each pixel that has it, it gives [x, y] as fractions of the plot
- * area from its top left corner, so y is negative above the plot.
- * @param {import("playwright-core").Locator} chart
- * @param {string} property
- */
-export function pixelsOf(chart, property) {
-  return chart.locator("canvas").evaluate((/** @type {HTMLCanvasElement} */ canvas, property) => {
-    const hex = getComputedStyle(canvas).getPropertyValue(property);
-    const want = [1, 3, 5].map((i) => Number.parseInt(hex.slice(i, i + 2), 16));
-    const whole = canvas.getBoundingClientRect();
-    const plot = canvas.parentElement?.querySelector(".u-over")?.getBoundingClientRect() ?? whole;
-    const data = canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
-    /** @type {[number, number][]} */
-    const found = [];
-    for (let i = 0; i < data.length; i += 4) {
-      if ((data[i + 3] ?? 0) < 128 || want.some((channel, k) => Math.abs((data[i + k] ?? 0) - channel) > 8)) continue;
-      const [x, y] = [(i / 4) % canvas.width, Math.floor(i / 4 / canvas.width)];
-      found.push([(whole.left + x - plot.left) / plot.width, (whole.top + y - plot.top) / plot.height]);
-    }
-    return found;
-  }, property);
+    assert.ok(seen.length >= 3, `${what} did not grow: saw ${seen}`);
+  });
 }

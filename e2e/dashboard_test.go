@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"ringside/internal/testcluster"
+	"ringside/internal/testenv"
+)
+
+// browser runs the scripts in web/e2e, which use the dashboard in Chromium and
+// hold the assertions.
+type browser struct{ node, chromium, scripts string }
+
+func needBrowser(t *testing.T) browser {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("a browser is too slow for -short")
+	}
+	web := filepath.Join(testenv.Root(), "web")
+	b := browser{node: testenv.NeedTool(t, "node"), chromium: testenv.NeedTool(t, "chromium"), scripts: filepath.Join(web, "e2e")}
+	if _, err := os.Stat(filepath.Join(web, "node_modules", "playwright-core")); err != nil {
+		testenv.Missing(t, "the packages that `npm ci` installs in web/")
+	}
+	return b
+}
+
+func (b browser) start(m *testcluster.Machine, script, url string) *testcluster.Process {
+	m.T.Helper()
+	cmd := exec.Command(b.node, filepath.Join(b.scripts, script), b.chromium, url)
+	cmd.Env, cmd.Dir = slices.Clone(m.Env), m.Home
+	return testcluster.StartProcess(m.T, cmd)
+}
+
+func wantPassed(t *testing.T, script *testcluster.Process) {
+	t.Helper()
+	if code := script.Wait(); code != 0 {
+		t.Fatalf("the browser's script exited with %d", code)
+	}
+	t.Log(script.Stdout.String())
+}
+
+func TestDashboardOpensByTheLinkAndShowsTheDemo(t *testing.T) {
+	b := needBrowser(t)
+	m := testcluster.NewMachine(t)
+	link := m.Start("up", "--demo", "--listen", "127.0.0.1:0").Await(`Open (\S+)\n`)[1]
+	wantPassed(t, b.start(m, "demo.js", link))
+}
+
+func TestDashboardFollowsRunsLiveAndThroughARestart(t *testing.T) {
+	b := needBrowser(t)
+	c := testcluster.Start(t, testcluster.Options{})
+	script := b.start(c.Machine, "cluster.js", c.URL)
+	script.Await("request: kill the server")
+	c.Server.Kill()
+	script.Await("request: start the server")
+	c.StartServer()
+	wantPassed(t, script)
+}

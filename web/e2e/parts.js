@@ -1,0 +1,65 @@
+// The parts of the dashboard, found as a person finds them: by role and name.
+import assert from "node:assert/strict";
+import { eventually, page } from "./browser.js";
+
+/** @param {string} name */
+export const region = (name) => page.getByRole("region", { name, exact: true });
+/** @param {string} name */
+export const chart = (name) => page.getByRole("figure", { name, exact: true });
+/** @param {string} name */
+export const table = (name) => page.getByRole("table", { name, exact: true });
+/** @param {string} name */
+export const click = (name) => page.getByRole("button", { name, exact: true }).click();
+/** @param {string} name */
+export const goTo = (name) => page.getByRole("link", { name, exact: true }).click();
+/** @param {string} state */
+export const seeState = (state) => region("Verdict").getByRole("status").getByText(state, { exact: true }).waitFor();
+
+export const logLines = () => region("Logs").locator(".log-line > :last-child").allInnerTexts();
+
+/**
+ * The step that a chart's readout names.
+ * @param {string} name
+ */
+export async function lastStep(name) {
+  const readout = await chart(name).locator(".readout").innerText();
+  return Number(/at step ([\d,]+)/.exec(readout)?.[1]?.replaceAll(",", ""));
+}
+
+/**
+ * Returns once a chart's line runs from one fraction of its width to another.
+ * @param {string} name
+ */
+export function seeLine(name, from = 0, to = 1) {
+  return eventually(async () => {
+    const xs = (await pixelsOf(chart(name), "--accent")).map(([x]) => x).sort((a, b) => a - b);
+    const [left = Number.NaN, right = Number.NaN] = [xs[0], xs.at(-1)];
+    assert.ok(Math.abs(left - from) < 0.02 && Math.abs(right - to) < 0.02, `${name} runs from ${left} to ${right}`);
+    const widest = xs.reduce((gap, x, i) => Math.max(gap, x - (xs[i - 1] ?? x)), 0);
+    assert.ok(widest < 0.02, `${name} has a gap of ${widest}`);
+  });
+}
+
+/**
+ * Finds a theme colour on a chart's canvas. For each pixel that has it, it gives [x, y] as fractions of the plot
+ * area from its top left corner, so y is negative above the plot.
+ * @param {import("playwright-core").Locator} chart
+ * @param {string} property
+ */
+export function pixelsOf(chart, property) {
+  return chart.locator("canvas").evaluate((/** @type {HTMLCanvasElement} */ canvas, property) => {
+    const hex = getComputedStyle(canvas).getPropertyValue(property);
+    const want = [1, 3, 5].map((i) => Number.parseInt(hex.slice(i, i + 2), 16));
+    const whole = canvas.getBoundingClientRect();
+    const plot = canvas.parentElement?.querySelector(".u-over")?.getBoundingClientRect() ?? whole;
+    const data = canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
+    /** @type {[number, number][]} */
+    const found = [];
+    for (let i = 0; i < data.length; i += 4) {
+      if ((data[i + 3] ?? 0) < 128 || want.some((channel, k) => Math.abs((data[i + k] ?? 0) - channel) > 8)) continue;
+      const [x, y] = [(i / 4) % canvas.width, Math.floor(i / 4 / canvas.width)];
+      found.push([(whole.left + x - plot.left) / plot.width, (whole.top + y - plot.top) / plot.height]);
+    }
+    return found;
+  }, property);
+}

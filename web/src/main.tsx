@@ -1,5 +1,6 @@
 import "./styles/base.css";
 import "./styles/parts.css";
+import "./styles/table.css";
 import "./styles/run.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";

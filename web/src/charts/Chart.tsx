@@ -36,14 +36,16 @@ export function Chart({ title, unit, against, figure, children }: Props) {
       <figcaption>
         <h3>{title}</h3>
         <span className="muted">{[unit, figure.yScale.isLog && "log scale"].filter(Boolean).join(", ")}</span>
-        {x !== undefined && (
-          <span className="readout">
-            {figure.lines.map(({ label, values }, line) => (
-              <Reading key={label} label={several ? label : undefined} line={line} value={values[index]} />
-            ))}
-            <span className="muted">at {figure.at(x)}</span>
-          </span>
-        )}
+        <span className="readout">
+          {x !== undefined && (
+            <>
+              {figure.lines.map(({ label, values }, line) => (
+                <Reading key={label} label={several ? label : undefined} line={line} value={values[index]} />
+              ))}
+              <span className="muted">at {figure.at(x)}</span>
+            </>
+          )}
+        </span>
       </figcaption>
       <div className="plot" ref={host} />
       <footer>

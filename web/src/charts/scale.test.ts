@@ -8,13 +8,18 @@ const labels = ({ ticks }: Scale) => ticks.map(({ label }) => label).join(", ");
 test("ticks are round, and labelled without noise", () => {
   expect(labels(linearScale([0.12, 0.58, Number.NaN]))).toBe("0.1, 0.2, 0.3, 0.4, 0.5, 0.6");
   expect(labels(linearScale([-9000, 31000]))).toBe("-10k, 0, 10k, 20k, 30k, 40k");
-  expect(labels(logScale([0, 0.0002, 3]))).toBe("1e-4, 0.001, 0.01, 0.1, 1, 10");
+  expect(labels(logScale([0, 0.0002, 3]))).toBe("0.0001, 0.001, 0.01, 0.1, 1, 10");
   expect(labels(stepScale(1, 3, 8))).toBe("1, 2, 3");
   expect(labels(sizeScale(8, 64 << 20, 5))).toBe("32 B, 1 KiB, 32 KiB, 1 MiB, 32 MiB");
 });
 
 test("a flat line is drawn against zero", () => {
-  expect(labels(linearScale([1, 1]))).toBe("0, 0.2, 0.4, 0.6, 0.8, 1");
+  expect(labels(linearScale([0.5, 0.5]))).toBe("0, 0.1, 0.2, 0.3, 0.4, 0.5");
+});
+
+test("a count has only whole ticks", () => {
+  expect(labels(linearScale([0, 0]))).toBe("0, 1");
+  expect(labels(linearScale([0, 1, 2]))).toBe("0, 1, 2");
 });
 
 test("the scale is logarithmic only for positive values that span decades", () => {

@@ -29,7 +29,7 @@ function extent(values: number[]): [number, number] {
 /** A round number, without the dust that floating point leaves on it. */
 function tickLabel(value: number): string {
   const size = Math.abs(value);
-  if (size >= 1e9 || size < 1e-3) return number(value, 7);
+  if (size >= 1e9 || size < 0.99e-4) return number(value, 7);
   const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e4 ? [1e3, "k"] : [1, ""];
   return Number((value / unit).toPrecision(8)) + suffix;
 }
@@ -42,7 +42,9 @@ export function linearScale(values: number[]): Scale {
   // A flat line is shown against zero, which says how large it is.
   else if (greatest - least < size * 1e-5) [least, greatest] = [Math.min(least, 0), Math.max(greatest, 0)];
   // Dividing first keeps the difference of two huge values finite.
-  const step = roundStep(greatest / 5 - least / 5);
+  const rough = greatest / 5 - least / 5;
+  // A count has no ticks between its whole numbers.
+  const step = roundStep(finite.length > 0 && finite.every(Number.isInteger) ? Math.max(rough, 1) : rough);
   const range: Scale["range"] = [Math.floor(least / step), Math.ceil(greatest / step)];
   return {
     range,
@@ -65,7 +67,7 @@ export function logScale(values: number[]): Scale {
     range: [bottom, top],
     ticks: multiples(Math.ceil((top - bottom) / 6), bottom, top).map((at) => ({
       at,
-      label: at < -3 || at > 8 ? `1e${at}` : tickLabel(10 ** at),
+      label: at < -4 || at > 8 ? `1e${at}` : tickLabel(10 ** at),
     })),
     place: (value) => (isLoggable(value) ? Math.log10(value) : null),
     isLog: true,

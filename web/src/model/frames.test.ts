@@ -45,6 +45,16 @@ describe("a page of runs", () => {
   });
 });
 
+test("a node in trouble moves to the top, and back when it recovers", () => {
+  const model = new NodesModel("", [aNode("a"), { ...aNode("b"), state: "drained" }, aNode("c")], []);
+  const order = () => model.nodes.map(({ name }) => name).join("");
+  expect(order()).toBe("bac");
+  model.apply({ cursor: "", type: "node", data: { ...aNode("c"), state: "lost" } });
+  expect(order()).toBe("cba");
+  model.apply({ cursor: "", type: "node", data: aNode("c") });
+  expect(order()).toBe("bac");
+});
+
 test("nodes stay in natural order, and the names of ended runs are let go", () => {
   const model = new NodesModel("", [aNode("node-10"), aNode("node-2")], [aRun("a", 1)]);
   for (const data of [aNode("node-3"), aNode("node-10", 0)]) model.apply({ cursor: "", type: "node", data });

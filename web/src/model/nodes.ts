@@ -6,6 +6,18 @@ import type { Model } from "../live/useLive";
 /** Puts node-2 before node-10. */
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
+export function isUsable(node: Node): boolean {
+  return node.state === "ready" && node.connected;
+}
+
+function trouble(node: Node): number {
+  if (node.state === "lost") return 3;
+  if (!isUsable(node)) return 2;
+  return node.health.length > 0 ? 1 : 0;
+}
+
+const worstFirst = (a: Node, b: Node) => trouble(b) - trouble(a) || byName(a.name, b.name);
+
 export class NodesModel implements Model {
   readonly nodes: Node[];
   /** The names of the runs that have not ended, by id. */
@@ -16,7 +28,7 @@ export class NodesModel implements Model {
     nodes: Node[],
     runs: Run[],
   ) {
-    this.nodes = nodes.toSorted((a, b) => byName(a.name, b.name));
+    this.nodes = nodes.toSorted(worstFirst);
     for (const run of runs) this.runNames.set(run.id, run.name);
   }
 
@@ -29,12 +41,9 @@ export class NodesModel implements Model {
     if (frame.type !== "node") return "unchanged";
     const node = frame.data;
     const at = this.nodes.findIndex(({ name }) => name === node.name);
-    if (at >= 0) {
-      this.nodes[at] = node;
-    } else {
-      this.nodes.push(node);
-      this.nodes.sort((a, b) => byName(a.name, b.name));
-    }
+    const before = this.nodes[at];
+    this.nodes[before ? at : this.nodes.length] = node;
+    if (!before || trouble(before) !== trouble(node)) this.nodes.sort(worstFirst);
     return "changed";
   }
 }

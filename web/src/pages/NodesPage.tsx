@@ -2,7 +2,7 @@ import { Link } from "wouter";
 import type { Node } from "../api/types";
 import { bytes, count, integer, ranges } from "../format";
 import { useLive } from "../live/useLive";
-import { loadNodes, type NodesModel } from "../model/nodes";
+import { isUsable, loadNodes, type NodesModel } from "../model/nodes";
 import { Command, Empty, Staleness, Waiting } from "../ui/notices";
 import { Status } from "../ui/Status";
 import { type Column, Table } from "../ui/Table";
@@ -26,7 +26,7 @@ export function NodesPage() {
 }
 
 function totals(nodes: Node[]): string {
-  const ready = nodes.filter((node) => node.state === "ready" && node.connected);
+  const ready = nodes.filter(isUsable);
   const free = ready.reduce((sum, node) => sum + node.free, 0);
   return `${integer(ready.length)} of ${integer(nodes.length)} ready, with ${count(free, "free slot")}`;
 }
@@ -41,16 +41,17 @@ function Nodes({ model }: { model: NodesModel }) {
     );
   }
   const columns: Column<Node>[] = [
-    { title: "State", width: 128, cell: (node) => <NodeState node={node} /> },
-    { title: "Node", width: 150, cell: (node) => <b title={node.address}>{node.name}</b> },
-    { title: "Slots", width: 190, cell: (node) => <Slots node={node} /> },
+    { title: "State", width: 128, plain: true, cell: (node) => <NodeState node={node} /> },
+    { title: "Node", width: 140, plain: true, cell: (node) => <b title={node.address}>{node.name}</b> },
+    { title: "Slots", width: 190, plain: true, cell: (node) => <Slots node={node} /> },
     { title: "Held by", cell: (node) => <Holders node={node} names={model.runNames} /> },
-    { title: "Devices", cell: (node) => <Devices node={node} /> },
-    { title: "Labels", cell: (node) => <Labels node={node} /> },
-    { title: "Findings", cell: (node) => <Findings node={node} /> },
+    { title: "Devices", width: 150, plain: true, cell: (node) => <Devices node={node} /> },
+    { title: "Labels", width: 130, plain: true, cell: (node) => <Labels node={node} /> },
+    { title: "Findings", plain: true, cell: (node) => <Findings node={node} /> },
     {
       title: "Version",
-      width: 110,
+      width: 90,
+      minor: true,
       cell: ({ version }) => (
         <span className="clip" title={version}>
           {version}
@@ -97,16 +98,18 @@ function Slots({ node }: { node: Node }) {
           <i key={slot} className={held.has(slot) ? "held" : undefined} />
         ))}
       </span>
-      {node.free} of {node.slots} free
+      {/* No run can have the idle slots of a node that is out of service. */}
+      {node.free} of {node.slots} {isUsable(node) ? "free" : "idle"}
     </span>
   );
 }
 
 function Holders({ node, names }: { node: Node; names: Map<string, string> }) {
-  if (node.runs.length === 0) return <span className="muted">–</span>;
   return node.runs.map(({ run, slots }) => (
-    <div key={run}>
-      <Link href={runPath(run)}>{names.get(run) ?? run}</Link>{" "}
+    <div key={run} className="holder">
+      <Link href={runPath(run)} className="clip" title={names.get(run)}>
+        {names.get(run) ?? `run ${run}`}
+      </Link>
       {slots.length > 0 && (
         <span className="muted">
           {slots.length === 1 ? "slot" : "slots"} {ranges(slots)}
@@ -128,7 +131,7 @@ function Devices({ node }: { node: Node }) {
 
 function Labels({ node }: { node: Node }) {
   const labels = Object.entries(node.labels).map((label) => label.join("="));
-  if (labels.length === 0) return <span className="muted">–</span>;
+  if (labels.length === 0) return null;
   return (
     <span className="tags">
       {labels.map((label) => (
@@ -141,7 +144,6 @@ function Labels({ node }: { node: Node }) {
 }
 
 function Findings({ node }: { node: Node }) {
-  if (!node.reason && node.health.length === 0) return <span className="muted">–</span>;
   return (
     <>
       {node.reason && <div>{node.reason}</div>}

@@ -13,10 +13,12 @@ import { useTitle } from "../ui/useTitle";
 const filters: (RunState | undefined)[] = [undefined, "queued", "running", "succeeded", "failed", "cancelled"];
 
 const columns: Column<Run>[] = [
-  { title: "State", width: 116, cell: (run) => <Status state={run.state} /> },
+  { title: "Run", width: 68, cell: (run) => run.id },
+  { title: "State", width: 108, plain: true, cell: (run) => <Status state={run.state} /> },
   {
     title: "Name",
-    width: 230,
+    width: 190,
+    plain: true,
     cell: (run) => (
       <Link href={runPath(run.id)} className="clip" title={run.name}>
         {run.name}
@@ -25,18 +27,19 @@ const columns: Column<Run>[] = [
   },
   {
     title: "Reason",
+    plain: true,
     cell: (run) => (
-      <span className={run.state === "failed" ? "clip" : "clip muted"} title={run.reason}>
+      <span className={run.state === "failed" ? "clamp" : "clamp muted"} title={run.reason}>
         {run.reason}
       </span>
     ),
   },
-  { title: "Kind", width: 84, cell: (run) => run.kind },
-  { title: "Size", width: 180, cell: runSize },
-  { title: "Device", width: 68, cell: (run) => <RunDevice run={run} /> },
-  { title: "User", width: 96, cell: (run) => <span className="clip">{run.user}</span> },
-  { title: "Submitted", width: 86, numeric: true, cell: (run) => <Age of={run.created_at} /> },
-  { title: "Duration", width: 86, numeric: true, cell: (run) => <Elapsed run={run} /> },
+  { title: "Kind", width: 84, minor: true, cell: (run) => run.kind },
+  { title: "Size", width: 156, plain: true, cell: runSize },
+  { title: "Device", width: 64, plain: true, cell: (run) => <RunDevice run={run} /> },
+  { title: "User", width: 84, minor: true, cell: (run) => <span className="clip">{run.user}</span> },
+  { title: "Submitted", width: 86, plain: true, numeric: true, cell: (run) => <Age of={run.created_at} /> },
+  { title: "Duration", width: 86, minor: true, numeric: true, cell: (run) => <Elapsed run={run} /> },
 ];
 
 function viewPath({ state, page }: RunsView): string {

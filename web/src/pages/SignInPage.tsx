@@ -28,9 +28,7 @@ export function SignInPage() {
         <h1>
           <Brand />
         </h1>
-        {expired && (
-          <output className="notice">That link has expired or was already used. Sign in with a token.</output>
-        )}
+        {expired && <output className="notice">That link has expired. Sign in with a token.</output>}
         <label>
           Token
           <input

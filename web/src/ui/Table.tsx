@@ -1,5 +1,6 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { type ReactNode, useRef } from "react";
+import { useNarrow } from "./useNarrow";
 
 export interface Column<Row> {
   title: string;
@@ -8,6 +9,11 @@ export interface Column<Row> {
   /** In pixels. Columns without one share what is left. */
   width?: number;
   numeric?: boolean;
+  /** Left out on a narrow screen. */
+  minor?: boolean;
+  /** The value speaks for itself, so a card shows it without the title. */
+  plain?: boolean;
+  /** A cell with nothing in it shows a dash, and a card leaves it out. */
   cell(row: Row): ReactNode;
 }
 
@@ -18,15 +24,20 @@ interface Props<Row> {
   rowKey(row: Row, index: number): string | number;
   /** A CSS length, past which the table scrolls. */
   maxHeight: string;
+  /** On a narrow screen the rows stay rows, and scroll. Otherwise each becomes a card. */
+  isMatrix?: boolean;
 }
 
 const rowHeight = 29;
-const leastWidth = 170;
+const leastWidth = 150;
 /** Up to here every row is in the page, where the browser's own search finds it. */
 const wholeRows = 100;
 
 /** A table of any length: of a long one, only the rows in sight exist. */
-export function Table<Row>({ label, columns, rows, rowKey, maxHeight }: Props<Row>) {
+export function Table<Row>({ label, columns: all, rows, rowKey, maxHeight, isMatrix }: Props<Row>) {
+  const narrow = useNarrow();
+  const columns = all.filter(({ minor }) => !(narrow && minor));
+  const layout = isMatrix ? "matrix" : narrow ? "cards" : "";
   const scroller = useRef<HTMLDivElement>(null);
   const virtual = useVirtualizer({
     count: rows.length,
@@ -41,11 +52,13 @@ export function Table<Row>({ label, columns, rows, rowKey, maxHeight }: Props<Ro
   const headRows = groups.length > 1 ? 2 : 1;
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus
-    <div className="table" ref={scroller} style={{ maxHeight }} tabIndex={0}>
+    <div className={`table ${layout}`} ref={scroller} style={{ maxHeight }} tabIndex={0}>
       <table
         aria-label={label}
         aria-rowcount={headRows + rows.length}
-        style={{ minWidth: columns.reduce((sum, { width }) => sum + (width ?? leastWidth), 0) }}
+        style={{
+          minWidth: layout === "cards" ? 0 : columns.reduce((sum, { width }) => sum + (width ?? leastWidth), 0),
+        }}
       >
         <colgroup>
           {columns.map((column) => (
@@ -87,7 +100,7 @@ export function Table<Row>({ label, columns, rows, rowKey, maxHeight }: Props<Ro
                 aria-rowindex={headRows + index + 1}
               >
                 {columns.map((column) => (
-                  <td key={key(column)} className={align(column)}>
+                  <td key={key(column)} className={align(column)} data-title={column.plain ? undefined : column.title}>
                     {column.cell(row)}
                   </td>
                 ))}

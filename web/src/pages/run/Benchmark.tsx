@@ -111,8 +111,8 @@ const Results = memo(function Results({ run, pass, description, version }: Props
         </Chart>
         <Chart title="Latency" unit={`µs${over}`} against="message size" figure={latency} />
       </div>
-      <div className="panel dense">
-        <Table label="Sweep rows" columns={columns} rows={pass.rows} rowKey={(_, i) => i} maxHeight="800px" />
+      <div className="panel">
+        <Table label="Sweep rows" columns={columns} rows={pass.rows} rowKey={(_, i) => i} maxHeight="620px" isMatrix />
       </div>
     </>
   );
@@ -127,14 +127,15 @@ function halfColumns(group: string, half: "out_of_place" | "in_place"): Column<S
     ["Time, µs", (m) => fixed(toNumber(m.time_us), 1)],
     ["Alg., GB/s", (m) => fixed(toNumber(m.algbw), 4)],
     ["Bus, GB/s", (m) => fixed(toNumber(m.busbw), 4)],
-    ["Wrong", (m) => (m.wrong === null ? "–" : <Wrong count={m.wrong} />)],
+    ["Wrong", (m) => (m.wrong === null ? null : <Wrong count={m.wrong} />)],
   ];
   return cells.map(([title, cell]) => ({
     title,
     group,
+    minor: title.startsWith("Alg."),
     width: 90,
     numeric: true,
-    cell: (row) => (row[half] ? cell(row[half]) : "–"),
+    cell: (row) => row[half] && cell(row[half]),
   }));
 }
 
@@ -145,7 +146,7 @@ const columns: Column<SweepRow>[] = [
     numeric: true,
     cell: ({ size }) => <b title={`${integer(size)} bytes`}>{bytes(size)}</b>,
   },
-  { title: "Elements", width: 110, numeric: true, cell: (row) => integer(row.count) },
+  { title: "Elements", width: 110, minor: true, numeric: true, cell: (row) => integer(row.count) },
   ...halfColumns("Out of place", "out_of_place"),
   ...halfColumns("In place", "in_place"),
 ];

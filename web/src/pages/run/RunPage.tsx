@@ -33,6 +33,7 @@ export function RunPage({ id, who }: { id: string; who: Identity }) {
       <Verdict run={run} curves={model.curves} who={who} />
       <Curves run={run} curves={model.curves} />
       <Benchmark model={model} />
+      <Logs run={run} log={model.log} version={model.log.version} rank={logRank} onRank={setLogRank} />
       <div className="details">
         <div>
           <Ranks run={run} />
@@ -40,7 +41,6 @@ export function RunPage({ id, who }: { id: string; who: Identity }) {
         </div>
         <Spec run={run} />
       </div>
-      <Logs run={run} log={model.log} version={model.log.version} rank={logRank} onRank={setLogRank} />
     </>
   );
 }

@@ -13,11 +13,13 @@ import { Status } from "../../ui/Status";
 import { Age, Elapsed } from "../../ui/time";
 
 export function Verdict({ run, curves, who }: { run: Run; curves: Map<string, Curve>; who: Identity }) {
+  const steps = run.spec.train?.steps;
+  const reached = curves.get("loss")?.steps.at(-1);
   return (
     <>
       <header className="heading">
         <h1>{run.name}</h1>
-        <code className="muted">{run.id}</code>
+        <span className="muted">run {run.id}</span>
         {!hasEnded(run) && run.state !== "stopping" && mayChange(who, run) && <Cancel id={run.id} />}
       </header>
       <section className={`panel verdict ${run.state}`} aria-label="Verdict">
@@ -25,7 +27,7 @@ export function Verdict({ run, curves, who }: { run: Run; curves: Map<string, Cu
           <Status state={run.state} />
           <span>{run.reason}</span>
         </output>
-        {run.cause ? <CauseOf cause={run.cause} /> : <NonfiniteWarning run={run} curves={curves} />}
+        {run.cause ? <CauseOf cause={run.cause} reason={run.reason} /> : <NonfiniteWarning run={run} curves={curves} />}
         {run.checks.length > 0 && (
           <ul className="checks" aria-label="Checks">
             {run.checks.map(({ name, passed, detail }) => (
@@ -45,6 +47,7 @@ export function Verdict({ run, curves, who }: { run: Run; curves: Map<string, Cu
             User: run.user,
             Submitted: <Age of={run.created_at} />,
             Duration: <Elapsed run={run} />,
+            Progress: steps && reached !== undefined && `step ${integer(reached)} of ${integer(steps)}`,
             Attempt: run.attempt > 1 && run.attempt,
           }}
         />
@@ -53,7 +56,9 @@ export function Verdict({ run, curves, who }: { run: Run; curves: Map<string, Cu
   );
 }
 
-function CauseOf({ cause }: { cause: Cause }) {
+function CauseOf({ cause, reason }: { cause: Cause; reason: string }) {
+  // The reason often quotes all of the evidence.
+  const evidence = cause.evidence && !reason.includes(cause.evidence) && <pre>{cause.evidence}</pre>;
   return (
     <div className="cause">
       <Facts
@@ -65,7 +70,7 @@ function CauseOf({ cause }: { cause: Cause }) {
           Tensor: cause.tensor && <code>{cause.tensor}</code>,
         }}
       />
-      <Facts of={{ Evidence: cause.evidence && <pre>{cause.evidence}</pre>, "What to do": cause.advice }} />
+      <Facts of={{ Evidence: evidence, "What to do": cause.advice }} />
     </div>
   );
 }

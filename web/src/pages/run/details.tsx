@@ -11,7 +11,7 @@ import { Status } from "../../ui/Status";
 import { type Column, Table } from "../../ui/Table";
 
 function Exit({ run, rank }: { run: Run; rank: Rank }) {
-  if (rank.exit_code === null) return "–";
+  if (rank.exit_code === null) return null;
   const text = rank.signal ? `${rank.exit_code} (${rank.signal})` : rank.exit_code;
   // The others end badly only because they were stopped.
   return run.cause?.rank === rank.rank ? <b className="bad">{text}, at fault</b> : text;
@@ -20,10 +20,10 @@ function Exit({ run, rank }: { run: Run; rank: Rank }) {
 export const Ranks = memo(function Ranks({ run }: { run: Run }) {
   const columns: Column<Rank>[] = [
     { title: "Rank", width: 56, cell: ({ rank }) => <b>{rank}</b> },
-    { title: "Node", cell: ({ node }) => node },
-    { title: "Slots", width: 64, cell: ({ slots }) => ranges(slots) || "–" },
-    { title: "State", width: 100, cell: ({ state }) => <Status state={state} /> },
-    { title: "PID", width: 80, numeric: true, cell: ({ pid }) => pid ?? "–" },
+    { title: "Node", plain: true, cell: ({ node }) => node },
+    { title: "Slots", width: 64, minor: true, cell: ({ slots }) => ranges(slots) },
+    { title: "State", width: 100, plain: true, cell: ({ state }) => <Status state={state} /> },
+    { title: "PID", width: 80, minor: true, numeric: true, cell: ({ pid }) => pid },
     { title: "Exit code", width: 170, numeric: true, cell: (rank) => <Exit run={run} rank={rank} /> },
   ];
   return (
@@ -52,14 +52,15 @@ export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
   const columns: Column<Artifact>[] = [
     {
       title: "Name",
+      plain: true,
       cell: ({ name }) => (
         <a href={artifactUrl(id, name)} download>
           {name}
         </a>
       ),
     },
-    { title: "Node", width: 130, cell: ({ node }) => node },
-    { title: "Size", width: 90, numeric: true, cell: ({ size }) => bytes(size) },
+    { title: "Node", width: 130, plain: true, cell: ({ node }) => node },
+    { title: "Size", width: 90, plain: true, numeric: true, cell: ({ size }) => bytes(size) },
   ];
   const more = hasNextPage && (
     <button type="button" onClick={() => fetchNextPage()}>

@@ -1,0 +1,63 @@
+"""This checkout's `ringside up`, for a benchmark to submit real runs to."""
+
+import json
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import peers
+
+ADDRESS = "127.0.0.1:7464"  # free, since the benchmark has a network of its own
+START_SECONDS = 60
+
+
+@dataclass
+class Cluster:
+    program: Path
+    token: str
+
+    def run(self, *arguments: str | Path) -> str:
+        """Runs `ringside ARGUMENTS --json` to its end, and returns the run's id."""
+        env = {"RINGSIDE_SERVER": f"http://{ADDRESS}", "RINGSIDE_TOKEN": self.token}
+        return str(json.loads(peers.output([self.program, *arguments, "--json"], env))["id"])
+
+    def get(self, route: str) -> Any:
+        request = urllib.request.Request(f"http://{ADDRESS}/api/v1/{route}")
+        request.add_header("Authorization", f"Bearer {self.token}")
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return json.load(answer)
+
+    def ready_nodes(self) -> int:
+        try:
+            return sum(node["state"] == "ready" for node in self.get("nodes")["nodes"])
+        except OSError:
+            return 0
+
+
+@contextmanager
+def up(folder: Path, workers: int, slots: int) -> Iterator[Cluster]:
+    """Builds the program in folder, and runs a server and CPU workers from it."""
+    cluster = Cluster(folder / "ringside", secrets.token_hex(16))
+    peers.output(["go", "build", "-o", cluster.program, "./cmd/ringside"], cwd=peers.HERE.parent)
+    flags = [f"--listen={ADDRESS}", f"--data={folder / 'data'}", f"--workers={workers}", f"--slots={slots}"]
+    env = {**os.environ, "RINGSIDE_ADMIN_TOKEN": cluster.token, "RINGSIDE_DB": "", "CUDA_VISIBLE_DEVICES": ""}
+    log = folder / "up.log"
+    with log.open("w") as out, subprocess.Popen([cluster.program, "up", *flags], env=env, stdout=out, stderr=out) as p:
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while cluster.ready_nodes() < workers:
+                if p.poll() is not None or time.monotonic() > deadline:
+                    sys.exit(f"ringside up did not get ready:\n{log.read_text()}")
+                time.sleep(0.05)
+            yield cluster
+        finally:
+            p.send_signal(signal.SIGINT)

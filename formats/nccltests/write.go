@@ -9,6 +9,12 @@ import (
 	"ringside/spec"
 )
 
+// The comments that say what nccl-tests leaves to NCCL's INFO lines.
+const (
+	networkLabel   = "# Network: "
+	gpuDirectLabel = "# GPUDirect RDMA: "
+)
+
 // Header is everything above the first row, laid out as nccl-tests does, so that
 // its parsers read it. bench is nil when the sweep's settings are not known.
 func Header(sweep spec.Sweep, bench *spec.Bench) string {
@@ -24,6 +30,12 @@ func Header(sweep spec.Sweep, bench *spec.Bench) string {
 		b.WriteString("# Transport: cpu. These are figures of the host transport, not of GPUs.\n")
 	case sweep.Library != nil:
 		fmt.Fprintf(&b, "# NCCL version %s\n", *sweep.Library)
+	}
+	if sweep.Network != nil {
+		b.WriteString(networkLabel + *sweep.Network + "\n")
+	}
+	if sweep.GPUDirect != nil {
+		b.WriteString(gpuDirectLabel + map[bool]string{true: "on\n", false: "off\n"}[*sweep.GPUDirect])
 	}
 	if len(sweep.Devices) > 0 {
 		b.WriteString("#\n# Using devices\n")

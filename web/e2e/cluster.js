@@ -136,13 +136,17 @@ await step(
   "after a restart of the server, the page catches up with no gap and nothing twice",
   async () => {
     const gate = (/** @type {string} */ name) => `until [ -e '${resolve(name)}' ]; do sleep 0.05; done`;
-    const command = `seq 1 5; ${gate("down")}; seq 6 10; touch '${resolve("written")}'; ${gate("back")}; seq 11 15`;
+    const command = `${gate("open")}; seq 1 5
+      ${gate("down")}; seq 6 10; touch '${resolve("written")}'
+      ${gate("back")}; seq 11 15`;
     const run = await submitAndOpen({ kind: "command", name: "survivor", nodes: 1, command });
     const upTo = (/** @type {number} */ last) => Array.from({ length: last }, (_, i) => i + 1);
     const seeLog = (/** @type {number} */ last) =>
       eventually(async () => assert.deepEqual((await logLines()).map(Number), upTo(last)));
     const report = (/** @type {number[]} */ ...steps) =>
       call(`${run}/metrics`, { series: [{ name: "loss", rank: null, points: steps.map((at) => [at, 10 * at]) }] });
+    // Lines that come by the stream are the ones that a stale cursor would repeat.
+    writeFileSync("open", "");
     await seeLog(5);
     await report(1, 2);
     await chart("Loss").getByText("at step 2").waitFor();

@@ -8,8 +8,8 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 
+	"ringside/internal/version"
 	"ringside/rank"
 	"ringside/rank/collective"
 	"ringside/rank/collective/nccl"
@@ -29,7 +29,7 @@ func main() {
 	case len(args) == 2 && args[0] == "rank":
 		os.Exit(rank.Main(args[1], open))
 	case len(args) == 1 && (args[0] == "version" || args[0] == "--version"):
-		os.Exit(version())
+		os.Exit(showVersions())
 	case len(args) == 1 && (args[0] == "help" || args[0] == "--help" || args[0] == "-h"):
 		fmt.Print(usage)
 	default:
@@ -52,17 +52,16 @@ func open(job *wire.Job, rv collective.Rendezvous) (device.Device, collective.Tr
 	return gpu, transport, nil
 }
 
-// version fails if NCCL is missing, so that it also checks an installation.
-func version() int {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		fmt.Println("ringside-cuda", build.Main.Version)
-	}
-	fmt.Println("CUDA driver", cuda.DriverVersion())
+// showVersions fails if NCCL is missing, so that it also checks an installation.
+// The worker reads its label nccl_version here.
+func showVersions() int {
+	fmt.Println("ringside-cuda", version.String())
+	fmt.Println("cuda", cuda.DriverVersion())
 	lib, err := libnccl.Load(os.Stderr)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "ringside-cuda:", err)
 		return 1
 	}
-	fmt.Printf("NCCL %s (%s)\n", lib.Version, lib.Path)
+	fmt.Printf("nccl %s\n  from %s\n", lib.Version, lib.Path)
 	return 0
 }

@@ -6,8 +6,9 @@
 // These variables steer them:
 //
 //	RINGSIDE_STANDIN_GPUS          how many GPUs the host has
-//	RINGSIDE_STANDIN_FAIL          FUNCTION=ERROR, or FUNCTION=ERROR@N from its N-th call on
+//	RINGSIDE_STANDIN_FAIL          FUNCTION=ERROR, or FUNCTION=ERROR@N from its N-th call on; see [Hang]
 //	RINGSIDE_STANDIN_WARNING       what NCCL warns when it fails so
+//	RINGSIDE_STANDIN_DAMAGE        1 spoils one element of each float32 reduction
 //	RINGSIDE_STANDIN_NCCL_VERSION  the code that ncclGetVersion gives
 package standin
 
@@ -21,6 +22,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/gofrs/flock"
@@ -31,6 +33,9 @@ import (
 
 // DeviceName is part of the name of every stand-in GPU.
 const DeviceName = "Stand-in GPU"
+
+// Hang, as the ERROR of ncclCommInitRank, ncclGroupEnd or ncclCommFinalize, makes it never finish.
+const Hang = "15"
 
 // Libraries holds the folder of each stand-in, so that a test can leave one out.
 type Libraries struct{ Driver, NCCL, NVML string }
@@ -111,16 +116,35 @@ func Build(t testing.TB) Libraries {
 	return libs
 }
 
+// Host is what a worker needs in its environment to be a node with that many
+// stand-in GPUs, and ringside-cuda on its PATH.
+func Host(t testing.TB, gpus int) []string {
+	t.Helper()
+	return append(Build(t).Env(gpus), "PATH="+filepath.Dir(Program(t))+":"+os.Getenv("PATH"))
+}
+
+// once holds what this process has already built.
+var once struct {
+	sync.Mutex
+	program string
+}
+
 // Program builds ringside-cuda as a release is built, with scripts/build-cuda, and returns its path.
 func Program(t testing.TB) string {
 	t.Helper()
 	toolkit(t)
 	testenv.NeedTool(t, "gcc")
+	once.Lock()
+	defer once.Unlock()
+	if _, err := os.Stat(once.program); err == nil {
+		return once.program
+	}
 	watchSources(t)
 	dir := cached(t, digest(t, testenv.Root()))
 	defer lock(t, dir)()
 	program := filepath.Join(dir, "ringside-cuda")
 	run(t, exec.Command(filepath.Join(testenv.Root(), "scripts/build-cuda"), program))
+	once.program = program
 	return program
 }
 

@@ -10,17 +10,16 @@ struct ncclComm {
   int rank, size, gpu;
   std::unique_ptr<standin::Mesh> mesh;  // null once it has ended
   ncclResult_t error = ncclSuccess;
-  // The rest of the latest call. It runs when the state is polled, and again until it returns true.
+  // With NCCL_COMM_BLOCKING=0, the rest of the latest call. It runs when the state is polled.
   standin::Work in_progress;
   bool polled = false;
-  int unfinished = 0;  // groups on a stream
+  bool blocked = false;             // a thread is inside a call
+  int unfinished = 0, deepest = 0;  // groups on a stream, now and at most
   bool finalized = false, connected = false;
   std::vector<std::vector<char>> scratch;
 
-  ncclResult_t begin(standin::Work rest) {
-    in_progress = std::move(rest), polled = false;
-    return ncclInProgress;
-  }
+  // Ends a call, whose rest runs again and again until it returns true. The caller holds the lock once.
+  ncclResult_t finish(const char *function, standin::Work rest);
 };
 
 namespace standin {

@@ -57,6 +57,8 @@ struct Group {
     if (call.reduces) {
       reduce(blocks, call.header.count, ncclDataType_t(call.header.type), ncclRedOp_t(call.header.op));
       blocks.resize(1);
+      static const bool damage = env("RINGSIDE_STANDIN_DAMAGE") == "1";
+      if (damage && call.header.type == ncclFloat32) *reinterpret_cast<float *>(blocks[0]) += 0.25f;
     }
     char *recv = resolve(CUdeviceptr(call.recv), call.recv_size(comm->size));
     for (size_t i = 0; i < blocks.size(); i++) memcpy(recv + i * call.block(), blocks[i], call.block());
@@ -121,11 +123,10 @@ ncclResult_t ncclGroupEnd() {
   ncclComm_t comm = ended.comm;
   if (!comm) return ncclSuccess;
   if (comm->size > 1 && !comm->connected)
-    info("Channel 00/0 : 0[0] -> 1[0] [send] via NET/stand-in/0");
+    info("Channel 00/0 : 0[0] -> 1[0] [send] via NET/stand-in/0" + std::string(env("NCCL_NET_GDR_LEVEL") == "SYS" ? "/GDRDMA" : ""));
   comm->connected = true;
-  // As in NCCL, the work is not yet on the stream when this returns.
-  return comm->begin([ended] {
-    ended.comm->unfinished++;
+  return comm->finish(__func__, [comm, ended] {
+    comm->deepest = std::max(comm->deepest, ++comm->unfinished);
     enqueue(ended.stream, ended);
     return true;
   });

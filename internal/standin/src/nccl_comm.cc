@@ -13,6 +13,8 @@ using namespace standin;
 
 namespace {
 
+constexpr int kHang = 15;  // as an injected result
+
 std::string last_error;
 std::set<std::string> unused_ids;  // made by this process
 
@@ -27,6 +29,7 @@ void log_line(const char *before, const char *level, const std::string &text) {
 
 void need_alive(ncclComm_t comm) {
   if (!comm || !comm->mesh) misuse("a communicator was used after its end");
+  if (comm->blocked) misuse("a communicator was used while another thread was in a call on it");
 }
 
 }  // namespace
@@ -53,6 +56,23 @@ ncclResult_t standin::usable(ncclComm_t comm) {
   return comm->error;
 }
 
+ncclResult_t ncclComm::finish(const char *function, Work rest) {
+  if (Failure failure = injected_failure(function); int(failure.result) == kHang) rest = [] { return usleep(1000), false; };
+  else if (failure.result) rest = [failure]() -> bool { throw failure; };
+  if (env("NCCL_COMM_BLOCKING") == "0") {
+    in_progress = std::move(rest), polled = false;
+    return ncclInProgress;
+  }
+  blocked = true;
+  try {
+    while (!rest()) mutex().unlock(), usleep(100), mutex().lock();
+  } catch (const Failure &failure) {
+    error = warn(failure);
+  }
+  blocked = false;
+  return error;
+}
+
 ncclResult_t ncclGetVersion(int *version) {
   *version = atoi(env("RINGSIDE_STANDIN_NCCL_VERSION", "21800").c_str());
   return ncclSuccess;
@@ -75,14 +95,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommInitRankConfig(ncclComm_t *slot, int size, ncclUniqueId id, int rank, ncclConfig_t *config) {
+ncclResult_t ncclCommInitRank(ncclComm_t *slot, int size, ncclUniqueId id, int rank) {
   Lock lock(mutex());
-  const ncclConfig_t plain = NCCL_CONFIG_INITIALIZER;
-  if (config->magic != plain.magic || config->size < offsetof(ncclConfig_t, splitShare) + sizeof(int) ||
-      config->cgaClusterSize != plain.cgaClusterSize || config->minCTAs != plain.minCTAs || config->maxCTAs != plain.maxCTAs ||
-      config->netName != plain.netName || config->splitShare != plain.splitShare)
-    misuse("the config does not match the header's");
-  if (config->blocking != 0) misuse("a blocking communicator has no deadline");
   if (current_gpu() < 0) misuse("NCCL was called on a thread with no context");
   if (rank < 0 || rank >= size) return warn({ncclInvalidArgument, "Invalid rank requested"});
   if (rank == 0 && !unused_ids.erase(id.internal)) misuse("an id was used twice, or was not made by the group's first rank");
@@ -93,9 +107,8 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *slot, int size, ncclUniqueId id,
   comm->rank = rank, comm->size = size, comm->gpu = hello.gpu;
   comm->mesh = std::make_unique<Mesh>(id.internal, hello);
   info("NCCL version 2.18.0+stand-in");
-  info("Using network stand-in");
-  return comm->begin([=, failure = injected_failure(__func__)] {
-    if (failure.result) throw failure;
+  info("Using network " + env("NCCL_NET", "stand-in"));
+  return comm->finish(__func__, [=] {
     *slot = comm;  // a write long after the call has returned, as NCCL may make
     return comm->mesh->connect();
   });
@@ -120,13 +133,14 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm) {
   if (ncclResult_t error = usable(comm)) return error;
   if (comm->unfinished) misuse("a communicator was finalized with work that nobody waited for");
   comm->finalized = true;
-  return comm->begin([] { return true; });
+  info("at most " + std::to_string(comm->deepest) + " operations were queued at once");
+  return comm->finish(__func__, [] { return true; });
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   Lock lock(mutex());
   need_alive(comm);
-  if (!comm->finalized || comm->in_progress) misuse("destroying a communicator that is not finalized has no deadline");
+  if (!comm->finalized || comm->in_progress) misuse("a communicator was destroyed before it was finalized");
   comm->mesh.reset();
   return ncclSuccess;
 }

@@ -33,6 +33,10 @@ type communicator struct {
 	doing string                          // the latest operation, in the words of an error
 	runs  [collective.SendRecv + 1]string // those words for each kind of call
 
+	calls   []collective.Call // the latest group, which issue gives to NCCL
+	issue   func() error      // made once, so that Start does not allocate
+	calling bool              // NCCL has the communicator, on the caller's thread
+
 	marks                        []cuda.Mark // not yet passed, oldest first
 	unmarkedCalls, unmarkedBytes int
 }
@@ -62,14 +66,23 @@ func (c *communicator) start(ctx context.Context, calls []collective.Call) error
 	if err := c.stream.Follow(c.transport.device.Stream()); err != nil {
 		return err
 	}
-	c.doing = c.runs[calls[0].Kind]
+	c.doing, c.calls = c.runs[calls[0].Kind], append(c.calls[:0], calls...)
 	c.stream.Queued()
-	if err := c.comm.Start(c.doing, c.stream.Handle(), calls); err != nil {
+	// Until this returns the kernel is not on the stream: an event would miss it,
+	// and ranks could launch two communicators' kernels in different orders.
+	return c.call(ctx, c.group.Timeout, c.issue)
+}
+
+// call returns once NCCL is done with a call, or when that has taken too long.
+func (c *communicator) call(ctx context.Context, timeout time.Duration, call func() error) error {
+	caller := c.transport.caller
+	c.calling = true
+	caller.begin(call)
+	if err := c.poll(ctx, timeout, caller.returned); err != nil {
 		return err
 	}
-	// Until NCCL is ready its kernel is not on the stream: an event would miss
-	// it, and ranks could launch two communicators' kernels in different orders.
-	return c.settle(ctx)
+	c.calling = false
+	return c.poll(ctx, timeout, c.ready)
 }
 
 func (c *communicator) mark(ctx context.Context) error {
@@ -100,10 +113,11 @@ func (c *communicator) Wait(ctx context.Context) error {
 	return c.transport.fail(err)
 }
 
-func (c *communicator) ready() (bool, error) { return c.comm.Ready(c.doing) }
-
-func (c *communicator) settle(ctx context.Context) error {
-	return c.poll(ctx, c.group.Timeout, c.ready)
+func (c *communicator) ready() (bool, error) {
+	if c.calling {
+		return false, nil
+	}
+	return c.comm.Ready(c.doing)
 }
 
 // poll returns when done does, when any communicator fails, or when none has moved for the timeout.
@@ -173,21 +187,23 @@ func (c *communicator) Close() error {
 	if !slices.Contains(t.open, c) {
 		return nil
 	}
-	if t.fail(c.finalize()) != nil {
+	if t.fail(c.leave()) != nil {
 		return nil //nolint:nilerr // see above
 	}
 	t.open = slices.DeleteFunc(t.open, func(other *communicator) bool { return other == c })
-	defer t.lib.Log.Flush()
-	return errors.Join(c.comm.Destroy(c.doing), c.stream.Close())
+	t.lib.Log.Flush()
+	return c.stream.Close()
 }
 
-func (c *communicator) finalize() error {
+func (c *communicator) leave() error {
 	if idle, _ := c.stream.Idle(); !idle {
 		return errClosedEarly
 	}
 	c.doing = "close " + c.group.Name
-	if err := c.comm.Finalize(c.doing); err != nil {
-		return err
+	for _, step := range []func(string) error{c.comm.Finalize, c.comm.Destroy} {
+		if err := c.call(context.Background(), leaveTimeout, func() error { return step(c.doing) }); err != nil {
+			return err
+		}
 	}
-	return c.poll(context.Background(), leaveTimeout, c.ready)
+	return nil
 }

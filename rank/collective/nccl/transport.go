@@ -23,6 +23,7 @@ const leaveTimeout = 10 * time.Second
 type Transport struct {
 	lib        *libnccl.Library
 	device     *cuda.Device
+	caller     *caller
 	rendezvous collective.Rendezvous
 	open       []*communicator
 	err        error // the failure that ended every communicator
@@ -34,7 +35,7 @@ func New(d *cuda.Device, rendezvous collective.Rendezvous, log io.Writer) (*Tran
 	if err != nil {
 		return nil, err
 	}
-	return &Transport{lib: lib, device: d, rendezvous: rendezvous}, nil
+	return &Transport{lib: lib, device: d, caller: startCaller(d), rendezvous: rendezvous}, nil
 }
 
 // Join implements [collective.Transport].
@@ -51,12 +52,10 @@ func (t *Transport) Join(ctx context.Context, group collective.Group) (collectiv
 	if err != nil {
 		return nil, err
 	}
-	c := &communicator{transport: t, group: group, stream: stream, doing: "join " + group.Name}
+	c := &communicator{transport: t, group: group, stream: stream, comm: t.lib.NewComm(group.Rank, len(group.Members)), doing: "join " + group.Name}
+	c.issue = func() error { return c.comm.Start(c.doing, stream.Handle(), c.calls) }
 	t.open = append(t.open, c)
-	if c.comm, err = t.lib.Init(c.doing, id, group.Rank, len(group.Members)); err == nil {
-		err = c.settle(ctx)
-	}
-	if err != nil {
+	if err := c.call(ctx, group.Timeout, func() error { return c.comm.Init(c.doing, id) }); err != nil {
 		return nil, t.fail(err)
 	}
 	for kind := range c.runs {
@@ -87,9 +86,15 @@ func (t *Transport) fail(err error) error {
 		return nil
 	}
 	// They go at once: an abort frees memory, which waits for the others' kernels to end.
+	// It would also free what a call that is stuck still uses; then the process's exit does its work.
 	var aborts sync.WaitGroup
-	for _, c := range t.open {
-		aborts.Go(c.comm.Abort)
+	if returned, _ := t.caller.returned(); returned {
+		for _, c := range t.open {
+			aborts.Go(func() {
+				_ = t.device.Bind() // NCCL would otherwise open the first GPU, but aborts all the same
+				c.comm.Abort()
+			})
+		}
 	}
 	// An abort makes the peers fail, and then this rank is stopped. So it is waited
 	// for only at the very end, after the rank has reported what really went wrong.

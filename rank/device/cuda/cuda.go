@@ -21,7 +21,9 @@ type Device struct {
 	device.Kernels
 
 	gpu     cu.Device
+	primary cu.CUContext
 	info    device.Info
+	visible int
 	stream  *Stream
 	staging staging
 	buffers []cu.DevicePtr
@@ -32,6 +34,7 @@ type Device struct {
 // Open takes the GPU at an index among those visible. A context belongs to a
 // thread, so the calling goroutine stays on its thread from then on.
 func Open(index int) (*Device, error) {
+	runtime.LockOSThread()
 	count, err := cu.NumDevices()
 	if err != nil {
 		return nil, explain("count the GPUs", err)
@@ -44,8 +47,7 @@ func Open(index int) (*Device, error) {
 			Advice: "Leave CUDA_VISIBLE_DEVICES out of the run's env, and check that nvidia-smi lists every GPU of the node.",
 		}
 	}
-	runtime.LockOSThread()
-	d := &Device{}
+	d := &Device{visible: count}
 	if err := d.open(index); err != nil {
 		return nil, explain(fmt.Sprintf("open GPU %d", index), err)
 	}
@@ -74,17 +76,23 @@ func (d *Device) open(index int) (err error) {
 	d.info = device.Info{Kind: spec.DeviceCUDA, Name: name, Index: index, BusID: fmt.Sprintf("%04x:%02x:%02x", pci[0], pci[1], pci[2])}
 
 	// NCCL goes through CUDA's runtime, which works in the primary context.
-	primary, err := d.gpu.RetainPrimaryCtx()
-	if err != nil {
+	if d.primary, err = d.gpu.RetainPrimaryCtx(); err != nil {
 		return err
 	}
-	if err := cu.SetCurrentContext(primary); err != nil {
+	if err := d.Bind(); err != nil {
 		return err
 	}
 	if d.stream, err = NewStream(); err != nil {
 		return err
 	}
 	return d.staging.alloc()
+}
+
+// Bind ties the calling goroutine to its thread for good, and opens the GPU there.
+// Beside the device's own goroutine, it is for those that call another CUDA library.
+func (d *Device) Bind() error {
+	runtime.LockOSThread()
+	return cu.SetCurrentContext(d.primary)
 }
 
 // DriverVersion is the newest CUDA that the driver supports, such as 12.9.
@@ -95,6 +103,9 @@ func DriverVersion() string {
 
 // Info implements [device.Memory].
 func (d *Device) Info() device.Info { return d.info }
+
+// Visible is how many GPUs the process sees: one for each of the run's ranks on the node.
+func (d *Device) Visible() int { return d.visible }
 
 // Stream is where the device queues its work.
 func (d *Device) Stream() *Stream { return d.stream }

@@ -1,19 +1,9 @@
 // NCCL's functions as pointers, and a wrapper for each kind, since Go cannot
 // call a pointer. Results, types and reductions are NCCL's enums, as ints.
-#include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 
 typedef struct { char bytes[128]; } unique_id;
-
-// The first fields of ncclConfig_t. NCCL reads size bytes, and takes its defaults for the rest.
-typedef struct {
-	size_t size;
-	unsigned magic, version;
-	int blocking, cga_cluster_size, min_ctas, max_ctas;
-	const char *net_name;
-	int split_share;
-} config;
 
 static inline int call_void(void *f) { return ((int (*)(void))f)(); }
 static inline int call_pointer(void *f, void *p) { return ((int (*)(void *))f)(p); }
@@ -24,8 +14,7 @@ static inline const char *last_error(void *f) { return ((const char *(*)(void *)
 static inline void *load_handle(void **slot) { return __atomic_load_n(slot, __ATOMIC_ACQUIRE); }
 
 static inline int init_rank(void *f, void **slot, int ranks, const unique_id *id, int rank) {
-	config c = {sizeof c, 0xcafebeef, 21800, 0, INT_MIN, INT_MIN, INT_MIN, NULL, INT_MIN};
-	return ((int (*)(void **, int, unique_id, int, config *))f)(slot, ranks, *id, rank, &c);
+	return ((int (*)(void **, int, unique_id, int))f)(slot, ranks, *id, rank);
 }
 
 static inline int async_error(void *f, void *comm) {

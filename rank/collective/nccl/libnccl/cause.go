@@ -36,7 +36,7 @@ var signs = []struct {
 		"NCCL needs GPU memory of its own. Lower the message size, the batch size or comm.count, and look in nvidia-smi for other processes.",
 	},
 	{
-		regexp.MustCompile(`driver version is insufficient|driver is a stub library|unsupported display driver|forward compatibility was attempted|version mismatch|no kernel image`),
+		regexp.MustCompile(`driver version is insufficient|not supported in the installed CUDA driver|driver is a stub library|unsupported display driver|forward compatibility was attempted|version mismatch|no kernel image`),
 		spec.CauseDriverMismatch,
 		"The node has no working NVIDIA driver, or one that this build of NCCL does not support. Check nvidia-smi, then upgrade the driver or set " + Variable + " to an NCCL built for its CUDA version.",
 	},

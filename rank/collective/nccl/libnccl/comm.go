@@ -15,32 +15,41 @@ import (
 	"ringside/rank/device"
 )
 
-// Comm is a non-blocking communicator: after each of Init, Start and Finalize,
-// call Ready until it is true, and nothing else but Abort meanwhile. NCCL keeps
-// state by thread, so the caller stays on the one that has the GPU open.
+// Comm is a communicator. Init, Start, Finalize and Destroy need a thread that has
+// the GPU open, and may block for as long as a peer is late. NCCL_COMM_BLOCKING=0
+// makes them return early, so after each call Ready until it is true.
 type Comm struct {
 	lib        *Library
-	slot       *unsafe.Pointer // C memory, where NCCL writes the handle
+	slot       *unsafe.Pointer // C memory, where NCCL writes the handle; nil once destroyed
 	rank, size int
 }
 
-// Init starts to join a group. A Comm that comes with an error must still be aborted.
-func (l *Library) Init(what string, id []byte, rank, size int) (*Comm, error) {
-	c := &Comm{lib: l, slot: (*unsafe.Pointer)(C.calloc(1, C.size_t(unsafe.Sizeof(uintptr(0))))), rank: rank, size: size}
-	if len(id) != C.sizeof_unique_id {
-		return c, fmt.Errorf("%s: the id has %d bytes, and NCCL's have %d", what, len(id), C.sizeof_unique_id)
-	}
-	return c, l.check(what, C.init_rank(l.commInitRankConfig, c.slot, C.int(size), (*C.unique_id)(unsafe.Pointer(&id[0])), C.int(rank)))
+// NewComm is a communicator that has yet to join its group.
+func (l *Library) NewComm(rank, size int) *Comm {
+	return &Comm{lib: l, slot: (*unsafe.Pointer)(C.calloc(1, C.size_t(unsafe.Sizeof(uintptr(0))))), rank: rank, size: size}
 }
 
-func (c *Comm) handle() unsafe.Pointer { return C.load_handle(c.slot) }
+// Init joins the group. After an error the communicator must still be aborted.
+func (c *Comm) Init(what string, id []byte) error {
+	if len(id) != C.sizeof_unique_id {
+		return fmt.Errorf("%s: the id has %d bytes, and NCCL's have %d", what, len(id), C.sizeof_unique_id)
+	}
+	return c.lib.check(what, C.init_rank(c.lib.commInitRank, c.slot, C.int(c.size), (*C.unique_id)(unsafe.Pointer(&id[0])), C.int(c.rank)))
+}
+
+func (c *Comm) handle() unsafe.Pointer {
+	if c.slot == nil {
+		return nil
+	}
+	return C.load_handle(c.slot)
+}
 
 // Ready reports whether NCCL has finished with the last call; for Start, that
 // its work is now on the stream. It also gives failures of that work, as failures to do what.
 func (c *Comm) Ready(what string) (bool, error) {
 	handle := c.handle()
 	if handle == nil {
-		return false, nil
+		return c.slot == nil, nil
 	}
 	result := C.async_error(c.lib.commGetAsyncError, handle)
 	return result == success, c.lib.check(what, result)
@@ -128,19 +137,21 @@ func (g *group) addMessages(call *collective.Call) {
 	}
 }
 
-// Finalize starts to flush what the communicator has sent. Destroy follows it.
+// Finalize flushes what the communicator has sent. Destroy follows it.
 func (c *Comm) Finalize(what string) error {
 	return c.lib.check(what, C.call_pointer(c.lib.commFinalize, c.handle()))
 }
 
 // Destroy frees a communicator that has been finalized.
 func (c *Comm) Destroy(what string) error {
-	defer C.free(unsafe.Pointer(c.slot))
-	return c.lib.check(what, C.call_pointer(c.lib.commDestroy, c.handle()))
+	handle := c.handle()
+	C.free(unsafe.Pointer(c.slot))
+	c.slot = nil
+	return c.lib.check(what, C.call_pointer(c.lib.commDestroy, handle))
 }
 
 // Abort ends the communicator's kernels and frees it. Any thread may call it,
-// and it may block. The slot is not freed: NCCL may not have written it yet.
+// with no other call under way, and it may block. The slot is not freed: NCCL may not have written it yet.
 func (c *Comm) Abort() {
 	if handle := c.handle(); handle != nil {
 		C.call_pointer(c.lib.commAbort, handle)

@@ -16,7 +16,7 @@ import (
 // Variable may name NCCL's file, or its folder, in place of the search.
 const Variable = "RINGSIDE_NCCL_LIBRARY"
 
-// oldest is the first version whose non-blocking calls and abort can be relied on, in NCCL's code.
+// oldest is the first version whose finalize and abort can be relied on, in NCCL's code.
 const oldest = 21800
 
 // The values of ncclResult_t that are told apart.
@@ -32,9 +32,9 @@ type Library struct {
 	Version string // as in 2.27.3
 	Log     *Log
 
-	getErrorString, getLastError, getUniqueID, groupStart, groupEnd             unsafe.Pointer
-	commInitRankConfig, commGetAsyncError, commFinalize, commDestroy, commAbort unsafe.Pointer
-	allReduce, reduce, broadcast, allGather, reduceScatter, send, recv          unsafe.Pointer
+	getErrorString, getLastError, getUniqueID, groupStart, groupEnd       unsafe.Pointer
+	commInitRank, commGetAsyncError, commFinalize, commDestroy, commAbort unsafe.Pointer
+	allReduce, reduce, broadcast, allGather, reduceScatter, send, recv    unsafe.Pointer
 }
 
 // Load finds and loads NCCL. What the user asked NCCL to print goes to out.
@@ -60,7 +60,7 @@ func Load(out io.Writer) (*Library, error) {
 	for name, function := range map[string]*unsafe.Pointer{
 		"ncclGetErrorString": &l.getErrorString, "ncclGetLastError": &l.getLastError, "ncclGetUniqueId": &l.getUniqueID,
 		"ncclGroupStart": &l.groupStart, "ncclGroupEnd": &l.groupEnd,
-		"ncclCommInitRankConfig": &l.commInitRankConfig, "ncclCommGetAsyncError": &l.commGetAsyncError,
+		"ncclCommInitRank": &l.commInitRank, "ncclCommGetAsyncError": &l.commGetAsyncError,
 		"ncclCommFinalize": &l.commFinalize, "ncclCommDestroy": &l.commDestroy, "ncclCommAbort": &l.commAbort,
 		"ncclAllReduce": &l.allReduce, "ncclReduce": &l.reduce, "ncclBroadcast": &l.broadcast,
 		"ncclAllGather": &l.allGather, "ncclReduceScatter": &l.reduceScatter, "ncclSend": &l.send, "ncclRecv": &l.recv,
@@ -80,7 +80,7 @@ func formatVersion(code int) string {
 	return fmt.Sprintf("%d.%d.%d", code/major, code%major/100, code%100)
 }
 
-// UniqueID makes the id with which one group's members call [Library.Init]. It
+// UniqueID makes the id with which one group's members call [Comm.Init]. It
 // holds the address of a listener in this process, so its maker must be a member.
 func (l *Library) UniqueID() ([]byte, error) {
 	id := make([]byte, C.sizeof_unique_id)

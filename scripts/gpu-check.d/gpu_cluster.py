@@ -1,0 +1,155 @@
+"""A server and workers on this machine, driven as a user drives them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import time
+import urllib.request
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+PATIENCE = 120  # seconds, for a process to start and for a rank to answer
+MOST_SHARED = 4  # the most ranks that any check needs
+
+
+class Failure(Exception):
+    """A check's answer is no."""
+
+
+@contextmanager
+def running(args: list[str], env: dict[str, str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a process out of Ctrl-C's reach, so that things end in order."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(args, env=env, stdout=output, stderr=output, start_new_session=True)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(10)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+class Cluster:
+    """The node "whole" has every GPU. For more ranks than that, nodes "shared-N" take one GPU each, in turn."""
+
+    def __init__(self, ringside: Path, folder: Path, stack: ExitStack) -> None:
+        self.ringside, self.folder, self.stack = str(ringside), folder, stack
+        self.token, self.worker_token = secrets.token_hex(16), secrets.token_hex(16)
+        self.env = {key: value for key, value in os.environ.items() if key != "RINGSIDE_DB"}
+        self.env.setdefault("NCCL_SOCKET_IFNAME", "lo")
+        self.url = ""
+
+        tokens = {"RINGSIDE_ADMIN_TOKEN": self.token, "RINGSIDE_WORKER_TOKEN": self.worker_token}
+        self.url = self.start("server", ["server", "--listen", "127.0.0.1:0"], tokens, self.address)
+        self.node = self.join("whole", {})
+        self.gpus = [str(device["index"]) for device in self.node["devices"] or []]
+        if not self.gpus:
+            findings = [finding["detail"] for finding in self.node["health"] or []]
+            raise Failure("; ".join(["the worker sees no GPU", *findings]))
+        if len(self.gpus) < MOST_SHARED:
+            for rank in range(MOST_SHARED):
+                self.join(f"shared-{rank}", self.shared_env(rank))
+        stack.callback(self.cancel_all)
+
+    def start(self, name: str, args: list[str], env: dict[str, str], ready: Callable[[], Any]) -> Any:
+        log = self.folder / f"{name}.log"
+        command = [self.ringside, *args, "--data", str(self.folder / name)]
+        process = self.stack.enter_context(running(command, {**self.env, **env}, log))
+        deadline = time.monotonic() + PATIENCE
+        while not (answer := ready()):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise Failure(f"{name} did not start:\n{log.read_text()}")
+            time.sleep(0.02)
+        return answer
+
+    def address(self) -> str | None:
+        match = re.search(r"listening at (\S+)\n", (self.folder / "server.log").read_text())
+        return match[1] if match else None
+
+    def join(self, name: str, env: dict[str, str]) -> Any:
+        def connected() -> Any:
+            return next((n for n in self.get("nodes")["nodes"] if n["name"] == name and n["connected"]), None)
+
+        args = ["worker", "--server", self.url, "--name", name]
+        return self.start(name, args, {**env, "RINGSIDE_TOKEN": self.worker_token}, connected)
+
+    def shared_env(self, rank: int) -> dict[str, str]:
+        # NCCL refuses two ranks on one GPU unless it takes them for two hosts, with sockets between.
+        return {
+            "CUDA_VISIBLE_DEVICES": self.gpus[rank % len(self.gpus)],
+            "NCCL_HOSTID": f"gpu-check-{rank}",
+            "NCCL_NET": "Socket",
+            "NCCL_MNNVL_ENABLE": "0",
+            "NCCL_NVLS_ENABLE": "0",
+        }
+
+    def rank_env(self, rank: int, ranks: int) -> dict[str, str]:
+        """The environment that puts a peer's rank on the GPU that ours has."""
+        own = {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus[:ranks]), "LOCAL_RANK": str(rank)}
+        if ranks > len(self.gpus):
+            own = {**self.shared_env(rank), "LOCAL_RANK": "0"}
+        return {**self.env, **own, "CUDA_DEVICE_ORDER": "PCI_BUS_ID", "RANK": str(rank), "WORLD_SIZE": str(ranks)}
+
+    def run(self, args: list[str], ranks: int, settings: Iterable[str] = (), device: str = "cuda") -> Any:
+        """Runs a ringside command that submits, and returns the run however it ends."""
+        hosts = ["whole"] if ranks <= len(self.gpus) else [f"shared-{rank}" for rank in range(ranks)]
+        shape = [f"hosts={json.dumps(hosts)}", f"nodes={len(hosts)}", f"ranks_per_node={ranks // len(hosts)}"]
+        command = [self.ringside, *args, "--json"]
+        for setting in [*shape, f"device={device}", f"comm.timeout={PATIENCE}s", "timeout=15m", *settings]:
+            command += ["--set", setting]
+        env = {**self.env, "RINGSIDE_SERVER": self.url, "RINGSIDE_TOKEN": self.token}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace", check=False)
+        if not done.stdout:
+            raise Failure(done.stderr)
+        return json.loads(done.stdout)
+
+    def succeed(self, args: list[str], ranks: int, settings: Iterable[str] = (), device: str = "cuda") -> Any:
+        run = self.run(args, ranks, settings, device)
+        if run["state"] != "succeeded" or run["device"] != device:
+            log = self.read(f"runs/{run['id']}/logs").decode(errors="replace").splitlines()[-12:]
+            advice = [run["cause"]["advice"]] if run["cause"] else []
+            raise Failure("\n".join([f"the run {run['state']} on {run.get('device')}: {run['reason']}", *advice, *log]))
+        return run
+
+    def submit(self, train: dict[str, Any]) -> list[str]:
+        """The command that submits a training run."""
+        file = self.folder / "spec.json"
+        file.write_text(json.dumps({"kind": "train", "train": train}))
+        return ["submit", str(file)]
+
+    def read(self, route: str, method: str = "GET") -> bytes:
+        headers = {"Authorization": f"Bearer {self.token}"}
+        request = urllib.request.Request(f"{self.url}/api/v1/{route}", headers=headers, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=PATIENCE) as answer:
+            return bytes(answer.read())
+
+    def get(self, route: str) -> Any:
+        return json.loads(self.read(route))
+
+    def series(self, run: Any, name: str) -> list[float]:
+        found = self.get(f"runs/{run['id']}/metrics?name={name}")["series"]
+        return [float(value) for series in found[:1] for _, value in series["points"]]
+
+    def model(self, run: Any) -> bytes:
+        return self.read(f"runs/{run['id']}/artifacts/model.safetensors")
+
+    def cancel_all(self) -> None:
+        """Ranks outlive their worker, so they are ended before it."""
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            open_runs = [run for run in self.get("runs")["runs"] if run["ended_at"] is None]
+            if not open_runs:
+                return
+            for run in open_runs:
+                if run["state"] != "stopping":
+                    self.read(f"runs/{run['id']}/cancel", "POST")
+            time.sleep(0.2)

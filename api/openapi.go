@@ -25,6 +25,7 @@ func openAPIConfig() huma.Config {
 		reflect.TypeFor[spec.Point]():    reflect.TypeFor[pointSchema](),
 		reflect.TypeFor[spec.Size]():     reflect.TypeFor[sizeSchema](),
 		reflect.TypeFor[spec.Command]():  reflect.TypeFor[commandSchema](),
+		reflect.TypeFor[spec.Config]():   reflect.TypeFor[configSchema](),
 		reflect.TypeFor[spec.Duration](): reflect.TypeFor[string](),
 	} {
 		config.Components.Schemas.RegisterTypeAlias(from, to)
@@ -38,6 +39,7 @@ type (
 	pointSchema   struct{}
 	sizeSchema    struct{}
 	commandSchema struct{}
+	configSchema  struct{}
 )
 
 func (floatSchema) Schema(huma.Registry) *huma.Schema {
@@ -54,6 +56,10 @@ func (sizeSchema) Schema(huma.Registry) *huma.Schema {
 
 func (commandSchema) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{OneOf: []*huma.Schema{{Type: "array", Items: &huma.Schema{Type: "string"}}, {Type: "string"}}}
+}
+
+func (configSchema) Schema(r huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{r.Schema(reflect.TypeFor[spec.ModelConfig](), true, ""), {Type: "string"}}}
 }
 
 // finishOpenAPI says what huma cannot see: that a pointer to an object is null

@@ -96,8 +96,8 @@ func run(ctx context.Context, s *session.Session, jobFile string, backend Backen
 	if err != nil {
 		return err
 	}
-	s.Device, s.Transport = dev, transport
-	if s.Job.Spec.Kind == spec.KindTrain {
+	s.Device, s.Transport, s.Checkpoints = dev, transport, newCheckpoints(rendezvous, time.Duration(s.Job.Spec.Comm.Timeout))
+	if s.Job.Spec.Trains() {
 		return train.Run(ctx, s)
 	}
 	return bench.Run(ctx, s)

@@ -88,12 +88,7 @@ func (w *workerSocket) request(ctx context.Context, method string, query url.Val
 		case status < http.StatusMultipleChoices:
 			return answer, nil
 		case status == http.StatusConflict:
-			// Whatever ended it is the run's cause, and this one gives way to that.
-			return nil, &spec.Cause{
-				Code:     spec.CausePeerUnreachable,
-				Evidence: "the attempt ended before its ranks had met",
-				Advice:   "Read the logs of the other ranks, one of which may have failed first.",
-			}
+			return nil, errAttemptEnded("before its ranks had met")
 		case status < http.StatusInternalServerError:
 			return nil, refusal(status, answer)
 		default:
@@ -118,6 +113,15 @@ func (w *workerSocket) try(ctx context.Context, method string, query url.Values,
 	defer response.Body.Close()
 	answer, err = io.ReadAll(response.Body)
 	return answer, response.StatusCode, err
+}
+
+// errAttemptEnded gives way to whatever ended the attempt, which is the run's cause.
+func errAttemptEnded(when string) error {
+	return &spec.Cause{
+		Code:     spec.CausePeerUnreachable,
+		Evidence: "the attempt ended " + when,
+		Advice:   "Read the logs of the other ranks, one of which may have failed first.",
+	}
 }
 
 func refusal(status int, answer []byte) error {

@@ -41,6 +41,10 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag ref
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
 	}
+	if config, ok := v.Addr().Interface().(*Config); ok {
+		d.decodeConfig(node, config, field)
+		return
+	}
 	if command, ok := v.Addr().Interface().(*Command); ok {
 		if v = reflect.ValueOf(&command.Args).Elem(); node.Kind == yaml.ScalarNode {
 			v = reflect.ValueOf(&command.Script).Elem()
@@ -204,6 +208,9 @@ func suggestKey(unknown string, keys []string) string {
 func homesOf(key string, t reflect.Type, parent string) []string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
+	}
+	if t == reflect.TypeFor[Config]() {
+		t = reflect.TypeFor[ModelConfig]()
 	}
 	if t.Kind() != reflect.Struct {
 		return nil

@@ -16,6 +16,9 @@ const (
 	SeriesLossScale        = "loss_scale"
 	SeriesSkippedSteps     = "skipped_steps"
 	SeriesSamplesPerSecond = "samples_per_second"
+	SeriesEvalAccuracy     = "eval_accuracy"
+	SeriesEvalLoss         = "eval_loss"
+	SeriesReferenceLoss    = "reference_loss" // of parity's second engine
 	SeriesStepTime         = "step_time"
 	SeriesCommWait         = "comm_wait"
 	SeriesStateBytes       = "state_bytes"

@@ -20,12 +20,25 @@ type Session struct {
 	Job       *wire.Job
 	Device    device.Device
 	Transport collective.Transport
+	// Checkpoints is the server's store of them.
+	Checkpoints Checkpoints
 	// Log takes text for people.
 	Log io.Writer
 	// Events takes the lines of [Session.Emit].
 	Events io.Writer
 
 	emitting sync.Mutex
+}
+
+// Checkpoints follows the protocol of [wire.CheckpointPath].
+type Checkpoints interface {
+	// Put stages one file of a step's checkpoint. It may call write more than once.
+	Put(ctx context.Context, step int, name string, size int64, write func(io.Writer) error) error
+	// Publish makes a step's staged files the checkpoint, all at once.
+	Publish(ctx context.Context, step, files int) error
+	// Get hands a file to read, perhaps more than once: one of this run's checkpoint or,
+	// if it has none, of the other run's. If there is no such file it returns [io/fs.ErrNotExist].
+	Get(ctx context.Context, otherRun, name string, read func(io.Reader) error) error
 }
 
 // ErrEventTooLarge is why Emit refuses an event of more than [wire.MaxEventBytes].

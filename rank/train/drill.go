@@ -13,24 +13,51 @@ import (
 // CrashExitCode is the status with which a crash drill's rank exits.
 const CrashExitCode = 70
 
-// drill commits the fault that the spec asks for, once the step's gradients are
-// queued. It tells nothing else of it: the fault has to be found as a real one would.
-func (t *trainer) drill(ctx context.Context, step int) error {
-	in := t.spec.Inject
-	if in == nil || in.Step != step || in.Rank != t.Job.Rank || t.Job.Attempt != 1 {
-		return nil
+// A drill commits the fault that the spec asks for, and tells nothing else of
+// it: the fault has to be found as a real one would.
+
+// drills reports whether this rank is to commit a fault in the current step.
+func (e *engine) drills(fault string) bool {
+	in := e.spec.Inject
+	if in == nil || in.Fault != fault || e.Job.Attempt != 1 || (in.Rank != e.Job.Rank && fault != spec.FaultSkipUpdate) {
+		return false
 	}
-	fmt.Fprintf(t.Log, "fire drill: injecting %s at step %d\n", in.Fault, step)
-	switch in.Fault {
-	case spec.FaultNaNGrad:
-		grads, size := t.weights.grads, device.Float32.Size()
-		t.Device.Upload(grads.Slice(grads.Len()/size/2*size, size), device.BytesOf([]float32{float32(math.NaN())}))
-	case spec.FaultHang:
+	if e.step == in.Step {
+		fmt.Fprintf(e.Log, "fire drill: injecting %s at step %d\n", fault, e.step)
+		return true
+	}
+	return e.step > in.Step && (fault == spec.FaultDropGrad || fault == spec.FaultSkipUpdate)
+}
+
+// drillBefore comes before a step's passes.
+func (e *engine) drillBefore(ctx context.Context) error {
+	switch {
+	case e.drills(spec.FaultNaNGrad):
+		e.state.Tamper = func(grads device.Tensor) {
+			e.Device.Convert(grads.Part(0, 1), grads.Part(0, 1), float32(math.NaN()), false)
+			e.state.Tamper = nil
+		}
+	case e.drills(spec.FaultDropGrad):
+		e.state.Tamper = func(grads device.Tensor) { e.Device.Zero(grads.Buffer) }
+	case e.drills(spec.FaultHang):
 		<-ctx.Done()
 		return context.Cause(ctx)
-	case spec.FaultCrash:
-		_ = t.report.close() // so that the charts end at the step before, however fast the steps are
+	case e.drills(spec.FaultCrash):
+		_ = e.leave() // so that the charts end at the step before, however fast the steps are
 		os.Exit(CrashExitCode)
 	}
 	return nil
+}
+
+// drillAfter comes after a step's passes. It flips the lowest bit of one weight, which no loss would show.
+func (e *engine) drillAfter(ctx context.Context) error {
+	if !e.drills(spec.FaultBitFlip) {
+		return nil
+	}
+	weights, lowest := e.state.Value(len(e.model.Params)/2), []byte{0}
+	at := weights.Part(weights.Count()/2, 1).Buffer
+	err := e.Device.Download(ctx, lowest, at)
+	lowest[0] ^= 1
+	e.Device.Upload(at, lowest)
+	return err
 }

@@ -7,24 +7,25 @@ import (
 	"slices"
 
 	"ringside/rank/collective"
-	"ringside/rank/device"
 	"ringside/rank/train/model"
 	"ringside/spec"
 )
 
 // finding is what one rank saw in its own buffers, in the form in which ranks exchange it.
-type finding [4]float64
+type finding []float64
 
 const (
-	foundLoss     = iota // the rank's share of the loss
+	foundLoss     = iota // the sum of the rank's losses
 	foundTensors         // how many tensors have non-finite gradient elements
 	foundFirst           // the index of the first such tensor
 	foundElements        // how many that one has
+	foundCount
 )
 
-func (s sums) finding() finding {
-	f := finding{foundLoss: s.loss}
-	for i, count := range slices.Backward(s.counts) {
+func (t totals) finding() finding {
+	f := make(finding, foundCount)
+	f[foundLoss] = t.sums[model.SumRowLoss] + t.sums[model.SumTokenLoss]
+	for i, count := range slices.Backward(t.counts) {
 		if count > 0 {
 			f[foundTensors]++
 			f[foundFirst], f[foundElements] = float64(i), count
@@ -34,67 +35,44 @@ func (s sums) finding() finding {
 }
 
 // onNonfinite ends the run with a cause, unless the spec says to go on. Every rank comes here at the same step.
-func (t *trainer) onNonfinite(ctx context.Context, step int, seen scalars) error {
+func (e *engine) onNonfinite(ctx context.Context, seen scalars) error {
 	// Once a run has diverged every step comes here, so warnings grow rarer.
-	goOn := t.Job.Spec.OnNonfinite == spec.NonfiniteContinue
-	if goOn && bits.OnesCount(uint(t.skipped)) != 1 {
+	goOn := e.Job.Spec.OnNonfinite == spec.NonfiniteContinue
+	if e.faults++; goOn && bits.OnesCount(uint(e.faults)) != 1 {
 		return nil
 	}
 	// The first rank to exit gets the others stopped. None leaves the exchange
 	// before all have entered it, so by then all have emitted their points.
 	if !goOn {
-		if err := t.report.close(); err != nil {
+		if err := e.leave(); err != nil {
 			return err
 		}
 	}
-	findings, err := t.exchange(ctx, seen.local.finding())
+	findings, err := e.gatherFloats(ctx, seen.local.finding()...)
 	if err != nil {
 		return err
 	}
-	cause := blame(findings, t.weights.params)
+	cause := blame(findings, e.model.Params)
 	if cause == nil {
-		if cause, err = t.blameReduction(ctx); err != nil {
+		if cause, err = e.blameReduction(ctx); err != nil {
 			return err
 		}
 	}
-	cause.Evidence = fmt.Sprintf("at step %d, %s", step, cause.Evidence)
+	cause.Evidence = fmt.Sprintf("at step %d, %s", e.step, cause.Evidence)
+	if e.scaler.spec != nil && cause.Code == spec.CauseNonfiniteGradient {
+		cause.Evidence += fmt.Sprintf("; the loss scale was at its minimum, %g", e.scaler.Scale)
+	}
 	if !goOn {
 		return cause
 	}
-	if t.Job.Rank == 0 {
-		fmt.Fprintf(t.Log, "warning: %s; the update is skipped (%d so far)\n", cause.Evidence, t.skipped)
+	if e.Job.Rank == 0 {
+		fmt.Fprintf(e.Log, "warning: %s; the update is skipped (%d so far)\n", cause.Evidence, e.skipped)
 	}
 	return nil
 }
 
-// exchange returns every rank's finding.
-func (t *trainer) exchange(ctx context.Context, own finding) ([]finding, error) {
-	flat := make([]float64, t.world.Size()*len(own))
-	size := len(device.BytesOf(own[:]))
-	if t.findings.Len() == 0 {
-		if err := allocate(t.Device, t.world.Size()*size, &t.findings); err != nil {
-			return nil, err
-		}
-	}
-	mine := t.findings.Slice(t.world.Rank()*size, size)
-	t.Device.Upload(mine, device.BytesOf(own[:]))
-	call := collective.Call{Kind: collective.AllGather, Send: mine, Recv: t.findings, Count: len(own), Type: device.Float64}
-	if err := t.world.Start(ctx, call); err != nil {
-		return nil, err
-	}
-	if err := t.world.Wait(ctx); err != nil {
-		return nil, err
-	}
-	err := t.Device.Download(ctx, device.BytesOf(flat), t.findings)
-	var findings []finding
-	for f := range slices.Chunk(flat, len(own)) {
-		findings = append(findings, finding(f))
-	}
-	return findings, err
-}
-
 // blame names the first rank whose own gradient, or else loss, was not finite. It is nil if there is none.
-func blame(findings []finding, params []model.Param) *spec.Cause {
+func blame(findings [][]float64, params []model.Param) *spec.Cause {
 	var badGrads, badLosses []int
 	for rank, f := range findings {
 		if f[foundTensors] > 0 {
@@ -107,7 +85,7 @@ func blame(findings []finding, params []model.Param) *spec.Cause {
 	switch {
 	case badGrads != nil:
 		rank := badGrads[0]
-		tensor, what := findings[rank].describe(params)
+		tensor, what := finding(findings[rank]).describe(params)
 		return spread(&spec.Cause{
 			Code: spec.CauseNonfiniteGradient, Tensor: tensor,
 			Evidence: fmt.Sprintf("rank %d had %s before the reduction", rank, what),
@@ -153,13 +131,13 @@ func spread(cause *spec.Cause, bad []int, ranks int) *spec.Cause {
 }
 
 // blameReduction explains a reduced gradient that is not finite although each rank's was.
-func (t *trainer) blameReduction(ctx context.Context) (*spec.Cause, error) {
-	t.Device.CountNonfinite(t.tally.counts(), device.Floats(t.weights.grads), t.weights.ends)
-	seen, err := t.tally.read(ctx)
+func (e *engine) blameReduction(ctx context.Context) (*spec.Cause, error) {
+	e.state.CountNonfinite(e.tally.counts())
+	seen, err := e.agree(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	tensor, what := seen.local.finding().describe(t.weights.params)
+	tensor, what := seen.global.finding().describe(e.model.Params)
 	return &spec.Cause{
 		Code: spec.CauseNonfiniteGradient, Tensor: tensor,
 		Evidence: "there was " + what + " after the reduction, though every rank's own gradient was finite",

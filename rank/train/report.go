@@ -22,6 +22,7 @@ const (
 type record struct {
 	step                          int
 	loss, gradNorm, lr, nonfinite float64
+	lossScale, referenceLoss      float64
 	skipped, stateBytes           int
 	took, waited                  time.Duration
 }
@@ -40,10 +41,10 @@ type reporter struct {
 	printed time.Time
 }
 
-func startReporter(t *trainer) *reporter {
+func startReporter(e *engine) *reporter {
 	stopped := make(chan struct{})
 	r := &reporter{
-		session: t.Session, steps: t.spec.Steps, rows: t.globalBatch(),
+		session: e.Session, steps: e.spec.Steps, rows: e.globalBatch(),
 		records: make(chan record, maxRecords), stop: sync.OnceFunc(func() { close(stopped) }), done: make(chan struct{}),
 	}
 	go func() {
@@ -114,8 +115,12 @@ func (r *reporter) series(batch []record) []spec.Series {
 		add(spec.SeriesGradNorm, nil, func(rec record) float64 { return rec.gradNorm })
 		add(spec.SeriesLR, nil, func(rec record) float64 { return rec.lr })
 		add(spec.SeriesNonfiniteGrads, nil, func(rec record) float64 { return rec.nonfinite })
+		add(spec.SeriesLossScale, nil, func(rec record) float64 { return rec.lossScale })
 		add(spec.SeriesSkippedSteps, nil, func(rec record) float64 { return float64(rec.skipped) })
 		add(spec.SeriesSamplesPerSecond, nil, r.samplesPerSecond)
+	}
+	if job.Rank == 0 && job.Spec.Kind == spec.KindParity {
+		add(spec.SeriesReferenceLoss, nil, func(rec record) float64 { return rec.referenceLoss })
 	}
 	add(spec.SeriesStepTime, &job.Rank, func(rec record) float64 { return rec.took.Seconds() })
 	add(spec.SeriesCommWait, &job.Rank, func(rec record) float64 { return rec.waited.Seconds() })

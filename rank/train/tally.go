@@ -6,71 +6,102 @@ import (
 
 	"ringside/rank/collective"
 	"ringside/rank/device"
+	"ringside/rank/train/arena"
+	"ringside/rank/train/model"
 )
 
-// tally holds a step's scalars on the device, so that one reduction agrees on
-// them and one download fetches them. They are float64, which also counts exactly:
+// tally holds a step's scalars on the device, so that one group of calls agrees on
+// them and one download fetches them. Each takes 8 bytes:
 //
-//	this rank's   loss, and the non-finite gradient elements of each tensor
+//	this rank's   sums; and for each tensor, its non-finite gradient elements, and its reduced gradient's squares
 //	all ranks'    the same, summed
-//	              the sum of the reduced gradient's squares
+//	each rank's   checksum of its weights
 type tally struct {
-	memory  device.Memory
-	tensors int
-	all     device.Buffer
-	host    []float64
+	tensors                       int
+	all, local, global, checksums device.Tensor
+	host                          []float64
 }
 
-func newTally(memory device.Memory, tensors int) (*tally, error) {
-	t := &tally{memory: memory, tensors: tensors, host: make([]float64, 2*(1+tensors)+1)}
-	return t, allocate(memory, len(device.BytesOf(t.host)), &t.all)
+func (t *tally) reserve(a *arena.Arena, tensors, ranks int) {
+	n := model.SumCount + 2*tensors
+	t.tensors, t.all = tensors, a.Take(device.Float64, 2*n+ranks)
+	t.local, t.global, t.checksums = t.all.Part(0, n), t.all.Part(n, n), t.all.Part(2*n, ranks)
+	t.host = make([]float64, t.all.Count())
 }
 
-func (t *tally) slice(first, count int) device.Buffer {
-	return t.all.Slice(first*device.Float64.Size(), count*device.Float64.Size())
-}
-
-func (t *tally) loss() device.Buffer    { return t.slice(0, 1) }
-func (t *tally) counts() device.Buffer  { return t.slice(1, t.tensors) }
-func (t *tally) squares() device.Buffer { return t.slice(len(t.host)-1, 1) }
-
-func (t *tally) reduction() collective.Call {
-	n := 1 + t.tensors
-	return collective.Call{Kind: collective.AllReduce, Send: t.slice(0, n), Recv: t.slice(n, n), Count: n, Type: device.Float64}
-}
-
-// read waits for the device. The result is valid until the next call.
-func (t *tally) read(ctx context.Context) (scalars, error) {
-	err := t.memory.Download(ctx, device.BytesOf(t.host), t.all)
-	n := 1 + t.tensors
-	return scalars{
-		local:   sums{loss: t.host[0], counts: t.host[1:n]},
-		global:  sums{loss: t.host[n], counts: t.host[n+1 : 2*n]},
-		squares: t.host[2*n],
-	}, err
+func (t *tally) sums() device.Buffer   { return t.local.Part(0, model.SumCount).Buffer }
+func (t *tally) counts() device.Buffer { return t.local.Part(model.SumCount, t.tensors).Buffer }
+func (t *tally) squares() device.Buffer {
+	return t.local.Part(model.SumCount+t.tensors, t.tensors).Buffer
 }
 
 // scalars is a tally on the host.
 type scalars struct {
-	local, global sums
-	squares       float64
+	local, global totals
+	checksums     []uint64 // nil if none were taken
 }
 
-// finite is the step's verdict. It reads only reduced values, so every rank reaches the same.
-func (s scalars) finite() bool {
-	return s.global.nonfinite() == 0 && isFinite(s.global.loss) && isFinite(s.squares)
+type totals struct{ sums, counts, squares []float64 }
+
+func (t *tally) split(values []float64) totals {
+	return totals{values[:model.SumCount], values[model.SumCount:][:t.tensors], values[model.SumCount+t.tensors:][:t.tensors]}
 }
 
-type sums struct {
-	loss   float64
-	counts []float64 // of each tensor's non-finite gradient elements
-}
-
-func (s sums) nonfinite() (total float64) {
-	for _, count := range s.counts {
-		total += count
+// agree sums the ranks' tallies, optionally compares their weights, and waits for
+// the device. The result is valid until the next call.
+func (e *engine) agree(ctx context.Context, checksum bool) (scalars, error) {
+	t, n := &e.tally, e.tally.local.Count()
+	calls := [...]collective.Call{{Kind: collective.AllReduce, Send: t.local.Buffer, Recv: t.global.Buffer, Count: n, Type: device.Float64}, {}}
+	seen, used := scalars{local: t.split(t.host), global: t.split(t.host[n:])}, 1
+	if checksum {
+		calls[1], used = e.checksumCall(0, t.tensors), 2
+		seen.checksums = device.View[uint64](device.BytesOf(t.host[2*n:]))
 	}
-	return total
+	if err := e.state.Call(ctx, calls[:used]...); err != nil {
+		return seen, err
+	}
+	return seen, e.Device.Download(ctx, device.BytesOf(t.host), t.all.Buffer)
+}
+
+func total(values []float64) (sum float64) {
+	for _, v := range values {
+		sum += v
+	}
+	return sum
 }
 
 func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+
+// gatherWords returns what every rank gives, in the ranks' order. It is for what happens rarely.
+func (e *engine) gatherWords(ctx context.Context, own uint64) ([]uint64, error) {
+	e.Device.Upload(e.tally.checksums.Part(e.Job.Rank, 1).Buffer, device.BytesOf([]uint64{own}))
+	return e.downloadWords(ctx, e.gatherCall())
+}
+
+func (e *engine) gatherCall() collective.Call {
+	all := e.tally.checksums
+	return collective.Call{Kind: collective.AllGather, Send: all.Part(e.Job.Rank, 1).Buffer, Recv: all.Buffer, Count: 1, Type: device.Uint64}
+}
+
+func (e *engine) downloadWords(ctx context.Context, gather collective.Call) ([]uint64, error) {
+	if err := e.state.Call(ctx, gather); err != nil {
+		return nil, err
+	}
+	words := make([]uint64, e.state.Ranks)
+	return words, e.Device.Download(ctx, device.BytesOf(words), gather.Recv)
+}
+
+// gatherFloats is gatherWords for several numbers. It returns each rank's.
+func (e *engine) gatherFloats(ctx context.Context, own ...float64) ([][]float64, error) {
+	all := make([][]float64, e.state.Ranks)
+	for _, value := range own {
+		words, err := e.gatherWords(ctx, math.Float64bits(value))
+		if err != nil {
+			return nil, err
+		}
+		for rank, word := range words {
+			all[rank] = append(all[rank], math.Float64frombits(word))
+		}
+	}
+	return all, nil
+}

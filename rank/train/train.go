@@ -1,202 +1,167 @@
 // Package train is built-in training: data parallelism over a device and a
-// communicator, with every step's gradients checked for NaN and Inf.
+// communicator, with every step's gradients and weights checked.
 package train
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
-	"path/filepath"
-	"time"
 
-	"ringside/rank/collective"
 	"ringside/rank/device"
 	"ringside/rank/session"
-	"ringside/rank/train/data"
-	"ringside/rank/train/model"
-	"ringside/rank/train/tensorfile"
+	"ringside/rank/train/loader"
 	"ringside/spec"
 )
 
-// ModelFile is the artifact that holds the trained weights.
-const ModelFile = "model.safetensors"
-
-// builtInRows is the size of the built-in data, unless one global batch is larger.
-const builtInRows = 8192
-
-// Run trains the job's model as one of its ranks.
+// Run is one rank of a run of kind train or parity.
 func Run(ctx context.Context, s *session.Session) error {
-	t := &trainer{Session: s, spec: s.Job.Spec.Train}
-	defer t.close()
+	if s.Job.Spec.Kind == spec.KindParity {
+		return runParity(ctx, s)
+	}
+	t := &trainer{}
+	if s.Job.Rank == 0 && s.Job.Spec.Train.MLLog {
+		t.mlLog.to = s.Log
+	}
+	t.mlLog.start("init_start")
 	// Inputs come first, so that a bad one is not reported as a rank that never came.
-	if err := t.prepare(); err != nil {
-		return err
-	}
-	world, err := s.World(ctx)
+	e, err := prepare(s, s.Job.Spec.Train)
 	if err != nil {
 		return err
 	}
-	t.world = world
-	t.report = startReporter(t)
-	return cmp.Or(t.train(ctx), t.report.close())
+	defer e.close()
+	t.engine = e
+	if err := t.load(ctx); err != nil {
+		return err
+	}
+	return together(ctx, t.train, e)
 }
 
-// trainer is one rank's state.
+// prepare opens a configuration's inputs, and makes an engine that owns them.
+func prepare(s *session.Session, t *spec.Train) (*engine, error) {
+	in, err := openInputs(s.Job, t)
+	if err != nil {
+		return nil, err
+	}
+	e, err := newEngine(s, t, in)
+	if err != nil {
+		in.close()
+	}
+	return e, err
+}
+
+// together joins the other ranks, and does work with the engines ready for their next step. The first is reported on.
+func together(ctx context.Context, work func(context.Context, *reporter) error, engines ...*engine) error {
+	first := engines[0]
+	world, err := first.World(ctx)
+	if err != nil {
+		return err
+	}
+	defer world.Close() // the outcome is known by then, and this cannot change it
+	report := startReporter(first)
+	for _, e := range engines {
+		e.leave = report.close
+		e.state.Connect(world)
+		if err == nil {
+			err = e.begin(ctx)
+		}
+	}
+	if err == nil {
+		first.describe()
+		err = work(ctx, report)
+	}
+	return cmp.Or(err, report.close())
+}
+
+func (e *engine) describe() {
+	if t := e.spec; e.Job.Rank == 0 {
+		fmt.Fprintf(e.Log, "%s with %d parameters on %s (%s), zero %d, %s: %s a step, of %d\n", t.Model, e.parameters(),
+			spec.Count(e.state.Ranks, "rank"), e.Device.Info().Name, t.Zero, t.Precision, spec.Count(e.globalBatch(), "row"), e.inputs.train.Rows())
+	}
+}
+
+// trainer is a run of kind train: an engine's steps, and what happens between them.
 type trainer struct {
-	*session.Session
-	spec *spec.Train
-
-	model     model.Model
-	weights   *flatWeights
-	optimizer *adam
-	tally     *tally
-	loader    *data.Loader
-	dataFile  *tensorfile.File // nil for built-in data
-	world     collective.Communicator
-	report    *reporter
-	findings  device.Buffer // see exchange
-	skipped   int           // steps whose update was left out
+	*engine
+	mlLog       mlLog
+	evalBatches *loader.Loader
+	reached     bool // the target accuracy
 }
 
-func (t *trainer) globalBatch() int { return t.Job.Spec.Ranks() * t.spec.BatchSize }
-
-func (t *trainer) prepare() (err error) {
-	if t.model, err = model.New(t.spec); err != nil {
+// load starts from the checkpoint if there is one, and else from the beginning.
+func (t *trainer) load(ctx context.Context) error {
+	if resumed, err := t.resume(ctx); resumed || err != nil {
 		return err
 	}
-	if t.weights, err = newFlatWeights(t.Device, t.model.Params()); err != nil {
-		return err
-	}
-	if err = t.initWeights(); err != nil {
-		return err
-	}
-	if err = t.prepareData(); err != nil {
-		return err
-	}
-	if t.optimizer, err = newAdam(t.Device, t.spec.Optimizer, t.weights.values.Len()); err != nil {
-		return err
-	}
-	if t.tally, err = newTally(t.Device, len(t.weights.params)); err != nil {
-		return err
-	}
-	return t.model.Prepare(t.Device, t.spec.BatchSize)
-}
-
-func (t *trainer) open(key string, path spec.Path) (*tensorfile.File, error) {
-	return tensorfile.Open(t.Job.File(path), fmt.Sprintf("%s (%s)", key, path))
-}
-
-func (t *trainer) initWeights() error {
-	if t.spec.Init == "" {
-		t.weights.draw(*t.spec.Seed)
-		return nil
-	}
-	file, err := t.open("train.init", t.spec.Init)
+	start, err := t.openStarter(device.Float32)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	return t.weights.load(file)
+	defer start.close()
+	return t.initWeights(start)
 }
 
-func (t *trainer) prepareData() (err error) {
-	columns := t.model.Columns()
-	set := data.Generate(max(builtInRows, t.globalBatch()), *t.spec.Seed, t.model.Sample)
-	if path := t.spec.Data.Path; path != "" {
-		if t.dataFile, err = t.open("train.data.path", path); err != nil {
-			return err
-		}
-		if set, err = data.FromFile(t.dataFile, columns, t.globalBatch()); err != nil {
-			return err
-		}
+func (t *trainer) train(ctx context.Context, report *reporter) error {
+	if t.inputs.eval != nil {
+		t.evalBatches = loader.Eval(t.inputs.eval, t.model, t.share())
+		defer t.evalBatches.Close()
 	}
-	order := data.Order{Rows: set.Rows(), GlobalBatch: t.globalBatch(), Shuffle: *t.spec.Data.Shuffle, Seed: *t.spec.Seed}
-	t.loader, err = data.NewLoader(t.Device, set, order, columns, t.Job.Rank, t.spec.BatchSize)
-	return err
-}
-
-// close drops its errors: the run's outcome is known, and these cannot change it.
-func (t *trainer) close() {
-	if t.world != nil {
-		_ = t.world.Close()
-	}
-	if t.dataFile != nil {
-		_ = t.dataFile.Close()
-	}
-}
-
-func (t *trainer) train(ctx context.Context) error {
-	for step := 1; step <= t.spec.Steps; step++ {
+	t.mlLog.settings(t.engine)
+	t.mlLog.stop("init_stop", nil)
+	t.mlLog.start("run_start")
+	for t.step < t.spec.Steps && !t.reached {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err := t.step(ctx, step); err != nil {
-			if cause, ok := errors.AsType[*spec.Cause](err); ok {
-				cause.Step = new(int64(step))
-			}
-			return fmt.Errorf("step %d: %w", step, err)
+		if err := t.next(ctx, report); err != nil {
+			return atStep(t.step, err)
 		}
 	}
-	if t.Job.Rank != 0 {
-		return t.Device.Sync(ctx)
+	if err := report.close(); err != nil {
+		return err
 	}
-	return t.weights.save(ctx, filepath.Join(t.Job.Artifacts, ModelFile))
+	t.finish()
+	return t.saveModel(ctx)
 }
 
-func (t *trainer) step(ctx context.Context, step int) error {
-	start, d, w := time.Now(), t.Device, t.weights
-	t.loader.Load(step)
-	d.Zero(w.grads)
-	d.Zero(t.tally.all)
-	t.model.Backprop(model.Pass{Weights: w, Batch: t.loader.Batch, GlobalRows: t.globalBatch(), Loss: t.tally.loss()})
-	if err := t.drill(ctx, step); err != nil {
-		return err
+// next does one step, and what is due after it.
+func (t *trainer) next(ctx context.Context, report *reporter) error {
+	m, err := t.measure(ctx)
+	if err == nil {
+		err = t.conclude(ctx, &m, true)
 	}
-	// After the reduction one rank's NaN is everyone's, so this is the moment to look.
-	d.CountNonfinite(t.tally.counts(), device.Floats(w.grads), w.ends)
-
-	waited, err := t.reduce(ctx)
 	if err != nil {
 		return err
 	}
-	d.SumSquares(t.tally.squares(), device.Floats(w.grads), w.whole)
-	seen, err := t.tally.read(ctx)
-	if err != nil {
+	report.add(m.record)
+	if err := t.judge(ctx, &m); err != nil {
 		return err
 	}
-	if seen.finite() {
-		t.optimizer.update(w.values, w.grads, w.whole)
-	} else {
-		t.skipped++
+	if t.evalDue() {
+		result, err := t.evaluate(ctx, t.evalBatches)
+		if err == nil {
+			err = t.reportEvaluation(result)
+		}
+		if err != nil {
+			return err
+		}
+		t.mlLog.accuracy(t.engine, result.accuracy)
+		target := t.spec.Eval.TargetAccuracy
+		t.reached = target > 0 && result.accuracy >= target
 	}
-	t.report.add(record{
-		step: step, loss: seen.global.loss, gradNorm: math.Sqrt(seen.squares), lr: t.optimizer.lr,
-		nonfinite: seen.global.nonfinite(), skipped: t.skipped, took: time.Since(start), waited: waited,
-		stateBytes: w.values.Len() + w.grads.Len() + t.optimizer.stateBytes(),
-	})
-	if seen.finite() {
-		return nil
+	if every := t.spec.CheckpointEvery; every > 0 && (t.step%every == 0 || t.step == t.spec.Steps || t.reached) {
+		return t.checkpoint(ctx)
 	}
-	return t.onNonfinite(ctx, step, seen)
+	return nil
 }
 
-// reduce sums the gradients and the tallies over the ranks. It returns the time
-// that this took beyond the rank's own computing.
-func (t *trainer) reduce(ctx context.Context) (time.Duration, error) {
-	grads, start := t.weights.grads, time.Now()
-	err := t.world.Start(ctx,
-		collective.Call{Kind: collective.AllReduce, Send: grads, Recv: grads, Count: device.Floats(grads).Count(), Type: device.Float32},
-		t.tally.reduction())
-	if err != nil {
-		return 0, err
+func (t *trainer) finish() {
+	aimed := t.spec.Eval != nil && t.spec.Eval.TargetAccuracy > 0
+	t.mlLog.finish(t.engine, aimed && !t.reached)
+	switch {
+	case !aimed || t.Job.Rank != 0:
+	case t.reached:
+		fmt.Fprintf(t.Log, "reached the target accuracy of %g at step %d\n", t.spec.Eval.TargetAccuracy, t.step)
+	default:
+		fmt.Fprintf(t.Log, "did not reach the target accuracy of %g in %s\n", t.spec.Eval.TargetAccuracy, spec.Count(t.step, "step"))
 	}
-	starting := time.Since(start)
-	if err := t.Device.Sync(ctx); err != nil {
-		return 0, err
-	}
-	computed := time.Now()
-	err = t.world.Wait(ctx)
-	return starting + time.Since(computed), err
 }

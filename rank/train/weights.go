@@ -3,98 +3,188 @@ package train
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"ringside/rank/device"
+	"ringside/rank/train/data"
 	"ringside/rank/train/model"
 	"ringside/rank/train/tensorfile"
+	"ringside/rank/train/zero"
 )
 
-// flatWeights lays a model's tensors end to end in one buffer, and their
-// gradients alike in another, so that a check, a reduction or an update is one
-// operation however many tensors there are. It implements [model.Weights].
-type flatWeights struct {
-	memory        device.Memory
-	params        []model.Param
-	bounds        []int64 // tensor i is the elements from bounds[i] up to bounds[i+1]
-	values, grads device.Buffer
-	ends, whole   device.Pieces // by tensor, and as one
+// ModelFile is the artifact that holds the trained weights.
+const ModelFile = "model.safetensors"
+
+// starter gives the weights that a run starts from: a file's, or drawn from the seed.
+type starter struct {
+	file  *tensorfile.File // nil if they are drawn
+	seed  int64
+	round device.DType
+
+	values, torch []float32
+	scratch       tensorfile.Scratch
 }
 
-func newFlatWeights(memory device.Memory, params []model.Param) (*flatWeights, error) {
-	w := &flatWeights{memory: memory, params: params, bounds: make([]int64, len(params)+1)}
-	for i, p := range params {
-		w.bounds[i+1] = w.bounds[i] + int64(p.Len())
+// openStarter gives weights that are rounded to a type.
+func (e *engine) openStarter(round device.DType) (s *starter, err error) {
+	s = &starter{seed: *e.spec.Seed, round: round}
+	if path := e.spec.Init; path != "" {
+		s.file, err = tensorfile.Open(e.Job.File(path), label("train.init", path))
 	}
-	if err := allocate(memory, int(w.bounds[len(params)])*device.Float32.Size(), &w.values, &w.grads); err != nil {
+	return s, err
+}
+
+func (s *starter) close() {
+	if s.file != nil {
+		s.file.Close()
+	}
+}
+
+// oldNames are what the first BERT checkpoints call a layer norm's tensors.
+var oldNames = strings.NewReplacer("LayerNorm.weight", "LayerNorm.gamma", "LayerNorm.bias", "LayerNorm.beta")
+
+// part returns count elements of a tensor, from first on. They are valid until the next call.
+func (s *starter) part(index int, p model.Param, first, count int) ([]float32, error) {
+	s.values = slices.Grow(s.values[:0], count)[:count]
+	if s.file == nil {
+		p.Draw(s.values, first, data.Mix(data.Mix(uint64(s.seed))+uint64(index)))
+	} else if err := s.read(p, first); err != nil {
 		return nil, err
 	}
-	var pieces []device.Piece
-	for i, p := range params {
-		pieces = device.AppendPieces(pieces, i, int(w.bounds[i]), p.Len(), true)
+	for i, v := range s.values {
+		s.values[i] = s.round.Round(v)
 	}
-	var err error
-	if w.ends, err = device.UploadPieces(memory, pieces); err != nil {
-		return nil, err
-	}
-	w.whole, err = device.UploadPieces(memory, device.AppendPieces(nil, 0, 0, w.ends.End, true))
-	return w, err
+	return s.values, nil
 }
 
-// allocate gives each of the buffers size bytes.
-func allocate(memory device.Memory, size int, buffers ...*device.Buffer) (err error) {
-	for _, b := range buffers {
-		if *b, err = memory.Alloc(size); err != nil {
-			return err
-		}
+func (s *starter) read(p model.Param, first int) error {
+	name := p.Name
+	if old := oldNames.Replace(name); !s.file.Has(name) && s.file.Has(old) {
+		name = old
 	}
-	return nil
-}
-
-func (w *flatWeights) Value(param int) device.Buffer { return w.part(w.values, param) }
-func (w *flatWeights) Grad(param int) device.Buffer  { return w.part(w.grads, param) }
-
-func (w *flatWeights) part(flat device.Buffer, param int) device.Buffer {
-	size := device.Float32.Size()
-	return flat.Slice(int(w.bounds[param])*size, int(w.bounds[param+1]-w.bounds[param])*size)
-}
-
-// draw starts the weights from a seed. Every rank draws the same, so none are sent.
-func (w *flatWeights) draw(seed int64) {
-	for i, p := range w.params {
-		random := rand.New(rand.NewPCG(uint64(seed), uint64(i)))
-		values := make([]float32, p.Len())
-		for j := range values {
-			values[j] = p.Draw(random)
-		}
-		w.memory.Upload(w.Value(i), device.BytesOf(values))
+	tensor, err := s.file.Tensor(name, p.Shape, false)
+	switch {
+	case err != nil || len(s.values) == 0:
+		return err
+	case !p.Reordered():
+		return tensor.Floats(s.values, first, &s.scratch)
 	}
+	s.torch = slices.Grow(s.torch[:0], p.Len())[:p.Len()]
+	err = tensor.Floats(s.torch, 0, &s.scratch)
+	for i := range s.values {
+		s.values[i] = s.torch[p.TorchIndex(first+i)]
+	}
+	return err
 }
 
-func (w *flatWeights) load(file *tensorfile.File) error {
-	for i, p := range w.params {
-		tensor, err := file.Tensor(p.Name, p.Shape, false)
+// statNames are the two halves of a batch norm's statistics, and their starting values.
+var statNames = [...]struct {
+	suffix string
+	start  float32
+}{{".running_mean", 0}, {".running_var", 1}}
+
+// initWeights sets this rank's own shard, and never holds more than one tensor's part of it on the host.
+func (e *engine) initWeights(s *starter) error {
+	for i, p := range e.model.Params {
+		first, count := e.state.Own(i)
+		values, err := s.part(i, p, first, count) // even of nothing, so that all ranks see what a file lacks
 		if err != nil {
 			return err
 		}
-		values := make([]float32, p.Len())
-		tensor.Floats(values, 0)
-		w.memory.Upload(w.Value(i), device.BytesOf(values))
+		if count > 0 {
+			e.Device.Upload(e.state.Part(zero.Master, i, first, count).Buffer, device.BytesOf(values))
+		}
+	}
+	var running []float32
+	for _, stat := range e.model.Stats {
+		for _, half := range statNames {
+			values := slices.Repeat([]float32{half.start}, stat.Channels)
+			if name := stat.Name + half.suffix; s.file != nil && s.file.Has(name) {
+				tensor, err := s.file.Tensor(name, []int{stat.Channels}, false)
+				if err == nil {
+					err = tensor.Floats(values, 0, &s.scratch)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			running = append(running, values...)
+		}
+	}
+	e.Device.Upload(e.model.Running.Buffer, device.BytesOf(running))
+	return nil
+}
+
+// saveModel has rank 0 write the master weights, one tensor at a time, under PyTorch's names.
+func (e *engine) saveModel(ctx context.Context) error {
+	if err := e.checkReplicas(ctx); err != nil {
+		return err
+	}
+	if e.Job.Rank == 0 {
+		if err := e.writeModel(ctx, filepath.Join(e.Job.Artifacts, ModelFile)); err != nil {
+			return fmt.Errorf("save the model: %w", err)
+		}
+		return nil
+	}
+	for i := range e.model.Params {
+		if err := e.state.Fetch(ctx, nil, i); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (w *flatWeights) save(ctx context.Context, path string) error {
-	values := make([]float32, w.ends.End)
-	if err := w.memory.Download(ctx, device.BytesOf(values), w.values); err != nil {
+func (e *engine) modelEntries() (entries []tensorfile.Entry) {
+	for _, stat := range e.model.Stats {
+		entries = append(entries, tensorfile.Entry{Name: stat.Name + ".num_batches_tracked", Integer: true})
+	}
+	for _, stat := range e.model.Stats {
+		for _, half := range statNames {
+			entries = append(entries, tensorfile.Entry{Name: stat.Name + half.suffix, Shape: []int{stat.Channels}})
+		}
+	}
+	for _, p := range e.model.Params {
+		entries = append(entries, tensorfile.Entry{Name: p.Name, Shape: p.Shape})
+	}
+	return entries
+}
+
+func (e *engine) writeModel(ctx context.Context, path string) error {
+	file, err := tensorfile.Create(path, e.modelEntries())
+	if err != nil {
 		return err
 	}
-	tensors := make(map[string]tensorfile.Floats, len(w.params))
-	for i, p := range w.params {
-		tensors[p.Name] = tensorfile.Floats{Shape: p.Shape, Values: values[w.bounds[i]:w.bounds[i+1]]}
+	defer file.Discard()
+	running, err := e.runningStats(ctx)
+	if err != nil {
+		return err
 	}
-	if err := tensorfile.Write(path, tensors); err != nil {
-		return fmt.Errorf("save the model: %w", err)
+	batches := slices.Repeat([]int64{int64(e.step) * int64(e.spec.GradAccumulation)}, len(e.model.Stats))
+	if err := file.Append(slices.Concat(device.BytesOf(batches), running)); err != nil {
+		return err
 	}
-	return nil
+	var values, reordered []float32
+	for i, p := range e.model.Params {
+		values = slices.Grow(values[:0], p.Len())[:p.Len()]
+		if err := e.state.Fetch(ctx, values, i); err != nil {
+			return err
+		}
+		if p.Reordered() {
+			reordered = append(reordered[:0], values...)
+			for j, v := range reordered {
+				values[p.TorchIndex(j)] = v
+			}
+		}
+		if err := file.Append(device.BytesOf(values)); err != nil {
+			return err
+		}
+	}
+	return file.Commit()
+}
+
+func (e *engine) runningStats(ctx context.Context) ([]byte, error) {
+	running := make([]byte, e.model.Running.Len())
+	return running, e.Device.Download(ctx, running, e.model.Running.Buffer)
 }

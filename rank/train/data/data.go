@@ -1,12 +1,22 @@
-// Package data supplies training rows: from a file or a generator, in an order
+// Package data supplies training rows: from files or a generator, in an order
 // that depends only on the seed and the step.
 package data
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"ringside/rank/device"
-	"ringside/rank/train/tensorfile"
+)
+
+// Sizes that a model leaves to its data. Each has one value in all columns of a
+// set, and messages call it by its letter.
+const (
+	openRows   = -'N'
+	OpenTokens = -'S'
+	OpenMasked = -'P'
+	OpenHeight = -'H'
+	OpenWidth  = -'W'
 )
 
 // Column describes one of the tensors that a model takes. Its elements are
@@ -14,7 +24,10 @@ import (
 type Column struct {
 	Name  string
 	Shape []int // of one row
-	Limit int   // integers run from 0 up to but not including this
+	// Limit is what integers stay below; none is negative. It may be an open size.
+	Limit      int
+	LimitName  string // what the limit is, in the user's terms
+	NotAllZero bool
 }
 
 // Width is the number of elements in one row.
@@ -26,11 +39,35 @@ func (c Column) Width() int {
 	return width
 }
 
-// RowBytes is the size of one row.
-func (c Column) RowBytes() int { return c.Width() * 4 }
+// Resolve returns the columns with those open sizes filled in that sizes has.
+func Resolve(columns []Column, sizes map[int]int) []Column {
+	known := func(size int) int {
+		if value, ok := sizes[size]; ok {
+			return value
+		}
+		return size
+	}
+	resolved := slices.Clone(columns)
+	for i, c := range columns {
+		resolved[i].Shape, resolved[i].Limit = nil, known(c.Limit)
+		for _, size := range c.Shape {
+			resolved[i].Shape = append(resolved[i].Shape, known(size))
+		}
+	}
+	return resolved
+}
 
 // Row is where one row goes: the bytes of each column, in the columns' order.
 type Row [][]byte
+
+// NewRow makes room for a row.
+func NewRow(columns []Column) Row {
+	row := make(Row, len(columns))
+	for i, c := range columns {
+		row[i] = device.BytesOf(make([]int32, c.Width()))
+	}
+	return row
+}
 
 // Floats reads a column as float32.
 func (r Row) Floats(column int) []float32 { return device.View[float32](r[column]) }
@@ -38,89 +75,42 @@ func (r Row) Floats(column int) []float32 { return device.View[float32](r[column
 // Ints reads a column as int32.
 func (r Row) Ints(column int) []int32 { return device.View[int32](r[column]) }
 
-// Set is rows that can be read in any order.
+// Set is rows that can be read in any order, by one goroutine at a time.
 type Set interface {
+	Columns() []Column
 	Rows() int
-	Read(dst Row, index int)
+	// Read fills the columns of dst that are not nil. Every integer that it gives is in range.
+	Read(dst Row, index int) error
+	Close()
 }
 
-type fileSet struct {
-	columns []Column
-	tensors []tensorfile.Tensor
-}
+type generated struct {
+	columns     []Column
+	first, rows int
+	seed        int64
+	draw        func(Row, *rand.Rand)
 
-// FromFile checks that f holds the columns, with at least minRows rows and
-// every integer in range. The set can be read while f is open.
-func FromFile(f *tensorfile.File, columns []Column, minRows int) (Set, error) {
-	s := &fileSet{columns: columns}
-	for _, c := range columns {
-		t, err := f.Tensor(c.Name, append([]int{tensorfile.AnySize}, c.Shape...), c.Limit > 0)
-		if err != nil {
-			return nil, err
-		}
-		s.tensors = append(s.tensors, t)
-		if t.Shape[0] != s.Rows() {
-			return nil, f.Bad("Give every tensor the same number of rows.",
-				"has %d rows of %q and %d of %q", s.Rows(), columns[0].Name, t.Shape[0], c.Name)
-		}
-		if err := checkRange(f, t, c); err != nil {
-			return nil, err
-		}
-	}
-	if s.Rows() < minRows {
-		return nil, f.Bad("Lower train.batch_size or the number of ranks, or add rows.",
-			"has %d rows, fewer than one global batch of %d", s.Rows(), minRows)
-	}
-	return s, nil
-}
-
-// checkRange runs before the first step, because kernels use these integers as indexes.
-func checkRange(f *tensorfile.File, t tensorfile.Tensor, c Column) error {
-	if c.Limit == 0 {
-		return nil
-	}
-	for i := range t.Shape[0] * c.Width() {
-		if v := t.Int(i); v < 0 || v >= int64(c.Limit) {
-			return f.Bad("Correct the data, or choose the model that it was made for.",
-				"has %d in row %d of %q, and the model takes 0 to %d", v, i/c.Width(), c.Name, c.Limit-1)
-		}
-	}
-	return nil
-}
-
-func (s *fileSet) Rows() int { return s.tensors[0].Shape[0] }
-
-func (s *fileSet) Read(dst Row, index int) {
-	for i, c := range s.columns {
-		first := index * c.Width()
-		if c.Limit == 0 {
-			s.tensors[i].Floats(dst.Floats(i), first)
-			continue
-		}
-		for j := range dst.Ints(i) {
-			dst.Ints(i)[j] = int32(s.tensors[i].Int(first + j))
-		}
-	}
-}
-
-type generatedSet struct {
-	rows   int
-	seed   int64
 	source *rand.PCG
 	random *rand.Rand
-	draw   func(Row, *rand.Rand)
+	whole  Row
 }
 
-// Generate makes a set whose rows are drawn when they are read. A row depends
-// only on the seed and its index, so it is the same on every rank and in every epoch.
-func Generate(rows int, seed int64, draw func(Row, *rand.Rand)) Set {
+// Generate makes a set whose rows are drawn when they are read: so many of an endless
+// supply, from first on. A row depends only on the seed and its place in the supply.
+func Generate(columns []Column, first, rows int, seed int64, draw func(Row, *rand.Rand)) Set {
 	source := rand.NewPCG(0, 0)
-	return &generatedSet{rows: rows, seed: seed, source: source, random: rand.New(source), draw: draw}
+	return &generated{columns: columns, first: first, rows: rows, seed: seed, draw: draw, source: source, random: rand.New(source), whole: NewRow(columns)}
 }
 
-func (s *generatedSet) Rows() int { return s.rows }
+func (s *generated) Columns() []Column { return s.columns }
+func (s *generated) Rows() int         { return s.rows }
+func (*generated) Close()              {}
 
-func (s *generatedSet) Read(dst Row, index int) {
-	s.source.Seed(uint64(s.seed), mix(uint64(index)))
-	s.draw(dst, s.random)
+func (s *generated) Read(dst Row, index int) error {
+	s.source.Seed(uint64(s.seed), Mix(uint64(s.first+index)))
+	s.draw(s.whole, s.random)
+	for i, column := range s.whole {
+		copy(dst[i], column)
+	}
+	return nil
 }

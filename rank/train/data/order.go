@@ -19,7 +19,7 @@ func (o Order) Row(step, place int) int {
 		return index
 	}
 	epoch := (step - 1) / stepsPerEpoch
-	return int(permute(uint64(index), uint64(o.Rows), mix(uint64(o.Seed))+uint64(epoch)))
+	return int(permute(uint64(index), uint64(o.Rows), Mix(uint64(o.Seed))+uint64(epoch)))
 }
 
 // permute maps 0 to n-1 onto themselves, in an order that the key picks. A
@@ -29,11 +29,11 @@ func permute(x, n, key uint64) uint64 {
 	const rounds = 6
 	half := (bits.Len64(n-1) + 1) / 2
 	mask := uint64(1)<<half - 1
-	key = mix(key)
+	key = Mix(key)
 	for {
 		left, right := x>>half, x&mask
 		for round := range uint64(rounds) {
-			left, right = right, left^mix(key+right*rounds+round)&mask
+			left, right = right, left^Mix(key+right*rounds+round)&mask
 		}
 		if x = left<<half | right; x < n {
 			return x
@@ -41,8 +41,8 @@ func permute(x, n, key uint64) uint64 {
 	}
 }
 
-// mix is SplitMix64's output function: neighbouring inputs give unrelated results.
-func mix(x uint64) uint64 {
+// Mix is SplitMix64's output function: neighbouring inputs give unrelated results.
+func Mix(x uint64) uint64 {
 	x += 0x9e3779b97f4a7c15
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb

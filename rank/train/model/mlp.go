@@ -1,96 +1,121 @@
 package model
 
 import (
-	"math/rand/v2"
-
 	"ringside/rank/device"
+	"ringside/rank/train/arena"
 	"ringside/rank/train/data"
 )
 
 const mlpFeatures, mlpClasses = 5, 2
 
-// The columns of a classifier's batch.
+// The columns of a model that classifies floats.
 const (
 	columnInputs = iota
 	columnLabels
 )
 
-// repeatedMLP is three linear layers with no activation, the first two applied
+func classifierColumns(classes int, shape ...int) []data.Column {
+	return []data.Column{
+		columnInputs: {Name: "inputs", Shape: shape},
+		columnLabels: {Name: "labels", Limit: classes, LimitName: "number of classes"},
+	}
+}
+
+// floatTask packs rows of floats and their labels. Images go from PyTorch's
+// [channels, pixels] to our [pixels, channels].
+type floatTask struct {
+	inputs, labels   field
+	pixels, channels int
+}
+
+func (m *Model) floatTask(pixels, channels int) *floatTask {
+	t := &floatTask{m.field(m.options.Rows * pixels * channels), m.field(m.options.Rows), pixels, channels}
+	m.task = t
+	return t
+}
+
+func (t *floatTask) pack(b *Batch, rows []data.Row) {
+	for r, row := range rows {
+		t.labels.ints(b)[r] = row.Ints(columnLabels)[0]
+		in, out := row.Floats(columnInputs), t.inputs.floats(b)[r*t.pixels*t.channels:]
+		for c := range t.channels {
+			for i, value := range in[c*t.pixels:][:t.pixels] {
+				out[i*t.channels+c] = value
+			}
+		}
+	}
+}
+
+// load returns the batch's inputs in the model's type, which it puts in spare unless that is float32.
+func (t *floatTask) load(p *Pass, spare device.Tensor) device.Tensor {
+	inputs := device.Floats(t.inputs.on(p, p.Batch.Rows*t.pixels*t.channels))
+	if spare.Type == device.Float32 {
+		return inputs
+	}
+	spare = spare.Part(0, inputs.Count())
+	p.Device.Convert(spare, inputs, 1, false)
+	return spare
+}
+
+// buildMLP makes three linear layers with no activation, the first two applied
 // twice. The reuse is its purpose: it breaks an engine that takes a layer's
 // gradient for complete too early.
-type repeatedMLP struct {
-	params
-	layers []linear // in the order of application
-
-	device       device.Device
-	outputs      []device.Matrix // of each layer
-	grads        []device.Matrix // of the loss, by each output
-	losses, hits device.Buffer   // of each row
+func buildMLP(m *Model) {
+	task := m.floatTask(1, mlpFeatures)
+	layer1, fc1 := m.layer(), m.torchLinear("fc1", mlpFeatures, mlpFeatures)
+	layer2, fc2 := m.layer(), m.torchLinear("fc2", mlpFeatures, mlpFeatures)
+	layer3, fc3 := m.layer(), m.torchLinear("fc3", mlpFeatures, mlpClasses)
+	m.addStage(&dense{options: &m.options, linear: fc1, source: task}, layer1)
+	m.addStage(&dense{options: &m.options, linear: fc2}, layer2)
+	m.addStage(&dense{options: &m.options, linear: fc1}, layer1)
+	m.addStage(&dense{options: &m.options, linear: fc2}, layer2)
+	m.addStage(&classifier{options: &m.options, scorer: scorer{linear: fc3, labels: task.labels, judged: true}}, layer3)
 }
 
-func newRepeatedMLP() *repeatedMLP {
-	m := &repeatedMLP{}
-	fc1 := m.linear("fc1", mlpFeatures, mlpFeatures)
-	fc2 := m.linear("fc2", mlpFeatures, mlpFeatures)
-	m.layers = []linear{fc1, fc2, fc1, fc2, m.linear("fc3", mlpFeatures, mlpClasses)}
-	return m
+// dense is a stage of one linear layer.
+type dense struct {
+	options *Options
+	linear  linear
+	source  *floatTask // if the stage is the first
+	spare   device.Tensor
 }
 
-func (*repeatedMLP) Columns() []data.Column {
-	return []data.Column{
-		columnInputs: {Name: "inputs", Shape: []int{mlpFeatures}},
-		columnLabels: {Name: "labels", Limit: mlpClasses},
-	}
+func (s *dense) reserve(outputs, _, scratch *arena.Arena) device.Tensor {
+	s.spare = scratch.Take(s.options.Type, s.options.Rows, s.linear.in)
+	return outputs.Take(s.options.Type, s.options.Rows, s.linear.out)
 }
 
-// Sample draws from two overlapping clouds, one for each class. A plane
-// separates them as well as anything can, so this linear model is able to.
-func (*repeatedMLP) Sample(dst data.Row, random *rand.Rand) {
-	label := random.IntN(mlpClasses)
-	dst.Ints(columnLabels)[0] = int32(label)
-	inputs := dst.Floats(columnInputs)
-	for i := range inputs {
-		centre := float64((i+label)%2*2 - 1)
-		inputs[i] = float32(centre + random.NormFloat64())
+func (s *dense) input(p *Pass, x device.Tensor) device.Matrix {
+	if s.source != nil {
+		x = s.source.load(p, s.spare)
 	}
+	return x.Matrix(p.Batch.Rows, s.linear.in)
 }
 
-func (m *repeatedMLP) Prepare(d device.Device, rows int) (err error) {
-	m.device = d
-	alloc := func(cols int) device.Matrix {
-		var b device.Buffer
-		if err == nil {
-			b, err = d.Alloc(rows * cols * device.Float32.Size())
-		}
-		return device.Matrix{Tensor: device.Floats(b), Batch: 1, Rows: rows, Cols: cols, Stride: cols}
-	}
-	for _, layer := range m.layers {
-		m.outputs = append(m.outputs, alloc(layer.out))
-		m.grads = append(m.grads, alloc(layer.out))
-	}
-	m.losses, m.hits = alloc(1).Buffer, alloc(1).Buffer
-	return err
+func (s *dense) forward(p *Pass, y, x device.Tensor) {
+	product := s.linear.multiply(p, y, s.input(p, x))
+	p.Device.Combine(product, product, s.linear.biases(p), none, device.Dropout{})
 }
 
-func (m *repeatedMLP) Backprop(pass Pass) {
-	d, last := m.device, len(m.layers)-1
-	input := func(layer int) device.Matrix {
-		if layer == 0 {
-			return device.Floats(pass.Batch[columnInputs]).Matrix(m.outputs[0].Rows, mlpFeatures)
-		}
-		return m.outputs[layer-1]
-	}
-	for i, layer := range m.layers {
-		layer.forward(d, pass.Weights, m.outputs[i], input(i))
-	}
-	d.Copy(m.grads[last].Buffer, m.outputs[last].Buffer)
-	d.CrossEntropy(m.losses, m.hits, m.grads[last], device.Floats(pass.Weights.Value(m.layers[last].bias)), pass.Batch[columnLabels], 1/float32(pass.GlobalRows))
-	d.Convert(device.Floats(m.losses), device.Floats(m.losses), 1/float32(pass.GlobalRows), false)
-	d.Sum(pass.Loss, m.losses)
-	for i := last; i >= 0; i-- {
-		m.layers[i].paramGrads(d, pass.Weights, m.grads[i], input(i))
-		if i > 0 {
-			m.layers[i].inputGrad(d, pass.Weights, m.grads[i-1], m.grads[i])
-		}
-	}
+func (s *dense) backward(p *Pass, dx, dy, x, _ device.Tensor) {
+	s.linear.backward(p, dx, dy.Matrix(p.Batch.Rows, s.linear.out), s.input(p, x), false)
+}
+
+// classifier is a last stage of one linear layer.
+type classifier struct {
+	options *Options
+	scorer  scorer
+}
+
+func (s *classifier) reserve(_, kept, _ *arena.Arena) device.Tensor {
+	s.scorer.reserve(kept, s.options.Type, s.options.Rows)
+	return none
+}
+
+func (s *classifier) forward(p *Pass, _, x device.Tensor) {
+	s.scorer.forward(p, x.Matrix(p.Batch.Rows, s.scorer.in), p.Batch.Global.Rows)
+}
+
+func (s *classifier) backward(p *Pass, dx, _, x, _ device.Tensor) {
+	s.scorer.backward(p, dx, x.Matrix(p.Batch.Rows, s.scorer.in))
 }

@@ -1,6 +1,6 @@
 // Package model holds the built-in models, each written once over [device.Device].
-// A model owns its activations. Where its weights and gradients live is the
-// engine's business.
+// A model is a chain of stages, and owns their activations. Where its weights
+// and gradients live, and when, is the engine's business.
 package model
 
 import (
@@ -8,60 +8,224 @@ import (
 	"math/rand/v2"
 
 	"ringside/rank/device"
+	"ringside/rank/train/arena"
 	"ringside/rank/train/data"
 	"ringside/spec"
 )
 
+// Options says which model to build, and for what.
+type Options struct {
+	Name   string
+	Config spec.ModelConfig
+	// Columns is what [Columns] gave, with the sizes that the data has.
+	Columns []data.Column
+	Rows    int // the most in one pass
+	Type    device.DType
+	// Recompute keeps only each stage's output through the forward pass.
+	Recompute bool
+	NoDropout bool
+}
+
 // Model is a network and its loss.
-type Model interface {
-	// Params lists the tensors that are trained.
-	Params() []Param
-	// Columns lists the tensors of a batch.
-	Columns() []data.Column
-	// Sample draws one row of built-in data, which the model can learn.
-	Sample(dst data.Row, random *rand.Rand)
-	// Prepare allocates what Backprop needs for batches of the given number of rows.
-	Prepare(d device.Device, rows int) error
-	// Backprop queues the forward and backward passes over a batch. It adds the
-	// batch's share of the global loss to pass.Loss, and that share's gradient to pass.Weights.
-	Backprop(pass Pass)
+type Model struct {
+	// Params lists the tensors that are trained, layer by layer.
+	Params []Param
+	// Uses lists, for each stage, the layers whose tensors it reads.
+	Uses [][]int
+	// Stats names the parts of Running, which is batch norm's float32 statistics.
+	Stats   []Stat
+	Running device.Tensor
+
+	options Options
+	task    task
+	stages  []stage
+	layers  int // declared so far
+	sites   int // places with dropout, so far
+	words   int // in a packed batch
+
+	input   device.Tensor    // the packed batch
+	outputs []device.Tensor  // of each stage
+	flow    [2]device.Tensor // the gradients of neighbouring outputs
 }
 
-// Pass is one rank's part of a step. Summed over the ranks, losses and
-// gradients are those of the global batch.
-type Pass struct {
-	Weights    Weights
-	Batch      []device.Buffer // as [Model.Columns] describes
-	GlobalRows int
-	Loss       device.Buffer // one float64
+// stage is a run of layers, from one activation to the next.
+type stage interface {
+	// reserve takes the stage's memory for the largest batch, and returns its
+	// output's. What is taken from kept lasts from forward to backward.
+	reserve(outputs, kept, scratch *arena.Arena) device.Tensor
+	// forward sets y from x. Both are flat, and may be longer than this batch needs.
+	forward(p *Pass, y, x device.Tensor)
+	// backward sets dx and adds to the weights' gradients. It may spoil dy.
+	backward(p *Pass, dx, dy, x, y device.Tensor)
 }
 
-// Weights gives a model its tensors, by their index in [Model.Params]. A model
-// asks at each use, and keeps no buffer from one layer to the next.
-type Weights interface {
-	Value(param int) device.Buffer
-	Grad(param int) device.Buffer
+// task is the host's side of a model.
+type task interface {
+	// pack fills a batch's words and sizes from its rows.
+	pack(b *Batch, rows []data.Row)
 }
 
-// Param describes one trained tensor. Its name and shape are PyTorch's.
-type Param struct {
-	Name  string
-	Shape []int
-	// Draw gives one element's starting value.
-	Draw func(random *rand.Rand) float32
-}
-
-// Len is the number of elements.
-func (p Param) Len() int { return data.Column{Shape: p.Shape}.Width() }
-
-// New returns the model that a spec asks for.
-func New(t *spec.Train) (Model, error) {
-	if t.Model == "repeated_mlp" {
-		return newRepeatedMLP(), nil
+// Columns lists the tensors of a model's rows. Sizes that the data decides are left open.
+func Columns(name string, c spec.ModelConfig) []data.Column {
+	switch name {
+	case spec.ModelMLP:
+		return classifierColumns(mlpClasses, mlpFeatures)
+	case spec.ModelResNet:
+		return classifierColumns(c.NumClasses, imageChannels, data.OpenHeight, data.OpenWidth)
+	default:
+		return textColumns(name, c)
 	}
-	return nil, &spec.Cause{
-		Code:     spec.CauseBadInput,
-		Evidence: fmt.Sprintf("this node's rank program has no model %q", t.Model),
-		Advice:   "Install the server's version of Ringside on the node.",
+}
+
+// New builds a model, which has no memory until [Model.Reserve].
+func New(o Options) (*Model, error) {
+	m := &Model{options: o}
+	switch o.Name {
+	case spec.ModelMLP:
+		buildMLP(m)
+	case spec.ModelResNet:
+		buildResNet(m)
+	case spec.ModelBERT, spec.ModelClassifier:
+		buildBERT(m)
+	default:
+		return nil, &spec.Cause{
+			Code:     spec.CauseBadInput,
+			Evidence: fmt.Sprintf("this node's rank program has no model %q", o.Name),
+			Advice:   "Install the server's version of Ringside on the node.",
+		}
+	}
+	return m, nil
+}
+
+func (m *Model) addStage(s stage, layers ...int) {
+	m.stages, m.Uses = append(m.stages, s), append(m.Uses, layers)
+}
+
+// Reserve takes the memory for activations from a. It may be called again, with another arena.
+func (m *Model) Reserve(a *arena.Arena) {
+	kept, scratch := new(arena.Arena), new(arena.Arena)
+	m.reserveStages(new(arena.Arena), kept, scratch)
+	largest := 0
+	for _, output := range m.outputs {
+		largest = max(largest, output.Count())
+	}
+	m.flow = [2]device.Tensor{a.Take(m.options.Type, largest), a.Take(m.options.Type, largest)}
+	m.input = a.Take(device.Int32, m.words)
+	m.Running = a.Take(device.Float32, m.runningCount())
+	m.reserveStages(a, a.Inner(kept.Peak), a.Inner(scratch.Peak))
+}
+
+func (m *Model) reserveStages(outputs, kept, scratch *arena.Arena) {
+	m.outputs = m.outputs[:0]
+	for _, s := range m.stages {
+		m.outputs = append(m.outputs, s.reserve(outputs, kept, scratch))
+		scratch.Rewind()
+		if m.options.Recompute {
+			kept.Rewind()
+		}
+	}
+}
+
+// Pass is a batch's way through a model. Summed over all batches of a step, on
+// all ranks, gradients are LossScale times those of the global batch's loss.
+type Pass struct {
+	Device  device.Device
+	Weights Weights
+	Batch   *Batch
+	// Sums has [SumCount] float64, which the pass adds to.
+	Sums      device.Buffer
+	LossScale float64
+	// Eval turns dropout off and freezes batch norm.
+	Eval bool
+	// Key decides what dropout drops.
+	Key uint64
+
+	model  *Model
+	replay bool // the stage has been through this batch before
+}
+
+// What a pass adds to its Sums.
+const (
+	SumRowLoss   = iota // cross-entropy of each row's label
+	SumTokenLoss        // cross-entropy of each masked token
+	SumHits             // right guesses: of masked tokens if the model has them, else of labels
+	SumCount
+)
+
+// Weights gives a stage the tensors of its layers, by their index in [Model.Params].
+type Weights interface {
+	Value(param int) device.Tensor
+	Grad(param int) device.Tensor
+}
+
+// Forward queues one stage. The first takes the batch to the device.
+func (m *Model) Forward(p *Pass, stage int) {
+	if p.Batch.Rows == 0 {
+		return
+	}
+	if stage == 0 {
+		p.Device.Upload(m.input.Buffer, device.BytesOf(p.Batch.words))
+	}
+	p.model, p.replay = m, false
+	m.stages[stage].forward(p, m.outputs[stage], m.inputOf(stage))
+}
+
+// Backward queues one stage's gradients, after those of all later stages.
+func (m *Model) Backward(p *Pass, stage int) {
+	s, x, y := m.stages[stage], m.inputOf(stage), m.outputs[stage]
+	if m.options.Recompute && stage < len(m.stages)-1 {
+		p.replay = true
+		s.forward(p, y, x)
+	}
+	s.backward(p, m.flow[stage%2], m.flow[(stage+1)%2], x, y)
+}
+
+func (m *Model) inputOf(stage int) device.Tensor {
+	if stage == 0 {
+		return device.Tensor{}
+	}
+	return m.outputs[stage-1]
+}
+
+// dropout is one place where a model drops elements.
+type dropout struct {
+	rate float32
+	site uint64
+}
+
+func (m *Model) dropout(rate float64) dropout {
+	if m.sites++; m.options.NoDropout {
+		rate = 0
+	}
+	return dropout{float32(rate), uint64(m.sites)}
+}
+
+func (d dropout) in(p *Pass) device.Dropout {
+	if p.Eval || d.rate == 0 {
+		return device.Dropout{}
+	}
+	return device.Dropout{Rate: d.rate, Key: data.Mix(p.Key + d.site)}
+}
+
+// apply returns x with elements dropped. It is in spare, which may be x, unless nothing is dropped.
+func (d dropout) apply(p *Pass, spare device.Tensor, x device.Matrix) device.Matrix {
+	drop := d.in(p)
+	if drop.Rate == 0 {
+		return x
+	}
+	rows := x.Batch * x.Rows
+	p.Device.Combine(spare.Matrix(rows, x.Cols), x.Matrix(rows, x.Cols), device.Tensor{}, device.Tensor{}, drop)
+	return spare.Matrices(x.Batch, x.Rows, x.Cols)
+}
+
+// Sampler returns what draws a row of a model's built-in data, which it can learn.
+func Sampler(name string, c spec.ModelConfig, columns []data.Column) func(data.Row, *rand.Rand) {
+	switch name {
+	case spec.ModelMLP:
+		return samplePoint
+	case spec.ModelResNet:
+		return images{classes: c.NumClasses, height: columns[columnInputs].Shape[1], width: columns[columnInputs].Shape[2]}.sample
+	default:
+		return text{config: c, pretraining: name == spec.ModelBERT}.sample
 	}
 }

@@ -3,88 +3,84 @@
 package tensorfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/nlpodyssey/safetensors"
 	"golang.org/x/sys/unix"
-
-	"ringside/spec"
 )
 
-// File is an open safetensors file. It is mapped, so only the parts that are used are read.
+// File is an open safetensors file. Only the parts that are asked for are read.
 type File struct {
-	label   string
-	mapping []byte
-	tensors safetensors.SafeTensors
-}
-
-// Open maps the file at path. Messages call it label, such as the key of the spec that named it.
-func Open(path, label string) (*File, error) {
-	f := &File{label: label}
-	if err := f.mapPath(path); err != nil {
-		return nil, err
-	}
-	tensors, err := safetensors.Deserialize(f.mapping)
-	if err != nil {
-		defer f.Close()
-		return nil, f.unreadable(err)
-	}
-	f.tensors = tensors
-	return f, nil
+	*Input
+	tensors map[string]*safetensors.TensorInfo
+	start   int64 // of the tensors' bytes
 }
 
 const exportAdvice = "Write it with safetensors, for example by safetensors.torch.save_file."
 
-func (f *File) mapPath(path string) error {
-	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
-		return &spec.Cause{
-			Code:     spec.CauseMissingPath,
-			Evidence: f.label + " does not exist on this node",
-			Advice:   "An absolute path must exist on every node. To have the file uploaded, name it by a relative path.",
-		}
-	}
+// Open reads the header of the file at path. Messages call it label.
+func Open(path, label string) (*File, error) {
+	in, err := OpenInput(path, label)
 	if err != nil {
-		return f.Bad("Let the worker's user read it.", "cannot be opened: %v", errors.Unwrap(err))
+		return nil, err
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s: %w", f.label, err)
-	case !info.Mode().IsRegular():
-		return f.Bad("Name one safetensors file.", "is a folder or a device, not a file")
-	case info.Size() == 0:
-		return f.Bad(exportAdvice, "is empty")
+	f, err := Parse(in)
+	if err != nil {
+		in.Close()
 	}
-	if f.mapping, err = unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE); err != nil {
-		return f.Bad("Copy it to a local disk.", "cannot be mapped into memory: %v", err)
+	return f, err
+}
+
+// Parse reads the header of an input, which the file then owns.
+func Parse(in *Input) (*File, error) {
+	// The library wants the whole file, though it looks only at the header.
+	mapping, err := unix.Mmap(int(in.file.Fd()), 0, int(in.Size), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, in.Bad("Copy it to a local disk.", "cannot be mapped into memory: %v", err)
 	}
-	return nil
+	defer unix.Munmap(mapping) //nolint:errcheck // it fails only for what was never mapped
+	headerBytes, header, err := safetensors.ReadMetadata(mapping)
+	if err != nil {
+		return nil, unreadable(in, mapping, err)
+	}
+	return &File{Input: in, tensors: header.Tensors(), start: lengthBytes + int64(headerBytes)}, nil
+}
+
+// lengthBytes is the size of the header's length, which comes first. The header is a JSON object.
+const lengthBytes = 8
+
+// otherFormats has, by their first bytes, the files that people bring instead: what each is, and what to do.
+var otherFormats = map[string][2]string{
+	"\x89HDF":                  {"an HDF5 file", "Convert it with examples/convert_mlperf_hdf5.py."},
+	"PK\x03\x04":               {"a zip archive, as torch.save and numpy.savez write", exportAdvice},
+	"\x1f\x8b\x08":             {"compressed with gzip", "Unpack it, and name the file or folder that it holds."},
+	"version https://git-lfs.": {"a Git LFS pointer", "Fetch the file itself with git lfs pull."},
 }
 
 // unreadable tells a file that was cut short from one that was never right, which the library's errors don't.
-func (f *File) unreadable(err error) error {
-	const lengthBytes = 8 // the header's length comes first, then the header, a JSON object
+func unreadable(f *Input, mapping []byte, err error) error {
 	const again = "Copy or write the file again."
-	size := uint64(len(f.mapping))
-	if size <= lengthBytes || f.mapping[lengthBytes] != '{' {
-		return f.Bad(exportAdvice, "is not a safetensors file, or is truncated: it starts with %q", f.mapping[:min(size, 16)])
+	size := uint64(len(mapping))
+	for start, what := range otherFormats {
+		if bytes.HasPrefix(mapping, []byte(start)) {
+			return f.Bad(what[1], "is %s, not a safetensors file", what[0])
+		}
 	}
-	headerBytes := binary.LittleEndian.Uint64(f.mapping)
+	if size <= lengthBytes || mapping[lengthBytes] != '{' {
+		return f.Bad(exportAdvice, "is not a safetensors file, or is truncated: it starts with %q", mapping[:min(size, 16)])
+	}
+	headerBytes := binary.LittleEndian.Uint64(mapping)
 	if headerBytes > size-lengthBytes {
 		return f.Bad(again, "is truncated: it has %d bytes, and its header alone takes %d", size, headerBytes)
 	}
 	var header safetensors.Metadata
-	if json.Unmarshal(f.mapping[lengthBytes:][:headerBytes], &header) == nil {
+	if json.Unmarshal(mapping[lengthBytes:][:headerBytes], &header) == nil {
 		var end uint64
 		for _, info := range header.Tensors() {
 			end = max(end, info.DataOffsets[1])
@@ -99,42 +95,32 @@ func (f *File) unreadable(err error) error {
 	return f.Bad(exportAdvice, "is not a valid safetensors file: %.300v", err)
 }
 
-// Bad makes a bad-input cause whose evidence is the file's label and then the formatted text.
-func (f *File) Bad(advice, format string, args ...any) error {
-	return &spec.Cause{Code: spec.CauseBadInput, Evidence: f.label + " " + fmt.Sprintf(format, args...), Advice: advice}
-}
+// Has reports whether the file holds a tensor.
+func (f *File) Has(name string) bool { return f.tensors[name] != nil }
 
-// Names lists the file's tensors in alphabetical order.
-func (f *File) Names() []string { return slices.Sorted(slices.Values(f.tensors.Names())) }
-
-// AnySize in a wanted shape matches a dimension of any size.
-const AnySize = -1
-
-// Tensor finds a tensor that must have the given shape, and hold integers or else floats.
-func (f *File) Tensor(name string, shape []int, integer bool) (Tensor, error) {
-	view, ok := f.tensors.Tensor(name)
-	if !ok {
-		return Tensor{}, f.Bad("Add the tensor under that name, or choose the model that the file was made for.",
-			"has no tensor %q; it has %s", name, listNames(f.Names()))
+// Tensor finds a tensor that must have the given shape, and hold integers or else
+// floats. A negative size in the shape matches any.
+func (f *File) Tensor(name string, shape []int, integer bool) (*Tensor, error) {
+	info := f.tensors[name]
+	if info == nil {
+		return nil, f.Bad("Add the tensor under that name, or choose the model that the file was made for.",
+			"has no tensor %q; it has %s", name, listNames(slices.Sorted(maps.Keys(f.tensors))))
 	}
-	t := Tensor{view: view}
-	for _, size := range view.Shape() {
+	t := &Tensor{input: f.Input, kind: info.DType, start: f.start + int64(info.DataOffsets[0])}
+	for _, size := range info.Shape {
 		t.Shape = append(t.Shape, int(size))
 	}
-	if !slices.EqualFunc(t.Shape, shape, func(have, want int) bool { return have == want || (want == AnySize && have >= 0) }) {
-		return Tensor{}, f.Bad("Reshape the tensor, or choose the model that the file was made for.",
-			"has tensor %q with shape %s, and the model needs %s", name, formatShape(t.Shape), formatShape(shape))
+	if !slices.EqualFunc(t.Shape, shape, func(have, want int) bool { return have == want || (want < 0 && have >= 0) }) {
+		return nil, f.Bad("Reshape the tensor, or choose the model and config that the file was made for.",
+			"has tensor %q with shape %s, and the model needs %s", name, FormatShape(t.Shape), FormatShape(shape))
 	}
 	if t.isFloat() == integer {
 		want := map[bool]string{true: "integers", false: "floats"}[integer]
-		return Tensor{}, f.Bad("Convert the tensor; any width will do.",
-			"has tensor %q of type %v, and the model needs %s", name, view.DType(), want)
+		return nil, f.Bad("Convert the tensor; any width will do.",
+			"has tensor %q of type %v, and the model needs %s", name, info.DType, want)
 	}
 	return t, nil
 }
-
-// Close unmaps the file. Its tensors must not be read afterwards.
-func (f *File) Close() error { return unix.Munmap(f.mapping) }
 
 func listNames(names []string) string {
 	const most = 8
@@ -147,12 +133,13 @@ func listNames(names []string) string {
 	return fmt.Sprintf("%.600s", strings.Join(names, ", "))
 }
 
-func formatShape(shape []int) string {
+// FormatShape words a shape. A negative size is open, and stands for the letter with the opposite code.
+func FormatShape(shape []int) string {
 	sizes := make([]string, len(shape))
 	for i, size := range shape {
 		sizes[i] = fmt.Sprint(size)
-		if size == AnySize {
-			sizes[i] = "N"
+		if size <= -'A' && size >= -'Z' {
+			sizes[i] = string(rune(-size))
 		}
 	}
 	return fmt.Sprintf("[%.200s]", strings.Join(sizes, ", "))

@@ -1,22 +1,24 @@
 package tensorfile
 
 import (
-	"encoding/binary"
 	"math"
 
 	"github.com/nlpodyssey/safetensors"
-	"github.com/x448/float16"
+
+	"ringside/rank/device"
 )
 
-// Tensor is one tensor of an open [File]. Its elements are decoded one by one,
-// since the format does not promise that they are aligned.
+// Tensor is one tensor of an open [File].
 type Tensor struct {
 	Shape []int
-	view  safetensors.TensorView
+
+	input *Input
+	kind  safetensors.DType
+	start int64
 }
 
-func (t Tensor) isFloat() bool {
-	switch t.view.DType() {
+func (t *Tensor) isFloat() bool {
+	switch t.kind {
 	case safetensors.F16, safetensors.BF16, safetensors.F32, safetensors.F64:
 		return true
 	default:
@@ -24,48 +26,73 @@ func (t Tensor) isFloat() bool {
 	}
 }
 
-// bits is element i, as the file holds it.
-func (t Tensor) bits(i int) uint64 {
-	switch data := t.view.Data(); t.view.DType().Size() {
-	case 1:
-		return uint64(data[i])
-	case 2:
-		return uint64(binary.LittleEndian.Uint16(data[2*i:]))
-	case 4:
-		return uint64(binary.LittleEndian.Uint32(data[4*i:]))
-	default:
-		return binary.LittleEndian.Uint64(data[8*i:])
+// Scratch is where elements lie between the file and their conversion. It is
+// kept from read to read, so that reading does not allocate. The zero value is ready.
+type Scratch struct{ words []uint64 }
+
+// Bytes returns room for size bytes, aligned for any element.
+func (s *Scratch) Bytes(size int) []byte {
+	if words := (size + 7) / 8; words > len(s.words) {
+		s.words = make([]uint64, words)
 	}
+	return device.BytesOf(s.words)[:size]
+}
+
+func (t *Tensor) read(s *Scratch, first, count int) ([]byte, error) {
+	size := int(t.kind.Size())
+	raw := s.Bytes(count * size)
+	return raw, t.input.ReadAt(raw, t.start+int64(first*size))
 }
 
 // Floats fills dst from a tensor of floats, starting at element first.
-func (t Tensor) Floats(dst []float32, first int) {
-	for i := range dst {
-		switch bits := t.bits(first + i); t.view.DType() {
-		case safetensors.F16:
-			dst[i] = float16.Frombits(uint16(bits)).Float32()
-		case safetensors.BF16:
-			dst[i] = math.Float32frombits(uint32(bits) << 16)
-		case safetensors.F32:
-			dst[i] = math.Float32frombits(uint32(bits))
-		default:
-			dst[i] = float32(math.Float64frombits(bits))
-		}
+func (t *Tensor) Floats(dst []float32, first int, s *Scratch) error {
+	if t.kind == safetensors.F32 {
+		return t.input.ReadAt(device.BytesOf(dst), t.start+4*int64(first))
 	}
+	raw, err := t.read(s, first, len(dst))
+	half := device.Float16
+	switch t.kind {
+	case safetensors.F64:
+		convert(dst, device.View[float64](raw))
+		return err
+	case safetensors.BF16:
+		half = device.BFloat16
+	default:
+	}
+	for i, bits := range device.View[uint16](raw) {
+		dst[i] = half.Widen(bits)
+	}
+	return err
 }
 
-// Int is element i of a tensor of integers. What int64 cannot hold becomes its greatest value.
-func (t Tensor) Int(i int) int64 {
-	switch bits := t.bits(i); t.view.DType() {
+// Ints fills dst from a tensor of integers, starting at element first. What int64 cannot hold becomes its greatest value.
+func (t *Tensor) Ints(dst []int64, first int, s *Scratch) error {
+	raw, err := t.read(s, first, len(dst))
+	switch t.kind {
 	case safetensors.I8:
-		return int64(int8(bits))
+		convert(dst, device.View[int8](raw))
 	case safetensors.I16:
-		return int64(int16(bits))
+		convert(dst, device.View[int16](raw))
+	case safetensors.U16:
+		convert(dst, device.View[uint16](raw))
 	case safetensors.I32:
-		return int64(int32(bits))
+		convert(dst, device.View[int32](raw))
+	case safetensors.U32:
+		convert(dst, device.View[uint32](raw))
 	case safetensors.I64:
-		return int64(bits)
+		convert(dst, device.View[int64](raw))
+	case safetensors.U64:
+		for i, v := range device.View[uint64](raw) {
+			dst[i] = int64(min(v, math.MaxInt64))
+		}
 	default:
-		return int64(min(bits, math.MaxInt64))
+		convert(dst, raw)
+	}
+	return err
+}
+
+func convert[To, From device.Number](dst []To, src []From) {
+	for i, v := range src {
+		dst[i] = To(v)
 	}
 }

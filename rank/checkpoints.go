@@ -1,0 +1,132 @@
+package rank
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+// checkpoints is the server's store of them, as the worker relays it.
+type checkpoints struct {
+	client http.Client // without a timeout, since a file may be large
+	// patience is how long the worker or the server may be away. The other ranks wait no longer.
+	patience time.Duration
+}
+
+func newCheckpoints(socket *workerSocket, patience time.Duration) *checkpoints {
+	return &checkpoints{client: http.Client{Transport: socket.client.Transport}, patience: patience}
+}
+
+// awayError is a failure that another try may not meet.
+type awayError struct{ error }
+
+func (c *checkpoints) retry(ctx context.Context, try func() error) error {
+	var since time.Time
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		err := try()
+		if _, away := errors.AsType[awayError](err); !away {
+			return err
+		}
+		if since.IsZero() {
+			since = time.Now()
+		}
+		if time.Since(since) > c.patience {
+			return fmt.Errorf("the server was out of reach for %v: %w", spec.Duration(c.patience), err)
+		}
+		if ended := pause(ctx, wait/2+rand.N(wait/2)); ended != nil {
+			return fmt.Errorf("%w: %w", err, ended)
+		}
+	}
+}
+
+// do makes one request, and gives a good answer's body to read.
+func (c *checkpoints) do(ctx context.Context, method, route string, query url.Values, body io.Reader, size int64, read func(io.Reader) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://worker"+wire.CheckpointPath+route+"?"+query.Encode(), body)
+	if err != nil {
+		return err
+	}
+	request.ContentLength = size
+	response, err := c.client.Do(request)
+	if err != nil {
+		return awayError{fmt.Errorf("the worker does not answer: %w", err)}
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusMultipleChoices {
+		return read(answerBody{response.Body})
+	}
+	answer, _ := io.ReadAll(response.Body) // the status is enough to go on
+	switch err := refusal(response.StatusCode, answer); {
+	case response.StatusCode >= http.StatusInternalServerError:
+		return awayError{err}
+	case response.StatusCode == http.StatusNotFound && method == http.MethodGet:
+		return fs.ErrNotExist
+	case response.StatusCode == http.StatusConflict:
+		return errAttemptEnded("before its checkpoint was stored")
+	default:
+		return &spec.Cause{Code: spec.CauseBadInput, Evidence: "checkpoints: " + err.Error(), Advice: "Check train.resume, or keep checkpoints in a train.checkpoint_dir."}
+	}
+}
+
+// answerBody tells a connection that broke from a file that ended.
+type answerBody struct{ io.Reader }
+
+func (b answerBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		err = awayError{err}
+	}
+	return n, err
+}
+
+func ignore(io.Reader) error { return nil }
+
+// Put streams the file, so that it is never whole in memory. Write stays on the
+// caller's goroutine, which owns the device.
+func (c *checkpoints) Put(ctx context.Context, step int, name string, size int64, write func(io.Writer) error) error {
+	if size > wire.MaxArtifactBytes {
+		return &spec.Cause{
+			Code:     spec.CauseBadInput,
+			Evidence: fmt.Sprintf("this rank's part of a checkpoint is %d MiB, and the server keeps files of up to %s", size>>20, spec.Size(wire.MaxArtifactBytes)),
+			Advice:   "Set train.checkpoint_dir to a folder that the nodes share.",
+		}
+	}
+	query := url.Values{"step": {strconv.Itoa(step)}, "name": {name}}
+	return c.retry(ctx, func() error {
+		body, file := io.Pipe()
+		sent := make(chan error)
+		go func() {
+			err := c.do(ctx, http.MethodPut, "", query, body, size, ignore)
+			body.Close()
+			sent <- err
+		}()
+		err := write(file)
+		file.CloseWithError(err)
+		if sendErr := <-sent; err == nil || errors.Is(err, io.ErrClosedPipe) && sendErr != nil {
+			return sendErr
+		}
+		return err
+	})
+}
+
+func (c *checkpoints) Publish(ctx context.Context, step, files int) error {
+	query := url.Values{"step": {strconv.Itoa(step)}, "files": {strconv.Itoa(files)}}
+	return c.retry(ctx, func() error { return c.do(ctx, http.MethodPost, "", query, nil, 0, ignore) })
+}
+
+func (c *checkpoints) Get(ctx context.Context, otherRun, name string, read func(io.Reader) error) error {
+	query := url.Values{"name": {name}}
+	if otherRun != "" {
+		query.Set("run", otherRun)
+	}
+	return c.retry(ctx, func() error { return c.do(ctx, http.MethodGet, "/file", query, nil, 0, read) })
+}

@@ -1,0 +1,55 @@
+// Package arena lays many tensors out in one allocation. So what a run needs is
+// known before any of it is taken, and a step never allocates.
+package arena
+
+import "ringside/rank/device"
+
+const (
+	alignment = 256 // bytes; what cuBLAS likes best
+	// huge is more bytes than any device has. Sizes stop growing there, and so never overflow.
+	huge = 1 << 56
+)
+
+// Arena hands out memory from its start on. The zero value only measures: its
+// tensors have the right sizes, and no memory behind them.
+type Arena struct {
+	memory device.Buffer
+	used   int
+	// Peak is the bytes that it takes to hold everything handed out so far.
+	Peak int
+}
+
+// Over returns an arena that hands out memory, which a measuring pass has sized.
+func Over(memory device.Buffer) *Arena { return &Arena{memory: memory} }
+
+// Take returns a tensor whose count is the product of dims.
+func (a *Arena) Take(kind device.DType, dims ...int) device.Tensor {
+	size := kind.Size()
+	for _, dim := range dims {
+		if dim > 0 && size > huge/dim {
+			size, dim = huge, 1
+		}
+		size *= dim
+	}
+	buffer := device.GPUBuffer(0, size)
+	if a.memory.Len() > 0 && size > 0 {
+		buffer = a.memory.Slice(a.used, size)
+	}
+	a.used = min(a.used+Align(size), huge)
+	a.Peak = max(a.Peak, a.used)
+	return device.Tensor{Buffer: buffer, Type: kind}
+}
+
+// Inner takes bytes, and returns an arena over them. It measures if a does.
+func (a *Arena) Inner(bytes int) *Arena {
+	if memory := a.Take(device.Uint8, bytes); a.memory.Len() > 0 {
+		return Over(memory.Buffer)
+	}
+	return new(Arena)
+}
+
+// Rewind hands the same memory out again, to a user who will not need it at the same time.
+func (a *Arena) Rewind() { a.used = 0 }
+
+// Align rounds bytes up to where the next tensor may start.
+func Align(bytes int) int { return (bytes + alignment - 1) / alignment * alignment }

@@ -1,0 +1,202 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"ringside/rank/device"
+	"ringside/rank/session"
+	"ringside/rank/train/arena"
+	"ringside/rank/train/data"
+	"ringside/rank/train/loader"
+	"ringside/rank/train/model"
+	"ringside/rank/train/zero"
+	"ringside/spec"
+)
+
+// engine is one rank's part in training one model in one configuration.
+type engine struct {
+	*session.Session
+	spec   *spec.Train
+	inputs *inputs
+
+	model    *model.Model
+	state    *zero.State
+	tally    tally
+	pass     model.Pass
+	schedule schedule
+	scaler   scaler
+	batches  *loader.Loader // from begin on
+	progress
+	faults int // non-finite steps that the run went on from
+
+	// leave is called before a fault ends the rank, so that its last points get out.
+	leave func() error
+}
+
+// progress is how far a run has come.
+type progress struct {
+	step    int   // the last that is done
+	samples int64 // rows that were trained on
+	skipped int   // steps whose update was left out
+}
+
+var precisions = map[string]device.DType{
+	spec.PrecisionFP32: device.Float32, spec.PrecisionBF16: device.BFloat16, spec.PrecisionFP16: device.Float16,
+}
+
+// newEngine takes all the memory that its steps will need.
+func newEngine(s *session.Session, t *spec.Train, in *inputs) (*engine, error) {
+	kind, ranks := precisions[t.Precision], s.Job.Spec.Ranks()
+	m, err := model.New(model.Options{
+		Name: t.Model, Config: in.config, Columns: in.train.Columns(), Rows: t.BatchSize, Type: kind,
+		Recompute: t.ActivationCheckpointing, NoDropout: s.Job.Spec.Kind == spec.KindParity,
+	})
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{Session: s, spec: t, inputs: in, model: m, scaler: newScaler(t), leave: func() error { return nil }}
+	e.schedule = newSchedule(t, in.train.Rows()/t.GlobalBatch(ranks))
+	e.state = zero.New(m, zero.Options{
+		Stage: t.Zero, Rank: s.Job.Rank, Ranks: ranks, Type: kind,
+		Passes: t.GradAccumulation, BucketBytes: int(t.BucketSize), Optimizer: t.Optimizer,
+	})
+	if err := e.allocate(); err != nil {
+		return nil, err
+	}
+	e.pass = model.Pass{Device: s.Device, Weights: e.state, Sums: e.tally.sums()}
+	return e, e.state.Attach(s.Device)
+}
+
+func (e *engine) reserve(a *arena.Arena) {
+	e.state.Reserve(a)
+	e.model.Reserve(a)
+	e.tally.reserve(a, len(e.model.Params), e.state.Ranks)
+}
+
+func (e *engine) share() loader.Share {
+	return loader.Share{Rank: e.Job.Rank, Ranks: e.state.Ranks, Passes: e.spec.GradAccumulation, Rows: e.spec.BatchSize, Balance: e.spec.ExchangePadding}
+}
+
+func (e *engine) globalBatch() int { return e.spec.GlobalBatch(e.state.Ranks) }
+
+// begin follows the loading of each rank's own weights. The state must be connected.
+func (e *engine) begin(ctx context.Context) error {
+	set := e.inputs.train
+	order := data.Order{Rows: set.Rows(), GlobalBatch: e.globalBatch(), Shuffle: *e.spec.Data.Shuffle, Seed: *e.spec.Seed}
+	e.batches = loader.Train(set, e.model, e.share(), order, e.step+1, e.spec.Steps)
+	return e.state.Loaded(ctx)
+}
+
+func (e *engine) close() {
+	if e.batches != nil {
+		e.batches.Close()
+	}
+	e.inputs.close()
+}
+
+// measured is a step whose gradient is reduced, and whose update is still to come.
+type measured struct {
+	record
+	scalars
+	began time.Time
+}
+
+// measure runs the next step's passes.
+func (e *engine) measure(ctx context.Context) (m measured, err error) {
+	e.step++
+	m.began, e.state.Waited = time.Now(), 0
+	e.Device.Zero(e.tally.local.Buffer)
+	if err := e.drillBefore(ctx); err != nil {
+		return m, err
+	}
+	for pass := range e.spec.GradAccumulation {
+		if err := e.backpropagate(ctx, pass); err != nil {
+			return m, err
+		}
+	}
+	if err := e.drillAfter(ctx); err != nil {
+		return m, err
+	}
+	e.state.SumSquares(e.tally.squares())
+	if m.scalars, err = e.agree(ctx, e.state.Replicated()); err != nil {
+		return m, err
+	}
+	loss, norm := e.pass.Batch.Global.Loss(m.global.sums), math.Sqrt(total(m.global.squares))/e.scaler.Scale
+	if !isFinite(norm) && e.state.Ranks == 1 { // see backpropagate
+		e.state.CountNonfinite(e.tally.counts())
+		m.scalars, err = e.agree(ctx, false)
+	}
+	e.samples += int64(e.globalBatch())
+	m.record = record{
+		step: e.step, loss: loss, gradNorm: norm, lr: e.schedule.at(e.step), nonfinite: total(m.global.counts),
+		lossScale: e.scaler.Scale, stateBytes: e.state.Bytes,
+	}
+	return m, err
+}
+
+// finite is the step's verdict. It reads only reduced values, so every rank reaches the same.
+func (r record) finite() bool { return r.nonfinite == 0 && isFinite(r.loss) && isFinite(r.gradNorm) }
+
+func (e *engine) backpropagate(ctx context.Context, index int) (err error) {
+	p, stages := &e.pass, len(e.model.Uses)
+	if p.Batch, err = e.batches.Next(ctx); err != nil {
+		return err
+	}
+	p.Eval, p.LossScale = false, e.scaler.Scale
+	p.Key = data.Mix(data.Mix(data.Mix(uint64(*e.spec.Seed))+uint64(e.step)) + uint64(e.Job.Rank*e.spec.GradAccumulation+index))
+	pass := zero.Pass{Index: index}
+	if e.state.Ranks > 1 { // a lone rank's gradient is the reduced one, which can be searched when its norm is amiss
+		pass.Nonfinite = e.tally.counts()
+	}
+	for v := range 2 * stages {
+		if err := e.state.Enter(ctx, pass, v); err != nil {
+			return err
+		}
+		if v < stages {
+			e.model.Forward(p, v)
+		} else {
+			e.model.Backward(p, 2*stages-1-v)
+		}
+	}
+	return e.state.Finish(ctx, pass)
+}
+
+// conclude ends a measured step, with its update if update is set and nothing is amiss.
+func (e *engine) conclude(ctx context.Context, m *measured, update bool) (err error) {
+	switch {
+	case !m.finite():
+		e.skipped++
+	case update && m.replicasAgree() && !e.drills(spec.FaultSkipUpdate):
+		clip := 1.0
+		if limit := e.spec.MaxGradNorm; limit > 0 {
+			clip = min(1, limit/(m.gradNorm+1e-6))
+		}
+		err = e.state.Update(ctx, m.lr, clip/m.lossScale)
+	}
+	m.skipped, m.took, m.waited = e.skipped, time.Since(m.began), e.state.Waited
+	return err
+}
+
+// judge returns the fault that a concluded step shows, if any.
+func (e *engine) judge(ctx context.Context, m *measured) error {
+	if !m.replicasAgree() {
+		return e.blameReplicas(ctx, m.checksums)
+	}
+	overflowed := m.nonfinite > 0 || !isFinite(m.gradNorm)
+	if routine := e.scaler.observe(overflowed); routine || m.finite() {
+		return nil
+	}
+	return e.onNonfinite(ctx, m.scalars)
+}
+
+// atStep says in an error which step it belongs to.
+func atStep(step int, err error) error {
+	if cause, ok := errors.AsType[*spec.Cause](err); ok && cause.Step == nil {
+		cause.Step = new(int64(step))
+	}
+	return fmt.Errorf("step %d: %w", step, err)
+}

@@ -1,0 +1,193 @@
+// Package loader reads and packs a rank's batches ahead of the steps that need them.
+package loader
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"ringside/rank/train/data"
+	"ringside/rank/train/model"
+)
+
+// ahead is how many batches may be ready beside the one in use.
+const ahead = 2
+
+// Share says which rows of a global batch are a rank's.
+type Share struct {
+	Rank, Ranks  int
+	Passes, Rows int // in a step, and in a pass
+	// Balance deals the rows out by length. Otherwise each rank takes a run of them.
+	Balance bool
+}
+
+// Loader delivers batches in order. Its goroutine has the set to itself until Close.
+type Loader struct {
+	set   data.Set
+	model *model.Model
+	share Share
+	rows  []data.Row
+
+	free, ready chan *model.Batch
+	inUse       *model.Batch
+	err         error // why ready was closed
+	stop        chan struct{}
+	running     sync.WaitGroup
+}
+
+func start(set data.Set, m *model.Model, share Share, work func(*Loader) error) *Loader {
+	l := &Loader{
+		set: set, model: m, share: share,
+		free: make(chan *model.Batch, 1+ahead), ready: make(chan *model.Batch, 1+ahead), stop: make(chan struct{}),
+	}
+	for range share.Rows {
+		l.rows = append(l.rows, data.NewRow(set.Columns()))
+	}
+	for range cap(l.free) {
+		l.free <- m.NewBatch()
+	}
+	l.running.Go(func() {
+		l.err = work(l)
+		close(l.ready)
+	})
+	return l
+}
+
+// Train loads each pass of the steps from first to last.
+func Train(set data.Set, m *model.Model, share Share, order data.Order, first, last int) *Loader {
+	return start(set, m, share, func(l *Loader) error {
+		d := newDealer(set, m.Measure(share.Balance), share)
+		for step := first; step <= last; step++ {
+			if err := d.deal(order, step); err != nil {
+				return err
+			}
+			for indexes := range slices.Chunk(d.own, share.Rows) {
+				if err := l.deliver(indexes, d.counts); err != nil {
+					return err
+				}
+			}
+		}
+		return context.Canceled
+	})
+}
+
+// EvalPasses is how many passes each rank takes to go through a set once. The last may have few rows, or none.
+func EvalPasses(rows int, share Share) int {
+	return (rows + share.Ranks*share.Rows - 1) / (share.Ranks * share.Rows)
+}
+
+// Eval loads a set again and again, in [EvalPasses] passes each time.
+func Eval(set data.Set, m *model.Model, share Share) *Loader {
+	return start(set, m, share, func(l *Loader) error {
+		indexes := make([]int, 0, share.Rows)
+		for pass := 0; ; pass = (pass + 1) % EvalPasses(set.Rows(), share) {
+			first := (pass*share.Ranks + share.Rank) * share.Rows
+			for indexes = indexes[:0]; len(indexes) < min(share.Rows, set.Rows()-first); {
+				indexes = append(indexes, first+len(indexes))
+			}
+			if err := l.deliver(indexes, model.Counts{}); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func (l *Loader) deliver(indexes []int, counts model.Counts) error {
+	var b *model.Batch
+	select {
+	case b = <-l.free:
+	case <-l.stop:
+		return context.Canceled
+	}
+	for i, index := range indexes {
+		if err := l.set.Read(l.rows[i], index); err != nil {
+			return err
+		}
+	}
+	l.model.Pack(b, l.rows[:len(indexes)])
+	b.Global = counts
+	l.ready <- b
+	return nil
+}
+
+// Next returns the next batch, and takes back the one before.
+func (l *Loader) Next(ctx context.Context) (*model.Batch, error) {
+	if l.inUse != nil {
+		l.free <- l.inUse
+	}
+	select {
+	case l.inUse = <-l.ready:
+		if l.inUse == nil {
+			return nil, l.err
+		}
+		return l.inUse, nil
+	case <-ctx.Done():
+		l.inUse = nil
+		return nil, context.Cause(ctx)
+	}
+}
+
+// Close returns once the goroutine has ended.
+func (l *Loader) Close() {
+	close(l.stop)
+	l.running.Wait()
+}
+
+// dealer picks a rank's rows of a global batch. Where that or the loss depends on
+// the other rows, it reads the little it needs of them, so ranks exchange no data.
+type dealer struct {
+	set     data.Set
+	measure model.Measure
+	share   Share
+	row     data.Row
+	global  []weighed
+
+	own    []int // pass after pass
+	counts model.Counts
+}
+
+type weighed struct{ index, tokens int }
+
+func newDealer(set data.Set, measure model.Measure, share Share) *dealer {
+	d := &dealer{set: set, measure: measure, share: share, row: data.NewRow(set.Columns()), own: make([]int, share.Passes*share.Rows)}
+	for column := range d.row {
+		if !measure.Reads(column) {
+			d.row[column] = nil
+		}
+	}
+	if measure.Needed() {
+		d.global = make([]weighed, share.Ranks*len(d.own))
+	}
+	return d
+}
+
+func (d *dealer) deal(order data.Order, step int) error {
+	s := d.share
+	d.counts = model.Counts{Rows: order.GlobalBatch}
+	for place := range d.global {
+		index := order.Row(step, place)
+		if err := d.set.Read(d.row, index); err != nil {
+			return err
+		}
+		tokens, masked := d.measure.Count(d.row)
+		d.global[place] = weighed{index, tokens}
+		d.counts.Masked += masked
+	}
+	if !s.Balance {
+		for i := range d.own {
+			d.own[i] = order.Row(step, s.Rank*len(d.own)+i)
+		}
+		return nil
+	}
+	// Longest first, to and fro across the ranks, so that none always gets the longer of a round.
+	slices.SortFunc(d.global, func(a, b weighed) int { return cmp.Or(b.tokens-a.tokens, a.index-b.index) })
+	for round := range d.own {
+		seat := s.Rank
+		if round%2 == 1 {
+			seat = s.Ranks - 1 - s.Rank
+		}
+		d.own[round] = d.global[round*s.Ranks+seat].index
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package zero
+
+import (
+	"context"
+
+	"ringside/rank/collective"
+	"ringside/rank/device"
+)
+
+// Section is one of the things that a state has for each weight.
+type Section int
+
+// The sections. All but Grads are float32.
+const (
+	Master Section = iota
+	FirstMoment
+	SecondMoment
+	Grads // as reduced, with the loss scale in them
+)
+
+// Sections lists what outlasts a step.
+func (s *State) Sections() []Section {
+	return []Section{Master, FirstMoment, SecondMoment}[:1+s.Moments()]
+}
+
+func (b *bucket) section(which Section) device.Tensor {
+	u := &b.updated
+	return [...]device.Tensor{device.Floats(u.Params), device.Floats(u.M), device.Floats(u.V), u.Grads}[which]
+}
+
+// Own is the run of a tensor's elements that this rank loads and saves.
+func (s *State) Own(param int) (first, count int) { return s.Layout.Own(param, s.Rank) }
+
+// Part is some of a tensor's elements. Above stage 0 they must be this rank's own.
+func (s *State) Part(which Section, param, first, count int) device.Tensor {
+	p := s.Layout.places[param]
+	if s.Stage >= shardsOptimizer {
+		first -= s.Rank * s.Layout.shards[p.bucket]
+	}
+	return s.buckets[p.bucket].section(which).Part(p.offset+first, count)
+}
+
+// Loaded follows the writing of every rank's own parts, and derives the rest from them.
+func (s *State) Loaded(ctx context.Context) error {
+	for _, b := range s.buckets {
+		if b.stale = s.Stage >= shardsOptimizer; b.stale {
+			continue
+		}
+		for _, which := range s.Sections() {
+			whole := b.section(which)
+			own := s.shardOf(whole)
+			if err := s.Call(ctx, collective.Call{Kind: collective.AllGather, Send: own.Buffer, Recv: whole.Buffer, Count: own.Count(), Type: own.Type}); err != nil {
+				return err
+			}
+		}
+	}
+	for _, b := range s.buckets {
+		if b.updated.Working.Len() > 0 {
+			s.device.Convert(b.updated.Working, b.section(Master), 1, false)
+		}
+	}
+	return nil
+}
+
+// transitCount is the most elements that Fetch moves at once.
+const transitCount = 1 << 18
+
+// Fetch brings a tensor's master weights to the host of the ranks that give a dst.
+// All ranks call it, and keep pace, so none is left waiting for long.
+func (s *State) Fetch(ctx context.Context, dst []float32, param int) error {
+	lowest, highest := s.Layout.Owners(param)
+	for owner := lowest; owner <= highest; owner++ {
+		first, count := s.Layout.Own(param, owner)
+		for at := first; at < first+count; at += transitCount {
+			n := min(first+count-at, transitCount)
+			call := collective.Call{Kind: collective.Broadcast, Root: owner, Recv: s.transit.Part(0, n).Buffer, Count: n, Type: device.Float32}
+			if owner == s.Rank {
+				call.Send = s.Part(Master, param, at, n).Buffer
+			}
+			err := s.Call(ctx, call)
+			if err == nil && dst != nil {
+				err = s.device.Download(ctx, device.BytesOf(dst[at:][:n]), call.Recv)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package zero
+
+import "ringside/rank/train/model"
+
+// grain is the elements that tensors and shards start at multiples of: 16 bytes of
+// a 16-bit type, as tensor cores want.
+const grain = 8
+
+func roundUp(n, to int) int { return (n + to - 1) / to * to }
+
+// Layout says where each element of a model lives. Tensors lie end to end in
+// buckets, and a bucket is cut into one equal shard for each rank. The last
+// shards are padded, and may be all padding.
+type Layout struct {
+	Ranks int
+	// Ends has, for each bucket, the index of the tensor after its last.
+	Ends []int
+
+	places []place // of each tensor
+	shards []int   // each bucket's elements in one shard
+}
+
+type place struct{ bucket, offset, count int }
+
+// NewLayout lays tensors out in the buckets that ends describes.
+func NewLayout(params []model.Param, ends []int, ranks int) Layout {
+	l := Layout{Ranks: ranks, Ends: ends}
+	for bucket, end := range ends {
+		size := 0
+		for _, p := range params[len(l.places):end] {
+			l.places = append(l.places, place{bucket, size, p.Len()})
+			size += roundUp(p.Len(), grain)
+		}
+		l.shards = append(l.shards, roundUp(size, ranks*grain)/ranks)
+	}
+	return l
+}
+
+// Own is the run of a tensor's elements that lies in a rank's shard. It may be empty.
+func (l Layout) Own(param, rank int) (first, count int) {
+	p := l.places[param]
+	shard := l.shards[p.bucket]
+	first = min(max(rank*shard-p.offset, 0), p.count)
+	return first, max(min((rank+1)*shard-p.offset, p.count)-first, 0)
+}
+
+// Owners is the run of ranks that hold a part of a tensor.
+func (l Layout) Owners(param int) (first, last int) {
+	p := l.places[param]
+	return p.offset / l.shards[p.bucket], (p.offset + p.count - 1) / l.shards[p.bucket]
+}
+
+// groupLayers puts whole layers together while they stay within limit elements.
+// It starts at the end, as the backward pass does, so that the odd small bucket
+// is the one that no computing is left to hide.
+func groupLayers(params []model.Param, limit int) (ends []int) {
+	bucket, layer, layerEnd := 0, 0, len(params)
+	for i := len(params) - 1; i >= 0; i-- {
+		if layer += params[i].Len(); i > 0 && params[i-1].Layer == params[i].Layer {
+			continue
+		}
+		if ends == nil || bucket+layer > limit {
+			ends, bucket = append([]int{layerEnd}, ends...), 0
+		}
+		bucket, layer, layerEnd = bucket+layer, 0, i
+	}
+	return ends
+}

@@ -70,12 +70,16 @@ func TestFaultsOfTheGPUAndOfNCCLBecomeCauses(t *testing.T) {
 	const (
 		two   = smallBench + "nodes: 2\n"
 		quick = smallBench + "comm: {timeout: 500ms}\n"
+		train = "kind: train\nranks_per_node: 2\ntrain: {model: repeated_mlp}\n"
 	)
 	for _, fault := range []struct{ spec, code, evidence string }{
 		{"kind: bench\nbench: {min_bytes: 3G}", spec.CauseCUDAOOM, "MiB free of 2048"},
 		{two + "env: {NCCL_HOSTID: same}", spec.CauseDuplicateGPU, "Duplicate GPU"},
 		{smallBench + "env: {RINGSIDE_STANDIN_FAIL: cuStreamQuery=214@9}", spec.CauseGPUECC, "could not run queued work"},
 		{smallBench + "env: {RINGSIDE_STANDIN_FAIL: cuModuleLoadData=222}", spec.CauseDriverMismatch, "load the kernels"},
+		{train + "env: {RINGSIDE_CUBLAS_LIBRARY: /nowhere}", spec.CauseMissingLibrary, "libcublas.so.12"},
+		{train + "env: {RINGSIDE_STANDIN_FAIL: cublasCreate=3}", spec.CauseCUDAOOM, "cuBLAS 12.0.0 could not start"},
+		{train + "env: {RINGSIDE_STANDIN_FAIL: cublasGemmEx=3@20}", spec.CauseCUDAOOM, "could not multiply float matrices"},
 		{two + "env: {RINGSIDE_STANDIN_FAIL: ncclAllReduce=6@9}", spec.CausePeerUnreachable, "all_reduce"},
 		{two + "env: {RINGSIDE_STANDIN_FAIL: ncclCommInitRank=2, RINGSIDE_STANDIN_WARNING: no socket interface found}", spec.CauseBadSocketIfname, "could not join"},
 		{quick + "env: {RINGSIDE_STANDIN_FAIL: ncclCommInitRank=" + standin.Hang + "}", spec.CauseCollectiveTimeout, "did not join"},

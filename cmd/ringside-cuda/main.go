@@ -20,7 +20,7 @@ import (
 )
 
 const usage = `Usage:
-  ringside-cuda version     show the versions of this program, the driver and NCCL
+  ringside-cuda version     show the versions of this program, the driver, NCCL and cuBLAS
   ringside-cuda rank FILE   run one rank; a worker does this
 `
 
@@ -63,5 +63,10 @@ func showVersions() int {
 		return 1
 	}
 	fmt.Printf("nccl %s\n  from %s\n", lib.Version, lib.Path)
+	if blas, err := cuda.LoadCuBLAS(); err != nil {
+		fmt.Println("no cuBLAS, which only training needs:", err)
+	} else {
+		fmt.Printf("cublas %s\n  from %s\n", blas.Version, blas.Path)
+	}
 	return 0
 }

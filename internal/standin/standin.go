@@ -1,6 +1,6 @@
 // Package standin lets tests run the real ringside-cuda on a machine with no GPU.
-// It builds stand-ins for libcuda, libnccl and libnvidia-ml from src/, against
-// the real headers. They are strict, since on most days they are the only check.
+// It builds stand-ins for libcuda, libnccl, libcublas and libnvidia-ml from src/,
+// against the real headers. They are strict, since on most days they are the only check.
 // They cannot show that PTX runs or how fast anything is, and are never shipped.
 //
 // These variables steer them:
@@ -14,6 +14,7 @@ package standin
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -38,7 +39,7 @@ const DeviceName = "Stand-in GPU"
 const Hang = "15"
 
 // Libraries holds the folder of each stand-in, so that a test can leave one out.
-type Libraries struct{ Driver, NCCL, NVML string }
+type Libraries struct{ Driver, NCCL, CuBLAS, NVML string }
 
 // Env is what a process needs in its environment to see a host with that many stand-in GPUs.
 func (l Libraries) Env(gpus int) []string {
@@ -49,6 +50,7 @@ func (l Libraries) Env(gpus int) []string {
 	return []string{
 		"LD_LIBRARY_PATH=" + l.Driver + ":" + l.NVML,
 		"RINGSIDE_NCCL_LIBRARY=" + l.NCCL,
+		"RINGSIDE_CUBLAS_LIBRARY=" + l.CuBLAS,
 		"RINGSIDE_STANDIN_GPUS=" + strconv.Itoa(gpus),
 		"CUDA_VISIBLE_DEVICES=" + strings.Join(visible, ","),
 	}
@@ -60,8 +62,12 @@ func toolkit(t testing.TB) string {
 	if runtime.GOOS != "linux" {
 		testenv.Missing(t, "Linux")
 	}
-	prefix := testenv.NeedDir(t, "RINGSIDE_TEST_CUDA", "the headers of CUDA 12")
-	headers, _ := filepath.Glob(filepath.Join(prefix, "targets", "*", "include", "cuda.h"))
+	return target(testenv.NeedDir(t, "RINGSIDE_TEST_CUDA", "the headers of CUDA 12"), "cuda.h")
+}
+
+// target is the folder of an installation whose include has a header.
+func target(prefix, header string) string {
+	headers, _ := filepath.Glob(filepath.Join(prefix, "targets", "*", "include", header))
 	if len(headers) == 0 {
 		return prefix
 	}
@@ -74,13 +80,18 @@ func Build(t testing.TB) Libraries {
 	compiler := testenv.NeedTool(t, "g++")
 	src, kernels := filepath.Join(testenv.Root(), "internal/standin/src"), filepath.Join(testenv.Root(), "rank/device/cuda/kernels")
 	flags := []string{
-		"-std=c++17", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-fwrapv", "-Wl,--no-undefined", "-I", kernels,
+		"-std=c++17", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-fno-semantic-interposition",
+		"-Wl,--no-undefined", "-I", kernels,
 		"-isystem", filepath.Join(toolkit(t), "include"),
 		"-isystem", filepath.Join(testenv.NeedDir(t, "RINGSIDE_TEST_NCCL", "NCCL"), "include"),
+		"-isystem", filepath.Join(target(testenv.NeedDir(t, "RINGSIDE_TEST_CUBLAS", "the headers of cuBLAS"), "cublas_v2.h"), "include"),
 		"-isystem", strings.TrimSpace(run(t, goCommand("list", "-f", "{{.Dir}}", "github.com/NVIDIA/go-nvml/pkg/nvml"))),
 	}
 	dir := cached(t, digest(t, strings.Join(flags, " "), src, kernels))
-	libs := Libraries{Driver: filepath.Join(dir, "driver"), NCCL: filepath.Join(dir, "nccl"), NVML: filepath.Join(dir, "nvml")}
+	libs := Libraries{
+		Driver: filepath.Join(dir, "driver"), NCCL: filepath.Join(dir, "nccl"),
+		CuBLAS: filepath.Join(dir, "cublas"), NVML: filepath.Join(dir, "nvml"),
+	}
 	defer lock(t, dir)()
 	built := filepath.Join(dir, "built")
 	if _, err := os.Stat(built); err == nil {
@@ -101,12 +112,13 @@ func Build(t testing.TB) Libraries {
 	}
 	var group errgroup.Group
 	group.Go(func() error { return compile(libs.NVML, "libnvidia-ml.so.1", "nvml.cc") })
-	group.Go(func() error {
-		if err := compile(libs.Driver, "libcuda.so.1", "driver_*.cc"); err != nil {
-			return err
-		}
-		return compile(libs.NCCL, "libnccl.so.2", "nccl_*.cc", filepath.Join(libs.Driver, "libcuda.so.1"), "-Wl,-rpath,"+libs.Driver)
-	})
+	if err := compile(libs.Driver, "libcuda.so.1", "driver_*.cc"); err != nil {
+		t.Fatal(errors.Join(err, group.Wait()))
+	}
+	driver, rpath := filepath.Join(libs.Driver, "libcuda.so.1"), "-Wl,-rpath,"+libs.Driver
+	group.Go(func() error { return compile(libs.NCCL, "libnccl.so.2", "nccl_*.cc", driver, rpath) })
+	// Only at -O3 does g++ vectorise the product's inner loop.
+	group.Go(func() error { return compile(libs.CuBLAS, "libcublas.so.12", "cublas.cc", "-O3", driver, rpath) })
 	if err := group.Wait(); err != nil {
 		t.Fatal(err)
 	}

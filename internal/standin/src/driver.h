@@ -9,9 +9,6 @@ namespace standin {
 CUresult context_error();
 void poison(CUresult error);
 
-// Whether any stream has work that has not run.
-bool busy();
-
 }  // namespace standin
 
 // Starts each function that needs a context.

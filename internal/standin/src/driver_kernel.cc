@@ -1,12 +1,15 @@
 // The stand-in driver's modules and launches. It cannot run PTX: it runs the
 // kernels' source, compiled for the host, and checks that the PTX declares the
 // same kernels with the same parameters. A new kernel needs no change here.
-#include <cstring>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include <map>
 #include <tuple>
 #include <utility>
 
 #include "driver.h"
+#include "threads.h"
 
 struct CUfunc_st {
   std::vector<size_t> sizes;                           // of the parameters
@@ -19,32 +22,33 @@ struct CUmod_st {
 
 namespace {
 
-// A kernel's pointer, which checks every access against its allocation.
-template <class T> class Checked {
- public:
-  explicit Checked(CUdeviceptr address) : address(address), span(standin::locate(address)) {}
-
-  T &operator[](int64_t i) const {
-    if (address % sizeof(T)) throw standin::Fault{CUDA_ERROR_MISALIGNED_ADDRESS};
-    if (size_t(i) >= span.size / sizeof(T)) throw standin::Fault{CUDA_ERROR_ILLEGAL_ADDRESS};
-    return reinterpret_cast<T *>(span.bytes)[i];
-  }
-
- private:
-  CUdeviceptr address;
+// The allocations behind the running kernel's operands, by a hash of their addresses.
+struct Operand {
+  uint64_t address;
   standin::Span span;
-};
+} operands[256];
 
-// The type in which the driver is given a parameter.
-template <class T> struct Passed { using type = T; };
-template <class T> struct Passed<Checked<T>> { using type = CUdeviceptr; };
+[[gnu::noinline]] void look_up(Operand &operand, uint64_t address) { operand = {address, standin::locate(address)}; }
+
+[[noreturn, gnu::noinline]] void fault(CUresult error) { throw standin::Fault{error}; }
+
+// Checks every access against its operand's allocation.
+template <class T> T &memory(uint64_t address, int64_t bytes) {
+  Operand &operand = operands[address * 0x9e3779b97f4a7c15 >> 56];
+  if (operand.address != address) look_up(operand, address);
+  if ((address + bytes) % alignof(T)) fault(CUDA_ERROR_MISALIGNED_ADDRESS);
+  if (bytes < 0 || bytes + sizeof(T) > operand.span.size) fault(CUDA_ERROR_ILLEGAL_ADDRESS);
+  return *reinterpret_cast<T *>(operand.span.bytes + bytes);
+}
+
+template <class T> T atomicAdd(T *to, T value) { return std::exchange(*to, *to + value); }
 
 std::map<std::string, CUfunc_st> functions;
 
 template <class... Args, size_t... I>
 bool define(const char *name, void (*kernel)(Args...), std::index_sequence<I...>) {
-  functions[name] = {{sizeof(typename Passed<Args>::type)...}, [kernel](void **params) -> std::function<void()> {
-    std::tuple<Args...> args{Args(*static_cast<typename Passed<Args>::type *>(params[I]))...};
+  functions[name] = {{sizeof(Args)...}, [kernel](void **params) -> std::function<void()> {
+    std::tuple<Args...> args{*static_cast<Args *>(params[I])...};
     return [=] { std::apply(kernel, args); };
   }};
   return true;
@@ -54,18 +58,14 @@ template <class... Args> bool define(const char *name, void (*kernel)(Args...)) 
   return define(name, kernel, std::index_sequence_for<Args...>());
 }
 
-// What nvcc would give a kernel.
-struct { unsigned x; } gridDim, blockDim, blockIdx, threadIdx;
-template <class T> using In = Checked<const T>;
-template <class T> using Out = Checked<T>;
-template <class T> T atomicAdd(T *to, T value) { return std::exchange(*to, *to + value); }
-
-// The sizes of an entry's parameters, from lines such as ".param .u64 adam_param_0".
+// The sizes of an entry's parameters, from lines such as ".param .u64 sgd_param_0" and ".param .align 8 .b8 sgd_param_1[64]".
 std::vector<size_t> declared_sizes(const std::string &ptx, size_t entry) {
   std::vector<size_t> sizes;
   const std::string mark = ".param .";
-  for (size_t at = ptx.find(mark, entry); at < ptx.find(')', entry); at = ptx.find(mark, at + 1))
-    sizes.push_back(atoi(&ptx[at + mark.size() + 1]) / 8);
+  for (size_t at = ptx.find(mark, entry), end = ptx.find(')', entry); at < end; at = ptx.find(mark, at + 1)) {
+    const char *type = &ptx[at + mark.size()];
+    sizes.push_back(strncmp(type, "align", 5) ? atoi(type + 1) / 8 : atoi(strchr(type, '[') + 1));
+  }
   return sizes;
 }
 
@@ -75,6 +75,11 @@ std::vector<size_t> declared_sizes(const std::string &ptx, size_t entry) {
   static void name(int64_t n, __VA_ARGS__);                 \
   static const bool name##_defined = define(#name, name);   \
   static void name(int64_t n, __VA_ARGS__)
+#define DEVICE inline
+#define RARE [[gnu::noinline]]
+// One block runs at a time.
+#undef __shared__
+#define __shared__ static
 
 #include "kernels.cu"
 
@@ -99,13 +104,14 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuLaunchKernel(CUfunction function, unsigned grid, unsigned grid_y, unsigned grid_z, unsigned block,
                         unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **params, void **extra) {
   ENTER;
-  if (grid == 0 || grid > INT32_MAX || block == 0 || block > 1024) return CUDA_ERROR_INVALID_VALUE;
-  if (grid_y * grid_z * block_y * block_z != 1 || shared || extra) standin::misuse("only plain launches in one dimension have a stand-in");
+  const unsigned launch_bound = 256;  // as KERNEL declares it
+  if (grid == 0 || grid > INT32_MAX || block * block_y == 0 || block * block_y > launch_bound) return CUDA_ERROR_INVALID_VALUE;
+  if (grid_y * grid_z * block_z != 1 || shared || extra) standin::misuse("only a row of flat blocks has a stand-in");
   standin::enqueue(stream, [=, thread = function->bind(params)] {
-    gridDim.x = grid, blockDim.x = block;
-    // Backwards, so that a kernel which counts on the order of its threads goes wrong.
-    for (blockIdx.x = grid; blockIdx.x--;)
-      for (threadIdx.x = block; threadIdx.x--;) thread();
+    gridDim = {grid, 1}, blockDim = {block, block_y};
+    for (Operand &operand : operands) operand = {};
+    // Backwards, so that a kernel which counts on the order of its blocks goes wrong.
+    for (blockIdx.x = grid; blockIdx.x--;) standin::run_block(thread);
     return true;
   });
   return CUDA_SUCCESS;

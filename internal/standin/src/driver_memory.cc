@@ -11,6 +11,8 @@ namespace {
 
 using Ranges = std::map<uintptr_t, standin::Span>;  // by first address
 
+constexpr std::align_val_t kAlignment{256};  // as a GPU's
+
 Ranges allocations, pinned;
 size_t allocated;
 
@@ -62,7 +64,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   // The range is never unmapped, so no later allocation makes a stale address valid.
   void *range = mmap(nullptr, size + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (range == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
-  char *bytes = new char[size];
+  char *bytes = new (kAlignment) char[size];
   memset(bytes, 0xff, size);  // NaN in every float type
   allocations[*address = CUdeviceptr(range)] = {bytes, size};
   allocated += size;
@@ -75,7 +77,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   auto found = allocations.extract(address);
   if (!found) return CUDA_ERROR_INVALID_VALUE;
   allocated -= found.mapped().size;
-  delete[] found.mapped().bytes;
+  operator delete[](found.mapped().bytes, kAlignment);
   return CUDA_SUCCESS;
 }
 

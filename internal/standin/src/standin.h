@@ -63,4 +63,7 @@ char *resolve(CUdeviceptr address, size_t size);
 using Work = std::function<bool()>;
 void enqueue(CUstream stream, Work work);
 
+// Whether any stream has work that has not run.
+bool busy();
+
 }  // namespace standin

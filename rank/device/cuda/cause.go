@@ -12,15 +12,14 @@ import (
 	"ringside/spec"
 )
 
+const outOfMemoryAdvice = "Lower the message size or the batch size, and look in nvidia-smi for other processes on the GPU."
+
 // causes sorts the driver's errors by what the operator has to do about them.
 var causes = []struct {
 	errors       []error
 	code, advice string
 }{
-	{
-		[]error{cu.OutOfMemory}, spec.CauseCUDAOOM,
-		"Lower the message size or the batch size, and look in nvidia-smi for other processes on the GPU.",
-	},
+	{[]error{cu.OutOfMemory}, spec.CauseCUDAOOM, outOfMemoryAdvice},
 	{
 		[]error{cu.IllegalAddress, cu.MisalignedAddress, cu.IllegalInstruction, cu.InvalidAddressSpace, cu.InvalidPc, cu.HardwareStackError, cu.LaunchFailed},
 		spec.CauseCUDAIllegalAccess,

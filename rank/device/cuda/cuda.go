@@ -26,6 +26,7 @@ type Device struct {
 	visible int
 	stream  *Stream
 	staging staging
+	blas    *blas
 	buffers []cu.DevicePtr
 	closing []func()
 	err     error // the first failure; no work is queued after it
@@ -51,11 +52,12 @@ func Open(index int) (*Device, error) {
 	if err := d.open(index); err != nil {
 		return nil, explain(fmt.Sprintf("open GPU %d", index), err)
 	}
-	kernels, err := loadKernels(d)
+	l, err := newLauncher(d)
 	if err != nil {
-		return nil, err
+		return nil, explain("load the kernels on "+d.info.Name+" with a driver for CUDA "+DriverVersion(), err)
 	}
-	d.Kernels = device.Checked(kernels)
+	k := &kernels{launcher: l}
+	d.Kernels, d.blas = device.Checked(k), &k.blas
 	return d, nil
 }
 
@@ -113,8 +115,13 @@ func (d *Device) Stream() *Stream { return d.stream }
 // queued notes the outcome of a call that added work to the stream.
 func (d *Device) queued(what string, err error) {
 	d.stream.Queued()
-	if err != nil && d.err == nil {
-		d.err = explain(what, err)
+	d.fail(explain(what, err))
+}
+
+// fail keeps err, unless it is nil or there has been a failure already.
+func (d *Device) fail(err error) {
+	if d.err == nil {
+		d.err = err
 	}
 }
 
@@ -180,7 +187,7 @@ func (d *Device) Close() error {
 	if idle, err := d.stream.Idle(); !idle || d.err != nil || openStreams.Load() > 1 {
 		return cmp.Or(d.err, err)
 	}
-	var err error
+	err := d.blas.close()
 	for _, ptr := range d.buffers {
 		err = errors.Join(err, cu.MemFree(ptr))
 	}

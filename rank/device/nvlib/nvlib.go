@@ -32,6 +32,7 @@ import (
 // Want describes a library.
 type Want struct {
 	File     string // as in libnccl.so.2
+	Older    string // optional: another version's file, which will do where File is not found
 	Variable string // of the environment, which may name the file or its folder
 	Install  string // how to get it, as the start of a sentence
 }
@@ -47,16 +48,12 @@ type Library struct {
 // Open loads what the library's variable names, and nothing else if it is set.
 // Otherwise it tries the system's loader, then pip's and conda's folders.
 func Open(want Want) (*Library, error) {
-	paths := append([]string{want.File}, inEnvironments(want.File)...)
 	where := "on the loader's path, or in a pip or conda environment"
-	if path := os.Getenv(want.Variable); path != "" {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			path = filepath.Join(path, want.File)
-		}
-		paths, where = []string{path}, "where "+want.Variable+" points"
+	if os.Getenv(want.Variable) != "" {
+		where = "where " + want.Variable + " points"
 	}
 	var failures []string
-	for _, path := range paths {
+	for _, path := range slices.Compact(append(want.places(want.File), want.places(want.Older)...)) {
 		handle, err := dlopen(path)
 		if err == nil {
 			return &Library{Path: path, want: want, handle: handle}, nil
@@ -64,6 +61,20 @@ func Open(want Want) (*Library, error) {
 		failures = append(failures, err.Error())
 	}
 	return nil, want.missing(fmt.Sprintf("no %s could be loaded %s: %s", want.File, where, strings.Join(failures, "; ")))
+}
+
+// places lists where to seek one of the library's files.
+func (w Want) places(file string) []string {
+	path := os.Getenv(w.Variable)
+	switch info, err := os.Stat(path); {
+	case file == "":
+		return nil
+	case path == "":
+		return append([]string{file}, inEnvironments(file)...)
+	case err == nil && info.IsDir():
+		return []string{filepath.Join(path, file)}
+	}
+	return []string{path}
 }
 
 func dlopen(path string) (unsafe.Pointer, error) {

@@ -42,6 +42,10 @@ func TestALibraryIsFoundInTheSitePackagesOfThePythonOnPath(t *testing.T) {
 	_, err = library.Symbol("question")
 	wantMissing(err, "has no question")
 
+	if library, err = Open(Want{File: "libringside-test.so.3", Older: want.File}); err != nil || library.Path != path {
+		t.Errorf("for an older version, got %v, %v", library, err)
+	}
+
 	t.Setenv(want.Variable, prefix) // an override is never passed over
 	_, err = Open(want)
 	wantMissing(err, want.Variable)

@@ -15,6 +15,9 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    gocritic:
+      disabled-checks:
+        - dupSubExpr # fires on the code that cgo generates, and staticcheck has the same check
     nolintlint:
       require-explanation: true
       require-specific: true

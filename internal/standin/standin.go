@@ -35,7 +35,7 @@ import (
 // DeviceName is part of the name of every stand-in GPU.
 const DeviceName = "Stand-in GPU"
 
-// Hang, as the ERROR of ncclCommInitRank, ncclGroupEnd or ncclCommFinalize, makes it never finish.
+// Hang is an ERROR with which ncclCommInitRank, ncclGroupEnd or ncclCommFinalize never finishes.
 const Hang = "15"
 
 // Libraries holds the folder of each stand-in, so that a test can leave one out.

@@ -708,7 +708,7 @@ export interface components {
             ended_at: string | null;
             id: string;
             /** @enum {string} */
-            kind: "bench" | "train" | "command";
+            kind: "bench" | "train" | "parity" | "command";
             name: string;
             /** @description The current attempt's ranks. Absent from lists and from the cluster's stream. */
             ranks?: components["schemas"]["Rank"][];
@@ -770,7 +770,7 @@ export interface components {
              * @description What the run does.
              * @enum {string}
              */
-            kind: "bench" | "train" | "command";
+            kind: "bench" | "train" | "parity" | "command";
             /**
              * @description How a command is started. Default: per_rank, one process for each rank.
              * @enum {string}
@@ -804,7 +804,7 @@ export interface components {
             };
             /** @description Ends the run this long after it is placed. Default: none. */
             timeout?: string;
-            /** @description The model and its training, for kind: train. */
+            /** @description The model and its training, for kind: train and kind: parity. */
             train?: components["schemas"]["Train"];
         };
         Sweep: {

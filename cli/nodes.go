@@ -63,19 +63,24 @@ func nodeNote(node spec.Node) string {
 func (a *app) drainCommand() *cobra.Command {
 	var reason string
 	command := a.nodeCommand("drain NODE", "Keep new runs off a node, and let its runs finish",
-		func(c *client.Client, ctx context.Context, node string) (spec.Node, error) { return c.Drain(ctx, node, reason) }) //nolint:revive // it stands in for a method expression
+		func(ctx context.Context, c *client.Client, node string) (spec.Node, error) {
+			return c.Drain(ctx, node, reason)
+		})
 	command.Flags().StringVar(&reason, "reason", "", "say why, as `TEXT`")
 	return command
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.nodeCommand("resume NODE", "Let a drained node take runs again", (*client.Client).Resume)
+	return a.nodeCommand("resume NODE", "Let a drained node take runs again",
+		func(ctx context.Context, c *client.Client, node string) (spec.Node, error) {
+			return c.Resume(ctx, node)
+		})
 }
 
-func (a *app) nodeCommand(use, short string, change func(*client.Client, context.Context, string) (spec.Node, error)) *cobra.Command {
+func (a *app) nodeCommand(use, short string, change func(context.Context, *client.Client, string) (spec.Node, error)) *cobra.Command {
 	return a.clientCommand(a.withJSON(&cobra.Command{Use: use, Short: short, Args: takes("a node's name")}),
 		func(cmd *cobra.Command, c *client.Client, args []string) error {
-			node, err := change(c, cmd.Context(), args[0])
+			node, err := change(cmd.Context(), c, args[0])
 			switch {
 			case err != nil:
 				return err

@@ -42,7 +42,7 @@ func (l *life) stop(outcome spec.State, reason string) error {
 
 // fail stops the attempt for a fault that is not a process's own.
 func (l *life) fail(cause spec.Cause) error {
-	if l.ended() || l.attempt.Finding != nil {
+	if l.ended() || l.attempt.FoundAt != nil {
 		return nil
 	}
 	l.attempt.Finding, l.attempt.FoundAt = &cause, &l.tx.Now

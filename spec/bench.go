@@ -29,7 +29,7 @@ func (c *Collective) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// All, as a benchmark's dtype or op, sweeps every one in turn.
+// All is the dtype or op with which a benchmark sweeps every one in turn.
 const All = "all"
 
 // Bench describes a sweep over message sizes. Its keys are nccl-tests' flags.

@@ -220,7 +220,7 @@ func (r *Reader) row(source string, cells []string, number int) {
 	case start >= 0:
 		if t == nil || t.stage == stageFooter {
 			// With no table above it, prose that starts like a row is not one.
-			if len(cells) < start+4 || !(isFigure(cells[start+3]) || opPattern.MatchString(cells[start+3])) {
+			if len(cells) < start+4 || !isFigure(cells[start+3]) && !opPattern.MatchString(cells[start+3]) {
 				return
 			}
 		}

@@ -72,6 +72,29 @@ func TestSubmittedMLPMatchesPyTorchOnOneTwoAndFourRanks(t *testing.T) {
 	})
 }
 
+// matchOracles needs two nodes of two slots. With RINGSIDE_TEST_FULL it runs each oracle's whole matrix.
+func matchOracles(t *testing.T, c *testcluster.Cluster, device spec.DeviceKind) {
+	for i, name := range oracle.Names() {
+		o := oracle.Load(t, name)
+		cases := o.Sample()
+		if !oracle.Full() { // the engine's own tests go through more, without a cluster
+			cases = [][]string{cases[i], cases[(i+len(cases)/2)%len(cases)]}
+		}
+		for _, settings := range cases {
+			if run := matchOracle(t, c, o, settings...); run.Device != device {
+				t.Errorf("%s ran on %s", name, run.Device)
+			}
+			matchOracleGradient(t, c, o, settings...)
+		}
+	}
+}
+
+func TestSubmittedOraclesMatchPyTorch(t *testing.T) {
+	matchOracles(t, testcluster.Start(t, testcluster.Options{}), spec.DeviceCPU)
+}
+
+func TestCUDAOraclesMatchPyTorch(t *testing.T) { matchOracles(t, gpuCluster(t), spec.DeviceCUDA) }
+
 // curlAPI calls a route with the real curl, and returns the body.
 func curlAPI(t *testing.T, c *testcluster.Cluster, route string, args ...string) string {
 	t.Helper()

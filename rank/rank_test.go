@@ -97,7 +97,7 @@ func TestEveryFailureBecomesACauseAndALine(t *testing.T) {
 		{"error", job, spec.CauseExit, "no luck"},
 		{"cpu", map[string]any{"version": 99, "spec": "of another shape"}, spec.CauseBadInput, "a job of version 99"},
 		{"cpu", "text", spec.CauseBadInput, "is not a job"},
-		{"cpu", command, spec.CauseBadInput, "of kind bench or train"},
+		{"cpu", command, spec.CauseBadInput, "of kind bench, train or parity"},
 		{"cpu", outside, spec.CauseBadInput, "rank 1 of a run with 1"},
 		{"cpu", cuda, spec.CauseInvalidDevice, "only on the CPU"},
 	} {

@@ -43,6 +43,7 @@ type Oracle struct {
 		GradNorm []float64 `json:"grad_norm"`
 		LR       []float64 `json:"lr"`
 	}
+	name        string
 	globalBatch int
 }
 
@@ -53,7 +54,7 @@ func Load(t testing.TB, name string) *Oracle {
 	if err != nil {
 		t.Fatal(err)
 	}
-	o := &Oracle{Dir: dir, SpecFile: filepath.Join(dir, "spec.json")}
+	o := &Oracle{name: name, Dir: dir, SpecFile: filepath.Join(dir, "spec.json")}
 	for file, into := range map[string]*Tensors{"init": &o.Init, "grads": &o.Grads, "final": &o.Final} {
 		if *into, err = ReadTensors(o.read(t, file+".safetensors")); err != nil {
 			t.Fatal(err)

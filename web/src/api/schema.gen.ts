@@ -479,8 +479,18 @@ export interface components {
             timeout?: string;
         };
         Data: {
-            /** @description A safetensors file. Default: built-in data. */
+            /**
+             * Format: int64
+             * @description Height and width of built-in images. Default: 32.
+             */
+            image_size?: number;
+            /** @description A safetensors file, a CIFAR-10 binary file, or a folder of either. Default: built-in data. */
             path?: string;
+            /**
+             * Format: int64
+             * @description Most tokens in a row of built-in text. Default: 128, or the model's positions if fewer.
+             */
+            sequence_length?: number;
             /** @description Whether each epoch takes the rows in a new order. Default: true. */
             shuffle?: boolean;
         };
@@ -495,6 +505,20 @@ export interface components {
             memory_bytes: number;
             name: string;
             uuid: string;
+        };
+        Eval: {
+            /**
+             * Format: int64
+             * @description Training rows between evaluations. Default: only after the last step.
+             */
+            every_samples?: number;
+            /** @description Rows in any form that data.path takes. Default, with built-in data: built-in rows that training does not see. */
+            path?: string;
+            /**
+             * Format: double
+             * @description Training stops once accuracy reaches this. Default: none.
+             */
+            target_accuracy?: number;
         };
         FieldError: {
             /** Format: int64 */
@@ -532,10 +556,10 @@ export interface components {
         };
         Inject: {
             /**
-             * @description What goes wrong.
+             * @description What goes wrong. The last two are for parity and last from the step on; skip_update strikes every rank.
              * @enum {string}
              */
-            fault: "nan_grad" | "hang" | "crash";
+            fault: "nan_grad" | "bit_flip" | "hang" | "crash" | "drop_grad" | "skip_update";
             /**
              * Format: int64
              * @description Default: 0.
@@ -572,6 +596,28 @@ export interface components {
             /** @description The until parameter that gives the chunks before these; empty at the start of the log. */
             next: string;
         };
+        LossScale: {
+            /**
+             * Format: int64
+             * @description The scale halves after this many overflows. Default: 1, but 2 for parity.
+             */
+            hysteresis?: number;
+            /**
+             * Format: double
+             * @description Default: 65536, but 32 for parity.
+             */
+            initial?: number;
+            /**
+             * Format: int64
+             * @description The scale doubles after this many clean steps in a row. Default: 1000.
+             */
+            interval?: number;
+            /**
+             * Format: double
+             * @description An overflow at this scale is a fault. Default: 1.
+             */
+            min?: number;
+        };
         Measurement: {
             /** @description GB/s. */
             algbw: number | ("NaN" | "+Inf" | "-Inf");
@@ -591,6 +637,93 @@ export interface components {
             /** @description Where the run's stream takes over from this answer. */
             cursor?: string;
             series: components["schemas"]["Series"][];
+        };
+        ModelConfig: {
+            /**
+             * Format: double
+             * @description Default: 0.1, but 0 for bert_classifier.
+             */
+            attention_probs_dropout_prob?: number;
+            /**
+             * Format: double
+             * @description For bert_classifier. Default: hidden_dropout_prob.
+             */
+            classifier_dropout?: number;
+            /**
+             * @description Default: gelu, the form with erf.
+             * @enum {string}
+             */
+            hidden_act?: "gelu" | "gelu_new" | "gelu_pytorch_tanh" | "relu" | "tanh";
+            /**
+             * Format: double
+             * @description Default: 0.1, but 0 for bert_classifier.
+             */
+            hidden_dropout_prob?: number;
+            /**
+             * Format: int64
+             * @description Default: 128, but 8 for bert_classifier.
+             */
+            hidden_size?: number;
+            /**
+             * Format: double
+             * @description Standard deviation of the starting weights. Default: 0.02.
+             */
+            initializer_range?: number;
+            /**
+             * Format: int64
+             * @description Default: 4 times hidden_size.
+             */
+            intermediate_size?: number;
+            /**
+             * Format: double
+             * @description Default: 1e-12.
+             */
+            layer_norm_eps?: number;
+            /**
+             * Format: int64
+             * @description Default: 512, but 12 for bert_classifier.
+             */
+            max_position_embeddings?: number;
+            /**
+             * Format: int64
+             * @description Default: one for each 64 of hidden_size, but 4 for bert_classifier.
+             */
+            num_attention_heads?: number;
+            /**
+             * Format: int64
+             * @description For resnet18. Default: 10.
+             */
+            num_classes?: number;
+            /**
+             * Format: int64
+             * @description Default: 2.
+             */
+            num_hidden_layers?: number;
+            /**
+             * Format: int64
+             * @description For bert_classifier. Default: 2.
+             */
+            num_labels?: number;
+            /**
+             * Format: int64
+             * @description Looking this token up gives its embedding no gradient. Default: 0.
+             */
+            pad_token_id?: number;
+            /**
+             * Format: int64
+             * @description Default: 2.
+             */
+            type_vocab_size?: number;
+            /**
+             * Format: int64
+             * @description Default: 30522, but 1000 for bert_classifier.
+             */
+            vocab_size?: number;
+            /**
+             * Format: int64
+             * @description For resnet18: channels of the first layer. Default: 64.
+             */
+            width?: number;
         };
         Node: {
             /** @description Where other nodes reach it. */
@@ -637,11 +770,11 @@ export interface components {
             slots: number[];
         };
         Optimizer: {
-            /** @description Decay of the first and second moments. Default: [0.9, 0.999]. */
+            /** @description Decay of the first and second moments; not for sgd. Default: [0.9, 0.999]. */
             betas?: number[];
             /**
              * Format: double
-             * @description Added to the denominator. Default: 1e-8.
+             * @description Added to the denominator; not for sgd. Default: 1e-8.
              */
             eps?: number;
             /**
@@ -650,13 +783,18 @@ export interface components {
              */
             lr?: number;
             /**
+             * Format: double
+             * @description For sgd. Default: 0.
+             */
+            momentum?: number;
+            /**
              * @description Default: adam.
              * @enum {string}
              */
-            name?: "adam";
+            name?: "sgd" | "adam" | "adamw" | "lamb";
             /**
              * Format: double
-             * @description Default: 0.
+             * @description adamw and lamb leave out one-dimensional tensors. Default: 0, but 0.01 for adamw.
              */
             weight_decay?: number;
         };
@@ -728,6 +866,38 @@ export interface components {
             /** @description The cursor parameter of the next page; empty on the last. */
             next: string;
             runs: components["schemas"]["Run"][];
+        };
+        Schedule: {
+            /**
+             * Format: double
+             * @description For warmup_cosine: the lowest rate. Default: 0.
+             */
+            eta_min?: number;
+            /**
+             * @description Default: constant.
+             * @enum {string}
+             */
+            name?: "constant" | "warmup_linear" | "warmup_cosine";
+            /**
+             * Format: int64
+             * @description For warmup_linear: the step at which the warm-up starts. Default: 0.
+             */
+            start_warmup_step?: number;
+            /**
+             * Format: int64
+             * @description For warmup_cosine: the epoch at which the rate reaches eta_min. Default: the run's epochs.
+             */
+            t_max?: number;
+            /**
+             * Format: int64
+             * @description For warmup_cosine: epochs from 0 up to the full rate. Default: 0.
+             */
+            warmup_epochs?: number;
+            /**
+             * Format: int64
+             * @description For warmup_linear: steps from 0 up to the full rate. Default: 0.
+             */
+            warmup_steps?: number;
         };
         Series: {
             /**
@@ -882,34 +1052,79 @@ export interface components {
             user?: string;
         };
         Train: {
+            /** @description Keep only each layer's output, and compute the rest again in the backward pass. */
+            activation_checkpointing?: boolean;
             /**
              * Format: int64
-             * @description Rows for each rank and step. Default: 16.
+             * @description Rows for each rank and pass. Default: 16.
              */
             batch_size?: number;
+            /** @description Layers' gradients are reduced together up to this size. At zero 3 each layer goes alone. Default: 16M. */
+            bucket_size?: number | string;
+            /** @description A folder that all nodes share, which gets a folder for each run. Default: checkpoints are kept by the server. */
+            checkpoint_dir?: string;
+            /**
+             * Format: int64
+             * @description Steps between checkpoints; the last step makes one too. A later attempt resumes from the newest. Default: none.
+             */
+            checkpoint_every?: number;
+            /** @description The model's sizes: keys that change its default, or a file such as bert_config.json. */
+            config?: components["schemas"]["ModelConfig"] | string;
             /** @description Default: built-in data that can be learned. */
             data?: components["schemas"]["Data"];
+            /** @description Measures accuracy on other rows. Default: none. */
+            eval?: components["schemas"]["Eval"];
+            /** @description Deal each global batch out by length, so that ranks get as many tokens. For the BERT models. */
+            exchange_padding?: boolean;
+            /**
+             * Format: int64
+             * @description Passes for each step. Default: 1.
+             */
+            grad_accumulation?: number;
             /** @description A safetensors file of starting weights. Default: drawn from the seed. */
             init?: string;
             /** @description A fire drill, on the first attempt only. */
             inject?: components["schemas"]["Inject"];
+            /** @description Dynamic loss scaling. Only fp16 uses it. */
+            loss_scale?: components["schemas"]["LossScale"];
+            /**
+             * Format: double
+             * @description Clips the gradient to this L2 norm. Default: no clipping.
+             */
+            max_grad_norm?: number;
+            /** @description Print MLPerf's :::MLLOG lines in rank 0's log. */
+            mllog?: boolean;
             /**
              * @description The model to train.
              * @enum {string}
              */
-            model: "repeated_mlp";
+            model: "repeated_mlp" | "resnet18" | "bert_classifier" | "bert";
             /** @description Default: Adam. */
             optimizer?: components["schemas"]["Optimizer"];
             /**
+             * @description Master weights and the optimizer's state stay float32. Default: fp32.
+             * @enum {string}
+             */
+            precision?: "fp32" | "bf16" | "fp16";
+            /** @description Continue from a checkpoint: a run's id, or the absolute path of a run's folder in a checkpoint_dir. */
+            resume?: string;
+            /** @description How the learning rate changes. Default: constant. */
+            schedule?: components["schemas"]["Schedule"];
+            /**
              * Format: int64
-             * @description Seeds the weights, the built-in data and the shuffle. Default: 1024.
+             * @description Seeds the weights, dropout, the built-in data and the shuffle. Default: 1024.
              */
             seed?: number;
             /**
              * Format: int64
-             * @description Default: 200.
+             * @description Default: 200, but 5 for parity.
              */
             steps?: number;
+            /**
+             * Format: int64
+             * @description What is sharded: 1 the optimizer's state, 2 also gradients, 3 also weights. Default: 0, plain data parallelism.
+             */
+            zero?: number;
         };
     };
     responses: never;

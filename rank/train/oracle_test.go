@@ -1,0 +1,34 @@
+package train
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"ringside/internal/oracle"
+	"ringside/spec"
+)
+
+func TestOraclesMatchInEveryConfiguration(t *testing.T) {
+	for _, name := range oracle.Names() {
+		t.Run(name, func(t *testing.T) {
+			o := oracle.Load(t, name)
+			run, probe := must(os.ReadFile(o.SpecFile))(t), must(os.ReadFile(o.ProbeFile(t)))(t)
+			matrix := o.Matrix()
+			if testing.Short() || name == oracle.BERT || name == oracle.ResNet {
+				matrix = o.Sample()
+			}
+			for _, settings := range matrix {
+				tr := trialOf(t, run, settings...)
+				tr.dir = o.Dir
+				got := tr.succeed()
+				if err := o.Compare(oracle.Run{Series: func(name string) []spec.Point { return got.series[name] }, Model: got.model}); err != nil {
+					t.Errorf("%s: %v", strings.Join(settings, " "), err)
+				}
+				if err := o.CompareProbe(trialOf(t, probe, settings...).succeed().model); err != nil {
+					t.Errorf("%s: %v", strings.Join(settings, " "), err)
+				}
+			}
+		})
+	}
+}

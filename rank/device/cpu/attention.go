@@ -1,18 +1,14 @@
 package cpu
 
-import (
-	"slices"
+import "ringside/rank/device"
 
-	"ringside/rank/device"
-)
-
-// eachHead visits each head of each token, with where it starts in the padded and in the packed layout.
-func eachHead(s device.Sequences, cols int, visit func(padded, packed int)) {
+// eachHead visits each head of each token, with where it starts in the padded and in the packed layout, and its first column.
+func eachHead(s device.Sequences, cols int, visit func(padded, packed, col int)) {
 	starts, size := ints(s.Starts), cols/s.Heads
 	for n := range s.Count {
 		for head := range s.Heads {
 			for token := range int(starts[n+1] - starts[n]) {
-				visit(((n*s.Heads+head)*s.Length+token)*size, (int(starts[n])+token)*cols+head*size)
+				visit(((n*s.Heads+head)*s.Length+token)*size, (int(starts[n])+token)*cols+head*size, head*size)
 			}
 		}
 	}
@@ -24,10 +20,11 @@ func (k *kernels) SplitHeads(padded device.Tensor, packed device.Matrix, bias de
 	if packed.Rows < s.Count*s.Length {
 		clear(out)
 	}
-	eachHead(s, packed.Cols, func(to, from int) {
-		copy(out[to:], in[from:][:size])
+	eachHead(s, packed.Cols, func(to, from, col int) {
 		if biases != nil {
-			add(out[to:], biases[from%packed.Cols:][:size])
+			k.loops.Add(out[to:][:size], in[from:][:size], biases[col:][:size])
+		} else {
+			copy(out[to:], in[from:][:size])
 		}
 	})
 }
@@ -35,7 +32,7 @@ func (k *kernels) SplitHeads(padded device.Tensor, packed device.Matrix, bias de
 func (k *kernels) MergeHeads(packed device.Matrix, padded device.Tensor, s device.Sequences) {
 	defer k.done()
 	in, out, size := k.read(padded), k.set(packed.Tensor), packed.Cols/s.Heads
-	eachHead(s, packed.Cols, func(from, to int) { copy(out[to:], in[from:][:size]) })
+	eachHead(s, packed.Cols, func(from, to, _ int) { copy(out[to:], in[from:][:size]) })
 }
 
 func (k *kernels) Softmax(x device.Tensor, s device.Sequences, scale float32) {
@@ -46,7 +43,7 @@ func (k *kernels) Softmax(x device.Tensor, s device.Sequences, scale float32) {
 			z := xs[(n*rows+i)*s.Length:][:s.Length]
 			clear(z[keys:])
 			z = z[:keys]
-			multiply(z, 1/exponentials(z, slices.Max(z), scale))
+			k.loops.Scale(z, z, float32(1/k.loops.Exp(z, k.loops.Max(z), scale)))
 		}
 	}
 }
@@ -56,9 +53,6 @@ func (k *kernels) SoftmaxGrad(dy, y device.Matrix, scale float32) {
 	ys, dys := k.read(y.Tensor), k.change(dy.Tensor)
 	for i := range y.Rows {
 		p, d := row(ys, y, i), row(dys, dy, i)
-		along := dot(p, d)
-		for j := range d {
-			d[j] = scale * p[j] * (d[j] - along)
-		}
+		k.loops.SoftmaxGrad(d, p, scale, k.loops.Dot(p, d))
 	}
 }

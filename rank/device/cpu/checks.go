@@ -16,31 +16,27 @@ func (*kernels) Sum(total, x device.Buffer) {
 
 func (k *kernels) SumSquares(totals device.Buffer, x device.Tensor, pieces device.Pieces) {
 	for _, piece := range pieces.OnHost() {
-		var sum float64
-		for _, v := range k.readPiece(x, piece) {
-			sum += float64(v) * float64(v)
-		}
-		doubles(totals)[piece.Tensor] += sum
+		doubles(totals)[piece.Tensor] += k.loops.SumSquares(k.readPiece(x, piece))
 		k.done()
 	}
 }
 
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
 func (k *kernels) CountNonfinite(counts device.Buffer, x device.Tensor, pieces device.Pieces) {
-	const exponent = 0x7f800000 // all ones in a NaN or an infinity
 	for _, piece := range pieces.OnHost() {
-		for _, v := range k.readPiece(x, piece) {
-			if math.Float32bits(v)&exponent == exponent {
-				doubles(counts)[piece.Tensor]++
+		// No sum of the squares of finite float32 overflows a float64.
+		if values := k.readPiece(x, piece); !finite(k.loops.SumSquares(values)) {
+			for _, v := range values {
+				if !finite(float64(v)) {
+					doubles(counts)[piece.Tensor]++
+				}
 			}
 		}
 		k.done()
 	}
 }
 
-func (*kernels) Checksum(total, x device.Buffer) {
-	var sum uint64
-	for i, word := range device.View[uint32](x.Bytes()) {
-		sum += uint64(word) * uint64(uint32(2*i+1))
-	}
-	device.View[uint64](total.Bytes())[0] += sum
+func (k *kernels) Checksum(total, x device.Buffer) {
+	device.View[uint64](total.Bytes())[0] += k.loops.Checksum(device.View[uint32](x.Bytes()))
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ringside/rank/device"
+	"ringside/rank/device/cpu/simd"
 	"ringside/spec"
 )
 
@@ -23,8 +24,12 @@ type Device struct {
 	held     uint64
 }
 
-// New returns a device that holds no memory yet.
-func New() *Device { return &Device{Kernels: device.Checked(&kernels{})} }
+// New returns a device that holds no memory yet, and computes with the processor's fastest loops.
+func New() *Device { return newDevice(simd.Supported()[0]) }
+
+func newDevice(loops *simd.Set) *Device {
+	return &Device{Kernels: device.Checked(&kernels{loops: loops})}
+}
 
 // Info implements [device.Memory].
 func (*Device) Info() device.Info { return device.Info{Kind: spec.DeviceCPU, Name: "CPU"} }

@@ -1,65 +1,95 @@
 package cpu
 
-import (
-	"math"
+import "ringside/rank/device"
 
-	"ringside/rank/device"
-)
+// cover is what a window has under it at one place. Padding lies under the taps outside its rows and columns.
+type cover struct {
+	place          int
+	corner         int // the pixel under the first tap, were the image to reach that far
+	top, bottom    int // the window's first row on the image, and the one after its last
+	left, right    int // likewise for its columns
+	kernelW, width int
+}
 
-// eachTap visits each pixel under the window at each of its places, with the
-// pixel's index in the window and in the images. It leaves out the padding.
-func eachTap(w device.Window, visit func(place, tap, pixel int)) {
-	for place := range w.Places() {
-		image, top, left := place/(w.OutH*w.OutW), place/w.OutW%w.OutH*w.Stride-w.PadH, place%w.OutW*w.Stride-w.PadW
-		for y := max(top, 0); y < min(top+w.KernelH, w.Height); y++ {
-			for x := max(left, 0); x < min(left+w.KernelW, w.Width); x++ {
-				visit(place, (y-top)*w.KernelW+x-left, (image*w.Height+y)*w.Width+x)
+func (c *cover) tap(y, x int) int   { return y*c.kernelW + x }
+func (c *cover) pixel(y, x int) int { return c.corner + y*c.width + x }
+
+func eachPlace(w device.Window, visit func(c cover)) {
+	c := cover{kernelW: w.KernelW, width: w.Width}
+	for image := range w.Images {
+		for i := range w.OutH {
+			for j := range w.OutW {
+				y, x := i*w.Stride-w.PadH, j*w.Stride-w.PadW
+				c.corner = (image*w.Height+y)*w.Width + x
+				c.top, c.bottom, c.left, c.right = max(0, -y), min(w.KernelH, w.Height-y), max(0, -x), min(w.KernelW, w.Width-x)
+				if c.left >= c.right || c.top >= c.bottom {
+					c.top, c.bottom = 0, 0
+				}
+				visit(c)
+				c.place++
 			}
 		}
 	}
 }
 
 func (k *kernels) Unfold(patches, x device.Tensor, w device.Window) {
-	in, out, pixelBytes, taps := x.Bytes(), patches.Bytes(), w.Channels*x.Type.Size(), w.KernelH*w.KernelW
-	clear(out)
-	eachTap(w, func(place, tap, pixel int) {
-		copy(out[(place*taps+tap)*pixelBytes:], in[pixel*pixelBytes:][:pixelBytes])
+	in, all, size := x.Bytes(), patches.Bytes(), w.Channels*x.Type.Size()
+	patchSize := w.KernelH * w.KernelW * size
+	eachPlace(w, func(c cover) {
+		patch, filled := all[c.place*patchSize:][:patchSize], 0
+		for y := c.top; y < c.bottom; y++ {
+			at := c.tap(y, c.left) * size
+			clear(patch[filled:at])
+			filled = at + copy(patch[at:], in[c.pixel(y, c.left)*size:c.pixel(y, c.right)*size])
+		}
+		clear(patch[filled:])
 	})
 }
 
 func (k *kernels) Fold(dx, patches device.Tensor, w device.Window, accumulate bool) {
 	defer k.done()
-	in, out, taps := k.read(patches), k.change(dx), w.KernelH*w.KernelW
+	in, out, patchSize := k.read(patches), k.write(dx, accumulate), w.Patch()
 	if !accumulate {
 		clear(out)
 	}
-	eachTap(w, func(place, tap, pixel int) {
-		add(out[pixel*w.Channels:], in[(place*taps+tap)*w.Channels:][:w.Channels])
+	eachPlace(w, func(c cover) {
+		for y := c.top; y < c.bottom; y++ {
+			k.add(out[c.pixel(y, c.left)*w.Channels:c.pixel(y, c.right)*w.Channels], in[c.place*patchSize+c.tap(y, c.left)*w.Channels:])
+		}
 	})
 }
 
 func (k *kernels) MaxPool(y device.Tensor, picks device.Buffer, x device.Tensor, w device.Window) {
 	defer k.done()
-	in, out, picked, last := k.read(x), k.set(y), picks.Bytes(), -1
-	eachTap(w, func(place, tap, pixel int) {
-		for c, v := range in[pixel*w.Channels:][:w.Channels] {
-			if i := place*w.Channels + c; place != last || v > out[i] || math.IsNaN(float64(v)) {
-				out[i], picked[i] = v, byte(tap)
+	in, out, taps := k.read(x), k.set(y), k.borrow(w.Channels)
+	eachPlace(w, func(c cover) {
+		top, picked := out[c.place*w.Channels:][:w.Channels], picks.Bytes()[c.place*w.Channels:][:w.Channels]
+		copy(top, in[c.pixel(c.top, c.left)*w.Channels:])
+		for i := range taps {
+			taps[i] = float32(c.tap(c.top, c.left))
+		}
+		for y := c.top; y < c.bottom; y++ {
+			for x := c.left; x < c.right; x++ {
+				k.loops.Greater(top, taps, in[c.pixel(y, x)*w.Channels:][:w.Channels], float32(c.tap(y, x)))
 			}
 		}
-		last = place
+		for i, tap := range taps {
+			picked[i] = byte(tap)
+		}
 	})
 }
 
 func (k *kernels) MaxPoolGrad(dx, dy device.Tensor, picks device.Buffer, w device.Window) {
 	defer k.done()
-	in, out, picked := k.read(dy), k.set(dx), picks.Bytes()
+	in, out := k.read(dy), k.set(dx)
 	clear(out)
-	eachTap(w, func(place, tap, pixel int) {
-		for c, pick := range picked[place*w.Channels:][:w.Channels] {
-			if pick == byte(tap) {
-				out[pixel*w.Channels+c] += in[place*w.Channels+c]
-			}
+	var offsets [256]int // of each tap's pixel from the first's, in elements
+	for tap := range w.KernelH * w.KernelW {
+		offsets[tap] = (tap/w.KernelW*w.Width + tap%w.KernelW) * w.Channels
+	}
+	eachPlace(w, func(c cover) {
+		for i, pick := range picks.Bytes()[c.place*w.Channels:][:w.Channels] {
+			out[c.corner*w.Channels+offsets[pick]+i] += in[c.place*w.Channels+i]
 		}
 	})
 }

@@ -1,47 +1,154 @@
 package cpu
 
-import "ringside/rank/device"
+import (
+	"ringside/rank/device"
+	"ringside/rank/device/cpu/simd"
+)
+
+// A product is taken in blocks, each of which packs part of the right factor. The sizes
+// are the same on every processor, since the depth decides how sums are rounded.
+const (
+	// blockDepth bounds a block's inner dimension, so that a strip of the left factor stays in the first cache.
+	blockDepth = 256
+	// blockElements bounds the packed part, which stays in a second cache of 512 KiB.
+	blockElements = 48 << 10
+	// bandRows of a transposed left factor are turned at a time. It is a multiple of each set's strip, and of a cache line.
+	bandRows = 48
+	// bandGap follows each, so that they fall in different cache sets.
+	bandGap = 16
+)
+
+// view is a matrix of float32.
+type view struct {
+	values     []float32
+	stride     int
+	transposed bool
+}
+
+// viewOf is one of m's batch, whose elements are values.
+func viewOf(values []float32, m device.Matrix, n int) view {
+	return view{values[n*m.Rows*m.Cols:], m.Stride, m.Transposed}
+}
+
+// from is the part from a row and a column on.
+func (v view) from(row, col int) view {
+	if v.transposed {
+		row, col = col, row
+	}
+	v.values = v.values[row*v.stride+col:]
+	return v
+}
+
+// product is c = a·b, or c += a·b, where a has rows × depth elements and b has depth × cols.
+type product struct {
+	c, a, b           view
+	rows, depth, cols int
+	accumulate        bool
+}
+
+// workspace is where a product's operands are rearranged.
+type workspace struct{ packed, band, edge []float32 }
+
+func ceilDiv(n, by int) int { return (n + by - 1) / by }
+
+func roundUp(n, to int) int { return ceilDiv(n, to) * to }
+
+// evenly is the size of the fewest parts of n that are at most limit, as a multiple of unit.
+func evenly(n, limit, unit int) int { return roundUp(ceilDiv(n, ceilDiv(n, limit)), unit) }
 
 // MatMul multiplies by zeros too, unlike BLAS: skipping them would hide a NaN.
 func (k *kernels) MatMul(c, a, b device.Matrix, accumulate bool) {
 	defer k.done()
-	cs, as, bs := k.change(c.Tensor), k.read(a.Tensor), k.read(b.Tensor)
-	aRow, aCol := a.Strides()
-	left, sums := k.borrow(a.Cols), k.borrow(c.Cols)
+	cs, as, bs := k.write(c.Tensor, accumulate || c.Stride > c.Cols), k.read(a.Tensor), k.read(b.Tensor)
+	width := k.loops.Width
+	depth := evenly(a.Cols, blockDepth, simd.Tile)
+	cols := evenly(c.Cols, blockElements/depth, width)
+	w := workspace{packed: k.borrow((depth + 1) * cols), band: k.borrow(bandRows * (depth + bandGap)), edge: k.borrow(len(k.loops.Strips) * width)}
 	for n := range c.Batch {
-		as, bs := as[n*a.Rows*a.Cols:], bs[n*b.Rows*b.Cols:]
-		for i := range c.Rows {
-			for p := range left {
-				left[p] = as[i*aRow+p*aCol]
-			}
-			rowTimesMatrix(sums, left, bs, b)
-			if out := row(cs, c, n*c.Rows+i); accumulate {
-				add(out, sums)
-			} else {
-				copy(out, sums)
+		c, a, b, rows, inner, all := viewOf(cs, c, n), viewOf(as, a, n), viewOf(bs, b, n), c.Rows, a.Cols, c.Cols
+		for j := 0; j < all; j += cols {
+			for p := 0; p < inner; p += depth {
+				k.multiplyBlock(&w, &product{
+					c: c.from(0, j), a: a.from(0, p), b: b.from(p, j),
+					rows: rows, depth: min(depth, inner-p), cols: min(cols, all-j), accumulate: accumulate || p > 0,
+				})
 			}
 		}
 	}
 }
 
-func rowTimesMatrix(sums, left, bs []float32, b device.Matrix) {
-	if b.Transposed {
-		for j := range sums {
-			sums[j] = dot(left, bs[j*b.Stride:])
+func (k *kernels) multiplyBlock(w *workspace, p *product) {
+	k.pack(w.packed, p.b, p.depth, p.cols)
+	for first := 0; first < p.rows; first += bandRows {
+		a, rows := p.a.from(first, 0), min(bandRows, p.rows-first)
+		if a.transposed {
+			k.transpose(w.band, p.depth+bandGap, a, p.depth, rows)
+			a = view{values: w.band, stride: p.depth + bandGap}
+		}
+		// A strip of a row or two cannot keep the multipliers busy, so the last ones share alike.
+		for i, strips := 0, ceilDiv(rows, len(k.loops.Strips)); strips > 0; strips-- {
+			height := ceilDiv(rows-i, strips)
+			k.multiplyStrip(w, p, p.c.from(first+i, 0), a.from(i, 0), height)
+			i += height
+		}
+	}
+}
+
+func (k *kernels) multiplyStrip(w *workspace, p *product, c, a view, rows int) {
+	strip, width := k.loops.Strips[rows-1], k.loops.Width
+	panels, rest := p.cols/width, p.cols%width
+	if panels > 0 {
+		strip(c.values, c.stride, a.values, a.stride, w.packed, p.depth, panels, p.accumulate)
+	}
+	if rest == 0 {
+		return
+	}
+	strip(w.edge, width, a.values, a.stride, w.packed[panels*(p.depth+1)*width:], p.depth, 1, false)
+	for i := range rows {
+		if out, sums := c.from(i, panels*width).values[:rest], w.edge[i*width:]; p.accumulate {
+			k.add(out, sums)
+		} else {
+			copy(out, sums)
+		}
+	}
+}
+
+// pack lays b out in panels, and fills the last up with zeros.
+func (k *kernels) pack(packed []float32, b view, depth, cols int) {
+	width := k.loops.Width
+	panels, rest, size := cols/width, cols%width, (depth+1)*width
+	last := packed[panels*size:]
+	if rest > 0 {
+		clear(last[:size])
+	}
+	if b.transposed {
+		for j := 0; j < cols; j += width {
+			k.transpose(packed[j/width*size:], width, b.from(0, j), min(width, cols-j), depth)
 		}
 		return
 	}
-	clear(sums)
-	for p, x := range left {
-		for j, y := range bs[p*b.Stride:][:len(sums)] {
-			sums[j] += x * y
-		}
+	if panels > 0 {
+		k.loops.Pack(packed, b.values, b.stride, depth, panels)
+	}
+	for p := 0; rest > 0 && p < depth; p++ {
+		copy(last[p*width:], b.from(p, panels*width).values[:rest])
 	}
 }
 
-func dot(x, y []float32) (sum float32) {
-	for i, v := range y[:len(x)] {
-		sum += x[i] * v
+// transpose sets dst to the transpose of the rows × cols elements that src stores.
+func (k *kernels) transpose(dst []float32, stride int, src view, rows, cols int) {
+	tiledRows, tiledCols := rows&^(simd.Tile-1), cols&^(simd.Tile-1)
+	if tiledRows > 0 && tiledCols > 0 {
+		k.loops.Transpose(dst, stride, src.values, src.stride, tiledRows, tiledCols)
 	}
-	return sum
+	for j := tiledCols; j < cols; j++ {
+		for i := range tiledRows {
+			dst[j*stride+i] = src.values[i*src.stride+j]
+		}
+	}
+	for i := tiledRows; i < rows; i++ {
+		for j, x := range src.values[i*src.stride:][:cols] {
+			dst[j*stride+i] = x
+		}
+	}
 }

@@ -4,25 +4,17 @@ import (
 	"math"
 
 	"ringside/rank/device"
+	"ringside/rank/device/cpu/simd"
 )
-
-// moments gives the mean and the biased variance of n elements, stride apart.
-func moments(x []float32, n, stride int) (mean, variance float64) {
-	for i := range n {
-		mean += float64(x[i*stride])
-	}
-	mean /= float64(n)
-	for i := range n {
-		d := float64(x[i*stride]) - mean
-		variance += d * d
-	}
-	return mean, variance / float64(n)
-}
 
 // halves splits a buffer of statistics into its two kinds.
 func halves(b device.Buffer) (first, second []float32) {
 	all := floats(b)
 	return all[:len(all)/2], all[len(all)/2:]
+}
+
+func inverseDeviation(variance float64, eps float32) float32 {
+	return float32(1 / math.Sqrt(variance+float64(eps)))
 }
 
 func (k *kernels) LayerNorm(y, x device.Matrix, n device.Norm) {
@@ -31,11 +23,9 @@ func (k *kernels) LayerNorm(y, x device.Matrix, n device.Norm) {
 	means, scales := halves(n.Stats)
 	for i := range x.Rows {
 		in, out := row(xs, x, i), row(ys, y, i)
-		mean, variance := moments(in, x.Cols, 1)
-		means[i], scales[i] = float32(mean), float32(1/math.Sqrt(variance+float64(n.Eps)))
-		for j, v := range in {
-			out[j] = (v-means[i])*scales[i]*gain[j] + bias[j]
-		}
+		means[i] = k.loops.Sum(in) / float32(x.Cols)
+		scales[i] = inverseDeviation(float64(k.loops.Centre(out, in, means[i]))/float64(x.Cols), n.Eps)
+		k.loops.Affine(out, gain, bias, scales[i])
 	}
 }
 
@@ -45,77 +35,88 @@ func (k *kernels) LayerNormGrad(dx, dy, x device.Matrix, n device.Norm, dGain, d
 	gains, biases := k.zeros(x.Cols), k.zeros(x.Cols)
 	means, scales := halves(n.Stats)
 	for i := range x.Rows {
-		in, d, out := row(xs, x, i), row(dys, dy, i), row(dxs, dx, i)
-		var sum, along float32
-		for j, v := range in {
-			unit := (v - means[i]) * scales[i]
-			gains[j] += d[j] * unit
-			biases[j] += d[j]
-			sum += d[j] * gain[j]
-			along += d[j] * gain[j] * unit
-		}
-		for j, v := range in {
-			out[j] = scales[i] * (d[j]*gain[j] - (sum+(v-means[i])*scales[i]*along)/float32(x.Cols))
+		in, d := row(xs, x, i), row(dys, dy, i)
+		sum, along := k.loops.NormSums(gains, biases, d, in, gain, means[i], scales[i])
+		k.loops.NormGrad(row(dxs, dx, i), d, in, gain, means[i], scales[i], sum/float32(x.Cols), along/float32(x.Cols))
+	}
+	k.add(k.change(dGain), gains)
+	k.add(k.change(dBias), biases)
+}
+
+// columnStats sets n.Stats from the batch, and moves n.Running.
+func (k *kernels) columnStats(xs []float32, x device.Matrix, n device.BatchNorm) {
+	room := func() []float64 {
+		return device.View[float64](device.BytesOf(k.zeros(2 * roundUp(x.Cols, simd.Lanes))))
+	}
+	sums, squares, rows := room(), room(), float64(x.Rows)
+	for i := range x.Rows {
+		k.loops.Moments(row(xs, x, i), sums, squares)
+	}
+	means, scales := halves(n.Stats)
+	runningMean, runningVariance := halves(n.Running)
+	for j := range x.Cols {
+		mean := sums[j] / rows
+		variance := max(squares[j]/rows-mean*mean, 0)
+		means[j], scales[j] = float32(mean), inverseDeviation(variance, n.Eps)
+		if n.Momentum != 0 {
+			runningMean[j] += n.Momentum * (float32(mean) - runningMean[j])
+			runningVariance[j] += n.Momentum * (float32(variance*rows/max(rows-1, 1)) - runningVariance[j])
 		}
 	}
-	add(k.change(dGain), gains)
-	add(k.change(dBias), biases)
+}
+
+// factors is each column's gain times its scale.
+func (k *kernels) factors(gain device.Tensor, scales []float32) []float32 {
+	factors := k.borrow(len(scales))
+	for j, g := range k.read(gain) {
+		factors[j] = g * scales[j]
+	}
+	return factors
 }
 
 func (k *kernels) BatchNorm(y, x device.Matrix, residual device.Tensor, n device.BatchNorm) {
 	defer k.done()
-	xs, residuals, gain, bias, ys := k.read(x.Tensor), k.read(residual), k.read(n.Gain), k.read(n.Bias), k.set(y.Tensor)
+	xs, residuals, bias, ys := k.read(x.Tensor), k.read(residual), k.read(n.Bias), k.set(y.Tensor)
 	means, scales := halves(n.Stats)
-	runningMean, runningVariance := halves(n.Running)
-	for j := range x.Cols {
-		mean, variance := float64(runningMean[j]), float64(runningVariance[j])
-		if !n.Frozen {
-			mean, variance = moments(xs[j:], x.Rows, x.Cols)
+	if n.Frozen {
+		runningMean, runningVariance := halves(n.Running)
+		for j, variance := range runningVariance {
+			means[j], scales[j] = runningMean[j], inverseDeviation(float64(variance), n.Eps)
 		}
-		if !n.Frozen && n.Momentum != 0 {
-			runningMean[j] += n.Momentum * (float32(mean) - runningMean[j])
-			runningVariance[j] += n.Momentum * (float32(variance*float64(x.Rows)/float64(max(x.Rows-1, 1))) - runningVariance[j])
-		}
-		means[j], scales[j] = float32(mean), float32(1/math.Sqrt(variance+float64(n.Eps)))
+	} else {
+		k.columnStats(xs, x, n)
+	}
+	factors, added, floor := k.factors(n.Gain, scales), k.zeros(x.Cols), float32(math.Inf(-1))
+	if n.ReLU {
+		floor = 0
 	}
 	for i := range x.Rows {
-		for j, v := range row(xs, x, i) {
-			v = (v-means[j])*scales[j]*gain[j] + bias[j]
-			if residuals != nil {
-				v += residuals[i*x.Cols+j]
-			}
-			if n.ReLU {
-				v = max(v, 0)
-			}
-			ys[i*x.Cols+j] = v
+		if residuals != nil {
+			added = row(residuals, x, i)
 		}
+		k.loops.Standardise(row(ys, y, i), row(xs, x, i), means, factors, bias, added, floor)
 	}
 }
 
 func (k *kernels) BatchNormGrad(dx, dy, x, y device.Matrix, n device.BatchNorm, dGain, dBias device.Tensor) {
 	defer k.done()
-	xs, dys, gain, dxs := k.read(x.Tensor), k.change(dy.Tensor), k.read(n.Gain), k.set(dx.Tensor)
+	xs, dys, dxs := k.read(x.Tensor), k.change(dy.Tensor), k.set(dx.Tensor)
 	if n.ReLU {
-		for i, v := range k.read(y.Tensor) {
-			if v == 0 {
-				dys[i] = 0
-			}
-		}
+		k.loops.Gate(dys, k.read(y.Tensor))
 	}
-	gains, biases := k.zeros(x.Cols), k.zeros(x.Cols)
+	sums, alongs := k.zeros(x.Cols), k.zeros(x.Cols)
 	means, scales := halves(n.Stats)
 	for i := range x.Rows {
-		for j, d := range row(dys, dy, i) {
-			gains[j] += d * (xs[i*x.Cols+j] - means[j]) * scales[j]
-			biases[j] += d
-		}
+		k.loops.Covary(sums, alongs, row(dys, dy, i), row(xs, x, i), means)
 	}
+	gains, biases := k.change(dGain), k.change(dBias)
+	for j, scale := range scales {
+		gains[j] += alongs[j] * scale
+		biases[j] += sums[j]
+		sums[j], alongs[j] = sums[j]/float32(x.Rows), alongs[j]*scale*scale/float32(x.Rows)
+	}
+	factors := k.factors(n.Gain, scales)
 	for i := range x.Rows {
-		for j, d := range row(dys, dy, i) {
-			unit := (xs[i*x.Cols+j] - means[j]) * scales[j]
-			dxs[i*x.Cols+j] = gain[j] * scales[j] * (d - (biases[j]+unit*gains[j])/float32(x.Rows))
-		}
+		k.loops.StandardiseGrad(row(dxs, dx, i), row(dys, dy, i), row(xs, x, i), means, factors, sums, alongs)
 	}
-	add(k.change(dGain), gains)
-	add(k.change(dBias), biases)
 }

@@ -33,7 +33,7 @@ func (k *kernels) eachSpan(s device.Shard, step device.Step, refresh bool, visit
 			decay: step.Decay * float32(piece.Decays), tensor: piece.Tensor,
 		})
 		if refresh && s.Working.Len() > 0 {
-			narrow(s.Working.Part(int(piece.Start), len(p)), p)
+			k.narrow(s.Working.Part(int(piece.Start), len(p)), p)
 		}
 		k.done()
 	}
@@ -41,49 +41,39 @@ func (k *kernels) eachSpan(s device.Shard, step device.Step, refresh bool, visit
 
 func (k *kernels) SGD(s device.Shard, step device.Step) {
 	k.eachSpan(s, step, true, func(s span) {
-		for i, g := range s.g {
-			if g = g*step.GradScale + s.decay*s.p[i]; step.Momentum != 0 {
-				g += step.Momentum * s.m[i]
-				s.m[i] = g
-			}
-			s.p[i] -= step.LR * g
+		g := k.borrow(len(s.p))
+		k.loops.Scale(g, s.g, step.GradScale)
+		k.loops.AddScaled(g, s.p, s.decay)
+		if step.Momentum != 0 {
+			k.loops.AddScaled(g, s.m, step.Momentum)
+			copy(s.m, g)
 		}
+		k.loops.AddScaled(s.p, g, -step.LR)
 	})
-}
-
-func (s *span) track(i int, g float32, step *device.Step) {
-	s.m[i] += (g - s.m[i]) * step.Rate1
-	s.v[i] += (g*g - s.v[i]) * step.Rate2
-}
-
-func (s *span) direction(i int, step *device.Step) float32 {
-	return s.m[i] * step.Unbias1 / (float32(math.Sqrt(float64(s.v[i])))*step.Unbias2 + step.Eps)
 }
 
 func (k *kernels) Adam(s device.Shard, step device.Step) {
 	k.eachSpan(s, step, true, func(s span) {
 		pull, shrink := s.decay, float32(1)
 		if step.Decoupled {
-			pull, shrink = 0, 1-step.LR*s.decay
+			pull, shrink = 0, 1-float32(step.LR*s.decay) // the conversion keeps any compiler from fusing the two
 		}
-		for i, g := range s.g {
-			s.track(i, g*step.GradScale+pull*s.p[i], &step)
-			s.p[i] = s.p[i]*shrink - step.LR*s.direction(i, &step)
-		}
+		k.loops.Adam(s.p, s.m, s.v, s.g, step.GradScale, pull, step.Rate1, step.Rate2, shrink, step.LR*step.Unbias1, step.Unbias2, step.Eps)
 	})
+}
+
+// direction is LAMB's u.
+func (k *kernels) direction(s span, step device.Step) []float32 {
+	u := k.borrow(len(s.p))
+	k.loops.Direction(u, s.p, s.m, s.v, step.Unbias1, step.Unbias2, step.Eps, s.decay)
+	return u
 }
 
 func (k *kernels) LAMBMoments(s device.Shard, step device.Step, norms device.Buffer) {
 	k.eachSpan(s, step, false, func(s span) {
-		var params, updates float64
-		for i, g := range s.g {
-			s.track(i, g*step.GradScale, &step)
-			p, u := float64(s.p[i]), float64(s.direction(i, &step)+s.decay*s.p[i])
-			params += p * p
-			updates += u * u
-		}
-		doubles(norms)[2*s.tensor] += params
-		doubles(norms)[2*s.tensor+1] += updates
+		k.loops.Track(s.m, s.v, s.g, step.GradScale, step.Rate1, step.Rate2)
+		doubles(norms)[2*s.tensor] += k.loops.SumSquares(s.p)
+		doubles(norms)[2*s.tensor+1] += k.loops.SumSquares(k.direction(s, step))
 	})
 }
 
@@ -93,8 +83,6 @@ func (k *kernels) LAMBApply(s device.Shard, step device.Step, norms device.Buffe
 		if pair := doubles(norms)[2*s.tensor:]; pair[0] != 0 && pair[1] != 0 {
 			rate *= float32(math.Sqrt(pair[0] / pair[1]))
 		}
-		for i, p := range s.p {
-			s.p[i] -= rate * (s.direction(i, &step) + s.decay*p)
-		}
+		k.loops.AddScaled(s.p, k.direction(s, step), -rate)
 	})
 }

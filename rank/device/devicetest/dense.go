@@ -28,7 +28,7 @@ func matMul(b bench) {
 	}
 	for _, shape := range [][5]int{
 		{1, 1, 1, 1, 0}, {1, 3, 5, 2, 0}, {1, 7, 1, 9, 2}, {1, 67, 13, 71, 0}, {1, 2, 600, 3, 1},
-		{1, 16, 32, 64, 8}, {1, 5, 3, 1100, 0}, {1, 530, 4, 17, 3}, {6, 9, 2, 9, 0}, {3, 16, 33, 8, 0},
+		{1, 16, 32, 64, 8}, {1, 5, 3, 1100, 0}, {1, 530, 4, 17, 3}, {6, 9, 2, 9, 0}, {3, 16, 33, 8, 0}, {1, 9, 260, 400, 0},
 	} {
 		for variant := range 8 {
 			batch, m, k, n, gap, accumulate := shape[0], shape[1], shape[2], shape[3], shape[4], variant&4 != 0
@@ -145,7 +145,7 @@ func gatherAndScatter(b bench) {
 	const entries = 11
 	for n, shape := range shapes {
 		rows, cols, accumulate := shape[0], shape[1], n%2 == 0
-		index := fill(rows, func(int) int32 { return b.random.Int32N(entries - 1) })
+		index := fill(rows, func(int) int32 { return min(b.random.Int32N(2*entries), entries-2) }) // one target has over half the rows
 		table, known := b.target(entries*cols, true)
 		y, before := b.target(rows*cols, accumulate)
 		b.d.Gather(y.Matrix(rows, cols), table.Matrix(entries, cols), put(b, index), accumulate)

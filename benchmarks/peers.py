@@ -38,7 +38,7 @@ def isolate() -> None:
 def output(command: Sequence[str | Path], env: Mapping[str, str] | None = None, cwd: Path | None = None) -> str:
     """Runs a command with env on top of ours, and returns what it printed. A failure ends the benchmark."""
     try:
-        done = subprocess.run(command, env={**os.environ, **(env or {})}, cwd=cwd, capture_output=True, text=True)
+        done = subprocess.run(command, env={**os.environ, **(env or {})}, cwd=cwd, capture_output=True, text=True, check=False)
     except FileNotFoundError:
         sys.exit(f"This benchmark needs {command[0]}, which was not found.")
     if done.returncode != 0:

@@ -146,7 +146,8 @@ func (e *engine) backpropagate(ctx context.Context, index int) (err error) {
 	if p.Batch, err = e.batches.Next(ctx); err != nil {
 		return err
 	}
-	p.Eval, p.LossScale = false, e.scaler.Scale
+	// The reduction is a mean, so a rank's gradients are as far from underflow on many ranks as on one.
+	p.Eval, p.LossScale = false, e.scaler.Scale*float64(e.state.Ranks)
 	p.Key = data.Mix(data.Mix(data.Mix(uint64(*e.spec.Seed))+uint64(e.step)) + uint64(e.Job.Rank*e.spec.GradAccumulation+index))
 	pass := zero.Pass{Index: index}
 	if e.state.Ranks > 1 { // a lone rank's gradient is the reduced one, which can be searched when its norm is amiss

@@ -16,7 +16,7 @@ func TestEachModelLearnsItsBuiltInData(t *testing.T) {
 		accuracy float64
 	}{
 		{tinyMLP, []string{"train.steps=100", "train.precision=bf16", stage(1)}, 0.95},
-		{tinyResNet, []string{"train.steps=120", "train.precision=bf16", stage(2)}, 0.5},
+		{tinyResNet, []string{"train.steps=60", "train.batch_size=32", "train.precision=bf16", stage(2)}, 0.6},
 		{tinyClassifier, []string{"train.steps=100", "train.precision=fp16", stage(3)}, 0.9},
 		{tinyBERT, []string{"train.steps=400", "train.batch_size=8", "train.exchange_padding=true", "train.optimizer.lr=0.005"}, 0.6},
 	} {

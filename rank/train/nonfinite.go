@@ -141,6 +141,6 @@ func (e *engine) blameReduction(ctx context.Context) (*spec.Cause, error) {
 	return &spec.Cause{
 		Code: spec.CauseNonfiniteGradient, Tensor: tensor,
 		Evidence: "there was " + what + " after the reduction, though every rank's own gradient was finite",
-		Advice:   "If the gradient norm was growing, the sum overflowed: lower train.optimizer.lr. If not, run a checked all_reduce benchmark on these nodes.",
+		Advice:   "If the gradient norm was growing, the reduction overflowed: lower train.optimizer.lr. If not, run a checked all_reduce benchmark on these nodes.",
 	}, nil
 }

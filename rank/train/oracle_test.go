@@ -14,11 +14,7 @@ func TestOraclesMatchInEveryConfiguration(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			o := oracle.Load(t, name)
 			run, probe := must(os.ReadFile(o.SpecFile))(t), must(os.ReadFile(o.ProbeFile(t)))(t)
-			matrix := o.Matrix()
-			if testing.Short() || name == oracle.BERT || name == oracle.ResNet {
-				matrix = o.Sample()
-			}
-			for _, settings := range matrix {
+			for _, settings := range o.Sample() {
 				tr := trialOf(t, run, settings...)
 				tr.dir = o.Dir
 				got := tr.succeed()

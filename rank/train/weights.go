@@ -120,7 +120,7 @@ func (e *engine) initWeights(s *starter) error {
 // saveModel has rank 0 write the master weights, one tensor at a time, under PyTorch's names.
 func (e *engine) saveModel(ctx context.Context) error {
 	if err := e.checkReplicas(ctx); err != nil {
-		return err
+		return atStep(e.step, err)
 	}
 	if e.Job.Rank == 0 {
 		if err := e.writeModel(ctx, filepath.Join(e.Job.Artifacts, ModelFile)); err != nil {

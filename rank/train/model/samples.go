@@ -74,11 +74,13 @@ func (t text) sample(dst data.Row, random *rand.Rand) {
 		ids[i], dst.Ints(columnMask)[i] = t.id(word), 1
 		dst.Ints(columnSegments)[i] = int32(min(2*i/length, t.config.TypeVocabSize-1))
 	}
-	ids[0] = t.id(wordFirst)
+	// The classifier's rows do not all start with one token. A new model would then see them
+	// all alike, and with even labels their gradients would cancel and leave only rounding.
 	if !t.pretraining {
 		dst.Ints(columnRowLabels)[0] = int32(topic % t.config.NumLabels)
 		return
 	}
+	ids[0] = t.id(wordFirst)
 	// One token is masked in each of equal stretches, which keeps them apart and in order.
 	positions := dst.Ints(columnMaskedPositions)
 	count := max(1, len(positions)*length/len(ids))

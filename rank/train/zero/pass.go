@@ -63,7 +63,7 @@ func (s *State) Enter(ctx context.Context, pass Pass, v int) error {
 	return nil
 }
 
-// Finish follows a pass's last visit. After a step's last pass, the gradients are reduced.
+// Finish follows a pass's last visit. After a step's last pass, the gradients are the mean over the ranks.
 func (s *State) Finish(ctx context.Context, pass Pass) error {
 	s.reduce(pass, len(s.visits)-1)
 	if err := s.start(ctx); err != nil || !s.started {
@@ -115,7 +115,7 @@ func (s *State) reduce(pass Pass, v int) {
 		if s.Stage >= shardsGrads && s.Passes > 1 {
 			result, s.arriving = s.shardOf(l.memory), append(s.arriving, l)
 		}
-		call := collective.Call{Kind: collective.ReduceScatter, Send: l.memory.Buffer, Recv: result.Buffer, Count: result.Count(), Type: s.Type}
+		call := collective.Call{Kind: collective.ReduceScatter, Send: l.memory.Buffer, Recv: result.Buffer, Count: result.Count(), Type: s.Type, Op: collective.Avg}
 		if s.Stage < shardsOptimizer {
 			call.Kind = collective.AllReduce
 		}

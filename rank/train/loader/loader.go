@@ -62,8 +62,8 @@ func Train(set data.Set, m *model.Model, share Share, order data.Order, first, l
 			if err := d.deal(order, step); err != nil {
 				return err
 			}
-			for indexes := range slices.Chunk(d.own, share.Rows) {
-				if err := l.deliver(indexes, d.counts); err != nil {
+			for pass := range share.Passes {
+				if err := l.deliver(d.own[pass*share.Rows:][:share.Rows], d.counts); err != nil {
 					return err
 				}
 			}

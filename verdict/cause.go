@@ -72,7 +72,8 @@ func (e Ending) failure() *Finding {
 	default:
 		f.Cause = spec.Cause{Code: spec.CauseExit, Evidence: DescribeExit(e.Exit), Advice: exitAdvice(e)}
 	}
-	if f.Cause.Rank == nil {
+	// Ranks whose weights differ all say so, and without a majority none is more to blame.
+	if f.Cause.Rank == nil && f.Cause.Code != spec.CauseReplicaDivergence {
 		f.Cause.Rank = &e.Rank
 	}
 	if e.Exit != nil {

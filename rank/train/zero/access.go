@@ -65,9 +65,9 @@ func (s *State) Loaded(ctx context.Context) error {
 // transitCount is the most elements that Fetch moves at once.
 const transitCount = 1 << 18
 
-// Fetch brings a tensor's master weights to the host of the ranks that give a dst.
-// All ranks call it, and keep pace, so none is left waiting for long.
-func (s *State) Fetch(ctx context.Context, dst []float32, param int) error {
+// Fetch gives take a tensor's master weights, one run after another, wherever they
+// are kept. All ranks call it, and keep pace, so none is left waiting for long.
+func (s *State) Fetch(ctx context.Context, param int, take func(device.Buffer) error) error {
 	lowest, highest := s.Layout.Owners(param)
 	for owner := lowest; owner <= highest; owner++ {
 		first, count := s.Layout.Own(param, owner)
@@ -78,8 +78,8 @@ func (s *State) Fetch(ctx context.Context, dst []float32, param int) error {
 				call.Send = s.Part(Master, param, at, n).Buffer
 			}
 			err := s.Call(ctx, call)
-			if err == nil && dst != nil {
-				err = s.device.Download(ctx, device.BytesOf(dst[at:][:n]), call.Recv)
+			if err == nil {
+				err = take(call.Recv)
 			}
 			if err != nil {
 				return err

@@ -1,9 +1,6 @@
 package train
 
 import (
-	"context"
-	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,9 +10,6 @@ import (
 	"ringside/rank/train/tensorfile"
 	"ringside/rank/train/zero"
 )
-
-// ModelFile is the artifact that holds the trained weights.
-const ModelFile = "model.safetensors"
 
 // starter gives the weights that a run starts from: a file's, or drawn from the seed.
 type starter struct {
@@ -85,16 +79,24 @@ var statNames = [...]struct {
 	start  float32
 }{{".running_mean", 0}, {".running_var", 1}}
 
-// initWeights sets this rank's own shard, and never holds more than one tensor's part of it on the host.
+// initWeights sets this rank's own shard, a little at a time.
 func (e *engine) initWeights(s *starter) error {
 	for i, p := range e.model.Params {
-		first, count := e.state.Own(i)
-		values, err := s.part(i, p, first, count) // even of nothing, so that all ranks see what a file lacks
-		if err != nil {
+		// Even a rank that owns none of a tensor looks it up, so that all ranks see what a file lacks.
+		if _, err := s.part(i, p, 0, 0); err != nil {
 			return err
 		}
-		if count > 0 {
-			e.Device.Upload(e.state.Part(zero.Master, i, first, count).Buffer, device.BytesOf(values))
+		first, count := e.state.Own(i)
+		run := 1 << 16
+		if p.Reordered() { // it is read whole each time
+			run = count
+		}
+		for at := first; at < first+count; at += run {
+			values, err := s.part(i, p, at, min(run, first+count-at))
+			if err != nil {
+				return err
+			}
+			e.Device.Upload(e.state.Part(zero.Master, i, at, len(values)).Buffer, device.BytesOf(values))
 		}
 	}
 	var running []float32
@@ -115,76 +117,4 @@ func (e *engine) initWeights(s *starter) error {
 	}
 	e.Device.Upload(e.model.Running.Buffer, device.BytesOf(running))
 	return nil
-}
-
-// saveModel has rank 0 write the master weights, one tensor at a time, under PyTorch's names.
-func (e *engine) saveModel(ctx context.Context) error {
-	if err := e.checkReplicas(ctx); err != nil {
-		return atStep(e.step, err)
-	}
-	if e.Job.Rank == 0 {
-		if err := e.writeModel(ctx, filepath.Join(e.Job.Artifacts, ModelFile)); err != nil {
-			return fmt.Errorf("save the model: %w", err)
-		}
-		return nil
-	}
-	for i := range e.model.Params {
-		if err := e.state.Fetch(ctx, nil, i); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *engine) modelEntries() (entries []tensorfile.Entry) {
-	for _, stat := range e.model.Stats {
-		entries = append(entries, tensorfile.Entry{Name: stat.Name + ".num_batches_tracked", Integer: true})
-	}
-	for _, stat := range e.model.Stats {
-		for _, half := range statNames {
-			entries = append(entries, tensorfile.Entry{Name: stat.Name + half.suffix, Shape: []int{stat.Channels}})
-		}
-	}
-	for _, p := range e.model.Params {
-		entries = append(entries, tensorfile.Entry{Name: p.Name, Shape: p.Shape})
-	}
-	return entries
-}
-
-func (e *engine) writeModel(ctx context.Context, path string) error {
-	file, err := tensorfile.Create(path, e.modelEntries())
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	running, err := e.runningStats(ctx)
-	if err != nil {
-		return err
-	}
-	batches := slices.Repeat([]int64{int64(e.step) * int64(e.spec.GradAccumulation)}, len(e.model.Stats))
-	if err := file.Append(slices.Concat(device.BytesOf(batches), running)); err != nil {
-		return err
-	}
-	var values, reordered []float32
-	for i, p := range e.model.Params {
-		values = slices.Grow(values[:0], p.Len())[:p.Len()]
-		if err := e.state.Fetch(ctx, values, i); err != nil {
-			return err
-		}
-		if p.Reordered() {
-			reordered = append(reordered[:0], values...)
-			for j, v := range reordered {
-				values[p.TorchIndex(j)] = v
-			}
-		}
-		if err := file.Append(device.BytesOf(values)); err != nil {
-			return err
-		}
-	}
-	return file.Commit()
-}
-
-func (e *engine) runningStats(ctx context.Context) ([]byte, error) {
-	running := make([]byte, e.model.Running.Len())
-	return running, e.Device.Download(ctx, running, e.model.Running.Buffer)
 }

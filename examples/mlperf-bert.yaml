@@ -1,0 +1,37 @@
+# BERT-Large with the settings of an MLPerf Training submission: LAMB, fp16, and a stop at 72% of masked tokens.
+# It needs GPUs, and MLPerf's data on storage that the nodes share:
+#   examples/convert_mlperf_hdf5.py hdf5/training /data/bert/train
+#   examples/convert_mlperf_hdf5.py hdf5/eval /data/bert/eval
+# The benchmark starts from its published checkpoint. Save that from Hugging Face's BertForPreTraining as safetensors.
+kind: train
+name: mlperf bert
+nodes: 2
+ranks_per_node: 8
+device: cuda
+max_restarts: 2
+train:
+  model: bert
+  config:
+    vocab_size: 30522
+    hidden_size: 1024
+    num_hidden_layers: 24
+    num_attention_heads: 16
+    intermediate_size: 4096
+    max_position_embeddings: 512
+  init: /data/bert/start.safetensors
+  data: {path: /data/bert/train}
+  eval: {path: /data/bert/eval, every_samples: 175000, target_accuracy: 0.72}
+  # The rates below are for 4,096 rows a step. On more ranks, lower grad_accumulation to match.
+  batch_size: 16
+  grad_accumulation: 16
+  steps: 820
+  optimizer: {name: lamb, lr: 0.00255, betas: [0.71, 0.88], eps: 1e-6, weight_decay: 0}
+  schedule: {name: warmup_linear, warmup_steps: 256, start_warmup_step: -76}
+  max_grad_norm: 1.0
+  zero: 1
+  precision: fp16
+  loss_scale: {initial: 1048576, interval: 2000}
+  exchange_padding: true
+  mllog: true
+  checkpoint_every: 100
+  checkpoint_dir: /data/bert/checkpoints

@@ -1,0 +1,95 @@
+package train
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"ringside/rank/device"
+	"ringside/rank/train/tensorfile"
+)
+
+// ModelFile is the artifact that holds the trained weights.
+const ModelFile = "model.safetensors"
+
+// saveModel has rank 0 write the master weights, one tensor at a time, under PyTorch's names.
+func (e *engine) saveModel(ctx context.Context) error {
+	if err := e.checkReplicas(ctx); err != nil {
+		return atStep(e.step, err)
+	}
+	if e.Job.Rank == 0 {
+		if err := e.writeModel(ctx, filepath.Join(e.Job.Artifacts, ModelFile)); err != nil {
+			return fmt.Errorf("save the model: %w", err)
+		}
+		return nil
+	}
+	for i := range e.model.Params {
+		if err := e.state.Fetch(ctx, i, func(device.Buffer) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *engine) modelEntries() (entries []tensorfile.Entry) {
+	for _, stat := range e.model.Stats {
+		entries = append(entries, tensorfile.Entry{Name: stat.Name + ".num_batches_tracked", Integer: true})
+	}
+	for _, stat := range e.model.Stats {
+		for _, half := range statNames {
+			entries = append(entries, tensorfile.Entry{Name: stat.Name + half.suffix, Shape: []int{stat.Channels}})
+		}
+	}
+	for _, p := range e.model.Params {
+		entries = append(entries, tensorfile.Entry{Name: p.Name, Shape: p.Shape})
+	}
+	return entries
+}
+
+func (e *engine) writeModel(ctx context.Context, path string) error {
+	file, err := tensorfile.Create(path, e.modelEntries())
+	if err != nil {
+		return err
+	}
+	defer file.Discard()
+	running, err := e.runningStats(ctx)
+	if err != nil {
+		return err
+	}
+	batches := slices.Repeat([]int64{int64(e.step) * int64(e.spec.GradAccumulation)}, len(e.model.Stats))
+	if err := file.Append(slices.Concat(device.BytesOf(batches), running)); err != nil {
+		return err
+	}
+	var held, reordered []float32
+	for i, p := range e.model.Params {
+		held = held[:0]
+		err := e.state.Fetch(ctx, i, func(run device.Buffer) error {
+			count := device.Floats(run).Count()
+			if !p.Reordered() { // each run is written as it comes, since an embedding may dwarf a rank's shard
+				held = held[:0]
+			}
+			held = slices.Grow(held, count)[:len(held)+count]
+			if err := e.Device.Download(ctx, device.BytesOf(held[len(held)-count:]), run); err != nil || p.Reordered() {
+				return err
+			}
+			return file.Append(device.BytesOf(held))
+		})
+		if err == nil && p.Reordered() {
+			reordered = slices.Grow(reordered[:0], len(held))[:len(held)]
+			for j, v := range held {
+				reordered[p.TorchIndex(j)] = v
+			}
+			err = file.Append(device.BytesOf(reordered))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return file.Commit()
+}
+
+func (e *engine) runningStats(ctx context.Context) ([]byte, error) {
+	running := make([]byte, e.model.Running.Len())
+	return running, e.Device.Download(ctx, running, e.model.Running.Buffer)
+}

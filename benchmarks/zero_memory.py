@@ -45,9 +45,9 @@ def note_peaks(folder: Path, peaks: dict[str, int]) -> None:
     for process in Path("/proc").glob("[0-9]*"):
         try:
             arguments = (process / "cmdline").read_text(errors="replace").split("\0")
-            if arguments[1:2] == ["rank"] and arguments[2].startswith(str(folder)):
-                if mark := re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text()):
-                    peaks[process.name] = int(mark[1])
+            ours = arguments[1:2] == ["rank"] and arguments[2].startswith(str(folder))
+            if ours and (mark := re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())):
+                peaks[process.name] = int(mark[1])
         except OSError:
             pass  # it has ended
 

@@ -77,6 +77,16 @@ func TestResumedRunEndsWithTheSameBits(t *testing.T) {
 	}
 }
 
+func TestBitsDoNotDependOnWhichRanksShareANode(t *testing.T) {
+	// Its gradients are more than the host transport moves at once.
+	const train = "model: bert_classifier, config: {vocab_size: 64, hidden_size: 128}, batch_size: 1, steps: 2"
+	for _, zero := range []int{0, 2} {
+		if !slices.Equal(newTrial(t, train, ranks(3), stage(zero)).succeed().model, newTrial(t, train, "nodes=3", stage(zero)).succeed().model) {
+			t.Errorf("at zero %d the models differ", zero)
+		}
+	}
+}
+
 func TestCheckpointResumesOnOtherRanksAndStages(t *testing.T) {
 	o := oracle.Load(t, oracle.BERT)
 	run := must(os.ReadFile(o.SpecFile))(t)

@@ -52,18 +52,20 @@ func (c *communicator) allReduceByDoubling(ctx context.Context, send, recv []byt
 // time; a piece goes round the ring gathering its total, and round again spreading it.
 func (c *communicator) allReduceByRing(ctx context.Context, send, recv []byte, end ending) error {
 	next, previous := c.wrap(c.rank+1), c.wrap(c.rank-1)
-	for offset := 0; offset < len(recv); offset += c.size * c.pieceBytes {
-		lines := (len(recv) - offset + c.size*cacheLine - 1) / (c.size * cacheLine)
-		size := min(c.pieceBytes, lines*cacheLine)
+	// Where an element's total starts, and so how it rounds, follows from its block. Pieces
+	// differ with the fabric, and a run must give the same bits however its ranks are placed.
+	block := (len(recv) + c.size*cacheLine - 1) / (c.size * cacheLine) * cacheLine
+	for offset := 0; offset < block; offset += c.pieceBytes {
+		size := min(c.pieceBytes, block-offset)
 
 		i := c.rank
-		out := clip(send, offset+i*size, size)
+		out := clip(send, offset+i*block, size)
 		for step := range 2 * (c.size - 1) {
 			i = c.wrap(i - 1)
-			in := clip(recv, offset+i*size, size)
+			in := clip(recv, offset+i*block, size)
 			var operand []byte
 			if step < c.size-1 {
-				operand = clip(send, offset+i*size, size)
+				operand = clip(send, offset+i*block, size)
 			}
 			if err := c.exchange(ctx, next, out, previous, in, operand); err != nil {
 				return err

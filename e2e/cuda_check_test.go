@@ -44,7 +44,11 @@ func TestGPUCheckPassesOnOneStandInAndSaysThatItIsOne(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the other tests of the script start the same programs")
 	}
-	output := gpuCheck(t, 1, 0, "", "PYTHON="+testPython(t), "RINGSIDE_TESTDATA="+testenv.NeedData(t))
+	only := "^(bench|cpu|drill|speed|parity repeated_mlp, ranks=2|oracle mlp-adam, ranks=4)"
+	if oracle.Full() {
+		only = ""
+	}
+	output := gpuCheck(t, 1, 0, only, "PYTHON="+testPython(t), "RINGSIDE_TESTDATA="+testenv.NeedData(t))
 	wantText(t, output, notAGPUResult, " 0 failed, 0 skipped", "passed  bench hierarchy", "agree bit for bit",
 		"passed  oracle mlp-adam, ranks=4", "rehearsed, with no figures", "sendrecv 32768 B")
 }
@@ -59,7 +63,7 @@ func TestGPUCheckSaysWhatItSkips(t *testing.T) {
 }
 
 func TestGPUCheckFailsWhenSomethingIsWrong(t *testing.T) {
-	output := gpuCheck(t, 2, 1, "bench (all_reduce|broadcast)|cpu repeated_mlp|oracle mlp-adam, ranks=2",
+	output := gpuCheck(t, 2, 1, "bench (all_reduce|broadcast)|cpu repeated_mlp|oracle mlp-adam, ranks=2, zero=0, b",
 		"RINGSIDE_STANDIN_DAMAGE=1", "RINGSIDE_TESTDATA="+testenv.NeedData(t))
 	wantText(t, output, "FAILED  bench all_reduce", "wrong-result", "passed  bench broadcast",
 		"FAILED  cpu repeated_mlp", "FAILED  oracle "+oracle.MLP, "error is")

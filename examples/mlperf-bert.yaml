@@ -1,4 +1,4 @@
-# BERT-Large with the settings of an MLPerf Training submission: LAMB, fp16, and a stop at 72% of masked tokens.
+# BERT-Large with MLPerf Training's settings for a large batch: LAMB, fp16, and a stop at 72% of masked tokens.
 # It needs GPUs, and MLPerf's data on storage that the nodes share:
 #   examples/convert_mlperf_hdf5.py hdf5/training /data/bert/train
 #   examples/convert_mlperf_hdf5.py hdf5/eval /data/bert/eval
@@ -21,7 +21,7 @@ train:
   init: /data/bert/start.safetensors
   data: {path: /data/bert/train}
   eval: {path: /data/bert/eval, every_samples: 175000, target_accuracy: 0.72}
-  # The rates below are for 4,096 rows a step. On more ranks, lower grad_accumulation to match.
+  # This makes 4,096 rows a step. On more ranks, lower grad_accumulation to keep that.
   batch_size: 16
   grad_accumulation: 16
   steps: 820

@@ -19,7 +19,7 @@ func drill(fault string, step, rank int) string {
 	return fmt.Sprintf("train.inject={fault: %s, step: %d, rank: %d}", fault, step, rank)
 }
 
-func wantBlame(t *testing.T, cause *spec.Cause, step, rank int) {
+func wantBlame(t *testing.T, cause spec.Cause, step, rank int) {
 	t.Helper()
 	if cause.Rank == nil || cause.Step == nil || *cause.Rank != rank || *cause.Step != int64(step) || cause.Tensor == "" {
 		t.Errorf("want rank %d, step %d and a tensor, got %+v", rank, step, cause)

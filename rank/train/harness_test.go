@@ -160,7 +160,7 @@ func (tr *trial) succeed() *outcome {
 }
 
 // fail returns the cause, which must have the code and all the texts.
-func (tr *trial) fail(code string, texts ...string) *spec.Cause {
+func (tr *trial) fail(code string, texts ...string) spec.Cause {
 	tr.t.Helper()
 	o := tr.run()
 	cause, ok := errors.AsType[*spec.Cause](o.err)
@@ -168,7 +168,7 @@ func (tr *trial) fail(code string, texts ...string) *spec.Cause {
 		tr.t.Fatalf("the run ended with %v, want %s with advice and no model", o.err, code)
 	}
 	wantText(tr.t, cause.Evidence+"\n"+cause.Advice, texts...)
-	return cause
+	return *cause
 }
 
 func wantText(t testing.TB, got string, wants ...string) {

@@ -176,6 +176,7 @@ func TestCIFARFilesAreReadAsNormalisedImages(t *testing.T) {
 		}
 	}
 	tr.succeed()
+	newTrial(t, train, "train.data.path="+folder, "train.batch_size=1").fail(spec.CauseBadInput, "one value to normalise")
 	newTrial(t, train, "train.data.path="+writeFile(t, records(5)[:10000])).fail(spec.CauseBadInput, "is truncated", "3073-byte records")
 	newTrial(t, train, "train.data.path="+writeFile(t, records(5)), "train.config.num_classes=4").fail(spec.CauseBadInput, `has 4 in row 4 of "labels"`)
 }

@@ -80,9 +80,9 @@ func TestParityFindsABrokenKernel(t *testing.T) {
 }
 
 func TestParityHoldsWithDropoutAccumulationAndOverflows(t *testing.T) {
-	settings := append(colossal, ranks(3), "train.grad_accumulation=3", "train.exchange_padding=true", "train.optimizer.name=lamb")
+	const train = tinyBERT + ", grad_accumulation: 3, exchange_padding: true, optimizer: {name: lamb}"
 	for zero := range 4 {
-		newTrial(t, tinyBERT, append(settings, stage(zero))...).succeed().wantChecks(stage(zero), allPass)
+		newTrial(t, train, append(colossal, ranks(3), stage(zero))...).succeed().wantChecks(stage(zero), allPass)
 	}
 	late := newTrial(t, tinyMLP, append(colossal, "train.steps=12", "train.loss_scale={initial: 4e6, hysteresis: 1}")...).succeed()
 	if late.wantChecks("after overflows", allPass); late.values(spec.SeriesSkippedSteps)[0] != 1 {

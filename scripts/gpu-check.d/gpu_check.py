@@ -24,7 +24,7 @@ from pathlib import Path
 
 from gpu_cluster import Cluster, Failure
 from gpu_speed import COLLECTIVES, Race, sweep
-from gpu_training import catch_nan, match_cpu, match_oracle
+from gpu_training import match_oracle, oracle_cases, training_checks
 
 STAND_IN = "These are stand-in libraries, so nothing here is a GPU or NCCL result."
 LIBRARIES = {"RINGSIDE_NCCL_LIBRARY": "libnccl.so.2"}
@@ -67,10 +67,10 @@ def checks(cluster: Cluster, stand_in: bool) -> Iterator[tuple[str, Callable[[],
     grouped = "--set comm.hierarchical=true --set comm.group_size=2"
     yield "bench hierarchy", partial(checked_sweep, cluster, 4, f"all_reduce {sizes} {grouped}")
 
-    yield "cpu repeated_mlp", partial(match_cpu, cluster, {"model": "repeated_mlp", "steps": 20})
-    yield "drill nan_grad", partial(catch_nan, cluster)
-    for count in (1, 2, 4):
-        yield f"oracle mlp-adam, ranks={count}", partial(oracle, cluster, "mlp-adam", count, [])
+    yield from training_checks(cluster, stand_in)
+    for name, count, settings in oracle_cases():
+        title = ", ".join([f"oracle {name}", f"ranks={count}", *(s.partition(".")[2] for s in settings)])
+        yield title, partial(oracle, cluster, name, count, settings)
 
     yield f"speed of collectives, ranks={ranks}", partial(with_torch, race, partial(race.collectives, ranks))
 

@@ -6,7 +6,9 @@ import json
 import math
 import struct
 from array import array
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,9 @@ BOUNDS = {"loss": 1e-4, "grad_norm": 1e-3, "update": 2e-3, "gradient": 1e-4}
 
 # With an eps that dwarfs any gradient, Adam's first step is -lr/eps times it.
 PROBE_EPS, PROBE_GAIN = 2**30, 2**10
+
+ACCUMULATE = "train.grad_accumulation=2"
+SMALL_BERT = {"vocab_size": 203, "hidden_size": 24, "num_attention_heads": 3, "max_position_embeddings": 21}
 
 
 def read_tensors(content: bytes) -> dict[str, list[float]]:
@@ -85,7 +90,8 @@ def match_cpu(cluster: Cluster, train: dict[str, Any]) -> str:
 def match_oracle(cluster: Cluster, folder: Path, ranks: int, settings: list[str]) -> str:
     spec = json.loads((folder / "spec.json").read_text())
     train = spec["train"]
-    train["batch_size"] = train["batch_size"] * spec["nodes"] * spec["ranks_per_node"] // ranks
+    passes = 2 if ACCUMULATE in settings else 1
+    train["batch_size"] = train["batch_size"] * spec["nodes"] * spec["ranks_per_node"] // ranks // passes
     train["init"], train["data"]["path"] = str(folder / train["init"]), str(folder / train["data"]["path"])
     init, grads, final = ((folder / f"{name}.safetensors").read_bytes() for name in ("init", "grads", "final"))
     answers = Answers(json.loads((folder / "expected.json").read_text()), init, final)
@@ -97,10 +103,69 @@ def match_oracle(cluster: Cluster, folder: Path, ranks: int, settings: list[str]
     return judge({**errors, "gradient": distance(moved(init, stepped, 1 / PROBE_GAIN), read_tensors(grads))})
 
 
-def catch_nan(cluster: Cluster) -> str:
-    train = {"model": "repeated_mlp", "steps": 8, "inject": {"step": 5, "rank": 1, "fault": "nan_grad"}}
-    run = cluster.run(cluster.submit(train), 2)
+def oracle_cases() -> Iterator[tuple[str, int, list[str]]]:
+    """Each oracle at each stage of ZeRO, with and without recomputing; then the other ways to split its batch."""
+    recompute = "train.activation_checkpointing=true"
+    for name in ("mlp-adam", "bert-classifier-adam", "bert-lamb", "resnet18-sgd"):
+        for stage in range(4):
+            yield name, 2, [f"train.zero={stage}", "train.bucket_size=1K"]
+            yield name, 2, [f"train.zero={stage}", recompute]
+        if name == "resnet18-sgd":  # batch norm sees each rank's batch
+            continue
+        yield name, 1, ["train.zero=3"]
+        yield name, 4, ["comm.hierarchical=true", "comm.group_size=2"]
+        yield name, 2, ["train.zero=2", ACCUMULATE]
+        yield name, 4, ["train.zero=3", *(["train.exchange_padding=true"] if name.startswith("bert") else [])]
+
+
+def catch_fault(cluster: Cluster, fault: str, code: str, ranks: int) -> str:
+    train = {"model": "repeated_mlp", "steps": 8, "inject": {"step": 5, "rank": 1, "fault": fault}}
+    run = cluster.run(cluster.submit(train), ranks)
     cause = run["cause"] or {}
-    if (cause.get("code"), cause.get("rank"), cause.get("step")) != ("nonfinite-gradient", 1, 5):
+    if (cause.get("code"), cause.get("rank"), cause.get("step")) != (code, 1, 5):
         raise Failure(f"the run {run['state']}: {run['reason']}")
     return f"blamed rank 1, step 5, {cause['tensor']}"
+
+
+def pass_parity(cluster: Cluster, train: dict[str, Any], ranks: int, precision: str) -> str:
+    settings = ["kind=parity", "train.zero=3", "train.activation_checkpointing=true", f"train.precision={precision}"]
+    checks = cluster.succeed(cluster.submit(train), ranks, settings)["checks"]
+    return ", ".join(f"{c['name']} {c['detail'].split()[0]}" for c in checks if c["name"].endswith("error"))
+
+
+def recover(cluster: Cluster) -> str:
+    """Trains at fp16 from a loss scale that overflows."""
+    train = {"model": "bert_classifier", "steps": 80, "zero": 3, "precision": "fp16", "optimizer": {"lr": 0.01}}
+    run = cluster.succeed(cluster.submit({**train, "loss_scale": {"initial": 2**32}}), 2)
+    loss, skipped = cluster.series(run, "loss"), cluster.series(run, "skipped_steps")[-1]
+    story = f"skipped {skipped:.0f} steps; the loss went from {loss[0]:.3f} to {loss[-1]:.3f}"
+    if not (10 <= skipped <= 30 and loss[-1] < loss[0] / 2):
+        raise Failure(story)
+    return story
+
+
+def resume(cluster: Cluster) -> str:
+    train = {"model": "bert", "config": SMALL_BERT, "batch_size": 4, "steps": 8, "zero": 3, "precision": "bf16"}
+    whole = cluster.succeed(cluster.submit(train), 2)
+    train.update(checkpoint_every=3, inject={"step": 5, "rank": 1, "fault": "crash"})
+    resumed = cluster.succeed(cluster.submit(train), 2, ["max_restarts=1"])
+    if resumed["attempt"] != 2 or cluster.model(resumed) != cluster.model(whole):
+        raise Failure(f"attempt {resumed['attempt']} did not end with the weights of a run that was left alone")
+    return "a run that crashed and resumed agrees bit for bit with one that did not"
+
+
+def training_checks(cluster: Cluster, stand_in: bool) -> Iterator[tuple[str, Callable[[], str]]]:
+    yield "cpu repeated_mlp", partial(match_cpu, cluster, {"model": "repeated_mlp", "steps": 20})
+    # Both devices drop the same elements, so this covers dropout, which the oracles don't have.
+    bert = {"model": "bert", "config": SMALL_BERT, "batch_size": 3, "steps": 5, "optimizer": {"name": "adamw"}}
+    yield "cpu bert", partial(match_cpu, cluster, bert)
+    resnet = {"model": "resnet18", "config": {"width": 4 if stand_in else 64}}
+    models: list[dict[str, Any]] = [{"model": "repeated_mlp"}, {"model": "bert_classifier"}, resnet]
+    for train in models:
+        for ranks, precision in ((1, "fp16"), (2, "fp16"), (4, "fp16"), (4, "fp32"), (2, "bf16")):
+            title = f"parity {train['model']}, ranks={ranks}, {precision}"
+            yield title, partial(pass_parity, cluster, train, ranks, precision)
+    yield "fp16 recovery", partial(recover, cluster)
+    yield "drill nan_grad", partial(catch_fault, cluster, "nan_grad", "nonfinite-gradient", 2)
+    yield "drill bit_flip", partial(catch_fault, cluster, "bit_flip", "replica-divergence", 3)
+    yield "drill crash", partial(resume, cluster)

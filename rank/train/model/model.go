@@ -84,7 +84,7 @@ func New(o Options) (*Model, error) {
 	case spec.ModelMLP:
 		buildMLP(m)
 	case spec.ModelResNet:
-		buildResNet(m)
+		return m, buildResNet(m)
 	case spec.ModelBERT, spec.ModelClassifier:
 		buildBERT(m)
 	default:

@@ -6,12 +6,13 @@ import (
 	"ringside/rank/device"
 	"ringside/rank/train/arena"
 	"ringside/rank/train/data"
+	"ringside/spec"
 )
 
 const imageChannels = 3
 
 // buildResNet makes torchvision's ResNet-18.
-func buildResNet(m *Model) {
+func buildResNet(m *Model) error {
 	o, shape := &m.options, m.options.Columns[columnInputs].Shape
 	size := image{shape[1], shape[2], imageChannels}
 	first := &stem{options: o, source: m.floatTask(size.pixels(), size.channels)}
@@ -35,11 +36,19 @@ func buildResNet(m *Model) {
 		size = b.second.out
 	}
 
+	if o.Rows*size.pixels() == 1 { // it would be normalised to zero, and nothing before it would ever learn
+		return &spec.Cause{
+			Code:     spec.CauseBadInput,
+			Evidence: fmt.Sprintf("with train.batch_size 1 and images of %d×%d, resnet18's last batch norms would have one value to normalise", shape[1], shape[2]),
+			Advice:   "Raise train.batch_size: batch norm sees only one pass of one rank.",
+		}
+	}
 	last, pool := m.layer(), m.meanPool(size)
 	m.task = imageTask{first.source, pool}
 	m.addStage(pool)
 	fc := m.torchLinear("fc", size.channels, o.Config.NumClasses)
 	m.addStage(&classifier{options: o, scorer: scorer{linear: fc, labels: first.source.labels, judged: true}}, last)
+	return nil
 }
 
 // stem is the first convolution and its max pool.

@@ -46,7 +46,7 @@ func TestGPUCheckPassesOnOneStandInAndSaysThatItIsOne(t *testing.T) {
 	}
 	output := gpuCheck(t, 1, 0, "", "PYTHON="+testPython(t), "RINGSIDE_TESTDATA="+testenv.NeedData(t))
 	wantText(t, output, notAGPUResult, " 0 failed, 0 skipped", "passed  bench hierarchy", "agree bit for bit",
-		"passed  oracle mlp-adam, ranks=4", "rehearsed, with no figures", "sendrecv 32768 B")
+		"passed  oracle mlp-adam, ranks=4", "rehearsed, with no figures", "sendrecv 32768 B", "passed  speed of training", "a small ResNet-18")
 }
 
 func TestGPUCheckSaysWhatItSkips(t *testing.T) {

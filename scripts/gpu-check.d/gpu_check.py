@@ -27,7 +27,7 @@ from gpu_speed import COLLECTIVES, Race, sweep
 from gpu_training import catch_nan, match_cpu, match_oracle
 
 STAND_IN = "These are stand-in libraries, so nothing here is a GPU or NCCL result."
-LIBRARIES = {"RINGSIDE_NCCL_LIBRARY": "libnccl.so.2"}
+LIBRARIES = {"RINGSIDE_NCCL_LIBRARY": "libnccl.so.2", "RINGSIDE_CUBLAS_LIBRARY": "libcublas.so.1[23]"}
 
 
 class Skip(Exception):
@@ -73,6 +73,7 @@ def checks(cluster: Cluster, stand_in: bool) -> Iterator[tuple[str, Callable[[],
         yield f"oracle mlp-adam, ranks={count}", partial(oracle, cluster, "mlp-adam", count, [])
 
     yield f"speed of collectives, ranks={ranks}", partial(with_torch, race, partial(race.collectives, ranks))
+    yield "speed of training", partial(with_torch, race, race.training)
 
 
 def find_programs(folder: str | None) -> tuple[Path, Path]:

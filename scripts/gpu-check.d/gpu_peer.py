@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from training_peer import tuned
 
 RANK, RANKS = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 
@@ -70,13 +71,18 @@ def collectives(job: Any, device: Any) -> Any:
     return means
 
 
+def training(job: Any, device: Any) -> Any:
+    """The seconds of every step of each case."""
+    return [tuned(train, device)["seconds"] for train in job["cases"]]
+
+
 def main() -> None:
     job = json.loads(sys.argv[1])
     device = torch.device("cpu")
     if job["device"] == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
-    answer = {"collectives": collectives}[job["work"]](job, device)
+    answer = {"collectives": collectives, "training": training}[job["work"]](job, device)
     if RANK == 0:
         Path(job["folder"], "answer.json").write_text(json.dumps(answer))
 

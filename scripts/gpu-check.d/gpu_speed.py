@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_cluster import Cluster, Failure, running
+from training_cases import CASES, LARGE_CASES, REHEARSAL_CASES, milliseconds
 
 # PyTorch has the first three only in place.
 IN_PLACE = ["all_reduce", "reduce", "broadcast"]
@@ -70,3 +71,11 @@ class Race:
                 ours.append((name, row["size"], row[half]["time_us"]))
         theirs = self.peer(ranks, work="collectives", iters=iters, cases=[case[:2] for case in ours])
         return self.table("µs", [(f"{name} {size} B", us, theirs[i]) for i, (name, size, us) in enumerate(ours)])
+
+    def training(self) -> str:
+        """One rank's step, beside that of PyTorch with fused attention and fused Adam."""
+        cases, steps = (REHEARSAL_CASES, 1) if self.rehearsal else (CASES + LARGE_CASES, 50)
+        trains = [case.train(self.cluster.folder / f"speed-{i}.safetensors", steps) for i, case in enumerate(cases)]
+        ours = [self.cluster.series(self.cluster.succeed(self.cluster.submit(t), 1), "step_time") for t in trains]
+        theirs = self.peer(1, work="training", cases=trains)
+        return self.table("ms", [(c.name, milliseconds(ours[i]), milliseconds(theirs[i])) for i, c in enumerate(cases)])

@@ -102,33 +102,33 @@ func TestLoopsAgreeAtEveryLengthAndStayInsideTheirSlices(t *testing.T) {
 }
 
 func TestEverySixteenBitFloatConvertsAsItsTypeSays(t *testing.T) {
-	bits := make([]uint16, 1<<16)
+	for _, s := range Supported() {
+		t.Run(s.Name+"/half", func(t *testing.T) { convertAll(t, device.Float16, s.WidenFloat16, s.NarrowFloat16) })
+		t.Run(s.Name+"/bfloat16", func(t *testing.T) { convertAll(t, device.BFloat16, s.WidenBFloat16, s.NarrowBFloat16) })
+	}
+}
+
+func convertAll(t *testing.T, kind device.DType, widen, narrow func([]float32, []uint16)) {
+	bits, wide := make([]uint16, 1<<16), make([]float32, 1<<16)
 	for i := range bits {
 		bits[i] = uint16(i)
 	}
 	same := func(a, b float32) bool {
 		return math.Float32bits(a) == math.Float32bits(b) || math.IsNaN(float64(a)) && math.IsNaN(float64(b))
 	}
-	for _, s := range Supported() {
-		for kind, loops := range map[device.DType][2]func([]float32, []uint16){
-			device.Float16: {s.WidenFloat16, s.NarrowFloat16}, device.BFloat16: {s.WidenBFloat16, s.NarrowBFloat16},
-		} {
-			wide := make([]float32, len(bits))
-			loops[0](wide, bits)
-			if !slices.EqualFunc(wide, bits, func(x float32, b uint16) bool { return same(x, kind.Widen(b)) }) {
-				t.Errorf("%s widens a %s wrongly", s.Name, kind)
-			}
-			// Each value, and what lies on and around the ties of both types after it.
-			for _, offset := range []uint32{0, 0xfff, 0x1000, 0x1001, 0x7fff, 0x8000, 0x8001} {
-				values, narrow := slices.Clone(wide), make([]uint16, len(bits))
-				for i, x := range values {
-					values[i] = math.Float32frombits(math.Float32bits(x) + offset)
-				}
-				loops[1](values, narrow)
-				if !slices.EqualFunc(values, narrow, func(x float32, b uint16) bool { return same(kind.Round(x), kind.Widen(b)) }) {
-					t.Errorf("%s narrows to %s wrongly, %#x past a value", s.Name, kind, offset)
-				}
-			}
+	widen(wide, bits)
+	if !slices.EqualFunc(wide, bits, func(x float32, b uint16) bool { return same(x, kind.Widen(b)) }) {
+		t.Error("a value was widened wrongly")
+	}
+	// Each value, and what lies on and around the ties of both types after it.
+	for _, offset := range []uint32{0, 0xfff, 0x1000, 0x1001, 0x7fff, 0x8000, 0x8001} {
+		values := slices.Clone(wide)
+		for i, x := range values {
+			values[i] = math.Float32frombits(math.Float32bits(x) + offset)
+		}
+		narrow(values, bits)
+		if !slices.EqualFunc(values, bits, func(x float32, b uint16) bool { return same(kind.Round(x), kind.Widen(b)) }) {
+			t.Errorf("what is %#x past a value was narrowed wrongly", offset)
 		}
 	}
 }

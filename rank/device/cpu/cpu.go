@@ -48,6 +48,7 @@ func (d *Device) Alloc(size int) (device.Buffer, error) {
 	if err != nil {
 		return device.Buffer{}, d.outOfMemory(size, err.Error())
 	}
+	preferHugePages(b)
 	d.mappings = append(d.mappings, b)
 	d.held += uint64(size)
 	return device.HostBuffer(b), nil

@@ -92,3 +92,9 @@ func TestFaultsOfTheGPUAndOfNCCLBecomeCauses(t *testing.T) {
 		wantFailure(t, c, fault.spec, fault.code, fault.evidence)
 	}
 }
+
+func TestBF16OnAGPUWithoutItSaysWhatToUse(t *testing.T) {
+	c := gpuCluster(t)
+	run := c.Finish(c.Submit("kind: train\ntrain: {model: repeated_mlp, precision: bf16}\nenv: {RINGSIDE_STANDIN_FAIL: cublasGemmEx=8}"), spec.Failed)
+	wantText(t, run.Cause.Evidence, "bfloat16 matrices", "compute capability 8.0", "use fp16")
+}

@@ -66,3 +66,23 @@ func TestAStreamFollowsOnlyWorkThatIsNew(t *testing.T) {
 		}
 	}
 }
+
+func TestQueuingAKernelAllocatesNothing(t *testing.T) {
+	d, err := Open(0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer d.Close()
+	buffer, err := d.Alloc(1 << 20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := device.Floats(buffer)
+	x, y, sum := all.Matrix(300, 300), all.Part(1<<17, 300*300).Matrix(300, 300), all.Part(1<<17-300, 300)
+	if n := testing.AllocsPerRun(3, func() { d.MatMul(y, x, x.T(), false); d.AddRows(sum, y) }); n != 0 {
+		t.Errorf("%g allocations", n)
+	}
+	if err := d.Sync(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}

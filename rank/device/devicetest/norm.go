@@ -87,7 +87,7 @@ func layerNorm(b bench) {
 }
 
 func batchNorm(b bench) {
-	for _, shape := range [][2]int{{1, 3}, {33, 5}, {16, 131}, {700, 16}} {
+	for _, shape := range [][2]int{{1, 3}, {33, 5}, {16, 131}, {700, 16}, {1500, 2}} {
 		for variant := range 6 {
 			rows, cols := shape[0], shape[1]
 			x, gains, biases := b.offCentre(rows*cols), b.normal(cols), b.normal(cols)

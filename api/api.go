@@ -42,7 +42,11 @@ func newEdge(s *server.Server) *edge {
 	e.addFileRoutes()
 	e.addNodeRoutes()
 	e.addStreamRoute()
+	e.addSecretRoutes()
+	e.addQuotaRoutes()
+	e.addGuestRoutes()
 	e.addWorkerRoutes()
+	e.addCheckpointRoutes()
 	finishOpenAPI(e.huma.OpenAPI())
 
 	e.GET("/healthz", e.health)

@@ -25,6 +25,8 @@ func (e *edge) addLogRoutes() {
 	}, e.getLogs)
 	add(e, route{id: "getLogChunks", method: http.MethodGet, path: "/runs/{id}/log-chunks", summary: "Read the end of a run's log as chunks",
 		policy: policy{roles: readers}}, e.getLogChunks)
+	add(e, route{id: "getEnvironment", method: http.MethodGet, path: "/runs/{id}/environment", summary: "Read the variables that a rank of your own run was started with",
+		policy: policy{roles: writers}}, e.getEnvironment)
 }
 
 // LogQuery selects part of a run's log.
@@ -36,7 +38,7 @@ type LogQuery struct {
 
 func (q *LogQuery) filter(_ store.Reader, run *store.Run, until int64) (store.LogFilter, error) {
 	f := store.LogFilter{RunID: run.ID, Attempt: cmp.Or(q.Attempt, run.Attempt), Rank: rankFilter(q.Rank), Until: until}
-	switch ranks := run.Spec.Ranks(); {
+	switch ranks := run.Spec.Processes(); {
 	case f.Rank != nil && (q.Rank < 0 || q.Rank >= ranks):
 		return f, invalidField("rank", "%d is not one of the run's ranks; use 0 to %d", q.Rank, ranks-1)
 	case q.Attempt > max(run.Attempt, 1):
@@ -90,5 +92,26 @@ func (e *edge) getLogChunks(ctx context.Context, in *logChunksInput) (*body[spec
 			list.Next = store.FormatID(chunks[0].Seq - 1)
 		}
 		return list, err
+	}))
+}
+
+type environmentInput struct {
+	RunPath
+	Rank    int `query:"rank" minimum:"0" maximum:"1000000000"`
+	Attempt int `query:"attempt" minimum:"1" maximum:"1000000000" doc:"Default: the current one."`
+}
+
+// getEnvironment is for the run's owner only, since the worker's own variables may hold credentials.
+func (e *edge) getEnvironment(ctx context.Context, in *environmentInput) (*body[spec.Environment], error) {
+	run, err := e.ownRun(ctx, in.RunPath)
+	if err != nil {
+		return nil, err
+	}
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (spec.Environment, error) {
+		attempt, err := r.AttemptOf(run.ID, cmp.Or(in.Attempt, run.Attempt))
+		if err != nil {
+			return spec.Environment{}, err
+		}
+		return r.Environment(attempt, in.Rank)
 	}))
 }

@@ -152,7 +152,7 @@ func (b *patientBody) Read(p []byte) (int, error) {
 func (e *edge) ownRun(ctx context.Context, path RunPath) (*store.Run, error) {
 	run, err := store.Get(ctx, e.server.Store, path.run)
 	if err == nil && !access.MayChange(callOf(ctx).token, run) {
-		err = newProblem(http.StatusForbidden, "run %d belongs to %s; only they or an admin may change it", run.ID, run.UserName)
+		err = newProblem(http.StatusForbidden, "run %d belongs to %s; only they or an admin may do that", run.ID, run.UserName)
 	}
 	return run, err
 }

@@ -69,7 +69,7 @@ func (e *edge) translate(ctx context.Context, err error) *problem {
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return newProblem(http.StatusNotFound, "%v", err)
-	case errors.Is(err, store.ErrAttemptEnded), errors.Is(err, scheduler.ErrKeyReused):
+	case errors.Is(err, store.ErrAttemptEnded), errors.Is(err, store.ErrConflict), errors.Is(err, scheduler.ErrKeyReused):
 		return newProblem(http.StatusConflict, "%v", err)
 	case errors.Is(err, access.ErrUnknown):
 		return newProblem(http.StatusUnauthorized, "%v", err)

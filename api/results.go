@@ -6,10 +6,12 @@ import (
 	"errors"
 	"io"
 	"math"
+	"mime"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"ringside/formats/nccltests"
 	"ringside/spec"
 	"ringside/store"
 )
@@ -23,6 +25,8 @@ func (e *edge) addResultRoutes() {
 		request: &huma.RequestBody{Required: true, Content: content(schemaOf[spec.Metrics](e), "application/json")},
 	}, e.postMetrics)
 	add(e, route{id: "getSweeps", method: http.MethodGet, path: "/runs/{id}/sweeps", summary: "Read a run's sweeps", policy: policy{roles: readers}}, e.getSweeps)
+	add(e, route{id: "getSweepsCSV", method: http.MethodGet, path: "/runs/{id}/sweeps.csv", summary: "Download a run's sweeps as CSV", policy: policy{roles: readers},
+		response: &huma.Response{Description: "One record for each row.", Content: content(&huma.Schema{Type: "string"}, "text/csv")}}, e.getSweepsCSV)
 }
 
 type metricsInput struct {
@@ -78,4 +82,16 @@ func (e *edge) getSweeps(ctx context.Context, in *AsOf) (*body[spec.SweepList], 
 		sweeps, err := r.Sweeps(run.ID, until)
 		return spec.SweepList{Sweeps: sweeps, Cursor: store.FormatID(until)}, err
 	}))
+}
+
+func (e *edge) getSweepsCSV(ctx context.Context, in *AsOf) (*huma.StreamResponse, error) {
+	list, err := e.getSweeps(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return raw(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "run-" + in.ID + ".csv"}))
+		_ = nccltests.WriteCSV(w, list.Body.Sweeps) // the client has gone
+	})
 }

@@ -16,6 +16,11 @@ func (e *edge) addRunRoutes() {
 		policy:  policy{roles: writers, maxBody: spec.MaxDocumentBytes},
 		request: &huma.RequestBody{Required: true, Content: content(schemaOf[spec.Spec](e), "application/json", "application/yaml")},
 	}, e.submitRun)
+	add(e, route{id: "importRun", method: http.MethodPost, path: "/imports", summary: "Store a saved log as a run", status: http.StatusCreated,
+		policy: policy{roles: writers, maxBody: spec.MaxDocumentBytes}},
+		func(ctx context.Context, in *body[spec.Import]) (*body[spec.Run], error) {
+			return reply(e.server.Ingest.Import(ctx, callOf(ctx).token.UserName, in.Body))
+		})
 	add(e, route{id: "listRuns", method: http.MethodGet, path: "/runs", summary: "List runs, newest first", policy: policy{roles: readers}}, e.listRuns)
 	add(e, route{id: "getRun", method: http.MethodGet, path: "/runs/{id}", summary: "Read a run", policy: policy{roles: readers}}, e.getRun)
 	add(e, route{id: "cancelRun", method: http.MethodPost, path: "/runs/{id}/cancel", summary: "Cancel a run", policy: policy{roles: writers}}, e.cancelRun)
@@ -37,6 +42,9 @@ func (e *edge) submitRun(ctx context.Context, in *submitInput) (*submitOutput, e
 		return nil, err
 	}
 	doc, err := spec.Parse(data)
+	if err == nil {
+		err = e.server.Secrets.Conceal(ctx, call.token.UserName, doc)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -14,22 +14,28 @@ import (
 	"ringside/wire"
 )
 
+const attemptRoot = "/worker/attempts/{attempt}"
+
+// AttemptPath names the attempt that a worker's route is about.
+type AttemptPath struct {
+	Attempt string `path:"attempt"`
+}
+
 // addWorkerRoutes adds the routes that package wire describes. They are left out
 // of the OpenAPI document, since only our own worker is meant to call them.
 func (e *edge) addWorkerRoutes() {
-	const attempt = "/worker/attempts/{attempt}"
 	add(e, route{id: "connectWorker", method: http.MethodGet, path: strings.TrimPrefix(wire.ConnectPath, Prefix), policy: policy{roles: workers}},
 		func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
 			return upgrade(func(conn *websocket.Conn) { e.server.Fleet.Serve(ctx, conn) })
 		})
-	add(e, route{id: "putKey", method: http.MethodPut, path: attempt + wire.KeysPath, policy: policy{roles: workers, maxBody: wire.MaxValueBytes}}, e.putKey)
-	add(e, route{id: "awaitKeys", method: http.MethodGet, path: attempt + wire.KeysPath, policy: policy{roles: workers}}, e.awaitKeys)
-	add(e, route{id: "putArtifact", method: http.MethodPut, path: attempt + wire.ArtifactsPath, policy: policy{roles: workers, maxBody: wire.MaxArtifactBytes}}, e.putArtifact)
+	add(e, route{id: "putKey", method: http.MethodPut, path: attemptRoot + wire.KeysPath, policy: policy{roles: workers, maxBody: wire.MaxValueBytes}}, e.putKey)
+	add(e, route{id: "awaitKeys", method: http.MethodGet, path: attemptRoot + wire.KeysPath, policy: policy{roles: workers}}, e.awaitKeys)
+	add(e, route{id: "putArtifact", method: http.MethodPut, path: attemptRoot + wire.ArtifactsPath, policy: policy{roles: workers, maxBody: wire.MaxArtifactBytes}}, e.putArtifact)
 }
 
 type putKeyInput struct {
-	Attempt string `path:"attempt"`
-	Key     string `query:"key" required:"true"`
+	AttemptPath
+	Key string `query:"key" required:"true"`
 }
 
 func (e *edge) putKey(ctx context.Context, in *putKeyInput) (*struct{}, error) {
@@ -44,10 +50,10 @@ func (e *edge) putKey(ctx context.Context, in *putKeyInput) (*struct{}, error) {
 }
 
 type awaitKeysInput struct {
-	Attempt string `path:"attempt"`
-	Prefix  string `query:"prefix"`
-	Count   int    `query:"count" minimum:"0"`
-	WaitMS  int32  `query:"wait_ms" minimum:"0"`
+	AttemptPath
+	Prefix string `query:"prefix"`
+	Count  int    `query:"count" minimum:"0"`
+	WaitMS int32  `query:"wait_ms" minimum:"0"`
 }
 
 func (e *edge) awaitKeys(ctx context.Context, in *awaitKeysInput) (*body[wire.Keys], error) {
@@ -57,9 +63,9 @@ func (e *edge) awaitKeys(ctx context.Context, in *awaitKeysInput) (*body[wire.Ke
 }
 
 type putArtifactInput struct {
-	Attempt string `path:"attempt"`
-	Node    string `query:"node" required:"true"`
-	Name    string `query:"name" required:"true"`
+	AttemptPath
+	Node string `query:"node" required:"true"`
+	Name string `query:"name" required:"true"`
 }
 
 func (e *edge) putArtifact(ctx context.Context, in *putArtifactInput) (*struct{}, error) {

@@ -38,7 +38,7 @@ func (a *app) benchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.start(cmd.Context(), c, doc.Spec, s.detach)
+		return a.start(cmd.Context(), c, &s, doc.Spec)
 	})
 }
 
@@ -101,7 +101,7 @@ func addBenchFlags(flags *pflag.FlagSet, s *submission) {
 // withEveryGPU sets ranks_per_node, unless the user has, to the most GPUs that
 // enough of the nodes in question have.
 func withEveryGPU(ctx context.Context, c *client.Client, overrides []spec.Override) ([]spec.Override, error) {
-	if slices.ContainsFunc(overrides, func(o spec.Override) bool { return o.Key == "ranks_per_node" }) {
+	if slices.ContainsFunc(overrides, func(o spec.Override) bool { return o.Key == "ranks_per_node" || o.Key == "host_slots" }) {
 		return overrides, nil
 	}
 	// Only the keys that choose nodes: the others may not make sense until the ranks are counted.

@@ -7,12 +7,15 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"ringside/client"
 	"ringside/internal/version"
 	"ringside/rank"
+	"ringside/worker/rsh"
 	"ringside/worker/supervisor"
 )
 
@@ -37,8 +40,10 @@ func usageErrorf(format string, args ...any) error {
 
 // Main runs a command line, and returns its exit code.
 func Main(args []string) int {
-	// The worker starts these two for every run. They are not for people.
-	switch {
+	// Workers start these. They are not for people.
+	switch socket := os.Getenv(rsh.SocketVariable); {
+	case socket != "" && filepath.Base(os.Args[0]) == "ssh":
+		return rsh.Main(socket, args)
 	case len(args) == 2 && args[0] == "rank":
 		return rank.Main(args[1], rank.CPU)
 	case len(args) > 0 && args[0] == "supervise":
@@ -109,8 +114,10 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Start a cluster:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.workerCommand()}},
 		{"Start runs:", []*cobra.Command{a.submitCommand(), a.runCommand(), a.benchCommand()}},
-		{"Look after runs:", []*cobra.Command{a.lsCommand(), a.showCommand(), a.logsCommand(), a.cancelCommand()}},
+		{"Read files:", []*cobra.Command{a.inspectCommand(), a.importCommand()}},
+		{"Look after runs:", []*cobra.Command{a.lsCommand(), a.showCommand(), a.logsCommand(), a.execCommand(), a.downloadCommand(), a.cancelCommand()}},
 		{"Look after nodes:", []*cobra.Command{a.nodesCommand(), a.drainCommand(), a.resumeCommand()}},
+		{"Settings:", []*cobra.Command{a.secretCommand(), a.quotaCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -129,7 +136,9 @@ func (a *app) rootCommand() *cobra.Command {
 func (a *app) clientCommand(command *cobra.Command, run func(cmd *cobra.Command, c *client.Client, args []string) error) *cobra.Command {
 	command.Flags().StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
 	command.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := client.New(findServer(a.server, adminTokenFile))
+		config := findServer(a.server, adminTokenFile)
+		config.Progress = a.uploadProgress()
+		c, err := client.New(config)
 		if err != nil {
 			return usageErrorf("%v", err)
 		}
@@ -156,4 +165,22 @@ func takes(names ...string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// atLeast is [takes] for a command that also takes more.
+func atLeast(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		return takes(names...)(cmd, args[:min(len(args), len(names))])
+	}
+}
+
+// group is a command that only holds others. Without one of them it is wrong usage.
+func group(name, short string) *cobra.Command {
+	return &cobra.Command{Use: name, Short: short, Run: func(*cobra.Command, []string) {}, Args: func(cmd *cobra.Command, _ []string) error {
+		var names []string
+		for _, sub := range cmd.Commands() {
+			names = append(names, sub.Name())
+		}
+		return fmt.Errorf("%s needs one of: %s", name, strings.Join(names, ", "))
+	}}
 }

@@ -11,6 +11,7 @@ import (
 	"ringside/client"
 	"ringside/formats/ranklog"
 	"ringside/spec"
+	"ringside/verdict"
 )
 
 var errDetached = errors.New("interrupted again")
@@ -30,13 +31,16 @@ func (a *app) follow(ctx context.Context, c *client.Client, run spec.Run, interr
 	}
 	fmt.Fprintf(a.stderr, "run %s (%s): %s/runs/%s\n", run.ID, run.Name, c.Server(), run.ID)
 	log := ranklog.NewWriter(out, linePrefix(&run.Spec))
-	shown := run.Reason
+	shown, warned := run.Reason, 0
 	ended, err := c.Follow(ctx, run.ID, run.Cursor, client.Follower{
 		Log: func(chunk spec.LogChunk) error { return writeChunk(log, chunk) },
 		Run: func(now spec.Run) error {
 			// Starting and running speak for themselves, through the ranks' output.
 			if now.Reason != shown && (now.State == spec.Queued || now.State == spec.Stopping) {
 				fmt.Fprintf(a.stderr, "run %s is %s: %s\n", now.ID, now.State, now.Reason)
+			}
+			for ; warned < len(now.Warnings) && !now.State.Ended(); warned++ {
+				fmt.Fprintf(a.stderr, "run %s goes on, with a WARNING: %s\n", now.ID, verdict.Summarise(&now.Warnings[warned]))
 			}
 			shown = now.Reason
 			return nil
@@ -77,7 +81,7 @@ func (a *app) cancelOnInterrupt(ctx context.Context, c *client.Client, id string
 // linePrefix marks whose line is whose, where that is in question. A built-in
 // run speaks through rank 0, whose table stays as nccl-tests' parsers expect it.
 func linePrefix(s *spec.Spec) func(rank int) string {
-	if s.Ranks() == 1 {
+	if s.Processes() == 1 {
 		return nil
 	}
 	return func(rank int) string {
@@ -89,7 +93,7 @@ func linePrefix(s *spec.Spec) func(rank int) string {
 }
 
 func writeChunk(log *ranklog.Writer, chunk spec.LogChunk) error {
-	return log.WriteText(chunk.Rank, chunk.Offset, chunk.Size, chunk.Text)
+	return log.WriteText(chunk.Attempt, chunk.Rank, chunk.Offset, chunk.Size, chunk.Text)
 }
 
 // writeVerdict gives the answer first, and the evidence below it.
@@ -103,24 +107,42 @@ func writeVerdict(w io.Writer, run spec.Run) {
 	}
 	fmt.Fprintf(w, "%s: %s\n", headline, run.Reason)
 	t := newTable(w)
-	if cause := run.Cause; cause != nil {
-		t.field("cause", cause.Code)
-		if cause.Rank != nil {
-			t.field("rank", *cause.Rank)
-		}
-		t.field("node", cause.Node)
-		if cause.Step != nil {
-			t.field("step", *cause.Step)
-		}
-		t.field("tensor", cause.Tensor)
-		t.field("advice", cause.Advice)
-	}
+	writeCause(t, run.Cause)
+	writeWarnings(t, run.Warnings)
 	for _, check := range run.Checks {
 		result := "FAILED"
-		if check.Passed {
+		if check.Skipped {
+			result = "n/a"
+		} else if check.Passed {
 			result = "passed"
 		}
 		t.field(result, check.Name+": "+check.Detail)
 	}
 	t.flush()
+}
+
+func writeCause(t table, cause *spec.Cause) {
+	if cause == nil {
+		return
+	}
+	t.field("cause", cause.Code)
+	if cause.Rank != nil {
+		t.field("rank", *cause.Rank)
+	}
+	t.field("node", cause.Node)
+	if cause.Step != nil {
+		t.field("step", *cause.Step)
+	}
+	if cause.Line != 0 {
+		t.field("line", cause.Line)
+	}
+	t.field("tensor", cause.Tensor)
+	t.field("advice", cause.Advice)
+}
+
+func writeWarnings(t table, warnings []spec.Cause) {
+	for _, warning := range warnings {
+		t.field("WARNING", verdict.Summarise(&warning))
+		t.field("", warning.Advice)
+	}
 }

@@ -18,10 +18,11 @@ const (
 	addressFile     = "address"
 	adminTokenFile  = "admin-token"
 	workerTokenFile = "worker-token"
+	secretsKeyFile  = "secrets-key"
 )
 
 // tokenVariables has the variable that stands in for each token file.
-var tokenVariables = map[string]string{adminTokenFile: "RINGSIDE_ADMIN_TOKEN", workerTokenFile: "RINGSIDE_WORKER_TOKEN"}
+var tokenVariables = map[string]string{adminTokenFile: "RINGSIDE_ADMIN_TOKEN", workerTokenFile: "RINGSIDE_WORKER_TOKEN", secretsKeyFile: "RINGSIDE_SECRETS_KEY"}
 
 func defaultDataDir() string {
 	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
@@ -62,6 +63,9 @@ func ownToken(dir, file string) (string, error) {
 	if token := strings.TrimSpace(os.Getenv(variable)); token != "" {
 		if len(token) < access.MinTokenLength {
 			return "", usageErrorf("%s has %d characters; use at least %d", variable, len(token), access.MinTokenLength)
+		}
+		if file == secretsKeyFile { // the file may be the only key to stored secrets
+			return token, nil
 		}
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) { // its token is about to be revoked
 			return "", err

@@ -4,10 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"golang.org/x/term"
 
 	"ringside/spec"
 )
@@ -73,5 +76,33 @@ func span(d time.Duration) string {
 		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
 	default:
 		return fmt.Sprintf("%dd%02dh", d/day, d%day/time.Hour)
+	}
+}
+
+// printAs prints a value as JSON, or else as a table.
+func printAs[T any](a *app, value T, write func(table, T)) error {
+	if a.json {
+		return a.printJSON(value)
+	}
+	t := newTable(a.stdout)
+	write(t, value)
+	t.flush()
+	return nil
+}
+
+// uploadProgress redraws one line on a terminal, and elsewhere writes one every few seconds.
+func (a *app) uploadProgress() func(path string, sent, size int64) {
+	start, end, every := "", "\n", 5*time.Second
+	if file, is := a.stderr.(*os.File); is && term.IsTerminal(int(file.Fd())) {
+		start, end, every = "\r", "", 100*time.Millisecond
+	}
+	shown := time.Now()
+	return func(path string, sent, size int64) {
+		if sent == size {
+			fmt.Fprintf(a.stderr, "%suploading %s: 100%% of %.1f MB\n", start, path, float64(size)/1e6)
+		} else if time.Since(shown) >= every {
+			shown = time.Now()
+			fmt.Fprintf(a.stderr, "%suploading %s: %3d%% of %.1f MB%s", start, path, 100*sent/size, float64(size)/1e6, end)
+		}
 	}
 }

@@ -23,14 +23,15 @@ import (
 )
 
 type serverOptions struct {
-	listen, data, db string
-	nodeTimeout      time.Duration
+	listen, data, db, topology string
+	nodeTimeout                time.Duration
 }
 
 func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7464", "the `ADDR` to listen on; 0.0.0.0:7464 lets other machines in")
 	flags.StringVar(&o.data, "data", "", "the `DIR` for the database and tokens (default ~/.local/share/ringside)")
 	flags.StringVar(&o.db, "db", "", "a postgres:// `URL` (default $RINGSIDE_DB, or SQLite under --data)")
+	flags.StringVar(&o.topology, "topology-label", "rack", "the `LABEL` of which a run's nodes should share one value")
 	flags.DurationVar(&o.nodeTimeout, "node-timeout", time.Minute, "how long a node may be out of touch before its runs fail")
 }
 
@@ -81,7 +82,7 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 	if o.nodeTimeout <= 0 {
 		return nil, usageErrorf("--node-timeout must be more than 0")
 	}
-	s := &localServer{config: server.Config{NodeTimeout: o.nodeTimeout, Log: log}}
+	s := &localServer{config: server.Config{NodeTimeout: o.nodeTimeout, Topology: o.topology, Log: log}}
 	defer func() {
 		if err != nil {
 			s.close()
@@ -97,6 +98,9 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 		return nil, err
 	}
 	if s.config.WorkerToken, err = ownToken(s.dir, workerTokenFile); err != nil {
+		return nil, err
+	}
+	if s.config.SecretsKey, err = ownToken(s.dir, secretsKeyFile); err != nil {
 		return nil, err
 	}
 	db, err := store.Open(ctx, cmp.Or(o.db, filepath.Join(s.dir, "ringside.db")))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,25 +16,73 @@ import (
 )
 
 func (a *app) showCommand() *cobra.Command {
-	return a.clientCommand(a.withJSON(&cobra.Command{Use: "show RUN", Short: "Show a run: its verdict, ranks and results", Args: takes("a run's id")}),
+	var csv bool
+	var rank int
+	command := a.clientCommand(a.withJSON(&cobra.Command{Use: "show RUN", Short: "Show a run: its verdict, ranks and results", Args: takes("a run's id")}),
 		func(cmd *cobra.Command, c *client.Client, args []string) error {
-			run, err := c.Run(cmd.Context(), args[0])
 			switch {
-			case err != nil:
-				return err
-			case a.json:
-				return a.printJSON(run)
-			}
-			writeVerdict(a.stdout, run)
-			writeFacts(a.stdout, c, run)
-			writeRanks(a.stdout, run.Ranks)
-			for _, write := range []func(context.Context, io.Writer, *client.Client, spec.Run) error{writeSeries, writeSweeps, writeArtifacts} {
-				if err := write(cmd.Context(), a.stdout, c, run); err != nil {
+			case csv:
+				list, err := c.Sweeps(cmd.Context(), args[0])
+				if err == nil && len(list.Sweeps) == 0 {
+					err = fmt.Errorf("run %s has no sweep", args[0])
+				}
+				if err != nil {
 					return err
 				}
+				return nccltests.WriteCSV(a.stdout, list.Sweeps)
+			case cmd.Flags().Changed("environment"):
+				return a.showEnvironment(cmd.Context(), c, args[0], rank)
 			}
-			return nil
+			return a.show(cmd.Context(), c, args[0])
 		})
+	command.Flags().BoolVar(&csv, "csv", false, "print only its sweeps, as CSV")
+	command.Flags().IntVar(&rank, "environment", 0, "print only the variables that `RANK` was started with")
+	return command
+}
+
+func (a *app) showEnvironment(ctx context.Context, c *client.Client, id string, rank int) error {
+	environment, err := c.Environment(ctx, id, rank, 0)
+	if err != nil {
+		return err
+	}
+	return printAs(a, environment, func(t table, e spec.Environment) {
+		for _, name := range slices.Sorted(maps.Keys(e.Variables)) {
+			t.row(name + "=" + e.Variables[name])
+		}
+	})
+}
+
+func (a *app) show(ctx context.Context, c *client.Client, id string) error {
+	run, err := c.Run(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return a.printJSON(run)
+	}
+	writeVerdict(a.stdout, run)
+	writeFacts(a.stdout, c, run)
+	writeAttempts(a.stdout, run.Attempts)
+	writeRanks(a.stdout, run.Ranks)
+	for _, write := range []func(context.Context, io.Writer, *client.Client, spec.Run) error{writeSeries, writeSweeps, writeArtifacts} {
+		if err := write(ctx, a.stdout, c, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeAttempts(w io.Writer, attempts []spec.Attempt) {
+	if len(attempts) < 2 {
+		return
+	}
+	fmt.Fprintln(w)
+	t := newTable(w)
+	t.row("ATTEMPT", "STARTED", "END")
+	for _, attempt := range attempts {
+		t.row(attempt.Number, attempt.StartedAt.Local().Format(time.DateTime), attempt.Reason)
+	}
+	t.flush()
 }
 
 func writeFacts(w io.Writer, c *client.Client, run spec.Run) {
@@ -81,34 +130,42 @@ func writeRanks(w io.Writer, ranks []spec.Rank) {
 
 func writeSeries(ctx context.Context, w io.Writer, c *client.Client, run spec.Run) error {
 	metrics, err := c.Metrics(ctx, run.ID, client.MetricQuery{Rank: new(-1), Attempt: run.Attempt, MaxPoints: 2})
-	if len(metrics.Series) == 0 {
-		return err
+	printSeries(w, metrics.Series)
+	return err
+}
+
+func printSeries(w io.Writer, series []spec.Series) {
+	if len(series) == 0 {
+		return
 	}
 	fmt.Fprintln(w)
 	t := newTable(w)
 	t.row("SERIES", "FIRST", "LAST", "AT STEP")
-	for _, s := range metrics.Series {
+	for _, s := range series {
 		if len(s.Points) > 0 {
 			first, last := s.Points[0], s.Points[len(s.Points)-1]
 			t.row(s.Name, fmt.Sprintf("%.6g", first.Value), fmt.Sprintf("%.6g", last.Value), last.Step)
 		}
 	}
 	t.flush()
-	return nil
 }
 
 func writeSweeps(ctx context.Context, w io.Writer, c *client.Client, run spec.Run) error {
 	list, err := c.Sweeps(ctx, run.ID)
-	for _, sweep := range list.Sweeps {
-		fmt.Fprint(w, "\n", nccltests.Header(sweep, run.Spec.Bench))
+	printSweeps(w, list.Sweeps, run.Spec.Bench, run.State.Ended())
+	return err
+}
+
+func printSweeps(w io.Writer, sweeps []spec.Sweep, bench *spec.Bench, whole bool) {
+	for _, sweep := range sweeps {
+		fmt.Fprint(w, "\n", nccltests.Header(sweep, bench))
 		for _, row := range sweep.Rows {
 			fmt.Fprint(w, nccltests.Row(row))
 		}
-		if run.State.Ended() {
+		if whole {
 			fmt.Fprint(w, nccltests.Footer(sweep))
 		}
 	}
-	return err
 }
 
 func writeArtifacts(ctx context.Context, w io.Writer, c *client.Client, run spec.Run) error {

@@ -2,12 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 
@@ -20,8 +15,9 @@ import (
 
 // submission is the flags of a command that starts a run.
 type submission struct {
-	detach    bool
-	overrides []spec.Override // in the order of the command line
+	detach                     bool
+	hostfile, rankTable, junit string
+	overrides                  []spec.Override // in the order of the command line
 }
 
 // keyFlag is a flag that sets a key of the spec. The spec's own rules judge its value.
@@ -69,46 +65,37 @@ func (a *app) submitting(command *cobra.Command, s *submission, run func(*cobra.
 	s.addKey(flags, "name", "", "name", "the run's `NAME`", nil)
 	s.addPair(flags, "env", "env.", "set a variable, `K=V`, for the ranks; may be repeated")
 	s.addPair(flags, "set", "", "set any `KEY=VALUE` of the spec, such as train.steps=100; may be repeated")
+	flags.StringVar(&s.hostfile, "hostfile", "", "run on the hosts of this `FILE`, with their slots")
+	flags.StringVar(&s.junit, "junit", "", "write a JUnit report to `FILE`")
 	flags.BoolVar(&s.detach, "detach", false, "print the run's id and return")
-	return a.clientCommand(a.withJSON(command), run)
+	return a.clientCommand(a.withJSON(command), func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+		if s.overrides, err = s.placed(cmd.Context(), c); err != nil {
+			return err
+		}
+		return run(cmd, c, args)
+	})
 }
 
 func (a *app) submitCommand() *cobra.Command {
 	var s submission
 	return a.submitting(&cobra.Command{
 		Use:   "submit FILE",
-		Short: "Submit a spec, and follow its run",
+		Short: "Submit a spec or a suite, and follow its runs",
 		Long: "Submit a spec in YAML or JSON, or - for standard input, and follow its run.\n\n" +
+			"Several YAML documents are a suite: they run in order, and all must succeed.\n" +
 			"Files that it names by a relative path are uploaded. Ctrl-C cancels the run.",
 		Example: "  ringside submit examples/train.yaml --set train.steps=500",
 		Args:    takes("a spec file"),
 	}, &s, func(cmd *cobra.Command, c *client.Client, args []string) error {
-		data, err := readSpec(args[0], cmd.InOrStdin())
-		if err != nil {
-			return usageErrorf("%v", err)
-		}
-		doc, err := spec.Parse(data, s.overrides...)
-		if err == nil {
-			err = c.UploadInputs(cmd.Context(), doc, filepath.Dir(args[0]))
+		docs, err := readSuite(args[0], s.overrides...)
+		for i := 0; i < len(docs) && err == nil; i++ {
+			err = c.UploadInputs(cmd.Context(), docs[i], filepath.Dir(args[0]))
 		}
 		if err != nil {
 			return invalidIn(args[0], err)
 		}
-		return a.start(cmd.Context(), c, doc.Spec, s.detach)
+		return a.start(cmd.Context(), c, &s, specsOf(docs)...)
 	})
-}
-
-// readSpec reads one byte more than a spec may have, so that Parse can say so.
-func readSpec(path string, stdin io.Reader) ([]byte, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		stdin = file
-	}
-	return io.ReadAll(io.LimitReader(stdin, spec.MaxDocumentBytes+1))
 }
 
 // invalidIn turns the faults of a spec into wrong usage. Any other error passes through.
@@ -150,43 +137,21 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}, &s, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		program := spec.Override{Key: "command", Args: args, Origin: "ringside"}
-		if len(args) == 1 && strings.ContainsAny(args[0], " \t\n") {
+		if isScript(args) {
 			program = spec.Override{Key: "command", Value: args[0], Verbatim: true, Origin: "ringside"}
 		}
 		doc, err := parseFlags(spec.KindCommand, append([]spec.Override{program}, s.overrides...)...)
-		if err != nil {
-			return err
+		if err == nil {
+			err = c.UploadInputs(cmd.Context(), doc, ".")
 		}
-		return a.start(cmd.Context(), c, doc.Spec, s.detach)
+		if err != nil {
+			return invalidIn("", err)
+		}
+		return a.start(cmd.Context(), c, &s, doc.Spec)
 	})
+	command.Flags().StringVar(&s.rankTable, "rank-table", "", "run on the devices of this HCCL rank table `FILE`, with the mindspore profile")
+	s.addKey(command.Flags(), "launch", "", "launch", "`HOW` to start it: per_rank, per_node (torchrun) or leader (mpirun)", nil)
+	s.addKey(command.Flags(), "workdir", "", "workdir", "upload `DIR`, less what git ignores, and start there; an absolute one is used in place", nil)
 	command.Flags().SetInterspersed(false)
 	return command
-}
-
-// start submits a spec and, unless detached, follows its run to the end.
-func (a *app) start(ctx context.Context, c *client.Client, s spec.Spec, detach bool) error {
-	// From here on Ctrl-C is held, so that a run that is being submitted is cancelled too.
-	interrupts := make(chan os.Signal, 2)
-	signal.Notify(interrupts, os.Interrupt)
-	defer signal.Stop(interrupts)
-
-	run, err := c.Submit(ctx, s)
-	if err != nil {
-		return invalidIn("", err)
-	}
-	if !detach {
-		if run, err = a.follow(ctx, c, run, interrupts); err != nil {
-			return err
-		}
-	}
-	switch {
-	case a.json:
-		err = a.printJSON(run)
-	case detach:
-		_, err = fmt.Fprintln(a.stdout, run.ID)
-	}
-	if err == nil && !detach && run.State != spec.Succeeded {
-		return exitError{code: exitFailed}
-	}
-	return err
 }

@@ -43,6 +43,8 @@ func (a *app) workerCommand() *cobra.Command {
 	flags.IntVar(&config.Slots, "slots", 0, "`N` CPU ranks, on a node without GPUs (default one for each core)")
 	flags.StringArrayVar(&labels, "label", nil, "a label, `K=V`, for selectors; may be repeated")
 	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST` at which other nodes reach this one (default its address towards the server)")
+	flags.StringVar(&config.RunAs, "run-as", "", "give ranks the Unix account `USER`, or with owner that of their run's user; needs root")
+	flags.StringVar(&config.Root, "host-root", "/", "the `DIR` that holds the node's sys, dev and etc, for a worker in a container")
 	return command
 }
 
@@ -54,13 +56,9 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 	if config.Slots < 0 {
 		return usageErrorf("--slots cannot be negative")
 	}
-	config.Labels = map[string]string{}
-	for _, label := range labels {
-		key, value, ok := strings.Cut(label, "=")
-		if !ok || key == "" {
-			return usageErrorf("--label %q is not K=V; write one such as --label rack=a", label)
-		}
-		config.Labels[key] = value
+	var err error
+	if config.Labels, err = parseLabels(labels); err != nil {
+		return err
 	}
 	found := findServer(a.server, workerTokenFile)
 	c, err := client.New(found)
@@ -78,3 +76,15 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 
 // workerDir holds the name, since the nodes of a cluster often share a home folder.
 func workerDir(data, name string) string { return filepath.Join(data, "workers", name) }
+
+func parseLabels(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, usageErrorf("--label %q is not K=V; write one such as --label rack=a", pair)
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}

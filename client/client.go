@@ -30,6 +30,8 @@ type Config struct {
 	TLS    *tls.Config // nil for the system's roots
 	// Patience is how long a stream goes on reconnecting to a server that has gone. Default: one minute.
 	Patience time.Duration
+	// Progress, if set, is told again and again how far the upload of a file or folder has come.
+	Progress func(path string, sent, size int64)
 }
 
 // Client calls one server. It may be used from any goroutine.
@@ -162,8 +164,17 @@ func get[T any](ctx context.Context, c *Client, path string, query url.Values) (
 	return call[T](ctx, c, request{method: http.MethodGet, path: path, query: query})
 }
 
-func post[T any](ctx context.Context, c *Client, path string, header http.Header, value any) (answer T, err error) {
-	r := request{method: http.MethodPost, path: path, header: http.Header{"Content-Type": {"application/json"}}}
+func (c *Client) delete(ctx context.Context, path string) error {
+	_, err := call[struct{}](ctx, c, request{method: http.MethodDelete, path: path})
+	return err
+}
+
+func post[T any](ctx context.Context, c *Client, path string, header http.Header, value any) (T, error) {
+	return send[T](ctx, c, http.MethodPost, path, header, value)
+}
+
+func send[T any](ctx context.Context, c *Client, method, path string, header http.Header, value any) (answer T, err error) {
+	r := request{method: method, path: path, header: http.Header{"Content-Type": {"application/json"}}}
 	for name, values := range header {
 		r.header[name] = values
 	}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bufio"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
@@ -22,16 +24,17 @@ func (c *Client) Upload(ctx context.Context, content io.Reader, size int64) (spe
 		header: http.Header{"Content-Type": {"application/octet-stream"}}})
 }
 
-// UploadInputs uploads the files that a spec names relative to dir, and puts
-// their references in the spec. A file that the server already has is not sent
-// again. A file that cannot be used is a [spec.Invalid], and nothing is sent.
+// UploadInputs uploads the files and folders that a spec names relative to dir,
+// and puts their references in the spec. A workdir goes without what git ignores.
+// What the server already has is not sent again. An input that cannot be used is
+// a [spec.Invalid], and nothing is sent.
 func (c *Client) UploadInputs(ctx context.Context, doc *spec.Document, dir string) error {
 	files := map[*spec.Path]*os.File{}
 	for _, in := range doc.Spec.Inputs() {
 		if !in.Path.IsRelative() {
 			continue
 		}
-		file, err := openInput(filepath.Join(dir, string(*in.Path)))
+		file, err := openInput(in, filepath.Join(dir, string(*in.Path)))
 		if err != nil {
 			return doc.Errorf(in.Field, "%v", err)
 		}
@@ -39,37 +42,70 @@ func (c *Client) UploadInputs(ctx context.Context, doc *spec.Document, dir strin
 		files[in.Path] = file
 	}
 	for path, file := range files {
-		ref, err := c.uploadFile(ctx, file)
+		ref, err := c.uploadFile(ctx, string(*path), file)
 		if err != nil {
-			return fmt.Errorf("upload %s: %w", file.Name(), err)
+			return fmt.Errorf("upload %s: %w", *path, err)
 		}
 		*path = spec.Path(ref)
 	}
 	return nil
 }
 
+// UploadFile stores a file as a blob, unless the server has it, and returns its reference.
+func (c *Client) UploadFile(ctx context.Context, path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return c.uploadFile(ctx, path, file)
+}
+
 // openInput words its errors to follow the name of a spec's field.
-func openInput(path string) (*os.File, error) {
+func openInput(in spec.Input, path string) (*os.File, error) {
+	var file *os.File
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("names %s, which does not exist; a relative path starts at the spec's folder, and a path on the nodes starts with /", path)
-	case err == nil && !info.Mode().IsRegular():
+	case err != nil:
+	case info.IsDir() && in.MayBeFolder():
+		file, err = packed(path, in.Field == spec.WorkdirField)
+	case in.Field == spec.WorkdirField:
+		return nil, fmt.Errorf("names %s, which is not a folder", path)
+	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("names %s, which is not a file; name one file", path)
-	case err == nil && info.Size() > spec.MaxBlobBytes:
+	default:
+		file, err = os.Open(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot be uploaded: %w", err)
+	}
+	if info, err := file.Stat(); err == nil && info.Size() > spec.MaxBlobBytes {
+		file.Close()
 		return nil, fmt.Errorf("names %s, which is over the upload limit of %viB; put it on storage that the nodes share, and give its absolute path",
 			path, spec.Size(spec.MaxBlobBytes))
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot be read: %w", err)
 	}
 	return file, nil
 }
 
-func (c *Client) uploadFile(ctx context.Context, file *os.File) (ref string, err error) {
+// packed is a folder's archive, in a file that goes when it is closed.
+func packed(dir string, code bool) (*os.File, error) {
+	file, err := os.CreateTemp("", "ringside-upload-")
+	if err != nil {
+		return nil, err
+	}
+	buffered := bufio.NewWriter(file)
+	if err := errors.Join(os.Remove(file.Name()), packFolder(buffered, dir, code), buffered.Flush()); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func (c *Client) uploadFile(ctx context.Context, name string, file *os.File) (ref string, err error) {
 	hash := sha256.New()
-	size, err := io.Copy(hash, file)
+	size, err := io.Copy(hash, io.NewSectionReader(file, 0, math.MaxInt64))
 	if err != nil {
 		return "", err
 	}
@@ -77,8 +113,23 @@ func (c *Client) uploadFile(ctx context.Context, file *os.File) (ref string, err
 	if first, err := c.open(ctx, request{method: http.MethodGet, path: "/blobs/" + ref, header: http.Header{"Range": {"bytes=0-0"}}}); err == nil {
 		return ref, first.Close()
 	}
-	blob, err := c.Upload(ctx, io.NewSectionReader(file, 0, size), size)
+	var content io.Reader = io.NewSectionReader(file, 0, size)
+	if c.config.Progress != nil {
+		content = io.TeeReader(content, &counter{tell: func(sent int64) { c.config.Progress(name, sent, size) }})
+	}
+	blob, err := c.Upload(ctx, content, size)
 	return blob.Ref, err
+}
+
+type counter struct {
+	bytes int64
+	tell  func(int64)
+}
+
+func (c *counter) Write(p []byte) (int, error) {
+	c.bytes += int64(len(p))
+	c.tell(c.bytes)
+	return len(p), nil
 }
 
 // Artifacts lists all of a run's artifacts, by name.

@@ -87,3 +87,8 @@ func (c *Client) PostMetrics(ctx context.Context, id string, series ...spec.Seri
 func (c *Client) Sweeps(ctx context.Context, id string) (spec.SweepList, error) {
 	return get[spec.SweepList](ctx, c, runPath(id)+"/sweeps", nil)
 }
+
+// Import stores a log, which has been uploaded, as a run.
+func (c *Client) Import(ctx context.Context, request spec.Import) (spec.Run, error) {
+	return post[spec.Run](ctx, c, "/imports", nil, request)
+}

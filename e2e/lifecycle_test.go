@@ -14,16 +14,6 @@ import (
 	"ringside/spec"
 )
 
-// gate holds ranks back until a test opens it.
-type gate struct{ path string }
-
-func newGate(t *testing.T) gate { return gate{filepath.Join(t.TempDir(), "gate")} }
-
-// String is the shell command that waits for the gate.
-func (g gate) String() string { return fmt.Sprintf("until test -e %s; do sleep 0.02; done", g.path) }
-
-func (g gate) open(t *testing.T) { writeFile(t, g.path, "") }
-
 func writeFile(t *testing.T, path, content string) string {
 	t.Helper()
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -37,14 +27,14 @@ func writeFile(t *testing.T, path, content string) string {
 
 func TestARunStartsWholeOrSaysWhyItWaits(t *testing.T) {
 	testcluster.OnEachDatabase(t, testcluster.Options{Slots: 2}, func(t *testing.T, c *testcluster.Cluster) {
-		g := newGate(t)
+		g, open := latch(c.Machine, "gate")
 		blocker := c.AwaitState(c.Submit("{kind: command, command: %q}", g), spec.Running)
 		gang := c.Submit("{kind: command, nodes: 2, ranks_per_node: 2, command: 'echo $RANK/$WORLD_SIZE $LOCAL_RANK $RINGSIDE_NODE'}")
 		gang = c.AwaitRun(gang, "says why it waits", func(run spec.Run) bool { return strings.Contains(run.Reason, "busy") })
 		if wantText(t, gang.Reason, "waiting for 2 nodes with 2 free slots: 1 fits, 1 is busy"); len(gang.Ranks) > 0 {
 			t.Errorf("part of the gang started: %v", gang.Ranks)
 		}
-		g.open(t)
+		open()
 		c.Finish(blocker, spec.Succeeded)
 		c.Finish(gang, spec.Succeeded)
 		wantText(t, c.MustRun("logs", gang.ID), "[0] 0/4 0 node-1\n", "[1] 1/4 1 node-1\n", "[2] 2/4 0 node-2\n", "[3] 3/4 1 node-2\n")
@@ -72,13 +62,13 @@ func TestOneRanksFailureEndsItsWholeAttempt(t *testing.T) {
 
 func TestRunsOutliveTheServerAndTheirWorker(t *testing.T) {
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
-		g := newGate(t)
+		g, open := latch(c.Machine, "gate")
 		follower := c.Start("run", "--nodes", "2", "--", fmt.Sprintf("echo before; %v; echo after", g))
 		follower.Await(`(?s)\] before.*\] before`)
 		c.Server.Signal(syscall.SIGTERM)
 		c.Server.Wait()
 		c.Workers["node-1"].Kill()
-		g.open(t)
+		open()
 		c.StartServer()
 		c.StartWorker("node-1")
 		if code, out := follower.Wait(), follower.Stdout.String(); code != 0 || strings.Count(out, "before") != 2 || strings.Count(out, "after") != 2 {

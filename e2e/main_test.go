@@ -3,12 +3,17 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"ringside/internal/testcluster"
+	"ringside/internal/testenv"
 	"ringside/internal/testenv/testdb"
+	"ringside/spec"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
@@ -35,4 +40,38 @@ func commandLine(pid int) string {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 	_, args, _ := strings.Cut(string(data), "\x00")
 	return strings.ReplaceAll(args, "\x00", " ")
+}
+
+// write makes an executable file in the machine's home, and returns its path.
+func write(m *testcluster.Machine, name, text string) string {
+	m.T.Helper()
+	path := filepath.Join(m.Home, name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755)); err != nil {
+		m.T.Fatal(err)
+	}
+	return path
+}
+
+func example(name string) string { return filepath.Join(testenv.Root(), "examples", name) }
+
+// latch is a shell command that waits until open is called.
+func latch(m *testcluster.Machine, name string) (wait string, open func()) {
+	return fmt.Sprintf("until [ -e %s/%s ]; do sleep 0.02; done", m.Home, name), func() { write(m, name, "") }
+}
+
+func wantExit(t *testing.T, result testcluster.Result, code int, texts ...string) {
+	t.Helper()
+	if result.Code != code {
+		t.Errorf("exited with %d, want %d:\n%s%s", result.Code, code, result.Stdout, result.Stderr)
+	}
+	wantText(t, result.Stdout+result.Stderr, texts...)
+}
+
+// wantCause takes a rank of -1 for none.
+func wantCause(t *testing.T, run spec.Run, code string, rank int, texts ...string) {
+	t.Helper()
+	if c := run.Cause; c == nil || c.Code != code || c.Advice == "" || (c.Rank == nil) != (rank < 0) || rank >= 0 && *c.Rank != rank {
+		t.Fatalf("want %s on rank %d, got %s", code, rank, run.Reason)
+	}
+	wantText(t, run.Reason, texts...)
 }

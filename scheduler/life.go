@@ -1,8 +1,7 @@
 package scheduler
 
 import (
-	"fmt"
-	"math"
+	"slices"
 
 	"ringside/spec"
 	"ringside/store"
@@ -25,6 +24,38 @@ func loadLife(tx *store.Tx, attemptID string) (*life, error) {
 	return &life{tx, run, attempt}, err
 }
 
+// Fail stops an attempt for a cause, unless it is stopping already.
+func Fail(tx *store.Tx, attemptID string, cause spec.Cause) error {
+	l, err := loadLife(tx, attemptID)
+	if err != nil || l.attempt.Outcome != "" {
+		return err
+	}
+	return l.fail(cause)
+}
+
+// Warn takes what an attempt's output shows. A value that is not finite fails the attempt if its spec says so.
+func Warn(tx *store.Tx, attemptID string, warnings []spec.Cause) error {
+	l, err := loadLife(tx, attemptID)
+	if err != nil || l.ended() {
+		return err
+	}
+	return l.warn(warnings)
+}
+
+func (l *life) warn(warnings []spec.Cause) (err error) {
+	for i := 0; i < len(warnings) && err == nil; i++ {
+		warning := warnings[i]
+		switch {
+		case warning.Nonfinite() && l.run.Spec.OnNonfinite == spec.NonfiniteFail:
+			err = l.fail(warning)
+		case !slices.ContainsFunc(l.run.Warnings, func(w spec.Cause) bool { return w.Code == warning.Code }):
+			l.run.Warnings = append(l.run.Warnings, warning)
+			err = l.tx.SaveRun(l.run)
+		}
+	}
+	return err
+}
+
 func (l *life) ended() bool { return l.attempt.EndedAt != nil }
 
 // stop tells every node to end its share. The first outcome that is asked for stands.
@@ -32,7 +63,7 @@ func (l *life) stop(outcome spec.State, reason string) error {
 	if l.ended() || l.attempt.Outcome != "" {
 		return nil
 	}
-	l.attempt.Outcome, l.attempt.Reason = outcome, reason
+	l.attempt.Outcome, l.attempt.Reason, l.attempt.StoppedAt = outcome, reason, &l.tx.Now
 	if err := l.tx.SaveAttempt(l.attempt); err != nil {
 		return err
 	}
@@ -65,77 +96,50 @@ func (l *life) advance() error {
 		return l.finish()
 	case l.run.State != spec.Starting:
 		return nil
+	case l.attempt.Held:
+		if l.attempt.Held, err = l.tx.HasUnreadyShare(l.attempt.ID); l.attempt.Held || err != nil {
+			return err
+		}
+		return l.tx.SaveAttempt(l.attempt)
 	}
-	if pending, err := l.tx.HasProcess(l.attempt.ID, spec.RankPending); pending || err != nil {
+	if pending, err := l.tx.HasRank(l.attempt.ID, spec.RankPending); pending || err != nil {
+		return err
+	}
+	if err := l.tx.SetRunning(l.attempt); err != nil {
 		return err
 	}
 	l.run.State, l.run.Reason = spec.Running, "running "+describeSize(l.run)
 	return l.tx.SaveRun(l.run)
 }
 
-// finish judges an attempt whose output is all stored, and ends its run.
+// finish judges an attempt whose output is all stored, and ends its run or queues it again.
 func (l *life) finish() error {
-	l.attempt.EndedAt, l.run.EndedAt = &l.tx.Now, &l.tx.Now
-	if err := l.tx.SaveAttempt(l.attempt); err != nil {
-		return err
-	}
-	if l.attempt.Outcome == spec.Cancelled {
-		l.run.State, l.run.Reason = spec.Cancelled, l.attempt.Reason
-		return l.tx.SaveRun(l.run)
-	}
-	cause, err := l.cause()
+	evidence, err := l.gather()
 	if err != nil {
 		return err
 	}
-	if cause == nil {
-		cause = verdict.FailedCheck(l.run.Checks)
+	attempt := l.attempt
+	if attempt.Outcome == spec.Queued && evidence.allFinished() {
+		attempt.Outcome = "" // the preemption came too late to matter
 	}
-	if l.run.Cause = cause; cause != nil {
-		l.run.State, l.run.Reason = spec.Failed, verdict.Summarise(cause)
-	} else {
-		l.run.State, l.run.Reason = spec.Succeeded, describeSize(l.run)+" finished"
+	switch attempt.Outcome {
+	case spec.Failed:
+		attempt.Cause, err = l.cause(evidence)
+	case "":
+		attempt.Outcome, attempt.Reason = spec.Succeeded, describeSize(l.run)+" finished"
+		err = l.check(evidence)
+		attempt.Cause = verdict.FailedCheck(l.run.Checks)
 	}
+	if err != nil {
+		return err
+	}
+	if attempt.Cause != nil {
+		attempt.Outcome, attempt.Reason = spec.Failed, verdict.Summarise(attempt.Cause)
+	}
+	attempt.EndedAt = &l.tx.Now
+	if err := l.tx.SaveAttempt(attempt); err != nil {
+		return err
+	}
+	conclude(l.run, attempt, l.tx.Now)
 	return l.tx.SaveRun(l.run)
-}
-
-// cause is why the attempt failed, or nil if it did not.
-func (l *life) cause() (*spec.Cause, error) {
-	if l.attempt.Outcome != spec.Failed {
-		return nil, nil
-	}
-	processes, err := l.tx.Processes(l.attempt.ID)
-	if err != nil {
-		return nil, err
-	}
-	var endings []verdict.Ending
-	for _, p := range processes {
-		if p.Critical {
-			endings = append(endings, verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported})
-		}
-	}
-	var finding *verdict.Finding
-	if l.attempt.Finding != nil {
-		finding = &verdict.Finding{Cause: *l.attempt.Finding, At: l.attempt.FoundAt.Time()}
-	}
-	cause := verdict.FirstCause(finding, endings)
-	if cause == nil {
-		return &spec.Cause{Code: spec.CauseExit, Evidence: l.attempt.Reason, Advice: "Read the logs of the run and of its workers."}, nil
-	}
-	if cause.Code != spec.CauseExit || cause.Rank == nil {
-		return cause, nil
-	}
-	return cause, l.addLastLine(cause)
-}
-
-func (l *life) addLastLine(cause *spec.Cause) error {
-	const enough = 4 << 10
-	chunks, _, err := l.tx.LogTail(store.LogFilter{RunID: l.run.ID, Attempt: l.attempt.Number, Rank: cause.Rank, Until: math.MaxInt64}, enough)
-	var tail []byte
-	for _, chunk := range chunks {
-		tail = append(tail, chunk.Data...)
-	}
-	if line := verdict.LastLine(tail); line != "" {
-		cause.Evidence = fmt.Sprintf("%s; its last line: %s", cause.Evidence, line)
-	}
-	return err
 }

@@ -17,7 +17,8 @@ func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		node := &store.Node{
 			Name: hello.Name, WorkerID: hello.WorkerID, Version: hello.Version, Address: hello.Address, Device: hello.Device,
-			Slots: hello.Slots, Devices: hello.Devices, Labels: hello.Labels, Health: hello.Health, Connected: true, LastSeen: tx.Now,
+			Slots: hello.Slots, Devices: hello.Devices, Labels: hello.Labels, Health: hello.Health, Withheld: hello.Withheld,
+			Connected: true, ConnectedAt: tx.Now, LastSeen: tx.Now,
 		}
 		if known, err := tx.Node(hello.Name); err == nil {
 			node.DrainReason = known.DrainReason
@@ -32,6 +33,12 @@ func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 // of touch. Its runs go on, and it is given no new ones.
 func (s *Scheduler) Disconnect(ctx context.Context, name string, heard time.Time) error {
 	_, err := s.changeNode(ctx, name, func(node *store.Node) { node.Connected, node.LastSeen = false, store.TimeOf(heard) })
+	return err
+}
+
+// SetCondition records what a node's worker now finds wrong.
+func (s *Scheduler) SetCondition(ctx context.Context, name string, condition wire.Condition) error {
+	_, err := s.changeNode(ctx, name, func(node *store.Node) { node.Health, node.Withheld = condition.Health, condition.Withheld })
 	return err
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -13,25 +12,23 @@ import (
 	"ringside/scheduler/placement"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/wire"
 )
 
 // errStale abandons a plan that the cluster has moved on from. Whatever changed
 // has also woken the scheduler.
 var errStale = errors.New("the plan is out of date")
 
-// place starts an attempt for each run that the plan placed, in one write.
-func (s *Scheduler) place(ctx context.Context, cluster *snapshot, plan []placement.Decision) error {
-	placed := slices.DeleteFunc(slices.Clone(plan), func(d placement.Decision) bool { return d.Shares == nil })
-	if len(placed) == 0 {
+// commit starts and preempts what the plan says, in one write.
+func (s *Scheduler) commit(ctx context.Context, plan []placement.Decision) error {
+	plan = slices.DeleteFunc(slices.Clone(plan), func(d placement.Decision) bool { return d.Shares == nil && d.Preempt == nil })
+	if len(plan) == 0 {
 		return nil
 	}
-	ports := map[int]bool{}
-	for _, attempt := range cluster.attempts {
-		ports[attempt.MasterPort] = true
-	}
+	ports := s.view.portsInUse()
 	return s.store.Write(ctx, func(tx *store.Tx) error {
-		for _, d := range placed {
-			if err := startAttempt(tx, d, pickPort(ports)); errors.Is(err, errStale) {
+		for _, d := range plan {
+			if err := s.apply(tx, d, ports); errors.Is(err, errStale) {
 				break
 			} else if err != nil {
 				return fmt.Errorf("place run %d: %w", d.Run, err)
@@ -41,84 +38,116 @@ func (s *Scheduler) place(ctx context.Context, cluster *snapshot, plan []placeme
 	})
 }
 
-func startAttempt(tx *store.Tx, d placement.Decision, port int) error {
+func (s *Scheduler) apply(tx *store.Tx, d placement.Decision, ports *ports) error {
 	run, err := tx.Run(d.Run)
+	if errors.Is(err, store.ErrNotFound) || err == nil && (run.State != spec.Queued || run.Attempt != s.view.runs[d.Run].Attempt) {
+		return errStale
+	} else if err != nil {
+		return err
+	}
+	for _, victim := range d.Preempt {
+		l, err := loadLife(tx, s.view.runs[victim].attempt.ID)
+		if err == nil {
+			err = l.stop(spec.Queued, fmt.Sprintf("preempted by run %d", run.ID))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if d.Shares == nil {
+		return nil
+	}
+	nodes, err := recheck(tx, run, d)
 	if err != nil {
 		return err
 	}
-	master, err := recheck(tx, run, d)
-	if err != nil {
-		return err
+	return startAttempt(tx, run, d, nodes, ports)
+}
+
+// recheck holds a decision against the database, and returns its nodes in order.
+func recheck(tx *store.Tx, run *store.Run, d placement.Decision) ([]*store.Node, error) {
+	names, places := make([]string, len(d.Shares)), make(map[string]int, len(d.Shares))
+	for i, share := range d.Shares {
+		names[i], places[share.Node] = share.Node, i
 	}
+	found, err := tx.NodesNamed(names)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) != len(names) {
+		return nil, errStale
+	}
+	nodes := make([]*store.Node, len(found))
+	for i := range found {
+		node, place := &found[i], places[found[i].Name]
+		state, _ := node.State()
+		free := node.Free()
+		if state != spec.NodeReady || !node.Connected || d.Device != spec.DeviceCPU && node.Device != d.Device ||
+			slices.ContainsFunc(d.Shares[place].Slots, func(slot int) bool { return !slices.Contains(free, slot) }) {
+			return nil, errStale
+		}
+		nodes[place] = node
+	}
+	quotas, err := tx.Quotas()
+	if quota, limited := quotas[run.UserName]; limited {
+		var used map[string]int
+		if used, err = tx.SlotsInUse(); err == nil && used[run.UserName]+run.Spec.Ranks() > quota {
+			err = errStale
+		}
+	}
+	return nodes, err
+}
+
+func startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*store.Node, ports *ports) error {
 	run.Attempt++
 	attempt := &store.Attempt{
 		ID:    fmt.Sprintf("%d-%d-%s", run.ID, run.Attempt, strings.ToLower(rand.Text()[:10])),
-		RunID: run.ID, Number: run.Attempt, MasterAddr: master, MasterPort: port, PlacedAt: tx.Now,
+		RunID: run.ID, Number: run.Attempt, Held: len(run.Spec.Requires) > 0, PlacedAt: tx.Now,
+	}
+	if !run.Spec.BuiltIn() {
+		attempt.Layout = layOut(&run.Spec, d, nodes, ports)
+		attempt.MasterPort, attempt.Ports = attempt.Layout.MasterPort, attempt.Layout.Ports
 	}
 	if run.Spec.Timeout > 0 {
 		attempt.Deadline = new(tx.Now.Add(time.Duration(run.Spec.Timeout)))
-		tx.Wake(store.QueueTopic)
 	}
-	var shares []store.Share
-	var processes []store.Process
+	shares := make([]store.Share, len(d.Shares))
 	for place, share := range d.Shares {
-		shares = append(shares, store.Share{AttemptID: attempt.ID, Node: share.Node, Place: place, State: store.ShareActive})
-		for localRank, slot := range share.Slots {
-			processes = append(processes, store.Process{
-				AttemptID: attempt.ID, Number: len(processes), Node: share.Node, Rank: len(processes), LocalRank: localRank,
-				Slots: []int{slot}, Critical: true, State: spec.RankPending,
-			})
-		}
+		shares[place] = store.Share{AttemptID: attempt.ID, Node: share.Node, Place: place, Slots: share.Slots, State: store.ShareActive}
 	}
-	if err := tx.AddAttempt(attempt, shares, processes); err != nil {
+	if err := tx.AddAttempt(attempt, shares, ranksOf(&run.Spec, shares)); err != nil {
 		return err
 	}
-	run.State, run.Device, run.StartedAt = spec.Starting, d.Device, &tx.Now
+	if run.State, run.Device, run.Checks = spec.Starting, d.Device, nil; run.StartedAt == nil {
+		run.StartedAt = &tx.Now
+	}
 	run.Reason = "starting " + describeSize(run)
 	return tx.SaveRun(run)
 }
 
-// recheck holds a decision against the database, and returns its first node's address.
-func recheck(tx *store.Tx, run *store.Run, d placement.Decision) (master string, err error) {
-	wanted := make(map[string][]int, len(d.Shares))
-	names := make([]string, len(d.Shares))
-	for i, share := range d.Shares {
-		names[i], wanted[share.Node] = share.Node, share.Slots
+// ranksOf lists the processes that an attempt starts with: its trainers or launchers, and then its readers.
+func ranksOf(s *spec.Spec, shares []store.Share) (ranks []store.Process) {
+	add := func(share store.Share, localRank int, slots []int, role wire.Role) {
+		ranks = append(ranks, store.Process{AttemptID: share.AttemptID, Number: len(ranks), Node: share.Node,
+			Rank: len(ranks), LocalRank: localRank, Slots: slots, Role: role, State: spec.RankPending})
 	}
-	nodes, err := tx.NodesNamed(names)
-	if err != nil {
-		return "", err
-	}
-	if run.State != spec.Queued || len(nodes) != len(names) {
-		return "", errStale
-	}
-	for i := range nodes {
-		node := placementNode(&nodes[i])
-		taken := func(slot int) bool { return !slices.Contains(node.Free, slot) }
-		if node.State != spec.NodeReady || !node.Connected || slices.ContainsFunc(wanted[node.Name], taken) ||
-			(d.Device == spec.DeviceCUDA && node.Device != spec.DeviceCUDA) {
-			return "", errStale
-		}
-		if node.Name == names[0] {
-			master = nodes[i].Address
+	for _, share := range shares {
+		switch {
+		case s.Launch == spec.LaunchLeader && share.Place > 0:
+		case s.Launch == spec.LaunchLeader, s.Launch == spec.LaunchPerNode:
+			add(share, 0, share.Slots, wire.RoleTrainer)
+		default:
+			for localRank, slot := range share.Slots {
+				add(share, localRank, []int{slot}, wire.RoleTrainer)
+			}
 		}
 	}
-	return master, nil
-}
-
-// Master ports come from below Linux's ephemeral range, where no outgoing
-// connection can take one first.
-const firstPort, portCount = 20000, 9000
-
-// pickPort adds to used a port that is not in it. Nodes can share a host, so
-// ports are kept apart across the whole cluster while there are enough.
-func pickPort(used map[int]bool) int {
-	offset := mathrand.IntN(portCount)
-	for tries := 0; used[firstPort+offset] && tries < portCount; tries++ {
-		offset = (offset + 1) % portCount
+	for _, share := range shares {
+		for reader := range s.ReadersPerNode {
+			add(share, len(share.Slots)+reader, nil, wire.RoleReader)
+		}
 	}
-	used[firstPort+offset] = true
-	return firstPort + offset
+	return ranks
 }
 
 // describeSize words a placed run's shape, as in "4 cpu ranks on 2 nodes".

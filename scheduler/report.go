@@ -44,6 +44,9 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 		return nil
 	}
 	changed, failure, err := reportProcesses(tx, share, status)
+	if err == nil && status.Ready && !share.Ready {
+		changed, err = true, tx.SetShareReady(share)
+	}
 	if err != nil || (!changed && !status.Done && status.Cause == nil) {
 		return err
 	}
@@ -65,6 +68,12 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 	}
 	if status.Done {
 		if err := tx.SetShareState(share, store.ShareDone); err != nil {
+			return err
+		}
+	}
+	leaderEnded := slices.ContainsFunc(status.Processes, func(p wire.ProcessStatus) bool { return p.ID == 0 && p.Exit != nil })
+	if l.run.Spec.Launch == spec.LaunchLeader && leaderEnded { // which closes the other nodes' shares
+		if err := tx.SaveAttempt(l.attempt); err != nil {
 			return err
 		}
 	}
@@ -99,7 +108,7 @@ func reportProcesses(tx *store.Tx, share store.Share, status wire.ShareStatus) (
 		case known:
 			state = spec.RankRunning
 		}
-		if fault != "" && failure == "" && p.Critical {
+		if fault != "" && failure == "" && p.Guest == nil {
 			failure = fmt.Sprintf("rank %d (%s) %s", p.Rank, p.Node, fault)
 		}
 		if state != p.State {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"ringside/scheduler/placement"
@@ -18,34 +19,42 @@ import (
 // Scheduler places queued runs and ends those that are out of time. Its methods,
 // other than Run, may be called from any goroutine.
 type Scheduler struct {
-	store *store.Store
-	log   *slog.Logger
+	store    *store.Store
+	topology string
+	log      *slog.Logger
+	layouts  layouts
 
 	// These belong to Run's goroutine.
-	requests  map[int64]placement.Request // of the queued runs, so that each spec is read once
-	explained time.Time                   // when waiting reasons were last rewritten
+	view      view
+	since     time.Time // from which it has been able to hear from ranks
+	explained time.Time // when waiting reasons were last rewritten
 }
 
-// New returns a scheduler that does nothing until it is run.
-func New(s *store.Store, log *slog.Logger) *Scheduler { return &Scheduler{store: s, log: log} }
+// New returns a scheduler that does nothing until it is run. It keeps a run's
+// nodes within one value of the label topology where it can.
+func New(s *store.Store, topology string, log *slog.Logger) *Scheduler {
+	return &Scheduler{store: s, topology: topology, log: log}
+}
 
 const (
-	// explainEvery bounds how often a queue's reasons are rewritten: on a busy
-	// cluster they change with every run that starts or ends.
+	// A long queue's reasons change with every run that starts or ends, so only so many are rewritten so often.
 	explainEvery = 250 * time.Millisecond
-	retryAfter   = time.Second
-	idleFor      = time.Hour
+	explainMost  = 32
+
+	maxPlacedPerWrite = 64
+	retryAfter        = time.Second
+	idleFor           = time.Hour
 )
 
 // Run schedules until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) {
 	changed, stop := s.store.Watch(store.QueueTopic)
 	defer stop()
-	for ctx.Err() == nil {
+	for s.view, s.since = (view{}), time.Now(); ctx.Err() == nil; {
 		wait, err := s.cycle(ctx)
 		if err != nil && ctx.Err() == nil {
 			s.log.Error("scheduling failed, and will be tried again", "error", err)
-			wait = retryAfter
+			wait, s.since = retryAfter, time.Now()
 		}
 		select {
 		case <-changed:
@@ -57,73 +66,29 @@ func (s *Scheduler) Run(ctx context.Context) {
 
 // cycle returns how long the next one can wait if nothing changes.
 func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
-	cluster, err := store.Get(ctx, s.store, s.snapshot)
-	if err != nil {
+	if err := s.store.View(ctx, s.view.refresh); err != nil {
 		return 0, fmt.Errorf("read cluster: %w", err)
 	}
-	plan := placement.Plan(cluster.nodes, cluster.queue)
-	placeErr := s.place(ctx, cluster, plan)
-	nextExplain, explainErr := s.explain(ctx, cluster, plan)
-	nextDeadline, expireErr := s.expire(ctx, cluster.attempts)
-	return min(nextExplain, nextDeadline), errors.Join(placeErr, explainErr, expireErr)
+	now := time.Now()
+	plan := placement.Plan(s.view.snapshot(now, s.topology))
+	for _, d := range plan {
+		s.view.runs[d.Run].overtaken = d.Overtaken
+	}
+	placeErr := s.commit(ctx, plan)
+	nextExplain, explainErr := s.explain(ctx, plan)
+	nextTimer, timerErr := s.runTimers(ctx, now)
+	return min(nextExplain, nextTimer), errors.Join(placeErr, explainErr, timerErr)
 }
 
-type snapshot struct {
-	nodes    []placement.Node
-	queue    []placement.Request
-	reasons  map[int64]string
-	attempts []store.Attempt
-}
-
-func (s *Scheduler) snapshot(r store.Reader) (*snapshot, error) {
-	attempts, err := r.LiveAttempts()
-	if err != nil {
-		return nil, err
-	}
-	cluster := &snapshot{attempts: attempts, reasons: map[int64]string{}}
-	waiting, err := r.Queue()
-	if err != nil {
-		return nil, err
-	}
-	requests := make(map[int64]placement.Request, len(waiting))
-	for _, w := range waiting {
-		request, known := s.requests[w.ID]
-		if !known {
-			run, err := r.Run(w.ID)
-			if err != nil {
-				return nil, err
-			}
-			request = placement.Request{Run: run.ID, Nodes: run.Spec.Nodes, SlotsPerNode: run.Spec.RanksPerNode,
-				Device: run.Spec.Device, Hosts: run.Spec.Hosts, Selector: run.Spec.Selector}
-		}
-		requests[w.ID], cluster.reasons[w.ID], cluster.queue = request, w.Reason, append(cluster.queue, request)
-	}
-	if s.requests = requests; len(waiting) == 0 {
-		return cluster, nil
-	}
-	nodes, err := r.Nodes("", -1)
-	for i := range nodes {
-		cluster.nodes = append(cluster.nodes, placementNode(&nodes[i]))
-	}
-	return cluster, err
-}
-
-func placementNode(n *store.Node) placement.Node {
-	node := placement.Node{Name: n.Name, Device: n.Device, Slots: n.Slots, Free: n.Free(), Labels: n.Labels, Connected: n.Connected}
-	if node.State, node.Reason = n.State(); node.Reason == "" && n.Slots == 0 && len(n.Health) > 0 {
-		node.Reason = n.Health[0].Detail
-	}
-	return node
-}
-
-// explain stores the reasons that changed. A run's first is never put off.
-func (s *Scheduler) explain(ctx context.Context, cluster *snapshot, plan []placement.Decision) (time.Duration, error) {
+// explain stores the reasons that changed, the stalest first. In a short queue, a run's first is never put off.
+func (s *Scheduler) explain(ctx context.Context, plan []placement.Decision) (time.Duration, error) {
+	const shortQueue = 4
 	wait, due := idleFor, time.Until(s.explained.Add(explainEvery))
 	var changed []placement.Decision
 	for _, d := range plan {
-		switch old := cluster.reasons[d.Run]; {
+		switch old := s.view.runs[d.Run].Reason; {
 		case d.Reason == "" || d.Reason == old:
-		case due > 0 && old != reasonSubmitted:
+		case due > 0 && (old != reasonSubmitted || len(plan) > shortQueue):
 			wait = due
 		default:
 			changed = append(changed, d)
@@ -135,6 +100,13 @@ func (s *Scheduler) explain(ctx context.Context, cluster *snapshot, plan []place
 	if due <= 0 {
 		s.explained = time.Now()
 	}
+	slices.SortStableFunc(changed, func(a, b placement.Decision) int {
+		return s.view.runs[a.Run].explained.Compare(s.view.runs[b.Run].explained)
+	})
+	changed = changed[:min(len(changed), explainMost)]
+	for _, d := range changed {
+		s.view.runs[d.Run].explained = time.Now()
+	}
 	return wait, s.store.Write(ctx, func(tx *store.Tx) error {
 		for _, d := range changed {
 			run, err := tx.Run(d.Run)
@@ -142,39 +114,10 @@ func (s *Scheduler) explain(ctx context.Context, cluster *snapshot, plan []place
 				run.Reason = d.Reason
 				err = tx.SaveRun(run)
 			}
-			if err != nil {
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
 				return err
 			}
 		}
 		return nil
 	})
-}
-
-// expire stops the attempts that are past their deadline.
-func (s *Scheduler) expire(ctx context.Context, attempts []store.Attempt) (time.Duration, error) {
-	wait := idleFor
-	for _, attempt := range attempts {
-		if attempt.Deadline == nil || attempt.Outcome != "" {
-			continue
-		}
-		if left := time.Until(attempt.Deadline.Time()); left > 0 {
-			wait = min(wait, left)
-			continue
-		}
-		err := s.store.Write(ctx, func(tx *store.Tx) error {
-			l, err := loadLife(tx, attempt.ID)
-			if err != nil || l.attempt.Outcome != "" {
-				return err
-			}
-			return l.fail(spec.Cause{
-				Code:     spec.CauseTimeLimit,
-				Evidence: fmt.Sprintf("the run was still going after its timeout of %v", l.run.Spec.Timeout),
-				Advice:   "Raise timeout, or read the logs to see where the time went.",
-			})
-		})
-		if err != nil {
-			return wait, err
-		}
-	}
-	return wait, nil
 }

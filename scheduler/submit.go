@@ -46,7 +46,6 @@ func submit(tx *store.Tx, user string, doc *spec.Document, key string) (*store.R
 			return earlier, err
 		}
 	}
-	tx.Wake(store.QueueTopic)
 	return run, tx.AddRun(run)
 }
 
@@ -75,8 +74,8 @@ func checkInputs(r store.Reader, doc *spec.Document) error {
 	return nil
 }
 
-// Cancel ends a run for the given reason. A run that is already stopping or has
-// ended is left as it is.
+// Cancel ends a run for the given reason. One that is already stopping ends as it
+// would have, but has no other attempt.
 func (s *Scheduler) Cancel(ctx context.Context, id int64, reason string) (described spec.Run, err error) {
 	err = s.store.Write(ctx, func(tx *store.Tx) error {
 		run, err := tx.Run(id)
@@ -98,7 +97,9 @@ func cancel(tx *store.Tx, run *store.Run, reason string) error {
 		return nil
 	case run.State == spec.Queued:
 		run.State, run.Reason, run.EndedAt = spec.Cancelled, reason, &tx.Now
-		tx.Wake(store.QueueTopic) // it may have held slots back
+		return tx.SaveRun(run)
+	case run.State == spec.Stopping:
+		run.Retry.Cancelled = reason
 		return tx.SaveRun(run)
 	}
 	attempt, err := tx.CurrentAttempt(run)

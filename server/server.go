@@ -12,12 +12,17 @@ import (
 	"ringside/server/access"
 	"ringside/server/fleet"
 	"ringside/server/ingest"
+	"ringside/server/secrets"
 	"ringside/store"
 )
 
 // Config is what an operator chooses.
 type Config struct {
 	AdminToken, WorkerToken string
+	// SecretsKey encrypts users' secrets.
+	SecretsKey string
+	// Topology is the label of which a run's nodes should share one value.
+	Topology string
 	// NodeTimeout is how long a node may be out of touch before it is lost.
 	NodeTimeout time.Duration
 	Log         *slog.Logger
@@ -30,13 +35,19 @@ type Server struct {
 	Access    *access.Access
 	Fleet     *fleet.Fleet
 	Ingest    *ingest.Ingest
+	Secrets   *secrets.Vault
 	Log       *slog.Logger
 }
 
 // New prepares a server. Nothing is scheduled until it is run.
 func New(ctx context.Context, s *store.Store, config Config) (*Server, error) {
-	server := &Server{Store: s, Scheduler: scheduler.New(s, config.Log), Access: access.New(s), Ingest: ingest.New(s, config.Log), Log: config.Log}
-	server.Fleet = fleet.New(s, server.Scheduler, server.Ingest, config.NodeTimeout, config.Log)
+	vault, err := secrets.New(s, config.SecretsKey)
+	if err != nil {
+		return nil, err
+	}
+	server := &Server{Store: s, Scheduler: scheduler.New(s, config.Topology, config.Log), Access: access.New(s),
+		Ingest: ingest.New(s, config.Log), Secrets: vault, Log: config.Log}
+	server.Fleet = fleet.New(s, server.Scheduler, server.Ingest, vault, config.NodeTimeout, config.Log)
 	if err := server.Access.SetBuiltInTokens(ctx, config.AdminToken, config.WorkerToken); err != nil {
 		return nil, fmt.Errorf("store the server's tokens: %w", err)
 	}
@@ -62,7 +73,7 @@ func (s *Server) tidy(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if err := s.Store.Write(ctx, (*store.Tx).Tidy); err != nil && ctx.Err() == nil {
+		if err := s.Store.Tidy(ctx); err != nil && ctx.Err() == nil {
 			s.Log.Warn("could not tidy the database", "error", err)
 		}
 	}

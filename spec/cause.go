@@ -7,6 +7,7 @@ type Cause struct {
 	Node     string `json:"node,omitempty"`
 	Step     *int64 `json:"step,omitempty"`
 	Tensor   string `json:"tensor,omitempty"`
+	Line     int    `json:"line,omitempty" doc:"The line of the log that the evidence is, from 1."`
 	Evidence string `json:"evidence" doc:"What was seen."`
 	Advice   string `json:"advice" doc:"What to do next."`
 }
@@ -47,3 +48,8 @@ const (
 	CauseTimeLimit         = "time-limit"
 	CauseWrongResult       = "wrong-result"
 )
+
+// Nonfinite reports whether the cause is a NaN or an infinity in training.
+func (c *Cause) Nonfinite() bool {
+	return c.Code == CauseNonfiniteLoss || c.Code == CauseNonfiniteGradient
+}

@@ -59,14 +59,14 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag ref
 		if d.expect(node, yaml.MappingNode, field, "names with values, such as {NAME: value}") {
 			v.Set(reflect.MakeMap(v.Type()))
 			for _, e := range d.entries(node, field) {
-				v.SetMapIndex(reflect.ValueOf(e.key.Value), d.element(e.key, e.value, v.Type().Elem(), field+"."+e.key.Value))
+				v.SetMapIndex(reflect.ValueOf(e.key.Value), d.element(e.key, e.value, v.Type().Elem(), field+"."+e.key.Value, ""))
 			}
 		}
 	case reflect.Slice:
 		if d.expect(node, yaml.SequenceNode, field, "a list, such as [a, b]") {
 			v.Set(reflect.MakeSlice(v.Type(), 0, len(node.Content)))
 			for i, item := range node.Content {
-				v.Set(reflect.Append(v, d.element(item, item, v.Type().Elem(), fmt.Sprintf("%s[%d]", field, i))))
+				v.Set(reflect.Append(v, d.element(item, item, v.Type().Elem(), fmt.Sprintf("%s[%d]", field, i), tag)))
 			}
 		}
 	default:
@@ -79,16 +79,16 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag ref
 }
 
 // element decodes one member of a list or a map, written at the node at.
-func (d *decoder) element(at, node *yaml.Node, t reflect.Type, field string) reflect.Value {
+func (d *decoder) element(at, node *yaml.Node, t reflect.Type, field string, tag reflect.StructTag) reflect.Value {
 	v := reflect.New(t).Elem()
 	d.at[field] = d.position(at)
 	switch node = resolve(node); {
-	case isNull(node) && t.Kind() == reflect.String:
+	case isNull(node) && t.Kind() == reflect.String && tag.Get("enum") == "":
 		v.SetString(node.Value) // in a list of arguments, ~ and null are words like any other
 	case isNull(node):
 		d.add(field, "is empty; give it a value, or remove it")
 	default:
-		d.decode(node, v, field, "")
+		d.decode(node, v, field, tag)
 	}
 	return v
 }

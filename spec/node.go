@@ -21,7 +21,7 @@ type Node struct {
 	State     NodeState         `json:"state" enum:"ready,drained,lost"`
 	Reason    string            `json:"reason,omitempty" doc:"Why the node is drained or lost."`
 	Connected bool              `json:"connected" doc:"Whether its worker is in touch. A node is lost only after a time out of touch."`
-	Device    DeviceKind        `json:"device" enum:"cuda,cpu" doc:"What its slots are."`
+	Device    DeviceKind        `json:"device" enum:"cuda,cpu,rocm,ascend" doc:"What its slots are."`
 	Slots     int               `json:"slots"`
 	Free      int               `json:"free"`
 	Runs      []NodeRun         `json:"runs" doc:"The runs that hold its slots."`
@@ -39,13 +39,14 @@ type NodeRun struct {
 	Slots []int  `json:"slots"`
 }
 
-// Device is one GPU.
+// Device is one GPU, or another accelerator.
 type Device struct {
 	Index       int    `json:"index" doc:"Its number on the node, in PCI bus order."`
 	Name        string `json:"name"`
 	UUID        string `json:"uuid"`
 	BusID       string `json:"bus_id"`
 	MemoryBytes int64  `json:"memory_bytes"`
+	Address     string `json:"address,omitempty" doc:"An Ascend device's own IP address."`
 }
 
 // Finding is something wrong with a node, and its repair.
@@ -54,6 +55,9 @@ type Finding struct {
 	Detail string `json:"detail"`
 	Advice string `json:"advice"`
 }
+
+// FindingForeignProcess is the code of a GPU that is not offered because another program uses it.
+const FindingForeignProcess = "foreign-process"
 
 // NodeList is one page of nodes, by name.
 type NodeList struct {

@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -47,6 +49,30 @@ func Parse(data []byte, overrides ...Override) (*Document, error) {
 			Message: "a second document starts here; send one spec at a time"}}
 	}
 	return parseTree(roots[0], overrides)
+}
+
+// ParseAll is [Parse] for a suite: a file of one or more YAML documents.
+func ParseAll(data []byte, overrides ...Override) ([]*Document, error) {
+	roots, err := readTrees(data)
+	if err != nil {
+		return nil, err
+	}
+	docs := make([]*Document, len(roots))
+	var faults Invalid
+	for i, root := range roots {
+		if docs[i], err = parseTree(root, overrides); err != nil {
+			invalid, _ := errors.AsType[Invalid](err)
+			for _, fault := range invalid {
+				if !slices.Contains(faults, fault) { // a bad flag is wrong in each document
+					faults = append(faults, fault)
+				}
+			}
+		}
+	}
+	if faults != nil {
+		return nil, faults
+	}
+	return docs, nil
 }
 
 func parseTree(root *yaml.Node, overrides []Override) (*Document, error) {

@@ -31,11 +31,26 @@ type Input struct {
 
 // Inputs lists the files that the spec names.
 func (s *Spec) Inputs() []Input {
-	if s.Train == nil {
-		return nil
+	inputs := []Input{{WorkdirField, &s.Workdir}}
+	if s.Train != nil {
+		inputs = append(inputs, s.Train.inputs()...)
 	}
-	return slices.DeleteFunc(s.Train.inputs(), func(in Input) bool { return *in.Path == "" })
+	return slices.DeleteFunc(inputs, func(in Input) bool { return *in.Path == "" })
 }
+
+// WorkdirField is the one input that is always a folder. An uploaded folder is a tar.gz.
+const WorkdirField = "workdir"
 
 // MaxBlobBytes bounds one upload. Larger inputs belong on storage that the nodes share.
 const MaxBlobBytes = 4 << 30
+
+// What an uploaded folder may unpack to.
+const (
+	MaxFolderBytes   = 16 << 30
+	MaxFolderEntries = 1_000_000
+)
+
+// MayBeFolder reports whether the input can be a folder.
+func (in Input) MayBeFolder() bool {
+	return in.Field == WorkdirField || strings.HasSuffix(in.Field, ".path")
+}

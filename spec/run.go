@@ -28,9 +28,12 @@ type Run struct {
 	Reason    string     `json:"reason" doc:"One sentence on why the run is in this state."`
 	User      string     `json:"user"`
 	Attempt   int        `json:"attempt" doc:"The current attempt, from 1; 0 until the run is first placed."`
-	Device    DeviceKind `json:"device,omitempty" enum:"cuda,cpu" doc:"What the ranks were given, once placed."`
+	Device    DeviceKind `json:"device,omitempty" enum:"cuda,cpu,rocm,ascend" doc:"What the ranks were given, once placed."`
 	Spec      Spec       `json:"spec" doc:"The spec, with its defaults filled in."`
 	Ranks     []Rank     `json:"ranks,omitzero" doc:"The current attempt's ranks. Absent from lists and from the cluster's stream."`
+	Attempts  []Attempt  `json:"attempts,omitzero" doc:"Every attempt so far. Absent from lists and from the cluster's stream."`
+	Imported  bool       `json:"imported,omitempty" doc:"Whether it was read from a saved log."`
+	Warnings  []Cause    `json:"warnings" doc:"What looks wrong, but did not end the run."`
 	Checks    []Check    `json:"checks"`
 	Cause     *Cause     `json:"cause" doc:"Why the run failed."`
 	CreatedAt time.Time  `json:"created_at"`
@@ -39,11 +42,21 @@ type Run struct {
 	Cursor    string     `json:"cursor,omitempty" doc:"Where the run's stream takes over from this answer."`
 }
 
+// Attempt is one placement of a run.
+type Attempt struct {
+	Number    int        `json:"number"`
+	StartedAt time.Time  `json:"started_at"`
+	EndedAt   *time.Time `json:"ended_at"`
+	Reason    string     `json:"reason,omitempty" doc:"Why it ended."`
+	Cause     *Cause     `json:"cause" doc:"Why it failed."`
+}
+
 // Rank is one process of an attempt.
 type Rank struct {
 	Rank      int    `json:"rank"`
 	Node      string `json:"node"`
 	LocalRank int    `json:"local_rank"`
+	Reader    bool   `json:"reader,omitempty" doc:"Whether it is one of readers_per_node."`
 	Slots     []int  `json:"slots" doc:"The node's slots that it holds."`
 	State     string `json:"state" enum:"pending,running,exited,lost"`
 	PID       int    `json:"pid,omitempty"`
@@ -61,9 +74,10 @@ const (
 
 // Check is one judgement of a run's results. A failed check fails the run.
 type Check struct {
-	Name   string `json:"name"`
-	Passed bool   `json:"passed"`
-	Detail string `json:"detail"`
+	Name    string `json:"name"`
+	Passed  bool   `json:"passed"`
+	Skipped bool   `json:"skipped,omitempty" doc:"Its when ruled it out, so it is not applicable. It counts as passed."`
+	Detail  string `json:"detail"`
 }
 
 // RunList is one page of runs, newest first.

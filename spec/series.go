@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 )
 
 // The series of built-in training. The last three exist once for each rank.
@@ -66,4 +67,12 @@ func (p *Point) UnmarshalJSON(data []byte) error {
 	}
 	p.Step = int64(step)
 	return p.Value.UnmarshalJSON(bytes.TrimSpace(value))
+}
+
+// MaxSeriesNameBytes bounds a series' name.
+const MaxSeriesNameBytes = 200
+
+// ValidSeriesName reports whether name is printable text with no comma, which separates names in a query.
+func ValidSeriesName(name string) bool {
+	return name != "" && len(name) <= MaxSeriesNameBytes && !strings.ContainsFunc(name, func(r rune) bool { return r == ',' || isControl(r) })
 }

@@ -7,7 +7,6 @@ package spec
 
 import (
 	"cmp"
-	"slices"
 	"time"
 )
 
@@ -27,9 +26,11 @@ type DeviceKind string
 
 // The kinds of device. DeviceAuto is resolved when the run is placed.
 const (
-	DeviceAuto DeviceKind = "auto"
-	DeviceCUDA DeviceKind = "cuda"
-	DeviceCPU  DeviceKind = "cpu"
+	DeviceAuto   DeviceKind = "auto"
+	DeviceCUDA   DeviceKind = "cuda"
+	DeviceCPU    DeviceKind = "cpu"
+	DeviceROCm   DeviceKind = "rocm"   // for commands only
+	DeviceAscend DeviceKind = "ascend" // for commands only
 )
 
 // What a run does when it meets a NaN or an infinity.
@@ -48,24 +49,36 @@ type Spec struct {
 	Name         string            `json:"name,omitempty" maxLength:"200" doc:"A label for people. Default: the collective, model or program."`
 	Nodes        int               `json:"nodes,omitempty" minimum:"1" maximum:"16384" doc:"Number of nodes. Default: 1, or the length of hosts."`
 	RanksPerNode int               `json:"ranks_per_node,omitempty" minimum:"1" maximum:"1024" doc:"Ranks on each node. Each takes one slot. Default: 1."`
-	Device       DeviceKind        `json:"device,omitempty" enum:"auto,cuda,cpu" doc:"Default: auto, which is cuda if any node that the run may use has GPUs."`
+	Device       DeviceKind        `json:"device,omitempty" enum:"auto,cuda,cpu,rocm,ascend" doc:"Default: auto, which is cpu only if no node that the run may use has accelerators. rocm and ascend are for commands."`
 	Hosts        []string          `json:"hosts,omitempty" doc:"Exactly these nodes, in this order."`
+	HostSlots    []int             `json:"host_slots,omitempty" minimum:"1" maximum:"1024" doc:"The ranks on each of hosts, where they differ."`
+	HostDevices  [][]int           `json:"host_devices,omitempty" doc:"The devices to take on each of hosts, by index, in rank order."`
 	Selector     map[string]string `json:"selector,omitempty" doc:"Labels that every node must have."`
 	Priority     int               `json:"priority,omitempty" minimum:"-1000000" maximum:"1000000" doc:"Higher starts first. Default: 0."`
-	Timeout      Duration          `json:"timeout,omitempty" doc:"Ends the run this long after it is placed. Default: none."`
+	Preemptible  bool              `json:"preemptible,omitempty" doc:"Whether a run of higher priority may send this one back to the queue. Default: false."`
+	MaxRestarts  int               `json:"max_restarts,omitempty" minimum:"0" maximum:"10000" doc:"How often a failed run starts again. Default: 0."`
+	Timeout      Duration          `json:"timeout,omitempty" doc:"Ends the run when an attempt has lasted this long. Default: none."`
 	Grace        *Duration         `json:"grace,omitempty" doc:"Time from SIGTERM to SIGKILL. Default: 30s."`
 	Env          map[string]string `json:"env,omitempty" doc:"Variables laid over the worker's own environment."`
+	Secrets      []string          `json:"secrets,omitempty" doc:"Your stored secrets that ranks get as variables."`
+	Expect       []Expectation     `json:"expect,omitempty" doc:"Checks of the results. One that fails fails the run."`
 	OnNonfinite  string            `json:"on_nonfinite,omitempty" enum:"fail,continue" doc:"What a NaN or an infinity does to the run. Default: fail, but continue for commands."`
 
 	Comm    *Comm   `json:"comm,omitempty" doc:"How built-in ranks communicate."`
 	Bench   *Bench  `json:"bench,omitempty" doc:"The sweep, for kind: bench."`
 	Train   *Train  `json:"train,omitempty" doc:"The model and its training, for kind: train and kind: parity."`
 	Command Command `json:"command,omitzero" doc:"The program, for kind: command: a list of arguments, or one string for bash -c."`
-	Launch  string  `json:"launch,omitempty" enum:"per_rank" doc:"How a command is started. Default: per_rank, one process for each rank."`
-}
 
-// Ranks is the number of ranks in the whole run.
-func (s *Spec) Ranks() int { return s.Nodes * s.RanksPerNode }
+	Wrapper        []string      `json:"wrapper,omitempty" doc:"Words put before the command, for containers and conda."`
+	Launch         string        `json:"launch,omitempty" enum:"per_rank,per_node,leader" doc:"A process for each rank, for each node (torchrun), or one in all (mpirun). Default: per_rank."`
+	Profiles       []string      `json:"profiles,omitempty" enum:"paddle,mindspore,openmpi,slurm" doc:"What ranks are given besides PyTorch's variables."`
+	Workdir        Path          `json:"workdir,omitempty" doc:"The folder that the command starts in. Default: an empty one."`
+	Requires       []Requirement `json:"requires,omitempty" doc:"Paths that must exist on every node before any rank starts."`
+	ReadersPerNode int           `json:"readers_per_node,omitempty" minimum:"0" maximum:"1024" doc:"Extra ranks with no device, numbered after the trainers. Default: 0."`
+	Bind           []string      `json:"bind,omitempty" enum:"numa,nic" doc:"Binds each rank to the cores and memory, or the network card, nearest its device."`
+	StallTimeout   Duration      `json:"stall_timeout,omitempty" doc:"Ends the run when no rank has printed or reported for this long. Default: none."`
+	MetricsPattern string        `json:"metrics_pattern,omitempty" maxLength:"1000" doc:"A regular expression for output lines, whose named groups are step and series."`
+}
 
 // BuiltIn reports whether the ranks are Ringside's own program.
 func (s *Spec) BuiltIn() bool { return s.Kind != KindCommand }
@@ -73,24 +86,8 @@ func (s *Spec) BuiltIn() bool { return s.Kind != KindCommand }
 // Trains reports whether the run is built-in training.
 func (s *Spec) Trains() bool { return s.Kind == KindTrain || s.Kind == KindParity }
 
-// Admits reports whether hosts and selector let the run use a node.
-func (s *Spec) Admits(node string, labels map[string]string) bool {
-	return (len(s.Hosts) == 0 || slices.Contains(s.Hosts, node)) && Selects(s.Selector, labels)
-}
-
-// Selects reports whether labels has every label of selector.
-func Selects(selector, labels map[string]string) bool {
-	for key, want := range selector {
-		if value, ok := labels[key]; !ok || value != want {
-			return false
-		}
-	}
-	return true
-}
-
 func (s *Spec) fillDefaults() {
-	s.Nodes = cmp.Or(s.Nodes, len(s.Hosts), 1)
-	s.RanksPerNode = cmp.Or(s.RanksPerNode, 1)
+	s.fillHostDefaults()
 	s.Device = cmp.Or(s.Device, DeviceAuto)
 	s.Grace = cmp.Or(s.Grace, new(Duration(30*time.Second)))
 	switch s.Kind {
@@ -104,9 +101,7 @@ func (s *Spec) fillDefaults() {
 			s.Name = cmp.Or(s.Name, s.Train.Model)
 		}
 	case KindCommand:
-		s.Launch = cmp.Or(s.Launch, "per_rank")
-		s.OnNonfinite = cmp.Or(s.OnNonfinite, NonfiniteContinue)
-		s.Name = cmp.Or(s.Name, s.Command.title())
+		s.fillLaunchDefaults()
 	}
 	s.OnNonfinite = cmp.Or(s.OnNonfinite, NonfiniteFail)
 	if s.BuiltIn() {

@@ -15,6 +15,17 @@ func (s *Spec) validate(p *problems) {
 	}
 	s.validateHosts(p)
 	s.validateBlocks(p)
+	s.validateExpect(p)
+	for i, r := range s.Requires {
+		if (r.Dir == "") == (r.File == "") {
+			p.add(fmt.Sprintf("requires[%d]", i), "must have either dir or file, as in {dir: /data/coco}")
+		}
+	}
+	for i, name := range s.Secrets {
+		if !ValidSecretName(name) {
+			p.add(fmt.Sprintf("secrets[%d]", i), "is not a secret's name; use %s, and store the value with `ringside secret set`", SecretNameRule)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r == '=' || isBlank(r) }) {
 			p.add("env."+name, "is not a variable's name; write NAME: value")
@@ -31,29 +42,14 @@ func (s *Spec) validate(p *problems) {
 	}
 	if s.BuiltIn() {
 		s.Comm.validate(p, s.Ranks())
+	} else {
+		s.validateLaunch(p)
 	}
 	if s.Kind == KindBench {
 		s.Bench.validate(p, s.Ranks())
 	}
 	if s.Trains() && s.Train != nil {
 		s.Train.validate(p, s)
-	}
-}
-
-func (s *Spec) validateHosts(p *problems) {
-	if len(s.Hosts) > 0 && len(s.Hosts) != s.Nodes {
-		p.add("nodes", "is %d but hosts names %d; remove nodes, or make them agree", s.Nodes, len(s.Hosts))
-	}
-	seen := map[string]bool{}
-	for i, host := range s.Hosts {
-		field := fmt.Sprintf("hosts[%d]", i)
-		switch {
-		case !ValidNodeName(host):
-			p.add(field, "%q is not a node's name; use %s", host, NodeNameRule)
-		case seen[host]:
-			p.add(field, "repeats %s; name each node once, and set ranks_per_node", host)
-		}
-		seen[host] = true
 	}
 }
 
@@ -69,10 +65,18 @@ func (s *Spec) validateBlocks(p *problems) {
 		{"comm", s.Comm != nil, []string{"bench", "train", "parity"}},
 		{"command", !s.Command.IsZero(), []string{"command"}},
 		{"launch", s.Launch != "", []string{"command"}},
+		{"wrapper", len(s.Wrapper) > 0, []string{"command"}},
+		{"profiles", len(s.Profiles) > 0, []string{"command"}},
+		{"workdir", s.Workdir != "", []string{"command"}},
+		{"readers_per_node", s.ReadersPerNode > 0, []string{"command"}},
+		{"metrics_pattern", s.MetricsPattern != "", []string{"command"}},
 	} {
 		if key.given && !slices.Contains(key.kinds, string(s.Kind)) {
 			p.add(key.name, "belongs to kind %s, and this run's kind is %s; remove it, or change the kind", orList(key.kinds), s.Kind)
 		}
+	}
+	if s.BuiltIn() && (s.Device == DeviceROCm || s.Device == DeviceAscend) {
+		p.add("device", "%s is for commands; built-in runs use cuda or cpu", s.Device)
 	}
 	if s.Trains() && s.Train == nil {
 		p.add("train", "is required for kind %s; add train: {model: repeated_mlp}", s.Kind)

@@ -10,21 +10,29 @@ import (
 
 // Attempt is one placement of a run.
 type Attempt struct {
-	ID         string
-	RunID      int64
-	Number     int
-	MasterAddr string
-	MasterPort int
-	Deadline   *Time
+	ID     string
+	RunID  int64
+	Number int
+	// The attempt has Ports ports, from MasterPort on.
+	MasterPort, Ports int
+	Held              bool // no process may start until every share is ready
+	Deadline          *Time
 	// Outcome is empty until the attempt is told to stop. Then it is the state
 	// that the run is heading for, and Reason says why.
 	Outcome spec.State
 	Reason  string
 	// Finding is the first fault that was not a process's own, such as a lost node.
-	Finding  *spec.Cause `gorm:"serializer:json"`
-	FoundAt  *Time
-	PlacedAt Time
-	EndedAt  *Time
+	Finding                       *spec.Cause `gorm:"serializer:json"`
+	FoundAt                       *Time
+	Cause                         *spec.Cause `gorm:"serializer:json"` // why it failed, once it has ended
+	PlacedAt                      Time
+	RunningAt, StoppedAt, EndedAt *Time
+	// Layout is large, so it is written with the attempt and read only by [Reader.Layout].
+	Layout *wire.Layout `gorm:"serializer:json"`
+}
+
+func (a *Attempt) describe() spec.Attempt {
+	return spec.Attempt{Number: a.Number, StartedAt: a.PlacedAt.Time(), EndedAt: optionalTime(a.EndedAt), Reason: a.Reason, Cause: a.Cause}
 }
 
 // ShareState is how far a node is with its part of an attempt.
@@ -43,35 +51,23 @@ type Share struct {
 	AttemptID string `gorm:"primaryKey"`
 	Node      string `gorm:"primaryKey"`
 	Place     int    // the node's index in the attempt
+	Slots     []int  `gorm:"serializer:json"`
+	Ready     bool
 	State     ShareState
-}
-
-// Process is one program of an attempt.
-type Process struct {
-	AttemptID string `gorm:"primaryKey"`
-	Number    int    `gorm:"primaryKey;autoIncrement:false"`
-	Node      string
-	Rank      int
-	LocalRank int
-	Slots     []int `gorm:"serializer:json"`
-	Critical  bool  // its failure ends the attempt
-	State     string
-	PID       int         `gorm:"column:pid"`
-	Exit      *wire.Exit  `gorm:"serializer:json"`
-	Reported  *spec.Cause `gorm:"serializer:json"` // what the process itself said went wrong
-}
-
-func (p *Process) describe() spec.Rank {
-	rank := spec.Rank{Rank: p.Rank, Node: p.Node, LocalRank: p.LocalRank, Slots: orEmpty(p.Slots), State: p.State, PID: p.PID}
-	if p.Exit != nil {
-		rank.ExitCode, rank.Signal = &p.Exit.Code, p.Exit.Signal
-	}
-	return rank
 }
 
 // Attempt reads one attempt.
 func (r Reader) Attempt(id string) (*Attempt, error) {
-	return one[Attempt](r.db.Where("id = ?", oneLine(id)), "attempt %.60q", id)
+	return one[Attempt](r.db.Omit("layout").Where("id = ?", oneLine(id)), "attempt %.60q", id)
+}
+
+// Layout reads the layout of a command's attempt.
+func (r Reader) Layout(attemptID string) (*wire.Layout, error) {
+	attempt, err := one[Attempt](r.db.Select("layout").Where("id = ?", attemptID), "attempt %.60q", attemptID)
+	if err != nil {
+		return nil, err
+	}
+	return attempt.Layout, nil
 }
 
 // ErrAttemptEnded is the error for adding to an attempt that has ended.
@@ -87,13 +83,11 @@ func (r Reader) LiveAttempt(id string) (*Attempt, error) {
 }
 
 // CurrentAttempt reads the latest attempt of a run.
-func (r Reader) CurrentAttempt(run *Run) (*Attempt, error) {
-	return one[Attempt](r.db.Where("run_id = ? AND number = ?", run.ID, run.Attempt), "attempt %d of run %d", run.Attempt, run.ID)
-}
+func (r Reader) CurrentAttempt(run *Run) (*Attempt, error) { return r.AttemptOf(run.ID, run.Attempt) }
 
-// LiveAttempts lists the attempts that have not ended.
-func (r Reader) LiveAttempts() ([]Attempt, error) {
-	return all[Attempt](r.db.Where("ended_at IS NULL"))
+// AttemptOf reads a run's attempt by its number.
+func (r Reader) AttemptOf(runID int64, number int) (*Attempt, error) {
+	return one[Attempt](r.db.Omit("layout").Where("run_id = ? AND number = ?", runID, number), "attempt %d of run %d", number, runID)
 }
 
 // OpenShares lists the shares that a node has yet to report done, oldest first.
@@ -107,38 +101,28 @@ func (r Reader) Share(attemptID, node string) (*Share, error) {
 	return one[Share](r.db.Where("attempt_id = ? AND node = ?", attemptID, oneLine(node)), "a share of the attempt on %.60q", node)
 }
 
+// AttemptNodes lists an attempt's nodes by name, without their held slots.
+func (r Reader) AttemptNodes(attemptID string) ([]Node, error) {
+	return all[Node](r.db.Where("name IN (SELECT node FROM shares WHERE attempt_id = ?)", attemptID).Order("name"))
+}
+
+// HasUnreadyShare reports whether any active share of an attempt is not yet ready.
+func (r Reader) HasUnreadyShare(attemptID string) (bool, error) {
+	return exists(r.db.Model(&Share{}).Where("attempt_id = ? AND state = ? AND ready = ?", attemptID, ShareActive, false))
+}
+
 // HasShare reports whether any share of an attempt is in the given state.
 func (r Reader) HasShare(attemptID string, state ShareState) (bool, error) {
 	return exists(r.db.Model(&Share{}).Where("attempt_id = ? AND state = ?", attemptID, state))
 }
 
-// Processes lists an attempt's processes in order.
-func (r Reader) Processes(attemptID string) ([]Process, error) {
-	return all[Process](r.db.Where("attempt_id = ?", attemptID).Order("number"))
-}
-
-// ShareProcesses lists a share's processes in order.
-func (r Reader) ShareProcesses(share Share) ([]Process, error) {
-	return all[Process](r.db.Where("attempt_id = ? AND node = ?", share.AttemptID, share.Node).Order("number"))
-}
-
-// Process reads one process.
-func (r Reader) Process(attemptID string, number int) (*Process, error) {
-	return one[Process](r.db.Where("attempt_id = ? AND number = ?", attemptID, number), "process %d", number)
-}
-
-// HasProcess reports whether any process of an attempt is in the given state.
-func (r Reader) HasProcess(attemptID, state string) (bool, error) {
-	return exists(r.db.Model(&Process{}).Where("attempt_id = ? AND state = ?", attemptID, state))
-}
-
-// AddAttempt stores an attempt and takes its processes' slots. It fails if any
+// AddAttempt stores an attempt and takes its shares' slots. It fails if any
 // of those is held.
 func (tx *Tx) AddAttempt(attempt *Attempt, shares []Share, processes []Process) error {
 	var slots []Slot
-	for _, p := range processes {
-		for _, slot := range p.Slots {
-			slots = append(slots, Slot{Node: p.Node, Slot: slot, AttemptID: attempt.ID, RunID: attempt.RunID})
+	for _, share := range shares {
+		for _, slot := range share.Slots {
+			slots = append(slots, Slot{Node: share.Node, Slot: slot, AttemptID: attempt.ID, RunID: attempt.RunID})
 		}
 	}
 	if err := tx.db.Create(attempt).Error; err != nil {
@@ -164,11 +148,12 @@ func (tx *Tx) AddAttempt(attempt *Attempt, shares []Share, processes []Process) 
 // SaveAttempt stores a change to an attempt, and tells the nodes that work on it.
 func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	attempt.Reason = oneLine(attempt.Reason)
-	if err := tx.db.Select("outcome", "reason", "finding", "found_at", "ended_at").Updates(attempt).Error; err != nil {
+	if err := tx.db.Select("held", "outcome", "reason", "finding", "found_at", "cause", "stopped_at", "ended_at").Updates(attempt).Error; err != nil {
 		return err
 	}
 	if attempt.EndedAt != nil {
 		tx.Wake(RendezvousTopic(attempt.ID))
+		tx.Wake(GuestTopic(attempt.ID))
 		return tx.db.Exec("DELETE FROM rendezvous WHERE attempt_id = ?", attempt.ID).Error
 	}
 	var nodes []string
@@ -179,8 +164,20 @@ func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	return err
 }
 
+// SetRunning records that all of an attempt's ranks have started.
+func (tx *Tx) SetRunning(attempt *Attempt) error {
+	attempt.RunningAt = &tx.Now
+	return tx.db.Select("running_at").Updates(attempt).Error
+}
+
+// SetShareReady records that a share has all that it needs to start.
+func (tx *Tx) SetShareReady(share Share) error {
+	return tx.db.Model(&share).Update("ready", true).Error
+}
+
 // SetShareState moves a share on. A share that is done gives its slots back.
 func (tx *Tx) SetShareState(share Share, state ShareState) error {
+	tx.Wake(GuestTopic(share.AttemptID))
 	if err := tx.db.Model(&share).Update("state", state).Error; err != nil || state != ShareDone {
 		return err
 	}
@@ -190,11 +187,4 @@ func (tx *Tx) SetShareState(share Share, state ShareState) error {
 	tx.Wake(AssignmentTopic(share.Node))
 	tx.Wake(QueueTopic)
 	return tx.publishNodes(share.Node)
-}
-
-// SaveProcess stores a change to a process.
-func (tx *Tx) SaveProcess(p *Process) error {
-	// The key is spelled out because gorm leaves a zero number out of it.
-	return tx.db.Model(&Process{}).Where("attempt_id = ? AND number = ?", p.AttemptID, p.Number).
-		Select("state", "pid", "exit", "reported").Updates(p).Error
 }

@@ -11,10 +11,10 @@ import (
 )
 
 type blob struct {
-	ID        int64
-	Ref       *string
-	Size      int64
-	CreatedAt Time `gorm:"autoCreateTime:false"`
+	ID     int64
+	Ref    *string
+	Size   int64
+	UsedAt Time // when it was last uploaded
 }
 
 type blobChunk struct {
@@ -30,7 +30,7 @@ const blobChunkBytes = 1 << 20
 func (s *Store) PutBlob(ctx context.Context, content io.Reader) (spec.Blob, error) {
 	var row blob
 	err := s.Write(ctx, func(tx *Tx) error {
-		row.CreatedAt = tx.Now
+		row.UsedAt = tx.Now
 		return tx.db.Create(&row).Error
 	})
 	if err != nil {
@@ -38,14 +38,14 @@ func (s *Store) PutBlob(ctx context.Context, content io.Reader) (spec.Blob, erro
 	}
 	stored, err := s.putChunks(ctx, row.ID, content)
 	return stored, errors.Join(err, s.Write(context.WithoutCancel(ctx), func(tx *Tx) error {
-		_, lookupErr := tx.blob(stored.Ref)
-		if err == nil && errors.Is(lookupErr, ErrNotFound) {
-			return tx.db.Model(&row).Updates(blob{Ref: &stored.Ref, Size: stored.Size}).Error
+		if err != nil {
+			return tx.discardBlobs("id = ?", row.ID)
 		}
-		if err == nil && lookupErr != nil {
-			return lookupErr
+		first := tx.db.Model(&blob{}).Where("ref = ?", stored.Ref).Update("used_at", tx.Now)
+		if first.Error != nil || first.RowsAffected > 0 {
+			return errors.Join(first.Error, tx.discardBlobs("id = ?", row.ID)) // ours is a second copy
 		}
-		return tx.db.Delete(&row).Error // broken off, or a second copy
+		return tx.db.Model(&row).Updates(blob{Ref: &stored.Ref, Size: stored.Size, UsedAt: tx.Now}).Error
 	}))
 }
 

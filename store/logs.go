@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -39,7 +38,7 @@ func (c LogChunk) Describe() spec.LogChunk {
 type LogFilter struct {
 	RunID   int64
 	Attempt int
-	Rank    *int  // nil for all
+	Rank    *int  // nil for all but guests
 	Until   int64 // the last cursor to include
 }
 
@@ -47,7 +46,7 @@ type LogFilter struct {
 func (f LogFilter) query(r Reader) (query *gorm.DB, order string) {
 	query = r.db.Where("run_id = ? AND attempt = ? AND seq <= ?", f.RunID, f.Attempt, f.Until)
 	if f.Rank == nil {
-		return query, "seq"
+		return query.Where("rank >= 0"), "seq"
 	}
 	return query.Where("rank = ?", *f.Rank), "first_byte"
 }
@@ -80,6 +79,13 @@ func logChunks(reader func() Reader, f LogFilter) iter.Seq2[LogChunk, error] {
 			}
 		}
 	}
+}
+
+// LogFrom reads some chunks of one rank's log, from the first that starts at or after offset.
+func (r Reader) LogFrom(f LogFilter, offset int64) ([]LogChunk, error) {
+	const chunks = 16
+	query, order := f.query(r)
+	return all[LogChunk](query.Where("first_byte >= ?", offset).Order(order).Limit(chunks))
 }
 
 // LogTail reads a log's last chunks, oldest first, until they hold maxBytes. It
@@ -131,31 +137,10 @@ func (tx *Tx) AppendLog(runID int64, attempt, rank int, offset int64, data []byt
 }
 
 func (r Reader) logFrames(runID, after, through int64) ([]frame, error) {
-	chunks, err := all[LogChunk](r.db.Where("run_id = ? AND seq > ? AND seq <= ?", runID, after, through))
+	chunks, err := all[LogChunk](r.db.Where("run_id = ? AND seq > ? AND seq <= ? AND rank >= 0", runID, after, through))
 	frames := make([]frame, len(chunks))
 	for i := 0; i < len(chunks) && err == nil; i++ {
 		frames[i], err = newFrame(runID, chunks[i].Seq, spec.FrameLog, runID, chunks[i].Describe())
 	}
 	return frames, err
-}
-
-type streamOffset struct {
-	AttemptID string      `gorm:"primaryKey"`
-	Process   int         `gorm:"primaryKey;autoIncrement:false"`
-	Stream    wire.Stream `gorm:"primaryKey"`
-	NextByte  int64
-}
-
-// StoredOffset is how much of the stream that at lies in has been stored.
-func (r Reader) StoredOffset(at wire.Position) (int64, error) {
-	rows, err := all[streamOffset](r.db.Where("attempt_id = ? AND process = ? AND stream = ?", at.AttemptID, at.Process, at.Stream))
-	if len(rows) == 0 {
-		return 0, err
-	}
-	return rows[0].NextByte, err
-}
-
-// SetStoredOffset records that a stream is stored up to at.
-func (tx *Tx) SetStoredOffset(at wire.Position) error {
-	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&streamOffset{at.AttemptID, at.Process, at.Stream, at.Offset}).Error
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"slices"
 
 	"ringside/spec"
@@ -105,4 +106,20 @@ func packBlock(s seriesRow, block series.Block) seriesBlock {
 		MinStep: summary.MinStep, MaxStep: summary.MaxStep, Points: summary.Points, Nonfinite: summary.Nonfinite,
 		Summary: summary.Outline.Encode(), Data: block.Encode(),
 	}
+}
+
+// ExtendMetrics is AppendMetrics for series of the whole run that several ranks report. It keeps only the points beyond a series' last step.
+func (tx *Tx) ExtendMetrics(runID int64, attempt int, list []spec.Series) error {
+	for i, s := range list {
+		var last sql.NullInt64
+		err := tx.db.Raw(`SELECT max_step FROM series_blocks WHERE id = (SELECT MAX(id) FROM series_blocks WHERE series_id =
+			(SELECT id FROM series WHERE run_id = ? AND rank = ? AND name = ? AND attempt = ?))`, runID, WholeRun, oneLine(s.Name), attempt).Scan(&last).Error
+		if err != nil {
+			return err
+		}
+		for last.Valid && len(list[i].Points) > 0 && list[i].Points[0].Step <= last.Int64 {
+			list[i].Points = list[i].Points[1:]
+		}
+	}
+	return tx.AppendMetrics(runID, attempt, list)
 }

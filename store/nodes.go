@@ -20,7 +20,9 @@ type Node struct {
 	Devices     []spec.Device     `gorm:"serializer:json"`
 	Labels      map[string]string `gorm:"serializer:json"`
 	Health      []spec.Finding    `gorm:"serializer:json"`
+	Withheld    []int             `gorm:"serializer:json"` // slots that take no new run
 	Connected   bool
+	ConnectedAt Time
 	LostReason  string // empty unless it is lost
 	DrainReason string // empty unless it is drained
 	LastSeen    Time
@@ -48,14 +50,14 @@ func (n *Node) State() (spec.NodeState, string) {
 	}
 }
 
-// Free lists the slots that no attempt holds, in order.
+// Free lists the slots that are neither held nor withheld, in order.
 func (n *Node) Free() []int {
 	var free []int
 	held := n.Held
 	for slot := range n.Slots {
 		if len(held) > 0 && held[0].Slot == slot {
 			held = held[1:]
-		} else {
+		} else if !slices.Contains(n.Withheld, slot) {
 			free = append(free, slot)
 		}
 	}

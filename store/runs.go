@@ -1,6 +1,10 @@
 package store
 
-import "ringside/spec"
+import (
+	"slices"
+
+	"ringside/spec"
+)
 
 // Run is a submitted spec and where it stands.
 type Run struct {
@@ -19,7 +23,21 @@ type Run struct {
 	EndedAt    *Time
 	Cause      *spec.Cause  `gorm:"serializer:json"`
 	Checks     []spec.Check `gorm:"serializer:json"`
-	Spec       spec.Spec    `gorm:"serializer:json"`
+	Warnings   []spec.Cause `gorm:"serializer:json"`
+	Retry      Retry        `gorm:"serializer:json"`
+	Imported   bool
+	Spec       spec.Spec `gorm:"serializer:json"`
+}
+
+// Retry is what a run's failed attempts leave for its next.
+type Retry struct {
+	Restarts    int  `json:"restarts,omitempty"`     // of max_restarts
+	PortClashes int  `json:"port_clashes,omitempty"` // since the last restart
+	Streak      int  `json:"streak,omitempty"`       // short attempts in a row
+	NotBefore   Time `json:"not_before,omitempty"`
+	// Cancelled is the reason of a cancel that came while the run was stopping. It rules out another attempt.
+	Cancelled string   `json:"cancelled,omitempty"`
+	Avoid     []string `json:"avoid,omitempty"` // nodes that were lost or blamed
 }
 
 // Summary is the run as lists show it, without its ranks.
@@ -27,6 +45,7 @@ func (r *Run) Summary() spec.Run {
 	return spec.Run{
 		ID: FormatID(r.ID), Name: r.Name, Kind: r.Kind, State: r.State, Reason: r.Reason, User: r.UserName,
 		Attempt: r.Attempt, Device: r.Device, Spec: r.Spec, Checks: orEmpty(r.Checks), Cause: r.Cause,
+		Warnings: orEmpty(r.Warnings), Imported: r.Imported,
 		CreatedAt: r.CreatedAt.Time(), StartedAt: optionalTime(r.StartedAt), EndedAt: optionalTime(r.EndedAt),
 	}
 }
@@ -54,12 +73,18 @@ func (r Reader) Describe(run *Run) (spec.Run, error) {
 
 func (r Reader) withRanks(run *Run) (spec.Run, error) {
 	described := run.Summary()
-	described.Ranks = []spec.Rank{}
-	if run.Attempt == 0 {
+	described.Ranks, described.Attempts = []spec.Rank{}, []spec.Attempt{}
+	if run.Attempt == 0 || run.Imported {
 		return described, nil
 	}
-	processes, err := all[Process](r.db.Order("number").
-		Where("attempt_id = (SELECT id FROM attempts WHERE run_id = ? AND number = ?)", run.ID, run.Attempt))
+	attempts, err := all[Attempt](r.db.Omit("layout").Where("run_id = ?", run.ID).Order("number"))
+	if err != nil {
+		return described, err
+	}
+	for _, a := range attempts {
+		described.Attempts = append(described.Attempts, a.describe())
+	}
+	processes, err := r.Ranks(attempts[len(attempts)-1].ID)
 	for _, p := range processes {
 		described.Ranks = append(described.Ranks, p.describe())
 	}
@@ -88,15 +113,16 @@ func (r Reader) Runs(f RunFilter) ([]Run, error) {
 	return all[Run](query)
 }
 
-// Waiting is a queued run, without the bulk of its spec.
-type Waiting struct {
-	ID     int64
-	Reason string
-}
-
-// Queue lists the queued runs in the order in which they may start.
-func (r Reader) Queue() ([]Waiting, error) {
-	return all[Waiting](r.db.Table("runs").Select("id, reason").Where("state = ?", spec.Queued).Order("priority DESC, id"))
+// RunsNumbered lists those of the runs that exist.
+func (r Reader) RunsNumbered(ids []int64) (runs []Run, err error) {
+	for batch := range slices.Chunk(ids, batchRows) {
+		found, err := all[Run](r.db.Where("id IN ?", batch))
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, found...)
+	}
+	return runs, nil
 }
 
 // AddRun stores a new run, sets its ID and opens its stream.
@@ -108,13 +134,20 @@ func (tx *Tx) AddRun(run *Run) error {
 	if err := tx.db.Exec("INSERT INTO counters (stream, seq) VALUES (?, 0)", run.ID).Error; err != nil {
 		return err
 	}
+	for _, in := range run.Spec.Inputs() {
+		if in.Path.IsBlob() {
+			if err := tx.db.Exec("INSERT INTO run_inputs (run_id, ref) VALUES (?, ?) ON CONFLICT DO NOTHING", run.ID, string(*in.Path)).Error; err != nil {
+				return err
+			}
+		}
+	}
 	return tx.publishRun(run)
 }
 
 // SaveRun stores a change to a run, and tells its stream and the cluster's.
 func (tx *Tx) SaveRun(run *Run) error {
 	run.Reason = oneLine(run.Reason)
-	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks").Updates(run).Error
+	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry").Updates(run).Error
 	if err != nil {
 		return err
 	}
@@ -126,6 +159,7 @@ func (tx *Tx) publishRun(run *Run) error {
 	if err != nil {
 		return err
 	}
+	tx.Wake(QueueTopic)
 	if err := tx.publish(run.ID, spec.FrameRun, run.ID, described); err != nil {
 		return err
 	}

@@ -19,6 +19,9 @@ import (
 // ErrNotFound is wrapped by every error that means that a thing does not exist.
 var ErrNotFound = errors.New("does not exist")
 
+// ErrConflict is wrapped by the error for a change that the present state does not allow.
+var ErrConflict = errors.New("nothing was changed")
+
 // Store is an open database.
 type Store struct {
 	engine   engine

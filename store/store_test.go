@@ -111,7 +111,7 @@ func TestASlotCannotBeGivenTwice(t *testing.T) {
 			run := addRun(t, s)
 			return s.Write(t.Context(), func(tx *store.Tx) error {
 				return tx.AddAttempt(&store.Attempt{ID: id, RunID: run.ID, Number: 1},
-					[]store.Share{{AttemptID: id, Node: "n", State: store.ShareActive}}, []store.Process{{AttemptID: id, Node: "n", Slots: []int{1}}})
+					[]store.Share{{AttemptID: id, Node: "n", Slots: []int{1}, State: store.ShareActive}}, nil)
 			})
 		}
 		if first, second := take("a"), take("b"); first != nil || second == nil {

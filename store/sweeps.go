@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"math"
 
 	"gorm.io/gorm/clause"
 
@@ -9,9 +10,10 @@ import (
 )
 
 type sweep struct {
-	RunID       int64      `gorm:"primaryKey;autoIncrement:false"`
-	Attempt     int        `gorm:"primaryKey;autoIncrement:false"`
-	Number      int        `gorm:"primaryKey;autoIncrement:false"`
+	RunID       int64 `gorm:"primaryKey;autoIncrement:false"`
+	Attempt     int   `gorm:"primaryKey;autoIncrement:false"`
+	Number      int   `gorm:"primaryKey;autoIncrement:false"`
+	Shape       string
 	Description spec.Sweep `gorm:"serializer:json"`
 }
 
@@ -21,10 +23,11 @@ type sweepRow struct {
 	Data  string
 }
 
-// SaveSweep stores a sweep's description, in place of any earlier one. Its rows are added one by one.
-func (tx *Tx) SaveSweep(runID int64, attempt int, description spec.Sweep) error {
+// SaveSweep stores a sweep's description, in place of any earlier one. Its rows are
+// added one by one. Sweeps of one shape can be compared.
+func (tx *Tx) SaveSweep(runID int64, attempt int, description spec.Sweep, shape string) error {
 	description.Attempt, description.Rows = attempt, nil
-	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&sweep{runID, attempt, description.Index, description}).Error
+	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&sweep{runID, attempt, description.Index, oneLine(shape), description}).Error
 }
 
 // AppendSweepRow adds a row to the sweep that it names.
@@ -67,6 +70,23 @@ func (r Reader) Sweeps(runID, until int64) ([]spec.Sweep, error) {
 		sweeps[i].AvgBusBW = sweeps[i].MeanBusBW()
 	}
 	return sweeps, nil
+}
+
+// EarlierSweeps reads the sweeps of a shape from the last attempts of the latest runs that succeeded before a run.
+func (r Reader) EarlierSweeps(shape string, before int64, runs int) ([]spec.Sweep, error) {
+	stored, err := all[sweep](r.db.Select("run_id, sweeps.attempt, MAX(number) AS number").Joins("JOIN runs ON runs.id = run_id AND runs.attempt = sweeps.attempt").
+		Where("shape = ? AND run_id < ? AND state = ?", oneLine(shape), before, spec.Succeeded).Group("run_id, sweeps.attempt").Order("run_id DESC").Limit(runs))
+	var earlier []spec.Sweep
+	for i := 0; i < len(stored) && err == nil; i++ {
+		var sweeps []spec.Sweep
+		sweeps, err = r.Sweeps(stored[i].RunID, math.MaxInt64)
+		for _, s := range sweeps {
+			if s.Attempt == stored[i].Attempt && s.Index == stored[i].Number {
+				earlier = append(earlier, s)
+			}
+		}
+	}
+	return earlier, err
 }
 
 func (r Reader) sweepFrames(runID, after, through int64) ([]frame, error) {

@@ -1,22 +1,62 @@
 package store
 
-import "time"
+import (
+	"context"
+	"slices"
+	"time"
+)
 
-// abandonedUpload is the age at which an unfinished blob is taken to be left by a crash.
-const abandonedUpload = 24 * time.Hour
+// unusedBlobLife is how long an upload is kept that no run has come to use, or that never finished.
+const unusedBlobLife = 24 * time.Hour
+
+const blobIsUnused = `NOT EXISTS (SELECT 1 FROM artifacts WHERE artifacts.ref = blobs.ref)
+	AND NOT EXISTS (SELECT 1 FROM run_inputs WHERE run_inputs.ref = blobs.ref)
+	AND NOT EXISTS (SELECT 1 FROM staged_files WHERE staged_files.ref = blobs.ref)`
 
 // Tidy deletes what nobody can use any more: old frames of the cluster's stream,
-// expired sessions and abandoned uploads.
-func (tx *Tx) Tidy() error {
-	last, err := tx.Cursor(ClusterStream)
-	if err != nil {
-		return err
+// expired sessions and unused blobs.
+func (s *Store) Tidy(ctx context.Context) error {
+	err := s.Write(ctx, func(tx *Tx) error {
+		last, err := tx.Cursor(ClusterStream)
+		if err != nil {
+			return err
+		}
+		if err := tx.db.Where("stream = ? AND seq <= ?", ClusterStream, last-keptClusterFrames).Delete(&frame{}).Error; err != nil {
+			return err
+		}
+		if err := tx.db.Where("expires_at < ?", tx.Now).Delete(&Session{}).Error; err != nil {
+			return err
+		}
+		return tx.discardBlobs("used_at BETWEEN 1 AND ? AND "+blobIsUnused, tx.Now.Add(-unusedBlobLife))
+	})
+	for more := true; more && err == nil; {
+		err = s.Write(ctx, func(tx *Tx) (err error) {
+			more, err = tx.deleteSomeChunks()
+			return err
+		})
 	}
-	if err := tx.db.Where("stream = ? AND seq <= ?", ClusterStream, last-keptClusterFrames).Delete(&frame{}).Error; err != nil {
-		return err
+	return err
+}
+
+// discardBlobs hides blobs at once. Tidy deletes their chunks a few at a time, so that no other write waits for gigabytes.
+func (tx *Tx) discardBlobs(condition string, args ...any) error {
+	return tx.db.Exec("UPDATE blobs SET ref = NULL, used_at = 0 WHERE "+condition, args...).Error
+}
+
+func (tx *Tx) discardUnused(refs []string) error {
+	for batch := range slices.Chunk(refs, batchRows) {
+		if err := tx.discardBlobs("ref IN ? AND "+blobIsUnused, batch); err != nil {
+			return err
+		}
 	}
-	if err := tx.db.Where("expires_at < ?", tx.Now).Delete(&Session{}).Error; err != nil {
-		return err
+	return nil
+}
+
+func (tx *Tx) deleteSomeChunks() (more bool, err error) {
+	deleted := tx.db.Exec(`DELETE FROM blob_chunks WHERE (blob_id, number) IN
+		(SELECT blob_id, number FROM blob_chunks WHERE blob_id IN (SELECT id FROM blobs WHERE ref IS NULL AND used_at = 0) LIMIT 16)`)
+	if deleted.Error != nil || deleted.RowsAffected > 0 {
+		return true, deleted.Error
 	}
-	return tx.db.Where("ref IS NULL AND created_at < ?", tx.Now.Add(-abandonedUpload)).Delete(&blob{}).Error
+	return false, tx.db.Exec("DELETE FROM blobs WHERE ref IS NULL AND used_at = 0").Error
 }

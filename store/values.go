@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql/driver"
 	"fmt"
 	"strconv"
 	"strings"
@@ -56,3 +57,8 @@ func orEmpty[T any](list []T) []T {
 	}
 	return list
 }
+
+// bytesValue keeps gorm from taking a parameter's bytes for a list.
+type bytesValue []byte
+
+func (b bytesValue) Value() (driver.Value, error) { return []byte(b), nil }

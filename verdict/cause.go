@@ -16,6 +16,7 @@ type Ending struct {
 	Node     string
 	Exit     *wire.Exit  // nil if it never started, or its node was lost
 	Reported *spec.Cause // what the rank itself said went wrong
+	Logged   *spec.Cause // what its output shows
 }
 
 // Finding is a fault that was not a rank's own, such as a lost node.
@@ -39,6 +40,13 @@ func FirstCause(finding *Finding, endings []Ending) *spec.Cause {
 		return nil
 	}
 	cause := first.Cause
+	// A rank may print its fault and then hang until it is stopped, while the others time out.
+	for _, ending := range endings {
+		if logged := ending.logged(); logged != nil && isEcho(cause.Code) && !isEcho(logged.Code) && logged.Code != spec.CauseExit &&
+			ending.Exit != nil && ending.Exit.Stopped {
+			cause = *logged
+		}
+	}
 	for _, ending := range endings {
 		if cause.Node == "" && cause.Rank != nil && *cause.Rank == ending.Rank {
 			cause.Node = ending.Node
@@ -69,6 +77,10 @@ func (e Ending) failure() *Finding {
 		return nil
 	case e.Exit.Cause != nil:
 		f.Cause = *e.Exit.Cause
+	case e.Logged != nil && e.Exit.Signal != "SIGKILL":
+		if f.Cause = *e.logged(); f.Cause.Code == spec.CauseExit {
+			f.Cause.Evidence = DescribeExit(e.Exit) + ": " + f.Cause.Evidence
+		}
 	default:
 		f.Cause = spec.Cause{Code: spec.CauseExit, Evidence: DescribeExit(e.Exit), Advice: exitAdvice(e)}
 	}
@@ -81,6 +93,19 @@ func (e Ending) failure() *Finding {
 	}
 	return &f
 }
+
+// logged blames the process that we started, whatever its output calls the ranks within it.
+func (e Ending) logged() *spec.Cause {
+	if e.Logged == nil {
+		return nil
+	}
+	cause := *e.Logged
+	cause.Rank, cause.Node = &e.Rank, e.Node
+	return &cause
+}
+
+// BlamesNode reports whether a cause is a reason to keep the next attempt off its node.
+func BlamesNode(cause *spec.Cause) bool { return cause.Node != "" && !isEcho(cause.Code) }
 
 // DescribeExit words how a process ended, as in "exited with code 3".
 func DescribeExit(exit *wire.Exit) string {

@@ -11,6 +11,10 @@ const (
 	StreamLog Stream = "log"
 	// StreamEvents is one JSON [Event] a line, which a built-in rank writes to [EventsFD].
 	StreamEvents Stream = "events"
+	// StreamMetrics is the whole lines that a command appends to RINGSIDE_METRICS.
+	StreamMetrics Stream = "metrics"
+	// StreamEnvironment is one line: a JSON object of the variables that a command's rank was started with, masked.
+	StreamEnvironment Stream = "environment"
 )
 
 // Limits on output.

@@ -25,6 +25,8 @@ type FromWorker struct {
 	Hello  *Hello   `json:"hello,omitempty"`
 	Report *Report  `json:"report,omitempty"`
 	Output []Output `json:"output,omitempty"`
+	// Condition replaces what the hello said of the node.
+	Condition *Condition `json:"condition,omitempty"`
 }
 
 // FromServer is one frame from the server. With no field set it is a heartbeat.
@@ -51,7 +53,14 @@ type Hello struct {
 	Slots    int               `json:"slots"` // on a GPU node, slot i is Devices[i]
 	Devices  []spec.Device     `json:"devices,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
-	Health   []spec.Finding    `json:"health,omitempty"`
+	Condition
+}
+
+// Condition is what can change about a node while its worker runs.
+type Condition struct {
+	Health []spec.Finding `json:"health,omitempty"`
+	// Withheld lists the slots that take no new run, such as a GPU with a stranger's process on it. Health says why.
+	Withheld []int `json:"withheld,omitempty"`
 }
 
 // Welcome accepts a worker.
@@ -80,12 +89,64 @@ type Share struct {
 	Spec      spec.Spec       `json:"spec"`
 	Device    spec.DeviceKind `json:"device"` // never auto
 	Processes []Process       `json:"processes"`
+	// Slots are all that the attempt holds on this node, in local rank order. Under
+	// launch: leader, most nodes hold slots and have no process.
+	Slots []int `json:"slots"`
+	// Layout is set for commands. Place is this node's index in it.
+	Layout *Layout `json:"layout,omitempty"`
+	Place  int     `json:"place"`
+	// User owns the run.
+	User string `json:"user"`
+	// Secrets holds the values of the spec's secrets, which ranks get as variables.
+	// Masked holds those of any others that the spec mentions by [spec.SecretMask]. Both
+	// are masked in all output, and never written to disk.
+	Secrets map[string]string `json:"secrets,omitempty"`
+	Masked  map[string]string `json:"masked,omitempty"`
+	// Hold says to prepare, report [ShareStatus.Ready] and start nothing yet.
+	Hold bool `json:"hold,omitempty"`
+	// Open says that processes may still be added, so the share does not end with
+	// its last one. It ends when it is no longer open, or is stopped.
+	Open bool `json:"open,omitempty"`
 	// Started says that this node once reported a process of the share as
 	// started. A worker with no record of it must fail it, not start it again.
 	Started bool `json:"started,omitempty"`
 	// Stop asks for SIGTERM, the spec's grace, and SIGKILL.
 	Stop bool `json:"stop,omitempty"`
+	// Stalled comes with Stop. It asks first for what explains a hang, as artifacts.
+	Stalled bool `json:"stalled,omitempty"`
 }
+
+// Layout is the whole of a command's attempt, from which a worker derives what its ranks are told.
+type Layout struct {
+	// MasterAddr is the first node's address. The attempt has the ports from MasterPort to MasterPort+Ports-1.
+	MasterAddr string `json:"master_addr"`
+	MasterPort int    `json:"master_port"`
+	Ports      int    `json:"ports"`
+	// Nodes and Slots have each node's name and its number of trainers, in rank order.
+	Nodes []string `json:"nodes"`
+	Slots []int    `json:"slots"`
+	// Addresses is set if the spec has a profile. Under paddle there is a port after MasterPort for each
+	// trainer at the busiest address: nodes may share an address, and then must not share ports.
+	Addresses []string `json:"addresses,omitempty"`
+	// Devices is set under mindspore: each node's devices in local rank order, with only Index and Address.
+	// On a CPU node the index is the slot.
+	Devices [][]spec.Device `json:"devices,omitempty"`
+}
+
+// Role is what a process is to its attempt.
+type Role string
+
+// The roles.
+const (
+	// RoleTrainer is a rank with one slot or, under per_node and leader, the launcher with all of its node's.
+	RoleTrainer Role = ""
+	// RoleReader has no slot. Its Rank comes after all trainers', and its LocalRank after its node's trainers'.
+	RoleReader Role = "reader"
+	// RoleExec is a guest in the environment of the share's process with its Rank. It does not keep the share going.
+	RoleExec Role = "exec"
+	// RoleSSH is a guest that the ssh replacement asked for. Its Rank is the node's place.
+	RoleSSH Role = "ssh"
+)
 
 // Process is one program to run. A share's list can grow.
 type Process struct {
@@ -93,11 +154,11 @@ type Process struct {
 	Rank      int   `json:"rank"`
 	LocalRank int   `json:"local_rank"`
 	Slots     []int `json:"slots"`
+	Role      Role  `json:"role,omitempty"`
+	// Stop asks for a guest to be ended, alone.
+	Stop bool `json:"stop,omitempty"`
 	// Command is the user's program. When it is zero, the process is a built-in rank.
 	Command spec.Command `json:"command,omitzero"`
-	// Env is laid over the worker's environment and the spec's; Defaults go under both.
-	Env      map[string]string `json:"env,omitempty"`
-	Defaults map[string]string `json:"defaults,omitempty"`
 }
 
 // Report is every share that a worker holds.
@@ -110,6 +171,8 @@ type ShareStatus struct {
 	AttemptID string `json:"attempt_id"`
 	// Processes leaves out those that have neither started nor failed to.
 	Processes []ProcessStatus `json:"processes,omitempty"`
+	// Ready says that the inputs are in place and the spec's requires are met. It is needed only under Hold.
+	Ready bool `json:"ready,omitempty"`
 	// Done says that no process of the share is left or will start, that all its
 	// output is acknowledged and that its artifacts are stored. It frees the slots.
 	Done bool `json:"done,omitempty"`
@@ -132,6 +195,8 @@ type Exit struct {
 	At     time.Time `json:"at"`
 	// Stopped says that it had been told to stop before it ended.
 	Stopped bool `json:"stopped,omitempty"`
+	// LogBytes is the length of its log when it ended.
+	LogBytes int64 `json:"log_bytes,omitempty"`
 	// Cause is set when the worker knows more than the code says, as when the
 	// program does not exist.
 	Cause *spec.Cause `json:"cause,omitempty"`

@@ -22,7 +22,6 @@ const maxNamedLosses = 5
 func (s *share) storeArtifacts(ctx context.Context) {
 	var losses []string
 	top := filepath.Join(s.dir, artifactsFolder)
-	// The walk follows no link, and no process is left that could swap one in.
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(top, path)
 		switch {
@@ -32,7 +31,7 @@ func (s *share) storeArtifacts(ctx context.Context) {
 		case path == top:
 			err = errors.New("the folder was replaced by a link or a file")
 		case entry.Type().IsRegular():
-			err = s.storeArtifact(ctx, filepath.ToSlash(name), path)
+			err = s.storeArtifact(ctx, top, filepath.ToSlash(name))
 		default:
 			s.w.log.Info("leaving out an artifact that is no regular file", "attempt", s.id, "name", name)
 		}
@@ -55,8 +54,14 @@ func (s *share) storeArtifacts(ctx context.Context) {
 	})
 }
 
-func (s *share) storeArtifact(ctx context.Context, name, path string) error {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+// storeArtifact reads nothing outside top, even if the ranks' account swaps a link in meanwhile.
+func (s *share) storeArtifact(ctx context.Context, top, name string) error {
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}

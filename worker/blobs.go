@@ -63,7 +63,7 @@ func (c *blobCache) place(ctx context.Context, blob spec.Path, target string) er
 		return err
 	}
 	// The name vouches for the bytes from now on, so they reach the disk first.
-	if err := errors.Join(file.Chmod(0o400), file.Sync()); err != nil {
+	if err := errors.Join(file.Chmod(0o444), file.Sync()); err != nil {
 		return err
 	}
 	_ = os.Link(file.Name(), cached) // a file system without links goes without a cache

@@ -8,6 +8,7 @@ import (
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/supervisor"
 )
 
 func TestProcessSeesAllItsSharesGPUsInLocalRankOrder(t *testing.T) {
@@ -15,19 +16,22 @@ func TestProcessSeesAllItsSharesGPUsInLocalRankOrder(t *testing.T) {
 	s := &share{w: &worker{hello: gpuNode, folder: &dataFolder{}}}
 	want := &wire.Share{
 		Device: spec.DeviceCUDA, Spec: spec.Spec{Env: map[string]string{"CUDA_VISIBLE_DEVICES": "0"}},
-		Processes: []wire.Process{{LocalRank: 1, Slots: []int{0}}, {LocalRank: 2}, {LocalRank: 0, Slots: []int{3, 1}}},
+		Slots: []int{3, 1, 0}, Processes: []wire.Process{{LocalRank: 2, Slots: []int{0}}},
 	}
-	env, err := s.environment(want, want.Processes[0])
+	var planned supervisor.Process
+	err := s.environment(want, want.Processes[0], nil, &planned)
+	env := planned.Env
 	if err != nil || env["CUDA_VISIBLE_DEVICES"] != "7,5,4" || env["CUDA_DEVICE_ORDER"] != "PCI_BUS_ID" {
 		t.Errorf("got %v, %v", env, err)
 	}
-	want.Processes[1].Slots = []int{4}
-	_, err = s.environment(want, want.Processes[0])
+	want.Slots = []int{4}
+	err = s.environment(want, want.Processes[0], nil, &planned)
 	cause, _ := errors.AsType[*spec.Cause](err)
 	wantCause(t, cause, spec.CauseInvalidDevice, "slot 4")
 
 	want.Device = spec.DeviceCPU
-	env, err = s.environment(want, want.Processes[0])
+	err = s.environment(want, want.Processes[0], nil, &planned)
+	env = planned.Env
 	if visible, set := env["CUDA_VISIBLE_DEVICES"]; err != nil || !set || visible != "" {
 		t.Errorf("for the CPU device, got %v, %v", env, err)
 	}
@@ -38,7 +42,7 @@ func TestCUDARankNeverFallsBackToTheCPU(t *testing.T) {
 	t.Setenv("PATH", bin)
 	cuda := func(id string) wire.Share {
 		share := builtIn(id, "true")
-		share.Device, share.Processes[0].Slots = spec.DeviceCUDA, nil
+		share.Device, share.Slots, share.Processes[0].Slots = spec.DeviceCUDA, nil, nil
 		return share
 	}
 	n := startNode(t)

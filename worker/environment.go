@@ -2,15 +2,16 @@ package worker
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"path/filepath"
+	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/launch"
+	"ringside/worker/rsh"
+	"ringside/worker/supervisor"
 )
 
 // markerVariable is how a share's processes are found if their supervisor dies.
@@ -23,7 +24,7 @@ func (s *share) marker() string { return s.w.folder.workerID + "/" + s.id }
 func withoutCredentials(environ []string, token string) []string {
 	return slices.DeleteFunc(environ, func(entry string) bool {
 		switch name, value, _ := strings.Cut(entry, "="); name {
-		case "RINGSIDE_TOKEN", "RINGSIDE_ADMIN_TOKEN", "RINGSIDE_WORKER_TOKEN", "RINGSIDE_DB":
+		case "RINGSIDE_TOKEN", "RINGSIDE_ADMIN_TOKEN", "RINGSIDE_WORKER_TOKEN", "RINGSIDE_DB", "RINGSIDE_SECRETS_KEY", "RINGSIDE_WEBHOOK_SECRET":
 			return true
 		default:
 			return strings.Contains(value, token)
@@ -31,41 +32,34 @@ func withoutCredentials(environ []string, token string) []string {
 	})
 }
 
-// environment is what is laid over the worker's own, for one process.
-func (s *share) environment(want *wire.Share, p wire.Process) (map[string]string, error) {
-	env := map[string]string{"PWD": filepath.Join(s.dir, workFolder)}
-	maps.Copy(env, want.Spec.Env)
-	maps.Copy(env, p.Env)
-	env["RINGSIDE_ARTIFACTS"] = filepath.Join(s.dir, artifactsFolder)
-	env[markerVariable] = s.marker()
-	visible, err := visibleDevices(want, s.w.hello.Devices)
-	if s.w.hello.Device == spec.DeviceCUDA {
-		env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID" // the order in which NVML numbers them
-		env["CUDA_VISIBLE_DEVICES"] = visible
-	}
-	return env, err
-}
-
-// visibleDevices lists the indexes of the share's GPUs, in the order of its local ranks.
-func visibleDevices(want *wire.Share, devices []spec.Device) (string, error) {
-	if want.Device != spec.DeviceCUDA {
-		return "", nil
-	}
-	byLocalRank := func(a, b wire.Process) int { return cmp.Compare(a.LocalRank, b.LocalRank) }
-	var indexes []string
-	for _, p := range slices.SortedStableFunc(slices.Values(want.Processes), byLocalRank) {
-		for _, slot := range p.Slots {
-			if slot < 0 || slot >= len(devices) {
-				return "", &spec.Cause{
-					Code:     spec.CauseInvalidDevice,
-					Evidence: fmt.Sprintf("the run was given the GPU in slot %d, but the node now offers %d GPUs", slot, len(devices)),
-					Advice:   "See what ringside nodes says of the node, and submit the run again.",
-				}
-			}
-			if index := strconv.Itoa(devices[slot].Index); !slices.Contains(indexes, index) {
-				indexes = append(indexes, index)
-			}
+// environment sets what is laid over the worker's own for one process, and what under it.
+func (s *share) environment(want *wire.Share, p wire.Process, as *account, planned *supervisor.Process) error {
+	for _, rank := range want.Processes {
+		if p.Role == wire.RoleExec && rank.ID == p.Rank {
+			p = rank
 		}
 	}
-	return strings.Join(indexes, ","), nil
+	set, defaults, err := launch.Environment(want, p, s.launchNode())
+	if err != nil {
+		return err
+	}
+	env := map[string]string{"PWD": planned.Dir}
+	if as != nil {
+		env["HOME"], env["USER"], env["LOGNAME"] = as.home, as.name, as.name
+	}
+	for _, layer := range []map[string]string{want.Spec.Env, want.Secrets, set} {
+		maps.Copy(env, layer)
+	}
+	env["RINGSIDE_ARTIFACTS"], env[markerVariable] = s.path(artifactsFolder), s.marker()
+	if want.Spec.Launch == spec.LaunchLeader {
+		env["PATH"], env[rsh.SocketVariable] = s.path(binFolder)+":"+cmp.Or(env["PATH"], os.Getenv("PATH")), s.path(relaySocket)
+		if s.ownsCommonWorkDir() {
+			env["PWD"] = s.commonWorkDir()
+		}
+	}
+	if want.Spec.StallTimeout > 0 && !want.Spec.BuiltIn() {
+		s.recorderDefaults(defaults)
+	}
+	planned.Env, planned.Defaults = env, defaults
+	return nil
 }

@@ -17,6 +17,8 @@ const (
 	workFolder      = "work"
 	artifactsFolder = "artifacts"
 	inputsFolder    = "inputs"
+	binFolder       = "bin"
+	recorderFolder  = "recorder"
 	relaySocket     = "keys.sock"
 )
 
@@ -46,6 +48,16 @@ func openDataFolder(path string) (*dataFolder, error) {
 		return nil, fmt.Errorf("keep the worker's id: %w", err)
 	}
 	return f, nil
+}
+
+// admitRanks lets other accounts pass through to their own shares' folders.
+func (f *dataFolder) admitRanks() error {
+	for dir := filepath.Dir(f.path); dir != "/"; dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 {
+			return fmt.Errorf("ranks of other accounts cannot pass through %s; choose another --data, such as /var/lib/ringside-worker", dir)
+		}
+	}
+	return errors.Join(os.Chmod(f.path, 0o711), os.Chmod(f.shares(), 0o711))
 }
 
 func (f *dataFolder) close() { f.lock.Close() }

@@ -1,12 +1,11 @@
 package worker
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
+	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,66 +14,9 @@ import (
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/inventory"
+	"ringside/worker/rsh"
 	"ringside/worker/supervisor"
 )
-
-// prepare makes the share's folder and fetches its inputs, and returns when its
-// slots are free and it has something to start.
-func (s *share) prepare(ctx context.Context) error {
-	s.w.mu.Lock()
-	want := s.want
-	s.w.mu.Unlock()
-	if want.Started {
-		return &spec.Cause{
-			Code:     spec.CauseNodeLost,
-			Evidence: "the run had started on this node, but the worker's data folder holds no record of it",
-			Advice:   "Keep the worker's data folder on a disk that outlasts restarts. Check for leftover ranks, and submit the run again.",
-		}
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	for _, dir := range []string{s.dir, filepath.Join(s.dir, workFolder), filepath.Join(s.dir, artifactsFolder)} {
-		if err := os.Mkdir(dir, 0o700); err != nil {
-			return err
-		}
-	}
-	for blob, file := range s.inputs(want) {
-		if err := s.w.blobs.place(ctx, blob, file); err != nil {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			return &spec.Cause{
-				Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("cannot fetch the input %s: %v", blob, err),
-				Advice: "Check the space in the worker's data folder, and submit the run again so that the file is uploaded afresh.",
-			}
-		}
-	}
-	for ctx.Err() == nil {
-		s.w.mu.Lock()
-		ready := len(s.want.Processes) > 0 && !s.w.blocked(s)
-		s.w.mu.Unlock()
-		if ready {
-			return nil
-		}
-		select {
-		case <-s.changed:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
-}
-
-// inputs maps each blob that the spec names to its file in the share's folder.
-func (s *share) inputs(want *wire.Share) map[spec.Path]string {
-	files := map[spec.Path]string{}
-	for _, input := range want.Spec.Inputs() {
-		if blob := *input.Path; blob.IsBlob() {
-			files[blob] = filepath.Join(s.dir, inputsFolder, digest(blob))
-		}
-	}
-	return files
-}
 
 // Order implements [supervisor.Handler]. It lists only what has not started.
 func (s *share) Order() *supervisor.Order {
@@ -84,14 +26,21 @@ func (s *share) Order() *supervisor.Order {
 	if want != nil && !stop && !s.w.blocked(s) {
 		fresh = slices.DeleteFunc(slices.Clone(want.Processes), func(p wire.Process) bool { return s.state.Has(p.ID) })
 	}
-	begun := s.state.Header != nil
 	s.w.mu.Unlock()
-	if !stop && len(fresh) == 0 && begun {
-		return nil
+	if want == nil {
+		if !stop {
+			return nil
+		}
+		return &supervisor.Order{Stop: true}
 	}
-	order := &supervisor.Order{Stop: stop}
-	if want != nil && want.Spec.Grace != nil {
+	order := &supervisor.Order{Stop: stop, Open: want.Open, Secrets: secretsOf(want)}
+	if want.Spec.Grace != nil {
 		order.Grace = time.Duration(*want.Spec.Grace)
+	}
+	for _, p := range want.Processes {
+		if p.Stop {
+			order.End = append(order.End, p.ID)
+		}
 	}
 	for _, p := range fresh {
 		planned, err := s.plan(want, p)
@@ -108,65 +57,102 @@ func (s *share) Order() *supervisor.Order {
 	return order
 }
 
-// plan says how one process is started.
-func (s *share) plan(want *wire.Share, p wire.Process) (supervisor.Process, error) {
-	planned := supervisor.Process{
-		ID: p.ID, Kind: supervisor.KindCommand, Slots: p.Slots, Args: p.Command.Args,
-		Dir: filepath.Join(s.dir, workFolder), Defaults: p.Defaults,
-	}
-	var err error
-	if planned.Env, err = s.environment(want, p); err != nil {
-		return planned, err
-	}
-	if p.Command.Script != "" {
-		planned.Args = []string{shell(), "-c", p.Command.Script}
-	}
-	if !p.Command.IsZero() {
-		return planned, nil
-	}
-	program := s.w.program.Name
-	planned.Kind = supervisor.KindCPURank
-	if want.Device == spec.DeviceCUDA {
-		planned.Kind = supervisor.KindCUDARank
-		if program, err = inventory.RankProgram(program); err != nil {
-			return planned, err
-		}
-	}
-	job, err := s.writeJob(want, p)
-	planned.Args = []string{program, "rank", job}
-	return planned, err
+func secretsOf(want *wire.Share) map[string]string {
+	values := map[string]string{}
+	maps.Copy(values, want.Secrets)
+	maps.Copy(values, want.Masked)
+	return values
 }
 
-// shell is sought on the worker's PATH, so that a script may set any of its own.
-func shell() string {
+// unmasked is the share with its secrets' values in the places of their masks.
+func unmasked(want *wire.Share) *wire.Share {
+	var pairs []string
+	for name, value := range secretsOf(want) {
+		pairs = append(pairs, spec.SecretMask(name), value)
+	}
+	plain := *want
+	plain.Spec.Rewrite(strings.NewReplacer(pairs...).Replace)
+	return &plain
+}
+
+// plan says how one process is started.
+func (s *share) plan(masked *wire.Share, p wire.Process) (supervisor.Process, error) {
+	want, dirs := unmasked(masked), s.workDirs(masked)
+	planned := supervisor.Process{ID: p.ID, Kind: supervisor.KindCommand, Slots: p.Slots, Dir: dirs[min(p.LocalRank, len(dirs)-1)],
+		Guest: p.Role == wire.RoleExec || p.Role == wire.RoleSSH}
+	as, err := s.w.accountFor(want.User)
+	if err != nil {
+		return planned, err
+	}
+	planned.Account = as.credential()
+	if err := s.environment(want, p, as, &planned); err != nil {
+		return planned, err
+	}
+	if err := s.bind(want, p, &planned); err != nil {
+		return planned, err
+	}
+	if p.Command.IsZero() {
+		return planned, s.planBuiltIn(masked, p, as, &planned)
+	}
+	command := p.Command
+	if !planned.Guest && !want.Spec.Command.IsZero() {
+		command = want.Spec.Command
+	}
+	if planned.Args = command.Args; command.Script != "" {
+		planned.Args = []string{shell(want), "-c", strings.ReplaceAll(command.Script, rsh.ShareFolder, s.dir)}
+	}
+	planned.Args = slices.Concat(want.Spec.Wrapper, planned.Args)
+	if planned.Guest {
+		return planned, nil
+	}
+	planned.Metrics = s.path("metrics-" + strconv.Itoa(p.ID))
+	planned.Env["RINGSIDE_METRICS"] = planned.Metrics
+	file, err := os.OpenFile(planned.Metrics, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return planned, err
+	}
+	return planned, errors.Join(file.Close(), as.own(planned.Metrics))
+}
+
+// shell is sought on the worker's PATH, so that a script may set any of its own. Behind a wrapper, it is the wrapper's to find.
+func shell(want *wire.Share) string {
 	for _, name := range []string{"bash", "/bin/bash", "sh"} {
-		if path, err := exec.LookPath(name); err == nil {
+		if path, err := exec.LookPath(name); err == nil && len(want.Spec.Wrapper) > 0 {
+			return name
+		} else if err == nil {
 			return path
 		}
 	}
 	return "/bin/sh"
 }
 
-func (s *share) writeJob(want *wire.Share, p wire.Process) (string, error) {
+func (s *share) planBuiltIn(want *wire.Share, p wire.Process, as *account, planned *supervisor.Process) (err error) {
+	program := s.w.program.Name
+	planned.Kind = supervisor.KindCPURank
+	if want.Device == spec.DeviceCUDA {
+		planned.Kind = supervisor.KindCUDARank
+		if program, err = inventory.RankProgram(program); err != nil {
+			return err
+		}
+	}
 	s.w.mu.Lock()
 	address := s.w.address
 	s.w.mu.Unlock()
 	job, err := json.Marshal(wire.Job{
 		Version: wire.JobVersion, RunID: want.RunID, Attempt: want.Attempt, Spec: want.Spec, Device: want.Device,
 		Rank: p.Rank, LocalRank: p.LocalRank, Node: s.w.hello.Name, Address: address,
-		Socket: filepath.Join(s.dir, relaySocket), Inputs: s.inputs(want), Artifacts: filepath.Join(s.dir, artifactsFolder),
+		Socket: s.path(relaySocket), Inputs: s.inputs(want), Artifacts: s.path(artifactsFolder),
 	})
 	if err != nil {
-		return "", err
+		return err
 	}
-	path := filepath.Join(s.dir, "job-"+strconv.Itoa(p.ID)+".json")
+	path := s.path("job-" + strconv.Itoa(p.ID) + ".json")
+	planned.Args = []string{program, "rank", path}
 	if _, err := os.Stat(path); err == nil {
-		return path, nil // it was ordered before, and the rank may be reading it
+		return nil // it was ordered before, and the rank may be reading it
 	}
-	if err := os.WriteFile(path+".new", job, 0o600); err != nil {
-		return "", err
+	if err := errors.Join(os.WriteFile(path+".new", job, 0o600), as.own(path+".new")); err != nil {
+		return err
 	}
-	return path, os.Rename(path+".new", path)
+	return os.Rename(path+".new", path)
 }
-
-func digest(blob spec.Path) string { return strings.TrimPrefix(string(blob), spec.BlobPrefix) }

@@ -133,6 +133,7 @@ func scripts(id string, scripts ...string) wire.Share {
 	}
 	for i, script := range scripts {
 		share.Processes = append(share.Processes, wire.Process{ID: i, Rank: i, LocalRank: i, Slots: []int{i}, Command: spec.Command{Script: script}})
+		share.Slots = append(share.Slots, i)
 	}
 	return share
 }

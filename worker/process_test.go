@@ -153,22 +153,21 @@ func TestProgramThatCannotStartHasACause(t *testing.T) {
 
 func TestEnvironmentIsLayeredAndHoldsNoCredential(t *testing.T) {
 	for name, value := range map[string]string{
-		"B": "worker", "C": "worker", "D": "worker", "URL": "https://x:" + testToken + "@host",
+		"PYTHONUNBUFFERED": "worker", "C": "worker", "RANK": "worker", "URL": "https://x:" + testToken + "@host",
 		"RINGSIDE_TOKEN": "secret", "RINGSIDE_ADMIN_TOKEN": "secret", "RINGSIDE_WORKER_TOKEN": "secret", "RINGSIDE_DB": "secret",
 	} {
 		t.Setenv(name, value)
 	}
 	share := scripts("a", `env; tr '\0' '\n' </proc/$PPID/environ | sed 's/^/supervisor /'; echo "in $(pwd -P): $(ls -A)"`)
-	share.Spec.Env = map[string]string{"C": "spec", "D": "spec"}
-	share.Processes[0].Defaults = map[string]string{"A": "default", "B": "default"}
-	share.Processes[0].Env = map[string]string{"D": "process", "RINGSIDE_ARTIFACTS": "process"}
+	share.Spec.Env = map[string]string{"C": "spec", "RANK": "spec", "RINGSIDE_ARTIFACTS": "spec"}
+	share.Layout = &wire.Layout{Nodes: []string{"node-1"}, Slots: []int{1}}
 	n := startNode(t)
 	n.run(share)
 
 	lines := strings.Split(n.log("a", 0), "\n")
 	work, _ := filepath.EvalSymlinks(n.dir("a", workFolder))
 	for _, want := range []string{
-		"A=default", "B=worker", "C=spec", "D=process", "supervisor D=worker",
+		"TORCH_NCCL_ASYNC_ERROR_HANDLING=1", "PYTHONUNBUFFERED=worker", "C=spec", "RANK=0", "supervisor RANK=worker",
 		"RINGSIDE_ARTIFACTS=" + n.dir("a", artifactsFolder), "in " + work + ": ",
 	} {
 		if !slices.Contains(lines, want) {

@@ -20,7 +20,7 @@ func TestRestartedWorkerAdoptsItsShares(t *testing.T) {
 	n := startNode(t)
 	running := scripts("running", "echo $$; "+untilGo+"; echo after")
 	ending := scripts("ending", "echo $$; "+untilGo+"; echo unseen; exit 5")
-	ending.Processes[0].Slots = []int{1}
+	ending.Slots, ending.Processes[0].Slots = []int{1}, []int{1}
 	n.assign(running, ending)
 	survivor, supervisor := n.pids("running", 1)[0], supervisorOf(t, n.pids("ending", 1)[0])
 	n.stop()
@@ -104,7 +104,7 @@ func TestStaleShareIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 	n.stop()
 
 	same, other := scripts("same", fmt.Sprintf("! kill -0 %d", holder.PID)), scripts("other", "true")
-	other.Processes[0].Slots = []int{1}
+	other.Slots, other.Processes[0].Slots = []int{1}, []int{1}
 	n.assign(same, other)
 	n.start()
 	n.awaitDone("other")

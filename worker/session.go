@@ -124,7 +124,7 @@ func (w *worker) helloFrom(local net.Addr) wire.Hello {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.address = hello.Address
+	w.address, hello.Condition = hello.Address, w.condition
 	return hello
 }
 
@@ -169,6 +169,11 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 			err = report()
 		case <-changed:
 			err = report()
+		case <-w.conditionChanged:
+			w.mu.Lock()
+			condition := w.condition
+			w.mu.Unlock()
+			err = s.write(wire.FromWorker{Condition: &condition})
 		case entries := <-output:
 			err = s.write(wire.FromWorker{Output: entries})
 		case <-ticker.C:

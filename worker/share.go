@@ -31,12 +31,14 @@ type share struct {
 	unassign, unwant context.CancelFunc
 
 	// The worker's lock guards the rest.
-	want     *wire.Share // never changed in place; nil until an adopted share is assigned
-	stopping bool
-	slots    map[int]bool
-	state    supervisor.State
-	vacated  bool
-	done     bool
+	want       *wire.Share // never changed in place; nil until an adopted share is assigned
+	stopping   bool
+	slots      map[int]bool
+	state      supervisor.State
+	explaining bool // a stall, before it stops
+	ready      bool
+	vacated    bool
+	done       bool
 }
 
 func (w *worker) newShare(ctx context.Context, id string) *share {
@@ -54,16 +56,31 @@ func (s *share) update(want *wire.Share) {
 		s.unassign()
 	} else {
 		s.want = want
+		s.hold(want.Slots)
 		for _, p := range want.Processes {
 			s.hold(p.Slots)
 		}
 	}
-	if want == nil || want.Stop {
-		s.stopping = true
-		s.unwant()
+	switch {
+	case want != nil && !want.Stop:
+	case want == nil || !want.Stalled || s.state.Header == nil || s.stopping || s.vacated:
+		s.stop()
+	case !s.explaining:
+		s.explaining = true
+		s.w.tasks.Go(func() { s.explainStall(s.assigned) })
 	}
 	s.changed.raise()
 }
+
+// stop needs the lock.
+func (s *share) stop() {
+	s.stopping = true
+	s.unwant()
+	s.changed.raise()
+}
+
+// path is that of something in the share's folder.
+func (s *share) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
 
 func (s *share) hold(slots []int) {
 	for _, slot := range slots {
@@ -94,6 +111,9 @@ func (s *share) live(ctx context.Context, adopted *supervisor.Client) {
 	if <-s.assigned.Done(); ctx.Err() != nil {
 		return
 	}
+	if s.ownsCommonWorkDir() {
+		_ = os.Remove(s.commonWorkDir()) // it leads nowhere from now on
+	}
 	if err := removeAll(s.dir); err != nil {
 		s.w.log.Warn("cannot delete a share's folder", "error", err)
 	}
@@ -104,7 +124,7 @@ func (s *share) live(ctx context.Context, adopted *supervisor.Client) {
 func (s *share) execute(ctx context.Context, client *supervisor.Client) {
 	if client == nil {
 		if err := s.prepare(s.wanted); err != nil {
-			if !errors.Is(err, context.Canceled) {
+			if !errors.Is(err, context.Canceled) && !errors.Is(err, errIdle) {
 				s.fail(err)
 			}
 			return
@@ -137,12 +157,18 @@ func (s *share) execute(ctx context.Context, client *supervisor.Client) {
 	}
 }
 
-// startRelay serves the rendezvous route on the share's socket, until stop.
+// startRelay serves the attempt's routes on the share's socket, until stop.
 func (s *share) startRelay() (stop func(), err error) {
 	path := filepath.Join(s.dir, relaySocket)
 	listener, err := proc.Listen(path)
 	if err != nil {
 		return nil, err
+	}
+	if artifacts, err := os.Lstat(s.path(artifactsFolder)); err == nil && s.w.runAs != "" { // an adopted share knows its account from nothing else
+		if err := os.Chown(path, ownerOf(artifacts), -1); err != nil {
+			listener.Close()
+			return nil, err
+		}
 	}
 	server := &http.Server{Handler: s.w.server.Relay(s.id), ReadHeaderTimeout: time.Minute}
 	server.ConnState = func(_ net.Conn, state http.ConnState) { // Close does not wait for connections
@@ -215,7 +241,11 @@ func (s *share) Apply(r supervisor.Record) {
 	s.state.Apply(r)
 	if r.Process != nil {
 		s.hold(r.Process.Slots)
-		s.output.Wrote(r.Process.ID) // perhaps while no worker was listening
+		if r.Process.Exit != nil {
+			s.output.Exited(r.Process.ID)
+		} else {
+			s.output.Wrote(r.Process.ID) // perhaps while no worker was listening
+		}
 	}
 	s.w.changed.raise()
 }

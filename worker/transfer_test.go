@@ -187,7 +187,10 @@ func TestRankGetsItsJobAndARelayToItsOwnKeys(t *testing.T) {
 	n.stop()
 	n.start()
 	n.await("a", "is adopted", func(s wire.ShareStatus) bool { return s.AttemptID != "" })
-	testenv.Eventually(t, "the socket is back", func() bool { return os.Chmod(job.Socket, 0o600) == nil })
+	testenv.Eventually(t, "the socket is back", func() bool { // its file comes a moment before it listens
+		conn, err := proc.Dial(job.Socket)
+		return err == nil && conn.Close() == nil
+	})
 	check(http.MethodGet, "/keys?count=2&prefix=p", "", "200 GET count=2&prefix=p")
 	set(n.fakeServer, &n.away, true)
 	check(http.MethodGet, "/keys", "", "503")

@@ -41,28 +41,35 @@ type Config struct {
 	// of them, and an empty list makes a CPU node.
 	GPUs []int
 	TLS  *tls.Config
+	// RunAs is the account that ranks get, or [RunAsOwner]. Default: the worker's own.
+	RunAs string
+	// Root is where /sys, /dev and /etc are found. Default: /.
+	Root string
 	// Executable runs supervisors and CPU ranks. Default: this program.
 	Executable string
 	Log        *slog.Logger
 }
 
 type worker struct {
-	log     *slog.Logger
-	hello   wire.Hello // with no address if that is the connection's
-	env     []string   // ours, less its credentials
-	program *proc.Program
-	folder  *dataFolder
-	server  *uplink.Server
-	blobs   *blobCache
-	shipper *shipper.Shipper
+	log         *slog.Logger
+	hello       wire.Hello // with no address if that is the connection's
+	env         []string   // ours, less its credentials
+	runAs, root string
+	program     *proc.Program
+	folder      *dataFolder
+	server      *uplink.Server
+	blobs       *blobCache
+	shipper     *shipper.Shipper
 
-	tasks   sync.WaitGroup
-	changed signal // the report may differ
+	tasks            sync.WaitGroup
+	changed          signal // the report may differ
+	conditionChanged signal
 
-	mu       sync.Mutex
-	shares   []*share // oldest first
-	assigned []wire.Share
-	address  string // as last told to the server
+	mu        sync.Mutex
+	shares    []*share // oldest first
+	assigned  []wire.Share
+	condition wire.Condition
+	address   string // as last told to the server
 }
 
 // Run is a worker until ctx ends, and then returns nil and leaves its ranks
@@ -77,7 +84,8 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.check(); err != nil {
 		return err
 	}
-	w := &worker{log: cmp.Or(config.Log, slog.Default()), env: withoutCredentials(os.Environ(), config.Token), changed: newSignal()}
+	w := &worker{log: cmp.Or(config.Log, slog.Default()), env: withoutCredentials(os.Environ(), config.Token),
+		runAs: config.RunAs, root: cmp.Or(config.Root, "/"), changed: newSignal(), conditionChanged: newSignal()}
 	var err error
 	if w.server, err = uplink.New(config.Server, config.Token, config.TLS); err != nil {
 		return err
@@ -91,6 +99,11 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer w.folder.close()
+	if w.runAs != "" {
+		if err := w.folder.admitRanks(); err != nil {
+			return err
+		}
+	}
 	if w.blobs, err = openBlobCache(filepath.Join(w.folder.path, "blobs"), blobCacheBytes, w.server.Download); err != nil {
 		return err
 	}
@@ -105,6 +118,12 @@ func Run(ctx context.Context, config Config) error {
 	if err := w.adopt(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
+	if w.hello.Device == spec.DeviceCUDA {
+		if watch := inventory.OpenWatch(); watch != nil {
+			w.lookForStrangers(watch)
+			go w.watchStrangers(ctx, watch) // not waited for: a call into a broken driver may never return
+		}
+	}
 	return w.stayConnected(ctx)
 }
 
@@ -117,12 +136,12 @@ func (c *Config) check() error {
 	case c.DataDir == "":
 		return fmt.Errorf("node %s needs a data folder", c.Name)
 	}
-	return nil
+	return checkRunAs(c.RunAs)
 }
 
 // describe fills in the hello.
 func (w *worker) describe(ctx context.Context, config Config) error {
-	node, err := inventory.Discover(ctx, inventory.Options{GPUs: config.GPUs, Slots: config.Slots, Executable: w.program.Name, Env: w.env})
+	node, err := inventory.Discover(ctx, inventory.Options{GPUs: config.GPUs, Slots: config.Slots, Executable: w.program.Name, Env: w.env, Root: w.root})
 	if err != nil {
 		return err
 	}
@@ -132,8 +151,9 @@ func (w *worker) describe(ctx context.Context, config Config) error {
 	}
 	w.hello = wire.Hello{
 		Protocol: wire.Version, Name: config.Name, WorkerID: w.folder.workerID, Version: config.Version, Address: config.Advertise,
-		Device: node.Device, Slots: node.Slots, Devices: node.Devices, Labels: node.Labels, Health: node.Health,
+		Device: node.Device, Slots: node.Slots, Devices: node.Devices, Labels: node.Labels, Condition: wire.Condition{Health: node.Health},
 	}
+	w.condition = w.hello.Condition
 	return nil
 }
 

@@ -15,10 +15,11 @@ const maxLineBytes = 64 << 10
 // Writer interleaves ranks' output by whole lines, and marks what is missing.
 // The first error of the underlying writer is kept, and returned from then on.
 type Writer struct {
-	out    io.Writer
-	prefix func(rank int) string
-	ranks  map[int]*rankState
-	err    error
+	out     io.Writer
+	prefix  func(rank int) string
+	ranks   map[int]*rankState
+	attempt int
+	err     error
 }
 
 type rankState struct {
@@ -41,8 +42,14 @@ func (w *Writer) Write(rank int, offset int64, data []byte) error {
 }
 
 // WriteText takes text that stands for size bytes from offset on. The two differ
-// in length where the bytes were not UTF-8.
-func (w *Writer) WriteText(rank int, offset int64, size int, text string) error {
+// in length where the bytes were not UTF-8. What comes late from an earlier attempt is left out.
+func (w *Writer) WriteText(attempt, rank int, offset int64, size int, text string) error {
+	if attempt > w.attempt {
+		w.err, w.attempt, w.ranks = w.Flush(), attempt, map[int]*rankState{}
+	}
+	if attempt < w.attempt {
+		return w.err
+	}
 	return w.write(rank, offset, size, []byte(text))
 }
 

@@ -9,6 +9,7 @@
 //	RINGSIDE_STANDIN_FAIL          FUNCTION=ERROR, or FUNCTION=ERROR@N from its N-th call on; see [Hang]
 //	RINGSIDE_STANDIN_WARNING       what NCCL warns when it fails so
 //	RINGSIDE_STANDIN_DAMAGE        1 spoils one element of each float32 reduction
+//	RINGSIDE_STANDIN_PROCESSES     a file with a line for each process that NVML sees: its GPU and its id
 //	RINGSIDE_STANDIN_NCCL_VERSION  the code that ncclGetVersion gives
 package standin
 

@@ -30,7 +30,9 @@ CREATE TABLE nodes (
     devices      TEXT,
     labels       TEXT,
     health       TEXT,
+    withheld     TEXT,
     connected    BOOLEAN NOT NULL,
+    connected_at BIGINT NOT NULL,
     lost_reason  TEXT NOT NULL,
     drain_reason TEXT NOT NULL,
     last_seen    BIGINT NOT NULL
@@ -52,6 +54,9 @@ CREATE TABLE runs (
     ended_at    BIGINT,
     cause       TEXT,
     checks      TEXT,
+    warnings    TEXT,
+    retry       TEXT,
+    imported    BOOLEAN NOT NULL,
     spec        TEXT NOT NULL,
     UNIQUE (user_name, request_key)
 );
@@ -61,29 +66,35 @@ CREATE TABLE attempts (
     id          TEXT PRIMARY KEY,
     run_id      BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     number      INTEGER NOT NULL,
-    master_addr TEXT NOT NULL,
     master_port INTEGER NOT NULL,
+    ports       INTEGER NOT NULL,
+    held        BOOLEAN NOT NULL,
     deadline    BIGINT,
     outcome     TEXT NOT NULL,
     reason      TEXT NOT NULL,
     finding     TEXT,
     found_at    BIGINT,
+    cause       TEXT,
     placed_at   BIGINT NOT NULL,
+    running_at  BIGINT,
+    stopped_at  BIGINT,
     ended_at    BIGINT,
+    layout      TEXT,
     UNIQUE (run_id, number)
 );
-CREATE INDEX attempts_live ON attempts (deadline) WHERE ended_at IS NULL;
 
 -- One node's part of an attempt.
 CREATE TABLE shares (
     attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
     node       TEXT NOT NULL,
     place      INTEGER NOT NULL,
+    slots      TEXT,
+    ready      BOOLEAN NOT NULL,
     state      TEXT NOT NULL,
     PRIMARY KEY (attempt_id, node)
 );
 CREATE INDEX shares_by_node ON shares (node, state);
-CREATE INDEX shares_by_state ON shares (attempt_id, state);
+CREATE INDEX shares_by_state ON shares (attempt_id, state, ready);
 
 -- The primary key is what makes it impossible to give one slot to two attempts.
 CREATE TABLE slots (
@@ -101,7 +112,9 @@ CREATE TABLE processes (
     rank       INTEGER NOT NULL,
     local_rank INTEGER NOT NULL,
     slots      TEXT,
-    critical   BOOLEAN NOT NULL,
+    role       TEXT NOT NULL,
+    guest      TEXT,
+    spawn_key  TEXT,
     state      TEXT NOT NULL,
     pid        INTEGER NOT NULL,
     exit       TEXT,
@@ -110,13 +123,23 @@ CREATE TABLE processes (
 );
 CREATE INDEX processes_by_node ON processes (attempt_id, node);
 CREATE INDEX processes_by_state ON processes (attempt_id, state);
+CREATE UNIQUE INDEX processes_by_key ON processes (attempt_id, spawn_key) WHERE spawn_key IS NOT NULL;
 
--- How much of each process's streams is stored.
+CREATE TABLE environments (
+    attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
+    rank       INTEGER NOT NULL,
+    variables  TEXT,
+    PRIMARY KEY (attempt_id, rank)
+);
+
+-- How much of each process's streams is stored, when it last grew, and what has been read from it.
 CREATE TABLE stream_offsets (
     attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
     process    INTEGER NOT NULL,
     stream     TEXT NOT NULL,
     next_byte  BIGINT NOT NULL,
+    heard_at   BIGINT NOT NULL,
+    reading    BLOB,
     PRIMARY KEY (attempt_id, process, stream)
 );
 
@@ -141,10 +164,12 @@ CREATE TABLE frames (
     seq    BIGINT NOT NULL,
     type   TEXT NOT NULL,
     run_id BIGINT NOT NULL,
+    node   TEXT NOT NULL,
     data   TEXT NOT NULL,
     PRIMARY KEY (stream, seq)
 );
 
+-- A guest's output has the rank -1 less its process's number.
 CREATE TABLE log_chunks (
     run_id     BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     seq        BIGINT NOT NULL,
@@ -186,9 +211,11 @@ CREATE TABLE sweeps (
     run_id      BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     attempt     INTEGER NOT NULL,
     number      INTEGER NOT NULL,
+    shape       TEXT NOT NULL,
     description TEXT NOT NULL,
     PRIMARY KEY (run_id, attempt, number)
 );
+CREATE INDEX sweeps_by_shape ON sweeps (shape, run_id);
 
 CREATE TABLE sweep_rows (
     run_id BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
@@ -197,12 +224,12 @@ CREATE TABLE sweep_rows (
     PRIMARY KEY (run_id, seq)
 );
 
--- ref is null while the blob is being uploaded.
+-- ref is null while the blob is being uploaded, and again while it is being deleted.
 CREATE TABLE blobs (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
     ref        TEXT UNIQUE,
     size       BIGINT NOT NULL,
-    created_at BIGINT NOT NULL
+    used_at    BIGINT NOT NULL
 );
 
 CREATE TABLE blob_chunks (
@@ -220,4 +247,38 @@ CREATE TABLE artifacts (
     ref     TEXT NOT NULL REFERENCES blobs (ref),
     size    BIGINT NOT NULL,
     PRIMARY KEY (run_id, name)
+);
+CREATE INDEX artifacts_by_ref ON artifacts (ref);
+
+-- The blobs that a run's spec names.
+CREATE TABLE run_inputs (
+    run_id BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    ref    TEXT NOT NULL REFERENCES blobs (ref),
+    PRIMARY KEY (run_id, ref)
+);
+CREATE INDEX run_inputs_by_ref ON run_inputs (ref);
+
+-- The files of checkpoints that are not whole yet. Published ones are artifacts.
+CREATE TABLE staged_files (
+    attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
+    step       BIGINT NOT NULL,
+    name       TEXT NOT NULL,
+    ref        TEXT NOT NULL REFERENCES blobs (ref),
+    size       BIGINT NOT NULL,
+    PRIMARY KEY (attempt_id, step, name)
+);
+CREATE INDEX staged_files_by_ref ON staged_files (ref);
+
+-- sealed is a nonce and the value under AES-GCM. The key is not in the database.
+CREATE TABLE secrets (
+    user_name  TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    sealed     BLOB NOT NULL,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (user_name, name)
+);
+
+CREATE TABLE quotas (
+    user_name TEXT PRIMARY KEY,
+    slots     INTEGER NOT NULL
 );

@@ -30,7 +30,16 @@ type runner struct {
 
 // Run performs the job's sweep. Rank 0 reports each row as it is measured. Wrong
 // elements do not end the sweep, but make it fail once it is complete.
+//
+// On the CPU device it binds the process to a share of the cores, as mpirun would.
 func Run(ctx context.Context, s *session.Session) error {
+	if s.Device.Info().Kind == spec.DeviceCPU {
+		bindProcess(s.Job)
+	}
+	return run(ctx, s)
+}
+
+func run(ctx context.Context, s *session.Session) error {
 	r := &runner{Session: s, settings: s.Job.Spec.Bench, rank: s.Job.Rank, ranks: s.Job.Spec.Ranks()}
 	variants, err := variantsOf(r.settings, r.ranks)
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -187,10 +186,7 @@ func TestTimedLoopQueuesGroupsAtRotatingOffsetsAndWaitsOnce(t *testing.T) {
 func TestTimedLoopAllocatesNothing(t *testing.T) {
 	s := parseSpec(t, "nodes: 2, ranks_per_node: 2, comm: {count: 2, hierarchical: true}, bench: {agg_iters: 2}")
 	const runs = 20
-	nodes := "aabb"
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		nodes = "aaaa" // for the race detector, unix.Readv and Writev put their vectors on the heap
-	}
+	const nodes = "aabb"
 	var rv collectivetest.Rendezvous
 	errs := collectivetest.Each(4, func(rank int) (err error) {
 		dev := cpu.New()

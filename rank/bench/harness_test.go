@@ -57,7 +57,7 @@ func runRanks(t *testing.T, keys string, adjust ...func(*session.Session)) *outc
 		for _, change := range adjust {
 			change(sess)
 		}
-		return Run(t.Context(), sess)
+		return run(t.Context(), sess)
 	})
 	o.read(t, events.Bytes())
 	return o

@@ -3,33 +3,66 @@
 package placement
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
+	"time"
 
 	"ringside/spec"
 )
+
+// Cluster is a snapshot. Plan does not change it.
+type Cluster struct {
+	Now     time.Time
+	Nodes   []Node // by [CompareNames]
+	Running []Running
+	Queue   []Request      // in any order
+	Quotas  map[string]int // the most slots that a user may hold
+	// Topology is the label of which a run's nodes should share one value.
+	Topology string
+	// MaxPlaced, unless it is 0, ends the plan once it has placed so many runs.
+	MaxPlaced int
+}
 
 // Node is a node as placement sees it.
 type Node struct {
 	Name      string
 	Device    spec.DeviceKind
 	Slots     int
+	Indexes   []int // of each slot's device; nil if they are the slots' own numbers
 	Free      []int // in order
+	Held      []Holding
 	Labels    map[string]string
 	State     spec.NodeState
-	Reason    string // why it is not ready, or has fewer slots than it should
+	Reason    string // why it is not ready, or offers fewer slots than it should
 	Connected bool
+}
+
+// Holding is how many of a node's slots a run has.
+type Holding struct {
+	Run   int64
+	Slots int
+}
+
+// Running is a run that holds slots.
+type Running struct {
+	Run         int64
+	User        string
+	Priority    int
+	Slots       int
+	Preemptible bool
+	Stopping    bool
+	Grace       time.Duration
+	EndsBy      time.Time // zero if nothing bounds it
 }
 
 // Request is what a queued run needs.
 type Request struct {
-	Run          int64
-	Nodes        int
-	SlotsPerNode int
-	Device       spec.DeviceKind
-	Hosts        []string
-	Selector     map[string]string
+	Run       int64 // a later run has a greater id
+	User      string
+	Priority  int
+	Spec      *spec.Spec
+	NotBefore time.Time
+	Avoid     []string // nodes to take only if no others fit
+	Overtaken int      // the last decision's
 }
 
 // Share is one node's part of a placed run.
@@ -45,93 +78,94 @@ type Decision struct {
 	Device spec.DeviceKind
 	Shares []Share
 	Reason string
+	// Preempt lists the runs to stop so that this one can start.
+	Preempt []int64
+	// Overtaken counts the later runs that fair share has put before this one.
+	Overtaken int
 }
 
-// Plan decides on each request of the queue, in order. A run is placed whole or
-// not at all. One that waits only for busy slots holds the free ones that it
-// will need, so that smaller runs behind it cannot starve it.
-func Plan(nodes []Node, queue []Request) []Decision {
-	c := newCluster(nodes)
-	decisions := make([]Decision, len(queue))
-	// A long queue is mostly a few shapes, and until slots change hands, each gets the same answer.
-	reasons := map[string]string{}
-	for i, request := range queue {
-		shape := fmt.Sprint(request.Nodes, request.SlotsPerNode, request.Device, request.Hosts, request.Selector)
-		if reason, known := reasons[shape]; known {
-			decisions[i] = Decision{Run: request.Run, Reason: reason}
-			continue
-		}
-		before := c.taken
-		if decisions[i] = c.decide(request); c.taken == before {
-			reasons[shape] = decisions[i].Reason
-		} else {
-			clear(reasons)
-		}
+// Plan decides on each request, in the order of priority and fair share. A run is
+// placed whole or not at all. One that waits for busy slots reserves what it will
+// need, and a later run gets only what cannot delay it.
+func Plan(snapshot Cluster) []Decision {
+	c := newCluster(snapshot)
+	decisions := make([]Decision, 0, len(snapshot.Queue))
+	for _, level := range byPriority(snapshot.Queue) {
+		decisions = c.decideLevel(level, decisions)
 	}
 	return decisions
 }
 
-// cluster is the snapshot, less what the plan has given away so far.
-type cluster struct {
-	nodes  []*node
-	byName map[string]*node
-	taken  int
+func (c *cluster) decide(r *Request) Decision {
+	if reason := c.overQuota(r); reason != "" {
+		return Decision{Run: r.Run, Reason: reason}
+	}
+	// A long queue is mostly a few shapes. Slots only get scarcer as it is worked
+	// through, so once a shape waits, all of that shape do.
+	key := shapeOf(r)
+	answer, known := c.waiting[key]
+	if !known {
+		s := c.survey(r)
+		if len(s.nodes[fits]) >= r.Spec.Nodes && !r.NotBefore.After(c.Now) {
+			return c.place(s)
+		}
+		if answer = (waiting{s.explain(), len(s.usable()) >= r.Spec.Nodes}); answer.reserves {
+			if victims, soon := c.preempt(s); soon {
+				c.reserve(s)
+				c.wanted[r.User] += r.Spec.Ranks()
+				return Decision{Run: r.Run, Preempt: victims, Reason: s.explainSoon()}
+			}
+			c.reserve(s)
+		}
+		c.waiting[key] = answer
+	}
+	if answer.reserves {
+		c.wanted[r.User] += r.Spec.Ranks()
+	}
+	return Decision{Run: r.Run, Reason: answer.reason}
 }
 
-type node struct {
-	Node
-	held int // free slots that a waiting run has taken out of Free
+// shape is all that a request's answer depends on.
+type shape struct {
+	nodes, slots, priority int
+	device                 spec.DeviceKind
+	builtIn                bool
+	lasts                  time.Duration
+	particulars            string
 }
 
-func newCluster(nodes []Node) *cluster {
-	c := &cluster{byName: make(map[string]*node, len(nodes))}
-	for _, n := range nodes {
-		c.byName[n.Name] = &node{Node: n}
-		c.nodes = append(c.nodes, c.byName[n.Name])
-	}
-	slices.SortFunc(c.nodes, func(a, b *node) int { return compareNames(a.Name, b.Name) })
-	return c
+type waiting struct {
+	reason   string
+	reserves bool // whether the usable nodes could hold it
 }
 
-func (c *cluster) decide(request Request) Decision {
-	s := c.survey(request)
-	fit := s.nodes[fits]
-	if len(fit) < request.Nodes {
-		reason := s.explain()
-		c.hold(request, slices.Concat(fit, s.nodes[busy], s.nodes[heldBack]))
-		return Decision{Run: request.Run, Reason: reason}
+func shapeOf(r *Request) shape {
+	s := r.Spec
+	key := shape{s.Nodes, s.RanksPerNode, r.Priority, s.Device, s.BuiltIn(), lasts(s), ""}
+	if len(s.Hosts) > 0 || len(s.Selector) > 0 || !r.NotBefore.IsZero() {
+		key.particulars = fmt.Sprint(s.Hosts, s.HostSlots, s.HostDevices, s.Selector, r.NotBefore.UnixNano())
 	}
-	if len(request.Hosts) == 0 {
-		// The fullest nodes that fit, so that whole nodes stay free.
-		slices.SortStableFunc(fit, func(a, b *node) int { return cmp.Compare(len(a.Free), len(b.Free)) })
-		fit = fit[:request.Nodes]
-		slices.SortFunc(fit, func(a, b *node) int { return compareNames(a.Name, b.Name) })
-	}
-	decision := Decision{Run: request.Run, Device: s.device}
-	for _, n := range fit {
-		decision.Shares = append(decision.Shares, Share{Node: n.Name, Slots: c.take(n, request.SlotsPerNode)})
-	}
-	return decision
+	return key
 }
 
-// hold keeps the free slots of the usable nodes that are closest to fitting. A
-// run that the usable nodes could not hold even when empty keeps nothing.
-func (c *cluster) hold(request Request, usable []*node) {
-	if len(usable) < request.Nodes {
-		return
+// lasts is the longest that an attempt can hold its slots, or 0 if nothing bounds that.
+func lasts(s *spec.Spec) time.Duration {
+	if s.Timeout == 0 {
+		return 0
 	}
-	slices.SortStableFunc(usable, func(a, b *node) int { return cmp.Compare(len(b.Free), len(a.Free)) })
-	for _, n := range usable[:request.Nodes] {
-		n.held += len(c.take(n, min(len(n.Free), request.SlotsPerNode)))
-	}
+	return time.Duration(s.Timeout + *s.Grace)
 }
 
-func (c *cluster) take(n *node, count int) []int {
-	slots := n.Free[:count:count]
-	n.Free = n.Free[count:]
-	c.taken += count
-	return slots
+// overQuota is the reason why a user's quota holds a request back, if it does.
+func (c *cluster) overQuota(r *Request) string {
+	quota, limited := c.Quotas[r.User]
+	need, used, wanted := r.Spec.Ranks(), c.used[r.User], c.wanted[r.User]
+	switch {
+	case !limited || used+wanted+need <= quota:
+		return ""
+	case need > quota:
+		return fmt.Sprintf("needs %s, and %s's quota is %d; it can never start unless an admin raises that", spec.Count(need, "slot"), r.User, quota)
+	}
+	c.wanted[r.User] += need // or the user's smaller runs could starve it
+	return fmt.Sprintf("waiting for %s of %s's quota of %d, which running and earlier runs take up", spec.Count(need, "slot"), r.User, quota)
 }
-
-// compareNames puts node-2 before node-10.
-func compareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }

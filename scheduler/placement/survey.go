@@ -2,7 +2,9 @@ package placement
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"ringside/spec"
 )
@@ -14,12 +16,14 @@ const (
 	fits standing = iota
 	busy
 	heldBack
+	withholding
 	drained
 	disconnected
 	lost
 	tooSmall
-	noGPU
-	notChosen // a CPU node, passed over by device: auto
+	lacksDevice
+	otherDevice
+	notChosen // passed over by device: auto
 	unlabelled
 	unknown
 	standings
@@ -33,86 +37,143 @@ var wordings = [standings]struct {
 	fits:         {"fits", "fit", false},
 	busy:         {"is busy", "are busy", false},
 	heldBack:     {"is held for an earlier run", "are held for earlier runs", false},
+	withholding:  {"withholds slots", "withhold slots", true},
 	drained:      {"is drained", "are drained", true},
 	disconnected: {"is not connected", "are not connected", true},
 	lost:         {"is lost", "are lost", true},
 	tooSmall:     {"has too few slots", "have too few slots", true},
-	noGPU:        {"has no GPU", "have no GPU", false},
-	notChosen:    {"has no GPU (set device: cpu to use it)", "have no GPU (set device: cpu to use them)", false},
+	lacksDevice:  {"lacks a device of host_devices", "lack a device of host_devices", true},
+	otherDevice:  {"has no such device", "have no such device", false},
+	notChosen:    {"has no such device (set device: cpu to use it)", "have no such device (set device: cpu to use them)", false},
 	unlabelled:   {"does not match the selector", "do not match the selector", false},
 	unknown:      {"has never joined", "have never joined", true},
 }
 
-// survey sorts the nodes that a request may use by their standing.
-type survey struct {
-	request Request
-	device  spec.DeviceKind
-	nodes   [standings][]*node
+// candidate is a node, and what a request needs of it.
+type candidate struct {
+	*node
+	need  int
+	exact []int // the very slots, if the request names devices
 }
 
-func (c *cluster) survey(request Request) *survey {
-	s := &survey{request: request, device: request.Device}
-	candidates := c.nodes
-	if len(request.Hosts) > 0 {
-		candidates = nil
-		for _, host := range request.Hosts {
-			if n := c.byName[host]; n != nil {
-				candidates = append(candidates, n)
-			} else {
-				s.nodes[unknown] = append(s.nodes[unknown], &node{Node: Node{Name: host}})
-			}
+// claim is what a waiting run must reserve. Reservations are counts, so only a whole node is sure to hold certain devices.
+func (n candidate) claim() int {
+	if n.exact != nil {
+		return n.capacity
+	}
+	return n.need
+}
+
+// survey sorts the nodes that a request may use by their standing.
+type survey struct {
+	request *Request
+	now     time.Time
+	device  spec.DeviceKind
+	nodes   [standings][]candidate
+}
+
+func (c *cluster) survey(r *Request) *survey {
+	s := &survey{request: r, now: c.Now, device: r.Spec.Device}
+	candidates := make([]candidate, 0, len(r.Spec.Hosts))
+	for i, host := range r.Spec.Hosts {
+		n := candidate{node: c.find(host), need: r.Spec.RanksPerNode}
+		if n.node == nil {
+			s.nodes[unknown] = append(s.nodes[unknown], candidate{node: &node{Node: &Node{Name: host}}})
+			continue
 		}
+		if len(r.Spec.HostSlots) > 0 {
+			n.need = r.Spec.HostSlots[i]
+		}
+		if len(r.Spec.HostDevices) > 0 {
+			n.exact = n.slotsOf(r.Spec.HostDevices[i])
+		}
+		candidates = append(candidates, n)
+	}
+	for i := 0; i < len(c.nodes) && len(r.Spec.Hosts) == 0; i++ {
+		candidates = append(candidates, candidate{node: &c.nodes[i], need: r.Spec.RanksPerNode})
 	}
 	if s.device == spec.DeviceAuto {
-		// GPU nodes count even when busy or broken: a run that could have been
-		// meant for them waits, and never slips onto the CPU.
-		s.device = spec.DeviceCPU
-		for _, n := range candidates {
-			if n.Device == spec.DeviceCUDA && spec.Selects(request.Selector, n.Labels) {
-				s.device = spec.DeviceCUDA
-				break
-			}
-		}
+		s.device = autoDevice(r.Spec, candidates)
+	}
+	var endsBy time.Time
+	if lasts := lasts(r.Spec); lasts > 0 {
+		endsBy = c.Now.Add(lasts)
 	}
 	for _, n := range candidates {
-		standing := s.standingOf(n)
+		standing := s.standingOf(n, endsBy)
 		s.nodes[standing] = append(s.nodes[standing], n)
 	}
 	return s
 }
 
-func (s *survey) standingOf(n *node) standing {
-	need, wrongDevice := s.request.SlotsPerNode, s.device == spec.DeviceCUDA && n.Device != spec.DeviceCUDA
+// autoDevice counts nodes with accelerators even when they are busy or broken: a
+// run that could have been meant for them waits, and never slips onto the CPU.
+func autoDevice(s *spec.Spec, candidates []candidate) spec.DeviceKind {
+	device := spec.DeviceCPU
+	for _, n := range candidates {
+		switch {
+		case n.Device == spec.DeviceCPU || !spec.Selects(s.Selector, n.Labels):
+		case n.Device == spec.DeviceCUDA || s.BuiltIn():
+			return spec.DeviceCUDA
+		case device == spec.DeviceCPU:
+			device = n.Device
+		}
+	}
+	return device
+}
+
+func (s *survey) standingOf(n candidate, endsBy time.Time) standing {
+	wants, wrongDevice := s.request.Spec, s.device != spec.DeviceCPU && n.Device != s.device
 	switch {
-	case !spec.Selects(s.request.Selector, n.Labels):
+	case len(wants.Selector) > 0 && !spec.Selects(wants.Selector, n.Labels):
 		return unlabelled
-	case wrongDevice && s.request.Device == spec.DeviceAuto:
+	case wrongDevice && wants.Device == spec.DeviceAuto:
 		return notChosen
 	case wrongDevice:
-		return noGPU
-	case n.Slots < need:
+		return otherDevice
+	case n.Slots < n.need:
 		return tooSmall
+	case len(wants.HostDevices) > 0 && n.exact == nil:
+		return lacksDevice
 	case n.State == spec.NodeLost:
 		return lost
 	case n.State == spec.NodeDrained:
 		return drained
 	case !n.Connected:
 		return disconnected
-	case len(n.Free) >= need:
-		return fits
-	case len(n.Free)+n.held >= need:
+	case n.capacity < n.need:
+		return withholding
+	case len(n.free) < n.need || slices.ContainsFunc(n.exact, func(slot int) bool { return !slices.Contains(n.free, slot) }):
+		return busy
+	case n.available(endsBy) < n.need:
 		return heldBack
 	default:
-		return busy
+		return fits
 	}
+}
+
+// usable lists the nodes that would fit if they were empty.
+func (s *survey) usable() []candidate {
+	return slices.Concat(s.nodes[fits], s.nodes[busy], s.nodes[heldBack])
+}
+
+// explainSoon says that the request waits only for runs that are ending.
+func (s *survey) explainSoon() string { return s.wanted() + "the runs in its way are stopping" }
+
+func (s *survey) wanted() string {
+	unit := map[spec.DeviceKind]string{spec.DeviceCPU: "slot", spec.DeviceCUDA: "GPU", spec.DeviceROCm: "ROCm GPU", spec.DeviceAscend: "Ascend NPU"}[s.device]
+	wants := s.request.Spec
+	if len(wants.HostSlots) > 0 {
+		return fmt.Sprintf("waiting for %s with %s in all: ", spec.Count(wants.Nodes, "node"), spec.Count(wants.Ranks(), "free "+unit))
+	}
+	return fmt.Sprintf("waiting for %s with %s: ", spec.Count(wants.Nodes, "node"), spec.Count(wants.RanksPerNode, "free "+unit))
 }
 
 // explain says why the request waits, as in "waiting for 4 nodes with 8 free
 // GPUs: 2 fit, 1 is busy, 1 is drained (node-7: Xid 79)".
 func (s *survey) explain() string {
-	unit := "free slot"
-	if s.device == spec.DeviceCUDA {
-		unit = "free GPU"
+	if s.request.NotBefore.After(s.now) {
+		return "" // the reason for its restart stands
 	}
 	var parts []string
 	possible := 0
@@ -133,11 +194,11 @@ func (s *survey) explain() string {
 			possible += len(nodes)
 		}
 	}
-	wanted := fmt.Sprintf("waiting for %s with %s: ", spec.Count(s.request.Nodes, "node"), spec.Count(s.request.SlotsPerNode, unit))
+	wanted := s.wanted()
 	switch {
 	case len(parts) == 0:
 		return wanted + "no worker has joined; start one with `ringside worker`"
-	case possible < s.request.Nodes:
+	case possible < s.request.Spec.Nodes:
 		return wanted + strings.Join(parts, ", ") + "; it can never fit on the known nodes, so join more or ask for less"
 	default:
 		return wanted + strings.Join(parts, ", ")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"ringside/scheduler"
 	"ringside/server/ingest"
+	"ringside/server/secrets"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
@@ -22,6 +24,7 @@ type Fleet struct {
 	store       *store.Store
 	scheduler   *scheduler.Scheduler
 	ingest      *ingest.Ingest
+	secrets     *secrets.Vault
 	nodeTimeout time.Duration
 	log         *slog.Logger
 
@@ -30,8 +33,8 @@ type Fleet struct {
 }
 
 // New returns a fleet with no workers.
-func New(s *store.Store, sched *scheduler.Scheduler, in *ingest.Ingest, nodeTimeout time.Duration, log *slog.Logger) *Fleet {
-	return &Fleet{store: s, scheduler: sched, ingest: in, nodeTimeout: nodeTimeout, log: log, links: map[string]*link{}}
+func New(s *store.Store, sched *scheduler.Scheduler, in *ingest.Ingest, vault *secrets.Vault, nodeTimeout time.Duration, log *slog.Logger) *Fleet {
+	return &Fleet{store: s, scheduler: sched, ingest: in, secrets: vault, nodeTimeout: nodeTimeout, log: log, links: map[string]*link{}}
 }
 
 const (
@@ -106,7 +109,7 @@ func checkHello(h *wire.Hello) error {
 		return fmt.Errorf("%.60q is not a node's name; give --name with %s", h.Name, spec.NodeNameRule)
 	case h.Slots < 0 || h.Slots > maxSlots:
 		return fmt.Errorf("a node has from 0 to %d slots, not %d; lower --slots", maxSlots, h.Slots)
-	case h.Device != spec.DeviceCPU && h.Device != spec.DeviceCUDA:
+	case !slices.Contains([]spec.DeviceKind{spec.DeviceCPU, spec.DeviceCUDA, spec.DeviceROCm, spec.DeviceAscend}, h.Device):
 		return fmt.Errorf("this server does not know the device %.20q; upgrade it", h.Device)
 	}
 	return nil

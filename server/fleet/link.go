@@ -64,6 +64,11 @@ func (l *link) listen(ctx context.Context) error {
 				return err
 			}
 		}
+		if message.Condition != nil {
+			if err := l.fleet.scheduler.SetCondition(ctx, l.hello.Name, *message.Condition); err != nil {
+				return fmt.Errorf("store the node's condition: %w", err)
+			}
+		}
 		if message.Report != nil {
 			if err := l.fleet.scheduler.Report(ctx, l.hello.Name, *message.Report); err != nil {
 				return fmt.Errorf("store a report: %w", err)
@@ -78,6 +83,9 @@ func (l *link) assign(ctx context.Context) error {
 	defer stop()
 	for {
 		assignment, err := l.fleet.scheduler.Assignment(ctx, l.hello.Name)
+		for i := 0; i < len(assignment.Shares) && err == nil; i++ {
+			err = l.fleet.secrets.Reveal(ctx, &assignment.Shares[i])
+		}
 		if err != nil {
 			return fmt.Errorf("read the assignment: %w", err)
 		}

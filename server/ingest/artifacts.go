@@ -18,8 +18,8 @@ const maxArtifactName = 1024
 // Artifact stores a file that a node's share left. If another node has left
 // other content under the same name, this one is kept as NODE/NAME.
 func (in *Ingest) Artifact(ctx context.Context, attemptID, node, name string, content io.Reader) error {
-	if !fs.ValidPath(name) || name == "." || len(name) > maxArtifactName || strings.ContainsFunc(name, unicode.IsControl) {
-		return spec.Invalid{{Field: "name", Message: fmt.Sprintf("%.80q must be a relative path of at most %d bytes of printable UTF-8", name, maxArtifactName)}}
+	if err := checkFileName(name); err != nil {
+		return err
 	}
 	ownAttempt := func(r store.Reader) (*store.Attempt, error) {
 		attempt, err := r.LiveAttempt(attemptID)
@@ -51,4 +51,11 @@ func (in *Ingest) Artifact(ctx context.Context, attemptID, node, name string, co
 		}
 		return tx.SaveArtifact(attempt.RunID, artifact)
 	})
+}
+
+func checkFileName(name string) error {
+	if !fs.ValidPath(name) || name == "." || len(name) > maxArtifactName || strings.ContainsFunc(name, unicode.IsControl) {
+		return spec.Invalid{{Field: "name", Message: fmt.Sprintf("%.80q must be a relative path of at most %d bytes of printable UTF-8", name, maxArtifactName)}}
+	}
+	return nil
 }

@@ -7,35 +7,40 @@ import (
 
 	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
 	"ringside/wire"
 )
 
 // events stores whole lines of a built-in rank's events. All their points make one frame.
-func (in *Ingest) events(tx *store.Tx, attempt *store.Attempt, process *store.Process, lines []byte) error {
+func (in *Ingest) events(tx *store.Tx, p *piece) error {
 	var series []spec.Series
-	for line := range bytes.Lines(lines) {
+	for line := range bytes.Lines(p.Data) {
 		var event wire.Event
 		if err := json.Unmarshal(line, &event); err != nil {
-			in.log.Warn("skipped an event that cannot be read", "run", attempt.RunID, "rank", process.Rank, "error", err)
+			in.log.Warn("skipped an event that cannot be read", "run", p.source.ID, "rank", p.process.Rank, "error", err)
 			continue
 		}
 		series = append(series, event.Series...)
-		if err := storeEvent(tx, attempt, process, event); err != nil {
+		if err := storeEvent(tx, p, event); err != nil {
 			return err
 		}
 	}
-	return tx.AppendMetrics(attempt.RunID, attempt.Number, series)
+	return tx.AppendMetrics(p.source.ID, p.source.attempt, series)
 }
 
-func storeEvent(tx *store.Tx, attempt *store.Attempt, process *store.Process, event wire.Event) error {
-	switch {
+func storeEvent(tx *store.Tx, p *piece, event wire.Event) error {
+	switch run := p.source; {
 	case event.Sweep != nil:
-		return tx.SaveSweep(attempt.RunID, attempt.Number, *event.Sweep)
+		return tx.SaveSweep(run.ID, run.attempt, *event.Sweep, verdict.Shape(*event.Sweep, &run.Spec))
 	case event.Row != nil:
-		return tx.AppendSweepRow(attempt.RunID, attempt.Number, *event.Row)
+		return tx.AppendSweepRow(run.ID, run.attempt, *event.Row)
 	case event.Check != nil:
-		return storeCheck(tx, attempt.RunID, *event.Check)
-	case event.Cause != nil && process.Reported == nil:
+		return storeCheck(tx, run.ID, *event.Check)
+	case event.Cause != nil:
+		process, err := tx.Process(p.AttemptID, p.Process)
+		if err != nil || process.Reported != nil {
+			return err
+		}
 		process.Reported = event.Cause
 		return tx.SaveProcess(process)
 	}

@@ -1,12 +1,19 @@
-// Package ingest stores what runs produce: logs, events, metrics and artifacts.
+// Package ingest stores what runs produce: logs, events, metrics, artifacts and checkpoints.
 package ingest
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
 
+	"ringside/scheduler"
+	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
 	"ringside/wire"
 )
 
@@ -20,13 +27,27 @@ type Ingest struct {
 func New(s *store.Store, log *slog.Logger) *Ingest { return &Ingest{store: s, log: log} }
 
 // Output stores what a node shipped, and returns an acknowledgement for each
-// entry. The data and the offset behind it are one commit, so however often a
-// byte is shipped, it is stored once.
+// entry. The data, what was read from it and the offset behind it are one commit,
+// so however often a byte is shipped, it counts once.
 func (in *Ingest) Output(ctx context.Context, node string, outputs []wire.Output) ([]wire.Ack, error) {
+	b := batch{node: node, runs: map[string]*source{}, latest: map[wire.Position]store.StreamOffset{}}
 	acks := make([]wire.Ack, len(outputs))
-	return acks, in.store.Write(ctx, func(tx *store.Tx) (err error) {
-		for i, output := range outputs {
-			if acks[i], err = in.output(tx, node, output); err != nil {
+	err := in.store.View(ctx, func(r store.Reader) (err error) {
+		for i := 0; i < len(outputs) && err == nil; i++ {
+			acks[i], err = b.add(r, outputs[i])
+		}
+		return err
+	})
+	// Reading takes time, so it holds neither the writer nor a connection.
+	for i := 0; i < len(b.pieces) && err == nil; i++ {
+		err = b.read(b.pieces[i])
+	}
+	if err != nil || len(b.pieces) == 0 {
+		return acks, err
+	}
+	return acks, in.store.Write(ctx, func(tx *store.Tx) error {
+		for _, p := range b.pieces {
+			if err := in.commit(tx, p); err != nil {
 				return err
 			}
 		}
@@ -34,38 +55,140 @@ func (in *Ingest) Output(ctx context.Context, node string, outputs []wire.Output
 	})
 }
 
-func (in *Ingest) output(tx *store.Tx, node string, output wire.Output) (wire.Ack, error) {
+// batch is one frame of output, on its way to the store.
+type batch struct {
+	node   string
+	runs   map[string]*source                   // by attempt
+	latest map[wire.Position]store.StreamOffset // of each stream, at offset 0, after the pieces so far
+	pieces []*piece
+}
+
+type source struct {
+	*store.Run
+	attempt int
+	watch   *verdict.Watch
+}
+
+// piece is the bytes of one entry that the store lacks, and what they show.
+type piece struct {
+	wire.Output
+	source  *source
+	process *store.Process
+	stored  int64 // where its stream ended before it
+
+	reading  []byte
+	points   verdict.Points
+	warnings []spec.Cause
+}
+
+func (p *piece) stream() wire.Position {
+	return wire.Position{AttemptID: p.AttemptID, Process: p.Process, Stream: p.Stream}
+}
+
+var streams = []wire.Stream{wire.StreamLog, wire.StreamEvents, wire.StreamMetrics, wire.StreamEnvironment}
+
+func (b *batch) add(r store.Reader, output wire.Output) (wire.Ack, error) {
 	ack := output.Position
 	ack.Offset += int64(len(output.Data))
-
-	attempt, err := tx.Attempt(output.AttemptID)
-	var process *store.Process
-	if err == nil {
-		process, err = tx.Process(attempt.ID, output.Process)
+	p := &piece{Output: output}
+	var err error
+	if p.source, err = b.sourceOf(r, output.AttemptID); err == nil {
+		p.process, err = r.Process(output.AttemptID, output.Process)
 	}
-	known := output.Stream == wire.StreamLog || output.Stream == wire.StreamEvents
-	if errors.Is(err, store.ErrNotFound) || (err == nil && (process.Node != node || !known || output.Offset < 0)) {
+	if errors.Is(err, store.ErrNotFound) || err == nil && (p.process.Node != b.node || !slices.Contains(streams, output.Stream) || output.Offset < 0) {
 		return ack, nil // not this node's to report; the acknowledgement lets it move on
 	}
-	if err != nil {
+	offset, known := b.latest[p.stream()]
+	if !known && err == nil {
+		offset, err = r.StreamOffset(output.Position)
+	}
+	if err != nil || offset.NextByte >= ack.Offset || len(output.Data) == 0 {
+		ack.Offset = max(ack.Offset, offset.NextByte)
 		return ack, err
 	}
+	p.stored, p.Offset = offset.NextByte, max(output.Offset, offset.NextByte)
+	p.Data, offset.NextByte = output.Data[p.Offset-output.Offset:], ack.Offset
+	b.latest[p.stream()], b.pieces = offset, append(b.pieces, p)
+	return ack, nil
+}
 
-	stored, err := tx.StoredOffset(output.Position)
-	if err != nil || stored >= ack.Offset || len(output.Data) == 0 {
-		ack.Offset = max(ack.Offset, stored)
-		return ack, err
+func (b *batch) sourceOf(r store.Reader, attemptID string) (*source, error) {
+	if b.runs[attemptID] == nil {
+		attempt, err := r.Attempt(attemptID)
+		if err != nil {
+			return nil, err
+		}
+		run, err := r.Run(attempt.RunID)
+		if err != nil {
+			return nil, err
+		}
+		b.runs[attemptID] = &source{run, attempt.Number, verdict.NewWatch(&run.Spec)}
 	}
-	start := max(output.Offset, stored)
-	fresh := output.Data[start-output.Offset:]
+	return b.runs[attemptID], nil
+}
+
+// read finds the series and warnings in a piece of a rank's log or metrics.
+func (b *batch) read(p *piece) (err error) {
+	if p.process.Guest != nil || p.Stream != wire.StreamLog && p.Stream != wire.StreamMetrics {
+		return nil
+	}
+	offset := b.latest[p.stream()]
+	var reading verdict.Reading
+	if offset.Reading != nil {
+		if err := json.Unmarshal(offset.Reading, &reading); err != nil {
+			return fmt.Errorf("load what was read of rank %d's %s: %w", p.process.Rank, p.Stream, err)
+		}
+	}
+	known, data := len(reading.Warnings(p.process.Rank, b.node)), p.Data
+	if p.Offset > p.stored { // the lines on both sides of a gap are torn
+		reading.Lines.Partial = nil
+		data = data[bytes.IndexAny(data, "\r\n")+1:]
+	}
+	if p.Stream == wire.StreamLog {
+		reading.Write(data, p.source.watch, p.points.Add)
+	} else {
+		reading.WriteRecords(data, p.points.Add)
+	}
+	if warnings := reading.Warnings(p.process.Rank, b.node); len(warnings) != known {
+		p.warnings = warnings
+	}
+	p.reading, err = json.Marshal(reading)
+	offset.Reading = p.reading
+	b.latest[p.stream()] = offset
+	return err
+}
+
+func (in *Ingest) commit(tx *store.Tx, p *piece) error {
+	err := tx.AdvanceStream(store.StreamOffset{AttemptID: p.AttemptID, Process: p.Process, Stream: p.Stream,
+		NextByte: p.Offset + int64(len(p.Data)), Reading: p.reading}, p.stored)
 	switch {
-	case output.Stream == wire.StreamLog:
-		err = tx.AppendLog(attempt.RunID, attempt.Number, process.Rank, start, fresh)
-	case attempt.EndedAt == nil: // a node that comes back late adds to the log, but not to the results
-		err = in.events(tx, attempt, process, fresh)
+	case err != nil:
+		return err
+	case p.Stream == wire.StreamEnvironment:
+		var variables map[string]string
+		if json.Unmarshal(p.Data, &variables) == nil {
+			err = tx.SaveEnvironment(p.AttemptID, p.process.Rank, variables)
+		}
+		return err
+	case p.Stream == wire.StreamLog:
+		if p.process.Guest != nil {
+			tx.Wake(store.GuestTopic(p.AttemptID))
+		}
+		if err := tx.AppendLog(p.source.ID, p.source.attempt, p.process.LogRank(), p.Offset, p.Data); err != nil || p.points.Count+len(p.warnings) == 0 {
+			return err
+		}
 	}
-	if err != nil {
-		return ack, err
+	// A node that comes back late adds to the log, but not to the results.
+	if _, err := tx.LiveAttempt(p.AttemptID); errors.Is(err, store.ErrAttemptEnded) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	return ack, tx.SetStoredOffset(ack)
+	if p.Stream == wire.StreamEvents {
+		return in.events(tx, p)
+	}
+	if err := tx.ExtendMetrics(p.source.ID, p.source.attempt, p.points.Series); err != nil || p.warnings == nil {
+		return err
+	}
+	return scheduler.Warn(tx, p.AttemptID, p.warnings)
 }

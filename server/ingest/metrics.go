@@ -3,18 +3,13 @@ package ingest
 import (
 	"context"
 	"fmt"
-	"strings"
-	"unicode"
 
 	"ringside/spec"
 	"ringside/store"
 )
 
-// Limits on one batch of posted metrics.
-const (
-	MaxSeriesPerBatch = 1000
-	maxNameBytes      = 200
-)
+// MaxSeriesPerBatch bounds one batch of posted metrics.
+const MaxSeriesPerBatch = 1000
 
 // Metrics adds posted points to a run's current attempt, or to its first if it
 // is still queued. A fault in them is a [spec.Invalid], and stores nothing.
@@ -24,7 +19,7 @@ func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series
 		if err != nil {
 			return err
 		}
-		if err := checkSeries(series, run.Spec.Ranks()); err != nil {
+		if err := checkSeries(series, max(run.Spec.Ranks(), run.Spec.Processes())); err != nil {
 			return err
 		}
 		return tx.AppendMetrics(runID, max(run.Attempt, 1), series)
@@ -44,8 +39,8 @@ func checkSeries(series []spec.Series, ranks int) error {
 	for i, s := range series {
 		field := fmt.Sprintf("series[%d]", i)
 		switch {
-		case s.Name == "" || len(s.Name) > maxNameBytes || strings.ContainsFunc(s.Name, func(r rune) bool { return r == ',' || unicode.IsControl(r) }):
-			return invalid(field+".name", "must be 1 to %d bytes of printable text with no comma", maxNameBytes)
+		case !spec.ValidSeriesName(s.Name):
+			return invalid(field+".name", "must be 1 to %d bytes of printable text with no comma", spec.MaxSeriesNameBytes)
 		case s.Rank != nil && (*s.Rank < 0 || *s.Rank >= ranks):
 			return invalid(field+".rank", "%d is not one of the run's ranks; use 0 to %d, or null for the whole run", *s.Rank, ranks-1)
 		case s.Points == nil:

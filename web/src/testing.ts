@@ -15,6 +15,7 @@ export function aRun(id: string, second: number, changes: Partial<Run> = {}): Ru
     attempt: 1,
     spec: { kind: "train" },
     checks: [],
+    warnings: [],
     cause: null,
     created_at: new Date(second * 1000).toISOString(),
     started_at: null,

@@ -27,6 +27,8 @@ type Options struct {
 	Executable string
 	// Env is the environment in which ringside-cuda is asked for its version. Default: ours.
 	Env []string
+	// Root is where /sys, /dev and /etc are found. Default: /.
+	Root string
 }
 
 // Node is what was found.
@@ -41,7 +43,7 @@ type Node struct {
 // Discover looks at this machine. What is wrong with the machine is a finding;
 // only options that it cannot meet are an error.
 func Discover(ctx context.Context, options Options) (Node, error) {
-	return machine{root: "/", lookupEnv: os.LookupEnv, driver: askDriver}.discover(ctx, options)
+	return machine{root: cmp.Or(options.Root, "/"), lookupEnv: os.LookupEnv, driver: askDriver}.discover(ctx, options)
 }
 
 // machine is where the facts come from.
@@ -66,8 +68,7 @@ type fault struct {
 
 func (m machine) discover(ctx context.Context, options Options) (Node, error) {
 	node := Node{Device: spec.DeviceCPU, Slots: cmp.Or(options.Slots, runtime.NumCPU()), Labels: map[string]string{}}
-	product, _ := os.ReadFile(filepath.Join(m.root, "sys/devices/virtual/dmi/id/product_name"))
-	node.label("instance_type", string(product))
+	node.label("instance_type", m.read("sys/devices/virtual/dmi/id/product_name"))
 
 	visible, restricted := m.lookupEnv("CUDA_VISIBLE_DEVICES")
 	hidden := restricted && slices.Contains([]string{"", "-1", "NoDevFiles"}, strings.TrimSpace(visible))
@@ -75,18 +76,23 @@ func (m machine) discover(ctx context.Context, options Options) (Node, error) {
 		m.findGPUs(&node)
 	}
 	if restricted && len(node.Devices) > 0 {
-		node.restrict(visible)
+		node.restrict("CUDA_VISIBLE_DEVICES", visible)
+	}
+	if node.Device == spec.DeviceCPU && (options.GPUs == nil || len(options.GPUs) > 0) {
+		m.findOthers(&node)
 	}
 	if options.GPUs != nil {
 		if err := node.pick(options.GPUs); err != nil {
 			return Node{}, err
 		}
 	}
-	if node.Device == spec.DeviceCUDA {
+	if node.Device != spec.DeviceCPU {
 		node.Slots = len(node.Devices)
 	}
 	if len(node.Devices) > 0 {
 		node.label("gpu_model", node.Devices[0].Name)
+	}
+	if len(node.Devices) > 0 && node.Device == spec.DeviceCUDA {
 		node.checkRankProgram(ctx, options)
 	}
 	return node, nil
@@ -113,6 +119,26 @@ func (m machine) findGPUs(node *Node) {
 	node.Device = spec.DeviceCUDA
 }
 
+// findOthers looks for the accelerators that only commands can use.
+func (m machine) findOthers(node *Node) {
+	for _, kind := range []struct {
+		device   spec.DeviceKind
+		variable string
+		find     func() []spec.Device
+	}{{spec.DeviceROCm, "HIP_VISIBLE_DEVICES", m.rocmDevices}, {spec.DeviceAscend, "ASCEND_RT_VISIBLE_DEVICES", m.ascendDevices}} {
+		visible, restricted := m.lookupEnv(kind.variable)
+		if restricted && (visible == "" || visible == "-1") {
+			continue
+		}
+		if node.Devices = kind.find(); len(node.Devices) > 0 {
+			if node.Device = kind.device; restricted {
+				node.restrict(kind.variable, visible)
+			}
+			return
+		}
+	}
+}
+
 func (m machine) has(pattern string) bool {
 	matches, _ := filepath.Glob(filepath.Join(m.root, pattern))
 	return len(matches) > 0
@@ -124,9 +150,9 @@ func (n *Node) label(name, value string) {
 	}
 }
 
-// restrict keeps the GPUs that a value of CUDA_VISIBLE_DEVICES names, by index or
+// restrict keeps the GPUs that a variable such as CUDA_VISIBLE_DEVICES names, by index or
 // by the start of a UUID. Like CUDA, it stops at the first entry that names none.
-func (n *Node) restrict(visible string) {
+func (n *Node) restrict(variable, visible string) {
 	all := n.Devices
 	n.Devices = nil
 	for entry := range strings.SplitSeq(strings.TrimRight(visible, ", "), ",") {
@@ -137,9 +163,9 @@ func (n *Node) restrict(visible string) {
 		if len(named) != 1 || slices.Contains(n.Devices, named[0]) {
 			n.Health = append(n.Health, spec.Finding{
 				Code: spec.CauseInvalidDevice,
-				Detail: fmt.Sprintf("CUDA_VISIBLE_DEVICES=%s is read only up to %q, which does not name one more of the %d GPUs",
-					visible, entry, len(all)),
-				Advice: "List each GPU once, by the index or UUID that nvidia-smi -L gives, and restart the worker.",
+				Detail: fmt.Sprintf("%s=%s is read only up to %q, which does not name one more of the %d GPUs",
+					variable, visible, entry, len(all)),
+				Advice: "List each GPU once, by its index or its UUID, and restart the worker.",
 			})
 			return
 		}

@@ -17,3 +17,6 @@ func Supported() error {
 
 // BecomeSubreaper needs Linux.
 func BecomeSubreaper() error { return Supported() }
+
+// Bound needs Linux.
+func Bound([]int, int, func() error) error { return Supported() }

@@ -133,7 +133,7 @@ func (s *Shipper) pop() (st *stream, final, dropped bool) {
 	defer s.mu.Unlock()
 	st, s.queue[0], s.queue = s.queue[0], nil, s.queue[1:]
 	st.queued = false
-	return st, st.source.final, st.source.dropped
+	return st, st.source.final || st.source.exited[st.process], st.source.dropped
 }
 
 func (s *Shipper) moveToFront(st *stream) {

@@ -17,14 +17,15 @@ type Source struct {
 
 	// The shipper's lock guards the rest.
 	streams map[int][]*stream // by process
-	busy    int               // its streams in the queue or being read, and its unacknowledged entries
-	final   bool              // nothing more will be written
+	exited  map[int]bool
+	busy    int  // its streams in the queue or being read, and its unacknowledged entries
+	final   bool // nothing more will be written
 	dropped bool
 }
 
 // Open adds the share whose folder is dir.
 func (s *Shipper) Open(attemptID, dir string) *Source {
-	return &Source{shipper: s, attemptID: attemptID, dir: dir, drained: make(chan struct{}, 1), streams: map[int][]*stream{}}
+	return &Source{shipper: s, attemptID: attemptID, dir: dir, drained: make(chan struct{}, 1), streams: map[int][]*stream{}, exited: map[int]bool{}}
 }
 
 // Wrote says that a process may have new output.
@@ -32,7 +33,7 @@ func (s *Source) Wrote(process int) {
 	s.shipper.mu.Lock()
 	defer s.shipper.mu.Unlock()
 	if s.streams[process] == nil {
-		for _, name := range []wire.Stream{wire.StreamEvents, wire.StreamLog} {
+		for _, name := range []wire.Stream{wire.StreamEvents, wire.StreamMetrics, wire.StreamLog, wire.StreamEnvironment} {
 			s.streams[process] = append(s.streams[process],
 				&stream{source: s, process: process, name: name, dir: spool.Dir(s.dir, process, name)})
 		}
@@ -40,6 +41,14 @@ func (s *Source) Wrote(process int) {
 	for _, st := range s.streams[process] {
 		s.shipper.enqueue(st)
 	}
+}
+
+// Exited says that a process has ended, so that no part of a character at the end of its log is waited for.
+func (s *Source) Exited(process int) {
+	s.shipper.mu.Lock()
+	s.exited[process] = true
+	s.shipper.mu.Unlock()
+	s.Wrote(process)
 }
 
 // Finish says that nothing more will be written.
@@ -108,14 +117,14 @@ type stream struct {
 // read takes the stream's next piece: about turn bytes, or one event of up to most.
 func (st *stream) read(turn, most int, final bool) (spool.Chunk, error) {
 	chunk, err := spool.Read(st.dir, st.next, turn)
-	if err == nil && st.name == wire.StreamEvents && chunk.More && !bytes.Contains(chunk.Data, []byte{'\n'}) {
+	if err == nil && st.name != wire.StreamLog && chunk.More && !bytes.Contains(chunk.Data, []byte{'\n'}) {
 		chunk, err = spool.Read(st.dir, st.next, most)
 	}
 	if err != nil {
 		return spool.Chunk{}, err
 	}
 	end, whole := chunk.End(), len(chunk.Data)
-	if st.name == wire.StreamEvents {
+	if st.name != wire.StreamLog {
 		whole = bytes.LastIndexByte(chunk.Data, '\n') + 1
 	} else if chunk.More || !final {
 		whole = wholeCharacters(chunk.Data)

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,6 +17,7 @@ import (
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/proc"
+	"ringside/worker/spool"
 )
 
 // The exit codes that a shell gives for a program that it cannot start.
@@ -29,31 +31,66 @@ const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // child is a process of the share's list.
 type child struct {
-	kind   Kind
-	status Status
-	log    *logSink
-	pumps  []*pump
+	kind     Kind
+	status   Status
+	log      *logSink
+	pumps    []*pump
+	guest    bool
+	oomKills int // the kernel's count when it started
 }
 
 // start records the process as running, or as having failed to start.
 func (s *supervisor) start(p Process) {
-	c := &child{kind: p.Kind, status: Status{ID: p.ID, Slots: p.Slots}, log: newLogSink(s.dir, p.ID, s.journal)}
-	pid, err := s.spawn(p, c)
-	s.pumps = append(s.pumps, c.pumps...)
+	c := &child{kind: p.Kind, guest: p.Guest, status: Status{ID: p.ID, Slots: p.Slots}, oomKills: oomKills(),
+		log: newLogSink(s.dir, p.ID, newMasker(s.secrets), s.journal)}
+	env := environment(p)
+	pid, err := s.spawn(p, env, c)
+	s.pumps = append(slices.DeleteFunc(s.pumps, (*pump).ended), c.pumps...)
 	if err == nil {
 		found, _ := proc.Find(pid) // it is there until we reap it
 		c.status.Identity = proc.ID{PID: pid, Start: found.Start}
-		s.running[pid] = c
+		if s.running[pid] = c; !p.Guest {
+			s.ranks++
+		}
 	} else {
+		p.Args[0] = s.mask(p.Args[0])
 		c.status.Exit = failedStart(p, err)
 		c.log.write([]byte("ringside: " + c.status.Exit.Cause.Evidence + "\n"))
+		c.status.Exit.LogBytes = c.log.settle()
 		c.log.close()
+	}
+	if p.Metrics != "" {
+		s.tails = append(s.tails, startMetricsTail(p.Metrics, s.dir, p.ID, newMasker(s.secrets), s.journal))
+		s.spoolEnvironment(p.ID, env)
 	}
 	s.journal.add(Record{Process: new(c.status)})
 }
 
-func (s *supervisor) spawn(p Process, c *child) (pid int, err error) {
-	env := environment(p)
+func (s *supervisor) mask(text string) string {
+	m := newMasker(s.secrets)
+	return string(m.mask([]byte(text), true))
+}
+
+// spoolEnvironment keeps what a rank was given, with the longest values cut until it fits one line.
+func (s *supervisor) spoolEnvironment(process int, env map[string]string) {
+	for name, value := range env {
+		env[name] = s.mask(value)
+	}
+	line, _ := json.Marshal(env) // it holds only strings
+	for longest := 64 << 10; len(line) >= wire.MaxEventBytes && longest > 0; longest /= 2 {
+		for name, value := range env {
+			if len(value) > longest {
+				env[name] = value[:longest] + "…"
+			}
+		}
+		line, _ = json.Marshal(env)
+	}
+	w := spool.NewWriter(spool.Dir(s.dir, process, wire.StreamEnvironment), spool.Limits{Segment: spool.SegmentBytes})
+	defer w.Close()
+	_ = w.Append(append(line, '\n')) // on a full disk the run goes on without it
+}
+
+func (s *supervisor) spawn(p Process, env map[string]string, c *child) (pid int, err error) {
 	path := s.self.Path()
 	if p.Kind != KindCPURank {
 		if path, err = lookUp(p.Args[0], p.Dir, env); err != nil {
@@ -71,19 +108,32 @@ func (s *supervisor) spawn(p Process, c *child) (pid int, err error) {
 			return 0, err
 		}
 		defer w.Close()
+		if p.Account != nil {
+			_ = w.Chown(int(p.Account.Uid), -1) // or opening /dev/stdout would be refused
+		}
 		pipes, c.pumps = append(pipes, w.Fd()), append(c.pumps, startPump(r, sink))
 	}
 	entries := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		entries = append(entries, name+"="+env[name])
 	}
-	return syscall.ForkExec(path, p.Args, &syscall.ProcAttr{
+	attributes := &syscall.ProcAttr{
 		Dir:   p.Dir,
 		Env:   entries,
 		Files: append([]uintptr{os.Stdin.Fd(), pipes[0]}, pipes...), // 1 and 2 share a pipe; events are 3
 		// In a group of its own, a script's "kill 0" spares its siblings and us.
-		Sys: &syscall.SysProcAttr{Setpgid: true},
-	})
+		Sys: &syscall.SysProcAttr{Setpgid: true, Credential: p.Account},
+	}
+	start := func() (err error) {
+		pid, err = syscall.ForkExec(path, p.Args, attributes)
+		return err
+	}
+	if p.CPUs == nil {
+		err = start()
+	} else {
+		err = proc.Bound(p.CPUs, p.MemoryNode, start)
+	}
+	return pid, err
 }
 
 func environment(p Process) map[string]string {
@@ -142,12 +192,14 @@ func failedStart(p Process, err error) *wire.Exit {
 		cause.Advice = "Install it on the node, give its absolute path, or set PATH in the spec's env."
 	case errors.Is(err, syscall.ENOENT), errors.Is(err, syscall.ENOTDIR):
 		exit.Code = exitNotFound
-		cause.Advice = "Give its absolute path on the node, since a command starts in an empty folder. " +
+		cause.Advice = "Give its absolute path on the node, or upload its folder with workdir. " +
 			"If it is there, check the interpreter on its #! line, and that the line does not end in CRLF."
 	case errors.Is(err, syscall.EACCES):
 		cause.Advice = "Make it a file that the worker's user may execute (chmod +x), or name its interpreter before it."
 	case errors.Is(err, syscall.ENOEXEC):
 		cause.Advice = "Give a script a #! line or name its interpreter before it; build a binary for the node's architecture."
+	case p.CPUs != nil && errors.Is(err, syscall.EINVAL):
+		cause.Code, cause.Advice = spec.CauseBadInput, "The worker may use none of the CPUs beside the rank's device. Widen its cpuset, or remove numa from bind."
 	case errors.Is(err, syscall.E2BIG), errors.Is(err, syscall.EINVAL):
 		cause.Code = spec.CauseBadInput
 		cause.Advice = "Keep each argument and variable under 128 KiB, and free of NUL characters."

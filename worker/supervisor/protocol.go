@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"ringside/spec"
@@ -40,6 +41,12 @@ type Order struct {
 	Processes []Process     `json:"processes,omitempty"`
 	Grace     time.Duration `json:"grace,omitempty"` // only that of the first order counts
 	Stop      bool          `json:"stop,omitempty"`
+	// Open says that guests may still come, so the share does not end for want of ranks.
+	Open bool `json:"open,omitempty"`
+	// End lists guests to kill.
+	End []int `json:"end,omitempty"`
+	// Secrets are masked in all output, by their names.
+	Secrets map[string]string `json:"secrets,omitempty"`
 	// Cause is the worker's own reason for a stop, to be recorded for its successors.
 	Cause *spec.Cause `json:"cause,omitempty"`
 }
@@ -65,6 +72,15 @@ type Process struct {
 	// The supervisor's own environment lies between Defaults and Env.
 	Defaults map[string]string `json:"defaults,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
+	// Guest says that it does not keep the share going.
+	Guest bool `json:"guest,omitempty"`
+	// Metrics is a file whose lines are spooled. A process that has one also has its environment spooled.
+	Metrics string `json:"metrics,omitempty"`
+	// Account is nil for the supervisor's own.
+	Account *syscall.Credential `json:"account,omitempty"`
+	// With CPUs, it is held to those and prefers the memory of MemoryNode, unless that is -1.
+	CPUs       []int `json:"cpus,omitempty"`
+	MemoryNode int   `json:"memory_node,omitempty"`
 }
 
 // Record is one thing that happened. One field is set.

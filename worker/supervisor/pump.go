@@ -82,3 +82,12 @@ func (p *pump) close() {
 	p.pipe.Close()
 	<-p.done
 }
+
+func (p *pump) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}

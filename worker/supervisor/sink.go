@@ -18,19 +18,38 @@ type logSink struct {
 	process int
 	journal *journal
 
-	mu    sync.Mutex
-	spool *spool.Writer
-	last  []byte
+	mu     sync.Mutex
+	spool  *spool.Writer
+	masker masker
+	size   int64
+	last   []byte
 }
 
-func newLogSink(dir string, process int, j *journal) *logSink {
-	limits := spool.Limits{Segment: spool.SegmentBytes, Head: wire.LogHeadBytes, Tail: wire.LogTailBytes}
-	return &logSink{process: process, journal: j, spool: spool.NewWriter(spool.Dir(dir, process, wire.StreamLog), limits)}
+var logLimits = spool.Limits{Segment: spool.SegmentBytes, Head: wire.LogHeadBytes, Tail: wire.LogTailBytes}
+
+func newLogSink(dir string, process int, m masker, j *journal) *logSink {
+	return &logSink{process: process, journal: j, masker: m, spool: spool.NewWriter(spool.Dir(dir, process, wire.StreamLog), logLimits)}
 }
 
 func (l *logSink) write(data []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.keep(l.masker.mask(data, false))
+}
+
+// settle keeps what was held back as the possible start of a secret, and returns the log's length.
+func (l *logSink) settle() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.keep(l.masker.mask(nil, true))
+	return l.size
+}
+
+func (l *logSink) keep(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	l.size += int64(len(data))
 	_ = l.spool.Append(data) // a full disk leaves a gap, which the server marks, and the run goes on
 	l.last = append(l.last, data[max(0, len(data)-lastLinesBytes):]...)
 	l.last = l.last[max(0, len(l.last)-lastLinesBytes):]
@@ -38,6 +57,7 @@ func (l *logSink) write(data []byte) {
 }
 
 func (l *logSink) close() {
+	l.settle()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.spool.Close()

@@ -3,9 +3,11 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -47,6 +49,10 @@ type supervisor struct {
 	seen    map[int]bool   // by process id
 	running map[int]*child // by pid
 	pumps   []*pump
+	tails   []*metricsTail
+	secrets map[string]string
+	ranks   int // running, and not guests
+	open    bool
 
 	stopped   bool             // it was told to stop
 	kill      <-chan time.Time // set once SIGTERM has gone out
@@ -70,7 +76,7 @@ func supervise(dir string) error {
 	}
 	defer self.Close()
 
-	s := &supervisor{dir: dir, self: self, journal: newJournal(), seen: map[int]bool{}, running: map[int]*child{}}
+	s := &supervisor{dir: dir, self: self, journal: newJournal(), seen: map[int]bool{}, running: map[int]*child{}, secrets: map[string]string{}}
 	orders := make(chan Order)
 	go s.journal.serve(listener, orders)
 	first, ordered := <-orders
@@ -85,6 +91,9 @@ func supervise(dir string) error {
 	for _, p := range s.pumps {
 		p.close()
 	}
+	for _, t := range s.tails {
+		t.close()
+	}
 	s.journal.finish()
 	return nil
 }
@@ -98,7 +107,7 @@ func (s *supervisor) run(first Order, orders <-chan Order) {
 	s.obey(first)
 	for {
 		childless := s.reap()
-		if len(s.running) == 0 && (len(s.seen) > 0 || s.stopped) {
+		if s.ranks == 0 && (s.kill != nil || len(s.seen) > 0 && !s.open) {
 			if childless {
 				return
 			}
@@ -125,10 +134,17 @@ func (s *supervisor) obey(order Order) {
 	if order.Stop {
 		s.stop()
 	}
+	s.open = order.Open
+	maps.Copy(s.secrets, order.Secrets)
 	for _, p := range order.Processes {
 		if !s.seen[p.ID] && s.kill == nil {
 			s.seen[p.ID] = true
 			s.start(p)
+		}
+	}
+	for pid, c := range s.running {
+		if c.guest && slices.Contains(order.End, c.status.ID) {
+			_ = syscall.Kill(-pid, syscall.SIGKILL) // it is not reaped, so the group is still its own
 		}
 	}
 }
@@ -216,7 +232,14 @@ func (s *supervisor) exited(c *child, status syscall.WaitStatus) {
 	for _, p := range c.pumps {
 		p.flush()
 	}
-	if c.kind == KindCUDARank {
+	exit.LogBytes = c.log.settle()
+	if !c.guest {
+		s.ranks--
+	}
+	if exit.Code != 0 {
+		exit.Cause = explainKill(exit, c.log.lastLines(), oomKills()-c.oomKills)
+	}
+	if c.kind == KindCUDARank && exit.Cause == nil {
 		exit.Cause = explainCUDA(exit.Code, c.log.lastLines())
 	}
 	ended := c.status

@@ -67,3 +67,16 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) 
   *memory = {standin::kDeviceBytes, standin::kDeviceBytes, 0};
   return state(gpu_of(device));
 }
+
+// The file that RINGSIDE_STANDIN_PROCESSES names has a line for each process: its GPU and its id.
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *infos) {
+  const char *path = getenv("RINGSIDE_STANDIN_PROCESSES");
+  FILE *file = path ? fopen(path, "r") : nullptr;
+  unsigned room = *count, pid;
+  *count = 0;
+  for (int gpu; file && fscanf(file, "%d %u", &gpu, &pid) == 2;) {
+    if (gpu == gpu_of(device) && ++*count <= room) infos[*count - 1] = {pid, 0, 0, 0};
+  }
+  if (file) fclose(file);
+  return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : state(gpu_of(device));
+}

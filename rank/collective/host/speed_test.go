@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"ringside/rank/collective"
+	"ringside/rank/device"
+	"ringside/rank/device/cpu"
 	"ringside/spec"
 )
 
@@ -13,12 +15,19 @@ func BenchmarkAllReduce(b *testing.B) {
 		for _, size := range []spec.Size{8, 8 << 10, 1 << 20, 64 << 20} {
 			b.Run(layout.name+"/"+size.String(), func(b *testing.B) {
 				members := joinWorld(b, layout.nodes, spec.Comm{})
+				dev := cpu.New()
+				defer dev.Close()
+				buffer := func() device.Buffer {
+					buffer, err := dev.Alloc(int(size))
+					if err != nil {
+						b.Fatal(err)
+					}
+					dev.Zero(buffer)
+					return buffer
+				}
 				calls := make([][]collective.Call, len(members))
 				for rank := range calls {
-					call := sum(int(size / 4))
-					call.Send = sum(call.Count).Send
-					clear(call.Send.Bytes())
-					calls[rank] = []collective.Call{call}
+					calls[rank] = []collective.Call{{Kind: collective.AllReduce, Type: device.Float32, Count: int(size / 4), Send: buffer(), Recv: buffer()}}
 				}
 				loop := func(n int) {
 					mustAll(b, len(members), func(rank int) (err error) {

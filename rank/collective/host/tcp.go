@@ -23,7 +23,7 @@ type tcpLink struct {
 }
 
 func (l *tcpLink) push(t *transfer) (bool, error) {
-	n, err := unix.Writev(l.fd, [][]byte{t.signature[l.headSent:], t.data[t.done:]})
+	n, err := writeBoth(l.fd, t.signature[l.headSent:], t.data[t.done:])
 	if err != nil {
 		return false, unlessBusy(err)
 	}
@@ -48,7 +48,7 @@ func (l *tcpLink) pull(t *transfer) (bool, error) {
 	if len(missing)+len(into) == 0 {
 		return false, nil
 	}
-	n, err := unix.Readv(l.fd, [][]byte{missing, into})
+	n, err := readBoth(l.fd, missing, into)
 	switch {
 	case err != nil:
 		return false, unlessBusy(err)

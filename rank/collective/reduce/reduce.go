@@ -25,7 +25,7 @@ type kernels struct {
 type table [device.BFloat16 + 1]kernels
 
 var best = func() table {
-	all := tables()
+	all := tables(portable())
 	return all[len(all)-1]
 }()
 

@@ -34,7 +34,7 @@ func canonical(t device.DType, b []byte) []byte {
 
 func TestVectorKernelsMatchPortableOnesOnAnyBits(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{1})
-	all := tables()
+	all := tables(portable())
 	for _, dtype := range device.DTypes() {
 		for _, count := range []int{0, 1, 7, 8, 33, 64, 129, 20011} {
 			// One element in, so that no kernel is given vector alignment.
@@ -102,7 +102,7 @@ func TestBFloatRoundsTiesToEven(t *testing.T) {
 func BenchmarkSum(b *testing.B) {
 	x, y := device.BytesOf(make([]uint64, 4096)), device.BytesOf(make([]uint64, 4096))
 	for _, dtype := range []device.DType{device.Int8, device.Float16, device.BFloat16, device.Float32} {
-		for level, set := range tables() {
+		for level, set := range tables(portable()) {
 			b.Run(fmt.Sprintf("%v/%s", dtype, []string{"portable", "avx2", "avx512"}[level]), func(b *testing.B) {
 				b.SetBytes(int64(len(x)))
 				for b.Loop() {

@@ -16,12 +16,12 @@ type (
 )
 
 // tables lists the kernels that this processor can run, slowest first.
-func tables() []table {
-	all := []table{portable()}
+func tables(plain table) []table {
+	all := []table{plain}
 	if !cpu.X86.HasAVX2 {
 		return all
 	}
-	avx2 := overlay(all[0], vectorOps{
+	avx2 := overlay(plain, plain, vectorOps{
 		device.Int8:     {sumInt8, prodInt8, maxInt8, minInt8},
 		device.Uint8:    {sumInt8, prodInt8, maxUint8, minUint8},
 		device.Int32:    {sumInt32, prodInt32, maxInt32, minInt32},
@@ -49,7 +49,7 @@ func tables() []table {
 	if !cpu.X86.HasAVX512F || !cpu.X86.HasAVX512DQ {
 		return all
 	}
-	return append(all, overlay(avx2, vectorOps{
+	return append(all, overlay(avx2, plain, vectorOps{
 		device.Int64:   {nil, prodInt64AVX512, maxInt64AVX512, minInt64AVX512},
 		device.Uint64:  {nil, prodInt64AVX512, maxUint64AVX512, minUint64AVX512},
 		device.Float32: {sumFloat32AVX512},
@@ -57,9 +57,8 @@ func tables() []table {
 	}))
 }
 
-// overlay puts vector kernels in a copy of base. Portable code takes their last few elements.
-func overlay(base table, vectors vectorOps) table {
-	tails := portable()
+// overlay puts vector kernels in a copy of base. Those of tails take their last few elements.
+func overlay(base, tails table, vectors vectorOps) table {
 	for t, ops := range vectors {
 		for op, vector := range ops {
 			if vector == nil {

@@ -3,4 +3,4 @@
 package reduce
 
 // tables lists the kernels that this processor can run, slowest first.
-func tables() []table { return []table{portable()} }
+func tables(plain table) []table { return []table{plain} }

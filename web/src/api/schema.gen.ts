@@ -44,6 +44,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/imports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Store a saved log as a run
+         * @description Roles: admin, member. The body may be up to 1MiB.
+         */
+        post: operations["importRun"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/nodes": {
         parameters: {
             query?: never;
@@ -99,6 +119,50 @@ export interface paths {
          */
         post: operations["resumeNode"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/quotas": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List users' quotas and use
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["listQuotas"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/quotas/{user}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Limit the slots that a user's runs hold
+         * @description Roles: admin.
+         */
+        put: operations["setQuota"];
+        post?: never;
+        /**
+         * Lift a user's quota
+         * @description Roles: admin.
+         */
+        delete: operations["deleteQuota"];
         options?: never;
         head?: never;
         patch?: never;
@@ -208,6 +272,70 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/environment": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read the variables that a rank of your own run was started with
+         * @description Roles: admin, member.
+         */
+        get: operations["getEnvironment"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/exec": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Start a command beside a rank of your own run
+         * @description Roles: admin, member. The body may be up to 1MiB.
+         */
+        post: operations["exec"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/exec/{guest}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Wait for such a command's output, or its end
+         * @description Roles: admin, member.
+         */
+        get: operations["readExec"];
+        put?: never;
+        post?: never;
+        /**
+         * Stop such a command
+         * @description Roles: admin, member.
+         */
+        delete: operations["stopExec"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/log-chunks": {
         parameters: {
             query?: never;
@@ -287,6 +415,70 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/sweeps.csv": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download a run's sweeps as CSV
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getSweepsCSV"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/secrets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List your secrets' names
+         * @description Roles: admin, member.
+         */
+        get: operations["listSecrets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/secrets/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Store a secret
+         * @description Roles: admin, member. The body may be up to 256KiB.
+         */
+        put: operations["setSecret"];
+        post?: never;
+        /**
+         * Delete a secret
+         * @description Roles: admin, member.
+         */
+        delete: operations["deleteSecret"];
         options?: never;
         head?: never;
         patch?: never;
@@ -379,6 +571,27 @@ export interface components {
             /** @description The cursor parameter of the next page; empty on the last. */
             next: string;
         };
+        Attempt: {
+            /** @description Why it failed. */
+            cause: components["schemas"]["Cause"] | null;
+            /** Format: date-time */
+            ended_at: string | null;
+            /** Format: int64 */
+            number: number;
+            /** @description Why it ended. */
+            reason?: string;
+            /** Format: date-time */
+            started_at: string;
+        };
+        BaselineExpectation: {
+            /**
+             * Format: double
+             * @description The least share of the earlier runs' median that passes.
+             */
+            min_fraction: number;
+            /** @description The row's size. Default: the largest. */
+            size?: number | string;
+        };
         Bench: {
             /**
              * Format: int64
@@ -444,12 +657,26 @@ export interface components {
             /** Format: int64 */
             size: number;
         };
+        BusBWExpectation: {
+            /**
+             * Format: double
+             * @description GB/s.
+             */
+            min: number;
+            /** @description The row's size. Default: the largest. */
+            size?: number | string;
+        };
         Cause: {
             /** @description What to do next. */
             advice: string;
             code: string;
             /** @description What was seen. */
             evidence: string;
+            /**
+             * Format: int64
+             * @description The line of the log that the evidence is, from 1.
+             */
+            line?: number;
             node?: string;
             /** Format: int64 */
             rank: number | null;
@@ -461,6 +688,8 @@ export interface components {
             detail: string;
             name: string;
             passed: boolean;
+            /** @description Its when ruled it out, so it is not applicable. It counts as passed. */
+            skipped?: boolean;
         };
         Comm: {
             /**
@@ -495,6 +724,8 @@ export interface components {
             shuffle?: boolean;
         };
         Device: {
+            /** @description An Ascend device's own IP address. */
+            address?: string;
             bus_id: string;
             /**
              * Format: int64
@@ -505,6 +736,15 @@ export interface components {
             memory_bytes: number;
             name: string;
             uuid: string;
+        };
+        Environment: {
+            /** Format: int64 */
+            attempt: number;
+            /** Format: int64 */
+            rank: number;
+            variables: {
+                [key: string]: string;
+            };
         };
         Eval: {
             /**
@@ -519,6 +759,31 @@ export interface components {
              * @description Training stops once accuracy reaches this. Default: none.
              */
             target_accuracy?: number;
+        };
+        Exec: {
+            /** @description The program and its arguments. Its standard input is empty. */
+            command: string[];
+            /**
+             * Format: int64
+             * @description Default: 0.
+             */
+            rank?: number;
+        };
+        Expectation: {
+            /** @description Bus bandwidth against earlier passing runs of the same shape. */
+            baseline?: components["schemas"]["BaselineExpectation"];
+            /** @description In-place bus bandwidth at one size. */
+            busbw?: components["schemas"]["BusBWExpectation"];
+            /** @description A line that some rank must print, or that none may. */
+            log?: components["schemas"]["LogExpectation"];
+            /** @description The last value of a series. */
+            metric?: components["schemas"]["MetricExpectation"];
+            /** @description The check's name. Default: what it asks. */
+            name?: string;
+            /** @description Labels that the nodes must have for the check to apply. A value may hold * and ?, and choices between |. */
+            when?: {
+                [key: string]: string;
+            };
         };
         FieldError: {
             /** Format: int64 */
@@ -546,6 +811,21 @@ export interface components {
             /** @enum {string} */
             type: "run" | "node" | "log" | "metrics" | "sweep_row";
         };
+        Guest: {
+            /**
+             * Format: int64
+             * @description Set once it has ended and no output is left to read.
+             */
+            exit_code: number | null;
+            id: string;
+            /**
+             * Format: int64
+             * @description The offset to ask for next.
+             */
+            next: number;
+            /** @description Its standard output and error from the offset that was asked for, in base64. */
+            output: string;
+        };
         Identity: {
             /** @description The token's name. */
             name: string;
@@ -553,6 +833,20 @@ export interface components {
             role: "admin" | "member" | "viewer" | "worker";
             /** @description Who owns its runs. Default: the name. */
             user?: string;
+        };
+        Import: {
+            /** @description Checks, as in a spec. */
+            expect?: components["schemas"]["Expectation"][];
+            /** @description The labels of the nodes that the log came from, for the checks' when. */
+            labels?: {
+                [key: string]: string;
+            };
+            /** @description The log, as the ref of a blob. */
+            log: string;
+            /** @description As in a spec. */
+            metrics_pattern?: string;
+            /** @description The run's name, such as the file's. */
+            name: string;
         };
         Inject: {
             /**
@@ -596,6 +890,12 @@ export interface components {
             /** @description The until parameter that gives the chunks before these; empty at the start of the log. */
             next: string;
         };
+        LogExpectation: {
+            /** @description A regular expression that no line may match. */
+            absent?: string;
+            /** @description A regular expression that some line must match. */
+            match?: string;
+        };
         LossScale: {
             /**
              * Format: int64
@@ -632,6 +932,20 @@ export interface components {
              * @description Wrong elements over all ranks; null when not checked.
              */
             wrong: number | null;
+        };
+        MetricExpectation: {
+            /**
+             * Format: double
+             * @description The most that passes.
+             */
+            max?: number;
+            /**
+             * Format: double
+             * @description The least that passes.
+             */
+            min?: number;
+            /** @description The series, such as loss. */
+            name: string;
         };
         Metrics: {
             /** @description Where the run's stream takes over from this answer. */
@@ -734,7 +1048,7 @@ export interface components {
              * @description What its slots are.
              * @enum {string}
              */
-            device: "cuda" | "cpu";
+            device: "cuda" | "cpu" | "rocm" | "ascend";
             /** @description Its GPUs, in slot order. */
             devices: components["schemas"]["Device"][];
             /** Format: int64 */
@@ -805,6 +1119,23 @@ export interface components {
             status: number;
             title: string;
         };
+        Quota: {
+            /**
+             * Format: int64
+             * @description Null for no limit.
+             */
+            slots: number | null;
+            /** Format: int64 */
+            used: number;
+            user: string;
+        };
+        QuotaLimit: {
+            /** Format: int64 */
+            slots: number;
+        };
+        QuotaList: {
+            quotas: components["schemas"]["Quota"][];
+        };
         Rank: {
             /**
              * Format: int64
@@ -818,11 +1149,19 @@ export interface components {
             pid?: number;
             /** Format: int64 */
             rank: number;
+            /** @description Whether it is one of readers_per_node. */
+            reader?: boolean;
             signal?: string;
             /** @description The node's slots that it holds. */
             slots: number[];
             /** @enum {string} */
             state: "pending" | "running" | "exited" | "lost";
+        };
+        Requirement: {
+            /** @description A folder. A relative path starts at the work folder. */
+            dir?: string;
+            /** @description A file. A relative path starts at the work folder. */
+            file?: string;
         };
         Run: {
             /**
@@ -830,6 +1169,8 @@ export interface components {
              * @description The current attempt, from 1; 0 until the run is first placed.
              */
             attempt: number;
+            /** @description Every attempt so far. Absent from lists and from the cluster's stream. */
+            attempts?: components["schemas"]["Attempt"][];
             /** @description Why the run failed. */
             cause: components["schemas"]["Cause"] | null;
             checks: components["schemas"]["Check"][];
@@ -841,10 +1182,12 @@ export interface components {
              * @description What the ranks were given, once placed.
              * @enum {string}
              */
-            device?: "cuda" | "cpu";
+            device?: "cuda" | "cpu" | "rocm" | "ascend";
             /** Format: date-time */
             ended_at: string | null;
             id: string;
+            /** @description Whether it was read from a saved log. */
+            imported?: boolean;
             /** @enum {string} */
             kind: "bench" | "train" | "parity" | "command";
             name: string;
@@ -859,6 +1202,8 @@ export interface components {
             /** @enum {string} */
             state: "queued" | "starting" | "running" | "stopping" | "succeeded" | "failed" | "cancelled";
             user: string;
+            /** @description What looks wrong, but did not end the run. */
+            warnings: components["schemas"]["Cause"][];
         };
         RunList: {
             /** @description Where the cluster's stream takes over from this answer. */
@@ -899,6 +1244,18 @@ export interface components {
              */
             warmup_steps?: number;
         };
+        Secret: {
+            name: string;
+            /** Format: date-time */
+            updated_at: string;
+        };
+        SecretList: {
+            secrets: components["schemas"]["Secret"][];
+        };
+        SecretValue: {
+            /** @description A shorter one could not be masked without garbling logs. */
+            value: string;
+        };
         Series: {
             /**
              * Format: int64
@@ -919,21 +1276,29 @@ export interface components {
         Spec: {
             /** @description The sweep, for kind: bench. */
             bench?: components["schemas"]["Bench"];
+            /** @description Binds each rank to the cores and memory, or the network card, nearest its device. */
+            bind?: ("numa" | "nic")[];
             /** @description How built-in ranks communicate. */
             comm?: components["schemas"]["Comm"];
             /** @description The program, for kind: command: a list of arguments, or one string for bash -c. */
             command?: string[] | string;
             /**
-             * @description Default: auto, which is cuda if any node that the run may use has GPUs.
+             * @description Default: auto, which is cpu only if no node that the run may use has accelerators. rocm and ascend are for commands.
              * @enum {string}
              */
-            device?: "auto" | "cuda" | "cpu";
+            device?: "auto" | "cuda" | "cpu" | "rocm" | "ascend";
             /** @description Variables laid over the worker's own environment. */
             env?: {
                 [key: string]: string;
             };
+            /** @description Checks of the results. One that fails fails the run. */
+            expect?: components["schemas"]["Expectation"][];
             /** @description Time from SIGTERM to SIGKILL. Default: 30s. */
             grace?: string;
+            /** @description The devices to take on each of hosts, by index, in rank order. */
+            host_devices?: number[][];
+            /** @description The ranks on each of hosts, where they differ. */
+            host_slots?: number[];
             /** @description Exactly these nodes, in this order. */
             hosts?: string[];
             /**
@@ -942,10 +1307,17 @@ export interface components {
              */
             kind: "bench" | "train" | "parity" | "command";
             /**
-             * @description How a command is started. Default: per_rank, one process for each rank.
+             * @description A process for each rank, for each node (torchrun), or one in all (mpirun). Default: per_rank.
              * @enum {string}
              */
-            launch?: "per_rank";
+            launch?: "per_rank" | "per_node" | "leader";
+            /**
+             * Format: int64
+             * @description How often a failed run starts again. Default: 0.
+             */
+            max_restarts?: number;
+            /** @description A regular expression for output lines, whose named groups are step and series. */
+            metrics_pattern?: string;
             /** @description A label for people. Default: the collective, model or program. */
             name?: string;
             /**
@@ -958,24 +1330,43 @@ export interface components {
              * @enum {string}
              */
             on_nonfinite?: "fail" | "continue";
+            /** @description Whether a run of higher priority may send this one back to the queue. Default: false. */
+            preemptible?: boolean;
             /**
              * Format: int64
              * @description Higher starts first. Default: 0.
              */
             priority?: number;
+            /** @description What ranks are given besides PyTorch's variables. */
+            profiles?: ("paddle" | "mindspore" | "openmpi" | "slurm")[];
             /**
              * Format: int64
              * @description Ranks on each node. Each takes one slot. Default: 1.
              */
             ranks_per_node?: number;
+            /**
+             * Format: int64
+             * @description Extra ranks with no device, numbered after the trainers. Default: 0.
+             */
+            readers_per_node?: number;
+            /** @description Paths that must exist on every node before any rank starts. */
+            requires?: components["schemas"]["Requirement"][];
+            /** @description Your stored secrets that ranks get as variables. */
+            secrets?: string[];
             /** @description Labels that every node must have. */
             selector?: {
                 [key: string]: string;
             };
-            /** @description Ends the run this long after it is placed. Default: none. */
+            /** @description Ends the run when no rank has printed or reported for this long. Default: none. */
+            stall_timeout?: string;
+            /** @description Ends the run when an attempt has lasted this long. Default: none. */
             timeout?: string;
             /** @description The model and its training, for kind: train and kind: parity. */
             train?: components["schemas"]["Train"];
+            /** @description The folder that the command starts in. Default: an empty one. */
+            workdir?: string;
+            /** @description Words put before the command, for containers and conda. */
+            wrapper?: string[];
         };
         Sweep: {
             /** Format: int64 */
@@ -1199,6 +1590,39 @@ export interface operations {
             };
         };
     };
+    importRun: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Import"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Run"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listNodes: {
         parameters: {
             query?: {
@@ -1285,6 +1709,97 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Node"];
                 };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listQuotas: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["QuotaList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    setQuota: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                user: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QuotaLimit"];
+            };
+        };
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteQuota: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                user: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Error */
             default: {
@@ -1504,6 +2019,147 @@ export interface operations {
             };
         };
     };
+    getEnvironment: {
+        parameters: {
+            query?: {
+                rank?: number;
+                /** @description Default: the current one. */
+                attempt?: number;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Environment"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    exec: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Exec"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Guest"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    readExec: {
+        parameters: {
+            query?: {
+                /** @description The next of the answer before. */
+                offset?: number;
+                /** @description How long to wait for news, up to 25 s. */
+                wait_ms?: number;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+                guest: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Guest"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    stopExec: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+                guest: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     getLogChunks: {
         parameters: {
             query?: {
@@ -1688,6 +2344,134 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["SweepList"];
                 };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getSweepsCSV: {
+        parameters: {
+            query?: {
+                /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
+                until?: string;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One record for each row. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listSecrets: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SecretList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    setSecret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SecretValue"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteSecret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Error */
             default: {

@@ -19,6 +19,7 @@ const looks = {
   succeeded: [check, "plain"],
   passed: [check, "plain"],
   failed: [cross, "bad"],
+  "not applicable": [bar, "muted"],
   cancelled: [bar, "muted"],
   exited: [square, "muted"],
   ready: [check, "plain"],

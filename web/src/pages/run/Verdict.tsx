@@ -28,11 +28,24 @@ export function Verdict({ run, curves, who }: { run: Run; curves: Map<string, Cu
           <span>{run.reason}</span>
         </output>
         {run.cause ? <CauseOf cause={run.cause} reason={run.reason} /> : <NonfiniteWarning run={run} curves={curves} />}
+        {run.warnings.map(({ code, rank, evidence, advice }) => (
+          <p className="notice" key={code}>
+            <b>{code}</b>
+            {rank !== null && ` on rank ${rank}`}: <code>{evidence}</code> {advice}
+          </p>
+        ))}
+        {run.attempts && run.attempts.length > 1 && (
+          <ol aria-label="Attempts">
+            {run.attempts.map(({ number, reason }) => (
+              <li key={number}>{reason ?? "under way"}</li>
+            ))}
+          </ol>
+        )}
         {run.checks.length > 0 && (
           <ul className="checks" aria-label="Checks">
-            {run.checks.map(({ name, passed, detail }) => (
-              <li key={name}>
-                <Status state={passed ? "passed" : "failed"} />
+            {run.checks.map(({ name, passed, skipped, detail }) => (
+              <li key={name + detail}>
+                <Status state={skipped ? "not applicable" : passed ? "passed" : "failed"} />
                 <b>{name}</b>
                 <span>{detail}</span>
               </li>
@@ -77,7 +90,8 @@ function CauseOf({ cause, reason }: { cause: Cause; reason: string }) {
 
 /** A run that is allowed past a NaN has no cause to show for it, and could otherwise look healthy. */
 function NonfiniteWarning({ run, curves }: { run: Run; curves: Map<string, Curve> }) {
-  if (run.spec.on_nonfinite !== "continue") return null;
+  if (run.spec.on_nonfinite !== "continue" || run.warnings.some(({ code }) => code.startsWith("nonfinite")))
+    return null;
   const firsts = [
     { what: "The loss was", step: nonfiniteMarks(curves.get("loss"))[0]?.x },
     { what: "Gradients were", step: nonfiniteMarks(curves.get("grad_norm"), curves.get("nonfinite_grads"))[0]?.x },

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"ringside/formats/hostfile"
+	"ringside/formats/nccltests"
+	"ringside/formats/ranktable"
+	"ringside/formats/textfile"
+	"ringside/spec"
+	"ringside/verdict"
+)
+
+// readFile reads a user's file, or with - the standard input. Whatever goes wrong is wrong usage.
+func readFile[T any](path string, read func(io.Reader) (T, error)) (value T, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return value, usageErrorf("%v", err)
+		}
+		defer file.Close()
+	}
+	value, err = read(file)
+	if problem, is := errors.AsType[*textfile.Problem](err); is {
+		return value, exitError{exitUsage, problem.In(path)}
+	} else if _, is := errors.AsType[spec.Invalid](err); is {
+		return value, invalidIn(path, err)
+	} else if err != nil {
+		return value, usageErrorf("%s: %v", path, err)
+	}
+	return value, nil
+}
+
+func readSuite(path string, overrides ...spec.Override) ([]*spec.Document, error) {
+	return readFile(path, func(r io.Reader) ([]*spec.Document, error) {
+		data, err := io.ReadAll(io.LimitReader(r, spec.MaxDocumentBytes+1)) // one more, so that the parser can say so
+		if err != nil {
+			return nil, err
+		}
+		return spec.ParseAll(data, overrides...)
+	})
+}
+
+func (a *app) inspectCommand() *cobra.Command {
+	command := group("inspect", "Show what Ringside reads from a file; needs no server")
+	add := func(kind, short string, run func(path string) error) *cobra.Command {
+		sub := a.withJSON(&cobra.Command{Use: kind + " FILE", Short: short, Args: takes("a file"),
+			RunE: func(_ *cobra.Command, args []string) error { return run(args[0]) }})
+		command.AddCommand(sub)
+		return sub
+	}
+	var csv bool
+	var pattern string
+	flags := add("log", "Read the sweeps, series and cause in a saved log", func(path string) error { return a.inspectLog(path, pattern, csv) }).Flags()
+	flags.BoolVar(&csv, "csv", false, "print its sweeps as CSV")
+	flags.StringVar(&pattern, "metrics-pattern", "", "read series by this `REGEXP`, as a spec's metrics_pattern does")
+	add("hostfile", "Read a hostfile of Open MPI, MPICH or DeepSpeed", func(path string) error {
+		return inspect(a, path, hostfile.Read, func(t table, file hostfile.File) {
+			t.row("HOST", "SLOTS")
+			for _, host := range file.Hosts {
+				t.row(host.Name, host.Slots)
+			}
+		})
+	})
+	add("rank-table", "Read an HCCL rank table", func(path string) error {
+		return inspect(a, path, ranktable.Read, func(t table, file ranktable.Table) {
+			t.row("SERVER", "DEVICE", "RANK", "ADDRESS")
+			for _, server := range file.Servers {
+				for _, device := range server.Devices {
+					t.row(server.ID, device.ID, device.Rank, device.Address)
+				}
+			}
+		})
+	})
+	add("spec", "Check a spec or a suite, and print it with its defaults", a.inspectSpec)
+	return command
+}
+
+func inspect[T any](a *app, path string, read func(io.Reader) (T, error), write func(table, T)) error {
+	value, err := readFile(path, read)
+	if err != nil {
+		return err
+	}
+	return printAs(a, value, write)
+}
+
+func (a *app) inspectSpec(path string) error {
+	docs, err := readSuite(path)
+	if err != nil {
+		return err
+	}
+	if len(docs) == 1 {
+		return a.printJSON(docs[0].Spec)
+	}
+	return a.printJSON(specsOf(docs))
+}
+
+func specsOf(docs []*spec.Document) []spec.Spec {
+	specs := make([]spec.Spec, len(docs))
+	for i, doc := range docs {
+		specs[i] = doc.Spec
+	}
+	return specs
+}
+
+// readLog says what it left out on standard error, and refuses a log that shows nothing.
+func (a *app) readLog(path, pattern string) (*verdict.SavedLog, error) {
+	doc, err := parseFlags(spec.KindCommand, spec.Override{Key: "command", Args: []string{":"}},
+		spec.Override{Key: "metrics_pattern", Value: pattern, Verbatim: true, Origin: "--metrics-pattern"})
+	if err != nil {
+		return nil, err
+	}
+	log, err := readFile(path, func(r io.Reader) (*verdict.SavedLog, error) { return verdict.ReadLog(r, &doc.Spec) })
+	if err != nil {
+		return nil, err
+	}
+	for _, problem := range log.Problems {
+		fmt.Fprintln(a.stderr, problem.In(path))
+	}
+	if log.Empty() {
+		return nil, exitError{exitUsage, path + " " + verdict.NothingToRead}
+	}
+	return log, nil
+}
+
+func (a *app) inspectLog(path, pattern string, csv bool) error {
+	log, err := a.readLog(path, pattern)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return a.printJSON(log)
+	case csv:
+		return nccltests.WriteCSV(a.stdout, log.Sweeps)
+	}
+	t := newTable(a.stdout)
+	if log.Cause != nil {
+		fmt.Fprintln(a.stdout, verdict.Summarise(log.Cause))
+	}
+	writeCause(t, log.Cause)
+	writeWarnings(t, log.Warnings)
+	t.flush()
+	printSeries(a.stdout, log.Series)
+	printSweeps(a.stdout, log.Sweeps, nil, true)
+	return nil
+}

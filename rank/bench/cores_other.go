@@ -1,0 +1,7 @@
+//go:build !linux
+
+package bench
+
+import "ringside/wire"
+
+func bindProcess(*wire.Job) {}

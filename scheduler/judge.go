@@ -1,0 +1,171 @@
+package scheduler
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+
+	"ringside/formats/nccltests"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/verdict"
+	"ringside/wire"
+)
+
+// evidence is what an attempt's ranks left.
+type evidence struct {
+	ranks    []store.Process
+	readings []*verdict.Reading // of each rank's log; nil if it printed nothing
+}
+
+func (e *evidence) allFinished() bool {
+	return !slices.ContainsFunc(e.ranks, func(p store.Process) bool { return p.Exit == nil || p.Exit.Code != 0 || p.Exit.Stopped })
+}
+
+// gather also takes in what the ranks' last lines show, if those have no end.
+func (l *life) gather() (*evidence, error) {
+	ranks, err := l.tx.Ranks(l.attempt.ID)
+	if err != nil {
+		return nil, err
+	}
+	offsets, err := l.tx.StreamOffsets(l.attempt.ID)
+	if err != nil {
+		return nil, err
+	}
+	e, watch := &evidence{ranks, make([]*verdict.Reading, len(ranks))}, verdict.NewWatch(&l.run.Spec)
+	var points verdict.Points
+	for _, offset := range offsets {
+		if offset.Stream != wire.StreamLog || offset.Process >= len(ranks) {
+			continue
+		}
+		reading, rank := &verdict.Reading{}, ranks[offset.Process]
+		if err := json.Unmarshal(offset.Reading, reading); err != nil {
+			return nil, fmt.Errorf("load what was read of rank %d's log: %w", rank.Rank, err)
+		}
+		reading.Flush(watch, points.Add)
+		if err := l.warn(reading.Warnings(rank.Rank, rank.Node)); err != nil {
+			return nil, err
+		}
+		e.readings[offset.Process] = reading
+	}
+	return e, l.tx.ExtendMetrics(l.run.ID, l.attempt.Number, points.Series)
+}
+
+// cause is why the attempt failed.
+func (l *life) cause(e *evidence) (*spec.Cause, error) {
+	endings := make([]verdict.Ending, len(e.ranks))
+	for i, p := range e.ranks {
+		if endings[i] = (verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported}); e.readings[i] != nil {
+			endings[i].Logged = e.readings[i].Signs.Cause()
+		}
+	}
+	var finding *verdict.Finding
+	if l.attempt.Finding != nil {
+		finding = &verdict.Finding{Cause: *l.attempt.Finding, At: l.attempt.FoundAt.Time()}
+	}
+	cause := verdict.FirstCause(finding, endings)
+	if cause == nil {
+		return &spec.Cause{Code: spec.CauseExit, Evidence: l.attempt.Reason, Advice: "Read the logs of the run and of its workers."}, nil
+	}
+	if cause.Code != spec.CauseExit && cause.Code != spec.CauseStalled || cause.Rank == nil || cause.Line != 0 {
+		return cause, nil
+	}
+	tail, err := l.logTail(*cause.Rank, 4<<10)
+	if line := verdict.LastLine(tail); line != "" {
+		cause.Evidence = fmt.Sprintf("%s; its last line: %s", cause.Evidence, line)
+	}
+	return cause, err
+}
+
+func (l *life) logTail(rank, size int) (tail []byte, err error) {
+	chunks, _, err := l.tx.LogTail(store.LogFilter{RunID: l.run.ID, Attempt: l.attempt.Number, Rank: &rank, Until: math.MaxInt64}, size)
+	for _, chunk := range chunks {
+		tail = append(tail, chunk.Data...)
+	}
+	return tail, err
+}
+
+// check adds the checks of the spec's expectations to the run.
+func (l *life) check(e *evidence) error {
+	if err := l.storePrintedSweeps(e); err != nil || len(l.run.Spec.Expect) == 0 {
+		return err
+	}
+	nodes, err := l.tx.AttemptNodes(l.attempt.ID)
+	if err != nil {
+		return err
+	}
+	results := &verdict.Results{Labels: map[string]map[string]string{}, Matches: map[int]string{}}
+	for _, node := range nodes {
+		results.Labels[node.Name] = node.Labels
+	}
+	for rank, reading := range slices.Backward(e.readings) {
+		if reading != nil {
+			results.Printed = true
+			for i, line := range reading.Matches {
+				results.Matches[i] = fmt.Sprintf("rank %d: %s", rank, line)
+			}
+		}
+	}
+	return Check(l.tx.Reader, l.run, results)
+}
+
+// storePrintedSweeps reads the tables of a command that ran nccl-tests.
+func (l *life) storePrintedSweeps(e *evidence) error {
+	const enough = 8 << 20
+	rank := slices.IndexFunc(e.readings, func(r *verdict.Reading) bool { return r != nil && r.Table })
+	if rank < 0 {
+		return nil
+	}
+	tail, err := l.logTail(rank, enough)
+	if err != nil {
+		return err
+	}
+	sweeps, _, _ := nccltests.Read(bytes.NewReader(tail)) // output that is no text has no tables
+	return StoreSweeps(l.tx, l.run, sweeps)
+}
+
+// StoreSweeps adds whole sweeps to a run's current attempt.
+func StoreSweeps(tx *store.Tx, run *store.Run, sweeps []spec.Sweep) error {
+	for _, sweep := range sweeps {
+		if err := tx.SaveSweep(run.ID, run.Attempt, sweep, verdict.Shape(sweep, &run.Spec)); err != nil {
+			return err
+		}
+		for _, row := range sweep.Rows {
+			if err := tx.AppendSweepRow(run.ID, run.Attempt, row); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Check completes results with the stored sweeps and series of a run's current attempt, and adds their checks to the run.
+func Check(r store.Reader, run *store.Run, results *verdict.Results) error {
+	sweeps, err := r.Sweeps(run.ID, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	results.Sweeps = slices.DeleteFunc(sweeps, func(s spec.Sweep) bool { return s.Attempt != run.Attempt })
+	for _, e := range run.Spec.Expect {
+		if e.Metric != nil {
+			series, err := r.Metrics(store.MetricFilter{RunID: run.ID, Names: []string{e.Metric.Name}, Attempt: run.Attempt,
+				ToStep: math.MaxInt64, Until: math.MaxInt64, MaxPoints: 2})
+			if err != nil {
+				return err
+			}
+			results.Series = append(results.Series, series...)
+		}
+		if e.Baseline != nil && results.Earlier == nil {
+			results.Earlier = map[int][]spec.Sweep{}
+			for _, sweep := range results.Sweeps {
+				if results.Earlier[sweep.Index], err = r.EarlierSweeps(verdict.Shape(sweep, &run.Spec), run.ID, verdict.BaselineRuns); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	run.Checks = append(run.Checks, verdict.Judge(run.Spec.Expect, results)...)
+	return nil
+}

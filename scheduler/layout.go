@@ -1,0 +1,99 @@
+package scheduler
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"ringside/scheduler/placement"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/wire"
+)
+
+// layOut describes a command's attempt for its workers.
+func layOut(s *spec.Spec, d placement.Decision, nodes []*store.Node, ports *ports) *wire.Layout {
+	layout := &wire.Layout{MasterAddr: nodes[0].Address, Ports: 1}
+	trainersAt := map[string]int{}
+	for place, node := range nodes {
+		slots := d.Shares[place].Slots
+		layout.Nodes, layout.Slots = append(layout.Nodes, node.Name), append(layout.Slots, len(slots))
+		if len(s.Profiles) > 0 {
+			layout.Addresses = append(layout.Addresses, node.Address)
+		}
+		if s.HasProfile(spec.ProfilePaddle) {
+			trainersAt[node.Address] += len(slots)
+			layout.Ports = max(layout.Ports, 1+trainersAt[node.Address])
+		}
+		if s.HasProfile(spec.ProfileMindSpore) {
+			devices := make([]spec.Device, len(slots))
+			for i, slot := range slots {
+				if devices[i].Index = slot; d.Device != spec.DeviceCPU && slot < len(node.Devices) {
+					devices[i] = spec.Device{Index: node.Devices[slot].Index, Address: node.Devices[slot].Address}
+				}
+			}
+			layout.Devices = append(layout.Devices, devices)
+		}
+	}
+	layout.MasterPort = ports.take(layout.Ports)
+	return layout
+}
+
+// Ports come from below Linux's ephemeral range, where no outgoing connection can take one first.
+const firstPort, portCount = 20000, 9000
+
+// ports marks those that attempts have. Nodes can share a host, so ports are
+// kept apart across the whole cluster while there are enough.
+type ports [portCount]bool
+
+func (v *view) portsInUse() *ports {
+	var used ports
+	for _, t := range v.runs {
+		if t.attempt != nil && t.attempt.Ports > 0 {
+			used.mark(t.attempt.MasterPort-firstPort, t.attempt.Ports)
+		}
+	}
+	return &used
+}
+
+func (p *ports) mark(offset, count int) {
+	for i := offset; i < min(offset+count, portCount); i++ {
+		p[i] = true
+	}
+}
+
+// take returns the first of count ports in a row.
+func (p *ports) take(count int) int {
+	count = min(count, portCount)
+	starts := portCount - count + 1
+	offset := rand.IntN(starts)
+	for tries := 0; tries < starts && slices.Contains(p[offset:offset+count], true); tries++ {
+		offset = (offset + 1) % starts
+	}
+	p.mark(offset, count)
+	return firstPort + offset
+}
+
+// layouts keeps the latest large layout, which each node of its attempt asks for at about the same time.
+type layouts struct {
+	mu        sync.Mutex
+	attemptID string
+	layout    *wire.Layout
+}
+
+func (l *layouts) get(r store.Reader, attempt *store.Attempt, nodes int) (*wire.Layout, error) {
+	const large = 32
+	if nodes < large {
+		return r.Layout(attempt.ID)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.attemptID != attempt.ID {
+		layout, err := r.Layout(attempt.ID)
+		if err != nil {
+			return nil, err
+		}
+		l.attemptID, l.layout = attempt.ID, layout
+	}
+	return l.layout, nil
+}

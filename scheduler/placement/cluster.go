@@ -1,0 +1,154 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"ringside/spec"
+)
+
+// cluster is the snapshot, less what the plan has given away so far.
+type cluster struct {
+	Cluster
+	nodes   []node
+	running map[int64]*Running // copies, which preemption marks as stopping
+	used    map[string]int     // slots that each user holds
+	wanted  map[string]int     // and that the user's runs wait for
+	waiting map[shape]waiting
+	placed  int
+}
+
+type node struct {
+	*Node
+	free []int
+	// capacity leaves out the slots that the node withholds.
+	capacity int
+	// promised is what waiting runs will need here, and reserved how much of that
+	// must come from the slots that are free now. A run that ends by until may use
+	// those meanwhile; until is zero if no time is known.
+	promised, reserved int
+	until              time.Time
+}
+
+func newCluster(snapshot Cluster) *cluster {
+	c := &cluster{Cluster: snapshot, nodes: make([]node, len(snapshot.Nodes)), running: map[int64]*Running{},
+		used: map[string]int{}, wanted: map[string]int{}, waiting: map[shape]waiting{}}
+	for i := range snapshot.Nodes {
+		n := &snapshot.Nodes[i]
+		c.nodes[i] = node{Node: n, free: n.Free, capacity: len(n.Free)}
+		for _, held := range n.Held {
+			c.nodes[i].capacity += held.Slots
+		}
+	}
+	for _, run := range snapshot.Running {
+		c.running[run.Run] = &run
+		c.used[run.User] += run.Slots
+	}
+	return c
+}
+
+func (c *cluster) find(name string) *node {
+	if i, found := slices.BinarySearchFunc(c.nodes, name, func(n node, name string) int { return CompareNames(n.Name, name) }); found {
+		return &c.nodes[i]
+	}
+	return nil
+}
+
+// CompareNames puts node-2 before node-10.
+func CompareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+
+// available is how many free slots a run that ends by a time, or zero for any time, may take.
+func (n *node) available(endsBy time.Time) int {
+	if !endsBy.IsZero() && !endsBy.After(n.until) {
+		return len(n.free)
+	}
+	return len(n.free) - n.reserved
+}
+
+func (c *cluster) place(s *survey) Decision {
+	r := s.request
+	chosen := s.nodes[fits]
+	if len(r.Spec.Hosts) == 0 {
+		chosen = c.choose(chosen, r)
+	}
+	decision := Decision{Run: r.Run, Device: s.device}
+	for _, n := range chosen {
+		slots := n.exact
+		if slots == nil {
+			slots = slices.Clone(n.free[:n.need])
+		}
+		n.free = slices.DeleteFunc(slices.Clone(n.free), func(slot int) bool { return slices.Contains(slots, slot) })
+		n.reserved = min(n.reserved, len(n.free))
+		decision.Shares = append(decision.Shares, Share{Node: n.Name, Slots: slots})
+	}
+	c.used[r.User] += r.Spec.Ranks()
+	c.placed++
+	return decision
+}
+
+// choose takes the fullest nodes that fit, so that whole nodes stay free, and
+// takes them from as few values of the topology label as it can.
+func (c *cluster) choose(fit []candidate, r *Request) []candidate {
+	count := r.Spec.Nodes
+	slices.SortStableFunc(fit, func(a, b candidate) int { return cmp.Compare(len(a.free), len(b.free)) })
+	avoided := func(n candidate) bool { return slices.Contains(r.Avoid, n.Name) }
+	if others := slices.DeleteFunc(slices.Clone(fit), avoided); len(others) >= count {
+		fit = others
+	} else {
+		fit = append(others, slices.DeleteFunc(fit, func(n candidate) bool { return !avoided(n) })...)[:count]
+	}
+	if count > 1 {
+		fit = c.byTopology(fit, count)
+	}
+	fit = fit[:count]
+	slices.SortFunc(fit, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.Labels[c.Topology], b.Labels[c.Topology]), CompareNames(a.Name, b.Name))
+	})
+	return fit
+}
+
+// byTopology puts first the smallest group that has count nodes or, if none has, the largest groups.
+func (c *cluster) byTopology(fit []candidate, count int) []candidate {
+	var groups [][]candidate
+	var unlabelled []candidate
+	index := map[string]int{}
+	for _, n := range fit {
+		value, labelled := n.Labels[c.Topology]
+		if !labelled {
+			unlabelled = append(unlabelled, n)
+			continue
+		}
+		if _, known := index[value]; !known {
+			index[value], groups = len(groups), append(groups, nil)
+		}
+		groups[index[value]] = append(groups[index[value]], n)
+	}
+	free := func(group []candidate) (sum int) {
+		for _, n := range group[:count] {
+			sum += len(n.free)
+		}
+		return sum
+	}
+	slices.SortStableFunc(groups, func(a, b []candidate) int {
+		if len(a) >= count && len(b) >= count {
+			return cmp.Or(cmp.Compare(free(a), free(b)), cmp.Compare(len(a), len(b)))
+		}
+		return cmp.Compare(len(b), len(a))
+	})
+	return append(slices.Concat(groups...), unlabelled...)
+}
+
+// slotsOf finds the slots of devices, by their indexes. It is nil if the node lacks any.
+func (n *Node) slotsOf(devices []int) []int {
+	slots := make([]int, len(devices))
+	for i, device := range devices {
+		if slots[i] = device; n.Device != spec.DeviceCPU {
+			slots[i] = slices.Index(n.Indexes, device)
+		}
+		if slots[i] < 0 || slots[i] >= n.Slots {
+			return nil
+		}
+	}
+	return slots
+}

@@ -1,0 +1,137 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+)
+
+// searchBudget bounds the sets of runs that are tried in search of a smaller one.
+const searchBudget = 20_000
+
+// victim is a run that may be preempted, and what that would free.
+type victim struct {
+	*Running
+	frees []freed
+}
+
+type freed struct{ node, slots int }
+
+// shortfall is how many slots each usable node lacks, and how many nodes are still needed.
+type shortfall struct {
+	slots []int
+	nodes int
+}
+
+// apply takes a victim's slots, or with a sign of -1 gives them back.
+func (s *shortfall) apply(v *victim, sign int) {
+	for _, f := range v.frees {
+		was := s.slots[f.node] <= 0
+		if s.slots[f.node] -= sign * f.slots; was != (s.slots[f.node] <= 0) {
+			s.nodes -= sign
+		}
+	}
+}
+
+// preempt picks the fewest runs whose end lets a request start, and marks them as
+// stopping. soon says that it needs no more than the end of runs that are stopping.
+func (c *cluster) preempt(s *survey) (runs []int64, soon bool) {
+	r := s.request
+	if len(r.Spec.HostDevices) > 0 || r.NotBefore.After(c.Now) {
+		return nil, false
+	}
+	short, victims := c.victims(s)
+	chosen, enough := greedy(short, victims)
+	if !enough {
+		return nil, false
+	}
+	budget := searchBudget
+	for size := 1; size < len(chosen); size++ {
+		if smaller := search(short, victims, size, &budget); smaller != nil {
+			chosen = smaller
+		}
+	}
+	for _, v := range chosen {
+		if end := c.Now.Add(v.Grace); v.EndsBy.IsZero() || end.Before(v.EndsBy) {
+			v.EndsBy = end
+		}
+		v.Stopping, runs = true, append(runs, v.Run)
+	}
+	return runs, true
+}
+
+// victims lists the candidates with those that have least to lose first: the lowest priority, then the newest.
+func (c *cluster) victims(s *survey) (*shortfall, []*victim) {
+	usable := s.usable()
+	short := &shortfall{slots: make([]int, len(usable)), nodes: s.request.Spec.Nodes}
+	var victims []*victim
+	byRun := map[int64]*victim{}
+	for i, n := range usable {
+		short.slots[i] = n.need + n.promised - len(n.free)
+		for _, held := range n.Held {
+			switch run := c.running[held.Run]; {
+			case run == nil:
+			case run.Stopping:
+				short.slots[i] -= held.Slots
+			case run.Preemptible && run.Priority < s.request.Priority:
+				if byRun[run.Run] == nil {
+					byRun[run.Run] = &victim{Running: run}
+					victims = append(victims, byRun[run.Run])
+				}
+				byRun[run.Run].frees = append(byRun[run.Run].frees, freed{i, held.Slots})
+			}
+		}
+		if short.slots[i] <= 0 {
+			short.nodes--
+		}
+	}
+	slices.SortFunc(victims, func(a, b *victim) int { return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(b.Run, a.Run)) })
+	return short, victims
+}
+
+// greedy takes the largest victims until there is room, and then spares those that
+// were not needed after all. It leaves short as it found it.
+func greedy(short *shortfall, victims []*victim) (chosen []*victim, enough bool) {
+	size := func(v *victim) (slots int) {
+		for _, f := range v.frees {
+			slots += f.slots
+		}
+		return slots
+	}
+	for _, v := range slices.SortedStableFunc(slices.Values(victims), func(a, b *victim) int { return cmp.Compare(size(b), size(a)) }) {
+		if short.nodes > 0 {
+			short.apply(v, 1)
+			chosen = append(chosen, v)
+		}
+	}
+	enough = short.nodes <= 0
+	for i := len(chosen) - 1; i >= 0 && enough; i-- {
+		if short.apply(chosen[i], -1); short.nodes > 0 {
+			short.apply(chosen[i], 1)
+		} else {
+			chosen = slices.Delete(chosen, i, i+1)
+		}
+	}
+	for _, v := range chosen {
+		short.apply(v, -1)
+	}
+	return chosen, enough
+}
+
+// search finds size victims that make room, or nil. It leaves short as it found it.
+func search(short *shortfall, victims []*victim, size int, budget *int) []*victim {
+	for i := 0; i+size <= len(victims) && *budget > 0; i++ {
+		*budget--
+		var found []*victim
+		if short.apply(victims[i], 1); short.nodes <= 0 {
+			found = []*victim{victims[i]}
+		} else if size > 1 {
+			if found = search(short, victims[i+1:], size-1, budget); found != nil {
+				found = append(found, victims[i])
+			}
+		}
+		if short.apply(victims[i], -1); found != nil {
+			return found
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"ringside/spec"
+	"ringside/store"
+	"ringside/verdict"
+)
+
+const (
+	firstBackOff = time.Second
+	lastBackOff  = 5 * time.Minute
+	// steadyAfter is how long an attempt must last for its failure to count as a new one, and not a failed start.
+	steadyAfter    = 10 * time.Minute
+	maxPortClashes = 3
+	maxAvoided     = 16
+)
+
+// conclude says what becomes of a run whose attempt has ended.
+func conclude(run *store.Run, attempt *store.Attempt, now store.Time) {
+	again := nextAttempt(run, attempt, now)
+	switch {
+	case again == "":
+		run.State, run.Reason, run.Cause, run.EndedAt = attempt.Outcome, attempt.Reason, attempt.Cause, &now
+	case run.Retry.Cancelled != "":
+		run.State, run.Reason, run.EndedAt = spec.Cancelled, run.Retry.Cancelled, &now
+	default:
+		run.State, run.Reason = spec.Queued, again+": "+attempt.Reason
+	}
+}
+
+// nextAttempt words why the run is queued again, and is empty if it is not.
+func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string {
+	retry, cause := &run.Retry, attempt.Cause
+	steady := now > attempt.PlacedAt.Add(steadyAfter)
+	switch {
+	case attempt.Outcome == spec.Queued:
+		return "waiting to start again"
+	case cause == nil:
+		return ""
+	case cause.Code == spec.CausePortInUse && !steady && retry.PortClashes < maxPortClashes:
+		retry.PortClashes++
+		return "starting again on other ports"
+	case retry.Restarts >= run.Spec.MaxRestarts, cause.Code == spec.CauseTimeLimit, cause.Code == spec.CauseCheckFailed:
+		return ""
+	}
+	if steady {
+		retry.Streak = 0
+	}
+	pause := min(firstBackOff<<min(retry.Streak, 16), lastBackOff)
+	retry.Restarts, retry.Streak, retry.PortClashes, retry.NotBefore = retry.Restarts+1, retry.Streak+1, 0, now.Add(pause)
+	if verdict.BlamesNode(cause) && !slices.Contains(retry.Avoid, cause.Node) {
+		retry.Avoid = append(retry.Avoid[max(len(retry.Avoid)+1-maxAvoided, 0):], cause.Node)
+	}
+	return fmt.Sprintf("restart %d of %d, after %v", retry.Restarts, run.Spec.MaxRestarts, spec.Duration(pause))
+}

@@ -1,0 +1,142 @@
+package scheduler
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"ringside/scheduler/placement"
+	"ringside/spec"
+	"ringside/store"
+)
+
+// view is the nodes and the unfinished runs. It follows the cluster's stream, so
+// a cycle reads only what has changed since the one before.
+type view struct {
+	cursor int64
+	nodes  []placement.Node // by [placement.CompareNames]
+	runs   map[int64]*tracked
+	quotas map[string]int
+}
+
+// tracked is an unfinished run.
+type tracked struct {
+	*store.Run
+	attempt *store.Attempt // nil while it is queued
+
+	overtaken int
+	explained time.Time // when its waiting reason was last written
+	stallDue  time.Time // before which it cannot have stalled
+}
+
+// refresh brings the view up to date. After an error it starts afresh.
+func (v *view) refresh(r store.Reader) (err error) {
+	defer func() {
+		if err != nil {
+			*v = view{}
+		}
+	}()
+	if v.quotas, err = r.Quotas(); err != nil {
+		return err
+	}
+	if v.runs == nil {
+		return v.load(r)
+	}
+	changes, err := r.Changes(v.cursor)
+	if errors.Is(err, store.ErrCursor) {
+		return v.load(r)
+	} else if err != nil {
+		return err
+	}
+	nodes, nodesErr := r.NodesNamed(changes.Nodes)
+	runs, runsErr := r.RunsNumbered(changes.Runs)
+	v.cursor = changes.Cursor
+	gone := map[int64]bool{}
+	for _, id := range changes.Runs {
+		gone[id] = true
+	}
+	for _, run := range runs {
+		delete(gone, run.ID)
+	}
+	for id := range gone {
+		delete(v.runs, id)
+	}
+	return errors.Join(nodesErr, runsErr, v.take(r, nodes, runs))
+}
+
+func (v *view) load(r store.Reader) error {
+	cursor, cursorErr := r.Cursor(store.ClusterStream)
+	nodes, nodesErr := r.Nodes("", -1)
+	runs, runsErr := r.Runs(store.RunFilter{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}})
+	v.cursor, v.nodes, v.runs = cursor, nil, map[int64]*tracked{}
+	return errors.Join(cursorErr, nodesErr, runsErr, v.take(r, nodes, runs))
+}
+
+func (v *view) take(r store.Reader, nodes []store.Node, runs []store.Run) (err error) {
+	for i := range nodes {
+		place, known := slices.BinarySearchFunc(v.nodes, nodes[i].Name, func(n placement.Node, name string) int { return placement.CompareNames(n.Name, name) })
+		if !known {
+			v.nodes = slices.Insert(v.nodes, place, placement.Node{})
+		}
+		v.nodes[place] = placementNode(&nodes[i])
+	}
+	for _, run := range runs {
+		if run.State.Ended() {
+			delete(v.runs, run.ID)
+			continue
+		}
+		t := v.runs[run.ID]
+		if t == nil {
+			t = &tracked{}
+			v.runs[run.ID] = t
+		}
+		if t.Run, t.attempt = &run, nil; run.State != spec.Queued {
+			t.overtaken = 0
+			if t.attempt, err = r.CurrentAttempt(&run); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func placementNode(n *store.Node) placement.Node {
+	node := placement.Node{Name: n.Name, Device: n.Device, Slots: n.Slots, Free: n.Free(), Labels: n.Labels, Connected: n.Connected}
+	if node.State, node.Reason = n.State(); node.Reason == "" && (n.Slots == 0 || len(n.Withheld) > 0) && len(n.Health) > 0 {
+		node.Reason = n.Health[len(n.Health)-1].Detail
+	}
+	for _, device := range n.Devices {
+		node.Indexes = append(node.Indexes, device.Index)
+	}
+	for _, slot := range n.Held {
+		i := slices.IndexFunc(node.Held, func(h placement.Holding) bool { return h.Run == slot.RunID })
+		if i < 0 {
+			i, node.Held = len(node.Held), append(node.Held, placement.Holding{Run: slot.RunID})
+		}
+		node.Held[i].Slots++
+	}
+	return node
+}
+
+func (v *view) snapshot(now time.Time, topology string) placement.Cluster {
+	c := placement.Cluster{Now: now, Nodes: v.nodes, Quotas: v.quotas, Topology: topology, MaxPlaced: maxPlacedPerWrite}
+	for _, t := range v.runs {
+		if t.attempt == nil {
+			request := placement.Request{Run: t.ID, User: t.UserName, Priority: t.Priority, Spec: &t.Spec, Avoid: t.Retry.Avoid, Overtaken: t.overtaken}
+			if notBefore := t.Retry.NotBefore.Time(); notBefore.After(now) {
+				request.NotBefore = notBefore
+			}
+			c.Queue = append(c.Queue, request)
+			continue
+		}
+		running := placement.Running{Run: t.ID, User: t.UserName, Priority: t.Priority, Slots: t.Spec.Ranks(),
+			Preemptible: t.Spec.Preemptible, Stopping: t.attempt.Outcome != "", Grace: time.Duration(*t.Spec.Grace)}
+		for _, stop := range []*store.Time{t.attempt.Deadline, t.attempt.StoppedAt} {
+			if stop != nil {
+				running.EndsBy = stop.Time().Add(running.Grace)
+			}
+		}
+		c.Running = append(c.Running, running)
+	}
+	return c
+}

@@ -1,0 +1,127 @@
+package ingest
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"unicode/utf8"
+
+	"ringside/formats/textfile"
+	"ringside/scheduler"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/verdict"
+	"ringside/wire"
+)
+
+// importedArtifact is the name under which an imported run keeps its file, as it came.
+const importedArtifact = "imported.log"
+
+// Import stores a saved log as a run that has ended. A fault in the request or the log is a [spec.Invalid].
+func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) (described spec.Run, err error) {
+	text, _ := json.Marshal(spec.Spec{Kind: spec.KindCommand, Command: spec.Command{Script: ":"},
+		Name: request.Name, Expect: request.Expect, MetricsPattern: request.MetricsPattern})
+	doc, err := spec.Parse(text)
+	if err != nil {
+		return described, err
+	}
+	file, err := in.store.OpenBlob(ctx, request.Log)
+	if errors.Is(err, store.ErrNotFound) {
+		return described, spec.Invalid{{Field: "log", Message: "names no blob; upload the file with POST /api/v1/blobs, and give its ref"}}
+	} else if err != nil {
+		return described, err
+	}
+	log, err := verdict.ReadLog(file, &doc.Spec)
+	if problem, is := errors.AsType[*textfile.Problem](err); is {
+		return described, spec.Invalid{{Field: "log", Message: problem.Error()}}
+	} else if err != nil {
+		return described, err
+	} else if log.Empty() {
+		return described, spec.Invalid{{Field: "log", Message: verdict.NothingToRead}}
+	}
+	run := importedRun(user, doc.Spec, log)
+	err = in.store.Write(ctx, func(tx *store.Tx) error {
+		if err := storeImport(tx, run, log, request.Labels); err != nil {
+			return err
+		}
+		return tx.SaveArtifact(run.ID, spec.Artifact{Name: importedArtifact, Size: file.Size(), Ref: request.Log, Attempt: 1})
+	})
+	if err == nil {
+		err = in.importText(ctx, run.ID, io.NewSectionReader(file, 0, file.Size()))
+	}
+	if err != nil {
+		return described, err
+	}
+	return store.Get(ctx, in.store, func(r store.Reader) (spec.Run, error) { return r.Describe(run) })
+}
+
+func importedRun(user string, s spec.Spec, log *verdict.SavedLog) *store.Run {
+	s.Command, s.Launch = spec.Command{}, ""
+	if len(log.Sweeps) > 0 {
+		first := log.Sweeps[0]
+		s.Kind, s.Nodes = spec.KindBench, max(len(verdict.SweepNodes(first)), 1)
+		if first.Ranks != nil {
+			s.RanksPerNode = max(*first.Ranks/s.Nodes, 1)
+		}
+	}
+	return &store.Run{Name: s.Name, Kind: s.Kind, UserName: user, State: spec.Running, Reason: "being imported",
+		Attempt: 1, Imported: true, Warnings: log.Warnings, Spec: s}
+}
+
+func storeImport(tx *store.Tx, run *store.Run, log *verdict.SavedLog, labels map[string]string) error {
+	if err := tx.AddRun(run); err != nil {
+		return err
+	}
+	if err := scheduler.StoreSweeps(tx, run, log.Sweeps); err != nil {
+		return err
+	}
+	if err := tx.AppendMetrics(run.ID, 1, log.Series); err != nil {
+		return err
+	}
+	results := &verdict.Results{Labels: map[string]map[string]string{"the log": labels}, Matches: log.Matches, Printed: true}
+	if err := scheduler.Check(tx.Reader, run, results); err != nil {
+		return err
+	}
+	run.State, run.Reason, run.EndedAt = spec.Succeeded, "imported from a saved log", &tx.Now
+	if run.Cause = cmp.Or(log.Cause, verdict.FailedCheck(run.Checks)); run.Cause != nil {
+		run.State, run.Reason = spec.Failed, verdict.Summarise(run.Cause)
+	}
+	return tx.SaveRun(run)
+}
+
+// importText stores a file as rank 0's log, in UTF-8, a piece to each write.
+func (in *Ingest) importText(ctx context.Context, runID int64, file io.Reader) error {
+	decoded, err := textfile.Decode(file)
+	if err != nil {
+		return err
+	}
+	text := bufio.NewReaderSize(decoded, wire.MaxOutputBytes)
+	for offset := int64(0); ; {
+		piece, err := text.Peek(wire.MaxOutputBytes)
+		if err != nil && !errors.Is(err, io.EOF) || len(piece) == 0 {
+			return ignoreEOF(err)
+		}
+		if err == nil { // end it before its last character, which may not be whole
+			size := len(piece) - 1
+			for size > len(piece)-utf8.UTFMax && !utf8.RuneStart(piece[size]) {
+				size--
+			}
+			piece = piece[:size]
+		}
+		if err := in.store.Write(ctx, func(tx *store.Tx) error { return tx.AppendLog(runID, 1, 0, offset, piece) }); err != nil {
+			return err
+		}
+		discarded, _ := text.Discard(len(piece)) // they are in its buffer
+		offset += int64(discarded)
+	}
+}
+
+func ignoreEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}

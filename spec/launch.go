@@ -1,0 +1,113 @@
+package spec
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// How a command is started.
+const (
+	LaunchPerRank = "per_rank" // one process for each rank
+	LaunchPerNode = "per_node" // one for each node, which starts that node's ranks
+	LaunchLeader  = "leader"   // one on the first node, which starts them all
+)
+
+// The profiles: what ranks are given besides PyTorch's variables.
+const (
+	ProfilePaddle    = "paddle"
+	ProfileMindSpore = "mindspore"
+	ProfileOpenMPI   = "openmpi"
+	ProfileSlurm     = "slurm"
+)
+
+// What a rank can be bound to, near its device.
+const (
+	BindNUMA = "numa"
+	BindNIC  = "nic"
+)
+
+// Requirement is a path that must exist on every node. One field is set.
+type Requirement struct {
+	Dir  string `json:"dir,omitempty" doc:"A folder. A relative path starts at the work folder."`
+	File string `json:"file,omitempty" doc:"A file. A relative path starts at the work folder."`
+}
+
+// Processes is how many processes are started, and so how many ranks the logs and causes know.
+func (s *Spec) Processes() int {
+	switch s.Launch {
+	case LaunchPerNode:
+		return s.Nodes
+	case LaunchLeader:
+		return 1
+	default:
+		return s.Ranks() + s.Nodes*s.ReadersPerNode
+	}
+}
+
+// HasProfile reports whether the run's ranks are given a profile.
+func (s *Spec) HasProfile(profile string) bool { return slices.Contains(s.Profiles, profile) }
+
+func (s *Spec) validateLaunch(p *problems) {
+	if launcher, launch := s.launcher(); s.Launch == LaunchPerRank && (launch == LaunchPerNode || (launch == LaunchLeader && s.Ranks() > 1)) {
+		p.add("command", "runs %s, which starts ranks itself, and launch: per_rank would start it once for each rank; "+
+			"set launch: %s, or leave %[1]s out and name the script's own interpreter", launcher, launch)
+	}
+	if s.ReadersPerNode > 0 && s.Launch != LaunchPerRank {
+		p.add("readers_per_node", "needs launch: per_rank, since under %s the command starts the ranks; remove it", s.Launch)
+	}
+	if len(s.Wrapper) > 0 && s.Wrapper[0] == "" {
+		p.add("wrapper", "starts with an empty word; name a program, as in [conda, run, -n, torch]")
+	}
+	if s.MetricsPattern != "" {
+		pattern, err := regexp.Compile(s.MetricsPattern)
+		if err != nil {
+			p.add("metrics_pattern", "is not a regular expression: %v", err)
+		} else if !slices.ContainsFunc(pattern.SubexpNames(), func(name string) bool { return name != "" && name != "step" }) {
+			p.add("metrics_pattern", `names no series; give each a group, as in 'it (?P<step>\d+) nll (?P<loss>\S+)'`)
+		}
+	}
+}
+
+// launchers has the launch that each needs, by the name of its program or module.
+var launchers = map[string]string{
+	"torchrun": LaunchPerNode, "torch.distributed.run": LaunchPerNode, "torch.distributed.launch": LaunchPerNode,
+	"accelerate": LaunchPerNode, "paddle.distributed.launch": LaunchPerNode,
+	"mpirun": LaunchLeader, "mpiexec": LaunchLeader, "deepspeed": LaunchLeader,
+}
+
+var shellSeparators = regexp.MustCompile(`[;&|(\n]`)
+
+// launcher finds a program in the command that starts ranks itself.
+func (s *Spec) launcher() (name, launch string) {
+	commands := [][]string{s.Command.Args}
+	for _, line := range shellSeparators.Split(strings.ReplaceAll(s.Command.Script, "\\\n", " "), -1) {
+		commands = append(commands, strings.Fields(line))
+	}
+	for _, words := range commands {
+		for len(words) > 0 && (strings.Contains(words[0], "=") || slices.Contains([]string{"exec", "env", "time", "nohup"}, words[0])) {
+			words = words[1:]
+		}
+		if len(words) == 0 {
+			continue
+		}
+		name = path.Base(words[0])
+		if strings.HasPrefix(name, "python") {
+			if i := slices.IndexFunc(words[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }); i > 0 && words[i] == "-m" {
+				name = words[i+1]
+			}
+		}
+		if asksOnly := len(words) == 2 && slices.Contains([]string{"--version", "--help", "env"}, words[1]); launchers[name] != "" && !asksOnly {
+			return name, launchers[name]
+		}
+	}
+	return "", ""
+}
+
+func (s *Spec) fillLaunchDefaults() {
+	s.Launch = cmp.Or(s.Launch, LaunchPerRank)
+	s.OnNonfinite = cmp.Or(s.OnNonfinite, NonfiniteContinue)
+	s.Name = cmp.Or(s.Name, s.Command.title())
+}

@@ -1,0 +1,183 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"ringside/spec"
+)
+
+// Results is what a run's expectations are held against.
+type Results struct {
+	// Labels has each node's, by its name.
+	Labels map[string]map[string]string
+	Sweeps []spec.Sweep
+	// Earlier has, by a sweep's index, the sweeps of its shape from earlier runs that passed.
+	Earlier map[int][]spec.Sweep
+	// Series need hold only their last points.
+	Series []spec.Series
+	// Matches has the first line that a log expectation matched, by its index. Printed says that there was any output.
+	Matches map[int]string
+	Printed bool
+}
+
+// BaselineRuns is how many earlier runs a baseline is the median of.
+const BaselineRuns = 10
+
+// Judge turns each expectation into a check. One that finds nothing to measure fails.
+func Judge(expect []spec.Expectation, r *Results) []spec.Check {
+	checks := make([]spec.Check, len(expect))
+	for i, e := range expect {
+		c := &checks[i]
+		switch {
+		case e.BusBW != nil:
+			c.Name = fmt.Sprintf("busbw at %s is at least %g GB/s", sizeWord(e.BusBW.Size), e.BusBW.Min)
+			c.Passed, c.Detail = r.busbw(e.BusBW)
+		case e.Baseline != nil:
+			c.Name = fmt.Sprintf("busbw at %s is at least %g of the baseline", sizeWord(e.Baseline.Size), e.Baseline.MinFraction)
+			c.Passed, c.Detail = r.baseline(e.Baseline)
+		case e.Metric != nil:
+			c.Name = "the last " + e.Metric.Name + " is " + bounds(e.Metric)
+			c.Passed, c.Detail = r.metric(e.Metric)
+		case e.Log != nil:
+			c.Name, c.Passed, c.Detail = r.log(e.Log, i)
+		}
+		c.Name = cmp.Or(e.Name, c.Name)
+		if why := r.rulesOut(&e); why != "" {
+			c.Passed, c.Skipped, c.Detail = true, true, "not applicable: "+why
+		}
+	}
+	return checks
+}
+
+// rulesOut says why an expectation's when does not hold on every node, if it does not.
+func (r *Results) rulesOut(e *spec.Expectation) string {
+	for _, node := range slices.Sorted(maps.Keys(r.Labels)) {
+		if !e.AppliesTo(r.Labels[node]) {
+			var wanted []string
+			for _, key := range slices.Sorted(maps.Keys(e.When)) {
+				wanted = append(wanted, key+"="+e.When[key])
+			}
+			return node + " is not labelled " + strings.Join(wanted, ", ")
+		}
+	}
+	return ""
+}
+
+func sizeWord(size spec.Size) string {
+	if size == 0 {
+		return "the largest size"
+	}
+	return size.String()
+}
+
+func (r *Results) noRow(size spec.Size) string {
+	var sizes []int64
+	for _, sweep := range r.Sweeps {
+		for _, row := range sweep.Rows {
+			sizes = append(sizes, row.Size)
+		}
+	}
+	if sizes == nil {
+		return "nothing to measure: the run has no sweep with rows"
+	}
+	return fmt.Sprintf("nothing to measure: no row has the size %v; they go from %v to %v", size, spec.Size(slices.Min(sizes)), spec.Size(slices.Max(sizes)))
+}
+
+func (c cell) describe(sweep spec.Sweep) string {
+	text := fmt.Sprintf("%.4g GB/s at %v", c.busbw, spec.Size(c.Size))
+	if sweep.Collective != nil {
+		text += " for " + *sweep.Collective
+	}
+	if orZero(sweep.Transport) == spec.TransportHost {
+		text += " on cpu"
+	}
+	return text
+}
+
+// busbw judges the slowest row of the size. cmp.Less puts a NaN below every number.
+func (r *Results) busbw(e *spec.BusBWExpectation) (passed bool, detail string) {
+	detail, worst := r.noRow(e.Size), math.Inf(1)
+	for _, sweep := range r.Sweeps {
+		for _, c := range cellsAt(sweep, e.Size) {
+			if cmp.Less(c.busbw, worst) {
+				worst, passed, detail = c.busbw, c.busbw >= e.Min, c.describe(sweep)
+			}
+		}
+	}
+	return passed, detail
+}
+
+func (r *Results) baseline(e *spec.BaselineExpectation) (passed bool, detail string) {
+	detail, worst := r.noRow(e.Size), math.Inf(1)
+	for _, sweep := range r.Sweeps {
+		for _, c := range cellsAt(sweep, e.Size) {
+			var past []float64
+			for _, earlier := range r.Earlier[sweep.Index] {
+				cells := cellsAt(earlier, spec.Size(c.Size))
+				if i := slices.IndexFunc(cells, c.sameWork); i >= 0 && cells[i].busbw > 0 {
+					past = append(past, cells[i].busbw)
+				}
+			}
+			if past == nil {
+				return false, "nothing to compare " + c.describe(sweep) + " with: no earlier run of this shape passed; run it once without this check"
+			}
+			if usual := Median(past); cmp.Less(c.busbw/usual, worst) {
+				worst = c.busbw / usual
+				passed, detail = worst >= e.MinFraction, fmt.Sprintf("%s is %.2f of %.4g GB/s, the median of %s", c.describe(sweep), worst, usual, spec.Count(len(past), "earlier run"))
+			}
+		}
+	}
+	return passed, detail
+}
+
+// Median is of a list that is not empty.
+func Median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func bounds(e *spec.MetricExpectation) string {
+	switch {
+	case e.Min == nil:
+		return fmt.Sprintf("at most %g", *e.Max)
+	case e.Max == nil:
+		return fmt.Sprintf("at least %g", *e.Min)
+	}
+	return fmt.Sprintf("from %g to %g", *e.Min, *e.Max)
+}
+
+func (r *Results) metric(e *spec.MetricExpectation) (passed bool, detail string) {
+	detail = "nothing to measure: the run reported no " + e.Name
+	for _, s := range r.Series {
+		if s.Name != e.Name || len(s.Points) == 0 {
+			continue
+		}
+		last := s.Points[len(s.Points)-1]
+		value := float64(last.Value)
+		if detail = fmt.Sprintf("%.6g at step %d", value, last.Step); s.Rank != nil {
+			detail += fmt.Sprintf(" on rank %d", *s.Rank)
+		}
+		if passed = !math.IsInf(value, 0) && (e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max); !passed {
+			break
+		}
+	}
+	return passed, detail
+}
+
+func (r *Results) log(e *spec.LogExpectation, index int) (name string, passed bool, detail string) {
+	if name = "the log has " + e.Match; e.Match == "" {
+		name = "the log has no " + e.Absent
+	}
+	switch line, matched := r.Matches[index]; {
+	case matched:
+		return name, e.Match != "", line
+	case !r.Printed:
+		return name, false, "nothing to measure: no rank printed anything"
+	}
+	return name, e.Match == "", "no line matches " + e.Pattern()
+}

@@ -1,0 +1,189 @@
+package verdict
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"ringside/formats/textfile"
+	"ringside/spec"
+)
+
+// rule is one way in which a log shows a cause.
+type rule struct {
+	code   string
+	weight weight
+	words  string // phrases between bars, in either case; the line has one of them
+	also   string // if set, an expression that the line matches too
+	unless string // if set, an expression that it does not
+	soft   bool   // healthy programs print it too, in warnings
+	advice string
+
+	keywords           *textfile.Keywords
+	pattern, exception *regexp.Regexp
+}
+
+func (r *rule) matches(text []byte, raised bool) bool {
+	return (r.pattern == nil || r.pattern.Match(text)) && (r.exception == nil || !r.exception.Match(text)) &&
+		(!r.soft || raised || !harmless.Match(text))
+}
+
+const (
+	portAdvice = "Another process holds the port. Use the MASTER_PORT that each run is given instead of a fixed one, or end the process that ss -ltnp shows."
+	peerAdvice = "Look for a rank that failed first. If none did, check the address in this line, the firewall, and NCCL_SOCKET_IFNAME or GLOO_SOCKET_IFNAME."
+	pathAdvice = "Check that the path exists on every node. Upload code with workdir, and list data under requires to have it checked before the start."
+	eccAdvice  = "The GPU's memory has a fault that it could not correct. Drain the node, read nvidia-smi -q -d ECC,ROW_REMAPPER, and reset or replace the GPU."
+
+	accessAdvice = "This is usually a bug in a kernel, or an index out of range: run it again with CUDA_LAUNCH_BLOCKING=1 to find the call. " +
+		"If it happens on one node only, look for an Xid in that node's kernel log."
+	socketFallbackAdvice = "NCCL's network plugin did not start, so traffic between nodes goes over TCP sockets, which is many times slower. " +
+		"Check that the ranks can see /dev/infiniband, and that fi_info or ibv_devinfo lists the adapters."
+	elsewhereAdvice   = "This line only passes a failure on. Look above it, and in the other ranks' logs; NCCL_DEBUG=INFO shows what NCCL saw."
+	wrongResultAdvice = "A collective gave wrong data. Run the benchmark on fewer nodes to find the node or link, and train nothing on these nodes until then."
+)
+
+func xid(codes string) string { return `\bXid(?: \([^)]*\))?:? (?:` + codes + `)\b` }
+
+// rules are tried in order, and the first that matches a line has it.
+var rules = []*rule{
+	{code: spec.CausePortInUse, words: "address already in use|EADDRINUSE", soft: true, advice: portAdvice},
+	// Under torchrun's c10d rendezvous every agent tries to bind, and all but one warn.
+	{code: spec.CausePortInUse, weight: passing, words: "address already in use|EADDRINUSE", advice: portAdvice},
+	{
+		code: spec.CauseDuplicateGPU, words: "duplicate GPU detected|multiple ranks are using the same GPU",
+		advice: "Two ranks chose the same GPU. Call torch.cuda.set_device with LOCAL_RANK before the first collective, and start no more ranks on a node than it has GPUs.",
+	},
+	{
+		code: spec.CauseInvalidDevice, soft: true,
+		words:  "invalid device ordinal|no CUDA-capable device|no CUDA GPUs are available|no HIP GPUs are available|busy or unavailable|invalid number of GPUs",
+		also:   `(?i)ordinal|CUDA|HIP|GPUs`,
+		advice: "The rank asked for a GPU that it cannot have. Choose the device by LOCAL_RANK, not RANK, and check CUDA_VISIBLE_DEVICES against nvidia-smi.",
+	},
+	{
+		code: spec.CauseCUDAOOM, words: "out of memory|out_of_memory|alloc_failed|failed to CUDA|OOM when allocating|hipErrorOutOfMemory|cudaErrorMemoryAllocation",
+		also: `(?i)(?:CUDA|HIP|NPU|GPU)(?: error:| failure[ \d]*)? '?out of memory|Test CUDA failure|OutOfMemoryError: [^J]|Out of memory error on GPU|` +
+			`RESOURCE_EXHAUSTED|CUDA_ERROR_OUT_OF|STATUS_ALLOC_FAILED|Failed to CUDA [cm]alloc|OOM when|hipErrorOutOf|cudaErrorMemoryAll`,
+		advice: "Lower the batch size or the sequence length, or turn on activation checkpointing or sharding. Look in nvidia-smi for other processes on the GPU.",
+	},
+	{
+		code:  spec.CauseHostOOM,
+		words: "out of memory: kill|oom-kill|oom_kill|OOMKilled|can't allocate memory|std::bad_alloc|MemoryError|: Out Of Memory|running low on memory",
+		also: `[Oo]ut of memory: Kill|oom-kill(?:er|:| event)|oom_kill event|OOMKilled|Allocator: can't|bad_alloc|(?:^ ?|\._Array)MemoryError(?::|$)|` +
+			`tasks? [-\d,]+: Out Of Memory|killed due to the node running low`,
+		advice: "The node ran out of main memory. Use fewer data loader workers or ranks on each node, or raise the memory limit.",
+	},
+	{
+		code: spec.CauseShmTooSmall, words: "shared memory|/dev/shm|signal: bus error|</torch_",
+		also: `(?i)(?:insufficient|out of) shared memory|(?:creating|create|allocate) shared memory|(?:extend|attach\w* to).* /dev/shm|` +
+			`/dev/shm.*No space left|DataLoader worker.*Bus error|unable to write to file </torch_`,
+		advice: "Make /dev/shm larger; for a container, with --shm-size=8g or --ipc=host. Fewer data loader workers need less of it.",
+	},
+	{
+		code: spec.CauseBadSocketIfname, words: "no socket interface found|no usable listening interface|net : no interface found|unable to find address for",
+		advice: "Set NCCL_SOCKET_IFNAME, or GLOO_SOCKET_IFNAME, to an interface that is up on every node, or leave it unset.",
+	},
+	{
+		code: spec.CauseRDMAMemlock, words: "ibv_reg_|ibv_create_|unable to register memory", also: `(?i)cannot allocate memory|errno[ =:]+12\b|ENOMEM|ibv_(?:reg_mr\w*|create_cq) failed\W*$`,
+		advice: "Lift the limit on locked memory: ulimit -l unlimited, LimitMEMLOCK=infinity in the worker's unit, or --ulimit memlock=-1 for a container.",
+	},
+	{
+		code: spec.CauseIBRetryExceeded, words: "got completion|IBV_WC_RETRY_EXC_ERR|transport retry count",
+		also:   `(?i)NET/IB.*(?:error|status)[ =]12\b|IBV_WC_RETRY_EXC_ERR|transport retry count(?:er)? exceeded`,
+		advice: "The peer in this line stopped answering on the fabric. If its rank did not fail first, check its link with ibstat, and NCCL_IB_GID_INDEX on RoCE; on a congested fabric, raise NCCL_IB_TIMEOUT.",
+	},
+	{
+		code: spec.CauseDriverMismatch,
+		words: "driver/library version mismatch|driver version is insufficient|driver on your system is too old|unsupported display driver|" +
+			"forward compatibility was attempted|NVRM: API mismatch|no kernel image is available|with an unsupported toolchain",
+		advice: "The NVIDIA driver does not match its library, or this build of CUDA. Reboot the node after a driver update; otherwise upgrade the driver, or use a build for its CUDA version and GPU.",
+	},
+	{
+		code: spec.CauseFabricManagerDown, words: "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady",
+		advice: "Start nvidia-fabricmanager on the node, in the same version as the driver.",
+	},
+	{
+		code: spec.CauseMissingLibrary, soft: true, words: "cannot open shared object file|error while loading shared libraries",
+		also:   `while loading shared|Error: |Could not load library`,
+		advice: "Install the library on every node, or add its folder to LD_LIBRARY_PATH in the run's env.",
+	},
+	{
+		code: spec.CauseMissingModule, soft: true, words: "no module named|ModuleNotFoundError", also: `ModuleNotFoundError(?:: |$)|(?:ImportError|python[\d.]*): No module named`,
+		advice: "Install the module on every node, or start the command in the environment that has it, with wrapper.",
+	},
+	{
+		code: spec.CauseMissingPath, soft: true, words: "no such file or directory|executable file not found|FileNotFoundError|unable to launch the specified",
+		also: `FileNotFoundError: |can't open file|execve\(\)|executable file not found|unable to launch the specified`, advice: pathAdvice,
+	},
+	// A shell script goes on after a missing command, so anything else that fails tells more.
+	{
+		code: spec.CauseMissingPath, weight: passing, words: "no such file or directory|: command not found|: not found",
+		also: `^ ?(?:\S*/)?(?:ba|da|z)?sh: |^ ?\S+: line \d+: `, advice: pathAdvice,
+	},
+	{
+		code: spec.CauseGPUFellOffBus, words: "fallen off the bus|GPU is lost|Xid", also: `fallen off the bus|GPU is lost|` + xid("79"),
+		advice: "The GPU no longer answers on PCIe. Drain the node and power-cycle it; if it happens again, have the GPU, its riser and its power checked.",
+	},
+	{code: spec.CauseGPUECC, words: "uncorrectable ECC error|uncorrectable NVLink error|ECC_UNCORRECTABLE|ECCUncorrectable", also: `(?i)encountered|detected|CUDA`, advice: eccAdvice},
+	{code: spec.CauseGPUECC, words: "Xid", also: xid("48|64|95|140"), advice: eccAdvice},
+	{code: spec.CauseGPUECC, words: "Xid", also: xid("94"), advice: "The GPU contained a memory error to this run. Start the run again; the node can stay in service."},
+	{code: spec.CauseExit, words: "Xid", also: xid("74|119|120"), advice: "The GPU's NVLink or firmware failed. Drain the node, and reset the GPU."},
+	{code: spec.CauseCUDAIllegalAccess, words: "illegal memory access|CUDA_ERROR_ILLEGAL_ADDRESS|cudaErrorIllegalAddress|memory access fault by GPU|error: misaligned address", advice: accessAdvice},
+	{code: spec.CauseCUDAIllegalAccess, words: "Xid", also: xid("13|31|43"), advice: accessAdvice},
+	{
+		code: spec.CauseWrongResult, words: "out of bounds values", also: `: *\d+ FAILED`,
+		advice: wrongResultAdvice,
+	},
+	{
+		code: spec.CauseNonfiniteGradient, words: "loss scale already at minimum|minimum loss scale reached|NaN in local grad norm|is non-finite, so it cannot be clipped",
+		advice: "The gradients overflow at any loss scale. Lower the learning rate or use bf16, and resume from an earlier checkpoint.",
+	},
+	{
+		code: spec.CauseNonfiniteLoss, words: "NaN in local forward loss|loss became infinite or NaN",
+		advice: "Lower the learning rate, and check that step's data. If it is always the same rank, test its GPU.",
+	},
+	{
+		code: spec.CauseCollectiveTimeout, weight: echo,
+		words:  "collective operation timeout|watchdog got stuck|timed out waiting|timed out initializing process group|clients joined|test timeout|socket timeout|wait timeout after",
+		also:   `operation timeout|got stuck|for (?:send|recv) operation|initializing process group|Timed out after|Test timeout \(|Error: .*(?:Socket Timeout|wait timeout)`,
+		advice: "This rank waited for the others, so look at the rank that did not report a timeout: it died, hung, or skipped a collective. If one rank only does slow work alone, raise the timeout.",
+	},
+	{
+		code: spec.CausePeerUnreachable, weight: echo, advice: peerAdvice,
+		words: "connection refused|connection reset|connection timed out|connection closed|no route to host|network is unreachable|connection abort|" +
+			"remote process exited|connectFullMesh failed|client socket has|got completion|name or service not known|connection to the C10d store",
+		also:   `NCCL WARN|Test NCCL failure|nccl\w+Error|[Gg]loo|c10d|C10d|TCPStore|Dist\w+Error|RuntimeError|ssh: connect`,
+		unless: `(?i)retrying|will retry|NCCL INFO|\[[WI][ \d].*client socket`,
+	},
+	{
+		code: spec.CauseTimeLimit, weight: echo, words: "due to time limit",
+		advice: "The scheduler ended the job at its time limit. Raise the limit, or resume from a checkpoint.",
+	},
+	{code: spec.CauseNodeLost, words: "due to node failure", advice: "A node of the job went down. Read its kernel log, and run again without it."},
+	{
+		code: spec.CauseExit, weight: crash, words: "segmentation fault|device-side assert triggered", soft: true,
+		advice: "The program crashed in native code. PYTHONFAULTHANDLER=1 and CUDA_LAUNCH_BLOCKING=1 show the call.",
+	},
+	{
+		code: spec.CauseExit, weight: vague, words: "Test NCCL failure|Test CUDA failure|exited with exit code|exited on signal|failed (exitcode|exited with non-zero status",
+		also: `failure|exit code [1-9]|signal|exitcode|non-zero`, advice: elsewhereAdvice,
+	},
+}
+
+// anySign passes the lines that a rule, or [Signs.Line] itself, may want.
+var anySign = compileRules()
+
+func compileRules() *textfile.Keywords {
+	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", "traceback (most", "error", "exception"}
+	for _, r := range rules {
+		words := strings.Split(r.words, "|")
+		all, r.keywords = append(all, words...), textfile.NewKeywords(words...)
+		if r.also != "" {
+			r.pattern = regexp.MustCompile(r.also)
+		}
+		if r.unless != "" {
+			r.exception = regexp.MustCompile(r.unless)
+		}
+	}
+	slices.Sort(all)
+	return textfile.NewKeywords(slices.Compact(all)...)
+}

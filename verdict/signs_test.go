@@ -1,0 +1,216 @@
+package verdict
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"ringside/formats/textfile"
+	"ringside/internal/testenv"
+	"ringside/spec"
+)
+
+const traceback = "Traceback (most recent call last):\n  File \"train.py\", line 3, in <module>\n"
+
+var tellingLines = map[string][]string{
+	spec.CausePortInUse: {"OSError: [Errno 98] Address already in use", "DistNetworkError: port: 29500, code: -98, name: EADDRINUSE"},
+	spec.CauseCollectiveTimeout: {
+		"[E ProcessGroupNCCL.cpp:1] [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7) ran for 600001 milliseconds",
+		"RuntimeError: [gloo/transport/tcp/unbound_buffer.cc:81] Timed out waiting 5000ms for recv operation to complete",
+		"torch.distributed.DistStoreError: Timed out after 601 seconds waiting for clients. 1/2 clients joined.",
+	},
+	spec.CauseDuplicateGPU:  {"a:1:1 [0] init.cc:9 NCCL WARN Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1b000"},
+	spec.CauseInvalidDevice: {"RuntimeError: CUDA error: invalid device ordinal", "a: Test CUDA failure common.cu:9 'invalid device ordinal'"},
+	spec.CauseCUDAOOM: {
+		"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", "RuntimeError: CUDA error: out of memory", "HIP out of memory.",
+		"a:1:1 [0] NCCL WARN Cuda failure 2 'out of memory'", "a: Test CUDA failure common.cu:9 'out of memory'", "Out of memory error on GPU 0.",
+	},
+	spec.CauseHostOOM: {
+		"[12.3] Memory cgroup out of memory: Killed process 77 (python)", "slurmstepd: error: Detected 1 oom_kill event in StepId=1.0.",
+		"MemoryError", "RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes",
+	},
+	spec.CauseShmTooSmall: {
+		"a:1:1 [0] NCCL WARN Error while creating shared memory segment /dev/shm/nccl-x (size 9637888)",
+		"a:1:1 [0] NCCL WARN Error: failed to extend /dev/shm/nccl-x to 9637892 bytes",
+		"RuntimeError: DataLoader worker (pid 3) is killed by signal: Bus error.",
+	},
+	spec.CauseBadSocketIfname: {"a:1:1 [0] NCCL WARN Bootstrap : no socket interface found", "RuntimeError: ifa != nullptr. Unable to find address for: eth9"},
+	spec.CausePeerUnreachable: {
+		"a:1:1 [0] NCCL WARN socketStartConnect: Connect to 10.0.0.2<4000> failed : No route to host",
+		"RuntimeError: Gloo connectFullMesh failed with [pair.cc:144] no error", "RuntimeError: Connection reset by peer",
+		"[E socket.cpp:9] [c10d] The client socket has timed out after 60s while trying to connect to (a, 29500).",
+		"a:1:1 [0] NCCL WARN NET/IB : Got completion from peer 10.0.0.2<1> with error 5, opcode 0, len 12, vendor err 249",
+	},
+	spec.CauseRDMAMemlock: {"a:1:1 [0] NCCL WARN Call to ibv_reg_mr failed", "NCCL WARN Call to ibv_create_cq failed with error Cannot allocate memory"},
+	spec.CauseIBRetryExceeded: {
+		"a:1:1 [0] NCCL WARN NET/IB : Got completion with error 12, opcode 0, len 0, vendor err 129",
+		"a:1:1 [0] NCCL WARN NET/IB: Got completion from peer 10.0.0.2<1> with status=12 opcode=0",
+		"a:1:1 [0] NCCL WARN NET/IB: Got completion from peer 10.0.0.2<1> with status=IBV_WC_RETRY_EXC_ERR(12)",
+	},
+	spec.CauseDriverMismatch:    {"Failed to initialize NVML: Driver/library version mismatch", "CUDA driver version is insufficient for CUDA runtime version"},
+	spec.CauseFabricManagerDown: {"UserWarning: CUDA initialization: Error 802: system not yet initialized"},
+	spec.CauseMissingLibrary: {
+		"ImportError: libcudnn.so.9: cannot open shared object file: No such file or directory",
+		"./a: error while loading shared libraries: libnccl.so.2: cannot open shared object file: No such file or directory",
+	},
+	spec.CauseMissingModule: {"ModuleNotFoundError: No module named 'apex'", "/usr/bin/python3: No module named torch", traceback + "ModuleNotFoundError: No module named 'debug'"},
+	spec.CauseMissingPath: {
+		"FileNotFoundError: [Errno 2] No such file or directory: '/data'", "bash: line 1: torchrun: command not found", "sh: 1: mpirun: not found",
+		"python: can't open file 'train.py': [Errno 2] No such file or directory",
+	},
+	spec.CauseCUDAIllegalAccess: {"RuntimeError: CUDA error: an illegal memory access was encountered", "NVRM: Xid (PCI:0000:1b:00): 31, pid=7"},
+	spec.CauseGPUECC:            {"RuntimeError: CUDA error: uncorrectable ECC error encountered", "NVRM: Xid (0000:1b:00): 48, pid=7", "NVRM: Xid (PCI:0000:1b:00): 94, Contained"},
+	spec.CauseGPUFellOffBus:     {"NVRM: Xid (0000:1b:00): 79, pid=7", "NVRM: GPU 0000:1b:00.0: GPU has fallen off the bus."},
+	spec.CauseWrongResult:       {"# Out of bounds values : 3 FAILED"},
+	spec.CauseNonfiniteGradient: {"Exception: Current loss scale already at minimum - cannot decrease scale anymore. Exiting run."},
+	spec.CauseNonfiniteLoss:     {"AssertionError: Rank 3: found NaN in local forward loss calculation."},
+	spec.CauseTimeLimit:         {"slurmstepd: error: *** JOB 1 ON a CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***"},
+	spec.CauseNodeLost:          {"slurmstepd: error: *** JOB 1 ON a CANCELLED AT 2025-01-01T00:00:00 DUE TO NODE FAILURE ***"},
+	spec.CauseExit:              {traceback + "ValueError: bad shape", "Segmentation fault (core dumped)", "srun: error: a: task 3: Exited with exit code 1", "NVRM: Xid (PCI:0000:1b:00): 119, Timeout"},
+}
+
+const healthyLog = `a:1:1 [0] NCCL INFO NET/Plugin : Plugin load (libnccl-net.so) returned 2 : libnccl-net.so: cannot open shared object file: No such file or directory
+a:1:1 [0] NCCL INFO NET/Plugin: Could not find: libnccl-net.so. Using internal network plugin.
+a:1:1 [0] misc/ibvwrap.cc:63 NCCL WARN Failed to open libibverbs.so[.1]
+libibverbs: Warning: couldn't load driver 'libmlx4-rdmav34.so': libmlx4-rdmav34.so: cannot open shared object file: No such file or directory
+libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.
+a:1:1 [0] NCCL INFO NET/IB : No device found.
+a:1:1 [0] NCCL INFO Using network Socket
+a:1:1 [0] NCCL INFO Call to connect returned Connection refused, retrying
+[W101 00:00:00.1 socket.cpp:752] [c10d] The client socket has failed to connect to [localhost]:29500 (errno: 111 - Connection refused).
+2025-01-01 00:00:00.1: W dso_loader.cc:64] Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: cannot open shared object file
+WARNING: flash attention is off: ModuleNotFoundError: No module named 'flash_attn'
+df: /home/u/.triton/autotune: No such file or directory
+    if "CUDA out of memory" in str(error):
+[INFO] OVERFLOW! Rank 0 Skipping step. Attempted loss scale: 1024, reducing to 512
+NVRM: Xid (PCI:0000:79:00): 63, Row remapper
+nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 79, Non-fatal
+Volatile Uncorrectable ECC errors: 0
+Error: 0.25
+# Out of bounds values : 0 OK
+`
+
+func TestEveryCauseThatALogCanShowIsFound(t *testing.T) {
+	before := strings.Count(healthyLog, "\n")
+	for code, lines := range tellingLines {
+		for _, text := range lines {
+			for _, prefix := range []string{"", " 6: ", "[1,6]<stderr>:", "\x1b[31m[rank6]: "} {
+				sign := logCause([]byte(healthyLog + prefix + strings.ReplaceAll(text, "\n", "\r\n"+prefix)))
+				telling := text[strings.LastIndex(text, "\n")+1:]
+				switch {
+				case sign == nil || sign.Code != code:
+					t.Errorf("%q gives %v, want %s", prefix+text, sign, code)
+				case sign.Evidence != telling || sign.Line != before+1+strings.Count(text, "\n") || sign.Advice == "":
+					t.Errorf("%q gives %q at line %d", prefix+text, sign.Evidence, sign.Line)
+				case prefix != "" && (sign.Rank == nil || *sign.Rank != 6):
+					t.Errorf("%q names the wrong rank", prefix+text)
+				}
+			}
+		}
+	}
+}
+
+func scanSigns(t *testing.T, log io.Reader) *Signs {
+	t.Helper()
+	signs := &Signs{}
+	if err := textfile.Scan(log, signs.Line); err != nil {
+		t.Fatal(err)
+	}
+	return signs
+}
+
+func TestHealthyLogShowsNothing(t *testing.T) {
+	if signs := scanSigns(t, strings.NewReader(healthyLog)); signs.Cause() != nil || signs.Warnings() != nil {
+		t.Errorf("got %v and %v", signs.Cause(), signs.Warnings())
+	}
+}
+
+func TestRealHealthyLogsShowNothing(t *testing.T) {
+	for _, folder := range []string{"train-logs", "nccl-tests"} {
+		paths, _ := filepath.Glob(testenv.NeedData(t, "corpus", folder, "*.log"))
+		if len(paths) == 0 {
+			t.Fatalf("%s has no logs", folder)
+		}
+		for _, path := range paths {
+			log, err := os.ReadFile(path)
+			if sign := logCause(log); err != nil || (sign != nil) != strings.HasPrefix(filepath.Base(path), "crash") {
+				t.Errorf("%s: got %v, %v", path, sign, err)
+			}
+		}
+	}
+}
+
+func TestCauseIsTheFirstFailureNotTheLoudest(t *testing.T) {
+	on := func(rank int, text string) string {
+		label := fmt.Sprintf("[rank%d]: ", rank)
+		return label + strings.ReplaceAll(text, "\n", "\n"+label) + "\n"
+	}
+	const (
+		reset = traceback + "RuntimeError: [gloo/pair.cc:534] Connection closed by peer"
+		oom   = traceback + "RuntimeError: CUDA out of memory."
+		own   = traceback + "KeyError: 'label'"
+		child = traceback + "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n"
+	)
+	for log, want := range map[string]string{
+		on(0, reset) + on(2, reset) + on(1, oom) + child:                                  "cuda-oom 1",
+		on(1, own) + on(0, reset) + child:                                                 "exit 1",
+		on(0, reset) + on(1, own):                                                         "exit 1",
+		on(1, own) + on(0, oom):                                                           "exit 1",
+		on(3, oom) + on(1, "invalid device ordinal"):                                      "cuda-oom 3",
+		on(1, own) + on(1, oom):                                                           "cuda-oom 1",
+		on(0, reset) + on(0, own):                                                         "peer-unreachable 0",
+		on(0, "[W socket.cpp:1] Address already in use") + on(0, own):                     "exit 0",
+		"run.sh: line 2: module: command not found\n" + on(4, reset):                      "peer-unreachable 4",
+		child + "[PG ID 0 PG GUID 0 Rank 5] Watchdog caught collective operation timeout": "collective-timeout 5",
+	} {
+		if sign := logCause([]byte(log)); sign == nil || sign.Rank == nil || fmt.Sprint(sign.Code, " ", *sign.Rank) != want {
+			t.Errorf("got %+v, want %s from\n%s", sign, want, log)
+		}
+	}
+}
+
+func TestSocketFallbackIsAWarningAndNoCause(t *testing.T) {
+	const failed = "n7:1:1 [0] NCCL WARN NET/OFI aws-ofi-nccl initialization failed\n"
+	signs := scanSigns(t, strings.NewReader(failed+"n7:1:1 [0] NCCL INFO Using network Socket\n"))
+	if w := signs.Warnings(); signs.Cause() != nil || len(w) != 1 || w[0].Code != spec.CauseSocketFallback || w[0].Node != "n7" || w[0].Line != 1 {
+		t.Errorf("got %v and %+v", signs.Cause(), w)
+	}
+	if w := scanSigns(t, strings.NewReader(failed+"n7:1:1 [0] NCCL INFO Using network IB\n")).Warnings(); w != nil {
+		t.Errorf("InfiniBand took over, yet got %+v", w)
+	}
+}
+
+func FuzzSignsSurviveJSONAfterEveryLine(f *testing.F) {
+	f.Add([]byte(healthyLog + traceback + "ValueError: \xff\x1b\n"))
+	f.Add([]byte("3: RuntimeError: Connection reset by peer\nCUDA out of memory\n"))
+	f.Fuzz(func(t *testing.T, log []byte) {
+		var signs Signs
+		var lines textfile.Splitter
+		each := func(line textfile.Line) {
+			signs.Line(line)
+			saved, _ := json.Marshal(signs)
+			signs = Signs{}
+			if err := json.Unmarshal(saved, &signs); err != nil {
+				t.Fatal(err)
+			}
+		}
+		lines.Write(log, each)
+		lines.Flush(each)
+		got, want := signs.Cause(), logCause(log)
+		if (got == nil) != (want == nil) || got != nil && (got.Line != want.Line || got.Evidence != want.Evidence || !utf8.ValidString(want.Evidence)) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func logCause(log []byte) *spec.Cause {
+	var r Reading
+	r.Write(log, &Watch{}, nil)
+	r.Flush(&Watch{}, nil)
+	return r.Signs.Cause()
+}

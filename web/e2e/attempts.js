@@ -1,0 +1,18 @@
+// The URL is the page of a script's run that printed the steps 1 to 34, crashed, and went on from 31 to 60.
+import { close, page, start, step } from "./browser.js";
+import { chart, seeLine, seeState } from "./parts.js";
+
+await step(
+  "the loss that a script printed is drawn over both attempts",
+  async () => {
+    await page.request.post("/api/v1/session", { data: { token: process.env.RINGSIDE_TOKEN } });
+    await page.goto(start.href);
+    await seeState("succeeded");
+    await chart("Loss").getByText("at step 60").waitFor();
+    await seeLine("Loss");
+    await page.getByRole("list", { name: "Attempts" }).getByText("ValueError: a bad batch").waitFor();
+  },
+  { loads: 1 },
+);
+
+await close();

@@ -1,0 +1,120 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/archive"
+)
+
+func digest(blob spec.Path) string { return strings.TrimPrefix(string(blob), spec.BlobPrefix) }
+
+// inputs maps each blob that the spec names to its file, or its unpacked folder, in the share's folder.
+func (s *share) inputs(want *wire.Share) map[spec.Path]string {
+	files := map[spec.Path]string{}
+	for _, input := range want.Spec.Inputs() {
+		if blob := *input.Path; blob.IsBlob() {
+			files[blob] = s.path(inputsFolder, digest(blob))
+		}
+	}
+	return files
+}
+
+// placeInputs fetches the spec's files, and makes the work folders.
+func (s *share) placeInputs(ctx context.Context, want *wire.Share, as *account) error {
+	files := s.inputs(want)
+	for blob, file := range files {
+		if err := s.w.blobs.place(ctx, blob, file); err != nil {
+			return &spec.Cause{
+				Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("cannot fetch the input %s: %v", blob, err),
+				Advice: "Check the space in the worker's data folder, and submit the run again so that the file is uploaded afresh.",
+			}
+		}
+	}
+	for _, input := range want.Spec.Inputs() {
+		if file := files[*input.Path]; input.Field != spec.WorkdirField && input.MayBeFolder() && archive.Is(file) {
+			if err := os.Rename(file, file+".tar.gz"); err != nil {
+				return err
+			}
+			if err := unpack(ctx, input.Field, file+".tar.gz", file, as); err != nil {
+				return err
+			}
+		}
+	}
+	if len(files) > 0 {
+		if err := as.admit(s.path(inputsFolder)); err != nil {
+			return err
+		}
+	}
+	return s.makeWorkDirs(ctx, want, files[want.Spec.Workdir], as)
+}
+
+func unpack(ctx context.Context, field, file, dir string, as *account) error {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	if err := archive.Unpack(ctx, file, dir, archive.Limits{Bytes: spec.MaxFolderBytes, Entries: spec.MaxFolderEntries}); err != nil {
+		return &spec.Cause{Code: spec.CauseBadInput, Evidence: fmt.Sprintf("cannot unpack %s: %v", field, err),
+			Advice: "Upload a folder as a tar.gz of relative names, and keep large data on shared storage. Check the space in the worker's data folder."}
+	}
+	return as.own(dir)
+}
+
+// workDirs has the folder that each local rank starts in, or one for them all.
+func (s *share) workDirs(want *wire.Share) []string {
+	switch workdir := want.Spec.Workdir; {
+	case want.Spec.HasProfile(spec.ProfileMindSpore):
+		dirs := make([]string, 1)
+		if want.Spec.Launch == spec.LaunchPerRank {
+			dirs = make([]string, len(want.Slots)+want.Spec.ReadersPerNode)
+		}
+		for i := range dirs {
+			dirs[i] = s.path(workFolder + strconv.Itoa(i))
+		}
+		return dirs
+	case workdir != "" && !workdir.IsBlob():
+		return []string{string(workdir)}
+	}
+	return []string{s.path(workFolder)}
+}
+
+// makeWorkDirs takes the file of an uploaded workdir, if there is one.
+func (s *share) makeWorkDirs(ctx context.Context, want *wire.Share, uploaded string, as *account) (err error) {
+	source := string(want.Spec.Workdir)
+	if source != "" && uploaded == "" {
+		if err := checkPath(source, true); err != nil {
+			return &spec.Cause{Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("the workdir %s %v", source, err),
+				Advice: "An absolute workdir must exist on every node. To upload a folder, give its relative path."}
+		}
+	}
+	for _, dir := range s.workDirs(want) {
+		switch {
+		case err != nil:
+		case uploaded != "":
+			err = unpack(ctx, spec.WorkdirField, uploaded, dir, as)
+		case want.Spec.HasProfile(spec.ProfileMindSpore):
+			if err = errors.Join(os.Mkdir(dir, 0o700), as.own(dir)); err == nil && source != "" {
+				err = copyFolder(ctx, source, dir, as)
+			}
+		}
+	}
+	return err
+}
+
+// copyFolder runs as the account, so that it copies nothing that the ranks could not read.
+func copyFolder(ctx context.Context, from, to string, as *account) error {
+	cp := exec.CommandContext(ctx, "cp", "-RP", from+"/.", to)
+	cp.Dir, cp.SysProcAttr = "/", &syscall.SysProcAttr{Credential: as.credential()}
+	if output, err := cp.CombinedOutput(); err != nil {
+		return fmt.Errorf("copy the workdir: %w: %.300s", err, output)
+	}
+	return nil
+}

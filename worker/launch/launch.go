@@ -1,0 +1,184 @@
+// Package launch works out what a share's processes are told about their run:
+// the variables and files that torchrun, mpirun and their kin would give them.
+// It does no I/O.
+package launch
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"ringside/formats/ranktable"
+	"ringside/spec"
+	"ringside/wire"
+)
+
+// Node is what the worker adds to a share.
+type Node struct {
+	Name string
+	// Device and Devices are what the node's slots are, whatever the run asked for.
+	Device  spec.DeviceKind
+	Devices []spec.Device
+	// Hostfile and RankTable are where the worker keeps those files, and SSH is the ssh replacement.
+	Hostfile, RankTable, SSH string
+}
+
+// Variables is a part of an environment.
+type Variables map[string]string
+
+func (v Variables) number(value int, names ...string) { v.text(strconv.Itoa(value), names...) }
+
+func (v Variables) text(value string, names ...string) {
+	for _, name := range names {
+		v[name] = value
+	}
+}
+
+// Environment is what a process is told. Set goes over the worker's environment
+// and the spec's, and defaults under both. Its error is a [*spec.Cause].
+func Environment(share *wire.Share, p wire.Process, node Node) (set, defaults Variables, err error) {
+	set, defaults = Variables{"RINGSIDE_RUN_ID": share.RunID, "RINGSIDE_NODE": node.Name}, Variables{}
+	set.number(share.Attempt, "RINGSIDE_ATTEMPT")
+	if err := set.devices(share, p, node); err != nil || share.Layout == nil {
+		return set, defaults, err
+	}
+	if err := Check(share); err != nil {
+		return nil, nil, err
+	}
+	r := newRank(share, p, node)
+	set["RINGSIDE_HOSTFILE"] = node.Hostfile
+	r.pytorch(set, defaults)
+	switch share.Spec.Launch {
+	case spec.LaunchPerNode:
+		r.torchrun(set)
+	case spec.LaunchLeader:
+		r.mpirun(set, defaults)
+	}
+	if share.Spec.ReadersPerNode > 0 || share.Spec.HasProfile(spec.ProfilePaddle) {
+		set["IS_TRAINER"], set["IS_READER"] = "1", "0"
+		if r.reader() {
+			set["IS_TRAINER"], set["IS_READER"] = "0", "1"
+		}
+	}
+	for _, name := range share.Spec.Profiles {
+		if profile := profiles[name]; profile != nil {
+			profile(r, set)
+		}
+	}
+	return set, defaults, nil
+}
+
+// Check refuses a layout that does not hold together, with a [*spec.Cause].
+func Check(share *wire.Share) error {
+	l := share.Layout
+	nodes := len(l.Nodes)
+	fits := len(l.Slots) == nodes && share.Place >= 0 && share.Place < nodes
+	if share.Spec.HasProfile(spec.ProfilePaddle) || share.Spec.HasProfile(spec.ProfileMindSpore) {
+		fits = fits && len(l.Addresses) == nodes
+	}
+	if share.Spec.HasProfile(spec.ProfileMindSpore) {
+		fits = fits && len(l.Devices) == nodes && len(l.Devices[share.Place]) == l.Slots[share.Place]
+	}
+	if fits {
+		return nil
+	}
+	return &spec.Cause{
+		Code: spec.CauseExit, Evidence: fmt.Sprintf("the server's layout of %d nodes does not describe node %d in full", nodes, share.Place),
+		Advice: "Check that the server and the worker are of one version.",
+	}
+}
+
+// Hostfile lists the attempt's nodes as Open MPI and DeepSpeed read them.
+func Hostfile(l *wire.Layout) string {
+	var text strings.Builder
+	for i, name := range l.Nodes {
+		fmt.Fprintf(&text, "%s slots=%d\n", name, l.Slots[i])
+	}
+	return text.String()
+}
+
+// RankTable describes the attempt as HCCL reads it.
+func RankTable(l *wire.Layout) (table ranktable.Table) {
+	rank := 0
+	for place, devices := range l.Devices {
+		server := ranktable.Server{ID: l.Addresses[place]}
+		for _, device := range devices {
+			server.Devices = append(server.Devices, ranktable.Device{ID: device.Index, Rank: rank, Address: device.Address})
+			rank++
+		}
+		table.Servers = append(table.Servers, server)
+	}
+	return table
+}
+
+// rank is one process's place in its attempt.
+type rank struct {
+	wire.Process
+	share *wire.Share
+	node  Node
+	// Trainers take a slot each. Tasks are the processes that we start, readers and launchers included.
+	trainers, localTrainers int
+	tasks, localTasks       int
+	first                   int // the number of this node's first trainer
+}
+
+func newRank(share *wire.Share, p wire.Process, node Node) *rank {
+	r := &rank{Process: p, share: share, node: node, localTrainers: share.Layout.Slots[share.Place]}
+	for place, slots := range share.Layout.Slots {
+		if place == share.Place {
+			r.first = r.trainers
+		}
+		r.trainers += slots
+	}
+	nodes, readers := len(share.Layout.Nodes), share.Spec.ReadersPerNode
+	r.tasks, r.localTasks = r.trainers+nodes*readers, r.localTrainers+readers
+	if !r.single() {
+		r.tasks, r.localTasks = nodes, 1
+	}
+	return r
+}
+
+// single reports whether the process is one rank, and not a launcher of several.
+func (r *rank) single() bool {
+	return r.share.Spec.Launch != spec.LaunchPerNode && r.share.Spec.Launch != spec.LaunchLeader
+}
+
+func (r *rank) reader() bool { return r.Role == wire.RoleReader }
+
+func (r *rank) pytorch(set, defaults Variables) {
+	l := r.share.Layout
+	set.number(r.Rank, "RANK", "ROLE_RANK")
+	set.number(r.LocalRank, "LOCAL_RANK")
+	set.number(r.share.Place, "GROUP_RANK", "NODE_RANK")
+	set.number(r.trainers, "WORLD_SIZE", "ROLE_WORLD_SIZE")
+	set.number(r.localTrainers, "LOCAL_WORLD_SIZE")
+	set.number(len(l.Nodes), "GROUP_WORLD_SIZE")
+	set.text(l.MasterAddr, "MASTER_ADDR")
+	set.number(l.MasterPort, "MASTER_PORT")
+	set.text(r.share.RunID, "TORCHELASTIC_RUN_ID")
+	set.number(r.share.Attempt-1, "TORCHELASTIC_RESTART_COUNT")
+	set.number(r.share.Spec.MaxRestarts, "TORCHELASTIC_MAX_RESTARTS")
+
+	defaults.text("1", "TORCH_NCCL_ASYNC_ERROR_HANDLING", "PYTHONUNBUFFERED")
+	if r.localTrainers+r.share.Spec.ReadersPerNode > 1 {
+		defaults["OMP_NUM_THREADS"] = "1"
+	}
+}
+
+// torchrun gives the flags that a bare torchrun lacks. Those on its command line win.
+func (r *rank) torchrun(set Variables) {
+	l := r.share.Layout
+	set.number(len(l.Nodes), "PET_NNODES")
+	set.number(r.localTrainers, "PET_NPROC_PER_NODE")
+	set.number(r.share.Place, "PET_NODE_RANK")
+	set.text(l.MasterAddr, "PET_MASTER_ADDR")
+	set.number(l.MasterPort, "PET_MASTER_PORT")
+}
+
+// mpirun points Open MPI 4 and 5 at the hostfile and the ssh replacement.
+func (r *rank) mpirun(set, defaults Variables) {
+	set.text(r.node.SSH, "OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent")
+	set.text("1", "OMPI_MCA_plm_rsh_no_tree_spawn", "PRTE_MCA_plm_ssh_no_tree_spawn") // that path is this node's own
+	defaults.text("ssh", "PDSH_RCMD_TYPE")
+	defaults.text(r.node.Hostfile, "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
+}

@@ -1,0 +1,123 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+// errIdle ends a share that has nothing to start, and never will.
+var errIdle = errors.New("the share has no process")
+
+// prepare makes the share's folder and fetches its inputs, and returns when its
+// slots are free and it has something to start.
+func (s *share) prepare(ctx context.Context) error {
+	s.w.mu.Lock()
+	want := s.want
+	s.w.mu.Unlock()
+	if want.Started {
+		return &spec.Cause{
+			Code:     spec.CauseNodeLost,
+			Evidence: "the run had started on this node, but the worker's data folder holds no record of it",
+			Advice:   "Keep the worker's data folder on a disk that outlasts restarts. Check for leftover ranks, and submit the run again.",
+		}
+	}
+	as, err := s.w.accountFor(want.User)
+	for _, step := range []func(context.Context, *wire.Share, *account) error{s.makeFolders, s.placeInputs, s.writeLaunchFiles, s.checkRequirements} {
+		if ctx.Err() == nil && err == nil {
+			err = step(ctx, want, as)
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return err
+	}
+	return s.awaitStart(ctx, want.Hold)
+}
+
+func (s *share) awaitStart(ctx context.Context, held bool) error {
+	for {
+		s.w.mu.Lock()
+		want, blocked := s.want, s.w.blocked(s)
+		s.ready = held && !blocked
+		s.w.mu.Unlock()
+		switch {
+		case want.Hold:
+			s.w.changed.raise()
+		case len(want.Processes) == 0 && !want.Open && want.Spec.Launch == spec.LaunchLeader:
+			return errIdle
+		case len(want.Processes) > 0 && !blocked:
+			return nil
+		}
+		select {
+		case <-s.changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *share) makeFolders(_ context.Context, want *wire.Share, as *account) error {
+	if err := errors.Join(os.Mkdir(s.dir, 0o700), as.admit(s.dir)); err != nil {
+		return err
+	}
+	folders := []string{artifactsFolder}
+	if want.Spec.Workdir == "" && !want.Spec.HasProfile(spec.ProfileMindSpore) {
+		folders = append(folders, workFolder)
+	}
+	if want.Spec.StallTimeout > 0 {
+		folders = append(folders, recorderFolder, filepath.Join(artifactsFolder, stallFolder))
+	}
+	for _, name := range folders {
+		if err := errors.Join(os.Mkdir(s.path(name), 0o700), as.own(s.path(name))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *share) checkRequirements(_ context.Context, want *wire.Share, _ *account) error {
+	for _, name := range slices.Concat(want.Spec.Secrets, want.Spec.MentionedSecrets()) {
+		if want.Secrets[name] == "" && want.Masked[name] == "" {
+			return &spec.Cause{Code: spec.CauseBadInput, Evidence: fmt.Sprintf("%s has no secret %s", want.User, name),
+				Advice: "Store it with `ringside secret set " + name + "`, and submit the run again."}
+		}
+	}
+	for _, required := range want.Spec.Requires {
+		path, kind := required.Dir+required.File, "file"
+		if required.Dir != "" {
+			kind = "folder"
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(s.workDirs(want)[0], path)
+		}
+		if err := checkPath(path, required.Dir != ""); err != nil {
+			return &spec.Cause{Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("the required %s %s %v", kind, required.Dir+required.File, err),
+				Advice: "Mount or copy it on this node, or keep the run off the node with hosts or selector. No rank was started."}
+		}
+	}
+	return nil
+}
+
+// checkPath words its error to follow the path.
+func checkPath(path string, folder bool) error {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return errors.New("does not exist")
+	case err != nil:
+		return fmt.Errorf("cannot be reached: %w", errors.Unwrap(err))
+	case info.IsDir() && !folder:
+		return errors.New("is a folder")
+	case !info.IsDir() && folder:
+		return errors.New("is not a folder")
+	}
+	return nil
+}

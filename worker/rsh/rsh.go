@@ -1,0 +1,135 @@
+// Package rsh is the ssh replacement of launch: leader. It runs a command on one
+// of its run's nodes, through the control plane, under that node's supervisor.
+package rsh
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/proc"
+)
+
+// ShareFolder stands in a script for the share's folder, which is another on each node.
+const ShareFolder = "@RINGSIDE_SHARE_FOLDER@"
+
+// SocketVariable names the share's socket. The program is this package's when it is set, and the program is called ssh.
+const SocketVariable = "RINGSIDE_SSH_SOCKET"
+
+// exitFailed is ssh's own exit code.
+const exitFailed = 255
+
+// Main takes the share's socket and then ssh's arguments, and returns the command's exit code.
+func Main(socket string, args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	host, script, err := parse(args)
+	code := exitFailed
+	if err == nil {
+		script = strings.ReplaceAll(script, filepath.Dir(socket), ShareFolder)
+		code, err = newRelay(socket).run(ctx, wire.Spawn{Key: rand.Text(), Host: host, Script: script}, os.Stdout)
+	}
+	if err != nil && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "ssh (ringside):", err)
+	}
+	return code
+}
+
+// parse passes over ssh's options, which may stand on both sides of the host.
+func parse(args []string) (host, script string, err error) {
+	const takeValues = "BbcDEeFIiJLlmOoPpQRSWw"
+	for options := true; len(args) > 0; args = args[1:] {
+		switch arg := args[0]; {
+		case options && arg == "--":
+			options = false
+		case options && len(arg) > 1 && arg[0] == '-':
+			if strings.IndexAny(arg, takeValues) == len(arg)-1 && len(args) > 1 {
+				args = args[1:]
+			}
+		case host == "":
+			host = arg[strings.LastIndexByte(arg, '@')+1:]
+		default:
+			return host, strings.Join(args, " "), nil
+		}
+	}
+	return "", "", errors.New("give a host and a command; inside a run, ssh opens no shell")
+}
+
+type relay struct{ http.Client }
+
+func newRelay(socket string) *relay {
+	return &relay{http.Client{Timeout: 2 * wire.MaxKeyWait, Transport: &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return proc.Dial(socket) },
+	}}}
+}
+
+func (r *relay) run(ctx context.Context, spawn wire.Spawn, out io.Writer) (int, error) {
+	request, _ := json.Marshal(spawn) // it holds only strings
+	guest, err := r.call(ctx, http.MethodPost, wire.GuestsPath, request)
+	if err != nil {
+		return exitFailed, err
+	}
+	path := wire.GuestsPath + "/" + guest.ID
+	for err == nil && guest.ExitCode == nil {
+		if guest, err = r.call(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&wait_ms=%d", path, guest.Next, wire.MaxKeyWait.Milliseconds()), nil); err == nil {
+			_, err = out.Write(guest.Output)
+		}
+	}
+	if err == nil {
+		return *guest.ExitCode, nil
+	}
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_, _ = r.call(farewell, http.MethodDelete, path, nil) // if this fails, the guest ends with the run
+	return exitFailed, err
+}
+
+// call waits out a worker or a server that is away.
+func (r *relay) call(ctx context.Context, method, path string, body []byte) (spec.Guest, error) {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		guest, err := r.try(ctx, method, path, body)
+		if refusal, is := errors.AsType[*spec.Problem](err); err == nil || is && refusal.Status < http.StatusInternalServerError {
+			return guest, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return guest, ctx.Err()
+		}
+	}
+}
+
+func (r *relay) try(ctx context.Context, method, path string, body []byte) (guest spec.Guest, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://share"+path, bytes.NewReader(body))
+	if err != nil {
+		return guest, err
+	}
+	response, err := r.Do(request)
+	if err != nil {
+		return guest, err
+	}
+	defer response.Body.Close()
+	switch answer := json.NewDecoder(response.Body); {
+	case response.StatusCode >= http.StatusBadRequest:
+		problem := &spec.Problem{Status: response.StatusCode, Detail: response.Status}
+		_ = answer.Decode(problem) // the status says enough
+		return guest, problem
+	case response.StatusCode != http.StatusNoContent:
+		err = answer.Decode(&guest)
+	}
+	return guest, err
+}

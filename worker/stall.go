@@ -1,0 +1,101 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"ringside/worker/proc"
+)
+
+const (
+	// stallFolder is where, among the artifacts, what explains a hang is kept.
+	stallFolder = "stall"
+	// stallPatience bounds how long that puts off the end of a stalled run.
+	stallPatience = 15 * time.Second
+	maxStacks     = 64
+)
+
+// recorderDefaults turns on PyTorch's flight recorder, which dumps when its pipe is written to. Releases differ in the names.
+func (s *share) recorderDefaults(defaults map[string]string) {
+	dump := s.path(artifactsFolder, stallFolder, "flight-recorder-rank-")
+	defaults["TORCH_NCCL_TRACE_BUFFER_SIZE"], defaults["TORCH_FR_BUFFER_SIZE"] = "2000", "2000"
+	defaults["TORCH_NCCL_DEBUG_INFO_TEMP_FILE"], defaults["TORCH_FR_DUMP_TEMP_FILE"] = dump, dump
+	defaults["TORCH_NCCL_DUMP_ON_TIMEOUT"], defaults["TORCH_NCCL_DEBUG_INFO_PIPE_FILE"] = "1", s.path(recorderFolder, "rank-")
+}
+
+// explainStall saves what the ranks are waiting for, and then lets them be stopped.
+func (s *share) explainStall(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, stallPatience)
+	defer cancel()
+	if artifacts, err := os.OpenRoot(s.path(artifactsFolder)); err == nil {
+		defer artifacts.Close()
+		var tasks sync.WaitGroup
+		tasks.Go(func() { s.saveStacks(ctx, artifacts) })
+		tasks.Go(func() { s.dumpRecorders(ctx, artifacts) })
+		tasks.Wait()
+	}
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.stop()
+}
+
+// saveStacks runs py-spy, if the worker's PATH has it, on the ranks and their descendants. It fails on those that are not Python.
+func (s *share) saveStacks(ctx context.Context, artifacts *os.Root) {
+	spy, err := exec.LookPath("py-spy")
+	if err != nil {
+		return
+	}
+	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(markerVariable + "=" + s.marker()) })
+	for _, p := range family[:min(len(family), maxStacks)] {
+		if stacks, err := exec.CommandContext(ctx, spy, "dump", "--pid", fmt.Sprint(p.PID)).Output(); err == nil {
+			name := fmt.Sprintf("%s/stacks-%s-rank-%s-pid-%d.txt", stallFolder, s.w.hello.Name, filepath.Base(p.Variable("RANK")), p.PID)
+			if err := artifacts.WriteFile(name, stacks, 0o644); err != nil {
+				s.w.log.Warn("cannot keep a stalled rank's stacks", "error", err)
+			}
+		}
+	}
+}
+
+// dumpRecorders returns once each recorder that listens has written a dump, and the dumps have stopped growing.
+func (s *share) dumpRecorders(ctx context.Context, artifacts *os.Root) {
+	pipes, _ := os.ReadDir(s.path(recorderFolder))
+	asked := 0
+	for _, entry := range pipes {
+		pipe, err := os.OpenFile(s.path(recorderFolder, entry.Name()), os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+		if err != nil {
+			continue
+		}
+		if info, err := pipe.Stat(); err == nil && info.Mode().Type() == os.ModeNamedPipe {
+			if _, err := pipe.WriteString("1\n"); err == nil {
+				asked++
+			}
+		}
+		pipe.Close()
+	}
+	for ticks, before := time.Tick(200*time.Millisecond), int64(-1); asked > 0; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		entries, _ := fs.ReadDir(artifacts.FS(), stallFolder)
+		dumps, size := 0, int64(0)
+		for _, entry := range entries {
+			if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), "flight-recorder") && info.Size() > 0 {
+				dumps, size = dumps+1, size+info.Size()
+			}
+		}
+		if dumps >= asked && size == before {
+			return
+		}
+		before = size
+	}
+}

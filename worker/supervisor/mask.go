@@ -1,0 +1,53 @@
+package supervisor
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"ringside/spec"
+)
+
+type secret struct{ value, mask []byte }
+
+// masker replaces secrets in a stream, wherever its pieces end.
+type masker struct {
+	secrets []secret // the longest first
+	held    []byte   // what may be the start of one
+}
+
+func newMasker(values map[string]string) masker {
+	var m masker
+	for name, value := range values {
+		if value != "" {
+			m.secrets = append(m.secrets, secret{[]byte(value), []byte(spec.SecretMask(name))})
+		}
+	}
+	slices.SortFunc(m.secrets, func(a, b secret) int { return cmp.Or(len(b.value)-len(a.value), bytes.Compare(a.mask, b.mask)) })
+	return m
+}
+
+// mask returns as much of the stream as is settled. At its end, that is all of it.
+func (m *masker) mask(data []byte, end bool) []byte {
+	if len(m.secrets) == 0 {
+		return data
+	}
+	data, m.held = append(m.held, data...), nil
+	out := make([]byte, 0, len(data))
+next:
+	for len(data) > 0 {
+		for _, s := range m.secrets {
+			switch {
+			case s.value[0] != data[0]:
+			case bytes.HasPrefix(data, s.value):
+				out, data = append(out, s.mask...), data[len(s.value):]
+				continue next
+			case !end && bytes.HasPrefix(s.value, data):
+				m.held = slices.Clone(data)
+				return out
+			}
+		}
+		out, data = append(out, data[0]), data[1:]
+	}
+	return out
+}

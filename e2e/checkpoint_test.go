@@ -57,6 +57,24 @@ func TestCrashDrillResumesWithTheSameBits(t *testing.T) {
 	}
 }
 
+func TestCheckpointsWaitForAServerOrWorkerThatRestarts(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{})
+	run := c.Submit("{kind: train, nodes: 2, train: {model: bert_classifier, steps: 1000000, checkpoint_every: 1}}")
+	saved := func() int { return strings.Count(c.Log(run, client.LogQuery{Rank: new(0)}), "checkpoint saved") }
+	c.AwaitLog(run, "checkpoint saved", 1)
+	c.Server.Kill()
+	c.StartServer()
+	c.Workers["node-2"].Kill()
+	c.StartWorker("node-2")
+	c.AwaitLog(run, "checkpoint saved", saved()+20)
+	c.MustRun("cancel", run.ID)
+	c.Finish(run, spec.Cancelled)
+
+	// Wherever the cancel fell, what is published is whole.
+	resumed := c.Submit("{kind: train, train: {model: bert_classifier, steps: 1000000, resume: %q}}", run.ID)
+	c.AwaitLog(resumed, "resuming from the checkpoint of step", 1)
+}
+
 func TestAnotherRunResumesOnOtherRanks(t *testing.T) {
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		submit := func(ranks int, rest string, want spec.State) spec.Run {

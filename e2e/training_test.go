@@ -71,6 +71,8 @@ func TestBothLayoutsOfMLPerfsShardsConvertAndTrain(t *testing.T) {
 		}
 		matchOracle(t, c, o, "train.data.path="+folder)
 	}
+	uploaded := c.Finish(c.Submit("{kind: train, nodes: 2, train: {model: bert, config: {vocab_size: 256, hidden_size: 8}, steps: 1, data: {path: converted/padded/}}}"), spec.Succeeded)
+	wantText(t, c.Log(uploaded, client.LogQuery{}), "32 rows a step, of 32")
 	for args, want := range map[string]string{
 		"varlength out --tokens=9": "in row 0 of input_ids; raise --tokens",
 		"converted out":            "has no .hdf5 or .h5 files",

@@ -111,7 +111,7 @@ func TestNaNFromTheNetworkIsNotBlamedOnARanksData(t *testing.T) {
 }
 
 func TestHangIsATimeoutForTheOthers(t *testing.T) {
-	tr := newTrial(t, tinyMLP, ranks(2), "comm.timeout=1s", drill(spec.FaultHang, 2, 1))
+	tr := newTrial(t, tinyMLP, ranks(2), "comm.timeout=3s", drill(spec.FaultHang, 2, 1))
 	ctx, cancel := context.WithCancel(context.Background())
 	sessions, hung := tr.sessions(), make(chan error)
 	go func() { hung <- Run(ctx, sessions[1]) }()

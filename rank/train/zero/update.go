@@ -79,8 +79,7 @@ func (s *State) lambNorms(ctx context.Context, step device.Step) error {
 	for _, b := range s.buckets {
 		s.device.LAMBMoments(b.updated, step, norms)
 	}
-	if s.Stage < shardsOptimizer {
-		return nil
-	}
+	// At stage 0 each rank has the whole sums already. Adding those up leaves their ratio as it
+	// is, and gives all ranks the same bits of it, in whichever order their processors summed.
 	return s.Call(ctx, collective.Call{Kind: collective.AllReduce, Send: norms, Recv: norms, Count: s.norms.Count(), Type: device.Float64})
 }

@@ -42,6 +42,13 @@ var allowed = map[string]string{
 	"POST /nodes/:name/drain":  "a",
 	"POST /nodes/:name/resume": "a",
 
+	"GET /metrics":                 "amv",
+	"GET /tokens":                  "a",
+	"DELETE /tokens/:id":           "a",
+	"GET /audit":                   "a",
+	"GET /backup":                  "a",
+	"DELETE /runs/:id":             "am",
+	"DELETE /nodes/:name":          "a",
 	"POST /imports":                "am",
 	"GET /runs/:id/sweeps.csv":     "amv",
 	"GET /runs/:id/environment":    "am",

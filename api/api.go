@@ -6,13 +6,16 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 	"github.com/gin-gonic/gin"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"ringside/server"
 	"ringside/spec"
+	"ringside/store"
 	"ringside/web"
 )
 
@@ -22,8 +25,9 @@ const Prefix = "/api/v1"
 // edge routes requests to a server. It is huma's adapter for gin.
 type edge struct {
 	*gin.Engine
-	huma   huma.API
-	server *server.Server
+	huma     huma.API
+	server   *server.Server
+	requests *prometheus.HistogramVec
 }
 
 func init() { gin.SetMode(gin.ReleaseMode) }
@@ -42,6 +46,8 @@ func newEdge(s *server.Server) *edge {
 	e.addFileRoutes()
 	e.addNodeRoutes()
 	e.addStreamRoute()
+	e.addAdminRoutes()
+	e.addPrometheusRoute()
 	e.addSecretRoutes()
 	e.addQuotaRoutes()
 	e.addGuestRoutes()
@@ -55,7 +61,7 @@ func newEdge(s *server.Server) *edge {
 	e.NoMethod(e.refuse(http.StatusMethodNotAllowed))
 	dashboard, noRoute := web.Handler(), e.refuse(http.StatusNotFound)
 	e.NoRoute(func(c *gin.Context) {
-		if path := c.Request.URL.Path; strings.HasPrefix(path, "/api/") || path == "/metrics" {
+		if strings.HasPrefix(c.Request.URL.Path, "/api/") {
 			noRoute(c)
 			return
 		}
@@ -88,6 +94,8 @@ type route struct {
 	id, method, path, summary string // path is below Prefix
 	status                    int    // on success; default 200, or 204 with no body
 	policy
+	// unaudited leaves a change out of the audit record, because it is only data.
+	unaudited bool
 	// request and response describe a body that the handler reads or writes itself.
 	request  *huma.RequestBody
 	response *huma.Response
@@ -110,6 +118,10 @@ func add[In, Out any](e *edge, r route, handle func(context.Context, *In) (*Out,
 		op.Security = []map[string][]string{{"token": {}}}
 	}
 	huma.Register(e.huma, op, func(ctx context.Context, in *In) (*Out, error) {
+		if call := callOf(ctx); r.method != http.MethodGet && !r.unaudited && !op.Hidden && call.token != nil {
+			ctx = store.Audited(ctx, store.Change{UserName: call.token.UserName, TokenName: call.token.Name, Action: r.id,
+				Target: strings.TrimPrefix(call.request.URL.Path, Prefix)})
+		}
 		out, err := handle(ctx, in)
 		if err != nil {
 			return nil, e.translate(ctx, err)
@@ -127,6 +139,7 @@ func (e *edge) Handle(op *huma.Operation, handle func(huma.Context)) {
 	}
 	path := strings.NewReplacer("artifacts/{name}", "artifacts/*name", "{", ":", "}", "").Replace(op.Path)
 	e.Engine.Handle(op.Method, path, func(c *gin.Context) {
+		defer e.observe(c, r.id, time.Now())
 		if e.admit(c, r.policy) {
 			handle(humagin.NewContext(op, c))
 		}

@@ -18,7 +18,7 @@ func (e *edge) addFileRoutes() {
 	download := func() *huma.Response {
 		return &huma.Response{Description: "The bytes. Range requests work.", Content: bytesContent()}
 	}
-	add(e, route{id: "putBlob", method: http.MethodPost, path: "/blobs", summary: "Upload a file for a spec to name", status: http.StatusCreated,
+	add(e, route{id: "putBlob", method: http.MethodPost, path: "/blobs", summary: "Upload a file for a spec to name", status: http.StatusCreated, unaudited: true,
 		policy: policy{roles: writers, maxBody: spec.MaxBlobBytes}, request: &huma.RequestBody{Required: true, Content: bytesContent()},
 	}, e.putBlob)
 	add(e, route{id: "getBlob", method: http.MethodGet, path: "/blobs/{ref}", summary: "Download a blob",

@@ -40,7 +40,7 @@ func serve(t *testing.T) *site {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := server.New(t.Context(), db, server.Config{AdminToken: adminToken, WorkerToken: workerToken, NodeTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
+	s, err := server.New(t.Context(), db, server.Config{ID: "test", DataDir: t.TempDir(), AdminToken: adminToken, WorkerToken: workerToken, NodeTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}

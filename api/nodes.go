@@ -10,6 +10,10 @@ import (
 
 func (e *edge) addNodeRoutes() {
 	add(e, route{id: "listNodes", method: http.MethodGet, path: "/nodes", summary: "List nodes by name", policy: policy{roles: readers}}, e.listNodes)
+	add(e, route{id: "deleteNode", method: http.MethodDelete, path: "/nodes/{name}", summary: "Forget a node that is lost", policy: policy{roles: admins}},
+		func(ctx context.Context, in *NodePath) (*struct{}, error) {
+			return nil, e.server.Store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteNode(in.Name) })
+		})
 	add(e, route{id: "drainNode", method: http.MethodPost, path: "/nodes/{name}/drain", summary: "Keep new runs off a node", policy: policy{roles: admins}}, e.drainNode)
 	add(e, route{id: "resumeNode", method: http.MethodPost, path: "/nodes/{name}/resume", summary: "Let a drained node take runs again", policy: policy{roles: admins}},
 		func(ctx context.Context, in *NodePath) (*body[spec.Node], error) {

@@ -66,6 +66,9 @@ func (e *edge) admit(c *gin.Context, p policy) bool {
 	c.Header("X-Content-Type-Options", "nosniff")
 	c.Header("Cache-Control", "no-store")
 	token, err := e.authorise(c.Request, p.roles)
+	if err == nil && token != nil && token.Role == spec.RoleWorker {
+		err = e.confineWorker(c)
+	}
 	limit := cmp.Or(p.maxBody, smallBody)
 	if err == nil && c.Request.ContentLength > limit {
 		err = &http.MaxBytesError{Limit: limit}

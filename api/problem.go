@@ -73,6 +73,10 @@ func (e *edge) translate(ctx context.Context, err error) *problem {
 		return newProblem(http.StatusConflict, "%v", err)
 	case errors.Is(err, access.ErrUnknown):
 		return newProblem(http.StatusUnauthorized, "%v", err)
+	case store.IsFull(err):
+		return newProblem(http.StatusInsufficientStorage, "the disk of the server's database is full, so nothing was changed; free some space there")
+	case ctx.Err() == nil && store.IsAway(err):
+		return newProblem(http.StatusServiceUnavailable, "the server cannot reach its database; try again")
 	case ctx.Err() != nil:
 		return newProblem(http.StatusServiceUnavailable, "the server is shutting down; try again")
 	}

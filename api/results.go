@@ -20,7 +20,7 @@ const maxMetricsBody = 16 << 20
 
 func (e *edge) addResultRoutes() {
 	add(e, route{id: "getMetrics", method: http.MethodGet, path: "/runs/{id}/metrics", summary: "Read a run's series", policy: policy{roles: readers}}, e.getMetrics)
-	add(e, route{id: "postMetrics", method: http.MethodPost, path: "/runs/{id}/metrics", summary: "Add points to a run's series",
+	add(e, route{id: "postMetrics", method: http.MethodPost, path: "/runs/{id}/metrics", summary: "Add points to a run's series", unaudited: true,
 		policy:  policy{roles: writers, maxBody: maxMetricsBody},
 		request: &huma.RequestBody{Required: true, Content: content(schemaOf[spec.Metrics](e), "application/json")},
 	}, e.postMetrics)

@@ -23,6 +23,14 @@ func (e *edge) addRunRoutes() {
 		})
 	add(e, route{id: "listRuns", method: http.MethodGet, path: "/runs", summary: "List runs, newest first", policy: policy{roles: readers}}, e.listRuns)
 	add(e, route{id: "getRun", method: http.MethodGet, path: "/runs/{id}", summary: "Read a run", policy: policy{roles: readers}}, e.getRun)
+	add(e, route{id: "deleteRun", method: http.MethodDelete, path: "/runs/{id}", summary: "Delete a run that has ended, with all that it stored", policy: policy{roles: writers}},
+		func(ctx context.Context, in *RunPath) (*struct{}, error) {
+			run, err := e.ownRun(ctx, *in)
+			if err != nil {
+				return nil, err
+			}
+			return nil, e.server.Store.DeleteRun(ctx, run.ID)
+		})
 	add(e, route{id: "cancelRun", method: http.MethodPost, path: "/runs/{id}/cancel", summary: "Cancel a run", policy: policy{roles: writers}}, e.cancelRun)
 }
 

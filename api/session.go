@@ -35,10 +35,6 @@ func (e *edge) addSessionRoutes() {
 			return reply(callOf(ctx).token.Identity(), nil)
 		})
 	add(e, route{id: "signOut", method: http.MethodDelete, path: "/session", summary: "Sign a browser out", policy: policy{roles: everyRole}}, e.signOut)
-	add(e, route{id: "createToken", method: http.MethodPost, path: "/tokens", summary: "Make a token", status: http.StatusCreated, policy: policy{roles: admins}},
-		func(ctx context.Context, in *body[spec.Identity]) (*body[spec.Token], error) {
-			return reply(e.server.Access.CreateToken(ctx, in.Body))
-		})
 }
 
 func (e *edge) signIn(ctx context.Context, in *body[SignIn]) (*signedIn, error) {

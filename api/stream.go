@@ -10,7 +10,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/gorilla/websocket"
 
-	"ringside/server/stream"
 	"ringside/spec"
 	"ringside/store"
 )
@@ -54,13 +53,19 @@ func (e *edge) follow(ctx context.Context, in *streamInput) (*huma.StreamRespons
 	if err != nil {
 		return nil, err
 	}
-	return upgrade(func(conn *websocket.Conn) {
-		following, stop := context.WithCancel(ctx)
+	return e.upgrade(ctx, func(valid context.Context, conn *websocket.Conn) {
+		following, stop := context.WithCancel(valid)
 		var tasks sync.WaitGroup
 		tasks.Go(func() { defer stop(); awaitHangUp(conn) })
 		tasks.Go(func() { ping(following, conn) })
-		err := stream.Follow(following, e.server.Store, id, after, func(frame spec.Frame) error {
-			return errors.Join(conn.SetWriteDeadline(time.Now().Add(framePatience)), conn.WriteJSON(frame))
+		err := e.server.Streams.Follow(following, id, after, func(frames [][]byte) (err error) {
+			for i := 0; i < len(frames) && err == nil; i++ {
+				err = errors.Join(following.Err(), conn.SetWriteDeadline(time.Now().Add(framePatience)))
+				if err == nil {
+					err = conn.WriteMessage(websocket.TextMessage, frames[i])
+				}
+			}
+			return err
 		})
 		code, reason := websocket.CloseGoingAway, "reconnect with the last cursor"
 		if errors.Is(err, store.ErrCursor) {
@@ -105,11 +110,13 @@ var upgrader = websocket.Upgrader{
 	},
 }
 
-// upgrade is the output of a websocket route. serve closes the connection.
-func upgrade(serve func(*websocket.Conn)) (*huma.StreamResponse, error) {
+// upgrade is the output of a websocket route. serve closes the connection, at the latest when valid ends with the caller's token.
+func (e *edge) upgrade(ctx context.Context, serve func(valid context.Context, conn *websocket.Conn)) (*huma.StreamResponse, error) {
 	return raw(func(w http.ResponseWriter, r *http.Request) {
 		if conn, err := upgrader.Upgrade(w, r, nil); err == nil {
-			serve(conn)
+			valid, stop := e.server.Access.WhileValid(ctx, callOf(ctx).token)
+			defer stop()
+			serve(valid, conn)
 		}
 	})
 }

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/gin-gonic/gin"
 	"github.com/gorilla/websocket"
 
 	"ringside/server/rendezvous"
+	"ringside/store"
 	"ringside/wire"
 )
 
@@ -26,7 +28,7 @@ type AttemptPath struct {
 func (e *edge) addWorkerRoutes() {
 	add(e, route{id: "connectWorker", method: http.MethodGet, path: strings.TrimPrefix(wire.ConnectPath, Prefix), policy: policy{roles: workers}},
 		func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
-			return upgrade(func(conn *websocket.Conn) { e.server.Fleet.Serve(ctx, conn) })
+			return e.upgrade(ctx, func(valid context.Context, conn *websocket.Conn) { e.server.Fleet.Serve(ctx, valid, conn) })
 		})
 	add(e, route{id: "putKey", method: http.MethodPut, path: attemptRoot + wire.KeysPath, policy: policy{roles: workers, maxBody: wire.MaxValueBytes}}, e.putKey)
 	add(e, route{id: "awaitKeys", method: http.MethodGet, path: attemptRoot + wire.KeysPath, policy: policy{roles: workers}}, e.awaitKeys)
@@ -70,4 +72,23 @@ type putArtifactInput struct {
 
 func (e *edge) putArtifact(ctx context.Context, in *putArtifactInput) (*struct{}, error) {
 	return nil, e.server.Ingest.Artifact(ctx, in.Attempt, in.Node, in.Name, callOf(ctx).request.Body)
+}
+
+// confineWorker keeps a worker to its own attempts and their inputs. Nodes may share a token, so it goes by [wire.WorkerHeader].
+func (e *edge) confineWorker(c *gin.Context) error {
+	attempt, ref := c.Param("attempt"), c.Param("ref")
+	if attempt == "" && ref == "" {
+		return nil
+	}
+	node, id, _ := strings.Cut(c.GetHeader(wire.WorkerHeader), "/")
+	own, err := store.Get(c.Request.Context(), e.server.Store, func(r store.Reader) (bool, error) {
+		if ref != "" {
+			return r.WorkerNeeds(node, id, ref)
+		}
+		return r.WorkerHolds(node, id, attempt)
+	})
+	if err == nil && (!own || c.DefaultQuery("node", node) != node) {
+		err = newProblem(http.StatusNotFound, "this worker has no run that this belongs to")
+	}
+	return err
 }

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -56,6 +57,7 @@ func Main(args []string) int {
 type app struct {
 	stdout, stderr io.Writer
 	server         string // --server
+	ca             string // --ca
 	json           bool   // --json
 	working        bool   // whether the command line was understood
 }
@@ -87,6 +89,8 @@ func hint(err error) string {
 	switch {
 	case client.Status(err) == http.StatusUnauthorized:
 		return "\nSet RINGSIDE_TOKEN. A server's own tokens are in its data folder, as admin-token and worker-token."
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "\nSet RINGSIDE_CA to the certificate of the server's authority, and use a name that its certificate has."
 	case errors.Is(err, client.ErrUnreachable):
 		return "\nStart one with `ringside up`, or set RINGSIDE_SERVER to the right address."
 	}
@@ -115,9 +119,12 @@ func (a *app) rootCommand() *cobra.Command {
 		{"Start a cluster:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.workerCommand()}},
 		{"Start runs:", []*cobra.Command{a.submitCommand(), a.runCommand(), a.benchCommand()}},
 		{"Read files:", []*cobra.Command{a.inspectCommand(), a.importCommand()}},
-		{"Look after runs:", []*cobra.Command{a.lsCommand(), a.showCommand(), a.logsCommand(), a.execCommand(), a.downloadCommand(), a.cancelCommand()}},
-		{"Look after nodes:", []*cobra.Command{a.nodesCommand(), a.drainCommand(), a.resumeCommand()}},
-		{"Settings:", []*cobra.Command{a.secretCommand(), a.quotaCommand()}},
+		{"Look after runs:", []*cobra.Command{a.lsCommand(), a.showCommand(), a.logsCommand(), a.execCommand(), a.downloadCommand(), a.cancelCommand(),
+			a.removing("rm RUN...", "Delete runs that have ended, with all that they stored", "a run's id", (*client.Client).DeleteRun)}},
+		{"Look after nodes:", []*cobra.Command{a.nodesCommand(), a.drainCommand(), a.resumeCommand(),
+			a.removing("forget NODE...", "Remove nodes that are lost and will not return", "a node's name", (*client.Client).DeleteNode)}},
+		{"Settings:", []*cobra.Command{a.loginCommand(), a.secretCommand()}},
+		{"Administer:", []*cobra.Command{a.tokenCommand(), a.quotaCommand(), a.auditCommand(), a.backupCommand(), a.restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
@@ -136,7 +143,10 @@ func (a *app) rootCommand() *cobra.Command {
 func (a *app) clientCommand(command *cobra.Command, run func(cmd *cobra.Command, c *client.Client, args []string) error) *cobra.Command {
 	command.Flags().StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
 	command.RunE = func(cmd *cobra.Command, args []string) error {
-		config := findServer(a.server, adminTokenFile)
+		config, err := a.findServer(adminTokenFile)
+		if err != nil {
+			return err
+		}
 		config.Progress = a.uploadProgress()
 		c, err := client.New(config)
 		if err != nil {

@@ -77,6 +77,19 @@ func (a *app) inspectCommand() *cobra.Command {
 			}
 		})
 	})
+	add("bert-config", "Check a BERT's config, and print it with its defaults", func(path string) error {
+		config, err := readFile(path, func(r io.Reader) (spec.ModelConfig, error) {
+			data, err := textfile.ReadAll(r, spec.MaxDocumentBytes)
+			if err != nil {
+				return spec.ModelConfig{}, err
+			}
+			return spec.ParseModelConfig(spec.ModelBERT, data)
+		})
+		if err != nil {
+			return err
+		}
+		return a.printJSON(config)
+	})
 	add("spec", "Check a spec or a suite, and print it with its defaults", a.inspectSpec)
 	return command
 }

@@ -15,14 +15,16 @@ import (
 
 // The files in a server's data folder through which this machine's clients find it.
 const (
-	addressFile     = "address"
-	adminTokenFile  = "admin-token"
-	workerTokenFile = "worker-token"
-	secretsKeyFile  = "secrets-key"
+	addressFile       = "address"
+	adminTokenFile    = "admin-token"
+	workerTokenFile   = "worker-token"
+	webhookSecretFile = "webhook-secret"
+	secretsKeyFile    = "secrets-key"
 )
 
 // tokenVariables has the variable that stands in for each token file.
-var tokenVariables = map[string]string{adminTokenFile: "RINGSIDE_ADMIN_TOKEN", workerTokenFile: "RINGSIDE_WORKER_TOKEN", secretsKeyFile: "RINGSIDE_SECRETS_KEY"}
+var tokenVariables = map[string]string{adminTokenFile: "RINGSIDE_ADMIN_TOKEN", workerTokenFile: "RINGSIDE_WORKER_TOKEN", secretsKeyFile: "RINGSIDE_SECRETS_KEY",
+	webhookSecretFile: "RINGSIDE_WEBHOOK_SECRET"}
 
 func defaultDataDir() string {
 	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
@@ -39,16 +41,23 @@ func readLocal(dir, name string) string {
 	return strings.TrimSpace(string(data))
 }
 
-// findServer settles which server to call and with what token. The local
-// server's token goes to no other server.
-func findServer(flag, tokenFile string) client.Config {
-	dir := defaultDataDir()
+// findServer settles which server to call and with what token. Neither the local
+// server's token nor a login's goes to any other server.
+func (a *app) findServer(tokenFile string) (config client.Config, err error) {
+	dir, saved := defaultDataDir(), savedLogin()
 	local := cmp.Or(readLocal(dir, addressFile), client.DefaultServer)
-	config := client.Config{Server: cmp.Or(flag, os.Getenv("RINGSIDE_SERVER"), local), Token: os.Getenv("RINGSIDE_TOKEN")}
+	config = client.Config{Server: cmp.Or(a.server, os.Getenv("RINGSIDE_SERVER"), saved.Server, local), Token: os.Getenv("RINGSIDE_TOKEN")}
+	if !sameAddress(config.Server, saved.Server) {
+		saved = login{}
+	}
+	if tokenFile == adminTokenFile {
+		config.Token = cmp.Or(config.Token, saved.Token)
+	}
 	if config.Token == "" && sameAddress(config.Server, local) {
 		config.Token = cmp.Or(os.Getenv(tokenVariables[tokenFile]), readLocal(dir, tokenFile))
 	}
-	return config
+	config.TLS, err = trusting(cmp.Or(a.ca, os.Getenv("RINGSIDE_CA"), saved.CA))
+	return config, err
 }
 
 func sameAddress(a, b string) bool {

@@ -3,10 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/url"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -19,20 +21,41 @@ import (
 
 	"ringside/api"
 	"ringside/server"
+	"ringside/spec"
 	"ringside/store"
 )
 
 type serverOptions struct {
-	listen, data, db, topology string
-	nodeTimeout                time.Duration
+	listen, data, db string
+	tlsCert, tlsKey  string
+	server.Config
+}
+
+func (o *serverOptions) addStoreFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.data, "data", "", "the `DIR` for the database and tokens (default ~/.local/share/ringside)")
+	flags.StringVar(&o.db, "db", "", "a postgres:// `URL` (default $RINGSIDE_DB, or SQLite under --data)")
 }
 
 func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
+	o.addStoreFlags(flags)
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7464", "the `ADDR` to listen on; 0.0.0.0:7464 lets other machines in")
-	flags.StringVar(&o.data, "data", "", "the `DIR` for the database and tokens (default ~/.local/share/ringside)")
-	flags.StringVar(&o.db, "db", "", "a postgres:// `URL` (default $RINGSIDE_DB, or SQLite under --data)")
-	flags.StringVar(&o.topology, "topology-label", "rack", "the `LABEL` of which a run's nodes should share one value")
-	flags.DurationVar(&o.nodeTimeout, "node-timeout", time.Minute, "how long a node may be out of touch before its runs fail")
+	flags.StringVar(&o.Topology, "topology-label", "rack", "the `LABEL` of which a run's nodes should share one value")
+	flags.DurationVar(&o.NodeTimeout, "node-timeout", time.Minute, "how long a node may be out of touch before its runs fail")
+	flags.TextVar((*spec.Duration)(&o.Retention), "retention", spec.Duration(0), "delete runs this `DURATION` after their end, such as 90d; 0s keeps them")
+	flags.StringVar(&o.Webhook, "webhook", "", "post to `URL` when a run ends or goes non-finite, or a node is drained")
+}
+
+func (o *serverOptions) check() error {
+	o.db = cmp.Or(o.db, os.Getenv("RINGSIDE_DB"))
+	switch hook, err := url.Parse(o.Webhook); {
+	case o.db != "" && !store.IsPostgres(o.db):
+		return usageErrorf("--db takes a postgres:// URL; for SQLite leave it out, and choose the folder with --data")
+	case o.Webhook != "" && (err != nil || hook.Host == "" || hook.Scheme != "http" && hook.Scheme != "https"):
+		return usageErrorf("--webhook takes an http:// or https:// URL")
+	case (o.tlsCert == "") != (o.tlsKey == ""):
+		return usageErrorf("--tls-cert and --tls-key go together")
+	}
+	return nil
 }
 
 func (a *app) serverCommand() *cobra.Command {
@@ -59,6 +82,8 @@ func (a *app) serverCommand() *cobra.Command {
 		},
 	}
 	options.addFlags(command.Flags())
+	command.Flags().StringVar(&options.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in `FILE`, which is read again when it changes")
+	command.Flags().StringVar(&options.tlsKey, "tls-key", "", "the `FILE` with that certificate's key")
 	return command
 }
 
@@ -76,13 +101,14 @@ type localServer struct {
 }
 
 func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *localServer, err error) {
-	if o.db = cmp.Or(o.db, os.Getenv("RINGSIDE_DB")); o.db != "" && !store.IsPostgres(o.db) {
-		return nil, usageErrorf("--db takes a postgres:// URL; for SQLite leave it out, and choose the folder with --data")
+	if err := o.check(); err != nil {
+		return nil, err
 	}
-	if o.nodeTimeout <= 0 {
+	if o.NodeTimeout <= 0 {
 		return nil, usageErrorf("--node-timeout must be more than 0")
 	}
-	s := &localServer{config: server.Config{NodeTimeout: o.nodeTimeout, Topology: o.topology, Log: log}}
+	s := &localServer{config: o.Config}
+	s.config.Log = log
 	defer func() {
 		if err != nil {
 			s.close()
@@ -91,27 +117,36 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 	if err := s.lock(cmp.Or(o.data, defaultDataDir())); err != nil {
 		return nil, err
 	}
-	if err := s.listen(o.listen); err != nil {
+	if err := s.listen(o); err != nil {
 		return nil, err
 	}
-	if s.config.AdminToken, err = ownToken(s.dir, adminTokenFile); err != nil {
-		return nil, err
+	hostname, _ := os.Hostname() // the folder alone may have to do
+	s.config.ID, s.config.DataDir = hostname+":"+s.dir, s.dir
+	secrets := map[string]*string{adminTokenFile: &s.config.AdminToken, workerTokenFile: &s.config.WorkerToken, secretsKeyFile: &s.config.SecretsKey}
+	if o.Webhook != "" {
+		secrets[webhookSecretFile] = &s.config.WebhookSecret
 	}
-	if s.config.WorkerToken, err = ownToken(s.dir, workerTokenFile); err != nil {
-		return nil, err
+	for file, secret := range secrets {
+		if *secret, err = ownToken(s.dir, file); err != nil {
+			return nil, err
+		}
 	}
-	if s.config.SecretsKey, err = ownToken(s.dir, secretsKeyFile); err != nil {
-		return nil, err
-	}
-	db, err := store.Open(ctx, cmp.Or(o.db, filepath.Join(s.dir, "ringside.db")))
+	db, err := s.openStore(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	s.closers = append(s.closers, db.Close)
 	if s.Server, err = server.New(ctx, db, s.config); err != nil {
 		return nil, err
 	}
 	return s, os.WriteFile(filepath.Join(s.dir, addressFile), []byte(s.url+"\n"), 0o600)
+}
+
+func (s *localServer) openStore(ctx context.Context, o serverOptions) (*store.Store, error) {
+	db, err := store.Open(ctx, cmp.Or(o.db, filepath.Join(s.dir, "ringside.db")))
+	if err == nil {
+		s.closers = append(s.closers, db.Close)
+	}
+	return db, err
 }
 
 func (s *localServer) lock(dir string) (err error) {
@@ -133,7 +168,8 @@ func (s *localServer) lock(dir string) (err error) {
 	return nil
 }
 
-func (s *localServer) listen(address string) (err error) {
+func (s *localServer) listen(o serverOptions) (err error) {
+	address := o.listen
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return usageErrorf("--listen %q is not an address; use HOST:PORT, such as 0.0.0.0:7464", address)
 	}
@@ -147,8 +183,12 @@ func (s *localServer) listen(address string) (err error) {
 	if local.IP.IsUnspecified() {
 		local.IP = net.IPv4(127, 0, 0, 1)
 	}
-	s.url = "http://" + local.String()
-	return nil
+	if s.url = "http://" + local.String(); o.tlsCert == "" {
+		return nil
+	}
+	config, err := serving(o.tlsCert, o.tlsKey)
+	s.url, s.listener = "https://"+local.String(), tls.NewListener(s.listener, config)
+	return err
 }
 
 func (s *localServer) close() {

@@ -56,10 +56,7 @@ func (a *app) secretCommand() *cobra.Command {
 				t.row(secret.Name, secret.UpdatedAt.Local().Format(time.DateTime))
 			}
 		}),
-		a.clientCommand(&cobra.Command{Use: "rm NAME", Short: "Delete a secret", Args: takes("a secret's name")},
-			func(cmd *cobra.Command, c *client.Client, args []string) error {
-				return c.DeleteSecret(cmd.Context(), args[0])
-			}),
+		a.removing("rm NAME...", "Delete secrets", "a secret's name", (*client.Client).DeleteSecret),
 	)
 	return command
 }
@@ -85,10 +82,7 @@ func (a *app) quotaCommand() *cobra.Command {
 				t.row(quota.User, quota.Used, limit)
 			}
 		}),
-		a.clientCommand(&cobra.Command{Use: "rm USER", Short: "Lift a user's quota", Args: takes("a user")},
-			func(cmd *cobra.Command, c *client.Client, args []string) error {
-				return c.DeleteQuota(cmd.Context(), args[0])
-			}),
+		a.removing("rm USER...", "Lift users' quotas", "a user", (*client.Client).DeleteQuota),
 	)
 	return command
 }

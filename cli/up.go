@@ -195,7 +195,7 @@ func (a *app) greet(s *localServer, nodes []spec.Node, code string) {
 	}
 	fmt.Fprintf(a.stdout, "Ringside is up at %s, with %s and %s.\n\n  Open %[1]s/signin?code=%[4]s\n\n",
 		s.url, spec.Count(len(nodes), "worker"), spec.Count(slots, unit), code)
-	if found := findServer("", adminTokenFile); !sameAddress(found.Server, s.url) || found.Token != s.config.AdminToken {
+	if found, _ := a.findServer(adminTokenFile); !sameAddress(found.Server, s.url) || found.Token != s.config.AdminToken {
 		fmt.Fprintf(a.stdout, "For the command line:\n  export RINGSIDE_SERVER=%s RINGSIDE_TOKEN=%s\n\n", s.url, describeToken(s.dir, adminTokenFile))
 	}
 	fmt.Fprintln(a.stdout, "Ctrl-C cancels any runs and stops.")

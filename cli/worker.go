@@ -38,6 +38,7 @@ func (a *app) workerCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
+	flags.StringVar(&a.ca, "ca", "", caUsage)
 	flags.StringVar(&config.Name, "name", "", "the node's `NAME` (default the host name)")
 	flags.StringVar(&config.DataDir, "data", "", "the `DIR` for ranks' output and inputs (default ~/.local/share/ringside/workers/NAME)")
 	flags.IntVar(&config.Slots, "slots", 0, "`N` CPU ranks, on a node without GPUs (default one for each core)")
@@ -60,7 +61,10 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 	if config.Labels, err = parseLabels(labels); err != nil {
 		return err
 	}
-	found := findServer(a.server, workerTokenFile)
+	found, err := a.findServer(workerTokenFile)
+	if err != nil {
+		return err
+	}
 	c, err := client.New(found)
 	if err != nil {
 		return usageErrorf("%v", err)
@@ -68,7 +72,7 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 	if found.Token == "" {
 		return usageErrorf("a worker needs a token; set RINGSIDE_TOKEN to the server's worker token")
 	}
-	config.Server, config.Token = c.Server(), strings.TrimSpace(found.Token)
+	config.Server, config.Token, config.TLS = c.Server(), strings.TrimSpace(found.Token), found.TLS
 	config.DataDir = cmp.Or(config.DataDir, workerDir(defaultDataDir(), config.Name))
 	config.Version, config.Log = version.String(), a.logger(slog.LevelInfo)
 	return nil

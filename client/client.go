@@ -90,6 +90,14 @@ func (c *Client) authorisation() http.Header {
 
 // open makes a call, and returns the body of a successful answer.
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
+	response, err := c.do(ctx, r) //nolint:bodyclose // the caller does
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, c.url(r.path, r.query), r.body)
 	if err != nil {
 		return nil, err
@@ -107,7 +115,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		defer response.Body.Close()
 		return nil, c.problem(response)
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 // ErrUnreachable is wrapped by the error of a call that got no answer.

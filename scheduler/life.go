@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"fmt"
 	"slices"
 
 	"ringside/spec"
@@ -50,7 +51,9 @@ func (l *life) warn(warnings []spec.Cause) (err error) {
 			err = l.fail(warning)
 		case !slices.ContainsFunc(l.run.Warnings, func(w spec.Cause) bool { return w.Code == warning.Code }):
 			l.run.Warnings = append(l.run.Warnings, warning)
-			err = l.tx.SaveRun(l.run)
+			if err = l.tx.SaveRun(l.run); err == nil && warning.Nonfinite() {
+				err = announce(l.tx, spec.EventRunNonfinite, l.run, "went non-finite, and goes on: "+verdict.Summarise(&warning))
+			}
 		}
 	}
 	return err
@@ -141,5 +144,22 @@ func (l *life) finish() error {
 		return err
 	}
 	conclude(l.run, attempt, l.tx.Now)
-	return l.tx.SaveRun(l.run)
+	if attempt.Cause != nil && attempt.Cause.Nonfinite() {
+		if err := announce(l.tx, spec.EventRunNonfinite, l.run, "went non-finite: "+attempt.Reason); err != nil {
+			return err
+		}
+	}
+	return saveRun(l.tx, l.run)
+}
+
+// saveRun also announces a run's end.
+func saveRun(tx *store.Tx, run *store.Run) error {
+	if err := tx.SaveRun(run); err != nil || !run.State.Ended() {
+		return err
+	}
+	return announce(tx, spec.EventRunEnded, run, string(run.State)+": "+run.Reason)
+}
+
+func announce(tx *store.Tx, kind string, run *store.Run, what string) error {
+	return tx.Announce(spec.Event{Type: kind, Text: fmt.Sprintf("run %d (%s) %s", run.ID, run.Name, what), Run: new(run.Summary())})
 }

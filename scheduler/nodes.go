@@ -11,28 +11,46 @@ import (
 	"ringside/wire"
 )
 
+// NameTaken is the error of a worker that has another's name.
+type NameTaken string
+
+func (e NameTaken) Error() string { return string(e) }
+
 // Register records that a node's worker is connected. A node that was lost is
 // found again; one that was drained stays so.
 func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		node := &store.Node{
-			Name: hello.Name, WorkerID: hello.WorkerID, Version: hello.Version, Address: hello.Address, Device: hello.Device,
+			Name: hello.Name, WorkerID: hello.WorkerID, Server: s.server, Version: hello.Version, Address: hello.Address, Device: hello.Device,
 			Slots: hello.Slots, Devices: hello.Devices, Labels: hello.Labels, Health: hello.Health, Withheld: hello.Withheld,
 			Connected: true, ConnectedAt: tx.Now, LastSeen: tx.Now,
 		}
-		if known, err := tx.Node(hello.Name); err == nil {
-			node.DrainReason = known.DrainReason
-		} else if !errors.Is(err, store.ErrNotFound) {
+		switch known, err := tx.Node(hello.Name); {
+		case errors.Is(err, store.ErrNotFound):
+		case err != nil:
 			return err
+		case known.WorkerID != hello.WorkerID && known.Connected && known.Server != s.server:
+			return NameTaken(fmt.Sprintf("another worker is connected as %s, from %s; give this one its own --name", known.Name, known.Address))
+		case known.WorkerID != hello.WorkerID && len(known.Held) > 0 && known.LostReason == "":
+			return NameTaken(fmt.Sprintf("another worker, from %s, has runs as %s and may come back; give this one its own --name, or wait until that node is lost", known.Address, known.Name))
+		default:
+			node.DrainReason = known.DrainReason
 		}
 		return tx.SaveNode(node)
 	})
 }
 
 // Disconnect records that a node's worker, last heard at the given time, is out
-// of touch. Its runs go on, and it is given no new ones.
-func (s *Scheduler) Disconnect(ctx context.Context, name string, heard time.Time) error {
-	_, err := s.changeNode(ctx, name, func(node *store.Node) { node.Connected, node.LastSeen = false, store.TimeOf(heard) })
+// of touch, unless it has reached another server. Its runs go on, and it is given no new ones.
+func (s *Scheduler) Disconnect(ctx context.Context, name string, heard store.Time) error {
+	_, err := s.changeNode(ctx, name, func(node *store.Node) {
+		if node.Server == s.server {
+			node.Connected, node.LastSeen = false, heard
+		}
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
 	return err
 }
 
@@ -58,34 +76,36 @@ func (s *Scheduler) changeNode(ctx context.Context, name string, change func(*st
 		if err != nil {
 			return err
 		}
+		drained := node.DrainReason != ""
 		change(node)
-		described = node.Describe()
+		if described = node.Describe(); !drained && node.DrainReason != "" {
+			if err := tx.Announce(spec.Event{Type: spec.EventNodeDrained, Text: name + " is drained: " + node.DrainReason, Node: &described}); err != nil {
+				return err
+			}
+		}
 		return tx.SaveNode(node)
 	})
 	return described, err
 }
 
-// LoseAbsentNodes gives up the nodes that have been out of touch for longer than
-// timeout, and fails the attempts on them.
-func (s *Scheduler) LoseAbsentNodes(ctx context.Context, timeout time.Duration) error {
-	absent := func(r store.Reader) ([]store.Node, error) {
-		return r.AbsentNodes(store.TimeOf(time.Now().Add(-timeout)))
-	}
+// LoseAbsentNodes gives up the nodes that have been out of touch since before a time, and fails the attempts on them.
+func (s *Scheduler) LoseAbsentNodes(ctx context.Context, before store.Time) error {
+	absent := func(r store.Reader) ([]store.Node, error) { return r.AbsentNodes(before) }
 	if nodes, err := store.Get(ctx, s.store, absent); len(nodes) == 0 {
 		return err
 	}
-	return s.store.Write(ctx, func(tx *store.Tx) error {
+	return s.lead(ctx, func(tx *store.Tx) error {
 		nodes, err := absent(tx.Reader)
 		for i := 0; i < len(nodes) && err == nil; i++ {
 			s.log.Warn("node lost", "node", nodes[i].Name)
-			err = loseNode(tx, &nodes[i], timeout)
+			err = loseNode(tx, &nodes[i])
 		}
 		return err
 	})
 }
 
-func loseNode(tx *store.Tx, node *store.Node, timeout time.Duration) error {
-	node.LostReason = fmt.Sprintf("no word from its worker for %v", spec.Duration(timeout))
+func loseNode(tx *store.Tx, node *store.Node) error {
+	node.LostReason = fmt.Sprintf("no word from its worker for %v", spec.Duration(tx.Now.Time().Sub(node.LastSeen.Time()).Round(time.Second)))
 	if err := tx.SaveNode(node); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (s *Scheduler) commit(ctx context.Context, plan []placement.Decision) error
 		return nil
 	}
 	ports := s.view.portsInUse()
-	return s.store.Write(ctx, func(tx *store.Tx) error {
+	return s.lead(ctx, func(tx *store.Tx) error {
 		for _, d := range plan {
 			if err := s.apply(tx, d, ports); errors.Is(err, errStale) {
 				break

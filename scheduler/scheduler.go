@@ -20,20 +20,21 @@ import (
 // other than Run, may be called from any goroutine.
 type Scheduler struct {
 	store    *store.Store
+	server   string
 	topology string
 	log      *slog.Logger
 	layouts  layouts
 
 	// These belong to Run's goroutine.
 	view      view
-	since     time.Time // from which it has been able to hear from ranks
-	explained time.Time // when waiting reasons were last rewritten
+	since     store.Time // from which it has been able to hear from ranks
+	explained time.Time  // when waiting reasons were last rewritten
 }
 
-// New returns a scheduler that does nothing until it is run. It keeps a run's
+// New returns a server's scheduler, which does nothing until it is run. It keeps a run's
 // nodes within one value of the label topology where it can.
-func New(s *store.Store, topology string, log *slog.Logger) *Scheduler {
-	return &Scheduler{store: s, topology: topology, log: log}
+func New(s *store.Store, server, topology string, log *slog.Logger) *Scheduler {
+	return &Scheduler{store: s, server: server, topology: topology, log: log}
 }
 
 const (
@@ -46,15 +47,25 @@ const (
 	idleFor           = time.Hour
 )
 
+// lead is a write that commits only while this server leads.
+func (s *Scheduler) lead(ctx context.Context, apply func(*store.Tx) error) error {
+	return s.store.Write(ctx, func(tx *store.Tx) error {
+		if err := tx.CheckLeader(s.server); err != nil {
+			return err
+		}
+		return apply(tx)
+	})
+}
+
 // Run schedules until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) {
 	changed, stop := s.store.Watch(store.QueueTopic)
 	defer stop()
-	for s.view, s.since = (view{}), time.Now(); ctx.Err() == nil; {
+	for s.view, s.since = (view{}), s.store.Now(); ctx.Err() == nil; {
 		wait, err := s.cycle(ctx)
 		if err != nil && ctx.Err() == nil {
 			s.log.Error("scheduling failed, and will be tried again", "error", err)
-			wait, s.since = retryAfter, time.Now()
+			wait, s.since = retryAfter, s.store.Now()
 		}
 		select {
 		case <-changed:
@@ -69,7 +80,7 @@ func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
 	if err := s.store.View(ctx, s.view.refresh); err != nil {
 		return 0, fmt.Errorf("read cluster: %w", err)
 	}
-	now := time.Now()
+	now := s.store.Now().Time()
 	plan := placement.Plan(s.view.snapshot(now, s.topology))
 	for _, d := range plan {
 		s.view.runs[d.Run].overtaken = d.Overtaken
@@ -107,7 +118,7 @@ func (s *Scheduler) explain(ctx context.Context, plan []placement.Decision) (tim
 	for _, d := range changed {
 		s.view.runs[d.Run].explained = time.Now()
 	}
-	return wait, s.store.Write(ctx, func(tx *store.Tx) error {
+	return wait, s.lead(ctx, func(tx *store.Tx) error {
 		for _, d := range changed {
 			run, err := tx.Run(d.Run)
 			if err == nil && run.State == spec.Queued {

@@ -1,13 +1,13 @@
 package scheduler
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"ringside/spec"
 	"ringside/store"
@@ -40,12 +40,14 @@ func must[T any](value T, err error) T {
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db")))
 	t.Cleanup(func() { db.Close() })
-	s := &simulation{T: t, Scheduler: New(db, "rack", slog.New(slog.DiscardHandler)), rng: rand.New(rand.NewPCG(seed, 0)),
+	s := &simulation{T: t, Scheduler: New(db, "leader", "rack", slog.New(slog.DiscardHandler)), rng: rand.New(rand.NewPCG(seed, 0)),
 		nodes: []string{"n1", "n2", "n3", "n4"}, away: map[string]int{}, ticks: map[string]int{}, seen: map[string]int{}}
 	for _, node := range s.nodes {
 		s.join(node)
 	}
-	must(0, db.Write(t.Context(), func(tx *store.Tx) error { return tx.SetQuota("ada", new(quota)) }))
+	must(0, db.Write(t.Context(), func(tx *store.Tx) error {
+		return errors.Join(tx.SetQuota("ada", new(quota)), tx.SaveServer(store.Server{ID: "leader", Leads: true}))
+	}))
 	return s
 }
 
@@ -80,8 +82,8 @@ func (s *simulation) disturb() {
 		s.seen["cancel"]++
 	case chance == 13 && s.away[node] == 0:
 		s.away[node] = 1 + s.rng.IntN(4)
-		must(0, s.Disconnect(s.Context(), node, time.Now().Add(-time.Hour)))
-		must(0, s.LoseAbsentNodes(s.Context(), time.Minute))
+		must(0, s.Disconnect(s.Context(), node, 1))
+		must(0, s.LoseAbsentNodes(s.Context(), 2))
 		s.seen["loss"]++
 	}
 }
@@ -182,5 +184,16 @@ func TestNoRunStarvesBehindLaterOnesOfEqualOrLowerPriority(t *testing.T) {
 				t.Fatalf("seed %d: the large run is still waiting", seed)
 			}
 		}
+	}
+}
+
+func TestADeposedLeaderCannotCommit(t *testing.T) {
+	s := newSimulation(t, 0)
+	s.submit("bob", "nodes: 1")
+	must(0, s.store.Write(t.Context(), func(tx *store.Tx) error {
+		return errors.Join(tx.SaveServer(store.Server{ID: "leader"}), tx.SaveServer(store.Server{ID: "another", Leads: true}))
+	}))
+	if _, err := s.cycle(t.Context()); !errors.Is(err, store.ErrDeposed) || len(s.runs(spec.Queued)) != 1 {
+		t.Errorf("got %v, and the runs %+v", err, s.runs())
 	}
 }

@@ -97,7 +97,7 @@ func cancel(tx *store.Tx, run *store.Run, reason string) error {
 		return nil
 	case run.State == spec.Queued:
 		run.State, run.Reason, run.EndedAt = spec.Cancelled, reason, &tx.Now
-		return tx.SaveRun(run)
+		return saveRun(tx, run)
 	case run.State == spec.Stopping:
 		run.Retry.Cancelled = reason
 		return tx.SaveRun(run)

@@ -15,7 +15,7 @@ func (s *Scheduler) runTimers(ctx context.Context, now time.Time) (time.Duration
 	wait := idleFor
 	due := func(at time.Time) bool {
 		if at.After(now) {
-			wait = min(wait, time.Until(at))
+			wait = min(wait, at.Sub(now))
 		}
 		return !at.After(now)
 	}
@@ -37,7 +37,7 @@ func (s *Scheduler) runTimers(ctx context.Context, now time.Time) (time.Duration
 			due(t.stallDue)
 		}
 		if cause != nil && err == nil {
-			err = s.store.Write(ctx, func(tx *store.Tx) error { return Fail(tx, t.attempt.ID, *cause) })
+			err = s.lead(ctx, func(tx *store.Tx) error { return Fail(tx, t.attempt.ID, *cause) })
 		}
 		if err != nil {
 			return wait, err
@@ -60,7 +60,7 @@ func (s *Scheduler) checkStall(r store.Reader, t *tracked, now time.Time) (*spec
 	if err != nil {
 		return nil, err
 	}
-	last := max(store.TimeOf(s.since), *t.attempt.RunningAt)
+	last := max(s.since, *t.attempt.RunningAt)
 	for _, node := range nodes {
 		if last = max(last, node.ConnectedAt); !node.Connected {
 			last = store.TimeOf(now)

@@ -51,6 +51,9 @@ func (v *view) refresh(r store.Reader) (err error) {
 	nodes, nodesErr := r.NodesNamed(changes.Nodes)
 	runs, runsErr := r.RunsNumbered(changes.Runs)
 	v.cursor = changes.Cursor
+	if len(nodes) < len(changes.Nodes) && nodesErr == nil { // one was removed
+		return v.load(r)
+	}
 	gone := map[int64]bool{}
 	for _, id := range changes.Runs {
 		gone[id] = true

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -12,12 +14,19 @@ import (
 	"ringside/server/access"
 	"ringside/server/fleet"
 	"ringside/server/ingest"
+	"ringside/server/peers"
 	"ringside/server/secrets"
+	"ringside/server/stream"
+	"ringside/server/webhook"
 	"ringside/store"
 )
 
 // Config is what an operator chooses.
 type Config struct {
+	// ID tells this server from others on its database, and stays the same when it restarts.
+	ID string
+	// DataDir has room for a backup while it is made.
+	DataDir                 string
 	AdminToken, WorkerToken string
 	// SecretsKey encrypts users' secrets.
 	SecretsKey string
@@ -25,7 +34,10 @@ type Config struct {
 	Topology string
 	// NodeTimeout is how long a node may be out of touch before it is lost.
 	NodeTimeout time.Duration
-	Log         *slog.Logger
+	// Retention is how long a run is kept after its end; 0 for ever.
+	Retention              time.Duration
+	Webhook, WebhookSecret string
+	Log                    *slog.Logger
 }
 
 // Server is the control plane, less its HTTP edge.
@@ -36,45 +48,52 @@ type Server struct {
 	Fleet     *fleet.Fleet
 	Ingest    *ingest.Ingest
 	Secrets   *secrets.Vault
+	Streams   *stream.Hub
+	Member    *peers.Member
 	Log       *slog.Logger
+	config    Config
 }
 
 // New prepares a server. Nothing is scheduled until it is run.
-func New(ctx context.Context, s *store.Store, config Config) (*Server, error) {
-	vault, err := secrets.New(s, config.SecretsKey)
+func New(ctx context.Context, db *store.Store, config Config) (*Server, error) {
+	vault, err := secrets.New(db, config.SecretsKey)
 	if err != nil {
 		return nil, err
 	}
-	server := &Server{Store: s, Scheduler: scheduler.New(s, config.Topology, config.Log), Access: access.New(s),
-		Ingest: ingest.New(s, config.Log), Secrets: vault, Log: config.Log}
-	server.Fleet = fleet.New(s, server.Scheduler, server.Ingest, vault, config.NodeTimeout, config.Log)
-	if err := server.Access.SetBuiltInTokens(ctx, config.AdminToken, config.WorkerToken); err != nil {
+	s := &Server{Store: db, Scheduler: scheduler.New(db, config.ID, config.Topology, config.Log), Access: access.New(db),
+		Ingest: ingest.New(db, config.Log), Secrets: vault, Streams: stream.NewHub(db), Log: config.Log, config: config}
+	s.Fleet = fleet.New(db, config.ID, s.Scheduler, s.Ingest, vault, config.NodeTimeout, config.Log)
+	s.Member = &peers.Member{ID: config.ID, Store: db, Log: config.Log, Heard: s.Fleet.Heard, Forgotten: s.Fleet.HangUp, Lead: s.lead}
+	if config.Webhook != "" {
+		db.KeepEvents()
+	}
+	alone, err := s.Member.Join(ctx, !db.Shared())
+	if err != nil {
+		return nil, fmt.Errorf("register this server: %w", err)
+	}
+	if err := s.Access.SetBuiltInTokens(ctx, config.AdminToken, config.WorkerToken, alone); err != nil {
 		return nil, fmt.Errorf("store the server's tokens: %w", err)
 	}
-	if err := s.Write(ctx, (*store.Tx).DisconnectNodes); err != nil {
-		return nil, fmt.Errorf("reset the nodes' connections: %w", err)
+	left, _ := filepath.Glob(filepath.Join(config.DataDir, backupPattern))
+	for _, dir := range left {
+		_ = os.RemoveAll(dir) // of a backup that a crash cut short
 	}
-	return server, nil
+	return s, nil
 }
 
 // Run does the server's background work until ctx ends.
-func (s *Server) Run(ctx context.Context) {
+func (s *Server) Run(ctx context.Context) { s.Member.Run(ctx) }
+
+// lead does what only one server may.
+func (s *Server) lead(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() { s.Scheduler.Run(ctx) })
-	parts.Go(func() { s.Fleet.Run(ctx) })
+	parts.Go(func() { s.Fleet.Lead(ctx) })
 	parts.Go(func() { s.tidy(ctx) })
-	parts.Wait()
-}
-
-func (s *Server) tidy(ctx context.Context) {
-	for ticks := time.Tick(time.Minute); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
-		if err := s.Store.Tidy(ctx); err != nil && ctx.Err() == nil {
-			s.Log.Warn("could not tidy the database", "error", err)
-		}
+	if s.config.Webhook != "" {
+		parts.Go(func() {
+			(&webhook.Sender{URL: s.config.Webhook, Secret: s.config.WebhookSecret, Store: s.Store, Log: s.Log}).Run(ctx)
+		})
 	}
+	parts.Wait()
 }

@@ -30,6 +30,7 @@ type Node struct {
 	Health    []Finding         `json:"health" doc:"What its worker found wrong."`
 	Address   string            `json:"address" doc:"Where other nodes reach it."`
 	Version   string            `json:"version" doc:"Its worker's version."`
+	Deleted   bool              `json:"deleted,omitempty" doc:"Set in the last frame of a node that has been removed."`
 	LastSeen  time.Time         `json:"last_seen"`
 }
 

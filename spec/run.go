@@ -32,6 +32,7 @@ type Run struct {
 	Spec      Spec       `json:"spec" doc:"The spec, with its defaults filled in."`
 	Ranks     []Rank     `json:"ranks,omitzero" doc:"The current attempt's ranks. Absent from lists and from the cluster's stream."`
 	Attempts  []Attempt  `json:"attempts,omitzero" doc:"Every attempt so far. Absent from lists and from the cluster's stream."`
+	Deleted   bool       `json:"deleted,omitempty" doc:"Set in the last frame of a run that has been deleted."`
 	Imported  bool       `json:"imported,omitempty" doc:"Whether it was read from a saved log."`
 	Warnings  []Cause    `json:"warnings" doc:"What looks wrong, but did not end the run."`
 	Checks    []Check    `json:"checks"`

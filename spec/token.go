@@ -1,5 +1,7 @@
 package spec
 
+import "time"
+
 // Role is what a token may do.
 type Role string
 
@@ -18,8 +20,21 @@ type Identity struct {
 	User string `json:"user,omitempty" maxLength:"100" pattern:"^[^\\x00-\\x1f]*$" patternDescription:"printable text" doc:"Who owns its runs. Default: the name."`
 }
 
+// TokenInfo is a token without its value.
+type TokenInfo struct {
+	Identity
+	ID        string    `json:"id"`
+	BuiltIn   bool      `json:"built_in,omitempty" doc:"Whether it is a server's own, which is changed there."`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// TokenList is all tokens, oldest first.
+type TokenList struct {
+	Tokens []TokenInfo `json:"tokens"`
+}
+
 // Token is a new token. The server keeps only its hash, so it is shown once.
 type Token struct {
-	Identity
+	TokenInfo
 	Token string `json:"token"`
 }

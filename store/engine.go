@@ -28,9 +28,8 @@ import (
 type engine struct {
 	read, write *gorm.DB
 	snapshot    *sql.TxOptions
-	// writeLock, if set, opens each writing transaction and excludes every other.
-	writeLock string
-	pools     []*sql.DB
+	postgres    *pgx.ConnConfig // nil for SQLite
+	pools       []*sql.DB
 }
 
 const readConnections = 8
@@ -81,14 +80,17 @@ func openPostgres(ctx context.Context, location string) (engine, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
+	// A server that is paused or cut off in the middle of a write must not keep the others from theirs.
+	writer := config.Copy()
+	writer.RuntimeParams["idle_in_transaction_session_timeout"] = "5s"
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
 	if err != nil {
 		return engine{}, err
 	}
 	e := engine{
-		snapshot:  &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead},
-		writeLock: "SELECT seq FROM counters WHERE stream = 0 FOR UPDATE",
-		pools:     []*sql.DB{stdlib.OpenDB(*config), stdlib.OpenDB(*config)},
+		snapshot: &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead},
+		postgres: config,
+		pools:    []*sql.DB{stdlib.OpenDB(*writer), stdlib.OpenDB(*config)},
 	}
 	err = e.connect(ctx, goose.DialectPostgres, "postgres",
 		func(pool *sql.DB) gorm.Dialector { return postgres.New(postgres.Config{Conn: pool}) }, goose.WithSessionLocker(locker))

@@ -13,6 +13,7 @@ import (
 type Node struct {
 	Name        string `gorm:"primaryKey"`
 	WorkerID    string
+	Server      string // that its worker is, or last was, connected to
 	Version     string
 	Address     string
 	Device      spec.DeviceKind
@@ -153,15 +154,6 @@ func (tx *Tx) SeeConnectedNodes() error {
 	return tx.db.Exec("UPDATE nodes SET last_seen = ? WHERE connected", tx.Now).Error
 }
 
-// DisconnectNodes marks every node as not connected.
-func (tx *Tx) DisconnectNodes() error {
-	var names []string
-	if err := tx.db.Raw("UPDATE nodes SET connected = ? WHERE connected RETURNING name", false).Scan(&names).Error; err != nil {
-		return err
-	}
-	return tx.publishNodes(names...)
-}
-
 func (tx *Tx) publishNodes(names ...string) error {
 	nodes, err := tx.NodesNamed(names)
 	if err != nil {
@@ -172,4 +164,19 @@ func (tx *Tx) publishNodes(names ...string) error {
 		described[i] = nodes[i].Describe()
 	}
 	return tx.publish(ClusterStream, spec.FrameNode, 0, described...)
+}
+
+// WorkerHolds reports whether a worker is that of a node with a part in an attempt.
+func (r Reader) WorkerHolds(node, workerID, attemptID string) (bool, error) {
+	return exists(r.sharesOfWorker(node, workerID).Where("attempt_id = ?", oneLine(attemptID)))
+}
+
+// WorkerNeeds reports whether a blob is an input of a run that a worker works on.
+func (r Reader) WorkerNeeds(node, workerID, ref string) (bool, error) {
+	return exists(r.sharesOfWorker(node, workerID).Joins("JOIN attempts ON attempts.id = attempt_id JOIN run_inputs ON run_inputs.run_id = attempts.run_id").
+		Where("shares.state = ? AND ref = ?", ShareActive, oneLine(ref)))
+}
+
+func (r Reader) sharesOfWorker(node, workerID string) *gorm.DB {
+	return r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("node = ? AND worker_id = ?", oneLine(node), oneLine(workerID))
 }

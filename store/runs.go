@@ -131,6 +131,7 @@ func (tx *Tx) AddRun(run *Run) error {
 	if err := tx.db.Create(run).Error; err != nil {
 		return err
 	}
+	tx.about("/runs/" + FormatID(run.ID))
 	if err := tx.db.Exec("INSERT INTO counters (stream, seq) VALUES (?, 0)", run.ID).Error; err != nil {
 		return err
 	}
@@ -164,4 +165,17 @@ func (tx *Tx) publishRun(run *Run) error {
 		return err
 	}
 	return tx.publish(ClusterStream, spec.FrameRun, run.ID, run.Summary())
+}
+
+// CountRuns has the number of runs in each state.
+func (r Reader) CountRuns() (map[spec.State]int, error) {
+	rows, err := all[struct {
+		State spec.State
+		Runs  int
+	}](r.db.Table("runs").Select("state, COUNT(*) AS runs").Group("state"))
+	counts := map[spec.State]int{}
+	for _, row := range rows {
+		counts[row.State] = row.Runs
+	}
+	return counts, err
 }

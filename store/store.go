@@ -8,10 +8,14 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"gorm.io/gorm"
 )
@@ -24,11 +28,16 @@ var ErrConflict = errors.New("nothing was changed")
 
 // Store is an open database.
 type Store struct {
-	engine   engine
-	writes   chan *write
-	stop     context.CancelFunc
-	stopped  chan struct{}
-	watchers watchers
+	engine    engine
+	writes    chan *write
+	stop      context.CancelFunc
+	stopped   chan struct{}
+	listening sync.WaitGroup
+	watchers  watchers
+
+	name        string       // among the servers on the database
+	skew        atomic.Int64 // of the database's clock from ours, as a Time
+	keepsEvents atomic.Bool
 }
 
 // Open opens the database at a postgres:// URL or, for anything else, the
@@ -43,7 +52,10 @@ func Open(ctx context.Context, location string) (*Store, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s := &Store{engine: engine, writes: make(chan *write), stop: stop, stopped: make(chan struct{})}
+	s := &Store{engine: engine, writes: make(chan *write), stop: stop, stopped: make(chan struct{}), name: rand.Text()}
+	if s.Shared() {
+		s.listening.Go(func() { s.listen(ctx, engine.postgres) })
+	}
 	go s.commitWrites(ctx)
 	return s, nil
 }
@@ -52,8 +64,15 @@ func Open(ctx context.Context, location string) (*Store, error) {
 func (s *Store) Close() error {
 	s.stop()
 	<-s.stopped
+	s.listening.Wait()
 	return s.engine.close()
 }
+
+// Shared reports whether other servers may use the database too.
+func (s *Store) Shared() bool { return s.engine.postgres != nil }
+
+// Now is the time by the database's clock, which all its servers go by.
+func (s *Store) Now() Time { return TimeOf(time.Now()) + Time(s.skew.Load()) }
 
 // Ping checks that the database answers.
 func (s *Store) Ping(ctx context.Context) error {

@@ -1,6 +1,10 @@
 package store
 
-import "ringside/spec"
+import (
+	"fmt"
+
+	"ringside/spec"
+)
 
 // Token is a credential, known only by its hash.
 type Token struct {
@@ -16,6 +20,11 @@ type Token struct {
 // Identity is who the token speaks for.
 func (t *Token) Identity() spec.Identity {
 	return spec.Identity{Name: t.Name, Role: t.Role, User: t.UserName}
+}
+
+// Describe is the token as the API lists it.
+func (t *Token) Describe() spec.TokenInfo {
+	return spec.TokenInfo{Identity: t.Identity(), ID: FormatID(t.ID), BuiltIn: t.BuiltIn, CreatedAt: t.CreatedAt.Time()}
 }
 
 // Session stands for a token until it expires.
@@ -39,13 +48,23 @@ func (r Reader) SessionToken(hash string, link bool, now Time) (*Token, error) {
 // AddToken stores a token, and sets its ID.
 func (tx *Tx) AddToken(t *Token) error {
 	t.CreatedAt = tx.Now
-	return tx.db.Create(t).Error
+	err := tx.db.Create(t).Error
+	tx.about(fmt.Sprintf("/tokens/%d (%s, %s)", t.ID, t.Name, t.Role))
+	return err
 }
 
-// DeleteBuiltInTokens deletes the server's own tokens, and their sessions, but
-// for those with the given hashes.
-func (tx *Tx) DeleteBuiltInTokens(except []string) error {
-	return tx.db.Where("built_in AND hash NOT IN ?", except).Delete(&Token{}).Error
+// Tokens lists them all, oldest first.
+func (r Reader) Tokens() ([]Token, error) { return all[Token](r.db.Order("id")) }
+
+// TokenNumbered reads a token by its id.
+func (r Reader) TokenNumbered(id int64) (*Token, error) {
+	return one[Token](r.db.Where("id = ?", id), "token %d", id)
+}
+
+// DeleteToken deletes a token and its sessions.
+func (tx *Tx) DeleteToken(id int64) error {
+	tx.Wake(TokenTopic(id))
+	return tx.db.Where("id = ?", id).Delete(&Token{}).Error
 }
 
 // AddSession stores a session.

@@ -1,12 +1,22 @@
 package store
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
 // Topic names something that a write can change and a goroutine can wait for.
 type Topic string
 
 // QueueTopic is woken when the scheduler may have something new to do.
 const QueueTopic Topic = "queue"
+
+// EventTopic is woken when the webhook has something to be told.
+const EventTopic Topic = "events"
+
+// TokenTopic is woken when a token is revoked.
+func TokenTopic(id int64) Topic { return Topic("token/" + FormatID(id)) }
 
 // StreamTopic is woken when a stream has new frames.
 func StreamTopic(stream int64) Topic { return Topic("stream/" + FormatID(stream)) }
@@ -47,6 +57,13 @@ func (s *Store) Watch(topic Topic) (changed <-chan struct{}, stop func()) {
 type watchers struct {
 	mu      sync.Mutex
 	byTopic map[Topic]map[chan struct{}]bool
+}
+
+func (w *watchers) wakeAll() {
+	w.mu.Lock()
+	topics := slices.Collect(maps.Keys(w.byTopic))
+	w.mu.Unlock()
+	w.wake(topics)
 }
 
 func (w *watchers) wake(topics []Topic) {

@@ -15,15 +15,19 @@ import (
 type Tx struct {
 	Reader
 	// Now is the time of the write.
-	Now    Time
-	topics []Topic
+	Now         Time
+	topics      []Topic
+	change      *Change
+	keepsEvents bool
 }
 
 // Wake wakes the topic's watchers once the write is committed.
 func (tx *Tx) Wake(topic Topic) { tx.topics = append(tx.topics, topic) }
 
 type write struct {
+	store  *Store
 	apply  func(*Tx) error
+	change *Change
 	topics []Topic
 	err    error
 	done   chan struct{}
@@ -38,7 +42,8 @@ const (
 // Write calls apply in a transaction, and returns once that is durable. If apply
 // fails, nothing that it did is kept. ctx bounds only the wait for its turn.
 func (s *Store) Write(ctx context.Context, apply func(*Tx) error) error {
-	w := &write{apply: apply, done: make(chan struct{})}
+	w := &write{store: s, apply: apply, done: make(chan struct{})}
+	w.change, _ = ctx.Value(changeKey{}).(*Change)
 	select {
 	case s.writes <- w:
 		<-w.done
@@ -79,47 +84,57 @@ func (s *Store) gather(first *write) []*write {
 
 func (s *Store) commit(batch []*write) {
 	db := s.engine.write
-	if s.engine.writeLock != "" { // the database is across a network
+	if s.Shared() { // the database is across a network
 		ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
 		defer cancel()
 		db = db.WithContext(ctx)
 	}
-	err := db.Transaction(func(db *gorm.DB) error {
-		if s.engine.writeLock != "" {
-			if err := db.Exec(s.engine.writeLock).Error; err != nil {
-				return err
-			}
-		}
-		if len(batch) == 1 {
-			return batch[0].run(db)
-		}
-		for _, w := range batch {
-			if err := w.runIsolated(db); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	err := db.Transaction(func(db *gorm.DB) error { return s.apply(db, batch) })
 	for _, w := range batch {
+		if w.err == nil {
+			s.watchers.wake(w.topics) // even after an error, since only the commit's answer may have been lost
+		}
 		if w.err == nil && err != nil {
 			w.err = fmt.Errorf("write to the database: %w", err)
-		}
-		if w.err == nil {
-			s.watchers.wake(w.topics)
 		}
 		close(w.done)
 	}
 }
 
+func (s *Store) apply(db *gorm.DB, batch []*write) (err error) {
+	if s.Shared() { // this row's lock keeps every other server's writes out
+		var now Time
+		err = db.Raw("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint FROM (SELECT FROM counters WHERE stream = 0 FOR UPDATE) AS locked").Row().Scan(&now)
+		if err != nil {
+			return err
+		}
+		s.skew.Store(int64(now - TimeOf(time.Now())))
+	}
+	run := (*write).runIsolated
+	if len(batch) == 1 {
+		run = (*write).run
+	}
+	for i := 0; i < len(batch) && err == nil; i++ {
+		err = run(batch[i], db)
+	}
+	if err == nil && s.Shared() {
+		err = s.notify(db, batch)
+	}
+	return err
+}
+
 func (w *write) run(db *gorm.DB) (err error) {
-	tx := &Tx{Reader: Reader{db}, Now: TimeOf(time.Now())}
+	tx := &Tx{Reader: Reader{db}, Now: w.store.Now(), change: w.change, keepsEvents: w.store.keepsEvents.Load()}
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())
 		}
 		w.topics, w.err = tx.topics, err
 	}()
-	return w.apply(tx)
+	if err := w.apply(tx); err != nil {
+		return err
+	}
+	return tx.recordChange()
 }
 
 // runIsolated keeps w's failure from the writes that share its transaction. It

@@ -13,6 +13,9 @@ const (
 	BlobPath = "/api/v1/blobs/"
 )
 
+// WorkerHeader carries NAME/ID, as in the hello, on the routes of attempts and blobs. They answer 404 for what is not that worker's.
+const WorkerHeader = "Ringside-Worker"
+
 // AttemptPath is the root of one attempt's routes:
 //
 //	PUT {root}/artifacts?node=NODE&name=NAME     the file's bytes; 204

@@ -99,6 +99,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer w.folder.close()
+	w.server.Identify(config.Name, w.folder.workerID)
 	if w.runAs != "" {
 		if err := w.folder.admitRanks(); err != nil {
 			return err

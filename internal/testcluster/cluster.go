@@ -35,6 +35,12 @@ type Options struct {
 	ServerArgs     []string
 	// WorkerEnv is added to the environment of every worker.
 	WorkerEnv []string
+	// Network, if set, gives each worker a host of its own.
+	Network *Network
+	// ServerPrefix is a command that the server runs under.
+	ServerPrefix []string
+	// BeforeStart is called before the server first starts.
+	BeforeStart func(*Cluster)
 }
 
 // Cluster is a server and its workers. Commands on its Machine reach it as the admin.
@@ -51,6 +57,9 @@ type Cluster struct {
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	c := &Cluster{Machine: NewMachine(t), Workers: map[string]*Process{}, options: options}
+	if options.BeforeStart != nil {
+		options.BeforeStart(c)
+	}
 	c.StartServer()
 	c.Env = append(c.Env, "RINGSIDE_SERVER="+c.URL, "RINGSIDE_TOKEN="+AdminToken)
 	c.Client = c.ClientFor(AdminToken)
@@ -58,6 +67,13 @@ func Start(t testing.TB, options Options) *Cluster {
 		c.StartWorker(fmt.Sprint("node-", i+1))
 	}
 	return c
+}
+
+// AnotherServer starts one more server on the same database, on a machine of its own and with no workers.
+func (c *Cluster) AnotherServer() *Cluster {
+	options := c.options
+	options.Workers = -1
+	return Start(c.T, options)
 }
 
 // OnEachDatabase runs a test on a cluster over SQLite, and on one over PostgreSQL.
@@ -78,13 +94,17 @@ func (c *Cluster) WorkerDir(name string) string { return filepath.Join(c.Home, n
 // StartServer starts the server, or starts it again at the same address.
 func (c *Cluster) StartServer() {
 	c.T.Helper()
-	args := []string{"server", "--data", c.ServerDir(), "--listen", cmp.Or(strings.TrimPrefix(c.URL, "http://"), "127.0.0.1:0")}
+	address := "127.0.0.1:0"
+	if c.options.Network != nil {
+		address = BridgeAddress + ":0"
+	}
+	args := []string{"server", "--data", c.ServerDir(), "--listen", cmp.Or(strings.TrimPrefix(c.URL, "http://"), address)}
 	if store.IsPostgres(c.options.Database) {
 		args = append(args, "--db", c.options.Database)
 	}
 	cmd := c.Command(append(args, c.options.ServerArgs...)...)
 	cmd.Env = append(cmd.Env, "RINGSIDE_ADMIN_TOKEN="+AdminToken, "RINGSIDE_WORKER_TOKEN="+WorkerToken)
-	c.Server = StartProcess(c.T, cmd)
+	c.Server = StartProcess(c.T, behind(cmd, c.options.ServerPrefix))
 	c.URL = c.Server.Await(`listening at (\S+)\n`)[1]
 }
 
@@ -99,6 +119,9 @@ func (c *Cluster) StartWorkerWith(name string, env []string, args ...string) {
 	c.T.Helper()
 	cmd := c.Command(append([]string{"worker", "--name", name, "--data", c.WorkerDir(name), "--slots", strconv.Itoa(cmp.Or(c.options.Slots, 4))}, args...)...)
 	cmd.Env = slices.Concat(cmd.Env, []string{"RINGSIDE_TOKEN=" + WorkerToken}, c.options.WorkerEnv, env)
+	if c.options.Network != nil {
+		cmd = behind(cmd, c.options.Network.Host(name).enter())
+	}
 	c.Workers[name] = StartProcess(c.T, cmd)
 	c.Workers[name].Await("joined the cluster")
 	c.AwaitNode(name, "is connected", func(node spec.Node) bool { return node.Connected })

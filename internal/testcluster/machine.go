@@ -15,6 +15,8 @@ import (
 type Machine struct {
 	T    testing.TB
 	Home string
+	// Program is the ringside that it runs.
+	Program string
 	// Env is what processes get. Later entries win.
 	Env  []string
 	mark string
@@ -23,10 +25,9 @@ type Machine struct {
 // NewMachine makes a machine. Whatever descends from its processes is killed when the test ends.
 func NewMachine(t testing.TB) *Machine {
 	t.Helper()
-	Program(t)
-	m := &Machine{T: t, Home: t.TempDir(), mark: "TEST_MACHINE=" + rand.Text()}
+	m := &Machine{T: t, Program: Program(t), Home: t.TempDir(), mark: "TEST_MACHINE=" + rand.Text()}
 	m.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "RINGSIDE_") }),
-		m.mark, "HOME="+m.Home, "XDG_DATA_HOME=", "CUDA_VISIBLE_DEVICES=", "GORACE=atexit_sleep_ms=0")
+		m.mark, "HOME="+m.Home, "XDG_DATA_HOME=", "XDG_CONFIG_HOME=", "CUDA_VISIBLE_DEVICES=", "GORACE=atexit_sleep_ms=0")
 	t.Cleanup(func() {
 		for left := m.Processes(); len(left) > 0; left = m.Processes() {
 			for _, pid := range left {
@@ -42,7 +43,7 @@ func (m *Machine) Processes() []int { return processesWith(m.mark) }
 
 // Command is ringside with arguments, ready for [StartProcess].
 func (m *Machine) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(Program(m.T), args...)
+	cmd := exec.Command(m.Program, args...)
 	cmd.Env, cmd.Dir = slices.Clone(m.Env), m.Home
 	return cmd
 }

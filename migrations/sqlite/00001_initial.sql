@@ -23,6 +23,7 @@ CREATE TABLE sessions (
 CREATE TABLE nodes (
     name         TEXT PRIMARY KEY,
     worker_id    TEXT NOT NULL,
+    server       TEXT NOT NULL,
     version      TEXT NOT NULL,
     address      TEXT NOT NULL,
     device       TEXT NOT NULL,
@@ -61,6 +62,7 @@ CREATE TABLE runs (
     UNIQUE (user_name, request_key)
 );
 CREATE INDEX runs_by_state ON runs (state, id);
+CREATE INDEX runs_by_end ON runs (ended_at) WHERE ended_at IS NOT NULL;
 
 CREATE TABLE attempts (
     id          TEXT PRIMARY KEY,
@@ -104,6 +106,7 @@ CREATE TABLE slots (
     run_id     BIGINT NOT NULL,
     PRIMARY KEY (node, slot)
 );
+CREATE INDEX slots_by_attempt ON slots (attempt_id);
 
 CREATE TABLE processes (
     attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
@@ -282,3 +285,29 @@ CREATE TABLE quotas (
     user_name TEXT PRIMARY KEY,
     slots     INTEGER NOT NULL
 );
+
+CREATE TABLE servers (
+    id         TEXT PRIMARY KEY,
+    leads      BOOLEAN NOT NULL,
+    heard_at   BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+CREATE UNIQUE INDEX servers_one_leader ON servers (leads) WHERE leads;
+
+CREATE TABLE audit (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    at         BIGINT NOT NULL,
+    user_name  TEXT NOT NULL,
+    token_name TEXT NOT NULL,
+    action     TEXT NOT NULL,
+    target     TEXT NOT NULL
+);
+
+-- What the webhook has yet to be told.
+CREATE TABLE events (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    tries   INTEGER NOT NULL,
+    next_at BIGINT NOT NULL,
+    body    TEXT NOT NULL
+);
+CREATE INDEX events_by_due ON events (next_at, id);

@@ -9,6 +9,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"sync"
 	"time"
 
 	"ringside/spec"
@@ -42,13 +44,13 @@ func hash(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// SetBuiltInTokens makes these the server's own tokens, and revokes its earlier ones.
-func (a *Access) SetBuiltInTokens(ctx context.Context, admin, worker string) error {
+// SetBuiltInTokens makes these the server's own tokens. A server that is alone revokes
+// its earlier ones; beside others, those may be theirs.
+func (a *Access) SetBuiltInTokens(ctx context.Context, admin, worker string, alone bool) error {
 	if admin == worker {
 		return errors.New("the admin token and the worker token are the same; give each its own")
 	}
 	return a.store.Write(ctx, func(tx *store.Tx) error {
-		var hashes []string
 		for role, secret := range map[spec.Role]string{spec.RoleAdmin: admin, spec.RoleWorker: worker} {
 			token, err := tx.Token(hash(secret))
 			if errors.Is(err, store.ErrNotFound) {
@@ -61,19 +63,65 @@ func (a *Access) SetBuiltInTokens(ctx context.Context, admin, worker string) err
 			if token.Role != role {
 				return errors.New("the " + string(role) + " token is already in use with the role " + string(token.Role) + "; choose another")
 			}
-			hashes = append(hashes, token.Hash)
 		}
-		return tx.DeleteBuiltInTokens(hashes)
+		tokens, err := tx.Tokens()
+		for i := 0; i < len(tokens) && err == nil && alone; i++ {
+			if t := tokens[i]; t.BuiltIn && t.Hash != hash(admin) && t.Hash != hash(worker) {
+				err = tx.DeleteToken(t.ID)
+			}
+		}
+		return err
 	})
 }
 
 // CreateToken makes a token for an identity.
 func (a *Access) CreateToken(ctx context.Context, who spec.Identity) (spec.Token, error) {
-	who.User = cmp.Or(who.User, who.Name)
 	secret := NewSecret()
-	return spec.Token{Identity: who, Token: secret}, a.store.Write(ctx, func(tx *store.Tx) error {
-		return tx.AddToken(&store.Token{Hash: hash(secret), Name: who.Name, Role: who.Role, UserName: who.User})
+	token := &store.Token{Hash: hash(secret), Name: who.Name, Role: who.Role, UserName: cmp.Or(who.User, who.Name)}
+	err := a.store.Write(ctx, func(tx *store.Tx) error { return tx.AddToken(token) })
+	return spec.Token{TokenInfo: token.Describe(), Token: secret}, err
+}
+
+// Revoke ends a token that is not a server's own.
+func (a *Access) Revoke(ctx context.Context, id int64) error {
+	return a.store.Write(ctx, func(tx *store.Tx) error {
+		token, err := tx.TokenNumbered(id)
+		if err != nil {
+			return err
+		}
+		if token.BuiltIn {
+			return fmt.Errorf("that is a server's own token; change its file or variable, and restart the server: %w", store.ErrConflict)
+		}
+		return tx.DeleteToken(id)
 	})
+}
+
+// WhileValid returns a context that ends when a token is revoked. Call stop when done.
+func (a *Access) WhileValid(ctx context.Context, token *store.Token) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	changed, unwatch := a.store.Watch(store.TokenTopic(token.ID))
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		defer cancel()
+		for ctx.Err() == nil {
+			var again <-chan time.Time
+			if _, err := a.find(ctx, func(r store.Reader) (*store.Token, error) { return r.TokenNumbered(token.ID) }); errors.Is(err, ErrUnknown) {
+				return
+			} else if err != nil {
+				again = time.After(time.Second)
+			}
+			select {
+			case <-changed:
+			case <-again:
+			case <-ctx.Done():
+			}
+		}
+	})
+	return ctx, func() {
+		cancel()
+		watching.Wait()
+		unwatch()
+	}
 }
 
 // ByToken finds the token that a caller presented.

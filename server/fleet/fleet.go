@@ -3,10 +3,12 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -22,26 +24,27 @@ import (
 // Fleet is the connected workers.
 type Fleet struct {
 	store       *store.Store
+	server      string
 	scheduler   *scheduler.Scheduler
 	ingest      *ingest.Ingest
 	secrets     *secrets.Vault
 	nodeTimeout time.Duration
 	log         *slog.Logger
 
+	heard atomic.Int64
+
 	mu    sync.Mutex
 	links map[string]*link // by node
 }
 
 // New returns a fleet with no workers.
-func New(s *store.Store, sched *scheduler.Scheduler, in *ingest.Ingest, vault *secrets.Vault, nodeTimeout time.Duration, log *slog.Logger) *Fleet {
-	return &Fleet{store: s, scheduler: sched, ingest: in, secrets: vault, nodeTimeout: nodeTimeout, log: log, links: map[string]*link{}}
+func New(s *store.Store, server string, sched *scheduler.Scheduler, in *ingest.Ingest, vault *secrets.Vault, nodeTimeout time.Duration, log *slog.Logger) *Fleet {
+	return &Fleet{store: s, server: server, scheduler: sched, ingest: in, secrets: vault, nodeTimeout: nodeTimeout, log: log, links: map[string]*link{}}
 }
 
 const (
 	helloTimeout = 30 * time.Second
 	maxSlots     = 4096
-	// seenEvery is how often heartbeats reach the database, all in one write.
-	seenEvery = 10 * time.Second
 )
 
 // heartbeat is short enough that a silent connection is noticed within the node timeout.
@@ -49,34 +52,23 @@ func (f *Fleet) heartbeat() time.Duration {
 	return min(max(f.nodeTimeout/wire.MissedHeartbeats, 250*time.Millisecond), 5*time.Second)
 }
 
-// Run watches for lost nodes until ctx ends. No node is lost before the server
-// has been up for the node timeout, since it may have been the one that was away.
-func (f *Fleet) Run(ctx context.Context) {
-	started, seen := time.Now(), time.Now()
-	for ticks := time.Tick(min(f.heartbeat(), time.Second)); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
-		var err error
-		if time.Since(seen) >= seenEvery {
-			seen, err = time.Now(), f.store.Write(ctx, (*store.Tx).SeeConnectedNodes)
-		}
-		if err == nil && time.Since(started) > f.nodeTimeout {
-			err = f.scheduler.LoseAbsentNodes(ctx, f.nodeTimeout)
-		}
-		if err != nil && ctx.Err() == nil {
-			f.log.Error("could not check on the nodes", "error", err)
-			started = time.Now() // workers cannot register without the database either
-		}
+// Heard is when any worker was last heard by this server.
+func (f *Fleet) Heard() store.Time { return store.Time(f.heard.Load()) }
+
+// HangUp ends every connection, so that the workers register again.
+func (f *Fleet) HangUp() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, l := range f.links {
+		_ = l.conn.Close()
 	}
 }
 
-// Serve speaks to one worker until it hangs up or ctx ends, and closes the connection.
-func (f *Fleet) Serve(ctx context.Context, conn *websocket.Conn) {
+// Serve speaks to one worker until it hangs up or valid ends, and closes the connection.
+// ctx is the server's, and valid ends with it or with the worker's token.
+func (f *Fleet) Serve(ctx, valid context.Context, conn *websocket.Conn) {
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	defer context.AfterFunc(valid, func() { _ = conn.Close() })()
 	conn.SetReadLimit(wire.MaxMessageBytes)
 
 	l := &link{fleet: f, conn: conn, patience: helloTimeout, done: make(chan struct{})}
@@ -94,7 +86,11 @@ func (f *Fleet) Serve(ctx context.Context, conn *websocket.Conn) {
 		return
 	}
 	defer f.release(ctx, l)
-	if err := l.run(ctx); ctx.Err() == nil {
+	err = l.run(ctx)
+	if taken, is := errors.AsType[scheduler.NameTaken](err); is {
+		_ = l.send(wire.FromServer{Refusal: taken.Error()})
+	}
+	if ctx.Err() == nil {
 		f.log.Warn("worker disconnected", "node", l.hello.Name, "reason", err)
 	}
 }

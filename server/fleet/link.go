@@ -23,7 +23,7 @@ type link struct {
 	patience time.Duration // for one read or write
 
 	registered bool
-	heard      time.Time
+	heard      store.Time
 	leaving    atomic.Bool
 	done       chan struct{} // closed once the disconnection is recorded
 
@@ -121,7 +121,10 @@ func (l *link) receive() (message wire.FromWorker, err error) {
 	if err != nil {
 		return message, err
 	}
-	l.heard = time.Now()
+	l.heard = l.fleet.store.Now()
+	if l.registered {
+		l.fleet.heard.Store(int64(l.heard))
+	}
 	return message, json.Unmarshal(data, &message)
 }
 

@@ -3,8 +3,10 @@ package ingest
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 
+	"ringside/scheduler"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/verdict"
@@ -25,7 +27,32 @@ func (in *Ingest) events(tx *store.Tx, p *piece) error {
 			return err
 		}
 	}
-	return tx.AppendMetrics(p.source.ID, p.source.attempt, series)
+	if err := tx.AppendMetrics(p.source.ID, p.source.attempt, series); err != nil || p.source.Spec.OnNonfinite == spec.NonfiniteFail {
+		return err // a rank that is to fail says why itself
+	}
+	if warning := nonfinite(p.source.Spec.Train, series); warning != nil && len(p.source.Warnings) == 0 {
+		return scheduler.Warn(tx, p.AttemptID, []spec.Cause{*warning})
+	}
+	return nil
+}
+
+// nonfinite finds the first step that went wrong in training that goes on regardless. Under fp16, gradients overflow as a matter of routine.
+func nonfinite(train *spec.Train, series []spec.Series) *spec.Cause {
+	for _, s := range series {
+		for _, p := range s.Points {
+			cause := spec.Cause{Step: &p.Step, Advice: "To stop a run there, and learn the rank and the tensor, set on_nonfinite: fail."}
+			switch {
+			case s.Name == spec.SeriesLoss && !p.Value.IsFinite():
+				cause.Code, cause.Evidence = spec.CauseNonfiniteLoss, fmt.Sprintf("the loss was not finite at step %d", p.Step)
+			case s.Name == spec.SeriesNonfiniteGrads && p.Value > 0 && train != nil && train.Precision != "fp16":
+				cause.Code, cause.Evidence = spec.CauseNonfiniteGradient, fmt.Sprintf("gradients were not finite at step %d", p.Step)
+			default:
+				continue
+			}
+			return new(cause)
+		}
+	}
+	return nil
 }
 
 func storeEvent(tx *store.Tx, p *piece, event wire.Event) error {

@@ -31,6 +31,7 @@ const (
 type Server struct {
 	base          string // with no slash at its end
 	authorization string
+	worker        string
 	transport     *http.Transport
 	dialer        *websocket.Dialer
 }
@@ -64,6 +65,9 @@ func New(address, token string, config *tls.Config) (*Server, error) {
 	}, nil
 }
 
+// Identify says which worker this is. Call it before any transfer.
+func (s *Server) Identify(node, workerID string) { s.worker = node + "/" + workerID }
+
 // Close drops the connections that are idle.
 func (s *Server) Close() { s.transport.CloseIdleConnections() }
 
@@ -93,6 +97,7 @@ func (s *Server) Connect(ctx context.Context) (*websocket.Conn, error) {
 // do gives the response if it is a success, and otherwise a [*spec.Problem].
 func (s *Server) do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", s.authorization)
+	request.Header.Set(wire.WorkerHeader, s.worker)
 	response, err := s.transport.RoundTrip(request)
 	if err == nil && response.StatusCode/100 != 2 {
 		defer response.Body.Close()

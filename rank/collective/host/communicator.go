@@ -11,11 +11,10 @@ import (
 )
 
 // A large call is cut into pieces, so that what one step writes is still in the
-// core's cache when the next sends it. A network between machines needs larger ones
-// to hide its latency.
+// core's cache when the next sends it. A network needs larger ones to hide its latency.
 const (
-	machinePieceBytes = 256 << 10
-	networkPieceBytes = 1 << 20
+	memoryPieceBytes  = 256 << 10
+	networkPieceBytes = 2 << 20
 )
 
 var errClosed = errors.New("the communicator is closed")
@@ -37,9 +36,11 @@ type communicator struct {
 }
 
 func newCommunicator(m *mesh) *communicator {
-	c := &communicator{stepper: stepper{mesh: m}, rank: m.group.Rank, size: len(m.cards), pieceBytes: machinePieceBytes}
-	if !onOneMachine(m.cards) {
-		c.pieceBytes = networkPieceBytes
+	c := &communicator{stepper: stepper{mesh: m}, rank: m.group.Rank, size: len(m.cards), pieceBytes: memoryPieceBytes}
+	for peer := range c.size {
+		if !m.sharesMemory(peer) {
+			c.pieceBytes = networkPieceBytes
+		}
 	}
 	return c
 }

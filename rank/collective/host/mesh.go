@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -106,15 +105,6 @@ func exchangeCards(ctx context.Context, rv collective.Rendezvous, group collecti
 
 func (m *mesh) sharesMemory(peer int) bool {
 	return m.cards[peer].Node == m.cards[m.group.Rank].Node && m.cards[peer].Local != ""
-}
-
-// onOneMachine reports whether all members have one address, as workers that share a machine do.
-func onOneMachine(cards []card) bool {
-	first, _, _ := net.SplitHostPort(cards[0].TCP)
-	return !slices.ContainsFunc(cards, func(c card) bool {
-		address, _, _ := net.SplitHostPort(c.TCP)
-		return address != first
-	})
 }
 
 // connect makes the link to a peer, or waits for the peer to make it.

@@ -232,25 +232,12 @@ func TestCallsLargerThanEveryBufferOnTheWay(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 3))
 	for _, nodes := range []string{"aa", "aab"} {
 		members := joinWorld(t, nodes, spec.Comm{})
-		if nodes == "aab" {
-			for _, m := range members {
-				m.joined["world.0"].pieceBytes = networkPieceBytes
-			}
-		}
 		for kind := range collective.SendRecv + 1 {
-			count := 150001
+			count := 300001
 			if kind == collective.AllReduce || kind == collective.SendRecv {
 				count = 1000003
 			}
 			checkCall(t, rng, members, collective.Call{Kind: kind, Type: device.Int64, Count: count, Root: 1}, true)
-		}
-	}
-}
-
-func TestPiecesAreLargeOnlyBetweenMachines(t *testing.T) {
-	for other, want := range map[string]int{"10.0.0.1:2": machinePieceBytes, "10.0.0.2:1": networkPieceBytes} {
-		if c := newCommunicator(&mesh{cards: []card{{TCP: "10.0.0.1:1"}, {TCP: other}}}); c.pieceBytes != want {
-			t.Errorf("with a peer at %s, pieces have %d bytes", other, c.pieceBytes)
 		}
 	}
 }

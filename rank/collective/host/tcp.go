@@ -12,6 +12,10 @@ import (
 // to be in the core's cache when it is combined.
 const stagingBytes = 256 << 10
 
+// writeBytes is the most that is written at once: just under one of the kernel's 64 KiB
+// segments. Both ends then take turns at writing and reading, while the bytes are in cache.
+const writeBytes = 63 << 10
+
 // tcpLink carries each message as its signature and then its data.
 type tcpLink struct {
 	fd int
@@ -23,7 +27,7 @@ type tcpLink struct {
 }
 
 func (l *tcpLink) push(t *transfer) (bool, error) {
-	n, err := writeBoth(l.fd, t.signature[l.headSent:], t.data[t.done:])
+	n, err := writeBoth(l.fd, t.signature[l.headSent:], t.data[t.done:min(len(t.data), t.done+writeBytes)])
 	if err != nil {
 		return false, unlessBusy(err)
 	}

@@ -4,6 +4,46 @@
  */
 
 export interface paths {
+    "/api/v1/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read the audit record
+         * @description Roles: admin.
+         */
+        get: operations["listChanges"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/backup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download the whole database
+         * @description Roles: admin.
+         */
+        get: operations["backup"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/blobs": {
         parameters: {
             query?: never;
@@ -79,6 +119,26 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/nodes/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Forget a node that is lost
+         * @description Roles: admin.
+         */
+        delete: operations["deleteNode"];
         options?: never;
         head?: never;
         patch?: never;
@@ -206,7 +266,11 @@ export interface paths {
         get: operations["getRun"];
         put?: never;
         post?: never;
-        delete?: never;
+        /**
+         * Delete a run that has ended, with all that it stored
+         * @description Roles: admin, member.
+         */
+        delete: operations["deleteRun"];
         options?: never;
         head?: never;
         patch?: never;
@@ -539,7 +603,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /**
+         * List tokens
+         * @description Roles: admin.
+         */
+        get: operations["listTokens"];
         put?: never;
         /**
          * Make a token
@@ -547,6 +615,26 @@ export interface paths {
          */
         post: operations["createToken"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tokens/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Revoke a token, and close its sockets
+         * @description Roles: admin.
+         */
+        delete: operations["revokeToken"];
         options?: never;
         head?: never;
         patch?: never;
@@ -683,6 +771,22 @@ export interface components {
             /** Format: int64 */
             step?: number;
             tensor?: string;
+        };
+        Change: {
+            /** @description The route's operation id, such as cancelRun. */
+            action: string;
+            /** Format: date-time */
+            at: string;
+            /** @description The path of what was changed. */
+            target: string;
+            /** @description The name of the token that made it. */
+            token: string;
+            user: string;
+        };
+        ChangeList: {
+            changes: components["schemas"]["Change"][];
+            /** @description The cursor parameter of the next page; empty on the last. */
+            next: string;
         };
         Check: {
             detail: string;
@@ -1044,6 +1148,8 @@ export interface components {
             address: string;
             /** @description Whether its worker is in touch. A node is lost only after a time out of touch. */
             connected: boolean;
+            /** @description Set in the last frame of a node that has been removed. */
+            deleted?: boolean;
             /**
              * @description What its slots are.
              * @enum {string}
@@ -1178,6 +1284,8 @@ export interface components {
             created_at: string;
             /** @description Where the run's stream takes over from this answer. */
             cursor?: string;
+            /** @description Set in the last frame of a run that has been deleted. */
+            deleted?: boolean;
             /**
              * @description What the ranks were given, once placed.
              * @enum {string}
@@ -1434,6 +1542,11 @@ export interface components {
             type: string | null;
         };
         Token: {
+            /** @description Whether it is a server's own, which is changed there. */
+            built_in?: boolean;
+            /** Format: date-time */
+            created_at: string;
+            id: string;
             /** @description The token's name. */
             name: string;
             /** @enum {string} */
@@ -1441,6 +1554,22 @@ export interface components {
             token: string;
             /** @description Who owns its runs. Default: the name. */
             user?: string;
+        };
+        TokenInfo: {
+            /** @description Whether it is a server's own, which is changed there. */
+            built_in?: boolean;
+            /** Format: date-time */
+            created_at: string;
+            id: string;
+            /** @description The token's name. */
+            name: string;
+            /** @enum {string} */
+            role: "admin" | "member" | "viewer" | "worker";
+            /** @description Who owns its runs. Default: the name. */
+            user?: string;
+        };
+        TokenList: {
+            tokens: components["schemas"]["TokenInfo"][];
         };
         Train: {
             /** @description Keep only each layer's output, and compute the rest again in the backward pass. */
@@ -1526,6 +1655,68 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    listChanges: {
+        parameters: {
+            query?: {
+                limit?: number;
+                /** @description The next of the page before. */
+                cursor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ChangeList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    backup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A SQLite file. If it is not whole, the trailer Ringside-Error says why. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     putBlob: {
         parameters: {
             query?: never;
@@ -1644,6 +1835,35 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["NodeList"];
                 };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Error */
             default: {
@@ -1905,6 +2125,36 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Run"];
                 };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteRun: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Error */
             default: {
@@ -2609,6 +2859,35 @@ export interface operations {
             };
         };
     };
+    listTokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     createToken: {
         parameters: {
             query?: never;
@@ -2630,6 +2909,35 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Token"];
                 };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    revokeToken: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Error */
             default: {

@@ -1,0 +1,76 @@
+package api
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+// errorTrailer says why an answer that had begun is not whole.
+const errorTrailer = "Ringside-Error"
+
+func (e *edge) addAdminRoutes() {
+	admin := policy{roles: admins}
+	add(e, route{id: "createToken", method: http.MethodPost, path: "/tokens", summary: "Make a token", status: http.StatusCreated, policy: admin},
+		func(ctx context.Context, in *body[spec.Identity]) (*body[spec.Token], error) {
+			return reply(e.server.Access.CreateToken(ctx, in.Body))
+		})
+	add(e, route{id: "listTokens", method: http.MethodGet, path: "/tokens", summary: "List tokens", policy: admin}, e.listTokens)
+	add(e, route{id: "revokeToken", method: http.MethodDelete, path: "/tokens/{id}", summary: "Revoke a token, and close its sockets", policy: admin}, e.revokeToken)
+	add(e, route{id: "listChanges", method: http.MethodGet, path: "/audit", summary: "Read the audit record", policy: admin}, e.listChanges)
+	add(e, route{id: "backup", method: http.MethodGet, path: "/backup", summary: "Download the whole database", policy: admin,
+		response: &huma.Response{Description: "A SQLite file. If it is not whole, the trailer " + errorTrailer + " says why.", Content: bytesContent()}}, e.backup)
+}
+
+func (e *edge) listTokens(ctx context.Context, _ *struct{}) (*body[spec.TokenList], error) {
+	tokens, err := store.Get(ctx, e.server.Store, store.Reader.Tokens)
+	list := spec.TokenList{Tokens: make([]spec.TokenInfo, len(tokens))}
+	for i := range tokens {
+		list.Tokens[i] = tokens[i].Describe()
+	}
+	return reply(list, err)
+}
+
+type tokenInput struct {
+	ID string `path:"id"`
+}
+
+func (e *edge) revokeToken(ctx context.Context, in *tokenInput) (*struct{}, error) {
+	id, err := strconv.ParseInt(in.ID, 10, 64)
+	if err != nil {
+		return nil, newProblem(http.StatusNotFound, "%.40q is not a token's id; GET %s/tokens lists them", in.ID, Prefix)
+	}
+	return nil, e.server.Access.Revoke(ctx, id)
+}
+
+func (e *edge) listChanges(ctx context.Context, in *Paging) (*body[spec.ChangeList], error) {
+	before, err := parseCursor("cursor", in.Cursor, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := store.Get(ctx, e.server.Store, func(r store.Reader) ([]store.Change, error) { return r.Audit(before, in.Limit+1) })
+	list := spec.ChangeList{Changes: []spec.Change{}}
+	changes, list.Next = trim(changes, in.Limit, func(last *store.Change) string { return store.FormatID(last.ID) })
+	for _, change := range changes {
+		list.Changes = append(list.Changes, change.Describe())
+	}
+	return reply(list, err)
+}
+
+// backup answers at once, since the copy can take longer than a client waits for headers.
+func (e *edge) backup(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
+	return raw(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", bytesType)
+		w.Header().Set("Trailer", errorTrailer)
+		_ = http.NewResponseController(w).Flush() // a client that has gone ends ctx
+		if err := e.server.Backup(ctx, w); err != nil {
+			w.Header().Set(errorTrailer, e.translate(ctx, err).Detail)
+		}
+	})
+}

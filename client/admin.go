@@ -1,0 +1,50 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+
+	"ringside/spec"
+)
+
+// Tokens lists the tokens, without their values.
+func (c *Client) Tokens(ctx context.Context) (spec.TokenList, error) {
+	return get[spec.TokenList](ctx, c, "/tokens", nil)
+}
+
+// RevokeToken ends a token, its browsers' sessions and its sockets.
+func (c *Client) RevokeToken(ctx context.Context, id string) error {
+	return c.delete(ctx, "/tokens/"+url.PathEscape(id))
+}
+
+// Audit reads a page of the audit record, newest first. cursor is the Next of the page before.
+func (c *Client) Audit(ctx context.Context, limit int, cursor string) (spec.ChangeList, error) {
+	return get[spec.ChangeList](ctx, c, "/audit", params{}.number("limit", limit).text("cursor", cursor).values())
+}
+
+// DeleteRun deletes a run that has ended, with all that it stored.
+func (c *Client) DeleteRun(ctx context.Context, id string) error { return c.delete(ctx, runPath(id)) }
+
+// DeleteNode forgets a node that is lost.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	return c.delete(ctx, "/nodes/"+url.PathEscape(name))
+}
+
+// Backup writes the server's whole database to w. After an error, what was written is not whole.
+func (c *Client) Backup(ctx context.Context, w io.Writer) error {
+	response, err := c.do(ctx, request{method: http.MethodGet, path: "/backup"})
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	size, err := io.Copy(w, response.Body)
+	if why := response.Trailer.Get("Ringside-Error"); why != "" {
+		return errors.New(why)
+	} else if err == nil && size == 0 { // a proxy may drop trailers
+		return errors.New("the server sent nothing; its log has the cause")
+	}
+	return err
+}

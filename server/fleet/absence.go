@@ -1,0 +1,69 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"ringside/server/peers"
+	"ringside/store"
+)
+
+// outOfTouchFactor stretches the node timeout while no node at all is heard, since the fault is then likely the servers' own.
+const outOfTouchFactor = 5
+
+// absence judges how long nodes have been away, counting only the time in which they could have been heard.
+type absence struct {
+	timeout time.Duration
+	// gap is the longest that the servers go without hearing anybody while a node is connected.
+	gap time.Duration
+
+	upSince      store.Time // the leader and its database
+	inTouchSince store.Time
+	heard        store.Time
+}
+
+// cutoff takes the last time at which any node was heard. A node that was last seen before the cutoff is lost; 0 loses none.
+func (a *absence) cutoff(now, heard store.Time) store.Time {
+	if heard > a.heard.Add(a.gap) {
+		a.inTouchSince = max(heard, a.upSince)
+	}
+	a.heard = max(a.heard, heard)
+	var cutoff store.Time
+	if since := a.heard.Add(-a.timeout); since >= max(a.inTouchSince, a.upSince) {
+		cutoff = since
+	}
+	if since := now.Add(-outOfTouchFactor * a.timeout); since >= a.upSince && now > a.heard.Add(a.gap) {
+		cutoff = max(cutoff, since)
+	}
+	return cutoff
+}
+
+// Lead gives up absent nodes until ctx ends.
+func (f *Fleet) Lead(ctx context.Context) {
+	judge := absence{timeout: f.nodeTimeout, gap: 2 * (f.heartbeat() + peers.RenewEvery), upSince: f.store.Now()}
+	last := time.Now()
+	for ticks := time.Tick(min(f.heartbeat(), time.Second)); ; last = time.Now() {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		servers, err := store.Get(ctx, f.store, store.Reader.Servers)
+		now := f.store.Now()
+		// Workers cannot register while this process is paused, or while its database takes no writes.
+		if err != nil || time.Since(last) > judge.gap || !slices.ContainsFunc(servers, func(s store.Server) bool { return s.ID == f.server && s.ExpiresAt > now }) {
+			judge.upSince = now
+			continue
+		}
+		var heard store.Time
+		for _, server := range servers {
+			heard = max(heard, server.HeardAt)
+		}
+		if cutoff := judge.cutoff(now, heard); cutoff > 0 {
+			if err := f.scheduler.LoseAbsentNodes(ctx, cutoff); err != nil && ctx.Err() == nil {
+				f.log.Error("could not check on the nodes", "error", err)
+			}
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"ringside/store"
+)
+
+func (s *Server) tidy(ctx context.Context) {
+	every := 10 * time.Second
+	if s.config.Retention > 0 {
+		every = min(every, max(s.config.Retention, time.Second))
+	}
+	for ticks := time.Tick(every); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		err := errors.Join(s.Store.Write(ctx, (*store.Tx).SeeConnectedNodes), s.expireRuns(ctx), s.Store.Tidy(ctx))
+		if err != nil && ctx.Err() == nil && !store.IsAway(err) {
+			s.Log.Warn("could not tidy the database", "error", err)
+		}
+	}
+}
+
+func (s *Server) expireRuns(ctx context.Context) error {
+	const most = 500
+	if s.config.Retention == 0 {
+		return nil
+	}
+	ids, err := store.Get(ctx, s.Store, func(r store.Reader) ([]int64, error) {
+		return r.ExpiredRuns(s.Store.Now().Add(-s.config.Retention), most)
+	})
+	for i := 0; i < len(ids) && err == nil; i++ {
+		err = s.Store.DeleteRun(store.Audited(ctx, store.Change{TokenName: "retention", Action: "deleteRun", Target: "/runs/" + store.FormatID(ids[i])}), ids[i])
+	}
+	return err
+}
+
+const backupPattern = "backup-in-progress-*"
+
+// Backup writes the whole database, as of one moment, as a SQLite file.
+func (s *Server) Backup(ctx context.Context, w io.Writer) error {
+	dir, err := os.MkdirTemp(s.config.DataDir, backupPattern)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "ringside.db")
+	backup, err := store.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(s.Store.CopyTo(ctx, backup), backup.Close()); err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}

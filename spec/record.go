@@ -1,0 +1,35 @@
+package spec
+
+import "time"
+
+// Change is one entry of the audit record.
+type Change struct {
+	At     time.Time `json:"at"`
+	User   string    `json:"user"`
+	Token  string    `json:"token" doc:"The name of the token that made it."`
+	Action string    `json:"action" doc:"The route's operation id, such as cancelRun."`
+	Target string    `json:"target" doc:"The path of what was changed."`
+}
+
+// ChangeList is one page of the audit record, newest first.
+type ChangeList struct {
+	Changes []Change `json:"changes"`
+	Next    string   `json:"next" doc:"The cursor parameter of the next page; empty on the last."`
+}
+
+// The types of event.
+const (
+	EventRunEnded     = "run.ended"
+	EventRunNonfinite = "run.nonfinite"
+	EventNodeDrained  = "node.drained"
+)
+
+// Event is the body that a webhook is sent.
+type Event struct {
+	ID   string    `json:"id"` // the same on every try
+	Type string    `json:"type"`
+	At   time.Time `json:"at"`
+	Text string    `json:"text"` // one sentence, which chat services show as it is
+	Run  *Run      `json:"run,omitempty"`
+	Node *Node     `json:"node,omitempty"`
+}

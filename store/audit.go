@@ -1,0 +1,52 @@
+package store
+
+import (
+	"context"
+
+	"ringside/spec"
+)
+
+// Change is one entry of the audit record.
+type Change struct {
+	ID        int64
+	At        Time
+	UserName  string
+	TokenName string
+	Action    string
+	Target    string
+}
+
+// TableName implements gorm's Tabler.
+func (Change) TableName() string { return "audit" }
+
+// Describe is the entry as the API shows it.
+func (c *Change) Describe() spec.Change {
+	return spec.Change{At: c.At.Time(), User: c.UserName, Token: c.TokenName, Action: c.Action, Target: c.Target}
+}
+
+type changeKey struct{}
+
+// Audited makes the first write under the context that succeeds record a change, in the same commit.
+func Audited(ctx context.Context, change Change) context.Context {
+	return context.WithValue(ctx, changeKey{}, &change)
+}
+
+// about names the audited change's target, for a write that makes it.
+func (tx *Tx) about(target string) {
+	if tx.change != nil && tx.change.ID == 0 {
+		tx.change.Target = target
+	}
+}
+
+func (tx *Tx) recordChange() error {
+	if c := tx.change; c != nil && c.ID == 0 {
+		c.At, c.Target = tx.Now, oneLine(c.Target)
+		return tx.db.Create(c).Error
+	}
+	return nil
+}
+
+// Audit lists up to limit changes whose ids are below before, newest first.
+func (r Reader) Audit(before int64, limit int) ([]Change, error) {
+	return all[Change](r.db.Where("id < ?", before).Order("id DESC").Limit(limit))
+}

@@ -1,0 +1,29 @@
+package store
+
+import (
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// IsFull reports whether an error says that the database's disk is full.
+func IsFull(err error) bool {
+	const sqliteFull, postgresFull = 13, "53100"
+	var sqlite interface{ Code() int }
+	postgres, is := errors.AsType[*pgconn.PgError](err)
+	return is && postgres.Code == postgresFull || errors.As(err, &sqlite) && sqlite.Code()&0xff == sqliteFull || errors.Is(err, syscall.ENOSPC)
+}
+
+// IsAway reports whether an error says that the database cannot be reached just now.
+func IsAway(err error) bool {
+	if postgres, is := errors.AsType[*pgconn.PgError](err); is { // a broken connection, a shutdown, or a session that it ended
+		return strings.HasPrefix(postgres.Code, "08") || strings.HasPrefix(postgres.Code, "57P") || postgres.Code == "25P03"
+	}
+	return errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(net.Error)) || pgconn.SafeToRetry(err) ||
+		errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF)
+}

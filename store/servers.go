@@ -1,0 +1,48 @@
+package store
+
+import (
+	"errors"
+
+	"gorm.io/gorm/clause"
+)
+
+// Server is one of the servers on this database. It counts as alive until its lease expires.
+type Server struct {
+	ID        string `gorm:"primaryKey"`
+	Leads     bool
+	HeardAt   Time // when it last heard from any worker
+	ExpiresAt Time
+}
+
+// ErrDeposed is the error of a write that only the leader may make.
+var ErrDeposed = errors.New("this server no longer leads")
+
+// Servers lists them all, alive or not.
+func (r Reader) Servers() ([]Server, error) { return all[Server](r.db.Order("id")) }
+
+// SaveServer stores a server, new or changed. An index lets only one lead.
+func (tx *Tx) SaveServer(s Server) error {
+	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&s).Error
+}
+
+// DeleteServer forgets a server, and marks the nodes that were connected to it as not.
+func (tx *Tx) DeleteServer(id string) error {
+	if err := tx.db.Where("id = ?", id).Delete(&Server{}).Error; err != nil {
+		return err
+	}
+	var names []string
+	if err := tx.db.Raw("UPDATE nodes SET connected = ? WHERE connected AND server = ? RETURNING name", false, id).Scan(&names).Error; err != nil {
+		return err
+	}
+	tx.Wake(QueueTopic)
+	return tx.publishNodes(names...)
+}
+
+// CheckLeader fails unless a server leads. Writes run one at a time, so no other can take over before this one commits.
+func (tx *Tx) CheckLeader(id string) error {
+	leads, err := exists(tx.db.Model(&Server{}).Where("id = ? AND leads", id))
+	if err == nil && !leads {
+		err = ErrDeposed
+	}
+	return err
+}

@@ -23,6 +23,12 @@ var allowed = map[string]string{
 	"DELETE /session":   "amvw",
 	"POST /tokens":      "a",
 
+	"GET /progress":           "amv",
+	"GET /runs/:id/log-lines": "amv",
+	"GET /runs/:id/baseline":  "amv",
+	"GET /examples":           "amv",
+	"POST /reviews":           "am",
+
 	"POST /runs":                    "am",
 	"GET /runs":                     "amv",
 	"GET /runs/:id":                 "amv",

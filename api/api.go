@@ -42,6 +42,7 @@ func newEdge(s *server.Server) *edge {
 	e.addSessionRoutes()
 	e.addRunRoutes()
 	e.addLogRoutes()
+	e.addDashboardRoutes()
 	e.addResultRoutes()
 	e.addFileRoutes()
 	e.addNodeRoutes()

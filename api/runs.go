@@ -21,7 +21,7 @@ func (e *edge) addRunRoutes() {
 		func(ctx context.Context, in *body[spec.Import]) (*body[spec.Run], error) {
 			return reply(e.server.Ingest.Import(ctx, callOf(ctx).token.UserName, in.Body))
 		})
-	add(e, route{id: "listRuns", method: http.MethodGet, path: "/runs", summary: "List runs, newest first", policy: policy{roles: readers}}, e.listRuns)
+	add(e, route{id: "listRuns", method: http.MethodGet, path: "/runs", summary: "List and search runs", policy: policy{roles: readers}}, e.listRuns)
 	add(e, route{id: "getRun", method: http.MethodGet, path: "/runs/{id}", summary: "Read a run", policy: policy{roles: readers}}, e.getRun)
 	add(e, route{id: "deleteRun", method: http.MethodDelete, path: "/runs/{id}", summary: "Delete a run that has ended, with all that it stored", policy: policy{roles: writers}},
 		func(ctx context.Context, in *RunPath) (*struct{}, error) {
@@ -63,6 +63,9 @@ func (e *edge) submitRun(ctx context.Context, in *submitInput) (*submitOutput, e
 type listRunsInput struct {
 	Paging
 	States []string `query:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled" doc:"Only runs in one of these states."`
+	Words  string   `query:"q" maxLength:"200" doc:"Only runs that have each of these words in their name, user or reason, or as their id."`
+	Kind   string   `query:"kind" maxLength:"20" pattern:"^[a-z]*$" patternDescription:"a kind of run" doc:"Only runs of this kind."`
+	Sort   string   `query:"sort" enum:"newest,oldest,name,longest" default:"newest"`
 }
 
 func (e *edge) listRuns(ctx context.Context, in *listRunsInput) (*body[spec.RunList], error) {
@@ -70,7 +73,13 @@ func (e *edge) listRuns(ctx context.Context, in *listRunsInput) (*body[spec.RunL
 	if err != nil {
 		return nil, err
 	}
-	filter := store.RunFilter{Before: before, Limit: in.Limit + 1}
+	filter := store.RunFilter{Before: before, Limit: in.Limit + 1,
+		Search: store.RunSearch{Words: in.Words, Kind: spec.Kind(in.Kind), Sort: in.Sort, Now: e.server.Store.Now()}}
+	next := func(last *store.Run) string { return store.FormatID(last.ID) }
+	if in.Sort != "newest" { // these orders are paged by position
+		filter.Before, filter.Search.Offset = 0, int(before)
+		next = func(*store.Run) string { return store.FormatID(before + int64(in.Limit)) }
+	}
 	for _, state := range in.States {
 		filter.States = append(filter.States, spec.State(state))
 	}
@@ -79,7 +88,7 @@ func (e *edge) listRuns(ctx context.Context, in *listRunsInput) (*body[spec.RunL
 		if err != nil {
 			return list, err
 		}
-		runs, list.Next = trim(runs, in.Limit, func(last *store.Run) string { return store.FormatID(last.ID) })
+		runs, list.Next = trim(runs, in.Limit, next)
 		list.Runs = make([]spec.Run, len(runs))
 		for i := range runs {
 			list.Runs[i] = runs[i].Summary()

@@ -96,11 +96,12 @@ type RunFilter struct {
 	States []spec.State
 	Before int64 // only ids below this
 	Limit  int
+	Search RunSearch
 }
 
-// Runs lists runs, newest first.
+// Runs lists runs, newest first among those that sort alike.
 func (r Reader) Runs(f RunFilter) ([]Run, error) {
-	query := r.db.Order("id DESC")
+	query := f.Search.apply(r.db).Order("id DESC")
 	if len(f.States) > 0 {
 		query = query.Where("state IN ?", f.States)
 	}

@@ -116,13 +116,7 @@ func (r *Results) baseline(e *spec.BaselineExpectation) (passed bool, detail str
 	detail, worst := r.noRow(e.Size), math.Inf(1)
 	for _, sweep := range r.Sweeps {
 		for _, c := range cellsAt(sweep, e.Size) {
-			var past []float64
-			for _, earlier := range r.Earlier[sweep.Index] {
-				cells := cellsAt(earlier, spec.Size(c.Size))
-				if i := slices.IndexFunc(cells, c.sameWork); i >= 0 && cells[i].busbw > 0 {
-					past = append(past, cells[i].busbw)
-				}
-			}
+			past := c.history(r.Earlier[sweep.Index])
 			if past == nil {
 				return false, "nothing to compare " + c.describe(sweep) + " with: no earlier run of this shape passed; run it once without this check"
 			}

@@ -1,12 +1,17 @@
 // The frame around every page, and the table of routes.
 import { useMutation } from "@tanstack/react-query";
 import { Link, Route, Switch, useLocation } from "wouter";
-import { signOut, useSession } from "./api/session";
+import { maySubmit, signOut, useSession } from "./api/session";
 import type { Identity } from "./api/types";
+import { ComparePage } from "./pages/ComparePage";
+import { NodePage } from "./pages/NodePage";
 import { NodesPage } from "./pages/NodesPage";
+import { OverviewPage } from "./pages/OverviewPage";
 import { RunsPage } from "./pages/RunsPage";
 import { RunPage } from "./pages/run/RunPage";
+import { SettingsPage } from "./pages/SettingsPage";
 import { SignInPage } from "./pages/SignInPage";
+import { SubmitPage } from "./pages/submit/SubmitPage";
 import { Brand } from "./ui/Brand";
 import { Empty, Failure, Waiting } from "./ui/notices";
 
@@ -24,13 +29,23 @@ export function App() {
 function Pages({ who }: { who: Identity }) {
   return (
     <Switch>
-      <Route path="/" component={RunsPage} />
-      <Route path="/runs" component={RunsPage} />
+      <Route path="/" component={OverviewPage} />
+      <Route path="/runs">
+        <RunsPage who={who} />
+      </Route>
+      <Route path="/compare" component={ComparePage} />
+      <Route path="/submit">
+        <SubmitPage who={who} />
+      </Route>
+      <Route path="/settings">
+        <SettingsPage who={who} />
+      </Route>
+      <Route path="/nodes/:name">{({ name }) => <NodePage key={name} name={name} who={who} />}</Route>
       <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} who={who} />}</Route>
       <Route path="/nodes" component={NodesPage} />
       <Route>
         <Empty title="There is no such page">
-          <Link href="/">See all runs</Link>
+          <Link href="/runs">See all runs</Link>
         </Empty>
       </Route>
     </Switch>
@@ -40,19 +55,22 @@ function Pages({ who }: { who: Identity }) {
 function TopBar({ who }: { who: Identity | undefined }) {
   const [path] = useLocation();
   const leave = useMutation({ mutationFn: signOut });
-  const current = (isCurrent: boolean) => (isCurrent ? "page" : undefined);
+  const titles = ["Overview", "Runs", "Nodes", ...(who && maySubmit(who) ? ["Submit"] : []), "Settings"];
+  const section = `/${path.split("/")[1]?.replace("compare", "runs")}`;
   return (
     <header className="top">
       <Link href="/" className="home">
         <Brand />
       </Link>
       <nav aria-label="Pages">
-        <Link href="/" aria-current={current(path === "/" || path.startsWith("/runs"))}>
-          Runs
-        </Link>
-        <Link href="/nodes" aria-current={current(path.startsWith("/nodes"))}>
-          Nodes
-        </Link>
+        {titles.map((title) => {
+          const href = title === "Overview" ? "/" : `/${title.toLowerCase()}`;
+          return (
+            <Link key={title} href={href} aria-current={href === section ? "page" : undefined}>
+              {title}
+            </Link>
+          );
+        })}
       </nav>
       <Failure error={leave.error} />
       {who && (

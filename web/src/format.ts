@@ -65,3 +65,9 @@ export function ranges(numbers: number[]): string {
   });
   return parts.join(", ");
 }
+
+/** A short span, in the unit that suits it. */
+export function seconds(value: number): string {
+  const [scale, unit] = value >= 1 ? [1, "s"] : value >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
+  return `${number(value * scale, 3)} ${unit}`;
+}

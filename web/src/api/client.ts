@@ -38,10 +38,26 @@ export async function answer<T>(request: Promise<{ data?: T; error?: unknown; re
   throw new ApiError(response.status, detail || `The server answered ${response.status} ${response.statusText}.`);
 }
 
-export function logUrl(run: string, rank: number | undefined): string {
-  return `${base}/runs/${encodeURIComponent(run)}/logs${rank === undefined ? "" : `?rank=${rank}`}`;
+/** The options of a request whose body is sent as it is. */
+export function verbatim(body: string | Blob, type: string) {
+  return { body: body as never, bodySerializer: () => body, headers: { "Content-Type": type } };
+}
+
+/** Stores a file, and gives the reference that names it. */
+export async function upload(file: Blob): Promise<string> {
+  return (await answer(api.POST("/api/v1/blobs", verbatim(file, "application/octet-stream")))).ref;
+}
+
+/** A query string with its question mark, of the values that are set. */
+export function queryOf(values: Record<string, string | number | undefined>): string {
+  const set = Object.entries(values).filter(([, value]) => value !== undefined && value !== "");
+  return set.length > 0 ? `?${new URLSearchParams(set.map(([name, value]) => [name, String(value)]))}` : "";
+}
+
+export function runUrl(run: string, part: string): string {
+  return `${base}/runs/${encodeURIComponent(run)}/${part}`;
 }
 
 export function artifactUrl(run: string, name: string): string {
-  return `${base}/runs/${encodeURIComponent(run)}/artifacts/${name.split("/").map(encodeURIComponent).join("/")}`;
+  return runUrl(run, `artifacts/${name.split("/").map(encodeURIComponent).join("/")}`);
 }

@@ -84,6 +84,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/examples": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the example specs
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["listExamples"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/imports": {
         parameters: {
             query?: never;
@@ -184,6 +204,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/progress": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read how far some runs have come
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getProgress"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/quotas": {
         parameters: {
             query?: never;
@@ -228,6 +268,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/reviews": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Find the errors of a spec or a suite, and run nothing
+         * @description Roles: admin, member. The body may be up to 1MiB.
+         */
+        post: operations["reviewSpec"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs": {
         parameters: {
             query?: never;
@@ -236,7 +296,7 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * List runs, newest first
+         * List and search runs
          * @description Roles: admin, member, viewer.
          */
         get: operations["listRuns"];
@@ -308,6 +368,26 @@ export interface paths {
          * @description Roles: admin, member, viewer.
          */
         get: operations["getArtifact"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/baseline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read the usual bandwidth of a run's sweeps
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getBaseline"];
         put?: never;
         post?: never;
         delete?: never;
@@ -412,6 +492,26 @@ export interface paths {
          * @description Roles: admin, member, viewer.
          */
         get: operations["getLogChunks"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/log-lines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Search a run's log
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["searchLog"];
         put?: never;
         post?: never;
         delete?: never;
@@ -671,6 +771,9 @@ export interface components {
             /** Format: date-time */
             started_at: string;
         };
+        Baseline: {
+            rows: components["schemas"]["Usual"][];
+        };
         BaselineExpectation: {
             /**
              * Format: double
@@ -864,6 +967,13 @@ export interface components {
              */
             target_accuracy?: number;
         };
+        Example: {
+            name: string;
+            text: string;
+        };
+        ExampleList: {
+            examples: components["schemas"]["Example"][];
+        };
         Exec: {
             /** @description The program and its arguments. Its standard input is empty. */
             command: string[];
@@ -999,6 +1109,23 @@ export interface components {
             absent?: string;
             /** @description A regular expression that some line must match. */
             match?: string;
+        };
+        LogLine: {
+            /**
+             * Format: int64
+             * @description From 1, among the lines of the rank that the server holds.
+             */
+            number: number;
+            /** Format: int64 */
+            rank: number;
+            text: string;
+        };
+        LogLineList: {
+            /** @description Whether the search passed output that was dropped, after which numbers are lower than the rank's own. */
+            gap: boolean;
+            lines: components["schemas"]["LogLine"][];
+            /** @description Whether further lines match. */
+            more: boolean;
         };
         LossScale: {
             /**
@@ -1225,6 +1352,19 @@ export interface components {
             status: number;
             title: string;
         };
+        Progress: {
+            /** @description The loss, thinned. Where attempts overlap, the later one's. The last point is the last step. */
+            loss: (number | ("NaN" | "+Inf" | "-Inf"))[][];
+            run: string;
+            /**
+             * Format: int64
+             * @description The message size of the newest sweep row.
+             */
+            size: number | null;
+        };
+        ProgressList: {
+            runs: components["schemas"]["Progress"][];
+        };
         Quota: {
             /**
              * Format: int64
@@ -1268,6 +1408,11 @@ export interface components {
             dir?: string;
             /** @description A file. A relative path starts at the work folder. */
             file?: string;
+        };
+        Review: {
+            errors: components["schemas"]["FieldError"][];
+            /** @description The relative paths that it names. Each has an error until a blob takes its place. */
+            uploads: string[];
         };
         Run: {
             /**
@@ -1646,6 +1791,16 @@ export interface components {
              */
             zero?: number;
         };
+        Usual: {
+            /** @description GB/s, in place. */
+            busbw: number | ("NaN" | "+Inf" | "-Inf");
+            redop: string | null;
+            /** Format: int64 */
+            size: number;
+            /** Format: int64 */
+            sweep: number;
+            type: string | null;
+        };
     };
     responses: never;
     parameters: never;
@@ -1768,6 +1923,35 @@ export interface operations {
                 };
                 content: {
                     "application/octet-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listExamples: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExampleList"];
                 };
             };
             /** @description Error */
@@ -1941,6 +2125,38 @@ export interface operations {
             };
         };
     };
+    getProgress: {
+        parameters: {
+            query: {
+                /** @description The runs' ids. */
+                run: number[];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProgressList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listQuotas: {
         parameters: {
             query?: never;
@@ -2032,6 +2248,39 @@ export interface operations {
             };
         };
     };
+    reviewSpec: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/yaml": string;
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Review"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listRuns: {
         parameters: {
             query?: {
@@ -2040,6 +2289,11 @@ export interface operations {
                 cursor?: string;
                 /** @description Only runs in one of these states. */
                 state?: ("queued" | "starting" | "running" | "stopping" | "succeeded" | "failed" | "cancelled")[];
+                /** @description Only runs that have each of these words in their name, user or reason, or as their id. */
+                q?: string;
+                /** @description Only runs of this kind. */
+                kind?: string;
+                sort?: "newest" | "oldest" | "name" | "longest";
             };
             header?: never;
             path?: never;
@@ -2224,6 +2478,41 @@ export interface operations {
                 };
                 content: {
                     "application/octet-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getBaseline: {
+        parameters: {
+            query?: {
+                /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
+                until?: string;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Baseline"];
                 };
             };
             /** @description Error */
@@ -2438,6 +2727,50 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["LogChunkList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    searchLog: {
+        parameters: {
+            query?: {
+                /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
+                until?: string;
+                /** @description Only this rank. By default, all. */
+                rank?: number;
+                /** @description Default: the current one. */
+                attempt?: number;
+                /** @description Only lines that hold this text, in any case. */
+                q?: string;
+                /** @description Only lines from this number on. */
+                from_line?: number;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogLineList"];
                 };
             };
             /** @description Error */

@@ -59,3 +59,7 @@ export async function signOut() {
 export function mayChange(who: Identity, run: Run): boolean {
   return who.role === "admin" || (who.role === "member" && run.user === (who.user || who.name));
 }
+
+export function maySubmit(who: Identity): boolean {
+  return who.role === "admin" || who.role === "member";
+}

@@ -4,6 +4,10 @@ import type { components } from "./schema.gen";
 type Schemas = components["schemas"];
 
 export type Artifact = Schemas["Artifact"];
+export type Attempt = Schemas["Attempt"];
+export type FieldError = Schemas["FieldError"];
+export type Progress = Schemas["Progress"];
+export type Usual = Schemas["Usual"];
 export type Cause = Schemas["Cause"];
 export type Identity = Schemas["Identity"];
 export type LogChunk = Schemas["LogChunk"];
@@ -42,3 +46,6 @@ export function hasEnded(run: Run): boolean {
 export function rankCount({ spec }: Run): number {
   return (spec.nodes ?? 1) * (spec.ranks_per_node ?? 1);
 }
+
+const kindSet: Record<Run["kind"], true> = { bench: true, train: true, parity: true, command: true };
+export const kinds = Object.keys(kindSet);

@@ -1,6 +1,6 @@
-import { type ReactNode, useEffect, useEffectEvent, useRef, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useRef, useState } from "react";
 import { number } from "../format";
-import type { Figure } from "./figure";
+import { type Figure, type Line, valueNear } from "./figure";
 import { Plot } from "./plot";
 
 interface Props {
@@ -10,37 +10,63 @@ interface Props {
   /** What the horizontal axis counts. Charts with the same one share a cursor. */
   against: string;
   figure: Figure;
+  /** Gets the stretch that was dragged over, or nothing after a double click. */
+  onZoom?(range?: [number, number]): void;
   /** A sentence under the chart. */
   children?: ReactNode;
 }
 
 /** A figure, with its values in words: those under the cursor, or else the last. */
-export function Chart({ title, unit, against, figure, children }: Props) {
+export function Chart({ title, unit, against, figure, onZoom, children }: Props) {
   const host = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot>(null);
   const [cursor, setCursor] = useState<number | null>(null);
 
-  const create = useEffectEvent((element: HTMLElement, group: string) => new Plot(element, figure, group, setCursor));
+  const zoom = useEffectEvent((from: number, to: number) => onZoom?.([Math.max(Math.floor(from), 0), Math.ceil(to)]));
+  const create = useEffectEvent(
+    (element: HTMLElement, group: string) => new Plot(element, figure, group, setCursor, onZoom && zoom),
+  );
+  const looks = figure.lines.map(({ colour, stroke }) => colour + stroke).join();
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a plot's lines are fixed, so other lines need another plot
   useEffect(() => {
     const created = host.current && create(host.current, against);
     plot.current = created;
     return () => created?.destroy();
-  }, [against]);
+  }, [against, looks]);
   useEffect(() => plot.current?.show(figure), [figure]);
 
-  const index = Math.min(cursor ?? Infinity, figure.xs.length - 1);
+  const last = figure.xs.length - 1;
+  const index = Math.min(cursor ?? last, last);
+  function onKeyDown(event: KeyboardEvent) {
+    const stride = event.shiftKey ? Math.ceil(last / 20) : 1;
+    const to = { ArrowLeft: index - stride, ArrowRight: index + stride, Home: 0, End: last }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    const within = Math.max(Math.min(to, last), 0);
+    plot.current?.point(within);
+    setCursor(within);
+  }
+
   const x = figure.xs[index];
-  const several = figure.lines.length > 1;
+  const named = figure.lines.filter(({ stroke }) => stroke !== "faint");
   return (
-    <figure className="panel chart" aria-label={title}>
+    <figure
+      className="panel chart"
+      aria-label={title}
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys move the cursor
+      tabIndex={0}
+      onKeyDown={onKeyDown}
+      onBlur={() => setCursor(null)}
+      onDoubleClick={() => onZoom?.()}
+    >
       <figcaption>
-        <h3>{title}</h3>
+        <h2>{title}</h2>
         <span className="muted">{[unit, figure.yScale.isLog && "log scale"].filter(Boolean).join(", ")}</span>
         <span className="readout">
           {x !== undefined && (
             <>
-              {figure.lines.map(({ label, values }, line) => (
-                <Reading key={label} label={several ? label : undefined} line={line} value={values[index]} />
+              {named.map((line) => (
+                <Reading key={line.label} line={line} hasKey={named.length > 1} value={valueNear(line, index)} />
               ))}
               <span className="muted">at {figure.at(x)}</span>
             </>
@@ -56,12 +82,21 @@ export function Chart({ title, unit, against, figure, children }: Props) {
   );
 }
 
-function Reading({ label, line, value }: { label?: string; line: number; value?: number }) {
-  if (value === undefined) return null;
+function Reading({ line, hasKey, value }: { line: Line; hasKey: boolean; value?: number }) {
+  if (value === undefined && (line.isPast || !hasKey)) return null;
   return (
     <span>
-      {label && <span className={`key key-${line}`}>{label} </span>}
-      <b className={Number.isFinite(value) ? undefined : "bad"}>{number(value)}</b>
+      {hasKey && <Key line={line} />}
+      {value === undefined ? "–" : <b className={Number.isFinite(value) ? undefined : "bad"}>{number(value)}</b>}
+    </span>
+  );
+}
+
+export function Key({ line: { label, colour, stroke } }: { line: Pick<Line, "label" | "colour" | "stroke"> }) {
+  return (
+    <span className="key">
+      <i style={{ borderTop: `2px ${stroke} var(--${colour})` }} />
+      {label}{" "}
     </span>
   );
 }

@@ -2,18 +2,38 @@
 import { type SweepRow, toNumber } from "../api/types";
 import { bytes, integer, number } from "../format";
 import type { Curve } from "../model/curve";
-import { autoScale, logScale, type Scale, sizeScale, stepScale } from "./scale";
+import { autoScale, linearScale, logScale, type Scale, sizeScale, stepScale } from "./scale";
 
-/** Trouble at one position. */
+/** Something that happened at one position. */
 export interface Mark {
   x: number;
   label: string;
+  tone: "bad" | "warn" | "muted";
+}
+
+export interface Look {
+  label: string;
+  /** A colour of the theme. */
+  colour: string;
+  stroke: "solid" | "dashed" | "dotted" | "faint";
+  /** Of an earlier attempt, which is named only where it has a value. */
+  isPast?: boolean;
+}
+
+/** Points in order of x. */
+export interface Trace extends Look {
+  xs: number[];
+  ys: number[];
+}
+
+export interface Line extends Look {
+  values: (number | undefined)[];
 }
 
 export interface Figure {
   /** Ascending. Every line has a value for each, or undefined. */
   xs: number[];
-  lines: { label: string; values: (number | undefined)[] }[];
+  lines: Line[];
   /** Ascending. */
   marks: Mark[];
   xScale(maxTicks: number): Scale;
@@ -22,49 +42,138 @@ export interface Figure {
   at(x: number): string;
 }
 
-const isNonfinite = (value: number) => !Number.isFinite(value);
-
-/** The steps at which a curve is not finite, or at which `counts` found elements that are not. */
-export function nonfiniteMarks(curve: Curve | undefined, counts?: Curve): Mark[] {
-  const labels = new Map<number, string>();
-  for (const { step } of counts?.where((value) => value !== 0) ?? []) labels.set(step, "non-finite");
-  for (const { step, value } of curve?.where(isNonfinite) ?? []) labels.set(step, number(value));
-  return [...labels].map(([x, label]) => ({ x, label })).sort((a, b) => a.x - b.x);
+/** How the reader wants curves drawn. */
+export interface Drawing {
+  scale?: "log" | "linear";
+  /** The weight of the past in the moving average, from 0 to below 1. */
+  smoothing?: number;
+  range?: [number, number];
 }
 
-export function curveFigure(label: string, curve: Curve | undefined, counts?: Curve): Figure {
-  const xs = [...(curve?.steps ?? [])];
-  const values = [...(curve?.values ?? [])];
-  const ends = [xs[0], xs.at(-1), counts?.steps[0], counts?.steps.at(-1)].filter((step) => step !== undefined);
-  const [first, last] = ends.length > 0 ? [Math.min(...ends), Math.max(...ends)] : [0, 1];
+/** Colours that tell runs apart. None is red or amber, which mean trouble. */
+const palette = ["accent", "green", "magenta", "cyan", "violet", "slate"];
+
+export const colourOf = (index: number) => palette[index % palette.length] ?? "accent";
+
+/** Neighbours differ by their dashes as well as their colour. */
+export function lookOf(index: number, label: string): Look {
+  const strokes = ["solid", "dashed", "dotted"] as const;
+  return { label, colour: colourOf(index), stroke: strokes[(index + Math.floor(index / 6)) % 3] ?? "solid" };
+}
+
+/** Lays traces on one list of positions. Of a trace's points at one position, the last is drawn. */
+export function align(traces: Trace[]): Pick<Figure, "xs" | "lines"> {
+  const xs = [...new Set(traces.flatMap((trace) => trace.xs))].sort((a, b) => a - b);
+  const lines = traces.map(({ xs: own, ys, ...look }) => {
+    const values: Line["values"] = new Array(xs.length).fill(undefined);
+    let at = 0;
+    own.forEach((x, i) => {
+      while ((xs[at] ?? x) < x) at++;
+      values[at] = ys[i];
+    });
+    return { ...look, values };
+  });
+  return { xs, lines };
+}
+
+/** A line's value at an index or, between two of its points, at the one before. */
+export function valueNear({ values }: Line, index: number): number | undefined {
+  if (values.findLastIndex((value) => value !== undefined) < index) return undefined;
+  return values.findLast((value, i) => i <= index && value !== undefined);
+}
+
+/** An exponential moving average without a bias towards its start. What is not finite stays, and leaves no trace. */
+export function smooth(values: number[], weight: number): number[] {
+  let [sum, total] = [0, 0];
+  return values.map((value) => {
+    if (!Number.isFinite(value)) return value;
+    [sum, total] = [sum * weight + value * (1 - weight), total * weight + 1 - weight];
+    return sum / total;
+  });
+}
+
+/** The steps at which a curve is not finite, or at which `counts` found elements that are not. */
+export function nonfiniteMarks(curves: Curve[], counts: Curve[] = []): Mark[] {
+  const labels = new Map<number, string>();
+  for (const { step } of counts.flatMap((curve) => curve.where((value) => value !== 0))) labels.set(step, "non-finite");
+  for (const { step, value } of curves.flatMap((curve) => curve.where((value) => !Number.isFinite(value)))) {
+    labels.set(step, number(value));
+  }
+  return [...labels].map(([x, label]): Mark => ({ x, label, tone: "bad" })).sort((a, b) => a.x - b.x);
+}
+
+/** The steps at which a running count of skipped updates rose. */
+export function skippedMarks(totals: Curve[]): Mark[] {
+  return totals.flatMap(({ steps, values }) =>
+    steps
+      // What a curve that starts later than step 1 holds at first was skipped before it.
+      .filter((step, i) => (values[i] ?? 0) > (values[i - 1] ?? (step <= 1 ? 0 : Infinity)))
+      .map((x): Mark => ({ x, label: "skipped", tone: "warn" })),
+  );
+}
+
+export function stepFigure(raw: Trace[], marks: Mark[], { scale, smoothing, range }: Drawing = {}): Figure {
+  const traces = !smoothing
+    ? raw
+    : raw.flatMap((trace): Trace[] => [
+        { ...trace, stroke: "faint" },
+        { ...trace, ys: smooth(trace.ys, smoothing) },
+      ]);
+  const { xs, lines } = align(traces);
+  const sorted = marks.toSorted((a, b) => a.x - b.x);
+  const ends = [xs[0], xs.at(-1), sorted[0]?.x, sorted.at(-1)?.x].filter((step) => step !== undefined);
+  const [first, last] = range ?? (ends.length > 0 ? [Math.min(...ends), Math.max(...ends)] : [0, 1]);
   return {
     xs,
-    lines: [{ label, values }],
-    marks: nonfiniteMarks(curve, counts),
+    lines,
+    marks: sorted,
     xScale: (maxTicks) => stepScale(first, last, maxTicks),
-    yScale: autoScale(values),
+    yScale: { log: logScale, linear: linearScale, auto: autoScale }[scale ?? "auto"](raw.flatMap(({ ys }) => ys)),
     at: (step) => `step ${integer(step)}`,
   };
 }
 
-/** The size axis reaches `lastSize` from the start, so that it holds still while rows arrive. */
-export function sweepFigure(rows: SweepRow[], column: "busbw" | "time_us", lastSize = 1): Figure {
-  // Of rows with one size, the last is drawn. A log axis has no place for size 0.
-  const drawn = rows.filter((row, i) => row.size > 0 && row.size !== rows[i + 1]?.size);
-  const xs = drawn.map((row) => row.size);
-  const line = (label: string, half: "out_of_place" | "in_place") => ({
-    label,
-    values: drawn.map((row) => (row[half] ? toNumber(row[half][column]) : undefined)),
+export type SweepColumn = "busbw" | "time_us";
+
+/** One half of each row or, by default, the in-place half where a row has both. A log axis has no place for size 0. */
+export function sweepTrace(
+  look: Look,
+  rows: SweepRow[],
+  column: SweepColumn,
+  half?: "in_place" | "out_of_place",
+): Trace {
+  const points = rows.flatMap((row) => {
+    const measured = half ? row[half] : (row.in_place ?? row.out_of_place);
+    return measured && row.size > 0 ? [[row.size, toNumber(measured[column])] as const] : [];
   });
-  const lines = [line("in place", "in_place"), line("out of place", "out_of_place")];
+  return { ...look, xs: points.map(([x]) => x), ys: points.map(([, y]) => y) };
+}
+
+/** The size axis reaches `lastSize` from the start, so that it holds still while rows arrive. */
+export function sizeFigure(traces: Trace[], marks: Mark[] = [], lastSize = 1): Figure {
+  const { xs, lines } = align(traces);
   return {
     xs,
     lines,
-    marks: drawn
-      .filter((row) => row.in_place?.wrong || row.out_of_place?.wrong)
-      .map(({ size }) => ({ x: size, label: "wrong" })),
+    marks,
     xScale: (maxTicks) => sizeScale(xs[0] ?? 1, Math.max(xs.at(-1) ?? 1, lastSize), maxTicks),
-    yScale: logScale(lines.flatMap(({ values }) => values.filter((value) => value !== undefined))),
+    yScale: logScale(traces.flatMap(({ ys }) => ys)),
     at: bytes,
   };
+}
+
+/** Both halves of a pass, beside whatever it is `measuredAgainst`. */
+export function sweepFigure(
+  rows: SweepRow[],
+  column: SweepColumn,
+  lastSize = 1,
+  measuredAgainst: Trace[] = [],
+): Figure {
+  const traces = [
+    sweepTrace({ label: "in place", colour: "accent", stroke: "solid" }, rows, column, "in_place"),
+    sweepTrace({ label: "out of place", colour: "muted", stroke: "dashed" }, rows, column, "out_of_place"),
+  ];
+  const wrong = rows.filter((row) => row.size > 0 && (row.in_place?.wrong || row.out_of_place?.wrong));
+  const marks = wrong.map(({ size }): Mark => ({ x: size, label: "wrong", tone: "bad" }));
+  return sizeFigure([...traces, ...measuredAgainst], marks, lastSize);
 }

@@ -1,7 +1,7 @@
 // Draws figures on a canvas. This is the only file that knows uPlot.
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
-import type { Figure } from "./figure";
+import type { Figure, Line, Mark } from "./figure";
 import type { Scale } from "./scale";
 
 const font = (weight: number, size: number) => `${weight} ${size}px ${getComputedStyle(document.body).fontFamily}`;
@@ -18,12 +18,13 @@ export class Plot {
   private readonly theme = matchMedia("(prefers-color-scheme: dark)");
   private x: Scale;
 
-  /** Plots of one `group` share a cursor; `onCursor` gets the index under it. */
+  /** Plots of one `group` share a cursor; `onCursor` gets the index under it, and `onSelect` a stretch that was dragged over. */
   constructor(
     private readonly host: HTMLElement,
     private figure: Figure,
     group: string,
     onCursor: (index: number | null) => void,
+    onSelect?: (from: number, to: number) => void,
   ) {
     this.x = figure.xScale(1);
     const options: uPlot.Options = {
@@ -31,7 +32,11 @@ export class Plot {
       height: host.clientHeight,
       padding: [headroom, 24, 0, 0],
       legend: { show: false },
-      cursor: { y: false, drag: { x: false, y: false }, sync: { key: group } },
+      cursor: {
+        y: false,
+        drag: { x: onSelect !== undefined, y: false, setScale: false, dist: 6 },
+        sync: { key: group, filters: { pub: (type) => type === "mousemove" } },
+      },
       scales: { x: { time: false, range: () => this.x.range }, y: { range: () => this.figure.yScale.range } },
       axes: [
         axis(() => this.x, 24),
@@ -40,8 +45,18 @@ export class Plot {
           (_, labels) => 14 + 6.5 * Math.max(5, ...(labels ?? []).map((label) => label.length)),
         ),
       ],
-      series: [{}, ...figure.lines.map((_, i) => series(i))],
-      hooks: { draw: [(plot) => this.drawMarks(plot)], setCursor: [(plot) => onCursor(plot.cursor.idx ?? null)] },
+      series: [{}, ...figure.lines.map(series)],
+      hooks: {
+        draw: [(plot) => this.drawMarks(plot)],
+        setCursor: [(plot) => onCursor(plot.cursor.idx ?? null)],
+        setSelect: [
+          (plot) => {
+            const { left, width } = plot.select;
+            plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+            if (width > 0) onSelect?.(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+          },
+        ],
+      },
     };
     this.plot = new uPlot(options, this.coordinates(), host);
     this.resizes = new ResizeObserver(this.refit);
@@ -49,10 +64,15 @@ export class Plot {
     this.theme.addEventListener("change", this.refit);
   }
 
-  /** The figure must have as many lines as the first. */
+  /** The figure must have lines that look like those of the first. */
   show(figure: Figure) {
     this.figure = figure;
     this.plot.setData(this.coordinates());
+  }
+
+  /** Puts the cursor on an index, as the mouse would. */
+  point(index: number) {
+    this.plot.setCursor({ left: this.plot.valToPos(this.plot.data[0][index] ?? 0, "x"), top: 0 });
   }
 
   destroy() {
@@ -71,16 +91,23 @@ export class Plot {
     this.x = xScale(Math.max(Math.floor(this.host.clientWidth / 70), 2));
     return [
       xs.map((x) => this.x.place(x) ?? 0),
-      ...lines.map(({ values }) => values.map((value) => (value === undefined ? null : yScale.place(value)))),
+      // uPlot draws a line across undefined, and breaks it at null.
+      ...lines.map(({ values }) => values.map((value) => (value === undefined ? undefined : yScale.place(value)))),
     ];
   }
 
   /** A dashed rule for each mark, and its label wherever there is room for one. */
   private drawMarks(plot: uPlot) {
+    const labels: [number, number][] = [];
+    // The worst trouble has the first pick of the room for labels.
+    for (const tone of ["bad", "muted", "warn"] as const) this.drawMarksOf(plot, tone, labels);
+  }
+
+  private drawMarksOf(plot: uPlot, tone: Mark["tone"], labels: [number, number][]) {
     const { ctx, bbox } = plot;
     const px = uPlot.pxRatio;
     ctx.save();
-    ctx.strokeStyle = ctx.fillStyle = colour("--bad")();
+    ctx.strokeStyle = ctx.fillStyle = colour(`--${tone}`)();
     ctx.font = font(600, 11 * px);
     ctx.textAlign = "center";
     ctx.textBaseline = "bottom";
@@ -88,17 +115,16 @@ export class Plot {
     ctx.setLineDash([4 * px, 3 * px]);
     ctx.beginPath();
     let lastRule = -Infinity;
-    let lastLabel = -Infinity;
     for (const mark of this.figure.marks) {
       const x = Math.round(plot.valToPos(this.x.place(mark.x) ?? 0, "x", true)) + ctx.lineWidth / 2;
-      if (x - lastRule < 3 * px) continue;
+      if (mark.tone !== tone || x - lastRule < 3 * px || x < bbox.left || x > bbox.left + bbox.width + px) continue;
       lastRule = x;
       ctx.moveTo(x, bbox.top - 3 * px);
       ctx.lineTo(x, bbox.top + bbox.height);
       const half = ctx.measureText(mark.label).width / 2;
       const centre = Math.min(x, ctx.canvas.width - half);
-      if (centre - half < lastLabel + 24 * px) continue;
-      lastLabel = centre + half;
+      if (labels.some(([left, right]) => centre - half < right + 24 * px && centre + half > left - 24 * px)) continue;
+      labels.push([centre - half, centre + half]);
       ctx.fillText(mark.label, centre, bbox.top - 5 * px);
     }
     ctx.stroke();
@@ -122,21 +148,26 @@ function axis(scale: () => Scale, size: uPlot.Axis.Size): uPlot.Axis {
   };
 }
 
-/** The first line has the accent; a second differs by its dashes as well as its colour. */
-function series(index: number): uPlot.Series {
-  const stroke = colour(index === 0 ? "--accent" : "--muted");
+function series({ colour: name, stroke: kind }: Line): uPlot.Series {
+  const stroke = colour(`--${name}`);
+  const px = uPlot.pxRatio;
+  const dashes = { dashed: [4 * px, 3 * px], dotted: [1.5 * px, 2.5 * px], solid: undefined, faint: undefined };
   return {
     stroke,
-    width: 1.5,
-    dash: index === 0 ? undefined : [4 * uPlot.pxRatio, 3 * uPlot.pxRatio],
+    width: kind === "faint" ? 1 : 1.5,
+    alpha: kind === "faint" ? 0.25 : 1,
+    dash: dashes[kind],
     points: {
-      size: index === 0 ? 5 : 3,
+      size: kind === "solid" ? 5 : 3,
       fill: stroke,
       space: 10,
       // Where points are too dense to show, one with no neighbour still needs its dot: no line reaches it.
       filter: (plot, i, show) => {
-        const ys = Array.from(plot.data[i] ?? []);
-        return show ? null : ys.flatMap((y, k) => (y != null && ys[k - 1] == null && ys[k + 1] == null ? [k] : []));
+        if (show) return null;
+        const ys = plot.data[i] ?? [];
+        const own = Array.from(ys, (_, k) => k).filter((k) => ys[k] !== undefined);
+        const isDrawn = (n: number) => ys[own[n] ?? -1] != null;
+        return own.filter((_, n) => isDrawn(n) && !isDrawn(n - 1) && !isDrawn(n + 1));
       },
     },
   };

@@ -32,6 +32,11 @@ describe("a page of runs", () => {
     expect(listed(page({ state: "running" }, ""), ...frames)).toEqual(["a running", "old running"]);
   });
 
+  test("takes only the new runs that match its search", () => {
+    const frames = [aRun("c", 30, { name: "BERT large" }), aRun("d", 40, { name: "bert small" })];
+    expect(listed(page({ q: "large bert" }), ...frames)).toEqual(["c running", "b running", "a running"]);
+  });
+
   test("is loaded again when it has doubled", () => {
     const model = page({});
     const effects = Array.from({ length: 2 * pageSize }, (_, i) => model.apply(runFrame(aRun(`new${i}`, 30 + i))));
@@ -60,13 +65,25 @@ test("nodes stay in natural order, and the names of ended runs are let go", () =
   for (const data of [aNode("node-3"), aNode("node-10", 0)]) model.apply({ cursor: "", type: "node", data });
   for (const run of [aRun("a", 1, { state: "succeeded" }), aRun("b", 2)]) model.apply(runFrame(run));
   expect(model.nodes.map(({ name, free }) => `${name} ${free}`)).toEqual(["node-2 2", "node-3 2", "node-10 0"]);
-  expect([...model.runNames]).toEqual([["b", "name of b"]]);
+  expect([...model.active.keys()]).toEqual(["b"]);
+  expect(model.ended).toMatchObject([{ id: "a" }]);
+});
+
+test("deleted nodes and runs leave every list", () => {
+  const ended = aRun("a", 1, { state: "failed" });
+  const cluster = new NodesModel("", [aNode("x"), aNode("y")], [ended]);
+  const list = new RunsModel({}, { runs: [ended], next: "", cursor: "" });
+  for (const model of [cluster, list]) {
+    model.apply(runFrame({ ...ended, deleted: true }));
+    model.apply({ cursor: "", type: "node", data: { ...aNode("x"), deleted: true } });
+  }
+  expect([cluster.nodes.map(({ name }) => name), cluster.ended, list.runs]).toEqual([["y"], [], []]);
 });
 
 describe("a run", () => {
   const second = () => new RunModel(aRun("a", 1, { attempt: 2 }), new Sweeps([]), new Log(undefined, false));
 
-  test("keeps only the whole run's results of the current attempt", () => {
+  test("keeps every attempt's series, and the other results of the current one", () => {
     const model = second();
     for (const attempt of [1, 2]) {
       const series = [null, 0].map((rank) => ({ name: "loss", rank, attempt, points: [[attempt, rank ?? 7]] }));
@@ -74,9 +91,22 @@ describe("a run", () => {
       model.apply({ cursor: "", type: "sweep_row", data: aRow(attempt, {}, { attempt }) });
       model.apply({ cursor: "", type: "log", data: { attempt, rank: attempt, offset: 0, size: 1, text: "x" } });
     }
-    expect(model.curves.get("loss")).toMatchObject({ steps: [2], values: [7] });
+    expect(model.series.joined("loss")).toEqual({ xs: [1, 2], ys: [7, 7] });
+    expect(model.series.restarts()).toEqual([{ attempt: 2, step: 2 }]);
     expect(model.sweeps.passes).toMatchObject([{ rows: [{ size: 2 }] }]);
     expect(model.log.lines).toMatchObject([{ rank: 2 }]);
+  });
+
+  test("names as slowest the rank that the others wait for", () => {
+    const model = second();
+    const constant = (name: string, rank: number, value: number) => ({ name, rank, attempt: 2, points: [[1, value]] });
+    model.addSeries(
+      [3, 1].flatMap((wait, rank) => [constant("step_time", rank, 4), constant("comm_wait", rank, wait)]),
+    );
+    expect(model.rankTimes.slowestFirst()).toEqual([
+      { rank: 1, working: 3, waiting: 1 },
+      { rank: 0, working: 1, waiting: 3 },
+    ]);
   });
 
   test("is loaded again for a new attempt, and not for a new state", () => {

@@ -1,9 +1,10 @@
-// One run with the results of its current attempt, kept current by its stream.
+// One run with the series of every attempt and the other results of one, kept current by its stream.
 import { answer, api } from "../api/client";
 import { type Frame, hasEnded, type Run, rankCount, type Series } from "../api/types";
 import type { Model } from "../live/useLive";
 import { Log } from "../log/log";
-import { Curve, maxPoints } from "./curve";
+import { maxPoints } from "./curve";
+import { RankTimes, SeriesSet, timeSeries, timeWindow } from "./series";
 import { Sweeps } from "./sweeps";
 
 const logTailBytes = 512 << 10;
@@ -11,14 +12,16 @@ const logTailBytes = 512 << 10;
 export class RunModel implements Model {
   readonly run: string;
   cursor: string;
-  /** The series of the whole run, by name. */
-  readonly curves = new Map<string, Curve>();
+  readonly series = new SeriesSet();
+  readonly rankTimes = new RankTimes();
   private readonly loadedEnded: boolean;
 
   constructor(
     public current: Run,
     readonly sweeps: Sweeps,
     readonly log: Log,
+    /** The attempt whose log is held, if not the current one. */
+    private readonly logAttempt?: number,
   ) {
     this.run = current.id;
     this.cursor = current.cursor ?? "";
@@ -34,7 +37,7 @@ export class RunModel implements Model {
       case "run": {
         const sameAttempt = frame.data.attempt === this.current.attempt;
         this.current = frame.data;
-        return sameAttempt ? "changed" : "stale";
+        return sameAttempt || frame.data.deleted ? "changed" : "stale";
       }
       case "metrics":
         this.addSeries(frame.data.series);
@@ -43,7 +46,7 @@ export class RunModel implements Model {
         if (this.isCurrent(frame.data)) this.sweeps.add(frame.data);
         return "changed";
       case "log":
-        if (this.isCurrent(frame.data)) this.log.add(frame.data);
+        if (frame.data.attempt === (this.logAttempt ?? this.current.attempt)) this.log.add(frame.data);
         return "changed";
       default:
         return "unchanged";
@@ -51,12 +54,8 @@ export class RunModel implements Model {
   }
 
   addSeries(all: Series[]) {
-    for (const series of all) {
-      if (series.rank != null || !this.isCurrent(series)) continue;
-      const curve = this.curves.get(series.name) ?? new Curve();
-      this.curves.set(series.name, curve);
-      curve.add(series.points);
-    }
+    this.series.add(all);
+    this.rankTimes.add(all.filter((series) => this.isCurrent(series)));
   }
 
   private isCurrent({ attempt }: { attempt?: number }): boolean {
@@ -64,22 +63,50 @@ export class RunModel implements Model {
   }
 }
 
+export interface LogChoice {
+  rank?: number;
+  attempt?: number;
+}
+
+/** What a link asks for, less any rank or attempt that the run lacks. */
+export function existing(run: Run, { rank, attempt }: LogChoice): LogChoice {
+  return {
+    rank: rank !== undefined && rank < rankCount(run) ? rank : undefined,
+    attempt: attempt && attempt < run.attempt ? attempt : undefined,
+  };
+}
+
 /** Every part is read as of the run's cursor, so one stream continues them all. */
-export async function loadRun(id: string, logRank: number | undefined, signal: AbortSignal): Promise<RunModel> {
+export async function loadRun(id: string, chosen: LogChoice, signal: AbortSignal): Promise<RunModel> {
   const path = { id };
   const run = await answer(api.GET("/api/v1/runs/{id}", { params: { path }, signal }));
   const read = <Query>(query: Query) => ({ params: { path, query: { until: run.cursor, ...query } }, signal });
   const attempt = run.attempt || undefined;
   // A link that names a rank which the run lacks still shows the run, with an empty log.
-  const rank = logRank !== undefined && logRank < rankCount(run) ? logRank : undefined;
+  const shown = existing(run, chosen);
   const [metrics, { sweeps }, tail] = await Promise.all([
-    answer(api.GET("/api/v1/runs/{id}/metrics", read({ attempt, rank: -1, max_points: maxPoints / 2 }))),
+    answer(api.GET("/api/v1/runs/{id}/metrics", read({ rank: -1, max_points: maxPoints / 2 }))),
     answer(api.GET("/api/v1/runs/{id}/sweeps", read({}))),
-    answer(api.GET("/api/v1/runs/{id}/log-chunks", read({ attempt, rank, max_bytes: logTailBytes }))),
+    answer(
+      api.GET(
+        "/api/v1/runs/{id}/log-chunks",
+        read({ attempt: shown.attempt ?? attempt, rank: shown.rank, max_bytes: logTailBytes }),
+      ),
+    ),
   ]);
-  const log = new Log(logRank, tail.next !== "");
+  const log = new Log(chosen.rank, tail.next !== "");
   for (const chunk of tail.chunks) log.add(chunk);
-  const model = new RunModel(run, new Sweeps(sweeps.filter((sweep) => sweep.attempt === attempt)), log);
+  const model = new RunModel(run, new Sweeps(sweeps.filter((sweep) => sweep.attempt === attempt)), log, shown.attempt);
   model.addSeries(metrics.series);
+  const last = model.series.lastStep("loss");
+  if (last !== undefined && rankCount(run) > 1) {
+    const recent = read({
+      attempt,
+      name: timeSeries,
+      from_step: Math.max(last - timeWindow, 0),
+      max_points: 2 * timeWindow,
+    });
+    model.rankTimes.add((await answer(api.GET("/api/v1/runs/{id}/metrics", recent))).series);
+  }
   return model;
 }

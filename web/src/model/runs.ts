@@ -5,13 +5,28 @@ import type { Model } from "../live/useLive";
 
 export const pageSize = 50;
 
+export const sorts = ["newest", "oldest", "name", "longest"] as const;
+type Sort = (typeof sorts)[number];
+
 export interface RunsView {
   state?: RunState;
+  kind?: string;
+  q?: string;
+  sort?: Sort;
   /** The server's cursor of the page; absent for the newest. */
   page?: string;
 }
 
 const createdAt = (run: Run) => Date.parse(run.created_at);
+
+/** The server's rule for a search. */
+function hasWords(run: Run, words = ""): boolean {
+  const text = `${run.name} ${run.user} ${run.reason}`.toLowerCase();
+  return words
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word) || word === run.id);
+}
 
 export class RunsModel implements Model {
   cursor: string;
@@ -36,8 +51,12 @@ export class RunsModel implements Model {
   apply(frame: Frame) {
     if (frame.type !== "run") return "unchanged";
     const run = frame.data;
-    const matches = !this.view.state || run.state === this.view.state;
+    const { state, kind, q, sort = "newest" } = this.view;
+    const matches = !run.deleted && (!state || run.state === state) && (!kind || run.kind === kind) && hasWords(run, q);
     const at = this.runs.findIndex(({ id }) => id === run.id);
+    // Only the server knows a new run's place in another order, and these pages are counted by position.
+    if (sort !== "newest" && (at >= 0 ? !matches : matches && !this.next && !this.view.page)) return "stale";
+    if (sort !== "newest" && at < 0) return "unchanged";
     if (at >= 0) {
       this.runs = matches ? this.runs.with(at, run) : this.runs.toSpliced(at, 1);
     } else if (matches && createdAt(run) >= this.oldest && createdAt(run) <= this.newest) {
@@ -51,6 +70,7 @@ export class RunsModel implements Model {
 }
 
 export async function loadRuns(view: RunsView, signal: AbortSignal): Promise<RunsModel> {
-  const query = { limit: pageSize, cursor: view.page, state: view.state && [view.state] };
+  const { page, state, ...search } = view;
+  const query = { ...search, limit: pageSize, cursor: page, state: state && [state] };
   return new RunsModel(view, await answer(api.GET("/api/v1/runs", { params: { query }, signal })));
 }

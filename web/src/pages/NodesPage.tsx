@@ -1,5 +1,5 @@
 import { Link } from "wouter";
-import type { Node } from "../api/types";
+import type { Node, Run } from "../api/types";
 import { bytes, count, integer, ranges } from "../format";
 import { useLive } from "../live/useLive";
 import { isUsable, loadNodes, type NodesModel } from "../model/nodes";
@@ -7,7 +7,7 @@ import { Command, Empty, Staleness, Waiting } from "../ui/notices";
 import { Status } from "../ui/Status";
 import { type Column, Table } from "../ui/Table";
 import { Age } from "../ui/time";
-import { runPath } from "../ui/url";
+import { nodePath, runPath } from "../ui/url";
 import { useTitle } from "../ui/useTitle";
 
 export function NodesPage() {
@@ -25,26 +25,28 @@ export function NodesPage() {
   );
 }
 
-function totals(nodes: Node[]): string {
+export function totals(nodes: Node[]): string {
   const ready = nodes.filter(isUsable);
   const free = ready.reduce((sum, node) => sum + node.free, 0);
   return `${integer(ready.length)} of ${integer(nodes.length)} ready, with ${count(free, "free slot")}`;
 }
 
+export function NoWorkers() {
+  return (
+    <Empty title="No workers have joined">
+      <p>Run this on each machine, with the server's worker token. Its node appears here at once.</p>
+      <Command text={`RINGSIDE_TOKEN=WORKER_TOKEN ringside worker --server ${location.origin}`} />
+    </Empty>
+  );
+}
+
 function Nodes({ model }: { model: NodesModel }) {
-  if (model.nodes.length === 0) {
-    return (
-      <Empty title="No workers have joined">
-        <p>Run this on each machine, with the server's worker token. Its node appears here at once.</p>
-        <Command text={`RINGSIDE_TOKEN=WORKER_TOKEN ringside worker --server ${location.origin}`} />
-      </Empty>
-    );
-  }
+  if (model.nodes.length === 0) return <NoWorkers />;
   const columns: Column<Node>[] = [
     { title: "State", width: 128, plain: true, cell: (node) => <NodeState node={node} /> },
-    { title: "Node", width: 140, plain: true, cell: (node) => <b title={node.address}>{node.name}</b> },
+    { title: "Node", width: 140, plain: true, cell: (node) => <Link href={nodePath(node.name)}>{node.name}</Link> },
     { title: "Slots", width: 190, plain: true, cell: (node) => <Slots node={node} /> },
-    { title: "Held by", cell: (node) => <Holders node={node} names={model.runNames} /> },
+    { title: "Held by", cell: (node) => <Holders node={node} runs={model.active} /> },
     { title: "Devices", width: 150, plain: true, cell: (node) => <Devices node={node} /> },
     { title: "Labels", width: 130, plain: true, cell: (node) => <Labels node={node} /> },
     { title: "Findings", plain: true, cell: (node) => <Findings node={node} /> },
@@ -72,7 +74,7 @@ function Nodes({ model }: { model: NodesModel }) {
   );
 }
 
-function NodeState({ node }: { node: Node }) {
+export function NodeState({ node }: { node: Node }) {
   return (
     <>
       <Status state={node.state === "ready" && !node.connected ? "disconnected" : node.state} />
@@ -88,7 +90,7 @@ function NodeState({ node }: { node: Node }) {
 /** More slots than this are only counted. */
 const maxSlotCells = 64;
 
-function Slots({ node }: { node: Node }) {
+export function Slots({ node }: { node: Node }) {
   const held = new Set(node.runs.flatMap(({ slots }) => slots));
   const cells = Array.from({ length: node.slots <= maxSlotCells ? node.slots : 0 }, (_, slot) => slot);
   return (
@@ -104,11 +106,11 @@ function Slots({ node }: { node: Node }) {
   );
 }
 
-function Holders({ node, names }: { node: Node; names: Map<string, string> }) {
+export function Holders({ node, runs }: { node: Node; runs: Map<string, Run> }) {
   return node.runs.map(({ run, slots }) => (
     <div key={run} className="holder">
-      <Link href={runPath(run)} className="clip" title={names.get(run)}>
-        {names.get(run) ?? `run ${run}`}
+      <Link href={runPath(run)} className="clip" title={runs.get(run)?.name}>
+        {runs.get(run)?.name ?? `run ${run}`}
       </Link>
       {slots.length > 0 && (
         <span className="muted">
@@ -129,7 +131,7 @@ function Devices({ node }: { node: Node }) {
   ));
 }
 
-function Labels({ node }: { node: Node }) {
+export function Labels({ node }: { node: Node }) {
   const labels = Object.entries(node.labels).map((label) => label.join("="));
   if (labels.length === 0) return null;
   return (
@@ -143,7 +145,7 @@ function Labels({ node }: { node: Node }) {
   );
 }
 
-function Findings({ node }: { node: Node }) {
+export function Findings({ node }: { node: Node }) {
   return (
     <>
       {node.reason && <div>{node.reason}</div>}

@@ -1,81 +1,121 @@
-import { Link, useSearchParams } from "wouter";
-import type { Run, RunState } from "../api/types";
+import { useState } from "react";
+import { Link } from "wouter";
+import { queryOf } from "../api/client";
+import { mayChange, maySubmit } from "../api/session";
+import { hasEnded, type Identity, kinds, type Run, type RunState } from "../api/types";
+import { count } from "../format";
 import { useLive } from "../live/useLive";
-import { loadRuns, type RunsModel, type RunsView } from "../model/runs";
+import { loadRuns, type RunsModel, type RunsView, sorts } from "../model/runs";
+import { Choice, Confirm, Typed } from "../ui/controls";
 import { Command, Empty, Staleness, Waiting } from "../ui/notices";
-import { RunDevice, runSize } from "../ui/run";
-import { Status } from "../ui/Status";
+import { cancelRun, runColumns, useProgressColumns } from "../ui/run";
 import { type Column, Table } from "../ui/Table";
-import { Age, Elapsed } from "../ui/time";
-import { runPath } from "../ui/url";
+import { useParams } from "../ui/url";
 import { useTitle } from "../ui/useTitle";
 
 const filters: (RunState | undefined)[] = [undefined, "queued", "running", "succeeded", "failed", "cancelled"];
 
-const columns: Column<Run>[] = [
-  { title: "Run", width: 68, cell: (run) => run.id },
-  { title: "State", width: 108, plain: true, cell: (run) => <Status state={run.state} /> },
-  {
-    title: "Name",
-    width: 190,
-    plain: true,
-    cell: (run) => (
-      <Link href={runPath(run.id)} className="clip" title={run.name}>
-        {run.name}
-      </Link>
-    ),
-  },
-  {
-    title: "Reason",
-    plain: true,
-    cell: (run) => (
-      <span className={run.state === "failed" ? "clamp" : "clamp muted"} title={run.reason}>
-        {run.reason}
-      </span>
-    ),
-  },
-  { title: "Kind", width: 84, minor: true, cell: (run) => run.kind },
-  { title: "Size", width: 156, plain: true, cell: runSize },
-  { title: "Device", width: 64, plain: true, cell: (run) => <RunDevice run={run} /> },
-  { title: "User", width: 84, minor: true, cell: (run) => <span className="clip">{run.user}</span> },
-  { title: "Submitted", width: 86, plain: true, numeric: true, cell: (run) => <Age of={run.created_at} /> },
-  { title: "Duration", width: 86, minor: true, numeric: true, cell: (run) => <Elapsed run={run} /> },
-];
+const viewPath = (view: RunsView) => `/runs${queryOf({ ...view })}`;
 
-function viewPath({ state, page }: RunsView): string {
-  const query = String(new URLSearchParams({ ...(state && { state }), ...(page && { page }) }));
-  return query ? `/?${query}` : "/";
-}
-
-export function RunsPage() {
+export function RunsPage({ who }: { who: Identity }) {
   useTitle("Runs");
-  const [params] = useSearchParams();
-  const view = { state: filters.find((state) => state === params.get("state")), page: params.get("page") || undefined };
+  const params = useParams();
+  const view: RunsView = {
+    state: filters.find((state) => state === params.text("state")),
+    kind: kinds.find((kind) => kind === params.text("kind")),
+    sort: sorts.find((sort) => sort === params.text("sort")),
+    q: params.text("q"),
+    page: params.text("page"),
+  };
   const live = useLive(["runs", view], (signal) => loadRuns(view, signal));
+  // Runs stay chosen through searches, so that any two can be compared.
+  const [chosen, setChosen] = useState<Run[]>([]);
+  const current = chosen.map((run) => live.model?.runs.find(({ id }) => id === run.id) ?? run);
+  const narrow = (name: string) => (value: string) => params.set({ [name]: value, page: "" });
   return (
     <>
       <header className="heading">
         <h1>Runs</h1>
         <nav className="choices" aria-label="State">
           {filters.map((state) => (
-            <Link key={state ?? ""} href={viewPath({ state })} className="choice" aria-current={state === view.state}>
+            <Link
+              key={state ?? ""}
+              href={viewPath({ ...view, state, page: undefined })}
+              className="choice"
+              aria-current={state === view.state}
+            >
               {state ?? "all"}
             </Link>
           ))}
         </nav>
       </header>
+      <div className="controls">
+        <Typed label="Search name, user or reason" value={view.q ?? ""} onChange={narrow("q")} />
+        <Choice
+          label="Kind"
+          value={view.kind}
+          options={[["", "All kinds"], ...kinds.map((kind) => [kind, kind] as const)]}
+          onChange={narrow("kind")}
+        />
+        <Choice
+          label="Order"
+          value={view.sort ?? "newest"}
+          options={sorts.map((sort) => [sort, sort === "name" ? "by name" : `${sort} first`])}
+          onChange={narrow("sort")}
+        />
+        <Chosen runs={current} who={who} clear={() => setChosen([])} />
+      </div>
       {live.model && <Staleness live={live} />}
-      {live.model ? <Runs model={live.model} /> : <Waiting error={live.error} />}
+      {live.model ? <Runs model={live.model} chosen={chosen} setChosen={setChosen} /> : <Waiting error={live.error} />}
     </>
   );
 }
 
-function Runs({ model: { runs, next, view } }: { model: RunsModel }) {
-  const { state, page } = view;
-  if (runs.length === 0 && (state || page)) {
+function Chosen({ runs, who, clear }: { runs: Run[]; who: Identity; clear(): void }) {
+  const cancellable = runs.filter((run) => !hasEnded(run) && mayChange(who, run));
+  if (runs.length === 0) return <span className="end muted">Tick runs to compare them</span>;
+  return (
+    <span className="controls end">
+      <span className="muted">{count(runs.length, "run")} chosen</span>
+      {runs.length > 1 && (
+        <Link className="button" href={`/compare?runs=${runs.map(({ id }) => id)}`}>
+          Compare
+        </Link>
+      )}
+      {runs.length === 1 && maySubmit(who) && !runs[0]?.imported && (
+        <Link className="button" href={`/submit?from=${runs[0]?.id}`}>
+          Resubmit
+        </Link>
+      )}
+      {cancellable.length > 0 && (
+        <Confirm
+          label={`Cancel ${count(cancellable.length, "run")}`}
+          yes="Yes, cancel"
+          act={() => Promise.all(cancellable.map(({ id }) => cancelRun(id))).then(clear)}
+        />
+      )}
+      <button type="button" className="quiet" onClick={clear}>
+        Clear
+      </button>
+    </span>
+  );
+}
+
+function Runs({
+  model: { runs, next, view },
+  chosen,
+  setChosen,
+}: {
+  model: RunsModel;
+  chosen: Run[];
+  setChosen(runs: Run[]): void;
+}) {
+  const progress = useProgressColumns(runs);
+  const { state, page, kind, q } = view;
+  if (runs.length === 0 && (state || page || kind || q)) {
     return (
-      <Empty title={page ? "There are no more runs" : `There are no ${state} runs`}>
-        <Link href="/">See all runs</Link>
+      <Empty title={page ? "There are no more runs" : "No run matches"}>
+        <Link href="/runs">See all runs</Link>
       </Empty>
     );
   }
@@ -87,15 +127,42 @@ function Runs({ model: { runs, next, view } }: { model: RunsModel }) {
       </Empty>
     );
   }
+  const tick = (run: Run) => {
+    const others = chosen.filter(({ id }) => id !== run.id);
+    return (
+      <label className="tick">
+        <input
+          type="checkbox"
+          aria-label={`Choose ${run.name}`}
+          checked={others.length < chosen.length}
+          onChange={(event) => setChosen(event.target.checked ? [...others, run] : others)}
+        />
+        {run.id}
+      </label>
+    );
+  };
+  const c = runColumns;
+  const columns: Column<Run>[] = [
+    { title: "Run", width: 80, plain: true, cell: tick },
+    c.state,
+    c.name,
+    c.reason,
+    { title: "Kind", width: 78, minor: true, cell: (run) => run.kind },
+    ...progress,
+    c.size,
+    c.user,
+    c.age,
+    c.elapsed,
+  ];
   return (
     <>
       <div className="panel">
-        <Table label="Runs" columns={columns} rows={runs} rowKey={(run) => run.id} maxHeight="calc(100vh - 170px)" />
+        <Table label="Runs" columns={columns} rows={runs} rowKey={(run) => run.id} maxHeight="calc(100vh - 210px)" />
       </div>
       {(page || next) && (
         <nav className="paging" aria-label="Paging">
-          {page && <Link href={viewPath({ state })}>← Newest</Link>}
-          {next && <Link href={viewPath({ state, page: next })}>Older →</Link>}
+          {page && <Link href={viewPath({ ...view, page: undefined })}>← First page</Link>}
+          {next && <Link href={viewPath({ ...view, page: next })}>Next page →</Link>}
         </nav>
       )}
     </>

@@ -17,7 +17,7 @@ export function Waiting({ error }: { error: Error | null }) {
   return (
     <Empty title="This page could not be loaded">
       <Failure error={error} />
-      <p>{isPassing(error) ? "It is being tried again every few seconds." : <a href="/">See all runs</a>}</p>
+      <p>{isPassing(error) ? "It is being tried again every few seconds." : <a href="/runs">See all runs</a>}</p>
     </Empty>
   );
 }

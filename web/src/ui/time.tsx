@@ -25,7 +25,7 @@ export function Age({ of }: { of: string }) {
   );
 }
 
-export function Elapsed({ run: { started_at: start, ended_at: end } }: { run: Run }) {
+export function Elapsed({ run: { started_at: start, ended_at: end } }: { run: Pick<Run, "started_at" | "ended_at"> }) {
   return useSyncExternalStore(subscribe, () => {
     if (!start) return "–";
     const milliseconds = (end ? Date.parse(end) : now) - Date.parse(start);

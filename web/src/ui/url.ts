@@ -1,19 +1,35 @@
 // Choices that live in the page's URL, so that every view can be linked to.
 import { useSearchParams } from "wouter";
 
-/** A whole number in the query string. Setting it adds no entry to the history. */
-export function useNumberParam(name: string): [number | undefined, (value: string) => void] {
+export interface Params {
+  text(name: string): string | undefined;
+  /** A whole number. */
+  number(name: string): number | undefined;
+  /** Changes some and keeps the rest; an empty one is removed. It adds no entry to the history. */
+  set(changes: Record<string, string | number | undefined>): void;
+}
+
+export function useParams(): Params {
   const [params, setParams] = useSearchParams();
-  const text = params.get(name) ?? "";
-  const set = (value: string) => {
-    const next = new URLSearchParams(params);
-    if (value === "") next.delete(name);
-    else next.set(name, value);
-    setParams(next, { replace: true });
+  return {
+    text: (name) => params.get(name) || undefined,
+    number: (name) => (/^\d{1,15}$/.test(params.get(name) ?? "") ? Number(params.get(name)) : undefined),
+    set(changes) {
+      // The address is read afresh, since the caller may be older than the last change.
+      const next = new URLSearchParams(location.search);
+      for (const [name, value = ""] of Object.entries(changes)) {
+        if (value === "") next.delete(name);
+        else next.set(name, String(value));
+      }
+      setParams(next, { replace: true });
+    },
   };
-  return [/^\d{1,9}$/.test(text) ? Number(text) : undefined, set];
 }
 
 export function runPath(id: string): string {
   return `/runs/${encodeURIComponent(id)}`;
+}
+
+export function nodePath(name: string): string {
+  return `/nodes/${encodeURIComponent(name)}`;
 }

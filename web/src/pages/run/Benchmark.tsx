@@ -1,26 +1,33 @@
 // A run's sweeps: the headline figures, the two curves and the table.
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { memo, type ReactNode, useMemo } from "react";
-import { answer, api } from "../../api/client";
+import { answer, api, runUrl } from "../../api/client";
 import { type Measurement, type Run, type SweepRow, toNumber } from "../../api/types";
 import { Chart } from "../../charts/Chart";
 import { sweepFigure } from "../../charts/figure";
 import { bytes, fixed, integer, number } from "../../format";
 import type { RunModel } from "../../model/run";
+import { parseSize } from "../../model/specs";
 import { type Description, type Pass, summarise } from "../../model/sweeps";
 import { Facts } from "../../ui/Facts";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
-import { useNumberParam } from "../../ui/url";
+import { useParams } from "../../ui/url";
+import { useYardsticks } from "./yardsticks";
 
 export function Benchmark({ model }: { model: RunModel }) {
-  const [chosen, choose] = useNumberParam("pass");
+  const params = useParams();
+  const chosen = params.number("pass");
   const { passes } = model.sweeps;
   const pass = passes.find(({ number }) => number === chosen) ?? passes.at(-1);
   const description = useDescription(model, pass?.sweep);
   if (!pass) return null;
   const picker = passes.length > 1 && (
-    <select aria-label="Pass" value={chosen === pass.number ? chosen : ""} onChange={(e) => choose(e.target.value)}>
+    <select
+      aria-label="Pass"
+      value={chosen === pass.number ? chosen : ""}
+      onChange={(e) => params.set({ pass: e.target.value })}
+    >
       <option value="">Latest of {passes.length} passes</option>
       {passes.map(({ number, variant }) => (
         <option key={number} value={number}>
@@ -32,7 +39,17 @@ export function Benchmark({ model }: { model: RunModel }) {
   const results = { run: model.current, pass, description, version: pass.rows.length };
   return (
     <>
-      <Section title="Sweep" tools={picker}>
+      <Section
+        title="Sweep"
+        tools={
+          <>
+            {picker}
+            <a href={runUrl(model.run, "sweeps.csv")} download>
+              Export CSV
+            </a>
+          </>
+        }
+      >
         <Headline {...results} />
       </Section>
       <Results {...results} />
@@ -95,11 +112,12 @@ const Headline = memo(function Headline({ run, pass, description }: Props) {
 });
 
 const Results = memo(function Results({ run, pass, description, version }: Props) {
-  const lastSize = Number(run.spec.bench?.max_bytes) || undefined;
+  const lastSize = parseSize(run.spec.bench?.max_bytes);
+  const yardsticks = useYardsticks(run, pass, version);
   // biome-ignore lint/correctness/useExhaustiveDependencies: a pass grows in place, and the version says when
   const [bandwidth, latency] = useMemo(
-    () => [sweepFigure(pass.rows, "busbw", lastSize), sweepFigure(pass.rows, "time_us", lastSize)],
-    [pass, lastSize, version],
+    () => [sweepFigure(pass.rows, "busbw", lastSize, yardsticks), sweepFigure(pass.rows, "time_us", lastSize)],
+    [pass, lastSize, version, yardsticks],
   );
   const moved = transport(run, description);
   const over = moved ? ` on ${moved}` : "";

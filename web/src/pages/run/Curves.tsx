@@ -1,53 +1,95 @@
 // A chart for each series of the whole run.
-import { memo, useMemo, useState } from "react";
+import { useQuery } from "@tanstack/react-query";
+import { useMemo, useState } from "react";
+import { answer, api } from "../../api/client";
 import { hasEnded, type Run } from "../../api/types";
 import { Chart } from "../../charts/Chart";
-import { curveFigure, type Figure } from "../../charts/figure";
+import {
+  type Drawing,
+  type Figure,
+  type Mark,
+  nonfiniteMarks,
+  skippedMarks,
+  stepFigure,
+  type Trace,
+} from "../../charts/figure";
 import { count, integer, number } from "../../format";
-import type { Curve } from "../../model/curve";
-
-interface Look {
-  name: string;
-  title: string;
-  unit?: string;
-  /** The series that counts this one's non-finite elements. */
-  counts?: string;
-}
-
-const leading: Look[] = [
-  { name: "loss", title: "Loss" },
-  { name: "grad_norm", title: "Gradient check", unit: "norm", counts: "nonfinite_grads" },
-  { name: "samples_per_second", title: "Throughput", unit: "samples/s" },
-];
+import { type Curve, maxPoints } from "../../model/curve";
+import { SeriesSet } from "../../model/series";
+import { Failure } from "../../ui/notices";
+import { DrawingControls, useDrawing } from "./drawing";
 
 const titles = new Map([
+  ["loss", "Loss"],
+  ["grad_norm", "Gradient check"],
+  ["samples_per_second", "Throughput"],
+  ["eval_loss", "Evaluation loss"],
+  ["eval_accuracy", "Evaluation accuracy"],
   ["lr", "Learning rate"],
   ["loss_scale", "Loss scale"],
   ["skipped_steps", "Skipped steps"],
+  ["reference_loss", "Reference loss"],
 ]);
+const leading = [...titles.keys()].slice(0, 3);
+/** Settings and counts, of which an average would say nothing. */
+const exact = ["lr", "loss_scale", "skipped_steps"];
+
+export const seriesTitle = (name: string) => titles.get(name) ?? name;
+
+/** The known series first. The count of non-finite gradients has no chart: it marks the norm's. */
+export function orderSeries(names: string[]): string[] {
+  const others = names.filter((name) => !titles.has(name) && name !== "nonfinite_grads");
+  return [...[...titles.keys()].filter((name) => names.includes(name)), ...others.sort()];
+}
 
 /** Of the other series, this many are drawn unasked. */
 const othersAtFirst = 9;
 
-export function Curves({ run, curves }: { run: Run; curves: Map<string, Curve> }) {
+/** The points of a stretch of steps, which the model holds only thinned. */
+function useDetail(run: Run, whole: SeriesSet, range: Drawing["range"]) {
+  const isGrowing = !hasEnded(run) && (whole.lastStep("loss") ?? 0) <= (range?.[1] ?? 0);
+  return useQuery({
+    queryKey: ["detail", run.id, run.attempt, range, isGrowing],
+    enabled: range !== undefined,
+    refetchInterval: isGrowing && 1000,
+    structuralSharing: false,
+    queryFn: async ({ signal }) => {
+      const query = { rank: -1, from_step: range?.[0], to_step: range?.[1], max_points: maxPoints / 2 };
+      const params = { path: { id: run.id }, query };
+      return new SeriesSet((await answer(api.GET("/api/v1/runs/{id}/metrics", { params, signal }))).series);
+    },
+  });
+}
+
+export function Curves({ run, series: whole }: { run: Run; series: SeriesSet }) {
   const [showAll, setShowAll] = useState(false);
+  const { drawing, zoom } = useDrawing();
+  const detail = useDetail(run, whole, drawing.range);
   // Training is sure to report these, so their places are kept and the page does not jump.
   const awaited = run.kind === "train" && run.attempt > 0 && !hasEnded(run);
-  const first = leading.filter(({ name, counts }) => awaited || curves.has(name) || (counts && curves.has(counts)));
-  const others = [...curves.keys()]
-    .filter((name) => !leading.some((look) => look.name === name || look.counts === name))
-    .sort()
-    .map((name) => ({ name, title: titles.get(name) ?? name }));
-  const unit = (look: Look) =>
-    look.name === "samples_per_second" && run.device ? `${look.unit} on ${run.device}` : look.unit;
-  const chart = (look: Look) => {
-    const curve = curves.get(look.name);
-    const counts = look.counts ? curves.get(look.counts) : undefined;
-    const version = (curve?.version ?? 0) + (counts?.version ?? 0);
-    return <CurveChart key={look.name} title={look.title} unit={unit(look)} {...{ curve, counts, version }} />;
+  const first = leading.filter(
+    (name) => awaited || whole.has(name) || (name === "grad_norm" && whole.has("nonfinite_grads")),
+  );
+  const others = orderSeries(whole.names()).filter(
+    (name) => !leading.includes(name) && (name !== "reference_loss" || !whole.has("loss")),
+  );
+  if (first.length + others.length === 0) return null;
+  const units: Record<string, string> = {
+    grad_norm: "norm",
+    samples_per_second: run.device ? `samples/s on ${run.device}` : "samples/s",
   };
+  const chart = (name: string) => (
+    <CurveChart
+      key={name}
+      {...{ name, whole, drawing, zoom }}
+      unit={leading.includes(name) ? units[name] : undefined}
+      series={detail.data ?? whole}
+    />
+  );
   return (
     <>
+      <DrawingControls />
+      <Failure error={detail.error} />
       {first.length > 0 && <div className="charts">{first.map(chart)}</div>}
       {others.length > 0 && (
         <div className={first.length > 0 ? "charts minor" : "charts"}>
@@ -63,32 +105,83 @@ export function Curves({ run, curves }: { run: Run; curves: Map<string, Curve> }
   );
 }
 
-interface Props {
-  title: string;
-  unit?: string;
-  curve?: Curve;
-  counts?: Curve;
-  version: number;
+function tracesOf(series: SeriesSet, name: string): Trace[] {
+  const attempts = series.attempts(name);
+  const traces = attempts.map(([attempt, { steps, values }], i): Trace => {
+    const isPast = i < attempts.length - 1;
+    const label = attempts.length > 1 ? `attempt ${attempt}` : "this run";
+    return { label, colour: "accent", stroke: isPast ? "dashed" : "solid", isPast, xs: steps, ys: values };
+  });
+  if (name === "loss" && series.has("reference_loss")) {
+    traces.push({
+      label: "float32 reference",
+      colour: "magenta",
+      stroke: "dotted",
+      ...series.joined("reference_loss"),
+    });
+  }
+  return traces;
 }
 
-const CurveChart = memo(function CurveChart({ title, unit, curve, counts, version }: Props) {
-  // biome-ignore lint/correctness/useExhaustiveDependencies: curves change in place, and the version says when
-  const figure = useMemo(() => curveFigure(title, curve, counts), [title, curve, counts, version]);
+function marksOf(series: SeriesSet, whole: SeriesSet, name: string): Mark[] {
+  const skipped = ["loss", "grad_norm", "loss_scale"].includes(name)
+    ? skippedMarks(series.curves("skipped_steps"))
+    : [];
+  // An overflow that the loss scale recovers from is routine. A loss that is not finite never is.
+  const routine = new Set(name === "grad_norm" ? skipped.map(({ x }) => x) : []);
+  const nonfinite = nonfiniteMarks(series.curves(name), name === "grad_norm" ? series.curves("nonfinite_grads") : []);
+  const scaled = series.curves("loss_scale").some(({ values }) => values.some((scale) => scale !== 1));
+  return [
+    ...nonfinite.filter(({ x }) => !(scaled && routine.has(x))),
+    ...skipped.filter(({ x }) => (scaled && routine.has(x)) || !nonfinite.some((mark) => mark.x === x)),
+    ...whole.restarts().map(({ attempt, step }): Mark => ({ x: step, label: `attempt ${attempt}`, tone: "muted" })),
+  ];
+}
+
+interface Props {
+  name: string;
+  unit?: string;
+  /** What is drawn: all steps, or the detail of some. */
+  series: SeriesSet;
+  whole: SeriesSet;
+  drawing: Drawing;
+  zoom(range?: [number, number]): void;
+}
+
+function CurveChart({ name, unit, series, whole, drawing, zoom }: Props) {
+  // biome-ignore lint/correctness/useExhaustiveDependencies: series change in place, and the version says when
+  const figure = useMemo(
+    () =>
+      stepFigure(
+        tracesOf(series, name),
+        marksOf(series, whole, name),
+        exact.includes(name) ? { ...drawing, smoothing: 0 } : drawing,
+      ),
+    [name, series, series.version, JSON.stringify(drawing)],
+  );
+  const counts = name === "grad_norm" ? series.curves("nonfinite_grads") : [];
   return (
-    <Chart title={title} unit={unit} against="step" figure={figure}>
-      <Finiteness figure={figure} counts={counts} />
+    <Chart title={seriesTitle(name)} unit={unit} against="step" figure={figure} onZoom={zoom}>
+      <Finiteness figure={figure} counts={counts} isZoomed={drawing.range !== undefined} />
     </Chart>
   );
-});
+}
 
 /** The marks in words. A long series is thinned, so they are not counted. */
-function Finiteness({ figure, counts }: { figure: Figure; counts?: Curve }) {
-  const [first, ...later] = figure.marks;
+function Finiteness({ figure, counts, isZoomed }: { figure: Figure; counts: Curve[]; isZoomed: boolean }) {
+  const [first, ...later] = figure.marks.filter(({ tone }) => tone === "bad");
   if (!first) {
-    if (counts) return <span className="muted">No NaN or Inf in any step</span>;
-    return figure.xs.length === 0 && <span className="muted">Waiting for the first step</span>;
+    const skipped = figure.marks.findLast(({ tone }) => tone === "warn");
+    if (skipped) return <span className="warn">Last skipped at {figure.at(skipped.x)}</span>;
+    if (counts.length > 0)
+      return <span className="muted">No NaN or Inf in {isZoomed ? "these steps" : "any step"}</span>;
+    return (
+      figure.xs.length === 0 && (
+        <span className="muted">{isZoomed ? "No points in these steps" : "Waiting for the first step"}</span>
+      )
+    );
   }
-  const elements = counts?.values[counts.steps.indexOf(first.x)];
+  const elements = counts.map(({ steps, values }) => values[steps.indexOf(first.x)]).find(Boolean);
   const last = later.at(-1);
   return (
     <span className="bad">

@@ -1,28 +1,85 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { memo, useLayoutEffect, useRef, useState } from "react";
-import { logUrl } from "../../api/client";
+import { queryOf, runUrl } from "../../api/client";
 import { hasEnded, type Run, rankCount } from "../../api/types";
 import type { Line, Log } from "../../log/log";
 import { classNames } from "../../log/style";
+import { existing } from "../../model/run";
+import { Choice, RankChoice, Typed } from "../../ui/controls";
 import { Section } from "../../ui/Section";
+import { useParams } from "../../ui/url";
+import { LogLines } from "./LogLines";
 
 /** In pixels; .log-line says the same. */
 const lineHeight = 18;
-/** Past this many ranks, one is typed and not picked. */
-const maxListedRanks = 256;
 
 interface Props {
   run: Run;
   log: Log;
   /** A log changes in place, and this says when. */
   version: number;
-  rank: number | undefined;
-  onRank(rank: string): void;
 }
 
-export const Logs = memo(function Logs({ run, log, rank, onRank }: Props) {
-  const scroller = useRef<HTMLDivElement>(null);
+export const Logs = memo(function Logs({ run, log, version }: Props) {
+  const params = useParams();
   const [following, setFollowing] = useState(true);
+  const choice = existing(run, { rank: params.number("rank"), attempt: params.number("attempt") });
+  const [q, line] = [params.text("q"), params.number("line")];
+  const isTail = !q && !line;
+  const attempts = (run.attempts ?? []).map(
+    ({ number }) => [number < run.attempt ? number : "", `Attempt ${number}`] as const,
+  );
+  const tools = (
+    <>
+      {isTail && log.isTail && (
+        <span className="muted">Only the end is shown; the search and the download have the rest</span>
+      )}
+      <Typed label="Search the log" value={q ?? ""} onChange={(text) => params.set({ q: text, line: "" })} />
+      {attempts.length > 1 && (
+        <Choice
+          label="Attempt"
+          value={choice.attempt}
+          options={attempts}
+          onChange={(attempt) => params.set({ attempt, line: "" })}
+        />
+      )}
+      <RankChoice
+        label="Rank"
+        none="All ranks"
+        ranks={run.imported ? 1 : rankCount(run)}
+        value={params.number("rank")}
+        onChange={(rank) => params.set({ rank, line: "" })}
+      />
+      <label>
+        <input
+          type="checkbox"
+          disabled={!isTail}
+          checked={isTail && following}
+          onChange={(event) => setFollowing(event.target.checked)}
+        />{" "}
+        Follow
+      </label>
+      <a
+        href={runUrl(run.id, `logs${queryOf({ ...choice })}`)}
+        download={`${run.id}${choice.rank === undefined ? "" : `-rank${choice.rank}`}.log`}
+      >
+        Download
+      </a>
+    </>
+  );
+  return (
+    <Section title="Logs" tools={tools}>
+      {isTail ? (
+        <Tail {...{ run, log, version, following, setFollowing }} />
+      ) : (
+        <LogLines {...{ run, choice, q, line }} />
+      )}
+    </Section>
+  );
+});
+
+function Tail({ run, log, following, setFollowing }: Props & { following: boolean; setFollowing(is: boolean): void }) {
+  const scroller = useRef<HTMLDivElement>(null);
   const virtual = useVirtualizer({
     count: log.lines.length,
     getScrollElement: () => scroller.current,
@@ -52,40 +109,26 @@ export const Logs = memo(function Logs({ run, log, rank, onRank }: Props) {
 
   const ranks = rankCount(run);
   const items = virtual.getVirtualItems();
-  const tools = (
-    <>
-      {log.isTail && <span className="muted">Only the end is shown; the download has the rest</span>}
-      <RankFilter ranks={ranks} rank={rank} onRank={onRank} />
-      <label>
-        <input type="checkbox" checked={following} onChange={(event) => setFollowing(event.target.checked)} /> Follow
-      </label>
-      <a href={logUrl(run.id, rank)} download={`${run.id}${rank === undefined ? "" : `-rank${rank}`}.log`}>
-        Download
-      </a>
-    </>
-  );
   return (
-    <Section title="Logs" tools={tools}>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus */}
-      <div className="log" ref={scroller} tabIndex={0} onScroll={(event) => onScroll(event.currentTarget)}>
-        {log.lines.length === 0 && (
-          <p className="muted">
-            {log.rank === undefined ? "No output" : `No output from rank ${log.rank}`}
-            {hasEnded(run) ? "." : " yet."}
-          </p>
-        )}
-        <div style={{ height: virtual.getTotalSize(), paddingTop: items[0]?.start }}>
-          {items.map(({ index }) => {
-            const line = log.lines[index];
-            return (
-              line && <LogLine key={line.id} rank={line.rank} spans={line.spans} digits={String(ranks - 1).length} />
-            );
-          })}
-        </div>
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus
+    <div className="log" ref={scroller} tabIndex={0} onScroll={(event) => onScroll(event.currentTarget)}>
+      {log.lines.length === 0 && (
+        <p className="muted">
+          {log.rank === undefined ? "No output" : `No output from rank ${log.rank}`}
+          {hasEnded(run) ? "." : " yet."}
+        </p>
+      )}
+      <div style={{ height: virtual.getTotalSize(), paddingTop: items[0]?.start }}>
+        {items.map(({ index }) => {
+          const line = log.lines[index];
+          return (
+            line && <LogLine key={line.id} rank={line.rank} spans={line.spans} digits={String(ranks - 1).length} />
+          );
+        })}
       </div>
-    </Section>
+    </div>
   );
-});
+}
 
 const LogLine = memo(function LogLine({ rank, spans, digits }: Omit<Line, "id"> & { digits: number }) {
   return (
@@ -104,22 +147,3 @@ const LogLine = memo(function LogLine({ rank, spans, digits }: Omit<Line, "id"> 
     </div>
   );
 });
-
-function RankFilter({ ranks, rank, onRank }: { ranks: number } & Pick<Props, "rank" | "onRank">) {
-  const control = {
-    "aria-label": "Rank",
-    value: rank ?? "",
-    onChange: (event: { target: { value: string } }) => onRank(event.target.value),
-  };
-  if (ranks > maxListedRanks) return <input type="number" min={0} max={ranks - 1} placeholder="Rank" {...control} />;
-  return (
-    <select {...control}>
-      <option value="">All ranks</option>
-      {Array.from({ length: ranks }, (_, each) => each).map((each) => (
-        <option key={each} value={each}>
-          Rank {each}
-        </option>
-      ))}
-    </select>
-  );
-}

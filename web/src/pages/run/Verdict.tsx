@@ -1,46 +1,42 @@
-import { useMutation } from "@tanstack/react-query";
-import { useState } from "react";
+import { Link, useLocation } from "wouter";
 import { answer, api } from "../../api/client";
-import { mayChange } from "../../api/session";
+import { mayChange, maySubmit } from "../../api/session";
 import { type Cause, hasEnded, type Identity, type Run } from "../../api/types";
 import { nonfiniteMarks } from "../../charts/figure";
 import { integer } from "../../format";
-import type { Curve } from "../../model/curve";
+import type { SeriesSet } from "../../model/series";
+import { Confirm } from "../../ui/controls";
 import { Facts } from "../../ui/Facts";
-import { Failure } from "../../ui/notices";
-import { RunDevice, runSize } from "../../ui/run";
+import { cancelRun, RunDevice, runSize } from "../../ui/run";
 import { Status } from "../../ui/Status";
 import { Age, Elapsed } from "../../ui/time";
+import { nodePath, useParams } from "../../ui/url";
+import { Attempts } from "./ranks";
 
-export function Verdict({ run, curves, who }: { run: Run; curves: Map<string, Curve>; who: Identity }) {
+export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who: Identity }) {
   const steps = run.spec.train?.steps;
-  const reached = curves.get("loss")?.steps.at(-1);
+  const reached = series.lastStep("loss");
   return (
     <>
       <header className="heading">
         <h1>{run.name}</h1>
         <span className="muted">run {run.id}</span>
-        {!hasEnded(run) && run.state !== "stopping" && mayChange(who, run) && <Cancel id={run.id} />}
+        <Actions run={run} who={who} />
       </header>
       <section className={`panel verdict ${run.state}`} aria-label="Verdict">
         <output className="outcome">
           <Status state={run.state} />
           <span>{run.reason}</span>
         </output>
-        {run.cause ? <CauseOf cause={run.cause} reason={run.reason} /> : <NonfiniteWarning run={run} curves={curves} />}
-        {run.warnings.map(({ code, rank, evidence, advice }) => (
+        {run.cause ? <CauseOf cause={run.cause} run={run} /> : <NonfiniteWarning run={run} series={series} />}
+        {run.warnings.map(({ code, rank, line, evidence, advice }) => (
           <p className="notice" key={code}>
             <b>{code}</b>
-            {rank !== null && ` on rank ${rank}`}: <code>{evidence}</code> {advice}
+            {rank !== null && ` on rank ${rank}`}: <code>{evidence}</code> {advice}{" "}
+            <Jump run={run} cause={{ rank, line }} />
           </p>
         ))}
-        {run.attempts && run.attempts.length > 1 && (
-          <ol aria-label="Attempts">
-            {run.attempts.map(({ number, reason }) => (
-              <li key={number}>{reason ?? "under way"}</li>
-            ))}
-          </ol>
-        )}
+        <Attempts run={run} />
         {run.checks.length > 0 && (
           <ul className="checks" aria-label="Checks">
             {run.checks.map(({ name, passed, skipped, detail }) => (
@@ -69,18 +65,19 @@ export function Verdict({ run, curves, who }: { run: Run; curves: Map<string, Cu
   );
 }
 
-function CauseOf({ cause, reason }: { cause: Cause; reason: string }) {
+function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
   // The reason often quotes all of the evidence.
-  const evidence = cause.evidence && !reason.includes(cause.evidence) && <pre>{cause.evidence}</pre>;
+  const evidence = cause.evidence && !run.reason.includes(cause.evidence) && <pre>{cause.evidence}</pre>;
   return (
     <div className="cause">
       <Facts
         of={{
           Cause: <code className="bad">{cause.code}</code>,
           Rank: cause.rank,
-          Node: cause.node,
+          Node: cause.node && (run.imported ? cause.node : <Link href={nodePath(cause.node)}>{cause.node}</Link>),
           Step: cause.step !== undefined && integer(cause.step),
           Tensor: cause.tensor && <code>{cause.tensor}</code>,
+          Log: cause.line && <Jump run={run} cause={cause} />,
         }}
       />
       <Facts of={{ Evidence: evidence, "What to do": cause.advice }} />
@@ -89,12 +86,15 @@ function CauseOf({ cause, reason }: { cause: Cause; reason: string }) {
 }
 
 /** A run that is allowed past a NaN has no cause to show for it, and could otherwise look healthy. */
-function NonfiniteWarning({ run, curves }: { run: Run; curves: Map<string, Curve> }) {
+function NonfiniteWarning({ run, series }: { run: Run; series: SeriesSet }) {
   if (run.spec.on_nonfinite !== "continue" || run.warnings.some(({ code }) => code.startsWith("nonfinite")))
     return null;
   const firsts = [
-    { what: "The loss was", step: nonfiniteMarks(curves.get("loss"))[0]?.x },
-    { what: "Gradients were", step: nonfiniteMarks(curves.get("grad_norm"), curves.get("nonfinite_grads"))[0]?.x },
+    { what: "The loss was", step: nonfiniteMarks(series.curves("loss"))[0]?.x },
+    {
+      what: "Gradients were",
+      step: nonfiniteMarks(series.curves("grad_norm"), series.curves("nonfinite_grads"))[0]?.x,
+    },
   ];
   const seen = firsts.flatMap(({ what, step }) =>
     step === undefined ? [] : `${what} not finite at step ${integer(step)}.`,
@@ -107,23 +107,35 @@ function NonfiniteWarning({ run, curves }: { run: Run; curves: Map<string, Curve
   );
 }
 
-function Cancel({ id }: { id: string }) {
-  const [asking, setAsking] = useState(false);
-  // The stream brings the new state, in order with everything else.
-  const cancel = useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/runs/{id}/cancel", { params: { path: { id } } })),
-  });
+function Jump({ run, cause: { rank, line } }: { run: Run; cause: Pick<Cause, "rank" | "line"> }) {
+  const params = useParams();
+  if (!line) return null;
+  // A saved log is stored as one rank's, whichever rank its line names.
+  const place = { rank: run.imported ? 0 : (rank ?? 0), line, attempt: "", q: "" };
+  return (
+    <button type="button" className="link" onClick={() => params.set(place)}>
+      Show line {integer(line)}
+    </button>
+  );
+}
+
+/** The stream brings each new state, in order with everything else. */
+function Actions({ run, who }: { run: Run; who: Identity }) {
+  const [, navigate] = useLocation();
+  const remove = () =>
+    answer(api.DELETE("/api/v1/runs/{id}", { params: { path: { id: run.id } } })).then(() => navigate("/runs"));
+  const isOwn = mayChange(who, run);
   return (
     <div className="actions">
-      <Failure error={cancel.error} />
-      {asking && (
-        <button type="button" className="danger" disabled={cancel.isPending} onClick={() => cancel.mutate()}>
-          Yes, cancel it
-        </button>
+      {maySubmit(who) && !run.imported && (
+        <Link className="button" href={`/submit?from=${run.id}`}>
+          Resubmit
+        </Link>
       )}
-      <button type="button" onClick={() => setAsking(!asking)}>
-        {asking ? "Keep it" : "Cancel run"}
-      </button>
+      {isOwn && !hasEnded(run) && run.state !== "stopping" && (
+        <Confirm label="Cancel run" yes="Yes, cancel it" act={() => cancelRun(run.id)} />
+      )}
+      {isOwn && hasEnded(run) && <Confirm label="Delete run" yes="Yes, delete it" act={remove} />}
     </div>
   );
 }

@@ -1,6 +1,7 @@
 // Where a run's ranks are, what it left, and what it was asked to do.
-import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
+import { keepPreviousData, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { memo } from "react";
+import { Link } from "wouter";
 import { stringify } from "yaml";
 import { answer, api, artifactUrl } from "../../api/client";
 import { type Artifact, hasEnded, type Rank, type Run } from "../../api/types";
@@ -9,6 +10,8 @@ import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { Status } from "../../ui/Status";
 import { type Column, Table } from "../../ui/Table";
+import { nodePath, useParams } from "../../ui/url";
+import { Text } from "./inside";
 
 function Exit({ run, rank }: { run: Run; rank: Rank }) {
   if (rank.exit_code === null) return null;
@@ -20,7 +23,7 @@ function Exit({ run, rank }: { run: Run; rank: Rank }) {
 export const Ranks = memo(function Ranks({ run }: { run: Run }) {
   const columns: Column<Rank>[] = [
     { title: "Rank", width: 56, cell: ({ rank }) => <b>{rank}</b> },
-    { title: "Node", plain: true, cell: ({ node }) => node },
+    { title: "Node", plain: true, cell: ({ node }) => <Link href={nodePath(node)}>{node}</Link> },
     { title: "Slots", width: 64, minor: true, cell: ({ slots }) => ranges(slots) },
     { title: "State", width: 100, plain: true, cell: ({ state }) => <Status state={state} /> },
     { title: "PID", width: 80, minor: true, numeric: true, cell: ({ pid }) => pid },
@@ -39,6 +42,8 @@ export const Ranks = memo(function Ranks({ run }: { run: Run }) {
 
 export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
   const { id, state } = run;
+  const params = useParams();
+  const viewed = params.text("file");
   // No frame announces an artifact. All are stored by the time that the run ends.
   const { data, error, hasNextPage, fetchNextPage } = useInfiniteQuery({
     queryKey: ["artifacts", id, state],
@@ -61,6 +66,17 @@ export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
     },
     { title: "Node", width: 130, plain: true, cell: ({ node }) => node },
     { title: "Size", width: 90, plain: true, numeric: true, cell: ({ size }) => bytes(size) },
+    {
+      title: "Contents",
+      width: 90,
+      plain: true,
+      cell: ({ name, size }) =>
+        size > 0 && (
+          <button type="button" className="link" onClick={() => params.set({ file: name === viewed ? "" : name })}>
+            {name === viewed ? "Hide" : "View"}
+          </button>
+        ),
+    },
   ];
   const more = hasNextPage && (
     <button type="button" onClick={() => fetchNextPage()}>
@@ -78,14 +94,37 @@ export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
       {artifacts?.[0] && (
         <Table label="Artifacts" columns={columns} rows={artifacts} rowKey={({ name }) => name} maxHeight="210px" />
       )}
+      {viewed && <Preview id={id} name={viewed} />}
     </Section>
   );
 });
 
+const previewBytes = 64 << 10;
+
+/** The start of a file, only ever as text. */
+function Preview({ id, name }: { id: string; name: string }) {
+  const { data, error } = useQuery({
+    queryKey: ["preview", id, name],
+    queryFn: ({ signal }) =>
+      answer(
+        api.GET("/api/v1/runs/{id}/artifacts/{name}", {
+          params: { path: { id, name } },
+          headers: { Range: `bytes=0-${previewBytes - 1}` },
+          parseAs: "arrayBuffer",
+          signal,
+        }),
+      ),
+  });
+  if (!data) return <Failure error={error} />;
+  const text = new TextDecoder().decode(data);
+  if (text.includes("\0")) return <p className="muted">{name} is not text. Download it by its name.</p>;
+  return <Text>{data.byteLength < previewBytes ? text : `${text}\n… the download has the rest`}</Text>;
+}
+
 export const Spec = memo(function Spec({ run }: { run: Run }) {
   return (
     <Section title="Spec">
-      <pre className="spec">{stringify(run.spec, { lineWidth: 0 })}</pre>
+      <Text>{stringify(run.spec, { lineWidth: 0 })}</Text>
     </Section>
   );
 });

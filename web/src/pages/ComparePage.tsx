@@ -1,0 +1,137 @@
+// Several runs' curves and sweeps overlaid, and how their specs differ.
+import { useQueries } from "@tanstack/react-query";
+import { Link } from "wouter";
+import { answer, api } from "../api/client";
+import { hasEnded, type Run, type SweepRow } from "../api/types";
+import { Chart, Key } from "../charts/Chart";
+import { type Look, lookOf, type Mark, nonfiniteMarks, sizeFigure, stepFigure, sweepTrace } from "../charts/figure";
+import { SeriesSet } from "../model/series";
+import { differences } from "../model/specs";
+import { Sweeps } from "../model/sweeps";
+import { Empty, Failure, Waiting } from "../ui/notices";
+import { runColumns as c, useProgressColumns } from "../ui/run";
+import { Section } from "../ui/Section";
+import { type Column, Table } from "../ui/Table";
+import { useParams } from "../ui/url";
+import { useTitle } from "../ui/useTitle";
+import { orderSeries, seriesTitle } from "./run/Curves";
+import { DrawingControls, useDrawing } from "./run/drawing";
+
+const maxRuns = 12;
+
+interface Results {
+  run: Run;
+  series: SeriesSet;
+  /** The latest pass. */
+  rows: SweepRow[];
+}
+
+async function load(id: string, range: [number, number] | undefined, signal: AbortSignal): Promise<Results> {
+  const path = { id };
+  // The run is read first, so that results which go with its end are whole.
+  const run = await answer(api.GET("/api/v1/runs/{id}", { params: { path }, signal }));
+  const query = { rank: -1, max_points: 1000, from_step: range?.[0], to_step: range?.[1] };
+  const [{ series }, { sweeps }] = await Promise.all([
+    answer(api.GET("/api/v1/runs/{id}/metrics", { params: { path, query }, signal })),
+    answer(api.GET("/api/v1/runs/{id}/sweeps", { params: { path }, signal })),
+  ]);
+  const { passes } = new Sweeps(sweeps.filter(({ attempt }) => attempt === run.attempt));
+  return { run, series: new SeriesSet(series), rows: passes.at(-1)?.rows ?? [] };
+}
+
+export function ComparePage() {
+  useTitle("Compare");
+  const asked = [...new Set(useParams().text("runs")?.split(",").filter(Boolean))];
+  const { drawing, zoom } = useDrawing();
+  const queries = useQueries({
+    queries: asked.slice(0, maxRuns).map((id) => ({
+      queryKey: ["compare", id, drawing.range],
+      queryFn: ({ signal }: { signal: AbortSignal }) => load(id, drawing.range, signal),
+      structuralSharing: false,
+      refetchInterval: ({ state }: { state: { data?: Results } }) =>
+        state.data && !hasEnded(state.data.run) ? 2000 : false,
+    })),
+  });
+  const all = queries.flatMap(({ data }, i) => (data ? [{ ...data, look: lookOf(i, `run ${data.run.id}`) }] : []));
+  const runs = all.map(({ run }) => run);
+  const progress = useProgressColumns(runs);
+  const error = queries.map((query) => query.error ?? query.failureReason).find(Boolean) ?? null;
+  if (asked.length === 0) {
+    return (
+      <Empty title="No runs are chosen">
+        <Link href="/runs">Tick some in the list of runs</Link>
+      </Empty>
+    );
+  }
+  if (all.length === 0) return <Waiting error={error} />;
+  const looks = new Map<Run, Look>(all.map(({ run, look }) => [run, look]));
+  const key: Column<Run> = {
+    title: "Run",
+    width: 104,
+    plain: true,
+    cell: (run) => <Key line={looks.get(run) as Look} />,
+  };
+  const names = orderSeries([...new Set(all.flatMap(({ series }) => series.names()))]);
+  const swept = all.filter(({ rows }) => rows.length > 0);
+  const sweep = (column: "busbw" | "time_us") =>
+    sizeFigure(swept.map(({ look, rows }) => sweepTrace(look, rows, column)));
+  return (
+    <>
+      <header className="heading">
+        <h1>Compare</h1>
+        {asked.length > maxRuns && <span className="muted">Only the first {maxRuns} runs are shown</span>}
+      </header>
+      <Failure error={error} />
+      <div className="panel">
+        <Table
+          label="Compared runs"
+          columns={[key, c.state, c.name, c.reason, ...progress, c.size, c.elapsed]}
+          rows={runs}
+          rowKey={({ id }) => id}
+          maxHeight="400px"
+        />
+      </div>
+      <Differences runs={runs} />
+      {(names.length > 0 || drawing.range) && <DrawingControls />}
+      <div className="charts wide">
+        {swept.length > 0 && <Chart title="Bus bandwidth" unit="GB/s" against="message size" figure={sweep("busbw")} />}
+        {swept.length > 0 && <Chart title="Latency" unit="µs" against="message size" figure={sweep("time_us")} />}
+        {names.map((name) => {
+          const having = all.filter(({ series }) => series.has(name));
+          const traces = having.map(({ look, series }) => ({ ...look, ...series.joined(name) }));
+          const marks = having.flatMap(({ look, series }) =>
+            nonfiniteMarks(series.curves(name)).map(
+              (mark): Mark => ({ ...mark, label: `${look.label}: ${mark.label}` }),
+            ),
+          );
+          return (
+            <Chart
+              key={name}
+              title={seriesTitle(name)}
+              against="step"
+              figure={stepFigure(traces, marks, drawing)}
+              onZoom={zoom}
+            />
+          );
+        })}
+      </div>
+    </>
+  );
+}
+
+function Differences({ runs }: { runs: Run[] }) {
+  const rows = differences(runs.map(({ spec }) => spec));
+  const columns: Column<(typeof rows)[number]>[] = [
+    { title: "Key", width: 220, cell: ({ key }) => <code>{key}</code> },
+    ...runs.map(({ id }, i) => ({ title: `run ${id}`, cell: ({ values }: (typeof rows)[number]) => values[i] })),
+  ];
+  return (
+    <Section title="Differences">
+      {rows.length > 0 ? (
+        <Table label="Differences" columns={columns} rows={rows} rowKey={({ key }) => key} maxHeight="300px" isMatrix />
+      ) : (
+        <p className="muted">The specs are the same, apart from any names.</p>
+      )}
+    </Section>
+  );
+}

@@ -1,0 +1,137 @@
+// How the ranks spend a step, how they are grouped, and the attempts that they made.
+import type { Attempt, Run } from "../../api/types";
+import { rankCount } from "../../api/types";
+import { number, ranges, seconds } from "../../format";
+import { median, type RankTime, timeWindow } from "../../model/series";
+import { Section } from "../../ui/Section";
+import { type Column, Table } from "../../ui/Table";
+import { Elapsed } from "../../ui/time";
+import { useParams } from "../../ui/url";
+
+/** A rank that works this many times as long as the others' median is called a straggler. */
+const stragglerRatio = 1.25;
+
+export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
+  const [slowest, ...others] = times;
+  if (!slowest || others.length === 0) return null;
+  const nodes = new Map(run.ranks?.map(({ rank, node }) => [rank, node]));
+  const ratio = slowest.working / median(others.map(({ working }) => working));
+  const straggler = ratio >= stragglerRatio && Number.isFinite(ratio) ? slowest : undefined;
+  const longest = Math.max(...times.map(({ working, waiting }) => working + waiting));
+  const share = (time: number) => ({ width: `${(100 * time) / longest}%` });
+  const columns: Column<RankTime>[] = [
+    { title: "Rank", width: 60, cell: ({ rank }) => <b>{rank}</b> },
+    { title: "Node", width: 140, plain: true, cell: ({ rank }) => nodes.get(rank) },
+    { title: "Working", width: 90, numeric: true, cell: ({ working }) => seconds(working) },
+    { title: "Waiting", width: 90, numeric: true, cell: ({ waiting }) => seconds(waiting) },
+    {
+      title: `A step: the median of the last ${timeWindow}`,
+      minor: true,
+      cell: (time) => (
+        <span className="split">
+          <i className={time === straggler ? "warn" : "accent"} style={share(time.working)} />
+          <i className="idle" style={share(time.waiting)} />
+        </span>
+      ),
+    },
+  ];
+  const finding = straggler ? (
+    <span className="warn">
+      Rank {straggler.rank} is the straggler: it works {number(ratio, 2)} times as long as the others
+    </span>
+  ) : (
+    <span className="muted">No rank holds the others up</span>
+  );
+  return (
+    <Section title="Time by rank" tools={finding}>
+      <Table label="Time by rank" columns={columns} rows={times} rowKey={({ rank }) => rank} maxHeight="270px" />
+    </Section>
+  );
+}
+
+interface Group {
+  name: string;
+  ranks: number[];
+}
+
+function groupsOf(run: Run): Group[] {
+  const all = Array.from({ length: rankCount(run) }, (_, rank) => rank);
+  const size = run.spec.comm?.hierarchical && run.spec.comm.group_size;
+  if (!size) return [{ name: "world", ranks: all }];
+  const leaders = all.filter((rank) => rank % size === 0);
+  return [
+    { name: "world", ranks: all },
+    { name: "leaders", ranks: leaders },
+    ...leaders.map((first, i) => ({ name: `group ${i}`, ranks: all.slice(first, first + size) })),
+  ];
+}
+
+export function Communicators({ run }: { run: Run }) {
+  const { comm } = run.spec;
+  if (!comm || !run.ranks?.length) return null;
+  const nodes = new Map(run.ranks.map(({ rank, node }) => [rank, node]));
+  const columns: Column<Group>[] = [
+    { title: "Name", width: 100, plain: true, cell: ({ name }) => <b>{name}</b> },
+    { title: "Ranks", cell: ({ ranks }) => <span className="clip">{ranges(ranks)}</span> },
+    {
+      title: "Nodes",
+      plain: true,
+      cell: ({ ranks }) => (
+        <span className="clip">{[...new Set(ranks.map((rank) => nodes.get(rank)))].join(", ")}</span>
+      ),
+    },
+    { title: "Copies", width: 80, numeric: true, cell: () => comm.count ?? 1 },
+  ];
+  return (
+    <Section title="Communicators">
+      <Table
+        label="Communicators"
+        columns={columns}
+        rows={groupsOf(run)}
+        rowKey={({ name }) => name}
+        maxHeight="210px"
+      />
+    </Section>
+  );
+}
+
+/** Each attempt as a bar on the time since the run was submitted. */
+export function Attempts({ run }: { run: Run }) {
+  const params = useParams();
+  if (!run.attempts || run.attempts.length < 2) return null;
+  const start = Date.parse(run.created_at);
+  const end = Math.max(run.ended_at ? Date.parse(run.ended_at) : Date.now(), start + 1);
+  const share = (time: string | null) => (100 * ((time ? Date.parse(time) : end) - start)) / (end - start);
+  const bar = ({ started_at, ended_at }: Attempt) => ({
+    marginLeft: `${share(started_at)}%`,
+    width: `${share(ended_at) - share(started_at)}%`,
+  });
+  return (
+    <ol className="attempts" aria-label="Attempts">
+      {run.attempts.map((attempt) => (
+        <li key={attempt.number}>
+          <b>Attempt {attempt.number}</b>
+          <span className="split">
+            <i className={attempt.cause ? "bad" : "accent"} style={bar(attempt)} />
+          </span>
+          <span className="muted">
+            <Elapsed run={attempt} />
+          </span>
+          <span>
+            {attempt.reason ?? "under way"}{" "}
+            <button
+              type="button"
+              className="link"
+              onClick={() => {
+                params.set({ attempt: attempt.number, line: "" });
+                document.querySelector(".log")?.scrollIntoView({ block: "center" });
+              }}
+            >
+              Its log
+            </button>
+          </span>
+        </li>
+      ))}
+    </ol>
+  );
+}

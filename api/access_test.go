@@ -38,9 +38,11 @@ var allowed = map[string]string{
 	"POST /blobs":                   "am",
 	"GET /blobs/:ref":               "amvw",
 
-	"GET /nodes":               "amv",
-	"POST /nodes/:name/drain":  "a",
-	"POST /nodes/:name/resume": "a",
+	"GET /nodes":                 "amv",
+	"GET /nodes/:name/telemetry": "amv",
+	"GET /nodes/:name/history":   "amv",
+	"POST /nodes/:name/drain":    "a",
+	"POST /nodes/:name/resume":   "a",
 
 	"GET /metrics":                 "amv",
 	"GET /tokens":                  "a",

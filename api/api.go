@@ -45,6 +45,7 @@ func newEdge(s *server.Server) *edge {
 	e.addResultRoutes()
 	e.addFileRoutes()
 	e.addNodeRoutes()
+	e.addHealthRoutes()
 	e.addStreamRoute()
 	e.addAdminRoutes()
 	e.addPrometheusRoute()

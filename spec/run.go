@@ -23,7 +23,7 @@ func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cance
 type Run struct {
 	ID        string     `json:"id"`
 	Name      string     `json:"name"`
-	Kind      Kind       `json:"kind" enum:"bench,train,parity,command"`
+	Kind      Kind       `json:"kind" enum:"bench,train,parity,command,diagnose"`
 	State     State      `json:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled"`
 	Reason    string     `json:"reason" doc:"One sentence on why the run is in this state."`
 	User      string     `json:"user"`
@@ -37,6 +37,8 @@ type Run struct {
 	Warnings  []Cause    `json:"warnings" doc:"What looks wrong, but did not end the run."`
 	Checks    []Check    `json:"checks"`
 	Cause     *Cause     `json:"cause" doc:"Why the run failed."`
+	Suspects  *Suspects  `json:"suspects,omitempty" doc:"What a diagnosis or a preflight check blames."`
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty" doc:"Set when a diagnosis has ended. Absent from lists and from the cluster's stream."`
 	CreatedAt time.Time  `json:"created_at"`
 	StartedAt *time.Time `json:"started_at"`
 	EndedAt   *time.Time `json:"ended_at"`

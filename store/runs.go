@@ -21,10 +21,12 @@ type Run struct {
 	CreatedAt  Time    `gorm:"autoCreateTime:false"`
 	StartedAt  *Time
 	EndedAt    *Time
-	Cause      *spec.Cause  `gorm:"serializer:json"`
-	Checks     []spec.Check `gorm:"serializer:json"`
-	Warnings   []spec.Cause `gorm:"serializer:json"`
-	Retry      Retry        `gorm:"serializer:json"`
+	Cause      *spec.Cause     `gorm:"serializer:json"`
+	Checks     []spec.Check    `gorm:"serializer:json"`
+	Warnings   []spec.Cause    `gorm:"serializer:json"`
+	Retry      Retry           `gorm:"serializer:json"`
+	Suspects   *spec.Suspects  `gorm:"serializer:json"`
+	Diagnosis  *spec.Diagnosis `gorm:"serializer:json"`
 	Imported   bool
 	Spec       spec.Spec `gorm:"serializer:json"`
 }
@@ -45,7 +47,7 @@ func (r *Run) Summary() spec.Run {
 	return spec.Run{
 		ID: FormatID(r.ID), Name: r.Name, Kind: r.Kind, State: r.State, Reason: r.Reason, User: r.UserName,
 		Attempt: r.Attempt, Device: r.Device, Spec: r.Spec, Checks: orEmpty(r.Checks), Cause: r.Cause,
-		Warnings: orEmpty(r.Warnings), Imported: r.Imported,
+		Warnings: orEmpty(r.Warnings), Imported: r.Imported, Suspects: r.Suspects,
 		CreatedAt: r.CreatedAt.Time(), StartedAt: optionalTime(r.StartedAt), EndedAt: optionalTime(r.EndedAt),
 	}
 }
@@ -73,7 +75,7 @@ func (r Reader) Describe(run *Run) (spec.Run, error) {
 
 func (r Reader) withRanks(run *Run) (spec.Run, error) {
 	described := run.Summary()
-	described.Ranks, described.Attempts = []spec.Rank{}, []spec.Attempt{}
+	described.Ranks, described.Attempts, described.Diagnosis = []spec.Rank{}, []spec.Attempt{}, run.Diagnosis
 	if run.Attempt == 0 || run.Imported {
 		return described, nil
 	}
@@ -148,7 +150,7 @@ func (tx *Tx) AddRun(run *Run) error {
 // SaveRun stores a change to a run, and tells its stream and the cluster's.
 func (tx *Tx) SaveRun(run *Run) error {
 	run.Reason = oneLine(run.Reason)
-	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry").Updates(run).Error
+	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry", "suspects", "diagnosis").Updates(run).Error
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ const blobIsUnused = `NOT EXISTS (SELECT 1 FROM artifacts WHERE artifacts.ref = 
 	AND NOT EXISTS (SELECT 1 FROM staged_files WHERE staged_files.ref = blobs.ref)`
 
 // Tidy deletes what nobody can use any more: old frames of the cluster's stream,
-// expired sessions and unused blobs.
+// expired sessions, old telemetry and unused blobs.
 func (s *Store) Tidy(ctx context.Context) error {
 	err := s.Write(ctx, func(tx *Tx) error {
 		last, err := tx.Cursor(ClusterStream)
@@ -25,6 +25,9 @@ func (s *Store) Tidy(ctx context.Context) error {
 			return err
 		}
 		if err := tx.db.Where("expires_at < ?", tx.Now).Delete(&Session{}).Error; err != nil {
+			return err
+		}
+		if err := tx.expireHealth(); err != nil {
 			return err
 		}
 		return tx.discardBlobs("used_at BETWEEN 1 AND ? AND "+blobIsUnused, tx.Now.Add(-unusedBlobLife))

@@ -39,6 +39,25 @@ CREATE TABLE nodes (
     last_seen    BIGINT NOT NULL
 );
 
+-- A node's telemetry at one time.
+CREATE TABLE samples (
+    node       TEXT NOT NULL REFERENCES nodes (name) ON DELETE CASCADE,
+    at         BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    readings   TEXT,
+    PRIMARY KEY (node, at)
+);
+CREATE INDEX samples_by_expiry ON samples (expires_at);
+
+CREATE TABLE node_events (
+    id   INTEGER PRIMARY KEY AUTOINCREMENT,
+    node TEXT NOT NULL REFERENCES nodes (name) ON DELETE CASCADE,
+    at   BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX node_events_by_node ON node_events (node, id);
+CREATE INDEX node_events_by_time ON node_events (at);
+
 CREATE TABLE runs (
     id          INTEGER PRIMARY KEY AUTOINCREMENT,
     name        TEXT NOT NULL,
@@ -57,6 +76,8 @@ CREATE TABLE runs (
     checks      TEXT,
     warnings    TEXT,
     retry       TEXT,
+    suspects    TEXT,
+    diagnosis   TEXT,
     imported    BOOLEAN NOT NULL,
     spec        TEXT NOT NULL,
     UNIQUE (user_name, request_key)

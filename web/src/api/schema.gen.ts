@@ -164,6 +164,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/nodes/{name}/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read a node's drains, findings and runs
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getNodeHistory"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/nodes/{name}/resume": {
         parameters: {
             query?: never;
@@ -178,6 +198,26 @@ export interface paths {
          * @description Roles: admin.
          */
         post: operations["resumeNode"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/nodes/{name}/telemetry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read a node's telemetry
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getNodeTelemetry"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -841,6 +881,19 @@ export interface components {
             name: string;
             uuid: string;
         };
+        Diagnosis: {
+            /** @description In the order of the run's ranks. */
+            nodes: components["schemas"]["NodeVerdict"][];
+            /** @description The bandwidth matrix, which is symmetric: one entry for each pair of nodes that was measured. */
+            pairs: components["schemas"]["PairVerdict"][];
+            /** Format: int64 */
+            rounds: number;
+            /**
+             * Format: double
+             * @description What a sound pair of this fleet reaches, in GB/s.
+             */
+            typical_busbw: number;
+        };
         Environment: {
             /** Format: int64 */
             attempt: number;
@@ -1178,6 +1231,45 @@ export interface components {
             /** @description Its worker's version. */
             version: string;
         };
+        NodeAttempt: {
+            /** @description Why it failed. */
+            cause: components["schemas"]["Cause"] | null;
+            /** Format: date-time */
+            ended_at: string | null;
+            /** @description The run's. */
+            name: string;
+            /** Format: int64 */
+            number: number;
+            /**
+             * @description Empty while it goes on; queued if it was preempted.
+             * @enum {string}
+             */
+            outcome?: "queued" | "succeeded" | "failed" | "cancelled";
+            /** @description Why it ended. */
+            reason?: string;
+            run: string;
+            /** Format: date-time */
+            started_at: string;
+        };
+        NodeEvent: {
+            advice?: string;
+            /** Format: date-time */
+            at: string;
+            /** @description The finding's. */
+            code?: string;
+            text: string;
+            /**
+             * @description cleared is the end of a finding.
+             * @enum {string}
+             */
+            type: "drained" | "resumed" | "finding" | "cleared" | "lost";
+        };
+        NodeHistory: {
+            /** @description Newest first. */
+            events: components["schemas"]["NodeEvent"][];
+            /** @description The attempts that were placed on it, newest first. */
+            runs: components["schemas"]["NodeAttempt"][];
+        };
         NodeList: {
             /** @description Where the cluster's stream takes over from this answer. */
             cursor: string;
@@ -1188,6 +1280,20 @@ export interface components {
         NodeRun: {
             run: string;
             slots: number[];
+        };
+        NodeVerdict: {
+            detail?: string;
+            /**
+             * Format: double
+             * @description The matrix product on its slowest device; 0 if there is no figure.
+             */
+            gflops: number;
+            name: string;
+            /**
+             * @description undecided: something is wrong, and the evidence does not say where.
+             * @enum {string}
+             */
+            verdict: "passed" | "slow" | "dead" | "wrong" | "undecided";
         };
         Optimizer: {
             /** @description Decay of the first and second moments; not for sgd. Default: [0.9, 0.999]. */
@@ -1217,6 +1323,22 @@ export interface components {
              * @description adamw and lamb leave out one-dimensional tensors. Default: 0, but 0.01 for adamw.
              */
             weight_decay?: number;
+        };
+        PairVerdict: {
+            /**
+             * Format: int64
+             * @description An index into nodes, below b.
+             */
+            a: number;
+            /** Format: int64 */
+            b: number;
+            /**
+             * Format: double
+             * @description All-reduce bus bandwidth in GB/s, the best of its measurements; 0 if there is none.
+             */
+            busbw: number;
+            /** @enum {string} */
+            verdict: "passed" | "slow" | "dead" | "wrong";
         };
         Problem: {
             detail: string;
@@ -1291,13 +1413,15 @@ export interface components {
              * @enum {string}
              */
             device?: "cuda" | "cpu" | "rocm" | "ascend";
+            /** @description Set when a diagnosis has ended. Absent from lists and from the cluster's stream. */
+            diagnosis?: components["schemas"]["Diagnosis"];
             /** Format: date-time */
             ended_at: string | null;
             id: string;
             /** @description Whether it was read from a saved log. */
             imported?: boolean;
             /** @enum {string} */
-            kind: "bench" | "train" | "parity" | "command";
+            kind: "bench" | "train" | "parity" | "command" | "diagnose";
             name: string;
             /** @description The current attempt's ranks. Absent from lists and from the cluster's stream. */
             ranks?: components["schemas"]["Rank"][];
@@ -1309,6 +1433,8 @@ export interface components {
             started_at: string | null;
             /** @enum {string} */
             state: "queued" | "starting" | "running" | "stopping" | "succeeded" | "failed" | "cancelled";
+            /** @description What a diagnosis or a preflight check blames. */
+            suspects?: components["schemas"]["Suspects"];
             user: string;
             /** @description What looks wrong, but did not end the run. */
             warnings: components["schemas"]["Cause"][];
@@ -1476,6 +1602,11 @@ export interface components {
             /** @description Words put before the command, for containers and conda. */
             wrapper?: string[];
         };
+        Suspects: {
+            /** @description Each is two nodes that work with others, but not with each other. */
+            links: string[][];
+            nodes: string[];
+        };
         Sweep: {
             /** Format: int64 */
             attempt?: number;
@@ -1540,6 +1671,23 @@ export interface components {
              */
             sweep: number;
             type: string | null;
+        };
+        Telemetry: {
+            /** @description By name, then device. What the worker could not read has no series, or a gap. */
+            series: components["schemas"]["TelemetrySeries"][];
+        };
+        TelemetrySeries: {
+            /** @description A GPU's index, or a port such as mlx5_0/1. Empty for the whole node. */
+            device?: string;
+            /** @description Such as cpu_use, memory_used, gpu_use, gpu_temperature or port_errors. */
+            name: string;
+            /** @description Each is [milliseconds since 1970, value]. */
+            points: (number | ("NaN" | "+Inf" | "-Inf"))[][];
+            /**
+             * @description A count only grows, until the node restarts. A flag is 0 or 1.
+             * @enum {string}
+             */
+            unit: "percent" | "bytes" | "celsius" | "watts" | "count" | "flag";
         };
         Token: {
             /** @description Whether it is a server's own, which is changed there. */
@@ -1910,6 +2058,40 @@ export interface operations {
             };
         };
     };
+    getNodeHistory: {
+        parameters: {
+            query?: {
+                /** @description The most events, and the most runs. */
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NodeHistory"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     resumeNode: {
         parameters: {
             query?: never;
@@ -1928,6 +2110,44 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Node"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getNodeTelemetry: {
+        parameters: {
+            query?: {
+                /** @description Only the series with these names. */
+                series?: string[];
+                /** @description By default, an hour ago. */
+                from?: string;
+                /** @description By default, now. */
+                to?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Telemetry"];
                 };
             };
             /** @description Error */

@@ -1,0 +1,53 @@
+package api
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"time"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+func (e *edge) addHealthRoutes() {
+	add(e, route{id: "getNodeTelemetry", method: http.MethodGet, path: "/nodes/{name}/telemetry", summary: "Read a node's telemetry", policy: policy{roles: readers}}, e.getTelemetry)
+	add(e, route{id: "getNodeHistory", method: http.MethodGet, path: "/nodes/{name}/history", summary: "Read a node's drains, findings and runs", policy: policy{roles: readers}}, e.getHistory)
+}
+
+type telemetryInput struct {
+	NodePath
+	Series []string  `query:"series" doc:"Only the series with these names."`
+	From   time.Time `query:"from" doc:"By default, an hour ago."`
+	To     time.Time `query:"to" doc:"By default, now."`
+}
+
+func (e *edge) getTelemetry(ctx context.Context, in *telemetryInput) (*body[spec.Telemetry], error) {
+	from, to := e.server.Store.Now().Add(-time.Hour), store.Time(math.MaxInt64)
+	if !in.From.IsZero() {
+		from = store.TimeOf(in.From)
+	}
+	if !in.To.IsZero() {
+		to = store.TimeOf(in.To)
+	}
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (telemetry spec.Telemetry, err error) {
+		if _, err = r.Node(in.Name); err == nil {
+			telemetry.Series, err = r.Telemetry(in.Name, in.Series, from, to)
+		}
+		return telemetry, err
+	}))
+}
+
+type historyInput struct {
+	NodePath
+	Limit int `query:"limit" minimum:"1" maximum:"500" default:"100" doc:"The most events, and the most runs."`
+}
+
+func (e *edge) getHistory(ctx context.Context, in *historyInput) (*body[spec.NodeHistory], error) {
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (history spec.NodeHistory, err error) {
+		if _, err = r.Node(in.Name); err != nil {
+			return history, err
+		}
+		return r.NodeHistory(in.Name, in.Limit)
+	}))
+}

@@ -1,0 +1,73 @@
+package spec
+
+import "time"
+
+// Telemetry is what a node's worker measured over a stretch of time.
+type Telemetry struct {
+	Series []TelemetrySeries `json:"series" doc:"By name, then device. What the worker could not read has no series, or a gap."`
+}
+
+// TelemetrySeries is one quantity of a node, or of one of its devices.
+type TelemetrySeries struct {
+	Name   string  `json:"name" doc:"Such as cpu_use, memory_used, gpu_use, gpu_temperature or port_errors."`
+	Device string  `json:"device,omitempty" doc:"A GPU's index, or a port such as mlx5_0/1. Empty for the whole node."`
+	Unit   string  `json:"unit" enum:"percent,bytes,celsius,watts,count,flag" doc:"A count only grows, until the node restarts. A flag is 0 or 1."`
+	Points []Point `json:"points" doc:"Each is [milliseconds since 1970, value]."`
+}
+
+// The quantities of telemetry.
+const (
+	TelemetryCPUUse          = "cpu_use"
+	TelemetryMemoryUsed      = "memory_used"
+	TelemetryDiskFree        = "disk_free"
+	TelemetryShmFree         = "shm_free"
+	TelemetryGPUUse          = "gpu_use"
+	TelemetryGPUMemoryUsed   = "gpu_memory_used"
+	TelemetryGPUTemperature  = "gpu_temperature"
+	TelemetryGPUPower        = "gpu_power"
+	TelemetryGPUThrottled    = "gpu_throttled"
+	TelemetryGPUECCErrors    = "gpu_ecc_errors"
+	TelemetryGPUNVLinkErrors = "gpu_nvlink_errors"
+	TelemetryPortUp          = "port_up"
+	TelemetryPortErrors      = "port_errors"
+)
+
+// TelemetryUnits has the unit of every quantity.
+var TelemetryUnits = map[string]string{
+	TelemetryCPUUse: "percent", TelemetryMemoryUsed: "bytes", TelemetryDiskFree: "bytes", TelemetryShmFree: "bytes",
+	TelemetryGPUUse: "percent", TelemetryGPUMemoryUsed: "bytes", TelemetryGPUTemperature: "celsius", TelemetryGPUPower: "watts",
+	TelemetryGPUThrottled: "flag", TelemetryGPUECCErrors: "count", TelemetryGPUNVLinkErrors: "count",
+	TelemetryPortUp: "flag", TelemetryPortErrors: "count",
+}
+
+// NodeHistory is what happened to a node lately.
+type NodeHistory struct {
+	Events []NodeEvent   `json:"events" doc:"Newest first."`
+	Runs   []NodeAttempt `json:"runs" doc:"The attempts that were placed on it, newest first."`
+}
+
+// NodeEvent is one change to a node's state or health.
+type NodeEvent struct {
+	At     time.Time `json:"at"`
+	Type   string    `json:"type" enum:"drained,resumed,finding,cleared,lost" doc:"cleared is the end of a finding."`
+	Code   string    `json:"code,omitempty" doc:"The finding's."`
+	Text   string    `json:"text"`
+	Advice string    `json:"advice,omitempty"`
+}
+
+// The types of [NodeEvent].
+const (
+	NodeEventDrained = "drained"
+	NodeEventResumed = "resumed"
+	NodeEventFinding = "finding"
+	NodeEventCleared = "cleared"
+	NodeEventLost    = "lost"
+)
+
+// NodeAttempt is an attempt that was placed on a node.
+type NodeAttempt struct {
+	Run  string `json:"run"`
+	Name string `json:"name" doc:"The run's."`
+	Attempt
+	Outcome State `json:"outcome,omitempty" enum:"queued,succeeded,failed,cancelled" doc:"Empty while it goes on; queued if it was preempted."`
+}

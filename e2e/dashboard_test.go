@@ -50,6 +50,12 @@ func TestDashboardOpensByTheLinkAndShowsTheDemo(t *testing.T) {
 	wantPassed(t, b.start(m, "demo.js", link))
 }
 
+func TestDashboardDoesWhatTheCommandLineDoes(t *testing.T) {
+	b := needBrowser(t)
+	c := testcluster.Start(t, testcluster.Options{})
+	wantPassed(t, b.start(c.Machine, "tasks.js", c.URL))
+}
+
 func TestDashboardFollowsRunsLiveAndThroughARestart(t *testing.T) {
 	b := needBrowser(t)
 	c := testcluster.Start(t, testcluster.Options{})

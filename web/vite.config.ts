@@ -8,6 +8,8 @@ export default defineConfig({
   build: {
     // The content security policy refuses data: URLs.
     assetsInlineLimit: 0,
+    // One file, so that a page which is open through an upgrade never asks for a part that has gone.
+    chunkSizeWarningLimit: 800,
     modulePreload: { polyfill: false },
   },
   // `npm run dev` serves the source in front of a running server.

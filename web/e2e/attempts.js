@@ -10,9 +10,14 @@ await step(
     await seeState("succeeded");
     await chart("Loss").getByText("at step 60").waitFor();
     await seeLine("Loss");
+    // Both attempts reported step 33.
+    await page.goto(`${start.href}?from=29&to=33`);
+    await chart("Loss")
+      .getByText(/attempt 1 [\d.]+attempt 2 [\d.]+at step 33/)
+      .waitFor();
     await page.getByRole("list", { name: "Attempts" }).getByText("ValueError: a bad batch").waitFor();
   },
-  { loads: 1 },
+  { loads: 2 },
 );
 
 await close();

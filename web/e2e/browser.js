@@ -5,7 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 /** Milliseconds. It is long because it only matters when the test is about to fail. */
-const patience = 60_000;
+const patience = Number(process.env.DASHBOARD_PATIENCE_MS ?? 60_000);
 
 const [executablePath, url = ""] = process.argv.slice(2);
 export const start = new URL(url);

@@ -3,25 +3,24 @@
 import assert from "node:assert/strict";
 import { existsSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { close, eventually, page, seeGrow, start, step } from "./browser.js";
-import { chart, click, goTo, lastStep, logLines, pixelsOf, region, seeLine, seeState, table } from "./parts.js";
+import { close, eventually, page, seeGrow, step } from "./browser.js";
+import {
+  call,
+  cancel,
+  chart,
+  click,
+  goTo,
+  lastStep,
+  logLines,
+  pixelsOf,
+  region,
+  seeLine,
+  seeState,
+  table,
+  token,
+} from "./parts.js";
 
-const token = process.env.RINGSIDE_TOKEN ?? "";
 const refused = /^console: .*401.*\/api\/v1\/session$/;
-
-/**
- * Calls the API behind the page's back.
- * @param {string} path
- * @param {object} [body]
- */
-async function call(path, body) {
-  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-  const method = body ? "POST" : "GET";
-  const response = await fetch(`${start.origin}/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
-  const text = await response.text();
-  assert.ok(response.ok, text);
-  return text;
-}
 
 /**
  * Submits a run, and opens it when it appears in the list. It returns the run's path.
@@ -34,12 +33,6 @@ async function submitAndOpen(spec) {
   await goTo(spec.name);
   await region("Verdict").waitFor();
   return new URL(page.url()).pathname;
-}
-
-async function cancel() {
-  await click("Cancel run");
-  await click("Yes, cancel it");
-  await seeState("cancelled");
 }
 
 await step(

@@ -1,6 +1,6 @@
 // The parts of the dashboard, found as a person finds them: by role and name.
 import assert from "node:assert/strict";
-import { eventually, page } from "./browser.js";
+import { eventually, page, start } from "./browser.js";
 
 /** @param {string} name */
 export const region = (name) => page.getByRole("region", { name, exact: true });
@@ -62,4 +62,26 @@ export function pixelsOf(chart, property) {
     }
     return found;
   }, property);
+}
+
+export const token = process.env.RINGSIDE_TOKEN ?? "";
+
+/**
+ * Calls the API behind the page's back.
+ * @param {string} path
+ * @param {object} [body]
+ */
+export async function call(path, body) {
+  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+  const method = body ? "POST" : "GET";
+  const response = await fetch(`${start.origin}/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
+  const text = await response.text();
+  assert.ok(response.ok, text);
+  return text;
+}
+
+export async function cancel() {
+  await click("Cancel run");
+  await click("Yes, cancel it");
+  await seeState("cancelled");
 }

@@ -14,6 +14,8 @@ export type LogChunk = Schemas["LogChunk"];
 export type Measurement = Schemas["Measurement"];
 export type Metrics = Schemas["Metrics"];
 export type Node = Schemas["Node"];
+export type NodeHistory = Schemas["NodeHistory"];
+export type TelemetrySeries = Schemas["TelemetrySeries"];
 export type Rank = Schemas["Rank"];
 export type Run = Schemas["Run"];
 export type RunList = Schemas["RunList"];
@@ -47,5 +49,5 @@ export function rankCount({ spec }: Run): number {
   return (spec.nodes ?? 1) * (spec.ranks_per_node ?? 1);
 }
 
-const kindSet: Record<Run["kind"], true> = { bench: true, train: true, parity: true, command: true };
+const kindSet: Record<Run["kind"], true> = { bench: true, train: true, parity: true, command: true, diagnose: true };
 export const kinds = Object.keys(kindSet);

@@ -105,3 +105,18 @@ export function sizeScale(least: number, greatest: number, maxTicks: number): Sc
     isLog: true,
   };
 }
+
+/** Milliseconds since 1970, labelled by the reader's clock. */
+export function timeScale(first: number, last: number, maxTicks: number): Scale {
+  const range: Scale["range"] = [Math.min(first, last - 60_000), last];
+  const seconds = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 21_600];
+  const step = 1000 * (seconds.find((each) => each * 1000 * maxTicks >= last - range[0]) ?? 43_200);
+  const label = (at: number) =>
+    new Date(at).toLocaleTimeString("en-GB", { timeStyle: step < 60_000 ? "medium" : "short" });
+  return {
+    range,
+    ticks: multiples(step, ...range).map((at) => ({ at, label: label(at) })),
+    place: (value) => value,
+    isLog: false,
+  };
+}

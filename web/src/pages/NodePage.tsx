@@ -14,6 +14,7 @@ import { Section } from "../ui/Section";
 import { type Column, Table } from "../ui/Table";
 import { useTitle } from "../ui/useTitle";
 import { Holders, Labels, NodeState, Slots } from "./NodesPage";
+import { History, Telemetry } from "./nodePast";
 
 export function NodePage({ name, who }: { name: string; who: Identity }) {
   useTitle(name);
@@ -68,6 +69,8 @@ export function NodePage({ name, who }: { name: string; who: Identity }) {
           <p className="muted">This node has no accelerators. Its slots are ranks on the CPU.</p>
         )}
       </Section>
+      <Telemetry name={name} />
+      <History node={node} />
     </>
   );
 }

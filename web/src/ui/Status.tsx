@@ -25,6 +25,10 @@ const looks = {
   ready: [check, "plain"],
   drained: [pause, "warn"],
   disconnected: [alert, "warn"],
+  slow: [alert, "warn"],
+  undecided: [alert, "warn"],
+  dead: [cross, "bad"],
+  wrong: [cross, "bad"],
   lost: [cross, "bad"],
 } as const;
 

@@ -10,6 +10,7 @@ import { useParams } from "../../ui/url";
 import { useTitle } from "../../ui/useTitle";
 import { Benchmark } from "./Benchmark";
 import { Curves } from "./Curves";
+import { Diagnosis } from "./Diagnosis";
 import { Artifacts, Ranks, Spec } from "./details";
 import { Environment, Exec } from "./inside";
 import { Logs } from "./Logs";
@@ -36,6 +37,7 @@ export function RunPage({ id, who }: { id: string; who: Identity }) {
     <>
       <Staleness live={live} />
       <Verdict run={run} series={model.series} who={who} />
+      <Diagnosis run={run} />
       <Curves run={run} series={model.series} />
       <TimeByRank run={run} times={model.rankTimes.slowestFirst()} />
       <Benchmark model={model} />

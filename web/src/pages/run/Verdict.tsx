@@ -11,6 +11,7 @@ import { cancelRun, RunDevice, runSize } from "../../ui/run";
 import { Status } from "../../ui/Status";
 import { Age, Elapsed } from "../../ui/time";
 import { nodePath, useParams } from "../../ui/url";
+import { Suspects } from "./Diagnosis";
 import { Attempts } from "./ranks";
 
 export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who: Identity }) {
@@ -36,6 +37,7 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
             <Jump run={run} cause={{ rank, line }} />
           </p>
         ))}
+        <Suspects run={run} />
         <Attempts run={run} />
         {run.checks.length > 0 && (
           <ul className="checks" aria-label="Checks">

@@ -1,0 +1,159 @@
+// What a diagnosis found: the suspects, the bandwidth of each pair, and each node's verdict.
+import { memo } from "react";
+import { Link } from "wouter";
+import type { Run } from "../../api/types";
+import { count, integer, number } from "../../format";
+import { Facts } from "../../ui/Facts";
+import { Section } from "../../ui/Section";
+import { Status } from "../../ui/Status";
+import { type Column, Table } from "../../ui/Table";
+import { nodePath } from "../../ui/url";
+
+type Found = NonNullable<Run["diagnosis"]>;
+type Pair = Found["pairs"][number];
+
+export function Suspects({ run: { suspects } }: { run: Run }) {
+  if (!suspects || suspects.nodes.length + suspects.links.length === 0) return null;
+  const nodes = suspects.nodes.map((name) => (
+    <Link key={name} href={nodePath(name)}>
+      {name}
+    </Link>
+  ));
+  return (
+    <Facts
+      of={{
+        "Suspect nodes": nodes.length > 0 && <span className="controls">{nodes}</span>,
+        "Suspect links": suspects.links.map((ends) => ends.join(" ↔ ")).join(", "),
+      }}
+    />
+  );
+}
+
+const soundLast = (a: { verdict: string }, b: { verdict: string }) =>
+  Number(a.verdict === "passed") - Number(b.verdict === "passed");
+
+export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
+  const found = run.diagnosis;
+  if (!found) return null;
+  const name = (index: number) => found.nodes[index]?.name;
+  const faulty = found.pairs.filter(({ verdict }) => verdict !== "passed");
+  const nodeColumns: Column<Found["nodes"][number]>[] = [
+    { title: "Verdict", width: 110, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
+    { title: "Node", width: 130, plain: true, cell: (node) => <Link href={nodePath(node.name)}>{node.name}</Link> },
+    { title: "GFLOPS", width: 80, numeric: true, cell: ({ gflops }) => gflops > 0 && number(gflops) },
+    { title: "Detail", plain: true, cell: ({ detail }) => detail },
+  ];
+  const pairColumns: Column<Pair>[] = [
+    { title: "Verdict", width: 110, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
+    { title: "Pair", plain: true, cell: ({ a, b }) => `${name(a)} ↔ ${name(b)}` },
+    { title: "Bus, GB/s", width: 100, numeric: true, cell: ({ busbw }) => busbw > 0 && number(busbw) },
+  ];
+  const typical =
+    found.typical_busbw > 0 ? `; a sound pair reaches ${number(found.typical_busbw, 3)} GB/s on ${run.device}` : "";
+  return (
+    <div className="details">
+      <Section
+        title="Bandwidth between nodes"
+        tools={
+          <span className="muted">
+            {count(found.pairs.length, "pair")} in {count(found.rounds, "round")}
+            {typical}
+          </span>
+        }
+      >
+        <HeatMap found={found} />
+      </Section>
+      <div>
+        <Section title="Nodes">
+          <Table
+            label="Node verdicts"
+            columns={nodeColumns}
+            rows={found.nodes.toSorted(soundLast)}
+            rowKey={(node) => node.name}
+            maxHeight="320px"
+          />
+        </Section>
+        {faulty.length > 0 && (
+          <Section title="Pairs that failed">
+            <Table
+              label="Pairs that failed"
+              columns={pairColumns}
+              rows={faulty}
+              rowKey={({ a, b }) => `${a} ${b}`}
+              maxHeight="240px"
+            />
+          </Section>
+        )}
+      </div>
+    </div>
+  );
+});
+
+/** Up to this many nodes, cells have their figures and every node its name. */
+const maxLabelled = 16;
+/** Of more pairs, only sound ones are left out. */
+const maxDrawn = 5000;
+/** The drawing's units: the side of the matrix, and the room for names. */
+const [side, margin] = [520, 110];
+
+function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
+  const isLabelled = nodes.length <= maxLabelled;
+  const cell = Math.min(side / nodes.length, 72);
+  const whole = margin + cell * nodes.length;
+  const best = pairs.reduce((most, { busbw }) => Math.max(most, busbw), 0) || 1;
+  const drawn = pairs.toSorted(soundLast).slice(0, maxDrawn).reverse();
+  const square = ({ busbw, verdict }: Pair, row: number, column: number) => {
+    const isSound = verdict === "passed";
+    // A fault stays in sight however many nodes there are.
+    const size = Math.max(cell - (isLabelled ? 2 : 0), isSound ? 1 : 5);
+    return (
+      <g
+        key={`${row} ${column}`}
+        className={isSound ? "accent" : verdict === "slow" ? "warn" : "bad"}
+        transform={`translate(${margin + column * cell} ${margin + row * cell})`}
+      >
+        <title>{`${nodes[row]?.name} ↔ ${nodes[column]?.name}: ${verdict}, ${number(busbw, 3)} GB/s`}</title>
+        <rect width={size} height={size} fillOpacity={isSound ? 0.08 + (0.42 * busbw) / best : 1} />
+        {isLabelled && (
+          <text x={size / 2} y={size / 2} className={isSound ? "figure" : "figure fault"}>
+            {isSound ? number(busbw, 2) : verdict}
+          </text>
+        )}
+      </g>
+    );
+  };
+  return (
+    <>
+      <svg
+        className="heat-map"
+        viewBox={`0 0 ${whole} ${whole}`}
+        style={{ maxWidth: whole }}
+        role="img"
+        aria-label="Bus bandwidth of each pair of nodes"
+      >
+        <rect className="unmeasured" x={margin} y={margin} width={whole - margin - 2} height={whole - margin - 2} />
+        {drawn.flatMap((pair) => [square(pair, pair.a, pair.b), square(pair, pair.b, pair.a)])}
+        {nodes.map(({ name, verdict }, i) => {
+          const isSound = verdict === "passed";
+          if (isSound && !isLabelled) return null;
+          const [at, label] = [
+            margin + (i + 0.5) * cell,
+            `${isSound ? "" : "! "}${name.length > 14 ? `…${name.slice(-13)}` : name}`,
+          ];
+          return (
+            <g key={name} className={isSound ? "muted" : "bad"}>
+              <text x={margin - 8} y={at} textAnchor="end">
+                {label}
+              </text>
+              <text transform={`translate(${at} ${margin - 8}) rotate(-90)`}>{label}</text>
+            </g>
+          );
+        })}
+      </svg>
+      <p className="muted">
+        GB/s, in a deeper blue when faster. An empty cell was not measured, and ! marks a node that did not pass.
+        {pairs.length > maxDrawn && ` Only ${integer(maxDrawn)} pairs are drawn, those that failed first.`}
+      </p>
+    </>
+  );
+}

@@ -63,10 +63,6 @@ await step(
     await seeState("succeeded");
     await chart("Loss").getByText("at step 300").waitFor();
     assert.equal(await table("Time by rank").locator("tbody tr").count(), 2);
-    await field("Environment of rank").selectOption("1");
-    await region("Environment")
-      .getByText(/^RANK=1$/m)
-      .waitFor();
     await inspect("train");
   },
   { loads: 1 },
@@ -76,7 +72,7 @@ await step("a resubmitted run is compared with the first", async () => {
   await goTo("Resubmit");
   await field("Name").fill("sharded");
   await field("ZeRO stage").fill("3");
-  await field("Batch per rank").fill("16");
+  await field("Batch per rank").fill("64");
   await click("Submit run");
   await seeState("succeeded");
   await goTo("Runs");
@@ -106,7 +102,7 @@ await step("a benchmark is drawn against its threshold and the run before, and e
     await seeState("succeeded");
   }
   await chart("Bus bandwidth")
-    .getByText(/baseline [\d.]+.*least at 1 MiB 0\.001/)
+    .getByText(/baseline [\d.]+.*threshold \(1 MiB\) 0\.001/)
     .waitFor();
   const [download] = await Promise.all([page.waitForEvent("download"), goTo("Export CSV")]);
   assert.equal(
@@ -123,6 +119,10 @@ await step("a script's points arrive, a command runs beside it, and zooming fetc
     `kind: command\nname: script\nnodes: 2\ncommand: 'for i in $(seq 9999); do echo "step $i loss 0.$((9999-i))"; sleep 0.1; done'`,
   );
   await seeGrow("the loss", () => lastStep("Loss"));
+  await field("Environment of rank").selectOption("1");
+  await region("Environment")
+    .getByText(/^RANK=1$/m)
+    .waitFor();
   await field("Beside rank").selectOption("1");
   await field("Command").fill("echo µ-$RANK; exit 3");
   await click("Run");
@@ -178,7 +178,7 @@ await step("a drained node takes no run until it is resumed, and the overview sa
 await step("a dropped log is imported, and its cause's line is found", async () => {
   await goTo("Submit");
   await region("Import saved logs").waitFor();
-  const lines = Array.from({ length: 900 }, (_, i) => `step ${i + 1} loss ${(9 / (i + 2)).toFixed(4)}`);
+  const lines = Array.from({ length: 700 }, (_, i) => `step ${i + 1} loss ${(9 / (i + 2)).toFixed(4)}`);
   lines[700] = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB";
   const dataTransfer = await page.evaluateHandle((text) => {
     const dropped = new DataTransfer();
@@ -193,27 +193,35 @@ await step("a dropped log is imported, and its cause's line is found", async () 
   await eventually(async () => assert.deepEqual(await logLines(), [lines[88]]));
 });
 
-await step("runs are searched and sorted, and a deleted one leaves the list", async () => {
-  await goTo("Runs");
-  await table("Runs").getByText("300 / 300").first().waitFor();
-  await inspect("runs");
-  await field("Search name, user or reason").fill("SWEEP");
-  await eventually(async () => assert.deepEqual(await listed(), ["second sweep", "first sweep"]));
-  await field("Order").selectOption("name");
-  await eventually(async () => assert.deepEqual(await listed(), ["first sweep", "second sweep"]));
-  await goTo("first sweep");
-  await click("Delete run");
-  await click("Yes, delete it");
-  await eventually(async () =>
-    assert.deepEqual(
-      (await listed()).filter((name) => name.includes("sweep")),
-      ["second sweep"],
-    ),
-  );
-  await goTo("Nodes");
-  await table("Nodes").waitFor();
-  await inspect("nodes");
-});
+await step(
+  "runs are searched and sorted, and a deleted one leaves the list",
+  async () => {
+    await goTo("Runs");
+    await table("Runs").getByText("300 / 300").first().waitFor();
+    await inspect("runs");
+    await field("Search name, user or reason").fill("SWEEP");
+    await eventually(async () => assert.deepEqual(await listed(), ["second sweep", "first sweep"]));
+    await field("Order").selectOption("name");
+    await eventually(async () => assert.deepEqual(await listed(), ["first sweep", "second sweep"]));
+    await goTo("first sweep");
+    await click("Delete run");
+    await click("Yes, delete it");
+    await eventually(async () =>
+      assert.deepEqual(
+        (await listed()).filter((name) => name.includes("sweep")),
+        ["second sweep"],
+      ),
+    );
+    await open("second sweep");
+    await seeState("succeeded");
+    await page.request.delete(`/api/v1${runPath()}`, { headers: { Authorization: `Bearer ${token}` } });
+    await page.getByText(/Run \d+ was deleted/).waitFor();
+    await goTo("Nodes");
+    await table("Nodes").waitFor();
+    await inspect("nodes");
+  },
+  { errors: /^console: WebSocket connection to .*run=.* 404/ },
+);
 
 await step(
   "an admin stores a secret and makes a viewer, who is offered no change",

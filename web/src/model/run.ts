@@ -37,7 +37,7 @@ export class RunModel implements Model {
       case "run": {
         const sameAttempt = frame.data.attempt === this.current.attempt;
         this.current = frame.data;
-        return sameAttempt || frame.data.deleted ? "changed" : "stale";
+        return sameAttempt ? "changed" : "stale";
       }
       case "metrics":
         this.addSeries(frame.data.series);

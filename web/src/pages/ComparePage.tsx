@@ -1,7 +1,7 @@
 // Several runs' curves and sweeps overlaid, and how their specs differ.
-import { useQueries } from "@tanstack/react-query";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Link } from "wouter";
-import { answer, api } from "../api/client";
+import { answer, api, hasStatus } from "../api/client";
 import { hasEnded, type Run, type SweepRow } from "../api/types";
 import { Chart, Key } from "../charts/Chart";
 import { type Look, lookOf, type Mark, nonfiniteMarks, sizeFigure, stepFigure, sweepTrace } from "../charts/figure";
@@ -43,22 +43,30 @@ export function ComparePage() {
   useTitle("Compare");
   const asked = [...new Set(useParams().text("runs")?.split(",").filter(Boolean))];
   const { drawing, zoom } = useDrawing();
-  const queries = useQueries({
-    queries: asked.slice(0, maxRuns).map((id) => ({
-      queryKey: ["compare", id, drawing.range],
-      queryFn: ({ signal }: { signal: AbortSignal }) => load(id, drawing.range, signal),
-      structuralSharing: false,
-      refetchInterval: ({ state }: { state: { data?: Results } }) =>
-        state.data && !hasEnded(state.data.run) ? 2000 : false,
-    })),
+  const ids = asked.slice(0, maxRuns);
+  // A run that does not exist is null.
+  const { data, ...query } = useQuery<(Results | null)[]>({
+    queryKey: ["compare", ids, drawing.range],
+    placeholderData: keepPreviousData,
+    structuralSharing: false,
+    refetchInterval: ({ state }) => (state.data?.some((each) => each && !hasEnded(each.run)) ? 2000 : false),
+    queryFn: ({ client, queryKey, signal }) => {
+      const known = client.getQueryData<(Results | null)[]>(queryKey) ?? [];
+      const current = async (id: string, before?: Results | null) =>
+        before === null || (before && hasEnded(before.run))
+          ? before
+          : load(id, drawing.range, signal).catch((error) => (hasStatus(error, 404) ? null : Promise.reject(error)));
+      return Promise.all(ids.map((id, i) => current(id, known[i])));
+    },
   });
-  const all = queries.flatMap(({ data }, i) => (data ? [{ ...data, look: lookOf(i, `run ${data.run.id}`) }] : []));
+  const all = (data ?? []).flatMap((each, i) => (each ? [{ ...each, look: lookOf(i, `run ${each.run.id}`) }] : []));
+  const missing = ids.filter((_, i) => data?.[i] === null);
   const runs = all.map(({ run }) => run);
   const progress = useProgressColumns(runs);
-  const error = queries.map((query) => query.error ?? query.failureReason).find(Boolean) ?? null;
-  if (asked.length === 0) {
+  const error = query.error ?? query.failureReason;
+  if (data && all.length === 0) {
     return (
-      <Empty title="No runs are chosen">
+      <Empty title={missing.length > 0 ? "None of these runs exists" : "No runs are chosen"}>
         <Link href="/runs">Tick some in the list of runs</Link>
       </Empty>
     );
@@ -80,6 +88,7 @@ export function ComparePage() {
       <header className="heading">
         <h1>Compare</h1>
         {asked.length > maxRuns && <span className="muted">Only the first {maxRuns} runs are shown</span>}
+        {missing.length > 0 && <span className="warn">There is no run {missing.join(" or ")}</span>}
       </header>
       <Failure error={error} />
       <div className="panel">

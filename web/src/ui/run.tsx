@@ -3,6 +3,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Link } from "wouter";
 import { answer, api } from "../api/client";
 import { hasEnded, type Progress, type Run, rankCount, toNumber } from "../api/types";
+import { smooth } from "../charts/figure";
 import { autoScale } from "../charts/scale";
 import { bytes, count, integer, number } from "../format";
 import { Status } from "./Status";
@@ -55,7 +56,7 @@ export const runColumns = {
     ),
   },
   user: { title: "User", width: 76, minor: true, cell: (run) => <span className="clip">{run.user}</span> },
-  age: { title: "Submitted", width: 80, plain: true, numeric: true, cell: (run) => <Age of={run.created_at} /> },
+  age: { title: "Submitted", width: 92, plain: true, numeric: true, cell: (run) => <Age of={run.created_at} /> },
   elapsed: { title: "Duration", width: 84, minor: true, numeric: true, cell: (run) => <Elapsed run={run} /> },
 } satisfies Record<string, Column<Run>>;
 
@@ -81,8 +82,8 @@ function useProgress(runs: Run[], isUnderWay: boolean): Progress[] {
 export function useProgressColumns(runs: Run[]): Column<Run>[] {
   const known = new Map([...useProgress(runs, true), ...useProgress(runs, false)].map((each) => [each.run, each]));
   return [
-    { title: "Progress", width: 140, plain: true, cell: (run) => <Reached run={run} progress={known.get(run.id)} /> },
-    { title: "Loss", width: 140, plain: true, cell: (run) => <Sparkline points={known.get(run.id)?.loss ?? []} /> },
+    { title: "Progress", width: 128, plain: true, cell: (run) => <Reached run={run} progress={known.get(run.id)} /> },
+    { title: "Loss", width: 152, plain: true, cell: (run) => <Sparkline points={known.get(run.id)?.loss ?? []} /> },
   ];
 }
 
@@ -104,7 +105,12 @@ function Sparkline({ points }: { points: Progress["loss"] }) {
   const values = points.map(([, value = 0]) => toNumber(value));
   const [first = 0, last, latest] = [steps[0], steps.at(-1), values.at(-1)];
   if (last === undefined || latest === undefined) return null;
-  const heights = values.map(autoScale(values).place);
+  // Thinning keeps each stretch's extremes, which at this size would draw only a zigzag.
+  const { place } = autoScale(values);
+  const heights = smooth(
+    values.map((value) => place(value) ?? Number.NaN),
+    values.length > 20 ? 0.75 : 0,
+  ).map((height) => (Number.isNaN(height) ? null : height));
   const drawn = heights.filter((height) => height !== null);
   const [bottom, top] = [Math.min(...drawn), Math.max(...drawn)];
   const path = heights.map((height, i) => {

@@ -1,6 +1,8 @@
 // One run: the verdict first, then the evidence.
+import { useQuery } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
 import { Link } from "wouter";
-import { hasStatus } from "../../api/client";
+import { answer, api, hasStatus } from "../../api/client";
 import { mayChange } from "../../api/session";
 import type { Identity } from "../../api/types";
 import { useLive } from "../../live/useLive";
@@ -18,18 +20,39 @@ import { Communicators, TimeByRank } from "./ranks";
 import { Verdict } from "./Verdict";
 
 export function RunPage({ id, who }: { id: string; who: Identity }) {
+  const [isDeleted, setDeleted] = useState(false);
+  return isDeleted ? <Absent title={`Run ${id} was deleted`} /> : <LiveRun id={id} who={who} setDeleted={setDeleted} />;
+}
+
+function Absent({ title }: { title: string }) {
+  return (
+    <Empty title={title}>
+      <Link href="/runs">See all runs</Link>
+    </Empty>
+  );
+}
+
+/** A deleted run's stream just closes, so a page that has lost its stream asks whether the run is still there. */
+function useIsGone(id: string, disconnected: boolean): boolean {
+  const { data } = useQuery({
+    queryKey: ["exists", id],
+    enabled: disconnected,
+    staleTime: 0,
+    refetchInterval: 5000,
+    queryFn: ({ signal }) => answer(api.GET("/api/v1/progress", { params: { query: { run: [Number(id)] } }, signal })),
+  });
+  return data?.runs.length === 0;
+}
+
+function LiveRun({ id, who, setDeleted }: { id: string; who: Identity; setDeleted(is: boolean): void }) {
   const params = useParams();
   const choice = { rank: params.number("rank"), attempt: params.number("attempt") };
   const live = useLive(["run", id, choice], (signal) => loadRun(id, choice, signal));
   const { model, error } = live;
   useTitle(model ? `${model.current.name} (${model.current.state})` : "Run");
-  if (hasStatus(error, 404) || model?.current.deleted) {
-    return (
-      <Empty title={model ? `Run ${id} was deleted` : `There is no run ${id}`}>
-        <Link href="/runs">See all runs</Link>
-      </Empty>
-    );
-  }
+  const isGone = useIsGone(id, live.disconnected);
+  useEffect(() => setDeleted(isGone), [isGone, setDeleted]);
+  if (hasStatus(error, 404)) return <Absent title={`There is no run ${id}`} />;
   if (!model) return <Waiting error={error} />;
   const run = model.current;
   const isInside = mayChange(who, run) && run.attempt > 0 && !run.imported;

@@ -10,13 +10,16 @@ import { useParams } from "../../ui/url";
 
 /** A rank that works this many times as long as the others' median is called a straggler. */
 const stragglerRatio = 1.25;
+/** Seconds. A smaller lag is the noise of scheduling. */
+const leastLag = 1e-3;
 
 export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
   const [slowest, ...others] = times;
   if (!slowest || others.length === 0) return null;
   const nodes = new Map(run.ranks?.map(({ rank, node }) => [rank, node]));
-  const ratio = slowest.working / median(others.map(({ working }) => working));
-  const straggler = ratio >= stragglerRatio && Number.isFinite(ratio) ? slowest : undefined;
+  const usual = median(others.map(({ working }) => working));
+  const ratio = slowest.working / usual;
+  const straggler = ratio >= stragglerRatio && usual > 0 && slowest.working - usual >= leastLag ? slowest : undefined;
   const longest = Math.max(...times.map(({ working, waiting }) => working + waiting));
   const share = (time: number) => ({ width: `${(100 * time) / longest}%` });
   const columns: Column<RankTime>[] = [

@@ -33,7 +33,7 @@ export function useYardsticks(run: Run, pass: Pass, version: number): Trace[] {
       if (!busbw) continue;
       const size = parseSize(busbw.size);
       const labels = Object.entries(when ?? {}).map((pair) => ` if ${pair.join("=")}`);
-      const label = `least at ${size ? bytes(size) : "the largest size"}${labels.join("")}`;
+      const label = `threshold (${size ? bytes(size) : "largest size"}${labels.join("")})`;
       traces.push({ label, colour: "magenta", stroke: "dashed", xs: sizes, ys: sizes.map(() => busbw.min) });
     }
     return traces;

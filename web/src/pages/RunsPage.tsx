@@ -15,6 +15,8 @@ import { useTitle } from "../ui/useTitle";
 
 const filters: (RunState | undefined)[] = [undefined, "queued", "running", "succeeded", "failed", "cancelled"];
 
+const sortWords = { newest: "Newest first", oldest: "Oldest first", name: "By name", longest: "Longest first" };
+
 const viewPath = (view: RunsView) => `/runs${queryOf({ ...view })}`;
 
 export function RunsPage({ who }: { who: Identity }) {
@@ -60,7 +62,7 @@ export function RunsPage({ who }: { who: Identity }) {
         <Choice
           label="Order"
           value={view.sort ?? "newest"}
-          options={sorts.map((sort) => [sort, sort === "name" ? "by name" : `${sort} first`])}
+          options={sorts.map((sort) => [sort, sortWords[sort]])}
           onChange={narrow("sort")}
         />
         <Chosen runs={current} who={who} clear={() => setChosen([])} />
@@ -143,11 +145,11 @@ function Runs({
   };
   const c = runColumns;
   const columns: Column<Run>[] = [
-    { title: "Run", width: 80, plain: true, cell: tick },
+    { title: "Run", width: 76, plain: true, cell: tick },
     c.state,
     c.name,
     c.reason,
-    { title: "Kind", width: 78, minor: true, cell: (run) => run.kind },
+    { title: "Kind", width: 86, minor: true, cell: (run) => run.kind },
     ...progress,
     c.size,
     c.user,

@@ -17,6 +17,7 @@ export function runSize(run: Run): string {
 
 /** What the run was given or, until it is placed, what it asks for. */
 export function RunDevice({ run }: { run: Run }) {
+  if (run.imported && !run.device) return <span className="muted">imported</span>;
   return run.device ? <span className="tag">{run.device}</span> : <span className="muted">{run.spec.device}</span>;
 }
 
@@ -29,7 +30,7 @@ export const runColumns = {
   state: { title: "State", width: 104, plain: true, cell: (run) => <Status state={run.state} /> },
   name: {
     title: "Name",
-    width: 180,
+    width: 156,
     plain: true,
     cell: (run) => (
       <Link href={runPath(run.id)} className="clip" title={run.name}>
@@ -41,14 +42,17 @@ export const runColumns = {
     title: "Reason",
     plain: true,
     cell: (run) => (
-      <span className={run.state === "failed" ? "clamp" : "clamp muted"} title={run.reason}>
+      <span
+        className={run.state === "failed" ? "clamp" : run.state === "queued" ? "clamp muted" : "clamp brief muted"}
+        title={run.reason}
+      >
         {run.reason}
       </span>
     ),
   },
   size: {
     title: "Ranks",
-    width: 92,
+    width: 96,
     cell: (run) => (
       <span title={runSize(run)}>
         {integer(rankCount(run))} <RunDevice run={run} />

@@ -75,7 +75,7 @@ export function Communicators({ run }: { run: Run }) {
   const nodes = new Map(run.ranks.map(({ rank, node }) => [rank, node]));
   const columns: Column<Group>[] = [
     { title: "Name", width: 100, plain: true, cell: ({ name }) => <b>{name}</b> },
-    { title: "Ranks", cell: ({ ranks }) => <span className="clip">{ranges(ranks)}</span> },
+    { title: "Ranks", cell: ({ ranks }) => ranges(ranks) },
     {
       title: "Nodes",
       plain: true,

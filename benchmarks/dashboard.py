@@ -23,6 +23,12 @@ LINES_A_SECOND = 1000
 ENDLESS = f'BEGIN {{ for (i = 1; ; i++) {{ {LINE}; if (i % {LINES_A_SECOND // 10} == 0) system("sleep 0.1") }} }}'
 
 
+def spec(cluster: local_cluster.Cluster, program: str) -> Path:
+    path = cluster.program.with_name("spec.json")
+    path.write_text(json.dumps({"kind": "command", "command": ["awk", program]}))
+    return path
+
+
 def browse(cluster: local_cluster.Cluster, chromium: str, run: str, task: str, amount: int) -> list[Any]:
     script = peers.HERE.parent / "web" / "e2e" / "measure.js"
     url = f"http://{local_cluster.ADDRESS}/runs/{run}"
@@ -31,7 +37,7 @@ def browse(cluster: local_cluster.Cluster, chromium: str, run: str, task: str, a
 
 
 def opening(cluster: local_cluster.Cluster, chromium: str, turns: int) -> None:
-    run = cluster.run("run", "--", "awk", LONG)
+    run = cluster.run("submit", spec(cluster, LONG))
     points = sum(len(series["points"]) for series in cluster.get(f"runs/{run}/metrics?name=loss")["series"])
     last = cluster.get(f"runs/{run}/log-lines?from_line={STEPS}")["lines"]
     if points != STEPS or [line["number"] for line in last] != [STEPS]:
@@ -45,13 +51,12 @@ def opening(cluster: local_cluster.Cluster, chromium: str, turns: int) -> None:
 
 
 def streaming(cluster: local_cluster.Cluster, chromium: str, seconds: int) -> None:
-    run = peers.output(
-        [cluster.program, "run", "--detach", "--", "awk", ENDLESS],
-        {"RINGSIDE_SERVER": f"http://{local_cluster.ADDRESS}", "RINGSIDE_TOKEN": cluster.token},
-    ).strip()
+    run = cluster.run("submit", "--detach", spec(cluster, ENDLESS))
     print(f"A run that prints about {LINES_A_SECOND:,} lines and points a second:")
     for sample in browse(cluster, chromium, run, "stream", seconds):
-        print(f"  {sample['seconds']:4} s  step {sample['step']:7,}  heap {sample['heap'] / 1e6:5.1f} MB  {sample['nodes']} DOM nodes")
+        print(
+            f"  {sample['seconds']:4} s  step {sample['step']:7,}  heap {sample['heap'] / 1e6:5.1f} MB  {sample['nodes']} DOM nodes"
+        )
 
 
 def main() -> None:

@@ -114,6 +114,20 @@ await step("a benchmark is drawn against its threshold and the run before, and e
   await inspect("bench");
 });
 
+await step("a diagnosis of the ready nodes draws their bandwidth, and a drill's suspect is marked", async () => {
+  await goTo("Nodes");
+  await goTo("Diagnose the ready nodes");
+  await field("Every pair").selectOption("true");
+  await click("Submit run");
+  await seeState("succeeded");
+  assert.match((await region("Bandwidth between nodes").textContent()) ?? "", /node-1 ↔ node-2: passed, [\d.]+/);
+  await submit("kind: diagnose\nnodes: 2\ndiagnose: {inject_wrong: 1}");
+  await seeState("failed");
+  assert.match(await region("Verdict").innerText(), /Suspect nodes\s+node-2/);
+  await region("Bandwidth between nodes").getByText("! node-2").first().waitFor();
+  await inspect("diagnosis");
+});
+
 await step("a script's points arrive, a command runs beside it, and zooming fetches every step", async () => {
   await submit(
     `kind: command\nname: script\nnodes: 2\ncommand: 'for i in $(seq 9999); do echo "step $i loss 0.$((9999-i))"; sleep 0.1; done'`,
@@ -166,6 +180,10 @@ await step("a drained node takes no run until it is resumed, and the overview sa
   await inspect("overview");
   await region("Needs attention").getByRole("link", { name: "node-2" }).click();
   await table("Runs on this node").getByText("parity").waitFor();
+  await table("History").getByText("a new cable").waitFor();
+  await chart("Memory used")
+    .getByText(/at \d\d:\d\d/)
+    .waitFor();
   await inspect("node");
   await click("Resume");
   await seeNode("ready");
@@ -173,6 +191,26 @@ await step("a drained node takes no run until it is resumed, and the overview sa
   await seeState("succeeded");
   await table("Artifacts").getByRole("button", { name: "View" }).first().click();
   await region("Artifacts").getByText("<script>alert(1)</script>").waitFor();
+});
+
+await step("a suite's file is uploaded, and all its runs are queued", async () => {
+  await goTo("Submit");
+  const spec = (/** @type {string} */ name) =>
+    `kind: train\nname: ${name}\ntrain: {model: repeated_mlp, steps: 2, config: c.json}\n`;
+  await field("YAML").fill(`${spec("part one")}---\n${spec("part two")}`);
+  await page
+    .getByLabel("Upload c.json")
+    .setInputFiles({ name: "c.json", mimeType: "text/plain", buffer: Buffer.from("{}") });
+  await page.getByText("The server finds no error").waitFor();
+  await click("Queue 2 runs");
+  await eventually(async () =>
+    assert.equal(
+      await table("Runs")
+        .getByRole("row", { name: /succeeded part/ })
+        .count(),
+      2,
+    ),
+  );
 });
 
 await step("a dropped log is imported, and its cause's line is found", async () => {
@@ -246,7 +284,7 @@ await step(
     await become(viewer);
     const changes = page
       .locator("main :is(button, a)")
-      .filter({ hasText: /^(Cancel|Delete|Drain|Resubmit|Run$|Store|Make|Set |Revoke)/ })
+      .filter({ hasText: /^(Cancel|Delete|Diagnose|Drain|Resubmit|Run$|Store|Make|Set |Revoke)/ })
       .or(page.getByRole("link", { name: "Submit" }));
     await region("Quotas").waitFor();
     assert.deepEqual(await changes.allInnerTexts(), []);

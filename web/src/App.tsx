@@ -42,7 +42,9 @@ function Pages({ who }: { who: Identity }) {
       </Route>
       <Route path="/nodes/:name">{({ name }) => <NodePage key={name} name={name} who={who} />}</Route>
       <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} who={who} />}</Route>
-      <Route path="/nodes" component={NodesPage} />
+      <Route path="/nodes">
+        <NodesPage who={who} />
+      </Route>
       <Route>
         <Empty title="There is no such page">
           <Link href="/runs">See all runs</Link>

@@ -61,7 +61,9 @@ export function Chart({ title, unit, against, figure, onZoom, children }: Props)
     >
       <figcaption>
         <h2>{title}</h2>
-        <span className="muted">{[unit, figure.yScale.isLog && "log scale"].filter(Boolean).join(", ")}</span>
+        <span className="muted">
+          {[unit, figure.yScale.isLog && "log scale", figure.isSmoothed && "smoothed"].filter(Boolean).join(", ")}
+        </span>
         <span className="readout">
           {x !== undefined && (
             <>

@@ -38,6 +38,7 @@ export interface Figure {
   marks: Mark[];
   xScale(maxTicks: number): Scale;
   yScale: Scale;
+  isSmoothed?: boolean;
   /** Words a position, as in "step 5". */
   at(x: number): string;
 }
@@ -127,6 +128,7 @@ export function stepFigure(raw: Trace[], marks: Mark[], { scale, smoothing, rang
     xs,
     lines,
     marks: sorted,
+    isSmoothed: Boolean(smoothing),
     xScale: (maxTicks) => stepScale(first, last, maxTicks),
     yScale: { log: logScale, linear: linearScale, auto: autoScale }[scale ?? "auto"](raw.flatMap(({ ys }) => ys)),
     at: (step) => `step ${integer(step)}`,

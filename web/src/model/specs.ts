@@ -1,5 +1,6 @@
 // Specs as text and as lists of keys.
-import { type Document, isMap, isScalar, parseAllDocuments, visit } from "yaml";
+import { type Document, isMap, isScalar, parseAllDocuments, stringify, visit } from "yaml";
+import type { Node } from "../api/types";
 
 const style = { lineWidth: 0, flowCollectionPadding: false };
 
@@ -34,7 +35,7 @@ export function soleSpec(text: string): Document | undefined {
 }
 
 /** Sets a dotted key, or removes it for an empty value. Comments and other keys stay. */
-export function withKey(spec: Document, key: string, value: string | number): string {
+export function withKey(spec: Document, key: string, value: string | number | boolean): string {
   const path = key.split(".");
   const parent = path.slice(0, -1);
   if (parent.length > 0 && !isMap(spec.getIn(parent))) spec.setIn(parent, spec.createNode({}));
@@ -63,6 +64,15 @@ export function withBlob(text: string, path: string, ref: string): string {
     });
   }
   return ranges.reduceRight((rest, [from, to]) => `${rest.slice(0, from)}"${ref}"${rest.slice(to)}`, text);
+}
+
+/** A diagnosis of every GPU of the nodes that have some or, if none has, of one slot of each node. */
+export function diagnosisOf(nodes: Node[]): string {
+  const device = nodes.some((node) => node.device === "cuda") ? "cuda" : "cpu";
+  const taken = nodes.filter((node) => node.device === device);
+  const [hosts, slots] = [taken.map(({ name }) => name), taken.map((node) => (device === "cuda" ? node.slots : 1))];
+  const list = (values: unknown[]) => stringify(values, { ...style, collectionStyle: "flow" });
+  return `kind: diagnose\ndevice: ${device}\nhosts: ${list(hosts)}host_slots: ${list(slots)}`;
 }
 
 /** A size as a spec writes it, such as 4096 or "1G". */

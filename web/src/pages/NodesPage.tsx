@@ -1,5 +1,6 @@
 import { Link } from "wouter";
-import type { Node, Run } from "../api/types";
+import { maySubmit } from "../api/session";
+import type { Identity, Node, Run } from "../api/types";
 import { bytes, count, integer, ranges } from "../format";
 import { useLive } from "../live/useLive";
 import { isUsable, loadNodes, type NodesModel } from "../model/nodes";
@@ -10,7 +11,7 @@ import { Age } from "../ui/time";
 import { nodePath, runPath } from "../ui/url";
 import { useTitle } from "../ui/useTitle";
 
-export function NodesPage() {
+export function NodesPage({ who }: { who: Identity }) {
   useTitle("Nodes");
   const live = useLive(["nodes"], loadNodes);
   return (
@@ -18,6 +19,13 @@ export function NodesPage() {
       <header className="heading">
         <h1>Nodes</h1>
         <span className="muted">{live.model?.nodes[0] && totals(live.model.nodes)}</span>
+        {maySubmit(who) && live.model?.nodes.some(isUsable) && (
+          <div className="actions">
+            <Link className="button" href="/submit?diagnose=ready">
+              Diagnose the ready nodes
+            </Link>
+          </div>
+        )}
       </header>
       {live.model && <Staleness live={live} />}
       {live.model ? <Nodes model={live.model} /> : <Waiting error={live.error} />}

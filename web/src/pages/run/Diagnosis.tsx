@@ -38,8 +38,8 @@ export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
   const name = (index: number) => found.nodes[index]?.name;
   const faulty = found.pairs.filter(({ verdict }) => verdict !== "passed");
   const nodeColumns: Column<Found["nodes"][number]>[] = [
-    { title: "Verdict", width: 110, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
-    { title: "Node", width: 130, plain: true, cell: (node) => <Link href={nodePath(node.name)}>{node.name}</Link> },
+    { title: "Verdict", width: 104, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
+    { title: "Node", width: 110, plain: true, cell: (node) => <Link href={nodePath(node.name)}>{node.name}</Link> },
     { title: "GFLOPS", width: 80, numeric: true, cell: ({ gflops }) => gflops > 0 && number(gflops) },
     { title: "Detail", plain: true, cell: ({ detail }) => detail },
   ];
@@ -93,12 +93,13 @@ export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
 const maxLabelled = 16;
 /** Of more pairs, only sound ones are left out. */
 const maxDrawn = 5000;
-/** The drawing's units: the side of the matrix, and the room for names. */
-const [side, margin] = [520, 110];
+/** The most pixels that the matrix takes, and the most characters of a name. */
+const [side, nameLength] = [560, 14];
 
 function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
   const isLabelled = nodes.length <= maxLabelled;
-  const cell = Math.min(side / nodes.length, 72);
+  const cell = Math.min(side / nodes.length, 52);
+  const margin = 28 + 7 * Math.min(Math.max(...nodes.map(({ name }) => name.length)), nameLength);
   const whole = margin + cell * nodes.length;
   const best = pairs.reduce((most, { busbw }) => Math.max(most, busbw), 0) || 1;
   const drawn = pairs.toSorted(soundLast).slice(0, maxDrawn).reverse();
@@ -138,7 +139,7 @@ function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
           if (isSound && !isLabelled) return null;
           const [at, label] = [
             margin + (i + 0.5) * cell,
-            `${isSound ? "" : "! "}${name.length > 14 ? `…${name.slice(-13)}` : name}`,
+            `${isSound ? "" : "! "}${name.length > nameLength ? `…${name.slice(1 - nameLength)}` : name}`,
           ];
           return (
             <g key={name} className={isSound ? "muted" : "bad"}>
@@ -151,7 +152,7 @@ function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
         })}
       </svg>
       <p className="muted">
-        GB/s, in a deeper blue when faster. An empty cell was not measured, and ! marks a node that did not pass.
+        GB/s, in a stronger blue when faster. An empty cell was not measured, and ! marks a node that did not pass.
         {pairs.length > maxDrawn && ` Only ${integer(maxDrawn)} pairs are drawn, those that failed first.`}
       </p>
     </>

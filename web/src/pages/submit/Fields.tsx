@@ -6,7 +6,7 @@ import { Choice } from "../../ui/controls";
 import { Section } from "../../ui/Section";
 
 /** A label, a dotted key, and the choices or the type of its value. */
-type Field = [label: string, key: string, type: string[] | "number" | "text"];
+type Field = [label: string, key: string, type: string[] | "number" | "size" | "text"];
 
 const common: Field[] = [
   ["Name", "name", "text"],
@@ -16,6 +16,7 @@ const common: Field[] = [
   ["Priority", "priority", "number"],
   ["Time limit", "timeout", "text"],
   ["Restarts", "max_restarts", "number"],
+  ["Preflight check", "preflight", ["true", "false"]],
 ];
 
 const training: Field[] = [
@@ -38,14 +39,25 @@ const blocks = new Map<string, { key: string; least: unknown; fields: Field[] }>
       least: { collective: "all_reduce" },
       fields: [
         ["Collective", "bench.collective", collectives.split(" ")],
-        ["Least size", "bench.min_bytes", "text"],
-        ["Largest size", "bench.max_bytes", "text"],
+        ["Least size", "bench.min_bytes", "size"],
+        ["Largest size", "bench.max_bytes", "size"],
         ["Iterations", "bench.iters", "number"],
       ],
     },
   ],
   ["train", { key: "train", least: { model: "repeated_mlp" }, fields: training }],
   ["parity", { key: "train", least: { model: "repeated_mlp" }, fields: training }],
+  [
+    "diagnose",
+    {
+      key: "diagnose",
+      least: {},
+      fields: [
+        ["Every pair", "diagnose.thorough", ["true", "false"]],
+        ["Drain suspects", "diagnose.drain", ["true", "false"]],
+      ],
+    },
+  ],
   ["command", { key: "command", least: "hostname", fields: [["Command", "command", "text"]] }],
 ]);
 
@@ -70,8 +82,9 @@ export function Fields({ text, onChange }: { text: string; onChange(text: string
     const held = spec.getIn(key.split("."));
     if (isNode(held)) return <input aria-label={label} disabled value="see the text" />;
     const value = String(held ?? "");
-    const set = (typed: string) =>
-      onChange(withKey(spec, key, /^(0|-?[1-9]\d{0,14})$/.test(typed) && key !== "name" ? Number(typed) : typed));
+    // As a string, 4 or true would be written in quotes.
+    const isLiteral = (typed: string) => type !== "text" && /^(0|-?[1-9]\d{0,14}|true|false)$/.test(typed);
+    const set = (typed: string) => onChange(withKey(spec, key, isLiteral(typed) ? JSON.parse(typed) : typed));
     if (Array.isArray(type))
       return (
         <Choice

@@ -6,7 +6,8 @@ import { stringify } from "yaml";
 import { answer, api, upload, verbatim } from "../../api/client";
 import { maySubmit } from "../../api/session";
 import type { Identity } from "../../api/types";
-import { splitSuite, withBlob } from "../../model/specs";
+import { isUsable } from "../../model/nodes";
+import { diagnosisOf, splitSuite, withBlob } from "../../model/specs";
 import { Choice, useSettled } from "../../ui/controls";
 import { Empty, Failure, Waiting } from "../../ui/notices";
 import { Section } from "../../ui/Section";
@@ -23,19 +24,22 @@ export function SubmitPage({ who }: { who: Identity }) {
   const params = useParams();
   const [from, template] = [params.text("from"), params.text("template")];
   const examples = useQuery({ queryKey: ["examples"], queryFn: () => answer(api.GET("/api/v1/examples")) });
-  const earlier = useQuery({
-    queryKey: ["resubmit", from],
-    enabled: from !== undefined,
-    queryFn: () => answer(api.GET("/api/v1/runs/{id}", { params: { path: { id: from ?? "" } } })),
+  const diagnose = params.text("diagnose");
+  const made = useQuery({
+    queryKey: ["draft", from, diagnose],
+    enabled: Boolean(from || diagnose),
+    async queryFn() {
+      if (!from) return diagnosisOf((await answer(api.GET("/api/v1/nodes"))).nodes.filter(isUsable));
+      const { spec } = await answer(api.GET("/api/v1/runs/{id}", { params: { path: { id: from } } }));
+      return stringify(spec, { lineWidth: 0 });
+    },
   });
   if (!maySubmit(who)) {
     return <Empty title="This token can only read">Ask an admin for a member's token to submit runs.</Empty>;
   }
-  if (!examples.data || (from && !earlier.data)) return <Waiting error={examples.error ?? earlier.error} />;
+  if (!examples.data || (made.isEnabled && !made.data)) return <Waiting error={examples.error ?? made.error} />;
   const list = examples.data.examples;
-  const text = earlier.data
-    ? stringify(earlier.data.spec, { lineWidth: 0 })
-    : (list.find(({ name }) => name === template)?.text ?? blank);
+  const text = made.data ?? list.find(({ name }) => name === template)?.text ?? blank;
   return (
     <>
       <header className="heading">
@@ -46,7 +50,7 @@ export function SubmitPage({ who }: { who: Identity }) {
             label="Template"
             value={template}
             options={[["", "Start from an example"], ...list.map(({ name }) => [name, name] as const)]}
-            onChange={(name) => params.set({ template: name, from: "" })}
+            onChange={(name) => params.set({ template: name, from: "", diagnose: "" })}
           />
         </div>
       </header>

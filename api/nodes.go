@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"ringside/spec"
 	"ringside/store"
@@ -33,19 +34,11 @@ type listNodesInput struct {
 }
 
 func (e *edge) listNodes(ctx context.Context, in *listNodesInput) (*body[spec.NodeList], error) {
-	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (list spec.NodeList, err error) {
-		nodes, err := r.Nodes(in.Cursor, in.Limit+1)
-		if err != nil {
-			return list, err
-		}
-		nodes, list.Next = trim(nodes, in.Limit, func(last *store.Node) string { return last.Name })
-		list.Nodes = make([]spec.Node, len(nodes))
-		for i := range nodes {
-			list.Nodes[i] = nodes[i].Describe()
-		}
-		list.Cursor, err = clusterCursor(r)
-		return list, err
-	}))
+	nodes, cursor, err := e.server.Roster.List(ctx, e.server.Store)
+	list := spec.NodeList{Cursor: store.FormatID(cursor)}
+	nodes = slices.DeleteFunc(nodes, func(node spec.Node) bool { return node.Name <= in.Cursor })
+	list.Nodes, list.Next = trim(nodes, in.Limit, func(last *spec.Node) string { return last.Name })
+	return reply(list, err)
 }
 
 type drainInput struct {

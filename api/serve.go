@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"time"
 
@@ -14,6 +15,10 @@ import (
 // Serve runs the server and answers on the listener until ctx ends. When it
 // returns, nothing uses the store any more.
 func Serve(ctx context.Context, s *server.Server, listener net.Listener) error {
+	// A heap as small as an idle server's would be collected every few requests. This is never touched, so never resident.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
+
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,14 +26,16 @@ class Cluster:
 
     def run(self, *arguments: str | Path) -> str:
         """Runs `ringside ARGUMENTS --json` to its end, and returns the run's id."""
-        env = {"RINGSIDE_SERVER": f"http://{ADDRESS}", "RINGSIDE_TOKEN": self.token}
-        return str(json.loads(peers.output([self.program, *arguments, "--json"], env))["id"])
+        return str(json.loads(peers.output([self.program, *arguments, "--json"], self.env()))["id"])
 
     def get(self, route: str) -> Any:
-        request = urllib.request.Request(f"http://{ADDRESS}/api/v1/{route}")
-        request.add_header("Authorization", f"Bearer {self.token}")
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            return json.load(answer)
+        return self.connect().json("GET", f"/api/v1/{route}")
+
+    def connect(self) -> peers.Connection:
+        return peers.Connection(ADDRESS, self.token)
+
+    def env(self) -> dict[str, str]:
+        return {"RINGSIDE_SERVER": f"http://{ADDRESS}", "RINGSIDE_TOKEN": self.token}
 
     def ready_nodes(self) -> int:
         try:

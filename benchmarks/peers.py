@@ -1,5 +1,7 @@
 """What every benchmark needs to run its peers: the programs, and a network of their own."""
 
+import http.client
+import json
 import os
 import platform
 import shutil
@@ -7,21 +9,22 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 PACKAGES = ["python=3.12", "openmpi=5", "pytorch-cpu", "torchvision", "transformers"]
 ISOLATED = "RINGSIDE_BENCHMARK_ISOLATED"
 
 
-def prefix() -> Path:
-    """Returns the conda prefix that RINGSIDE_PEERS names, making it first if need be. Call it before isolate."""
+def prefix(suffix: str = "", packages: Sequence[str] = PACKAGES) -> Path:
+    """Returns the conda prefix that RINGSIDE_PEERS and a suffix name, making it first if need be. Call it before isolate."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    path = Path(os.environ.get("RINGSIDE_PEERS") or cache / "ringside-peers").resolve()
+    path = Path((os.environ.get("RINGSIDE_PEERS") or f"{cache}/ringside-peers") + suffix).resolve()
     if not (path / "conda-meta").is_dir():
         if not shutil.which("micromamba"):
-            sys.exit(f"{path} is not a conda prefix. Install micromamba, or set RINGSIDE_PEERS to one with {PACKAGES}.")
-        print(f"Installing the peers in {path} (about 2 GB)", file=sys.stderr)
-        output(["micromamba", "create", "-y", "-p", path, "--override-channels", "-c", "conda-forge", *PACKAGES])
+            sys.exit(f"{path} is not a conda prefix. Install micromamba, or set RINGSIDE_PEERS to one with {packages}.")
+        print(f"Installing the peers in {path} (up to 2 GB)", file=sys.stderr)
+        output(["micromamba", "create", "-y", "-p", path, "--override-channels", "-c", "conda-forge", *packages])
     return path
 
 
@@ -61,3 +64,29 @@ def machine() -> str:
     vectors = ", AVX-512" if "avx512f" in flags else ", AVX2" if "avx2" in flags else ""
     name = facts.get("model name", platform.machine())
     return f"{name}{vectors}, {len(os.sched_getaffinity(0))} cores, load average {os.getloadavg()[0]:.1f}"
+
+
+def judge(work: str, ours: str, theirs: str, ratio: float, target: float) -> bool:
+    """Prints one row, in which a greater ratio is better, and returns whether it meets its target."""
+    print(f"{work:20}{ours:>24}  {theirs:22}{ratio:7.2f}x  target {target}x {'met' if ratio >= target else 'MISSED'}", flush=True)
+    return ratio >= target
+
+
+class Connection:
+    """One HTTP connection that is kept open, so that we and a peer are called alike."""
+
+    def __init__(self, address: str, token: str = "") -> None:
+        self.headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        self.http = http.client.HTTPConnection(address)
+        self.http.connect()
+
+    def call(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        self.http.request(method, path, body, self.headers)
+        answer = self.http.getresponse()
+        data = answer.read()
+        if answer.status >= http.HTTPStatus.BAD_REQUEST:
+            sys.exit(f"{method} {path}: {answer.status} {data.decode()}")
+        return data
+
+    def json(self, method: str, path: str, body: bytes | None = None) -> Any:
+        return json.loads(self.call(method, path, body))

@@ -48,7 +48,7 @@ func Main(args []string) int {
 	case len(args) == 2 && args[0] == "rank":
 		return rank.Main(args[1], rank.CPU)
 	case len(args) > 0 && args[0] == "supervise":
-		return supervisor.Main(args[1:])
+		return supervisor.Main()
 	}
 	return (&app{stdout: os.Stdout, stderr: os.Stderr}).run(args)
 }

@@ -44,10 +44,10 @@ func TestCrashDrillResumesWithTheSameBits(t *testing.T) {
 		"cuda": gpuCluster,
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, example := start(t), trainingExample("drills/crash.yaml")
-			want := c.Artifact(submitFile(t, c, spec.Succeeded, example, "train.steps=27", "train.inject=null"), "model.safetensors")
+			c, drill := start(t), example("drills/crash.yaml")
+			want := c.Artifact(submitFile(t, c, spec.Succeeded, drill, "train.steps=27", "train.inject=null"), "model.safetensors")
 			for _, place := range []string{"null", t.TempDir()} {
-				run := submitFile(t, c, spec.Succeeded, example, "train.steps=27", "train.checkpoint_dir="+place)
+				run := submitFile(t, c, spec.Succeeded, drill, "train.steps=27", "train.checkpoint_dir="+place)
 				wantText(t, c.Log(run, client.LogQuery{Rank: new(0)}), "resuming from the checkpoint of step 20")
 				if !bytes.Equal(c.Artifact(run, "model.safetensors"), want) {
 					t.Errorf("with checkpoint_dir %s the weights differ", place)

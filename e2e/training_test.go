@@ -16,8 +16,6 @@ import (
 	"ringside/spec"
 )
 
-func trainingExample(name string) string { return filepath.Join(testenv.Root(), "examples", name) }
-
 // runScript runs a Python file of the checkout in a folder, and returns what it printed.
 func runScript(t *testing.T, dir, script string, args ...string) (string, error) {
 	cmd := exec.Command(testPython(t), append([]string{"-B", filepath.Join(testenv.Root(), script)}, args...)...)
@@ -94,9 +92,9 @@ func TestEachDrillEndsAsItsExampleSays(t *testing.T) {
 		spec.FaultDropGrad:   "check-failed: gradient error",
 		spec.FaultSkipUpdate: "check-failed: update error: 1 after",
 	} {
-		wantText(t, submitFile(t, c, spec.Failed, trainingExample("drills/"+fault+".yaml")).Reason, want)
+		wantText(t, submitFile(t, c, spec.Failed, example("drills/"+fault+".yaml")).Reason, want)
 	}
-	if cause := submitFile(t, c, spec.Failed, trainingExample("drills/bit_flip.yaml"), "ranks_per_node=1").Cause; cause.Rank != nil || cause.Node != "" {
+	if cause := submitFile(t, c, spec.Failed, example("drills/bit_flip.yaml"), "ranks_per_node=1").Cause; cause.Rank != nil || cause.Node != "" {
 		t.Errorf("of two ranks that differ, one was blamed: %+v", cause)
 	}
 }
@@ -106,13 +104,13 @@ func TestTrainingExamplesRun(t *testing.T) {
 		t.Skip("long arithmetic")
 	}
 	c := testcluster.Start(t, testcluster.Options{})
-	submitFile(t, c, spec.Succeeded, trainingExample("resnet18-cosine.yaml"), "train.config.width=4", "train.steps=3")
-	run := submitFile(t, c, spec.Succeeded, trainingExample("mlperf-bert.yaml"), "device=cpu", "ranks_per_node=1", "train.steps=2", "train.batch_size=1",
+	submitFile(t, c, spec.Succeeded, example("resnet18-cosine.yaml"), "train.config.width=4", "train.steps=3")
+	run := submitFile(t, c, spec.Succeeded, example("mlperf-bert.yaml"), "device=cpu", "ranks_per_node=1", "train.steps=2", "train.batch_size=1",
 		"train.config={vocab_size: 99, hidden_size: 8}", "train.init=null", "train.data=null", "train.eval.path=null", "train.checkpoint_dir="+t.TempDir())
 	wantText(t, c.Log(run, client.LogQuery{}), `"key": "opt_lamb_beta_1", "value": 0.71`, `"key": "eval_accuracy"`, "checkpoint saved")
 
 	// ResNet takes minutes at its full width, and a suite's settings go to all of its runs.
-	suite := testcluster.Must(os.ReadFile(trainingExample("parity-matrix.yaml")))(t)
+	suite := testcluster.Must(os.ReadFile(example("parity-matrix.yaml")))(t)
 	if !oracle.Full() {
 		suite = bytes.ReplaceAll(suite, []byte("model: resnet18"), []byte("model: resnet18, config: {width: 4}"))
 	}

@@ -2,14 +2,16 @@ package scheduler
 
 import (
 	"context"
+	"slices"
 
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
 )
 
-// Assignment is every share that should exist on a node, without their secrets.
-func (s *Scheduler) Assignment(ctx context.Context, node string) (wire.Assignment, error) {
+// Assignment is every share that should exist on a node, without their secrets. What
+// never changes about a share is taken from before, the node's last assignment, if it is there.
+func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.Share) (wire.Assignment, error) {
 	assignment := wire.Assignment{Shares: []wire.Share{}}
 	err := s.store.View(ctx, func(r store.Reader) error {
 		shares, err := r.OpenShares(node)
@@ -17,7 +19,7 @@ func (s *Scheduler) Assignment(ctx context.Context, node string) (wire.Assignmen
 			return err
 		}
 		for _, share := range shares {
-			assigned, err := s.assign(r, share)
+			assigned, err := s.assign(r, share, before)
 			if err != nil {
 				return err
 			}
@@ -28,28 +30,40 @@ func (s *Scheduler) Assignment(ctx context.Context, node string) (wire.Assignmen
 	return assignment, err
 }
 
-func (s *Scheduler) assign(r store.Reader, share store.Share) (wire.Share, error) {
-	attempt, err := r.Attempt(share.AttemptID)
-	if err != nil {
-		return wire.Share{}, err
-	}
+// settle reads what never changes about a share.
+func (s *Scheduler) settle(r store.Reader, attempt *store.Attempt, share store.Share) (wire.Share, error) {
 	run, err := r.Run(attempt.RunID)
 	if err != nil {
 		return wire.Share{}, err
 	}
+	settled := wire.Share{AttemptID: attempt.ID, RunID: store.FormatID(run.ID), Attempt: attempt.Number, User: run.UserName,
+		Spec: run.Spec, Device: run.Device, Slots: share.Slots, Place: share.Place}
+	settled.Spec.Hosts, settled.Spec.HostDevices = nil, nil // of no use to a worker, and on a large run most of the spec
+	if !run.Spec.BuiltIn() {
+		settled.Layout, err = s.layouts.get(r, attempt, run.Spec.Nodes)
+	}
+	return settled, err
+}
+
+func (s *Scheduler) assign(r store.Reader, share store.Share, before []wire.Share) (assigned wire.Share, err error) {
+	attempt, err := r.Attempt(share.AttemptID)
+	if err != nil {
+		return assigned, err
+	}
+	if i := slices.IndexFunc(before, func(known wire.Share) bool { return known.AttemptID == attempt.ID }); i >= 0 {
+		assigned = before[i]
+	} else if assigned, err = s.settle(r, attempt, share); err != nil {
+		return assigned, err
+	}
 	processes, err := r.ShareProcesses(share)
 	if err != nil {
-		return wire.Share{}, err
+		return assigned, err
 	}
-	assigned := wire.Share{
-		AttemptID: attempt.ID, RunID: store.FormatID(run.ID), Attempt: attempt.Number, User: run.UserName, Spec: run.Spec, Device: run.Device,
-		Slots: share.Slots, Place: share.Place, Hold: attempt.Held, Stop: attempt.Outcome != "" || attempt.EndedAt != nil,
-		Stalled: attempt.Finding != nil && attempt.Finding.Code == spec.CauseStalled,
-	}
-	assigned.Spec.Hosts, assigned.Spec.HostDevices = nil, nil // of no use to a worker, and on a large run most of the spec
+	assigned.Processes, assigned.Hold, assigned.Stop = nil, attempt.Held, attempt.Outcome != "" || attempt.EndedAt != nil
+	assigned.Stalled = attempt.Finding != nil && attempt.Finding.Code == spec.CauseStalled
 	for _, p := range processes {
 		assigned.Started = assigned.Started || p.PID != 0 || p.Exit != nil
-		process := wire.Process{ID: p.Number, Rank: p.Rank, LocalRank: p.LocalRank, Slots: p.Slots, Role: p.Role, Command: run.Spec.Command}
+		process := wire.Process{ID: p.Number, Rank: p.Rank, LocalRank: p.LocalRank, Slots: p.Slots, Role: p.Role, Command: assigned.Spec.Command}
 		if p.Guest != nil {
 			process.Command, process.Stop = p.Guest.Command, p.Guest.Stop
 		}
@@ -57,15 +71,12 @@ func (s *Scheduler) assign(r store.Reader, share store.Share) (wire.Share, error
 			assigned.Processes = append(assigned.Processes, process)
 		}
 	}
-	if run.Spec.Launch == spec.LaunchLeader && share.Place > 0 {
+	if assigned.Spec.Launch == spec.LaunchLeader && share.Place > 0 {
 		leader, err := r.Process(attempt.ID, 0)
 		if err != nil {
 			return assigned, err
 		}
 		assigned.Open = leader.Exit == nil
 	}
-	if !run.Spec.BuiltIn() {
-		assigned.Layout, err = s.layouts.get(r, attempt, run.Spec.Nodes)
-	}
-	return assigned, err
+	return assigned, nil
 }

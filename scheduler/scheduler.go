@@ -27,8 +27,9 @@ type Scheduler struct {
 
 	// These belong to Run's goroutine.
 	view      view
-	since     store.Time // from which it has been able to hear from ranks
-	explained time.Time  // when waiting reasons were last rewritten
+	since     store.Time    // from which it has been able to hear from ranks
+	planning  time.Duration // that the last plan took
+	explained time.Time     // when waiting reasons were last rewritten
 }
 
 // New returns a server's scheduler, which does nothing until it is run. It keeps a run's
@@ -67,6 +68,8 @@ func (s *Scheduler) Run(ctx context.Context) {
 			s.log.Error("scheduling failed, and will be tried again", "error", err)
 			wait, s.since = retryAfter, s.store.Now()
 		}
+		// Changes that come meanwhile share the next cycle, so that planning a long queue leaves the CPU to others.
+		time.Sleep(min(2*s.planning, explainEvery))
 		select {
 		case <-changed:
 		case <-time.After(wait):
@@ -82,6 +85,7 @@ func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
 	}
 	now := s.store.Now().Time()
 	plan := placement.Plan(s.view.snapshot(now, s.topology))
+	s.planning = s.store.Now().Time().Sub(now)
 	for _, d := range plan {
 		s.view.runs[d.Run].overtaken = d.Overtaken
 	}

@@ -15,6 +15,7 @@ import (
 	"ringside/server/fleet"
 	"ringside/server/ingest"
 	"ringside/server/peers"
+	"ringside/server/roster"
 	"ringside/server/secrets"
 	"ringside/server/stream"
 	"ringside/server/webhook"
@@ -50,6 +51,7 @@ type Server struct {
 	Secrets   *secrets.Vault
 	Streams   *stream.Hub
 	Member    *peers.Member
+	Roster    roster.Roster
 	Log       *slog.Logger
 	config    Config
 }

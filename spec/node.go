@@ -67,10 +67,10 @@ type NodeList struct {
 	Cursor string `json:"cursor" doc:"Where the cluster's stream takes over from this answer."`
 }
 
-var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
+var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // NodeNameRule words what [ValidNodeName] accepts.
 const NodeNameRule = "letters, digits, dots, dashes and underscores, starting with a letter or digit"
 
 // ValidNodeName reports whether name can be a node's.
-func ValidNodeName(name string) bool { return nodeName.MatchString(name) }
+func ValidNodeName(name string) bool { return len(name) <= 253 && nodeName.MatchString(name) }

@@ -13,10 +13,10 @@ type Path string
 // BlobPrefix starts every reference to an uploaded blob.
 const BlobPrefix = "sha256:"
 
-var blobRef = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+var blobRef = regexp.MustCompile(`^sha256:[0-9a-f]+$`)
 
 // IsBlob reports whether p is a well-formed reference to an uploaded blob.
-func (p Path) IsBlob() bool { return blobRef.MatchString(string(p)) }
+func (p Path) IsBlob() bool { return len(p) == len(BlobPrefix)+64 && blobRef.MatchString(string(p)) }
 
 // IsRelative reports whether p is a file on the client's machine.
 func (p Path) IsRelative() bool {

@@ -23,19 +23,19 @@ type SecretValue struct {
 	Value string `json:"value" minLength:"4" maxLength:"32768" doc:"A shorter one could not be masked without garbling logs."`
 }
 
-var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,99}$`)
+var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // SecretNameRule words what [ValidSecretName] accepts.
 const SecretNameRule = "letters, digits and underscores, as in HF_TOKEN"
 
 // ValidSecretName reports whether name can be a secret's, and so a variable's.
-func ValidSecretName(name string) bool { return secretName.MatchString(name) }
+func ValidSecretName(name string) bool { return len(name) <= 100 && secretName.MatchString(name) }
 
 // SecretMask is what stands for a secret's value in specs, environments and logs.
 // In a spec's env, command and wrapper, ranks get the value in its place.
 func SecretMask(name string) string { return "[secret:" + name + "]" }
 
-var secretMask = regexp.MustCompile(`\[secret:([A-Za-z_][A-Za-z0-9_]{0,99})\]`)
+var secretMask = regexp.MustCompile(`\[secret:([A-Za-z_][A-Za-z0-9_]*)\]`)
 
 // MentionedSecrets lists the names in the spec's masks.
 func (s *Spec) MentionedSecrets() (names []string) {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/glebarez/sqlite"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -54,18 +53,16 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	}
 	e := engine{snapshot: &sql.TxOptions{ReadOnly: true}}
 	for _, options := range []string{
-		"_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=journal_size_limit(67108864)",
+		"_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=cache_size(-16000)&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)",
 		"_pragma=query_only(1)",
 	} {
 		dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&" + options}
-		pool, err := sql.Open(sqlite.DriverName, dsn.String())
-		if err != nil {
-			return engine{}, errors.Join(err, e.close())
-		}
-		e.pools = append(e.pools, pool)
+		e.pools = append(e.pools, sql.OpenDB(sqliteConnector{dsn.String()}))
 	}
 	err = e.connect(ctx, goose.DialectSQLite3, "sqlite",
-		func(pool *sql.DB) gorm.Dialector { return sqlite.Dialector{Conn: pool} })
+		func(pool *sql.DB) gorm.Dialector {
+			return sqliteDialector{postgres.Dialector{Config: &postgres.Config{Conn: pool}}}
+		})
 	if err != nil {
 		return engine{}, fmt.Errorf("open the database %s: %w", path, err)
 	}

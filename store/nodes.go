@@ -180,3 +180,14 @@ func (r Reader) WorkerNeeds(node, workerID, ref string) (bool, error) {
 func (r Reader) sharesOfWorker(node, workerID string) *gorm.DB {
 	return r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("node = ? AND worker_id = ?", oneLine(node), oneLine(workerID))
 }
+
+// LastSeen has that time for each node.
+func (r Reader) LastSeen() (map[string]Time, error) {
+	seen := map[string]Time{}
+	var name string
+	var at Time
+	return seen, each(r.db.Raw("SELECT name, last_seen FROM nodes"), []any{&name, &at}, func() error {
+		seen[name] = at
+		return nil
+	})
+}

@@ -1,6 +1,11 @@
 package store
 
 import (
+	"database/sql"
+	"errors"
+	"strconv"
+	"strings"
+
 	"gorm.io/gorm/clause"
 
 	"ringside/spec"
@@ -38,23 +43,60 @@ func (p *Process) LogRank() int {
 	return p.Rank
 }
 
-func (p *Process) describe() spec.Rank {
-	rank := spec.Rank{Rank: p.Rank, Node: p.Node, LocalRank: p.LocalRank, Reader: p.Role == wire.RoleReader, Slots: orEmpty(p.Slots), State: p.State, PID: p.PID}
-	if p.Exit != nil {
-		rank.ExitCode, rank.Signal = &p.Exit.Code, p.Exit.Signal
-	}
-	return rank
+// describeRanks reads each rank as one text, since a run may have 100,000 and SQLite's driver is slow for each column.
+func (r Reader) describeRanks(attemptID string, count int) ([]spec.Rank, error) {
+	ranks, slotLists := make([]spec.Rank, 0, count), map[string][]int{}
+	var row string
+	query := r.db.Raw(`SELECT node || ' ' || local_rank || ' ' || role || ' ' || state || ' ' || pid || ' ' || COALESCE(slots, '') || ' ' || COALESCE(exit, '')
+		FROM processes WHERE attempt_id = ? AND guest IS NULL ORDER BY number`, attemptID)
+	err := each(query, []any{&row}, func() (err error) {
+		next := func() (word string) {
+			word, row, _ = strings.Cut(row, " ")
+			return word
+		}
+		rank := spec.Rank{Rank: len(ranks), Node: next()}
+		rank.LocalRank, _ = strconv.Atoi(next()) // these are integer columns
+		rank.Reader, rank.State = next() == string(wire.RoleReader), next()
+		rank.PID, _ = strconv.Atoi(next())
+		slots := next()
+		if rank.Slots = slotLists[slots]; rank.Slots == nil {
+			var list []int
+			err = decode([]byte(slots), &list)
+			rank.Slots, slotLists[slots] = orEmpty(list), orEmpty(list)
+		}
+		if row != "" && err == nil {
+			var exit wire.Exit
+			err = decode([]byte(row), &exit)
+			rank.ExitCode, rank.Signal = &exit.Code, exit.Signal
+		}
+		ranks = append(ranks, rank)
+		return err
+	})
+	return ranks, err
 }
 
 // Ranks lists an attempt's processes that are not guests. Each one's number is its rank.
 func (r Reader) Ranks(attemptID string) ([]Process, error) {
-	return all[Process](r.db.Where("attempt_id = ? AND guest IS NULL", attemptID).Order("number"))
+	return r.processes(attemptID, "guest IS NULL ORDER BY number")
 }
 
 // ShareProcesses lists a share's processes in order.
 func (r Reader) ShareProcesses(share Share) ([]Process, error) {
 	// Sorting by an expression keeps SQLite from walking the whole attempt by its primary key.
-	return all[Process](r.db.Where("attempt_id = ? AND node = ?", share.AttemptID, share.Node).Order("number + 0"))
+	return r.processes(share.AttemptID, "node = ? ORDER BY number + 0", share.Node)
+}
+
+func (r Reader) processes(attemptID, condition string, args ...any) (list []Process, err error) {
+	p := Process{AttemptID: attemptID}
+	var slots, guest, exit, reported sql.RawBytes
+	query := r.db.Raw("SELECT number, node, rank, local_rank, slots, role, guest, state, pid, exit, reported FROM processes WHERE attempt_id = ? AND "+condition,
+		append([]any{attemptID}, args...)...)
+	err = each(query, []any{&p.Number, &p.Node, &p.Rank, &p.LocalRank, &slots, (*string)(&p.Role), &guest, &p.State, &p.PID, &exit, &reported}, func() error {
+		list = append(list, p)
+		last := &list[len(list)-1]
+		return errors.Join(decode(slots, &last.Slots), decode(guest, &last.Guest), decode(exit, &last.Exit), decode(reported, &last.Reported))
+	})
+	return list, err
 }
 
 // Process reads one process.
@@ -87,9 +129,8 @@ func (tx *Tx) SaveProcess(p *Process) error {
 		tx.Wake(GuestTopic(p.AttemptID))
 		tx.Wake(AssignmentTopic(p.Node))
 	}
-	// The key is spelled out because gorm leaves a zero number out of it.
-	return tx.db.Model(&Process{}).Where("attempt_id = ? AND number = ?", p.AttemptID, p.Number).
-		Select("guest", "state", "pid", "exit", "reported").Updates(p).Error
+	return tx.db.Exec("UPDATE processes SET guest = ?, state = ?, pid = ?, exit = ?, reported = ? WHERE attempt_id = ? AND number = ?",
+		encode(p.Guest), p.State, p.PID, encode(p.Exit), encode(p.Reported), p.AttemptID, p.Number).Error
 }
 
 type environment struct {

@@ -86,10 +86,7 @@ func (r Reader) withRanks(run *Run) (spec.Run, error) {
 	for _, a := range attempts {
 		described.Attempts = append(described.Attempts, a.describe())
 	}
-	processes, err := r.Ranks(attempts[len(attempts)-1].ID)
-	for _, p := range processes {
-		described.Ranks = append(described.Ranks, p.describe())
-	}
+	described.Ranks, err = r.describeRanks(attempts[len(attempts)-1].ID, run.Spec.Processes())
 	return described, err
 }
 

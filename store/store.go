@@ -88,6 +88,12 @@ func (s *Store) reader(ctx context.Context) Reader { return Reader{s.engine.read
 
 // View calls read with a snapshot of the database.
 func (s *Store) View(ctx context.Context, read func(Reader) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if !s.Shared() { // SQLite's reads are short, and one that can be cancelled costs two goroutines a query
+		ctx = context.WithoutCancel(ctx)
+	}
 	return s.engine.read.WithContext(ctx).Transaction(
 		func(db *gorm.DB) error { return read(Reader{db}) }, s.engine.snapshot)
 }
@@ -119,14 +125,29 @@ func all[T any](query *gorm.DB) ([]T, error) {
 	return rows, err
 }
 
+// each scans a query's rows into the same targets, one by one. It is for those so many that gorm's reflection would tell.
+func each(query *gorm.DB, targets []any, row func() error) error {
+	rows, err := query.Rows()
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() && err == nil {
+		if err = rows.Scan(targets...); err == nil {
+			err = row()
+		}
+	}
+	return errors.Join(err, rows.Err())
+}
+
 func exists(query *gorm.DB) (bool, error) {
 	var found []int
 	err := query.Select("1").Limit(1).Scan(&found).Error
 	return len(found) > 0, err
 }
 
-// batchRows keeps a statement's parameters within both engines' limits.
-const batchRows = 200
+// batchRows keeps a statement's parameters few: SQLite's driver binds them in quadratic time.
+const batchRows = 50
 
 func insert[T any](tx *Tx, rows []T) error {
 	for batch := range slices.Chunk(rows, batchRows) {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql/driver"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -62,3 +63,19 @@ func orEmpty[T any](list []T) []T {
 type bytesValue []byte
 
 func (b bytesValue) Value() (driver.Value, error) { return []byte(b), nil }
+
+// encode and decode do what gorm's JSON serializer does, for SQL that is written by hand.
+func encode[T any](value *T) any {
+	if value == nil {
+		return nil
+	}
+	text, _ := json.Marshal(value) // our own types always encode
+	return string(text)
+}
+
+func decode(text []byte, into any) error {
+	if len(text) == 0 {
+		return nil
+	}
+	return json.Unmarshal(text, into)
+}

@@ -78,7 +78,7 @@ var (
 
 // Line takes the log's next line.
 func (s *Signs) Line(line textfile.Line) {
-	if !anySign.In(line.Text) {
+	if !anySign().In(line.Text) {
 		return
 	}
 	prefix, text := textfile.CutPrefix(line.Text)

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"ringside/formats/textfile"
 	"ringside/spec"
@@ -169,8 +170,9 @@ var rules = []*rule{
 	},
 }
 
-// anySign passes the lines that a rule, or [Signs.Line] itself, may want.
-var anySign = compileRules()
+// anySign passes the lines that a rule, or [Signs.Line] itself, may want. The rules are
+// compiled on first use, and not at each start of the program.
+var anySign = sync.OnceValue(compileRules)
 
 func compileRules() *textfile.Keywords {
 	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", "traceback (most", "error", "exception"}

@@ -161,7 +161,7 @@ type Process struct {
 	Command spec.Command `json:"command,omitzero"`
 }
 
-// Report is every share that a worker holds.
+// Report is every share that a worker holds, or for the moment only those with urgent news.
 type Report struct {
 	Shares []ShareStatus `json:"shares"`
 }

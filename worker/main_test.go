@@ -24,8 +24,8 @@ import (
 
 // TestMain lets the test binary stand in for ringside, as the supervisor and as a rank.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 2 && os.Args[1] == "supervise" {
-		os.Exit(supervisor.Main(os.Args[2:]))
+	if len(os.Args) > 1 && os.Args[1] == "supervise" {
+		os.Exit(supervisor.Main())
 	}
 	if len(os.Args) > 2 && os.Args[1] == "rank" {
 		os.Exit(testRank(os.Args[2]))

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -24,6 +25,8 @@ const (
 	welcomeTimeout = time.Minute
 	// steadyAfter is how long a connection must last for its loss to be retried at once.
 	steadyAfter = time.Second
+	// routineDelay puts off a report that nothing waits for, so that a short run's start and end are one.
+	routineDelay = 50 * time.Millisecond
 )
 
 // refusal is the server's reason for not having this worker.
@@ -153,9 +156,17 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 	var changed signal
 	var output <-chan []wire.Output
 	var reported []byte
-	report := func() error {
-		frame, err := json.Marshal(wire.FromWorker{Report: w.report()})
-		if err != nil || bytes.Equal(frame, reported) {
+	var routine <-chan time.Time
+	// A report that is sent early holds only the shares that cannot wait; the server keeps what it knew of the rest.
+	report := func(whole bool) error {
+		current := w.report()
+		if !whole {
+			if current.Shares = slices.DeleteFunc(current.Shares, canWait); routine == nil {
+				routine = time.After(routineDelay)
+			}
+		}
+		frame, err := json.Marshal(wire.FromWorker{Report: current})
+		if err != nil || bytes.Equal(frame, reported) || !whole && len(current.Shares) == 0 {
 			return err
 		}
 		reported = frame
@@ -166,9 +177,11 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 		select {
 		case <-reconciled:
 			reconciled, changed, output = nil, w.changed, frames
-			err = report()
+			err = report(true)
 		case <-changed:
-			err = report()
+			err = report(false)
+		case <-routine:
+			routine, err = nil, report(true)
 		case <-w.conditionChanged:
 			w.mu.Lock()
 			condition := w.condition
@@ -185,6 +198,12 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 			return err
 		}
 	}
+}
+
+// canWait reports whether a share's status holds nothing for the server to act on.
+func canWait(share wire.ShareStatus) bool {
+	return !share.Done && !share.Ready && share.Cause == nil &&
+		!slices.ContainsFunc(share.Processes, func(p wire.ProcessStatus) bool { return p.Exit != nil && p.Exit.Code != 0 })
 }
 
 func (s *session) read() (wire.FromServer, error) {

@@ -134,7 +134,7 @@ func (s *share) execute(ctx context.Context, client *supervisor.Client) {
 	if err == nil {
 		defer stopRelay()
 		if client == nil {
-			client, err = supervisor.Start(s.w.program, s.dir, s.w.env)
+			client, err = s.w.supervisors.Start(s.dir)
 		}
 	}
 	if err != nil {
@@ -149,7 +149,7 @@ func (s *share) execute(ctx context.Context, client *supervisor.Client) {
 	s.w.mu.Unlock()
 	switch {
 	case finished && err == nil:
-		s.w.tasks.Go(func() { client.Reap() })
+		s.w.tasks.Go(client.Release)
 	case ctx.Err() != nil:
 		client.Leave()
 	default:

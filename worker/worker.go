@@ -12,12 +12,14 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/inventory"
 	"ringside/worker/proc"
 	"ringside/worker/shipper"
+	"ringside/worker/supervisor"
 	"ringside/worker/uplink"
 )
 
@@ -58,6 +60,7 @@ type worker struct {
 	program     *proc.Program
 	folder      *dataFolder
 	server      *uplink.Server
+	supervisors *supervisor.Pool
 	blobs       *blobCache
 	shipper     *shipper.Shipper
 
@@ -111,7 +114,8 @@ func Run(ctx context.Context, config Config) error {
 	if err := w.describe(ctx, config); err != nil {
 		return err
 	}
-	w.shipper = shipper.New(w.log)
+	w.shipper, w.supervisors = shipper.New(w.log), supervisor.NewPool(w.program, w.env)
+	defer w.supervisors.Close()
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer w.tasks.Wait()
@@ -125,7 +129,20 @@ func Run(ctx context.Context, config Config) error {
 			go w.watchStrangers(ctx, watch) // not waited for: a call into a broken driver may never return
 		}
 	}
+	w.tasks.Go(func() { w.keepWarm(ctx) })
 	return w.stayConnected(ctx)
+}
+
+// keepWarm has a supervisor ready for the next share. It waits a little, so as not to take the CPU from the start of the last.
+func (w *worker) keepWarm(ctx context.Context) {
+	for ticks := time.Tick(2 * time.Second); ; {
+		w.supervisors.Warm()
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (c *Config) check() error {

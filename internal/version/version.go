@@ -1,13 +1,22 @@
 // Package version says which build of Ringside this is.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"strings"
+)
 
-// String is the module's version as Go recorded it, which for a checkout names
-// the commit, or "devel" for a build made without that record.
+// String is the module's version as Go recorded it, with its commit, or "devel" for a build made without that record.
 func String() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	info, ok := debug.ReadBuildInfo()
+	if !ok || info.Main.Version == "" || info.Main.Version == "(devel)" {
+		return "devel"
 	}
-	return "devel"
+	for _, setting := range info.Settings {
+		// The version of a commit with no tag names it already.
+		if commit := setting.Value[:min(len(setting.Value), 12)]; setting.Key == "vcs.revision" && !strings.Contains(info.Main.Version, commit) {
+			return info.Main.Version + "@" + commit
+		}
+	}
+	return info.Main.Version
 }

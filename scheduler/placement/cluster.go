@@ -16,7 +16,10 @@ type cluster struct {
 	used    map[string]int     // slots that each user holds
 	wanted  map[string]int     // and that the user's runs wait for
 	waiting map[shape]waiting
-	placed  int
+	latest  survey
+	// yielding says that some run is stopping or preemptible.
+	yielding bool
+	placed   int
 }
 
 type node struct {
@@ -42,7 +45,7 @@ func newCluster(snapshot Cluster) *cluster {
 		}
 	}
 	for _, run := range snapshot.Running {
-		c.running[run.Run] = &run
+		c.running[run.Run], c.yielding = &run, c.yielding || run.Stopping || run.Preemptible
 		c.used[run.User] += run.Slots
 	}
 	return c

@@ -109,7 +109,7 @@ func (c *cluster) decide(r *Request) Decision {
 		if len(s.nodes[fits]) >= r.Spec.Nodes && !r.NotBefore.After(c.Now) {
 			return c.place(s)
 		}
-		if answer = (waiting{s.explain(), len(s.usable()) >= r.Spec.Nodes}); answer.reserves {
+		if answer = (waiting{s.explain(), len(s.usable) >= r.Spec.Nodes}); answer.reserves {
 			if victims, soon := c.preempt(s); soon {
 				c.reserve(s)
 				c.wanted[r.User] += r.Spec.Ranks()

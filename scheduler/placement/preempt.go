@@ -36,7 +36,7 @@ func (s *shortfall) apply(v *victim, sign int) {
 // stopping. soon says that it needs no more than the end of runs that are stopping.
 func (c *cluster) preempt(s *survey) (runs []int64, soon bool) {
 	r := s.request
-	if len(r.Spec.HostDevices) > 0 || r.NotBefore.After(c.Now) {
+	if !c.yielding || len(r.Spec.HostDevices) > 0 || r.NotBefore.After(c.Now) {
 		return nil, false
 	}
 	short, victims := c.victims(s)
@@ -61,7 +61,7 @@ func (c *cluster) preempt(s *survey) (runs []int64, soon bool) {
 
 // victims lists the candidates with those that have least to lose first: the lowest priority, then the newest.
 func (c *cluster) victims(s *survey) (*shortfall, []*victim) {
-	usable := s.usable()
+	usable := s.usable
 	short := &shortfall{slots: make([]int, len(usable)), nodes: s.request.Spec.Nodes}
 	var victims []*victim
 	byRun := map[int64]*victim{}

@@ -14,7 +14,7 @@ func (c *cluster) reserve(s *survey) {
 		candidate
 		at time.Time
 	}
-	usable, count := s.usable(), s.request.Spec.Nodes
+	usable, count := s.usable, s.request.Spec.Nodes
 	var openings []opening
 	for _, n := range usable {
 		if at := c.freeAt(n); !at.IsZero() {

@@ -70,11 +70,19 @@ type survey struct {
 	now     time.Time
 	device  spec.DeviceKind
 	nodes   [standings][]candidate
+	// usable lists the nodes that would fit if they were empty.
+	usable []candidate
+	all    []candidate
 }
 
+// survey is valid until the next, which takes over its lists.
 func (c *cluster) survey(r *Request) *survey {
-	s := &survey{request: r, now: c.Now, device: r.Spec.Device}
-	candidates := make([]candidate, 0, len(r.Spec.Hosts))
+	s := &c.latest
+	s.request, s.now, s.device = r, c.Now, r.Spec.Device
+	for i := range s.nodes {
+		s.nodes[i] = s.nodes[i][:0]
+	}
+	candidates := s.all[:0]
 	for i, host := range r.Spec.Hosts {
 		n := candidate{node: c.find(host), need: r.Spec.RanksPerNode}
 		if n.node == nil {
@@ -103,6 +111,7 @@ func (c *cluster) survey(r *Request) *survey {
 		standing := s.standingOf(n, endsBy)
 		s.nodes[standing] = append(s.nodes[standing], n)
 	}
+	s.all, s.usable = candidates, append(append(append(s.usable[:0], s.nodes[fits]...), s.nodes[busy]...), s.nodes[heldBack]...)
 	return s
 }
 
@@ -150,11 +159,6 @@ func (s *survey) standingOf(n candidate, endsBy time.Time) standing {
 	default:
 		return fits
 	}
-}
-
-// usable lists the nodes that would fit if they were empty.
-func (s *survey) usable() []candidate {
-	return slices.Concat(s.nodes[fits], s.nodes[busy], s.nodes[heldBack])
 }
 
 // explainSoon says that the request waits only for runs that are ending.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,6 +28,8 @@ type link struct {
 	heard      store.Time
 	leaving    atomic.Bool
 	done       chan struct{} // closed once the disconnection is recorded
+
+	reported []wire.ShareStatus
 
 	sending sync.Mutex
 }
@@ -70,19 +74,33 @@ func (l *link) listen(ctx context.Context) error {
 			}
 		}
 		if message.Report != nil {
-			if err := l.fleet.scheduler.Report(ctx, l.hello.Name, *message.Report); err != nil {
+			if err := l.fleet.scheduler.Report(ctx, l.hello.Name, l.news(*message.Report)); err != nil {
 				return fmt.Errorf("store a report: %w", err)
 			}
 		}
 	}
 }
 
+// news is a report less the shares of which the one before said the same.
+func (l *link) news(report wire.Report) (news wire.Report) {
+	for _, share := range report.Shares {
+		if !slices.ContainsFunc(l.reported, func(old wire.ShareStatus) bool {
+			return old.AttemptID == share.AttemptID && reflect.DeepEqual(old, share)
+		}) {
+			news.Shares = append(news.Shares, share)
+		}
+	}
+	l.reported = report.Shares
+	return news
+}
+
 // assign sends the node's assignment, now and whenever it changes.
 func (l *link) assign(ctx context.Context) error {
 	changed, stop := l.fleet.store.Watch(store.AssignmentTopic(l.hello.Name))
 	defer stop()
-	for {
-		assignment, err := l.fleet.scheduler.Assignment(ctx, l.hello.Name)
+	for before := []wire.Share(nil); ; {
+		assignment, err := l.fleet.scheduler.Assignment(ctx, l.hello.Name, before...)
+		before = assignment.Shares
 		for i := 0; i < len(assignment.Shares) && err == nil; i++ {
 			err = l.fleet.secrets.Reveal(ctx, &assignment.Shares[i])
 		}

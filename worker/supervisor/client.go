@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -19,11 +18,13 @@ import (
 )
 
 // Client is the worker's end of one supervisor. The supervisor holds its socket
-// open for as long as it lives, so a refused connection means that it has gone.
+// open for as long as it has the share, so a refused connection means that it has gone.
 type Client struct {
 	dir  string
 	conn *net.UnixConn // made ahead, for a supervisor that was just started
-	cmd  *exec.Cmd     // nil for an adopted one
+	// These are nil for an adopted one.
+	member *member
+	pool   *Pool
 }
 
 // Adopt returns a client of the supervisor that was started in dir, alive or not,
@@ -40,41 +41,6 @@ func Adopt(ctx context.Context, dir string) (*Client, []Record, error) {
 		records, err = readJournal(dir)
 	}
 	return &Client{dir: dir}, records, cmp.Or(err, ctx.Err())
-}
-
-// Start starts a supervisor for dir. Its processes inherit env.
-func Start(program *proc.Program, dir string, env []string) (*Client, error) {
-	// Listening and connecting here leaves nothing to wait for once it runs.
-	listener, err := proc.Listen(filepath.Join(dir, socketFile))
-	if err != nil {
-		return nil, err
-	}
-	defer listener.Close()
-	socket, err := listener.File()
-	if err != nil {
-		return nil, err
-	}
-	defer socket.Close()
-	stderr, err := os.OpenFile(filepath.Join(dir, stderrFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	defer stderr.Close()
-	conn, err := proc.Dial(filepath.Join(dir, socketFile))
-	if err != nil {
-		return nil, err
-	}
-	cmd := &exec.Cmd{
-		Path: program.Path(), Args: []string{program.Name, "supervise", dir},
-		Dir: dir, Env: append([]string{}, env...), // nil would hand on all of ours
-		Stderr: stderr, ExtraFiles: []*os.File{socket},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if err := cmd.Start(); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return &Client{dir: dir, conn: conn, cmd: cmd}, nil
 }
 
 // Handler is the share that a supervisor works for.
@@ -142,17 +108,29 @@ func converse(ctx context.Context, conn net.Conn, h Handler, changed <-chan stru
 	}
 }
 
-// Reap waits for a supervisor that has finished or died, and words how it ended, if that is known.
+// Release hands a supervisor that has finished back to its pool.
+func (c *Client) Release() {
+	if c.member == nil {
+		return
+	}
+	if _, err := c.member.control.Read(make([]byte, 1)); err != nil { // it exits in place of saying that it is free
+		c.member.kill()
+		return
+	}
+	c.pool.put(c.member)
+}
+
+// Reap waits for a supervisor that has died, and words how, if that is known.
 func (c *Client) Reap() string {
 	var facts []string
-	if c.cmd != nil {
-		err := c.cmd.Wait()
-		if err == nil {
-			return ""
-		}
-		facts = append(facts, err.Error())
-	}
 	said, _ := os.ReadFile(filepath.Join(c.dir, stderrFile))
+	if c.member != nil {
+		c.member.control.Close()
+		if err := c.member.cmd.Wait(); err != nil {
+			facts = append(facts, err.Error())
+		}
+		said = append(c.member.said.Bytes(), said...)
+	}
 	if line, _, _ := strings.Cut(strings.TrimSpace(string(said)), "\n"); line != "" {
 		facts = append(facts, fmt.Sprintf("%.300s", line))
 	}
@@ -161,8 +139,9 @@ func (c *Client) Reap() string {
 
 // Leave lets the supervisor run on without us.
 func (c *Client) Leave() {
-	if c.cmd != nil {
-		_ = c.cmd.Process.Release()
+	if c.member != nil {
+		c.member.control.Close()
+		_ = c.member.cmd.Process.Release()
 	}
 }
 

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -29,11 +30,12 @@ type journal struct {
 	written map[int]bool // processes with output that the worker has not been told of
 	feeding chan struct{}
 
-	news chan struct{}
+	news   chan struct{}
+	closed chan struct{}
 }
 
 func newJournal() *journal {
-	return &journal{written: map[int]bool{}, news: make(chan struct{}, 1)}
+	return &journal{written: map[int]bool{}, news: make(chan struct{}, 1), closed: make(chan struct{})}
 }
 
 func (j *journal) open(dir string) error {
@@ -98,14 +100,22 @@ func (j *journal) finish() {
 	}
 }
 
-// serve talks to one worker after another, for as long as the process lives. It
+// close lets go of the share.
+func (j *journal) close(listener net.Listener) {
+	close(j.closed)
+	_ = errors.Join(listener.Close(), j.file.Close()) // nothing is buffered
+}
+
+// serve talks to one worker after another, until the journal is closed. It
 // closes orders if the first leaves without giving one, since then nothing runs
 // and nobody may come back.
 func (j *journal) serve(listener net.Listener, orders chan<- Order) {
 	for ordered := false; ; {
 		conn, err := listener.Accept()
-		if err != nil {
-			time.Sleep(100 * time.Millisecond) // out of descriptors, or about to exit
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(100 * time.Millisecond) // out of descriptors
 			continue
 		}
 		hungUp, feeding := make(chan struct{}), make(chan struct{})
@@ -121,7 +131,10 @@ func (j *journal) serve(listener net.Listener, orders chan<- Order) {
 			if decoder.Decode(&order) != nil {
 				break
 			}
-			orders <- order
+			select {
+			case orders <- order:
+			case <-j.closed:
+			}
 		}
 		close(hungUp)
 		conn.Close()

@@ -32,8 +32,9 @@ const (
 	stderrFile  = "supervisor.log"
 )
 
-// listenerFD is the descriptor on which a supervisor inherits its socket.
-const listenerFD = 3
+// controlFD is the descriptor on which a supervisor is sent each share: its folder's name, with its socket
+// and its file for errors. The supervisor answers with one byte when it is free for another.
+const controlFD = 3
 
 // Order is what should be running. It is never written to disk, so it may hold secrets.
 type Order struct {

@@ -27,16 +27,59 @@ const (
 )
 
 // Main is the supervisor's process, and returns its exit code. Only a worker starts it.
-func Main(args []string) int {
-	if len(args) != 1 {
-		fmt.Fprintln(os.Stderr, "usage: ringside supervise FOLDER (a worker runs this; it is not for use by hand)")
-		return 2
-	}
-	if err := supervise(args[0]); err != nil {
+func Main() int {
+	if err := serve(); err != nil {
 		fmt.Fprintln(os.Stderr, "ringside supervise:", err)
 		return 1
 	}
 	return 0
+}
+
+// serve supervises one share after another, until its worker has gone.
+func serve() error {
+	inherited := os.NewFile(controlFD, "control")
+	conn, err := net.FileConn(inherited)
+	control, is := conn.(*net.UnixConn)
+	if err != nil || !is {
+		return errors.New("only a worker can start a supervisor")
+	}
+	inherited.Close()
+	self, err := proc.OpenProgram("")
+	if err = errors.Join(err, proc.BecomeSubreaper()); err != nil {
+		return err
+	}
+	for name, rights := make([]byte, unix.PathMax), make([]byte, 64); ; {
+		size, rightsSize, _, _, _ := control.ReadMsgUnix(name, rights)
+		if size <= 0 {
+			return nil
+		}
+		listener, err := accept(rights[:rightsSize])
+		if err != nil {
+			return err
+		}
+		s := &supervisor{dir: string(name[:size]), self: self, journal: newJournal(), seen: map[int]bool{}, running: map[int]*child{}, secrets: map[string]string{}}
+		// Secrets stay in no process that serves another run, and one that was told to go does.
+		if err := s.supervise(listener); err != nil || len(s.secrets) > 0 || s.signalled || len(s.seen) == 0 {
+			return err
+		}
+		_, _ = control.Write([]byte{1}) // if the worker has gone, the next read says so
+	}
+}
+
+// accept takes a share's socket, and makes its file our standard error.
+func accept(rights []byte) (net.Listener, error) {
+	messages, err := syscall.ParseSocketControlMessage(rights)
+	var fds []int
+	if len(messages) == 1 {
+		fds, err = syscall.ParseUnixRights(&messages[0])
+	}
+	if len(fds) != 2 {
+		return nil, errors.Join(errors.New("the share came without its descriptors"), err)
+	}
+	socket := os.NewFile(uintptr(fds[0]), socketFile)
+	defer socket.Close()
+	_ = errors.Join(unix.Dup2(fds[1], syscall.Stderr), unix.Close(fds[1])) // it can do without
+	return net.FileListener(socket)
 }
 
 // supervisor belongs to the goroutine in run, which alone starts, signals and reaps.
@@ -54,36 +97,21 @@ type supervisor struct {
 	ranks   int // running, and not guests
 	open    bool
 
+	signalled bool             // by something on the node
 	stopped   bool             // it was told to stop
 	kill      <-chan time.Time // set once SIGTERM has gone out
 	killPause time.Duration
 }
 
-func supervise(dir string) error {
-	if err := proc.BecomeSubreaper(); err != nil {
-		return err
-	}
-	inherited := os.NewFile(listenerFD, socketFile)
-	listener, err := net.FileListener(inherited)
-	if err != nil {
-		return fmt.Errorf("only a worker can start a supervisor: %w", err)
-	}
-	inherited.Close()
-	defer listener.Close()
-	self, err := proc.OpenProgram("")
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-
-	s := &supervisor{dir: dir, self: self, journal: newJournal(), seen: map[int]bool{}, running: map[int]*child{}, secrets: map[string]string{}}
+func (s *supervisor) supervise(listener net.Listener) error {
+	defer s.journal.close(listener)
 	orders := make(chan Order)
 	go s.journal.serve(listener, orders)
 	first, ordered := <-orders
 	if !ordered {
 		return nil
 	}
-	if err := s.journal.open(dir); err != nil {
+	if err := s.journal.open(s.dir); err != nil {
 		return err
 	}
 	s.grace = first.Grace
@@ -104,6 +132,8 @@ func (s *supervisor) run(first Order, orders <-chan Order) {
 	signal.Notify(exits, syscall.SIGCHLD)
 	// Handling these also keeps ranks from inheriting them as ignored, as under nohup.
 	signal.Notify(interrupts, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer signal.Stop(exits)
+	defer signal.Stop(interrupts)
 	s.obey(first)
 	for {
 		childless := s.reap()
@@ -150,7 +180,7 @@ func (s *supervisor) obey(order Order) {
 }
 
 func (s *supervisor) interrupted(received syscall.Signal) {
-	if s.kill == nil {
+	if s.signalled = true; s.kill == nil {
 		s.journal.add(Record{Cause: &spec.Cause{
 			Code:     spec.CauseExit,
 			Evidence: "something on the node sent " + unix.SignalName(received) + " to the run's supervisor, which stopped its ranks",

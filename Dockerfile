@@ -1,0 +1,30 @@
+# One image for the server, workers and the client. The target gpu adds ringside-cuda, NCCL and cuBLAS.
+FROM golang:1.26-bookworm AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN go build -trimpath -o /out/ringside ./cmd/ringside
+
+FROM nvidia/cuda:12.9.1-devel-ubuntu24.04 AS build-cuda
+COPY --from=build /usr/local/go /usr/local/go
+COPY --from=build /go/pkg/mod /root/go/pkg/mod
+COPY --from=build /src /src
+RUN PATH=/usr/local/go/bin:$PATH GOFLAGS=-buildvcs=false /src/scripts/build-cuda /out/ringside-cuda
+
+FROM nvidia/cuda:12.9.1-runtime-ubuntu24.04 AS gpu
+RUN apt-get update && apt-get install -y --no-install-recommends ibverbs-providers && rm -rf /var/lib/apt/lists/* \
+    && useradd --system --create-home --home-dir /data ringside
+COPY --from=build /out/ringside /usr/local/bin/
+COPY --from=build-cuda /out/ringside-cuda /usr/local/bin/
+USER ringside
+WORKDIR /data
+ENTRYPOINT ["ringside"]
+
+FROM debian:bookworm-slim AS cpu
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl && rm -rf /var/lib/apt/lists/* \
+    && useradd --system --create-home --home-dir /data ringside
+COPY --from=build /out/ringside /usr/local/bin/
+USER ringside
+WORKDIR /data
+ENTRYPOINT ["ringside"]

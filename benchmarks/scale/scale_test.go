@@ -1,0 +1,159 @@
+// Package scale measures one server under load. It has only benchmarks, each of which runs once:
+//
+//	go test ./benchmarks/scale -bench . -benchtime 1x
+package scale
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"ringside/client"
+	"ringside/internal/testcluster"
+	"ringside/internal/testenv"
+	"ringside/internal/testenv/testdb"
+	"ringside/spec"
+	"ringside/store"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+func timed(work func()) time.Duration {
+	began := time.Now()
+	work()
+	return time.Since(began)
+}
+
+// percentile is in milliseconds.
+func percentile(times []time.Duration, percent int) float64 {
+	slices.Sort(times)
+	return times[(len(times)-1)*percent/100].Seconds() * 1000
+}
+
+// peakMB is the most resident memory that a process has had.
+func peakMB(p *testcluster.Process) (mb float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(peak, &mb)
+	return mb * 1024 / 1e6
+}
+
+// awaitStarted does not read the run itself, which with all its ranks would load the server.
+func awaitStarted(c *testcluster.Cluster, states ...spec.State) {
+	for len(testcluster.Must(c.Client.Runs(c.Context(), client.RunQuery{States: states, Limit: 1}))(c.T).Runs) > 0 {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+func BenchmarkCluster(b *testing.B) {
+	for _, size := range []struct{ nodes, queued int }{{205, 1000}, {2048, 10_000}} {
+		b.Run(fmt.Sprint(size.nodes, "-nodes"), func(b *testing.B) {
+			c := testcluster.Start(b, testcluster.Options{Workers: -1})
+			var workers *simulated
+			joined := func(times int) {
+				testenv.Eventually(b, "all join", func() bool { return workers.reconciled.Load() >= int64(times*size.nodes) })
+			}
+			b.ReportMetric(timed(func() { workers = simulate(c, size.nodes); joined(1) }).Seconds(), "s-to-join")
+
+			var whole spec.Run
+			b.ReportMetric(timed(func() {
+				whole = c.Submit("{kind: command, command: train, nodes: %d, ranks_per_node: %d}", size.nodes, gpusPerNode)
+				awaitStarted(c, spec.Queued, spec.Starting)
+			}).Seconds(), "s-to-start")
+			b.ReportMetric(timed(func() { queue(c, size.queued) }).Seconds(), "s-to-queue")
+			measureReads(b, c)
+
+			peak := peakMB(c.Server)
+			c.Server.Kill()
+			b.ReportMetric(timed(func() { c.StartServer(); joined(2) }).Seconds(), "s-to-rejoin")
+			if c.AwaitState(whole, spec.Running); count(c, spec.Queued) != size.queued {
+				b.Errorf("%d runs are queued after the restart", count(c, spec.Queued))
+			}
+			b.ReportMetric(max(peak, peakMB(c.Server)), "MB-peak")
+		})
+	}
+}
+
+func queue(c *testcluster.Cluster, runs int) {
+	const clients = 8
+	var submitting sync.WaitGroup
+	for i := range clients {
+		submitting.Go(func() {
+			for n := i; n < runs; n += clients {
+				job := spec.Spec{Kind: spec.KindCommand, Command: spec.Command{Script: "train"}, Nodes: 1 << (n % 5), RanksPerNode: 1 << (n % 4), Priority: n % 3}
+				if _, err := c.Client.Submit(c.T.Context(), job); err != nil {
+					c.T.Error(err)
+				}
+			}
+		})
+	}
+	submitting.Wait()
+}
+
+func count(c *testcluster.Cluster, state spec.State) (runs int) {
+	for cursor := ""; ; {
+		page := testcluster.Must(c.Client.Runs(c.Context(), client.RunQuery{States: []spec.State{state}, Limit: 5000, Cursor: cursor}))(c.T)
+		if runs, cursor = runs+len(page.Runs), page.Next; cursor == "" {
+			return runs
+		}
+	}
+}
+
+func measureReads(b *testing.B, c *testcluster.Cluster) {
+	for name, path := range map[string]string{"runs": "/runs", "run": "/runs/2", "nodes": "/nodes", "largest-run": "/runs/1"} {
+		b.ReportMetric(readP99(c, path), "ms-p99-"+name)
+	}
+}
+
+// readP99 times whole answers, but not their decoding.
+func readP99(c *testcluster.Cluster, path string) float64 {
+	times := make([]time.Duration, 101)
+	for i := range times {
+		request, _ := http.NewRequest(http.MethodGet, c.URL+"/api/v1"+path, nil)
+		request.Header.Set("Authorization", "Bearer "+testcluster.AdminToken)
+		times[i] = timed(func() {
+			response, err := http.DefaultClient.Do(request)
+			if err != nil || response.StatusCode != http.StatusOK {
+				c.T.Fatalf("%s: %v, %v", path, response, err)
+			}
+			defer response.Body.Close()
+			_, _ = io.Copy(io.Discard, response.Body)
+		})
+	}
+	return percentile(times, 99)
+}
+
+func BenchmarkHistory(b *testing.B) {
+	const runs = 100_000
+	job := testcluster.Must(spec.Parse([]byte("{kind: command, command: train}")))(b).Spec
+	c := testcluster.Start(b, testcluster.Options{Workers: -1, BeforeStart: func(c *testcluster.Cluster) {
+		_ = os.Mkdir(c.ServerDir(), 0o700) // opening says if this failed
+		db := testcluster.Must(store.Open(b.Context(), filepath.Join(c.ServerDir(), "ringside.db")))(b)
+		defer db.Close()
+		testcluster.Must(0, db.Write(b.Context(), func(tx *store.Tx) (err error) {
+			for i := 0; i < runs && err == nil; i++ {
+				state := map[bool]spec.State{true: spec.Failed, false: spec.Succeeded}[i%1000 == 0]
+				err = tx.AddRun(&store.Run{Name: fmt.Sprint("run ", i), Kind: job.Kind, UserName: "admin", State: state, EndedAt: &tx.Now, Spec: job})
+			}
+			return err
+		}))(b)
+	}})
+	for name, path := range map[string]string{"newest": "/runs", "oldest": "/runs?cursor=200", "failed": "/runs?state=failed", "ended": "/runs?state=failed,succeeded"} {
+		b.ReportMetric(readP99(c, path), "ms-p99-"+name)
+	}
+}
+
+func BenchmarkTakeover(b *testing.B) {
+	first := testcluster.Start(b, testcluster.Options{Database: testdb.Postgres(b), Workers: -1})
+	second := first.AnotherServer()
+	second.StartWorker("node-1")
+	first.Server.Kill()
+	b.ReportMetric(timed(func() { second.Finish(second.Submit("{kind: command, command: 'true'}"), spec.Succeeded) }).Seconds(), "s-to-next-run")
+}

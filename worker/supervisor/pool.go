@@ -1,0 +1,176 @@
+package supervisor
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"ringside/worker/proc"
+)
+
+// idleFor is how long a supervisor waits for another share, unless it is the only one that waits.
+const idleFor = 5 * time.Second
+
+// Pool starts supervisors ahead of their shares, and gives one that has finished the next
+// share: starting the program takes longer than all the rest of a run's start.
+type Pool struct {
+	program *proc.Program
+	env     []string
+
+	mu     sync.Mutex
+	idle   []*member // the latest last
+	closed bool
+	tasks  sync.WaitGroup
+}
+
+// member is a supervisor's process. It exits once control is closed and it has no share.
+type member struct {
+	cmd     *exec.Cmd
+	control *net.UnixConn
+	timer   *time.Timer
+	said    bytes.Buffer // on standard error, before its first share; to be read after Wait
+}
+
+// NewPool takes the environment that all processes inherit.
+func NewPool(program *proc.Program, env []string) *Pool { return &Pool{program: program, env: env} }
+
+// Warm starts a supervisor unless one is waiting.
+func (p *Pool) Warm() {
+	p.mu.Lock()
+	cold := len(p.idle) == 0 && !p.closed
+	p.mu.Unlock()
+	if !cold {
+		return
+	}
+	if m, err := p.spawn(); err == nil { // else a share will meet the same error, and report it
+		p.put(m)
+	}
+}
+
+// Close ends the supervisors that have no share.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	for _, m := range p.idle {
+		p.retire(m)
+	}
+	p.idle, p.closed = nil, true
+	p.mu.Unlock()
+	p.tasks.Wait()
+}
+
+func (p *Pool) spawn() (*member, error) {
+	syscall.ForkLock.RLock()
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(ends[0])
+		syscall.CloseOnExec(ends[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(ends[0]), "control"), os.NewFile(uintptr(ends[1]), "control")
+	defer ours.Close()
+	defer theirs.Close()
+	control, err := net.FileConn(ours)
+	if err != nil {
+		return nil, err
+	}
+	m := &member{control: control.(*net.UnixConn), timer: time.NewTimer(0)}
+	m.cmd = &exec.Cmd{
+		Path: p.program.Path(), Args: []string{p.program.Name, "supervise"},
+		Dir: "/", Env: append([]string{}, p.env...), // nil would hand on all of ours
+		Stderr: &m.said, WaitDelay: time.Second, ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := m.cmd.Start(); err != nil {
+		control.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (p *Pool) take() *member {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	m := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	m.timer.Stop()
+	return m
+}
+
+func (p *Pool) put(m *member) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		p.retire(m)
+		return
+	}
+	p.idle = append(p.idle, m)
+	m.timer = time.AfterFunc(idleFor, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if i := slices.Index(p.idle, m); i >= 0 && len(p.idle) > 1 {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			p.retire(m)
+		}
+	})
+}
+
+// retire is for a supervisor with no share. It needs the lock.
+func (p *Pool) retire(m *member) {
+	m.timer.Stop()
+	p.tasks.Go(m.kill)
+}
+
+func (m *member) kill() {
+	_ = errors.Join(m.control.Close(), m.cmd.Process.Kill(), m.cmd.Wait()) // it may have gone already
+}
+
+// Start gives a supervisor the share in dir.
+func (p *Pool) Start(dir string) (*Client, error) {
+	// Listening and connecting here leaves nothing to wait for once it has them.
+	listener, err := proc.Listen(filepath.Join(dir, socketFile))
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	stderr, err := os.OpenFile(filepath.Join(dir, stderrFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	socket, _ := listener.SyscallConn() // fails only for a nil listener
+	for {
+		m := p.take()
+		fresh := m == nil
+		if fresh {
+			if m, err = p.spawn(); err != nil {
+				return nil, err
+			}
+		}
+		_ = socket.Control(func(fd uintptr) {
+			_, _, err = m.control.WriteMsgUnix([]byte(dir), syscall.UnixRights(int(fd), int(stderr.Fd())), nil)
+		})
+		if err != nil && !fresh { // it died while it waited
+			m.kill()
+			continue
+		}
+		// One that died at its start is found out as any other that dies.
+		conn, err := proc.Dial(filepath.Join(dir, socketFile))
+		if err != nil {
+			m.kill()
+			return nil, err
+		}
+		return &Client{dir: dir, conn: conn, member: m, pool: p}, nil
+	}
+}

@@ -48,7 +48,8 @@ export interface Drawing {
   scale?: "log" | "linear";
   /** The weight of the past in the moving average, from 0 to below 1. */
   smoothing?: number;
-  range?: [number, number];
+  /** The first and the last step. With no last, it follows the run. */
+  range?: [number, number | undefined];
 }
 
 /** Colours that tell runs apart. None is red or amber, which mean trouble. */
@@ -123,7 +124,8 @@ export function stepFigure(raw: Trace[], marks: Mark[], { scale, smoothing, rang
   const { xs, lines } = align(traces);
   const sorted = marks.toSorted((a, b) => a.x - b.x);
   const ends = [xs[0], xs.at(-1), sorted[0]?.x, sorted.at(-1)?.x].filter((step) => step !== undefined);
-  const [first, last] = range ?? (ends.length > 0 ? [Math.min(...ends), Math.max(...ends)] : [0, 1]);
+  const first = range?.[0] ?? (ends.length > 0 ? Math.min(...ends) : 0);
+  const last = range?.[1] ?? Math.max(...ends, first);
   return {
     xs,
     lines,

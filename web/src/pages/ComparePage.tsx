@@ -4,7 +4,16 @@ import { Link } from "wouter";
 import { answer, api, hasStatus } from "../api/client";
 import { hasEnded, type Run, type SweepRow } from "../api/types";
 import { Chart, Key } from "../charts/Chart";
-import { type Look, lookOf, type Mark, nonfiniteMarks, sizeFigure, stepFigure, sweepTrace } from "../charts/figure";
+import {
+  type Drawing,
+  type Look,
+  lookOf,
+  type Mark,
+  nonfiniteMarks,
+  sizeFigure,
+  stepFigure,
+  sweepTrace,
+} from "../charts/figure";
 import { SeriesSet } from "../model/series";
 import { differences } from "../model/specs";
 import { Sweeps } from "../model/sweeps";
@@ -26,7 +35,7 @@ interface Results {
   rows: SweepRow[];
 }
 
-async function load(id: string, range: [number, number] | undefined, signal: AbortSignal): Promise<Results> {
+async function load(id: string, range: Drawing["range"], signal: AbortSignal): Promise<Results> {
   const path = { id };
   // The run is read first, so that results which go with its end are whole.
   const run = await answer(api.GET("/api/v1/runs/{id}", { params: { path }, signal }));

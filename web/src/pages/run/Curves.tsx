@@ -47,7 +47,7 @@ const othersAtFirst = 9;
 
 /** The points of a stretch of steps, which the model holds only thinned. */
 function useDetail(run: Run, whole: SeriesSet, range: Drawing["range"]) {
-  const isGrowing = !hasEnded(run) && (whole.lastStep("loss") ?? 0) <= (range?.[1] ?? 0);
+  const isGrowing = !hasEnded(run) && (whole.lastStep("loss") ?? 0) <= (range?.[1] ?? Infinity);
   return useQuery({
     queryKey: ["detail", run.id, run.attempt, range, isGrowing],
     enabled: range !== undefined,

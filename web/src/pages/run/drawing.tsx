@@ -10,7 +10,7 @@ export function useDrawing(): { drawing: Drawing; zoom(range?: [number, number])
     drawing: {
       scale: (["log", "linear"] as const).find((scale) => scale === params.text("scale")),
       smoothing: Math.min(params.number("smooth") ?? 0, 99) / 100,
-      range: to !== undefined && from < to ? [from, to] : undefined,
+      range: (to === undefined ? from > 0 : from < to) ? [from, to] : undefined,
     },
     zoom: (range) => params.set({ from: range?.[0], to: range?.[1] }),
   };

@@ -56,6 +56,9 @@ func (e *edge) submitRun(ctx context.Context, in *submitInput) (*submitOutput, e
 	if err != nil {
 		return nil, err
 	}
+	if doc.Spec.Drains() && call.token.Role != spec.RoleAdmin {
+		return nil, newProblem(http.StatusForbidden, "only an admin may drain nodes, or tune a preflight check; remove diagnose.drain, or the diagnose block beside preflight")
+	}
 	run, err := e.server.Scheduler.Submit(ctx, call.token.UserName, doc, in.Key)
 	return &submitOutput{Prefix + "/runs/" + run.ID, run}, err
 }

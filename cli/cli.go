@@ -117,11 +117,11 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Start a cluster:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.workerCommand()}},
-		{"Start runs:", []*cobra.Command{a.submitCommand(), a.runCommand(), a.benchCommand()}},
+		{"Start runs:", []*cobra.Command{a.submitCommand(), a.runCommand(), a.benchCommand(), a.diagnoseCommand()}},
 		{"Read files:", []*cobra.Command{a.inspectCommand(), a.importCommand()}},
 		{"Look after runs:", []*cobra.Command{a.lsCommand(), a.showCommand(), a.logsCommand(), a.execCommand(), a.downloadCommand(), a.cancelCommand(),
 			a.removing("rm RUN...", "Delete runs that have ended, with all that they stored", "a run's id", (*client.Client).DeleteRun)}},
-		{"Look after nodes:", []*cobra.Command{a.nodesCommand(), a.drainCommand(), a.resumeCommand(),
+		{"Look after nodes:", []*cobra.Command{a.nodesCommand(), a.drainCommand(), a.resumeCommand(), a.doctorCommand(),
 			a.removing("forget NODE...", "Remove nodes that are lost and will not return", "a node's name", (*client.Client).DeleteNode)}},
 		{"Settings:", []*cobra.Command{a.loginCommand(), a.secretCommand()}},
 		{"Administer:", []*cobra.Command{a.tokenCommand(), a.quotaCommand(), a.auditCommand(), a.backupCommand(), a.restoreCommand()}},

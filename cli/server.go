@@ -23,6 +23,7 @@ import (
 	"ringside/server"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
 )
 
 type serverOptions struct {
@@ -42,6 +43,9 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Topology, "topology-label", "rack", "the `LABEL` of which a run's nodes should share one value")
 	flags.DurationVar(&o.NodeTimeout, "node-timeout", time.Minute, "how long a node may be out of touch before its runs fail")
 	flags.TextVar((*spec.Duration)(&o.Retention), "retention", spec.Duration(0), "delete runs this `DURATION` after their end, such as 90d; 0s keeps them")
+	flags.TextVar((*spec.Duration)(&o.DiagnoseEvery), "diagnose-every", spec.Duration(0), "diagnose idle nodes once in each `DURATION`, and drain the suspects; 0s never does")
+	o.Rules = verdict.Rules{}
+	flags.Var(keyFlag{o.Rules.Add}, "health-rule", "override a health rule with `CODE=ACTION`: note, restart, drain or fatal; may be repeated")
 	flags.StringVar(&o.Webhook, "webhook", "", "post to `URL` when a run ends or goes non-finite, or a node is drained")
 }
 

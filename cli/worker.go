@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"log/slog"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -46,6 +48,11 @@ func (a *app) workerCommand() *cobra.Command {
 	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST` at which other nodes reach this one (default its address towards the server)")
 	flags.StringVar(&config.RunAs, "run-as", "", "give ranks the Unix account `USER`, or with owner that of their run's user; needs root")
 	flags.StringVar(&config.Root, "host-root", "/", "the `DIR` that holds the node's sys, dev and etc, for a worker in a container")
+	flags.StringVar(&config.Health.KernelLog, "kernel-log", "", "the `FILE` in which Xid events appear (default /dev/kmsg)")
+	flags.DurationVar(&config.Health.Interval, "health-interval", 15*time.Second, "the time between two samples of telemetry")
+	flags.StringArrayVar(&config.Health.Checks, "check", nil, "a `PROGRAM` whose failure drains the node; may be repeated")
+	flags.DurationVar(&config.Health.CheckInterval, "check-interval", 5*time.Minute, "the pause between two runs of a check")
+	flags.DurationVar(&config.Health.CheckTimeout, "check-timeout", time.Minute, "how long a check may take before it counts as failed")
 	return command
 }
 
@@ -56,6 +63,14 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 	}
 	if config.Slots < 0 {
 		return usageErrorf("--slots cannot be negative")
+	}
+	if h := config.Health; min(h.Interval, h.CheckInterval, h.CheckTimeout) < 10*time.Millisecond {
+		return usageErrorf("--health-interval, --check-interval and --check-timeout must be 10ms or more")
+	}
+	for _, program := range config.Health.Checks {
+		if _, err := exec.LookPath(program); err != nil {
+			return usageErrorf("--check takes a program with no arguments: %v", err)
+		}
 	}
 	var err error
 	if config.Labels, err = parseLabels(labels); err != nil {

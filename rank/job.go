@@ -33,10 +33,10 @@ func readJob(file string) (*wire.Job, error) {
 		return nil, refuse("%s is not a job: %v", file, err)
 	}
 	s := &job.Spec
-	runnable := (s.Kind == spec.KindBench && s.Bench != nil) || (s.Trains() && s.Train != nil)
+	runnable := (s.Kind == spec.KindBench && s.Bench != nil) || (s.Trains() && s.Train != nil) || (s.Kind == spec.KindDiagnose && s.Diagnose != nil)
 	switch {
 	case !runnable || s.Comm == nil:
-		return nil, refuse("%s does not hold a complete spec of kind bench, train or parity", file)
+		return nil, refuse("%s does not hold a complete spec of kind bench, train, parity or diagnose", file)
 	case job.Rank < 0 || job.Rank >= s.Ranks():
 		return nil, refuse("%s is for rank %d of a run with %d", file, job.Rank, s.Ranks())
 	}

@@ -20,6 +20,7 @@ import (
 	"ringside/rank/collective/host"
 	"ringside/rank/device"
 	"ringside/rank/device/cpu"
+	"ringside/rank/diagnose"
 	"ringside/rank/session"
 	"ringside/rank/train"
 	"ringside/spec"
@@ -97,6 +98,9 @@ func run(ctx context.Context, s *session.Session, jobFile string, backend Backen
 		return err
 	}
 	s.Device, s.Transport, s.Checkpoints = dev, transport, newCheckpoints(rendezvous, time.Duration(s.Job.Spec.Comm.Timeout))
+	if s.Rendezvous = rendezvous; s.Job.Spec.Kind == spec.KindDiagnose {
+		return diagnose.Run(ctx, s)
+	}
 	if s.Job.Spec.Trains() {
 		return train.Run(ctx, s)
 	}

@@ -46,6 +46,9 @@ func (s *Scheduler) assign(r store.Reader, share store.Share) (wire.Share, error
 		Slots: share.Slots, Place: share.Place, Hold: attempt.Held, Stop: attempt.Outcome != "" || attempt.EndedAt != nil,
 		Stalled: attempt.Finding != nil && attempt.Finding.Code == spec.CauseStalled,
 	}
+	if run.Spec.Preflight && attempt.Held {
+		assigned.Preflight = new(run.Spec.RanksBefore(share.Place))
+	}
 	assigned.Spec.Hosts, assigned.Spec.HostDevices = nil, nil // of no use to a worker, and on a large run most of the spec
 	for _, p := range processes {
 		assigned.Started = assigned.Started || p.PID != 0 || p.Exit != nil

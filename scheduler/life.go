@@ -133,6 +133,12 @@ func (l *life) finish() error {
 		err = l.check(evidence)
 		attempt.Cause = verdict.FailedCheck(l.run.Checks)
 	}
+	if err == nil {
+		err = l.explainHang(attempt.Cause, evidence)
+	}
+	if err == nil {
+		err = l.blameFailure(attempt.Cause)
+	}
 	if err != nil {
 		return err
 	}

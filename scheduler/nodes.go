@@ -25,6 +25,7 @@ func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 			Slots: hello.Slots, Devices: hello.Devices, Labels: hello.Labels, Health: hello.Health, Withheld: hello.Withheld,
 			Connected: true, ConnectedAt: tx.Now, LastSeen: tx.Now,
 		}
+		var before []spec.Finding
 		switch known, err := tx.Node(hello.Name); {
 		case errors.Is(err, store.ErrNotFound):
 		case err != nil:
@@ -34,9 +35,12 @@ func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 		case known.WorkerID != hello.WorkerID && len(known.Held) > 0 && known.LostReason == "":
 			return NameTaken(fmt.Sprintf("another worker, from %s, has runs as %s and may come back; give this one its own --name, or wait until that node is lost", known.Address, known.Name))
 		default:
-			node.DrainReason = known.DrainReason
+			node.DrainReason, before = known.DrainReason, known.Health
 		}
-		return tx.SaveNode(node)
+		if err := tx.SaveNode(node); err != nil {
+			return err
+		}
+		return s.applyRules(tx, node, before)
 	})
 }
 
@@ -76,14 +80,20 @@ func (s *Scheduler) changeNode(ctx context.Context, name string, change func(*st
 		if err != nil {
 			return err
 		}
-		drained := node.DrainReason != ""
-		change(node)
-		if described = node.Describe(); !drained && node.DrainReason != "" {
-			if err := tx.Announce(spec.Event{Type: spec.EventNodeDrained, Text: name + " is drained: " + node.DrainReason, Node: &described}); err != nil {
-				return err
-			}
+		drained, before := node.DrainReason != "", node.Health
+		switch change(node); {
+		case !drained && node.DrainReason != "":
+			err = recordDrain(tx, node, "")
+		case drained && node.DrainReason == "":
+			err = tx.AddNodeEvent(name, spec.NodeEvent{Type: spec.NodeEventResumed, Text: "it takes runs again"})
 		}
-		return tx.SaveNode(node)
+		if described = node.Describe(); err == nil {
+			err = tx.SaveNode(node)
+		}
+		if err != nil {
+			return err
+		}
+		return s.applyRules(tx, node, before)
 	})
 	return described, err
 }
@@ -107,6 +117,9 @@ func (s *Scheduler) LoseAbsentNodes(ctx context.Context, before store.Time) erro
 func loseNode(tx *store.Tx, node *store.Node) error {
 	node.LostReason = fmt.Sprintf("no word from its worker for %v", spec.Duration(tx.Now.Time().Sub(node.LastSeen.Time()).Round(time.Second)))
 	if err := tx.SaveNode(node); err != nil {
+		return err
+	}
+	if err := tx.AddNodeEvent(node.Name, spec.NodeEvent{Type: spec.NodeEventLost, Text: node.LostReason}); err != nil {
 		return err
 	}
 	shares, err := tx.OpenShares(node.Name)

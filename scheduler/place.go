@@ -102,7 +102,7 @@ func startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*s
 	run.Attempt++
 	attempt := &store.Attempt{
 		ID:    fmt.Sprintf("%d-%d-%s", run.ID, run.Attempt, strings.ToLower(rand.Text()[:10])),
-		RunID: run.ID, Number: run.Attempt, Held: len(run.Spec.Requires) > 0, PlacedAt: tx.Now,
+		RunID: run.ID, Number: run.Attempt, Held: len(run.Spec.Requires) > 0 || run.Spec.Preflight, PlacedAt: tx.Now,
 	}
 	if !run.Spec.BuiltIn() {
 		attempt.Layout = layOut(&run.Spec, d, nodes, ports)
@@ -121,7 +121,9 @@ func startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*s
 	if run.State, run.Device, run.Checks = spec.Starting, d.Device, nil; run.StartedAt == nil {
 		run.StartedAt = &tx.Now
 	}
-	run.Reason = "starting " + describeSize(run)
+	if run.Reason, run.Diagnosis = "starting "+describeSize(run), nil; run.Spec.Preflight {
+		run.Reason += ", after a preflight check"
+	}
 	return tx.SaveRun(run)
 }
 

@@ -47,12 +47,17 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 	if err == nil && status.Ready && !share.Ready {
 		changed, err = true, tx.SetShareReady(share)
 	}
-	if err != nil || (!changed && !status.Done && status.Cause == nil) {
+	if err != nil || (!changed && !status.Done && status.Cause == nil && status.FailedCheck == nil) {
 		return err
 	}
 	l, err := loadLife(tx, share.AttemptID)
 	if err != nil {
 		return err
+	}
+	if status.FailedCheck != nil && l.inPreflight() && l.attempt.Outcome == "" {
+		if err := l.blame(status.FailedCheck); err != nil {
+			return err
+		}
 	}
 	if status.Cause != nil {
 		cause := *status.Cause

@@ -14,9 +14,10 @@ const (
 	firstBackOff = time.Second
 	lastBackOff  = 5 * time.Minute
 	// steadyAfter is how long an attempt must last for its failure to count as a new one, and not a failed start.
-	steadyAfter    = 10 * time.Minute
-	maxPortClashes = 3
-	maxAvoided     = 16
+	steadyAfter     = 10 * time.Minute
+	maxPortClashes  = 3
+	maxFailedChecks = 5
+	maxAvoided      = 16
 )
 
 // conclude says what becomes of a run whose attempt has ended.
@@ -44,6 +45,11 @@ func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string 
 	case cause.Code == spec.CausePortInUse && !steady && retry.PortClashes < maxPortClashes:
 		retry.PortClashes++
 		return "starting again on other ports"
+	case run.Spec.Preflight && attempt.Held && failedCheck(cause) && len(run.Spec.Hosts) == 0 && retry.FailedChecks < maxFailedChecks:
+		retry.FailedChecks++
+		return "the preflight check failed, so it is placed again"
+	case run.Kind == spec.KindDiagnose && run.Suspects != nil:
+		return ""
 	case retry.Restarts >= run.Spec.MaxRestarts, cause.Code == spec.CauseTimeLimit, cause.Code == spec.CauseCheckFailed:
 		return ""
 	}
@@ -52,8 +58,19 @@ func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string 
 	}
 	pause := min(firstBackOff<<min(retry.Streak, 16), lastBackOff)
 	retry.Restarts, retry.Streak, retry.PortClashes, retry.NotBefore = retry.Restarts+1, retry.Streak+1, 0, now.Add(pause)
-	if verdict.BlamesNode(cause) && !slices.Contains(retry.Avoid, cause.Node) {
-		retry.Avoid = append(retry.Avoid[max(len(retry.Avoid)+1-maxAvoided, 0):], cause.Node)
+	if retry.FailedChecks = 0; verdict.BlamesNode(cause) {
+		avoid(retry, cause.Node)
 	}
 	return fmt.Sprintf("restart %d of %d, after %v", retry.Restarts, run.Spec.MaxRestarts, spec.Duration(pause))
+}
+
+func avoid(retry *store.Retry, node string) {
+	if !slices.Contains(retry.Avoid, node) {
+		retry.Avoid = append(retry.Avoid[max(len(retry.Avoid)+1-maxAvoided, 0):], node)
+	}
+}
+
+// failedCheck reports whether other nodes may do better than those that a preflight check failed on.
+func failedCheck(cause *spec.Cause) bool {
+	return cause.Code == spec.CauseBadNode || cause.Code == spec.CauseBadLink || cause.Code == spec.CauseUndecided || verdict.BlamesHardware(cause)
 }

@@ -14,11 +14,15 @@ import (
 	"ringside/scheduler/placement"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
 )
 
 // Scheduler places queued runs and ends those that are out of time. Its methods,
 // other than Run, may be called from any goroutine.
 type Scheduler struct {
+	// Rules overrides what nodes' findings lead to. Set it before any node registers.
+	Rules verdict.Rules
+
 	store    *store.Store
 	server   string
 	topology string

@@ -19,6 +19,7 @@ import (
 	"ringside/server/stream"
 	"ringside/server/webhook"
 	"ringside/store"
+	"ringside/verdict"
 )
 
 // Config is what an operator chooses.
@@ -34,6 +35,10 @@ type Config struct {
 	Topology string
 	// NodeTimeout is how long a node may be out of touch before it is lost.
 	NodeTimeout time.Duration
+	// Rules overrides what nodes' findings lead to.
+	Rules verdict.Rules
+	// DiagnoseEvery is how often idle nodes are diagnosed; 0 for never.
+	DiagnoseEvery time.Duration
 	// Retention is how long a run is kept after its end; 0 for ever.
 	Retention              time.Duration
 	Webhook, WebhookSecret string
@@ -62,6 +67,7 @@ func New(ctx context.Context, db *store.Store, config Config) (*Server, error) {
 	}
 	s := &Server{Store: db, Scheduler: scheduler.New(db, config.ID, config.Topology, config.Log), Access: access.New(db),
 		Ingest: ingest.New(db, config.Log), Secrets: vault, Streams: stream.NewHub(db), Log: config.Log, config: config}
+	s.Scheduler.Rules = config.Rules
 	s.Fleet = fleet.New(db, config.ID, s.Scheduler, s.Ingest, vault, config.NodeTimeout, config.Log)
 	s.Member = &peers.Member{ID: config.ID, Store: db, Log: config.Log, Heard: s.Fleet.Heard, Forgotten: s.Fleet.HangUp, Lead: s.lead}
 	if config.Webhook != "" {
@@ -90,6 +96,9 @@ func (s *Server) lead(ctx context.Context) {
 	parts.Go(func() { s.Scheduler.Run(ctx) })
 	parts.Go(func() { s.Fleet.Lead(ctx) })
 	parts.Go(func() { s.tidy(ctx) })
+	if s.config.DiagnoseEvery > 0 {
+		parts.Go(func() { s.diagnoseIdle(ctx) })
+	}
 	if s.config.Webhook != "" {
 		parts.Go(func() {
 			(&webhook.Sender{URL: s.config.Webhook, Secret: s.config.WebhookSecret, Store: s.Store, Log: s.Log}).Run(ctx)

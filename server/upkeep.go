@@ -29,6 +29,20 @@ func (s *Server) tidy(ctx context.Context) {
 	}
 }
 
+// diagnoseIdle looks more often than a diagnosis is due, for there may be no idle node at first.
+func (s *Server) diagnoseIdle(ctx context.Context) {
+	for ticks := time.Tick(min(max(s.config.DiagnoseEvery, time.Second), time.Minute)); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		if err := s.Scheduler.DiagnoseIdle(ctx, s.config.DiagnoseEvery); err != nil && ctx.Err() == nil && !store.IsAway(err) {
+			s.Log.Warn("could not diagnose the idle nodes", "error", err)
+		}
+	}
+}
+
 func (s *Server) expireRuns(ctx context.Context) error {
 	const most = 500
 	if s.config.Retention == 0 {

@@ -18,6 +18,8 @@ func (c *Cause) Error() string { return c.Code + ": " + c.Evidence }
 // The codes of causes.
 const (
 	CauseBadInput          = "bad-input"
+	CauseBadLink           = "bad-link"
+	CauseBadNode           = "bad-node"
 	CauseBadSocketIfname   = "bad-socket-ifname"
 	CauseCheckFailed       = "check-failed"
 	CauseCollectiveTimeout = "collective-timeout"
@@ -45,7 +47,9 @@ const (
 	CauseShmTooSmall       = "shm-too-small"
 	CauseSocketFallback    = "socket-fallback"
 	CauseStalled           = "stalled"
+	CauseStraggler         = "straggler"
 	CauseTimeLimit         = "time-limit"
+	CauseUndecided         = "undecided"
 	CauseWrongResult       = "wrong-result"
 )
 

@@ -1,5 +1,65 @@
 package spec
 
+import "encoding/json"
+
+// Limits that keep a diagnosis's orders and result small.
+const (
+	MaxDiagnosedNodes = 4096
+	MaxThoroughNodes  = 256
+)
+
+// Diagnose shapes a diagnosis, or a preflight check.
+type Diagnose struct {
+	Thorough    bool     `json:"thorough,omitempty" doc:"Measure every pair, in one round fewer than there are nodes. Default: false."`
+	Drain       bool     `json:"drain,omitempty" doc:"Drain the suspect nodes; for admins. A preflight check always does. Default: false."`
+	Timeout     Duration `json:"timeout,omitempty" doc:"How long a silent pair is waited for. Default: 1m on GPUs, 10s on CPUs."`
+	Bytes       Size     `json:"bytes,omitempty" doc:"The size of a pair's all-reduce. Default: 256M on GPUs, 2M on CPUs."`
+	Matrix      int      `json:"matrix,omitempty" minimum:"16" maximum:"16384" doc:"The side of the timed product's matrices. Default: 4096 on GPUs, 256 on CPUs."`
+	InjectWrong *int     `json:"inject_wrong,omitempty" minimum:"0" doc:"A fire drill: this rank miscomputes one weight."`
+}
+
+// Drains reports whether the spec asks for what only admins may: a drain of its own choosing.
+// A preflight check that is tuned or drilled could be made to fail on sound nodes.
+func (s *Spec) Drains() bool {
+	return s.Diagnose != nil && (s.Diagnose.Drain || s.Preflight && *s.Diagnose != Diagnose{})
+}
+
+func (s *Spec) validateDiagnose(p *problems) {
+	d := s.Diagnose
+	switch {
+	case s.Kind == KindDiagnose && s.Preflight:
+		p.add("preflight", "is a short diagnosis, and this run is one already; remove it")
+	case s.Kind != KindDiagnose && !s.Preflight:
+		if d != nil {
+			p.add("diagnose", "belongs to kind diagnose or to preflight: true, and this run has neither; remove it")
+		}
+	case s.Nodes > MaxDiagnosedNodes:
+		p.add("nodes", "is %d, and a diagnosis or preflight check takes at most %d; check the cluster in parts", s.Nodes, MaxDiagnosedNodes)
+	case d == nil:
+	case d.Thorough && s.Nodes > MaxThoroughNodes:
+		p.add("diagnose.thorough", "takes at most %d nodes, and the run has %d; check the cluster in parts", MaxThoroughNodes, s.Nodes)
+	case d.Bytes != 0 && (d.Bytes < 1<<10 || d.Bytes > 4<<30):
+		p.add("diagnose.bytes", "is %v; use from 1K to 4G", d.Bytes)
+	case d.InjectWrong != nil && *d.InjectWrong >= s.Ranks():
+		p.add("diagnose.inject_wrong", "is %d, and the run's last rank is %d", *d.InjectWrong, s.Ranks()-1)
+	}
+}
+
+// WholeNodes places a built-in run on every GPU of the nodes or, unless they are GPU nodes, on one CPU slot of each.
+func WholeNodes(nodes []Node) []Override {
+	device, hosts, slots := DeviceCPU, make([]string, len(nodes)), make([]int, len(nodes))
+	for i, node := range nodes {
+		if hosts[i], slots[i] = node.Name, 1; node.Device == DeviceCUDA {
+			device, slots[i] = DeviceCUDA, node.Slots
+		}
+	}
+	set := func(key string, value any) Override {
+		text, _ := json.Marshal(value) // names and numbers
+		return Override{Key: key, Value: string(text), Origin: "ringside"}
+	}
+	return []Override{set("device", device), set("hosts", hosts), set("host_slots", slots)}
+}
+
 // Suspects is what a diagnosis or a preflight check blames.
 type Suspects struct {
 	Nodes []string   `json:"nodes"`

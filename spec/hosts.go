@@ -7,12 +7,15 @@ import (
 )
 
 // Ranks is the number of ranks that take a slot, in the whole run.
-func (s *Spec) Ranks() int {
+func (s *Spec) Ranks() int { return s.RanksBefore(max(s.Nodes, len(s.HostSlots))) }
+
+// RanksBefore is the number of such ranks on the run's first nodes.
+func (s *Spec) RanksBefore(nodes int) int {
 	if len(s.HostSlots) == 0 {
-		return s.Nodes * s.RanksPerNode
+		return nodes * s.RanksPerNode
 	}
 	ranks := 0
-	for _, slots := range s.HostSlots {
+	for _, slots := range s.HostSlots[:min(nodes, len(s.HostSlots))] {
 		ranks += slots
 	}
 	return ranks

@@ -52,10 +52,31 @@ type Device struct {
 
 // Finding is something wrong with a node, and its repair.
 type Finding struct {
-	Code   string `json:"code"`
-	Detail string `json:"detail"`
-	Advice string `json:"advice"`
+	Code   string     `json:"code"`
+	Detail string     `json:"detail"`
+	Advice string     `json:"advice"`
+	Slot   *int       `json:"slot,omitempty" doc:"The slot of the GPU that it is about."`
+	At     *time.Time `json:"at,omitempty" doc:"Set for an event, such as an Xid, which is listed for an hour."`
 }
+
+// Same reports whether two findings are one.
+func (f Finding) Same(other Finding) bool {
+	return f.Code == other.Code && f.Detail == other.Detail && (f.At == nil) == (other.At == nil) && (f.At == nil || f.At.Equal(*other.At))
+}
+
+// The codes of findings that are not also causes. An Xid's is xid-N.
+const (
+	FindingBreaker      = "breaker"
+	FindingCheckScript  = "check-script"
+	FindingDiskFull     = "disk-full"
+	FindingGPUMissing   = "gpu-missing"
+	FindingGPUSlowdown  = "gpu-slowdown"
+	FindingNVLinkErrors = "nvlink-errors"
+	FindingNVMLHung     = "nvml-hung"
+	FindingPortDown     = "port-down"
+	FindingPortErrors   = "port-errors"
+	FindingUnreadable   = "unreadable"
+)
 
 // FindingForeignProcess is the code of a GPU that is not offered because another program uses it.
 const FindingForeignProcess = "foreign-process"

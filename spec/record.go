@@ -22,6 +22,7 @@ const (
 	EventRunEnded     = "run.ended"
 	EventRunNonfinite = "run.nonfinite"
 	EventNodeDrained  = "node.drained"
+	EventNodeBreaker  = "node.breaker" // a node that the breaker kept from being drained
 )
 
 // Event is the body that a webhook is sent.

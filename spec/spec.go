@@ -15,10 +15,11 @@ type Kind string
 
 // The kinds of run.
 const (
-	KindBench   Kind = "bench"
-	KindTrain   Kind = "train"
-	KindParity  Kind = "parity"
-	KindCommand Kind = "command"
+	KindBench    Kind = "bench"
+	KindTrain    Kind = "train"
+	KindParity   Kind = "parity"
+	KindCommand  Kind = "command"
+	KindDiagnose Kind = "diagnose"
 )
 
 // DeviceKind is the hardware that ranks compute on.
@@ -45,7 +46,7 @@ const MaxRanks = 1 << 17
 // Spec describes a run. A zero field takes its default; where zero is a value
 // of its own, the field is a pointer.
 type Spec struct {
-	Kind         Kind              `json:"kind" enum:"bench,train,parity,command" doc:"What the run does."`
+	Kind         Kind              `json:"kind" enum:"bench,train,parity,command,diagnose" doc:"What the run does."`
 	Name         string            `json:"name,omitempty" maxLength:"200" doc:"A label for people. Default: the collective, model or program."`
 	Nodes        int               `json:"nodes,omitempty" minimum:"1" maximum:"16384" doc:"Number of nodes. Default: 1, or the length of hosts."`
 	RanksPerNode int               `json:"ranks_per_node,omitempty" minimum:"1" maximum:"1024" doc:"Ranks on each node. Each takes one slot. Default: 1."`
@@ -57,6 +58,7 @@ type Spec struct {
 	Priority     int               `json:"priority,omitempty" minimum:"-1000000" maximum:"1000000" doc:"Higher starts first. Default: 0."`
 	Preemptible  bool              `json:"preemptible,omitempty" doc:"Whether a run of higher priority may send this one back to the queue. Default: false."`
 	MaxRestarts  int               `json:"max_restarts,omitempty" minimum:"0" maximum:"10000" doc:"How often a failed run starts again. Default: 0."`
+	Preflight    bool              `json:"preflight,omitempty" doc:"Check the placed nodes before each attempt starts. One that fails is drained and replaced. Default: false."`
 	Timeout      Duration          `json:"timeout,omitempty" doc:"Ends the run when an attempt has lasted this long. Default: none."`
 	Grace        *Duration         `json:"grace,omitempty" doc:"Time from SIGTERM to SIGKILL. Default: 30s."`
 	Env          map[string]string `json:"env,omitempty" doc:"Variables laid over the worker's own environment."`
@@ -64,10 +66,11 @@ type Spec struct {
 	Expect       []Expectation     `json:"expect,omitempty" doc:"Checks of the results. One that fails fails the run."`
 	OnNonfinite  string            `json:"on_nonfinite,omitempty" enum:"fail,continue" doc:"What a NaN or an infinity does to the run. Default: fail, but continue for commands."`
 
-	Comm    *Comm   `json:"comm,omitempty" doc:"How built-in ranks communicate."`
-	Bench   *Bench  `json:"bench,omitempty" doc:"The sweep, for kind: bench."`
-	Train   *Train  `json:"train,omitempty" doc:"The model and its training, for kind: train and kind: parity."`
-	Command Command `json:"command,omitzero" doc:"The program, for kind: command: a list of arguments, or one string for bash -c."`
+	Comm     *Comm     `json:"comm,omitempty" doc:"How built-in ranks communicate."`
+	Bench    *Bench    `json:"bench,omitempty" doc:"The sweep, for kind: bench."`
+	Train    *Train    `json:"train,omitempty" doc:"The model and its training, for kind: train and kind: parity."`
+	Diagnose *Diagnose `json:"diagnose,omitempty" doc:"The tests, for kind: diagnose, or for an admin's preflight."`
+	Command  Command   `json:"command,omitzero" doc:"The program, for kind: command: a list of arguments, or one string for bash -c."`
 
 	Wrapper        []string      `json:"wrapper,omitempty" doc:"Words put before the command, for containers and conda."`
 	Launch         string        `json:"launch,omitempty" enum:"per_rank,per_node,leader" doc:"A process for each rank, for each node (torchrun), or one in all (mpirun). Default: per_rank."`
@@ -100,6 +103,8 @@ func (s *Spec) fillDefaults() {
 			s.Train.fillDefaults(s.Kind)
 			s.Name = cmp.Or(s.Name, s.Train.Model)
 		}
+	case KindDiagnose:
+		s.Diagnose, s.Name = cmp.Or(s.Diagnose, &Diagnose{}), cmp.Or(s.Name, "diagnose")
 	case KindCommand:
 		s.fillLaunchDefaults()
 	}

@@ -81,13 +81,14 @@ const (
 	// These two last from their step on, and only parity finds them.
 	FaultDropGrad   = "drop_grad"
 	FaultSkipUpdate = "skip_update"
+	FaultSlow       = "slow"
 )
 
 // Inject makes one rank go wrong at one step, to show that the fault is caught.
 type Inject struct {
 	Step  int    `json:"step" minimum:"1" doc:"The step, counted from 1."`
 	Rank  int    `json:"rank,omitempty" minimum:"0" doc:"Default: 0."`
-	Fault string `json:"fault" enum:"nan_grad,bit_flip,hang,crash,drop_grad,skip_update" doc:"What goes wrong. The last two are for parity and last from the step on; skip_update strikes every rank."`
+	Fault string `json:"fault" enum:"nan_grad,bit_flip,hang,crash,slow,drop_grad,skip_update" doc:"What goes wrong. The last three last from the step on, and the last two are for parity; skip_update strikes every rank."`
 }
 
 // ReadsText reports whether the model is one of the BERTs.

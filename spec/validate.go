@@ -16,6 +16,7 @@ func (s *Spec) validate(p *problems) {
 	s.validateHosts(p)
 	s.validateBlocks(p)
 	s.validateExpect(p)
+	s.validateDiagnose(p)
 	for i, r := range s.Requires {
 		if (r.Dir == "") == (r.File == "") {
 			p.add(fmt.Sprintf("requires[%d]", i), "must have either dir or file, as in {dir: /data/coco}")
@@ -62,7 +63,7 @@ func (s *Spec) validateBlocks(p *problems) {
 	}{
 		{"bench", s.Bench != nil, []string{"bench"}},
 		{"train", s.Train != nil, []string{"train", "parity"}},
-		{"comm", s.Comm != nil, []string{"bench", "train", "parity"}},
+		{"comm", s.Comm != nil, []string{"bench", "train", "parity", "diagnose"}},
 		{"command", !s.Command.IsZero(), []string{"command"}},
 		{"launch", s.Launch != "", []string{"command"}},
 		{"wrapper", len(s.Wrapper) > 0, []string{"command"}},

@@ -114,3 +114,14 @@ func (tx *Tx) expireHealth() error {
 	}
 	return tx.db.Where("at < ?", tx.Now.Add(-nodeEventLife)).Delete(&nodeEvent{}).Error
 }
+
+// CountPresentNodes counts the nodes that are not lost, and those of them that are drained.
+func (r Reader) CountPresentNodes() (present, drained int, err error) {
+	err = r.db.Raw("SELECT COUNT(*), COUNT(NULLIF(drain_reason, '')) FROM nodes WHERE lost_reason = ''").Row().Scan(&present, &drained)
+	return present, drained, err
+}
+
+// WasPlacedOn reports whether an attempt has, or had, a share on a node.
+func (r Reader) WasPlacedOn(attemptID, node string) (bool, error) {
+	return exists(r.db.Table("shares").Where("attempt_id = ? AND node = ?", attemptID, oneLine(node)))
+}

@@ -33,10 +33,11 @@ type Run struct {
 
 // Retry is what a run's failed attempts leave for its next.
 type Retry struct {
-	Restarts    int  `json:"restarts,omitempty"`     // of max_restarts
-	PortClashes int  `json:"port_clashes,omitempty"` // since the last restart
-	Streak      int  `json:"streak,omitempty"`       // short attempts in a row
-	NotBefore   Time `json:"not_before,omitempty"`
+	Restarts     int  `json:"restarts,omitempty"`      // of max_restarts
+	PortClashes  int  `json:"port_clashes,omitempty"`  // since the last restart
+	FailedChecks int  `json:"failed_checks,omitempty"` // preflight checks, since the last restart
+	Streak       int  `json:"streak,omitempty"`        // short attempts in a row
+	NotBefore    Time `json:"not_before,omitempty"`
 	// Cancelled is the reason of a cancel that came while the run was stopping. It rules out another attempt.
 	Cancelled string   `json:"cancelled,omitempty"`
 	Avoid     []string `json:"avoid,omitempty"` // nodes that were lost or blamed

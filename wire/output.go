@@ -61,4 +61,21 @@ type Event struct {
 	// Cause says why the rank is about to fail. It may blame another rank; the
 	// server fills in the node, and the rank if it is nil.
 	Cause *spec.Cause `json:"cause,omitempty"`
+	// Warning is what looks wrong, but is no reason to stop.
+	Warning   *spec.Cause    `json:"warning,omitempty"`
+	Diagnosis *DiagnosisPart `json:"diagnosis,omitempty"`
+}
+
+// DiagnosisPart is a diagnosis's result, with the next of its nodes and pairs.
+type DiagnosisPart struct {
+	spec.Diagnosis
+	More bool `json:"more,omitempty"`
+}
+
+// Join adds the part to those before it, if any.
+func (p DiagnosisPart) Join(before *spec.Diagnosis) *spec.Diagnosis {
+	if before != nil {
+		p.Nodes, p.Pairs = append(before.Nodes, p.Nodes...), append(before.Pairs, p.Pairs...)
+	}
+	return &p.Diagnosis
 }

@@ -27,6 +27,8 @@ type FromWorker struct {
 	Output []Output `json:"output,omitempty"`
 	// Condition replaces what the hello said of the node.
 	Condition *Condition `json:"condition,omitempty"`
+	// Telemetry has the latest readings. A key is a quantity's name, and after a colon its device.
+	Telemetry map[string]float64 `json:"telemetry,omitempty"`
 }
 
 // FromServer is one frame from the server. With no field set it is a heartbeat.
@@ -104,6 +106,8 @@ type Share struct {
 	Masked  map[string]string `json:"masked,omitempty"`
 	// Hold says to prepare, report [ShareStatus.Ready] and start nothing yet.
 	Hold bool `json:"hold,omitempty"`
+	// Preflight comes with Hold. It asks for a diagnosis first, and is the rank in it of this node's first slot.
+	Preflight *int `json:"preflight,omitempty"`
 	// Open says that processes may still be added, so the share does not end with
 	// its last one. It ends when it is no longer open, or is stopped.
 	Open bool `json:"open,omitempty"`
@@ -173,6 +177,8 @@ type ShareStatus struct {
 	Processes []ProcessStatus `json:"processes,omitempty"`
 	// Ready says that the inputs are in place and the spec's requires are met. It is needed only under Hold.
 	Ready bool `json:"ready,omitempty"`
+	// FailedCheck is the result of a preflight check that found a fault. The first node reports it.
+	FailedCheck *spec.Diagnosis `json:"failed_check,omitempty"`
 	// Done says that no process of the share is left or will start, that all its
 	// output is acknowledged and that its artifacts are stored. It frees the slots.
 	Done bool `json:"done,omitempty"`

@@ -29,7 +29,7 @@ func (s *share) prepare(ctx context.Context) error {
 		}
 	}
 	as, err := s.w.accountFor(want.User)
-	for _, step := range []func(context.Context, *wire.Share, *account) error{s.makeFolders, s.placeInputs, s.writeLaunchFiles, s.checkRequirements} {
+	for _, step := range []func(context.Context, *wire.Share, *account) error{s.makeFolders, s.placeInputs, s.writeLaunchFiles, s.checkRequirements, s.preflight} {
 		if ctx.Err() == nil && err == nil {
 			err = step(ctx, want, as)
 		}

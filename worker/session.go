@@ -174,6 +174,8 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 			condition := w.condition
 			w.mu.Unlock()
 			err = s.write(wire.FromWorker{Condition: &condition})
+		case readings := <-w.telemetry:
+			err = s.write(wire.FromWorker{Telemetry: readings})
 		case entries := <-output:
 			err = s.write(wire.FromWorker{Output: entries})
 		case <-ticker.C:

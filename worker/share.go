@@ -31,14 +31,15 @@ type share struct {
 	unassign, unwant context.CancelFunc
 
 	// The worker's lock guards the rest.
-	want       *wire.Share // never changed in place; nil until an adopted share is assigned
-	stopping   bool
-	slots      map[int]bool
-	state      supervisor.State
-	explaining bool // a stall, before it stops
-	ready      bool
-	vacated    bool
-	done       bool
+	want        *wire.Share // never changed in place; nil until an adopted share is assigned
+	stopping    bool
+	slots       map[int]bool
+	state       supervisor.State
+	explaining  bool // a stall, before it stops
+	ready       bool
+	failedCheck *spec.Diagnosis // of its preflight
+	vacated     bool
+	done        bool
 }
 
 func (w *worker) newShare(ctx context.Context, id string) *share {

@@ -4,21 +4,18 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
-	"slices"
 	"time"
 
 	"ringside/spec"
-	"ringside/wire"
+	"ringside/worker/health"
 	"ringside/worker/inventory"
 )
 
-const strangersEvery = 5 * time.Second
-
-// watchStrangers withholds each GPU that has a process on it while no run of ours holds it.
-func (w *worker) watchStrangers(ctx context.Context, watch *inventory.Watch) {
+// watchGPUs makes all of the worker's later calls to NVML.
+func (w *worker) watchGPUs(ctx context.Context, watch *inventory.Watch, monitor *health.Monitor) {
 	defer watch.Close()
-	for ticks := time.Tick(strangersEvery); ; {
+	for ticks := time.Tick(monitor.GPUInterval()); ; {
+		monitor.ReadGPUs(watch.Read)
 		select {
 		case <-ticks:
 			w.lookForStrangers(watch)
@@ -28,27 +25,22 @@ func (w *worker) watchStrangers(ctx context.Context, watch *inventory.Watch) {
 	}
 }
 
-// lookForStrangers goes by slots, because NVML's process ids mean nothing inside a container.
+// lookForStrangers withholds each GPU that has a process on it while no run of ours holds it.
+// It goes by slots, because NVML's process ids mean nothing inside a container.
 func (w *worker) lookForStrangers(watch *inventory.Watch) {
 	ours := w.slotsInUse()
 	processes := watch.Processes()
 	maps.Copy(ours, w.slotsInUse())
-	condition := wire.Condition{Health: slices.Clone(w.hello.Health)}
+	var findings []spec.Finding
 	for slot, device := range w.hello.Devices {
 		if pids := processes[device.Index]; len(pids) > 0 && !ours[slot] {
-			condition.Withheld = append(condition.Withheld, slot)
-			condition.Health = append(condition.Health, spec.Finding{
+			findings = append(findings, spec.Finding{
 				Code: spec.FindingForeignProcess, Detail: fmt.Sprintf("GPU %d is in use by process %d, which is not Ringside's", device.Index, pids[0]),
-				Advice: "End that process. The GPU is offered again within seconds.",
+				Advice: "End that process. The GPU is offered again within seconds.", Slot: &slot,
 			})
 		}
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !reflect.DeepEqual(condition, w.condition) {
-		w.condition = condition
-		w.conditionChanged.raise()
-	}
+	w.setFindings("strangers", findings)
 }
 
 func (w *worker) slotsInUse() map[int]bool {

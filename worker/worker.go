@@ -15,6 +15,7 @@ import (
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/health"
 	"ringside/worker/inventory"
 	"ringside/worker/proc"
 	"ringside/worker/shipper"
@@ -44,7 +45,8 @@ type Config struct {
 	// RunAs is the account that ranks get, or [RunAsOwner]. Default: the worker's own.
 	RunAs string
 	// Root is where /sys, /dev and /etc are found. Default: /.
-	Root string
+	Root   string
+	Health health.Options
 	// Executable runs supervisors and CPU ranks. Default: this program.
 	Executable string
 	Log        *slog.Logger
@@ -64,10 +66,12 @@ type worker struct {
 	tasks            sync.WaitGroup
 	changed          signal // the report may differ
 	conditionChanged signal
+	telemetry        chan map[string]float64 // the latest sample that is not yet sent
 
 	mu        sync.Mutex
 	shares    []*share // oldest first
 	assigned  []wire.Share
+	findings  map[string][]spec.Finding // by their source
 	condition wire.Condition
 	address   string // as last told to the server
 }
@@ -85,7 +89,8 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	w := &worker{log: cmp.Or(config.Log, slog.Default()), env: withoutCredentials(os.Environ(), config.Token),
-		runAs: config.RunAs, root: cmp.Or(config.Root, "/"), changed: newSignal(), conditionChanged: newSignal()}
+		runAs: config.RunAs, root: cmp.Or(config.Root, "/"), changed: newSignal(), conditionChanged: newSignal(),
+		telemetry: make(chan map[string]float64, 1), findings: map[string][]spec.Finding{}}
 	var err error
 	if w.server, err = uplink.New(config.Server, config.Token, config.TLS); err != nil {
 		return err
@@ -119,12 +124,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := w.adopt(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
-	if w.hello.Device == spec.DeviceCUDA {
-		if watch := inventory.OpenWatch(); watch != nil {
-			w.lookForStrangers(watch)
-			go w.watchStrangers(ctx, watch) // not waited for: a call into a broken driver may never return
-		}
-	}
+	w.watchHealth(ctx, config.Health)
 	return w.stayConnected(ctx)
 }
 

@@ -20,6 +20,8 @@ type Session struct {
 	Job       *wire.Job
 	Device    device.Device
 	Transport collective.Transport
+	// Rendezvous is the attempt's key-value space.
+	Rendezvous collective.Rendezvous
 	// Checkpoints is the server's store of them.
 	Checkpoints Checkpoints
 	// Log takes text for people.
@@ -66,5 +68,9 @@ func (s *Session) Emit(event wire.Event) error {
 // World joins the communicator over all ranks, shaped by the spec's comm block
 // as [collective.JoinWorld] describes. Every rank calls it once, and closes the result.
 func (s *Session) World(ctx context.Context) (collective.Communicator, error) {
-	return collective.JoinWorld(ctx, s.Transport, s.Device, s.Job.Rank, s.Job.Spec.Ranks(), *s.Job.Spec.Comm)
+	world, err := collective.JoinWorld(ctx, s.Transport, s.Device, s.Job.Rank, s.Job.Spec.Ranks(), *s.Job.Spec.Comm)
+	if err != nil || s.Rendezvous == nil || world.Size() == 1 {
+		return world, err
+	}
+	return s.watch(ctx, world), nil
 }

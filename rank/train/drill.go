@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"time"
 
 	"ringside/rank/device"
 	"ringside/spec"
@@ -26,7 +27,7 @@ func (e *engine) drills(fault string) bool {
 		fmt.Fprintf(e.Log, "fire drill: injecting %s at step %d\n", fault, e.step)
 		return true
 	}
-	return e.step > in.Step && (fault == spec.FaultDropGrad || fault == spec.FaultSkipUpdate)
+	return e.step > in.Step && (fault == spec.FaultDropGrad || fault == spec.FaultSkipUpdate || fault == spec.FaultSlow)
 }
 
 // drillBefore comes before a step's passes.
@@ -39,6 +40,8 @@ func (e *engine) drillBefore(ctx context.Context) error {
 		}
 	case e.drills(spec.FaultDropGrad):
 		e.state.Tamper = func(grads device.Tensor) { e.Device.Zero(grads.Buffer) }
+	case e.drills(spec.FaultSlow):
+		time.Sleep(50 * time.Millisecond)
 	case e.drills(spec.FaultHang):
 		<-ctx.Done()
 		return context.Cause(ctx)

@@ -83,6 +83,7 @@ func (e *engine) describe() {
 type trainer struct {
 	*engine
 	mlLog       mlLog
+	pace        pace
 	evalBatches *loader.Loader
 	reached     bool // the target accuracy
 }
@@ -134,6 +135,9 @@ func (t *trainer) next(ctx context.Context, report *reporter) error {
 	}
 	report.add(m.record)
 	if err := t.judge(ctx, &m); err != nil {
+		return err
+	}
+	if err := t.watchPace(ctx, m.record); err != nil {
 		return err
 	}
 	if t.evalDue() {

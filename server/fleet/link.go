@@ -69,6 +69,11 @@ func (l *link) listen(ctx context.Context) error {
 				return fmt.Errorf("store the node's condition: %w", err)
 			}
 		}
+		if len(message.Telemetry) > 0 {
+			if err := l.fleet.scheduler.AddTelemetry(ctx, l.hello.Name, message.Telemetry); err != nil {
+				return fmt.Errorf("store telemetry: %w", err)
+			}
+		}
 		if message.Report != nil {
 			if err := l.fleet.scheduler.Report(ctx, l.hello.Name, *message.Report); err != nil {
 				return fmt.Errorf("store a report: %w", err)

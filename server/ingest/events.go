@@ -30,7 +30,7 @@ func (in *Ingest) events(tx *store.Tx, p *piece) error {
 	if err := tx.AppendMetrics(p.source.ID, p.source.attempt, series); err != nil || p.source.Spec.OnNonfinite == spec.NonfiniteFail {
 		return err // a rank that is to fail says why itself
 	}
-	if warning := nonfinite(p.source.Spec.Train, series); warning != nil && len(p.source.Warnings) == 0 {
+	if warning := nonfinite(p.source.Spec.Train, series); warning != nil && !slices.ContainsFunc(p.source.Warnings, func(w spec.Cause) bool { return w.Nonfinite() }) {
 		return scheduler.Warn(tx, p.AttemptID, []spec.Cause{*warning})
 	}
 	return nil
@@ -61,6 +61,10 @@ func storeEvent(tx *store.Tx, p *piece, event wire.Event) error {
 		return tx.SaveSweep(run.ID, run.attempt, *event.Sweep, verdict.Shape(*event.Sweep, &run.Spec))
 	case event.Row != nil:
 		return tx.AppendSweepRow(run.ID, run.attempt, *event.Row)
+	case event.Diagnosis != nil:
+		return scheduler.Diagnosed(tx, p.AttemptID, *event.Diagnosis)
+	case event.Warning != nil:
+		return scheduler.WarnOfRank(tx, p.AttemptID, *event.Warning)
 	case event.Check != nil:
 		return storeCheck(tx, run.ID, *event.Check)
 	case event.Cause != nil:

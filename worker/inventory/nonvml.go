@@ -23,3 +23,9 @@ func (*Watch) Close() {}
 
 // Processes finds none.
 func (*Watch) Processes() map[int][]int { return nil }
+
+// Count knows nothing.
+func (*Watch) Count() (int, bool) { return 0, false }
+
+// Read measures nothing.
+func (*Watch) Read(spec.Device) Reading { return Reading{} }

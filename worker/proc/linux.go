@@ -2,7 +2,12 @@
 
 package proc
 
-import "golang.org/x/sys/unix"
+import (
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
 
 // openPath opens a file without reading it, which needs no permission on the file.
 const openPath = unix.O_PATH
@@ -12,3 +17,11 @@ func Supported() error { return nil }
 
 // BecomeSubreaper makes this process the parent of every descendant that is orphaned.
 func BecomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// TieToParent has a child killed if this process dies. The kernel ties it to a thread, so
+// the caller starts it on this goroutine, and calls release after its end.
+func TieToParent(child *syscall.SysProcAttr) (release func()) {
+	runtime.LockOSThread()
+	child.Pdeathsig = syscall.SIGKILL
+	return runtime.UnlockOSThread
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"syscall"
 )
 
 const openPath = os.O_RDONLY
@@ -20,3 +21,6 @@ func BecomeSubreaper() error { return Supported() }
 
 // Bound needs Linux.
 func Bound([]int, int, func() error) error { return Supported() }
+
+// TieToParent does nothing here.
+func TieToParent(*syscall.SysProcAttr) (release func()) { return func() {} }

@@ -194,3 +194,11 @@ func (d *Device) Close() error {
 	d.buffers = nil
 	return errors.Join(err, d.staging.free(), d.stream.Close(), d.gpu.ReleasePrimaryCtx())
 }
+
+// Libraries names the versions on which the last bits of a result may depend.
+func (*Device) Libraries() string {
+	if blas, err := LoadCuBLAS(); err == nil {
+		return "CUDA " + DriverVersion() + ", cuBLAS " + blas.Version
+	}
+	return "CUDA " + DriverVersion()
+}

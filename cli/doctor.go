@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ringside/client"
+	"ringside/worker/doctor"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var root string
+	command := a.withJSON(&cobra.Command{
+		Use:   "doctor",
+		Short: "Check that this machine is fit to be a node",
+		Long: "Check this machine's driver, CUDA, NCCL, ringside-cuda, limits and way to the server,\n" +
+			"and say how to mend each. Run it as the worker's user, in the worker's environment.",
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			results := append(doctor.Examine(cmd.Context(), root), a.checkServer(cmd.Context()))
+			err := printAs(a, results, func(t table, results []doctor.Result) {
+				for _, r := range results {
+					if t.row(r.Result, r.Name, r.Detail); r.Fix != "" {
+						t.row("", "", "Fix: "+r.Fix)
+					}
+				}
+			})
+			if err == nil && slices.ContainsFunc(results, func(r doctor.Result) bool { return r.Result == doctor.Failed }) {
+				return exitError{code: exitFailed}
+			}
+			return err
+		},
+	})
+	command.Flags().StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
+	command.Flags().StringVar(&a.ca, "ca", "", caUsage)
+	command.Flags().StringVar(&root, "host-root", "/", "the `DIR` that holds the node's sys and dev, in a container")
+	return command
+}
+
+func (a *app) checkServer(ctx context.Context) doctor.Result {
+	failed := func(err error) doctor.Result {
+		fix := strings.TrimSpace(hint(err))
+		if fix == "" {
+			fix = "Check RINGSIDE_SERVER, and the firewalls and proxies on the way to it."
+		}
+		return doctor.Result{Name: "server", Result: doctor.Failed, Detail: err.Error(), Fix: fix}
+	}
+	config, err := a.findServer(workerTokenFile)
+	if err != nil {
+		return failed(err)
+	}
+	c, err := client.New(config)
+	if err != nil {
+		return failed(err)
+	}
+	defer c.Close()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	who, err := c.Identity(ctx)
+	if err != nil {
+		return failed(err)
+	}
+	return doctor.Result{Name: "server", Result: doctor.OK, Detail: fmt.Sprintf("%s answers, and the token's role is %s", c.Server(), who.Role)}
+}

@@ -1,0 +1,169 @@
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/cpu"
+
+	"ringside/internal/version"
+	"ringside/rank/device"
+	"ringside/rank/session"
+	"ringside/spec"
+	"ringside/verdict/diagnosis"
+)
+
+const (
+	hostSide, gpuSide = 256, 4096 // of the timed product's matrices
+	productTime       = 30 * time.Millisecond
+	trainingSide      = 128 // rows in the batch, and units in each layer
+	trainingSteps     = 8
+	learningRate      = 0.001
+)
+
+// arithmetic is a device's own test: a timed matrix product whose answer is
+// known, and a short training run whose weights like devices must agree on.
+type arithmetic struct {
+	*session.Session
+	model   string
+	a, b, c device.Matrix
+	// rowSums is what each row of c adds up to. Whole numbers keep it exact.
+	rowSums []float64
+	host    []float32
+
+	x, y, w1, w2, pre, hidden, out, back, grad device.Matrix
+	bias                                       device.Tensor
+	digest                                     device.Buffer
+}
+
+func newArithmetic(s *session.Session) (*arithmetic, error) {
+	t, side := &arithmetic{Session: s, model: modelOf(s)}, hostSide
+	if s.Job.Device == spec.DeviceCUDA {
+		side = gpuSide
+	}
+	if n := s.Job.Spec.Diagnose.Matrix; n > 0 {
+		side = n
+	}
+	const small = trainingSide * trainingSide
+	memory, err := s.Device.Alloc(4 * (3*side*side + 9*small + trainingSide + 2))
+	if err != nil {
+		return nil, err
+	}
+	free := device.Floats(memory)
+	take := func(count int) (part device.Tensor) {
+		part, free = free.Part(0, count), free.Part(count, free.Count()-count)
+		return part
+	}
+	for _, m := range []*device.Matrix{&t.x, &t.y, &t.w1, &t.w2, &t.pre, &t.hidden, &t.out, &t.back, &t.grad} {
+		*m = take(small).Matrix(trainingSide, trainingSide)
+	}
+	t.bias = take(trainingSide)
+	for _, m := range []*device.Matrix{&t.a, &t.b, &t.c} {
+		*m = take(side*side).Matrix(side, side)
+	}
+	t.digest = take(2).Buffer
+	t.fillFactors(side)
+	return t, nil
+}
+
+// modelOf holds all that may change a result's last bit without being a fault.
+func modelOf(s *session.Session) string {
+	name := s.Device.Info().Name
+	if libraries, ok := s.Device.(interface{ Libraries() string }); ok {
+		name += ", " + libraries.Libraries()
+	} else if cores, _ := cpu.Info(); len(cores) > 0 { // without it, the architecture has to do
+		name = fmt.Sprint(cores[0].ModelName, ", ", len(cores[0].Flags), " flags")
+	}
+	return name + ", " + runtime.GOARCH + ", " + version.String()
+}
+
+func (t *arithmetic) fillFactors(side int) {
+	random, sumsOfB := rand.New(rand.NewPCG(1, 1)), make([]float64, side)
+	t.host, t.rowSums = make([]float32, side*side), make([]float64, side)
+	for i := range t.host {
+		t.host[i] = float32(random.IntN(15) - 7)
+		sumsOfB[i/side] += float64(t.host[i])
+	}
+	t.Device.Upload(t.b.Buffer, device.BytesOf(t.host))
+	for i := range t.host {
+		t.host[i] = float32(random.IntN(15) - 7)
+		t.rowSums[i/side] += float64(t.host[i]) * sumsOfB[i%side]
+	}
+	t.Device.Upload(t.a.Buffer, device.BytesOf(t.host))
+}
+
+// run fails only for a library that is not installed, which is no fault of the device.
+func (t *arithmetic) run(ctx context.Context) (diagnosis.Computation, error) {
+	c := diagnosis.Computation{Model: t.model, Shared: t.Job.Device == spec.DeviceCPU}
+	var err error
+	if c.GFLOPS, err = t.multiply(ctx); err == nil {
+		c.Digest, err = t.train(ctx)
+	}
+	if cause, ok := errors.AsType[*spec.Cause](err); ok && cause.Code == spec.CauseMissingLibrary {
+		return c, err
+	} else if err != nil {
+		c.Fault = faultOf(err)
+	}
+	return c, nil
+}
+
+func (t *arithmetic) multiply(ctx context.Context) (gflops float64, err error) {
+	side := len(t.rowSums)
+	for done, began := 0, time.Now(); done < leastOperations || time.Since(began) < productTime; done++ {
+		start := time.Now()
+		t.Device.MatMul(t.c, t.a, t.b, false)
+		if err := t.Device.Sync(ctx); err != nil {
+			return 0, err
+		}
+		gflops = max(gflops, 2*float64(side*side*side)/float64(max(time.Since(start), 1)))
+	}
+	if err := t.Device.Download(ctx, device.BytesOf(t.host), t.c.Buffer); err != nil {
+		return 0, err
+	}
+	for row, want := range t.rowSums {
+		sum := 0.0
+		for _, value := range t.host[row*side:][:side] {
+			sum += float64(value)
+		}
+		if sum != want {
+			return gflops, wrongResult("row %d of a matrix product adds up to %g, and should to %g", row, sum, want)
+		}
+	}
+	return gflops, nil
+}
+
+// train fits two layers to fixed data by gradient descent, and returns the weights' checksum.
+func (t *arithmetic) train(ctx context.Context) (uint64, error) {
+	d, random, values := t.Device, rand.New(rand.NewPCG(2, 2)), make([]float32, t.x.Count())
+	for _, m := range []device.Matrix{t.x, t.y, t.w1, t.w2} {
+		for i := range values {
+			values[i] = (random.Float32() - 0.5) / 2
+		}
+		d.Upload(m.Buffer, device.BytesOf(values))
+	}
+	for step := range trainingSteps {
+		d.MatMul(t.pre, t.x, t.w1, false)
+		d.Activate(t.hidden, t.pre, t.bias, device.GELU)
+		d.MatMul(t.out, t.hidden, t.w2, false)
+		d.Convert(t.out.Tensor, t.y.Tensor, -1, true) // now the gradient of half the squared error
+		d.MatMul(t.back, t.out, t.w2.T(), false)
+		d.ActivateGrad(t.back, t.pre, t.bias, device.GELU)
+		d.MatMul(t.grad, t.hidden.T(), t.out, false)
+		d.Convert(t.w2.Tensor, t.grad.Tensor, -learningRate, true)
+		d.MatMul(t.grad, t.x.T(), t.back, false)
+		d.Convert(t.w1.Tensor, t.grad.Tensor, -learningRate, true)
+		if rank := t.Job.Spec.Diagnose.InjectWrong; rank != nil && *rank == t.Job.Rank && step == trainingSteps/2 {
+			d.Convert(t.w1.Part(0, 1), t.w1.Part(0, 1), 1.0001, false)
+		}
+	}
+	d.Zero(t.digest)
+	d.Checksum(t.digest, t.w1.Buffer)
+	d.Checksum(t.digest, t.w2.Buffer)
+	digest := []uint64{0}
+	err := d.Download(ctx, device.BytesOf(digest), t.digest)
+	return digest[0], err
+}

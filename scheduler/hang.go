@@ -1,0 +1,42 @@
+package scheduler
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"ringside/spec"
+	"ringside/store"
+	"ringside/verdict"
+	"ringside/wire"
+)
+
+// WarnOfRank takes a built-in rank's warning, and adds the node of the rank that it names.
+func WarnOfRank(tx *store.Tx, attemptID string, warning spec.Cause) error {
+	if warning.Rank != nil {
+		if p, err := tx.Process(attemptID, *warning.Rank); err == nil { // a warning is worth keeping without it
+			warning.Node = p.Node
+		}
+	}
+	return Warn(tx, attemptID, []spec.Cause{warning})
+}
+
+// explainHang lays the blame for a timeout or a stall on the rank whose last collective differs.
+func (l *life) explainHang(cause *spec.Cause, e *evidence) error {
+	if cause == nil || !l.run.Spec.BuiltIn() || cause.Code != spec.CauseCollectiveTimeout && cause.Code != spec.CauseStalled {
+		return nil
+	}
+	values, err := l.tx.Keys(l.attempt.ID, wire.StandstillKeys)
+	stands := map[int]wire.Standstill{}
+	for _, p := range e.ranks {
+		var stand wire.Standstill
+		known := json.Unmarshal(values[wire.StandstillKeys+strconv.Itoa(p.Rank)], &stand) == nil && stand.Last != ""
+		if known || p.Exit == nil || p.Exit.Stopped { // a rank that ended by itself did not hang
+			stands[p.Rank] = stand
+		}
+	}
+	if rank, evidence := verdict.Laggard(stands); evidence != "" {
+		cause.Rank, cause.Node, cause.Evidence = &rank, e.ranks[rank].Node, evidence+"; "+cause.Evidence
+		cause.Advice = "The others wait for rank " + strconv.Itoa(rank) + ". Read its log and its node's history. If it is only slow, raise the timeout."
+	}
+	return err
+}

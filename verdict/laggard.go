@@ -1,0 +1,53 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"ringside/wire"
+)
+
+// Laggard finds the rank that a hang is due to, from where each stands. A zero
+// entry is a rank that said nothing. The evidence is empty if no rank stands out.
+func Laggard(stands map[int]wire.Standstill) (rank int, evidence string) {
+	counts, common := map[wire.Standstill]int{}, wire.Standstill{}
+	ranks := slices.Sorted(maps.Keys(stands))
+	for _, rank := range ranks {
+		if s := stands[rank]; s.Inside {
+			if counts[s]++; counts[s] > counts[common] {
+				common = s
+			}
+		}
+	}
+	if len(counts) == 0 {
+		return 0, ""
+	}
+	// The furthest behind is waited for; among equals, one that is outside a call, or in an odd one.
+	rank = slices.MinFunc(ranks, func(a, b int) int {
+		return cmp.Or(cmp.Compare(stands[a].Calls, stands[b].Calls), cmp.Compare(counts[stands[a]], counts[stands[b]]))
+	})
+	others := fmt.Sprintf("%d of %d ranks wait in collective %d (%s)", counts[common], len(ranks), common.Calls, common.Last)
+	switch s := stands[rank]; {
+	case s.Last == "":
+		return rank, fmt.Sprintf("rank %d is frozen, while %s", rank, others)
+	case !s.Inside:
+		return rank, fmt.Sprintf("rank %d stopped after collective %d (%s), while %s", rank, s.Calls, s.Last, others)
+	case counts[s] < counts[common]:
+		return rank, fmt.Sprintf("rank %d is in collective %d (%s), while %s", rank, s.Calls, s.Last, others)
+	}
+	return 0, ""
+}
+
+// Straggler finds the rank whose own work in a step takes much longer than is typical of the others'.
+func Straggler(work []time.Duration) (rank int, typical time.Duration, found bool) {
+	const factor, leastExcess = 1.3, 5 * time.Millisecond
+	if len(work) < 2 {
+		return 0, 0, false
+	}
+	sorted := slices.Sorted(slices.Values(work))
+	slowest, typical := sorted[len(work)-1], sorted[(len(work)-1)/2]
+	return slices.Index(work, slowest), typical, float64(slowest) > factor*float64(typical) && slowest-typical > leastExcess
+}

@@ -1,0 +1,11 @@
+package wire
+
+// StandstillKeys, with a rank appended, is the rendezvous key of that rank's [Standstill].
+const StandstillKeys = "standstill/"
+
+// Standstill is where a built-in rank stands that has made no collective call for a while. It is zero once the rank moves again.
+type Standstill struct {
+	Calls  int64  `json:"calls"` // that it has started
+	Last   string `json:"last"`  // the latest one's kind, or "none"
+	Inside bool   `json:"inside"`
+}

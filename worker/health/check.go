@@ -1,0 +1,39 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"ringside/spec"
+	"ringside/verdict"
+	"ringside/worker/proc"
+)
+
+// runCheck runs an operator's script. While it keeps failing the finding stays that of the
+// first failure, since a new one would drain a node that has been resumed.
+func (m *Monitor) runCheck(ctx context.Context, path string, standing []spec.Finding) []spec.Finding {
+	timeout := cmp.Or(m.CheckTimeout, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	cmd, output := exec.CommandContext(ctx, path), &proc.Tail{}
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = m.Env, output, output, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	err := cmd.Run()
+	if cmd.ProcessState != nil && cmd.ProcessState.Success() {
+		return nil
+	} else if standing != nil {
+		return standing
+	}
+	what := "failed: " + cmp.Or(verdict.LastLine(output.Bytes()), err.Error())
+	if ctx.Err() != nil {
+		what = fmt.Sprintf("did not end in %v", spec.Duration(timeout))
+	}
+	return []spec.Finding{{Code: spec.FindingCheckScript, Detail: "the check " + filepath.Base(path) + " " + what,
+		Advice: "Run " + path + " on the node, mend what it reports, and resume the node."}}
+}

@@ -1,0 +1,87 @@
+package health
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"ringside/spec"
+	"ringside/worker/inventory"
+)
+
+func put(t *testing.T, path, text string, flag int) {
+	t.Helper()
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|flag, 0o600)
+	if err == nil {
+		_, err = file.WriteString(text)
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantCodes(t *testing.T, findings []spec.Finding, want ...string) {
+	t.Helper()
+	if !slices.EqualFunc(findings, want, func(f spec.Finding, code string) bool { return f.Code == code && f.Advice != "" }) {
+		t.Fatalf("got %+v, want %v", findings, want)
+	}
+}
+
+var twoGPUs = []spec.Device{{Index: 2, BusID: "00000000:3B:00.0"}, {Index: 3, BusID: "00000000:9A:00.0"}}
+
+func TestXidsAreReadOnceAndOnlyForThisWorkersGPUs(t *testing.T) {
+	path, now := filepath.Join(t.TempDir(), "kern.log"), time.Now()
+	put(t, path, "NVRM: Xid (PCI:0000:3b:00): 48, from before the worker\n", 0)
+	l := (&Monitor{Devices: twoGPUs}).openKernelLog(path)
+	defer l.close()
+	put(t, path, strings.Repeat("\x00\xff", 40000)+"\nNVRM: Xid (PCI:0000:11:00): 79, another's\n4,9,5,-;NVRM: Xid (0000:9a:00): 7", os.O_APPEND)
+	wantCodes(t, l.poll(now))
+	put(t, path, "9, GPU has fallen off the bus.\r\n"+strings.Repeat("NVRM: Xid (PCI:0000:3b:00 GPU-I:05): 13, pid=1\n", 1000), os.O_APPEND)
+	if found := l.poll(now); len(found) != 2 || *found[0].Slot != 1 || !strings.HasPrefix(found[0].Detail, "Xid 79 on GPU 3") {
+		t.Fatalf("got %+v", found)
+	}
+	put(t, path, "NVRM: Xid (PCI:0000:3b:00): 94, after a rotation\n", os.O_TRUNC)
+	wantCodes(t, l.poll(now), "xid-79", "xid-13", "xid-94")
+	wantCodes(t, l.poll(now.Add(2*xidLife)))
+	wantCodes(t, (&Monitor{Devices: twoGPUs}).openKernelLog(path+".absent").poll(now), spec.FindingUnreadable)
+}
+
+func TestOnlyAPortThatWasUpIsDown(t *testing.T) {
+	h := &host{root: t.TempDir()}
+	set := func(name, text string) { put(t, h.root+"/sys/class/infiniband/"+name, text+"\n", os.O_TRUNC) }
+	set("mlx5_0/ports/1/state", "4: ACTIVE")
+	set("mlx5_0/ports/1/counters/symbol_error", "7")
+	set("mlx5_1/ports/1/state", "1: DOWN")
+	set("mlx5_1/ports/1/counters/symbol_error", "N/A (no PMA)")
+	readings := map[string]float64{}
+	if wantCodes(t, h.samplePorts(readings)); len(readings) != 3 || readings["port_errors:mlx5_0/1"] != 7 || readings["port_up:mlx5_0/1"] != 1 {
+		t.Errorf("got %v", readings)
+	}
+	set("mlx5_0/ports/1/state", "1: DOWN")
+	set("mlx5_0/ports/1/counters/link_downed", "1")
+	wantCodes(t, h.samplePorts(map[string]float64{}), spec.FindingPortErrors, spec.FindingPortDown)
+}
+
+func TestGPUFaultsAreFindingsAndSilenceIsNotHealth(t *testing.T) {
+	m := &Monitor{Devices: twoGPUs[:1], DataDir: t.TempDir(), Options: Options{Interval: time.Minute}}
+	after := func(times int, r inventory.Reading) []spec.Finding {
+		for range times {
+			m.ReadGPUs(func(spec.Device) inventory.Reading { return r })
+		}
+		return m.sampleGPUs(map[string]float64{})
+	}
+	hot := inventory.Reading{HardwareSlowdown: true, Values: map[string]float64{spec.TelemetryGPUTemperature: 95}}
+	wantCodes(t, after(slowedReadings-1, hot))
+	wantCodes(t, after(1, hot), spec.FindingGPUSlowdown)
+	wantCodes(t, after(1, inventory.Reading{Values: map[string]float64{spec.TelemetryGPUECCErrors: 1}}), spec.CauseGPUECC)
+	wantCodes(t, after(1, inventory.Reading{}), spec.FindingUnreadable)
+	wantCodes(t, after(1, inventory.Reading{Lost: true}), spec.CauseGPUFellOffBus)
+	wantCodes(t, m.CountGPUs(8))
+	wantCodes(t, m.CountGPUs(7), spec.FindingGPUMissing)
+	wantCodes(t, m.CountGPUs(7))
+}

@@ -22,7 +22,16 @@ func WarnOfRank(tx *store.Tx, attemptID string, warning spec.Cause) error {
 
 // explainHang lays the blame for a timeout or a stall on the rank whose last collective differs.
 func (l *life) explainHang(cause *spec.Cause, e *evidence) error {
-	if cause == nil || !l.run.Spec.BuiltIn() || cause.Code != spec.CauseCollectiveTimeout && cause.Code != spec.CauseStalled {
+	if cause == nil || !l.run.Spec.BuiltIn() {
+		return nil
+	}
+	hang := *cause
+	for _, p := range e.ranks { // the first rank to give up makes the others fail with resets, and they may end before it
+		if hang.Code == spec.CausePeerUnreachable && p.Reported != nil && p.Reported.Code == spec.CauseCollectiveTimeout {
+			hang = *p.Reported
+		}
+	}
+	if hang.Code != spec.CauseCollectiveTimeout && hang.Code != spec.CauseStalled {
 		return nil
 	}
 	values, err := l.tx.Keys(l.attempt.ID, wire.StandstillKeys)
@@ -35,7 +44,7 @@ func (l *life) explainHang(cause *spec.Cause, e *evidence) error {
 		}
 	}
 	if rank, evidence := verdict.Laggard(stands); evidence != "" {
-		cause.Rank, cause.Node, cause.Evidence = &rank, e.ranks[rank].Node, evidence+"; "+cause.Evidence
+		cause.Code, cause.Rank, cause.Node, cause.Evidence = hang.Code, &rank, e.ranks[rank].Node, evidence+"; "+hang.Evidence
 		cause.Advice = "The others wait for rank " + strconv.Itoa(rank) + ". Read its log and its node's history. If it is only slow, raise the timeout."
 	}
 	return err

@@ -33,8 +33,7 @@ type order struct {
 // report is one rank's answer to an order.
 type report struct {
 	Computation diagnosis.Computation `json:"computation"`
-	BusBW       float64               `json:"busbw"`
-	Fault       diagnosis.Fault       `json:"fault,omitzero"` // of its pair
+	Pair        diagnosis.Measurement `json:"pair"`
 }
 
 // plan is what every rank derives from the job.
@@ -125,10 +124,10 @@ func (p *plan) obey(ctx context.Context) error {
 			return err
 		}
 		if round == 0 && len(p.members[traffic.node]) > 1 {
-			_, inside := traffic.try(ctx, "diagnose-node-"+strconv.Itoa(traffic.node), p.members[traffic.node], 0)
-			answer.Computation.Fault = cmp.Or(answer.Computation.Fault, inside)
+			inside := traffic.try(ctx, "diagnose-node-"+strconv.Itoa(traffic.node), p.members[traffic.node], 0)
+			answer.Computation.Fault = cmp.Or(answer.Computation.Fault, inside.Fault)
 		}
-		answer.BusBW, answer.Fault = traffic.play(ctx, round, next.Round)
+		answer.Pair = traffic.play(ctx, round, next.Round)
 		if err := cmp.Or(ctx.Err(), p.put(ctx, reportKeys(round)+strconv.Itoa(p.Job.Rank), answer)); err != nil {
 			return err
 		}

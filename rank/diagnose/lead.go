@@ -42,8 +42,8 @@ func (p *plan) lead(ctx context.Context) error {
 		p.record(inquiry, round, func(rank int) (r report) {
 			if json.Unmarshal(answers[reportKeys(number)+strconv.Itoa(rank)], &r) != nil {
 				silent[rank] = true
-				r.Fault = diagnosis.Fault{Verdict: spec.VerdictDead, Detail: fmt.Sprintf("rank %d did not finish a round in %v", rank, spec.Duration(p.roundTime()))}
-				r.Computation.Fault = r.Fault
+				r.Pair.Fault = diagnosis.Fault{Verdict: spec.VerdictDead, Detail: fmt.Sprintf("rank %d did not finish a round in %v", rank, spec.Duration(p.roundTime()))}
+				r.Computation.Fault = r.Pair.Fault
 			}
 			return r
 		})
@@ -96,9 +96,9 @@ func (p *plan) record(inquiry *diagnosis.Inquiry, round diagnosis.Round, reportO
 	for _, pair := range round.Pairs {
 		trial := diagnosis.Trial{Pair: pair}
 		for _, rank := range slices.Concat(p.members[pair[0]], p.members[pair[1]]) {
-			r := reportOf(rank)
-			if trial.BusBW = max(trial.BusBW, r.BusBW); trial.Fault.Verdict == "" || r.Fault.Verdict == spec.VerdictWrong {
-				trial.Fault = r.Fault
+			// The members agree on the figures, but each finds its own faults.
+			if m := reportOf(rank).Pair; trial.Fault.Verdict == "" || m.Fault.Verdict == spec.VerdictWrong {
+				trial.Measurement = m
 			}
 		}
 		inquiry.AddTrial(trial)

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -39,11 +38,11 @@ func newTraffic(p *plan) (*traffic, error) {
 	if bytes := p.Job.Spec.Diagnose.Bytes; bytes > 0 {
 		size = int(bytes) &^ 7
 	}
-	all, err := p.Device.Alloc(2*size + 16)
+	all, err := p.Device.Alloc(2*size + 32)
 	if err != nil {
 		return nil, err
 	}
-	t := &traffic{plan: p, transport: p.Transport, send: all.Slice(0, size), recv: all.Slice(size, size), times: all.Slice(2*size, 16), host: make([]float32, size/4)}
+	t := &traffic{plan: p, transport: p.Transport, send: all.Slice(0, size), recv: all.Slice(size, size), times: all.Slice(2*size, 32), host: make([]float32, size/4)}
 	t.node = slices.IndexFunc(p.members, func(ranks []int) bool { return slices.Contains(ranks, p.Job.Rank) })
 	for i := range t.host {
 		t.host[i] = pattern(i) * weight(p.Job.Rank)
@@ -57,66 +56,89 @@ func pattern(i int) float32   { return float32(i%251 - 125) }
 func weight(rank int) float32 { return float32(1 + rank%13) }
 
 // play does this node's trial of a round, if it has one.
-func (t *traffic) play(ctx context.Context, number int, round diagnosis.Round) (float64, diagnosis.Fault) {
+func (t *traffic) play(ctx context.Context, number int, round diagnosis.Round) diagnosis.Measurement {
 	for _, pair := range round.Pairs {
 		if slices.Contains(pair[:], t.node) {
 			return t.try(ctx, fmt.Sprintf("diagnose-%d-%d", number, pair[0]), slices.Concat(t.members[pair[0]], t.members[pair[1]]), round.Target)
 		}
 	}
-	return 0, diagnosis.Fault{}
+	return diagnosis.Measurement{}
 }
 
-func (t *traffic) try(ctx context.Context, name string, members []int, target float64) (float64, diagnosis.Fault) {
-	busBW, err := t.measure(ctx, collective.Group{Name: name, Members: members, Rank: slices.Index(members, t.Job.Rank), Timeout: t.patience}, target)
+func (t *traffic) try(ctx context.Context, name string, members []int, target float64) diagnosis.Measurement {
+	var m diagnosis.Measurement
+	c, err := t.transport.Join(ctx, collective.Group{Name: name, Members: members, Rank: slices.Index(members, t.Job.Rank), Timeout: t.patience})
 	if err == nil {
-		return busBW, diagnosis.Fault{}
+		if m, err = t.measure(ctx, c, target); err == nil {
+			err = t.check(ctx, members)
+		}
+		_ = c.Close() // the outcome is known
 	}
 	if spent, ok := t.transport.(renewable); ok {
 		t.transport = spent.Renew()
 	}
-	return 0, faultOf(err)
+	if err != nil {
+		return diagnosis.Measurement{Fault: faultOf(err)}
+	}
+	return m
 }
 
-func (t *traffic) measure(ctx context.Context, group collective.Group, target float64) (best float64, err error) {
-	c, err := t.transport.Join(ctx, group)
-	if err != nil {
-		return 0, err
-	}
-	defer c.Close()
-	do := func(call collective.Call) error {
-		if err := c.Start(ctx, call); err != nil {
-			return err
-		}
-		return c.Wait(ctx)
-	}
+// timing is in seconds. The members agree on the greatest of each field, so that they all stop after the same operation.
+type timing [4]float64
+
+const (
+	lastOperation = iota
+	allOperations
+	waitedForCore // in the last operation: one field for each half of the members
+)
+
+func (t *traffic) measure(ctx context.Context, c collective.Communicator, target float64) (m diagnosis.Measurement, err error) {
+	crowd := watchCrowding()
+	defer crowd.close()
 	t.Device.Zero(t.recv)
-	ranks, began := float64(len(group.Members)), time.Now()
-	// The members agree on the longest of their times, so that they all stop after the same operation.
-	times := []float64{math.Inf(1), 0} // seconds of the last operation, and of all so far
-	for done := 0; ; done++ {
-		t.Device.Upload(t.times, device.BytesOf(times))
-		if err := do(collective.Call{Kind: collective.AllReduce, Send: t.times, Recv: t.times, Count: 2, Type: device.Float64, Op: collective.Max}); err != nil {
-			return 0, err
-		}
-		if err := t.Device.Download(ctx, device.BytesOf(times), t.times); err != nil {
-			return 0, err
-		}
-		if done == 0 {
-			began = time.Now() // connecting is not counted
-		}
-		if times[0] > 0 {
-			best = max(best, float64(t.send.Len())/1e9/times[0]*2*(ranks-1)/ranks)
-		}
-		enough := done >= leastOperations && times[1] > trialTime.Seconds() && (best >= target || times[1] > retestTime.Seconds())
-		if enough || times[1] > t.patience.Seconds() && done > 0 {
-			return best, t.check(ctx, group.Members)
-		}
-		start := time.Now()
-		if err := do(collective.Call{Kind: collective.AllReduce, Send: t.send, Recv: t.recv, Count: len(t.host), Type: device.Float32}); err != nil {
-			return 0, err
-		}
-		times[0], times[1] = time.Since(start).Seconds(), time.Since(began).Seconds()
+	if err := t.agree(ctx, c, &timing{}); err != nil { // which also connects the members
+		return m, err
 	}
+	gigabytes, began := float64(t.send.Len())/1e9*2*float64(c.Size()-1)/float64(c.Size()), time.Now()
+	var done []timing
+	for {
+		var times timing
+		waited, start := crowd.seconds(), time.Now()
+		if err := perform(ctx, c, collective.Call{Kind: collective.AllReduce, Send: t.send, Recv: t.recv, Count: len(t.host), Type: device.Float32}); err != nil {
+			return m, err
+		}
+		times[lastOperation], times[allOperations] = max(time.Since(start), 1).Seconds(), time.Since(began).Seconds()
+		times[waitedForCore+2*c.Rank()/c.Size()] = crowd.seconds() - waited
+		if err := t.agree(ctx, c, &times); err != nil {
+			return m, err
+		}
+		m.BusBW = max(m.BusBW, gigabytes/times[lastOperation])
+		done = append(done, times)
+		spent := time.Duration(times[allOperations] * float64(time.Second))
+		if enough := len(done) >= leastOperations && spent > trialTime && (m.BusBW >= target || spent > retestTime); enough || spent > t.patience {
+			break
+		}
+	}
+	// Only a retest is long enough for this to be trusted. In a survey, doubt should lead to one.
+	if t.Job.Device == spec.DeviceCPU && target > 0 {
+		m.Uncrowded = gigabytes / uncrowdedSeconds(done)
+	}
+	return m, nil
+}
+
+func (t *traffic) agree(ctx context.Context, c collective.Communicator, times *timing) error {
+	t.Device.Upload(t.times, device.BytesOf(times[:]))
+	if err := perform(ctx, c, collective.Call{Kind: collective.AllReduce, Send: t.times, Recv: t.times, Count: len(times), Type: device.Float64, Op: collective.Max}); err != nil {
+		return err
+	}
+	return t.Device.Download(ctx, device.BytesOf(times[:]), t.times)
+}
+
+func perform(ctx context.Context, c collective.Communicator, call collective.Call) error {
+	if err := c.Start(ctx, call); err != nil {
+		return err
+	}
+	return c.Wait(ctx)
 }
 
 func (t *traffic) check(ctx context.Context, members []int) error {

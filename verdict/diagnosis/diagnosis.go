@@ -16,8 +16,8 @@ import (
 // A pair's bandwidth, as a part of what is typical, is slow below slowBelow. From
 // soundFrom on it clears both ends at once; in between it takes two such results.
 const (
-	slowBelow = 0.8
-	soundFrom = 0.9
+	slowBelow = 0.85
+	soundFrom = 0.92
 )
 
 const (
@@ -36,10 +36,19 @@ func (p Pair) other(node int) int { return p[0] + p[1] - node }
 
 // Trial is one measurement of a pair.
 type Trial struct {
-	Pair  Pair
-	BusBW float64 // GB/s
-	Fault Fault
+	Pair Pair
+	Measurement
 }
+
+// Measurement is what a pair's all-reduce showed, in GB/s.
+type Measurement struct {
+	BusBW float64 `json:"busbw"`
+	// Uncrowded is what it might have reached, had its ranks not waited for a core. It can excuse a pair, and sets no standard.
+	Uncrowded float64 `json:"uncrowded,omitempty"`
+	Fault     Fault   `json:"fault,omitzero"`
+}
+
+func (m Measurement) potential() float64 { return max(m.BusBW, m.Uncrowded) }
 
 // Fault is how a test went wrong, if it did.
 type Fault struct {
@@ -80,9 +89,10 @@ type node struct {
 }
 
 type link struct {
-	pair   Pair
-	trials []Trial
-	best   float64
+	pair            Pair
+	trials          []Trial
+	best, potential float64
+	surveyed        float64 // the best before any retest
 }
 
 // New begins an inquiry into the named nodes. A thorough one surveys every pair.
@@ -111,7 +121,10 @@ func (q *Inquiry) AddTrial(t Trial) {
 		}
 	}
 	if l.trials = append(l.trials, t); t.Fault.Verdict == "" {
-		l.best = max(l.best, t.BusBW)
+		l.best, l.potential = max(l.best, t.BusBW), max(l.potential, t.potential())
+	}
+	if q.rounds <= q.survey {
+		l.surveyed = l.best
 	}
 }
 

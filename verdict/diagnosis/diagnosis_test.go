@@ -14,8 +14,8 @@ import (
 type fleet struct {
 	nodes    int
 	thorough bool
-	pair     func(Pair) Trial      // default: 1 GB/s
-	device   func(int) Computation // default: all alike
+	pair     func(Pair) Measurement // default: 1 GB/s
+	device   func(int) Computation  // default: all alike
 }
 
 func (f fleet) diagnose(t *testing.T) spec.Diagnosis {
@@ -38,12 +38,12 @@ func (f fleet) diagnose(t *testing.T) spec.Diagnosis {
 			if busy[p[0]] || busy[p[1]] || p[0] >= p[1] {
 				t.Fatalf("the pairs %v overlap", round.Pairs)
 			}
-			trial := Trial{BusBW: 1}
+			trial := Measurement{BusBW: 1}
 			if f.pair != nil {
 				trial = f.pair(p)
 			}
-			trial.Pair, busy[p[0]], busy[p[1]] = p, true, true
-			q.AddTrial(trial)
+			busy[p[0]], busy[p[1]] = true, true
+			q.AddTrial(Trial{p, trial})
 		}
 	}
 	return q.Result()
@@ -63,8 +63,8 @@ func TestSlowNodesAreFoundInFourRoundsAmidNoise(t *testing.T) {
 					speeds[node] *= 1 - random.Float64()
 				}
 			}
-			d := fleet{nodes: nodes, pair: func(p Pair) Trial {
-				return Trial{BusBW: min(speeds[p[0]], speeds[p[1]]) * (1 + 0.05*random.NormFloat64())}
+			d := fleet{nodes: nodes, pair: func(p Pair) Measurement {
+				return Measurement{BusBW: min(speeds[p[0]], speeds[p[1]]) * (1 + 0.05*random.NormFloat64())}
 			}}.diagnose(t)
 			bad, good, rounds = bad+count, good+nodes-count, max(rounds, d.Rounds)
 			for node, v := range d.Nodes {
@@ -91,13 +91,13 @@ func TestThoroughMeasuresEveryPairOnce(t *testing.T) {
 }
 
 func TestEachFaultGetsItsOwnVerdict(t *testing.T) {
-	dead, wrong, slow := Trial{Fault: Fault{Verdict: spec.VerdictDead}}, Trial{Fault: Fault{Verdict: spec.VerdictWrong}}, Trial{BusBW: 0.5}
-	where := func(bad Trial, ends ...int) func(Pair) Trial {
-		return func(p Pair) Trial {
+	dead, wrong, slow := Measurement{Fault: Fault{Verdict: spec.VerdictDead}}, Measurement{Fault: Fault{Verdict: spec.VerdictWrong}}, Measurement{BusBW: 0.5}
+	where := func(bad Measurement, ends ...int) func(Pair) Measurement {
+		return func(p Pair) Measurement {
 			if slices.Contains(p[:], ends[0]) && slices.Contains(p[:], ends[len(ends)-1]) {
 				return bad
 			}
-			return Trial{BusBW: 1}
+			return Measurement{BusBW: 1}
 		}
 	}
 	second := func(c Computation) func(int) Computation {
@@ -109,11 +109,11 @@ func TestEachFaultGetsItsOwnVerdict(t *testing.T) {
 		}
 	}
 	calls := 0
-	once := func(Pair) Trial {
+	once := func(Pair) Measurement {
 		if calls++; calls == 1 {
 			return slow
 		}
-		return Trial{BusBW: 1}
+		return Measurement{BusBW: 1}
 	}
 	for name, test := range map[string]struct {
 		fleet
@@ -121,13 +121,14 @@ func TestEachFaultGetsItsOwnVerdict(t *testing.T) {
 	}{
 		"one node":        {fleet{nodes: 1}, " passed {[] []}"},
 		"passing noise":   {fleet{nodes: 6, pair: once}, " passed {[] []}"},
+		"crowded node":    {fleet{nodes: 6, pair: where(Measurement{BusBW: 0.5, Uncrowded: 1}, 1)}, " passed {[] []}"},
 		"dead node":       {fleet{nodes: 6, pair: where(dead, 1)}, "bad-node dead {[1] []}"},
 		"slow of three":   {fleet{nodes: 3, pair: where(slow, 1)}, "bad-node slow {[1] []}"},
 		"garbled traffic": {fleet{nodes: 5, pair: where(wrong, 1)}, "bad-node wrong {[1] []}"},
 		"cut link":        {fleet{nodes: 6, thorough: true, pair: where(dead, 1, 4)}, "bad-link passed {[] [[1 4]]}"},
 		"slow link":       {fleet{nodes: 7, thorough: true, pair: where(slow, 1, 2)}, "bad-link passed {[] [[1 2]]}"},
 		"two nodes":       {fleet{nodes: 2, pair: where(dead, 1)}, "undecided undecided {[] []}"},
-		"all dead":        {fleet{nodes: 6, pair: func(Pair) Trial { return dead }}, "undecided undecided {[] []}"},
+		"all dead":        {fleet{nodes: 6, pair: func(Pair) Measurement { return dead }}, "undecided undecided {[] []}"},
 		"wrong device":    {fleet{nodes: 3, device: second(Computation{GFLOPS: 100, Digest: 1})}, "bad-node wrong {[1] []}"},
 		"no majority":     {fleet{nodes: 2, device: second(Computation{GFLOPS: 100, Digest: 1})}, "undecided undecided {[] []}"},
 		"slow device":     {fleet{nodes: 4, device: second(Computation{GFLOPS: 60})}, "bad-node slow {[1] []}"},

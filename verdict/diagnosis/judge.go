@@ -25,14 +25,15 @@ func (q *Inquiry) assess() *standing {
 	return s
 }
 
-// typicalByModel starts from the nodes' best results, which bad partners and retests
-// don't drag down. Those err on the high side, so they only pick the pairs to take the median of.
+// typicalByModel starts from the nodes' best results, which bad partners don't drag
+// down. Those err on the high side, so they only pick the pairs to take the median of.
+// Retests have no say: half of the nodes then meet the standard, and each of the rest has a partner to be retested with.
 func (q *Inquiry) typicalByModel() map[string]float64 {
 	bests, sound, typical := map[string][]float64{}, map[string][]float64{}, map[string]float64{}
 	for _, n := range q.nodes {
 		best := 0.0
 		for _, l := range n.links {
-			best = max(best, l.best)
+			best = max(best, l.surveyed)
 		}
 		if best > 0 {
 			bests[n.model()] = append(bests[n.model()], best)
@@ -43,13 +44,13 @@ func (q *Inquiry) typicalByModel() map[string]float64 {
 	}
 	for _, n := range q.nodes {
 		for _, l := range n.links {
-			if model := n.model(); l.best >= slowBelow*typical[model] {
-				sound[model] = append(sound[model], l.best)
+			if model := n.model(); l.surveyed >= slowBelow*typical[model] {
+				sound[model] = append(sound[model], l.surveyed)
 			}
 		}
 	}
 	for model, values := range sound {
-		typical[model] = upperMedian(values)
+		typical[model] = min(upperMedian(values), typical[model])
 	}
 	return typical
 }
@@ -64,9 +65,9 @@ func (s *standing) credit(node int) (credit int) {
 		for _, t := range l.trials {
 			switch expected := s.expected(l.pair); {
 			case t.Fault.Verdict != "":
-			case t.BusBW >= soundFrom*expected:
+			case t.potential() >= soundFrom*expected:
 				credit += 2
-			case t.BusBW >= slowBelow*expected:
+			case t.potential() >= slowBelow*expected:
 				credit++
 			}
 		}
@@ -84,7 +85,7 @@ func (s *standing) grade(l *link) Fault {
 	switch expected := s.expected(l.pair); {
 	case l.best == 0:
 		return Fault{spec.VerdictDead, l.trials[0].Fault.Detail}
-	case l.best < slowBelow*expected:
+	case l.potential < slowBelow*expected:
 		return Fault{spec.VerdictSlow, fmt.Sprintf("%.3g GB/s, where %.3g is typical", l.best, expected)}
 	}
 	return Fault{Verdict: spec.VerdictPassed}
@@ -189,7 +190,7 @@ func (q *Inquiry) judgeDevices() []Fault {
 	faults := make([]Fault, len(q.nodes))
 	for i, n := range q.nodes {
 		for device, c := range n.devices {
-			f, found, floor := families[c.Model], c.Fault, slowBelow
+			f, found, floor := families[c.Model], c.Fault, 0.8
 			if c.Shared {
 				floor /= 2 // a busy sibling thread alone halves a core's speed
 			}

@@ -1,0 +1,51 @@
+package diagnose
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+)
+
+// crowding tells how long this rank has been kept waiting for a core. The host
+// transport computes its way through the bytes, so a busy node would pass for a slow network.
+type crowding struct{ stats *os.File }
+
+// watchCrowding keeps the calling goroutine on its thread until close.
+func watchCrowding() crowding {
+	runtime.LockOSThread()
+	stats, _ := os.Open("/proc/thread-self/schedstat") // without it, no wait is ever seen
+	return crowding{stats}
+}
+
+func (c crowding) close() {
+	_ = c.stats.Close()
+	runtime.UnlockOSThread()
+}
+
+// seconds is the wait so far.
+func (c crowding) seconds() float64 {
+	var text [96]byte
+	n, _ := c.stats.ReadAt(text[:], 0)
+	fields := bytes.Fields(text[:n]) // nanoseconds on a core, nanoseconds waiting for one, time slices
+	if len(fields) < 2 {
+		return 0
+	}
+	waited, _ := strconv.ParseFloat(string(fields[1]), 64)
+	return waited / 1e9
+}
+
+// uncrowdedSeconds estimates an operation with no wait for a core. A wait may overlap the
+// other end's, or the network's own time, so it goes by the operations that had the least of it.
+func uncrowdedSeconds(done []timing) float64 {
+	const calmest = 5
+	waited := func(t timing) float64 { return t[waitedForCore] + t[waitedForCore+1] }
+	slices.SortFunc(done, func(a, b timing) int { return cmp.Compare(waited(a), waited(b)) })
+	var seconds []float64
+	for _, t := range done[:min(len(done), calmest)] {
+		seconds = append(seconds, max(t[lastOperation]-waited(t), 1e-9))
+	}
+	return slices.Sorted(slices.Values(seconds))[len(seconds)/2]
+}

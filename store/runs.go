@@ -87,10 +87,7 @@ func (r Reader) withRanks(run *Run) (spec.Run, error) {
 	for _, a := range attempts {
 		described.Attempts = append(described.Attempts, a.describe())
 	}
-	processes, err := r.Ranks(attempts[len(attempts)-1].ID)
-	for _, p := range processes {
-		described.Ranks = append(described.Ranks, p.describe())
-	}
+	described.Ranks, err = r.describeRanks(attempts[len(attempts)-1].ID, run.Spec.Processes())
 	return described, err
 }
 
@@ -99,11 +96,12 @@ type RunFilter struct {
 	States []spec.State
 	Before int64 // only ids below this
 	Limit  int
+	Search RunSearch
 }
 
-// Runs lists runs, newest first.
+// Runs lists runs, newest first among those that sort alike.
 func (r Reader) Runs(f RunFilter) ([]Run, error) {
-	query := r.db.Order("id DESC")
+	query := f.Search.apply(r.db).Order("id DESC")
 	if len(f.States) > 0 {
 		query = query.Where("state IN ?", f.States)
 	}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -19,6 +20,7 @@ import (
 	"ringside/worker/inventory"
 	"ringside/worker/proc"
 	"ringside/worker/shipper"
+	"ringside/worker/supervisor"
 	"ringside/worker/uplink"
 )
 
@@ -60,6 +62,7 @@ type worker struct {
 	program     *proc.Program
 	folder      *dataFolder
 	server      *uplink.Server
+	supervisors *supervisor.Pool
 	blobs       *blobCache
 	shipper     *shipper.Shipper
 
@@ -116,7 +119,8 @@ func Run(ctx context.Context, config Config) error {
 	if err := w.describe(ctx, config); err != nil {
 		return err
 	}
-	w.shipper = shipper.New(w.log)
+	w.shipper, w.supervisors = shipper.New(w.log), supervisor.NewPool(w.program, w.env)
+	defer w.supervisors.Close()
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer w.tasks.Wait()
@@ -125,7 +129,20 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	w.watchHealth(ctx, config.Health)
+	w.tasks.Go(func() { w.keepWarm(ctx) })
 	return w.stayConnected(ctx)
+}
+
+// keepWarm has a supervisor ready for the next share. It waits a little, so as not to take the CPU from the start of the last.
+func (w *worker) keepWarm(ctx context.Context) {
+	for ticks := time.Tick(2 * time.Second); ; {
+		w.supervisors.Warm()
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (c *Config) check() error {

@@ -4,12 +4,18 @@ import type { components } from "./schema.gen";
 type Schemas = components["schemas"];
 
 export type Artifact = Schemas["Artifact"];
+export type Attempt = Schemas["Attempt"];
+export type FieldError = Schemas["FieldError"];
+export type Progress = Schemas["Progress"];
+export type Usual = Schemas["Usual"];
 export type Cause = Schemas["Cause"];
 export type Identity = Schemas["Identity"];
 export type LogChunk = Schemas["LogChunk"];
 export type Measurement = Schemas["Measurement"];
 export type Metrics = Schemas["Metrics"];
 export type Node = Schemas["Node"];
+export type NodeHistory = Schemas["NodeHistory"];
+export type TelemetrySeries = Schemas["TelemetrySeries"];
 export type Rank = Schemas["Rank"];
 export type Run = Schemas["Run"];
 export type RunList = Schemas["RunList"];
@@ -42,3 +48,6 @@ export function hasEnded(run: Run): boolean {
 export function rankCount({ spec }: Run): number {
   return (spec.nodes ?? 1) * (spec.ranks_per_node ?? 1);
 }
+
+const kindSet: Record<Run["kind"], true> = { bench: true, train: true, parity: true, command: true, diagnose: true };
+export const kinds = Object.keys(kindSet);

@@ -1,45 +1,81 @@
 // One run: the verdict first, then the evidence.
+import { useQuery } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
 import { Link } from "wouter";
-import { hasStatus } from "../../api/client";
+import { answer, api, hasStatus } from "../../api/client";
+import { mayChange } from "../../api/session";
 import type { Identity } from "../../api/types";
 import { useLive } from "../../live/useLive";
 import { loadRun } from "../../model/run";
 import { Empty, Staleness, Waiting } from "../../ui/notices";
-import { useNumberParam } from "../../ui/url";
+import { useParams } from "../../ui/url";
 import { useTitle } from "../../ui/useTitle";
 import { Benchmark } from "./Benchmark";
 import { Curves } from "./Curves";
+import { Diagnosis } from "./Diagnosis";
 import { Artifacts, Ranks, Spec } from "./details";
+import { Environment, Exec } from "./inside";
 import { Logs } from "./Logs";
+import { Communicators, TimeByRank } from "./ranks";
 import { Verdict } from "./Verdict";
 
 export function RunPage({ id, who }: { id: string; who: Identity }) {
-  const [logRank, setLogRank] = useNumberParam("rank");
-  const live = useLive(["run", id, logRank], (signal) => loadRun(id, logRank, signal));
+  const [isDeleted, setDeleted] = useState(false);
+  return isDeleted ? <Absent title={`Run ${id} was deleted`} /> : <LiveRun id={id} who={who} setDeleted={setDeleted} />;
+}
+
+function Absent({ title }: { title: string }) {
+  return (
+    <Empty title={title}>
+      <Link href="/runs">See all runs</Link>
+    </Empty>
+  );
+}
+
+/** A deleted run's stream just closes, so a page that has lost its stream asks whether the run is still there. */
+function useIsGone(id: string, disconnected: boolean): boolean {
+  const { data } = useQuery({
+    queryKey: ["exists", id],
+    enabled: disconnected,
+    staleTime: 0,
+    refetchInterval: 5000,
+    queryFn: ({ signal }) => answer(api.GET("/api/v1/progress", { params: { query: { run: [Number(id)] } }, signal })),
+  });
+  return data?.runs.length === 0;
+}
+
+function LiveRun({ id, who, setDeleted }: { id: string; who: Identity; setDeleted(is: boolean): void }) {
+  const params = useParams();
+  const choice = { rank: params.number("rank"), attempt: params.number("attempt") };
+  const live = useLive(["run", id, choice], (signal) => loadRun(id, choice, signal));
   const { model, error } = live;
   useTitle(model ? `${model.current.name} (${model.current.state})` : "Run");
-  if (hasStatus(error, 404)) {
-    return (
-      <Empty title={`There is no run ${id}`}>
-        <Link href="/">See all runs</Link>
-      </Empty>
-    );
-  }
+  const isGone = useIsGone(id, live.disconnected);
+  useEffect(() => setDeleted(isGone), [isGone, setDeleted]);
+  if (hasStatus(error, 404)) return <Absent title={`There is no run ${id}`} />;
   if (!model) return <Waiting error={error} />;
   const run = model.current;
+  const isInside = mayChange(who, run) && run.attempt > 0 && !run.imported;
   return (
     <>
       <Staleness live={live} />
-      <Verdict run={run} curves={model.curves} who={who} />
-      <Curves run={run} curves={model.curves} />
+      <Verdict run={run} series={model.series} who={who} />
+      <Diagnosis run={run} />
+      <Curves run={run} series={model.series} />
+      <TimeByRank run={run} times={model.rankTimes.slowestFirst()} />
       <Benchmark model={model} />
-      <Logs run={run} log={model.log} version={model.log.version} rank={logRank} onRank={setLogRank} />
+      <Logs run={run} log={model.log} version={model.log.version} />
       <div className="details">
         <div>
-          <Ranks run={run} />
+          {!run.imported && <Ranks run={run} />}
+          <Communicators run={run} />
           <Artifacts run={run} />
+          {isInside && run.state === "running" && <Exec run={run} />}
         </div>
-        <Spec run={run} />
+        <div>
+          <Spec run={run} />
+          {isInside && <Environment run={run} />}
+        </div>
       </div>
     </>
   );

@@ -984,6 +984,26 @@ export interface components {
             name: string;
             uuid: string;
         };
+        Diagnose: {
+            /** @description The size of a pair's all-reduce. Default: 256M on GPUs, 2M on CPUs. */
+            bytes?: number | string;
+            /** @description Drain the suspect nodes; for admins. A preflight check always does. Default: false. */
+            drain?: boolean;
+            /**
+             * Format: int64
+             * @description A fire drill: this rank miscomputes one weight.
+             */
+            inject_wrong?: number;
+            /**
+             * Format: int64
+             * @description The side of the timed product's matrices. Default: 4096 on GPUs, 256 on CPUs.
+             */
+            matrix?: number;
+            /** @description Measure every pair, in one round fewer than there are nodes. Default: false. */
+            thorough?: boolean;
+            /** @description How long a silent pair is waited for. Default: 1m on GPUs, 10s on CPUs. */
+            timeout?: string;
+        };
         Diagnosis: {
             /** @description In the order of the run's ranks. */
             nodes: components["schemas"]["NodeVerdict"][];
@@ -1066,8 +1086,18 @@ export interface components {
         };
         Finding: {
             advice: string;
+            /**
+             * Format: date-time
+             * @description Set for an event, such as an Xid, which is listed for an hour.
+             */
+            at?: string;
             code: string;
             detail: string;
+            /**
+             * Format: int64
+             * @description The slot of the GPU that it is about.
+             */
+            slot?: number;
         };
         Frame: {
             /** @description Pass it as after to resume behind this frame. */
@@ -1117,10 +1147,10 @@ export interface components {
         };
         Inject: {
             /**
-             * @description What goes wrong. The last two are for parity and last from the step on; skip_update strikes every rank.
+             * @description What goes wrong. The last three last from the step on, and the last two are for parity; skip_update strikes every rank.
              * @enum {string}
              */
-            fault: "nan_grad" | "bit_flip" | "hang" | "crash" | "drop_grad" | "skip_update";
+            fault: "nan_grad" | "bit_flip" | "hang" | "crash" | "slow" | "drop_grad" | "skip_update";
             /**
              * Format: int64
              * @description Default: 0.
@@ -1666,6 +1696,8 @@ export interface components {
              * @enum {string}
              */
             device?: "auto" | "cuda" | "cpu" | "rocm" | "ascend";
+            /** @description The tests, for kind: diagnose, or for an admin's preflight. */
+            diagnose?: components["schemas"]["Diagnose"];
             /** @description Variables laid over the worker's own environment. */
             env?: {
                 [key: string]: string;
@@ -1684,7 +1716,7 @@ export interface components {
              * @description What the run does.
              * @enum {string}
              */
-            kind: "bench" | "train" | "parity" | "command";
+            kind: "bench" | "train" | "parity" | "command" | "diagnose";
             /**
              * @description A process for each rank, for each node (torchrun), or one in all (mpirun). Default: per_rank.
              * @enum {string}
@@ -1711,6 +1743,8 @@ export interface components {
             on_nonfinite?: "fail" | "continue";
             /** @description Whether a run of higher priority may send this one back to the queue. Default: false. */
             preemptible?: boolean;
+            /** @description Check the placed nodes before each attempt starts. One that fails is drained and replaced. Default: false. */
+            preflight?: boolean;
             /**
              * Format: int64
              * @description Higher starts first. Default: 0.

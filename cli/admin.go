@@ -49,7 +49,7 @@ func (a *app) removing(use, short, needs string, remove func(*client.Client, con
 func (a *app) auditCommand() *cobra.Command {
 	var limit int
 	command := list(a, "List who changed what, newest first",
-		func(c *client.Client, ctx context.Context) (spec.ChangeList, error) { return c.Audit(ctx, limit, "") }, //nolint:revive // it stands for a method expression
+		func(c *client.Client, ctx context.Context) (spec.ChangeList, error) { return c.Audit(ctx, limit, "") },
 		func(t table, list spec.ChangeList) {
 			t.row("TIME", "USER", "TOKEN", "ACTION", "TARGET")
 			for _, change := range list.Changes {

@@ -90,7 +90,7 @@ func (c *Client) authorisation() http.Header {
 
 // open makes a call, and returns the body of a successful answer.
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
-	response, err := c.do(ctx, r) //nolint:bodyclose // the caller does
+	response, err := c.do(ctx, r)
 	if err != nil {
 		return nil, err
 	}

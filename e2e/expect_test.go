@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"ringside/client"
 	"ringside/internal/testcluster"
 	"ringside/internal/testenv"
@@ -130,5 +132,20 @@ func TestInspectNeedsNoServerAndSaysWhenThereIsNothingToRead(t *testing.T) {
 	specs, _ := filepath.Glob(example("*.yaml"))
 	for _, path := range specs {
 		wantText(t, m.MustRun("inspect", "spec", path), `"grace": "30s"`)
+	}
+}
+
+func TestRealBERTConfigsAreReadAlsoAsWindowsSavesThem(t *testing.T) {
+	m := testcluster.NewMachine(t)
+	read := func(name string) string {
+		return string(testcluster.Must(os.ReadFile(testenv.NeedData(t, "corpus", "bert-configs", name)))(t))
+	}
+	for name, want := range decode[map[string]struct{ Layers, Hidden, Heads, Vocab int }](t, read("expected.json")) {
+		crlf := "\uFEFF" + strings.ReplaceAll(read(name), "\n", "\r\n")
+		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(crlf)
+		for _, text := range []string{read(name), crlf, utf16} {
+			wantText(t, m.MustRun("inspect", "bert-config", write(m, "config.json", text), "--json"), fmt.Sprint(`"num_hidden_layers": `, want.Layers),
+				fmt.Sprint(`"hidden_size": `, want.Hidden), fmt.Sprint(`"num_attention_heads": `, want.Heads), fmt.Sprint(`"vocab_size": `, want.Vocab))
+		}
 	}
 }

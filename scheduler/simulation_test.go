@@ -197,3 +197,18 @@ func TestADeposedLeaderCannotCommit(t *testing.T) {
 		t.Errorf("got %v, and the runs %+v", err, s.runs())
 	}
 }
+
+func TestALargeRunsRanksAreServedAsTheyAreNow(t *testing.T) {
+	s := newSimulation(t, 0)
+	must(0, s.Register(t.Context(), wire.Hello{Name: "large", Device: spec.DeviceCPU, Slots: 1024}))
+	s.submit("bob", "ranks_per_node: 1024")
+	must(s.cycle(t.Context()))
+	attempt := must(s.Assignment(t.Context(), "large")).Shares[0].AttemptID
+	for _, status := range []wire.ProcessStatus{{ID: 7, PID: 70}, {ID: 9, PID: 90}, {ID: 7, PID: 70, Exit: &wire.Exit{}}} {
+		must(0, s.Report(t.Context(), "large", wire.Report{Shares: []wire.ShareStatus{{AttemptID: attempt, Processes: []wire.ProcessStatus{status}}}}))
+		run := must(store.Get(t.Context(), s.store, func(r store.Reader) (spec.Run, error) { return r.Describe(must(r.Run(1))) }))
+		if rank := run.Ranks[status.ID]; rank.PID != status.PID || (rank.ExitCode != nil) != (status.Exit != nil) || rank.Slots[0] != status.ID {
+			t.Errorf("after %+v the rank is %+v", status, rank)
+		}
+	}
+}

@@ -86,7 +86,7 @@ func (r Reader) withRanks(run *Run) (spec.Run, error) {
 	for _, a := range attempts {
 		described.Attempts = append(described.Attempts, a.describe())
 	}
-	described.Ranks, err = r.describeRanks(attempts[len(attempts)-1].ID, run.Spec.Processes())
+	described.Ranks, err = r.ranks.get(r, attempts[len(attempts)-1].ID, run.Spec.Processes())
 	return described, err
 }
 

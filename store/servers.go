@@ -27,11 +27,13 @@ func (tx *Tx) SaveServer(s Server) error {
 
 // DeleteServer forgets a server, and marks the nodes that were connected to it as not.
 func (tx *Tx) DeleteServer(id string) error {
-	if err := tx.db.Where("id = ?", id).Delete(&Server{}).Error; err != nil {
+	var names []string
+	err := tx.db.Raw(`UPDATE nodes SET connected = ?, last_seen = COALESCE((SELECT heard_at FROM servers WHERE id = server AND heard_at > last_seen), last_seen)
+		WHERE connected AND server = ? RETURNING name`, false, id).Scan(&names).Error
+	if err != nil {
 		return err
 	}
-	var names []string
-	if err := tx.db.Raw("UPDATE nodes SET connected = ? WHERE connected AND server = ? RETURNING name", false, id).Scan(&names).Error; err != nil {
+	if err := tx.db.Where("id = ?", id).Delete(&Server{}).Error; err != nil {
 		return err
 	}
 	tx.Wake(QueueTopic)

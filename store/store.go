@@ -34,6 +34,7 @@ type Store struct {
 	stopped   chan struct{}
 	listening sync.WaitGroup
 	watchers  watchers
+	ranks     rankCache
 
 	name        string       // among the servers on the database
 	skew        atomic.Int64 // of the database's clock from ours, as a Time
@@ -81,10 +82,13 @@ func (s *Store) Ping(ctx context.Context) error {
 }
 
 // Reader reads the database. It is valid only within the call that was given it.
-type Reader struct{ db *gorm.DB }
+type Reader struct {
+	db    *gorm.DB
+	ranks *rankCache // nil in a write
+}
 
 // reader reads outside any snapshot, which suits a single query.
-func (s *Store) reader(ctx context.Context) Reader { return Reader{s.engine.read.WithContext(ctx)} }
+func (s *Store) reader(ctx context.Context) Reader { return Reader{db: s.engine.read.WithContext(ctx)} }
 
 // View calls read with a snapshot of the database.
 func (s *Store) View(ctx context.Context, read func(Reader) error) error {
@@ -95,7 +99,7 @@ func (s *Store) View(ctx context.Context, read func(Reader) error) error {
 		ctx = context.WithoutCancel(ctx)
 	}
 	return s.engine.read.WithContext(ctx).Transaction(
-		func(db *gorm.DB) error { return read(Reader{db}) }, s.engine.snapshot)
+		func(db *gorm.DB) error { return read(Reader{db, &s.ranks}) }, s.engine.snapshot)
 }
 
 // Get is [Store.View] for a read that has a result.

@@ -124,7 +124,7 @@ func (s *Store) apply(db *gorm.DB, batch []*write) (err error) {
 }
 
 func (w *write) run(db *gorm.DB) (err error) {
-	tx := &Tx{Reader: Reader{db}, Now: w.store.Now(), change: w.change, keepsEvents: w.store.keepsEvents.Load()}
+	tx := &Tx{Reader: Reader{db: db}, Now: w.store.Now(), change: w.change, keepsEvents: w.store.keepsEvents.Load()}
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())

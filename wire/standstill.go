@@ -1,6 +1,6 @@
 package wire
 
-// StandstillKeys, with a rank appended, is the rendezvous key of that rank's [Standstill].
+// StandstillKeys is the rendezvous key, with a rank appended, of that rank's [Standstill].
 const StandstillKeys = "standstill/"
 
 // Standstill is where a built-in rank stands that has made no collective call for a while. It is zero once the rank moves again.

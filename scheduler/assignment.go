@@ -61,6 +61,9 @@ func (s *Scheduler) assign(r store.Reader, share store.Share, before []wire.Shar
 	}
 	assigned.Processes, assigned.Hold, assigned.Stop = nil, attempt.Held, attempt.Outcome != "" || attempt.EndedAt != nil
 	assigned.Stalled = attempt.Finding != nil && attempt.Finding.Code == spec.CauseStalled
+	if assigned.Preflight = nil; assigned.Spec.Preflight && attempt.Held {
+		assigned.Preflight = new(assigned.Spec.RanksBefore(share.Place))
+	}
 	for _, p := range processes {
 		assigned.Started = assigned.Started || p.PID != 0 || p.Exit != nil
 		process := wire.Process{ID: p.Number, Rank: p.Rank, LocalRank: p.LocalRank, Slots: p.Slots, Role: p.Role, Command: assigned.Spec.Command}

@@ -1,0 +1,158 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"ringside/rank/collective"
+	"ringside/rank/device"
+	"ringside/spec"
+	"ringside/verdict/diagnosis"
+)
+
+// A pair's figure is its fastest all-reduce. Noise only ever slows one, and a fault slows all.
+const (
+	hostMessageBytes = 2 << 20
+	gpuMessageBytes  = 256 << 20
+	leastOperations  = 3
+	trialTime        = 300 * time.Millisecond
+	retestTime       = 2 * time.Second // for a pair that stays below its target
+)
+
+// traffic measures and checks an all-reduce among the ranks of one or two nodes.
+type traffic struct {
+	*plan
+	node              int
+	transport         collective.Transport
+	send, recv, times device.Buffer
+	host              []float32
+}
+
+func newTraffic(p *plan) (*traffic, error) {
+	size := hostMessageBytes
+	if p.Job.Device == spec.DeviceCUDA {
+		size = gpuMessageBytes
+	}
+	if bytes := p.Job.Spec.Diagnose.Bytes; bytes > 0 {
+		size = int(bytes) &^ 7
+	}
+	all, err := p.Device.Alloc(2*size + 32)
+	if err != nil {
+		return nil, err
+	}
+	t := &traffic{plan: p, transport: p.Transport, send: all.Slice(0, size), recv: all.Slice(size, size), times: all.Slice(2*size, 32), host: make([]float32, size/4)}
+	t.node = slices.IndexFunc(p.members, func(ranks []int) bool { return slices.Contains(ranks, p.Job.Rank) })
+	for i := range t.host {
+		t.host[i] = pattern(i) * weight(p.Job.Rank)
+	}
+	p.Device.Upload(t.send, device.BytesOf(t.host))
+	return t, nil
+}
+
+// Their products are small whole numbers, so the sums are exact in any order.
+func pattern(i int) float32   { return float32(i%251 - 125) }
+func weight(rank int) float32 { return float32(1 + rank%13) }
+
+// play does this node's trial of a round, if it has one.
+func (t *traffic) play(ctx context.Context, number int, round diagnosis.Round) diagnosis.Measurement {
+	for _, pair := range round.Pairs {
+		if slices.Contains(pair[:], t.node) {
+			return t.try(ctx, fmt.Sprintf("diagnose-%d-%d", number, pair[0]), slices.Concat(t.members[pair[0]], t.members[pair[1]]), round.Target)
+		}
+	}
+	return diagnosis.Measurement{}
+}
+
+func (t *traffic) try(ctx context.Context, name string, members []int, target float64) diagnosis.Measurement {
+	var m diagnosis.Measurement
+	c, err := t.transport.Join(ctx, collective.Group{Name: name, Members: members, Rank: slices.Index(members, t.Job.Rank), Timeout: t.patience})
+	if err == nil {
+		if m, err = t.measure(ctx, c, target); err == nil {
+			err = t.check(ctx, members)
+		}
+		_ = c.Close() // the outcome is known
+	}
+	if spent, ok := t.transport.(renewable); ok {
+		t.transport = spent.Renew()
+	}
+	if err != nil {
+		return diagnosis.Measurement{Fault: faultOf(err)}
+	}
+	return m
+}
+
+// timing is in seconds. The members agree on the greatest of each field, so that they all stop after the same operation.
+type timing [4]float64
+
+const (
+	lastOperation = iota
+	allOperations
+	waitedForCore // in the last operation: one field for each half of the members
+)
+
+func (t *traffic) measure(ctx context.Context, c collective.Communicator, target float64) (m diagnosis.Measurement, err error) {
+	crowd := watchCrowding()
+	defer crowd.close()
+	t.Device.Zero(t.recv)
+	if err := t.agree(ctx, c, &timing{}); err != nil { // which also connects the members
+		return m, err
+	}
+	gigabytes, began := float64(t.send.Len())/1e9*2*float64(c.Size()-1)/float64(c.Size()), time.Now()
+	var done []timing
+	for {
+		var times timing
+		waited, start := crowd.seconds(), time.Now()
+		if err := perform(ctx, c, collective.Call{Kind: collective.AllReduce, Send: t.send, Recv: t.recv, Count: len(t.host), Type: device.Float32}); err != nil {
+			return m, err
+		}
+		times[lastOperation], times[allOperations] = max(time.Since(start), 1).Seconds(), time.Since(began).Seconds()
+		times[waitedForCore+2*c.Rank()/c.Size()] = crowd.seconds() - waited
+		if err := t.agree(ctx, c, &times); err != nil {
+			return m, err
+		}
+		m.BusBW = max(m.BusBW, gigabytes/times[lastOperation])
+		done = append(done, times)
+		spent := time.Duration(times[allOperations] * float64(time.Second))
+		if enough := len(done) >= leastOperations && spent > trialTime && (m.BusBW >= target || spent > retestTime); enough || spent > t.patience {
+			break
+		}
+	}
+	// Only a retest is long enough for this to be trusted. In a survey, doubt should lead to one.
+	if t.Job.Device == spec.DeviceCPU && target > 0 {
+		m.Uncrowded = gigabytes / uncrowdedSeconds(done)
+	}
+	return m, nil
+}
+
+func (t *traffic) agree(ctx context.Context, c collective.Communicator, times *timing) error {
+	t.Device.Upload(t.times, device.BytesOf(times[:]))
+	if err := perform(ctx, c, collective.Call{Kind: collective.AllReduce, Send: t.times, Recv: t.times, Count: len(times), Type: device.Float64, Op: collective.Max}); err != nil {
+		return err
+	}
+	return t.Device.Download(ctx, device.BytesOf(times[:]), t.times)
+}
+
+func perform(ctx context.Context, c collective.Communicator, call collective.Call) error {
+	if err := c.Start(ctx, call); err != nil {
+		return err
+	}
+	return c.Wait(ctx)
+}
+
+func (t *traffic) check(ctx context.Context, members []int) error {
+	if err := t.Device.Download(ctx, device.BytesOf(t.host), t.recv); err != nil {
+		return err
+	}
+	var total float32
+	for _, rank := range members {
+		total += weight(rank)
+	}
+	for i, got := range t.host {
+		if want := pattern(i) * total; got != want {
+			return wrongResult("element %d of an all-reduce was %g on rank %d, and should be %g", i, got, t.Job.Rank, want)
+		}
+	}
+	return nil
+}

@@ -121,7 +121,7 @@ await step("a diagnosis of the ready nodes draws their bandwidth, and a drill's 
   await click("Submit run");
   await seeState("succeeded");
   assert.match((await region("Bandwidth between nodes").textContent()) ?? "", /node-1 ↔ node-2: passed, [\d.]+/);
-  await submit("kind: diagnose\nnodes: 2\ndiagnose: {inject_wrong: 1}");
+  await submit("kind: diagnose\nnodes: 2\nranks_per_node: 2\ndiagnose: {inject_wrong: 3}");
   await seeState("failed");
   assert.match(await region("Verdict").innerText(), /Suspect nodes\s+node-2/);
   await region("Bandwidth between nodes").getByText("! node-2").first().waitFor();
@@ -196,11 +196,23 @@ await step("a drained node takes no run until it is resumed, and the overview sa
 await step("a suite's file is uploaded, and all its runs are queued", async () => {
   await goTo("Submit");
   const spec = (/** @type {string} */ name) =>
-    `kind: train\nname: ${name}\ntrain: {model: repeated_mlp, steps: 2, config: c.json}\n`;
+    `kind: train\nname: ${name}\ntrain: {model: bert_classifier, steps: 2, config: c.json}\n`;
   await field("YAML").fill(`${spec("part one")}---\n${spec("part two")}`);
   await page
     .getByLabel("Upload c.json")
-    .setInputFiles({ name: "c.json", mimeType: "text/plain", buffer: Buffer.from("{}") });
+    .setInputFiles({
+      name: "c.json",
+      mimeType: "text/plain",
+      buffer: Buffer.from(
+        JSON.stringify({
+          vocab_size: 64,
+          hidden_size: 16,
+          num_hidden_layers: 1,
+          num_attention_heads: 2,
+          intermediate_size: 32,
+        }),
+      ),
+    });
   await page.getByText("The server finds no error").waitFor();
   await click("Queue 2 runs");
   await eventually(async () =>

@@ -13,12 +13,13 @@ import (
 	"ringside/internal/standin"
 	"ringside/internal/testcluster"
 	"ringside/internal/testenv"
+	"ringside/internal/testenv/testdb"
 	"ringside/spec"
 )
 
 // clusterWithKernelLogs also returns a way to add an Xid to a node's log.
-func clusterWithKernelLogs(t *testing.T, nodes int, serverArgs ...string) (*testcluster.Cluster, func(node string, xid int)) {
-	c := testcluster.Start(t, testcluster.Options{Workers: -1, Slots: 1, ServerArgs: serverArgs})
+func clusterWithKernelLogs(t *testing.T, database string, nodes int, serverArgs ...string) (*testcluster.Cluster, func(node string, xid int)) {
+	c := testcluster.Start(t, testcluster.Options{Database: database, Workers: -1, Slots: 1, ServerArgs: serverArgs})
 	for i := range nodes {
 		name := fmt.Sprint("node-", i+1)
 		c.StartWorker(name, "--kernel-log", write(c.Machine, name+".log", "NVRM: Xid (PCI:0000:91:00): 48, from long ago\n"))
@@ -45,7 +46,7 @@ func story(c *testcluster.Cluster, node string) (text string) {
 }
 
 func TestFatalXidDrainsTheNodeAndTheRunResumesOnASpare(t *testing.T) {
-	c, xid := clusterWithKernelLogs(t, 3)
+	c, xid := clusterWithKernelLogs(t, "", 3)
 	// The hang stands for the GPU that is gone.
 	run := c.Submit("{kind: train, nodes: 2, max_restarts: 1, train: {model: repeated_mlp, steps: 14, checkpoint_every: 5, inject: {step: 8, rank: 1, fault: hang}}}")
 	c.AwaitLog(run, "injecting hang", 1)
@@ -63,23 +64,30 @@ func TestFatalXidDrainsTheNodeAndTheRunResumesOnASpare(t *testing.T) {
 }
 
 func TestRulesCanBeOverriddenAndTheBreakerKeepsHalfTheNodes(t *testing.T) {
-	c, xid := clusterWithKernelLogs(t, 2, "--health-rule", "xid-79=note", "--health-rule", "xid-13=drain")
-	run := c.AwaitState(c.Submit("{kind: command, nodes: 2, command: [sleep, 1000]}"), spec.Running)
-	after := func(node string, number int, want spec.NodeState) {
-		t.Helper()
-		if xid(node, number); c.AwaitNode(node, "has the Xid", hasFinding(fmt.Sprint("xid-", number))).State != want {
-			t.Fatalf("after Xid %d, %s is not %s", number, node, want)
+	testdb.Each(t, func(t *testing.T, database string) {
+		c, xid := clusterWithKernelLogs(t, database, 2, "--health-rule", "xid-79=note", "--health-rule", "xid-13=drain")
+		run := c.AwaitState(c.Submit("{kind: command, nodes: 2, command: [sleep, 1000]}"), spec.Running)
+		after := func(node string, number int, want spec.NodeState) {
+			t.Helper()
+			if xid(node, number); c.AwaitNode(node, "has the Xid", hasFinding(fmt.Sprint("xid-", number))).State != want {
+				t.Fatalf("after Xid %d, %s is not %s", number, node, want)
+			}
 		}
-	}
-	after("node-1", 79, spec.NodeReady)
-	after("node-1", 13, spec.NodeDrained)
-	after("node-2", 13, spec.NodeReady)
-	wantText(t, story(c, "node-2"), "not drained, since that would leave 0 of 2 nodes in service")
-	c.AwaitState(run, spec.Running)
-	c.MustRun("resume", "node-1")
-	after("node-1", 94, spec.NodeReady)
-	wantCause(t, c.Finish(run, spec.Failed), spec.CauseGPUECC, -1, "Xid 94")
-	wantExit(t, c.Run("server", "--health-rule", "xid79=drain"), 2, "not a finding's code")
+		after("node-1", 79, spec.NodeReady)
+		after("node-1", 13, spec.NodeDrained)
+		after("node-2", 13, spec.NodeReady)
+		wantText(t, story(c, "node-2"), "not drained, since that would leave 0 of 2 nodes in service")
+		c.AwaitState(run, spec.Running)
+		c.MustRun("resume", "node-1")
+		after("node-1", 94, spec.NodeReady)
+		wantCause(t, c.Finish(run, spec.Failed), spec.CauseGPUECC, -1, "Xid 94")
+		wantExit(t, c.Run("server", "--health-rule", "xid79=drain"), 2, "not a finding's code")
+		if series := testcluster.Must(c.Client.Telemetry(c.Context(), "node-2"))(t).Series; !slices.ContainsFunc(series, func(s spec.TelemetrySeries) bool {
+			return s.Name == spec.TelemetryMemoryUsed && s.Unit == "bytes" && s.Points[0].Value > 0
+		}) {
+			t.Errorf("the telemetry is %v", series)
+		}
+	})
 }
 
 func TestHungDriverOrCheckScriptDoesNotStopTheHeartbeat(t *testing.T) {

@@ -130,6 +130,9 @@ func (l *life) finish() error {
 		attempt.Cause, err = l.cause(evidence)
 	case "":
 		attempt.Outcome, attempt.Reason = spec.Succeeded, describeSize(l.run)+" finished"
+		if l.run.Kind == spec.KindDiagnose {
+			attempt.Reason = "found no fault in " + describeSize(l.run)
+		}
 		err = l.check(evidence)
 		attempt.Cause = verdict.FailedCheck(l.run.Checks)
 	}

@@ -20,7 +20,7 @@ func TestImportsRunDownTheLayers(t *testing.T) {
 	root, checked := os.DirFS(testenv.Root()), 0
 	for place, layer := range layers {
 		err := fs.WalkDir(root, layer, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Name() == "node_modules" {
+			if err == nil && (entry.Name() == "node_modules" || path == "examples/goclient") { // that one is a user's program, which nothing imports
 				return fs.SkipDir
 			}
 			if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {

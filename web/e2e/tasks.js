@@ -198,21 +198,19 @@ await step("a suite's file is uploaded, and all its runs are queued", async () =
   const spec = (/** @type {string} */ name) =>
     `kind: train\nname: ${name}\ntrain: {model: bert_classifier, steps: 2, config: c.json}\n`;
   await field("YAML").fill(`${spec("part one")}---\n${spec("part two")}`);
-  await page
-    .getByLabel("Upload c.json")
-    .setInputFiles({
-      name: "c.json",
-      mimeType: "text/plain",
-      buffer: Buffer.from(
-        JSON.stringify({
-          vocab_size: 64,
-          hidden_size: 16,
-          num_hidden_layers: 1,
-          num_attention_heads: 2,
-          intermediate_size: 32,
-        }),
-      ),
-    });
+  await page.getByLabel("Upload c.json").setInputFiles({
+    name: "c.json",
+    mimeType: "text/plain",
+    buffer: Buffer.from(
+      JSON.stringify({
+        vocab_size: 64,
+        hidden_size: 16,
+        num_hidden_layers: 1,
+        num_attention_heads: 2,
+        intermediate_size: 32,
+      }),
+    ),
+  });
   await page.getByText("The server finds no error").waitFor();
   await click("Queue 2 runs");
   await eventually(async () =>

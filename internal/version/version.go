@@ -2,15 +2,19 @@
 package version
 
 import (
+	"cmp"
 	"runtime/debug"
 	"strings"
 )
+
+// stamped is set by scripts/release, since Go records nothing in a linked work tree.
+var stamped string
 
 // String is the module's version as Go recorded it, with its commit, or "devel" for a build made without that record.
 func String() string {
 	info, ok := debug.ReadBuildInfo()
 	if !ok || info.Main.Version == "" || info.Main.Version == "(devel)" {
-		return "devel"
+		return cmp.Or(stamped, "devel")
 	}
 	for _, setting := range info.Settings {
 		// The version of a commit with no tag names it already.

@@ -18,7 +18,7 @@ import (
 type parity struct {
 	given, reference *engine
 	start            *starter
-	gradient         *distance // nil until a step has had a finite one
+	gradient         *comparison // nil until a step has had a finite one
 	gradientStep     int
 }
 
@@ -63,10 +63,13 @@ func (p *parity) train(ctx context.Context, report *reporter) error {
 	if err != nil {
 		return err
 	}
-	for _, check := range p.checks(update) {
+	for _, check := range p.checks(&update.distance) {
 		if err := p.emit(check); err != nil {
 			return err
 		}
+	}
+	if err := p.saveErrors(update); err != nil {
+		return err
 	}
 	return p.given.saveModel(ctx)
 }
@@ -130,37 +133,61 @@ func (d *distance) add(given, reference, start float64) {
 	}
 }
 
+func (d *distance) join(other distance) {
+	*d = distance{d.apart + other.apart, d.moved + other.moved, max(d.largest, other.largest), d.outside + other.outside, d.elements + other.elements}
+}
+
+// comparison is the distance of the whole model, and of each tensor by its name.
+type comparison struct {
+	distance
+	tensors map[string]*distance
+}
+
 // compare measures a section of the given engine, times scale, against the reference's.
-func (p *parity) compare(ctx context.Context, which zero.Section, scale float64) (*distance, error) {
-	var own distance
+func (p *parity) compare(ctx context.Context, which zero.Section, scale float64) (*comparison, error) {
+	all := &comparison{tensors: map[string]*distance{}}
 	for i, param := range p.given.model.Params {
-		first, count := p.given.state.Own(i)
 		// The true gradient of key.bias is zero, so optimizers amplify its noise.
-		if count == 0 || strings.HasSuffix(param.Name, "key.bias") {
+		if strings.HasSuffix(param.Name, "key.bias") {
 			continue
 		}
-		given, err := download(ctx, p.given.Device, p.given.state.Part(which, i, first, count))
+		own, err := p.compareShard(ctx, which, i, scale)
 		if err != nil {
 			return nil, err
 		}
-		reference, err := download(ctx, p.given.Device, p.reference.state.Part(which, i, first, count))
-		start := make([]float32, count)
-		if err == nil && which == zero.Master {
-			start, err = p.start.part(i, param, first, count)
-		}
+		shards, err := p.given.gatherFloats(ctx, own.apart, own.moved, own.largest, own.outside, own.elements)
 		if err != nil {
 			return nil, err
 		}
-		for j := range count {
-			own.add(scale*float64(given[j]), float64(reference[j]), float64(start[j]))
+		tensor := &distance{}
+		for _, d := range shards {
+			tensor.join(distance{d[0], d[1], d[2], d[3], d[4]})
 		}
+		all.tensors[param.Name] = tensor
+		all.join(*tensor)
 	}
-	shards, err := p.given.gatherFloats(ctx, own.apart, own.moved, own.largest, own.outside, own.elements)
-	var all distance
-	for _, d := range shards {
-		all = distance{all.apart + d[0], all.moved + d[1], max(all.largest, d[2]), all.outside + d[3], all.elements + d[4]}
+	return all, nil
+}
+
+// compareShard measures this rank's part of the model's ith tensor.
+func (p *parity) compareShard(ctx context.Context, which zero.Section, i int, scale float64) (own distance, err error) {
+	first, count := p.given.state.Own(i)
+	if count == 0 {
+		return own, nil
 	}
-	return &all, err
+	given, err := download(ctx, p.given.Device, p.given.state.Part(which, i, first, count))
+	if err != nil {
+		return own, err
+	}
+	reference, err := download(ctx, p.given.Device, p.reference.state.Part(which, i, first, count))
+	start := make([]float32, count)
+	if err == nil && which == zero.Master {
+		start, err = p.start.part(i, p.given.model.Params[i], first, count)
+	}
+	for j := 0; j < count && err == nil; j++ {
+		own.add(scale*float64(given[j]), float64(reference[j]), float64(start[j]))
+	}
+	return own, err
 }
 
 func download(ctx context.Context, d device.Device, t device.Tensor) ([]float32, error) {
@@ -212,7 +239,7 @@ func (p *parity) checks(update *distance) []spec.Check {
 	gradientBound, updateBound := bounds(e.spec)
 	return []spec.Check{
 		finite,
-		judge("gradient error", fmt.Sprintf("at step %d", p.gradientStep), p.gradient, gradientBound),
+		judge("gradient error", fmt.Sprintf("at step %d", p.gradientStep), &p.gradient.distance, gradientBound),
 		judge("update error", "after "+spec.Count(e.step, "step"), update, updateBound),
 		{
 			Name: "ColossalAI's check", Passed: update.outside == 0,

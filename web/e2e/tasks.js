@@ -86,11 +86,15 @@ await step("a resubmitted run is compared with the first", async () => {
   await inspect("compare");
 });
 
-await step("parity draws both losses", async () => {
+await step("parity draws both losses, and lists each tensor's error", async () => {
   await submit("kind: parity\nname: parity\nnodes: 2\ntrain: {model: repeated_mlp, zero: 3, precision: fp16}");
   await seeState("succeeded");
   await chart("Loss")
     .getByText(/float32 reference [\d.]+at step 5/)
+    .waitFor();
+  await table("Tensors")
+    .getByRole("row", { name: /weight.*[1-9]/ })
+    .first()
     .waitFor();
   await inspect("parity");
 });

@@ -16,6 +16,7 @@ import { Diagnosis } from "./Diagnosis";
 import { Artifacts, Ranks, Spec } from "./details";
 import { Environment, Exec } from "./inside";
 import { Logs } from "./Logs";
+import { Parity } from "./Parity";
 import { Communicators, TimeByRank } from "./ranks";
 import { Verdict } from "./Verdict";
 
@@ -62,6 +63,7 @@ function LiveRun({ id, who, setDeleted }: { id: string; who: Identity; setDelete
       <Verdict run={run} series={model.series} who={who} />
       <Diagnosis run={run} />
       <Curves run={run} series={model.series} />
+      {run.kind === "parity" && <Parity run={run} />}
       <TimeByRank run={run} times={model.rankTimes.slowestFirst()} />
       <Benchmark model={model} />
       <Logs run={run} log={model.log} version={model.log.version} />

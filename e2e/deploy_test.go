@@ -114,5 +114,10 @@ func TestTheBatchScriptLendsASlurmAllocation(t *testing.T) {
 		wantText(t, c.MustRun("run", "--nodes", "2", "--set", "selector.pool=borrowed", "--", `echo on $RINGSIDE_NODE job "'$SLURM_JOB_ID'"`), "on n1 job ''", "on n2 job ''")
 		start("scancel", job).Wait()
 		c.AwaitNode("n2", "has left", func(node spec.Node) bool { return !node.Connected })
+		// Slurm's step daemons would wait for ever to report to a controller that had gone.
+		testenv.Eventually(t, "the job has ended", func() bool {
+			queue := start("squeue", "--noheader")
+			return queue.Wait() == 0 && queue.Stdout.String() == ""
+		})
 	})
 }

@@ -3,7 +3,6 @@ package verdict
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"regexp"
 
 	"ringside/formats/textfile"
@@ -109,7 +108,7 @@ func (r *Reading) WriteRecords(chunk []byte, emit trainlog.Emit) {
 }
 
 func (r *Reading) observe(name string, p spec.Point, line textfile.Line) {
-	finite := !math.IsNaN(float64(p.Value)) && !math.IsInf(float64(p.Value), 0)
+	finite := p.Value.IsFinite()
 	found := func(code, advice string) {
 		if r.Nonfinite == nil {
 			prefix, text := textfile.CutPrefix(line.Text)

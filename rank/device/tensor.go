@@ -53,11 +53,3 @@ func (m Matrix) Columns(first, count int) Matrix {
 	m.Cols = count
 	return m
 }
-
-// Strides gives the elements from one row to the next, and from one column to the next.
-func (m Matrix) Strides() (row, col int) {
-	if m.Transposed {
-		return 1, m.Stride
-	}
-	return m.Stride, 1
-}

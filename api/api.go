@@ -42,7 +42,7 @@ func newEdge(s *server.Server) *edge {
 	e.addSessionRoutes()
 	e.addRunRoutes()
 	e.addLogRoutes()
-	e.addDashboardRoutes()
+	e.addSpecRoutes()
 	e.addResultRoutes()
 	e.addFileRoutes()
 	e.addNodeRoutes()

@@ -25,6 +25,7 @@ func (e *edge) addLogRoutes() {
 	}, e.getLogs)
 	add(e, route{id: "getLogChunks", method: http.MethodGet, path: "/runs/{id}/log-chunks", summary: "Read the end of a run's log as chunks",
 		policy: policy{roles: readers}}, e.getLogChunks)
+	add(e, route{id: "searchLog", method: http.MethodGet, path: "/runs/{id}/log-lines", summary: "Search a run's log", policy: policy{roles: readers}}, e.searchLog)
 	add(e, route{id: "getEnvironment", method: http.MethodGet, path: "/runs/{id}/environment", summary: "Read the variables that a rank of your own run was started with",
 		policy: policy{roles: writers}}, e.getEnvironment)
 }
@@ -114,4 +115,19 @@ func (e *edge) getEnvironment(ctx context.Context, in *environmentInput) (*body[
 		}
 		return r.Environment(attempt, in.Rank)
 	}))
+}
+
+type searchLogInput struct {
+	LogQuery
+	Text  string `query:"q" maxLength:"500" doc:"Only lines that hold this text, in any case."`
+	From  int    `query:"from_line" minimum:"1" doc:"Only lines from this number on."`
+	Limit int    `query:"limit" minimum:"1" maximum:"1000" default:"200"`
+}
+
+func (e *edge) searchLog(ctx context.Context, in *searchLogInput) (*body[spec.LogLineList], error) {
+	filter, err := viewAsOf(ctx, e, in.AsOf, in.filter)
+	if err != nil {
+		return nil, err
+	}
+	return reply(e.server.Store.SearchLog(ctx, filter, store.LineSearch{Text: in.Text, From: in.From, Limit: in.Limit}))
 }

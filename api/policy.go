@@ -3,15 +3,12 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gin-gonic/gin"
 
@@ -26,11 +23,7 @@ type policy struct {
 	maxBody int64       // default: smallBody
 }
 
-const (
-	smallBody = 64 << 10
-	// bodyPatience is how long a request's body may send nothing.
-	bodyPatience = time.Minute
-)
+const smallBody = 64 << 10
 
 func (p policy) describe() string {
 	text := "Needs no token."
@@ -125,30 +118,6 @@ func fromAnotherSite(r *http.Request) bool {
 func cookieName(r *http.Request) string {
 	_, port, _ := net.SplitHostPort(r.Host)
 	return strings.TrimSuffix("ringside_"+port, "_")
-}
-
-// patientBody gives up on a client that has stopped sending, however long the whole upload takes.
-type patientBody struct {
-	io.ReadCloser
-	control *http.ResponseController
-}
-
-// brokenBody is an error of the client's sending, and not of the server.
-type brokenBody struct{ error }
-
-func (b brokenBody) Unwrap() error { return b.error }
-
-func (b *patientBody) Read(p []byte) (int, error) {
-	_ = b.control.SetReadDeadline(time.Now().Add(bodyPatience))
-	n, err := b.ReadCloser.Read(p)
-	if err == nil {
-		return n, nil
-	}
-	if errors.Is(err, io.EOF) {
-		_ = b.control.SetReadDeadline(time.Time{})
-		return n, io.EOF
-	}
-	return n, brokenBody{err}
 }
 
 // ownRun reads a run that the caller may change.

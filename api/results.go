@@ -14,6 +14,7 @@ import (
 	"ringside/formats/nccltests"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
 )
 
 const maxMetricsBody = 16 << 20
@@ -27,6 +28,8 @@ func (e *edge) addResultRoutes() {
 	add(e, route{id: "getSweeps", method: http.MethodGet, path: "/runs/{id}/sweeps", summary: "Read a run's sweeps", policy: policy{roles: readers}}, e.getSweeps)
 	add(e, route{id: "getSweepsCSV", method: http.MethodGet, path: "/runs/{id}/sweeps.csv", summary: "Download a run's sweeps as CSV", policy: policy{roles: readers},
 		response: &huma.Response{Description: "One record for each row.", Content: content(&huma.Schema{Type: "string"}, "text/csv")}}, e.getSweepsCSV)
+	add(e, route{id: "getBaseline", method: http.MethodGet, path: "/runs/{id}/baseline", summary: "Read the usual bandwidth of a run's sweeps", policy: policy{roles: readers}}, e.getBaseline)
+	add(e, route{id: "getProgress", method: http.MethodGet, path: "/progress", summary: "Read how far some runs have come", policy: policy{roles: readers}}, e.getProgress)
 }
 
 type metricsInput struct {
@@ -94,4 +97,35 @@ func (e *edge) getSweepsCSV(ctx context.Context, in *AsOf) (*huma.StreamResponse
 		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "run-" + in.ID + ".csv"}))
 		_ = nccltests.WriteCSV(w, list.Body.Sweeps) // the client has gone
 	})
+}
+
+type progressInput struct {
+	Runs []int64 `query:"run" required:"true" maxItems:"200" doc:"The runs' ids."`
+}
+
+func (e *edge) getProgress(ctx context.Context, in *progressInput) (*body[spec.ProgressList], error) {
+	const points = 48
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (spec.ProgressList, error) {
+		runs, err := r.RunsNumbered(in.Runs)
+		list := spec.ProgressList{Runs: make([]spec.Progress, len(runs))}
+		for i := 0; i < len(runs) && err == nil; i++ {
+			list.Runs[i], err = r.Progress(&runs[i], points)
+		}
+		return list, err
+	}))
+}
+
+func (e *edge) getBaseline(ctx context.Context, in *AsOf) (*body[spec.Baseline], error) {
+	return reply(viewAsOf(ctx, e, *in, func(r store.Reader, run *store.Run, until int64) (spec.Baseline, error) {
+		baseline := spec.Baseline{Rows: []spec.Usual{}}
+		sweeps, err := r.Sweeps(run.ID, until)
+		for i := 0; i < len(sweeps) && err == nil; i++ {
+			if sweeps[i].Attempt == run.Attempt {
+				var earlier []spec.Sweep
+				earlier, err = r.EarlierSweeps(verdict.Shape(sweeps[i], &run.Spec), run.ID, verdict.BaselineRuns)
+				baseline.Rows = append(baseline.Rows, verdict.Usual(sweeps[i], earlier)...)
+			}
+		}
+		return baseline, err
+	}))
 }

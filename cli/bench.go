@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -96,42 +92,4 @@ func addBenchFlags(flags *pflag.FlagSet, s *submission) {
 		}}, flag.name, flag.short, "")
 		flags.Lookup(flag.name).Hidden = true
 	}
-}
-
-// withEveryGPU sets ranks_per_node, unless the user has, to the most GPUs that
-// enough of the nodes in question have.
-func withEveryGPU(ctx context.Context, c *client.Client, overrides []spec.Override) ([]spec.Override, error) {
-	if slices.ContainsFunc(overrides, func(o spec.Override) bool { return o.Key == "ranks_per_node" || o.Key == "host_slots" }) {
-		return overrides, nil
-	}
-	// Only the keys that choose nodes: the others may not make sense until the ranks are counted.
-	choice, err := parseFlags(spec.KindBench, slices.DeleteFunc(slices.Clone(overrides), func(o spec.Override) bool { return !choosesNodes(o.Key) })...)
-	if err != nil || choice.Spec.Device == spec.DeviceCPU {
-		return overrides, err
-	}
-	list, err := c.Nodes(ctx)
-	if err != nil {
-		// A fault in the flags is the more useful thing to say.
-		if _, invalid := parseFlags(spec.KindBench, overrides...); invalid != nil {
-			return nil, invalid
-		}
-		return nil, err
-	}
-	var gpus []int
-	for _, node := range list.Nodes {
-		if node.Device == spec.DeviceCUDA && node.Slots > 0 && choice.Spec.Admits(node.Name, node.Labels) {
-			gpus = append(gpus, node.Slots)
-		}
-	}
-	if len(gpus) == 0 {
-		return overrides, nil
-	}
-	slices.Sort(gpus)
-	each := gpus[max(len(gpus)-choice.Spec.Nodes, 0)]
-	return append(overrides, spec.Override{Key: "ranks_per_node", Value: fmt.Sprint(each)}), nil
-}
-
-func choosesNodes(key string) bool {
-	first, _, _ := strings.Cut(key, ".")
-	return slices.Contains([]string{"nodes", "hosts", "selector", "device"}, first)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
 
@@ -94,55 +93,4 @@ func linePrefix(s *spec.Spec) func(rank int) string {
 
 func writeChunk(log *ranklog.Writer, chunk spec.LogChunk) error {
 	return log.WriteText(chunk.Attempt, chunk.Rank, chunk.Offset, chunk.Size, chunk.Text)
-}
-
-// writeVerdict gives the answer first, and the evidence below it.
-func writeVerdict(w io.Writer, run spec.Run) {
-	headline := fmt.Sprintf("run %s is %s", run.ID, run.State)
-	if run.State.Ended() {
-		headline = fmt.Sprintf("run %s %s", run.ID, run.State)
-		if run.StartedAt != nil {
-			headline += " after " + duration(run)
-		}
-	}
-	fmt.Fprintf(w, "%s: %s\n", headline, run.Reason)
-	t := newTable(w)
-	writeCause(t, run.Cause)
-	writeWarnings(t, run.Warnings)
-	for _, check := range run.Checks {
-		result := "FAILED"
-		if check.Skipped {
-			result = "n/a"
-		} else if check.Passed {
-			result = "passed"
-		}
-		t.field(result, check.Name+": "+check.Detail)
-	}
-	t.flush()
-}
-
-func writeCause(t table, cause *spec.Cause) {
-	if cause == nil {
-		return
-	}
-	t.field("cause", cause.Code)
-	if cause.Rank != nil {
-		t.field("rank", *cause.Rank)
-	}
-	t.field("node", cause.Node)
-	if cause.Step != nil {
-		t.field("step", *cause.Step)
-	}
-	if cause.Line != 0 {
-		t.field("line", cause.Line)
-	}
-	t.field("tensor", cause.Tensor)
-	t.field("advice", cause.Advice)
-}
-
-func writeWarnings(t table, warnings []spec.Cause) {
-	for _, warning := range warnings {
-		t.field("WARNING", verdict.Summarise(&warning))
-		t.field("", warning.Advice)
-	}
 }

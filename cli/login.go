@@ -73,5 +73,3 @@ func (a *app) loginCommand() *cobra.Command {
 	command.Flags().BoolVar(&forget, "forget", false, "forget the saved login")
 	return command
 }
-
-const caUsage = "trust the certificate authority in `FILE` (default $RINGSIDE_CA)"

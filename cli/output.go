@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -105,4 +106,8 @@ func (a *app) uploadProgress() func(path string, sent, size int64) {
 			fmt.Fprintf(a.stderr, "%suploading %s: %3d%% of %.1f MB%s", start, path, 100*sent/size, float64(size)/1e6, end)
 		}
 	}
+}
+
+func (a *app) logger(level slog.Leveler) *slog.Logger {
+	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 }

@@ -44,3 +44,5 @@ func serving(certFile, keyFile string) (*tls.Config, error) {
 		return new(current), nil
 	}}, nil
 }
+
+const caUsage = "trust the certificate authority in `FILE` (default $RINGSIDE_CA)"

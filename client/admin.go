@@ -25,14 +25,6 @@ func (c *Client) Audit(ctx context.Context, limit int, cursor string) (spec.Chan
 	return get[spec.ChangeList](ctx, c, "/audit", params{}.number("limit", limit).text("cursor", cursor).values())
 }
 
-// DeleteRun deletes a run that has ended, with all that it stored.
-func (c *Client) DeleteRun(ctx context.Context, id string) error { return c.delete(ctx, runPath(id)) }
-
-// DeleteNode forgets a node that is lost.
-func (c *Client) DeleteNode(ctx context.Context, name string) error {
-	return c.delete(ctx, "/nodes/"+url.PathEscape(name))
-}
-
 // Backup writes the server's whole database to w. After an error, what was written is not whole.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	response, err := c.do(ctx, request{method: http.MethodGet, path: "/backup"})
@@ -47,4 +39,14 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 		return errors.New("the server sent nothing; its log has the cause")
 	}
 	return err
+}
+
+// CreateToken makes a token.
+func (c *Client) CreateToken(ctx context.Context, who spec.Identity) (spec.Token, error) {
+	return post[spec.Token](ctx, c, "/tokens", nil, who)
+}
+
+// Identity says who the client's token speaks for.
+func (c *Client) Identity(ctx context.Context) (spec.Identity, error) {
+	return get[spec.Identity](ctx, c, "/session", nil)
 }

@@ -92,3 +92,6 @@ func (c *Client) Sweeps(ctx context.Context, id string) (spec.SweepList, error) 
 func (c *Client) Import(ctx context.Context, request spec.Import) (spec.Run, error) {
 	return post[spec.Run](ctx, c, "/imports", nil, request)
 }
+
+// DeleteRun deletes a run that has ended, with all that it stored.
+func (c *Client) DeleteRun(ctx context.Context, id string) error { return c.delete(ctx, runPath(id)) }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,8 +11,8 @@ import (
 
 func TestWrongUsageExitsWith2AndCreatesNothing(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
-	writeFile(t, filepath.Join(c.Home, "job.yaml"), "kind: bench\nbench:\n  itres: 5\n")
-	writeFile(t, filepath.Join(c.Home, "train.yaml"), "kind: train\ntrain:\n  model: repeated_mlp\n  init: nowhere\n")
+	write(c.Machine, "job.yaml", "kind: bench\nbench:\n  itres: 5\n")
+	write(c.Machine, "train.yaml", "kind: train\ntrain:\n  model: repeated_mlp\n  init: nowhere\n")
 	for line, want := range map[string]string{
 		"submit job.yaml":                "job.yaml:3:3: bench.itres is not a known key; did you mean iters?",
 		"submit train.yaml":              "train.yaml:4:3: train.init names nowhere, which does not exist",

@@ -14,17 +14,6 @@ import (
 	"ringside/spec"
 )
 
-func writeFile(t testing.TB, path, content string) string {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 func TestARunStartsWholeOrSaysWhyItWaits(t *testing.T) {
 	testcluster.OnEachDatabase(t, testcluster.Options{Slots: 2}, func(t *testing.T, c *testcluster.Cluster) {
 		g, open := latch(c.Machine, "gate")
@@ -105,4 +94,14 @@ func TestTokensReachNeitherRanksNorTheDatabase(t *testing.T) {
 	if err != nil || strings.Contains(seen, testcluster.WorkerToken) || strings.Contains(seen, testcluster.AdminToken) {
 		t.Errorf("a token is in a rank's environment or the server's folder (%v)", err)
 	}
+}
+
+func TestAPreemptedRunGetsItsGraceAndRunsAgainWithoutSpendingARestart(t *testing.T) {
+	testcluster.OnEachDatabase(t, testcluster.Options{Workers: 1, Slots: 1}, func(t *testing.T, c *testcluster.Cluster) {
+		low := c.Submit(`{kind: command, preemptible: true, command: 'trap "echo saved; exit" TERM; echo working; [ $RINGSIDE_ATTEMPT = 2 ] || sleep 1000'}`)
+		c.AwaitLog(low, "working", 1)
+		high := c.Finish(c.Submit("{kind: command, priority: 1, command: 'true'}"), spec.Succeeded)
+		low = c.Finish(low, spec.Succeeded)
+		wantText(t, low.Attempts[0].Reason+c.Log(low, client.LogQuery{Attempt: 1}), "preempted by run "+high.ID, "saved")
+	})
 }

@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -44,7 +45,11 @@ func commandLine(pid int) string {
 // write makes an executable file in the machine's home, and returns its path.
 func write(m *testcluster.Machine, name, text string) string {
 	m.T.Helper()
-	return writeFile(m.T, filepath.Join(m.Home, name), text)
+	path := filepath.Join(m.Home, name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755)); err != nil {
+		m.T.Fatal(err)
+	}
+	return path
 }
 
 func example(name string) string { return filepath.Join(testenv.Root(), "examples", name) }

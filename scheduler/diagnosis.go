@@ -1,12 +1,8 @@
 package scheduler
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
 
 	"ringside/spec"
 	"ringside/store"
@@ -54,8 +50,9 @@ func (l *life) blame(d *spec.Diagnosis) error {
 
 // suspect notes in a node's history what the run found, and drains it if the run asks for that.
 func (l *life) suspect(name, what, advice string) error {
-	placed, err := l.tx.WasPlacedOn(l.attempt.ID, name)
-	if err != nil || !placed { // a rank speaks only for its own attempt's nodes
+	if _, err := l.tx.Share(l.attempt.ID, name); errors.Is(err, store.ErrNotFound) {
+		return nil // a rank speaks only for its own attempt's nodes
+	} else if err != nil {
 		return err
 	}
 	node, err := l.tx.Node(name)
@@ -83,47 +80,3 @@ func (l *life) blameFailure(cause *spec.Cause) error {
 func (l *life) inPreflight() bool { return l.run.Spec.Preflight && l.attempt.Held }
 
 func (l *life) avoid(node string) { avoid(&l.run.Retry, node) }
-
-// TimerUser owns the diagnoses that the server starts.
-const TimerUser = "ringside"
-
-// DiagnoseIdle queues, once in each period, a diagnosis of each kind of idle node. It gives way to any other run.
-func (s *Scheduler) DiagnoseIdle(ctx context.Context, period time.Duration) error {
-	return s.lead(ctx, func(tx *store.Tx) error {
-		// One that was preempted, or lost a node to another run, would wait for nodes that are no longer idle.
-		queued, err := tx.Runs(store.RunFilter{States: []spec.State{spec.Queued}})
-		for i := 0; i < len(queued) && err == nil; i++ {
-			if run := &queued[i]; run.UserName == TimerUser && run.Kind == spec.KindDiagnose && (run.Attempt > 0 || tx.Now > run.CreatedAt.Add(time.Minute)) {
-				err = cancel(tx, run, "its nodes are no longer idle")
-			}
-		}
-		if err != nil {
-			return err
-		}
-		nodes, err := tx.Nodes("", -1)
-		idle := map[spec.DeviceKind][]spec.Node{}
-		for _, node := range nodes {
-			if n := node.Describe(); n.State == spec.NodeReady && n.Connected && n.Slots > 0 && n.Free == n.Slots {
-				idle[n.Device] = append(idle[n.Device], n)
-			}
-		}
-		for _, device := range slices.Sorted(maps.Keys(idle)) {
-			if err == nil && (device == spec.DeviceCPU || device == spec.DeviceCUDA) {
-				err = diagnoseOnce(tx, fmt.Sprint(device, "-", tx.Now.Time().Truncate(period).UnixMilli()), idle[device])
-			}
-		}
-		return err
-	})
-}
-
-func diagnoseOnce(tx *store.Tx, key string, nodes []spec.Node) error {
-	if _, err := tx.RunByRequestKey(TimerUser, key); !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	doc, err := spec.Parse([]byte("{kind: diagnose, name: idle nodes, priority: -1000000, preemptible: true, grace: 2s, diagnose: {drain: true}}"),
-		spec.WholeNodes(nodes[:min(len(nodes), spec.MaxDiagnosedNodes)])...)
-	if err == nil {
-		_, err = submit(tx, TimerUser, doc, key)
-	}
-	return err
-}

@@ -5,20 +5,9 @@ import (
 	"strconv"
 
 	"ringside/spec"
-	"ringside/store"
 	"ringside/verdict"
 	"ringside/wire"
 )
-
-// WarnOfRank takes a built-in rank's warning, and adds the node of the rank that it names.
-func WarnOfRank(tx *store.Tx, attemptID string, warning spec.Cause) error {
-	if warning.Rank != nil {
-		if p, err := tx.Process(attemptID, *warning.Rank); err == nil { // a warning is worth keeping without it
-			warning.Node = p.Node
-		}
-	}
-	return Warn(tx, attemptID, []spec.Cause{warning})
-}
 
 // explainHang lays the blame for a timeout or a stall on the rank whose last collective differs.
 func (l *life) explainHang(cause *spec.Cause, e *evidence) error {

@@ -172,3 +172,13 @@ func saveRun(tx *store.Tx, run *store.Run) error {
 func announce(tx *store.Tx, kind string, run *store.Run, what string) error {
 	return tx.Announce(spec.Event{Type: kind, Text: fmt.Sprintf("run %d (%s) %s", run.ID, run.Name, what), Run: new(run.Summary())})
 }
+
+// WarnOfRank takes a built-in rank's warning, and adds the node of the rank that it names.
+func WarnOfRank(tx *store.Tx, attemptID string, warning spec.Cause) error {
+	if warning.Rank != nil {
+		if p, err := tx.Process(attemptID, *warning.Rank); err == nil { // a warning is worth keeping without it
+			warning.Node = p.Node
+		}
+	}
+	return Warn(tx, attemptID, []spec.Cause{warning})
+}

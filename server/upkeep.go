@@ -3,9 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
-	"path/filepath"
 	"time"
 
 	"ringside/store"
@@ -54,31 +51,5 @@ func (s *Server) expireRuns(ctx context.Context) error {
 	for i := 0; i < len(ids) && err == nil; i++ {
 		err = s.Store.DeleteRun(store.Audited(ctx, store.Change{TokenName: "retention", Action: "deleteRun", Target: "/runs/" + store.FormatID(ids[i])}), ids[i])
 	}
-	return err
-}
-
-const backupPattern = "backup-in-progress-*"
-
-// Backup writes the whole database, as of one moment, as a SQLite file.
-func (s *Server) Backup(ctx context.Context, w io.Writer) error {
-	dir, err := os.MkdirTemp(s.config.DataDir, backupPattern)
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	path := filepath.Join(dir, "ringside.db")
-	backup, err := store.Open(ctx, path)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(s.Store.CopyTo(ctx, backup), backup.Close()); err != nil {
-		return err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(w, file)
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path"
 	"strings"
+	"unicode"
 )
 
 // Command is a user's program: either Args, or a Script for the shell.
@@ -46,4 +47,4 @@ func (c Command) title() string {
 	return string(title)
 }
 
-func isBlank(r rune) bool { return r <= ' ' || isControl(r) }
+func isBlank(r rune) bool { return r <= ' ' || unicode.IsControl(r) }

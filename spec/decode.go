@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v4"
 )
 
@@ -191,52 +190,4 @@ func keysOf(t reflect.Type) []string {
 		keys = append(keys, key)
 	}
 	return keys
-}
-
-// suggestKey offers a near spelling, else the place where such a key belongs,
-// else every key.
-func suggestKey(unknown string, keys []string) string {
-	if key := nearest(unknown, keys); key != "" {
-		return "did you mean " + key + "?"
-	}
-	if homes := homesOf(unknown, reflect.TypeFor[Spec](), ""); len(homes) > 0 {
-		return "did you mean " + orList(homes) + "?"
-	}
-	return "use " + orList(keys)
-}
-
-func homesOf(key string, t reflect.Type, parent string) []string {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t == reflect.TypeFor[Config]() {
-		t = reflect.TypeFor[ModelConfig]()
-	}
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	var homes []string
-	for i, name := range keysOf(t) {
-		switch {
-		case name == key && parent == "":
-			homes = append(homes, name+" at the top level")
-		case name == key:
-			homes = append(homes, join(parent, name))
-		}
-		homes = append(homes, homesOf(key, t.Field(i).Type, join(parent, name))...)
-	}
-	return homes
-}
-
-// nearest is the choice that word is most likely a misspelling of, or "".
-func nearest(word string, choices []string) string {
-	const longest = 64
-	word = strings.ToLower(word[:min(len(word), longest)])
-	best, least := "", min(len(word)/2, 1+len(word)/3)+1
-	for _, choice := range choices {
-		if distance := levenshtein.ComputeDistance(word, choice); distance < least {
-			best, least = choice, distance
-		}
-	}
-	return best
 }

@@ -89,3 +89,10 @@ func (p *problems) addAt(at position, field, format string, args ...any) {
 		})
 	}
 }
+
+// refuse reports a key that was given although the choice beside it has no use for it.
+func (p *problems) refuse(field string, misplaced bool, choice string) {
+	if misplaced {
+		p.add(field, "does not apply to %s; remove it", choice)
+	}
+}

@@ -1,6 +1,8 @@
 package spec
 
-import "time"
+import (
+	"time"
+)
 
 // State is where a run stands in its life.
 type State string
@@ -90,23 +92,14 @@ type RunList struct {
 	Cursor string `json:"cursor" doc:"Where the cluster's stream takes over from this answer."`
 }
 
-// Artifact is a file that a run left.
-type Artifact struct {
-	Name    string `json:"name"`
-	Size    int64  `json:"size"`
-	Ref     string `json:"ref" doc:"Its blob, valid wherever a spec takes a path."`
-	Node    string `json:"node"`
-	Attempt int    `json:"attempt"`
+// Progress is how far a run has come, in few enough bytes for a list.
+type Progress struct {
+	Run  string  `json:"run"`
+	Loss []Point `json:"loss" doc:"The loss, thinned. Where attempts overlap, the later one's. The last point is the last step."`
+	Size *int64  `json:"size" doc:"The message size of the newest sweep row."`
 }
 
-// ArtifactList is one page of a run's artifacts, by name.
-type ArtifactList struct {
-	Artifacts []Artifact `json:"artifacts"`
-	Next      string     `json:"next" doc:"The cursor parameter of the next page; empty on the last."`
-}
-
-// Blob is uploaded content.
-type Blob struct {
-	Ref  string `json:"ref"`
-	Size int64  `json:"size"`
+// ProgressList has the progress of those of the runs asked for that exist.
+type ProgressList struct {
+	Runs []Progress `json:"runs"`
 }

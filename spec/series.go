@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // The series of built-in training. The last three exist once for each rank.
@@ -74,5 +75,5 @@ const MaxSeriesNameBytes = 200
 
 // ValidSeriesName reports whether name is printable text with no comma, which separates names in a query.
 func ValidSeriesName(name string) bool {
-	return name != "" && len(name) <= MaxSeriesNameBytes && !strings.ContainsFunc(name, func(r rune) bool { return r == ',' || isControl(r) })
+	return name != "" && len(name) <= MaxSeriesNameBytes && !strings.ContainsFunc(name, func(r rune) bool { return r == ',' || unicode.IsControl(r) })
 }

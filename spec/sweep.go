@@ -85,3 +85,17 @@ type SweepList struct {
 	Sweeps []Sweep `json:"sweeps"`
 	Cursor string  `json:"cursor" doc:"Where the run's stream takes over from this answer."`
 }
+
+// Usual is the median bus bandwidth of one row in earlier runs that passed with the same shape.
+type Usual struct {
+	Sweep int     `json:"sweep"`
+	Size  int64   `json:"size"`
+	Type  *string `json:"type"`
+	RedOp *string `json:"redop"`
+	BusBW Float   `json:"busbw" doc:"GB/s, in place."`
+}
+
+// Baseline is what a baseline expectation compares a run with, at every size.
+type Baseline struct {
+	Rows []Usual `json:"rows"`
+}

@@ -46,13 +46,6 @@ func (o *Optimizer) validate(p *problems) {
 	}
 }
 
-// refuse reports a key that was given although the choice beside it has no use for it.
-func (p *problems) refuse(field string, misplaced bool, choice string) {
-	if misplaced {
-		p.add(field, "does not apply to %s; remove it", choice)
-	}
-}
-
 // The schedules.
 const (
 	ScheduleConstant     = "constant"

@@ -10,7 +10,7 @@ import (
 
 // validate checks what no single key's tags can: how keys fit together.
 func (s *Spec) validate(p *problems) {
-	if strings.ContainsFunc(s.Name, isControl) {
+	if strings.ContainsFunc(s.Name, unicode.IsControl) {
 		p.add("name", "holds a control character; use printable text on one line")
 	}
 	s.validateHosts(p)
@@ -86,5 +86,3 @@ func (s *Spec) validateBlocks(p *problems) {
 		p.add("command", "is required for kind command; add one such as command: [python, train.py]")
 	}
 }
-
-func isControl(r rune) bool { return unicode.IsControl(r) }

@@ -191,3 +191,9 @@ func (r Reader) LastSeen() (map[string]Time, error) {
 		return nil
 	})
 }
+
+// CountPresentNodes counts the nodes that are not lost, and those of them that are drained.
+func (r Reader) CountPresentNodes() (present, drained int, err error) {
+	err = r.db.Raw("SELECT COUNT(*), COUNT(NULLIF(drain_reason, '')) FROM nodes WHERE lost_reason = ''").Row().Scan(&present, &drained)
+	return present, drained, err
+}

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"gorm.io/gorm/clause"
-
 	"ringside/spec"
 	"ringside/wire"
 )
@@ -131,24 +129,4 @@ func (tx *Tx) SaveProcess(p *Process) error {
 	}
 	return tx.db.Exec("UPDATE processes SET guest = ?, state = ?, pid = ?, exit = ?, reported = ? WHERE attempt_id = ? AND number = ?",
 		encode(p.Guest), p.State, p.PID, encode(p.Exit), encode(p.Reported), p.AttemptID, p.Number).Error
-}
-
-type environment struct {
-	AttemptID string
-	Rank      int
-	Variables map[string]string `gorm:"serializer:json"`
-}
-
-// SaveEnvironment keeps the variables that a rank was started with.
-func (tx *Tx) SaveEnvironment(attemptID string, rank int, variables map[string]string) error {
-	return tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&environment{attemptID, rank, variables}).Error
-}
-
-// Environment reads what SaveEnvironment kept.
-func (r Reader) Environment(attempt *Attempt, rank int) (spec.Environment, error) {
-	row, err := one[environment](r.db.Where("attempt_id = ? AND rank = ?", attempt.ID, rank), "the environment of rank %d, which only a command that started has,", rank)
-	if err != nil {
-		return spec.Environment{}, err
-	}
-	return spec.Environment{Rank: rank, Attempt: attempt.Number, Variables: row.Variables}, nil
 }

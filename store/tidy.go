@@ -24,10 +24,12 @@ func (s *Store) Tidy(ctx context.Context) error {
 		if err := tx.db.Where("stream = ? AND seq <= ?", ClusterStream, last-keptClusterFrames).Delete(&frame{}).Error; err != nil {
 			return err
 		}
-		if err := tx.db.Where("expires_at < ?", tx.Now).Delete(&Session{}).Error; err != nil {
-			return err
+		for _, table := range []any{&Session{}, &sample{}} {
+			if err := tx.db.Where("expires_at < ?", tx.Now).Delete(table).Error; err != nil {
+				return err
+			}
 		}
-		if err := tx.expireHealth(); err != nil {
+		if err := tx.db.Where("at < ?", tx.Now.Add(-nodeEventLife)).Delete(&nodeEvent{}).Error; err != nil {
 			return err
 		}
 		return tx.discardBlobs("used_at BETWEEN 1 AND ? AND "+blobIsUnused, tx.Now.Add(-unusedBlobLife))

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -55,4 +56,18 @@ func (w *worker) setTelemetry(readings map[string]float64) {
 	default:
 	}
 	w.telemetry <- readings
+}
+
+// watchGPUs makes all of the worker's later calls to NVML.
+func (w *worker) watchGPUs(ctx context.Context, watch *inventory.Watch, monitor *health.Monitor) {
+	defer watch.Close()
+	for ticks := time.Tick(monitor.GPUInterval()); ; {
+		monitor.ReadGPUs(watch.Read)
+		select {
+		case <-ticks:
+			w.lookForStrangers(watch)
+		case <-ctx.Done():
+			return
+		}
+	}
 }

@@ -1,29 +1,12 @@
 package worker
 
 import (
-	"context"
 	"fmt"
 	"maps"
-	"time"
 
 	"ringside/spec"
-	"ringside/worker/health"
 	"ringside/worker/inventory"
 )
-
-// watchGPUs makes all of the worker's later calls to NVML.
-func (w *worker) watchGPUs(ctx context.Context, watch *inventory.Watch, monitor *health.Monitor) {
-	defer watch.Close()
-	for ticks := time.Tick(monitor.GPUInterval()); ; {
-		monitor.ReadGPUs(watch.Read)
-		select {
-		case <-ticks:
-			w.lookForStrangers(watch)
-		case <-ctx.Done():
-			return
-		}
-	}
-}
 
 // lookForStrangers withholds each GPU that has a process on it while no run of ours holds it.
 // It goes by slots, because NVML's process ids mean nothing inside a container.

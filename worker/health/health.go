@@ -5,7 +5,6 @@ package health
 import (
 	"cmp"
 	"context"
-	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -94,5 +93,3 @@ func (g *growth) rose(key string, value float64) bool {
 	g.last[key] = value
 	return time.Since(g.since[key]) < 10*time.Minute
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -2,8 +2,10 @@ package health
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,7 +90,7 @@ func (h *host) samplePorts(readings map[string]float64) (findings []spec.Finding
 				Advice: "Run `ringside diagnose`. If the node is slow, reseat or replace that port's cable."})
 		}
 	}
-	for _, port := range sortedKeys(h.wasUp) {
+	for _, port := range slices.Sorted(maps.Keys(h.wasUp)) {
 		if !up[port] {
 			findings = append(findings, spec.Finding{Code: spec.FindingPortDown, Detail: "port " + port + " is no longer active",
 				Advice: "Check its cable, its switch port and the subnet manager, and resume the node."})

@@ -8,21 +8,6 @@ import (
 	"ringside/spec"
 )
 
-// Secrets lists the caller's secrets.
-func (c *Client) Secrets(ctx context.Context) (spec.SecretList, error) {
-	return get[spec.SecretList](ctx, c, "/secrets", nil)
-}
-
-// SetSecret stores one of the caller's secrets.
-func (c *Client) SetSecret(ctx context.Context, name, value string) (spec.Secret, error) {
-	return send[spec.Secret](ctx, c, http.MethodPut, "/secrets/"+url.PathEscape(name), nil, spec.SecretValue{Value: value})
-}
-
-// DeleteSecret deletes one of the caller's secrets.
-func (c *Client) DeleteSecret(ctx context.Context, name string) error {
-	return c.delete(ctx, "/secrets/"+url.PathEscape(name))
-}
-
 // Quotas lists users' quotas, and the slots that they hold.
 func (c *Client) Quotas(ctx context.Context) (spec.QuotaList, error) {
 	return get[spec.QuotaList](ctx, c, "/quotas", nil)

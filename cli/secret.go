@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,17 +13,6 @@ import (
 	"ringside/client"
 	"ringside/spec"
 )
-
-// list is a command that prints what fetch returns, as JSON or as a table.
-func list[T any](a *app, short string, fetch func(*client.Client, context.Context) (T, error), write func(table, T)) *cobra.Command {
-	return a.clientCommand(a.withJSON(&cobra.Command{Use: "ls", Short: short, Args: takes()}), func(cmd *cobra.Command, c *client.Client, _ []string) error {
-		value, err := fetch(c, cmd.Context())
-		if err != nil {
-			return err
-		}
-		return printAs(a, value, write)
-	})
-}
 
 // readHidden takes a value from the terminal without showing it, or else from standard input, so that it is in no shell's history.
 func (a *app) readHidden(prompt string) (string, error) {
@@ -57,32 +44,6 @@ func (a *app) secretCommand() *cobra.Command {
 			}
 		}),
 		a.removing("rm NAME...", "Delete secrets", "a secret's name", (*client.Client).DeleteSecret),
-	)
-	return command
-}
-
-func (a *app) quotaCommand() *cobra.Command {
-	command := group("quota", "Limit the slots that users hold")
-	command.AddCommand(
-		a.clientCommand(&cobra.Command{Use: "set USER SLOTS", Short: "Limit the slots that a user's runs hold at once", Args: takes("a user", "a number of slots")},
-			func(cmd *cobra.Command, c *client.Client, args []string) error {
-				slots, err := strconv.Atoi(args[1])
-				if err != nil {
-					return usageErrorf("%q is not a number of slots", args[1])
-				}
-				return c.SetQuota(cmd.Context(), args[0], slots)
-			}),
-		list(a, "List users' quotas and use", (*client.Client).Quotas, func(t table, list spec.QuotaList) {
-			t.row("USER", "USED", "QUOTA")
-			for _, quota := range list.Quotas {
-				limit := "none"
-				if quota.Slots != nil {
-					limit = strconv.Itoa(*quota.Slots)
-				}
-				t.row(quota.User, quota.Used, limit)
-			}
-		}),
-		a.removing("rm USER...", "Lift users' quotas", "a user", (*client.Client).DeleteQuota),
 	)
 	return command
 }

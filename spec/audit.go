@@ -1,6 +1,8 @@
 package spec
 
-import "time"
+import (
+	"time"
+)
 
 // Change is one entry of the audit record.
 type Change struct {
@@ -15,22 +17,4 @@ type Change struct {
 type ChangeList struct {
 	Changes []Change `json:"changes"`
 	Next    string   `json:"next" doc:"The cursor parameter of the next page; empty on the last."`
-}
-
-// The types of event.
-const (
-	EventRunEnded     = "run.ended"
-	EventRunNonfinite = "run.nonfinite"
-	EventNodeDrained  = "node.drained"
-	EventNodeBreaker  = "node.breaker" // a node that the breaker kept from being drained
-)
-
-// Event is the body that a webhook is sent.
-type Event struct {
-	ID   string    `json:"id"` // the same on every try
-	Type string    `json:"type"`
-	At   time.Time `json:"at"`
-	Text string    `json:"text"` // one sentence, which chat services show as it is
-	Run  *Run      `json:"run,omitempty"`
-	Node *Node     `json:"node,omitempty"`
 }

@@ -30,12 +30,17 @@ func (c *Client) Resume(ctx context.Context, node string) (spec.Node, error) {
 	return post[spec.Node](ctx, c, "/nodes/"+url.PathEscape(node)+"/resume", nil, nil)
 }
 
-// CreateToken makes a token.
-func (c *Client) CreateToken(ctx context.Context, who spec.Identity) (spec.Token, error) {
-	return post[spec.Token](ctx, c, "/tokens", nil, who)
+// Telemetry is a node's of the last hour.
+func (c *Client) Telemetry(ctx context.Context, node string) (spec.Telemetry, error) {
+	return get[spec.Telemetry](ctx, c, "/nodes/"+url.PathEscape(node)+"/telemetry", nil)
 }
 
-// Identity says who the client's token speaks for.
-func (c *Client) Identity(ctx context.Context) (spec.Identity, error) {
-	return get[spec.Identity](ctx, c, "/session", nil)
+// NodeHistory is a node's latest drains, findings and runs.
+func (c *Client) NodeHistory(ctx context.Context, node string) (spec.NodeHistory, error) {
+	return get[spec.NodeHistory](ctx, c, "/nodes/"+url.PathEscape(node)+"/history", nil)
+}
+
+// DeleteNode forgets a node that is lost.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	return c.delete(ctx, "/nodes/"+url.PathEscape(name))
 }

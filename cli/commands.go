@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ringside/client"
+)
+
+// list is a command that prints what fetch returns, as JSON or as a table.
+func list[T any](a *app, short string, fetch func(*client.Client, context.Context) (T, error), write func(table, T)) *cobra.Command {
+	return a.clientCommand(a.withJSON(&cobra.Command{Use: "ls", Short: short, Args: takes()}), func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		value, err := fetch(c, cmd.Context())
+		if err != nil {
+			return err
+		}
+		return printAs(a, value, write)
+	})
+}
+
+// removing is a command that deletes each of its arguments.
+func (a *app) removing(use, short, needs string, remove func(*client.Client, context.Context, string) error) *cobra.Command {
+	return a.clientCommand(&cobra.Command{Use: use, Short: short, Args: atLeast(needs)}, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+		for i := 0; i < len(args) && err == nil; i++ {
+			err = remove(c, cmd.Context(), args[i])
+		}
+		return err
+	})
+}
+
+// clientCommand completes a command that calls the server.
+func (a *app) clientCommand(command *cobra.Command, run func(cmd *cobra.Command, c *client.Client, args []string) error) *cobra.Command {
+	command.Flags().StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
+	command.RunE = func(cmd *cobra.Command, args []string) error {
+		config, err := a.findServer(adminTokenFile)
+		if err != nil {
+			return err
+		}
+		config.Progress = a.uploadProgress()
+		c, err := client.New(config)
+		if err != nil {
+			return usageErrorf("%v", err)
+		}
+		defer c.Close()
+		return run(cmd, c, args)
+	}
+	return command
+}
+
+// withJSON gives a command the --json flag.
+func (a *app) withJSON(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print one JSON value")
+	return command
+}
+
+// takes is cobra.ExactArgs, with an error that says what is missing.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s needs %s", cmd.Name(), names[len(args)])
+		case len(args) > len(names):
+			return fmt.Errorf("%s does not take %q", cmd.Name(), args[len(names)])
+		}
+		return nil
+	}
+}
+
+// atLeast is [takes] for a command that also takes more.
+func atLeast(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		return takes(names...)(cmd, args[:min(len(args), len(names))])
+	}
+}
+
+// group is a command that only holds others. Without one of them it is wrong usage.
+func group(name, short string) *cobra.Command {
+	return &cobra.Command{Use: name, Short: short, Run: func(*cobra.Command, []string) {}, Args: func(cmd *cobra.Command, _ []string) error {
+		var names []string
+		for _, sub := range cmd.Commands() {
+			names = append(names, sub.Name())
+		}
+		return fmt.Errorf("%s needs one of: %s", name, strings.Join(names, ", "))
+	}}
+}

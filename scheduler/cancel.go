@@ -1,0 +1,43 @@
+package scheduler
+
+import (
+	"context"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+// Cancel ends a run for the given reason. One that is already stopping ends as it
+// would have, but has no other attempt.
+func (s *Scheduler) Cancel(ctx context.Context, id int64, reason string) (described spec.Run, err error) {
+	err = s.store.Write(ctx, func(tx *store.Tx) error {
+		run, err := tx.Run(id)
+		if err != nil {
+			return err
+		}
+		if err := cancel(tx, run, reason); err != nil {
+			return err
+		}
+		described, err = tx.Describe(run)
+		return err
+	})
+	return described, err
+}
+
+func cancel(tx *store.Tx, run *store.Run, reason string) error {
+	switch {
+	case run.State.Ended():
+		return nil
+	case run.State == spec.Queued:
+		run.State, run.Reason, run.EndedAt = spec.Cancelled, reason, &tx.Now
+		return saveRun(tx, run)
+	case run.State == spec.Stopping:
+		run.Retry.Cancelled = reason
+		return tx.SaveRun(run)
+	}
+	attempt, err := tx.CurrentAttempt(run)
+	if err != nil {
+		return err
+	}
+	return (&life{tx, run, attempt}).stop(spec.Cancelled, reason)
+}

@@ -1,0 +1,31 @@
+package spec
+
+// LogLine is a line of one rank's log, without terminal codes. Of a line that redraws itself, it is the last drawing that matched.
+type LogLine struct {
+	Rank   int    `json:"rank"`
+	Number int    `json:"number" doc:"From 1, among the lines of the rank that the server holds."`
+	Text   string `json:"text"`
+}
+
+// LogLineList is the first lines that match a search.
+type LogLineList struct {
+	Lines []LogLine `json:"lines"`
+	More  bool      `json:"more" doc:"Whether further lines match."`
+	Gap   bool      `json:"gap" doc:"Whether the search passed output that was dropped, after which numbers are lower than the rank's own."`
+}
+
+// LogChunk is a stretch of what one rank wrote. It may end in the middle of a line.
+type LogChunk struct {
+	Attempt int    `json:"attempt"`
+	Rank    int    `json:"rank"`
+	Offset  int64  `json:"offset" doc:"Where it starts in the rank's output. Beyond the end of the chunk before, it marks a gap."`
+	Size    int    `json:"size" doc:"Its length in bytes."`
+	Text    string `json:"text" doc:"Its bytes, with any that are not UTF-8 replaced."`
+}
+
+// LogChunkList is the end of a run's log, oldest first.
+type LogChunkList struct {
+	Chunks []LogChunk `json:"chunks"`
+	Next   string     `json:"next" doc:"The until parameter that gives the chunks before these; empty at the start of the log."`
+	Cursor string     `json:"cursor" doc:"Where the run's stream takes over from this answer."`
+}

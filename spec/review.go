@@ -1,0 +1,18 @@
+package spec
+
+// Review is what the server makes of a spec or a suite, without running it.
+type Review struct {
+	Errors  []FieldError `json:"errors"`
+	Uploads []string     `json:"uploads" doc:"The relative paths that it names. Each has an error until a blob takes its place."`
+}
+
+// Example is one of the specs that come with Ringside.
+type Example struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+// ExampleList is all examples, by name.
+type ExampleList struct {
+	Examples []Example `json:"examples"`
+}

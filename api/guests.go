@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"ringside/server/guests"
 	"ringside/spec"
@@ -33,7 +32,7 @@ type GuestReading struct {
 }
 
 func (e *edge) awaitGuest(ctx context.Context, ref guests.Ref, in GuestReading) (*body[spec.Guest], error) {
-	return reply(guests.Await(ctx, e.server.Store, ref, in.Offset, min(time.Duration(in.WaitMS)*time.Millisecond, wire.MaxKeyWait)))
+	return reply(guests.Await(ctx, e.server.Store, ref, in.Offset, longPoll(in.WaitMS)))
 }
 
 type execInput struct {

@@ -41,9 +41,9 @@ func (q *LogQuery) filter(_ store.Reader, run *store.Run, until int64) (store.Lo
 	f := store.LogFilter{RunID: run.ID, Attempt: cmp.Or(q.Attempt, run.Attempt), Rank: rankFilter(q.Rank), Until: until}
 	switch ranks := run.Spec.Processes(); {
 	case f.Rank != nil && (q.Rank < 0 || q.Rank >= ranks):
-		return f, invalidField("rank", "%d is not one of the run's ranks; use 0 to %d", q.Rank, ranks-1)
+		return f, spec.InvalidField("rank", "%d is not one of the run's ranks; use 0 to %d", q.Rank, ranks-1)
 	case q.Attempt > max(run.Attempt, 1):
-		return f, invalidField("attempt", "%d has not happened; the run has had %s", q.Attempt, spec.Count(run.Attempt, "attempt"))
+		return f, spec.InvalidField("attempt", "%d has not happened; the run has had %s", q.Attempt, spec.Count(run.Attempt, "attempt"))
 	}
 	return f, nil
 }

@@ -3,8 +3,11 @@ package api
 import (
 	"context"
 	"strconv"
+	"time"
 
+	"ringside/spec"
 	"ringside/store"
+	"ringside/wire"
 )
 
 // RunPath names the run that a route is about.
@@ -67,7 +70,7 @@ func parseCursor(field, text string, otherwise int64) (int64, error) {
 	}
 	cursor, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || cursor < 0 {
-		return 0, invalidField(field, "%.40q is not a cursor; pass one that the server gave", text)
+		return 0, spec.InvalidField(field, "%.40q is not a cursor; pass one that the server gave", text)
 	}
 	return cursor, nil
 }
@@ -80,4 +83,9 @@ func rankFilter(rank int) *int {
 		return nil
 	}
 	return &rank
+}
+
+// longPoll is how long a request with that wait_ms is held.
+func longPoll(ms int32) time.Duration {
+	return min(time.Duration(ms)*time.Millisecond, wire.MaxKeyWait)
 }

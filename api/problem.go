@@ -34,10 +34,6 @@ func invalidProblem(status int, invalid spec.Invalid) *problem {
 	return p
 }
 
-func invalidField(field, format string, args ...any) error {
-	return spec.Invalid{{Field: field, Message: fmt.Sprintf(format, args...)}}
-}
-
 func tooLarge(err *http.MaxBytesError) *problem {
 	return newProblem(http.StatusRequestEntityTooLarge, "the body is larger than this route's limit of %d bytes (%viB)", err.Limit, spec.Size(err.Limit))
 }

@@ -49,7 +49,7 @@ func (c clusterCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	runs, runsErr := store.Get(ctx, c.server.Store, store.Reader.CountRuns)
-	nodes, nodesErr := store.Get(ctx, c.server.Store, func(r store.Reader) ([]store.Node, error) { return r.Nodes("", -1) })
+	nodes, nodesErr := store.Get(ctx, c.server.Store, store.Reader.Nodes)
 	one := map[bool]int{true: 1}
 	gauge("leader", "Whether this server schedules.", one[c.server.Member.Leads()])
 	if gauge("database_up", "Whether the database answers.", one[runsErr == nil && nodesErr == nil]); runsErr != nil || nodesErr != nil {

@@ -72,12 +72,12 @@ func (e *edge) postMetrics(ctx context.Context, in *RunPath) (*struct{}, error) 
 
 func describeJSONError(err error) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return invalidField(mismatch.Field, `cannot be a JSON %s; send {"series": [{"name": "loss", "points": [[1, 0.5]]}]}`, mismatch.Value)
+		return spec.InvalidField(mismatch.Field, `cannot be a JSON %s; send {"series": [{"name": "loss", "points": [[1, 0.5]]}]}`, mismatch.Value)
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return invalidField("", `the body is not JSON at byte %d: %v; write numbers that are not finite as "NaN", "+Inf" or "-Inf"`, syntax.Offset, syntax)
+		return spec.InvalidField("", `the body is not JSON at byte %d: %v; write numbers that are not finite as "NaN", "+Inf" or "-Inf"`, syntax.Offset, syntax)
 	}
-	return invalidField("series.points", "has a bad point: %v", err)
+	return spec.InvalidField("series.points", "has a bad point: %v", err)
 }
 
 func (e *edge) getSweeps(ctx context.Context, in *AsOf) (*body[spec.SweepList], error) {

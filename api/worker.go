@@ -5,13 +5,13 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/gin-gonic/gin"
 	"github.com/gorilla/websocket"
 
 	"ringside/server/rendezvous"
+	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
 )
@@ -42,7 +42,7 @@ type putKeyInput struct {
 
 func (e *edge) putKey(ctx context.Context, in *putKeyInput) (*struct{}, error) {
 	if len(in.Key) > wire.MaxKeyBytes {
-		return nil, invalidField("key", "is longer than %d bytes", wire.MaxKeyBytes)
+		return nil, spec.InvalidField("key", "is longer than %d bytes", wire.MaxKeyBytes)
 	}
 	value, err := io.ReadAll(callOf(ctx).request.Body)
 	if err != nil {
@@ -59,8 +59,7 @@ type awaitKeysInput struct {
 }
 
 func (e *edge) awaitKeys(ctx context.Context, in *awaitKeysInput) (*body[wire.Keys], error) {
-	wait := min(time.Duration(in.WaitMS)*time.Millisecond, wire.MaxKeyWait)
-	values, err := rendezvous.Await(ctx, e.server.Store, in.Attempt, in.Prefix, in.Count, wait)
+	values, err := rendezvous.Await(ctx, e.server.Store, in.Attempt, in.Prefix, in.Count, longPoll(in.WaitMS))
 	return reply(wire.Keys{Values: values}, err)
 }
 

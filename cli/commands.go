@@ -33,16 +33,11 @@ func (a *app) removing(use, short, needs string, remove func(*client.Client, con
 
 // clientCommand completes a command that calls the server.
 func (a *app) clientCommand(command *cobra.Command, run func(cmd *cobra.Command, c *client.Client, args []string) error) *cobra.Command {
-	command.Flags().StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
+	command.Flags().StringVar(&a.server, "server", "", serverUsage)
 	command.RunE = func(cmd *cobra.Command, args []string) error {
-		config, err := a.findServer(adminTokenFile)
+		c, _, err := a.connect(adminTokenFile)
 		if err != nil {
 			return err
-		}
-		config.Progress = a.uploadProgress()
-		c, err := client.New(config)
-		if err != nil {
-			return usageErrorf("%v", err)
 		}
 		defer c.Close()
 		return run(cmd, c, args)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ringside/client"
 	"ringside/worker/doctor"
 )
 
@@ -36,7 +35,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			return err
 		},
 	})
-	command.Flags().StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
+	command.Flags().StringVar(&a.server, "server", "", serverUsage)
 	command.Flags().StringVar(&a.ca, "ca", "", caUsage)
 	command.Flags().StringVar(&root, "host-root", "/", "the `DIR` that holds the node's sys and dev, in a container")
 	return command
@@ -50,11 +49,7 @@ func (a *app) checkServer(ctx context.Context) doctor.Result {
 		}
 		return doctor.Result{Name: "server", Result: doctor.Failed, Detail: err.Error(), Fix: fix}
 	}
-	config, err := a.findServer(workerTokenFile)
-	if err != nil {
-		return failed(err)
-	}
-	c, err := client.New(config)
+	c, _, err := a.connect(workerTokenFile)
 	if err != nil {
 		return failed(err)
 	}

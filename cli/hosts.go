@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -43,8 +44,8 @@ func (s *submission) placed(ctx context.Context, c *client.Client) ([]spec.Overr
 	}
 	keys["hosts"] = names
 	var overrides []spec.Override
-	for key, value := range keys {
-		text, _ := json.Marshal(value) // names and numbers
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		text, _ := json.Marshal(keys[key]) // names and numbers
 		overrides = append(overrides, spec.Override{Key: key, Value: string(text), Origin: origin})
 	}
 	return append(overrides, s.overrides...), err

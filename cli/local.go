@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"ringside/client"
 	"ringside/server/access"
 )
 
@@ -39,30 +37,6 @@ func defaultDataDir() string {
 func readLocal(dir, name string) string {
 	data, _ := os.ReadFile(filepath.Join(dir, name)) // a file that cannot be read says nothing
 	return strings.TrimSpace(string(data))
-}
-
-// findServer settles which server to call and with what token. Neither the local
-// server's token nor a login's goes to any other server.
-func (a *app) findServer(tokenFile string) (config client.Config, err error) {
-	dir, saved := defaultDataDir(), savedLogin()
-	local := cmp.Or(readLocal(dir, addressFile), client.DefaultServer)
-	config = client.Config{Server: cmp.Or(a.server, os.Getenv("RINGSIDE_SERVER"), saved.Server, local), Token: os.Getenv("RINGSIDE_TOKEN")}
-	if !sameAddress(config.Server, saved.Server) {
-		saved = login{}
-	}
-	if tokenFile == adminTokenFile {
-		config.Token = cmp.Or(config.Token, saved.Token)
-	}
-	if config.Token == "" && sameAddress(config.Server, local) {
-		config.Token = cmp.Or(os.Getenv(tokenVariables[tokenFile]), readLocal(dir, tokenFile))
-	}
-	config.TLS, err = trusting(cmp.Or(a.ca, os.Getenv("RINGSIDE_CA"), saved.CA))
-	return config, err
-}
-
-func sameAddress(a, b string) bool {
-	plain := strings.NewReplacer("http://", "", "localhost:", "127.0.0.1:")
-	return plain.Replace(strings.TrimRight(a, "/")) == plain.Replace(b)
 }
 
 // ownToken is one of a server's own tokens: from its variable, or else from its

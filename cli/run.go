@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"ringside/client"
@@ -17,12 +15,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: "Run a command, one process for each rank, with the variables that torchrun sets.\n\n" +
 			"A single argument with a space in it is run by the shell. Ctrl-C cancels the run.",
 		Example: "  ringside run --nodes 2 --ranks-per-node 8 -- python /shared/train.py\n  ringside run --nodes 2 -- 'echo rank $RANK is on $RINGSIDE_NODE'",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("run needs a command, as in: ringside run -- hostname")
-			}
-			return nil
-		},
+		Args:    atLeast("a command, as in: ringside run -- hostname"),
 	}, &s, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		program := spec.Override{Key: "command", Args: args, Origin: "ringside"}
 		if isScript(args) {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ringside/client"
 	"ringside/internal/version"
 	"ringside/spec"
 	"ringside/worker"
@@ -39,7 +38,7 @@ func (a *app) workerCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&a.server, "server", "", "the server's `URL` (default $RINGSIDE_SERVER, or the local one)")
+	flags.StringVar(&a.server, "server", "", serverUsage)
 	flags.StringVar(&a.ca, "ca", "", caUsage)
 	flags.StringVar(&config.Name, "name", "", "the node's `NAME` (default the host name)")
 	flags.StringVar(&config.DataDir, "data", "", "the `DIR` for ranks' output and inputs (default ~/.local/share/ringside/workers/NAME)")
@@ -76,13 +75,9 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 	if config.Labels, err = parseLabels(labels); err != nil {
 		return err
 	}
-	found, err := a.findServer(workerTokenFile)
+	c, found, err := a.connect(workerTokenFile)
 	if err != nil {
 		return err
-	}
-	c, err := client.New(found)
-	if err != nil {
-		return usageErrorf("%v", err)
 	}
 	if found.Token == "" {
 		return usageErrorf("a worker needs a token; set RINGSIDE_TOKEN to the server's worker token")

@@ -28,7 +28,7 @@ type Config struct {
 	Server string // a URL, or HOST:PORT; default [DefaultServer]
 	Token  string
 	TLS    *tls.Config // nil for the system's roots
-	// Patience is how long a stream goes on reconnecting to a server that has gone. Default: one minute.
+	// Patience is how long a stream, or [Client.Exec], goes on reconnecting to a server that has gone. Default: one minute.
 	Patience time.Duration
 	// Progress, if set, is told again and again how far the upload of a file or folder has come.
 	Progress func(path string, sent, size int64)

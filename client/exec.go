@@ -4,12 +4,13 @@ import (
 	"context"
 	"io"
 	"net/url"
-	"time"
 
 	"ringside/spec"
+	"ringside/wire"
 )
 
-// Exec runs a command beside a running rank, copies its output to out, and returns its exit code. If ctx ends first, it stops the command.
+// Exec runs a command beside a running rank, copies its output to out, and returns its exit code.
+// It waits out a server that is away, as a stream does. If ctx ends first, it stops the command.
 func (c *Client) Exec(ctx context.Context, id string, exec spec.Exec, out io.Writer) (int, error) {
 	const waitMS = 20_000
 	guest, err := post[spec.Guest](ctx, c, runPath(id)+"/exec", nil, exec)
@@ -17,18 +18,15 @@ func (c *Client) Exec(ctx context.Context, id string, exec spec.Exec, out io.Wri
 		return 0, err
 	}
 	path := runPath(id) + "/exec/" + url.PathEscape(guest.ID)
-	for err == nil && guest.ExitCode == nil {
-		if guest, err = get[spec.Guest](ctx, c, path, params{}.number("offset", int(guest.Next)).number("wait_ms", waitMS).values()); err == nil {
-			_, err = out.Write(guest.Output)
+	read := func(offset int64) (spec.Guest, error) {
+		query := params{}.number("offset", int(offset)).number("wait_ms", waitMS).values()
+		guest, err := get[spec.Guest](ctx, c, path, query)
+		for away := c.outage(); err != nil && away.wait(ctx, err); {
+			guest, err = get[spec.Guest](ctx, c, path, query)
 		}
+		return guest, err
 	}
-	if err == nil {
-		return *guest.ExitCode, nil
-	}
-	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	_ = c.delete(farewell, path) // if this fails, the command ends with the run
-	return 0, err
+	return wire.FollowGuest(ctx, out, read, func(ctx context.Context) { _ = c.delete(ctx, path) })
 }
 
 // Environment reads the variables that a command's rank was started with. Attempt 0 is the current one.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,28 +27,19 @@ const silence = time.Minute
 // frame missed or repeated, and ends only with an error or when the loop is left.
 func (c *Client) Stream(ctx context.Context, run, after string) iter.Seq2[spec.Frame, error] {
 	return func(yield func(spec.Frame, error) bool) {
-		var lost time.Time // when the last connection ended
-		for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		var away outage
+		for {
 			conn, err := c.dial(ctx, run, after)
 			if err == nil {
 				if err = readFrames(ctx, conn, &after, yield); err == nil {
 					return
 				}
-				lost = time.Now()
+				away = c.outage()
 			}
-			passing := Status(err) == 0 || Status(err) >= http.StatusInternalServerError
-			if ctx.Err() == nil && passing && !errors.Is(err, ErrStaleCursor) && time.Since(lost) < c.config.Patience {
-				select {
-				case <-time.After(pause):
-					continue
-				case <-ctx.Done():
-				}
+			if !away.wait(ctx, err) {
+				yield(spec.Frame{}, cmp.Or(ctx.Err(), err))
+				return
 			}
-			if ctx.Err() != nil {
-				err = ctx.Err()
-			}
-			yield(spec.Frame{}, err)
-			return
 		}
 	}
 }

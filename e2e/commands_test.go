@@ -199,6 +199,16 @@ func TestExecLooksInsideALiveRunAndLeavesItAlone(t *testing.T) {
 		wantExit(t, c.Run("exec", run.ID, "--rank", "3", "--", "echo $RANK $LOCAL_RANK $RINGSIDE_NODE; seq 100000; exit 9"), 9, "3 1 node-2\n1\n", "\n100000\n")
 		wantExit(t, c.Run("exec", run.ID, "--", "no-such-program"), 127, "not found")
 		wantExit(t, c.Run("exec", run.ID, "--rank", "4", "--", "true"), 2, "use 0 to 3")
+		pause, goOn := latch(c.Machine, "restarted")
+		patient := c.Start("exec", run.ID, "--", "echo before; "+pause+"; echo after")
+		patient.Await("before\n")
+		c.Server.Kill()
+		goOn()
+		c.StartServer()
+		if code := patient.Wait(); code != 0 || patient.Stdout.String() != "before\nafter\n" {
+			t.Errorf("through a restart it exited with %d and %q", code, patient.Stdout.String())
+		}
+
 		sleeper := c.Start("exec", run.ID, "--", "echo pid $$; exec sleep 1000")
 		pid := decode[int](t, sleeper.Await(`pid (\d+)\n`)[1])
 		sleeper.Signal(syscall.SIGINT)

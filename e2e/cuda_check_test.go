@@ -45,7 +45,7 @@ func TestGPUCheckPassesOnOneStandInAndSaysThatItIsOne(t *testing.T) {
 		t.Skip("the other tests of the script start the same programs")
 	}
 	only := "^(bench|cpu|drill|speed|parity repeated_mlp, ranks=2|oracle mlp-adam, ranks=4)"
-	if oracle.Full() {
+	if testenv.Full() {
 		only = ""
 	}
 	output := gpuCheck(t, 1, 0, only, "PYTHON="+testPython(t), "RINGSIDE_TESTDATA="+testenv.NeedData(t))

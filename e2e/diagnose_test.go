@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -40,7 +39,7 @@ func TestDiagnoseNamesTheBadNodeOrLink(t *testing.T) {
 	testcluster.InOwnNetwork(t, func(n *testcluster.Network) {
 		c := testcluster.Start(t, testcluster.Options{Network: n, Workers: 6})
 		repeats, hurry := 1, []string{"--set", "diagnose.timeout=2s"}
-		if os.Getenv("RINGSIDE_TEST_FULL") != "" {
+		if testenv.Full() {
 			repeats, hurry = 10, nil
 		}
 		for range repeats {

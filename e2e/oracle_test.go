@@ -77,7 +77,7 @@ func matchOracles(t *testing.T, c *testcluster.Cluster, device spec.DeviceKind) 
 	for i, name := range oracle.Names() {
 		o := oracle.Load(t, name)
 		cases := o.Sample()
-		if !oracle.Full() { // the engine's own tests go through more, without a cluster
+		if !testenv.Full() { // the engine's own tests go through more, without a cluster
 			cases = [][]string{cases[i], cases[(i+len(cases)/2)%len(cases)]}
 		}
 		for _, settings := range cases {

@@ -94,7 +94,7 @@ func (r *counting) wantAllOnceAndInOrder(t *testing.T, c *testcluster.Cluster) {
 
 func TestNothingIsLostOrRepeatedThroughRandomKills(t *testing.T) {
 	kills := 8
-	if os.Getenv("RINGSIDE_TEST_FULL") != "" {
+	if testenv.Full() {
 		kills = 50
 	}
 	t.Run("sqlite", func(t *testing.T) { killAtRandom(t, testcluster.Start(t, testcluster.Options{}), kills, nil) })

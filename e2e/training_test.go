@@ -111,7 +111,7 @@ func TestTrainingExamplesRun(t *testing.T) {
 
 	// ResNet takes minutes at its full width, and a suite's settings go to all of its runs.
 	suite := testcluster.Must(os.ReadFile(example("parity-matrix.yaml")))(t)
-	if !oracle.Full() {
+	if !testenv.Full() {
 		suite = bytes.ReplaceAll(suite, []byte("model: resnet18"), []byte("model: resnet18, config: {width: 4}"))
 	}
 	if err := os.WriteFile(filepath.Join(c.Home, "suite.yaml"), suite, 0o644); err != nil {

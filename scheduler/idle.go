@@ -28,7 +28,7 @@ func (s *Scheduler) DiagnoseIdle(ctx context.Context, period time.Duration) erro
 		if err != nil {
 			return err
 		}
-		nodes, err := tx.Nodes("", -1)
+		nodes, err := tx.Nodes()
 		idle := map[spec.DeviceKind][]spec.Node{}
 		for _, node := range nodes {
 			if n := node.Describe(); n.State == spec.NodeReady && n.Connected && n.Slots > 0 && n.Free == n.Slots {

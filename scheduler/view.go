@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -40,39 +39,32 @@ func (v *view) refresh(r store.Reader) (err error) {
 		return err
 	}
 	if v.runs == nil {
-		return v.load(r)
+		v.cursor = store.NoCursor
 	}
 	changes, err := r.Changes(v.cursor)
-	if errors.Is(err, store.ErrCursor) {
-		return v.load(r)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
-	nodes, nodesErr := r.NodesNamed(changes.Nodes)
-	runs, runsErr := r.RunsNumbered(changes.Runs)
-	v.cursor = changes.Cursor
-	if len(nodes) < len(changes.Nodes) && nodesErr == nil { // one was removed
-		return v.load(r)
+	var runs []store.Run
+	if v.cursor = changes.Cursor; changes.Afresh {
+		v.nodes, v.runs = nil, map[int64]*tracked{}
+		runs, err = r.Runs(store.RunFilter{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}})
+	} else {
+		runs, err = r.RunsNumbered(changes.Runs)
 	}
-	gone := map[int64]bool{}
-	for _, id := range changes.Runs {
-		gone[id] = true
+	if err != nil {
+		return err
 	}
+	stored := map[int64]bool{}
 	for _, run := range runs {
-		delete(gone, run.ID)
+		stored[run.ID] = true
 	}
-	for id := range gone {
-		delete(v.runs, id)
+	for _, id := range changes.Runs {
+		if !stored[id] {
+			delete(v.runs, id)
+		}
 	}
-	return errors.Join(nodesErr, runsErr, v.take(r, nodes, runs))
-}
-
-func (v *view) load(r store.Reader) error {
-	cursor, cursorErr := r.Cursor(store.ClusterStream)
-	nodes, nodesErr := r.Nodes("", -1)
-	runs, runsErr := r.Runs(store.RunFilter{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}})
-	v.cursor, v.nodes, v.runs = cursor, nil, map[int64]*tracked{}
-	return errors.Join(cursorErr, nodesErr, runsErr, v.take(r, nodes, runs))
+	return v.take(r, changes.Nodes, runs)
 }
 
 func (v *view) take(r store.Reader, nodes []store.Node, runs []store.Run) (err error) {

@@ -45,6 +45,11 @@ func (e FieldError) In(file string) string {
 // Invalid is everything that is wrong with a spec.
 type Invalid []FieldError
 
+// InvalidField is an [Invalid] with one fault, whose message reads on from the field's name.
+func InvalidField(field, format string, args ...any) error {
+	return Invalid{{Field: field, Message: fmt.Sprintf(format, args...)}}
+}
+
 func (errs Invalid) Error() string { return errs.In("") }
 
 // In words each error on a line of its own, for a document called file.

@@ -81,33 +81,6 @@ func (r Reader) Frames(stream, after int64, count int) (Page, error) {
 	return page, nil
 }
 
-// Changes is what the cluster's stream has told of since a cursor.
-type Changes struct {
-	Runs   []int64
-	Nodes  []string
-	Cursor int64
-}
-
-// Changes lists each run and node that has changed since the cursor after, once.
-func (r Reader) Changes(after int64) (Changes, error) {
-	frames, err := all[frame](r.db.Select("seq, run_id, node").Where("stream = ? AND seq > ?", ClusterStream, after).Order("seq"))
-	if len(frames) > 0 && frames[0].Seq != after+1 {
-		return Changes{}, fmt.Errorf("the cursor is too old; %w", ErrCursor)
-	}
-	changes := Changes{Cursor: after + int64(len(frames))}
-	for _, f := range frames {
-		if f.RunID != 0 {
-			changes.Runs = append(changes.Runs, f.RunID)
-		} else {
-			changes.Nodes = append(changes.Nodes, f.Node)
-		}
-	}
-	slices.Sort(changes.Runs)
-	slices.Sort(changes.Nodes)
-	changes.Runs, changes.Nodes = slices.Compact(changes.Runs), slices.Compact(changes.Nodes)
-	return changes, err
-}
-
 func (r Reader) storedFrames(stream, after, through int64) ([]frame, error) {
 	return all[frame](r.db.Where("stream = ? AND seq > ? AND seq <= ?", stream, after, through))
 }

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"gorm.io/gorm"
 
@@ -115,9 +114,9 @@ func (r Reader) LogTail(f LogFilter, maxBytes int) (chunks []LogChunk, more bool
 func (tx *Tx) AppendLog(runID int64, attempt, rank int, offset int64, data []byte) error {
 	var chunks []LogChunk
 	for len(data) > 0 {
-		size := min(len(data), maxLogChunkBytes)
-		for size < len(data) && size > maxLogChunkBytes-utf8.UTFMax && !utf8.RuneStart(data[size]) {
-			size--
+		size := len(data)
+		if size > maxLogChunkBytes {
+			size = wire.WholeCharacters(data[:maxLogChunkBytes])
 		}
 		chunks = append(chunks, LogChunk{RunID: runID, Attempt: attempt, Rank: rank, FirstByte: offset, Data: data[:size]})
 		offset, data = offset+int64(size), data[size:]

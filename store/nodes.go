@@ -97,10 +97,8 @@ func (r Reader) Node(name string) (*Node, error) {
 	return node, err
 }
 
-// Nodes lists up to limit nodes, or with a limit of -1 all, whose names come after the given one.
-func (r Reader) Nodes(after string, limit int) ([]Node, error) {
-	return r.nodes(r.db.Where("name > ?", oneLine(after)).Limit(limit))
-}
+// Nodes lists them all, by name.
+func (r Reader) Nodes() ([]Node, error) { return r.nodes(r.db) }
 
 // NodesNamed lists those of the named nodes that exist, by name.
 func (r Reader) NodesNamed(names []string) ([]Node, error) {

@@ -150,3 +150,29 @@ func TestABlobIsStoredOnceAndReadInParts(t *testing.T) {
 		}
 	})
 }
+
+func TestChangesNameEachNodeOnceAndStartAfreshAfterARemoval(t *testing.T) {
+	each(t, func(t *testing.T, s *store.Store) {
+		cursor := store.NoCursor
+		after := func(want string, nodes ...string) {
+			t.Helper()
+			for _, name := range nodes {
+				write(t, s, func(tx *store.Tx) error { return tx.SaveNode(&store.Node{Name: name, LostReason: "gone"}) })
+			}
+			changes := read(t, s, func(r store.Reader) (store.Changes, error) { return r.Changes(cursor) })
+			got := fmt.Sprint(changes.Afresh, changes.Runs)
+			for _, node := range changes.Nodes {
+				got += " " + node.Name
+			}
+			if cursor = changes.Cursor; got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+		after("true [] a", "a")
+		addRun(t, s)
+		after("false [1] b c", "c", "b", "c")
+		after("false []")
+		write(t, s, func(tx *store.Tx) error { return tx.DeleteNode("b") })
+		after("true [] a c")
+	})
+}

@@ -1,5 +1,13 @@
 package wire
 
+import (
+	"context"
+	"io"
+	"time"
+
+	"ringside/spec"
+)
+
 // GuestsPath is how the ssh replacement starts a command on one of its attempt's
 // nodes. It lies below [AttemptPath] on the server, and at the root of a share's socket.
 //
@@ -19,4 +27,23 @@ type Spawn struct {
 	Host string `json:"host"`
 	// Script is run by the shell, as sshd would.
 	Script string `json:"script"`
+}
+
+// FollowGuest copies a guest's output to out, and returns its exit code. read waits for
+// the output from an offset on. If that fails or ctx ends, stop has a moment to end the guest.
+func FollowGuest(ctx context.Context, out io.Writer, read func(offset int64) (spec.Guest, error), stop func(context.Context)) (int, error) {
+	var guest spec.Guest
+	var err error
+	for err == nil && guest.ExitCode == nil {
+		if guest, err = read(guest.Next); err == nil {
+			_, err = out.Write(guest.Output)
+		}
+	}
+	if err == nil {
+		return *guest.ExitCode, nil
+	}
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	stop(farewell) // if this fails, the guest ends with its run
+	return 0, err
 }

@@ -1,6 +1,10 @@
 package wire
 
-import "ringside/spec"
+import (
+	"unicode/utf8"
+
+	"ringside/spec"
+)
 
 // Stream is one of the byte sequences that a process produces.
 type Stream string
@@ -43,6 +47,19 @@ type Position struct {
 type Output struct {
 	Position
 	Data []byte `json:"data"`
+}
+
+// WholeCharacters is the length of data, less a UTF-8 character that has only begun. Logs are cut there.
+func WholeCharacters(data []byte) int {
+	for i := len(data) - 1; i >= 0 && i > len(data)-utf8.UTFMax; i-- {
+		if utf8.RuneStart(data[i]) {
+			if !utf8.FullRune(data[i:]) {
+				return i
+			}
+			break
+		}
+	}
+	return len(data)
 }
 
 // Ack says that the server needs nothing of a stream before the offset, which

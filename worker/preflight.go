@@ -80,7 +80,7 @@ func (s *share) checkSlot(ctx context.Context, check *wire.Share, p wire.Process
 		planned.Args[0] = s.w.program.Path()
 	}
 	cmd, log := exec.CommandContext(ctx, planned.Args[0], planned.Args[1:]...), &proc.Tail{}
-	cmd.Env = slices.Concat(entries(planned.Defaults), s.w.env, entries(planned.Env))
+	cmd.Env = slices.Concat(proc.Environ(planned.Defaults), s.w.env, proc.Environ(planned.Env))
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = s.dir, log, log, []*os.File{eventsEnd}, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as.credential()}
 	defer proc.TieToParent(cmd.SysProcAttr)()
@@ -123,11 +123,4 @@ func (s *share) readCheck(events *json.Decoder) (cause *spec.Cause) {
 			s.w.changed.raise()
 		}
 	}
-}
-
-func entries(variables map[string]string) (env []string) {
-	for name, value := range variables {
-		env = append(env, name+"="+value)
-	}
-	return env
 }

@@ -65,3 +65,6 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 		}
 	}
 }
+
+// Full reports whether RINGSIDE_TEST_FULL asks for the long forms of tests.
+func Full() bool { return os.Getenv("RINGSIDE_TEST_FULL") != "" }

@@ -19,10 +19,6 @@ import (
 // exitUnknown is what ssh exits with when it cannot tell how a command ended.
 const exitUnknown = 255
 
-func invalid(field, format string, args ...any) error {
-	return spec.Invalid{{Field: field, Message: fmt.Sprintf(format, args...)}}
-}
-
 // Exec starts a command beside one of a run's ranks.
 func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (guest spec.Guest, err error) {
 	err = s.Write(ctx, func(tx *store.Tx) error {
@@ -34,7 +30,7 @@ func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (gue
 			return fmt.Errorf("run %d is %s, and only a running one can be looked into: %w", run.ID, run.State, store.ErrConflict)
 		}
 		if ranks := run.Spec.Processes(); exec.Rank >= ranks {
-			return invalid("rank", "%d is not one of the run's ranks; use 0 to %d", exec.Rank, ranks-1)
+			return spec.InvalidField("rank", "%d is not one of the run's ranks; use 0 to %d", exec.Rank, ranks-1)
 		}
 		attempt, err := tx.CurrentAttempt(run)
 		if err != nil {
@@ -86,7 +82,7 @@ func addSpawned(tx *store.Tx, attempt *store.Attempt, spawn wire.Spawn) (*store.
 		if listErr != nil {
 			return nil, listErr
 		} else if i < 0 {
-			return nil, invalid("host", "%.100q is not one of this run's nodes; use the names in $RINGSIDE_HOSTFILE", spawn.Host)
+			return nil, spec.InvalidField("host", "%.100q is not one of this run's nodes; use the names in $RINGSIDE_HOSTFILE", spawn.Host)
 		}
 		share, err = tx.Share(attempt.ID, nodes[i].Name)
 	}

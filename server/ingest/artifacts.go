@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"strings"
@@ -55,7 +54,7 @@ func (in *Ingest) Artifact(ctx context.Context, attemptID, node, name string, co
 
 func checkFileName(name string) error {
 	if !fs.ValidPath(name) || name == "." || len(name) > maxArtifactName || strings.ContainsFunc(name, unicode.IsControl) {
-		return spec.Invalid{{Field: "name", Message: fmt.Sprintf("%.80q must be a relative path of at most %d bytes of printable UTF-8", name, maxArtifactName)}}
+		return spec.InvalidField("name", "%.80q must be a relative path of at most %d bytes of printable UTF-8", name, maxArtifactName)
 	}
 	return nil
 }

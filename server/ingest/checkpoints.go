@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 
@@ -42,7 +41,7 @@ func (in *Ingest) PublishCheckpoint(ctx context.Context, attemptID string, step 
 			return err
 		}
 		if files = slices.DeleteFunc(files, func(f store.StagedFile) bool { return f.Step != step }); len(files) != count {
-			return spec.Invalid{{Field: "files", Message: fmt.Sprintf("is %d, but step %d has %d", count, step, len(files))}}
+			return spec.InvalidField("files", "is %d, but step %d has %d", count, step, len(files))
 		}
 		return tx.PublishCheckpoint(attempt, step, files)
 	})

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"unicode/utf8"
 
 	"ringside/formats/textfile"
 	"ringside/scheduler"
@@ -30,17 +29,17 @@ func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) 
 	}
 	file, err := in.store.OpenBlob(ctx, request.Log)
 	if errors.Is(err, store.ErrNotFound) {
-		return described, spec.Invalid{{Field: "log", Message: "names no blob; upload the file with POST /api/v1/blobs, and give its ref"}}
+		return described, spec.InvalidField("log", "names no blob; upload the file with POST /api/v1/blobs, and give its ref")
 	} else if err != nil {
 		return described, err
 	}
 	log, err := verdict.ReadLog(file, &doc.Spec)
 	if problem, is := errors.AsType[*textfile.Problem](err); is {
-		return described, spec.Invalid{{Field: "log", Message: problem.Error()}}
+		return described, spec.InvalidField("log", "%s", problem.Error())
 	} else if err != nil {
 		return described, err
 	} else if log.Empty() {
-		return described, spec.Invalid{{Field: "log", Message: verdict.NothingToRead}}
+		return described, spec.InvalidField("log", "%s", verdict.NothingToRead)
 	}
 	run := importedRun(user, doc.Spec, log)
 	err = in.store.Write(ctx, func(tx *store.Tx) error {
@@ -101,15 +100,13 @@ func (in *Ingest) importText(ctx context.Context, runID int64, file io.Reader) e
 	text := bufio.NewReaderSize(decoded, wire.MaxOutputBytes)
 	for offset := int64(0); ; {
 		piece, err := text.Peek(wire.MaxOutputBytes)
-		if err != nil && !errors.Is(err, io.EOF) || len(piece) == 0 {
-			return ignoreEOF(err)
-		}
-		if err == nil { // end it before its last character, which may not be whole
-			size := len(piece) - 1
-			for size > len(piece)-utf8.UTFMax && !utf8.RuneStart(piece[size]) {
-				size--
-			}
-			piece = piece[:size]
+		switch {
+		case err == nil:
+			piece = piece[:wire.WholeCharacters(piece)]
+		case !errors.Is(err, io.EOF):
+			return err
+		case len(piece) == 0:
+			return nil
 		}
 		if err := in.store.Write(ctx, func(tx *store.Tx) error { return tx.AppendLog(runID, 1, 0, offset, piece) }); err != nil {
 			return err
@@ -117,11 +114,4 @@ func (in *Ingest) importText(ctx context.Context, runID int64, file io.Reader) e
 		discarded, _ := text.Discard(len(piece)) // they are in its buffer
 		offset += int64(discarded)
 	}
-}
-
-func ignoreEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }

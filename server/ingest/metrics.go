@@ -27,24 +27,21 @@ func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series
 }
 
 func checkSeries(series []spec.Series, ranks int) error {
-	invalid := func(field, format string, args ...any) error {
-		return spec.Invalid{{Field: field, Message: fmt.Sprintf(format, args...)}}
-	}
 	switch {
 	case series == nil:
-		return invalid("series", `is required; send {"series": [{"name": "loss", "points": [[1, 0.5]]}]}`)
+		return spec.InvalidField("series", `is required; send {"series": [{"name": "loss", "points": [[1, 0.5]]}]}`)
 	case len(series) > MaxSeriesPerBatch:
-		return invalid("series", "has %d entries; send at most %d at a time", len(series), MaxSeriesPerBatch)
+		return spec.InvalidField("series", "has %d entries; send at most %d at a time", len(series), MaxSeriesPerBatch)
 	}
 	for i, s := range series {
 		field := fmt.Sprintf("series[%d]", i)
 		switch {
 		case !spec.ValidSeriesName(s.Name):
-			return invalid(field+".name", "must be 1 to %d bytes of printable text with no comma", spec.MaxSeriesNameBytes)
+			return spec.InvalidField(field+".name", "must be 1 to %d bytes of printable text with no comma", spec.MaxSeriesNameBytes)
 		case s.Rank != nil && (*s.Rank < 0 || *s.Rank >= ranks):
-			return invalid(field+".rank", "%d is not one of the run's ranks; use 0 to %d, or null for the whole run", *s.Rank, ranks-1)
+			return spec.InvalidField(field+".rank", "%d is not one of the run's ranks; use 0 to %d, or null for the whole run", *s.Rank, ranks-1)
 		case s.Points == nil:
-			return invalid(field+".points", "is required; send a list of [step, value]")
+			return spec.InvalidField(field+".points", "is required; send a list of [step, value]")
 		}
 	}
 	return nil

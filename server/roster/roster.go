@@ -3,7 +3,6 @@ package roster
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -32,46 +31,26 @@ func (ro *Roster) List(ctx context.Context, s *store.Store) (nodes []spec.Node, 
 
 func (ro *Roster) refresh(r store.Reader) error {
 	if ro.nodes == nil {
-		return ro.load(r)
+		ro.cursor = store.NoCursor
 	}
 	changes, err := r.Changes(ro.cursor)
-	if errors.Is(err, store.ErrCursor) {
-		return ro.load(r)
-	} else if err != nil {
-		return err
-	}
-	changed, err := r.NodesNamed(changes.Nodes)
 	if err != nil {
 		return err
-	} else if len(changed) < len(changes.Nodes) { // one was removed
-		return ro.load(r)
 	}
-	ro.cursor = changes.Cursor
-	ro.take(changed)
+	if ro.cursor = changes.Cursor; changes.Afresh {
+		ro.nodes = []spec.Node{}
+	}
+	for _, node := range changes.Nodes {
+		place, known := slices.BinarySearchFunc(ro.nodes, node.Name, func(n spec.Node, name string) int { return strings.Compare(n.Name, name) })
+		if !known {
+			ro.nodes = slices.Insert(ro.nodes, place, spec.Node{})
+		}
+		ro.nodes[place] = node.Describe()
+	}
 	// Heartbeats make no frames.
 	seen, err := r.LastSeen()
 	for i := range ro.nodes {
 		ro.nodes[i].LastSeen = seen[ro.nodes[i].Name].Time()
 	}
 	return err
-}
-
-func (ro *Roster) load(r store.Reader) (err error) {
-	if ro.cursor, err = r.Cursor(store.ClusterStream); err != nil {
-		return err
-	}
-	nodes, err := r.Nodes("", -1)
-	ro.nodes = []spec.Node{}
-	ro.take(nodes)
-	return err
-}
-
-func (ro *Roster) take(nodes []store.Node) {
-	for i := range nodes {
-		place, known := slices.BinarySearchFunc(ro.nodes, nodes[i].Name, func(n spec.Node, name string) int { return strings.Compare(n.Name, name) })
-		if !known {
-			ro.nodes = slices.Insert(ro.nodes, place, spec.Node{})
-		}
-		ro.nodes[place] = nodes[i].Describe()
-	}
 }

@@ -41,9 +41,9 @@ func binding(user, name string) []byte { return []byte(user + "\x00" + name) }
 func (v *Vault) Set(ctx context.Context, user, name, value string) (spec.Secret, error) {
 	switch {
 	case !spec.ValidSecretName(name):
-		return spec.Secret{}, spec.Invalid{{Field: "name", Message: fmt.Sprintf("%.100q is not a secret's name; use %s", name, spec.SecretNameRule)}}
+		return spec.Secret{}, spec.InvalidField("name", "%.100q is not a secret's name; use %s", name, spec.SecretNameRule)
 	case strings.ContainsRune(value, 0):
-		return spec.Secret{}, spec.Invalid{{Field: "value", Message: "holds a NUL, which no variable can; encode it, as with base64"}}
+		return spec.Secret{}, spec.InvalidField("value", "holds a NUL, which no variable can; encode it, as with base64")
 	}
 	secret := &store.Secret{UserName: user, Name: name, Sealed: v.aead.Seal(nil, nil, []byte(value), binding(user, name))}
 	err := v.store.Write(ctx, func(tx *store.Tx) error { return tx.SaveSecret(secret) })

@@ -13,7 +13,7 @@ const openPath = os.O_RDONLY
 
 // Supported says why this package cannot work here, or is nil.
 func Supported() error {
-	return fmt.Errorf("workers run on Linux only, and this is %s; the server and the client commands work here", runtime.GOOS)
+	return fmt.Errorf("workers run on Linux only, and this is %s; the client commands work here", runtime.GOOS)
 }
 
 // BecomeSubreaper needs Linux.

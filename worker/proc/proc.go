@@ -84,20 +84,6 @@ func Family(root func(Process) bool) ([]Process, error) {
 	return family, nil
 }
 
-// HasVariable reports whether the process was started with entry, as NAME=VALUE, in its environment.
-func (id ID) HasVariable(entry string) bool {
-	name, value, _ := strings.Cut(entry, "=")
-	return value != "" && id.Variable(name) == value
-}
-
-// Variable is the value that the process was started with.
-func (id ID) Variable(name string) string {
-	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(id.PID) + "/environ") // another user's is unreadable
-	_, value, _ := strings.Cut("\x00"+string(environ), "\x00"+name+"=")
-	value, _, _ = strings.Cut(value, "\x00")
-	return value
-}
-
 // Signal signals the process if it still exists, and never a successor to its pid.
 func (id ID) Signal(signal syscall.Signal) {
 	// The handle is a pidfd where the kernel has them, so the check cannot go stale.

@@ -38,15 +38,18 @@ func Main(socket string, args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	host, script, err := parse(args)
-	code := exitFailed
+	var code int
 	if err == nil {
 		script = strings.ReplaceAll(script, filepath.Dir(socket), ShareFolder)
 		code, err = newRelay(socket).run(ctx, wire.Spawn{Key: rand.Text(), Host: host, Script: script}, os.Stdout)
 	}
-	if err != nil && ctx.Err() == nil {
+	if err == nil {
+		return code
+	}
+	if ctx.Err() == nil {
 		fmt.Fprintln(os.Stderr, "ssh (ringside):", err)
 	}
-	return code
+	return exitFailed
 }
 
 // parse passes over ssh's options, which may stand on both sides of the host.
@@ -81,21 +84,13 @@ func (r *relay) run(ctx context.Context, spawn wire.Spawn, out io.Writer) (int, 
 	request, _ := json.Marshal(spawn) // it holds only strings
 	guest, err := r.call(ctx, http.MethodPost, wire.GuestsPath, request)
 	if err != nil {
-		return exitFailed, err
+		return 0, err
 	}
 	path := wire.GuestsPath + "/" + guest.ID
-	for err == nil && guest.ExitCode == nil {
-		if guest, err = r.call(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&wait_ms=%d", path, guest.Next, wire.MaxKeyWait.Milliseconds()), nil); err == nil {
-			_, err = out.Write(guest.Output)
-		}
+	read := func(offset int64) (spec.Guest, error) {
+		return r.call(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&wait_ms=%d", path, offset, wire.MaxKeyWait.Milliseconds()), nil)
 	}
-	if err == nil {
-		return *guest.ExitCode, nil
-	}
-	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_, _ = r.call(farewell, http.MethodDelete, path, nil) // if this fails, the guest ends with the run
-	return exitFailed, err
+	return wire.FollowGuest(ctx, out, read, func(ctx context.Context) { _, _ = r.call(ctx, http.MethodDelete, path, nil) })
 }
 
 // call waits out a worker or a server that is away.

@@ -3,7 +3,6 @@ package shipper
 import (
 	"bytes"
 	"context"
-	"unicode/utf8"
 
 	"ringside/wire"
 	"ringside/worker/spool"
@@ -127,7 +126,7 @@ func (st *stream) read(turn, most int, final bool) (spool.Chunk, error) {
 	if st.name != wire.StreamLog {
 		whole = bytes.LastIndexByte(chunk.Data, '\n') + 1
 	} else if chunk.More || !final {
-		whole = wholeCharacters(chunk.Data)
+		whole = wire.WholeCharacters(chunk.Data)
 	}
 	// What is cut off before a gap will never be completed, nor does an event grow past its bound.
 	hopeless := chunk.Gap || whole == 0 && len(chunk.Data) >= wire.MaxEventBytes
@@ -136,17 +135,4 @@ func (st *stream) read(turn, most int, final bool) (spool.Chunk, error) {
 		st.next = end
 	}
 	return chunk, nil
-}
-
-// wholeCharacters is the length of data, less a UTF-8 character that has only begun.
-func wholeCharacters(data []byte) int {
-	for i := len(data) - 1; i >= 0 && i > len(data)-utf8.UTFMax; i-- {
-		if utf8.RuneStart(data[i]) {
-			if !utf8.FullRune(data[i:]) {
-				return i
-			}
-			break
-		}
-	}
-	return len(data)
 }

@@ -113,13 +113,9 @@ func (s *supervisor) spawn(p Process, env map[string]string, c *child) (pid int,
 		}
 		pipes, c.pumps = append(pipes, w.Fd()), append(c.pumps, startPump(r, sink))
 	}
-	entries := make([]string, 0, len(env))
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		entries = append(entries, name+"="+env[name])
-	}
 	attributes := &syscall.ProcAttr{
 		Dir:   p.Dir,
-		Env:   entries,
+		Env:   proc.Environ(env),
 		Files: append([]uintptr{os.Stdin.Fd(), pipes[0]}, pipes...), // 1 and 2 share a pipe; events are 3
 		// In a group of its own, a script's "kill 0" spares its siblings and us.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Credential: p.Account},

@@ -7,11 +7,9 @@ import (
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/proc"
 	"ringside/worker/spool"
 )
-
-// lastLinesBytes is how much of a log's end is at hand to explain an exit.
-const lastLinesBytes = 4 << 10
 
 // logSink spools a process's standard output and error.
 type logSink struct {
@@ -22,7 +20,7 @@ type logSink struct {
 	spool  *spool.Writer
 	masker masker
 	size   int64
-	last   []byte
+	last   proc.Tail // to explain an exit
 }
 
 var logLimits = spool.Limits{Segment: spool.SegmentBytes, Head: wire.LogHeadBytes, Tail: wire.LogTailBytes}
@@ -51,8 +49,7 @@ func (l *logSink) keep(data []byte) {
 	}
 	l.size += int64(len(data))
 	_ = l.spool.Append(data) // a full disk leaves a gap, which the server marks, and the run goes on
-	l.last = append(l.last, data[max(0, len(data)-lastLinesBytes):]...)
-	l.last = l.last[max(0, len(l.last)-lastLinesBytes):]
+	_, _ = l.last.Write(data)
 	l.journal.wrote(l.process)
 }
 
@@ -66,7 +63,7 @@ func (l *logSink) close() {
 func (l *logSink) lastLines() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return string(l.last)
+	return string(l.last.Bytes())
 }
 
 // eventSink spools a rank's events, in whole lines of at most [wire.MaxEventBytes].

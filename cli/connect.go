@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"strings"
+
+	"ringside/client"
+)
+
+const serverUsage = "the server's `URL` (default $RINGSIDE_SERVER, or the local one)"
+
+// connect returns a client of the server that [app.findServer] settles on, and what it was made from.
+func (a *app) connect(tokenFile string) (*client.Client, client.Config, error) {
+	config, err := a.findServer(tokenFile)
+	if err != nil {
+		return nil, config, err
+	}
+	config.Progress = a.uploadProgress()
+	c, err := client.New(config)
+	if err != nil {
+		return nil, config, usageErrorf("%v", err)
+	}
+	return c, config, nil
+}
+
+// findServer settles which server to call and with what token. Neither the local
+// server's token nor a login's goes to any other server.
+func (a *app) findServer(tokenFile string) (config client.Config, err error) {
+	dir, saved := defaultDataDir(), savedLogin()
+	local := cmp.Or(readLocal(dir, addressFile), client.DefaultServer)
+	config = client.Config{Server: cmp.Or(a.server, os.Getenv("RINGSIDE_SERVER"), saved.Server, local), Token: os.Getenv("RINGSIDE_TOKEN")}
+	if !sameAddress(config.Server, saved.Server) {
+		saved = login{}
+	}
+	if tokenFile == adminTokenFile {
+		config.Token = cmp.Or(config.Token, saved.Token)
+	}
+	if config.Token == "" && sameAddress(config.Server, local) {
+		config.Token = cmp.Or(os.Getenv(tokenVariables[tokenFile]), readLocal(dir, tokenFile))
+	}
+	config.TLS, err = trusting(cmp.Or(a.ca, os.Getenv("RINGSIDE_CA"), saved.CA))
+	return config, err
+}
+
+func sameAddress(a, b string) bool {
+	plain := strings.NewReplacer("http://", "", "localhost:", "127.0.0.1:")
+	return plain.Replace(strings.TrimRight(a, "/")) == plain.Replace(b)
+}

@@ -1,0 +1,32 @@
+package proc
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Environ is variables as a new process takes them: NAME=VALUE, by name.
+func Environ(variables map[string]string) []string {
+	entries := make([]string, 0, len(variables))
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		entries = append(entries, name+"="+variables[name])
+	}
+	return entries
+}
+
+// HasVariable reports whether the process was started with entry, as NAME=VALUE, in its environment.
+func (id ID) HasVariable(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	return value != "" && id.Variable(name) == value
+}
+
+// Variable is the value that the process was started with.
+func (id ID) Variable(name string) string {
+	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(id.PID) + "/environ") // another user's is unreadable
+	_, value, _ := strings.Cut("\x00"+string(environ), "\x00"+name+"=")
+	value, _, _ = strings.Cut(value, "\x00")
+	return value
+}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,6 +81,21 @@ func TestALostNodeFailsItsRunAndMayReturn(t *testing.T) {
 	if left := commandLine(run.Ranks[1].PID); left != "" {
 		t.Errorf("the slot is free, but the stale rank runs on: sleep %s", left)
 	}
+}
+
+func TestAWorkerBesideTheServerIsReachedByOtherMachines(t *testing.T) {
+	testcluster.InOwnNetwork(t, func(n *testcluster.Network) {
+		c := testcluster.Start(t, testcluster.Options{Workers: -1, ServerArgs: []string{"--listen", "0.0.0.0:7464"}})
+		const master = "{kind: command, hosts: [%s], command: 'echo $MASTER_ADDR.'}"
+		c.StartWorker("head")
+		wantText(t, c.Log(c.Finish(c.Submit(master, "head"), spec.Succeeded), client.LogQuery{}), "127.0.0.1.")
+
+		other := exec.Command("env", append(n.Host("other").Enter(), c.Program, "worker", "--name", "other", "--server", testcluster.BridgeAddress+":7464")...)
+		other.Env = append(slices.Clone(c.Env), "RINGSIDE_TOKEN="+testcluster.WorkerToken)
+		testcluster.StartProcess(t, other)
+		wantText(t, c.Log(c.Finish(c.Submit(master, "head, other"), spec.Succeeded), client.LogQuery{}), "[1] "+testcluster.BridgeAddress+".")
+		c.Finish(c.Submit("{kind: bench, hosts: [head, other], comm: {timeout: 20s}, bench: {max_bytes: 1K}}"), spec.Succeeded)
+	})
 }
 
 func TestTokensReachNeitherRanksNorTheDatabase(t *testing.T) {

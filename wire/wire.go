@@ -70,6 +70,8 @@ type Welcome struct {
 	// Heartbeat is how often each side sends a frame. Either side hangs up after
 	// [MissedHeartbeats] of silence.
 	Heartbeat time.Duration `json:"heartbeat"`
+	// Address is where other nodes are told to reach this one. It may differ from a loopback address in the hello.
+	Address string `json:"address,omitempty"`
 }
 
 // MissedHeartbeats is how many heartbeats may pass before a connection is given up.

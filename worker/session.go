@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -92,11 +93,15 @@ func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
 	s := &session{conn: conn, patience: welcomeTimeout}
 
 	group.Go(func() error {
-		first, err := s.greet(w.helloFrom(conn.LocalAddr()))
+		hello := w.helloFrom(conn.LocalAddr())
+		first, err := s.greet(hello)
 		if err != nil {
 			return err
 		}
 		joined = time.Now()
+		w.mu.Lock()
+		w.address = cmp.Or(first.Welcome.Address, hello.Address)
+		w.mu.Unlock()
 		w.log.Info("joined the cluster", "node", w.hello.Name, "device", w.hello.Device, "slots", w.hello.Slots)
 		reconciled, frames, acks := newSignal(), make(chan []wire.Output), make(chan []wire.Ack, 16)
 		group.Go(func() error { return w.shipper.Ship(live, frames, acks) })
@@ -127,7 +132,7 @@ func (w *worker) helloFrom(local net.Addr) wire.Hello {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.address, hello.Condition = hello.Address, w.condition
+	hello.Condition = w.condition
 	return hello
 }
 

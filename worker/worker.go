@@ -76,7 +76,7 @@ type worker struct {
 	assigned  []wire.Share
 	findings  map[string][]spec.Finding // by their source
 	condition wire.Condition
-	address   string // as last told to the server
+	address   string // as last agreed with the server
 }
 
 // Run is a worker until ctx ends, and then returns nil and leaves its ranks

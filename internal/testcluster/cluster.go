@@ -120,7 +120,7 @@ func (c *Cluster) StartWorkerWith(name string, env []string, args ...string) {
 	cmd := c.Command(append([]string{"worker", "--name", name, "--data", c.WorkerDir(name), "--slots", strconv.Itoa(cmp.Or(c.options.Slots, 4))}, args...)...)
 	cmd.Env = slices.Concat(cmd.Env, []string{"RINGSIDE_TOKEN=" + WorkerToken}, c.options.WorkerEnv, env)
 	if c.options.Network != nil {
-		cmd = behind(cmd, c.options.Network.Host(name).enter())
+		cmd = behind(cmd, c.options.Network.Host(name).Enter())
 	}
 	c.Workers[name] = StartProcess(c.T, cmd)
 	c.Workers[name].Await("joined the cluster")

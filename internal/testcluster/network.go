@@ -61,9 +61,10 @@ func InOwnNetwork(t *testing.T, body func(*Network)) {
 func (n *Network) Run(script string) { mustRun(n.t, "sh", "-ec", script) }
 
 // Run runs a shell script on the host.
-func (h *Host) Run(script string) { mustRun(h.t, append(h.enter(), "sh", "-ec", script)...) }
+func (h *Host) Run(script string) { mustRun(h.t, append(h.Enter(), "sh", "-ec", script)...) }
 
-func (h *Host) enter() []string { return []string{"nsenter", "--net", "--target", strconv.Itoa(h.pid)} }
+// Enter is the words that run a command on the host.
+func (h *Host) Enter() []string { return []string{"nsenter", "--net", "--target", strconv.Itoa(h.pid)} }
 
 func mustRun(t testing.TB, args ...string) {
 	t.Helper()

@@ -2,6 +2,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,8 +34,9 @@ type Fleet struct {
 
 	heard atomic.Int64
 
-	mu    sync.Mutex
-	links map[string]*link // by node
+	mu      sync.Mutex
+	links   map[string]*link // by node
+	address string           // at which workers on other machines reach this one; empty until one has
 }
 
 // New returns a fleet with no workers.
@@ -78,6 +80,7 @@ func (f *Fleet) Serve(ctx, valid context.Context, conn *websocket.Conn) {
 	}
 	if err = checkHello(first.Hello); err == nil {
 		l.hello, l.patience = *first.Hello, wire.MissedHeartbeats*f.heartbeat()
+		f.learnAddress(l)
 		err = f.admit(l)
 	}
 	if err != nil {
@@ -118,6 +121,9 @@ func (f *Fleet) admit(l *link) error {
 		f.mu.Lock()
 		earlier := f.links[l.hello.Name]
 		if earlier == nil {
+			if l.local() {
+				l.hello.Address = cmp.Or(f.address, l.hello.Address)
+			}
 			f.links[l.hello.Name] = l
 		}
 		f.mu.Unlock()

@@ -40,7 +40,7 @@ func (l *link) run(ctx context.Context) error {
 	}
 	l.registered = true
 	l.fleet.log.Info("worker connected", "node", l.hello.Name, "slots", l.hello.Slots, "device", l.hello.Device)
-	if err := l.send(wire.FromServer{Welcome: &wire.Welcome{Heartbeat: l.fleet.heartbeat()}}); err != nil {
+	if err := l.send(wire.FromServer{Welcome: &wire.Welcome{Heartbeat: l.fleet.heartbeat(), Address: l.hello.Address}}); err != nil {
 		return err
 	}
 	tasks, ctx := errgroup.WithContext(ctx)

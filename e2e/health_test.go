@@ -90,6 +90,19 @@ func TestRulesCanBeOverriddenAndTheBreakerKeepsHalfTheNodes(t *testing.T) {
 	})
 }
 
+func TestAnXidFromWhileTheWorkerWasDownDrainsItsNodeOnce(t *testing.T) {
+	c, xid := clusterWithKernelLogs(t, "", 2)
+	restart := func(meanwhile func()) spec.NodeState {
+		c.Workers["node-2"].Kill()
+		meanwhile()
+		c.StartWorker("node-2", "--kernel-log", filepath.Join(c.Home, "node-2.log"))
+		return c.AwaitNode("node-2", "has the Xid", hasFinding("xid-79")).State
+	}
+	if found, resumed := restart(func() { xid("node-2", 79) }), restart(func() { c.MustRun("resume", "node-2") }); found != spec.NodeDrained || resumed != spec.NodeReady {
+		t.Errorf("it was %s, and once resumed %s:\n%s", found, resumed, story(c, "node-2"))
+	}
+}
+
 func TestHungDriverOrCheckScriptDoesNotStopTheHeartbeat(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{Workers: 1, ServerArgs: []string{"--node-timeout", "2s"}})
 	processes := filepath.Join(c.Home, "processes")

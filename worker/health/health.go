@@ -40,13 +40,15 @@ type Monitor struct {
 	gpu gpuState
 }
 
-// Start begins to watch, on goroutines of tasks, until ctx ends. Xid events count from now on.
+// Start begins to watch, on goroutines of tasks, until ctx ends.
 func (m *Monitor) Start(ctx context.Context, tasks *sync.WaitGroup) {
 	m.Interval = cmp.Or(m.Interval, 15*time.Second)
 	log := m.openKernelLog(cmp.Or(m.KernelLog, filepath.Join(m.Root, "dev/kmsg")))
+	poll := func() { m.Found("kernel log", log.poll(time.Now())) }
+	poll() // before the hello, or the server would take an event that it knows for a new one
 	tasks.Go(func() {
 		defer log.close()
-		every(ctx, kernelLogEvery, func() { m.Found("kernel log", log.poll(time.Now())) })
+		every(ctx, kernelLogEvery, poll)
 	})
 	host := &host{root: m.Root, dataDir: m.DataDir}
 	go every(ctx, m.Interval, func() { // not waited for: a dead disk or network card may never answer

@@ -2,6 +2,7 @@ package health
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,7 +38,7 @@ var twoGPUs = []spec.Device{{Index: 2, BusID: "00000000:3B:00.0"}, {Index: 3, Bu
 func TestXidsAreReadOnceAndOnlyForThisWorkersGPUs(t *testing.T) {
 	path, now := filepath.Join(t.TempDir(), "kern.log"), time.Now()
 	put(t, path, "NVRM: Xid (PCI:0000:3b:00): 48, from before the worker\n", 0)
-	l := (&Monitor{Devices: twoGPUs}).openKernelLog(path)
+	l := (&Monitor{Devices: twoGPUs, DataDir: t.TempDir()}).openKernelLog(path)
 	defer l.close()
 	put(t, path, strings.Repeat("\x00\xff", 40000)+"\nNVRM: Xid (PCI:0000:11:00): 79, another's\n4,9,5,-;NVRM: Xid (0000:9a:00): 7", os.O_APPEND)
 	wantCodes(t, l.poll(now))
@@ -48,7 +49,30 @@ func TestXidsAreReadOnceAndOnlyForThisWorkersGPUs(t *testing.T) {
 	put(t, path, "NVRM: Xid (PCI:0000:3b:00): 94, after a rotation\n", os.O_TRUNC)
 	wantCodes(t, l.poll(now), "xid-79", "xid-13", "xid-94")
 	wantCodes(t, l.poll(now.Add(2*xidLife)))
-	wantCodes(t, (&Monitor{Devices: twoGPUs}).openKernelLog(path+".absent").poll(now), spec.FindingUnreadable)
+	wantCodes(t, (&Monitor{Devices: twoGPUs, DataDir: t.TempDir()}).openKernelLog(path+".absent").poll(now), spec.FindingUnreadable)
+}
+
+func TestXidsThatCameWhileNoWorkerRanAreReadOnce(t *testing.T) {
+	m := &Monitor{Devices: twoGPUs, DataDir: t.TempDir()}
+	path, second := filepath.Join(m.DataDir, "kern.log"), 0
+	restartAfter := func(flag int, xids ...int) []spec.Finding {
+		for _, xid := range xids {
+			second++
+			put(t, path, fmt.Sprintf("[%d.0] NVRM: Xid (PCI:0000:3b:00): %d, pid=1\n", second, xid), flag)
+		}
+		l := m.openKernelLog(path)
+		defer l.close()
+		return l.poll(time.Now())
+	}
+	wantCodes(t, restartAfter(os.O_APPEND, 48))
+	first := restartAfter(os.O_APPEND, 79, 13)
+	wantCodes(t, first, "xid-79", "xid-13")
+	if again := restartAfter(os.O_APPEND); !slices.EqualFunc(again, first, spec.Finding.Same) {
+		t.Errorf("%+v came back as %+v", first, again)
+	}
+	wantCodes(t, restartAfter(os.O_TRUNC, 94), "xid-79", "xid-13", "xid-94")
+	path += ".other"
+	wantCodes(t, restartAfter(os.O_APPEND, 64))
 }
 
 func TestOnlyAPortThatWasUpIsDown(t *testing.T) {

@@ -26,7 +26,7 @@ func (a *app) benchCommand() *cobra.Command {
 	addBenchFlags(command.Flags(), &s)
 	return a.submitting(command, &s, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		overrides := append([]spec.Override{{Key: "bench.collective", Value: args[0], Verbatim: true, Origin: "ringside"}}, s.overrides...)
-		overrides, err := withEveryGPU(cmd.Context(), c, overrides)
+		overrides, err := withEveryGPU(cmd.Context(), c, spec.KindBench, overrides)
 		if err != nil {
 			return err
 		}

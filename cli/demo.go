@@ -10,10 +10,10 @@ import (
 
 // demoSpecs are sized to last some seconds each, so that they can be seen moving.
 func demoSpecs(nodes []spec.Node) []spec.Spec {
-	shape := spec.Spec{Nodes: len(nodes), RanksPerNode: 1}
+	shape := spec.Spec{Nodes: len(nodes), RanksPerNode: 1, Device: spec.DeviceCPU}
 	largest := spec.Size(64 << 20)
 	if nodes[0].Device == spec.DeviceCUDA {
-		shape.RanksPerNode, largest = nodes[0].Slots, 1<<30 // the first node has the fewest
+		shape.Device, shape.RanksPerNode, largest = spec.DeviceCUDA, nodes[0].Slots, 1<<30 // the first node has the fewest
 	}
 	bench, train := shape, shape
 	bench.Kind, bench.Name = spec.KindBench, "demo: all-reduce"
@@ -29,7 +29,9 @@ func (a *app) demo(ctx context.Context, c *client.Client, nodes []spec.Node) {
 		run, err := c.Submit(ctx, s)
 		if err == nil {
 			fmt.Fprintf(a.stdout, "\nrun %s (%s): %s/runs/%[1]s\n", run.ID, run.Name, c.Server())
-			run, err = c.Wait(ctx, run.ID)
+			progress := &progress{out: a.stdout, shown: run.Reason}
+			run, err = c.Follow(ctx, run.ID, run.Cursor, client.Follower{Run: progress.show})
+			progress.close()
 		}
 		if err != nil {
 			if ctx.Err() == nil {

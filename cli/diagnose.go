@@ -22,7 +22,7 @@ func (a *app) diagnoseCommand() *cobra.Command {
 	command.Flags().BoolVar(&thorough, "thorough", false, "measure every pair, to find any bad link")
 	command.Flags().BoolVar(&drain, "drain", false, "drain the suspect nodes; for admins")
 	return a.submitting(command, &s, func(cmd *cobra.Command, c *client.Client, _ []string) error {
-		overrides, err := withEveryNode(cmd.Context(), c, s.overrides)
+		overrides, err := a.withEveryNode(cmd.Context(), c, s.overrides)
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 	"ringside/client"
 	"ringside/formats/ranklog"
 	"ringside/spec"
-	"ringside/verdict"
 )
 
 var errDetached = errors.New("interrupted again")
@@ -30,21 +29,12 @@ func (a *app) follow(ctx context.Context, c *client.Client, run spec.Run, interr
 	}
 	fmt.Fprintf(a.stderr, "run %s (%s): %s/runs/%s\n", run.ID, run.Name, c.Server(), run.ID)
 	log := ranklog.NewWriter(out, linePrefix(&run.Spec))
-	shown, warned := run.Reason, 0
+	progress := &progress{out: a.stderr, shown: run.Reason}
 	ended, err := c.Follow(ctx, run.ID, run.Cursor, client.Follower{
 		Log: func(chunk spec.LogChunk) error { return writeChunk(log, chunk) },
-		Run: func(now spec.Run) error {
-			// Starting and running speak for themselves, through the ranks' output.
-			if now.Reason != shown && (now.State == spec.Queued || now.State == spec.Stopping) {
-				fmt.Fprintf(a.stderr, "run %s is %s: %s\n", now.ID, now.State, now.Reason)
-			}
-			for ; warned < len(now.Warnings) && !now.State.Ended(); warned++ {
-				fmt.Fprintf(a.stderr, "run %s goes on, with a WARNING: %s\n", now.ID, verdict.Summarise(&now.Warnings[warned]))
-			}
-			shown = now.Reason
-			return nil
-		},
+		Run: progress.show,
 	})
+	progress.close()
 	if err = errors.Join(err, log.Flush()); err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -74,8 +76,7 @@ func (a *app) serverCommand() *cobra.Command {
 				return err
 			}
 			defer s.close()
-			fmt.Fprintf(a.stdout, "Ringside is listening at %s\n  admin token:  %s\n  worker token: %s\n",
-				s.url, describeToken(s.dir, adminTokenFile), describeToken(s.dir, workerTokenFile))
+			a.announce(s)
 			return api.Serve(ctx, s.Server, s.listener)
 		},
 	}
@@ -83,4 +84,19 @@ func (a *app) serverCommand() *cobra.Command {
 	command.Flags().StringVar(&options.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in `FILE`, which is read again when it changes")
 	command.Flags().StringVar(&options.tlsKey, "tls-key", "", "the `FILE` with that certificate's key")
 	return command
+}
+
+// announce says where the server is, and how a browser and a node get in.
+func (a *app) announce(s *localServer) {
+	fmt.Fprintf(a.stdout, "Ringside is listening at %s\n  admin token:  %s\n  worker token: %s\n\n",
+		s.url, describeToken(s.dir, adminTokenFile), describeToken(s.dir, workerTokenFile))
+	address, outside := s.listener.Addr().(*net.TCPAddr), s.url
+	if hostname, err := os.Hostname(); err == nil && address.IP.IsUnspecified() {
+		outside = strings.Replace(s.url, "127.0.0.1", hostname, 1)
+	}
+	fmt.Fprintf(a.stdout, "The dashboard is at %s, and takes the admin token. To join a node, run on it:\n"+
+		"  RINGSIDE_TOKEN=WORKER_TOKEN ringside worker --server %[1]s\n", outside)
+	if address.IP.IsLoopback() {
+		fmt.Fprintf(a.stdout, "Only this machine can connect. To let others in, use --listen 0.0.0.0:%d.\n", address.Port)
+	}
 }

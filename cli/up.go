@@ -189,7 +189,9 @@ func awaitNodes(ctx context.Context, c *client.Client, workers []worker.Config) 
 func (a *app) greet(s *localServer, nodes []spec.Node, code string) {
 	slots, unit := 0, "CPU slot"
 	for _, node := range nodes {
-		if slots += node.Slots; node.Device == spec.DeviceCUDA {
+		if slots += node.Slots; node.Device == spec.DeviceAscend {
+			unit = "NPU"
+		} else if node.Device != spec.DeviceCPU {
 			unit = "GPU"
 		}
 	}

@@ -54,6 +54,14 @@ func TestOnlyCtrlCOrCancelEndsAFollowedRun(t *testing.T) {
 	wantText(t, c.Finish(spec.Run{ID: "1"}, spec.Cancelled).Reason, "cancelled by admin")
 }
 
+func TestAFollowerIsToldWhyARunIsSlowToStop(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Workers: 1})
+	follower := c.Start("run", "--set", "grace=1h", "--", `trap "" TERM; echo ready; sleep 1000`)
+	follower.Await("(?m)^ready$")
+	c.MustRun("cancel", "1")
+	follower.Await("run 1 is stopping: cancelled by admin")
+}
+
 func TestADrainedNodeTakesNoRunUntilItIsResumed(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	c.MustRun("drain", "node-1", "--reason", "new fan")

@@ -98,6 +98,17 @@ func TestDiagnoseAndPreflightRunOnStandInGPUs(t *testing.T) {
 	c.Finish(c.Submit("{kind: command, preflight: true, diagnose: {bytes: 64K, matrix: 32}, command: ['true']}"), spec.Succeeded)
 }
 
+func TestDiagnoseSaysWhichNodesItLeavesOut(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Workers: 4})
+	c.MustRun("drain", "node-3", "--reason", "new fan")
+	c.Workers["node-4"].Kill()
+	c.AwaitNode("node-4", "is away", func(node spec.Node) bool { return !node.Connected })
+	wantExit(t, c.Run("diagnose", "--detach"), 0, "leaves out 2 nodes", "node-3 is drained: new fan", "node-4 offers no slot: not connected")
+	if hosts := testcluster.Must(c.Client.Run(c.Context(), "1"))(t).Spec.Hosts; !slices.Equal(hosts, []string{"node-1", "node-2"}) {
+		t.Errorf("it took %v", hosts)
+	}
+}
+
 func TestIdleNodesAreDiagnosedOnATimerAndOnlyAdminsDrain(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{ServerArgs: []string{"--diagnose-every", "2s"}})
 	member := c.ClientFor(testcluster.Must(c.Client.CreateToken(c.Context(), spec.Identity{Name: "m", Role: spec.RoleMember}))(t).Token)

@@ -35,14 +35,6 @@ func (b browser) start(m *testcluster.Machine, script, url string) *testcluster.
 	return testcluster.StartProcess(m.T, cmd)
 }
 
-func wantPassed(t *testing.T, script *testcluster.Process) {
-	t.Helper()
-	if code := script.Wait(); code != 0 {
-		t.Fatalf("the browser's script exited with %d", code)
-	}
-	t.Log(script.Stdout.String())
-}
-
 func TestDashboardOpensByTheLinkAndShowsTheDemo(t *testing.T) {
 	b := needBrowser(t)
 	m := testcluster.NewMachine(t)

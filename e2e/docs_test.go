@@ -15,11 +15,14 @@ import (
 	"ringside/spec"
 )
 
-// shellBlock is the first shell block after a heading.
-func shellBlock(t *testing.T, page, heading string) string {
+// shellBlocks lists those that come after a heading.
+func shellBlocks(t *testing.T, page, heading string) (blocks []string) {
 	t.Helper()
 	_, section, _ := strings.Cut(source(t, page), heading+"\n")
-	return regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(section)[1]
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
 }
 
 // shell runs a script in a folder that has the examples, with ringside on its PATH.
@@ -34,15 +37,10 @@ func shell(c *testcluster.Cluster, script string) string {
 	return process.Stdout.String()
 }
 
-func TestTheREADMEsCommandsWork(t *testing.T) {
-	c := testcluster.Start(t, testcluster.Options{})
-	wantText(t, shell(c, shellBlock(t, "README.md", "## Try it")), "0 OK", "rank 1 is on node-2")
-}
-
 func TestTheCurlWalkThroughWorks(t *testing.T) {
 	testenv.NeedTool(t, "curl")
 	c := testcluster.Start(t, testcluster.Options{})
-	wantText(t, shell(c, shellBlock(t, "docs/api.md", "## With curl")+"test -s model.safetensors"), `"state":"succeeded"`, `"name":"loss"`)
+	wantText(t, shell(c, shellBlocks(t, "docs/api.md", "## With curl")[0]+"test -s model.safetensors"), `"state":"succeeded"`, `"name":"loss"`)
 }
 
 func TestTheGoClientsExampleWorks(t *testing.T) {

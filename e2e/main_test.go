@@ -75,3 +75,11 @@ func wantCause(t *testing.T, run spec.Run, code string, rank int, texts ...strin
 	}
 	wantText(t, run.Reason, texts...)
 }
+
+func wantPassed(t *testing.T, script *testcluster.Process) {
+	t.Helper()
+	if code := script.Wait(); code != 0 {
+		t.Fatalf("the script exited with %d", code)
+	}
+	t.Log(script.Stdout.String())
+}

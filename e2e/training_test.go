@@ -104,7 +104,13 @@ func TestTrainingExamplesRun(t *testing.T) {
 		t.Skip("long arithmetic")
 	}
 	c := testcluster.Start(t, testcluster.Options{})
-	submitFile(t, c, spec.Succeeded, example("resnet18-cosine.yaml"), "train.config.width=4", "train.steps=3")
+	if testenv.Full() {
+		if accuracy := c.Series(submitFile(t, c, spec.Succeeded, example("resnet18-cosine.yaml")), spec.SeriesEvalAccuracy); len(accuracy) != 4 || accuracy[3].Value < 0.5 {
+			t.Errorf("ResNet's accuracy on ten classes went %v", accuracy)
+		}
+	} else {
+		submitFile(t, c, spec.Succeeded, example("resnet18-cosine.yaml"), "train.config.width=4", "train.steps=3")
+	}
 	run := submitFile(t, c, spec.Succeeded, example("mlperf-bert.yaml"), "device=cpu", "ranks_per_node=1", "train.steps=2", "train.batch_size=1",
 		"train.config={vocab_size: 99, hidden_size: 8}", "train.init=null", "train.data=null", "train.eval.path=null", "train.checkpoint_dir="+t.TempDir())
 	wantText(t, c.Log(run, client.LogQuery{}), `"key": "opt_lamb_beta_1", "value": 0.71`, `"key": "eval_accuracy"`, "checkpoint saved")

@@ -49,8 +49,12 @@ func newArithmetic(s *session.Session) (*arithmetic, error) {
 		side = n
 	}
 	const small = trainingSide * trainingSide
-	memory, err := s.Device.Alloc(4 * (3*side*side + 9*small + trainingSide + 2))
+	memory, err := s.Device.Alloc(4 * (3*side*side + 9*small + trainingSide))
 	if err != nil {
+		return nil, err
+	}
+	// The digest is apart, since behind an odd number of floats it would be misaligned, which faults a GPU.
+	if t.digest, err = s.Device.Alloc(device.Uint64.Size()); err != nil {
 		return nil, err
 	}
 	free := device.Floats(memory)
@@ -65,7 +69,6 @@ func newArithmetic(s *session.Session) (*arithmetic, error) {
 	for _, m := range []*device.Matrix{&t.a, &t.b, &t.c} {
 		*m = take(side*side).Matrix(side, side)
 	}
-	t.digest = take(2).Buffer
 	t.fillFactors(side)
 	return t, nil
 }

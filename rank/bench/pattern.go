@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"ringside/rank/collective"
-	"ringside/rank/collective/reduce"
 	"ringside/rank/device"
 )
 
@@ -129,10 +128,8 @@ func (p pattern) whole(v int64) uint64 {
 
 func (p pattern) float(v float64) uint64 {
 	switch p.dtype {
-	case device.Float16:
-		return uint64(reduce.ToHalf(float32(v)))
-	case device.BFloat16:
-		return uint64(reduce.ToBFloat(float32(v)))
+	case device.Float16, device.BFloat16:
+		return uint64(p.dtype.Narrow(float32(v)))
 	case device.Float32:
 		return uint64(math.Float32bits(float32(v)))
 	default:

@@ -10,17 +10,14 @@ import (
 	"testing"
 
 	"ringside/rank/collective"
-	"ringside/rank/collective/reduce"
 	"ringside/rank/device"
 	"ringside/spec"
 )
 
 func loadFloat(t device.DType, b []byte) float64 {
 	switch t {
-	case device.Float16:
-		return float64(reduce.FromHalf(binary.LittleEndian.Uint16(b)))
-	case device.BFloat16:
-		return float64(reduce.FromBFloat(binary.LittleEndian.Uint16(b)))
+	case device.Float16, device.BFloat16:
+		return float64(t.Widen(binary.LittleEndian.Uint16(b)))
 	case device.Float32:
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(b)))
 	default:
@@ -30,10 +27,8 @@ func loadFloat(t device.DType, b []byte) float64 {
 
 func storeFloat(t device.DType, b []byte, v float64) {
 	switch t {
-	case device.Float16:
-		binary.LittleEndian.PutUint16(b, reduce.ToHalf(float32(v)))
-	case device.BFloat16:
-		binary.LittleEndian.PutUint16(b, reduce.ToBFloat(float32(v)))
+	case device.Float16, device.BFloat16:
+		binary.LittleEndian.PutUint16(b, t.Narrow(float32(v)))
 	case device.Float32:
 		binary.LittleEndian.PutUint32(b, math.Float32bits(float32(v)))
 	default:
@@ -245,10 +240,10 @@ func TestCallsLargerThanEveryBufferOnTheWay(t *testing.T) {
 func TestMeanOfHalvesDoesNotOverflow(t *testing.T) {
 	members := joinWorld(t, "aaa", spec.Comm{})
 	mustAll(t, 3, func(rank int) error {
-		v := []uint16{reduce.ToHalf(49152)}
+		v := []uint16{device.Float16.Narrow(49152)}
 		b := device.HostBuffer(device.BytesOf(v))
 		err := members[rank].do(t, collective.Call{Send: b, Recv: b, Count: 1, Type: device.Float16, Op: collective.Avg})
-		if got := reduce.FromHalf(v[0]); got != 49152 {
+		if got := device.Float16.Widen(v[0]); got != 49152 {
 			t.Errorf("the mean is %v", got)
 		}
 		return err

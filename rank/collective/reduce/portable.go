@@ -3,8 +3,6 @@ package reduce
 import (
 	"math"
 
-	"github.com/x448/float16"
-
 	"ringside/rank/collective"
 	"ringside/rank/device"
 )
@@ -19,8 +17,8 @@ func portable() table {
 		device.Uint64:   native[uint64](divideAs[uint64, uint64]),
 		device.Float32:  native[float32](divideAs[float32, float32]),
 		device.Float64:  native[float64](divideAs[float64, float64]),
-		device.Float16:  widened(FromHalf, ToHalf),
-		device.BFloat16: widened(FromBFloat, ToBFloat),
+		device.Float16:  widened(device.Float16),
+		device.BFloat16: widened(device.BFloat16),
 	}
 }
 
@@ -67,12 +65,12 @@ func divideAs[T, W device.Number](dst, src []byte, divisor float64) {
 }
 
 // widened computes on 16-bit floats in float32, and rounds each result once.
-func widened(widen func(uint16) float32, narrow func(float32) uint16) kernels {
+func widened(t device.DType) kernels {
 	each := func(op func(x, y float32) float32) Func {
 		return func(dst, a, b []byte) {
 			d, x, y := device.View[uint16](dst), device.View[uint16](a), device.View[uint16](b)
 			for i := range d {
-				d[i] = narrow(op(widen(x[i]), widen(y[i])))
+				d[i] = t.Narrow(op(t.Widen(x[i]), t.Widen(y[i])))
 			}
 		}
 	}
@@ -86,7 +84,7 @@ func widened(widen func(uint16) float32, narrow func(float32) uint16) kernels {
 		divide: func(dst, src []byte, divisor float64) {
 			d, x := device.View[uint16](dst), device.View[uint16](src)
 			for i := range d {
-				d[i] = narrow(widen(x[i]) / float32(divisor))
+				d[i] = t.Narrow(t.Widen(x[i]) / float32(divisor))
 			}
 		},
 	}
@@ -107,21 +105,3 @@ func lesser[T device.Number](x, y T) T {
 }
 
 func isNaN[T device.Number](x T) bool { return math.IsNaN(float64(x)) }
-
-// FromHalf is the value of an IEEE 16-bit float.
-func FromHalf(bits uint16) float32 { return float16.Frombits(bits).Float32() }
-
-// ToHalf is the nearest IEEE 16-bit float, with ties to even.
-func ToHalf(x float32) uint16 { return float16.Fromfloat32(x).Bits() }
-
-// FromBFloat is the value of a bfloat16.
-func FromBFloat(bits uint16) float32 { return math.Float32frombits(uint32(bits) << 16) }
-
-// ToBFloat is the nearest bfloat16, with ties to even.
-func ToBFloat(x float32) uint16 {
-	bits := math.Float32bits(x)
-	if isNaN(x) {
-		return uint16(bits>>16) | 0x40 // rounding could carry a payload into the exponent
-	}
-	return uint16((bits + 0x7FFF + bits>>16&1) >> 16)
-}

@@ -16,10 +16,8 @@ func canonical(t device.DType, b []byte) []byte {
 	for i := 0; i < len(b); i += t.Size() {
 		element, value := b[i:i+t.Size()], 0.0
 		switch t {
-		case device.Float16:
-			value = float64(FromHalf(device.View[uint16](element)[0]))
-		case device.BFloat16:
-			value = float64(FromBFloat(device.View[uint16](element)[0]))
+		case device.Float16, device.BFloat16:
+			value = float64(t.Widen(device.View[uint16](element)[0]))
 		case device.Float32:
 			value = float64(device.View[float32](element)[0])
 		case device.Float64:
@@ -88,14 +86,6 @@ func TestIntegerDivisionTakesADivisorWiderThanTheType(t *testing.T) {
 	Divide(device.Int8, device.BytesOf(v), device.BytesOf(v), 128)
 	if v[0] != 0 || v[1] != -1 || v[2] != 0 {
 		t.Fatalf("got %v", v)
-	}
-}
-
-func TestBFloatRoundsTiesToEven(t *testing.T) {
-	for x, want := range map[float32]float32{257: 256, 259: 260, 257.5: 258, math.MaxFloat32: float32(math.Inf(1))} {
-		if got := FromBFloat(ToBFloat(x)); got != want {
-			t.Errorf("%v rounds to %v, want %v", x, got, want)
-		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -27,28 +26,6 @@ func newCheckpoints(socket *workerSocket, patience time.Duration) *checkpoints {
 	return &checkpoints{client: http.Client{Transport: socket.client.Transport}, patience: patience}
 }
 
-// awayError is a failure that another try may not meet.
-type awayError struct{ error }
-
-func (c *checkpoints) retry(ctx context.Context, try func() error) error {
-	var since time.Time
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
-		err := try()
-		if _, away := errors.AsType[awayError](err); !away {
-			return err
-		}
-		if since.IsZero() {
-			since = time.Now()
-		}
-		if time.Since(since) > c.patience {
-			return fmt.Errorf("the server was out of reach for %v: %w", spec.Duration(c.patience), err)
-		}
-		if ended := pause(ctx, wait/2+rand.N(wait/2)); ended != nil {
-			return fmt.Errorf("%w: %w", err, ended)
-		}
-	}
-}
-
 // do makes one request, and gives a good answer's body to read.
 func (c *checkpoints) do(ctx context.Context, method, route string, query url.Values, body io.Reader, size int64, read func(io.Reader) error) error {
 	request, err := http.NewRequestWithContext(ctx, method, "http://worker"+wire.CheckpointPath+route+"?"+query.Encode(), body)
@@ -58,7 +35,7 @@ func (c *checkpoints) do(ctx context.Context, method, route string, query url.Va
 	request.ContentLength = size
 	response, err := c.client.Do(request)
 	if err != nil {
-		return awayError{fmt.Errorf("the worker does not answer: %w", err)}
+		return errNoAnswer(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode < http.StatusMultipleChoices {
@@ -101,7 +78,7 @@ func (c *checkpoints) Put(ctx context.Context, step int, name string, size int64
 		}
 	}
 	query := url.Values{"step": {strconv.Itoa(step)}, "name": {name}}
-	return c.retry(ctx, func() error {
+	return retry(ctx, c.patience, func() error {
 		body, file := io.Pipe()
 		sent := make(chan error)
 		go func() {
@@ -120,7 +97,7 @@ func (c *checkpoints) Put(ctx context.Context, step int, name string, size int64
 
 func (c *checkpoints) Publish(ctx context.Context, step, files int) error {
 	query := url.Values{"step": {strconv.Itoa(step)}, "files": {strconv.Itoa(files)}}
-	return c.retry(ctx, func() error { return c.do(ctx, http.MethodPost, "", query, nil, 0, ignore) })
+	return retry(ctx, c.patience, func() error { return c.do(ctx, http.MethodPost, "", query, nil, 0, ignore) })
 }
 
 func (c *checkpoints) Get(ctx context.Context, otherRun, name string, read func(io.Reader) error) error {
@@ -128,5 +105,5 @@ func (c *checkpoints) Get(ctx context.Context, otherRun, name string, read func(
 	if otherRun != "" {
 		query.Set("run", otherRun)
 	}
-	return c.retry(ctx, func() error { return c.do(ctx, http.MethodGet, "/file", query, nil, 0, read) })
+	return retry(ctx, c.patience, func() error { return c.do(ctx, http.MethodGet, "/file", query, nil, 0, read) })
 }

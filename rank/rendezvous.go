@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -20,8 +19,6 @@ import (
 )
 
 const (
-	firstRetry = 10 * time.Millisecond
-	lastRetry  = time.Second
 	// requestTimeout ends a request that a stuck worker would never answer.
 	requestTimeout = wire.MaxKeyWait + 15*time.Second
 	// maxSocketPath fits in a socket's address on every system.
@@ -79,26 +76,23 @@ func (w *workerSocket) Await(ctx context.Context, prefix string, count int) (map
 }
 
 // request tries until ctx ends, for as long as the worker or the server is away.
-func (w *workerSocket) request(ctx context.Context, method string, query url.Values, body []byte) ([]byte, error) {
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
-		answer, status, err := w.try(ctx, method, query, body)
-		switch {
+func (w *workerSocket) request(ctx context.Context, method string, query url.Values, body []byte) (answer []byte, err error) {
+	err = retry(ctx, forever, func() (err error) {
+		var status int
+		switch answer, status, err = w.try(ctx, method, query, body); {
 		case err != nil:
-			err = fmt.Errorf("the worker does not answer: %w", err)
+			return errNoAnswer(err)
 		case status < http.StatusMultipleChoices:
-			return answer, nil
+			return nil
 		case status == http.StatusConflict:
-			return nil, errAttemptEnded("before its ranks had met")
+			return errAttemptEnded("before its ranks had met")
 		case status < http.StatusInternalServerError:
-			return nil, refusal(status, answer)
+			return refusal(status, answer)
 		default:
-			err = refusal(status, answer)
+			return awayError{refusal(status, answer)}
 		}
-		// Jitter keeps the ranks of a large run from all coming back at once.
-		if ended := pause(ctx, wait/2+rand.N(wait/2)); ended != nil {
-			return nil, fmt.Errorf("%w: %w", err, ended)
-		}
-	}
+	})
+	return answer, err
 }
 
 func (w *workerSocket) try(ctx context.Context, method string, query url.Values, body []byte) (answer []byte, status int, err error) {
@@ -130,13 +124,4 @@ func refusal(status int, answer []byte) error {
 		problem.Detail = http.StatusText(status)
 	}
 	return fmt.Errorf("the worker answered %d: %s", status, problem.Detail)
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

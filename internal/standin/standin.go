@@ -14,20 +14,16 @@
 package standin
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"ringside/internal/testenv"
@@ -136,52 +132,6 @@ func Host(t testing.TB, gpus int) []string {
 	return append(Build(t).Env(gpus), "PATH="+filepath.Dir(Program(t))+":"+os.Getenv("PATH"))
 }
 
-// once holds what this process has already built.
-var once struct {
-	sync.Mutex
-	program string
-}
-
-// Program builds ringside-cuda as a release is built, with scripts/build-cuda, and returns its path.
-func Program(t testing.TB) string {
-	t.Helper()
-	toolkit(t)
-	testenv.NeedTool(t, "gcc")
-	once.Lock()
-	defer once.Unlock()
-	if _, err := os.Stat(once.program); err == nil {
-		return once.program
-	}
-	watchSources(t)
-	dir := cached(t, digest(t, testenv.Root()))
-	defer lock(t, dir)()
-	program := filepath.Join(dir, "ringside-cuda")
-	run(t, exec.Command(filepath.Join(testenv.Root(), "scripts/build-cuda"), program))
-	once.program = program
-	return program
-}
-
-// GoTest runs, on the stand-ins, the tests that the current package has under the tag cuda.
-func GoTest(t *testing.T) {
-	t.Helper()
-	libs, cuda := Build(t), toolkit(t)
-	watchSources(t)
-	binary := filepath.Join(t.TempDir(), "cuda.test")
-	build := exec.Command("go", "test", "-tags", "cuda", "-c", "-o", binary, ".")
-	// The flags are those of scripts/build-cuda, so that both use one build of gorgonia.org/cu.
-	build.Env = append(os.Environ(), "CGO_ENABLED=1",
-		fmt.Sprintf("CGO_CFLAGS=-O2 -Wno-deprecated-declarations '-I%s/include'", cuda),
-		fmt.Sprintf("CGO_LDFLAGS='-L%[1]s/lib/stubs' '-L%[1]s/lib64/stubs'", cuda))
-	run(t, build)
-	tests := exec.Command(binary, "-test.v", "-test.timeout="+testenv.Patience.String())
-	tests.Env = append(os.Environ(), libs.Env(1)...)
-	output := run(t, tests)
-	if !strings.Contains(output, "--- PASS") {
-		t.Fatalf("no test ran:\n%s", output)
-	}
-	t.Logf("on the stand-ins:\n%s", output)
-}
-
 func goCommand(args ...string) *exec.Cmd {
 	cmd := exec.Command("go", args...)
 	cmd.Dir, cmd.Env = testenv.Root(), append(os.Environ(), "CGO_ENABLED=1")
@@ -197,57 +147,4 @@ func run(t testing.TB, cmd *exec.Cmd) string {
 		t.Fatalf("%v: %v\n%s%s", cmd, err, output, &stderr)
 	}
 	return string(output)
-}
-
-// watchSources reads what goes into ringside-cuda. Go's test cache sees only
-// the files that a test opens itself, and would replay a result after they change.
-func watchSources(t testing.TB) {
-	t.Helper()
-	var paths []string
-	for _, path := range []string{"cmd/ringside-cuda", "rank", "spec", "wire", "scripts/build-cuda", "go.mod"} {
-		paths = append(paths, filepath.Join(testenv.Root(), path))
-	}
-	digest(t, "", paths...)
-}
-
-// digest names a text together with every file under some paths.
-func digest(t testing.TB, text string, paths ...string) string {
-	t.Helper()
-	hash := sha256.New()
-	hash.Write([]byte(text))
-	for _, root := range paths {
-		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() {
-				return err
-			}
-			content, err := os.ReadFile(path)
-			fmt.Fprintf(hash, "%s %d %s", path, len(content), content)
-			return err
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	return fmt.Sprintf("%.8x", hash.Sum(nil))
-}
-
-// cached is a folder that outlives the test, as Go's own build cache does.
-func cached(t testing.TB, name string) string {
-	t.Helper()
-	cache, err := os.UserCacheDir()
-	dir := filepath.Join(cache, "ringside-standin", name)
-	if err != nil || os.MkdirAll(dir, 0o755) != nil {
-		return t.TempDir()
-	}
-	return dir
-}
-
-// lock keeps other test processes out of a folder until its result is called.
-func lock(t testing.TB, dir string) (unlock func()) {
-	t.Helper()
-	file := flock.New(filepath.Join(dir, "lock"))
-	if err := file.Lock(); err != nil {
-		t.Fatal(err)
-	}
-	return func() { _ = file.Close() }
 }

@@ -12,9 +12,9 @@ func Names() []string { return []string{MLP, Classifier, BERT, ResNet} }
 // Full reports whether RINGSIDE_TEST_FULL asks for the tests that take minutes.
 func Full() bool { return os.Getenv("RINGSIDE_TEST_FULL") != "" }
 
-// Layouts lists ways to deal out the oracle's global batch for which its answers
+// layouts lists ways to deal out the oracle's global batch for which its answers
 // hold, as settings. The first is its own. They need two nodes of two slots.
-func (o *Oracle) Layouts() [][]string {
+func (o *Oracle) layouts() [][]string {
 	layouts := [][]string{nil}
 	if o.name == ResNet { // batch norm sees each rank's batch, so only the reduction's route may change
 		return append(layouts, []string{"comm.hierarchical=true", "comm.group_size=2"})
@@ -31,10 +31,10 @@ func (o *Oracle) Layouts() [][]string {
 	return append(layouts, append(o.Split(2, 2), exchange), append(accumulate(2, 2), exchange))
 }
 
-// Matrix is every layout at every stage of ZeRO, with and without activation
+// matrix is every layout at every stage of ZeRO, with and without activation
 // checkpointing. Buckets are small, so that even these models have several.
-func (o *Oracle) Matrix() (matrix [][]string) {
-	for _, layout := range o.Layouts() {
+func (o *Oracle) matrix() (matrix [][]string) {
+	for _, layout := range o.layouts() {
 		for zero := range 4 {
 			for _, recompute := range []bool{false, true} {
 				matrix = append(matrix, slices.Concat(layout, []string{
@@ -60,7 +60,7 @@ func (o *Oracle) bucket(single bool) string {
 
 // Sample is part of the matrix, unless all is asked for: each layout once, and each stage at least once.
 func (o *Oracle) Sample() (sample [][]string) {
-	matrix, layouts := o.Matrix(), len(o.Layouts())
+	matrix, layouts := o.matrix(), len(o.layouts())
 	if Full() {
 		return matrix
 	}

@@ -83,9 +83,6 @@ func (o *Oracle) read(t testing.TB, file string) []byte {
 	return content
 }
 
-// GlobalBatch is the rows of one step, over all ranks.
-func (o *Oracle) GlobalBatch() int { return o.globalBatch }
-
 // Split gives the settings, as KEY=VALUE, that deal the same global batch out to other ranks.
 func (o *Oracle) Split(nodes, ranksPerNode int) []string {
 	return []string{
@@ -130,8 +127,8 @@ func (o *Oracle) UpdateError(model []byte) (float64, error) {
 	return want.relativeError(moved)
 }
 
-// CompareGradient judges the reduced gradient of step 1, before clipping.
-func (o *Oracle) CompareGradient(gradient Tensors) error {
+// compareGradient judges the reduced gradient of step 1, before clipping.
+func (o *Oracle) compareGradient(gradient Tensors) error {
 	e, err := o.Grads.relativeError(gradient)
 	return within("gradient", e, gradientBound, err)
 }

@@ -23,12 +23,12 @@ func ownRun(t *testing.T, o *Oracle, model, scaled string, factor float64) Run {
 }
 
 func TestOnlyARunWithinTheBoundsMatches(t *testing.T) {
-	for _, name := range []string{MLP, Classifier, BERT, ResNet} {
+	for _, name := range Names() {
 		o := Load(t, name)
 		if err := o.Compare(ownRun(t, o, "final.safetensors", spec.SeriesLoss, 1.00009)); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
-		if err := o.CompareGradient(o.Grads); err != nil {
+		if err := o.compareGradient(o.Grads); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 		for want, err := range map[string]error{

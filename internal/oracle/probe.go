@@ -51,5 +51,5 @@ func (o *Oracle) CompareProbe(model []byte) error {
 	if err != nil {
 		return err
 	}
-	return o.CompareGradient(gradient)
+	return o.compareGradient(gradient)
 }

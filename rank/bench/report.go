@@ -45,12 +45,7 @@ func (r *report) noteWrong(c rowCase, inPlace bool, rank int, elements int64) {
 	r.wrong[rank] += elements
 }
 
-func wrongElements(n int64) string {
-	if n == 1 {
-		return "1 wrong element"
-	}
-	return fmt.Sprintf("%d wrong elements", n)
-}
+func wrongElements(n int64) string { return spec.Count(int(n), "wrong element") }
 
 func (c rowCase) describe(inPlace bool) string {
 	text := fmt.Sprintf("%v of %d bytes of %v", c.kind, c.bytes(), c.dtype)

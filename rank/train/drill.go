@@ -11,8 +11,8 @@ import (
 	"ringside/spec"
 )
 
-// CrashExitCode is the status with which a crash drill's rank exits.
-const CrashExitCode = 70
+// crashExitCode is the status with which a crash drill's rank exits.
+const crashExitCode = 70
 
 // A drill commits the fault that the spec asks for, and tells nothing else of
 // it: the fault has to be found as a real one would.
@@ -47,7 +47,7 @@ func (e *engine) drillBefore(ctx context.Context) error {
 		return context.Cause(ctx)
 	case e.drills(spec.FaultCrash):
 		_ = e.leave() // so that the charts end at the step before, however fast the steps are
-		os.Exit(CrashExitCode)
+		os.Exit(crashExitCode)
 	}
 	return nil
 }

@@ -129,7 +129,7 @@ func (tr *trial) run() *outcome {
 	}
 	o.err = cmp.Or(o.err, cmp.Or(o.errs...))
 	o.log = sessions[0].Log.(*lockedBuffer).String()
-	o.model, _ = os.ReadFile(filepath.Join(sessions[0].Job.Artifacts, ModelFile))
+	o.model, _ = os.ReadFile(filepath.Join(sessions[0].Job.Artifacts, modelFile))
 	return o
 }
 

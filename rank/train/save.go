@@ -10,8 +10,8 @@ import (
 	"ringside/rank/train/tensorfile"
 )
 
-// ModelFile is the artifact that holds the trained weights.
-const ModelFile = "model.safetensors"
+// modelFile is the artifact that holds the trained weights.
+const modelFile = "model.safetensors"
 
 // saveModel has rank 0 write the master weights, one tensor at a time, under PyTorch's names.
 func (e *engine) saveModel(ctx context.Context) error {
@@ -19,7 +19,7 @@ func (e *engine) saveModel(ctx context.Context) error {
 		return atStep(e.step, err)
 	}
 	if e.Job.Rank == 0 {
-		if err := e.writeModel(ctx, filepath.Join(e.Job.Artifacts, ModelFile)); err != nil {
+		if err := e.writeModel(ctx, filepath.Join(e.Job.Artifacts, modelFile)); err != nil {
 			return fmt.Errorf("save the model: %w", err)
 		}
 		return nil

@@ -46,10 +46,9 @@ class Cluster:
         self.token, self.worker_token = secrets.token_hex(16), secrets.token_hex(16)
         self.env = {key: value for key, value in os.environ.items() if key != "RINGSIDE_DB"}
         self.env.setdefault("NCCL_SOCKET_IFNAME", "lo")
-        self.url = ""
 
         tokens = {"RINGSIDE_ADMIN_TOKEN": self.token, "RINGSIDE_WORKER_TOKEN": self.worker_token}
-        self.url = self.start("server", ["server", "--listen", "127.0.0.1:0"], tokens, self.address)
+        self.url: str = self.start("server", ["server", "--listen", "127.0.0.1:0"], tokens, self.address)
         self.node = self.join("whole", {})
         self.gpus = [str(device["index"]) for device in self.node["devices"] or []]
         if not self.gpus:

@@ -148,7 +148,6 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   Lock lock(mutex());
   need_alive(comm);
-  info("Abort COMPLETE");
   comm->mesh.reset();
   return ncclSuccess;
 }

@@ -26,7 +26,6 @@ type Share struct {
 type Loader struct {
 	set   data.Set
 	model *model.Model
-	share Share
 	rows  []data.Row
 
 	free, ready chan *model.Batch
@@ -38,7 +37,7 @@ type Loader struct {
 
 func start(set data.Set, m *model.Model, share Share, work func(*Loader) error) *Loader {
 	l := &Loader{
-		set: set, model: m, share: share,
+		set: set, model: m,
 		free: make(chan *model.Batch, 1+ahead), ready: make(chan *model.Batch, 1+ahead), stop: make(chan struct{}),
 	}
 	for range share.Rows {

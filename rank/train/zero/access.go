@@ -68,7 +68,7 @@ const transitCount = 1 << 18
 // Fetch gives take a tensor's master weights, one run after another, wherever they
 // are kept. All ranks call it, and keep pace, so none is left waiting for long.
 func (s *State) Fetch(ctx context.Context, param int, take func(device.Buffer) error) error {
-	lowest, highest := s.Layout.Owners(param)
+	lowest, highest := s.Layout.owners(param)
 	for owner := lowest; owner <= highest; owner++ {
 		first, count := s.Layout.Own(param, owner)
 		for at := first; at < first+count; at += transitCount {

@@ -12,7 +12,6 @@ func roundUp(n, to int) int { return (n + to - 1) / to * to }
 // buckets, and a bucket is cut into one equal shard for each rank. The last
 // shards are padded, and may be all padding.
 type Layout struct {
-	Ranks int
 	// Ends has, for each bucket, the index of the tensor after its last.
 	Ends []int
 
@@ -24,7 +23,7 @@ type place struct{ bucket, offset, count int }
 
 // NewLayout lays tensors out in the buckets that ends describes.
 func NewLayout(params []model.Param, ends []int, ranks int) Layout {
-	l := Layout{Ranks: ranks, Ends: ends}
+	l := Layout{Ends: ends}
 	for bucket, end := range ends {
 		size := 0
 		for _, p := range params[len(l.places):end] {
@@ -44,8 +43,8 @@ func (l Layout) Own(param, rank int) (first, count int) {
 	return first, max(min((rank+1)*shard-p.offset, p.count)-first, 0)
 }
 
-// Owners is the run of ranks that hold a part of a tensor.
-func (l Layout) Owners(param int) (first, last int) {
+// owners is the run of ranks that hold a part of a tensor.
+func (l Layout) owners(param int) (first, last int) {
 	p := l.places[param]
 	return p.offset / l.shards[p.bucket], (p.offset + p.count - 1) / l.shards[p.bucket]
 }

@@ -31,7 +31,7 @@ func TestEveryElementHasExactlyOneOwner(t *testing.T) {
 		l := NewLayout(m.Params, groupLayers(m.Params, limit), ranks)
 		for i, p := range m.Params {
 			next := 0
-			lowest, highest := l.Owners(i)
+			lowest, highest := l.owners(i)
 			for rank := range ranks {
 				first, count := l.Own(i, rank)
 				if (count > 0) != (lowest <= rank && rank <= highest) || count > 0 && first != next {

@@ -38,7 +38,7 @@ var signs = []struct {
 	{
 		regexp.MustCompile(`driver version is insufficient|not supported in the installed CUDA driver|driver is a stub library|unsupported display driver|forward compatibility was attempted|version mismatch|no kernel image`),
 		spec.CauseDriverMismatch,
-		"The node has no working NVIDIA driver, or one that this build of NCCL does not support. Check nvidia-smi, then upgrade the driver or set " + Variable + " to an NCCL built for its CUDA version.",
+		"The node has no working NVIDIA driver, or one that this build of NCCL does not support. Check nvidia-smi, then upgrade the driver or set " + variable + " to an NCCL built for its CUDA version.",
 	},
 	{
 		regexp.MustCompile(`no CUDA-capable device|invalid device ordinal|busy or unavailable`), spec.CauseInvalidDevice,

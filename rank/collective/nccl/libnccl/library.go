@@ -13,8 +13,8 @@ import (
 	"ringside/rank/device/nvlib"
 )
 
-// Variable may name NCCL's file, or its folder, in place of the search.
-const Variable = "RINGSIDE_NCCL_LIBRARY"
+// variable may name NCCL's file, or its folder, in place of the search.
+const variable = "RINGSIDE_NCCL_LIBRARY"
 
 // oldest is the first version whose finalize and abort can be relied on, in NCCL's code.
 const oldest = 21800
@@ -43,7 +43,7 @@ func Load(out io.Writer) (*Library, error) {
 	if err != nil {
 		return nil, fmt.Errorf("capture NCCL's log: %w", err)
 	}
-	shared, err := nvlib.Open(nvlib.Want{File: "libnccl.so.2", Variable: Variable, Install: "Install NCCL 2.18 or later on the node"})
+	shared, err := nvlib.Open(nvlib.Want{File: "libnccl.so.2", Variable: variable, Install: "Install NCCL 2.18 or later on the node"})
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func TestRealLibraryMakesIDsAndExplainsThatThereIsNoGPU(t *testing.T) {
-	t.Setenv(Variable, filepath.Join(testenv.NeedDir(t, "RINGSIDE_TEST_NCCL", "NCCL"), "lib"))
+	t.Setenv(variable, filepath.Join(testenv.NeedDir(t, "RINGSIDE_TEST_NCCL", "NCCL"), "lib"))
 	for name, value := range map[string]string{"NCCL_SOCKET_IFNAME": "lo", "NCCL_RAS_ENABLE": "0", "CUDA_VISIBLE_DEVICES": ""} {
 		t.Setenv(name, value)
 	}

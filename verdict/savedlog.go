@@ -20,7 +20,7 @@ type SavedLog struct {
 	Matches  map[int]string    `json:"-"`
 }
 
-// NothingToRead says what an [SavedLog.Empty] log lacks.
+// NothingToRead says what a log that is [SavedLog.Empty] lacks.
 const NothingToRead = "has nothing to read: no nccl-tests table, no loss or MLLOG values, and no known failure"
 
 // Empty reports whether the log shows nothing.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -28,34 +29,27 @@ func Decode(r io.Reader) (io.Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if order, ok := utf16Order(head); ok {
-		return transform.NewReader(buffered, unicode.UTF16(order, unicode.UseBOM).NewDecoder()), nil
-	}
-	switch {
-	case bytes.HasPrefix(head, []byte("\x1f\x8b\x08")):
+	if bytes.HasPrefix(head, []byte("\x1f\x8b\x08")) {
 		return nil, &Problem{Message: "the file is compressed; unpack it with gunzip first"}
-	case bytes.HasPrefix(head, []byte(byteOrderMark)):
-		_, _ = buffered.Discard(len(byteOrderMark)) // they were just peeked
 	}
-	return buffered, nil
+	return transform.NewReader(buffered, unicode.BOMOverride(unmarked(head).NewDecoder())), nil
 }
 
-// utf16Order goes by the mark, or else by the zero half of ASCII characters.
-func utf16Order(head []byte) (order unicode.Endianness, ok bool) {
+// unmarked is the encoding of text that has no byte order mark. UTF-16 shows in the zero half of ASCII characters.
+func unmarked(head []byte) encoding.Encoding {
 	var zeros [2]int
 	for i, c := range head {
 		if c == 0 {
 			zeros[i%2]++
 		}
 	}
-	most, few := len(head)/4, len(head)/16
-	switch {
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), zeros[1] > most && zeros[0] <= few:
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(head, []byte("\xfe\xff")), zeros[0] > most && zeros[1] <= few:
-		return unicode.BigEndian, true
+	switch most, few := len(head)/4, len(head)/16; {
+	case zeros[1] > most && zeros[0] <= few:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case zeros[0] > most && zeros[1] <= few:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
-	return order, false
+	return encoding.Nop
 }
 
 // ReadAll reads a small file as UTF-8 with LF line ends and ordinary spaces. It

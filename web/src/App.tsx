@@ -77,7 +77,7 @@ function TopBar({ who }: { who: Identity | undefined }) {
       <Failure error={leave.error} />
       {who && (
         <>
-          <span className="muted who">{[...new Set([who.user || who.name, who.role])].join(" · ")}</span>
+          <span className="muted">{[...new Set([who.user || who.name, who.role])].join(" · ")}</span>
           <button type="button" className="quiet" onClick={() => leave.mutate()}>
             Sign out
           </button>

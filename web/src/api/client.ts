@@ -9,7 +9,7 @@ export const api = createClient<paths>({
 });
 
 /** A failed request. Its status is 0 if the server never answered. */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,

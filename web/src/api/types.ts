@@ -12,7 +12,6 @@ export type Cause = Schemas["Cause"];
 export type Identity = Schemas["Identity"];
 export type LogChunk = Schemas["LogChunk"];
 export type Measurement = Schemas["Measurement"];
-export type Metrics = Schemas["Metrics"];
 export type Node = Schemas["Node"];
 export type NodeHistory = Schemas["NodeHistory"];
 export type TelemetrySeries = Schemas["TelemetrySeries"];
@@ -29,7 +28,7 @@ interface FrameData {
   run: Run;
   node: Node;
   log: LogChunk;
-  metrics: Metrics;
+  metrics: Schemas["Metrics"];
   sweep_row: SweepRow;
 }
 

@@ -9,11 +9,11 @@ import { useLive } from "../live/useLive";
 import { loadNodes } from "../model/nodes";
 import { Confirm } from "../ui/controls";
 import { Facts } from "../ui/Facts";
+import { Holders, Labels, NodeState, Slots } from "../ui/node";
 import { Empty, Failure, Staleness, Waiting } from "../ui/notices";
 import { Section } from "../ui/Section";
 import { type Column, Table } from "../ui/Table";
 import { useTitle } from "../ui/useTitle";
-import { Holders, Labels, NodeState, Slots } from "./NodesPage";
 import { History, Telemetry } from "./nodePast";
 
 export function NodePage({ name, who }: { name: string; who: Identity }) {

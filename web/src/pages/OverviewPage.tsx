@@ -4,6 +4,7 @@ import type { Node, Run } from "../api/types";
 import { count, integer } from "../format";
 import { useLive } from "../live/useLive";
 import { loadNodes, type NodesModel, trouble } from "../model/nodes";
+import { NodeState, NoWorkers, totals } from "../ui/node";
 import { Staleness, Waiting } from "../ui/notices";
 import { runColumns as c, useProgressColumns } from "../ui/run";
 import { Section } from "../ui/Section";
@@ -11,7 +12,6 @@ import { Status } from "../ui/Status";
 import { type Column, Table } from "../ui/Table";
 import { nodePath, runPath } from "../ui/url";
 import { useTitle } from "../ui/useTitle";
-import { NodeState, NoWorkers, totals } from "./NodesPage";
 import { runColour, SlotMap } from "./SlotMap";
 
 export function OverviewPage() {

@@ -9,6 +9,7 @@ import { bytes, fixed, integer, number } from "../../format";
 import type { RunModel } from "../../model/run";
 import { parseSize } from "../../model/specs";
 import { type Description, type Pass, summarise } from "../../model/sweeps";
+import { Choice } from "../../ui/controls";
 import { Facts } from "../../ui/Facts";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
@@ -23,18 +24,15 @@ export function Benchmark({ model }: { model: RunModel }) {
   const description = useDescription(model, pass?.sweep);
   if (!pass) return null;
   const picker = passes.length > 1 && (
-    <select
-      aria-label="Pass"
+    <Choice
+      label="Pass"
       value={chosen === pass.number ? chosen : ""}
-      onChange={(e) => params.set({ pass: e.target.value })}
-    >
-      <option value="">Latest of {passes.length} passes</option>
-      {passes.map(({ number, variant }) => (
-        <option key={number} value={number}>
-          {number}: {variant}
-        </option>
-      ))}
-    </select>
+      options={[
+        ["", `Latest of ${passes.length} passes`],
+        ...passes.map(({ number, variant }) => [number, `${number}: ${variant}`] as const),
+      ]}
+      onChange={(number) => params.set({ pass: number })}
+    />
   );
   const results = { run: model.current, pass, description, version: pass.rows.length };
   return (

@@ -11,8 +11,8 @@ import { cancelRun, RunDevice, runSize } from "../../ui/run";
 import { Status } from "../../ui/Status";
 import { Age, Elapsed } from "../../ui/time";
 import { nodePath, useParams } from "../../ui/url";
+import { Attempts } from "./Attempts";
 import { Suspects } from "./Diagnosis";
-import { Attempts } from "./ranks";
 
 export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who: Identity }) {
   const steps = run.spec.train?.steps;

@@ -10,8 +10,8 @@ import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { Status } from "../../ui/Status";
 import { type Column, Table } from "../../ui/Table";
+import { Text } from "../../ui/Text";
 import { nodePath, useParams } from "../../ui/url";
-import { Text } from "./inside";
 
 function Exit({ run, rank }: { run: Run; rank: Rank }) {
   if (rank.exit_code === null) return null;

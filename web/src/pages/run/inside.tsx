@@ -6,6 +6,7 @@ import { type Run, rankCount } from "../../api/types";
 import { RankChoice } from "../../ui/controls";
 import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
+import { Text } from "../../ui/Text";
 import { useParams } from "../../ui/url";
 
 export function Environment({ run }: { run: Run }) {
@@ -38,15 +39,6 @@ export function Environment({ run }: { run: Run }) {
         </Text>
       )}
     </Section>
-  );
-}
-
-export function Text({ children }: { children: string }) {
-  return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus
-    <pre className="spec" tabIndex={0}>
-      {children}
-    </pre>
   );
 }
 

@@ -1,12 +1,9 @@
-// How the ranks spend a step, how they are grouped, and the attempts that they made.
-import type { Attempt, Run } from "../../api/types";
-import { rankCount } from "../../api/types";
+// How the ranks spend a step, and how they are grouped.
+import { type Run, rankCount } from "../../api/types";
 import { number, ranges, seconds } from "../../format";
 import { median, type RankTime, timeWindow } from "../../model/series";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
-import { Elapsed } from "../../ui/time";
-import { useParams } from "../../ui/url";
 
 /** A rank that works this many times as long as the others' median is called a straggler. */
 const stragglerRatio = 1.25;
@@ -95,46 +92,5 @@ export function Communicators({ run }: { run: Run }) {
         maxHeight="210px"
       />
     </Section>
-  );
-}
-
-/** Each attempt as a bar on the time since the run was submitted. */
-export function Attempts({ run }: { run: Run }) {
-  const params = useParams();
-  if (!run.attempts || run.attempts.length < 2) return null;
-  const start = Date.parse(run.created_at);
-  const end = Math.max(run.ended_at ? Date.parse(run.ended_at) : Date.now(), start + 1);
-  const share = (time: string | null) => (100 * ((time ? Date.parse(time) : end) - start)) / (end - start);
-  const bar = ({ started_at, ended_at }: Attempt) => ({
-    marginLeft: `${share(started_at)}%`,
-    width: `${share(ended_at) - share(started_at)}%`,
-  });
-  return (
-    <ol className="attempts" aria-label="Attempts">
-      {run.attempts.map((attempt) => (
-        <li key={attempt.number}>
-          <b>Attempt {attempt.number}</b>
-          <span className="split">
-            <i className={attempt.cause ? "bad" : "accent"} style={bar(attempt)} />
-          </span>
-          <span className="muted">
-            <Elapsed run={attempt} />
-          </span>
-          <span>
-            {attempt.reason ?? "under way"}{" "}
-            <button
-              type="button"
-              className="link"
-              onClick={() => {
-                params.set({ attempt: attempt.number, line: "" });
-                document.querySelector(".log")?.scrollIntoView({ block: "center" });
-              }}
-            >
-              Its log
-            </button>
-          </span>
-        </li>
-      ))}
-    </ol>
   );
 }

@@ -197,7 +197,7 @@ await step("a drained node takes no run until it is resumed, and the overview sa
   await region("Artifacts").getByText("<script>alert(1)</script>").waitFor();
 });
 
-await step("a suite's file is uploaded, and all its runs are queued", async () => {
+await step("a suite's file is uploaded, and its runs go in order while other pages are open", async () => {
   await goTo("Submit");
   const spec = (/** @type {string} */ name) =>
     `kind: train\nname: ${name}\ntrain: {model: bert_classifier, steps: 2, config: c.json}\n`;
@@ -216,15 +216,14 @@ await step("a suite's file is uploaded, and all its runs are queued", async () =
     ),
   });
   await page.getByText("The server finds no error").waitFor();
-  await click("Queue 2 runs");
-  await eventually(async () =>
-    assert.equal(
-      await table("Runs")
-        .getByRole("row", { name: /succeeded part/ })
-        .count(),
-      2,
-    ),
-  );
+  await click("Run 2 in order");
+  await table("Runs").waitFor();
+  await goTo("Nodes");
+  await region("Suite").getByText("2 of 2 runs succeeded.").waitFor();
+  const [second, first] = JSON.parse(await call("/runs?limit=2")).runs;
+  assert.deepEqual([first.name, second.name], ["part one", "part two"]);
+  assert.ok(Date.parse(second.created_at) >= Date.parse(first.ended_at), "the second run did not wait for the first");
+  await click("Close");
 });
 
 await step("a dropped log is imported, and its cause's line is found", async () => {

@@ -1,8 +1,10 @@
 // The frame around every page, and the table of routes.
 import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
 import { maySubmit, signOut, useSession } from "./api/session";
 import type { Identity } from "./api/types";
+import type { Suite } from "./model/suite";
 import { ComparePage } from "./pages/ComparePage";
 import { NodePage } from "./pages/NodePage";
 import { NodesPage } from "./pages/NodesPage";
@@ -12,6 +14,7 @@ import { RunPage } from "./pages/run/RunPage";
 import { SettingsPage } from "./pages/SettingsPage";
 import { SignInPage } from "./pages/SignInPage";
 import { SubmitPage } from "./pages/submit/SubmitPage";
+import { SuitePanel } from "./pages/submit/SuitePanel";
 import { Brand } from "./ui/Brand";
 import { Empty, Failure, Waiting } from "./ui/notices";
 
@@ -21,12 +24,29 @@ export function App() {
   return (
     <>
       <TopBar who={who} />
-      <main>{who ? <Pages who={who} /> : <Waiting error={error ?? failureReason} />}</main>
+      <main>{who ? <SignedIn who={who} /> : <Waiting error={error ?? failureReason} />}</main>
     </>
   );
 }
 
-function Pages({ who }: { who: Identity }) {
+/** Suites outlast a change of page, and end with the session. */
+function SignedIn({ who }: { who: Identity }) {
+  const [suites, setSuites] = useState<Suite[]>([]);
+  return (
+    <>
+      {suites.map((suite) => (
+        <SuitePanel
+          key={suite.runs[0]?.id}
+          begun={suite}
+          close={() => setSuites((all) => all.filter((other) => other !== suite))}
+        />
+      ))}
+      <Pages who={who} onSuite={(suite) => setSuites((all) => [...all, suite])} />
+    </>
+  );
+}
+
+function Pages({ who, onSuite }: { who: Identity; onSuite(suite: Suite): void }) {
   return (
     <Switch>
       <Route path="/" component={OverviewPage} />
@@ -35,7 +55,7 @@ function Pages({ who }: { who: Identity }) {
       </Route>
       <Route path="/compare" component={ComparePage} />
       <Route path="/submit">
-        <SubmitPage who={who} />
+        <SubmitPage who={who} onSuite={onSuite} />
       </Route>
       <Route path="/settings">
         <SettingsPage who={who} />

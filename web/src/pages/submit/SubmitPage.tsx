@@ -8,6 +8,7 @@ import { maySubmit } from "../../api/session";
 import type { Identity } from "../../api/types";
 import { isUsable } from "../../model/nodes";
 import { diagnosisOf, splitSuite, withBlob } from "../../model/specs";
+import type { Suite } from "../../model/suite";
 import { Choice, useSettled } from "../../ui/controls";
 import { Empty, Failure, Waiting } from "../../ui/notices";
 import { Section } from "../../ui/Section";
@@ -19,7 +20,10 @@ import { Import } from "./Import";
 
 const blank = "kind: bench\nnodes: 2\nbench:\n  collective: all_reduce\n  max_bytes: 64M\n";
 
-export function SubmitPage({ who }: { who: Identity }) {
+/** Takes over a suite whose first run has been submitted. */
+type OnSuite = (suite: Suite) => void;
+
+export function SubmitPage({ who, onSuite }: { who: Identity; onSuite: OnSuite }) {
   useTitle("Submit");
   const params = useParams();
   const [from, template] = [params.text("from"), params.text("template")];
@@ -54,7 +58,7 @@ export function SubmitPage({ who }: { who: Identity }) {
           />
         </div>
       </header>
-      <Draft key={text} initial={text} />
+      <Draft key={text} initial={text} onSuite={onSuite} />
       <Import />
     </>
   );
@@ -63,7 +67,7 @@ export function SubmitPage({ who }: { who: Identity }) {
 const review = (text: string, signal?: AbortSignal) =>
   answer(api.POST("/api/v1/reviews", { ...verbatim(text, "application/yaml"), signal }));
 
-function Draft({ initial }: { initial: string }) {
+function Draft({ initial, onSuite }: { initial: string; onSuite: OnSuite }) {
   const [, navigate] = useLocation();
   const [text, setText] = useState(initial);
   const settled = useSettled(text);
@@ -72,7 +76,7 @@ function Draft({ initial }: { initial: string }) {
     placeholderData: keepPreviousData,
     queryFn: ({ signal }) => review(settled, signal),
   });
-  // With these keys, trying again after a lost answer or half a suite starts nothing twice.
+  // With these keys, trying again after a lost answer starts nothing twice.
   const [draft] = useState(() => crypto.getRandomValues(new Uint32Array(3)).join("-"));
   const [keys] = useState(() => new Map<string, string>());
   const specs = splitSuite(text);
@@ -80,14 +84,16 @@ function Draft({ initial }: { initial: string }) {
     async mutationFn() {
       // The review on screen may be of older text, and no run of a suite starts unless all can.
       if ((await review(text)).errors.length > 0) throw new Error("Nothing was submitted: the spec has errors.");
-      const ids = [];
-      for (const [i, spec] of specs.entries()) {
+      const [first, ...rest] = specs.map((spec, i) => {
         const key = keys.get(i + spec) ?? `${draft}-${keys.size}`;
         keys.set(i + spec, key);
         const params = { header: { "Idempotency-Key": key } };
-        ids.push((await answer(api.POST("/api/v1/runs", { ...verbatim(spec, "application/yaml"), params }))).id);
-      }
-      navigate(ids.length === 1 ? runPath(ids[0] ?? "") : "/runs");
+        return () => answer(api.POST("/api/v1/runs", { ...verbatim(spec, "application/yaml"), params }));
+      });
+      if (!first) return;
+      const run = await first();
+      if (rest.length > 0) onSuite({ runs: [run], rest });
+      navigate(rest.length > 0 ? "/runs" : runPath(run.id));
     },
   });
   const attach = useMutation({
@@ -114,7 +120,7 @@ function Draft({ initial }: { initial: string }) {
         disabled={submit.isPending || attach.isPending}
         onClick={() => submit.mutate()}
       >
-        {specs.length > 1 ? `Queue ${specs.length} runs` : "Submit run"}
+        {specs.length > 1 ? `Run ${specs.length} in order` : "Submit run"}
       </button>
     </>
   );

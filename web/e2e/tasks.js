@@ -197,34 +197,47 @@ await step("a drained node takes no run until it is resumed, and the overview sa
   await region("Artifacts").getByText("<script>alert(1)</script>").waitFor();
 });
 
-await step("a suite's file is uploaded, and its runs go in order while other pages are open", async () => {
-  await goTo("Submit");
-  const spec = (/** @type {string} */ name) =>
-    `kind: train\nname: ${name}\ntrain: {model: bert_classifier, steps: 2, config: c.json}\n`;
-  await field("YAML").fill(`${spec("part one")}---\n${spec("part two")}`);
-  await page.getByLabel("Upload c.json").setInputFiles({
-    name: "c.json",
-    mimeType: "text/plain",
-    buffer: Buffer.from(
-      JSON.stringify({
-        vocab_size: 64,
-        hidden_size: 16,
-        num_hidden_layers: 1,
-        num_attention_heads: 2,
-        intermediate_size: 32,
-      }),
-    ),
-  });
-  await page.getByText("The server finds no error").waitFor();
-  await click("Run 2 in order");
-  await table("Runs").waitFor();
-  await goTo("Nodes");
-  await region("Suite").getByText("2 of 2 runs succeeded.").waitFor();
-  const [second, first] = JSON.parse(await call("/runs?limit=2")).runs;
-  assert.deepEqual([first.name, second.name], ["part one", "part two"]);
-  assert.ok(Date.parse(second.created_at) >= Date.parse(first.ended_at), "the second run did not wait for the first");
-  await click("Close");
-});
+await step(
+  "a suite's file is uploaded, and its runs go in order while other pages are open",
+  async () => {
+    await goTo("Submit");
+    const spec = (/** @type {string} */ name) =>
+      `kind: train\nname: ${name}\ntrain: {model: bert_classifier, steps: 2, config: c.json}\n`;
+    await field("YAML").fill(`${spec("part one")}---\n${spec("part two")}`);
+    await page.getByLabel("Upload c.json").setInputFiles({
+      name: "c.json",
+      mimeType: "text/plain",
+      buffer: Buffer.from(
+        JSON.stringify({
+          vocab_size: 64,
+          hidden_size: 16,
+          num_hidden_layers: 1,
+          num_attention_heads: 2,
+          intermediate_size: 32,
+        }),
+      ),
+    });
+    await page.getByText("The server finds no error").waitFor();
+    // The answer to the second submission is lost, so the page has to ask again.
+    let submissions = 0;
+    await page.route("/api/v1/runs", async (route) => {
+      const response = await route.fetch();
+      await (++submissions === 2 ? route.abort() : route.fulfill({ response }));
+    });
+    await click("Run 2 in order");
+    await table("Runs").waitFor();
+    await goTo("Nodes");
+    await region("Suite").getByText("2 of 2 runs succeeded.").waitFor();
+    const [second, first] = JSON.parse(await call("/runs?limit=2")).runs;
+    assert.deepEqual([first.name, second.name], ["part one", "part two"]);
+    assert.ok(Date.parse(second.created_at) >= Date.parse(first.ended_at), "the second run did not wait for the first");
+    assert.equal(submissions, 3);
+    await page.unrouteAll();
+    await inspect("suite");
+    await click("Close");
+  },
+  { errors: /^console: .*net::ERR_FAILED.*\/runs$/ },
+);
 
 await step("a dropped log is imported, and its cause's line is found", async () => {
   await goTo("Submit");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bytes, count, duration, fixed, number, ranges } from "./format";
+import { bytes, count, duration, fixed, number, ranges, scientific } from "./format";
 
 test.each([
   [0, "0"],
@@ -21,6 +21,10 @@ test.each([
 
 test("a fixed column still spells what is not finite", () => {
   expect([fixed(1.25, 3), fixed(Infinity, 3)]).toEqual(["1.250", "+Inf"]);
+});
+
+test("a scientific column has one notation", () => {
+  expect([95.76, 0.001987, 0, Number.NaN].map(scientific).join()).toBe("9.58e+1,1.99e-3,0,NaN");
 });
 
 test("sizes are in powers of 1024", () => {

@@ -24,6 +24,11 @@ export function fixed(value: number, decimals: number): string {
   return Number.isFinite(value) ? value.toFixed(decimals) : number(value);
 }
 
+/** For a column whose values span decades. */
+export function scientific(value: number): string {
+  return Number.isFinite(value) && value !== 0 ? value.toExponential(2) : number(value);
+}
+
 export function bytes(size: number): string {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), units.length - 1);

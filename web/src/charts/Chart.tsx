@@ -10,6 +10,8 @@ interface Props {
   /** What the horizontal axis counts. Charts with the same one share a cursor. */
   against: string;
   figure: Figure;
+  /** Names even a lone line. */
+  isKeyed?: boolean;
   /** Gets the stretch that was dragged over, or nothing after a double click. */
   onZoom?(range?: [number, number]): void;
   /** A sentence under the chart. */
@@ -17,7 +19,7 @@ interface Props {
 }
 
 /** A figure, with its values in words: those under the cursor, or else the last. */
-export function Chart({ title, unit, against, figure, onZoom, children }: Props) {
+export function Chart({ title, unit, against, figure, isKeyed, onZoom, children }: Props) {
   const host = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot>(null);
   const [cursor, setCursor] = useState<number | null>(null);
@@ -68,7 +70,12 @@ export function Chart({ title, unit, against, figure, onZoom, children }: Props)
           {x !== undefined && (
             <>
               {named.map((line) => (
-                <Reading key={line.label} line={line} hasKey={named.length > 1} value={valueNear(line, index)} />
+                <Reading
+                  key={line.label}
+                  line={line}
+                  hasKey={isKeyed || named.length > 1}
+                  value={valueNear(line, index)}
+                />
               ))}
               <span className="muted">at {figure.at(x)}</span>
             </>

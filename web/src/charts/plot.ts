@@ -122,7 +122,7 @@ export class Plot {
       ctx.moveTo(x, bbox.top - 3 * px);
       ctx.lineTo(x, bbox.top + bbox.height);
       const half = ctx.measureText(mark.label).width / 2;
-      const centre = Math.min(x, ctx.canvas.width - half);
+      const centre = Math.min(x, ctx.canvas.width - half - 6 * px);
       if (labels.some(([left, right]) => centre - half < right + 24 * px && centre + half > left - 24 * px)) continue;
       labels.push([centre - half, centre + half]);
       ctx.fillText(mark.label, centre, bbox.top - 5 * px);

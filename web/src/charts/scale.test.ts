@@ -13,6 +13,11 @@ test("ticks are round, and labelled without noise", () => {
   expect(labels(sizeScale(8, 64 << 20, 5))).toBe("32 B, 1 KiB, 32 KiB, 1 MiB, 32 MiB");
 });
 
+test("a linear axis has one notation", () => {
+  expect(labels(linearScale([4100, 11500]))).toBe("4k, 6k, 8k, 10k, 12k");
+  expect(labels(linearScale([0, 0.95e-4]))).toBe("0, 2e-5, 4e-5, 6e-5, 8e-5, 1e-4");
+});
+
 test("a flat line is drawn against zero", () => {
   expect(labels(linearScale([0.5, 0.5]))).toBe("0, 0.1, 0.2, 0.3, 0.4, 0.5");
 });

@@ -26,10 +26,9 @@ function extent(values: number[]): [number, number] {
   return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
 }
 
-/** A round number, without the dust that floating point leaves on it. */
-function tickLabel(value: number): string {
-  const size = Math.abs(value);
-  if (size >= 1e9 || size < 0.99e-4) return number(value, 7);
+/** A round number, without the dust that floating point leaves on it, in the notation that suits `size`. */
+function tickLabel(value: number, size = Math.abs(value)): string {
+  if (value === 0 || size >= 1e9 || size < 0.99e-4) return number(value, 7);
   const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e4 ? [1e3, "k"] : [1, ""];
   return Number((value / unit).toPrecision(8)) + suffix;
 }
@@ -46,9 +45,11 @@ export function linearScale(values: number[]): Scale {
   // A count has no ticks between its whole numbers.
   const step = roundStep(finite.length > 0 && finite.every(Number.isInteger) ? Math.max(rough, 1) : rough);
   const range: Scale["range"] = [Math.floor(least / step), Math.ceil(greatest / step)];
+  // One notation for the whole axis: that of its far end or, if that is tiny, of its step.
+  const reach = Math.max(-range[0], range[1]) * step;
   return {
     range,
-    ticks: multiples(1, ...range).map((at) => ({ at, label: tickLabel(at * step) })),
+    ticks: multiples(1, ...range).map((at) => ({ at, label: tickLabel(at * step, reach < 0.99e-3 ? step : reach) })),
     place: (value) => (Number.isFinite(value) ? value / step : null),
     isLog: false,
   };

@@ -74,7 +74,7 @@ export interface RankTime {
   waiting: number;
 }
 
-export function median(values: number[]): number {
+function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   return ((sorted[(sorted.length - 1) >> 1] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
 }
@@ -101,4 +101,15 @@ export class RankTimes {
     });
     return times.sort((a, b) => b.working - a.working || a.rank - b.rank);
   }
+}
+
+/** The bounds of a run's straggler warning: a ratio to the others' median, and a lag in seconds. Less is noise. */
+const [stragglerRatio, leastLag] = [1.3, 5e-3];
+
+/** Of times that are slowest first, the rank that holds the others up, and how many times as long it works. */
+export function stragglerOf([slowest, ...others]: RankTime[]): { rank: number; ratio: number } | undefined {
+  const usual = median(others.map(({ working }) => working));
+  if (!slowest || usual === 0) return undefined;
+  const ratio = slowest.working / usual;
+  return ratio > stragglerRatio && slowest.working - usual > leastLag ? { rank: slowest.rank, ratio } : undefined;
 }

@@ -14,6 +14,7 @@ import {
   stepFigure,
   sweepTrace,
 } from "../charts/figure";
+import { orderSeries, seriesTitle, seriesUnit } from "../charts/seriesNames";
 import { SeriesSet } from "../model/series";
 import { differences } from "../model/specs";
 import { Sweeps } from "../model/sweeps";
@@ -22,8 +23,8 @@ import { runColumns as c, useProgressColumns } from "../ui/run";
 import { Section } from "../ui/Section";
 import { type Column, Table } from "../ui/Table";
 import { useParams } from "../ui/url";
+import { useNarrow } from "../ui/useNarrow";
 import { useTitle } from "../ui/useTitle";
-import { orderSeries, seriesTitle } from "./run/Curves";
 import { DrawingControls, useDrawing } from "./run/drawing";
 
 const maxRuns = 12;
@@ -89,6 +90,7 @@ export function ComparePage() {
     cell: (run) => <Key line={looks.get(run) as Look} />,
   };
   const names = orderSeries([...new Set(all.flatMap(({ series }) => series.names()))]);
+  const device = runs.every((run) => run.device === runs[0]?.device) ? runs[0]?.device : undefined;
   const swept = all.filter(({ rows }) => rows.length > 0);
   const sweep = (column: "busbw" | "time_us") =>
     sizeFigure(swept.map(({ look, rows }) => sweepTrace(look, rows, column)));
@@ -112,8 +114,12 @@ export function ComparePage() {
       <Differences runs={runs} />
       {(names.length > 0 || drawing.range) && <DrawingControls />}
       <div className="charts wide">
-        {swept.length > 0 && <Chart title="Bus bandwidth" unit="GB/s" against="message size" figure={sweep("busbw")} />}
-        {swept.length > 0 && <Chart title="Latency" unit="µs" against="message size" figure={sweep("time_us")} />}
+        {swept.length > 0 && (
+          <Chart title="Bus bandwidth" unit="GB/s" isKeyed against="message size" figure={sweep("busbw")} />
+        )}
+        {swept.length > 0 && (
+          <Chart title="Latency" unit="µs" isKeyed against="message size" figure={sweep("time_us")} />
+        )}
         {names.map((name) => {
           const having = all.filter(({ series }) => series.has(name));
           const traces = having.map(({ look, series }) => ({ ...look, ...series.joined(name) }));
@@ -126,6 +132,8 @@ export function ComparePage() {
             <Chart
               key={name}
               title={seriesTitle(name)}
+              unit={seriesUnit(name, device)}
+              isKeyed
               against="step"
               figure={stepFigure(traces, marks, drawing)}
               onZoom={zoom}
@@ -138,15 +146,24 @@ export function ComparePage() {
 }
 
 function Differences({ runs }: { runs: Run[] }) {
+  // A narrow matrix has room for the keys and one run, which compares nothing.
+  const narrow = useNarrow();
   const rows = differences(runs.map(({ spec }) => spec));
   const columns: Column<(typeof rows)[number]>[] = [
-    { title: "Key", width: 220, cell: ({ key }) => <code>{key}</code> },
+    { title: "Key", width: 260, plain: true, cell: ({ key }) => <code className="line">{key}</code> },
     ...runs.map(({ id }, i) => ({ title: `run ${id}`, cell: ({ values }: (typeof rows)[number]) => values[i] })),
   ];
   return (
     <Section title="Differences">
       {rows.length > 0 ? (
-        <Table label="Differences" columns={columns} rows={rows} rowKey={({ key }) => key} maxHeight="300px" isMatrix />
+        <Table
+          label="Differences"
+          columns={columns}
+          rows={rows}
+          rowKey={({ key }) => key}
+          maxHeight="300px"
+          isMatrix={!narrow}
+        />
       ) : (
         <p className="muted">The specs are the same, apart from any names.</p>
       )}

@@ -33,7 +33,7 @@ export const runColumns = {
     width: 156,
     plain: true,
     cell: (run) => (
-      <Link href={runPath(run.id)} className="clip" title={run.name}>
+      <Link href={runPath(run.id)} className="clamp" title={run.name}>
         {run.name}
       </Link>
     ),

@@ -13,34 +13,15 @@ import {
   stepFigure,
   type Trace,
 } from "../../charts/figure";
+import { leading, orderSeries, seriesTitle, seriesUnit } from "../../charts/seriesNames";
 import { count, integer, number } from "../../format";
 import { type Curve, maxPoints } from "../../model/curve";
 import { SeriesSet } from "../../model/series";
 import { Failure } from "../../ui/notices";
 import { DrawingControls, useDrawing } from "./drawing";
 
-const titles = new Map([
-  ["loss", "Loss"],
-  ["grad_norm", "Gradient check"],
-  ["samples_per_second", "Throughput"],
-  ["eval_loss", "Evaluation loss"],
-  ["eval_accuracy", "Evaluation accuracy"],
-  ["lr", "Learning rate"],
-  ["loss_scale", "Loss scale"],
-  ["skipped_steps", "Skipped steps"],
-  ["reference_loss", "Reference loss"],
-]);
-const leading = [...titles.keys()].slice(0, 3);
 /** Settings and counts, of which an average would say nothing. */
 const exact = ["lr", "loss_scale", "skipped_steps"];
-
-export const seriesTitle = (name: string) => titles.get(name) ?? name;
-
-/** The known series first. The count of non-finite gradients has no chart: it marks the norm's. */
-export function orderSeries(names: string[]): string[] {
-  const others = names.filter((name) => !titles.has(name) && name !== "nonfinite_grads");
-  return [...[...titles.keys()].filter((name) => names.includes(name)), ...others.sort()];
-}
 
 /** Of the other series, this many are drawn unasked. */
 const othersAtFirst = 9;
@@ -74,15 +55,11 @@ export function Curves({ run, series: whole }: { run: Run; series: SeriesSet }) 
     (name) => !leading.includes(name) && (name !== "reference_loss" || !whole.has("loss")),
   );
   if (first.length + others.length === 0) return null;
-  const units: Record<string, string> = {
-    grad_norm: "norm",
-    samples_per_second: run.device ? `samples/s on ${run.device}` : "samples/s",
-  };
   const chart = (name: string) => (
     <CurveChart
       key={name}
       {...{ name, whole, drawing, zoom }}
-      unit={leading.includes(name) ? units[name] : undefined}
+      unit={seriesUnit(name, run.device)}
       series={detail.data ?? whole}
     />
   );

@@ -2,7 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { answer, api } from "../../api/client";
 import { type Run, toNumber } from "../../api/types";
-import { number } from "../../format";
+import { count, scientific } from "../../format";
 import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
@@ -21,11 +21,11 @@ const figure = (title: string, key: Exclude<keyof Tensor, "name">): Column<Tenso
   title,
   numeric: true,
   width: 150,
-  cell: (tensor) => number(toNumber(tensor[key])),
+  cell: (tensor) => scientific(toNumber(tensor[key])),
 });
 
 const columns: Column<Tensor>[] = [
-  { title: "Tensor", plain: true, cell: ({ name }) => <code>{name}</code> },
+  { title: "Tensor", plain: true, cell: ({ name }) => <code className="line">{name}</code> },
   figure("Gradient error", "gradient_error"),
   figure("Update error", "update_error"),
   figure("Largest difference", "largest_difference"),
@@ -44,7 +44,14 @@ export function Parity({ run }: { run: Run }) {
   });
   if (!isCompared) return null;
   return (
-    <Section title="Error by tensor">
+    <Section
+      title="Error by tensor"
+      tools={data && <span className="muted">{count(data.length, "tensor")}, the worst gradient first</span>}
+    >
+      <p className="muted">
+        Each error is relative to that tensor's own gradient or update, so one that is nearly zero can show a large
+        error in a sound run. The checks' bounds apply to all tensors together.
+      </p>
       <Failure error={error} />
       {data && <Table label="Tensors" columns={columns} rows={data} rowKey={({ name }) => name} maxHeight="320px" />}
     </Section>

@@ -24,7 +24,7 @@ export const Ranks = memo(function Ranks({ run }: { run: Run }) {
   const columns: Column<Rank>[] = [
     { title: "Rank", width: 56, cell: ({ rank }) => <b>{rank}</b> },
     { title: "Node", plain: true, cell: ({ node }) => <Link href={nodePath(node)}>{node}</Link> },
-    { title: "Slots", width: 64, minor: true, cell: ({ slots }) => ranges(slots) },
+    { title: "On slots", width: 72, minor: true, cell: ({ slots }) => ranges(slots) },
     { title: "State", width: 100, plain: true, cell: ({ state }) => <Status state={state} /> },
     { title: "PID", width: 80, minor: true, numeric: true, cell: ({ pid }) => pid },
     { title: "Exit code", width: 170, numeric: true, cell: (rank) => <Exit run={run} rank={rank} /> },

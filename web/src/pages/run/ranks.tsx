@@ -1,22 +1,14 @@
 // How the ranks spend a step, and how they are grouped.
 import { type Run, rankCount } from "../../api/types";
 import { number, ranges, seconds } from "../../format";
-import { median, type RankTime, timeWindow } from "../../model/series";
+import { type RankTime, stragglerOf, timeWindow } from "../../model/series";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
 
-/** A rank that works this many times as long as the others' median is called a straggler. */
-const stragglerRatio = 1.25;
-/** Seconds. A smaller lag is the noise of scheduling. */
-const leastLag = 1e-3;
-
 export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
-  const [slowest, ...others] = times;
-  if (!slowest || others.length === 0) return null;
+  if (times.length < 2) return null;
   const nodes = new Map(run.ranks?.map(({ rank, node }) => [rank, node]));
-  const usual = median(others.map(({ working }) => working));
-  const ratio = slowest.working / usual;
-  const straggler = ratio >= stragglerRatio && usual > 0 && slowest.working - usual >= leastLag ? slowest : undefined;
+  const straggler = stragglerOf(times);
   const longest = Math.max(...times.map(({ working, waiting }) => working + waiting));
   const share = (time: number) => ({ width: `${(100 * time) / longest}%` });
   const columns: Column<RankTime>[] = [
@@ -29,7 +21,7 @@ export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
       minor: true,
       cell: (time) => (
         <span className="split">
-          <i className={time === straggler ? "warn" : "accent"} style={share(time.working)} />
+          <i className={time.rank === straggler?.rank ? "warn" : "accent"} style={share(time.working)} />
           <i className="idle" style={share(time.waiting)} />
         </span>
       ),
@@ -37,7 +29,7 @@ export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
   ];
   const finding = straggler ? (
     <span className="warn">
-      Rank {straggler.rank} is the straggler: it works {number(ratio, 2)} times as long as the others
+      Rank {straggler.rank} is the straggler: it works {number(straggler.ratio, 2)} times as long as the others
     </span>
   ) : (
     <span className="muted">No rank holds the others up</span>

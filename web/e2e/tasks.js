@@ -68,6 +68,13 @@ await step(
   { loads: 1 },
 );
 
+await step("the form leaves a script of several lines to the text", async () => {
+  await goTo("Submit");
+  await field("YAML").fill("kind: command\ncommand: |\n  cd data\n  ls\n");
+  assert.ok(await field("Command").isDisabled(), "a field of one line would join the script's lines");
+  await page.goBack();
+});
+
 await step("a resubmitted run is compared with the first", async () => {
   await goTo("Resubmit");
   await field("Name").fill("sharded");

@@ -80,8 +80,9 @@ export function Fields({ text, onChange }: { text: string; onChange(text: string
   };
   const control = ([label, key, type]: Field) => {
     const held = spec.getIn(key.split("."));
-    if (isNode(held)) return <input aria-label={label} disabled value="see the text" />;
     const value = String(held ?? "");
+    // An input drops line ends, so editing a script in one would join its lines.
+    if (isNode(held) || value.includes("\n")) return <input aria-label={label} disabled value="see the text" />;
     // As a string, 4 or true would be written in quotes.
     const isLiteral = (typed: string) => type !== "text" && /^(0|-?[1-9]\d{0,14}|true|false)$/.test(typed);
     const set = (typed: string) => onChange(withKey(spec, key, isLiteral(typed) ? JSON.parse(typed) : typed));

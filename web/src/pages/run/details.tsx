@@ -10,8 +10,8 @@ import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { Status } from "../../ui/Status";
 import { type Column, Table } from "../../ui/Table";
+import { Text } from "../../ui/Text";
 import { nodePath, useParams } from "../../ui/url";
-import { Text } from "./inside";
 
 function Exit({ run, rank }: { run: Run; rank: Rank }) {
   if (rank.exit_code === null) return null;
@@ -24,7 +24,7 @@ export const Ranks = memo(function Ranks({ run }: { run: Run }) {
   const columns: Column<Rank>[] = [
     { title: "Rank", width: 56, cell: ({ rank }) => <b>{rank}</b> },
     { title: "Node", plain: true, cell: ({ node }) => <Link href={nodePath(node)}>{node}</Link> },
-    { title: "Slots", width: 64, minor: true, cell: ({ slots }) => ranges(slots) },
+    { title: "On slots", width: 72, minor: true, cell: ({ slots }) => ranges(slots) },
     { title: "State", width: 100, plain: true, cell: ({ state }) => <Status state={state} /> },
     { title: "PID", width: 80, minor: true, numeric: true, cell: ({ pid }) => pid },
     { title: "Exit code", width: 170, numeric: true, cell: (rank) => <Exit run={run} rank={rank} /> },

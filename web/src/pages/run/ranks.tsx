@@ -1,25 +1,14 @@
-// How the ranks spend a step, how they are grouped, and the attempts that they made.
-import type { Attempt, Run } from "../../api/types";
-import { rankCount } from "../../api/types";
+// How the ranks spend a step, and how they are grouped.
+import { type Run, rankCount } from "../../api/types";
 import { number, ranges, seconds } from "../../format";
-import { median, type RankTime, timeWindow } from "../../model/series";
+import { type RankTime, stragglerOf, timeWindow } from "../../model/series";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
-import { Elapsed } from "../../ui/time";
-import { useParams } from "../../ui/url";
-
-/** A rank that works this many times as long as the others' median is called a straggler. */
-const stragglerRatio = 1.25;
-/** Seconds. A smaller lag is the noise of scheduling. */
-const leastLag = 1e-3;
 
 export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
-  const [slowest, ...others] = times;
-  if (!slowest || others.length === 0) return null;
+  if (times.length < 2) return null;
   const nodes = new Map(run.ranks?.map(({ rank, node }) => [rank, node]));
-  const usual = median(others.map(({ working }) => working));
-  const ratio = slowest.working / usual;
-  const straggler = ratio >= stragglerRatio && usual > 0 && slowest.working - usual >= leastLag ? slowest : undefined;
+  const straggler = stragglerOf(times);
   const longest = Math.max(...times.map(({ working, waiting }) => working + waiting));
   const share = (time: number) => ({ width: `${(100 * time) / longest}%` });
   const columns: Column<RankTime>[] = [
@@ -32,7 +21,7 @@ export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
       minor: true,
       cell: (time) => (
         <span className="split">
-          <i className={time === straggler ? "warn" : "accent"} style={share(time.working)} />
+          <i className={time.rank === straggler?.rank ? "warn" : "accent"} style={share(time.working)} />
           <i className="idle" style={share(time.waiting)} />
         </span>
       ),
@@ -40,7 +29,7 @@ export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
   ];
   const finding = straggler ? (
     <span className="warn">
-      Rank {straggler.rank} is the straggler: it works {number(ratio, 2)} times as long as the others
+      Rank {straggler.rank} is the straggler: it works {number(straggler.ratio, 2)} times as long as the others
     </span>
   ) : (
     <span className="muted">No rank holds the others up</span>
@@ -95,46 +84,5 @@ export function Communicators({ run }: { run: Run }) {
         maxHeight="210px"
       />
     </Section>
-  );
-}
-
-/** Each attempt as a bar on the time since the run was submitted. */
-export function Attempts({ run }: { run: Run }) {
-  const params = useParams();
-  if (!run.attempts || run.attempts.length < 2) return null;
-  const start = Date.parse(run.created_at);
-  const end = Math.max(run.ended_at ? Date.parse(run.ended_at) : Date.now(), start + 1);
-  const share = (time: string | null) => (100 * ((time ? Date.parse(time) : end) - start)) / (end - start);
-  const bar = ({ started_at, ended_at }: Attempt) => ({
-    marginLeft: `${share(started_at)}%`,
-    width: `${share(ended_at) - share(started_at)}%`,
-  });
-  return (
-    <ol className="attempts" aria-label="Attempts">
-      {run.attempts.map((attempt) => (
-        <li key={attempt.number}>
-          <b>Attempt {attempt.number}</b>
-          <span className="split">
-            <i className={attempt.cause ? "bad" : "accent"} style={bar(attempt)} />
-          </span>
-          <span className="muted">
-            <Elapsed run={attempt} />
-          </span>
-          <span>
-            {attempt.reason ?? "under way"}{" "}
-            <button
-              type="button"
-              className="link"
-              onClick={() => {
-                params.set({ attempt: attempt.number, line: "" });
-                document.querySelector(".log")?.scrollIntoView({ block: "center" });
-              }}
-            >
-              Its log
-            </button>
-          </span>
-        </li>
-      ))}
-    </ol>
   );
 }

@@ -182,8 +182,9 @@ func TestStrayConnectionIsRefusedAndDisturbsNothing(t *testing.T) {
 		}
 		for _, hello := range [][]byte{
 			[]byte("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"),
-			make([]byte, helloBytes),                         // rank 0, without the secret
-			slices.Concat(target.Secret, []byte{9, 0, 0, 0}), // the secret, from no member
+			make([]byte, helloBytes),                                // rank 0, without the secret
+			slices.Concat(target.Secret, []byte{9, 0, 0, 0, 0}),     // the secret, from no member
+			slices.Concat(target.Secret, []byte{0, 0, 0, 0, lanes}), // and for no lane
 			nil, // says nothing, and stays
 		} {
 			conn, err := net.Dial(network, address)

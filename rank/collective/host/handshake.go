@@ -15,17 +15,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A caller sends the listener's secret and its own place in the group. The listener
-// answers with one byte, or hangs up. On one node the caller then offers a segment.
+// A caller sends the listener's secret, its own place in the group and the connection's lane.
+// The listener answers with one byte, or hangs up. On one node the caller then offers a segment.
 const (
 	secretBytes = 32
-	helloBytes  = secretBytes + 4
+	helloBytes  = secretBytes + 4 + 1
 )
 
 // acceptRetry is the pause after a failure to accept, such as having no descriptor free.
 const acceptRetry = 50 * time.Millisecond
 
-func (m *mesh) dial(ctx context.Context, peer int) (link, error) {
+func (m *mesh) dial(ctx context.Context, peer, lane int) (link, error) {
 	network, address := "tcp", m.cards[peer].TCP
 	if m.sharesMemory(peer) {
 		network, address = "unix", m.cards[peer].Local
@@ -37,7 +37,7 @@ func (m *mesh) dial(ctx context.Context, peer int) (link, error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	hello := binary.LittleEndian.AppendUint32(slices.Clone(m.cards[peer].Secret), uint32(m.group.Rank))
+	hello := append(binary.LittleEndian.AppendUint32(slices.Clone(m.cards[peer].Secret), uint32(m.group.Rank)), byte(lane))
 	if _, err = conn.Write(hello); err == nil {
 		_, err = io.ReadFull(conn, make([]byte, 1))
 	}
@@ -81,8 +81,8 @@ func (m *mesh) admit(ctx context.Context, conn net.Conn, secret []byte) {
 	if _, err := io.ReadFull(conn, hello); err != nil {
 		return
 	}
-	peer := binary.LittleEndian.Uint32(hello[secretBytes:])
-	if subtle.ConstantTimeCompare(hello[:secretBytes], secret) != 1 || peer >= uint32(len(m.arrivals)) {
+	peer, lane := binary.LittleEndian.Uint32(hello[secretBytes:]), hello[helloBytes-1]
+	if subtle.ConstantTimeCompare(hello[:secretBytes], secret) != 1 || peer >= uint32(len(m.arrivals)) || lane >= lanes {
 		return
 	}
 	var a arrival
@@ -90,8 +90,8 @@ func (m *mesh) admit(ctx context.Context, conn net.Conn, secret []byte) {
 		a.link, a.err = adopt(conn, takeSegment, 1)
 	}
 	select {
-	case m.arrivals[peer] <- a:
-	default: // a member dials once
+	case m.arrivals[peer][lane] <- a:
+	default: // a member dials each lane once
 		if a.link != nil {
 			a.link.close()
 		}

@@ -27,8 +27,8 @@ type mesh struct {
 	group collective.Group
 	cards []card
 	links []link
-	// arrivals has a place for the link of each earlier member, which the listeners fill.
-	arrivals []chan arrival
+	// arrivals has a place for each connection of each earlier member, which the listeners fill.
+	arrivals [][lanes]chan arrival
 
 	stopListening context.CancelFunc
 	listening     sync.WaitGroup
@@ -58,9 +58,11 @@ func joinMesh(ctx context.Context, rv collective.Rendezvous, group collective.Gr
 		return nil, fmt.Errorf("listen for this node's ranks: %w", err)
 	}
 
-	m := &mesh{group: group, links: make([]link, len(group.Members)), arrivals: make([]chan arrival, group.Rank)}
+	m := &mesh{group: group, links: make([]link, len(group.Members)), arrivals: make([][lanes]chan arrival, group.Rank)}
 	for i := range m.arrivals {
-		m.arrivals[i] = make(chan arrival, 1)
+		for lane := range lanes {
+			m.arrivals[i][lane] = make(chan arrival, 1)
+		}
 	}
 	// The listeners serve until close, whatever becomes of the context of Join.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -108,19 +110,32 @@ func (m *mesh) sharesMemory(peer int) bool {
 }
 
 // connect makes the link to a peer, or waits for the peer to make it.
-func (m *mesh) connect(ctx context.Context, peer int) (err error) {
-	bounded, cancel := context.WithTimeout(ctx, m.group.Timeout)
+func (m *mesh) connect(ctx context.Context, peer int) error {
+	ctx, cancel := context.WithTimeout(ctx, m.group.Timeout)
 	defer cancel()
+	open := m.await
 	if peer > m.group.Rank {
-		m.links[peer], err = m.dial(bounded, peer)
+		open = m.dial
+	}
+	first, err := open(ctx, peer, 0)
+	if err != nil || m.sharesMemory(peer) {
+		m.links[peer] = first
 		return err
 	}
+	second, err := open(ctx, peer, 1)
+	if err != nil {
+		return errors.Join(err, first.close())
+	}
+	m.links[peer] = joinLanes(first.(*tcpLink), second.(*tcpLink), peer > m.group.Rank)
+	return nil
+}
+
+func (m *mesh) await(ctx context.Context, peer, lane int) (link, error) {
 	select {
-	case a := <-m.arrivals[peer]:
-		m.links[peer] = a.link
-		return a.err
-	case <-bounded.Done():
-		return errSilent
+	case a := <-m.arrivals[peer][lane]:
+		return a.link, a.err
+	case <-ctx.Done():
+		return nil, errSilent
 	}
 }
 
@@ -129,8 +144,11 @@ func (m *mesh) close() error {
 	m.stopListening()
 	m.listening.Wait()
 	var err error
-	for _, waiting := range m.arrivals {
-		if len(waiting) > 0 {
+	for _, member := range m.arrivals {
+		for _, waiting := range member {
+			if len(waiting) == 0 {
+				continue
+			}
 			if a := <-waiting; a.link != nil {
 				err = errors.Join(err, a.link.close())
 			}

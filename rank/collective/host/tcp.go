@@ -12,22 +12,51 @@ import (
 // to be in the core's cache when it is combined.
 const stagingBytes = 256 << 10
 
-// writeBytes is the most that is written at once: just under one of the kernel's 64 KiB
-// segments. Both ends then take turns at writing and reading, while the bytes are in cache.
-const writeBytes = 63 << 10
+// lanes is how many connections join two ranks on different nodes.
+const lanes = 2
 
 // tcpLink carries each message as its signature and then its data.
+//
+// The kernel locks a socket for the whole of a read or a write, so long data has a connection for
+// each direction. Signatures and short data all take the first, where acknowledgements ride along.
 type tcpLink struct {
-	fd int
-
+	fd                 int
+	longOut, longIn    int // one of them is fd
 	headSent, headRead int // bytes of the current messages' signatures
 	head               signature
 	staging            []byte
 	staged             int // bytes read but not yet combined
 }
 
+func joinLanes(first, second *tcpLink, dialled bool) *tcpLink {
+	if dialled {
+		return &tcpLink{fd: first.fd, longOut: first.fd, longIn: second.fd}
+	}
+	return &tcpLink{fd: first.fd, longOut: second.fd, longIn: first.fd}
+}
+
+// next is the socket for t's next bytes, and whether any of its data may be among them.
+func (l *tcpLink) next(t *transfer) (fd int, withData bool) {
+	long, head := l.longIn, l.headRead
+	if t.sending {
+		long, head = l.longOut, l.headSent
+	}
+	switch {
+	case len(t.data) <= smallBytes:
+		return l.fd, true
+	case head < len(signature{}):
+		return l.fd, long == l.fd
+	}
+	return long, true
+}
+
 func (l *tcpLink) push(t *transfer) (bool, error) {
-	n, err := writeBoth(l.fd, t.signature[l.headSent:], t.data[t.done:min(len(t.data), t.done+writeBytes)])
+	var from []byte
+	fd, withData := l.next(t)
+	if withData {
+		from = t.data[t.done:]
+	}
+	n, err := writeBoth(fd, t.signature[l.headSent:], from)
 	if err != nil {
 		return false, unlessBusy(err)
 	}
@@ -48,11 +77,15 @@ func (l *tcpLink) pull(t *transfer) (bool, error) {
 		}
 		into = l.staging[l.staged:min(len(into), stagingBytes)]
 	}
+	fd, withData := l.next(t)
+	if !withData {
+		into = nil
+	}
 	missing := l.head[l.headRead:]
 	if len(missing)+len(into) == 0 {
 		return false, nil
 	}
-	n, err := readBoth(l.fd, missing, into)
+	n, err := readBoth(fd, missing, into)
 	switch {
 	case err != nil:
 		return false, unlessBusy(err)
@@ -89,18 +122,24 @@ func (l *tcpLink) combine(t *transfer, n int) {
 }
 
 func (l *tcpLink) arm(t *transfer) unix.PollFd {
+	fd, _ := l.next(t)
 	if t.sending {
-		return unix.PollFd{Fd: int32(l.fd), Events: unix.POLLOUT}
+		return unix.PollFd{Fd: int32(fd), Events: unix.POLLOUT}
 	}
 	if t.behind != nil && t.done == t.limit() && l.headRead == len(l.head) {
 		return unix.PollFd{Fd: -1} // it waits for our own send, not for the peer
 	}
-	return unix.PollFd{Fd: int32(l.fd), Events: unix.POLLIN}
+	return unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
 }
 
 func (l *tcpLink) disarm(bool) {}
 
-func (l *tcpLink) close() error { return unix.Close(l.fd) }
+func (l *tcpLink) close() error {
+	if l.longOut == l.longIn { // it was never joined
+		return unix.Close(l.fd)
+	}
+	return errors.Join(unix.Close(l.longOut), unix.Close(l.longIn))
+}
 
 // unlessBusy drops the errors that only mean "not now".
 func unlessBusy(err error) error {

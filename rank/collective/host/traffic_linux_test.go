@@ -18,11 +18,15 @@ func received(t *testing.T, l link) uint64 {
 	if !ok {
 		return l.(*shmLink).read * chunkBytes
 	}
-	info, err := unix.GetsockoptTCPInfo(tcp.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err != nil {
-		t.Fatal(err)
+	var bytes uint64
+	for _, fd := range []int{tcp.longOut, tcp.longIn} {
+		info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+		if err != nil {
+			t.Fatal(err)
+		}
+		bytes += info.Bytes_received
 	}
-	return info.Bytes_received
+	return bytes
 }
 
 func TestWithHierarchyOnlyLeadersTalkAcrossGroupsAndEveryCopyCarriesTraffic(t *testing.T) {

@@ -2,10 +2,12 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
+	"ringside/formats/textfile"
 	"ringside/spec"
 	"ringside/wire"
 )
@@ -124,14 +126,12 @@ func exitAdvice(e Ending) string {
 
 // LastLine is the last line of a log that has any text, as a terminal would show
 // it, cut to a length that fits in a cause.
-func LastLine(log []byte) string {
-	const limit = 300
-	text := strings.TrimSpace(strings.ToValidUTF8(string(log), "\uFFFD"))
-	line := []rune(strings.TrimSpace(text[strings.LastIndexAny(text, "\r\n")+1:]))
-	if len(line) > limit {
-		return string(line[:limit]) + "…"
-	}
-	return string(line)
+func LastLine(log []byte) (last string) {
+	var lines textfile.Splitter
+	take := func(line textfile.Line) { last = cmp.Or(textfile.Excerpt(line.Text), last) }
+	lines.Write(log, take)
+	lines.Flush(take)
+	return last
 }
 
 // Summarise words a cause as the one sentence that a run's reason is.

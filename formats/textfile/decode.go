@@ -16,40 +16,20 @@ import (
 	"ringside/spec"
 )
 
-const (
-	byteOrderMark = "\uFEFF"
-	sniffBytes    = 512
-)
+const byteOrderMark = "\uFEFF"
 
-// Decode reads UTF-8 or UTF-16, with or without a byte order mark, as UTF-8.
-// Bytes of any other encoding pass through.
+// Decode reads UTF-8, or UTF-16 that has its byte order mark, as UTF-8. Bytes of any other encoding pass through.
 func Decode(r io.Reader) (io.Reader, error) {
+	const gzipStart = "\x1f\x8b\x08"
 	buffered := bufio.NewReader(r)
-	head, err := buffered.Peek(sniffBytes)
+	head, err := buffered.Peek(len(gzipStart))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if bytes.HasPrefix(head, []byte("\x1f\x8b\x08")) {
+	if string(head) == gzipStart {
 		return nil, &Problem{Message: "the file is compressed; unpack it with gunzip first"}
 	}
-	return transform.NewReader(buffered, unicode.BOMOverride(unmarked(head).NewDecoder())), nil
-}
-
-// unmarked is the encoding of text that has no byte order mark. UTF-16 shows in the zero half of ASCII characters.
-func unmarked(head []byte) encoding.Encoding {
-	var zeros [2]int
-	for i, c := range head {
-		if c == 0 {
-			zeros[i%2]++
-		}
-	}
-	switch most, few := len(head)/4, len(head)/16; {
-	case zeros[1] > most && zeros[0] <= few:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case zeros[0] > most && zeros[1] <= few:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return encoding.Nop
+	return transform.NewReader(buffered, unicode.BOMOverride(encoding.Nop.NewDecoder())), nil
 }
 
 // ReadAll reads a small file as UTF-8 with LF line ends and ordinary spaces. It

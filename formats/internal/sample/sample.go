@@ -17,18 +17,17 @@ import (
 // Saved is text as it is, and as Windows' editors and shells would save it.
 func Saved(text []byte) map[string][]byte {
 	crlf := bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) []byte {
-		encoded, _ := unicode.UTF16(order, mark).NewEncoder().Bytes(crlf) // it replaces what it cannot encode
+	utf16 := func(order unicode.Endianness) []byte {
+		encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(crlf) // it replaces what it cannot encode
 		return encoded
 	}
 	return map[string][]byte{
-		"as it is":              text,
-		"CRLF":                  crlf,
-		"BOM":                   append([]byte("\uFEFF"), crlf...),
-		"UTF-16":                utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 big-endian":     utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 without a mark": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"no last newline":       bytes.TrimRight(text, "\n"),
+		"as it is":          text,
+		"CRLF":              crlf,
+		"BOM":               append([]byte("\uFEFF"), crlf...),
+		"UTF-16":            utf16(unicode.LittleEndian),
+		"UTF-16 big-endian": utf16(unicode.BigEndian),
+		"no last newline":   bytes.TrimRight(text, "\n"),
 	}
 }
 

@@ -7,6 +7,7 @@ import type { Identity, Node } from "../api/types";
 import { bytes } from "../format";
 import { useLive } from "../live/useLive";
 import { loadNodes } from "../model/nodes";
+import { Advice } from "../ui/Advice";
 import { Confirm } from "../ui/controls";
 import { Facts } from "../ui/Facts";
 import { Holders, Labels, NodeState, Slots } from "../ui/node";
@@ -42,7 +43,7 @@ export function NodePage({ name, who }: { name: string; who: Identity }) {
         </output>
         {node.health.map(({ code, detail, advice }) => (
           <p className="notice" key={code + detail}>
-            <b>{code}</b>: {detail}. {advice}
+            <b>{code}</b>: {detail}. <Advice>{advice}</Advice>
           </p>
         ))}
         <Facts

@@ -4,6 +4,7 @@ import type { Identity, Node } from "../api/types";
 import { bytes } from "../format";
 import { useLive } from "../live/useLive";
 import { isUsable, loadNodes, type NodesModel } from "../model/nodes";
+import { Advice } from "../ui/Advice";
 import { Holders, Labels, NodeState, NoWorkers, Slots, totals } from "../ui/node";
 import { Staleness, Waiting } from "../ui/notices";
 import { type Column, Table } from "../ui/Table";
@@ -82,7 +83,10 @@ function Findings({ node }: { node: Node }) {
       {node.reason && <div>{node.reason}</div>}
       {node.health.map(({ code, detail, advice }) => (
         <div key={code + detail}>
-          <b className="warn">{code}</b> {detail} <div className="muted">{advice}</div>
+          <b className="warn">{code}</b> {detail}{" "}
+          <div className="muted">
+            <Advice>{advice}</Advice>
+          </div>
         </div>
       ))}
     </>

@@ -7,6 +7,7 @@ import { type Node, type NodeHistory, type TelemetrySeries, toNumber } from "../
 import { Chart } from "../charts/Chart";
 import { align, type Figure, lookOf } from "../charts/figure";
 import { linearScale, timeScale } from "../charts/scale";
+import { Advice } from "../ui/Advice";
 import { Choice } from "../ui/controls";
 import { Failure } from "../ui/notices";
 import { Section } from "../ui/Section";
@@ -108,7 +109,9 @@ const eventColumns: Column<NodeHistory["events"][number]>[] = [
       <>
         {code && <code>{code} </code>}
         {text}
-        <div className="muted">{advice}</div>
+        <div className="muted">
+          <Advice>{advice}</Advice>
+        </div>
       </>
     ),
   },

@@ -5,6 +5,7 @@ import { type Cause, hasEnded, type Identity, type Run } from "../../api/types";
 import { nonfiniteMarks } from "../../charts/figure";
 import { integer } from "../../format";
 import type { SeriesSet } from "../../model/series";
+import { Advice } from "../../ui/Advice";
 import { Confirm } from "../../ui/controls";
 import { Facts } from "../../ui/Facts";
 import { cancelRun, RunDevice, runSize } from "../../ui/run";
@@ -33,7 +34,7 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
         {run.warnings.map(({ code, rank, line, evidence, advice }) => (
           <p className="notice" key={code}>
             <b>{code}</b>
-            {rank !== null && ` on rank ${rank}`}: <code>{evidence}</code> {advice}{" "}
+            {rank !== null && ` on rank ${rank}`}: <code>{evidence}</code> <Advice>{advice}</Advice>{" "}
             <Jump run={run} cause={{ rank, line }} />
           </p>
         ))}
@@ -82,7 +83,7 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
           Log: cause.line && <Jump run={run} cause={cause} />,
         }}
       />
-      <Facts of={{ Evidence: evidence, "What to do": cause.advice }} />
+      <Facts of={{ Evidence: evidence, "What to do": <Advice>{cause.advice}</Advice> }} />
     </div>
   );
 }

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import local_cluster
@@ -78,7 +78,8 @@ def mlflow_server(prefix: Path, folder: str) -> Iterator[peers.Connection]:
                     time.sleep(0.2)
             sys.exit("MLflow did not start.")
         finally:
-            os.killpg(server.pid, signal.SIGTERM)
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGTERM)
 
 
 def mlflow(api: peers.Connection) -> tuple[float, float]:

@@ -89,7 +89,7 @@ func TestPreflightReplacesABadNodeBeforeAnyRankStarts(t *testing.T) {
 
 func TestDiagnoseAndPreflightRunOnStandInGPUs(t *testing.T) {
 	c := gpuCluster(t)
-	small := []string{"--set", "diagnose.bytes=64K", "--set", "diagnose.matrix=32"}
+	small := []string{"--set", "diagnose.bytes=64K", "--set", "diagnose.matrix=33"}
 	// The stand-in's speed is the host's, and says nothing; only its answers are judged here.
 	run := decode[spec.Run](t, c.Run(append([]string{"diagnose", "--json", "--set", "diagnose.inject_wrong=3"}, small...)...).Stdout)
 	if run.Device != spec.DeviceCUDA || len(run.Ranks) != 4 || run.Diagnosis == nil || run.Diagnosis.Nodes[1].Verdict != spec.VerdictWrong || run.Diagnosis.Pairs[0].BusBW == 0 {
@@ -125,12 +125,8 @@ func TestIdleNodesAreDiagnosedOnATimerAndOnlyAdminsDrain(t *testing.T) {
 
 func TestTheRankThatOthersWaitForIsNamed(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{})
-	const job = "{kind: train, nodes: 2, ranks_per_node: 2, %s train: {model: repeated_mlp, steps: 41, inject: {step: 1, rank: 2, fault: %s}}}"
-	run := c.Finish(c.Submit(job, "", "slow"), spec.Succeeded)
-	if w := run.Warnings; len(w) != 1 || w[0].Code != spec.CauseStraggler || *w[0].Rank != 2 || w[0].Node != run.Ranks[2].Node {
-		t.Errorf("got %+v", w)
-	}
+	const job = "{kind: train, nodes: 2, ranks_per_node: 2, %s train: {model: repeated_mlp, steps: 41, inject: {step: 1, rank: 2, fault: hang}}}"
 	for limit, code := range map[string]string{"comm: {timeout: 3s},": spec.CauseCollectiveTimeout, "stall_timeout: 3s,": spec.CauseStalled} {
-		wantCause(t, c.Finish(c.Submit(job, limit, "hang"), spec.Failed), code, 2, "rank 2 stopped after collective")
+		wantCause(t, c.Finish(c.Submit(job, limit), spec.Failed), code, 2, "rank 2 stopped after collective")
 	}
 }

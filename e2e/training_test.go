@@ -94,6 +94,9 @@ func TestEachDrillEndsAsItsExampleSays(t *testing.T) {
 	} {
 		wantText(t, submitFile(t, c, spec.Failed, example("drills/"+fault+".yaml")).Reason, want)
 	}
+	if w := submitFile(t, c, spec.Succeeded, example("drills/slow.yaml")).Warnings; len(w) != 1 || w[0].Code != spec.CauseStraggler || *w[0].Rank != 1 || w[0].Node != "node-1" {
+		t.Errorf("the slow drill warned of %+v", w)
+	}
 	if cause := submitFile(t, c, spec.Failed, example("drills/bit_flip.yaml"), "ranks_per_node=1").Cause; cause.Rank != nil || cause.Node != "" {
 		t.Errorf("of two ranks that differ, one was blamed: %+v", cause)
 	}

@@ -2,15 +2,13 @@ package oracle
 
 import (
 	"fmt"
-	"os"
 	"slices"
+
+	"ringside/internal/testenv"
 )
 
 // Names lists the oracles.
 func Names() []string { return []string{MLP, Classifier, BERT, ResNet} }
-
-// Full reports whether RINGSIDE_TEST_FULL asks for the tests that take minutes.
-func Full() bool { return os.Getenv("RINGSIDE_TEST_FULL") != "" }
 
 // layouts lists ways to deal out the oracle's global batch for which its answers
 // hold, as settings. The first is its own. They need two nodes of two slots.
@@ -61,7 +59,7 @@ func (o *Oracle) bucket(single bool) string {
 // Sample is part of the matrix, unless all is asked for: each layout once, and each stage at least once.
 func (o *Oracle) Sample() (sample [][]string) {
 	matrix, layouts := o.matrix(), len(o.layouts())
-	if Full() {
+	if testenv.Full() {
 		return matrix
 	}
 	const each = 8 // cases for a layout

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"ringside/internal/oracle"
+	"ringside/internal/testenv"
 	"ringside/rank/device"
 	"ringside/rank/session"
 	"ringside/spec"
@@ -15,7 +15,7 @@ var colossal = []string{"kind=parity", "train.zero=3", "train.precision=fp16", "
 
 // parityModels are ColossalAI's three. ResNet has its full width only on request.
 func parityModels() []string {
-	if oracle.Full() {
+	if testenv.Full() {
 		return []string{tinyMLP, tinyClassifier, "model: resnet18"}
 	}
 	return []string{tinyMLP, tinyClassifier, "model: resnet18, config: {width: 4}"}

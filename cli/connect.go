@@ -24,12 +24,17 @@ func (a *app) connect(tokenFile string) (*client.Client, client.Config, error) {
 	return c, config, nil
 }
 
+// namedServer is the one that the user has chosen, if any.
+func (a *app) namedServer() string {
+	return cmp.Or(a.server, os.Getenv("RINGSIDE_SERVER"), savedLogin().Server)
+}
+
 // findServer settles which server to call and with what token. Neither the local
 // server's token nor a login's goes to any other server.
 func (a *app) findServer(tokenFile string) (config client.Config, err error) {
 	dir, saved := defaultDataDir(), savedLogin()
 	local := cmp.Or(readLocal(dir, addressFile), client.DefaultServer)
-	config = client.Config{Server: cmp.Or(a.server, os.Getenv("RINGSIDE_SERVER"), saved.Server, local), Token: os.Getenv("RINGSIDE_TOKEN")}
+	config = client.Config{Server: cmp.Or(a.namedServer(), local), Token: os.Getenv("RINGSIDE_TOKEN")}
 	if !sameAddress(config.Server, saved.Server) {
 		saved = login{}
 	}

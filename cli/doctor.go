@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ringside/client"
 	"ringside/worker/doctor"
 )
 
@@ -57,7 +59,9 @@ func (a *app) checkServer(ctx context.Context) doctor.Result {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	who, err := c.Identity(ctx)
-	if err != nil {
+	if errors.Is(err, client.ErrUnreachable) && a.namedServer() == "" {
+		return doctor.Result{Name: "server", Result: doctor.NotApplicable, Detail: "none is named, and none runs here; to check the way to one, give --server and RINGSIDE_TOKEN"}
+	} else if err != nil {
 		return failed(err)
 	}
 	return doctor.Result{Name: "server", Result: doctor.OK, Detail: fmt.Sprintf("%s answers, and the token's role is %s", c.Server(), who.Role)}

@@ -21,7 +21,7 @@ func (a *app) nodesCommand() *cobra.Command {
 			case a.json:
 				return a.printJSON(list)
 			case len(list.Nodes) == 0:
-				fmt.Fprintf(a.stderr, "No nodes. Join one with: RINGSIDE_TOKEN=WORKER_TOKEN ringside worker --server %s\n", c.Server())
+				fmt.Fprintln(a.stderr, "No nodes. To join one, run on it: RINGSIDE_TOKEN=WORKER_TOKEN ringside worker --server HOST:PORT")
 			default:
 				a.printNodes(list.Nodes...)
 			}

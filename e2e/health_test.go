@@ -129,6 +129,15 @@ func TestHungDriverOrCheckScriptDoesNotStopTheHeartbeat(t *testing.T) {
 	wantText(t, story(c, "gpu"), "the check stuck did not end in 3s")
 }
 
+func TestDoctorMissesAServerOnlyIfOneIsNamed(t *testing.T) {
+	m := testcluster.NewMachine(t)
+	server := m.Start("server", "--listen", "127.0.0.1:0")
+	url := server.Await(`listening at (\S+)\n`)[1]
+	server.Kill()
+	wantExit(t, m.Run("doctor"), 0, "none is named")
+	wantExit(t, m.Run("doctor", "--server", url), 1, "cannot reach the server")
+}
+
 func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	wantExit(t, c.Run("doctor"), 0, "no NVIDIA GPU", c.URL+" answers")

@@ -62,8 +62,8 @@ func TestTheREADMEsClusterGetsItsVerdict(t *testing.T) {
 			}
 			write(m, node+"/login", fmt.Sprintf(`cd ~/%s && HOME=$PWD exec %s unshare --uts sh -c "hostname %[1]s; ${1/head/%[3]s}"`, node, network, head))
 		}
-		write(m, "bin/ssh", "#!/bin/sh\nexec bash ~/$1/login \"$2\"")
-		write(m, "bin/scp", "#!/bin/sh\nexec cp \"$1\" \"$2\" ~/${3%:}")
+		write(m, "bin/ssh", "#!/bin/sh\nnode=$1; shift; exec bash ~/$node/login \"$*\"")
+		write(m, "bin/scp", "#!/bin/sh\nexec cp \"$1\" \"$2\" ~/${3%:*}/${3#*:}")
 
 		blocks := shellBlocks(t, "README.md", "## On GPU nodes")
 		server := enter(blocks[0])

@@ -1,4 +1,4 @@
-"""Measure an idle worker's anonymous memory and CPU use: idle_worker.py PATH/TO/ringside [SECONDS]."""
+"""Measure an idle worker's anonymous memory and CPU use, with its waiting supervisor's: idle_worker.py PATH/TO/ringside [SECONDS]."""
 
 import os
 import subprocess
@@ -18,6 +18,11 @@ def anonymous_mb(pid: int) -> float:
     return int(status.split("RssAnon:")[1].split()[0]) * 1024 / 1e6
 
 
+def children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for listed in lists for child in listed.read_text().split()]
+
+
 def main() -> None:
     program = sys.argv[1]
     seconds = float(sys.argv[2]) if len(sys.argv) > 2 else 60
@@ -33,12 +38,14 @@ def main() -> None:
             log.touch()
             command = [program, "worker", "--server", url, "--data", f"{data}/worker", "--kernel-log", str(log)]
             started.append(subprocess.Popen(command, env=env, text=True))
-            pid = started[1].pid
             time.sleep(5)
-            before = cpu_seconds(pid)
+            (supervisor,) = children(started[1].pid)
+            pids = {"worker": started[1].pid, "supervisor": supervisor}
+            before = {pid: cpu_seconds(pid) for pid in pids.values()}
             time.sleep(seconds)
-            share = (cpu_seconds(pid) - before) / seconds
-            print(f"{anonymous_mb(pid):.1f} MB of anonymous memory, {share:.2%} of a core")
+            for name, pid in pids.items():
+                share = (cpu_seconds(pid) - before[pid]) / seconds
+                print(f"{name}: {anonymous_mb(pid):.1f} MB of anonymous memory, {share:.2%} of a core")
         finally:
             for process in reversed(started):
                 process.terminate()

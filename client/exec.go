@@ -21,7 +21,8 @@ func (c *Client) Exec(ctx context.Context, id string, exec spec.Exec, out io.Wri
 	read := func(offset int64) (spec.Guest, error) {
 		query := params{}.number("offset", int(offset)).number("wait_ms", waitMS).values()
 		guest, err := get[spec.Guest](ctx, c, path, query)
-		for away := c.outage(); err != nil && away.wait(ctx, err); {
+		var away outage
+		for away.renew(c.config.Patience); err != nil && away.wait(ctx, err); {
 			guest, err = get[spec.Guest](ctx, c, path, query)
 		}
 		return guest, err

@@ -13,9 +13,9 @@ type outage struct {
 	pause time.Duration
 }
 
-// outage is one that begins now.
-func (c *Client) outage() outage {
-	return outage{until: time.Now().Add(c.config.Patience), pause: 50 * time.Millisecond}
+// renew allows tries for so long from now. Pauses go on growing, so a server that keeps hanging up is not flooded.
+func (o *outage) renew(patience time.Duration) {
+	o.until, o.pause = time.Now().Add(patience), max(o.pause, 50*time.Millisecond)
 }
 
 // wait pauses after an error that may pass, and reports whether to try again.

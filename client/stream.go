@@ -34,7 +34,7 @@ func (c *Client) Stream(ctx context.Context, run, after string) iter.Seq2[spec.F
 				if err = readFrames(ctx, conn, &after, yield); err == nil {
 					return
 				}
-				away = c.outage()
+				away.renew(c.config.Patience)
 			}
 			if !away.wait(ctx, err) {
 				yield(spec.Frame{}, cmp.Or(ctx.Err(), err))

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+
+	"ringside/verdict/diagnosis"
 )
 
 // crowding tells how long this rank has been kept waiting for a core. The host
@@ -48,4 +50,18 @@ func uncrowdedSeconds(done []timing) float64 {
 		seconds = append(seconds, max(t[lastOperation]-waited(t), 1e-9))
 	}
 	return slices.Sorted(slices.Values(seconds))[len(seconds)/2]
+}
+
+// onSharedCores measures ranks that the kernel schedules. A pair that happens to have two cores to itself is several
+// times as fast for a moment, which a sound one may never be again. So its figure is the mean, and its fastest only excuses it.
+func onSharedCores(gigabytes float64, done []timing, retest bool) (m diagnosis.Measurement) {
+	var seconds float64
+	for _, t := range done {
+		seconds, m.Uncrowded = seconds+t[lastOperation], max(m.Uncrowded, gigabytes/t[lastOperation])
+	}
+	m.BusBW = gigabytes * float64(len(done)) / seconds
+	if retest { // only that is long enough for the estimate to be trusted
+		m.Uncrowded = max(m.Uncrowded, gigabytes/uncrowdedSeconds(done))
+	}
+	return m
 }

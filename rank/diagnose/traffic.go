@@ -12,7 +12,6 @@ import (
 	"ringside/verdict/diagnosis"
 )
 
-// A pair's figure is its fastest all-reduce. Noise only ever slows one, and a fault slows all.
 const (
 	hostMessageBytes = 2 << 20
 	gpuMessageBytes  = 256 << 20
@@ -101,6 +100,7 @@ func (t *traffic) measure(ctx context.Context, c collective.Communicator, target
 	}
 	gigabytes, began := float64(t.send.Len())/1e9*2*float64(c.Size()-1)/float64(c.Size()), time.Now()
 	var done []timing
+	var fastest float64
 	for {
 		var times timing
 		waited, start := crowd.seconds(), time.Now()
@@ -112,18 +112,18 @@ func (t *traffic) measure(ctx context.Context, c collective.Communicator, target
 		if err := t.agree(ctx, c, &times); err != nil {
 			return m, err
 		}
-		m.BusBW = max(m.BusBW, gigabytes/times[lastOperation])
+		fastest = max(fastest, gigabytes/times[lastOperation])
 		done = append(done, times)
 		spent := time.Duration(times[allOperations] * float64(time.Second))
-		if enough := len(done) >= leastOperations && spent > trialTime && (m.BusBW >= target || spent > retestTime); enough || spent > t.patience {
+		if enough := len(done) >= leastOperations && spent > trialTime && (fastest >= target || spent > retestTime); enough || spent > t.patience {
 			break
 		}
 	}
-	// Only a retest is long enough for this to be trusted. In a survey, doubt should lead to one.
-	if t.Job.Device == spec.DeviceCPU && target > 0 {
-		m.Uncrowded = gigabytes / uncrowdedSeconds(done)
+	if t.Job.Device == spec.DeviceCPU {
+		return onSharedCores(gigabytes, done, target > 0), nil
 	}
-	return m, nil
+	// A GPU's figure is its fastest all-reduce. Noise only ever slows one, and a fault slows all.
+	return diagnosis.Measurement{BusBW: fastest}, nil
 }
 
 func (t *traffic) agree(ctx context.Context, c collective.Communicator, times *timing) error {

@@ -2,8 +2,8 @@
 package verdict
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -126,12 +126,18 @@ func exitAdvice(e Ending) string {
 
 // LastLine is the last line of a log that has any text, as a terminal would show
 // it, cut to a length that fits in a cause.
-func LastLine(log []byte) (last string) {
-	var lines textfile.Splitter
-	take := func(line textfile.Line) { last = cmp.Or(textfile.Excerpt(line.Text), last) }
-	lines.Write(log, take)
-	lines.Flush(take)
-	return last
+func LastLine(log []byte) string {
+	var splitter textfile.Splitter
+	var lines [][]byte
+	take := func(line textfile.Line) { lines = append(lines, slices.Clone(line.Text)) }
+	splitter.Write(log, take)
+	splitter.Flush(take)
+	for _, line := range slices.Backward(lines) {
+		if text := textfile.Excerpt(line); text != "" {
+			return text
+		}
+	}
+	return ""
 }
 
 // Summarise words a cause as the one sentence that a run's reason is.

@@ -25,8 +25,8 @@ func (a *app) connect(tokenFile string) (*client.Client, client.Config, error) {
 }
 
 // namedServer is the one that the user has chosen, if any.
-func (a *app) namedServer() string {
-	return cmp.Or(a.server, os.Getenv("RINGSIDE_SERVER"), savedLogin().Server)
+func (a *app) namedServer(saved login) string {
+	return cmp.Or(a.server, os.Getenv("RINGSIDE_SERVER"), saved.Server)
 }
 
 // findServer settles which server to call and with what token. Neither the local
@@ -34,7 +34,7 @@ func (a *app) namedServer() string {
 func (a *app) findServer(tokenFile string) (config client.Config, err error) {
 	dir, saved := defaultDataDir(), savedLogin()
 	local := cmp.Or(readLocal(dir, addressFile), client.DefaultServer)
-	config = client.Config{Server: cmp.Or(a.namedServer(), local), Token: os.Getenv("RINGSIDE_TOKEN")}
+	config = client.Config{Server: cmp.Or(a.namedServer(saved), local), Token: os.Getenv("RINGSIDE_TOKEN")}
 	if !sameAddress(config.Server, saved.Server) {
 		saved = login{}
 	}

@@ -59,7 +59,7 @@ func (a *app) checkServer(ctx context.Context) doctor.Result {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	who, err := c.Identity(ctx)
-	if errors.Is(err, client.ErrUnreachable) && a.namedServer() == "" {
+	if errors.Is(err, client.ErrUnreachable) && a.namedServer(savedLogin()) == "" {
 		return doctor.Result{Name: "server", Result: doctor.NotApplicable, Detail: "none is named, and none runs here; to check the way to one, give --server and RINGSIDE_TOKEN"}
 	} else if err != nil {
 		return failed(err)

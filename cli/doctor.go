@@ -15,15 +15,15 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	var root string
+	var root, runAs string
 	command := a.withJSON(&cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine is fit to be a node",
-		Long: "Check this machine's driver, CUDA, NCCL, ringside-cuda, limits and way to the server,\n" +
+		Long: "Check this machine's driver, GPUs, CUDA, NCCL, ringside-cuda, limits and way to the server,\n" +
 			"and say how to mend each. Run it as the worker's user, in the worker's environment.",
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			results := append(doctor.Examine(cmd.Context(), root), a.checkServer(cmd.Context()))
+			results := append(doctor.Examine(cmd.Context(), root, runAs != ""), a.checkServer(cmd.Context()))
 			err := printAs(a, results, func(t table, results []doctor.Result) {
 				for _, r := range results {
 					if t.row(r.Result, r.Name, r.Detail); r.Fix != "" {
@@ -40,6 +40,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	command.Flags().StringVar(&a.server, "server", "", serverUsage)
 	command.Flags().StringVar(&a.ca, "ca", "", caUsage)
 	command.Flags().StringVar(&root, "host-root", "/", "the `DIR` that holds the node's sys and dev, in a container")
+	command.Flags().StringVar(&runAs, "run-as", "", "the worker's --run-as `USER`, if it has one")
 	return command
 }
 

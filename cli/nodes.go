@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -54,7 +55,16 @@ func nodeNote(node spec.Node) string {
 	if !node.Connected && node.State != spec.NodeLost {
 		notes = append(notes, "not connected")
 	}
-	for _, finding := range node.Health {
+	if node.State == spec.NodeReady && len(node.Faults) > 0 && len(node.Withheld) > 0 {
+		notes = append(notes, "withholds "+spec.Count(len(node.Withheld), "slot"))
+	}
+	findings := slices.Clone(node.Health)
+	for _, fault := range node.Faults {
+		if !slices.ContainsFunc(findings, fault.Repeats) {
+			findings = append(findings, fault)
+		}
+	}
+	for _, finding := range findings {
 		notes = append(notes, finding.Detail+" ("+finding.Advice+")")
 	}
 	return strings.Join(notes, "; ")
@@ -71,7 +81,7 @@ func (a *app) drainCommand() *cobra.Command {
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.nodeCommand("resume NODE", "Let a drained node take runs again",
+	return a.nodeCommand("resume NODE", "Let a drained node, and GPUs that a fault withheld, take runs again",
 		func(ctx context.Context, c *client.Client, node string) (spec.Node, error) {
 			return c.Resume(ctx, node)
 		})

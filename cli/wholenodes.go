@@ -78,7 +78,9 @@ func (a *app) withEveryNode(ctx context.Context, c *client.Client, overrides []s
 
 // diagnosable sorts nodes into those that a diagnosis on a device can take, and a sentence on each of the rest.
 func diagnosable(all []spec.Node, device spec.DeviceKind) (nodes []spec.Node, leftOut []string) {
-	usable := func(n spec.Node) bool { return n.State == spec.NodeReady && n.Connected && n.Slots > 0 }
+	usable := func(n spec.Node) bool {
+		return n.State == spec.NodeReady && n.Connected && n.Slots > 0 && len(n.Withheld) == 0
+	}
 	if device == spec.DeviceAuto && slices.ContainsFunc(all, func(n spec.Node) bool { return usable(n) && n.Device == spec.DeviceCUDA }) {
 		device = spec.DeviceCUDA
 	}
@@ -86,6 +88,8 @@ func diagnosable(all []spec.Node, device spec.DeviceKind) (nodes []spec.Node, le
 		switch {
 		case n.State != spec.NodeReady:
 			leftOut = append(leftOut, fmt.Sprintf("%s is %s: %s", n.Name, n.State, n.Reason))
+		case n.Connected && len(n.Withheld) > 0:
+			leftOut = append(leftOut, n.Name+" does not offer all its slots: "+nodeNote(n))
 		case !usable(n):
 			leftOut = append(leftOut, n.Name+" offers no slot: "+nodeNote(n))
 		case device == spec.DeviceCUDA && n.Device != device:

@@ -46,6 +46,7 @@ func (a *app) workerCommand() *cobra.Command {
 	flags.StringArrayVar(&labels, "label", nil, "a label, `K=V`, for selectors; may be repeated")
 	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST` at which other nodes reach this one (default its address towards the server)")
 	flags.StringVar(&config.RunAs, "run-as", "", "give ranks the Unix account `USER`, or with owner that of their run's user; needs root")
+	flags.BoolVar(&config.ShareGPUs, "share-gpus", false, "offer GPUs although other programs use them")
 	flags.StringVar(&config.Root, "host-root", "/", "the `DIR` that holds the node's sys, dev and etc, for a worker in a container")
 	flags.StringVar(&config.Health.KernelLog, "kernel-log", "", "the `FILE` in which Xid events appear (default /dev/kmsg)")
 	flags.DurationVar(&config.Health.Interval, "health-interval", 15*time.Second, "the time between two samples of telemetry")

@@ -36,6 +36,7 @@ func rocmTree(m *testcluster.Machine, cpu int) string {
 		write(m, "host/"+bridge+"nic/numa_node", "0\n")
 		link(bridge+bus, "sys/bus/pci/devices/"+bus)
 		link(bridge+"nic", fmt.Sprintf("sys/class/infiniband/mlx5_%d/device", 1-gpu))
+		write(m, fmt.Sprintf("host/sys/class/infiniband/mlx5_%d/ports/1/state", 1-gpu), "4: ACTIVE\n")
 	}
 	return root
 }
@@ -53,7 +54,7 @@ func TestROCmGPUsAreAssignedAndRanksBoundToWhatIsNearest(t *testing.T) {
 	c.StartWorker("amd-1", "--host-root", rocmTree(c.Machine, cpu))
 	wantText(t, c.MustRun("nodes"), "2/2", "2 x AMD gfx90a")
 	wantText(t, c.MustRun("run", "--ranks-per-node", "2", "--set", "bind=[numa, nic]", "--", `echo $HIP_VISIBLE_DEVICES $UCX_NET_DEVICES $NCCL_IB_HCA $(grep Cpus_allowed_list /proc/self/status).`),
-		fmt.Sprintf("[0] 0,1 mlx5_1:1 =mlx5_1:1 Cpus_allowed_list: %d.", cpu), "[1] 0,1 mlx5_0:1")
+		fmt.Sprintf("[0] 0,1 mlx5_1:1 =mlx5_0:1,mlx5_1:1 Cpus_allowed_list: %d.", cpu), "[1] 0,1 mlx5_0:1 =mlx5_0:1,mlx5_1:1")
 }
 
 func TestAGPUWithAStrangersProcessIsNotOffered(t *testing.T) {

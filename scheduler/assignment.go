@@ -18,6 +18,10 @@ func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.
 		if err != nil {
 			return err
 		}
+		assignment.AwaitsRepair, err = r.NodeAwaitsRepair(node)
+		if err != nil {
+			return err
+		}
 		for _, share := range shares {
 			assigned, err := s.assign(r, share, before)
 			if err != nil {

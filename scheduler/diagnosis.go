@@ -80,3 +80,5 @@ func (l *life) blameFailure(cause *spec.Cause) error {
 func (l *life) inPreflight() bool { return l.run.Spec.Preflight && l.attempt.Held }
 
 func (l *life) avoid(node string) { avoid(&l.run.Retry, node) }
+
+func (l *life) failNode(_ store.Share, cause spec.Cause) error { return l.fail(cause) }

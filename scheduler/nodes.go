@@ -21,7 +21,7 @@ func (e NameTaken) Error() string { return string(e) }
 func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		node := &store.Node{
-			Name: hello.Name, WorkerID: hello.WorkerID, Server: s.server, Version: hello.Version, Address: hello.Address, Device: hello.Device,
+			Name: hello.Name, WorkerID: hello.WorkerID, Server: s.server, Version: hello.Version, Revision: hello.Revision, Address: hello.Address, Device: hello.Device,
 			Slots: hello.Slots, Devices: hello.Devices, Labels: hello.Labels, Health: hello.Health, Withheld: hello.Withheld,
 			Connected: true, ConnectedAt: tx.Now, LastSeen: tx.Now,
 		}
@@ -35,12 +35,12 @@ func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 		case known.WorkerID != hello.WorkerID && len(known.Held) > 0 && known.LostReason == "":
 			return NameTaken(fmt.Sprintf("another worker, from %s, has runs as %s and may come back; give this one its own --name, or wait until that node is lost", known.Address, known.Name))
 		default:
-			node.DrainReason, before = known.DrainReason, known.Health
+			before = known.Health
+			node.DrainReason = known.DrainReason
+			node.Faults = known.Faults
+			node.RefusedDrains = known.RefusedDrains
 		}
-		if err := tx.SaveNode(node); err != nil {
-			return err
-		}
-		return s.applyRules(tx, node, before)
+		return s.saveNode(tx, node, before)
 	})
 }
 
@@ -66,12 +66,19 @@ func (s *Scheduler) SetCondition(ctx context.Context, name string, condition wir
 
 // Drain keeps new runs off a node, for the given reason. Those on it finish.
 func (s *Scheduler) Drain(ctx context.Context, name, reason string) (spec.Node, error) {
-	return s.changeNode(ctx, name, func(node *store.Node) { node.DrainReason = reason })
+	return s.changeNode(ctx, name, func(node *store.Node) {
+		node.DrainReason = reason
+		node.RefusedDrains = nil
+	})
 }
 
-// Resume undoes Drain.
+// Resume undoes Drain, and offers the node's GPUs again, but for those with a fault that still stands.
 func (s *Scheduler) Resume(ctx context.Context, name string) (spec.Node, error) {
-	return s.Drain(ctx, name, "")
+	return s.changeNode(ctx, name, func(node *store.Node) {
+		node.DrainReason = ""
+		node.RefusedDrains = nil
+		node.Faults = nil
+	})
 }
 
 func (s *Scheduler) changeNode(ctx context.Context, name string, change func(*store.Node)) (described spec.Node, err error) {
@@ -80,20 +87,25 @@ func (s *Scheduler) changeNode(ctx context.Context, name string, change func(*st
 		if err != nil {
 			return err
 		}
-		drained, before := node.DrainReason != "", node.Health
-		switch change(node); {
-		case !drained && node.DrainReason != "":
+		before := *node
+		change(node)
+		switch {
+		case before.DrainReason == "" && node.DrainReason != "":
 			err = recordDrain(tx, node, "")
-		case drained && node.DrainReason == "":
+		case before.OutOfService() && !node.OutOfService():
 			err = tx.AddNodeEvent(name, spec.NodeEvent{Type: spec.NodeEventResumed, Text: "it takes runs again"})
-		}
-		if described = node.Describe(); err == nil {
-			err = tx.SaveNode(node)
 		}
 		if err != nil {
 			return err
 		}
-		return s.applyRules(tx, node, before)
+		if err := s.saveNode(tx, node, before.Health); err != nil {
+			return err
+		}
+		if before.OutOfService() && !node.OutOfService() {
+			tx.Wake(store.AssignmentTopic(name))
+		}
+		described = node.Describe()
+		return nil
 	})
 	return described, err
 }
@@ -151,7 +163,7 @@ func loseShare(tx *store.Tx, share store.Share, reason string) error {
 	if err != nil {
 		return err
 	}
-	err = l.fail(spec.Cause{Code: spec.CauseNodeLost, Node: share.Node, Evidence: reason,
+	err = l.failNode(share, spec.Cause{Code: spec.CauseNodeLost, Node: share.Node, Evidence: reason,
 		Advice: fmt.Sprintf("Check that %s is up, that `ringside worker` runs on it and that it can reach the server.", share.Node)})
 	if err != nil {
 		return err

@@ -85,6 +85,9 @@ func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
 	if err := s.store.View(ctx, s.view.refresh); err != nil {
 		return 0, fmt.Errorf("read cluster: %w", err)
 	}
+	if err := s.retryDrains(ctx); err != nil {
+		return 0, fmt.Errorf("drain nodes: %w", err)
+	}
 	now := s.store.Now().Time()
 	plan := placement.Plan(s.view.snapshot(now, s.topology))
 	s.planning = s.store.Now().Time().Sub(now)

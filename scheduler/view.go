@@ -16,6 +16,8 @@ type view struct {
 	nodes  []placement.Node // by [placement.CompareNames]
 	runs   map[int64]*tracked
 	quotas map[string]int
+	// refused has the nodes whose drain waits for the breaker.
+	refused map[string]bool
 }
 
 // tracked is an unfinished run.
@@ -47,7 +49,9 @@ func (v *view) refresh(r store.Reader) (err error) {
 	}
 	var runs []store.Run
 	if v.cursor = changes.Cursor; changes.Afresh {
-		v.nodes, v.runs = nil, map[int64]*tracked{}
+		v.nodes = nil
+		v.runs = map[int64]*tracked{}
+		v.refused = map[string]bool{}
 		runs, err = r.Runs(store.RunFilter{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}})
 	} else {
 		runs, err = r.RunsNumbered(changes.Runs)
@@ -74,6 +78,10 @@ func (v *view) take(r store.Reader, nodes []store.Node, runs []store.Run) (err e
 			v.nodes = slices.Insert(v.nodes, place, placement.Node{})
 		}
 		v.nodes[place] = placementNode(&nodes[i])
+		delete(v.refused, nodes[i].Name)
+		if len(nodes[i].RefusedDrains) > 0 {
+			v.refused[nodes[i].Name] = true
+		}
 	}
 	for _, run := range runs {
 		if run.State.Ended() {
@@ -97,8 +105,9 @@ func (v *view) take(r store.Reader, nodes []store.Node, runs []store.Run) (err e
 
 func placementNode(n *store.Node) placement.Node {
 	node := placement.Node{Name: n.Name, Device: n.Device, Slots: n.Slots, Free: n.Free(), Labels: n.Labels, Connected: n.Connected}
-	if node.State, node.Reason = n.State(); node.Reason == "" && (n.Slots == 0 || len(n.Withheld) > 0) && len(n.Health) > 0 {
-		node.Reason = n.Health[len(n.Health)-1].Detail
+	node.State, node.Reason = n.State()
+	if node.Reason == "" {
+		node.Reason = whyWithheld(n)
 	}
 	for _, device := range n.Devices {
 		node.Indexes = append(node.Indexes, device.Index)
@@ -111,6 +120,35 @@ func placementNode(n *store.Node) placement.Node {
 		node.Held[i].Slots++
 	}
 	return node
+}
+
+// whyWithheld is empty if the node offers all its slots.
+func whyWithheld(n *store.Node) string {
+	if len(n.Faults) > 0 {
+		return n.Faults[0].Detail
+	}
+	for _, finding := range n.Health {
+		if finding.Code == spec.FindingForeignProcess {
+			return finding.Detail
+		}
+	}
+	if n.Slots == 0 && len(n.Health) > 0 {
+		return n.Health[0].Detail
+	}
+	return ""
+}
+
+// countPresentNodes counts the nodes that are not lost, and those of them that are drained.
+func (v *view) countPresentNodes() (present, drained int) {
+	for _, node := range v.nodes {
+		if node.State != spec.NodeLost {
+			present++
+		}
+		if node.State == spec.NodeDrained {
+			drained++
+		}
+	}
+	return present, drained
 }
 
 func (v *view) snapshot(now time.Time, topology string) placement.Cluster {

@@ -28,6 +28,8 @@ type Node struct {
 	Labels    map[string]string `json:"labels"`
 	Devices   []Device          `json:"devices" doc:"Its GPUs, in slot order."`
 	Health    []Finding         `json:"health" doc:"What its worker found wrong."`
+	Withheld  []int             `json:"withheld,omitempty" doc:"The slots that take no new run, for a fault or for another program's process."`
+	Faults    []Finding         `json:"faults,omitempty" doc:"The findings that withhold its GPUs, or whose drain the breaker has put off."`
 	Address   string            `json:"address" doc:"Where other nodes reach it."`
 	Version   string            `json:"version" doc:"Its worker's version."`
 	Deleted   bool              `json:"deleted,omitempty" doc:"Set in the last frame of a node that has been removed."`
@@ -52,29 +54,52 @@ type Device struct {
 
 // Finding is something wrong with a node, and its repair.
 type Finding struct {
-	Code   string     `json:"code"`
-	Detail string     `json:"detail"`
-	Advice string     `json:"advice"`
-	Slot   *int       `json:"slot,omitempty" doc:"The slot of the GPU that it is about."`
-	At     *time.Time `json:"at,omitempty" doc:"Set for an event, such as an Xid, which is listed for an hour."`
+	Code     string     `json:"code"`
+	Detail   string     `json:"detail"`
+	Advice   string     `json:"advice"`
+	Slot     *int       `json:"slot,omitempty" doc:"The slot of the GPU that it is about."`
+	BusID    string     `json:"bus_id,omitempty" doc:"The PCI address of the GPU that it is about. With no slot, that is a GPU which the driver does not list."`
+	Severity Severity   `json:"severity,omitempty" enum:"fatal,degraded,nonfatal" doc:"What the driver says of it, where one code can mean several things."`
+	At       *time.Time `json:"at,omitempty" doc:"Set for an event, such as an Xid, which is listed for an hour."`
 }
+
+// Severity is how bad a driver says that an error is.
+type Severity string
+
+// The severities.
+const (
+	SeverityFatal    Severity = "fatal"
+	SeverityDegraded Severity = "degraded" // work goes on, and a repair is due after it
+	SeverityNonfatal Severity = "nonfatal"
+)
+
+// Repeats reports whether two findings differ at most in their time.
+func (f Finding) Repeats(other Finding) bool { return f.Code == other.Code && f.Detail == other.Detail }
 
 // Same reports whether two findings are one.
 func (f Finding) Same(other Finding) bool {
-	return f.Code == other.Code && f.Detail == other.Detail && (f.At == nil) == (other.At == nil) && (f.At == nil || f.At.Equal(*other.At))
+	return f.Repeats(other) && (f.At == nil) == (other.At == nil) && (f.At == nil || f.At.Equal(*other.At))
 }
 
-// The codes of findings that are not also causes. An Xid's is xid-N.
+// The codes of findings that are not also causes. An Xid's is xid-N, and an SXid's sxid-N.
 const (
 	FindingBreaker      = "breaker"
 	FindingCheckScript  = "check-script"
 	FindingDiskFull     = "disk-full"
+	FindingECCContained = "gpu-ecc-contained"
+	FindingGPUMIG       = "gpu-mig"
 	FindingGPUMissing   = "gpu-missing"
+	FindingGPURecovery  = "gpu-recovery"
 	FindingGPUSlowdown  = "gpu-slowdown"
+	FindingNVLinkDown   = "nvlink-down"
 	FindingNVLinkErrors = "nvlink-errors"
 	FindingNVMLHung     = "nvml-hung"
+	FindingPCIeNarrow   = "pcie-narrow"
 	FindingPortDown     = "port-down"
 	FindingPortErrors   = "port-errors"
+	FindingPortSlow     = "port-slow"
+	FindingRemapFailed  = "gpu-remap-failed"
+	FindingRemapPending = "gpu-remap-pending"
 	FindingUnreadable   = "unreadable"
 )
 

@@ -25,6 +25,8 @@ const (
 	TelemetryGPUPower        = "gpu_power"
 	TelemetryGPUThrottled    = "gpu_throttled"
 	TelemetryGPUECCErrors    = "gpu_ecc_errors"
+	TelemetryGPUECCCorrected = "gpu_ecc_corrected"
+	TelemetryGPUPCIeReplays  = "gpu_pcie_replays"
 	TelemetryGPUNVLinkErrors = "gpu_nvlink_errors"
 	TelemetryPortUp          = "port_up"
 	TelemetryPortErrors      = "port_errors"
@@ -35,5 +37,6 @@ var TelemetryUnits = map[string]string{
 	TelemetryCPUUse: "percent", TelemetryMemoryUsed: "bytes", TelemetryDiskFree: "bytes", TelemetryShmFree: "bytes",
 	TelemetryGPUUse: "percent", TelemetryGPUMemoryUsed: "bytes", TelemetryGPUTemperature: "celsius", TelemetryGPUPower: "watts",
 	TelemetryGPUThrottled: "flag", TelemetryGPUECCErrors: "count", TelemetryGPUNVLinkErrors: "count",
+	TelemetryGPUECCCorrected: "count", TelemetryGPUPCIeReplays: "count",
 	TelemetryPortUp: "flag", TelemetryPortErrors: "count",
 }

@@ -11,22 +11,27 @@ import (
 
 // Node is a machine whose worker has registered.
 type Node struct {
-	Name        string `gorm:"primaryKey"`
-	WorkerID    string
-	Server      string // that its worker is, or last was, connected to
-	Version     string
-	Address     string
-	Device      spec.DeviceKind
-	Slots       int
-	Devices     []spec.Device     `gorm:"serializer:json"`
-	Labels      map[string]string `gorm:"serializer:json"`
-	Health      []spec.Finding    `gorm:"serializer:json"`
-	Withheld    []int             `gorm:"serializer:json"` // slots that take no new run
-	Connected   bool
-	ConnectedAt Time
-	LostReason  string // empty unless it is lost
-	DrainReason string // empty unless it is drained
-	LastSeen    Time
+	Name     string `gorm:"primaryKey"`
+	WorkerID string
+	Server   string // that its worker is, or last was, connected to
+	Version  string
+	Revision int // of the protocol that its worker speaks
+	Address  string
+	Device   spec.DeviceKind
+	Slots    int
+	Devices  []spec.Device     `gorm:"serializer:json"`
+	Labels   map[string]string `gorm:"serializer:json"`
+	Health   []spec.Finding    `gorm:"serializer:json"`
+	Withheld []int             `gorm:"serializer:json"` // slots that its worker does not offer
+	// Faults each withhold their GPU or, if the node lists no such GPU, all of them.
+	Faults []spec.Finding `gorm:"serializer:json"`
+	// RefusedDrains wait until the breaker has room.
+	RefusedDrains []spec.Finding `gorm:"serializer:json"`
+	Connected     bool
+	ConnectedAt   Time
+	LostReason    string // empty unless it is lost
+	DrainReason   string // empty unless it is drained
+	LastSeen      Time
 
 	Held []Slot `gorm:"-"` // in slot order
 }
@@ -51,14 +56,34 @@ func (n *Node) State() (spec.NodeState, string) {
 	}
 }
 
+// OutOfService reports whether the node is drained, or would be but for the breaker.
+func (n *Node) OutOfService() bool { return n.DrainReason != "" || len(n.RefusedDrains) > 0 }
+
+// AllWithheld lists the slots that take no new run, for a fault or on the worker's word.
+func (n *Node) AllWithheld() (slots []int) {
+	if len(n.Faults) == 0 {
+		return n.Withheld
+	}
+	for slot := range n.Slots {
+		faulty := slices.ContainsFunc(n.Faults, func(f spec.Finding) bool {
+			own := slices.IndexFunc(n.Devices, func(d spec.Device) bool { return f.BusID != "" && d.BusID == f.BusID })
+			return own < 0 || own == slot
+		})
+		if faulty || slices.Contains(n.Withheld, slot) {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
+}
+
 // Free lists the slots that are neither held nor withheld, in order.
 func (n *Node) Free() []int {
 	var free []int
-	held := n.Held
+	held, withheld := n.Held, n.AllWithheld()
 	for slot := range n.Slots {
 		if len(held) > 0 && held[0].Slot == slot {
 			held = held[1:]
-		} else if !slices.Contains(n.Withheld, slot) {
+		} else if !slices.Contains(withheld, slot) {
 			free = append(free, slot)
 		}
 	}
@@ -69,10 +94,15 @@ func (n *Node) Free() []int {
 func (n *Node) Describe() spec.Node {
 	node := spec.Node{
 		Name: n.Name, Connected: n.Connected, Device: n.Device, Slots: n.Slots, Free: len(n.Free()), Runs: []spec.NodeRun{},
-		Labels: n.Labels, Devices: orEmpty(n.Devices), Health: orEmpty(n.Health),
+		Labels: n.Labels, Devices: orEmpty(n.Devices), Health: orEmpty(n.Health), Withheld: n.AllWithheld(), Faults: slices.Clone(n.Faults),
 		Address: n.Address, Version: n.Version, LastSeen: n.LastSeen.Time(),
 	}
 	node.State, node.Reason = n.State()
+	for _, refused := range n.RefusedDrains {
+		if !slices.ContainsFunc(node.Faults, refused.Repeats) {
+			node.Faults = append(node.Faults, refused)
+		}
+	}
 	if node.Labels == nil {
 		node.Labels = map[string]string{}
 	}
@@ -95,6 +125,11 @@ func (r Reader) Node(name string) (*Node, error) {
 	}
 	node.Held, err = all[Slot](r.db.Where("node = ?", name).Order("slot"))
 	return node, err
+}
+
+// NodeAwaitsRepair reports whether a node is drained or, with a GPU withheld, would be but for the breaker.
+func (r Reader) NodeAwaitsRepair(name string) (bool, error) {
+	return exists(r.db.Table("nodes").Where("name = ? AND (drain_reason <> '' OR refused_drains IS NOT NULL AND faults IS NOT NULL)", oneLine(name)))
 }
 
 // Nodes lists them all, by name.
@@ -139,6 +174,12 @@ func (r Reader) AbsentNodes(before Time) ([]Node, error) {
 func (tx *Tx) SaveNode(node *Node) error {
 	for _, text := range []*string{&node.WorkerID, &node.Version, &node.Address, &node.DrainReason} {
 		*text = oneLine(*text)
+	}
+	if len(node.RefusedDrains) == 0 {
+		node.RefusedDrains = nil // which is stored as NULL
+	}
+	if len(node.Faults) == 0 {
+		node.Faults = nil
 	}
 	if err := tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(node).Error; err != nil {
 		return err

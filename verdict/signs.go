@@ -107,11 +107,9 @@ func (s *Signs) Line(line textfile.Line) {
 	if raised {
 		s.Tracebacks--
 	}
-	for _, rule := range rules {
-		if rule.keywords.In(text) && rule.matches(text, raised) {
-			found(&s.First[rule.weight], rule.code, rule.advice)
-			return
-		}
+	if rule := ruleFor(text, raised); rule != nil {
+		found(&s.First[rule.weight], rule.code, rule.advice)
+		return
 	}
 	switch {
 	case raised && wrapper.Match(text):

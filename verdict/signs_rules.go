@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ type rule struct {
 	unless string // if set, an expression that it does not
 	soft   bool   // healthy programs print it too, in warnings
 	advice string
+	// builtIn is the advice for a built-in rank, where that for a user's script would not fit.
+	builtIn string
 
 	keywords           *textfile.Keywords
 	pattern, exception *regexp.Regexp
@@ -35,12 +38,15 @@ const (
 	pathAdvice = "Check that the path exists on every node. Upload code with workdir, and list data under requires to have it checked before the start."
 	eccAdvice  = "The GPU's memory has a fault that it could not correct. Drain the node, read nvidia-smi -q -d ECC,ROW_REMAPPER, and reset or replace the GPU."
 
+	fabricManagerAdvice = "Start nvidia-fabricmanager on the node, in the same version as the driver."
+
 	accessAdvice = "This is usually a bug in a kernel, or an index out of range: run it again with CUDA_LAUNCH_BLOCKING=1 to find the call. " +
 		"If it happens on one node only, look for an Xid in that node's kernel log."
 	socketFallbackAdvice = "NCCL's network plugin did not start, so traffic between nodes goes over TCP sockets, which is many times slower. " +
 		"Check that the ranks can see /dev/infiniband, and that fi_info or ibv_devinfo lists the adapters."
-	elsewhereAdvice   = "This line only passes a failure on. Look above it, and in the other ranks' logs; NCCL_DEBUG=INFO shows what NCCL saw."
-	wrongResultAdvice = "A collective gave wrong data. Run the benchmark on fewer nodes to find the node or link, and train nothing on these nodes until then."
+	ncclMismatchAdvice = "The ranks have loaded different versions of NCCL. Install the same one on every node; the label nccl_version has the one for built-in runs."
+	elsewhereAdvice    = "This line only passes a failure on. Look above it, and in the other ranks' logs; NCCL_DEBUG=INFO shows what NCCL saw."
+	wrongResultAdvice  = "A collective gave wrong data. Run the benchmark on fewer nodes to find the node or link, and train nothing on these nodes until then."
 )
 
 func xid(codes string) string { return `\bXid(?: \([^)]*\))?:? (?:` + codes + `)\b` }
@@ -52,19 +58,24 @@ var rules = []*rule{
 	{code: spec.CausePortInUse, weight: passing, words: "address already in use|EADDRINUSE", advice: portAdvice},
 	{
 		code: spec.CauseDuplicateGPU, words: "duplicate GPU detected|multiple ranks are using the same GPU",
-		advice: "Two ranks chose the same GPU. Call torch.cuda.set_device with LOCAL_RANK before the first collective, and start no more ranks on a node than it has GPUs.",
+		advice:  "Two ranks chose the same GPU. Call torch.cuda.set_device with LOCAL_RANK before the first collective, and start no more ranks on a node than it has GPUs.",
+		builtIn: "Give each worker on a host its own GPUs with CUDA_VISIBLE_DEVICES. To share one for a test, give each its own NCCL_HOSTID.",
 	},
 	{
 		code: spec.CauseInvalidDevice, soft: true,
-		words:  "invalid device ordinal|no CUDA-capable device|no CUDA GPUs are available|no HIP GPUs are available|busy or unavailable|invalid number of GPUs",
-		also:   `(?i)ordinal|CUDA|HIP|GPUs`,
-		advice: "The rank asked for a GPU that it cannot have. Choose the device by LOCAL_RANK, not RANK, and check CUDA_VISIBLE_DEVICES against nvidia-smi.",
+		words: "invalid device ordinal|no CUDA-capable device|no CUDA GPUs are available|no HIP GPUs are available|busy or unavailable|invalid number of GPUs|" +
+			"CUDA_ERROR_NO_DEVICE|CUDA_ERROR_INVALID_DEVICE|CUDA_ERROR_DEVICE_UNAVAILABLE|CUDA_ERROR_CONTEXT_ALREADY_IN_USE",
+		also:    `(?i)ordinal|CUDA|HIP|GPUs`,
+		unless:  `failed call to cuInit`, // TensorFlow says so, and goes on without a GPU
+		advice:  "The rank asked for a GPU that it cannot have. Choose the device by LOCAL_RANK, not RANK, and check CUDA_VISIBLE_DEVICES against nvidia-smi.",
+		builtIn: "Check that nvidia-smi lists the GPU for the worker's user, and that no other process holds it in exclusive mode. If the node's GPUs have changed, restart the worker.",
 	},
 	{
 		code: spec.CauseCUDAOOM, words: "out of memory|out_of_memory|alloc_failed|failed to CUDA|OOM when allocating|hipErrorOutOfMemory|cudaErrorMemoryAllocation",
 		also: `(?i)(?:CUDA|HIP|NPU|GPU)(?: error:| failure[ \d]*)? '?out of memory|Test CUDA failure|OutOfMemoryError: [^J]|Out of memory error on GPU|` +
 			`RESOURCE_EXHAUSTED|CUDA_ERROR_OUT_OF|STATUS_ALLOC_FAILED|Failed to CUDA [cm]alloc|OOM when|hipErrorOutOf|cudaErrorMemoryAll`,
-		advice: "Lower the batch size or the sequence length, or turn on activation checkpointing or sharding. Look in nvidia-smi for other processes on the GPU.",
+		advice:  "Lower the batch size or the sequence length, or turn on activation checkpointing or sharding. Look in nvidia-smi for other processes on the GPU.",
+		builtIn: "Lower the message size, the batch size or comm.count, and look in nvidia-smi for other processes on the GPU.",
 	},
 	{
 		code:  spec.CauseHostOOM,
@@ -95,18 +106,31 @@ var rules = []*rule{
 	{
 		code: spec.CauseDriverMismatch,
 		words: "driver/library version mismatch|driver version is insufficient|driver on your system is too old|unsupported display driver|" +
-			"forward compatibility was attempted|NVRM: API mismatch|no kernel image is available|with an unsupported toolchain",
-		advice: "The NVIDIA driver does not match its library, or this build of CUDA. Reboot the node after a driver update; otherwise upgrade the driver, or use a build for its CUDA version and GPU.",
+			"forward compatibility was attempted|NVRM: API mismatch|no kernel image is available|with an unsupported toolchain|not supported in the installed CUDA driver|" +
+			"driver is a stub library|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|CUDA_ERROR_COMPAT_NOT_SUPPORTED|CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER",
+		advice: "The NVIDIA driver does not match its library, or this build of CUDA. Check nvidia-smi, and reboot the node after a driver update; " +
+			"otherwise upgrade the driver, or use a build for its CUDA version and GPU.",
 	},
 	{
-		code: spec.CauseFabricManagerDown, words: "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady",
-		advice: "Start nvidia-fabricmanager on the node, in the same version as the driver.",
+		code: spec.CauseDriverMismatch, words: "CUDA_ERROR_INVALID_PTX|CUDA_ERROR_NO_BINARY_FOR_GPU|CUDA_ERROR_JIT_COMPILER_NOT_FOUND|CUDA_ERROR_UNSUPPORTED_PTX_VERSION", soft: true,
+		advice:  "The driver cannot compile the program's kernels for this GPU. Upgrade the driver, or use a build for its CUDA version and GPU.",
+		builtIn: "The kernels need compute capability 7.5 or more, and a driver for CUDA 12 or later with its libnvidia-ptxjitcompiler.",
+	},
+	// The first is from NCCL's monitoring, which also hears from processes that are no part of the run.
+	{code: spec.CauseNCCLMismatch, weight: passing, words: "NCCL version mismatch with remote peer", advice: ncclMismatchAdvice},
+	{code: spec.CauseNCCLMismatch, words: "mismatched NCCL version detected", advice: ncclMismatchAdvice},
+	{code: spec.CauseFabricManagerDown, words: "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady", advice: fabricManagerAdvice},
+	{
+		code: spec.CauseIMEXDown, words: "is available but not working on this system|is available but not supported on this system", also: `MNNVL`,
+		advice: "NVLink between nodes needs nvidia-imex running on each, and a channel in /dev/nvidia-caps-imex-channels that the rank may open. " +
+			"Check with nvidia-imex-ctl -N; NCCL_MNNVL_ENABLE=0 uses the network instead.",
 	},
 	{
 		code: spec.CauseMissingLibrary, soft: true, words: "cannot open shared object file|error while loading shared libraries",
 		also:   `while loading shared|Error: |Could not load library`,
 		advice: "Install the library on every node, or add its folder to LD_LIBRARY_PATH in the run's env.",
 	},
+	{code: spec.CauseMissingLibrary, words: "CUDA_ERROR_STUB_LIBRARY", soft: true, advice: "The libcuda that was loaded is the toolkit's stub. Take the stubs folder off LD_LIBRARY_PATH, and install the NVIDIA driver."},
 	{
 		code: spec.CauseMissingModule, soft: true, words: "no module named|ModuleNotFoundError", also: `ModuleNotFoundError(?:: |$)|(?:ImportError|python[\d.]*): No module named`,
 		advice: "Install the module on every node, or start the command in the environment that has it, with wrapper.",
@@ -124,11 +148,21 @@ var rules = []*rule{
 		code: spec.CauseGPUFellOffBus, words: "fallen off the bus|GPU is lost|Xid", also: `fallen off the bus|GPU is lost|` + xid("79"),
 		advice: "The GPU no longer answers on PCIe. Drain the node and power-cycle it; if it happens again, have the GPU, its riser and its power checked.",
 	},
-	{code: spec.CauseGPUECC, words: "uncorrectable ECC error|uncorrectable NVLink error|ECC_UNCORRECTABLE|ECCUncorrectable", also: `(?i)encountered|detected|CUDA`, advice: eccAdvice},
-	{code: spec.CauseGPUECC, words: "Xid", also: xid("48|64|95|140"), advice: eccAdvice},
+	{code: spec.CauseGPUECC, words: "uncorrectable ECC error|uncorrectable NVLink error|ECC_UNCORRECTABLE|NVLINK_UNCORRECTABLE|ECCUncorrectable", also: `(?i)encountered|detected|CUDA`, advice: eccAdvice},
+	{code: spec.CauseGPUECC, words: "Xid", also: xid(fatalXids(spec.CauseGPUECC)), advice: eccAdvice},
 	{code: spec.CauseGPUECC, words: "Xid", also: xid("94"), advice: "The GPU contained a memory error to this run. Start the run again; the node can stay in service."},
-	{code: spec.CauseExit, words: "Xid", also: xid("74|119|120"), advice: "The GPU's NVLink or firmware failed. Drain the node, and reset the GPU."},
-	{code: spec.CauseCUDAIllegalAccess, words: "illegal memory access|CUDA_ERROR_ILLEGAL_ADDRESS|cudaErrorIllegalAddress|memory access fault by GPU|error: misaligned address", advice: accessAdvice},
+	{
+		code: spec.CauseExit, words: "Xid", also: xid(fatalXids("")) + `|Xid \(.*(?:\bFatal +XC\d|, Fatal, )`,
+		advice: "The GPU, its NVLink or its firmware failed. Drain the node, and reset the GPU.",
+	},
+	{
+		code: spec.CauseCUDAIllegalAccess,
+		words: "illegal memory access|cudaErrorIllegalAddress|memory access fault by GPU|error: misaligned address|'misaligned address'|unspecified launch failure|" +
+			"CUDA_ERROR_ILLEGAL_ADDRESS|CUDA_ERROR_MISALIGNED_ADDRESS|CUDA_ERROR_ILLEGAL_INSTRUCTION|CUDA_ERROR_INVALID_ADDRESS_SPACE|CUDA_ERROR_INVALID_PC|" +
+			"CUDA_ERROR_HARDWARE_STACK_ERROR|CUDA_ERROR_LAUNCH_FAILED",
+		advice:  accessAdvice,
+		builtIn: "Look for an Xid in the node's kernel log. If other nodes pass the same run, take this one out of service.",
+	},
 	{code: spec.CauseCUDAIllegalAccess, words: "Xid", also: xid("13|31|43"), advice: accessAdvice},
 	{
 		code: spec.CauseWrongResult, words: "out of bounds values", also: `: *\d+ FAILED`,
@@ -155,6 +189,7 @@ var rules = []*rule{
 		also:   `NCCL WARN|Test NCCL failure|nccl\w+Error|[Gg]loo|c10d|C10d|TCPStore|Dist\w+Error|RuntimeError|ssh: connect`,
 		unless: `(?i)retrying|will retry|NCCL INFO|\[[WI][ \d].*client socket`,
 	},
+	{code: spec.CausePeerUnreachable, weight: echo, words: "broken pipe|closed by remote peer", also: `NCCL WARN`, advice: peerAdvice},
 	{
 		code: spec.CauseTimeLimit, weight: echo, words: "due to time limit",
 		advice: "The scheduler ended the job at its time limit. Raise the limit, or resume from a checkpoint.",
@@ -168,6 +203,31 @@ var rules = []*rule{
 		code: spec.CauseExit, weight: vague, words: "Test NCCL failure|Test CUDA failure|exited with exit code|exited on signal|failed (exitcode|exited with non-zero status",
 		also: `failure|exit code [1-9]|signal|exitcode|non-zero`, advice: elsewhereAdvice,
 	},
+}
+
+// ExplainBuiltIn has the code and the advice for what a library said to a built-in rank, and the index of the line that shows
+// them. A rank's own trouble comes before a lost peer, which is often only a result of it. With no known signature, the index is -1.
+func ExplainBuiltIn(lines ...string) (code, advice string, index int) {
+	anySign()
+	best := weights
+	index = -1
+	for i, line := range lines {
+		if r := ruleFor([]byte(line), true); r != nil && r.weight < best {
+			best, index = r.weight, i
+			code, advice = r.code, cmp.Or(r.builtIn, r.advice)
+		}
+	}
+	return code, advice, index
+}
+
+// ruleFor is nil if no rule has the line. raised says that the line is known to be an error.
+func ruleFor(text []byte, raised bool) *rule {
+	for _, r := range rules {
+		if r.keywords.In(text) && r.matches(text, raised) {
+			return r
+		}
+	}
+	return nil
 }
 
 // anySign passes the lines that a rule, or [Signs.Line] itself, may want. The rules are

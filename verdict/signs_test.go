@@ -66,12 +66,20 @@ var tellingLines = map[string][]string{
 	spec.CauseCUDAIllegalAccess: {"RuntimeError: CUDA error: an illegal memory access was encountered", "NVRM: Xid (PCI:0000:1b:00): 31, pid=7"},
 	spec.CauseGPUECC:            {"RuntimeError: CUDA error: uncorrectable ECC error encountered", "NVRM: Xid (0000:1b:00): 48, pid=7", "NVRM: Xid (PCI:0000:1b:00): 94, Contained"},
 	spec.CauseGPUFellOffBus:     {"NVRM: Xid (0000:1b:00): 79, pid=7", "NVRM: GPU 0000:1b:00.0: GPU has fallen off the bus."},
+	spec.CauseNCCLMismatch: {
+		"a:1:1 [0] init.cc:1043 NCCL WARN Mismatched NCCL version detected : rank 8 version 22703 rank 0 version 23007",
+		"a:1:1 [0] ras/ras.cc:415 NCCL WARN NCCL version mismatch with remote peer 10.0.0.2<4711> (local: 2.30.7, remote 2.27.3)",
+	},
+	spec.CauseIMEXDown:          {"a:1:1 [0] mnnvl.cc:74 NCCL WARN MNNVL (cliqueSize 8) is available but not working on this system. Check the IMEX channel configuration"},
 	spec.CauseWrongResult:       {"# Out of bounds values : 3 FAILED"},
 	spec.CauseNonfiniteGradient: {"Exception: Current loss scale already at minimum - cannot decrease scale anymore. Exiting run."},
 	spec.CauseNonfiniteLoss:     {"AssertionError: Rank 3: found NaN in local forward loss calculation."},
 	spec.CauseTimeLimit:         {"slurmstepd: error: *** JOB 1 ON a CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***"},
 	spec.CauseNodeLost:          {"slurmstepd: error: *** JOB 1 ON a CANCELLED AT 2025-01-01T00:00:00 DUE TO NODE FAILURE ***"},
-	spec.CauseExit:              {traceback + "ValueError: bad shape", "Segmentation fault (core dumped)", "srun: error: a: task 3: Exited with exit code 1", "NVRM: Xid (PCI:0000:1b:00): 119, Timeout"},
+	spec.CauseExit: {traceback + "ValueError: bad shape", "Segmentation fault (core dumped)", "srun: error: a: task 3: Exited with exit code 1", "NVRM: Xid (PCI:0000:1b:00): 119, Timeout",
+		"NVRM: Xid (PCI:0000:1b:00): 109, pid=7, name=python, Ch 00000008, errorString CTX SWITCH TIMEOUT, Info 0x58005",
+		"NVRM: Xid (PCI:0019:01:00): 149, NETIR_LINK_EVT Fatal XC0 i0 Link 14 (0x025001c6 0x00000000)",
+		"[753.4] nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 63 LTSSM Fault Up"},
 }
 
 const healthyLog = `a:1:1 [0] NCCL INFO NET/Plugin : Plugin load (libnccl-net.so) returned 2 : libnccl-net.so: cannot open shared object file: No such file or directory
@@ -90,6 +98,8 @@ df: /home/u/.triton/autotune: No such file or directory
 [INFO] OVERFLOW! Rank 0 Skipping step. Attempted loss scale: 1024, reducing to 512
 NVRM: Xid (PCI:0000:79:00): 63, Row remapper
 nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 79, Non-fatal
+NVRM: Xid (PCI:0018:01:00): 145, RLW_RXPIPE Nonfatal XC0 i0 Link 13 (0x0409a0c2 0x00000008)
+E cuda_driver.cc:282] failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected
 Volatile Uncorrectable ECC errors: 0
 Error: 0.25
 # Out of bounds values : 0 OK
@@ -112,6 +122,24 @@ func TestEveryCauseThatALogCanShowIsFound(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestBuiltInRanksKnowEverySignatureOfNCCLThatLogsDo(t *testing.T) {
+	checked := 0
+	for want, lines := range tellingLines {
+		for _, line := range lines {
+			if !strings.Contains(line, "NCCL WARN") {
+				continue
+			}
+			checked++
+			if got, advice, _ := ExplainBuiltIn("NCCL WARN nothing known", line); got != want || advice == "" {
+				t.Errorf("%q gives %q, want %s", line, got, want)
+			}
+		}
+	}
+	if checked < 10 {
+		t.Errorf("only %d lines are NCCL's", checked)
 	}
 }
 

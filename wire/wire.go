@@ -17,6 +17,12 @@ import (
 // Version is the worker protocol that this build speaks.
 const Version = 1
 
+// Revision counts the additions to the protocol that the other side has to know about. A worker that states none has 0.
+const Revision = RevisionDiagnosis
+
+// RevisionDiagnosis brought the tests of GPUs and rails, the soak, and a diagnosis that outlives a rank.
+const RevisionDiagnosis = 1
+
 // MaxMessageBytes bounds one frame in either direction.
 const MaxMessageBytes = 16 << 20
 
@@ -45,6 +51,7 @@ type FromServer struct {
 // Hello registers a node.
 type Hello struct {
 	Protocol int    `json:"protocol"`
+	Revision int    `json:"revision,omitempty"`
 	Name     string `json:"name"`
 	// WorkerID is drawn once for each data folder. It tells a worker that came
 	// back from a second one that took the same name.
@@ -61,7 +68,7 @@ type Hello struct {
 // Condition is what can change about a node while its worker runs.
 type Condition struct {
 	Health []spec.Finding `json:"health,omitempty"`
-	// Withheld lists the slots that take no new run, such as a GPU with a stranger's process on it. Health says why.
+	// Withheld lists the slots that take no new run, such as a GPU with a foreign process on it. Health says why.
 	Withheld []int `json:"withheld,omitempty"`
 }
 
@@ -81,6 +88,8 @@ const MissedHeartbeats = 4
 // forgets any other.
 type Assignment struct {
 	Shares []Share `json:"shares"`
+	// AwaitsRepair says that the node is out of service, so that its GPUs may be about to be reset.
+	AwaitsRepair bool `json:"awaits_repair,omitempty"`
 }
 
 // Share is one node's part of an attempt. It stays in the assignment until the

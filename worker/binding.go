@@ -16,23 +16,53 @@ func (s *share) bind(want *wire.Share, p wire.Process, planned *supervisor.Proce
 	if len(want.Spec.Bind) == 0 {
 		return nil
 	}
-	devices, err := launch.Devices(want, p.Slots, s.launchNode())
-	var cpus, nodes []int
-	var nics []string
-	for _, device := range devices {
-		near := inventory.Locate(s.w.root, device)
-		if cpus, nodes = append(cpus, near.CPUs...), append(nodes, near.Node); near.NIC != "" && !slices.Contains(nics, near.NIC+":1") {
-			nics = append(nics, near.NIC+":1")
-		}
+	own, err := s.nearest(want, p.Slots)
+	if err != nil {
+		return err
 	}
-	if slices.Contains(want.Spec.Bind, spec.BindNUMA) && len(cpus) > 0 {
-		if planned.CPUs, planned.MemoryNode = cpus, nodes[0]; len(slices.Compact(nodes)) > 1 {
+	if slices.Contains(want.Spec.Bind, spec.BindNUMA) && len(own.cpus) > 0 {
+		planned.CPUs = own.cpus
+		planned.MemoryNode = own.nodes[0]
+		if len(slices.Compact(own.nodes)) > 1 {
 			planned.MemoryNode = -1
 		}
 	}
-	if slices.Contains(want.Spec.Bind, spec.BindNIC) && len(nics) > 0 {
-		list := strings.Join(nics, ",")
-		planned.Env["UCX_NET_DEVICES"], planned.Env["NCCL_IB_HCA"] = list, "="+list // without the =, mlx5_1 would match mlx5_10
+	if !slices.Contains(want.Spec.Bind, spec.BindNIC) {
+		return nil
+	}
+	if len(own.turns) > 0 {
+		planned.Env["UCX_NET_DEVICES"] = strings.Join(own.turns, ",")
+	}
+	// NCCL cannot build its rings unless a node's ranks all see the same adapters. It gives each the nearest of them itself.
+	all, err := s.nearest(want, want.Slots)
+	if len(all.ports) > 0 {
+		planned.Env["NCCL_IB_HCA"] = "=" + strings.Join(all.ports, ",") // without the =, mlx5_1 would match mlx5_10
 	}
 	return err
+}
+
+// nearby is what lies nearest some devices.
+type nearby struct {
+	cpus, nodes []int
+	ports       []string
+	turns       []string // one port for each device; they take those that are equally near in turn
+}
+
+func (s *share) nearest(want *wire.Share, slots []int) (near nearby, err error) {
+	devices, err := launch.Devices(want, slots, s.launchNode())
+	for _, device := range devices {
+		found := inventory.Locate(s.w.root, device)
+		near.cpus = append(near.cpus, found.CPUs...)
+		near.nodes = append(near.nodes, found.Node)
+		near.ports = append(near.ports, found.Ports...)
+		if len(found.Ports) == 0 {
+			continue
+		}
+		if turn := found.Ports[device.Index%len(found.Ports)]; !slices.Contains(near.turns, turn) {
+			near.turns = append(near.turns, turn)
+		}
+	}
+	slices.Sort(near.ports)
+	near.ports = slices.Compact(near.ports)
+	return near, err
 }

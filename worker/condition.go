@@ -7,27 +7,32 @@ import (
 	"slices"
 	"time"
 
+	"ringside/hardware/nvidia"
 	"ringside/spec"
+	"ringside/verdict"
 	"ringside/wire"
 	"ringside/worker/health"
-	"ringside/worker/inventory"
 )
 
-// watchHealth starts all that keeps the node's condition and telemetry up to date.
+// watchHealth starts all that keeps the node's condition and telemetry up to date. It returns once the condition is whole.
 func (w *worker) watchHealth(ctx context.Context, options health.Options) {
 	monitor := &health.Monitor{Options: options, Root: w.root, DataDir: w.folder.path, Env: w.env, Found: w.setFindings, Measured: w.setTelemetry}
-	var watch *inventory.Watch
+	var driver *nvidia.Driver
 	if w.hello.Device == spec.DeviceCUDA {
-		monitor.Devices, watch = w.hello.Devices, inventory.OpenWatch()
+		monitor.Devices = w.hello.Devices
+		driver = nvidia.Open()
 	}
-	if watch != nil {
-		if count, known := watch.Count(); known {
-			w.setFindings("count", monitor.CountGPUs(count))
+	if driver != nil {
+		if ids, known := driver.BusIDs(); known {
+			monitor.HostGPUs = ids
+			w.setFindings("count", monitor.CountGPUs(len(ids)))
 		}
-		w.lookForStrangers(watch)
 	}
-	if monitor.Start(ctx, &w.tasks); watch != nil {
-		go w.watchGPUs(ctx, watch, monitor) // not waited for: a call into a broken driver may never return
+	w.setFindings("memlock", health.CheckMemlock(w.root, w.runAs != ""))
+	monitor.Start(ctx, &w.tasks)
+	if driver != nil {
+		w.readGPUs(driver, monitor)
+		go w.watchGPUs(ctx, driver, monitor) // not waited for: a call into a broken driver may never return
 	}
 }
 
@@ -58,16 +63,43 @@ func (w *worker) setTelemetry(readings map[string]float64) {
 	w.telemetry <- readings
 }
 
-// watchGPUs makes all of the worker's later calls to NVML.
-func (w *worker) watchGPUs(ctx context.Context, watch *inventory.Watch, monitor *health.Monitor) {
-	defer watch.Close()
-	for ticks := time.Tick(monitor.GPUInterval()); ; {
-		monitor.ReadGPUs(watch.Read)
+func (w *worker) readGPUs(driver *nvidia.Driver, monitor *health.Monitor) {
+	monitor.ReadGPUs(driver.Read)
+	if !w.shareGPUs {
+		w.findForeignProcesses(driver)
+	}
+}
+
+// watchGPUs makes all of the worker's later calls to NVML. It lets go of NVML while the node awaits repair, so that a GPU can be reset.
+func (w *worker) watchGPUs(ctx context.Context, driver *nvidia.Driver, monitor *health.Monitor) {
+	for ticks := time.Tick(monitor.GPUInterval()); ctx.Err() == nil; {
 		select {
 		case <-ticks:
-			w.lookForStrangers(watch)
+		case <-w.serviceChanged:
 		case <-ctx.Done():
-			return
 		}
+		resting := ctx.Err() != nil || w.awaitsRepair.Load() && len(w.slotsInUse()) == 0
+		if resting && driver != nil {
+			driver.Close()
+			driver = nil
+			monitor.RestGPUs()
+		}
+		if resting {
+			continue
+		}
+		if driver == nil {
+			driver = nvidia.Open()
+		}
+		if driver == nil {
+			monitor.ReadGPUs(func(spec.Device) verdict.GPUState { return verdict.GPUState{} })
+			continue
+		}
+		w.readGPUs(driver, monitor)
+	}
+}
+
+func (w *worker) setAwaitsRepair(awaits bool) {
+	if w.awaitsRepair.Swap(awaits) != awaits {
+		w.serviceChanged.raise()
 	}
 }

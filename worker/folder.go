@@ -18,7 +18,6 @@ const (
 	artifactsFolder = "artifacts"
 	inputsFolder    = "inputs"
 	binFolder       = "bin"
-	recorderFolder  = "recorder"
 	relaySocket     = "keys.sock"
 )
 

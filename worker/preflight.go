@@ -84,7 +84,7 @@ func (s *share) checkSlot(ctx context.Context, check *wire.Share, p wire.Process
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = s.dir, log, log, []*os.File{eventsEnd}, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as.credential()}
 	defer proc.TieToParent(cmd.SysProcAttr)()
-	err = cmd.Start()
+	err = proc.WithoutSyslog(cmd.Start)
 	if eventsEnd.Close(); err != nil {
 		return err
 	}

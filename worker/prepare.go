@@ -73,7 +73,7 @@ func (s *share) makeFolders(_ context.Context, want *wire.Share, as *account) er
 		folders = append(folders, workFolder)
 	}
 	if want.Spec.StallTimeout > 0 {
-		folders = append(folders, recorderFolder, filepath.Join(artifactsFolder, stallFolder))
+		folders = append(folders, filepath.Join(artifactsFolder, stallFolder))
 	}
 	for _, name := range folders {
 		if err := errors.Join(os.Mkdir(s.path(name), 0o700), as.own(s.path(name))); err != nil {

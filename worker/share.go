@@ -97,6 +97,7 @@ func (s *share) live(ctx context.Context, adopted *supervisor.Client) {
 		return
 	}
 	s.w.vacate(s)
+	s.removeRecorderPipes()
 	s.output.Finish()
 	s.storeArtifacts(s.assigned)
 	err := s.output.Wait(s.assigned)

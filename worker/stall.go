@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"ringside/worker/proc"
 )
 
@@ -28,7 +30,30 @@ func (s *share) recorderDefaults(defaults map[string]string) {
 	dump := s.path(artifactsFolder, stallFolder, "flight-recorder-rank-")
 	defaults["TORCH_NCCL_TRACE_BUFFER_SIZE"], defaults["TORCH_FR_BUFFER_SIZE"] = "2000", "2000"
 	defaults["TORCH_NCCL_DEBUG_INFO_TEMP_FILE"], defaults["TORCH_FR_DUMP_TEMP_FILE"] = dump, dump
-	defaults["TORCH_NCCL_DUMP_ON_TIMEOUT"], defaults["TORCH_NCCL_DEBUG_INFO_PIPE_FILE"] = "1", s.path(recorderFolder, "rank-")
+	defaults["TORCH_NCCL_DUMP_ON_TIMEOUT"] = "1"
+	if unix.Access(pipeFolder, unix.W_OK) == nil {
+		defaults["TORCH_NCCL_DEBUG_INFO_PIPE_FILE"] = s.pipePrefix()
+	}
+}
+
+// pipeFolder holds the recorders' pipes. PyTorch aborts if it cannot make one, and this is
+// the one folder that it can write to in any container in which NCCL works.
+const pipeFolder = "/dev/shm"
+
+func (s *share) pipePrefix() string {
+	return filepath.Join(pipeFolder, "ringside-"+s.w.folder.workerID+"-"+s.id+"-rank-")
+}
+
+func (s *share) recorderPipes() []string {
+	pipes, _ := filepath.Glob(s.pipePrefix() + "*.pipe") // the ids hold no character that a pattern treats specially
+	return pipes
+}
+
+// removeRecorderPipes clears up after ranks that were killed.
+func (s *share) removeRecorderPipes() {
+	for _, pipe := range s.recorderPipes() {
+		_ = os.Remove(pipe) // it takes no room
+	}
 }
 
 // explainStall saves what the ranks are waiting for, and then lets them be stopped.
@@ -66,10 +91,9 @@ func (s *share) saveStacks(ctx context.Context, artifacts *os.Root) {
 
 // dumpRecorders returns once each recorder that listens has written a dump, and the dumps have stopped growing.
 func (s *share) dumpRecorders(ctx context.Context, artifacts *os.Root) {
-	pipes, _ := os.ReadDir(s.path(recorderFolder))
 	asked := 0
-	for _, entry := range pipes {
-		pipe, err := os.OpenFile(s.path(recorderFolder, entry.Name()), os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	for _, path := range s.recorderPipes() {
+		pipe, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 		if err != nil {
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"ringside/spec"
@@ -43,7 +44,9 @@ type Config struct {
 	// GPUs picks by index among those that CUDA_VISIBLE_DEVICES allows. Nil is all
 	// of them, and an empty list makes a CPU node.
 	GPUs []int
-	TLS  *tls.Config
+	// ShareGPUs offers GPUs although other programs use them.
+	ShareGPUs bool
+	TLS       *tls.Config
 	// RunAs is the account that ranks get, or [RunAsOwner]. Default: the worker's own.
 	RunAs string
 	// Root is where /sys, /dev and /etc are found. Default: /.
@@ -59,6 +62,7 @@ type worker struct {
 	hello       wire.Hello // with no address if that is the connection's
 	env         []string   // ours, less its credentials
 	runAs, root string
+	shareGPUs   bool
 	program     *proc.Program
 	folder      *dataFolder
 	server      *uplink.Server
@@ -69,6 +73,8 @@ type worker struct {
 	tasks            sync.WaitGroup
 	changed          signal // the report may differ
 	conditionChanged signal
+	serviceChanged   signal
+	awaitsRepair     atomic.Bool             // as the server last said
 	telemetry        chan map[string]float64 // the latest sample that is not yet sent
 
 	mu        sync.Mutex
@@ -93,6 +99,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	w := &worker{log: cmp.Or(config.Log, slog.Default()), env: withoutCredentials(os.Environ(), config.Token),
 		runAs: config.RunAs, root: cmp.Or(config.Root, "/"), changed: newSignal(), conditionChanged: newSignal(),
+		serviceChanged: newSignal(), shareGPUs: config.ShareGPUs,
 		telemetry: make(chan map[string]float64, 1), findings: map[string][]spec.Finding{}}
 	var err error
 	if w.server, err = uplink.New(config.Server, config.Token, config.TLS); err != nil {
@@ -168,7 +175,7 @@ func (w *worker) describe(ctx context.Context, config Config) error {
 		w.log.Warn(finding.Detail, "advice", finding.Advice)
 	}
 	w.hello = wire.Hello{
-		Protocol: wire.Version, Name: config.Name, WorkerID: w.folder.workerID, Version: config.Version, Address: config.Advertise,
+		Protocol: wire.Version, Revision: wire.Revision, Name: config.Name, WorkerID: w.folder.workerID, Version: config.Version, Address: config.Advertise,
 		Device: node.Device, Slots: node.Slots, Devices: node.Devices, Labels: node.Labels, Condition: wire.Condition{Health: node.Health},
 	}
 	w.condition = w.hello.Condition

@@ -11,6 +11,8 @@
 //	RINGSIDE_STANDIN_DAMAGE        1 spoils one element of each float32 reduction
 //	RINGSIDE_STANDIN_PROCESSES     a file with a line for each process that NVML sees: its GPU and its id
 //	RINGSIDE_STANDIN_NCCL_VERSION  the code that ncclGetVersion gives
+//	RINGSIDE_STANDIN_HARDWARE      a file that describes the host's GPUs and adapters; see [Hardware]
+//	RINGSIDE_STANDIN_HOLDERS       a folder in which processes note that they have a GPU, or NVML, open
 package standin
 
 import (

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"ringside/hardware/nvidia"
+	"ringside/hardware/rdma"
 	"ringside/internal/version"
 	"ringside/spec"
 	"ringside/verdict"
@@ -40,36 +40,70 @@ type Result struct {
 // patience is how long the driver has to answer.
 const patience = 30 * time.Second
 
-// Examine checks the machine whose sys and dev are under root.
-func Examine(ctx context.Context, root string) []Result {
+// Examine checks the machine whose sys and dev are under root. runAs says that its worker gives ranks another account.
+func Examine(ctx context.Context, root string, runAs bool) []Result {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	driver, gpus := checkDriver(ctx, root)
-	results := []Result{driver}
+	results, gpus := checkDriver(ctx, root)
 	if gpus {
-		results = append(append(results, checkRankProgram(ctx)...), checkKernelLog(root))
+		results = append(results, checkRankProgram(ctx)...)
+		results = append(results, checkKernelLog(root))
 	}
-	return append(results, checkMemlock(root), checkSharedMemory(root, gpus))
+	return append(results, checkMemlock(root, runAs), checkSharedMemory(root, gpus))
 }
 
-func checkDriver(ctx context.Context, root string) (_ Result, gpus bool) {
-	found := make(chan inventory.Node, 1)
+func checkDriver(ctx context.Context, root string) (_ []Result, gpus bool) {
+	var node inventory.Node
+	var states []Result
+	answered := make(chan struct{})
 	go func() { // not waited for: a call into a broken driver may never return
-		node, _ := inventory.Discover(ctx, inventory.Options{Root: root}) // only a choice of GPUs can be refused
-		found <- node
+		defer close(answered)
+		node, _ = inventory.Discover(ctx, inventory.Options{Root: root}) // only a choice of GPUs can be refused
+		states = checkGPUs(node)
 	}()
 	select {
 	case <-ctx.Done():
-		return Result{"driver", Failed, fmt.Sprintf("it did not answer in %v", patience), "If nvidia-smi hangs too, reboot the node."}, false
-	case node := <-found:
-		switch {
-		case node.Device != spec.DeviceCUDA:
-			return Result{"driver", NotApplicable, fmt.Sprintf("no NVIDIA GPU; this is a %s node, which needs no CUDA, NCCL or ringside-cuda", node.Device), ""}, false
-		case len(node.Devices) == 0 && len(node.Health) > 0:
-			return Result{"driver", Failed, node.Health[0].Detail, node.Health[0].Advice}, false
-		}
-		return Result{"driver", OK, fmt.Sprintf("%s, with %d x %s", node.Labels["driver_version"], len(node.Devices), node.Labels["gpu_model"]), ""}, true
+		return []Result{{"driver", Failed, fmt.Sprintf("it did not answer in %v", patience), "If nvidia-smi hangs too, reboot the node."}}, false
+	case <-answered:
 	}
+	switch {
+	case node.Device != spec.DeviceCUDA:
+		return []Result{{"driver", NotApplicable, fmt.Sprintf("no NVIDIA GPU; this is a %s node, which needs no CUDA, NCCL or ringside-cuda", node.Device), ""}}, false
+	case len(node.Devices) == 0 && len(node.Health) > 0:
+		return []Result{{"driver", Failed, node.Health[0].Detail, node.Health[0].Advice}}, false
+	}
+	driver := Result{"driver", OK, fmt.Sprintf("%s, with %d x %s", node.Labels["driver_version"], len(node.Devices), node.Labels["gpu_model"]), ""}
+	return append([]Result{driver}, states...), true
+}
+
+// checkGPUs fails for what would keep a GPU from being offered, or drain its node.
+func checkGPUs(node inventory.Node) (results []Result) {
+	if node.Device != spec.DeviceCUDA {
+		return nil
+	}
+	driver := nvidia.Open()
+	if driver == nil {
+		return nil
+	}
+	defer driver.Close()
+	for _, device := range node.Devices {
+		state := driver.Read(device)
+		for _, finding := range verdict.GPUFindings(device, state) {
+			result := Failed
+			if (verdict.Rules{}).For(finding) == verdict.ActionNote {
+				result = Warning
+			}
+			results = append(results, Result{"GPUs", result, finding.Detail, finding.Advice})
+		}
+		if state.PCIeWidth < state.PCIeMaxWidth {
+			results = append(results, Result{"GPUs", Warning, fmt.Sprintf("GPU %d has a PCIe link of x%d, and could have x%d", device.Index, state.PCIeWidth, state.PCIeMaxWidth),
+				"Unless its slot is that narrow, or it narrows the link while idle, reseat the GPU or its riser."})
+		}
+	}
+	if len(results) == 0 {
+		return []Result{{"GPUs", OK, "the driver reports no fault", ""}}
+	}
+	return results
 }
 
 func checkRankProgram(ctx context.Context) []Result {
@@ -119,20 +153,17 @@ func checkKernelLog(root string) Result {
 	return Result{"kernel log", OK, "Xid events can be seen", ""}
 }
 
-func checkMemlock(root string) Result {
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit); err != nil {
-		return Result{"memlock", Warning, err.Error(), "Check `ulimit -l` by hand."}
+func checkMemlock(root string, runAs bool) Result {
+	if findings := health.CheckMemlock(root, runAs); len(findings) > 0 {
+		return Result{"memlock", Failed, findings[0].Detail, findings[0].Advice}
 	}
-	cards, _ := filepath.Glob(filepath.Join(root, "sys/class/infiniband/*"))
 	switch {
-	case limit.Cur == unix.RLIM_INFINITY:
-		return Result{"memlock", OK, "unlimited", ""}
-	case len(cards) == 0:
-		return Result{"memlock", NotApplicable, fmt.Sprintf("%d KiB, and there is no RDMA card that needs more", limit.Cur>>10), ""}
+	case !rdma.Present(root):
+		return Result{"memlock", NotApplicable, "there is no RDMA adapter that needs locked memory", ""}
+	case len(health.CheckMemlock(root, true)) > 0:
+		return Result{"memlock", OK, "CAP_IPC_LOCK lifts the limit; if the worker has --run-as, give doctor that too", ""}
 	}
-	return Result{"memlock", Failed, fmt.Sprintf("%d KiB is too little for RDMA", limit.Cur>>10),
-		"Start the worker with `ulimit -l unlimited`, LimitMEMLOCK=infinity in systemd, or --ulimit memlock=-1 in Docker."}
+	return Result{"memlock", OK, "unlimited", ""}
 }
 
 func checkSharedMemory(root string, gpus bool) Result {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"ringside/spec"
-	"ringside/worker/inventory"
+	"ringside/verdict"
 )
 
 // A GPU is reported as slowed down, and NVML as hung, after this many of their intervals.
@@ -19,70 +19,125 @@ const (
 	hungReadings   = 6
 )
 
+// xidDelay is how long the kernel's log may take to explain a memory error that NVML has counted.
+const xidDelay = 2 * stormPause
+
 // GPUInterval is how often [Monitor.ReadGPUs] is to be called.
 func (m *Monitor) GPUInterval() time.Duration { return min(m.Interval, 5*time.Second) }
 
-// gpuState is what NVML last said.
-type gpuState struct {
-	at       time.Time
+// gpuWatch is what NVML last said, and what has to be remembered from one reading to the next.
+type gpuWatch struct {
+	at       time.Time // zero while NVML is closed
 	readings map[string]float64
-	findings []spec.Finding
-	slowed   map[int]int // readings in a row, by slot
+	past     map[int]*gpuPast // by slot
 	nvlink   growth
 }
 
-// ReadGPUs asks NVML about each GPU. It is called on a goroutine that may be lost to a broken driver.
-func (m *Monitor) ReadGPUs(read func(spec.Device) inventory.Reading) {
-	all := make([]inventory.Reading, len(m.Devices))
-	for slot, device := range m.Devices {
-		all[slot] = read(device)
+type gpuPast struct {
+	slowed    int // readings in a row
+	eccErrors int
+	eccSince  time.Time // when the count became that
+	ecc       []spec.Finding
+}
+
+// ReadGPUs asks NVML about each GPU, and reports what it finds. It is called on a goroutine that may be lost to a broken driver.
+func (m *Monitor) ReadGPUs(read func(spec.Device) verdict.GPUState) {
+	m.mu.Lock()
+	if m.gpu.at.IsZero() {
+		m.gpu.at = time.Now()
 	}
+	m.mu.Unlock()
+	states := make([]verdict.GPUState, len(m.Devices))
+	for slot, device := range m.Devices {
+		states[slot] = read(device)
+	}
+	m.Found("gpus", m.judgeGPUs(states, time.Now()))
+}
+
+// RestGPUs says that NVML is closed on purpose. The GPUs' findings stand until it is read again.
+func (m *Monitor) RestGPUs() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	g := &m.gpu
-	if g.at, g.readings, g.findings = time.Now(), map[string]float64{}, nil; g.slowed == nil {
-		g.slowed = map[int]int{}
-	}
-	for slot, r := range all {
-		index := strconv.Itoa(m.Devices[slot].Index)
-		found := func(code, what, advice string) {
-			g.findings = append(g.findings, spec.Finding{Code: code, Detail: "GPU " + index + " " + what, Advice: advice, Slot: &slot})
+	m.gpu.at = time.Time{}
+	m.gpu.readings = nil
+}
+
+func (m *Monitor) judgeGPUs(states []verdict.GPUState, now time.Time) (findings []spec.Finding) {
+	links := m.compareLinks(states)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.gpu.at = now
+	m.gpu.readings = map[string]float64{}
+	for slot, state := range states {
+		device := m.Devices[slot]
+		for name, value := range state.Values {
+			m.gpu.readings[fmt.Sprint(name, ":", device.Index)] = value
 		}
-		for name, value := range r.Values {
-			g.readings[name+":"+index] = value
-		}
-		if g.slowed[slot]++; !r.HardwareSlowdown {
-			g.slowed[slot] = 0
-		}
-		switch {
-		case r.Lost:
-			found(spec.CauseGPUFellOffBus, "is gone from the driver", "Reboot the node, and then resume it. If this returns, check the GPU's seating, power and cooling.")
-		case len(r.Values) == 0:
-			found(spec.FindingUnreadable, "gives no telemetry, so its health is unknown", "Run nvidia-smi as the worker's user.")
-		case r.Values[spec.TelemetryGPUECCErrors] > 0:
-			found(spec.CauseGPUECC, "has had uncorrectable memory errors", "Reset the GPU or reboot the node, and then resume it. If this returns, replace the GPU.")
-		case g.slowed[slot] >= slowedReadings:
-			found(spec.FindingGPUSlowdown, "is held back by its hardware, for heat or power", "Check its cooling and its power supply, and resume the node.")
-		}
-		if count, known := r.Values[spec.TelemetryGPUNVLinkErrors]; known && g.nvlink.rose(index, count) {
-			found(spec.FindingNVLinkErrors, "has rising NVLink error counters", "Run `ringside diagnose`, and `nvidia-smi nvlink -e` on the node.")
+		for _, finding := range slices.Concat(verdict.GPUFindings(device, state), links[slot], m.compareWithPast(slot, state, now)) {
+			finding.Slot = &slot
+			findings = append(findings, finding)
 		}
 	}
+	return findings
+}
+
+// compareWithPast needs the lock.
+func (m *Monitor) compareWithPast(slot int, state verdict.GPUState, now time.Time) []spec.Finding {
+	if m.gpu.past == nil {
+		m.gpu.past = map[int]*gpuPast{}
+	}
+	if m.gpu.past[slot] == nil {
+		// Errors from before the worker's start are not waited on, since the kernel's log has been read up to now.
+		m.gpu.past[slot] = &gpuPast{eccErrors: int(state.Values[spec.TelemetryGPUECCErrors])}
+	}
+	device, past := m.Devices[slot], m.gpu.past[slot]
+	findings := slices.Clone(past.judgeECC(device, state, m.contained[busAddress(device.BusID)], now))
+
+	past.slowed++
+	if !state.HardwareSlowdown {
+		past.slowed = 0
+	}
+	if past.slowed >= slowedReadings {
+		findings = append(findings, verdict.GPUFinding(device, spec.FindingGPUSlowdown, "is held back by its hardware, for heat or power",
+			"Check its cooling and its power supply, and resume the node."))
+	}
+	if count, known := state.Values[spec.TelemetryGPUNVLinkErrors]; known && m.gpu.nvlink.rose(strconv.Itoa(slot), count) {
+		findings = append(findings, verdict.GPUFinding(device, spec.FindingNVLinkErrors, "has rising NVLink error counters",
+			"Run `ringside diagnose`, and `nvidia-smi nvlink -e` on the node."))
+	}
+	return findings
+}
+
+// judgeECC takes uncorrectable errors for contained if the driver asks for no recovery or, where it is too old to say, if it logged Xid 94.
+func (p *gpuPast) judgeECC(device spec.Device, state verdict.GPUState, loggedAsContained bool, now time.Time) []spec.Finding {
+	value, known := state.Values[spec.TelemetryGPUECCErrors]
+	if !known {
+		return p.ecc
+	}
+	if count := int(value); count != p.eccErrors {
+		p.eccErrors = count
+		p.eccSince = now
+	}
+	contained := state.Recovery == verdict.RecoveryNone || state.Recovery == "" && loggedAsContained
+	switch {
+	case p.eccErrors == 0:
+		p.ecc = nil
+	case contained || now.Sub(p.eccSince) >= xidDelay:
+		p.ecc = []spec.Finding{verdict.ECCFinding(device, p.eccErrors, contained)}
+	}
+	return p.ecc
 }
 
 // sampleGPUs never calls NVML, and leaves out what has grown stale.
 func (m *Monitor) sampleGPUs(readings map[string]float64) []spec.Finding {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.gpu.at.IsZero() {
-		m.gpu.at = time.Now()
-	}
-	if limit := max(hungReadings*m.GPUInterval(), 2*time.Second); len(m.Devices) > 0 && time.Since(m.gpu.at) > limit {
-		return append(slices.Clone(m.gpu.findings), spec.Finding{Code: spec.FindingNVMLHung, Detail: fmt.Sprintf("the NVIDIA driver has not answered for %v", spec.Duration(limit)),
-			Advice: "If nvidia-smi hangs too, reboot the node. Then resume it."})
+	if limit := max(hungReadings*m.GPUInterval(), 2*time.Second); !m.gpu.at.IsZero() && time.Since(m.gpu.at) > limit {
+		return []spec.Finding{{Code: spec.FindingNVMLHung, Detail: fmt.Sprintf("the NVIDIA driver has not answered for %v", spec.Duration(limit)),
+			Advice: "If nvidia-smi hangs too, reboot the node. Then resume it."}}
 	}
 	maps.Copy(readings, m.gpu.readings)
-	return m.gpu.findings
+	return nil
 }
 
 // CountGPUs compares the number of GPUs that the driver lists with that at the worker's last start.

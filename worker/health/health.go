@@ -5,7 +5,6 @@ package health
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -31,31 +30,41 @@ type Monitor struct {
 	// Root is where sys and dev are found, and DataDir the worker's folder.
 	Root, DataDir string
 	Devices       []spec.Device // its NVIDIA GPUs, in slot order
-	Env           []string      // of check scripts
+	// HostGPUs has the PCI addresses of all that the driver lists, also those of other workers.
+	HostGPUs []string
+	Env      []string // of check scripts
 	// Found takes all that one source now finds wrong, and Measured a sample. They must not block.
 	Found    func(source string, findings []spec.Finding)
 	Measured func(readings map[string]float64)
 
-	mu  sync.Mutex
-	gpu gpuState
+	baselineFile sync.Mutex
+	portErrors   growth
+
+	mu        sync.Mutex
+	gpu       gpuWatch
+	contained map[string]bool // the GPUs whose memory errors the kernel's log says were contained
 }
 
-// Start begins to watch, on goroutines of tasks, until ctx ends.
+// firstSampleWait bounds how long a dead disk or adapter holds up the worker's start.
+const firstSampleWait = 5 * time.Second
+
+// Start begins to watch, on goroutines of tasks, until ctx ends. It returns once it has looked at
+// the node, or the server would take what it knows for cleared, and then for new.
 func (m *Monitor) Start(ctx context.Context, tasks *sync.WaitGroup) {
 	m.Interval = cmp.Or(m.Interval, 15*time.Second)
-	log := m.openKernelLog(cmp.Or(m.KernelLog, filepath.Join(m.Root, "dev/kmsg")))
-	poll := func() { m.Found("kernel log", log.poll(time.Now())) }
-	poll() // before the hello, or the server would take an event that it knows for a new one
-	tasks.Go(func() {
-		defer log.close()
-		every(ctx, kernelLogEvery, poll)
-	})
-	host := &host{root: m.Root, dataDir: m.DataDir}
+	m.followKernelLog(ctx, tasks)
+	host, sampled := &host{root: m.Root, dataDir: m.DataDir}, make(chan struct{})
+	firstSample := sync.OnceFunc(func() { close(sampled) })
 	go every(ctx, m.Interval, func() { // not waited for: a dead disk or network card may never answer
 		readings := map[string]float64{}
-		m.Found("host", slices.Concat(host.sample(readings), m.sampleGPUs(readings)))
+		m.Found("host", slices.Concat(host.sample(readings), m.samplePorts(readings), m.sampleGPUs(readings)))
 		m.Measured(readings)
+		firstSample()
 	})
+	select {
+	case <-sampled:
+	case <-time.After(firstSampleWait):
+	}
 	for _, path := range m.Checks {
 		var findings []spec.Finding
 		go every(ctx, cmp.Or(m.CheckInterval, 5*time.Minute), func() { // nor is a script, which may be beyond SIGKILL

@@ -10,8 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"ringside/internal/standin"
 	"ringside/spec"
-	"ringside/worker/inventory"
+	"ringside/verdict"
 )
 
 func put(t *testing.T, path, text string, flag int) {
@@ -38,7 +39,7 @@ var twoGPUs = []spec.Device{{Index: 2, BusID: "00000000:3B:00.0"}, {Index: 3, Bu
 func TestXidsAreReadOnceAndOnlyForThisWorkersGPUs(t *testing.T) {
 	path, now := filepath.Join(t.TempDir(), "kern.log"), time.Now()
 	put(t, path, "NVRM: Xid (PCI:0000:3b:00): 48, from before the worker\n", 0)
-	l := (&Monitor{Devices: twoGPUs, DataDir: t.TempDir()}).openKernelLog(path)
+	l := (&Monitor{Devices: twoGPUs, HostGPUs: []string{"00000000:11:00.0"}, DataDir: t.TempDir()}).openKernelLog(path)
 	defer l.close()
 	put(t, path, strings.Repeat("\x00\xff", 40000)+"\nNVRM: Xid (PCI:0000:11:00): 79, another's\n4,9,5,-;NVRM: Xid (0000:9a:00): 7", os.O_APPEND)
 	wantCodes(t, l.poll(now))
@@ -76,36 +77,99 @@ func TestXidsThatCameWhileNoWorkerRanAreReadOnce(t *testing.T) {
 }
 
 func TestOnlyAPortThatWasUpIsDown(t *testing.T) {
-	h := &host{root: t.TempDir()}
-	set := func(name, text string) { put(t, h.root+"/sys/class/infiniband/"+name, text+"\n", os.O_TRUNC) }
+	m := &Monitor{Root: t.TempDir(), DataDir: t.TempDir()}
+	set := func(name, text string) { put(t, m.Root+"/sys/class/infiniband/"+name, text+"\n", os.O_TRUNC) }
 	set("mlx5_0/ports/1/state", "4: ACTIVE")
 	set("mlx5_0/ports/1/counters/symbol_error", "7")
 	set("mlx5_1/ports/1/state", "1: DOWN")
 	set("mlx5_1/ports/1/counters/symbol_error", "N/A (no PMA)")
 	readings := map[string]float64{}
-	if wantCodes(t, h.samplePorts(readings)); len(readings) != 3 || readings["port_errors:mlx5_0/1"] != 7 || readings["port_up:mlx5_0/1"] != 1 {
+	if wantCodes(t, m.samplePorts(readings)); len(readings) != 3 || readings["port_errors:mlx5_0/1"] != 7 || readings["port_up:mlx5_0/1"] != 1 {
 		t.Errorf("got %v", readings)
 	}
 	set("mlx5_0/ports/1/state", "1: DOWN")
 	set("mlx5_0/ports/1/counters/link_downed", "1")
-	wantCodes(t, h.samplePorts(map[string]float64{}), spec.FindingPortErrors, spec.FindingPortDown)
+	wantCodes(t, m.samplePorts(map[string]float64{}), spec.FindingPortErrors, spec.FindingPortDown)
+}
+
+func TestPortsAreKnownByTheirPlaceAndGivenTimeAfterABoot(t *testing.T) {
+	host, data := standin.NewHardware(t, 1, 1), t.TempDir()
+	restart := func() []spec.Finding {
+		return (&Monitor{Root: host.Root, DataDir: data}).samplePorts(map[string]float64{})
+	}
+	wantCodes(t, restart())
+
+	host.SetPort(0, "2: INIT", "10 Gb/sec (4X SDR)")
+	put(t, host.Root+"/proc/uptime", "41.50 300.12\n", os.O_TRUNC)
+	wantCodes(t, restart())
+	put(t, host.Root+"/proc/uptime", "241.50 900.12\n", os.O_TRUNC)
+	wantCodes(t, restart(), spec.FindingPortDown)
+
+	host.SetPort(0, "4: ACTIVE", "400 Gb/sec (4X NDR)")
+	if err := os.Rename(host.Root+"/sys/class/infiniband/mlx5_0", host.Root+"/sys/class/infiniband/ibp12s0"); err != nil {
+		t.Fatal(err)
+	}
+	wantCodes(t, restart())
+	if err := os.RemoveAll(host.Root + "/sys/class/infiniband/ibp12s0"); err != nil {
+		t.Fatal(err)
+	}
+	wantCodes(t, restart(), spec.FindingPortDown)
+	if err := os.Remove(filepath.Join(data, baselineFile)); err != nil {
+		t.Fatal(err)
+	}
+	wantCodes(t, restart())
+}
+
+func withECCErrors(count float64, recovery string) []verdict.GPUState {
+	return []verdict.GPUState{{Values: map[string]float64{spec.TelemetryGPUECCErrors: count}, Recovery: recovery}}
 }
 
 func TestGPUFaultsAreFindingsAndSilenceIsNotHealth(t *testing.T) {
-	m := &Monitor{Devices: twoGPUs[:1], DataDir: t.TempDir(), Options: Options{Interval: time.Minute}}
-	after := func(times int, r inventory.Reading) []spec.Finding {
+	m := &Monitor{Devices: twoGPUs[:1], DataDir: t.TempDir()}
+	after := func(times int, state verdict.GPUState) (findings []spec.Finding) {
 		for range times {
-			m.ReadGPUs(func(spec.Device) inventory.Reading { return r })
+			findings = m.judgeGPUs([]verdict.GPUState{state}, time.Now())
 		}
-		return m.sampleGPUs(map[string]float64{})
+		return findings
 	}
-	hot := inventory.Reading{HardwareSlowdown: true, Values: map[string]float64{spec.TelemetryGPUTemperature: 95}}
+	hot := verdict.GPUState{HardwareSlowdown: true, Values: map[string]float64{spec.TelemetryGPUTemperature: 95}}
 	wantCodes(t, after(slowedReadings-1, hot))
 	wantCodes(t, after(1, hot), spec.FindingGPUSlowdown)
-	wantCodes(t, after(1, inventory.Reading{Values: map[string]float64{spec.TelemetryGPUECCErrors: 1}}), spec.CauseGPUECC)
-	wantCodes(t, after(1, inventory.Reading{}), spec.FindingUnreadable)
-	wantCodes(t, after(1, inventory.Reading{Lost: true}), spec.CauseGPUFellOffBus)
+	wantCodes(t, after(1, verdict.GPUState{}), spec.FindingUnreadable)
+	wantCodes(t, after(1, verdict.GPUState{Lost: true}), spec.CauseGPUFellOffBus)
 	wantCodes(t, m.CountGPUs(8))
 	wantCodes(t, m.CountGPUs(7), spec.FindingGPUMissing)
 	wantCodes(t, m.CountGPUs(7))
+}
+
+func TestOnlyAMemoryErrorThatWasNotContainedDrains(t *testing.T) {
+	m, now := &Monitor{Devices: twoGPUs[:1], DataDir: t.TempDir()}, time.Now()
+	wantCodes(t, m.judgeGPUs(withECCErrors(1, ""), now), spec.CauseGPUECC)
+	wantCodes(t, m.judgeGPUs(withECCErrors(0, ""), now))
+	wantCodes(t, m.judgeGPUs(withECCErrors(1, verdict.RecoveryNone), now), spec.FindingECCContained)
+	wantCodes(t, m.judgeGPUs(withECCErrors(0, ""), now))
+
+	// A driver that states no recovery action leaves it to the kernel's log, which may come a moment later.
+	wantCodes(t, m.judgeGPUs(withECCErrors(1, ""), now))
+	first := m.judgeGPUs(withECCErrors(1, ""), now.Add(xidDelay))
+	wantCodes(t, first, spec.CauseGPUECC)
+	m.judgeGPUs(withECCErrors(2, ""), now)
+	if second := m.judgeGPUs(withECCErrors(2, ""), now.Add(xidDelay)); second[0].Same(first[0]) {
+		t.Errorf("a second error is the same finding as the first: %+v", second)
+	}
+}
+
+func TestLinksAreHeldToSiblingsAndToThePast(t *testing.T) {
+	m := &Monitor{Devices: []spec.Device{{BusID: "a"}, {Index: 1, BusID: "b"}, {Index: 2, BusID: "c"}}, DataDir: t.TempDir()}
+	judge := func(switched bool, nvlinks ...int) []spec.Finding {
+		var states []verdict.GPUState
+		for _, up := range nvlinks {
+			states = append(states, verdict.GPUState{Values: map[string]float64{spec.TelemetryGPUUse: 0}, NVLinksUp: up, Switched: switched, PCIeWidth: 8, PCIeMaxWidth: 16})
+		}
+		return m.judgeGPUs(states, time.Now())
+	}
+	wantCodes(t, judge(false, 12, 12, 0))
+	wantCodes(t, judge(true, 12, 12, 0), spec.FindingNVLinkDown)
+	wantCodes(t, judge(false, 12, 12, 8), spec.FindingNVLinkDown)
+	wantCodes(t, judge(false, 8, 8, 8), spec.FindingNVLinkDown, spec.FindingNVLinkDown)
 }

@@ -4,19 +4,16 @@ package inventory
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"ringside/hardware/nvidia"
 	"ringside/spec"
 )
 
-// nvmlInUse guards go-nvml's own package variables, which Init and Shutdown write.
-var nvmlInUse sync.Mutex
-
 func askDriver() (driver, *fault) {
-	nvmlInUse.Lock()
-	defer nvmlInUse.Unlock()
+	nvidia.Starting.Lock()
+	defer nvidia.Starting.Unlock()
 	return ask(nvml.New())
 }
 
@@ -61,11 +58,7 @@ func describe(library nvml.Interface, index int) (spec.Device, nvml.Return) {
 	if memory, result := handle.GetMemoryInfo(); result == nvml.SUCCESS {
 		device.MemoryBytes = int64(memory.Total)
 	}
-	if pci, result := handle.GetPciInfo(); result == nvml.SUCCESS {
-		for i := 0; i < len(pci.BusId) && pci.BusId[i] != 0; i++ {
-			device.BusID += string(rune(pci.BusId[i]))
-		}
-	}
+	device.BusID = nvidia.BusID(handle)
 	return device, nvml.SUCCESS
 }
 

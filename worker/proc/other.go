@@ -24,3 +24,9 @@ func Bound([]int, int, func() error) error { return Supported() }
 
 // TieToParent does nothing here.
 func TieToParent(*syscall.SysProcAttr) (release func()) { return func() {} }
+
+// WithoutSyslog only calls start here.
+func WithoutSyslog(start func() error) error { return start() }
+
+// ChildrenMayLockMemory needs Linux.
+func ChildrenMayLockMemory() bool { return false }

@@ -120,9 +120,11 @@ func (s *supervisor) spawn(p Process, env map[string]string, c *child) (pid int,
 		// In a group of its own, a script's "kill 0" spares its siblings and us.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Credential: p.Account},
 	}
-	start := func() (err error) {
-		pid, err = syscall.ForkExec(path, p.Args, attributes)
-		return err
+	start := func() error {
+		return proc.WithoutSyslog(func() (err error) {
+			pid, err = syscall.ForkExec(path, p.Args, attributes)
+			return err
+		})
 	}
 	if p.CPUs == nil {
 		err = start()

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ringside/spec"
+	"ringside/verdict"
 	"ringside/wire"
 	"ringside/worker/proc"
 )
@@ -270,7 +271,7 @@ func (s *supervisor) exited(c *child, status syscall.WaitStatus) {
 		exit.Cause = explainKill(exit, c.log.lastLines(), oomKills()-c.oomKills)
 	}
 	if c.kind == KindCUDARank && exit.Cause == nil {
-		exit.Cause = explainCUDA(exit.Code, c.log.lastLines())
+		exit.Cause = verdict.ExplainCUDAExit(exit.Code, c.log.lastLines())
 	}
 	ended := c.status
 	ended.Exit = exit

@@ -3,6 +3,7 @@
 #include <cublas_v2.h>
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "standin.h"
@@ -73,12 +74,22 @@ cublasStatus_t gemm(cublasHandle_t handle, Operand a, Operand b, Operand c, cons
   auto run = type == CUDA_R_32F ? multiply<float> : type == CUDA_R_16F ? multiply<__half> : type == CUDA_R_16BF ? multiply<__nv_bfloat16> : nullptr;
   if (!run || types.size() > 1) return CUBLAS_STATUS_NOT_SUPPORTED;
 
-  size_t size = type == CUDA_R_32F ? 4 : 2;
+  const int gpu = standin::current_gpu();
+  if (type == CUDA_R_16BF && standin::capability(gpu) < 80) return CUBLAS_STATUS_NOT_SUPPORTED;
+
+  const bool tensor_cores = type != CUDA_R_32F;
+  size_t size = tensor_cores ? 2 : 4;
   auto end = [&](Operand m) { return static_cast<const char *>(m.address) + ((batch - 1) * m.stride + m.extent()) * size; };
   for (Operand factor : {a, b})
     if (factor.address < end(c) && c.address < end(factor)) standin::misuse("a product overlaps one of its factors");
   standin::enqueue(context.stream, [=, alpha = *static_cast<const float *>(alpha), beta = *static_cast<const float *>(beta)] {
-    return run(a, b, c, alpha, beta, batch), true;
+    if (standin::hardware(gpu, "crash")) raise(SIGKILL);
+    run(a, b, c, alpha, beta, batch);
+    // The fault flips the bit that its value has, in one element.
+    if (tensor_cores) c.resolve<uint16_t>(0)[c.extent() - 1] ^= uint16_t(standin::hardware(gpu, "tensor_fault"));
+    const double flops = (tensor_cores ? 600e12 : 50e12) * standin::hardware(gpu, "clock", 1);
+    standin::spend(2.0 * batch * c.rows * c.cols * a.cols / flops);
+    return true;
   });
   return CUBLAS_STATUS_SUCCESS;
 }

@@ -9,6 +9,11 @@ namespace standin {
 CUresult context_error();
 void poison(CUresult error);
 
+// Whether the context of one GPU may reach another's memory directly.
+bool has_peer_access(int gpu, int peer);
+// Undoes what was written to a bad cell.
+void spoil_bad_cells();
+
 }  // namespace standin
 
 // Starts each function that needs a context.

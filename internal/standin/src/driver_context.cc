@@ -1,6 +1,7 @@
-// The stand-in driver's devices and contexts. A process may open one GPU, through its primary context.
+// The stand-in driver's devices and contexts. A process opens a GPU through its primary context.
 #include <cstring>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "driver.h"
@@ -8,11 +9,12 @@
 struct CUctx_st {
   int device = -1, references = 0;
   CUresult fault = CUDA_SUCCESS;
+  std::set<int> peers;  // the host's numbers
 };
 
 namespace {
 
-CUctx_st primary;
+std::map<int, CUctx_st> primaries;  // by the host's number
 thread_local CUcontext current;
 std::vector<int> visible;  // the host's number for each device
 
@@ -58,7 +60,9 @@ int current_gpu() { return current && current->references ? visible[current->dev
 
 CUresult context_error() { return current_gpu() < 0 ? CUDA_ERROR_INVALID_CONTEXT : current->fault; }
 
-void poison(CUresult error) { primary.fault = error; }
+void poison(CUresult error) { current->fault = error; }
+
+bool has_peer_access(int gpu, int peer) { return primaries[gpu].peers.count(peer); }
 
 }  // namespace standin
 
@@ -98,6 +102,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: *value = standin::gpu_bus(visible[device]); break;
     // So few that small tests already make threads stride.
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 1; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = standin::capability(visible[device]) / 10; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = standin::capability(visible[device]) % 10; break;
+    case CU_DEVICE_ATTRIBUTE_INTEGRATED: *value = 0; break;
     default: standin::misuse("attribute " + std::to_string(attribute) + " has no stand-in");
   }
   return CUDA_SUCCESS;
@@ -107,22 +114,54 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   standin::Lock lock(standin::mutex());
   if (int error = standin::injected(__func__)) return CUresult(error);
   if (!exists(device)) return CUDA_ERROR_INVALID_DEVICE;
-  if (primary.references && primary.device != device) standin::misuse("one process opened two GPUs");
-  primary.device = device;
-  primary.references++;
-  *context = &primary;
+  if (int error = standin::hardware(visible[device], "open_error")) return CUresult(error);
+  *context = &primaries[visible[device]];
+  (*context)->device = device;
+  (*context)->references++;
+  standin::hold(std::to_string(visible[device]), true);
   return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   standin::Lock lock(standin::mutex());
-  if (!primary.references || primary.device != device) return CUDA_ERROR_INVALID_CONTEXT;
-  primary.references--;
+  if (!exists(device) || !primaries[visible[device]].references) return CUDA_ERROR_INVALID_CONTEXT;
+  primaries[visible[device]].references--;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
-  if (context && context != &primary) return CUDA_ERROR_INVALID_CONTEXT;
+  if (context && !context->references) return CUDA_ERROR_INVALID_CONTEXT;
   current = context;
   return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned) {
+  ENTER;
+  if (!standin::hardware(visible[peer->device], "peer_access", 1)) return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+  return current->peers.insert(visible[peer->device]).second ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
+  if (!exists(device) || !exists(peer)) return CUDA_ERROR_INVALID_DEVICE;
+  *can = device != peer && standin::hardware(visible[peer], "peer_access", 1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **name) {
+#define NAME(value) case value: *name = #value; return CUDA_SUCCESS
+  switch (error) {
+    NAME(CUDA_ERROR_INVALID_VALUE);
+    NAME(CUDA_ERROR_OUT_OF_MEMORY);
+    NAME(CUDA_ERROR_DEVICE_UNAVAILABLE);
+    NAME(CUDA_ERROR_NO_DEVICE);
+    NAME(CUDA_ERROR_INVALID_DEVICE);
+    NAME(CUDA_ERROR_INVALID_CONTEXT);
+    NAME(CUDA_ERROR_ECC_UNCORRECTABLE);
+    NAME(CUDA_ERROR_INVALID_PTX);
+    NAME(CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+    NAME(CUDA_ERROR_ILLEGAL_ADDRESS);
+    NAME(CUDA_ERROR_MISALIGNED_ADDRESS);
+    NAME(CUDA_ERROR_SYSTEM_NOT_READY);
+    default: return *name = nullptr, CUDA_ERROR_INVALID_VALUE;
+  }
 }

@@ -17,7 +17,7 @@ struct Queue {
   uint64_t end() const { return done + work.size(); }
 
   bool reach(uint64_t place) {
-    while (done < place && work.front()()) work.pop_front(), done++;
+    while (done < place && work.front()()) work.pop_front(), done++, standin::spoil_bad_cells();
     return done >= place;
   }
 
@@ -33,22 +33,26 @@ struct Queue {
 
 std::set<CUstream> streams;
 std::set<CUevent> events;
+double spent;  // seconds, by all work so far
 
 }  // namespace
 
 struct CUstream_st {
   std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+  int gpu = standin::current_gpu();
 };
 
 struct CUevent_st {
   std::shared_ptr<Queue> queue;  // null until recorded
   uint64_t place = 0;
+  std::shared_ptr<double> time;  // null unless it is timed
 };
 
 namespace {
 
 std::shared_ptr<Queue> &queue_of(CUstream stream) {
   if (!streams.count(stream)) standin::misuse("the default stream, or one that was destroyed, was used");
+  if (stream->gpu != standin::current_gpu()) standin::misuse("a stream was used in another GPU's context");
   return stream->queue;
 }
 
@@ -64,6 +68,8 @@ void standin::enqueue(CUstream stream, Work work) {
   queue.work.push_back(std::move(work));
   queue.fresh = true;
 }
+
+void standin::spend(double seconds) { spent += seconds; }
 
 bool standin::busy() {
   for (CUstream stream : streams)
@@ -98,9 +104,10 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent *event, unsigned) {
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
   ENTER;
   events.insert(*event = new CUevent_st);
+  if (!(flags & CU_EVENT_DISABLE_TIMING)) (*event)->time = std::make_shared<double>();
   return CUDA_SUCCESS;
 }
 
@@ -115,6 +122,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   ENTER;
   if (!events.count(event)) return CUDA_ERROR_INVALID_HANDLE;
   event->queue = queue_of(stream);
+  if (auto time = event->time) standin::enqueue(stream, [time] { return *time = spent, true; });
   event->place = event->queue->end();
   return CUDA_SUCCESS;
 }
@@ -122,4 +130,14 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 CUresult cuEventQuery(CUevent event) {
   ENTER;
   return recorded(event).queue->poll(event->place);
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  ENTER;
+  for (CUevent event : {start, end}) {
+    if (!recorded(event).time) return CUDA_ERROR_INVALID_HANDLE;
+    if (event->queue->done < event->place) return CUDA_ERROR_NOT_READY;
+  }
+  *milliseconds = 1e3 * (*end->time - *start->time);
+  return CUDA_SUCCESS;
 }

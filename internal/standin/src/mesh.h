@@ -34,6 +34,9 @@ struct Message {
 struct Hello {
   int rank, size, gpu;
   char host[128];
+  char adapters[256];  // NCCL_IB_HCA
+  int nvlink_domain;   // 0 if NCCL uses none between hosts
+  double network;      // the bytes a second that its host's adapters carry
 };
 
 class Mesh {
@@ -45,6 +48,9 @@ class Mesh {
   // Returns true once every rank is connected.
   bool connect();
 
+  // The bus bandwidth of the imitated hardware, in bytes a second.
+  double bandwidth() const;
+
   void send(int peer, const Message &message) { peers[peer].out.push_back(message); }
   void receive(int peer, const Message &message) { peers[peer].in.push_back(message); }
   // Moves what it can, and returns true once every message is through.
@@ -54,6 +60,7 @@ class Mesh {
   struct Peer {
     int socket = -1;
     bool greeted = false;
+    Hello hello;
     std::deque<Message> out, in;
   };
 

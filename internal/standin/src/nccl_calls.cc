@@ -72,6 +72,7 @@ struct Group {
     if (parts.empty()) post();
     if (!comm->mesh->pump()) return false;
     for (size_t i = 0; i < calls.size(); i++) deliver(calls[i], parts[i]);
+    for (const Call &call : calls) spend(call.block() * 2.0 * (comm->size - 1) / comm->size / comm->mesh->bandwidth());
     comm->unfinished--;
     return true;
   } catch (const Failure &failure) {

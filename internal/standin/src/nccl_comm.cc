@@ -1,5 +1,6 @@
 // The stand-in NCCL's communicators and log. It calls itself 2.18.0, the oldest
 // version that Ringside supports, and has no function from after that.
+#include <pthread.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -30,6 +31,31 @@ void log_line(const char *before, const char *level, const std::string &text) {
 void need_alive(ncclComm_t comm) {
   if (!comm || !comm->mesh) misuse("a communicator was used after its end");
   if (comm->blocked) misuse("a communicator was used while another thread was in a call on it");
+}
+
+// The search for rings runs on the caller's thread, and on large NVLink domains takes this much of its stack.
+void need_stack() {
+  pthread_attr_t attributes;
+  size_t size = 0;
+  pthread_getattr_np(pthread_self(), &attributes);
+  pthread_attr_getstacksize(&attributes, &size);
+  pthread_attr_destroy(&attributes);
+  if (size < size_t(4) << 20) misuse("NCCL was called on a thread with " + std::to_string(size >> 10) + " KiB of stack");
+}
+
+// The host's adapters are mlx5_0 and up. NCCL spreads data evenly over those that NCCL_IB_HCA
+// admits, so the slowest sets the pace. A tree loads each only by half.
+double network_bytes_per_second() {
+  const double full = 50e9;
+  const std::string admitted = "," + env("NCCL_IB_HCA").erase(0, 1) + ",";
+  double count = 0, slowest = 1;
+  for (int i = 0; i < hardware("*", "adapters", 1); i++) {
+    std::string name = "mlx5_" + std::to_string(i);
+    if (admitted != ",," && admitted.find("," + name + ":1,") == admitted.npos) continue;
+    count++;
+    slowest = std::min(slowest, hardware(name, "speed", 1));
+  }
+  return count * full * (strcasecmp(env("NCCL_ALGO").c_str(), "ring") ? std::min(slowest, 0.5) : slowest);
 }
 
 }  // namespace
@@ -101,7 +127,11 @@ ncclResult_t ncclCommInitRank(ncclComm_t *slot, int size, ncclUniqueId id, int r
   if (rank < 0 || rank >= size) return warn({ncclInvalidArgument, "Invalid rank requested"});
   if (rank == 0 && !unused_ids.erase(id.internal)) misuse("an id was used twice, or was not made by the group's first rank");
 
-  Hello hello = {rank, size, current_gpu(), {}};
+  need_stack();
+
+  Hello hello = {rank, size, current_gpu(), {}, {}, 0, network_bytes_per_second()};
+  if (env("NCCL_MNNVL_ENABLE") != "0") hello.nvlink_domain = hardware(hello.gpu, "nvlink_domain");
+  snprintf(hello.adapters, sizeof hello.adapters, "%s", env("NCCL_IB_HCA").c_str());
   snprintf(hello.host, sizeof hello.host, "%s", env("NCCL_HOSTID").c_str());
   ncclComm_t comm = *slot = new ncclComm;
   comm->rank = rank, comm->size = size, comm->gpu = hello.gpu;

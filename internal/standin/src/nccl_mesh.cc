@@ -28,6 +28,7 @@ Mesh::Mesh(const std::string &name, const Hello &own)
     : name(name), own(own), listener(new_socket()), dialled(own.rank), peers(own.size) {
   if (!reach(bind, listener, name, own.rank) || listen(listener, SOMAXCONN)) misuse("two processes joined as one rank");
   peers[own.rank].greeted = true;
+  peers[own.rank].hello = own;
 }
 
 Mesh::~Mesh() {
@@ -50,7 +51,10 @@ bool Mesh::hear(int socket) {
   if (other.gpu == own.gpu && !strcmp(other.host, own.host))
     throw Failure{ncclInvalidUsage, "Duplicate GPU detected : rank " + std::to_string(own.rank) + " and rank " +
                                         std::to_string(other.rank) + " both on CUDA device " + std::to_string(own.gpu)};
+  if (!strcmp(other.host, own.host) && strcmp(other.adapters, own.adapters))
+    throw Failure{ncclInternalError, "Error : ring 0 does not loop back to start (1 != 0)"};
   peers[other.rank].socket = socket;
+  peers[other.rank].hello = other;
   return peers[other.rank].greeted = true;
 }
 
@@ -67,6 +71,21 @@ bool Mesh::connect() {
   if (std::all_of(peers.begin(), peers.end(), [](Peer &p) { return p.greeted; })) return true;
   usleep(1000);  // tests have more ranks than cores
   return false;
+}
+
+double Mesh::bandwidth() const {
+  const double nvlink = 600e9;
+  bool one_host = true, one_domain = own.nvlink_domain;
+  double network = own.network;
+  for (const Peer &peer : peers) {
+    one_host &= !strcmp(peer.hello.host, own.host);
+    one_domain &= peer.hello.nvlink_domain == own.nvlink_domain;
+    network = std::min(network, peer.hello.network);
+  }
+  if (one_host) return nvlink;
+  if (one_domain) return nvlink * hardware("*", "nvlink_speed", 1);
+  if (network == 0) throw Failure{ncclRemoteError, "NET/IB: Got completion from peer 10.0.0.2<4711> with status=IBV_WC_RETRY_EXC_ERR(12) opcode=IBV_WC_SEND(0) vendor_err=129"};
+  return network;
 }
 
 // Moves a peer's messages in one direction until the socket would block, and returns true if none are left.

@@ -10,29 +10,16 @@
 #include <string>
 #include <vector>
 
+#include "hardware.h"
+
 namespace standin {
 
 constexpr const char *kDeviceName = "Stand-in GPU (test only, not hardware)";
-constexpr size_t kDeviceBytes = size_t(2) << 30;
 
 // Ends the process for a misuse that a real GPU would let pass, or punish only now and then.
 [[noreturn]] inline void misuse(const std::string &what) {
   fprintf(stderr, "stand-in: misuse: %s\n", what.c_str());
   _Exit(99);
-}
-
-inline std::string env(const char *name, const char *otherwise = "") {
-  const char *value = getenv(name);
-  return value ? value : otherwise;
-}
-
-// The host's GPUs are numbered from 0. CUDA_VISIBLE_DEVICES may name one by number or UUID.
-inline int gpu_count() { return atoi(env("RINGSIDE_STANDIN_GPUS", "1").c_str()); }
-inline int gpu_bus(int gpu) { return 0x10 + gpu; }
-inline std::string gpu_uuid(int gpu) {
-  char text[64];
-  snprintf(text, sizeof text, "GPU-57a2d120-0000-0000-0000-%012x", gpu);
-  return text;
 }
 
 // One lock covers the driver's state, and NCCL's.
@@ -62,6 +49,9 @@ char *resolve(CUdeviceptr address, size_t size);
 // Work is called when its stream is polled, and again until it returns true.
 using Work = std::function<bool()>;
 void enqueue(CUstream stream, Work work);
+
+// Work says how long it would take on the imitated hardware. Events measure that, and never the host's own time.
+void spend(double seconds);
 
 // Whether any stream has work that has not run.
 bool busy();

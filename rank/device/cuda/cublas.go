@@ -76,7 +76,7 @@ func (l *CuBLAS) explain(what string, status C.int) error {
 	text := fmt.Sprintf("cuBLAS %s could not %s: %s", l.Version, what, C.GoString(C.status_string(l.statusString, status)))
 	switch status {
 	case statusAllocFailed:
-		return &spec.Cause{Code: spec.CauseCUDAOOM, Evidence: text, Advice: outOfMemoryAdvice}
+		return causeOf("CUBLAS_STATUS_ALLOC_FAILED", text)
 	case statusNotInitialized:
 		return &spec.Cause{
 			Code: spec.CauseDriverMismatch, Evidence: text,

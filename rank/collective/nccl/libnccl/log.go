@@ -4,15 +4,15 @@ package libnccl
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
+
+	"ringside/rank/collective/nccl/ncclenv"
 )
 
 // level is how much of NCCL's log the user asked for with NCCL_DEBUG.
@@ -55,8 +55,8 @@ type Log struct {
 // captureLog must come before NCCL's first call. The reader lives as long as
 // NCCL may write, which is as long as the process.
 func captureLog(out io.Writer) (*Log, error) {
-	l := &Log{asked: levels[strings.ToUpper(setting("NCCL_DEBUG"))], out: out, synced: make(chan struct{})}
-	if l.asked >= levelWarn && setting("NCCL_DEBUG_FILE") != "" {
+	l := &Log{asked: levels[strings.ToUpper(ncclenv.Get("NCCL_DEBUG"))], out: out, synced: make(chan struct{})}
+	if l.asked >= levelWarn && ncclenv.Get("NCCL_DEBUG_FILE") != "" {
 		return l, nil
 	}
 	r, w, err := os.Pipe()
@@ -70,22 +70,6 @@ func captureLog(out io.Writer) (*Log, error) {
 		err = errors.Join(err, os.Setenv("NCCL_DEBUG", "INFO"), os.Setenv("NCCL_DEBUG_SUBSYS", "INIT"))
 	}
 	return l, err
-}
-
-// setting finds a value as NCCL does: in the environment, then in the user's file, then in the system's.
-func setting(name string) string {
-	if value, ok := os.LookupEnv(name); ok {
-		return value
-	}
-	for _, path := range []string{cmp.Or(os.Getenv("NCCL_CONF_FILE"), filepath.Join(os.Getenv("HOME"), ".nccl.conf")), "/etc/nccl.conf"} {
-		text, _ := os.ReadFile(path) // most nodes have neither
-		for line := range strings.Lines(string(text)) {
-			if value, ok := strings.CutPrefix(line, name+"="); ok {
-				return strings.TrimRight(value, "\r\n")
-			}
-		}
-	}
-	return ""
 }
 
 func (l *Log) read(r io.Reader) {

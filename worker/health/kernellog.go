@@ -3,29 +3,32 @@ package health
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"ringside/formats/kernellog"
 	"ringside/spec"
 	"ringside/verdict"
 )
 
 const (
 	kernelLogEvery = 250 * time.Millisecond
-	// An Xid is listed for xidLife. Its repeats within xidQuiet are the same event, so a storm is not a flood.
+	// stormPause follows a poll that had news, so that a storm is not a flood.
+	stormPause = time.Second
+	// An event is listed for xidLife after its latest repeat.
 	xidLife  = time.Hour
-	xidQuiet = time.Minute
 	mostXids = 64
 	// maxLineBytes is also the most that /dev/kmsg gives in one read.
 	maxLineBytes = 8 << 10
@@ -35,16 +38,16 @@ const (
 	catchUpBytes = 64 << 20
 )
 
-var xidLine = regexp.MustCompile(`NVRM: Xid \((?:PCI:)?([[:xdigit:]]+:[[:xdigit:]]+:[[:xdigit:]]+)[^)]*\): (\d{1,4})\b`)
-
 // kernelLog follows /dev/kmsg, or a file that is appended to and now and then rotated.
 type kernelLog struct {
 	bookmark
 	bookmarkFile string
 	devices      []spec.Device
+	hostGPUs     []string
 	wanted       bool // whether it is a finding that it cannot be read
 	fd           int  // -1 while it cannot be
 	err          error
+	news         bool   // whether the latest poll had any
 	buffer       []byte // starts with an unfinished line
 }
 
@@ -54,11 +57,41 @@ type bookmark struct {
 	// Last is the latest line with an Xid. Its timestamp tells it from its repeats.
 	Last   []byte         `json:"last"`
 	Events []spec.Finding `json:"events"`
+	// Contained has the addresses of the GPUs whose latest memory error was contained.
+	Contained map[string]bool `json:"contained,omitempty"`
+}
+
+// followKernelLog returns once it has reported what the log holds already.
+func (m *Monitor) followKernelLog(ctx context.Context, tasks *sync.WaitGroup) {
+	log := m.openKernelLog(cmp.Or(m.KernelLog, filepath.Join(m.Root, "dev/kmsg")))
+	poll := func() (pause time.Duration) {
+		findings := log.poll(time.Now())
+		m.mu.Lock()
+		m.contained = maps.Clone(log.Contained)
+		m.mu.Unlock()
+		m.Found("kernel log", findings)
+		if log.news {
+			return stormPause
+		}
+		return kernelLogEvery
+	}
+	pause := poll()
+	tasks.Go(func() {
+		defer log.close()
+		for {
+			select {
+			case <-time.After(pause):
+				pause = poll()
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
 }
 
 func (m *Monitor) openKernelLog(path string) *kernelLog {
-	l := &kernelLog{bookmarkFile: filepath.Join(m.DataDir, "kernel-log.json"), devices: m.Devices, wanted: len(m.Devices) > 0 || m.KernelLog != "",
-		fd: -1, buffer: make([]byte, 0, 2*maxLineBytes)}
+	l := &kernelLog{bookmarkFile: filepath.Join(m.DataDir, "kernel-log.json"), devices: m.Devices, hostGPUs: m.HostGPUs,
+		wanted: len(m.Devices) > 0 || m.KernelLog != "", fd: -1, buffer: make([]byte, 0, 2*maxLineBytes)}
 	saved, _ := os.ReadFile(l.bookmarkFile) // there is none at the first start
 	resumes := json.Unmarshal(saved, &l.bookmark) == nil && l.Path == path
 	if !resumes {
@@ -80,17 +113,17 @@ func (l *kernelLog) catchUp(resumes bool) {
 		}
 	})
 	for _, line := range unseen {
-		if l.Last = line; resumes {
-			l.take(line, time.Now())
+		l.Last = line
+		event, _ := kernellog.Parse(line)
+		l.noteContainment(event)
+		if resumes {
+			l.add(event, time.Now())
 		}
 	}
 	l.save()
 }
 
-func (l *kernelLog) save() {
-	saved, _ := json.Marshal(l.bookmark)           // our own types always encode
-	_ = os.WriteFile(l.bookmarkFile, saved, 0o600) // a full disk is a finding of its own
-}
+func (l *kernelLog) save() { saveJSON(l.bookmarkFile, l.bookmark) }
 
 func (l *kernelLog) open(whence int) {
 	l.close()
@@ -108,10 +141,13 @@ func (l *kernelLog) close() {
 
 // poll reads what is new, and returns the recent events.
 func (l *kernelLog) poll(now time.Time) []spec.Finding {
-	news := false
+	l.news = false
 	take := func(line []byte) {
-		l.Last, news = line, true
-		l.take(line, now)
+		l.Last = line
+		l.news = true
+		event, _ := kernellog.Parse(line)
+		l.noteContainment(event)
+		l.add(event, now)
 	}
 	l.read(pollReads, take)
 	switch {
@@ -121,7 +157,7 @@ func (l *kernelLog) poll(now time.Time) []spec.Finding {
 	case l.err != nil:
 		l.open(io.SeekEnd)
 	}
-	if news {
+	if l.news {
 		l.save()
 	}
 	l.Events = slices.DeleteFunc(l.Events, func(f spec.Finding) bool { return now.Sub(*f.At) > xidLife })
@@ -157,7 +193,7 @@ func (l *kernelLog) read(reads int, take func(line []byte)) {
 		data := l.buffer[:len(l.buffer)+n]
 		end := bytes.LastIndexByte(data, '\n') + 1
 		for line := range bytes.Lines(data[:end]) {
-			if xidLine.Match(line) {
+			if _, is := kernellog.Parse(line); is {
 				take(bytes.Clone(line))
 			}
 		}
@@ -165,28 +201,51 @@ func (l *kernelLog) read(reads int, take func(line []byte)) {
 	}
 }
 
-func (l *kernelLog) take(line []byte, now time.Time) {
-	for _, match := range xidLine.FindAllSubmatch(line, -1) {
-		number, _ := strconv.Atoi(string(match[2]))
-		l.add(string(match[1]), number, now)
-	}
-}
-
-// add leaves out a GPU that is not this worker's. On a node that lists none, an event concerns all slots.
-func (l *kernelLog) add(address string, number int, now time.Time) {
-	finding := verdict.XidFinding(number, "the GPU at "+address)
-	if slot := slices.IndexFunc(l.devices, func(d spec.Device) bool { return busAddress(d.BusID) == busAddress(address) }); slot >= 0 {
-		finding = verdict.XidFinding(number, fmt.Sprint("GPU ", l.devices[slot].Index))
-		finding.Slot = &slot
-	} else if len(l.devices) > 0 && l.devices[0].BusID != "" {
+func (l *kernelLog) noteContainment(event kernellog.Event) {
+	code := verdict.XidFinding(event, "").Code
+	if verdict.CauseOfFinding(code) != spec.CauseGPUECC {
 		return
 	}
-	if !slices.ContainsFunc(l.Events, func(f spec.Finding) bool { return f.Detail == finding.Detail && now.Sub(*f.At) < xidQuiet }) {
-		finding.At = new(now.UTC())
-		// It takes the place of its earlier repeats, which could otherwise crowd out a rarer event.
-		l.Events = slices.DeleteFunc(l.Events, func(f spec.Finding) bool { return f.Detail == finding.Detail })
-		l.Events = append(l.Events[max(len(l.Events)+1-mostXids, 0):], finding)
+	if l.Contained == nil {
+		l.Contained = map[string]bool{}
 	}
+	l.Contained[busAddress(event.Address)] = event.Number == verdict.XidContained
+}
+
+// add lists an event in the place of its earlier repeats, which could otherwise crowd out a rarer one.
+func (l *kernelLog) add(event kernellog.Event, now time.Time) {
+	finding, ours := l.locate(event)
+	if !ours {
+		return
+	}
+	finding.At = new(now.UTC())
+	l.Events = slices.DeleteFunc(l.Events, finding.Repeats)
+	l.Events = append(l.Events[max(len(l.Events)+1-mostXids, 0):], finding)
+}
+
+// locate words an event, and reports false if it concerns only another worker's GPU.
+func (l *kernelLog) locate(event kernellog.Event) (_ spec.Finding, ours bool) {
+	if event.Switch {
+		return verdict.XidFinding(event, "the NVSwitch at "+event.Address), true
+	}
+	there := func(id string) bool { return id != "" && busAddress(id) == busAddress(event.Address) }
+	slot := slices.IndexFunc(l.devices, func(d spec.Device) bool { return there(d.BusID) })
+	where := "the GPU at " + event.Address
+	if slot >= 0 {
+		where = fmt.Sprint("GPU ", l.devices[slot].Index)
+	}
+	finding := verdict.XidFinding(event, where)
+	switch {
+	case event.Recovery == verdict.RecoveryReboot: // which concerns the whole node
+	case slot >= 0:
+		finding.Slot = &slot
+		finding.BusID = l.devices[slot].BusID
+	case slices.ContainsFunc(l.hostGPUs, there):
+		return finding, false
+	case len(l.devices) > 0 && l.devices[0].BusID != "":
+		finding.BusID = event.Address
+	}
+	return finding, true
 }
 
 // busAddress is the same for NVML's 00000000:9A:00.0 and the kernel's 0000:9a:00.

@@ -1,4 +1,4 @@
-package supervisor
+package verdict
 
 import (
 	"testing"
@@ -28,7 +28,7 @@ func TestEarlyExitsOfCUDARanksAreExplained(t *testing.T) {
 		{127, "", ""},
 	} {
 		got := ""
-		if cause := explainCUDA(c.code, c.log); cause != nil {
+		if cause := ExplainCUDAExit(c.code, c.log); cause != nil {
 			got = cause.Code
 		}
 		if got != c.want {

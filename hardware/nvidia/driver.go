@@ -1,0 +1,120 @@
+//go:build linux && cgo
+
+package nvidia
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"ringside/spec"
+)
+
+// Starting guards go-nvml's own package variables, which Init and Shutdown write.
+var Starting sync.Mutex
+
+// Driver keeps NVML open, during which no GPU can be reset. It serves one goroutine.
+type Driver struct{ library nvml.Interface }
+
+// Open is nil if NVML does not start.
+func Open() *Driver {
+	Starting.Lock()
+	defer Starting.Unlock()
+	library := nvml.New()
+	if library.Init() != nvml.SUCCESS {
+		return nil
+	}
+	return &Driver{library}
+}
+
+// Close lets go of NVML.
+func (d *Driver) Close() {
+	Starting.Lock()
+	defer Starting.Unlock()
+	_ = d.library.Shutdown() // nothing more is asked of it
+}
+
+// has guards a call, since one to a function that the library lacks kills the process.
+func (d *Driver) has(function string) bool {
+	return d.library.Extensions().LookupSymbol(function) == nil
+}
+
+// handle goes by UUID, since the indexes shift when a GPU is gone.
+func (d *Driver) handle(device spec.Device) (nvml.Device, bool) {
+	gpu, result := d.library.DeviceGetHandleByUUID(device.UUID)
+	return gpu, result == nvml.SUCCESS
+}
+
+// Processes has the ids of those that compute on a GPU, and none if the driver cannot tell.
+func (d *Driver) Processes(device spec.Device) (pids []int) {
+	gpu, found := d.handle(device)
+	if !found || !d.has("nvmlDeviceGetComputeRunningProcesses_v3") {
+		return nil
+	}
+	processes, _ := gpu.GetComputeRunningProcesses()
+	for _, p := range processes {
+		pids = append(pids, int(p.Pid))
+	}
+	return pids
+}
+
+// BusIDs has an address for each GPU that the driver lists, whichever worker it belongs to. It is empty for one that does not answer.
+func (d *Driver) BusIDs() (ids []string, known bool) {
+	count, result := d.library.DeviceGetCount()
+	if result != nvml.SUCCESS {
+		return nil, false
+	}
+	ids = make([]string, count)
+	for index := range ids {
+		if gpu, result := d.library.DeviceGetHandleByIndex(index); result == nvml.SUCCESS {
+			ids[index] = BusID(gpu)
+		}
+	}
+	return ids, true
+}
+
+// BusID is a GPU's PCI address, or empty.
+func BusID(gpu nvml.Device) (id string) {
+	pci, result := gpu.GetPciInfo()
+	for i := 0; result == nvml.SUCCESS && i < len(pci.BusId) && pci.BusId[i] != 0; i++ {
+		id += string(rune(pci.BusId[i]))
+	}
+	return id
+}
+
+// Route is the same for pairs of GPUs that are wired alike: by NVLink, or through as many PCIe bridges.
+func (d *Driver) Route(from, to spec.Device) string {
+	a, foundA := d.handle(from)
+	b, foundB := d.handle(to)
+	if !foundA || !foundB || !d.has("nvmlDeviceGetP2PStatus") || !d.has("nvmlDeviceGetTopologyCommonAncestor") {
+		return ""
+	}
+	if status, result := a.GetP2PStatus(b, nvml.P2P_CAPS_INDEX_NVLINK); result == nvml.SUCCESS && status == nvml.P2P_STATUS_OK {
+		return fmt.Sprint("NVLink ", d.linksBetween(a, b))
+	}
+	level, _ := a.GetTopologyCommonAncestor(b) // if it is unknown, all pairs are taken to be alike
+	return fmt.Sprint("PCIe ", int(level))
+}
+
+// linksBetween counts the NVLinks that run straight from one GPU to another. Through a switch there are none.
+func (d *Driver) linksBetween(a, b nvml.Device) (count int) {
+	end, result := b.GetPciInfo()
+	if result != nvml.SUCCESS || !d.has("nvmlDeviceGetNvLinkRemotePciInfo_v2") {
+		return 0
+	}
+	for link := range nvml.NVLINK_MAX_LINKS {
+		remote, result := a.GetNvLinkRemotePciInfo(link)
+		if result == nvml.SUCCESS && remote.Domain == end.Domain && remote.Bus == end.Bus && remote.Device == end.Device {
+			count++
+		}
+	}
+	return count
+}
+
+// MoveNear holds the calling thread to the CPUs beside a GPU, so that the memory it then takes is near that too.
+func (d *Driver) MoveNear(device spec.Device) {
+	if gpu, found := d.handle(device); found && d.has("nvmlDeviceSetCpuAffinity") {
+		_ = gpu.SetCpuAffinity() // a container may not have those CPUs
+	}
+}

@@ -1,0 +1,111 @@
+package rdma
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ringside/spec"
+)
+
+// DeviceFolder is where sysfs describes a GPU. It is empty for one with no PCI address.
+func DeviceFolder(root string, gpu spec.Device) string {
+	var domain, bus, slot, function int
+	if n, _ := fmt.Sscanf(gpu.BusID, "%x:%x:%x.%x", &domain, &bus, &slot, &function); n != 4 {
+		return ""
+	}
+	folder, _ := filepath.EvalSymlinks(filepath.Join(root, fmt.Sprintf("sys/bus/pci/devices/%04x:%02x:%02x.%x", domain, bus, slot, function)))
+	return folder
+}
+
+// Nearest has those of the ports that share the most PCI bridges with a GPU, and then its NUMA node. Greater nearness is nearer.
+func Nearest(root string, gpu spec.Device, ports []Port) (nearest []Port, nearness int) {
+	folder := DeviceFolder(root, gpu)
+	for _, p := range ports {
+		near := 2 * sharedDepth(folder, p.device)
+		if near > 0 && read(p.device, "numa_node") == read(folder, "numa_node") {
+			near++
+		}
+		if near > nearness {
+			nearest, nearness = nil, near
+		}
+		if near == nearness {
+			nearest = append(nearest, p)
+		}
+	}
+	return nearest, nearness
+}
+
+func sharedDepth(a, b string) (depth int) {
+	if a == "" || b == "" {
+		return 0
+	}
+	first, second := strings.Split(a, "/"), strings.Split(b, "/")
+	for depth < min(len(first), len(second)) && first[depth] == second[depth] {
+		depth++
+	}
+	return depth
+}
+
+// Admitted has the ports that a value of NCCL_IB_HCA lets NCCL use.
+func Admitted(ports []Port, hca string) []Port {
+	list, exclude := strings.CutPrefix(hca, "^")
+	list, exact := strings.CutPrefix(list, "=")
+	if list == "" {
+		return ports
+	}
+	return slices.DeleteFunc(slices.Clone(ports), func(p Port) bool {
+		listed := slices.ContainsFunc(strings.Split(list, ","), func(entry string) bool {
+			adapter, rest, _ := strings.Cut(entry, ":")
+			number, _, _ := strings.Cut(rest, ":")
+			named := p.Adapter == adapter || !exact && adapter != "" && strings.HasPrefix(p.Adapter, adapter)
+			return named && (number == "" || number == p.Number)
+		})
+		return listed == exclude
+	})
+}
+
+// Rail is one of the ways out of a node, with the GPU that is to test it.
+type Rail struct {
+	// Ports has one port, or all of a GPU's EFA adapters, which NCCL takes for one.
+	Ports    []Port
+	GPU      int // an index into the GPUs
+	Nearness int
+}
+
+// Rails has the ports that are nearest to one of the GPUs, which are those that NCCL would use, by their GPU.
+// GPUs that are equally near take the active ones in turn.
+func Rails(root string, gpus []spec.Device, ports []Port) (rails []Rail) {
+	ports = slices.Clone(ports)
+	if slices.ContainsFunc(ports, func(p Port) bool { return !p.Virtual() }) { // a container may have only virtual ones
+		ports = slices.DeleteFunc(ports, Port.Virtual)
+	}
+	slices.SortStableFunc(ports, func(a, b Port) int { return strings.Compare(a.device, b.device) })
+	suitors := map[string][]Rail{} // by port: the GPUs to which it is nearest
+	for i, gpu := range gpus {
+		nearest, nearness := Nearest(root, gpu, ports)
+		for _, p := range nearest {
+			suitors[p.Name()] = append(suitors[p.Name()], Rail{Ports: []Port{p}, GPU: i, Nearness: nearness})
+		}
+	}
+	taken := make([]int, len(gpus))
+	for _, p := range ports {
+		if len(suitors[p.Name()]) == 0 {
+			continue
+		}
+		rail := slices.MinFunc(suitors[p.Name()], func(a, b Rail) int { return cmp.Or(b.Nearness-a.Nearness, taken[a.GPU]-taken[b.GPU]) })
+		if p.Active {
+			taken[rail.GPU]++
+		}
+		group := slices.IndexFunc(rails, func(r Rail) bool { return r.GPU == rail.GPU && r.Ports[0].Active && r.Ports[0].isEFA() })
+		if group >= 0 && p.Active && p.isEFA() {
+			rails[group].Ports = append(rails[group].Ports, p)
+			continue
+		}
+		rails = append(rails, rail)
+	}
+	slices.SortStableFunc(rails, func(a, b Rail) int { return a.GPU - b.GPU })
+	return rails
+}

@@ -1,0 +1,6 @@
+-- +goose Up
+
+ALTER TABLE nodes ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE nodes ADD COLUMN faults TEXT;
+ALTER TABLE nodes ADD COLUMN refused_drains TEXT;
+ALTER TABLE runs ADD COLUMN fabric TEXT;

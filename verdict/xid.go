@@ -1,0 +1,141 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"ringside/formats/kernellog"
+	"ringside/spec"
+)
+
+const xidPrefix, sxidPrefix = "xid-", "sxid-"
+
+// XidContained is the Xid of a memory error that harmed only one program.
+const XidContained = 94
+
+const (
+	adviceReset   = "Reset the GPU or reboot the node, and then resume it. If this returns, replace the GPU."
+	adviceReboot  = "Reboot the node, and then resume it. If this returns, check the GPU's seating, power and cooling."
+	adviceProgram = "This is usually the program's fault. Suspect the GPU only if different programs meet it."
+	adviceRemap   = "The GPU goes on working. Reset it when it is next idle."
+	adviceNVLink  = "Reset the GPU or reboot the node, and then resume it. If this returns, have the link's two ends and its cable checked."
+	adviceCarryOn = "The link goes on working. If this keeps coming, run `ringside diagnose`."
+)
+
+// xids has what NVIDIA's catalogue says to do. The lines of 144 to 150 and of 154 say that themselves.
+var xids = map[int]struct {
+	action                 Action
+	cause, meaning, advice string
+}{
+	13:  {ActionNote, "", "graphics engine exception", adviceProgram},
+	31:  {ActionNote, "", "memory page fault", adviceProgram},
+	43:  {ActionNote, "", "the GPU stopped processing", adviceProgram},
+	45:  {ActionNote, "", "clean-up after an earlier error or a kill", "Look at the Xid before it, if there is one."},
+	46:  {ActionFatal, "", "the GPU timed out", adviceReset},
+	48:  {ActionFatal, spec.CauseGPUECC, "double-bit ECC error", adviceReset},
+	62:  {ActionFatal, "", "a microcontroller halted", adviceReset},
+	63:  {ActionNote, "", "a memory row is to be remapped", adviceRemap},
+	64:  {ActionFatal, spec.CauseGPUECC, "a memory row could not be remapped", adviceReset},
+	74:  {ActionFatal, "", "NVLink error", adviceReset},
+	79:  {ActionFatal, spec.CauseGPUFellOffBus, "the GPU has fallen off the bus", adviceReboot},
+	92:  {ActionNote, "", "many single-bit ECC errors", adviceRemap},
+	94:  {ActionRestart, spec.CauseGPUECC, "contained memory error", "Only the program on that GPU has to start again; max_restarts does that."},
+	95:  {ActionFatal, spec.CauseGPUECC, "uncontained memory error", adviceReset},
+	109: {ActionFatal, "", "a context switch timed out", adviceReset},
+	110: {ActionFatal, "", "security fault", adviceReset},
+	119: {ActionFatal, "", "the GPU's system processor timed out", adviceReset},
+	120: {ActionFatal, "", "the GPU's system processor failed", adviceReset},
+	136: {ActionFatal, "", "an NVLink could not be trained", adviceNVLink},
+	140: {ActionFatal, spec.CauseGPUECC, "unrecovered ECC error", adviceReset},
+	143: {ActionFatal, "", "the GPU could not be initialized", adviceReset},
+	155: {ActionFatal, "", "NVLink error raised by software", adviceNVLink},
+	156: {ActionFatal, "", "a part of the GPU was retired", adviceReset},
+	158: {ActionFatal, "", "fatal timeout", adviceReset},
+}
+
+// fatalXids has the numbers, between bars, of those that are always fatal and give a run this cause.
+func fatalXids(cause string) string {
+	var numbers []string
+	for number, known := range xids {
+		if known.action == ActionFatal && known.cause == cause {
+			numbers = append(numbers, strconv.Itoa(number))
+		}
+	}
+	return strings.Join(numbers, "|")
+}
+
+// The driver's names for what it asks to be done with a GPU.
+const (
+	RecoveryNone          = "None"
+	RecoveryReset         = "GPU Reset Required"
+	RecoveryReboot        = "Node Reboot Required"
+	RecoveryDrainP2P      = "Drain P2P"
+	RecoveryDrainAndReset = "Drain and Reset"
+	RecoveryIMEX          = "Recover IMEX Domain"
+)
+
+var recoveries = map[string]struct {
+	severity spec.Severity
+	advice   string
+}{
+	RecoveryNone:          {spec.SeverityNonfatal, "The GPU needs no repair now. Resume the node if it was drained for that."},
+	RecoveryReset:         {spec.SeverityFatal, adviceReset},
+	RecoveryReboot:        {spec.SeverityFatal, "Reboot the node, and then resume it."},
+	RecoveryDrainP2P:      {spec.SeverityFatal, "End every program that moves data between the GPUs. Then do what `nvidia-smi -q` gives as the recovery action, and resume the node."},
+	RecoveryDrainAndReset: {spec.SeverityDegraded, "Runs may finish. Then reset the GPU, and resume the node."},
+	RecoveryIMEX:          {spec.SeverityDegraded, "Restart nvidia-imex on the nodes of this NVLink domain, and resume them."},
+}
+
+// recoveryAdvice takes an action that it does not know for one that lets runs finish.
+func recoveryAdvice(action string) (spec.Severity, string) {
+	known := recoveries[action]
+	return cmp.Or(known.severity, spec.SeverityDegraded), cmp.Or(known.advice, "Do what the driver asks, and resume the node.")
+}
+
+// numberIn is the N of a code such as xid-N, and 0 for any other code.
+func numberIn(code, prefix string) int {
+	digits, is := strings.CutPrefix(code, prefix)
+	number, _ := strconv.Atoi(digits)
+	if !is || number < 0 || strconv.Itoa(number) != digits {
+		return 0
+	}
+	return number
+}
+
+// XidFinding words an event of the kernel's log. where names its device, as in "GPU 3".
+func XidFinding(e kernellog.Event, where string) spec.Finding {
+	finding := spec.Finding{Code: fmt.Sprint(xidPrefix, e.Number), Detail: fmt.Sprintf("Xid %d on %s", e.Number, where),
+		Advice: "Look the number up in NVIDIA's catalogue of Xid errors."}
+	if e.Switch {
+		finding.Code = fmt.Sprint(sxidPrefix, e.Number)
+		finding.Detail = "S" + finding.Detail
+	}
+	known, listed := xids[e.Number]
+	switch {
+	case e.Switch && e.Fatal:
+		finding.Detail += ": fatal error"
+		finding.Severity = spec.SeverityFatal
+		finding.Advice = "Reset all GPUs and NVSwitches together or reboot the node, and then resume it. If this returns, have the GPU board checked."
+	case e.Nonfatal:
+		finding.Detail += ": non-fatal NVLink error"
+		finding.Severity = spec.SeverityNonfatal
+		finding.Advice = adviceCarryOn
+	case e.Recovery != "":
+		finding.Detail += fmt.Sprintf(": the driver's recovery action is now %q", e.Recovery)
+		finding.Severity, finding.Advice = recoveryAdvice(e.Recovery)
+	case listed && e.Fatal && known.action != ActionFatal:
+		finding.Detail += ": " + known.meaning + ", after which the driver asks for a reset"
+		finding.Severity = spec.SeverityFatal
+		finding.Advice = adviceReset
+	case listed:
+		finding.Detail += ": " + known.meaning
+		finding.Advice = known.advice
+	case e.Fatal:
+		finding.Detail += ": fatal NVLink error"
+		finding.Severity = spec.SeverityFatal
+		finding.Advice = adviceNVLink
+	}
+	return finding
+}

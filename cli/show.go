@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -92,10 +93,24 @@ func writeFacts(w io.Writer, c *client.Client, run spec.Run) {
 	t.field("kind", run.Kind)
 	t.field("size", fmt.Sprintf("%s on %s", spec.Count(run.Spec.Ranks(), "rank"), spec.Count(run.Spec.Nodes, "node")))
 	t.field("device", string(run.Device))
+	if f := run.Fabric; f != nil && f.Transport == spec.TransportNCCL {
+		t.field("network", describeFabric(f))
+	}
 	t.field("user", run.User)
 	t.field("submitted", run.CreatedAt.Local().Format(time.DateTime))
 	t.field("page", c.Server()+"/runs/"+run.ID)
 	t.flush()
+}
+
+func describeFabric(f *spec.Fabric) string {
+	text := fmt.Sprintf("%s, by NCCL %s", cmp.Or(f.Network, "unknown"), f.Library)
+	switch {
+	case f.GPUDirect == nil:
+		return text
+	case *f.GPUDirect:
+		return text + ", with GPUDirect"
+	}
+	return text + ", without GPUDirect"
 }
 
 // writeRanks shows the ranks that failed first, if there are too many to show all.

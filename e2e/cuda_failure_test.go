@@ -72,6 +72,9 @@ func TestFaultsOfTheGPUAndOfNCCLBecomeCauses(t *testing.T) {
 		quick = smallBench + "comm: {timeout: 500ms}\n"
 		train = "kind: train\nranks_per_node: 2\ntrain: {model: repeated_mlp}\n"
 	)
+	failsWith := func(warning string) string {
+		return smallBench + "env: {RINGSIDE_STANDIN_FAIL: ncclCommInitRank=2, RINGSIDE_STANDIN_WARNING: '" + warning + "'}"
+	}
 	for _, fault := range []struct{ spec, code, evidence string }{
 		{"kind: bench\nbench: {min_bytes: 3G}", spec.CauseCUDAOOM, "MiB free of 2048"},
 		{two + "env: {NCCL_HOSTID: same}", spec.CauseDuplicateGPU, "Duplicate GPU"},
@@ -82,6 +85,10 @@ func TestFaultsOfTheGPUAndOfNCCLBecomeCauses(t *testing.T) {
 		{train + "env: {RINGSIDE_STANDIN_FAIL: cublasGemmEx=3@20}", spec.CauseCUDAOOM, "could not multiply float matrices"},
 		{two + "env: {RINGSIDE_STANDIN_FAIL: ncclAllReduce=6@9}", spec.CausePeerUnreachable, "all_reduce"},
 		{two + "env: {RINGSIDE_STANDIN_FAIL: ncclCommInitRank=2, RINGSIDE_STANDIN_WARNING: no socket interface found}", spec.CauseBadSocketIfname, "could not join"},
+		{failsWith("NCCL version mismatch with remote peer 10.0.0.2<4711> (local: 2.30.7, remote 2.27.3)"), spec.CauseNCCLMismatch, "remote 2.27.3"},
+		{failsWith("Call to ibv_reg_mr failed with error Cannot allocate memory"), spec.CauseRDMAMemlock, "ibv_reg_mr"},
+		{failsWith("MNNVL (cliqueSize 8) is available but not working on this system. Check the IMEX configuration"), spec.CauseIMEXDown, "IMEX"},
+		{failsWith("NET/IB : Got completion from peer 10.0.0.2<4711> with error 12, opcode 0, len 0, vendor err 129"), spec.CauseIBRetryExceeded, "error 12"},
 		{quick + "env: {RINGSIDE_STANDIN_FAIL: ncclCommInitRank=" + standin.Hang + "}", spec.CauseCollectiveTimeout, "did not join"},
 		{quick + "env: {RINGSIDE_STANDIN_FAIL: ncclGroupEnd=" + standin.Hang + "@9}", spec.CauseCollectiveTimeout, "did not finish all_reduce"},
 		{

@@ -89,13 +89,12 @@ func TestPreflightReplacesABadNodeBeforeAnyRankStarts(t *testing.T) {
 
 func TestDiagnoseAndPreflightRunOnStandInGPUs(t *testing.T) {
 	c := gpuCluster(t)
-	small := []string{"--set", "diagnose.bytes=64K", "--set", "diagnose.matrix=33"}
-	// The stand-in's speed is the host's, and says nothing; only its answers are judged here.
+	small := []string{"--set", "diagnose.bytes=64K", "--set", "diagnose.matrix=33", "--set", "diagnose.memory=1M"}
 	run := decode[spec.Run](t, c.Run(append([]string{"diagnose", "--json", "--set", "diagnose.inject_wrong=3"}, small...)...).Stdout)
 	if run.Device != spec.DeviceCUDA || len(run.Ranks) != 4 || run.Diagnosis == nil || run.Diagnosis.Nodes[1].Verdict != spec.VerdictWrong || run.Diagnosis.Pairs[0].BusBW == 0 {
 		t.Errorf("got %+v", run)
 	}
-	c.Finish(c.Submit("{kind: command, preflight: true, diagnose: {bytes: 64K, matrix: 32}, command: ['true']}"), spec.Succeeded)
+	c.Finish(c.Submit("{kind: command, preflight: true, diagnose: {bytes: 64K, matrix: 32, memory: 1M}, command: ['true']}"), spec.Succeeded)
 }
 
 func TestDiagnoseSaysWhichNodesItLeavesOut(t *testing.T) {

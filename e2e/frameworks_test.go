@@ -99,6 +99,20 @@ waits_forever()
 	wantText(t, string(testcluster.Must(os.ReadFile(stacks[0]))(t)), "waits_forever")
 }
 
+func TestTheFlightRecordersPipeCanBeMadeWithoutTheWorkersFolder(t *testing.T) {
+	if exec.Command(testenv.NeedTool(t, "unshare"), "--mount", "true").Run() != nil {
+		testenv.Missing(t, "the right to make a mount namespace")
+	}
+	c := testcluster.Start(t, testcluster.Options{Workers: 1})
+	container := write(c.Machine, "container", "#!/bin/sh\nmount -t tmpfs none "+c.WorkerDir("node-1")+` && exec "$@"`)
+	run := c.Finish(c.Submit(`{kind: command, stall_timeout: 1m, wrapper: [unshare, --mount, %s],
+		command: 'pipe=${TORCH_NCCL_DEBUG_INFO_PIPE_FILE}0.pipe; mkfifo $pipe && echo $pipe'}`, container), spec.Succeeded)
+	pipe := strings.TrimSpace(c.Log(run, client.LogQuery{Rank: new(0)}))
+	if _, err := os.Stat(pipe); !strings.HasSuffix(pipe, ".pipe") || err == nil {
+		t.Errorf("%q was not made, or is left behind", pipe)
+	}
+}
+
 func TestMpirunAllReducesAcrossWorkersWithNoSshd(t *testing.T) {
 	mpicc := testenv.NeedTool(t, "mpicc")
 	c := testcluster.Start(t, testcluster.Options{})

@@ -27,7 +27,7 @@ func wantText(t *testing.T, got string, wants ...string) {
 	}
 }
 
-func decode[T any](t *testing.T, text string) (value T) {
+func decode[T any](t testing.TB, text string) (value T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
 		t.Fatalf("%v in:\n%s", err, text)

@@ -43,7 +43,7 @@ func CPU(job *wire.Job, rv collective.Rendezvous) (device.Device, collective.Tra
 }
 
 const (
-	exitFailed     = 1
+	exitFailed     = wire.ExitWithCause
 	exitTerminated = 128 + int(syscall.SIGTERM)
 )
 
@@ -53,14 +53,29 @@ const windDown = 2 * time.Second
 
 // Main runs the job in jobFile, and returns the process's exit code. It is called
 // on the main goroutine, which then owns the device.
-func Main(jobFile string, backend Backend) int {
+func Main(jobFile string, backend Backend) int { return execute(jobFile, backend, work) }
+
+// TesterMain is [Main] for the process that tests a GPU for a rank of a diagnosis, which writes its tasks to standard input.
+func TesterMain(jobFile string, backend Backend) int {
+	return execute(jobFile, backend, func(ctx context.Context, s *session.Session, open func() error) error {
+		if err := open(); err != nil {
+			return err
+		}
+		return diagnose.Serve(ctx, s, os.Stdin)
+	})
+}
+
+// workload is given a session with no device yet, and a function that opens it.
+type workload func(ctx context.Context, s *session.Session, open func() error) error
+
+func execute(jobFile string, backend Backend, work workload) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	defer context.AfterFunc(ctx, func() { exitSoon(exitTerminated) })()
 
 	s := &session.Session{Log: os.Stdout, Events: openEvents()}
 	code := 0
-	switch err := guard(func() error { return run(ctx, s, jobFile, backend) }); {
+	switch err := guard(func() error { return run(ctx, s, jobFile, backend, work) }); {
 	case err == nil:
 	case ctx.Err() != nil && !ownFault(err):
 		code = exitTerminated
@@ -87,21 +102,32 @@ func ownFault(err error) bool {
 
 func exitSoon(code int) *time.Timer { return time.AfterFunc(windDown, func() { os.Exit(code) }) }
 
-func run(ctx context.Context, s *session.Session, jobFile string, backend Backend) (err error) {
+func run(ctx context.Context, s *session.Session, jobFile string, backend Backend, work workload) (err error) {
 	if s.Job, err = readJob(jobFile); err != nil {
 		return err
 	}
 	rendezvous := newWorkerSocket(s.Job.Socket)
 	defer rendezvous.close()
-	dev, transport, err := backend(s.Job, rendezvous)
-	if err != nil {
+	s.JobFile = jobFile
+	s.Rendezvous = rendezvous
+	s.Checkpoints = newCheckpoints(rendezvous, time.Duration(s.Job.Spec.Comm.Timeout))
+	return work(ctx, s, func() (err error) {
+		s.Device, s.Transport, err = backend(s.Job, rendezvous)
+		return err
+	})
+}
+
+func work(ctx context.Context, s *session.Session, open func() error) error {
+	if s.Job.Spec.Kind == spec.KindDiagnose && s.Job.Device == spec.DeviceCUDA {
+		return diagnose.Run(ctx, s) // which leaves the GPU to other processes
+	}
+	if err := open(); err != nil {
 		return err
 	}
-	s.Device, s.Transport, s.Checkpoints = dev, transport, newCheckpoints(rendezvous, time.Duration(s.Job.Spec.Comm.Timeout))
-	if s.Rendezvous = rendezvous; s.Job.Spec.Kind == spec.KindDiagnose {
+	switch {
+	case s.Job.Spec.Kind == spec.KindDiagnose:
 		return diagnose.Run(ctx, s)
-	}
-	if s.Job.Spec.Trains() {
+	case s.Job.Spec.Trains():
 		return train.Run(ctx, s)
 	}
 	return bench.Run(ctx, s)

@@ -43,6 +43,9 @@ func (s *Scheduler) settle(r store.Reader, attempt *store.Attempt, share store.S
 	settled := wire.Share{AttemptID: attempt.ID, RunID: store.FormatID(run.ID), Attempt: attempt.Number, User: run.UserName,
 		Spec: run.Spec, Device: run.Device, Slots: share.Slots, Place: share.Place}
 	settled.Spec.Hosts, settled.Spec.HostDevices = nil, nil // of no use to a worker, and on a large run most of the spec
+	if run.Spec.Kind == spec.KindDiagnose || run.Spec.Preflight {
+		settled.TopologyLabel = s.topology
+	}
 	if !run.Spec.BuiltIn() {
 		settled.Layout, err = s.layouts.get(r, attempt, run.Spec.Nodes)
 	}
@@ -63,7 +66,9 @@ func (s *Scheduler) assign(r store.Reader, share store.Share, before []wire.Shar
 	if err != nil {
 		return assigned, err
 	}
-	assigned.Processes, assigned.Hold, assigned.Stop = nil, attempt.Held, attempt.Outcome != "" || attempt.EndedAt != nil
+	assigned.Processes = nil
+	assigned.Hold = attempt.Held
+	assigned.Stop = attempt.Outcome != "" || attempt.EndedAt != nil || share.State == store.ShareLost
 	assigned.Stalled = attempt.Finding != nil && attempt.Finding.Code == spec.CauseStalled
 	if assigned.Preflight = nil; assigned.Spec.Preflight && attempt.Held {
 		assigned.Preflight = new(assigned.Spec.RanksBefore(share.Place))

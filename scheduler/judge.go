@@ -55,6 +55,9 @@ func (l *life) gather() (*evidence, error) {
 
 // cause is why the attempt failed.
 func (l *life) cause(e *evidence) (*spec.Cause, error) {
+	if found := l.attempt.Finding; l.run.Kind == spec.KindDiagnose && found != nil && (l.run.Suspects != nil || found.Code == spec.CauseBadNode) {
+		return found, nil // which takes in the ranks that crashed
+	}
 	endings := make([]verdict.Ending, len(e.ranks))
 	for i, p := range e.ranks {
 		if endings[i] = (verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported}); e.readings[i] != nil {

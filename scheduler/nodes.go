@@ -144,19 +144,7 @@ func loseNode(tx *store.Tx, node *store.Node) error {
 }
 
 func loseShare(tx *store.Tx, share store.Share, reason string) error {
-	processes, err := tx.ShareProcesses(share)
-	if err != nil {
-		return err
-	}
-	for i := range processes {
-		if p := &processes[i]; p.State != spec.RankExited {
-			p.State = spec.RankLost
-			if err := tx.SaveProcess(p); err != nil {
-				return err
-			}
-		}
-	}
-	if err := tx.SetShareState(share, store.ShareLost); err != nil {
+	if err := abandon(tx, share); err != nil {
 		return err
 	}
 	l, err := loadLife(tx, share.AttemptID)

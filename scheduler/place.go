@@ -118,12 +118,18 @@ func startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*s
 	if err := tx.AddAttempt(attempt, shares, ranksOf(&run.Spec, shares)); err != nil {
 		return err
 	}
-	if run.State, run.Device, run.Checks = spec.Starting, d.Device, nil; run.StartedAt == nil {
+	run.State = spec.Starting
+	run.Device = d.Device
+	run.Reason = "starting " + describeSize(run)
+	run.Checks = nil
+	run.Fabric = nil
+	if run.StartedAt == nil {
 		run.StartedAt = &tx.Now
 	}
-	if run.Reason, run.Diagnosis = "starting "+describeSize(run), nil; run.Spec.Preflight {
+	if run.Spec.Preflight {
 		run.Reason += ", after a preflight check"
 	}
+	beginDiagnosis(run, nodes)
 	return tx.SaveRun(run)
 }
 

@@ -47,12 +47,26 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 	if err == nil && status.Ready && !share.Ready {
 		changed, err = true, tx.SetShareReady(share)
 	}
-	if err != nil || (!changed && !status.Done && status.Cause == nil && status.FailedCheck == nil) {
+	if err != nil || (!changed && !status.Done && status.Cause == nil && status.FailedCheck == nil && len(status.Warnings) == 0) {
 		return err
 	}
 	l, err := loadLife(tx, share.AttemptID)
 	if err != nil {
 		return err
+	}
+	if !l.ended() {
+		if err := l.warn(status.Warnings); err != nil {
+			return err
+		}
+	}
+	if fault := l.nodeFault(share, status); fault != nil {
+		if err := l.failNode(share, *fault); err != nil {
+			return err
+		}
+		if l.attempt.Outcome == "" { // the node is dropped, and only its slots are left to settle
+			share.State = store.ShareLost
+			return reportShare(tx, share, status)
+		}
 	}
 	if status.FailedCheck != nil && l.inPreflight() && l.attempt.Outcome == "" {
 		if err := l.blame(status.FailedCheck); err != nil {

@@ -41,11 +41,23 @@ type Run struct {
 	Cause     *Cause     `json:"cause" doc:"Why the run failed."`
 	Suspects  *Suspects  `json:"suspects,omitempty" doc:"What a diagnosis or a preflight check blames."`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty" doc:"Set when a diagnosis has ended. Absent from lists and from the cluster's stream."`
+	Fabric    *Fabric    `json:"fabric,omitempty" doc:"How the ranks of a built-in run moved their data."`
 	CreatedAt time.Time  `json:"created_at"`
 	StartedAt *time.Time `json:"started_at"`
 	EndedAt   *time.Time `json:"ended_at"`
 	Cursor    string     `json:"cursor,omitempty" doc:"Where the run's stream takes over from this answer."`
 }
+
+// Fabric is how a built-in run's data moved, as its first rank saw it.
+type Fabric struct {
+	Transport string `json:"transport" doc:"nccl, or host for the CPU's."`
+	Library   string `json:"library,omitempty" doc:"NCCL's version."`
+	Network   string `json:"network,omitempty" doc:"What NCCL chose between nodes, such as IB or Socket."`
+	GPUDirect *bool  `json:"gpudirect,omitempty" doc:"Whether that uses GPUDirect RDMA. Absent until a rank has used the network."`
+}
+
+// NetworkSocket is NCCL's name for plain TCP.
+const NetworkSocket = "Socket"
 
 // Attempt is one placement of a run.
 type Attempt struct {

@@ -106,6 +106,11 @@ func (r Reader) AttemptNodes(attemptID string) ([]Node, error) {
 	return all[Node](r.db.Where("name IN (SELECT node FROM shares WHERE attempt_id = ?)", attemptID).Order("name"))
 }
 
+// HasWorkerBefore reports whether any node of an attempt speaks a revision of the protocol before the given one.
+func (r Reader) HasWorkerBefore(attemptID string, revision int) (bool, error) {
+	return exists(r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("attempt_id = ? AND revision < ?", attemptID, revision))
+}
+
 // HasUnreadyShare reports whether any active share of an attempt is not yet ready.
 func (r Reader) HasUnreadyShare(attemptID string) (bool, error) {
 	return exists(r.db.Model(&Share{}).Where("attempt_id = ? AND state = ? AND ready = ?", attemptID, ShareActive, false))

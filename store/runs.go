@@ -27,6 +27,7 @@ type Run struct {
 	Retry      Retry           `gorm:"serializer:json"`
 	Suspects   *spec.Suspects  `gorm:"serializer:json"`
 	Diagnosis  *spec.Diagnosis `gorm:"serializer:json"`
+	Fabric     *spec.Fabric    `gorm:"serializer:json"`
 	Imported   bool
 	Spec       spec.Spec `gorm:"serializer:json"`
 }
@@ -48,7 +49,7 @@ func (r *Run) Summary() spec.Run {
 	return spec.Run{
 		ID: FormatID(r.ID), Name: r.Name, Kind: r.Kind, State: r.State, Reason: r.Reason, User: r.UserName,
 		Attempt: r.Attempt, Device: r.Device, Spec: r.Spec, Checks: orEmpty(r.Checks), Cause: r.Cause,
-		Warnings: orEmpty(r.Warnings), Imported: r.Imported, Suspects: r.Suspects,
+		Warnings: orEmpty(r.Warnings), Imported: r.Imported, Suspects: r.Suspects, Fabric: r.Fabric,
 		CreatedAt: r.CreatedAt.Time(), StartedAt: optionalTime(r.StartedAt), EndedAt: optionalTime(r.EndedAt),
 	}
 }
@@ -149,7 +150,7 @@ func (tx *Tx) AddRun(run *Run) error {
 // SaveRun stores a change to a run, and tells its stream and the cluster's.
 func (tx *Tx) SaveRun(run *Run) error {
 	run.Reason = oneLine(run.Reason)
-	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry", "suspects", "diagnosis").Updates(run).Error
+	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry", "suspects", "diagnosis", "fabric").Updates(run).Error
 	if err != nil {
 		return err
 	}

@@ -106,5 +106,5 @@ func CauseOfFinding(code string) string {
 // BlamesHardware reports whether a cause shows that its node cannot run anything on a GPU.
 func BlamesHardware(cause *spec.Cause) bool {
 	return cause.Node != "" && slices.Contains([]string{spec.CauseGPUECC, spec.CauseGPUFellOffBus, spec.CauseDriverMismatch,
-		spec.CauseFabricManagerDown, spec.CauseInvalidDevice}, cause.Code)
+		spec.CauseFabricManagerDown, spec.CauseInvalidDevice, spec.CauseBadNode}, cause.Code)
 }

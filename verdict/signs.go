@@ -139,3 +139,10 @@ func newSign(number int, prefix textfile.Prefix, text []byte, code, advice strin
 	}
 	return sign
 }
+
+// SocketFallback is the warning of a built-in rank whose NCCL chose TCP on a node with adapters for RDMA.
+func SocketFallback(rank int, node string) *spec.Cause {
+	return &spec.Cause{Code: spec.CauseSocketFallback, Rank: &rank, Node: node, Evidence: "NCCL uses TCP sockets between nodes, although " + node + " has RDMA adapters",
+		Advice: "That is many times slower. Check that the ranks can see /dev/infiniband, that libibverbs is installed (on EFA, libfabric and aws-ofi-nccl), " +
+			"and that NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET allow the adapters."}
+}

@@ -10,7 +10,7 @@ const JobVersion = 1
 const EventsFD = 3
 
 // Job is what a built-in rank is to do. The worker writes it to a JSON file, and
-// starts "ringside rank FILE" or, for GPUs, "ringside-cuda rank FILE".
+// starts "ringside rank FILE" or, for GPUs, "ringside-cuda rank FILE". A diagnosis's ranks are always the former.
 type Job struct {
 	Version   int             `json:"version"`
 	RunID     string          `json:"run_id"`
@@ -29,6 +29,20 @@ type Job struct {
 	Inputs map[spec.Path]string `json:"inputs,omitempty"`
 	// Artifacts is a folder whose files are stored when the share's processes have ended.
 	Artifacts string `json:"artifacts"`
+	// HostRoot holds the node's sys. GPUs has the run's GPUs on the node, in local rank order.
+	HostRoot  string        `json:"host_root,omitempty"`
+	GPUs      []spec.Device `json:"gpus,omitempty"`
+	Diagnosis *DiagnosisJob `json:"diagnosis,omitempty"`
+}
+
+// DiagnosisJob is what a rank of a diagnosis or a preflight check needs besides.
+type DiagnosisJob struct {
+	// Tester is the ringside-cuda that the rank starts for all that touches its GPU, and so outlives.
+	Tester    string `json:"tester,omitempty"`
+	Preflight bool   `json:"preflight,omitempty"`
+	// Zone is the node's value of the topology label.
+	Zone         string `json:"zone,omitempty"`
+	InstanceType string `json:"instance_type,omitempty"`
 }
 
 // File is where an input of the spec lies on this node.

@@ -81,18 +81,6 @@ type Event struct {
 	// Warning is what looks wrong, but is no reason to stop.
 	Warning   *spec.Cause    `json:"warning,omitempty"`
 	Diagnosis *DiagnosisPart `json:"diagnosis,omitempty"`
-}
-
-// DiagnosisPart is a diagnosis's result, with the next of its nodes and pairs.
-type DiagnosisPart struct {
-	spec.Diagnosis
-	More bool `json:"more,omitempty"`
-}
-
-// Join adds the part to those before it, if any.
-func (p DiagnosisPart) Join(before *spec.Diagnosis) *spec.Diagnosis {
-	if before != nil {
-		p.Nodes, p.Pairs = append(before.Nodes, p.Nodes...), append(before.Pairs, p.Pairs...)
-	}
-	return &p.Diagnosis
+	// Fabric may come again when more is known.
+	Fabric *spec.Fabric `json:"fabric,omitempty"`
 }

@@ -119,6 +119,8 @@ type Share struct {
 	Hold bool `json:"hold,omitempty"`
 	// Preflight comes with Hold. It asks for a diagnosis first, and is the rank in it of this node's first slot.
 	Preflight *int `json:"preflight,omitempty"`
+	// TopologyLabel is the server's, for a diagnosis or a preflight check.
+	TopologyLabel string `json:"topology_label,omitempty"`
 	// Open says that processes may still be added, so the share does not end with
 	// its last one. It ends when it is no longer open, or is stopped.
 	Open bool `json:"open,omitempty"`
@@ -190,6 +192,8 @@ type ShareStatus struct {
 	Ready bool `json:"ready,omitempty"`
 	// FailedCheck is the result of a preflight check that found a fault. The first node reports it.
 	FailedCheck *spec.Diagnosis `json:"failed_check,omitempty"`
+	// Warnings are those of a preflight check.
+	Warnings []spec.Cause `json:"warnings,omitempty"`
 	// Done says that no process of the share is left or will start, that all its
 	// output is acknowledged and that its artifacts are stored. It frees the slots.
 	Done bool `json:"done,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/inventory"
+	"ringside/worker/launch"
 	"ringside/worker/rsh"
 	"ringside/worker/supervisor"
 )
@@ -129,11 +131,25 @@ func shell(want *wire.Share) string {
 func (s *share) planBuiltIn(want *wire.Share, p wire.Process, as *account, planned *supervisor.Process) (err error) {
 	program := s.w.program.Name
 	planned.Kind = supervisor.KindCPURank
-	if want.Device == spec.DeviceCUDA {
+	var diagnosis *wire.DiagnosisJob
+	switch {
+	case want.Spec.Kind == spec.KindDiagnose:
+		labels := s.w.hello.Labels
+		diagnosis = &wire.DiagnosisJob{Preflight: want.Preflight != nil, Zone: labels[want.TopologyLabel], InstanceType: labels["instance_type"]}
+		diagnosis.Tester, _ = inventory.RankProgram(program) // a rank that needs it reports that there is none
+	case want.Device == spec.DeviceCUDA:
 		planned.Kind = supervisor.KindCUDARank
 		if program, err = inventory.RankProgram(program); err != nil {
 			return err
 		}
+	}
+	gpus, err := launch.Devices(want, want.Slots, s.launchNode())
+	if err != nil {
+		return err
+	}
+	root, err := filepath.Abs(s.w.root)
+	if err != nil {
+		return err
 	}
 	s.w.mu.Lock()
 	address := s.w.address
@@ -142,6 +158,7 @@ func (s *share) planBuiltIn(want *wire.Share, p wire.Process, as *account, plann
 		Version: wire.JobVersion, RunID: want.RunID, Attempt: want.Attempt, Spec: want.Spec, Device: want.Device,
 		Rank: p.Rank, LocalRank: p.LocalRank, Node: s.w.hello.Name, Address: address,
 		Socket: s.path(relaySocket), Inputs: s.inputs(want), Artifacts: s.path(artifactsFolder),
+		HostRoot: root, GPUs: gpus, Diagnosis: diagnosis,
 	})
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"ringside/formats/textfile"
 	"ringside/spec"
 	"ringside/verdict"
 	"ringside/verdict/diagnosis"
@@ -76,10 +77,8 @@ func (s *share) checkSlot(ctx context.Context, check *wire.Share, p wire.Process
 		return err
 	}
 	defer events.Close()
-	if planned.Kind == supervisor.KindCPURank {
-		planned.Args[0] = s.w.program.Path()
-	}
-	cmd, log := exec.CommandContext(ctx, planned.Args[0], planned.Args[1:]...), &proc.Tail{}
+	planned.Args[0] = s.w.program.Path()
+	cmd, log := exec.CommandContext(ctx, planned.Args[0], planned.Args[1:]...), &textfile.Tail{}
 	cmd.Env = slices.Concat(proc.Environ(planned.Defaults), s.w.env, proc.Environ(planned.Env))
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = s.dir, log, log, []*os.File{eventsEnd}, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as.credential()}
@@ -92,8 +91,10 @@ func (s *share) checkSlot(ctx context.Context, check *wire.Share, p wire.Process
 	switch err = cmd.Wait(); {
 	case err == nil:
 		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
 	case cause == nil:
-		cause = &spec.Cause{Code: spec.CauseExit, Evidence: fmt.Sprintf("%v: %s", err, verdict.LastLine(log.Bytes())), Advice: "Run `ringside doctor` on this node."}
+		cause = &spec.Cause{Code: spec.CauseBadNode, Evidence: fmt.Sprintf("a rank crashed (%v): %s", err, verdict.LastLine(log.Bytes())), Advice: "Run `ringside doctor` on this node."}
 	}
 	for name, value := range secretsOf(check) {
 		if value != "" {
@@ -112,7 +113,11 @@ func (s *share) readCheck(events *json.Decoder) (cause *spec.Cause) {
 		if events.Decode(&event) != nil {
 			return cause
 		}
-		if cause = cmp.Or(cause, event.Cause); event.Diagnosis == nil {
+		cause = cmp.Or(cause, event.Cause)
+		if event.Warning != nil {
+			s.warnOfCheck(*event.Warning)
+		}
+		if event.Diagnosis == nil {
 			continue
 		}
 		result = event.Diagnosis.Join(result)
@@ -123,4 +128,14 @@ func (s *share) readCheck(events *json.Decoder) (cause *spec.Cause) {
 			s.w.changed.raise()
 		}
 	}
+}
+
+// warnOfCheck leaves out the rank, which is one of the check's and not of the run's.
+func (s *share) warnOfCheck(warning spec.Cause) {
+	warning.Rank = nil
+	warning.Evidence = "in the preflight check: " + warning.Evidence
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.warnings = append(s.warnings, warning)
+	s.w.changed.raise()
 }

@@ -121,7 +121,7 @@ func (w *worker) report() *wire.Report {
 	defer w.mu.Unlock()
 	report := &wire.Report{Shares: make([]wire.ShareStatus, len(w.shares))}
 	for i, s := range w.shares {
-		status := wire.ShareStatus{AttemptID: s.id, Ready: s.ready, FailedCheck: s.failedCheck, Done: s.done, Cause: s.state.Cause}
+		status := wire.ShareStatus{AttemptID: s.id, Ready: s.ready, FailedCheck: s.failedCheck, Warnings: s.warnings, Done: s.done, Cause: s.state.Cause}
 		for _, p := range s.state.Processes {
 			status.Processes = append(status.Processes, wire.ProcessStatus{ID: p.ID, PID: p.Identity.PID, Exit: p.Exit})
 		}

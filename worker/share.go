@@ -38,6 +38,7 @@ type share struct {
 	explaining  bool // a stall, before it stops
 	ready       bool
 	failedCheck *spec.Diagnosis // of its preflight
+	warnings    []spec.Cause    // likewise
 	vacated     bool
 	done        bool
 }

@@ -16,18 +16,22 @@ import (
 	"ringside/rank/collective/nccl/libnccl"
 	"ringside/rank/device"
 	"ringside/rank/device/cuda"
+	"ringside/spec"
 	"ringside/wire"
 )
 
 const usage = `Usage:
   ringside-cuda version     show the versions of this program, the driver, NCCL and cuBLAS
   ringside-cuda rank FILE   run one rank; a worker does this
+  ringside-cuda test FILE   test one GPU; a rank of a diagnosis does this
 `
 
 func main() {
 	switch args := os.Args[1:]; {
 	case len(args) == 2 && args[0] == "rank":
 		os.Exit(rank.Main(args[1], open))
+	case len(args) == 2 && args[0] == "test":
+		os.Exit(rank.TesterMain(args[1], open))
 	case len(args) == 1 && (args[0] == "version" || args[0] == "--version"):
 		os.Exit(showVersions())
 	case len(args) == 1 && (args[0] == "help" || args[0] == "--help" || args[0] == "-h"):
@@ -47,8 +51,10 @@ func open(job *wire.Job, rv collective.Rendezvous) (device.Device, collective.Tr
 	if err != nil {
 		return nil, nil, err
 	}
-	fmt.Printf("GPU %d: %s at %s, CUDA driver %s, NCCL %s\n",
-		job.LocalRank, gpu.Info().Name, gpu.Info().BusID, cuda.DriverVersion(), transport.Fabric().Library)
+	if job.Spec.Kind != spec.KindDiagnose { // which opens each GPU several times
+		fmt.Printf("GPU %d: %s at %s, CUDA driver %s, NCCL %s\n",
+			job.LocalRank, gpu.Info().Name, gpu.Info().BusID, cuda.DriverVersion(), transport.Fabric().Library)
+	}
 	return gpu, transport, nil
 }
 
@@ -57,6 +63,9 @@ func open(job *wire.Job, rv collective.Rendezvous) (device.Device, collective.Tr
 func showVersions() int {
 	fmt.Println("ringside-cuda", version.String())
 	fmt.Println("cuda", cuda.DriverVersion())
+	if capability, err := cuda.LeastCapability(); err == nil {
+		fmt.Println("compute capability", capability)
+	}
 	lib, err := libnccl.Load(os.Stderr)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "ringside-cuda:", err)

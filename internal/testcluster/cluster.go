@@ -50,7 +50,9 @@ type Cluster struct {
 	Client  *client.Client // the admin's
 	Server  *Process
 	Workers map[string]*Process
-	options Options
+	// WorkerPrefix is a command that workers run under from now on.
+	WorkerPrefix []string
+	options      Options
 }
 
 // Start returns once every worker is connected.
@@ -119,6 +121,7 @@ func (c *Cluster) StartWorkerWith(name string, env []string, args ...string) {
 	c.T.Helper()
 	cmd := c.Command(append([]string{"worker", "--name", name, "--data", c.WorkerDir(name), "--slots", strconv.Itoa(cmp.Or(c.options.Slots, 4))}, args...)...)
 	cmd.Env = slices.Concat(cmd.Env, []string{"RINGSIDE_TOKEN=" + WorkerToken}, c.options.WorkerEnv, env)
+	cmd = behind(cmd, c.WorkerPrefix)
 	if c.options.Network != nil {
 		cmd = behind(cmd, c.options.Network.Host(name).Enter())
 	}

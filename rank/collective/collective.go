@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ringside/rank/device"
+	"ringside/spec"
 )
 
 // Kind is a pattern of communication.
@@ -96,12 +97,7 @@ type Rendezvous interface {
 }
 
 // Fabric is what a back end knows about how its bytes move.
-type Fabric struct {
-	Transport string // spec.TransportNCCL or spec.TransportHost
-	Library   string // NCCL's version
-	Network   string // empty if not known
-	GPUDirect *bool  // nil if not known
-}
+type Fabric = spec.Fabric
 
 // Transport is a back end, bound to one rank's device and rendezvous.
 type Transport interface {

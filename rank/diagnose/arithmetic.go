@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -84,59 +83,77 @@ func modelOf(s *session.Session) string {
 	return name + ", " + runtime.GOARCH + ", " + version.String()
 }
 
+func (t *arithmetic) side() int { return len(t.rowSums) }
+
 func (t *arithmetic) fillFactors(side int) {
-	random, sumsOfB := rand.New(rand.NewPCG(1, 1)), make([]float64, side)
-	t.host, t.rowSums = make([]float32, side*side), make([]float64, side)
-	for i := range t.host {
-		t.host[i] = float32(random.IntN(15) - 7)
-		sumsOfB[i/side] += float64(t.host[i])
-	}
-	t.Device.Upload(t.b.Buffer, device.BytesOf(t.host))
-	for i := range t.host {
-		t.host[i] = float32(random.IntN(15) - 7)
-		t.rowSums[i/side] += float64(t.host[i]) * sumsOfB[i%side]
-	}
+	var b []float32
+	t.host, b, t.rowSums = wholeFactors(side, 7)
 	t.Device.Upload(t.a.Buffer, device.BytesOf(t.host))
+	t.Device.Upload(t.b.Buffer, device.BytesOf(b))
 }
 
-// run fails only for a library that is not installed, which is no fault of the device.
-func (t *arithmetic) run(ctx context.Context) (diagnosis.Computation, error) {
-	c := diagnosis.Computation{Model: t.model, Shared: t.Job.Device == spec.DeviceCPU}
-	var err error
-	if c.GFLOPS, err = t.multiply(ctx); err == nil {
-		c.Digest, err = t.train(ctx)
+// wholeFactors makes two square matrices of whole numbers from -most to most, and what each row of their product adds up to.
+func wholeFactors(side, most int) (a, b []float32, rowSums []float64) {
+	random, sumsOfB := rand.New(rand.NewPCG(1, 1)), make([]float64, side)
+	a, b, rowSums = make([]float32, side*side), make([]float32, side*side), make([]float64, side)
+	for i := range b {
+		b[i] = float32(random.IntN(2*most+1) - most)
+		sumsOfB[i/side] += float64(b[i])
 	}
-	if cause, ok := errors.AsType[*spec.Cause](err); ok && cause.Code == spec.CauseMissingLibrary {
+	for i := range a {
+		a[i] = float32(random.IntN(2*most+1) - most)
+		rowSums[i/side] += float64(a[i]) * sumsOfB[i%side]
+	}
+	return a, b, rowSums
+}
+
+func checkRowSums(what string, product []float32, rowSums []float64) error {
+	side := len(rowSums)
+	for row, want := range rowSums {
+		sum := 0.0
+		for _, value := range product[row*side:][:side] {
+			sum += float64(value)
+		}
+		if sum != want {
+			return wrongResult("row %d of %s adds up to %v, and should to %v", row, what, sum, want)
+		}
+	}
+	return nil
+}
+
+func (t *arithmetic) run(ctx context.Context) (c diagnosis.Computation, err error) {
+	c = diagnosis.Computation{Model: t.model, Shared: t.Job.Device == spec.DeviceCPU}
+	if c.GFLOPS, err = t.multiply(ctx); err != nil {
 		return c, err
-	} else if err != nil {
-		c.Fault = faultOf(err)
 	}
-	return c, nil
+	c.Digest, err = t.train(ctx)
+	return c, err
 }
 
 func (t *arithmetic) multiply(ctx context.Context) (gflops float64, err error) {
-	side := len(t.rowSums)
+	side := t.side()
 	for done, began := 0, time.Now(); done < leastOperations || time.Since(began) < productTime; done++ {
-		start := time.Now()
-		t.Device.MatMul(t.c, t.a, t.b, false)
-		if err := t.Device.Sync(ctx); err != nil {
+		seconds, err := t.timeProduct(ctx)
+		if err != nil {
 			return 0, err
 		}
-		gflops = max(gflops, 2*float64(side*side*side)/float64(max(time.Since(start), 1)))
+		gflops = max(gflops, 2*float64(side*side*side)/seconds/1e9)
 	}
 	if err := t.Device.Download(ctx, device.BytesOf(t.host), t.c.Buffer); err != nil {
 		return 0, err
 	}
-	for row, want := range t.rowSums {
-		sum := 0.0
-		for _, value := range t.host[row*side:][:side] {
-			sum += float64(value)
-		}
-		if sum != want {
-			return gflops, wrongResult("row %d of a matrix product adds up to %g, and should to %g", row, sum, want)
-		}
+	return gflops, checkRowSums("a matrix product", t.host, t.rowSums)
+}
+
+func (t *arithmetic) timeProduct(ctx context.Context) (seconds float64, err error) {
+	queue := func() { t.Device.MatMul(t.c, t.a, t.b, false) }
+	if gpu, is := t.Device.(device.GPU); is {
+		return gpu.Time(ctx, queue)
 	}
-	return gflops, nil
+	start := time.Now()
+	queue()
+	err = t.Device.Sync(ctx)
+	return max(time.Since(start), 1).Seconds(), err
 }
 
 // train fits two layers to fixed data by gradient descent, and returns the weights' checksum.
@@ -166,7 +183,12 @@ func (t *arithmetic) train(ctx context.Context) (uint64, error) {
 	d.Zero(t.digest)
 	d.Checksum(t.digest, t.w1.Buffer)
 	d.Checksum(t.digest, t.w2.Buffer)
-	digest := []uint64{0}
-	err := d.Download(ctx, device.BytesOf(digest), t.digest)
-	return digest[0], err
+	return download(ctx, d, t.digest)
+}
+
+// download waits for a device's work, and reads one word.
+func download(ctx context.Context, d device.Device, word device.Buffer) (uint64, error) {
+	var value [1]uint64
+	err := d.Download(ctx, device.BytesOf(value[:]), word)
+	return value[0], err
 }

@@ -1,5 +1,8 @@
-// Package diagnose is the ranks' part of a diagnosis or a preflight check. Rank 0
+// Package diagnose is the ranks' part of a diagnosis or a preflight check. One rank
 // leads it through the rendezvous, so no node depends on the network under test.
+//
+// On GPUs a rank only takes orders and reports. It has the tests run by processes of their own, because
+// NCCL reads its settings once in each process, and so that it can report one that crashes or hangs.
 package diagnose
 
 import (
@@ -8,83 +11,102 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"ringside/rank/collective"
 	"ringside/rank/session"
 	"ringside/spec"
 	"ringside/verdict/diagnosis"
+	"ringside/wire"
 )
 
-const namesKeys = "diagnose/name/"
+// The keys of the rendezvous. A rank of an old worker knows only names, orders and reports.
+const (
+	namesKeys  = "diagnose/name/"
+	cardsKeys  = "diagnose/node/"
+	ordersKeys = "diagnose/order/"
+)
 
-func orderKey(round int) string   { return fmt.Sprintf("diagnose/order/%d/", round) }
-func reportKeys(round int) string { return fmt.Sprintf("diagnose/report/%d/", round) }
+func orderKey(step int) string           { return fmt.Sprintf("%s%d/", ordersKeys, step) }
+func railKey(step, localRank int) string { return fmt.Sprintf("diagnose/rail/%d/%d/", step, localRank) }
+func reportKeys(step int) string         { return fmt.Sprintf("diagnose/report/%d/", step) }
 
-// order is what rank 0 asks of the others.
+// order is what the leader asks of all ranks.
 type order struct {
-	diagnosis.Round
+	diagnosis.Order
 	Over bool `json:"over,omitempty"`
 }
 
-// report is one rank's answer to an order.
-type report struct {
-	Computation diagnosis.Computation `json:"computation"`
-	Pair        diagnosis.Measurement `json:"pair"`
-}
-
-// plan is what every rank derives from the job.
+// plan is what every process derives from the job.
 type plan struct {
 	*session.Session
 	members [][]int // each node's ranks
-	// patience is how long a rank waits for its partners at one step.
-	patience time.Duration
+	node    int     // this one's place
+	// patience is how long a rank waits for its partners at one point.
+	patience  time.Duration
+	preflight bool
 }
 
-// roundTime bounds a round, in which a rank may wait out its patience at several steps.
-func (p *plan) roundTime() time.Duration { return 4*p.patience + 30*time.Second }
-
-// Run is one rank of a run of kind diagnose. What it finds is a result, and no error.
-func Run(ctx context.Context, s *session.Session) error {
-	p, rank := &plan{Session: s, patience: 10 * time.Second}, 0
+func newPlan(s *session.Session) *plan {
+	p := &plan{Session: s, patience: 10 * time.Second, preflight: s.Job.Diagnosis != nil && s.Job.Diagnosis.Preflight}
 	if s.Job.Device == spec.DeviceCUDA {
 		p.patience = time.Minute // NCCL is slow to start
 	}
 	p.patience = cmp.Or(time.Duration(s.Job.Spec.Diagnose.Timeout), p.patience)
+	rank := 0
 	for node := range s.Job.Spec.Nodes {
 		ranks := make([]int, s.Job.Spec.RanksPerNode)
 		if slots := s.Job.Spec.HostSlots; len(slots) > 0 {
-			ranks = ranks[:slots[node]]
+			ranks = make([]int, slots[node])
 		}
 		for i := range ranks {
-			ranks[i], rank = rank, rank+1
+			ranks[i] = rank
+			rank++
 		}
 		p.members = append(p.members, ranks)
 	}
-	if err := p.enrol(ctx); err != nil {
+	p.node = slices.IndexFunc(p.members, func(ranks []int) bool { return slices.Contains(ranks, s.Job.Rank) })
+	return p
+}
+
+// testTime bounds a test, in which a rank may wait out its patience at several points.
+func (p *plan) testTime(test diagnosis.Test) time.Duration {
+	limit := 4*p.patience + 30*time.Second
+	if test == diagnosis.TestSoak {
+		limit += time.Duration(p.Job.Spec.Diagnose.Soak)
+	}
+	return limit
+}
+
+// Run is one rank of a run of kind diagnose. What it finds is a result, and no error.
+func Run(ctx context.Context, s *session.Session) error {
+	p := newPlan(s)
+	a := newAgent(p)
+	if err := p.enrol(ctx, a.card()); err != nil {
 		return err
 	}
-	if s.Job.Rank != 0 {
-		return p.obey(ctx)
+	if s.Job.LocalRank != 0 || p.node >= wire.DiagnosisLeaders {
+		return a.obey(ctx)
 	}
 	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	leader, leading := errgroup.WithContext(ctx)
 	leader.Go(func() error { return p.lead(leading) })
-	defer cancel()
-	err := p.obey(leading) // on this goroutine, which owns the device
-	if err != nil && leading.Err() == nil {
-		cancel()
-		_ = leader.Wait() // it was only cut short
-		return err
+	err := a.obey(leading) // on this goroutine, which owns the device
+	if leading.Err() != nil {
+		return leader.Wait()
 	}
-	return leader.Wait()
+	cancel()
+	_ = leader.Wait() // it has given its last order, or was waiting for its turn
+	return err
 }
 
 // enrol refuses a rank that a restarted worker has started again, which would take old orders and be blamed for it.
-func (p *plan) enrol(ctx context.Context) error {
+func (p *plan) enrol(ctx context.Context, card *diagnosis.Node) error {
 	key := namesKeys + strconv.Itoa(p.Job.Rank)
 	known, err := p.Rendezvous.Await(ctx, key, 0)
 	if err != nil {
@@ -92,6 +114,11 @@ func (p *plan) enrol(ctx context.Context) error {
 	}
 	if _, again := known[key]; again {
 		return &spec.Cause{Code: spec.CauseUndecided, Evidence: "the node's worker restarted during the check", Advice: "Submit the run again."}
+	}
+	if card != nil {
+		if err := p.put(ctx, cardsKeys+strconv.Itoa(p.node), card); err != nil {
+			return err
+		}
 	}
 	return p.Rendezvous.Put(ctx, key, []byte(p.Job.Node))
 }
@@ -104,65 +131,35 @@ func (p *plan) put(ctx context.Context, key string, value any) error {
 	return p.Rendezvous.Put(ctx, key, encoded)
 }
 
-// obey carries out orders until the last.
-func (p *plan) obey(ctx context.Context) error {
-	arithmetic, err := newArithmetic(p.Session)
-	if err != nil {
-		return err
-	}
-	traffic, err := newTraffic(p)
-	if err != nil {
-		return err
-	}
-	for round := 0; ; round++ {
-		next, err := p.awaitOrder(ctx, round)
-		if err != nil || next.Over {
-			return err
-		}
-		var answer report
-		if answer.Computation, err = arithmetic.run(ctx); err != nil {
-			return err
-		}
-		if round == 0 && len(p.members[traffic.node]) > 1 {
-			inside := traffic.try(ctx, "diagnose-node-"+strconv.Itoa(traffic.node), p.members[traffic.node], 0)
-			answer.Computation.Fault = cmp.Or(answer.Computation.Fault, inside.Fault)
-		}
-		answer.Pair = traffic.play(ctx, round, next.Round)
-		if err := cmp.Or(ctx.Err(), p.put(ctx, reportKeys(round)+strconv.Itoa(p.Job.Rank), answer)); err != nil {
-			return err
-		}
-	}
-}
+// mostDetail is few enough characters that thousands of nodes can each have a fault.
+const mostDetail = 240
 
-func (p *plan) awaitOrder(ctx context.Context, round int) (next order, err error) {
-	limit := time.Duration(p.Job.Spec.Comm.Timeout) + p.roundTime()
-	bounded, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	found, err := p.Rendezvous.Await(bounded, orderKey(round), 1)
-	if errors.Is(bounded.Err(), context.DeadlineExceeded) {
-		return next, &spec.Cause{Code: spec.CauseCollectiveTimeout, Rank: new(0),
-			Evidence: fmt.Sprintf("rank 0 did not begin round %d in %v", round+1, spec.Duration(limit)), Advice: "Read the log of rank 0."}
-	} else if err != nil {
-		return next, err
-	}
-	return next, json.Unmarshal(found[orderKey(round)], &next)
-}
-
-// faultOf words an error in few enough bytes that thousands of nodes can each have one.
 func faultOf(err error) diagnosis.Fault {
+	if err == nil {
+		return diagnosis.Fault{}
+	}
 	fault := diagnosis.Fault{Verdict: spec.VerdictDead, Detail: err.Error()}
 	if cause, ok := errors.AsType[*spec.Cause](err); ok {
-		if fault.Detail = cause.Evidence; cause.Code == spec.CauseWrongResult {
+		fault.Detail = strings.Replace(fault.Detail, cause.Code+": ", "", 1)
+		if cause.Code == spec.CauseWrongResult {
 			fault.Verdict = spec.VerdictWrong
 		}
 	}
-	fault.Detail = fmt.Sprintf("%.200s", fault.Detail)
+	fault.Detail = fmt.Sprintf("%.*s", mostDetail, fault.Detail)
+	return fault
+}
+
+// ownFaultOf does not blame a device for a test that could not be set up.
+func ownFaultOf(err error) diagnosis.Fault {
+	fault := faultOf(err)
+	cause, ok := errors.AsType[*spec.Cause](err)
+	if ok && slices.Contains([]string{spec.CauseMissingLibrary, spec.CauseCUDAOOM, spec.CauseBadInput}, cause.Code) {
+		fault.Verdict = spec.VerdictUndecided
+		fault.Cause = &spec.Cause{Code: cause.Code, Evidence: fmt.Sprintf("%.1000s", cause.Evidence), Advice: cause.Advice}
+	}
 	return fault
 }
 
 func wrongResult(format string, args ...any) error {
 	return &spec.Cause{Code: spec.CauseWrongResult, Evidence: fmt.Sprintf(format, args...)}
 }
-
-// renewable is a transport that one failure ends for good, as NCCL's.
-type renewable interface{ Renew() collective.Transport }

@@ -1,13 +1,12 @@
 package diagnose
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"text/tabwriter"
+	"sync"
 	"time"
 
 	"ringside/rank/collective"
@@ -16,149 +15,226 @@ import (
 	"ringside/wire"
 )
 
-// lead gives the orders, and reports the result.
+// reportTime is what a rank needs, beyond its test's time, to end a process that hangs and say so.
+const reportTime = 4 * exitTime
+
+// errDropped ends a leader whose own node has been dropped, since another now leads.
+var errDropped = errors.New("this node has been dropped from the diagnosis")
+
+// leader gives the orders.
+type leader struct {
+	*plan
+	step    int
+	dropped map[string][]byte
+	silent  map[int]bool // ranks that are not waited for again
+}
+
+// lead waits until the nodes before this one are dropped. Then it conducts the diagnosis from the start, and reports the result.
 func (p *plan) lead(ctx context.Context) error {
-	names, err := p.rollCall(ctx)
+	for earlier := range p.node {
+		if _, err := p.Rendezvous.Await(ctx, wire.DroppedKey(earlier), 1); err != nil {
+			return err
+		}
+	}
+	l := &leader{plan: p, silent: map[int]bool{}}
+	nodes, allNew, err := l.rollCall(ctx)
 	if err != nil {
 		return err
 	}
-	inquiry := diagnosis.New(names, p.Job.Spec.Diagnose.Thorough)
-	silent := map[int]bool{} // ranks that are not waited for again
-	for number := 0; ; number++ {
-		round, more := inquiry.Next()
-		if !more {
-			result := inquiry.Result()
-			p.print(result)
-			return cmp.Or(p.emit(result), p.put(ctx, orderKey(number), order{Over: true}))
-		}
-		fmt.Fprintf(p.Log, "round %d: %s\n", number+1, spec.Count(len(round.Pairs), "pair"))
-		if err := p.put(ctx, orderKey(number), order{Round: round}); err != nil {
-			return err
-		}
-		answers, err := p.gather(ctx, reportKeys(number), silent, p.roundTime())
-		if err != nil {
-			return err
-		}
-		p.record(inquiry, round, func(rank int) (r report) {
-			if json.Unmarshal(answers[reportKeys(number)+strconv.Itoa(rank)], &r) != nil {
-				silent[rank] = true
-				r.Pair.Fault = diagnosis.Fault{Verdict: spec.VerdictDead, Detail: fmt.Sprintf("rank %d did not finish a round in %v", rank, spec.Duration(p.roundTime()))}
-				r.Computation.Fault = r.Pair.Fault
-			}
-			return r
-		})
+	if over, err := l.takeOver(ctx); over || err != nil {
+		return err
 	}
+	asked := p.Job.Spec.Diagnose
+	options := diagnosis.Options{GPUs: allNew && p.Job.Device == spec.DeviceCUDA, Preflight: p.preflight, Thorough: asked.Thorough, Soak: allNew && asked.Soak > 0}
+	result, err := diagnosis.Conduct(nodes, options, func(o diagnosis.Order) ([][]diagnosis.Report, error) { return l.ask(ctx, o) })
+	if err != nil {
+		return err
+	}
+	transport := spec.TransportHost
+	if p.Job.Device == spec.DeviceCUDA {
+		transport = spec.TransportNCCL
+	}
+	printResult(p.Log, result, transport)
+	if err := l.emit(result); err != nil {
+		return err
+	}
+	return p.put(ctx, orderKey(l.step), order{Over: true})
 }
 
-// gather has the key of every rank that is not excused or, after the time limit, those that there are.
-func (p *plan) gather(ctx context.Context, prefix string, excused map[int]bool, limit time.Duration) (map[string][]byte, error) {
+// rollCall describes the nodes, once all their ranks have come, and reports whether none has an old worker.
+func (l *leader) rollCall(ctx context.Context) (nodes []diagnosis.Node, allNew bool, err error) {
+	timeout := l.Job.Spec.Comm.Timeout
+	names, err := l.gather(ctx, namesKeys, time.Duration(timeout))
+	if err != nil {
+		return nil, false, err
+	}
+	cards, err := l.Rendezvous.Await(ctx, cardsKeys, 0)
+	if err != nil {
+		return nil, false, err
+	}
+	var missing []int
+	allNew = true
+	for place, ranks := range l.members {
+		node := diagnosis.Node{Name: string(names[namesKeys+strconv.Itoa(ranks[0])])}
+		hasCard := json.Unmarshal(cards[cardsKeys+strconv.Itoa(place)], &node) == nil
+		node.Ranks = len(ranks)
+		if cause := l.whyDropped(place); cause != nil {
+			node.Name = cause.Node
+			nodes = append(nodes, node)
+			continue
+		}
+		allNew = allNew && hasCard
+		nodes = append(nodes, node)
+		for _, rank := range ranks {
+			if names[namesKeys+strconv.Itoa(rank)] == nil {
+				missing = append(missing, rank)
+			}
+		}
+	}
+	if len(missing) > 0 {
+		return nil, false, &spec.Cause{Code: spec.CauseCollectiveTimeout, Rank: &missing[0],
+			Evidence: fmt.Sprintf("%s did not start in %v", collective.NameRanks(missing), timeout), Advice: "Run `ringside doctor` on that node."}
+	}
+	return nodes, allNew, nil
+}
+
+// takeOver waits until the ranks have carried out an earlier leader's last order, and reports whether that ended the diagnosis.
+func (l *leader) takeOver(ctx context.Context) (over bool, err error) {
+	orders, err := l.Rendezvous.Await(ctx, ordersKeys, 0)
+	if err != nil || len(orders) == 0 {
+		return false, err
+	}
+	l.step = len(orders)
+	var last order
+	if err := json.Unmarshal(orders[orderKey(l.step-1)], &last); err != nil || last.Over {
+		return last.Over, err
+	}
+	fmt.Fprintln(l.Log, "the leading node is gone, so this one starts the diagnosis again")
+	_, err = l.gather(ctx, reportKeys(l.step-1), l.testTime(last.Test)+reportTime)
+	return false, err
+}
+
+// ask implements [diagnosis.Ask].
+func (l *leader) ask(ctx context.Context, o diagnosis.Order) ([][]diagnosis.Report, error) {
+	step := l.step
+	l.step++
+	fmt.Fprintf(l.Log, "step %d: %s\n", step+1, describeOrder(o, l.Job.Spec.Diagnose.Soak))
+	for localRank, round := range o.RailRounds {
+		if err := l.put(ctx, railKey(step, localRank), round); err != nil {
+			return nil, err
+		}
+	}
+	if err := l.put(ctx, orderKey(step), order{Order: o}); err != nil {
+		return nil, err
+	}
+	limit := l.testTime(o.Test)
+	if l.Job.Device == spec.DeviceCUDA {
+		limit += reportTime
+	}
+	answers, err := l.gather(ctx, reportKeys(step), limit)
+	if err != nil {
+		return nil, err
+	}
+	reports := make([][]diagnosis.Report, len(l.members))
+	for place, ranks := range l.members {
+		reports[place] = make([]diagnosis.Report, len(ranks))
+		for i, rank := range ranks {
+			if cause := l.whyDropped(place); cause != nil {
+				reports[place][i] = deadReport(cause.Evidence)
+			} else if json.Unmarshal(answers[reportKeys(step)+strconv.Itoa(rank)], &reports[place][i]) != nil {
+				l.silent[rank] = true
+				reports[place][i] = deadReport(fmt.Sprintf("rank %d did not finish a step in %v", rank, spec.Duration(limit)))
+			}
+		}
+	}
+	return reports, nil
+}
+
+func deadReport(detail string) diagnosis.Report {
+	fault := faultOf(errors.New(detail))
+	return diagnosis.Report{Computation: diagnosis.Computation{Fault: fault}, Pair: diagnosis.Measurement{Fault: fault}}
+}
+
+// whyDropped is nil for a node that still takes part.
+func (l *leader) whyDropped(place int) (cause *spec.Cause) {
+	_ = json.Unmarshal(l.dropped[wire.DroppedKey(place)], &cause) // with no key, it stays nil
+	return cause
+}
+
+// gather has the key of every rank that is waited for or, after the time limit, those that there are.
+func (l *leader) gather(ctx context.Context, prefix string, limit time.Duration) (found map[string][]byte, err error) {
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	for count := p.Job.Spec.Ranks() - len(excused); ; {
-		found, err := p.Rendezvous.Await(bounded, prefix, count)
-		if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-			return p.Rendezvous.Await(ctx, prefix, 0)
+	for {
+		if l.dropped, err = l.Rendezvous.Await(ctx, wire.DroppedKeys, 0); err != nil {
+			return nil, err
 		}
-		count = p.Job.Spec.Ranks()
-		for rank := range excused {
-			if found[prefix+strconv.Itoa(rank)] == nil { // one that has woken up does not stand in for another
-				count--
-			}
+		if l.whyDropped(l.node) != nil {
+			return nil, errDropped
 		}
-		if err != nil || len(found) >= count {
-			return found, err
+		awaited := l.countAwaited(prefix, found)
+		switch {
+		case found != nil && awaited == 0:
+			return found, nil
+		case bounded.Err() != nil:
+			return l.Rendezvous.Await(ctx, prefix, 0)
+		}
+		more, err := l.awaitUnlessDropped(bounded, prefix, len(found)+awaited)
+		if err != nil {
+			return nil, err
+		}
+		if more != nil {
+			found = more
 		}
 	}
 }
 
-// rollCall has the nodes' names, once all their ranks have come.
-func (p *plan) rollCall(ctx context.Context) (names []string, err error) {
-	timeout := p.Job.Spec.Comm.Timeout
-	found, err := p.gather(ctx, namesKeys, nil, time.Duration(timeout))
-	var missing []int
-	for _, ranks := range p.members {
-		names = append(names, string(found[namesKeys+strconv.Itoa(ranks[0])]))
-		missing = append(missing, slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool { return found[namesKeys+strconv.Itoa(rank)] != nil })...)
-	}
-	if err == nil && len(missing) > 0 {
-		err = &spec.Cause{Code: spec.CauseCollectiveTimeout, Rank: &missing[0], Evidence: fmt.Sprintf("%s did not start in %v", collective.NameRanks(missing), timeout),
-			Advice: "Run `ringside doctor` on that node."}
-	}
-	return names, err
-}
-
-func (p *plan) record(inquiry *diagnosis.Inquiry, round diagnosis.Round, reportOf func(rank int) report) {
-	for node, ranks := range p.members {
-		for device, rank := range ranks {
-			inquiry.AddComputation(node, device, reportOf(rank).Computation)
+// countAwaited counts the ranks that have no key yet, and no excuse. A silent one that has woken up does not stand in for another.
+func (l *leader) countAwaited(prefix string, found map[string][]byte) (count int) {
+	for place, ranks := range l.members {
+		if l.dropped[wire.DroppedKey(place)] != nil {
+			continue
 		}
-	}
-	for _, pair := range round.Pairs {
-		trial := diagnosis.Trial{Pair: pair}
-		for _, rank := range slices.Concat(p.members[pair[0]], p.members[pair[1]]) {
-			// The members agree on the figures, but each finds its own faults.
-			if m := reportOf(rank).Pair; trial.Fault.Verdict == "" || m.Fault.Verdict == spec.VerdictWrong {
-				trial.Measurement = m
+		for _, rank := range ranks {
+			if !l.silent[rank] && found[prefix+strconv.Itoa(rank)] == nil {
+				count++
 			}
 		}
-		inquiry.AddTrial(trial)
 	}
+	return count
+}
+
+// awaitUnlessDropped returns no keys, and no error, if one more node is dropped or ctx ends first.
+func (l *leader) awaitUnlessDropped(ctx context.Context, prefix string, count int) (map[string][]byte, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() {
+		if _, err := l.Rendezvous.Await(ctx, wire.DroppedKeys, len(l.dropped)+1); err == nil {
+			cancel()
+		}
+	})
+	found, err := l.Rendezvous.Await(ctx, prefix, count)
+	if ctx.Err() != nil {
+		return found, nil //nolint:nilerr // see above
+	}
+	return found, err
 }
 
 // emit sends the result in parts that each fit in an event.
-func (p *plan) emit(result spec.Diagnosis) error {
-	const mostNodes, mostPairs = 256, 4096
-	for {
-		part := wire.DiagnosisPart{Diagnosis: result}
-		part.Nodes, part.Pairs = result.Nodes[:min(len(result.Nodes), mostNodes)], result.Pairs[:min(len(result.Pairs), mostPairs)]
-		result.Nodes, result.Pairs = result.Nodes[len(part.Nodes):], result.Pairs[len(part.Pairs):]
-		part.More = len(result.Nodes)+len(result.Pairs) > 0
-		if err := p.Emit(wire.Event{Diagnosis: &part}); err != nil || !part.More {
+func (l *leader) emit(result spec.Diagnosis) error {
+	const mostNodes, mostPairs = 128, 4096
+	for first := true; ; first = false {
+		if len(result.Nodes) <= mostNodes && len(result.Pairs) <= mostPairs {
+			return l.Emit(wire.Event{Diagnosis: &wire.DiagnosisPart{Diagnosis: result, First: first}})
+		}
+		nodes, pairs := min(len(result.Nodes), mostNodes), min(len(result.Pairs), mostPairs)
+		part := wire.DiagnosisPart{Diagnosis: spec.Diagnosis{Nodes: result.Nodes[:nodes], Pairs: result.Pairs[:pairs]}, First: first, More: true}
+		if err := l.Emit(wire.Event{Diagnosis: &part}); err != nil {
 			return err
 		}
+		result.Nodes = result.Nodes[nodes:]
+		result.Pairs = result.Pairs[pairs:]
 	}
-}
-
-// print shows each node, with the bandwidth matrix if it fits a terminal.
-func (p *plan) print(d spec.Diagnosis) {
-	const widest = 12
-	cells := map[diagnosis.Pair]string{}
-	for _, pair := range d.Pairs {
-		text := fmt.Sprintf("%.3g", pair.BusBW)
-		if pair.Verdict == spec.VerdictSlow {
-			text += " slow"
-		} else if pair.Verdict != spec.VerdictPassed {
-			text = string(pair.Verdict)
-		}
-		cells[diagnosis.Pair{pair.A, pair.B}] = text
-	}
-	columns := d.Nodes
-	if len(columns) > widest || len(columns) == 1 {
-		columns = nil
-	}
-	w := tabwriter.NewWriter(p.Log, 0, 0, 2, ' ', 0)
-	fmt.Fprint(w, "\nNODE\tVERDICT\tGFLOPS")
-	for _, column := range columns {
-		fmt.Fprint(w, "\t", column.Name)
-	}
-	for a, node := range d.Nodes {
-		fmt.Fprintf(w, "\n%s\t%s\t%.0f", node.Name, node.Verdict, node.GFLOPS)
-		for b := range columns {
-			fmt.Fprint(w, "\t", cmp.Or(cells[diagnosis.Pair{min(a, b), max(a, b)}], "-"))
-		}
-	}
-	if fmt.Fprint(w, "\n\n"); len(d.Nodes) > 1 {
-		fmt.Fprintf(w, "A typical pair's bus bandwidth is %.3g GB/s, over the %s transport.\n", d.TypicalBusBW, p.transportName())
-	}
-	if len(d.Nodes) < 3 {
-		fmt.Fprintln(w, "With fewer than three nodes, there is nothing to judge the network's speed against.")
-	}
-	_ = w.Flush() // the event has the result
-}
-
-func (p *plan) transportName() string {
-	if p.Job.Device == spec.DeviceCUDA {
-		return spec.TransportNCCL
-	}
-	return spec.TransportHost
 }

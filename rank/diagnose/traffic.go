@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -23,26 +22,28 @@ const (
 // traffic measures and checks an all-reduce among the ranks of one or two nodes.
 type traffic struct {
 	*plan
-	node              int
-	transport         collective.Transport
 	send, recv, times device.Buffer
 	host              []float32
 }
 
-func newTraffic(p *plan) (*traffic, error) {
-	size := hostMessageBytes
-	if p.Job.Device == spec.DeviceCUDA {
-		size = gpuMessageBytes
-	}
+// messageBytes is the size of an all-reduce, and of a copy.
+func (p *plan) messageBytes() int {
 	if bytes := p.Job.Spec.Diagnose.Bytes; bytes > 0 {
-		size = int(bytes) &^ 7
+		return int(bytes) &^ 7
 	}
+	if p.Job.Device == spec.DeviceCUDA {
+		return gpuMessageBytes
+	}
+	return hostMessageBytes
+}
+
+func newTraffic(p *plan) (*traffic, error) {
+	size := p.messageBytes()
 	all, err := p.Device.Alloc(2*size + 32)
 	if err != nil {
 		return nil, err
 	}
-	t := &traffic{plan: p, transport: p.Transport, send: all.Slice(0, size), recv: all.Slice(size, size), times: all.Slice(2*size, 32), host: make([]float32, size/4)}
-	t.node = slices.IndexFunc(p.members, func(ranks []int) bool { return slices.Contains(ranks, p.Job.Rank) })
+	t := &traffic{plan: p, send: all.Slice(0, size), recv: all.Slice(size, size), times: all.Slice(2*size, 32), host: make([]float32, size/4)}
 	for i := range t.host {
 		t.host[i] = pattern(i) * weight(p.Job.Rank)
 	}
@@ -54,32 +55,52 @@ func newTraffic(p *plan) (*traffic, error) {
 func pattern(i int) float32   { return float32(i%251 - 125) }
 func weight(rank int) float32 { return float32(1 + rank%13) }
 
-// play does this node's trial of a round, if it has one.
-func (t *traffic) play(ctx context.Context, number int, round diagnosis.Round) diagnosis.Measurement {
-	for _, pair := range round.Pairs {
-		if slices.Contains(pair[:], t.node) {
-			return t.try(ctx, fmt.Sprintf("diagnose-%d-%d", number, pair[0]), slices.Concat(t.members[pair[0]], t.members[pair[1]]), round.Target)
-		}
-	}
-	return diagnosis.Measurement{}
+func (t *traffic) join(ctx context.Context, name string, members []int) (collective.Communicator, error) {
+	return t.Transport.Join(ctx, collective.Group{Name: name, Members: members, Rank: slices.Index(members, t.Job.Rank), Timeout: t.patience})
 }
 
 func (t *traffic) try(ctx context.Context, name string, members []int, target float64) diagnosis.Measurement {
-	var m diagnosis.Measurement
-	c, err := t.transport.Join(ctx, collective.Group{Name: name, Members: members, Rank: slices.Index(members, t.Job.Rank), Timeout: t.patience})
-	if err == nil {
-		if m, err = t.measure(ctx, c, target); err == nil {
-			err = t.check(ctx, members)
-		}
-		_ = c.Close() // the outcome is known
+	c, err := t.join(ctx, name, members)
+	if err != nil {
+		return diagnosis.Measurement{Fault: faultOf(err)}
 	}
-	if spent, ok := t.transport.(renewable); ok {
-		t.transport = spent.Renew()
+	defer c.Close()
+	m, err := t.measure(ctx, c, target)
+	if err == nil {
+		err = t.check(ctx, members)
 	}
 	if err != nil {
 		return diagnosis.Measurement{Fault: faultOf(err)}
 	}
 	return m
+}
+
+func (t *traffic) allReduce() collective.Call {
+	return collective.Call{Kind: collective.AllReduce, Send: t.send, Recv: t.recv, Count: len(t.host), Type: device.Float32}
+}
+
+// reduceAndSum makes one all-reduce, and returns the checksum of its result.
+func (t *traffic) reduceAndSum(ctx context.Context, c collective.Communicator) (uint64, error) {
+	t.Device.Zero(t.recv)
+	if err := perform(ctx, c, t.allReduce()); err != nil {
+		return 0, err
+	}
+	sum := t.times.Slice(0, device.Uint64.Size())
+	t.Device.Zero(sum)
+	t.Device.Checksum(sum, t.recv)
+	return download(ctx, t.Device, sum)
+}
+
+// timeAllReduce goes by the GPU's own clock where there is one, which leaves out the host's delays.
+func (t *traffic) timeAllReduce(ctx context.Context, c collective.Communicator) (seconds float64, err error) {
+	if timer, ok := c.(interface {
+		Time(context.Context, collective.Call) (float64, error)
+	}); ok {
+		return timer.Time(ctx, t.allReduce())
+	}
+	start := time.Now()
+	err = perform(ctx, c, t.allReduce())
+	return max(time.Since(start), 1).Seconds(), err
 }
 
 // timing is in seconds. The members agree on the greatest of each field, so that they all stop after the same operation.
@@ -103,11 +124,12 @@ func (t *traffic) measure(ctx context.Context, c collective.Communicator, target
 	var fastest float64
 	for {
 		var times timing
-		waited, start := crowd.seconds(), time.Now()
-		if err := perform(ctx, c, collective.Call{Kind: collective.AllReduce, Send: t.send, Recv: t.recv, Count: len(t.host), Type: device.Float32}); err != nil {
+		waited := crowd.seconds()
+		times[lastOperation], err = t.timeAllReduce(ctx, c)
+		if err != nil {
 			return m, err
 		}
-		times[lastOperation], times[allOperations] = max(time.Since(start), 1).Seconds(), time.Since(began).Seconds()
+		times[allOperations] = time.Since(began).Seconds()
 		times[waitedForCore+2*c.Rank()/c.Size()] = crowd.seconds() - waited
 		if err := t.agree(ctx, c, &times); err != nil {
 			return m, err

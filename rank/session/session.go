@@ -12,12 +12,14 @@ import (
 
 	"ringside/rank/collective"
 	"ringside/rank/device"
+	"ringside/spec"
 	"ringside/wire"
 )
 
 // Session is one rank's part in a run. Whoever makes it closes the device.
 type Session struct {
 	Job       *wire.Job
+	JobFile   string
 	Device    device.Device
 	Transport collective.Transport
 	// Rendezvous is the attempt's key-value space.
@@ -30,6 +32,7 @@ type Session struct {
 	Events io.Writer
 
 	emitting sync.Mutex
+	fabric   spec.Fabric // as last recorded
 }
 
 // Checkpoints follows the protocol of [wire.CheckpointPath].
@@ -69,8 +72,14 @@ func (s *Session) Emit(event wire.Event) error {
 // as [collective.JoinWorld] describes. Every rank calls it once, and closes the result.
 func (s *Session) World(ctx context.Context) (collective.Communicator, error) {
 	world, err := collective.JoinWorld(ctx, s.Transport, s.Device, s.Job.Rank, s.Job.Spec.Ranks(), *s.Job.Spec.Comm)
-	if err != nil || s.Rendezvous == nil || world.Size() == 1 {
-		return world, err
+	if err != nil {
+		return nil, err
+	}
+	if err := s.RecordFabric(s.Transport.Fabric()); err != nil {
+		return nil, errors.Join(err, world.Close())
+	}
+	if s.Rendezvous == nil || world.Size() == 1 {
+		return world, nil
 	}
 	return s.watch(ctx, world), nil
 }

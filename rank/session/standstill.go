@@ -20,6 +20,8 @@ type watched struct {
 	state    atomic.Int64
 	stop     context.CancelFunc
 	watching sync.WaitGroup
+	// connected is called once, when the first calls are done. Only then does NCCL know whether it has GPUDirect.
+	connected func() error
 }
 
 func (s *Session) watch(ctx context.Context, c collective.Communicator) collective.Communicator {
@@ -27,7 +29,7 @@ func (s *Session) watch(ctx context.Context, c collective.Communicator) collecti
 	if stall := s.Job.Spec.StallTimeout; stall > 0 {
 		patience = min(patience, stall)
 	}
-	w := &watched{Communicator: c}
+	w := &watched{Communicator: c, connected: sync.OnceValue(func() error { return s.RecordFabric(s.Transport.Fabric()) })}
 	ctx, w.stop = context.WithCancel(ctx)
 	w.watching.Go(func() {
 		var before int64
@@ -73,7 +75,10 @@ func (w *watched) Start(ctx context.Context, calls ...collective.Call) error {
 
 func (w *watched) Wait(ctx context.Context) error {
 	w.state.Or(1)
-	return w.leave(w.Communicator.Wait(ctx))
+	if err := w.leave(w.Communicator.Wait(ctx)); err != nil {
+		return err
+	}
+	return w.connected()
 }
 
 // leave keeps a rank inside a call that failed.

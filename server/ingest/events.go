@@ -65,6 +65,8 @@ func storeEvent(tx *store.Tx, p *piece, event wire.Event) error {
 		return scheduler.Diagnosed(tx, p.AttemptID, *event.Diagnosis)
 	case event.Warning != nil:
 		return scheduler.WarnOfRank(tx, p.AttemptID, *event.Warning)
+	case event.Fabric != nil:
+		return storeFabric(tx, run.ID, event.Fabric)
 	case event.Check != nil:
 		return storeCheck(tx, run.ID, *event.Check)
 	case event.Cause != nil:
@@ -76,6 +78,15 @@ func storeEvent(tx *store.Tx, p *piece, event wire.Event) error {
 		return tx.SaveProcess(process)
 	}
 	return nil
+}
+
+func storeFabric(tx *store.Tx, runID int64, fabric *spec.Fabric) error {
+	run, err := tx.Run(runID)
+	if err != nil {
+		return err
+	}
+	run.Fabric = fabric
+	return tx.SaveRun(run)
 }
 
 func storeCheck(tx *store.Tx, runID int64, check spec.Check) error {

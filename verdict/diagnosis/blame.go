@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"ringside/spec"
@@ -17,22 +18,31 @@ func Blame(d *spec.Diagnosis) (spec.Suspects, *spec.Cause) {
 		case spec.VerdictUndecided:
 			undecided = append(undecided, n.Name+": "+n.Detail)
 		default:
-			suspects.Nodes, blamed = append(suspects.Nodes, n.Name), append(blamed, n.Name+" is "+Describe(n))
+			suspects.Nodes = append(suspects.Nodes, n.Name)
+			blamed = append(blamed, n.Name+" is "+Describe(n))
 		}
 	}
 	passed := func(node int) bool {
 		return node >= 0 && node < len(d.Nodes) && d.Nodes[node].Verdict == spec.VerdictPassed
 	}
-	for _, p := range d.Pairs {
-		if p.Verdict != spec.VerdictPassed && passed(p.A) && passed(p.B) {
-			a, b := d.Nodes[p.A].Name, d.Nodes[p.B].Name
-			suspects.Links, blamed = append(suspects.Links, []string{a, b}), append(blamed, fmt.Sprintf("the link between %s and %s is %s", a, b, p.Verdict))
+	listed := map[Pair]bool{}
+	for _, p := range slices.Concat(d.Links, d.Pairs) {
+		if p.Verdict == spec.VerdictPassed || !passed(p.A) || !passed(p.B) || listed[Pair{p.A, p.B}] {
+			continue
 		}
+		listed[Pair{p.A, p.B}] = true
+		a, b := d.Nodes[p.A].Name, d.Nodes[p.B].Name
+		what := fmt.Sprintf("the link between %s and %s is %s", a, b, p.Verdict)
+		if p.Path != "" {
+			what += " over " + p.Path
+		}
+		suspects.Links = append(suspects.Links, []string{a, b})
+		blamed = append(blamed, what)
 	}
 	switch {
 	case len(suspects.Nodes) > 0:
 		return suspects, &spec.Cause{Code: spec.CauseBadNode, Evidence: firstOf(blamed, 3),
-			Advice: "Drain the suspects, and run `ringside doctor` on each. Check a slow or dead node's network card, cable and cooling; replace a device that is wrong."}
+			Advice: "Drain the suspects, and run `ringside doctor` on each. Check a port's cable and switch, and a slow GPU's cooling and seating; replace a device that is wrong."}
 	case len(suspects.Links) > 0:
 		return suspects, &spec.Cause{Code: spec.CauseBadLink, Evidence: firstOf(blamed, 3),
 			Advice: "Both ends work with other nodes. Check the switches, routes and firewall rules between them."}

@@ -1,53 +1,15 @@
 package diagnosis
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
+	"strings"
 	"testing"
 
 	"ringside/spec"
 )
-
-// fleet is a simulated cluster, whose nodes are named by their numbers.
-type fleet struct {
-	nodes    int
-	thorough bool
-	pair     func(Pair) Measurement // default: 1 GB/s
-	device   func(int) Computation  // default: all alike
-}
-
-func (f fleet) diagnose(t *testing.T) spec.Diagnosis {
-	t.Helper()
-	names := make([]string, f.nodes)
-	for i := range names {
-		names[i] = strconv.Itoa(i)
-	}
-	q := New(names, f.thorough)
-	for round, more := q.Next(); more; round, more = q.Next() {
-		busy := make([]bool, f.nodes)
-		for node := range f.nodes {
-			c := Computation{GFLOPS: 100}
-			if f.device != nil {
-				c = f.device(node)
-			}
-			q.AddComputation(node, 0, c)
-		}
-		for _, p := range round.Pairs {
-			if busy[p[0]] || busy[p[1]] || p[0] >= p[1] {
-				t.Fatalf("the pairs %v overlap", round.Pairs)
-			}
-			trial := Measurement{BusBW: 1}
-			if f.pair != nil {
-				trial = f.pair(p)
-			}
-			busy[p[0]], busy[p[1]] = true, true
-			q.AddTrial(Trial{p, trial})
-		}
-	}
-	return q.Result()
-}
 
 func TestSlowNodesAreFoundInFourRoundsAmidNoise(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
@@ -63,7 +25,7 @@ func TestSlowNodesAreFoundInFourRoundsAmidNoise(t *testing.T) {
 					speeds[node] *= 1 - random.Float64()
 				}
 			}
-			d := fleet{nodes: nodes, pair: func(p Pair) Measurement {
+			d := simulation{nodes: nodes, pair: func(_ Test, _ int, p Pair) Measurement {
 				return Measurement{BusBW: min(speeds[p[0]], speeds[p[1]]) * (1 + 0.05*random.NormFloat64())}
 			}}.diagnose(t)
 			bad, good, rounds = bad+count, good+nodes-count, max(rounds, d.Rounds)
@@ -84,64 +46,184 @@ func TestSlowNodesAreFoundInFourRoundsAmidNoise(t *testing.T) {
 
 func TestThoroughMeasuresEveryPairOnce(t *testing.T) {
 	for nodes := 3; nodes < 20; nodes++ {
-		if d := (fleet{nodes: nodes, thorough: true}).diagnose(t); len(d.Pairs) != nodes*(nodes-1)/2 || d.Rounds != nodes-1+nodes%2 {
+		if d := (simulation{nodes: nodes, Options: Options{Thorough: true}}).diagnose(t); len(d.Pairs) != nodes*(nodes-1)/2 || d.Rounds != nodes-1+nodes%2 {
 			t.Errorf("%d nodes: %d pairs in %d rounds", nodes, len(d.Pairs), d.Rounds)
 		}
 	}
 }
 
-func TestEachFaultGetsItsOwnVerdict(t *testing.T) {
-	dead, wrong, slow := Measurement{Fault: Fault{Verdict: spec.VerdictDead}}, Measurement{Fault: Fault{Verdict: spec.VerdictWrong}}, Measurement{BusBW: 0.5}
-	where := func(bad Measurement, ends ...int) func(Pair) Measurement {
-		return func(p Pair) Measurement {
-			if slices.Contains(p[:], ends[0]) && slices.Contains(p[:], ends[len(ends)-1]) {
-				return bad
-			}
+var (
+	dead  = Measurement{Fault: Fault{Verdict: spec.VerdictDead}}
+	wrong = Measurement{Fault: Fault{Verdict: spec.VerdictWrong}}
+	slow  = Measurement{BusBW: 0.5}
+)
+
+type measurer = func(Test, int, Pair) Measurement
+
+// where spoils the pairs that have all of the ends.
+func where(bad Measurement, ends ...int) measurer {
+	return func(_ Test, _ int, p Pair) Measurement {
+		if slices.ContainsFunc(ends, func(end int) bool { return !slices.Contains(p[:], end) }) {
 			return Measurement{BusBW: 1}
 		}
+		return bad
 	}
-	second := func(c Computation) func(int) Computation {
-		return func(node int) Computation {
+}
+
+// only keeps a fault to one test and rail.
+func only(spoilt Test, spoiltRail int, measure measurer) measurer {
+	return func(test Test, rail int, p Pair) Measurement {
+		if test == spoilt && rail == spoiltRail {
+			return measure(test, rail, p)
+		}
+		return Measurement{BusBW: 1}
+	}
+}
+
+// outcome has the cause, node 1's verdict, and the suspects.
+func outcome(d spec.Diagnosis) string {
+	code := ""
+	suspects, cause := Blame(&d)
+	if cause != nil {
+		code = cause.Code
+	}
+	return fmt.Sprintf("%s %s %v", code, d.Nodes[min(1, len(d.Nodes)-1)].Verdict, suspects)
+}
+
+func TestEachFaultGetsItsOwnVerdict(t *testing.T) {
+	second := func(c Computation) func(Test, int, int, *Report) {
+		return func(_ Test, node, _ int, r *Report) {
 			if node == 1 {
-				return c
+				r.Computation = c
 			}
-			return Computation{GFLOPS: 100}
 		}
 	}
 	calls := 0
-	once := func(Pair) Measurement {
+	once := func(Test, int, Pair) Measurement {
 		if calls++; calls == 1 {
 			return slow
 		}
 		return Measurement{BusBW: 1}
 	}
+	thorough := Options{Thorough: true}
 	for name, test := range map[string]struct {
-		fleet
-		want string // the cause, node 1's verdict, and the suspects
+		simulation
+		want string
 	}{
-		"one node":        {fleet{nodes: 1}, " passed {[] []}"},
-		"passing noise":   {fleet{nodes: 6, pair: once}, " passed {[] []}"},
-		"crowded node":    {fleet{nodes: 6, pair: where(Measurement{BusBW: 0.5, Uncrowded: 1}, 1)}, " passed {[] []}"},
-		"dead node":       {fleet{nodes: 6, pair: where(dead, 1)}, "bad-node dead {[1] []}"},
-		"slow of three":   {fleet{nodes: 3, pair: where(slow, 1)}, "bad-node slow {[1] []}"},
-		"garbled traffic": {fleet{nodes: 5, pair: where(wrong, 1)}, "bad-node wrong {[1] []}"},
-		"cut link":        {fleet{nodes: 6, thorough: true, pair: where(dead, 1, 4)}, "bad-link passed {[] [[1 4]]}"},
-		"slow link":       {fleet{nodes: 7, thorough: true, pair: where(slow, 1, 2)}, "bad-link passed {[] [[1 2]]}"},
-		"two nodes":       {fleet{nodes: 2, pair: where(dead, 1)}, "undecided undecided {[] []}"},
-		"all dead":        {fleet{nodes: 6, pair: func(Pair) Measurement { return dead }}, "undecided undecided {[] []}"},
-		"wrong device":    {fleet{nodes: 3, device: second(Computation{GFLOPS: 100, Digest: 1})}, "bad-node wrong {[1] []}"},
-		"no majority":     {fleet{nodes: 2, device: second(Computation{GFLOPS: 100, Digest: 1})}, "undecided undecided {[] []}"},
-		"slow device":     {fleet{nodes: 4, device: second(Computation{GFLOPS: 60})}, "bad-node slow {[1] []}"},
-		"silent device":   {fleet{nodes: 4, pair: where(dead, 1), device: second(Computation{Fault: dead.Fault})}, "bad-node dead {[1] []}"},
-		"older model":     {fleet{nodes: 6, pair: where(slow, 1), device: second(Computation{Model: "old", GFLOPS: 10, Digest: 1})}, " passed {[] []}"},
+		"one node":        {simulation{nodes: 1}, " passed {[] []}"},
+		"passing noise":   {simulation{nodes: 6, pair: once}, " passed {[] []}"},
+		"crowded node":    {simulation{nodes: 6, pair: where(Measurement{BusBW: 0.5, Uncrowded: 1}, 1)}, " passed {[] []}"},
+		"dead node":       {simulation{nodes: 6, pair: where(dead, 1)}, "bad-node dead {[1] []}"},
+		"slow of three":   {simulation{nodes: 3, pair: where(slow, 1)}, "bad-node slow {[1] []}"},
+		"garbled traffic": {simulation{nodes: 5, pair: where(wrong, 1)}, "bad-node wrong {[1] []}"},
+		"cut link":        {simulation{nodes: 6, Options: thorough, pair: where(dead, 1, 4)}, "bad-link passed {[] [[1 4]]}"},
+		"slow link":       {simulation{nodes: 7, Options: thorough, pair: where(slow, 1, 2)}, "bad-link passed {[] [[1 2]]}"},
+		"two nodes":       {simulation{nodes: 2, pair: where(dead, 1)}, "undecided undecided {[] []}"},
+		"all dead":        {simulation{nodes: 6, pair: where(dead)}, "undecided undecided {[] []}"},
+		"wrong device":    {simulation{nodes: 3, report: second(Computation{Model: "model", GFLOPS: 100, Digest: 1})}, "bad-node wrong {[1] []}"},
+		"no majority":     {simulation{nodes: 2, report: second(Computation{Model: "model", GFLOPS: 100, Digest: 1})}, "undecided undecided {[] []}"},
+		"slow device":     {simulation{nodes: 4, report: second(Computation{Model: "model", GFLOPS: 60, Digest: 7})}, "bad-node slow {[1] []}"},
+		"silent device":   {simulation{nodes: 4, pair: where(dead, 1), report: second(Computation{Fault: dead.Fault})}, "bad-node dead {[1] []}"},
+		"older model":     {simulation{nodes: 6, pair: where(slow, 1), report: second(Computation{Model: "old", GFLOPS: 10, Digest: 1})}, " passed {[] []}"},
 	} {
-		d, code := test.diagnose(t), ""
-		suspects, cause := Blame(&d)
-		if cause != nil {
-			code = cause.Code
-		}
-		if got := fmt.Sprintf("%s %s %v", code, d.Nodes[min(1, test.nodes-1)].Verdict, suspects); got != test.want {
+		if got := outcome(test.diagnose(t)); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
+	}
+}
+
+func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
+	// third changes what GPU 2 of node 1 reports in one test.
+	third := func(spoilt Test, change func(*Report)) simulation {
+		return simulation{nodes: 4, report: func(test Test, node, rank int, r *Report) {
+			if test == spoilt && node == 1 && rank == 2 {
+				change(r)
+			}
+		}}
+	}
+	peers := func(nodes int, speed func(node, from, to int) float64) simulation {
+		return simulation{nodes: nodes, report: func(test Test, node, rank int, r *Report) {
+			for ends := 0; test == TestCopies && rank == 0 && ends < 16; ends++ {
+				if from, to := ends/4, ends%4; from != to {
+					r.Copies = append(r.Copies, Copy{From: from, To: to, GBps: speed(node, from, to), Route: "NVLink"})
+				}
+			}
+		}}
+	}
+	halvedIf := func(condition bool) float64 { return map[bool]float64{true: 150, false: 300}[condition] }
+	rails := func(change func(*Node)) simulation {
+		return simulation{nodes: 4, card: func(node int, card *Node) {
+			if node == 1 {
+				change(card)
+			}
+		}}
+	}
+	sharing := func(_ Test, _, _ int, r *Report) {
+		if r.GPU != nil {
+			r.GPU.NVLinkDomain = "rack"
+		}
+	}
+	const sound, blamed = " passed {[] []}", "bad-node slow {[1] []}"
+	for name, test := range map[string]struct {
+		simulation
+		want, says string
+	}{
+		"narrow link":   {third(TestDevices, func(r *Report) { r.GPU.PCIeWidth = 8 }), blamed, "GPU 2: its PCIe link is x8"},
+		"NVLinks down":  {third(TestDevices, func(r *Report) { r.GPU.NVLinksUp = 16 }), blamed, "GPU 2: 16 NVLinks are up"},
+		"sinking speed": {third(TestSoak, func(r *Report) { r.Soak.TFLOPS = 400 }), blamed, "GPU 2: it ended the soak at 400"},
+		"too hot":       {third(TestSoak, func(r *Report) { r.Soak.Celsius = 89 }), blamed, "GPU 2: it reached 89 °C"},
+		"only warm":     {third(TestSoak, func(r *Report) { r.Soak.Celsius = 86 }), sound, "GPU 2: reached 86 °C, where 70"},
+		"one throttle":  {third(TestSoak, func(r *Report) { r.Soak.Throttled = 1 }), sound, "GPU 2: throttled"},
+		"many replays":  {third(TestSoak, func(r *Report) { r.Soak.Errors = map[string]float64{spec.TelemetryGPUPCIeReplays: 101} }), blamed, "101 PCIe replays"},
+		"few replays":   {third(TestSoak, func(r *Report) { r.Soak.Errors = map[string]float64{spec.TelemetryGPUPCIeReplays: 3} }), sound, "3 PCIe replays"},
+		"no library": {third(TestDevices, func(r *Report) { r.Computation.Fault = Fault{spec.VerdictUndecided, "no cuBLAS", &spec.Cause{}} }),
+			"undecided undecided {[] []}", "GPU 2: no cuBLAS"},
+
+		"slow to all peers": {peers(4, func(node, from, to int) float64 { return halvedIf(node == 1 && (from == 2 || to == 2)) }), blamed, "GPU 2: a copy from GPU 3 to GPU 2"},
+		"slow to one peer":  {peers(4, func(node, from, to int) float64 { return halvedIf(node == 1 && from == 0 && to == 2) }), blamed, "(a copy from GPU 0 to GPU 2"},
+		"built that way":    {peers(4, func(_, from, to int) float64 { return halvedIf(from/2 != to/2) }), sound, ""},
+
+		"port down":        {rails(func(n *Node) { n.Rails[2].Active = false }), blamed, "port mlx5_2/1: it is down"},
+		"adapter gone":     {rails(func(n *Node) { n.Rails = n.Rails[:3] }), blamed, "3 active ports, where like nodes have 4"},
+		"port's rate":      {rails(func(n *Node) { n.Rails[2].Gbps = 200 }), blamed, "port mlx5_2/1: it runs at 200 Gb/s"},
+		"other names":      {rails(func(n *Node) { n.Rails[2].Name = "ibp12s0/1" }), sound, ""},
+		"another instance": {rails(func(n *Node) { n.InstanceType, n.Rails = "small", n.Rails[:1] }), sound, "not judged"},
+
+		"dead rail":            {simulation{nodes: 4, pair: only(TestRails, 2, where(dead, 1))}, "bad-node dead {[1] []}", "port mlx5_2/1: with each of"},
+		"slow rail of two":     {simulation{nodes: 2, pair: only(TestRails, 2, where(slow))}, "undecided undecided {[] []}", "port mlx5_2/1: slow with 0"},
+		"a rail that is spare": {simulation{nodes: 4, pair: only(TestRails, 2, where(dead))}, sound, "Port mlx5_2/1 carried nothing"},
+		"network under NVLink": {simulation{nodes: 4, report: sharing, pair: only(TestNetwork, -1, where(slow, 1))}, blamed, "(with each of"},
+		"NVLink between nodes": {simulation{nodes: 4, report: sharing, pair: only(TestNVLink, -1, where(slow, 1))}, blamed, "over NVLink, with each of"},
+	} {
+		test.ranks, test.Options = 4, Options{GPUs: true, Soak: true}
+		d := test.diagnose(t)
+		if got := outcome(d); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+		if said := fmt.Sprint(Describe(d.Nodes[1]), d.Nodes[1].Notes, d.Notes); !strings.Contains(said, test.says) {
+			t.Errorf("%s: it says %q, and should say %q", name, said, test.says)
+		}
+	}
+}
+
+func TestASlowWayOutOfARackIsBlamedOnLinksAndNotOnItsNodes(t *testing.T) {
+	d := simulation{nodes: 32, card: func(node int, card *Node) { card.Zone = fmt.Sprint(node / 4) }, pair: func(_ Test, _ int, p Pair) Measurement {
+		if p[0] < 4 && p[1] >= 4 {
+			return slow
+		}
+		return Measurement{BusBW: 1}
+	}}.diagnose(t)
+	if suspects, _ := Blame(&d); len(suspects.Nodes) > 0 || len(suspects.Links) != 4 {
+		t.Errorf("it blames %v, and should blame one link of each node in the first rack", suspects)
+	}
+}
+
+func TestALibraryThatNoNodeHasIsTheRunsCause(t *testing.T) {
+	missing := &spec.Cause{Code: spec.CauseMissingLibrary}
+	_, err := simulation{nodes: 3, Options: Options{GPUs: true}, report: func(_ Test, _, _ int, r *Report) {
+		r.Computation.Fault = Fault{Verdict: spec.VerdictUndecided, Cause: missing}
+	}}.conduct(t)
+	if !errors.Is(err, missing) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -1,70 +1,98 @@
 package diagnosis
 
 import (
-	"fmt"
-	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"ringside/spec"
 )
 
-// standing is what the evidence so far amounts to.
+// standing is what an inquiry's evidence so far amounts to.
 type standing struct {
-	*Inquiry
-	typical map[string]float64 // a sound pair's bandwidth, by the model of one end
-	own     []Fault            // what each node's own arithmetic shows
-	cleared []bool             // whether its traffic is known to be sound
+	*inquiry
+	typical map[standard]float64 // a sound pair's bandwidth
+	// credit counts a node's sound results twice, and its passable ones once.
+	credit  map[int]int
+	cleared map[int]bool // whether its traffic is known to be sound
 }
 
-func (q *Inquiry) assess() *standing {
-	s := &standing{Inquiry: q, typical: q.typicalByModel(), own: q.judgeDevices(), cleared: make([]bool, len(q.nodes))}
-	for i := range q.nodes {
-		s.cleared[i] = !q.Dead(i) && s.credit(i) >= 2
+func (q *inquiry) assess() *standing {
+	s := &standing{inquiry: q, typical: q.typical(), credit: map[int]int{}, cleared: map[int]bool{}}
+	for kind, floor := range q.floors {
+		if s.typical[kind] < slowBelow*floor {
+			s.typical[kind] = floor
+		}
+	}
+	const enough = 2
+	for _, group := range q.groups {
+		anyCleared := false
+		for _, node := range group {
+			s.credit[node] = s.earned(node, true)
+			anyCleared = anyCleared || s.credit[node] >= enough && !q.out(node)
+		}
+		for _, node := range group {
+			// A slower tier can hide a slow node, so it counts only where no neighbour can bear witness.
+			if !anyCleared {
+				s.credit[node] += s.earned(node, false)
+			}
+			s.cleared[node] = s.credit[node] >= enough && !q.out(node)
+		}
 	}
 	return s
 }
 
-// typicalByModel starts from the nodes' best results, which bad partners don't drag
+// typical starts from the nodes' best results, which bad partners don't drag
 // down. Those err on the high side, so they only pick the pairs to take the median of.
 // Retests have no say: half of the nodes then meet the standard, and each of the rest has a partner to be retested with.
-func (q *Inquiry) typicalByModel() map[string]float64 {
-	bests, sound, typical := map[string][]float64{}, map[string][]float64{}, map[string]float64{}
-	for _, n := range q.nodes {
-		best := 0.0
-		for _, l := range n.links {
-			best = max(best, l.surveyed)
+func (q *inquiry) typical() map[standard]float64 {
+	bests, sound, typical := map[standard][]float64{}, map[standard][]float64{}, map[standard]float64{}
+	for _, node := range q.nodes {
+		best := map[standard]float64{}
+		for _, l := range q.linksOf[node] {
+			if kind := q.standardOf(node, l.tier); l.surveyed > best[kind] {
+				best[kind] = l.surveyed
+			}
 		}
-		if best > 0 {
-			bests[n.model()] = append(bests[n.model()], best)
+		for kind, value := range best {
+			bests[kind] = append(bests[kind], value)
 		}
 	}
-	for model, values := range bests {
-		typical[model] = upperMedian(values)
+	for kind, values := range bests {
+		typical[kind] = upperMedian(values)
 	}
-	for _, n := range q.nodes {
-		for _, l := range n.links {
-			if model := n.model(); l.surveyed >= slowBelow*typical[model] {
-				sound[model] = append(sound[model], l.surveyed)
+	for _, node := range q.nodes {
+		for _, l := range q.linksOf[node] {
+			if kind := q.standardOf(node, l.tier); l.surveyed >= slowBelow*typical[kind] {
+				sound[kind] = append(sound[kind], l.surveyed)
 			}
 		}
 	}
-	for model, values := range sound {
-		typical[model] = min(upperMedian(values), typical[model])
+	for kind, values := range sound {
+		typical[kind] = min(upperMedian(values), typical[kind])
 	}
 	return typical
 }
 
-func (s *standing) expected(p Pair) float64 {
-	return min(s.typical[s.nodes[p[0]].model()], s.typical[s.nodes[p[1]].model()])
+func (q *inquiry) standardOf(node int, tier spec.Tier) standard {
+	return standard{q.fleet.nodes[node].class, tier}
 }
 
-// credit counts a node's sound results twice, and its passable ones once.
-func (s *standing) credit(node int) (credit int) {
-	for _, l := range s.nodes[node].links {
+func (s *standing) expected(p Pair) float64 {
+	tier := s.tier(p)
+	return min(s.typical[s.standardOf(p[0], tier)], s.typical[s.standardOf(p[1], tier)])
+}
+
+// earned is a node's credit from its local pairs, or from the others.
+func (s *standing) earned(node int, local bool) (credit int) {
+	for _, l := range s.linksOf[node] {
+		if (l.tier == spec.TierLocal) != local {
+			continue
+		}
+		expected := s.expected(l.pair)
 		for _, t := range l.trials {
-			switch expected := s.expected(l.pair); {
-			case t.Fault.Verdict != "":
+			switch {
+			case t.Fault.Failed():
 			case t.potential() >= soundFrom*expected:
 				credit += 2
 			case t.potential() >= slowBelow*expected:
@@ -84,9 +112,9 @@ func (s *standing) grade(l *link) Fault {
 	}
 	switch expected := s.expected(l.pair); {
 	case l.best == 0:
-		return Fault{spec.VerdictDead, l.trials[0].Fault.Detail}
+		return Fault{Verdict: spec.VerdictDead, Detail: l.trials[0].Fault.Detail}
 	case l.potential < slowBelow*expected:
-		return Fault{spec.VerdictSlow, fmt.Sprintf("%.3g GB/s, where %.3g is typical", l.best, expected)}
+		return fault(spec.VerdictSlow, "%.3g GB/s, where %.3g is typical", l.best, expected)
 	}
 	return Fault{Verdict: spec.VerdictPassed}
 }
@@ -94,7 +122,7 @@ func (s *standing) grade(l *link) Fault {
 // failures lists the links on which a node failed with a cleared partner, the most telling first, whose verdict it gives.
 func (s *standing) failures(node int) (verdict spec.Verdict, links []*link) {
 	for _, kind := range []spec.Verdict{spec.VerdictWrong, spec.VerdictSlow, spec.VerdictDead} {
-		for _, l := range s.nodes[node].links {
+		for _, l := range s.linksOf[node] {
 			if s.cleared[l.pair.other(node)] && s.grade(l).Verdict == kind {
 				links = append(links, l)
 			}
@@ -106,107 +134,92 @@ func (s *standing) failures(node int) (verdict spec.Verdict, links []*link) {
 	return verdict, links
 }
 
-func (s *standing) judgeNode(node int) Fault {
-	own, n := s.own[node], &s.nodes[node]
-	verdict, failures := s.failures(node)
-	switch {
-	case own.Verdict != "":
-		return own
-	case !s.cleared[node] && len(failures) >= witnesses:
+// judge is a node's fault on this path, if it has one.
+func (s *standing) judge(node int) Fault {
+	if s.cleared[node] || s.out(node) {
+		return Fault{}
+	}
+	if verdict, failures := s.failures(node); len(failures) >= witnesses {
 		var partners []string
 		for _, l := range failures[:min(len(failures), 4)] {
-			partners = append(partners, s.nodes[l.pair.other(node)].name)
+			partners = append(partners, s.fleet.nodes[l.pair.other(node)].Name)
 		}
-		return Fault{verdict, fmt.Sprintf("with each of %s: %s", strings.Join(partners, ", "), s.grade(failures[0]).Detail)}
-	case s.credit(node) > 0 || len(n.links) == 0:
-		return Fault{Verdict: spec.VerdictPassed}
+		return fault(verdict, "with each of %s: %s", strings.Join(partners, ", "), s.grade(failures[0]).Detail)
 	}
-	l := n.links[0]
-	if !slices.ContainsFunc(n.links, func(l *link) bool { return !s.Dead(l.pair.other(node)) }) {
-		return Fault{spec.VerdictUndecided, "its only partners were dead"}
+	failed := slices.IndexFunc(s.linksOf[node], func(l *link) bool { return s.grade(l).Failed() && !s.out(l.pair.other(node)) })
+	if s.credit[node] > 0 || failed < 0 {
+		return Fault{}
 	}
-	return Fault{spec.VerdictUndecided, fmt.Sprintf("%s with %s, and there are too few sound nodes to tell which end or link is at fault: %s",
-		s.grade(l).Verdict, s.nodes[l.pair.other(node)].name, s.grade(l).Detail)}
+	l := s.linksOf[node][failed]
+	return fault(spec.VerdictUndecided, "%s with %s, and there are too few sound nodes to tell which end or link is at fault: %s",
+		s.grade(l).Verdict, s.fleet.nodes[l.pair.other(node)].Name, s.grade(l).Detail)
 }
 
-func (q *Inquiry) sortedLinks() []*link {
-	return slices.SortedFunc(maps.Values(q.links), func(a, b *link) int { return slices.Compare(a.pair[:], b.pair[:]) })
-}
-
-// Result judges every node and every pair that was measured.
-func (q *Inquiry) Result() spec.Diagnosis {
-	s := q.assess()
-	d := spec.Diagnosis{Rounds: q.rounds, Pairs: []spec.PairVerdict{}}
-	var typical []float64
-	for i, n := range q.nodes {
-		found := s.judgeNode(i)
-		v := spec.NodeVerdict{Name: n.name, Verdict: found.Verdict, Detail: found.Detail}
-		for device, c := range n.devices {
-			if device == 0 || c.GFLOPS < v.GFLOPS {
-				v.GFLOPS = c.GFLOPS
-			}
-		}
-		d.Nodes, typical = append(d.Nodes, v), append(typical, s.typical[n.model()])
+// pairs has every pair that was measured. One that was slow between sound ends passes, unless it is so beyond doubt.
+func (s *standing) pairs() []spec.PairVerdict {
+	pairs, inTier := []spec.PairVerdict{}, map[spec.Tier]float64{}
+	for _, l := range s.links {
+		inTier[l.tier]++
 	}
-	d.TypicalBusBW = upperMedian(typical)
-	for _, l := range q.sortedLinks() {
-		p := spec.PairVerdict{A: l.pair[0], B: l.pair[1], BusBW: l.best, Verdict: s.grade(l).Verdict}
-		if p.Verdict == spec.VerdictSlow && !s.confirmed(l) && d.Nodes[p.A].Verdict == spec.VerdictPassed && d.Nodes[p.B].Verdict == spec.VerdictPassed {
+	for _, l := range s.sortedLinks() {
+		p := spec.PairVerdict{A: l.pair[0], B: l.pair[1], BusBW: l.best, Verdict: s.grade(l).Verdict, Tier: l.tier}
+		// What few pairs make typical may itself be luck.
+		beyondDoubt := s.confirmed(l) && l.potential < slowBelow*s.expected(l.pair)*(1-0.1/math.Sqrt(inTier[l.tier]))
+		if p.Verdict == spec.VerdictSlow && !beyondDoubt && !s.judge(p.A).Failed() && !s.judge(p.B).Failed() {
 			p.Verdict = spec.VerdictPassed
 		}
-		d.Pairs = append(d.Pairs, p)
+		pairs = append(pairs, p)
 	}
-	return d
+	return pairs
 }
 
-// judgeDevices holds each device against the others of its model.
-func (q *Inquiry) judgeDevices() []Fault {
-	type family struct {
-		speeds  []float64
-		digests []uint64
-		speed   float64
-		digest  uint64
-		agree   int
-	}
-	families := map[string]*family{}
-	for _, n := range q.nodes {
-		for _, c := range n.devices {
-			if families[c.Model] == nil {
-				families[c.Model] = &family{}
-			}
-			if f := families[c.Model]; c.Fault.Verdict == "" {
-				f.speeds, f.digests = append(f.speeds, c.GFLOPS), append(f.digests, c.Digest)
+// baselines has what is typical in each tier, for the kind of node that most of its pairs have, the nearest tier first.
+func (s *standing) baselines(path string) (baselines []spec.PathBaseline) {
+	for _, tier := range []spec.Tier{spec.TierLocal, spec.TierOtherDomain, spec.TierOtherZone} {
+		var values []float64
+		for _, l := range s.links {
+			if l.tier == tier {
+				values = append(values, s.expected(l.pair))
 			}
 		}
-	}
-	for _, f := range families {
-		f.speed, f.digest = upperMedian(f.speeds), upperMedian(f.digests) // a majority, if there is one, holds the median
-		for _, digest := range f.digests {
-			if digest == f.digest {
-				f.agree++
-			}
+		if typical := upperMedian(values); typical > 0 {
+			baselines = append(baselines, spec.PathBaseline{Path: path, Tier: tier, BusBW: typical})
 		}
 	}
-	faults := make([]Fault, len(q.nodes))
-	for i, n := range q.nodes {
-		for device, c := range n.devices {
-			f, found, floor := families[c.Model], c.Fault, 0.8
-			if c.Shared {
-				floor /= 2 // a busy sibling thread alone halves a core's speed
-			}
-			switch {
-			case found.Verdict != "":
-			case 2*f.agree <= len(f.digests):
-				found = Fault{spec.VerdictUndecided, fmt.Sprintf("%d like devices trained to different weights, and no result has a majority", len(f.digests))}
-			case c.Digest != f.digest:
-				found = Fault{spec.VerdictWrong, fmt.Sprintf("it trained to other weights than %d like devices did", f.agree)}
-			case c.GFLOPS < floor*f.speed:
-				found = Fault{spec.VerdictSlow, fmt.Sprintf("a matrix product ran at %.0f GFLOPS, where %.0f is typical", c.GFLOPS, f.speed)}
-			}
-			if found.Verdict != "" && (faults[i].Verdict == "" || faults[i].Verdict == spec.VerdictSlow) {
-				faults[i] = Fault{found.Verdict, fmt.Sprintf("local rank %d: %s", device, found.Detail)}
-			}
+	return baselines
+}
+
+// peerless has the nodes that are in every pair which they could be compared with, so that their speed says nothing.
+func (q *inquiry) peerless() (nodes []int) {
+	counts := map[standard]int{}
+	for _, l := range q.links {
+		a, b := q.standardOf(l.pair[0], l.tier), q.standardOf(l.pair[1], l.tier)
+		counts[a]++
+		if b != a {
+			counts[b]++
 		}
 	}
-	return faults
+	for _, node := range q.nodes {
+		own := map[standard]int{}
+		for _, l := range q.linksOf[node] {
+			own[q.standardOf(node, l.tier)]++
+		}
+		compared := false
+		for kind, count := range own {
+			compared = compared || count < counts[kind]
+		}
+		if !compared && !q.out(node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// testedBelowPar reports whether a node has no neighbour, and so met only pairs too slow to show all that its own ports carry.
+func (s *standing) testedBelowPar(node int) bool {
+	best := 0.0
+	for _, l := range s.linksOf[node] {
+		best = max(best, s.expected(l.pair))
+	}
+	return len(s.groupOf[node]) == 1 && best > 0 && best < slowBelow*s.typical[s.standardOf(node, spec.TierLocal)]
 }

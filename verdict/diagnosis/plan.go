@@ -1,65 +1,140 @@
 package diagnosis
 
 import (
-	"math"
 	"slices"
 
 	"ringside/spec"
 )
 
-// Next plans the next round, and reports false if the inquiry is over. Every device also computes in every round.
-func (q *Inquiry) Next() (Round, bool) {
-	var round Round
+const (
+	leastNearRounds = 2
+	retestRounds    = 2
+)
+
+// planSurvey gives the survey its length. A quick one has rounds within groups, and then across them.
+func (q *inquiry) planSurvey() {
+	if len(q.nodes) == 0 {
+		return
+	}
+	largest, smallest := len(q.groups[0]), len(q.groups[len(q.groups)-1])
+	q.nearRounds = leastNearRounds
+	farRounds := 0
 	switch {
-	case q.rounds < q.survey:
-		round.Pairs = slices.DeleteFunc(tournament(len(q.nodes), q.rounds), func(p Pair) bool { return q.Dead(p[0]) || q.Dead(p[1]) })
-	case q.rounds == q.limit:
-		return round, false
-	default:
-		s := q.assess()
-		slow := slices.ContainsFunc(s.own, func(f Fault) bool { return f.Verdict == spec.VerdictSlow })
-		if round = s.retest(); len(round.Pairs) == 0 && (!slow || q.rounds >= q.survey+retestRounds) {
-			return round, false
+	case q.thorough && q.nvlink:
+		q.nearRounds = max(seats(largest)-1, leastNearRounds)
+	case q.thorough:
+		q.nearRounds = max(seats(len(q.nodes))-1, leastNearRounds)
+	case len(q.nodes) == 3 || slices.ContainsFunc(q.groups, func(g []int) bool { return len(g) == 3 }):
+		q.nearRounds = 3 // two rounds of three nodes may never show a sound pair
+	}
+	if !q.thorough && !q.nvlink && len(q.groups) > 1 && largest > 1 {
+		farRounds = 1
+		if smallest < 3 { // whose nodes have few neighbours to be cleared by
+			farRounds = 2
 		}
 	}
+	q.surveyRounds = q.nearRounds + farRounds
+}
+
+// next plans the next round, and reports false if the inquiry is over.
+func (q *inquiry) next() (Round, bool) {
+	limit := q.surveyRounds + retestRounds
+	if q.thorough {
+		limit += q.surveyRounds // one node may have many links to confirm
+	}
+	var round Round
+	switch {
+	case q.rounds >= limit:
+		return round, false
+	case q.rounds >= q.surveyRounds:
+		round = q.assess().retest()
+		if len(round.Pairs) == 0 {
+			return round, false
+		}
+	case q.rounds >= q.nearRounds:
+		round.Pairs = q.farPairs(q.rounds - q.nearRounds)
+	case q.thorough && !q.nvlink:
+		round.Pairs, _ = tournament(q.nodes, q.rounds)
+	default:
+		round.Pairs = q.nearPairs(q.rounds)
+	}
+	round.Pairs = slices.DeleteFunc(round.Pairs, func(p Pair) bool { return q.out(p[0]) || q.out(p[1]) })
 	q.rounds++
 	return round, true
+}
+
+// nearPairs pairs each group's nodes, and then those that are left over.
+func (q *inquiry) nearPairs(round int) (pairs []Pair) {
+	var leftOver []int
+	for _, group := range q.groups {
+		own, idle := tournament(group, round)
+		pairs = append(pairs, own...)
+		leftOver = append(leftOver, idle...)
+	}
+	if q.nvlink {
+		return pairs
+	}
+	across, _ := tournament(leftOver, round)
+	return append(pairs, across...)
+}
+
+// farPairs lines the groups up, and pairs the second half of the line with the first.
+func (q *inquiry) farPairs(round int) (pairs []Pair) {
+	line := slices.Concat(q.groups...)
+	half := max(len(q.groups[0]), (len(line)+1)/2)
+	for i, node := range line[half:] {
+		partner := line[(i+(round+1)*(half-1))%half]
+		if pair := pairOf(node, partner); q.tier(pair) != spec.TierLocal {
+			pairs = append(pairs, pair)
+		}
+	}
+	return pairs
 }
 
 // seats is the number of nodes made even. Whoever meets the extra seat sits the round out.
 func seats(nodes int) int { return nodes + nodes%2 }
 
 // tournament is one round of the circle method, in which all pairs meet within seats-1 rounds.
-func tournament(nodes, round int) (pairs []Pair) {
-	turning := seats(nodes) - 1
+func tournament(nodes []int, round int) (pairs []Pair, idle []int) {
+	if len(nodes) == 0 {
+		return nil, nil
+	}
+	turning := seats(len(nodes)) - 1
 	round %= turning
-	if turning < nodes {
-		pairs = append(pairs, pairOf(round, turning))
+	if turning < len(nodes) {
+		pairs = append(pairs, pairOf(nodes[round], nodes[turning]))
+	} else {
+		idle = []int{nodes[round]}
 	}
 	for i := 1; i <= turning/2; i++ {
-		pairs = append(pairs, pairOf((round+i)%turning, (round-i+turning)%turning))
+		pairs = append(pairs, pairOf(nodes[(round+i)%turning], nodes[(round-i+turning)%turning]))
 	}
-	return pairs
+	return pairs, idle
 }
 
+// retest pairs each doubtful node with a cleared one, and repeats each doubtful link.
 func (s *standing) retest() Round {
 	var round Round
-	busy, next := make([]bool, len(s.nodes)), 0
+	busy := map[int]bool{}
 	add := func(p Pair) {
-		round.Pairs, busy[p[0]], busy[p[1]] = append(round.Pairs, p), true, true
-		round.Target = math.Max(round.Target, soundFrom*s.expected(p))
+		round.Pairs = append(round.Pairs, p)
+		round.Target = max(round.Target, soundFrom*s.expected(p))
+		busy[p[0]] = true
+		busy[p[1]] = true
 	}
-	for suspect := range s.nodes {
-		if s.cleared[suspect] || s.Dead(suspect) || s.rounds >= s.survey+retestRounds {
+	for _, suspect := range s.nodes {
+		if s.cleared[suspect] || s.out(suspect) || s.rounds >= s.surveyRounds+retestRounds {
 			continue
 		}
-		partner, fresh := s.partner(suspect, next, busy)
+		partner, fresh := s.partner(suspect, s.groupOf[suspect], busy)
+		if partner < 0 && !s.nvlink {
+			partner, fresh = s.partner(suspect, s.nodes, busy)
+		}
 		// More tries tell slowness from noise, but a dead node only costs another timeout.
 		verdict, failures := s.failures(suspect)
 		settled := verdict != spec.VerdictSlow && (len(failures) > witnesses || len(failures) == witnesses && !fresh)
 		if partner >= 0 && !settled {
 			add(pairOf(suspect, partner))
-			next = partner + 1
 		}
 	}
 	for _, l := range s.sortedLinks() {
@@ -70,15 +145,17 @@ func (s *standing) retest() Round {
 	return round
 }
 
-// partner is a free cleared node from first on, if possible one that the suspect has not met. It is -1 if there is none.
-func (s *standing) partner(suspect, first int, busy []bool) (found int, fresh bool) {
+// partner is a free cleared one of the candidates, if possible one that the suspect has not met. It is -1 if there is none.
+func (s *standing) partner(suspect int, candidates []int, busy map[int]bool) (found int, fresh bool) {
 	found = -1
-	for i := range s.nodes {
-		if candidate := (first + i) % len(s.nodes); s.cleared[candidate] && !busy[candidate] {
-			if found = candidate; s.links[pairOf(suspect, candidate)] == nil {
-				return found, true
-			}
+	for _, candidate := range candidates {
+		if !s.cleared[candidate] || busy[candidate] {
+			continue
 		}
+		if s.links[pairOf(suspect, candidate)] == nil {
+			return candidate, true
+		}
+		found = candidate
 	}
 	return found, false
 }

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"ringside/formats/textfile"
 	"ringside/spec"
 	"ringside/verdict"
-	"ringside/worker/proc"
 )
 
 // runCheck runs an operator's script. While it keeps failing the finding stays that of the
@@ -20,7 +20,7 @@ func (m *Monitor) runCheck(ctx context.Context, path string, standing []spec.Fin
 	timeout := cmp.Or(m.CheckTimeout, time.Minute)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	cmd, output := exec.CommandContext(ctx, path), &proc.Tail{}
+	cmd, output := exec.CommandContext(ctx, path), &textfile.Tail{}
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = m.Env, output, output, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -51,7 +51,7 @@ func TestEachXidLeadsToWhatNVIDIAAdvises(t *testing.T) {
 			"149, NETIR Fatal XC0 i0 Link -1 (0x000fe406 0x00000000 0x00000000 0x00000000 0x00000000 0x00000000)",
 			changed + "0x4 (Drain and Reset) to 0x1 (GPU Reset Required)", changed + "0x0 (None) to 0x3 (Drain P2P)",
 			"155, " + unknown + "NVLINK: SW Defined Error",
-			"156, " + unknown + "Resource Retirement Event",
+			"156, Retiring TPC 4 from GPC 2 with a spare from the same GPC.",
 			"158, " + unknown + "timeout error waiting for NV_UFLUSH_FB_FLUSH = 0x1",
 		},
 		verdict.ActionDrain:   {changed + "0x0 (None) to 0x4 (Drain and Reset)", changed + "0x0 (None) to 0x5 (Recover IMEX Domain)"},

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"sync"
 
+	"ringside/formats/textfile"
 	"ringside/spec"
 	"ringside/wire"
-	"ringside/worker/proc"
 	"ringside/worker/spool"
 )
 
@@ -20,7 +20,7 @@ type logSink struct {
 	spool  *spool.Writer
 	masker masker
 	size   int64
-	last   proc.Tail // to explain an exit
+	last   textfile.Tail // to explain an exit
 }
 
 var logLimits = spool.Limits{Segment: spool.SegmentBytes, Head: wire.LogHeadBytes, Tail: wire.LogTailBytes}

@@ -42,6 +42,8 @@ template <class T> T &memory(uint64_t address, int64_t bytes) {
 }
 
 template <class T> T atomicAdd(T *to, T value) { return std::exchange(*to, *to + value); }
+template <class T> T atomicMax(T *to, T value) { return std::exchange(*to, std::max(*to, value)); }
+template <class T> T atomicOr(T *to, T value) { return std::exchange(*to, *to | value); }
 
 std::map<std::string, CUfunc_st> functions;
 

@@ -34,7 +34,7 @@ standin::Span find(const Ranges &ranges, uintptr_t address) {
 int owner(CUdeviceptr address) { return find(allocations, address).bytes ? std::prev(owners.upper_bound(address))->second : kHost; }
 
 bool on_device(CUdeviceptr address, size_t size) {
-  return find(allocations, address).size >= size && owner(address) == standin::current_gpu();
+  return size == 0 || (find(allocations, address).size >= size && owner(address) == standin::current_gpu());
 }
 
 double host_bytes_per_second(int gpu) { return 3e9 * standin::pcie_width(gpu); }
@@ -152,7 +152,7 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
   ENTER;
   auto bytes = [size](CUdeviceptr address) {
-    if (owner(address) != kHost) return resolve(address, size);
+    if (standin::locate(address).size >= size) return standin::locate(address).bytes;
     need_pinned(reinterpret_cast<void *>(address), size);
     return reinterpret_cast<char *>(address);
   };

@@ -113,6 +113,11 @@ func (c *communicator) Wait(ctx context.Context) error {
 	return c.transport.fail(err)
 }
 
+// Time makes one call, and returns its seconds by the GPU's own clock.
+func (c *communicator) Time(ctx context.Context, call collective.Call) (float64, error) {
+	return c.stream.Time(func() error { return c.Start(ctx, call) }, func() error { return c.Wait(ctx) })
+}
+
 func (c *communicator) ready() (bool, error) {
 	if c.calling {
 		return false, nil

@@ -38,14 +38,6 @@ func New(d *cuda.Device, rendezvous collective.Rendezvous, log io.Writer) (*Tran
 	return &Transport{lib: lib, device: d, caller: startCaller(d), rendezvous: rendezvous}, nil
 }
 
-// Renew is the transport to use after a failure, which ends this one for good.
-func (t *Transport) Renew() collective.Transport {
-	if t.err == nil {
-		return t
-	}
-	return &Transport{lib: t.lib, device: t.device, caller: startCaller(t.device), rendezvous: t.rendezvous}
-}
-
 // Join implements [collective.Transport].
 func (t *Transport) Join(ctx context.Context, group collective.Group) (collective.Communicator, error) {
 	if t.err != nil {

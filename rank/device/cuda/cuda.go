@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 
@@ -26,7 +27,7 @@ type Device struct {
 	visible int
 	stream  *Stream
 	staging staging
-	blas    *blas
+	kernels *kernels
 	buffers []cu.DevicePtr
 	closing []func()
 	err     error // the first failure; no work is queued after it
@@ -56,8 +57,8 @@ func Open(index int) (*Device, error) {
 	if err != nil {
 		return nil, explain("load the kernels on "+d.info.Name+" with a driver for CUDA "+DriverVersion(), err)
 	}
-	k := &kernels{launcher: l}
-	d.Kernels, d.blas = device.Checked(k), &k.blas
+	d.kernels = &kernels{launcher: l}
+	d.Kernels = device.Checked(d.kernels)
 	return d, nil
 }
 
@@ -101,6 +102,23 @@ func (d *Device) Bind() error {
 func DriverVersion() string {
 	v := cu.Version()
 	return fmt.Sprintf("%d.%d", v/1000, v%1000/10)
+}
+
+// LeastCapability is the lowest compute capability among the visible GPUs, such as 9.0.
+func LeastCapability() (string, error) {
+	count, err := cu.NumDevices()
+	if err != nil {
+		return "", explain("count the GPUs", err)
+	}
+	least := math.MaxInt
+	for index := range count {
+		parts, err := cu.Device(index).Attributes(cu.ComputeCapabilityMajor, cu.ComputeCapabilityMinor)
+		if err != nil {
+			return "", explain("read a GPU's compute capability", err)
+		}
+		least = min(least, 10*parts[0]+parts[1])
+	}
+	return fmt.Sprintf("%d.%d", least/10, least%10), nil
 }
 
 // Info implements [device.Memory].
@@ -187,7 +205,7 @@ func (d *Device) Close() error {
 	if idle, err := d.stream.Idle(); !idle || d.err != nil || openStreams.Load() > 1 {
 		return cmp.Or(d.err, err)
 	}
-	err := d.blas.close()
+	err := d.kernels.close()
 	for _, ptr := range d.buffers {
 		err = errors.Join(err, cu.MemFree(ptr))
 	}

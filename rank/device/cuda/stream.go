@@ -78,12 +78,42 @@ func (s *Stream) Close() error {
 	return errors.Join(cu.DestroyEvent(&s.event), s.stream.Destroy())
 }
 
+// Time calls queue, which adds work to the stream, and then wait. It returns that work's seconds by the GPU's own clock.
+func (s *Stream) Time(queue, wait func() error) (float64, error) {
+	start, err := s.stamp()
+	if err != nil {
+		return 0, err
+	}
+	defer start.Close()
+	if err := queue(); err != nil {
+		return 0, err
+	}
+	end, err := s.stamp()
+	if err != nil {
+		return 0, err
+	}
+	defer end.Close()
+	if err := wait(); err != nil {
+		return 0, err
+	}
+	milliseconds, err := start.event.Elapsed(end.event)
+	return max(milliseconds/1e3, 1e-12), explain("read the GPU's clock", err)
+}
+
+// stamp is a mark that also notes the time.
+func (s *Stream) stamp() (Mark, error) {
+	s.Queued()
+	return s.mark(cu.DefaultEvent)
+}
+
 // Mark is a place in a stream.
 type Mark struct{ event cu.Event }
 
 // Mark notes the end of the work queued so far. It delays nothing that follows.
-func (s *Stream) Mark() (Mark, error) {
-	event, err := cu.MakeEvent(cu.DisableTiming)
+func (s *Stream) Mark() (Mark, error) { return s.mark(cu.DisableTiming) }
+
+func (s *Stream) mark(flags cu.EventFlags) (Mark, error) {
+	event, err := cu.MakeEvent(flags)
 	if err == nil {
 		err = event.Record(s.stream)
 	}

@@ -1,4 +1,4 @@
-// The kernels behind device.Kernels, but for MatMul. After a change, run scripts/generate-ptx.
+// The kernels behind device.Kernels and device.GPU, but for MatMul. After a change, run scripts/generate-ptx.
 #include "attention.h"
 #include "checks.h"
 #include "columns.h"
@@ -6,3 +6,4 @@
 #include "images.h"
 #include "norm.h"
 #include "optimizers.h"
+#include "patterns.h"

@@ -1,4 +1,4 @@
-package proc
+package textfile
 
 // Tail keeps the last 4 KiB that are written to it.
 type Tail struct{ kept []byte }

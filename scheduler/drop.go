@@ -1,0 +1,100 @@
+package scheduler
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"ringside/spec"
+	"ringside/store"
+	"ringside/verdict"
+	"ringside/wire"
+)
+
+// failNode stops the attempt for a fault of one of its nodes. A diagnosis drops that node instead, and goes on to judge the others.
+func (l *life) failNode(share store.Share, cause spec.Cause) error {
+	goesOn, err := l.canGoOnWithout(share)
+	if err != nil {
+		return err
+	}
+	if !goesOn {
+		return l.fail(cause)
+	}
+	value, err := json.Marshal(cause)
+	if err != nil {
+		return err
+	}
+	if err := l.tx.PutKey(l.attempt.ID, wire.DroppedKey(share.Place), value); err != nil {
+		return err
+	}
+	l.tx.Wake(store.AssignmentTopic(share.Node))
+	if err := abandon(l.tx, share); err != nil {
+		return err
+	}
+	return l.advance()
+}
+
+// nodeFault is what a report shows of a diagnosis's node: that it restarted, or that a rank crashed. It is nil for anything else.
+func (l *life) nodeFault(share store.Share, status wire.ShareStatus) *spec.Cause {
+	if l.run.Kind != spec.KindDiagnose || l.attempt.Outcome != "" || l.ended() {
+		return nil
+	}
+	if status.Cause != nil && status.Cause.Code == spec.CauseNodeLost {
+		return &spec.Cause{Code: spec.CauseNodeLost, Node: share.Node, Evidence: status.Cause.Evidence, Advice: status.Cause.Advice}
+	}
+	for _, p := range status.Processes {
+		isRank := p.ID < l.run.Spec.Ranks()
+		if isRank && p.Exit != nil && p.Exit.Code != 0 && p.Exit.Code != wire.ExitWithCause && !p.Exit.Stopped && p.Exit.Cause == nil {
+			return &spec.Cause{Code: spec.CauseBadNode, Node: share.Node, Evidence: fmt.Sprintf("rank %d %s", p.ID, verdict.DescribeExit(p.Exit)),
+				Advice: "Read that rank's log and the node's kernel log, and run `ringside doctor` there."}
+		}
+	}
+	return nil
+}
+
+// canGoOnWithout needs a diagnosis with no result yet, another node that can lead it, and workers that all know how.
+func (l *life) canGoOnWithout(share store.Share) (bool, error) {
+	if l.run.Kind != spec.KindDiagnose || l.run.Suspects != nil || l.attempt.Outcome != "" || l.ended() {
+		return false, nil
+	}
+	if old, err := l.tx.HasWorkerBefore(l.attempt.ID, wire.RevisionDiagnosis); old || err != nil {
+		return false, err
+	}
+	dropped, err := l.tx.Keys(l.attempt.ID, wire.DroppedKeys)
+	for place := range min(l.run.Spec.Nodes, wire.DiagnosisLeaders) {
+		if place != share.Place && dropped[wire.DroppedKey(place)] == nil {
+			return err == nil, err
+		}
+	}
+	return false, err
+}
+
+// blameDropped corrects the result for a node that was dropped too late for the leader to learn of it.
+func (l *life) blameDropped() error {
+	dropped, err := l.tx.Keys(l.attempt.ID, wire.DroppedKeys)
+	for place := range l.run.Diagnosis.Nodes {
+		var cause spec.Cause
+		node := &l.run.Diagnosis.Nodes[place]
+		if node.Verdict == spec.VerdictPassed && json.Unmarshal(dropped[wire.DroppedKey(place)], &cause) == nil {
+			node.Verdict = spec.VerdictDead
+			node.Detail = cause.Evidence
+		}
+	}
+	return err
+}
+
+// abandon stops waiting for a share. Its slots stay held until its worker reports it done.
+func abandon(tx *store.Tx, share store.Share) error {
+	processes, err := tx.ShareProcesses(share)
+	if err != nil {
+		return err
+	}
+	for i := range processes {
+		if p := &processes[i]; p.State != spec.RankExited {
+			p.State = spec.RankLost
+			if err := tx.SaveProcess(p); err != nil {
+				return err
+			}
+		}
+	}
+	return tx.SetShareState(share, store.ShareLost)
+}

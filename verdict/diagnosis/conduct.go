@@ -1,0 +1,226 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"ringside/spec"
+)
+
+// Options shapes a diagnosis.
+type Options struct {
+	// GPUs adds the tests beyond [TestBasic], which every rank must then know.
+	GPUs bool
+	// Preflight leaves out the slowest of those: the copies, and each rail alone.
+	Preflight bool
+	Thorough  bool
+	Soak      bool
+}
+
+// Ask has the ranks carry out an order, and returns their reports by node and local rank.
+type Ask func(Order) ([][]Report, error)
+
+// diagnosis gathers the evidence.
+type diagnosis struct {
+	*fleet
+	Options
+	ask Ask
+
+	rounds          int // of pairs
+	network, nvlink *inquiry
+	rails           []*railInquiry
+}
+
+// Conduct runs a diagnosis. It fails if ask does, or with a cause if no node can be tested.
+func Conduct(nodes []Node, options Options, ask Ask) (spec.Diagnosis, error) {
+	d := &diagnosis{fleet: newFleet(nodes), Options: options, ask: ask}
+	steps := []func() error{d.testBasics, d.soak}
+	if options.GPUs { // in this order, each rank starts the fewest processes
+		steps = []func() error{d.testCopies, d.testDevices, d.soak, d.testNVLink, d.testNetwork, d.testRails}
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return spec.Diagnosis{}, err
+		}
+	}
+	if cause := d.commonCause(); cause != nil {
+		return spec.Diagnosis{}, cause
+	}
+	return d.result(), nil
+}
+
+// commonCause is why no node could be tested, if that is so and the hardware is not to blame.
+func (d *diagnosis) commonCause() (cause *spec.Cause) {
+	for _, n := range slices.Backward(d.nodes) {
+		failed := slices.IndexFunc(n.devices, func(d device) bool { return d.Fault.Cause != nil })
+		if failed < 0 {
+			return nil
+		}
+		cause = n.devices[failed].Fault.Cause
+	}
+	return cause
+}
+
+// give has an order carried out, and records all but what pairs measured.
+func (d *diagnosis) give(order Order) ([][]Report, error) {
+	order.Skip = d.where(func(n *node) bool { return n.out })
+	reports, err := d.ask(order)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range d.present() {
+		d.nodes[node].record(reports[node])
+	}
+	return reports, nil
+}
+
+func (d *diagnosis) run(test Test) error {
+	if len(d.present()) == 0 {
+		return nil
+	}
+	_, err := d.give(Order{Test: test})
+	return err
+}
+
+// testBasics has every device compute in every round of the network's inquiry.
+func (d *diagnosis) testBasics() error {
+	d.network = newInquiry(d.fleet, scope{nodes: d.present(), thorough: d.Thorough})
+	if err := d.inquire(d.network, TestBasic); err != nil {
+		return err
+	}
+	for ; d.rounds < d.network.surveyRounds+retestRounds && d.judgeDevices().anySlow(); d.rounds++ {
+		if err := d.run(TestBasic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// testCopies repeats them once if any was slow.
+func (d *diagnosis) testCopies() error {
+	if d.Preflight {
+		return nil
+	}
+	if err := d.run(TestCopies); err != nil || !d.judgeCopies().anySlow() {
+		return err
+	}
+	return d.run(TestCopies)
+}
+
+// testDevices repeats the arithmetic, which must give the same bits, and repeats whatever was slow.
+func (d *diagnosis) testDevices() error {
+	for _, test := range []Test{TestDevices, TestBasic} {
+		if err := d.run(test); err != nil {
+			return err
+		}
+	}
+	for range retestRounds {
+		if !d.judgeDevices().anySlow() {
+			break
+		}
+		if err := d.run(TestBasic); err != nil {
+			return err
+		}
+	}
+	return d.run(TestNode)
+}
+
+func (d *diagnosis) soak() error {
+	if !d.Soak {
+		return nil
+	}
+	return d.run(TestSoak)
+}
+
+func (d *diagnosis) testNVLink() error {
+	sharing := d.findDomains()
+	if len(sharing) == 0 {
+		return nil
+	}
+	d.nvlink = newInquiry(d.fleet, scope{nodes: sharing, thorough: d.Thorough, nvlink: true})
+	return d.inquire(d.nvlink, TestNVLink)
+}
+
+func (d *diagnosis) testNetwork() error {
+	d.network = newInquiry(d.fleet, scope{nodes: d.present(), thorough: d.Thorough})
+	return d.inquire(d.network, TestNetwork)
+}
+
+// inquire plays an inquiry's rounds, in which all ranks of a pair take part.
+func (d *diagnosis) inquire(q *inquiry, test Test) error {
+	for round, more := q.next(); more; round, more = q.next() {
+		if len(round.Pairs) == 0 && test != TestBasic {
+			continue
+		}
+		d.rounds++
+		reports, err := d.give(Order{Test: test, Round: round})
+		if err != nil {
+			return err
+		}
+		for _, pair := range round.Pairs {
+			q.add(pair, agreed(slices.Concat(reports[pair[0]], reports[pair[1]])...))
+		}
+	}
+	return nil
+}
+
+// agreed is a pair's measurement. Its members agree on the figures, but each finds its own faults.
+func agreed(reports ...Report) (m Measurement) {
+	for _, report := range reports {
+		if !m.Fault.Failed() || report.Pair.Fault.Verdict == spec.VerdictWrong {
+			m = report.Pair
+		}
+	}
+	return m
+}
+
+// testRails tests one rail of every GPU at a time.
+func (d *diagnosis) testRails() error {
+	if d.Preflight {
+		return nil
+	}
+	d.rails = d.railInquiries()
+	for wave := 0; slices.ContainsFunc(d.rails, func(r *railInquiry) bool { return r.wave == wave }); wave++ {
+		for more := true; more; {
+			var err error
+			more, err = d.playRails(wave)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// playRails plays the next round of each rail in a wave, and reports whether any had one.
+func (d *diagnosis) playRails(wave int) (more bool, err error) {
+	order, played := Order{Test: TestRails, Wave: wave, RailRounds: map[int]Round{}}, map[*railInquiry][]Pair{}
+	for _, r := range d.rails {
+		if r.wave != wave || r.unused {
+			continue
+		}
+		round, goesOn := r.next()
+		more = more || goesOn
+		if len(round.Pairs) > 0 {
+			others := order.RailRounds[r.Rank] // of nodes with another layout
+			order.RailRounds[r.Rank] = Round{Pairs: append(others.Pairs, round.Pairs...), Target: max(others.Target, round.Target)}
+			played[r] = round.Pairs
+		}
+	}
+	if len(played) == 0 {
+		return more, nil
+	}
+	d.rounds++
+	reports, err := d.give(order)
+	if err != nil {
+		return false, err
+	}
+	works := func(l *link) bool { return l.best > 0 }
+	for r, pairs := range played {
+		for _, pair := range pairs {
+			r.add(pair, agreed(reports[pair[0]][r.Rank], reports[pair[1]][r.Rank]))
+		}
+		r.unused = len(r.links) > 0 && !r.anyLink(works) && !d.network.anyLink(func(l *link) bool { return !works(l) })
+	}
+	compareSiblings(d.rails)
+	return true, nil
+}

@@ -1,0 +1,94 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+
+	"ringside/spec"
+)
+
+// slowCopy is the part of the usual under which a copy is slow. A link of half the lanes, or of an older generation, gives a half.
+const slowCopy = 0.7
+
+func (c Copy) ends() [2]int { return [2]int{c.From, c.To} }
+
+func (c Copy) withHost() bool { return c.From == Host || c.To == Host }
+
+func (n *node) recordCopies(copies []Copy) {
+	for _, c := range copies {
+		known := slices.IndexFunc(n.copies, func(other Copy) bool { return other.ends() == c.ends() })
+		if known < 0 {
+			n.copies = append(n.copies, c)
+			continue
+		}
+		n.copies[known].GBps = max(n.copies[known].GBps, c.GBps)
+		n.copies[known].Damaged = n.copies[known].Damaged || c.Damaged
+	}
+}
+
+// judgeCopies holds each copy against those that are wired alike.
+func (f *fleet) judgeCopies() findings {
+	speeds := newNorms(0.75) // among three GPUs, one that is slow is in four of the six copies
+	for _, n := range f.nodes {
+		for _, c := range n.copies {
+			speeds.add(n.class+c.Route, c.ends(), c.GBps)
+		}
+	}
+	all := findings{}
+	for i := range f.nodes {
+		n := &f.nodes[i]
+		failed := map[[2]int]Fault{}
+		for _, c := range n.copies {
+			from, to := n.deviceName(c.From), n.deviceName(c.To)
+			switch usual := speeds.usual(n.class+c.Route, c.ends()); {
+			case c.Damaged && c.withHost():
+				failed[c.ends()] = fault(spec.VerdictWrong, "a copy to the host and back was damaged")
+			case c.Damaged:
+				failed[c.ends()] = fault(spec.VerdictWrong, "a copy from %s to %s was damaged", from, to)
+			case c.GBps < slowCopy*usual:
+				failed[c.ends()] = fault(spec.VerdictSlow, "a copy from %s to %s ran at %.3g GB/s, where %.3g is typical", from, to, c.GBps, usual)
+			}
+		}
+		for _, found := range n.blameCopies(failed) {
+			all.add(i, found)
+		}
+	}
+	return all
+}
+
+// blameCopies names a GPU for its copies with the host, or if it fails with each of several others. Any other copy has both its ends named.
+func (n *node) blameCopies(failed map[[2]int]Fault) (found []finding) {
+	blamed := map[int]bool{}
+	for _, c := range n.copies {
+		f, rank := failed[c.ends()], max(c.From, c.To)
+		if f.Failed() && c.withHost() && !blamed[rank] {
+			blamed[rank] = true
+			found = append(found, n.inDevice(rank, f))
+		}
+	}
+	for rank := range n.devices {
+		if f, always := n.failsWithEveryPeer(rank, failed); always && !blamed[rank] {
+			blamed[rank] = true
+			found = append(found, n.inDevice(rank, f))
+		}
+	}
+	for _, c := range n.copies {
+		if f := failed[c.ends()]; f.Failed() && !blamed[c.From] && !blamed[c.To] {
+			found = append(found, finding{Fault: f})
+		}
+	}
+	return found
+}
+
+func (n *node) failsWithEveryPeer(rank int, failed map[[2]int]Fault) (example Fault, always bool) {
+	for peer := range n.devices {
+		if peer == rank {
+			continue
+		}
+		example = cmp.Or(failed[[2]int{peer, rank}], failed[[2]int{rank, peer}])
+		if !example.Failed() {
+			return example, false
+		}
+	}
+	return example, len(n.devices) > witnesses
+}

@@ -1,0 +1,126 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"ringside/spec"
+)
+
+// A device is slow under these parts of what like devices reach. A busy sibling thread alone halves a core's speed.
+const (
+	slowDevice       = 0.8
+	slowSharedDevice = 0.4
+)
+
+// majority is the digest that most like devices have, if there is one.
+type majority struct {
+	digest       uint64
+	agree, total int
+}
+
+func majorityOf(digests []uint64) majority {
+	m := majority{digest: upperMedian(digests), total: len(digests)} // a majority, if there is one, holds the median
+	for _, digest := range digests {
+		if digest == m.digest {
+			m.agree++
+		}
+	}
+	return m
+}
+
+// judge holds a digest against the majority. what is as in "trained weights".
+func (m majority) judge(digest uint64, what string) Fault {
+	switch {
+	case digest == 0:
+	case 2*m.agree <= m.total:
+		return fault(spec.VerdictUndecided, "%d like devices differ in their %s, and no result has a majority", m.total, what)
+	case digest != m.digest:
+		return fault(spec.VerdictWrong, "it differs in its %s from %d like devices", what, m.agree)
+	}
+	return Fault{}
+}
+
+// likeDevices is what the devices of each model have in common.
+type likeDevices struct {
+	weights, products        map[string]majority
+	gflops, tflops, soaked   *norms
+	pcieWidth, nvlinks, heat *norms
+}
+
+func (f *fleet) likeDevices() *likeDevices {
+	like := &likeDevices{weights: map[string]majority{}, products: map[string]majority{}, gflops: newNorms(0.5), tflops: newNorms(0.5),
+		soaked: newNorms(0.5), pcieWidth: newNorms(0.5), nvlinks: newNorms(0.5), heat: newNorms(0.5)}
+	weights, products := map[string][]uint64{}, map[string][]uint64{}
+	for _, n := range f.nodes {
+		for rank, d := range n.devices {
+			if d.Fault.Failed() || d.Model == "" {
+				continue
+			}
+			weights[d.Model] = append(weights[d.Model], d.Digest)
+			if d.TensorDigest != 0 {
+				products[d.Model] = append(products[d.Model], d.TensorDigest)
+			}
+			like.gflops.add(d.Model, nil, d.GFLOPS)
+			like.tflops.add(d.Model, nil, d.TensorTFLOPS)
+			like.pcieWidth.add(n.class, rank, float64(d.gpu.PCIeWidth))
+			like.nvlinks.add(n.class, rank, float64(d.gpu.NVLinksUp))
+			if d.soak != nil {
+				like.soaked.add(d.Model, nil, d.soak.TFLOPS)
+				like.heat.add(n.class, nil, d.soak.Celsius)
+			}
+		}
+	}
+	for model := range weights {
+		like.weights[model] = majorityOf(weights[model])
+		like.products[model] = majorityOf(products[model])
+	}
+	return like
+}
+
+// judgeDevices holds each device against the others of its model.
+func (f *fleet) judgeDevices() findings {
+	like, all := f.likeDevices(), findings{}
+	for i := range f.nodes {
+		n := &f.nodes[i]
+		first := n.devices[0].Fault
+		if n.Ranks > 1 && first.Failed() && !slices.ContainsFunc(n.devices, func(d device) bool { return d.Fault.Detail != first.Detail }) {
+			all.add(i, finding{Fault: first})
+			continue
+		}
+		for rank := range n.devices {
+			for _, found := range like.judge(n, rank) {
+				all.add(i, n.inDevice(rank, found))
+			}
+		}
+	}
+	return all
+}
+
+// judge has a device's faults, causes before their effects. Some may be empty.
+func (like *likeDevices) judge(n *node, rank int) []Fault {
+	d := &n.devices[rank]
+	if d.Fault.Failed() || d.Model == "" {
+		return []Fault{d.Fault}
+	}
+	faults := []Fault{like.weights[d.Model].judge(d.Digest, "trained weights"), like.products[d.Model].judge(d.TensorDigest, "tensor-core product")}
+	if usual := like.pcieWidth.usual(n.class, rank); d.gpu.PCIeWidth > 0 && float64(d.gpu.PCIeWidth) < usual {
+		faults = append(faults, fault(spec.VerdictSlow, "its PCIe link is x%d under load, where like GPUs have x%.0f", d.gpu.PCIeWidth, usual))
+	}
+	// A card with no bridge may sit beside two that have one.
+	if usual := like.nvlinks.usual(n.class, rank); (d.gpu.NVLinksUp > 0 || d.gpu.Switched) && float64(d.gpu.NVLinksUp) < usual {
+		faults = append(faults, fault(spec.VerdictSlow, "%d NVLinks are up, where like GPUs have %.0f", d.gpu.NVLinksUp, usual))
+	}
+	floor := slowDevice
+	if d.Shared {
+		floor = slowSharedDevice
+	}
+	if d.soak != nil {
+		faults = append(faults, d.soak.judge(floor, like.soaked.usual(d.Model, nil))...)
+	}
+	if usual := like.gflops.usual(d.Model, nil); d.GFLOPS < floor*usual {
+		faults = append(faults, fault(spec.VerdictSlow, "a matrix product ran at %.0f GFLOPS, where %.0f is typical", d.GFLOPS, usual))
+	} else if usual := like.tflops.usual(d.Model, nil); d.TensorTFLOPS > 0 && d.TensorTFLOPS < floor*usual {
+		faults = append(faults, fault(spec.VerdictSlow, "its tensor cores ran at %.3g TFLOPS, where %.3g is typical", d.TensorTFLOPS, usual))
+	}
+	return faults
+}

@@ -1,4 +1,4 @@
-# One image for the server, workers and the client. The target gpu adds ringside-cuda, NCCL and cuBLAS.
+# One image for the server, workers and the client. The target gpu adds ringside-cuda, NCCL and cuBLAS, and gpu-efa what AWS's network needs.
 FROM golang:1.26-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -20,6 +20,17 @@ COPY --from=build-cuda /out/ringside-cuda /usr/local/bin/
 USER ringside
 WORKDIR /data
 ENTRYPOINT ["ringside"]
+
+# On EFA, NCCL needs libfabric and aws-ofi-nccl, and without them uses TCP. AWS's installer has both.
+FROM gpu AS gpu-efa
+ARG EFA_VERSION=1.47.0
+USER root
+ADD https://efa-installer.amazonaws.com/aws-efa-installer-${EFA_VERSION}.tar.gz /tmp/efa.tar.gz
+RUN apt-get update && tar -xf /tmp/efa.tar.gz -C /tmp \
+    && (cd /tmp/aws-efa-installer && ./efa_installer.sh -y --skip-kmod --skip-limit-conf --no-verify) \
+    && ldconfig && ldconfig -p | grep libnccl-net-ofi && rm -rf /tmp/* /var/lib/apt/lists/*
+ENV NCCL_NET_PLUGIN=ofi
+USER ringside
 
 FROM debian:bookworm-slim AS cpu
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl && rm -rf /var/lib/apt/lists/* \

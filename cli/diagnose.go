@@ -12,11 +12,11 @@ func (a *app) diagnoseCommand() *cobra.Command {
 	var thorough, drain bool
 	command := &cobra.Command{
 		Use:   "diagnose",
-		Short: "Find the node or link that is slow, dead or wrong",
-		Long: "Test each node's arithmetic, and then pairs of nodes, and name what is slow, dead or wrong.\n\n" +
+		Short: "Find the GPU, port, node or link that is slow, dead or wrong",
+		Long: "Test each device's arithmetic, each GPU's memory and copies, and then pairs of nodes\nand each of their rails, and name what is slow, dead or wrong.\n\n" +
 			"It takes every ready node and all its GPUs, and waits its turn like any run.\n" +
 			"Any suspect fails the run.",
-		Example: "  ringside diagnose --drain\n  ringside diagnose --thorough --hostfile rack-a",
+		Example: "  ringside diagnose --drain\n  ringside diagnose --thorough --hostfile rack-a\n  ringside diagnose --set diagnose.soak=10m",
 		Args:    takes(),
 	}
 	command.Flags().BoolVar(&thorough, "thorough", false, "measure every pair, to find any bad link")

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"ringside/internal/oracle"
@@ -18,6 +19,11 @@ const notAGPUResult = "nothing here is a GPU or NCCL result"
 // gpuCheck runs scripts/gpu-check on stand-in GPUs, and returns what it printed.
 func gpuCheck(t *testing.T, gpus, wantCode int, only string, env ...string) string {
 	t.Helper()
+	return gpuCheckWith(t, gpus, wantCode, []string{"--only", only}, env...)
+}
+
+func gpuCheckWith(t *testing.T, gpus, wantCode int, args []string, env ...string) string {
+	t.Helper()
 	testenv.NeedTool(t, "python3")
 	bin := t.TempDir()
 	for _, program := range []string{testcluster.Program(t), standin.Program(t)} {
@@ -26,7 +32,7 @@ func gpuCheck(t *testing.T, gpus, wantCode int, only string, env ...string) stri
 		}
 	}
 	m := testcluster.NewMachine(t)
-	cmd := exec.Command(filepath.Join(testenv.Root(), "scripts/gpu-check"), "--bin", bin, "--only", only)
+	cmd := exec.Command(filepath.Join(testenv.Root(), "scripts/gpu-check"), append([]string{"--bin", bin}, args...)...)
 	cmd.Env, cmd.Dir = append(append(m.Env, standin.Build(t).Env(gpus)...), env...), m.Home
 	p := testcluster.StartProcess(t, cmd)
 	if code := p.Wait(); code != wantCode {
@@ -44,11 +50,14 @@ func TestGPUCheckPassesOnOneStandInAndSaysThatItIsOne(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the other tests of the script start the same programs")
 	}
-	only := "^(bench|cpu|drill|speed|parity repeated_mlp, ranks=2|oracle mlp-adam, ranks=4)"
+	only := "^(doctor|telemetry|diagnose|bench|cpu|drill|speed|parity repeated_mlp, ranks=2|oracle mlp-adam, ranks=4)"
 	if testenv.Full() {
-		only = ""
+		only = "^[^s]|^speed"
 	}
-	output := gpuCheck(t, 1, 0, only, "PYTHON="+testPython(t), "RINGSIDE_TESTDATA="+testenv.NeedData(t))
+	// NVML lists each rank as a process on the GPU, which all five workers share.
+	env := append(standin.NewHardware(t, 1, 0).Env(), "RINGSIDE_STANDIN_HARDWARE=", "PYTHON="+testPython(t), "RINGSIDE_TESTDATA="+testenv.NeedData(t))
+	output := gpuCheck(t, 1, 0, only, env...)
+	wantText(t, output, "\n\npassed  doctor", "passed  telemetry", "gpu_temperature 40", "passed  diagnose node", "named the drilled node", "passed  diagnose soak")
 	wantText(t, output, notAGPUResult, " 0 failed, 0 skipped", "passed  bench hierarchy", "agree bit for bit",
 		"passed  oracle mlp-adam, ranks=4", "rehearsed, with no figures", "sendrecv 32768 B", "passed  speed of training", "a small ResNet-18")
 }
@@ -72,4 +81,58 @@ func TestGPUCheckFailsWhenSomethingIsWrong(t *testing.T) {
 	if wantText(t, output, "cannot run here", "libnccl.so.2"); strings.Contains(output, "passed") {
 		t.Errorf("something passed without NCCL:\n%s", output)
 	}
+}
+
+func TestGPUCheckSkipsBF16BelowComputeCapability8(t *testing.T) {
+	host := standin.NewHardware(t, 2, 0)
+	host.Set("*", "capability", 75)
+	output := gpuCheck(t, 2, 0, "drill crash|parity repeated_mlp, ranks=2", host.Env()...)
+	wantText(t, output, "skipped drill crash: bf16 needs compute capability 8.0, and a GPU here has 7.5", "1 passed, 0 failed, 2 skipped")
+}
+
+func TestGPUCheckEndsInTimeWhateverHangsAndSaysHowToGoOn(t *testing.T) {
+	// The script says so itself if it reaches the limit.
+	output := gpuCheckWith(t, 2, 1, []string{"--time-limit", "15", "--only", "bench", "--from", "bench reduce"}, "RINGSIDE_STANDIN_FAIL=ncclGroupEnd="+standin.Hang)
+	wantText(t, output, "\n\nFAILED  bench reduce: it did not end in 3 s", "was running", "FAILED  bench broadcast", "To go on, add --from 'bench ", "0 passed")
+
+	stuck := filepath.Join(t.TempDir(), "hardware")
+	if err := syscall.Mkfifo(stuck, 0o600); err != nil { // the stand-in driver blocks as it opens this
+		t.Fatal(err)
+	}
+	wantText(t, gpuCheckWith(t, 1, 2, []string{"--time-limit", "5"}, "RINGSIDE_STANDIN_HARDWARE="+stuck), "could not start, since it did not end")
+}
+
+// A script stands in for compute-sanitizer, which needs a GPU.
+func TestGPUCheckRunsTheKernelsUnderTheSanitizerAndReadsItsSummary(t *testing.T) {
+	m := testcluster.NewMachine(t)
+	sanitizer := write(m, "compute-sanitizer", `#!/bin/sh
+case $2 in
+memcheck) summary="ERROR SUMMARY: 0 errors" ;;
+racecheck) summary="RACECHECK SUMMARY: 10 hazards displayed (10 errors, 0 warnings)" ;;
+esac
+log=$(dirname "$6")/$$.log
+shift 6
+"$@" && echo "========= $summary" >"$log"
+`)
+	output := gpuCheck(t, 1, 1, "sanitizer", "PATH="+filepath.Dir(sanitizer)+":"+os.Getenv("PATH"))
+	wantText(t, output, "passed  sanitizer memcheck: no error in 5 processes", "FAILED  sanitizer racecheck: ========= RACECHECK SUMMARY: 10 hazards")
+}
+
+func TestThePackedGPUCheckIsSmallAndRunsWhereItIsUnpacked(t *testing.T) {
+	libs, m := standin.Build(t), testcluster.NewMachine(t)
+	testenv.NeedTool(t, "python3")
+	if exec.Command("git", "-C", testenv.Root(), "rev-parse").Run() != nil {
+		testenv.Missing(t, "a git checkout")
+	}
+	pack := exec.Command(filepath.Join(testenv.Root(), "scripts/pack-gpu-check"), m.Home)
+	pack.Env = append(os.Environ(), "RINGSIDE_TESTDATA="+testenv.NeedData(t))
+	output, err := pack.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	t.Logf("%s", output)
+	visit := exec.Command("sh", "-c", "tar -xf gpu-check.tar.gz && gpu-check/scripts/gpu-check --only 'oracle mlp-adam, ranks=1'")
+	visit.Env, visit.Dir = append(m.Env, libs.Env(1)...), m.Home
+	output, _ = visit.CombinedOutput()
+	wantText(t, string(output), "1 passed, 0 failed")
 }

@@ -48,6 +48,18 @@ func TestDashboardDoesWhatTheCommandLineDoes(t *testing.T) {
 	wantPassed(t, b.start(c.Machine, "tasks.js", c.URL))
 }
 
+func TestDashboardShowsRunsAndFaultsOfStandInGPUs(t *testing.T) {
+	b := needBrowser(t)
+	f := startGPUFleet(t, 4, 2, 2)
+	f.hosts["node-2"].Set("mlx5_1", "speed", 0.5)
+	script := b.start(f.Machine, "gpus.js", f.URL)
+	script.Await("request: break a GPU")
+	f.MustRun("drain", "node-1")
+	f.MustRun("drain", "node-2") // so that the breaker keeps node-4
+	f.xid("node-4", 1, fallenOff)
+	wantPassed(t, script)
+}
+
 func TestDashboardFollowsRunsLiveAndThroughARestart(t *testing.T) {
 	b := needBrowser(t)
 	c := testcluster.Start(t, testcluster.Options{})

@@ -1,7 +1,9 @@
 """Runs the real stack on this machine's GPUs, and says what holds.
 
+The most important checks come first, and those for which no time is left are counted.
 Exits 0 if every check that ran passed, 1 if one failed, and 2 if none could run.
 RINGSIDE_TESTDATA may name the reference data, for the comparison with PyTorch's answers.
+Without it, the folder oracle beside the programs is used.
 """
 
 from __future__ import annotations
@@ -9,29 +11,55 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import textwrap
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gpu_cluster import Cluster, Failure
+from gpu_clock import Clock, OutOfTime
+from gpu_cluster import Cluster, Failure, Skip
+from gpu_health import diagnose, diagnose_pairs, doctor, telemetry
+from gpu_sanitizer import sanitize
 from gpu_speed import COLLECTIVES, Race, sweep
 from gpu_training import match_oracle, oracle_cases, training_checks
 
 STAND_IN = "These are stand-in libraries, so nothing here is a GPU or NCCL result."
 LIBRARIES = {"RINGSIDE_NCCL_LIBRARY": "libnccl.so.2", "RINGSIDE_CUBLAS_LIBRARY": "libcublas.so.1[23]"}
 
+if TYPE_CHECKING:  # Python 3.8 cannot evaluate it
+    Check = Callable[[], str]
 
-class Skip(Exception):
-    """A check cannot run on this machine."""
+# A check's turn is that of the first pattern which its name matches.
+TURNS = [
+    "doctor",
+    "bench all_reduce",
+    "cpu repeated_mlp",
+    "diagnose node",
+    "telemetry",
+    "drill nan_grad",
+    "cpu bert",
+    "oracle .*, ranks=2, zero=3, bucket_size=1K",
+    "parity .*, ranks=2, fp16",
+    "sanitizer memcheck",
+    "speed of training",
+    "bench .*",
+    "diagnose .*",
+    "speed .*",
+    "(drill|fp16|sanitizer) .*",
+    "parity .*",
+    ".*",
+]
 
 
 def checked_sweep(cluster: Cluster, ranks: int, flags: str) -> str:
@@ -42,9 +70,10 @@ def checked_sweep(cluster: Cluster, ranks: int, flags: str) -> str:
 
 
 def oracle(cluster: Cluster, name: str, ranks: int, settings: list[str]) -> str:
-    if not os.environ.get("RINGSIDE_TESTDATA"):
+    folder = Path(os.environ.get("RINGSIDE_TESTDATA") or Path(cluster.ringside).parent, "oracle")
+    if not os.environ.get("RINGSIDE_TESTDATA") and not folder.is_dir():
         raise Skip("RINGSIDE_TESTDATA is not set")
-    return match_oracle(cluster, Path(os.environ["RINGSIDE_TESTDATA"], "oracle", name).resolve(), ranks, settings)
+    return match_oracle(cluster, (folder / name).resolve(), ranks, settings)
 
 
 def with_torch(race: Race, work: Callable[[], str]) -> str:
@@ -57,7 +86,15 @@ def with_torch(race: Race, work: Callable[[], str]) -> str:
     return work()
 
 
-def checks(cluster: Cluster, stand_in: bool) -> Iterator[tuple[str, Callable[[], str]]]:
+def checks(cluster: Cluster, cuda: Path, stand_in: bool, capability: float) -> Iterator[tuple[str, Check]]:
+    yield "doctor", partial(doctor, cluster)
+    yield "telemetry", partial(telemetry, cluster)
+    yield "diagnose node", partial(diagnose, cluster, stand_in, soak=False)
+    yield "diagnose pairs", partial(diagnose_pairs, cluster, stand_in)
+    yield "diagnose soak", partial(diagnose, cluster, stand_in, soak=True)
+    for tool in ("memcheck", "racecheck"):
+        yield f"sanitizer {tool}", partial(sanitize, cluster, cuda, tool)
+
     ranks, race = max(2, len(cluster.gpus)), Race(cluster, stand_in)
     sizes = f"-b 420 -e {'1M' if stand_in else '16M'} -f 8 -n 3"
     for name in [*COLLECTIVES, "ring", "transfer"]:
@@ -67,7 +104,7 @@ def checks(cluster: Cluster, stand_in: bool) -> Iterator[tuple[str, Callable[[],
     grouped = "--set comm.hierarchical=true --set comm.group_size=2"
     yield "bench hierarchy", partial(checked_sweep, cluster, 4, f"all_reduce {sizes} {grouped}")
 
-    yield from training_checks(cluster, stand_in)
+    yield from training_checks(cluster, stand_in, capability)
     for name, count, settings in oracle_cases():
         title = ", ".join([f"oracle {name}", f"ranks={count}", *(s.partition(".")[2] for s in settings)])
         yield title, partial(oracle, cluster, name, count, settings)
@@ -92,40 +129,88 @@ def prefer_pythons_libraries() -> None:
                 os.environ.setdefault(variable, str(file))
 
 
+def turn(name: str) -> int:
+    return next(i for i, names in enumerate(TURNS) if re.fullmatch(names, name))
+
+
+def choose(every: Iterator[tuple[str, Check]], options: argparse.Namespace) -> list[tuple[str, Check]]:
+    ordered = sorted(every, key=lambda check: turn(check[0]))
+    names = [name for name, _ in ordered]
+    if options.start and options.start not in names:
+        raise Failure(f"no check is named {options.start!r}")
+    first = names.index(options.start) if options.start else 0
+    return [(name, check) for name, check in ordered[first:] if options.only.search(name)]
+
+
+def run_one(name: str, check: Check, cluster: Cluster, clock: Clock) -> tuple[str, str] | None:
+    """Gives the outcome and its detail, or None if the visit's time ran out first. One hang costs only a part of that."""
+    allowed = clock.seconds / (3 if name.startswith(("speed", "sanitizer")) else 5)
+    whole = allowed <= clock.left()
+    try:
+        with clock.limit(allowed):
+            return "passed", check()
+    except Skip as skip:
+        return "skipped", str(skip)
+    except (Failure, OSError) as failure:
+        return "FAILED", str(failure)
+    except OutOfTime as late:
+        if not whole:
+            return None
+        with suppress(OSError, OutOfTime), clock.limit(5):
+            return "FAILED", "\n".join([str(late), *cluster.cancel_all()])
+        return "FAILED", str(late)
+
+
+def run_all(chosen: list[tuple[str, Check]], cluster: Cluster, clock: Clock) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for done, (name, check) in enumerate(chosen):
+        began = time.monotonic()
+        result = run_one(name, check, cluster, clock) if clock.left() > 0 else None
+        if result is None:
+            print(f"\nNo time is left for {len(chosen) - done} checks. To go on, add --from {shlex.quote(name)}")
+            break
+        outcome, detail = result
+        counts[outcome] += 1
+        detail = textwrap.indent(detail, " " * 10).strip()
+        print(f"{outcome:8}{name}: {detail} ({time.monotonic() - began:.0f} s)", flush=True)
+    return counts
+
+
 def run_checks(options: argparse.Namespace, stack: ExitStack) -> int:
     ringside, cuda = find_programs(options.bin)
     os.environ["PATH"] = os.pathsep.join([str(cuda.parent), os.environ.get("PATH", "")])
     prefer_pythons_libraries()
-    versions = subprocess.run([cuda, "version"], capture_output=True, text=True, check=False)
-    if versions.returncode:
-        raise Failure(f"ringside-cuda cannot run here:\n{versions.stdout}{versions.stderr}")
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gpu-check-")))
-    cluster = Cluster(ringside, folder, stack)
+    folder = Path(tempfile.mkdtemp(prefix="gpu-check-"))
+    stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    clock = Clock(options.time_limit, folder)
+    stack.callback(clock.end_processes)
+    with clock.limit(clock.seconds / 2):
+        versions = subprocess.run([cuda, "version"], capture_output=True, text=True, check=False)
+        capability = re.search(r"^compute capability (\S+)$", versions.stdout, re.MULTILINE)
+        if versions.returncode or not capability:
+            raise Failure(f"ringside-cuda cannot run here:\n{versions.stdout}{versions.stderr}")
+        print(versions.stdout, end="", flush=True)
+        cluster = Cluster(ringside, folder, stack)
     labels = cluster.node["labels"]
     stand_in = "Stand-in" in labels["gpu_model"]
-    print(f"{versions.stdout}{len(cluster.gpus)} x {labels['gpu_model']}, driver {labels.get('driver_version')}")
+    print(f"{len(cluster.gpus)} x {labels['gpu_model']}, driver {labels.get('driver_version')}")
     if len(cluster.gpus) == 1:
         print("Ranks take turns on the one GPU and talk over sockets, so times say little of a real fabric.")
     print(STAND_IN + "\n" if stand_in else "", flush=True)
 
-    counts: Counter[str] = Counter()
-    for name, check in checks(cluster, stand_in):
-        if not options.only.search(name):
-            continue
-        try:
-            outcome, detail = "passed", check()
-        except Skip as skip:
-            outcome, detail = "skipped", str(skip)
-        except (Failure, OSError) as failure:
-            outcome, detail = "FAILED", str(failure)
-        counts[outcome] += 1
-        print(f"{outcome:8}{name}: {textwrap.indent(detail, ' ' * 10).strip()}", flush=True)
-    print(f"\n{counts['passed']} passed, {counts['FAILED']} failed, {counts['skipped']} skipped")
+    counts = run_all(choose(checks(cluster, cuda, stand_in, float(capability[1])), options), cluster, clock)
+    print(f"\n{counts['passed']} passed, {counts['FAILED']} failed, {counts['skipped']} skipped", flush=True)
     if stand_in:
-        print(STAND_IN)
+        print(STAND_IN, flush=True)
     if not counts["passed"] and not counts["FAILED"]:
         raise Failure("no check ran")
     return 1 if counts["FAILED"] else 0
+
+
+def seconds(text: str) -> float:
+    if not 5 <= float(text) <= 86400:
+        raise argparse.ArgumentTypeError("use from 5 to 86400")
+    return float(text)
 
 
 def pattern(text: str) -> re.Pattern[str]:
@@ -139,6 +224,8 @@ def main() -> int:
     parser = argparse.ArgumentParser("gpu-check", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--bin", metavar="DIR", help="holds ringside and ringside-cuda (default: bin/, then PATH)")
     parser.add_argument("--only", metavar="REGEX", type=pattern, default="", help="run the checks with such names")
+    parser.add_argument("--from", metavar="NAME", dest="start", help="start at this check")
+    parser.add_argument("--time-limit", metavar="SECONDS", type=seconds, default=480, help="end by then (default: 480)")
     options = parser.parse_args()
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
@@ -147,6 +234,9 @@ def main() -> int:
             return run_checks(options, stack)
     except (Failure, OSError) as failure:
         print(f"gpu-check: {failure}", file=sys.stderr)
+        return 2
+    except OutOfTime as late:
+        print(f"gpu-check: could not start, since {late}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -14,12 +14,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-PATIENCE = 120  # seconds, for a process to start and for a rank to answer
+PATIENCE = 60  # seconds, for a process to start and for a rank to answer
 MOST_SHARED = 4  # the most ranks that any check needs
 
 
 class Failure(Exception):
     """A check's answer is no."""
+
+
+class Skip(Exception):
+    """A check cannot run on this machine."""
 
 
 @contextmanager
@@ -30,16 +34,12 @@ def running(args: list[str], env: dict[str, str], log: Path) -> Iterator[subproc
     try:
         yield process
     finally:
-        process.terminate()
-        try:
-            process.wait(10)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+        process.kill()
+        process.wait()
 
 
 class Cluster:
-    """The node "whole" has every GPU. For more ranks than that, nodes "shared-N" take one GPU each, in turn."""
+    """The node "whole" has every GPU. For more ranks or nodes, "shared-N" take one GPU each, in turn."""
 
     def __init__(self, ringside: Path, folder: Path, stack: ExitStack) -> None:
         self.ringside, self.folder, self.stack = str(ringside), folder, stack
@@ -48,20 +48,18 @@ class Cluster:
         self.env.setdefault("NCCL_SOCKET_IFNAME", "lo")
 
         tokens = {"RINGSIDE_ADMIN_TOKEN": self.token, "RINGSIDE_WORKER_TOKEN": self.worker_token}
-        self.url: str = self.start("server", ["server", "--listen", "127.0.0.1:0"], tokens, self.address)
+        self.url: str = self.start("server", [self.ringside, "server", "--listen", "127.0.0.1:0"], tokens, self.address)
         self.node = self.join("whole", {})
         self.gpus = [str(device["index"]) for device in self.node["devices"] or []]
         if not self.gpus:
             findings = [finding["detail"] for finding in self.node["health"] or []]
             raise Failure("; ".join(["the worker sees no GPU", *findings]))
-        if len(self.gpus) < MOST_SHARED:
-            for rank in range(MOST_SHARED):
-                self.join(f"shared-{rank}", self.shared_env(rank))
-        stack.callback(self.cancel_all)
+        for rank in range(MOST_SHARED):
+            self.join(f"shared-{rank}", self.shared_env(rank))
 
     def start(self, name: str, args: list[str], env: dict[str, str], ready: Callable[[], Any]) -> Any:
         log = self.folder / f"{name}.log"
-        command = [self.ringside, *args, "--data", str(self.folder / name)]
+        command = [*args, "--data", str(self.folder / name)]
         process = self.stack.enter_context(running(command, {**self.env, **env}, log))
         deadline = time.monotonic() + PATIENCE
         while not (answer := ready()):
@@ -74,12 +72,13 @@ class Cluster:
         match = re.search(r"listening at (\S+)\n", (self.folder / "server.log").read_text())
         return match[1] if match else None
 
-    def join(self, name: str, env: dict[str, str]) -> Any:
-        def connected() -> Any:
-            return next((n for n in self.get("nodes")["nodes"] if n["name"] == name and n["connected"]), None)
+    def describe(self, name: str) -> Any:
+        return next((node for node in self.get("nodes")["nodes"] if node["name"] == name and node["connected"]), None)
 
-        args = ["worker", "--server", self.url, "--name", name]
-        return self.start(name, args, {**env, "RINGSIDE_TOKEN": self.worker_token}, connected)
+    def join(self, name: str, env: dict[str, str], program: str | None = None) -> Any:
+        args = [program or self.ringside, "worker", "--server", self.url, "--name", name, "--health-interval", "1s"]
+        args.append("--share-gpus")  # or each worker would take the others' ranks for foreign processes
+        return self.start(name, args, {**env, "RINGSIDE_TOKEN": self.worker_token}, lambda: self.describe(name))
 
     def shared_env(self, rank: int) -> dict[str, str]:
         # NCCL refuses two ranks on one GPU unless it takes them for two hosts, with sockets between.
@@ -98,18 +97,25 @@ class Cluster:
             own = {**self.shared_env(rank), "LOCAL_RANK": "0"}
         return {**self.env, **own, "CUDA_DEVICE_ORDER": "PCI_BUS_ID", "RANK": str(rank), "WORLD_SIZE": str(ranks)}
 
-    def run(self, args: list[str], ranks: int, settings: Iterable[str] = (), device: str = "cuda") -> Any:
-        """Runs a ringside command that submits, and returns the run however it ends."""
-        hosts = ["whole"] if ranks <= len(self.gpus) else [f"shared-{rank}" for rank in range(ranks)]
-        shape = [f"hosts={json.dumps(hosts)}", f"nodes={len(hosts)}", f"ranks_per_node={ranks // len(hosts)}"]
-        command = [self.ringside, *args, "--json"]
-        for setting in [*shape, f"device={device}", f"comm.timeout={PATIENCE}s", "timeout=15m", *settings]:
-            command += ["--set", setting]
+    def command(self, args: list[str]) -> Any:
+        """Runs a ringside command, and returns the JSON that it prints."""
         env = {**self.env, "RINGSIDE_SERVER": self.url, "RINGSIDE_TOKEN": self.token}
+        command = [self.ringside, *args]
         done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace", check=False)
         if not done.stdout:
             raise Failure(done.stderr)
         return json.loads(done.stdout)
+
+    def run(
+        self, args: list[str], ranks: int, settings: Iterable[str] = (), device: str = "cuda", apart: bool = False
+    ) -> Any:
+        """Runs a command that submits, and returns the run however it ends. apart gives each rank a node."""
+        hosts = [f"shared-{rank}" for rank in range(ranks)] if apart or ranks > len(self.gpus) else ["whole"]
+        shape = [f"hosts={json.dumps(hosts)}", f"nodes={len(hosts)}", f"ranks_per_node={ranks // len(hosts)}"]
+        command = [*args, "--json"]
+        for setting in [*shape, f"device={device}", f"comm.timeout={PATIENCE}s", "grace=1s", *settings]:
+            command += ["--set", setting]
+        return self.command(command)
 
     def succeed(self, args: list[str], ranks: int, settings: Iterable[str] = (), device: str = "cuda") -> Any:
         run = self.run(args, ranks, settings, device)
@@ -141,14 +147,9 @@ class Cluster:
     def model(self, run: Any) -> bytes:
         return self.read(f"runs/{run['id']}/artifacts/model.safetensors")
 
-    def cancel_all(self) -> None:
-        """Ranks outlive their worker, so they are ended before it."""
-        deadline = time.monotonic() + PATIENCE
-        while time.monotonic() < deadline:
-            open_runs = [run for run in self.get("runs")["runs"] if run["ended_at"] is None]
-            if not open_runs:
-                return
-            for run in open_runs:
-                if run["state"] != "stopping":
-                    self.read(f"runs/{run['id']}/cancel", "POST")
-            time.sleep(0.2)
+    def cancel_all(self) -> list[str]:
+        """Makes room for the next check, and says where each unfinished run stood."""
+        unfinished = [run for run in self.get("runs")["runs"] if run["ended_at"] is None]
+        for run in unfinished:
+            self.read(f"runs/{run['id']}/cancel", "POST")
+        return [f"run {run['id']} was {run['state']}: {run['reason']}" for run in unfinished]

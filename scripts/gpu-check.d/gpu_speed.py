@@ -16,7 +16,6 @@ from training_cases import CASES, LARGE_CASES, REHEARSAL_CASES, milliseconds
 # PyTorch has the first three only in place.
 IN_PLACE = ["all_reduce", "reduce", "broadcast"]
 COLLECTIVES = [*IN_PLACE, "all_gather", "reduce_scatter", "alltoall", "gather", "scatter", "sendrecv"]
-PEER_PATIENCE = 900  # seconds
 
 
 def sweep(cluster: Cluster, ranks: int, flags: str) -> Any:
@@ -44,11 +43,10 @@ class Race:
                 stack.enter_context(running(command, self.cluster.rank_env(rank, ranks), folder / f"{rank}.log"))
                 for rank in range(ranks)
             ]
-            deadline = time.monotonic() + PEER_PATIENCE
             while (codes := [process.poll() for process in processes]) != [0] * ranks:
-                if any(codes) or time.monotonic() > deadline:
-                    rank = next((rank for rank, code in enumerate(codes) if code), 0)
-                    raise Failure(f"PyTorch failed or hung:\n{(folder / f'{rank}.log').read_text()[-2000:]}")
+                if any(codes):
+                    rank = next(rank for rank, code in enumerate(codes) if code)
+                    raise Failure(f"PyTorch failed:\n{(folder / f'{rank}.log').read_text()[-2000:]}")
                 time.sleep(0.1)
         return json.loads((folder / "answer.json").read_text())
 

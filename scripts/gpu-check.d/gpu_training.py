@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gpu_cluster import Cluster, Failure
+from gpu_cluster import Cluster, Failure, Skip
 
 # What a float32 run must stay within. All are relative.
 BOUNDS = {"loss": 1e-4, "grad_norm": 1e-3, "update": 2e-3, "gradient": 1e-4}
@@ -154,7 +154,12 @@ def resume(cluster: Cluster) -> str:
     return "a run that crashed and resumed agrees bit for bit with one that did not"
 
 
-def training_checks(cluster: Cluster, stand_in: bool) -> Iterator[tuple[str, Callable[[], str]]]:
+def training_checks(cluster: Cluster, stand_in: bool, capability: float) -> Iterator[tuple[str, Callable[[], str]]]:
+    def in_bf16(check: Callable[[], str]) -> str:
+        if capability < 8:
+            raise Skip(f"bf16 needs compute capability 8.0, and a GPU here has {capability}")
+        return check()
+
     yield "cpu repeated_mlp", partial(match_cpu, cluster, {"model": "repeated_mlp", "steps": 20})
     # Both devices drop the same elements, so this covers dropout, which the oracles don't have.
     bert = {"model": "bert", "config": SMALL_BERT, "batch_size": 3, "steps": 5, "optimizer": {"name": "adamw"}}
@@ -164,8 +169,9 @@ def training_checks(cluster: Cluster, stand_in: bool) -> Iterator[tuple[str, Cal
     for train in models:
         for ranks, precision in ((1, "fp16"), (2, "fp16"), (4, "fp16"), (4, "fp32"), (2, "bf16")):
             title = f"parity {train['model']}, ranks={ranks}, {precision}"
-            yield title, partial(pass_parity, cluster, train, ranks, precision)
+            check = partial(pass_parity, cluster, train, ranks, precision)
+            yield title, partial(in_bf16, check) if precision == "bf16" else check
     yield "fp16 recovery", partial(recover, cluster)
     yield "drill nan_grad", partial(catch_fault, cluster, "nan_grad", "nonfinite-gradient", 2)
     yield "drill bit_flip", partial(catch_fault, cluster, "bit_flip", "replica-divergence", 3)
-    yield "drill crash", partial(resume, cluster)
+    yield "drill crash", partial(in_bf16, partial(resume, cluster))

@@ -54,7 +54,9 @@ func (n *node) record(reports []Report) {
 		n.network = cmp.Or(n.network, report.Network)
 		n.recordCopies(report.Copies)
 	}
-	n.class = fmt.Sprint(n.Ranks, " x ", n.devices[0].Model, " in ", n.InstanceType)
+	if n.class == "" || reports[0].Computation.Model != "" {
+		n.class = fmt.Sprint(n.Ranks, " x ", n.devices[0].Model, " in ", n.InstanceType)
+	}
 }
 
 func (d *device) compute(c Computation) {

@@ -46,7 +46,7 @@ func (q *inquiry) assess() *standing {
 // down. Those err on the high side, so they only pick the pairs to take the median of.
 // Retests have no say: half of the nodes then meet the standard, and each of the rest has a partner to be retested with.
 func (q *inquiry) typical() map[standard]float64 {
-	bests, sound, typical := map[standard][]float64{}, map[standard][]float64{}, map[standard]float64{}
+	bests, typical := map[standard][]float64{}, map[standard]float64{}
 	for _, node := range q.nodes {
 		best := map[standard]float64{}
 		for _, l := range q.linksOf[node] {
@@ -61,6 +61,14 @@ func (q *inquiry) typical() map[standard]float64 {
 	for kind, values := range bests {
 		typical[kind] = upperMedian(values)
 	}
+	q.lowerToMedian(typical)
+	q.lowerToMedian(typical) // the best of many results is so high that the first pick leaves out sound pairs
+	return typical
+}
+
+// lowerToMedian lowers each figure to the median of the pairs that are not slow by it.
+func (q *inquiry) lowerToMedian(typical map[standard]float64) {
+	sound := map[standard][]float64{}
 	for _, node := range q.nodes {
 		for _, l := range q.linksOf[node] {
 			if kind := q.standardOf(node, l.tier); l.surveyed >= slowBelow*typical[kind] {
@@ -71,7 +79,6 @@ func (q *inquiry) typical() map[standard]float64 {
 	for kind, values := range sound {
 		typical[kind] = min(upperMedian(values), typical[kind])
 	}
-	return typical
 }
 
 func (q *inquiry) standardOf(node int, tier spec.Tier) standard {

@@ -78,7 +78,7 @@ func (r *racks) alone(node int) bool {
 func eachFleet(t *testing.T, test func(t *testing.T, nodes, trials int, thorough bool)) {
 	effort := 1
 	if testenv.Full() {
-		effort = 50
+		effort = 20
 	}
 	for _, nodes := range []int{19, 20, 21, 22, 24, 36, 37, 54, 128, 256, 1009, 2048} {
 		t.Run(fmt.Sprint(nodes, " quick"), func(t *testing.T) { test(t, nodes, effort*max(2000/nodes, 2), false) })

@@ -985,7 +985,7 @@ export interface components {
             uuid: string;
         };
         Diagnose: {
-            /** @description The size of a pair's all-reduce. Default: 256M on GPUs, 2M on CPUs. */
+            /** @description The size of a pair's all-reduce, and of a GPU's copies. Default: 256M on GPUs, 2M on CPUs. */
             bytes?: number | string;
             /** @description Drain the suspect nodes; for admins. A preflight check always does. Default: false. */
             drain?: boolean;
@@ -999,21 +999,31 @@ export interface components {
              * @description The side of the timed product's matrices. Default: 4096 on GPUs, 256 on CPUs.
              */
             matrix?: number;
+            /** @description The most of each GPU's memory to test. Default: nearly all that is free. */
+            memory?: number | string;
+            /** @description Keeps every device under a checked load for this long, and judges its throttling, temperature and error counters. Default: none. */
+            soak?: string;
             /** @description Measure every pair, in one round fewer than there are nodes. Default: false. */
             thorough?: boolean;
             /** @description How long a silent pair is waited for. Default: 1m on GPUs, 10s on CPUs. */
             timeout?: string;
         };
         Diagnosis: {
+            /** @description What pairs were judged against, for each path and tier. */
+            baselines?: components["schemas"]["PathBaseline"][];
+            /** @description The pairs that failed over NVLink, or over one rail. */
+            links?: components["schemas"]["PairVerdict"][];
             /** @description In the order of the run's ranks. */
             nodes: components["schemas"]["NodeVerdict"][];
+            /** @description What was not tested, or could not be judged. */
+            notes?: string[];
             /** @description The bandwidth matrix, which is symmetric: one entry for each pair of nodes that was measured. */
             pairs: components["schemas"]["PairVerdict"][];
             /** Format: int64 */
             rounds: number;
             /**
              * Format: double
-             * @description What a sound pair of this fleet reaches, in GB/s.
+             * @description What a sound pair of this fleet reaches over the network, in GB/s. With several tiers, that of the nearest.
              */
             typical_busbw: number;
         };
@@ -1072,6 +1082,16 @@ export interface components {
                 [key: string]: string;
             };
         };
+        Fabric: {
+            /** @description Whether that uses GPUDirect RDMA. Absent until a rank has used the network. */
+            gpudirect?: boolean;
+            /** @description NCCL's version. */
+            library?: string;
+            /** @description What NCCL chose between nodes, such as IB or Socket. */
+            network?: string;
+            /** @description nccl, or host for the CPU's. */
+            transport: string;
+        };
         FieldError: {
             /** Format: int64 */
             column?: number;
@@ -1091,8 +1111,15 @@ export interface components {
              * @description Set for an event, such as an Xid, which is listed for an hour.
              */
             at?: string;
+            /** @description The PCI address of the GPU that it is about. With no slot, that is a GPU which the driver does not list. */
+            bus_id?: string;
             code: string;
             detail: string;
+            /**
+             * @description What the driver says of it, where one code can mean several things.
+             * @enum {string}
+             */
+            severity?: "fatal" | "degraded" | "nonfatal";
             /**
              * Format: int64
              * @description The slot of the GPU that it is about.
@@ -1107,6 +1134,30 @@ export interface components {
             run: string;
             /** @enum {string} */
             type: "run" | "node" | "log" | "metrics" | "sweep_row";
+        };
+        GPUFigures: {
+            /**
+             * Format: double
+             * @description The highest temperature during the soak.
+             */
+            celsius?: number;
+            /**
+             * Format: double
+             * @description Copies to and from the host, in GB/s.
+             */
+            host_gbps?: number;
+            /**
+             * Format: int64
+             * @description How much memory was tested.
+             */
+            memory_bytes?: number;
+            /**
+             * Format: double
+             * @description Copies to the node's other GPUs, in GB/s.
+             */
+            peer_gbps?: number;
+            /** Format: double */
+            tensor_tflops?: number;
         };
         Guest: {
             /**
@@ -1367,6 +1418,8 @@ export interface components {
             device: "cuda" | "cpu" | "rocm" | "ascend";
             /** @description Its GPUs, in slot order. */
             devices: components["schemas"]["Device"][];
+            /** @description The findings that withhold its GPUs, or whose drain the breaker has put off. */
+            faults?: components["schemas"]["Finding"][];
             /** Format: int64 */
             free: number;
             /** @description What its worker found wrong. */
@@ -1387,6 +1440,8 @@ export interface components {
             state: "ready" | "drained" | "lost";
             /** @description Its worker's version. */
             version: string;
+            /** @description The slots that take no new run, for a fault or for another program's process. */
+            withheld?: number[];
         };
         NodeAttempt: {
             /** @description Why it failed. */
@@ -1445,7 +1500,17 @@ export interface components {
              * @description The matrix product on its slowest device; 0 if there is no figure.
              */
             gflops: number;
+            /**
+             * Format: int64
+             * @description The index of the GPU that its worst fault is in.
+             */
+            gpu?: number;
+            gpus?: components["schemas"]["GPUFigures"];
             name: string;
+            /** @description What is worth knowing, and no fault. */
+            notes?: string[];
+            /** @description The port that its worst fault is in. */
+            port?: string;
             /**
              * @description undecided: something is wrong, and the evidence does not say where.
              * @enum {string}
@@ -1494,8 +1559,26 @@ export interface components {
              * @description All-reduce bus bandwidth in GB/s, the best of its measurements; 0 if there is none.
              */
             busbw: number;
+            /** @description In links: nvlink, or the rail's port on the first node. */
+            path?: string;
+            /** @enum {string} */
+            tier?: "local" | "other-domain" | "other-zone";
             /** @enum {string} */
             verdict: "passed" | "slow" | "dead" | "wrong";
+        };
+        PathBaseline: {
+            /**
+             * Format: double
+             * @description In GB/s.
+             */
+            busbw: number;
+            /** @description network, nvlink, or a rail's port. */
+            path: string;
+            /**
+             * @description Whether the nodes are in different NVLink domains, or differ in the topology label.
+             * @enum {string}
+             */
+            tier: "local" | "other-domain" | "other-zone";
         };
         Problem: {
             detail: string;
@@ -1592,6 +1675,8 @@ export interface components {
             diagnosis?: components["schemas"]["Diagnosis"];
             /** Format: date-time */
             ended_at: string | null;
+            /** @description How the ranks of a built-in run moved their data. */
+            fabric?: components["schemas"]["Fabric"];
             id: string;
             /** @description Whether it was read from a saved log. */
             imported?: boolean;

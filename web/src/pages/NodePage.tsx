@@ -4,9 +4,9 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { answer, api } from "../api/client";
 import type { Identity, Node } from "../api/types";
-import { bytes } from "../format";
+import { bytes, ranges } from "../format";
 import { useLive } from "../live/useLive";
-import { loadNodes } from "../model/nodes";
+import { findingsOf, loadNodes } from "../model/nodes";
 import { Advice } from "../ui/Advice";
 import { Confirm } from "../ui/controls";
 import { Facts } from "../ui/Facts";
@@ -39,9 +39,9 @@ export function NodePage({ name, who }: { name: string; who: Identity }) {
       <section className={`panel verdict ${node.state === "lost" ? "failed" : ""}`} aria-label="Health">
         <output className="outcome">
           <NodeState node={node} />
-          <span>{node.reason || (node.health.length === 0 && "nothing wrong has been reported")}</span>
+          <span>{node.reason || (findingsOf(node).length === 0 && "nothing wrong has been reported")}</span>
         </output>
-        {node.health.map(({ code, detail, advice }) => (
+        {findingsOf(node).map(({ code, detail, advice }) => (
           <p className="notice" key={code + detail}>
             <b>{code}</b>: {detail}. <Advice>{advice}</Advice>
           </p>
@@ -49,6 +49,7 @@ export function NodePage({ name, who }: { name: string; who: Identity }) {
         <Facts
           of={{
             Slots: <Slots node={node} />,
+            Withheld: node.withheld && `${node.withheld.length === 1 ? "slot" : "slots"} ${ranges(node.withheld)}`,
             "Held by": node.runs.length > 0 && <Holders node={node} runs={live.model.active} />,
             Device: <span className="tag">{node.device}</span>,
             Address: node.address,
@@ -94,11 +95,12 @@ function Actions({ node }: { node: Node }) {
   return (
     <div className="actions">
       <Failure error={resume.error} />
-      {node.state === "drained" ? (
+      {(node.state === "drained" || node.faults) && (
         <button type="button" className="primary" disabled={resume.isPending} onClick={() => resume.mutate()}>
           Resume
         </button>
-      ) : (
+      )}
+      {node.state !== "drained" && (
         <Confirm
           label="Drain"
           yes="Yes, drain it"

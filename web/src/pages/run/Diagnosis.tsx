@@ -11,6 +11,8 @@ import { nodePath } from "../../ui/url";
 
 type Found = NonNullable<Run["diagnosis"]>;
 type Pair = Found["pairs"][number];
+type NodeVerdict = Found["nodes"][number];
+type Baseline = NonNullable<Found["baselines"]>[number];
 
 export function Suspects({ run: { suspects } }: { run: Run }) {
   if (!suspects || suspects.nodes.length + suspects.links.length === 0) return null;
@@ -35,59 +37,130 @@ const soundLast = (a: { verdict: string }, b: { verdict: string }) =>
 export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
   const found = run.diagnosis;
   if (!found) return null;
-  const name = (index: number) => found.nodes[index]?.name;
-  const faulty = found.pairs.filter(({ verdict }) => verdict !== "passed");
-  const nodeColumns: Column<Found["nodes"][number]>[] = [
-    { title: "Verdict", width: 104, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
-    { title: "Node", width: 110, plain: true, cell: (node) => <Link href={nodePath(node.name)}>{node.name}</Link> },
-    { title: "GFLOPS", width: 80, numeric: true, cell: ({ gflops }) => gflops > 0 && number(gflops) },
-    { title: "Detail", plain: true, cell: ({ detail }) => detail },
-  ];
-  const pairColumns: Column<Pair>[] = [
-    { title: "Verdict", width: 110, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
-    { title: "Pair", plain: true, cell: ({ a, b }) => `${name(a)} ↔ ${name(b)}` },
-    { title: "Bus, GB/s", width: 100, numeric: true, cell: ({ busbw }) => busbw > 0 && number(busbw) },
-  ];
   const typical =
     found.typical_busbw > 0 ? `; a sound pair reaches ${number(found.typical_busbw, 3)} GB/s on ${run.device}` : "";
   return (
-    <div className="details">
-      <Section
-        title="Bandwidth between nodes"
-        tools={
-          <span className="muted">
-            {count(found.pairs.length, "pair")} in {count(found.rounds, "round")}
-            {typical}
-          </span>
-        }
-      >
-        <HeatMap found={found} />
-      </Section>
-      <div>
-        <Section title="Nodes">
-          <Table
-            label="Node verdicts"
-            columns={nodeColumns}
-            rows={found.nodes.toSorted(soundLast)}
-            rowKey={(node) => node.name}
-            maxHeight="320px"
-          />
+    <>
+      <NodeVerdicts found={found} />
+      <div className="details">
+        <Section
+          title="Bandwidth between nodes"
+          tools={
+            <span className="muted">
+              {count(found.pairs.length, "pair")} in {count(found.rounds, "round")}
+              {typical}
+            </span>
+          }
+        >
+          <HeatMap found={found} />
         </Section>
-        {faulty.length > 0 && (
-          <Section title="Pairs that failed">
-            <Table
-              label="Pairs that failed"
-              columns={pairColumns}
-              rows={faulty}
-              rowKey={({ a, b }) => `${a} ${b}`}
-              maxHeight="240px"
-            />
-          </Section>
-        )}
+        <div>
+          <FailedPairs found={found} />
+          <Baselines baselines={found.baselines ?? []} />
+          <GPUFigures nodes={found.nodes.filter(({ gpus }) => gpus)} />
+        </div>
       </div>
-    </div>
+    </>
   );
 });
+
+const nodeColumn: Column<NodeVerdict> = {
+  title: "Node",
+  width: 110,
+  plain: true,
+  cell: (node) => <Link href={nodePath(node.name)}>{node.name}</Link>,
+};
+
+function NodeVerdicts({ found }: { found: Found }) {
+  const columns: Column<NodeVerdict>[] = [
+    { title: "Verdict", width: 104, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
+    nodeColumn,
+    { title: "GFLOPS", width: 80, numeric: true, cell: ({ gflops }) => gflops > 0 && number(gflops) },
+    { title: "Detail", plain: true, cell: ({ detail, notes = [] }) => [detail, ...notes].filter(Boolean).join("; ") },
+  ];
+  return (
+    <Section title="Nodes">
+      <Table
+        label="Node verdicts"
+        columns={columns}
+        rows={found.nodes.toSorted(soundLast)}
+        rowKey={(node) => node.name}
+        maxHeight="320px"
+      />
+      {found.notes?.map((note) => (
+        <p key={note} className="muted">
+          {note}
+        </p>
+      ))}
+    </Section>
+  );
+}
+
+function FailedPairs({ found }: { found: Found }) {
+  const rows = [...(found.links ?? []), ...found.pairs.filter(({ verdict }) => verdict !== "passed")];
+  if (rows.length === 0) return null;
+  const name = (index: number) => found.nodes[index]?.name;
+  const columns: Column<Pair>[] = [
+    { title: "Verdict", width: 110, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
+    { title: "Pair", plain: true, cell: ({ a, b }) => `${name(a)} ↔ ${name(b)}` },
+    { title: "Path", width: 100, plain: true, cell: ({ path }) => path ?? "network" },
+    { title: "Bus, GB/s", width: 100, numeric: true, cell: ({ busbw }) => busbw > 0 && number(busbw) },
+  ];
+  return (
+    <Section title="Pairs that failed">
+      <Table
+        label="Pairs that failed"
+        columns={columns}
+        rows={rows}
+        rowKey={({ a, b, path }) => `${a} ${b} ${path}`}
+        maxHeight="240px"
+      />
+    </Section>
+  );
+}
+
+const tiers = { local: "neighbours", "other-domain": "across NVLink domains", "other-zone": "across topology labels" };
+
+function Baselines({ baselines }: { baselines: Baseline[] }) {
+  if (baselines.length < 2) return null;
+  const columns: Column<Baseline>[] = [
+    { title: "Path", plain: true, cell: ({ path }) => path },
+    { title: "Tier", plain: true, cell: ({ tier }) => tiers[tier] },
+    { title: "Bus, GB/s", width: 100, numeric: true, cell: ({ busbw }) => number(busbw, 3) },
+  ];
+  return (
+    <Section title="What a sound pair reaches">
+      <Table
+        label="What a sound pair reaches"
+        columns={columns}
+        rows={baselines}
+        rowKey={(baseline) => baselines.indexOf(baseline)}
+        maxHeight="240px"
+      />
+    </Section>
+  );
+}
+
+function GPUFigures({ nodes }: { nodes: NodeVerdict[] }) {
+  if (nodes.length === 0) return null;
+  const figure = (title: string, key: keyof NonNullable<NodeVerdict["gpus"]>, unit = 1): Column<NodeVerdict>[] => {
+    const cell = ({ gpus }: NodeVerdict) => gpus?.[key] !== undefined && number(gpus[key] / unit, 3);
+    return nodes.some(cell) ? [{ title, numeric: true, cell }] : [];
+  };
+  const columns = [
+    nodeColumn,
+    ...figure("TFLOPS", "tensor_tflops"),
+    ...figure("Tested, GiB", "memory_bytes", 2 ** 30),
+    ...figure("Host, GB/s", "host_gbps"),
+    ...figure("Peers, GB/s", "peer_gbps"),
+    ...figure("Soak, °C", "celsius"),
+  ];
+  return (
+    <Section title="Each node's worst GPU">
+      <Table label="GPU figures" columns={columns} rows={nodes} rowKey={(node) => node.name} maxHeight="240px" />
+    </Section>
+  );
+}
 
 /** Up to this many nodes, cells have their figures and every node its name. */
 const maxLabelled = 16;

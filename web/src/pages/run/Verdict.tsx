@@ -56,6 +56,7 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
             Kind: run.kind,
             Size: runSize(run),
             Device: <RunDevice run={run} />,
+            Network: run.fabric?.network && describeNetwork(run.fabric),
             User: run.user,
             Submitted: <Age of={run.created_at} />,
             Duration: <Elapsed run={run} />,
@@ -66,6 +67,11 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
       </section>
     </>
   );
+}
+
+function describeNetwork({ network, gpudirect }: NonNullable<Run["fabric"]>): string {
+  if (gpudirect === undefined) return `${network}`;
+  return `${network}, ${gpudirect ? "with" : "without"} GPUDirect`;
 }
 
 function CauseOf({ cause, run }: { cause: Cause; run: Run }) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -132,7 +133,7 @@ func TestThePackedGPUCheckIsSmallAndRunsWhereItIsUnpacked(t *testing.T) {
 	}
 	t.Logf("%s", output)
 	visit := exec.Command("sh", "-c", "tar -xf gpu-check.tar.gz && gpu-check/scripts/gpu-check --only 'oracle mlp-adam, ranks=1'")
-	visit.Env, visit.Dir = append(m.Env, libs.Env(1)...), m.Home
+	visit.Env, visit.Dir = slices.Concat(m.Env, libs.Env(1)), m.Home
 	output, _ = visit.CombinedOutput()
 	wantText(t, string(output), "1 passed, 0 failed")
 }

@@ -217,7 +217,7 @@ func (l *leader) awaitUnlessDropped(ctx context.Context, prefix string, count in
 	})
 	found, err := l.Rendezvous.Await(ctx, prefix, count)
 	if ctx.Err() != nil {
-		return found, nil //nolint:nilerr // see above
+		return found, nil
 	}
 	return found, err
 }

@@ -51,7 +51,7 @@ func Serve(ctx context.Context, s *session.Session, tasks io.Reader) error {
 		case next := <-queue:
 			got := t.do(ctx, next)
 			if ctx.Err() != nil {
-				return nil //nolint:nilerr // nobody waits for the answer
+				return nil // nobody waits for the answer
 			}
 			if err := answers.Encode(got); err != nil {
 				return fmt.Errorf("write an answer: %w", err)

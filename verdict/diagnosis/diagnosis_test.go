@@ -192,7 +192,7 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 		"dead rail":            {simulation{nodes: 4, pair: only(TestRails, 2, where(dead, 1))}, "bad-node dead {[1] []}", "port mlx5_2/1: with each of"},
 		"slow rail of two":     {simulation{nodes: 2, pair: only(TestRails, 2, where(slow))}, "undecided undecided {[] []}", "port mlx5_2/1: slow with 0"},
 		"a rail that is spare": {simulation{nodes: 4, pair: only(TestRails, 2, where(dead))}, sound, "Port mlx5_2/1 carried nothing"},
-		"network under NVLink": {simulation{nodes: 4, report: sharing, pair: only(TestNetwork, -1, where(slow, 1))}, blamed, "(with each of"},
+		"network under NVLink": {simulation{nodes: 4, report: sharing, pair: only(TestNetwork, -1, where(slow, 1))}, blamed, "(over all its ports, with each of"},
 		"NVLink between nodes": {simulation{nodes: 4, report: sharing, pair: only(TestNVLink, -1, where(slow, 1))}, blamed, "over NVLink, with each of"},
 	} {
 		test.ranks, test.Options = 4, Options{GPUs: true, Soak: true}

@@ -31,7 +31,11 @@ func (d *diagnosis) result() spec.Diagnosis {
 			found = append(found, some[i]...)
 		}
 		if !d.nodes[i].out { // whose own fault says more
-			found = append(found, finding{Fault: d.nodes[i].fault}, finding{Fault: network.judge(i)})
+			whole := network.judge(i)
+			if len(d.rails) > 0 {
+				whole.Detail = "over all its ports, " + whole.Detail
+			}
+			found = append(found, finding{Fault: d.nodes[i].fault}, finding{Fault: whole})
 		}
 		verdict := d.nodes[i].verdict(found)
 		verdict.Notes = notes[i][:min(len(notes[i]), mostNotes)]

@@ -42,6 +42,7 @@ export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
   return (
     <>
       <NodeVerdicts found={found} />
+      <GPUFigures nodes={found.nodes.filter(({ gpus }) => gpus)} />
       <div className="details">
         <Section
           title="Bandwidth between nodes"
@@ -57,7 +58,6 @@ export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
         <div>
           <FailedPairs found={found} />
           <Baselines baselines={found.baselines ?? []} />
-          <GPUFigures nodes={found.nodes.filter(({ gpus }) => gpus)} />
         </div>
       </div>
     </>
@@ -149,7 +149,7 @@ function GPUFigures({ nodes }: { nodes: NodeVerdict[] }) {
   };
   const columns = [
     nodeColumn,
-    ...figure("TFLOPS", "tensor_tflops"),
+    ...figure("Tensor TFLOPS", "tensor_tflops"),
     ...figure("Tested, GiB", "memory_bytes", 2 ** 30),
     ...figure("Host, GB/s", "host_gbps"),
     ...figure("Peers, GB/s", "peer_gbps"),

@@ -14,6 +14,7 @@ import (
 	"ringside/rank/session"
 	"ringside/spec"
 	"ringside/verdict/diagnosis"
+	"ringside/wire"
 )
 
 const (
@@ -80,7 +81,7 @@ func modelOf(s *session.Session) string {
 	} else if cores, _ := cpu.Info(); len(cores) > 0 { // without it, the architecture has to do
 		name = fmt.Sprint(cores[0].ModelName, ", ", len(cores[0].Flags), " flags")
 	}
-	return name + ", " + runtime.GOARCH + ", " + version.String()
+	return fmt.Sprint(name, ", ", runtime.GOARCH, ", ", version.String(), " of revision ", wire.Revision)
 }
 
 func (t *arithmetic) side() int { return len(t.rowSums) }

@@ -23,7 +23,10 @@ func (d *diagnosis) result() spec.Diagnosis {
 		result.TypicalBusBW = result.Baselines[0].BusBW
 	}
 	// What names a part of a node comes before what only shows its effect.
-	all := []findings{d.judgeDevices(), d.judgeCopies(), d.judgePorts(), d.judgeRails(&result), d.judgeNVLink(&result)}
+	all := []findings{d.judgeDevices(), d.judgeCopies()}
+	if d.GPUs { // an old worker lists no ports
+		all = append(all, d.judgePorts(), d.judgeRails(&result), d.judgeNVLink(&result))
+	}
 	notes := d.notes(network)
 	for i := range d.nodes {
 		var found []finding

@@ -136,6 +136,21 @@ func TestAContainedMemoryErrorKeepsItsNode(t *testing.T) {
 	}
 	host.Set(2, "ecc_errors", 1)
 	wantText(t, f.awaitState("node-1", spec.NodeDrained).Reason, "GPU 2 has had 1 uncorrectable memory error")
+	f.awaitWithheld("node-1", 2)
+}
+
+func TestAReadingThatFailsClearsNoFaultAndBlamesNoOtherGPU(t *testing.T) {
+	const unknown, lost, resetRequired = 999, 15, 16 // NVML's errors
+	f := newGPUFleet(t, "", 1, 4, 0)
+	host := f.hosts["node-1"]
+	host.Set(0, "mig", 1)
+	f.startAll()
+	f.awaitWithheld("node-1", 0)
+	host.Set(0, "nvml_error", unknown)
+	f.awaitFinding("node-1", "GPU 0 gives no telemetry")
+	host.Set(1, "nvml_error", lost)
+	host.Set(2, "nvml_error", resetRequired)
+	f.awaitWithheld("node-1", 0, 1, 2)
 }
 
 func TestAPortThatIsDownOrSlowAfterARestartIsNamed(t *testing.T) {

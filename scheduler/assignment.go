@@ -18,7 +18,7 @@ func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.
 		if err != nil {
 			return err
 		}
-		assignment.AwaitsRepair, err = r.NodeAwaitsRepair(node)
+		assignment.Drained, err = r.NodeIsDrained(node)
 		if err != nil {
 			return err
 		}

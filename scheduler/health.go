@@ -123,7 +123,6 @@ func drainAutomatically(tx *store.Tx, node *store.Node, finding spec.Finding) er
 	if err := tx.SaveNode(node); err != nil {
 		return err
 	}
-	tx.Wake(store.AssignmentTopic(node.Name))
 	refusal := spec.Finding{Code: spec.FindingBreaker, Advice: "It is drained as soon as there is room. Look for a cause that the nodes share, and drain this one by hand if it has to go now.",
 		Detail: fmt.Sprintf("not drained, since that would leave %d of %s in service: %s", present-drained-1, spec.Count(present, "node"), finding.Detail)}
 	if err := noteFinding(tx, node.Name, spec.NodeEventFinding, refusal); err != nil {

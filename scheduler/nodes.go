@@ -93,6 +93,7 @@ func (s *Scheduler) changeNode(ctx context.Context, name string, change func(*st
 		case before.DrainReason == "" && node.DrainReason != "":
 			err = recordDrain(tx, node, "")
 		case before.OutOfService() && !node.OutOfService():
+			tx.Wake(store.AssignmentTopic(name))
 			err = tx.AddNodeEvent(name, spec.NodeEvent{Type: spec.NodeEventResumed, Text: "it takes runs again"})
 		}
 		if err != nil {
@@ -100,9 +101,6 @@ func (s *Scheduler) changeNode(ctx context.Context, name string, change func(*st
 		}
 		if err := s.saveNode(tx, node, before.Health); err != nil {
 			return err
-		}
-		if before.OutOfService() && !node.OutOfService() {
-			tx.Wake(store.AssignmentTopic(name))
 		}
 		described = node.Describe()
 		return nil

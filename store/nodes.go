@@ -127,9 +127,9 @@ func (r Reader) Node(name string) (*Node, error) {
 	return node, err
 }
 
-// NodeAwaitsRepair reports whether a node is drained or, with a GPU withheld, would be but for the breaker.
-func (r Reader) NodeAwaitsRepair(name string) (bool, error) {
-	return exists(r.db.Table("nodes").Where("name = ? AND (drain_reason <> '' OR refused_drains IS NOT NULL AND faults IS NOT NULL)", oneLine(name)))
+// NodeIsDrained reads no more of the node than that.
+func (r Reader) NodeIsDrained(name string) (bool, error) {
+	return exists(r.db.Table("nodes").Where("name = ? AND drain_reason <> ''", oneLine(name)))
 }
 
 // Nodes lists them all, by name.
@@ -174,12 +174,6 @@ func (r Reader) AbsentNodes(before Time) ([]Node, error) {
 func (tx *Tx) SaveNode(node *Node) error {
 	for _, text := range []*string{&node.WorkerID, &node.Version, &node.Address, &node.DrainReason} {
 		*text = oneLine(*text)
-	}
-	if len(node.RefusedDrains) == 0 {
-		node.RefusedDrains = nil // which is stored as NULL
-	}
-	if len(node.Faults) == 0 {
-		node.Faults = nil
 	}
 	if err := tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(node).Error; err != nil {
 		return err

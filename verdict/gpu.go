@@ -11,6 +11,8 @@ type GPUState struct {
 	// Values has the quantities of telemetry that the GPU gave.
 	Values map[string]float64
 	Lost   bool
+	// Partial says that a question which it usually answers failed, so that a zero here may be wrong.
+	Partial bool
 	// Throttled words why its clocks are held back, other than by the power cap, which a busy GPU is meant to reach.
 	Throttled string
 	// HardwareSlowdown says that its clocks are at least halved, for heat or a power brake.
@@ -41,7 +43,7 @@ func GPUFindings(gpu spec.Device, s GPUState) (findings []spec.Finding) {
 	switch {
 	case s.Lost:
 		return []spec.Finding{GPUFinding(gpu, spec.CauseGPUFellOffBus, "is gone from the driver", adviceReboot)}
-	case len(s.Values) == 0:
+	case len(s.Values) == 0 && s.Recovery == "":
 		return []spec.Finding{GPUFinding(gpu, spec.FindingUnreadable, "gives no telemetry, so its health is unknown", "Run nvidia-smi as the worker's user.")}
 	}
 	if s.RemapFailed {
@@ -71,5 +73,7 @@ func ECCFinding(gpu spec.Device, count int, contained bool) spec.Finding {
 	if contained {
 		return GPUFinding(gpu, spec.FindingECCContained, what+", which it contained", adviceRemap)
 	}
-	return GPUFinding(gpu, spec.CauseGPUECC, what, adviceReset)
+	finding := GPUFinding(gpu, spec.CauseGPUECC, what, adviceReset)
+	finding.Severity = spec.SeverityFatal // an old worker's, which says so of contained errors too, only drains
+	return finding
 }

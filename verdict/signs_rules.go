@@ -42,12 +42,16 @@ const (
 
 	accessAdvice = "This is usually a bug in a kernel, or an index out of range: run it again with CUDA_LAUNCH_BLOCKING=1 to find the call. " +
 		"If it happens on one node only, look for an Xid in that node's kernel log."
+	launchAdvice         = "Look for an Xid in the node's kernel log. If other nodes pass the same run, take this one out of service."
 	socketFallbackAdvice = "NCCL's network plugin did not start, so traffic between nodes goes over TCP sockets, which is many times slower. " +
 		"Check that the ranks can see /dev/infiniband, and that fi_info or ibv_devinfo lists the adapters."
 	ncclMismatchAdvice = "The ranks have loaded different versions of NCCL. Install the same one on every node; the label nccl_version has the one for built-in runs."
 	elsewhereAdvice    = "This line only passes a failure on. Look above it, and in the other ranks' logs; NCCL_DEBUG=INFO shows what NCCL saw."
 	wrongResultAdvice  = "A collective gave wrong data. Run the benchmark on fewer nodes to find the node or link, and train nothing on these nodes until then."
 )
+
+// outlivesCUDA is how TensorFlow and JAX say that they go on without a GPU.
+const outlivesCUDA = `failed call to cuInit|cuInit\(0\) failed`
 
 func xid(codes string) string { return `\bXid(?: \([^)]*\))?:? (?:` + codes + `)\b` }
 
@@ -66,7 +70,7 @@ var rules = []*rule{
 		words: "invalid device ordinal|no CUDA-capable device|no CUDA GPUs are available|no HIP GPUs are available|busy or unavailable|invalid number of GPUs|" +
 			"CUDA_ERROR_NO_DEVICE|CUDA_ERROR_INVALID_DEVICE|CUDA_ERROR_DEVICE_UNAVAILABLE|CUDA_ERROR_CONTEXT_ALREADY_IN_USE",
 		also:    `(?i)ordinal|CUDA|HIP|GPUs`,
-		unless:  `failed call to cuInit`, // TensorFlow says so, and goes on without a GPU
+		unless:  outlivesCUDA,
 		advice:  "The rank asked for a GPU that it cannot have. Choose the device by LOCAL_RANK, not RANK, and check CUDA_VISIBLE_DEVICES against nvidia-smi.",
 		builtIn: "Check that nvidia-smi lists the GPU for the worker's user, and that no other process holds it in exclusive mode. If the node's GPUs have changed, restart the worker.",
 	},
@@ -108,6 +112,7 @@ var rules = []*rule{
 		words: "driver/library version mismatch|driver version is insufficient|driver on your system is too old|unsupported display driver|" +
 			"forward compatibility was attempted|NVRM: API mismatch|no kernel image is available|with an unsupported toolchain|not supported in the installed CUDA driver|" +
 			"driver is a stub library|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|CUDA_ERROR_COMPAT_NOT_SUPPORTED|CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER",
+		unless: `(?:` + outlivesCUDA + `).*(?:CUDA_ERROR_\w+|stub library)$`,
 		advice: "The NVIDIA driver does not match its library, or this build of CUDA. Check nvidia-smi, and reboot the node after a driver update; " +
 			"otherwise upgrade the driver, or use a build for its CUDA version and GPU.",
 	},
@@ -130,7 +135,10 @@ var rules = []*rule{
 		also:   `while loading shared|Error: |Could not load library`,
 		advice: "Install the library on every node, or add its folder to LD_LIBRARY_PATH in the run's env.",
 	},
-	{code: spec.CauseMissingLibrary, words: "CUDA_ERROR_STUB_LIBRARY", soft: true, advice: "The libcuda that was loaded is the toolkit's stub. Take the stubs folder off LD_LIBRARY_PATH, and install the NVIDIA driver."},
+	{
+		code: spec.CauseMissingLibrary, words: "CUDA_ERROR_STUB_LIBRARY", soft: true, unless: outlivesCUDA,
+		advice: "The libcuda that was loaded is the toolkit's stub. Take the stubs folder off LD_LIBRARY_PATH, and install the NVIDIA driver.",
+	},
 	{
 		code: spec.CauseMissingModule, soft: true, words: "no module named|ModuleNotFoundError", also: `ModuleNotFoundError(?:: |$)|(?:ImportError|python[\d.]*): No module named`,
 		advice: "Install the module on every node, or start the command in the environment that has it, with wrapper.",
@@ -157,12 +165,13 @@ var rules = []*rule{
 	},
 	{
 		code: spec.CauseCUDAIllegalAccess,
-		words: "illegal memory access|cudaErrorIllegalAddress|memory access fault by GPU|error: misaligned address|'misaligned address'|unspecified launch failure|" +
+		words: "illegal memory access|cudaErrorIllegalAddress|memory access fault by GPU|error: misaligned address|'misaligned address'|" +
 			"CUDA_ERROR_ILLEGAL_ADDRESS|CUDA_ERROR_MISALIGNED_ADDRESS|CUDA_ERROR_ILLEGAL_INSTRUCTION|CUDA_ERROR_INVALID_ADDRESS_SPACE|CUDA_ERROR_INVALID_PC|" +
-			"CUDA_ERROR_HARDWARE_STACK_ERROR|CUDA_ERROR_LAUNCH_FAILED",
-		advice:  accessAdvice,
-		builtIn: "Look for an Xid in the node's kernel log. If other nodes pass the same run, take this one out of service.",
+			"CUDA_ERROR_HARDWARE_STACK_ERROR",
+		advice: accessAdvice, builtIn: launchAdvice,
 	},
+	// A GPU that is lost, or whose memory has failed, gives this one too.
+	{code: spec.CauseCUDAIllegalAccess, weight: crash, words: "unspecified launch failure|CUDA_ERROR_LAUNCH_FAILED", advice: accessAdvice, builtIn: launchAdvice},
 	{code: spec.CauseCUDAIllegalAccess, words: "Xid", also: xid("13|31|43"), advice: accessAdvice},
 	{
 		code: spec.CauseWrongResult, words: "out of bounds values", also: `: *\d+ FAILED`,

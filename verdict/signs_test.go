@@ -202,6 +202,21 @@ func TestCauseIsTheFirstFailureNotTheLoudest(t *testing.T) {
 	}
 }
 
+func TestALineThatManyFaultsGiveDoesNotHideTheFault(t *testing.T) {
+	const launch = "RuntimeError: CUDA error: unspecified launch failure\n"
+	for log, want := range map[string]string{
+		launch: spec.CauseCUDAIllegalAccess,
+		launch + "Unable to determine the device handle for GPU0000:1B:00.0: GPU is lost.":                                                        spec.CauseGPUFellOffBus,
+		launch + "NVRM: Xid (PCI:0000:1b:00): 48, pid=7":                                                                                          spec.CauseGPUECC,
+		"RuntimeError: operation cuInit(0) failed: CUDA_ERROR_NO_DEVICE\nRuntimeError: CUDA out of memory.":                                       spec.CauseCUDAOOM,
+		"E cuda_driver.cc:282] failed call to cuInit: CUDA_ERROR_STUB_LIBRARY: CUDA driver is a stub library\n" + traceback + "KeyError: 'label'": spec.CauseExit,
+	} {
+		if sign := logCause([]byte(log)); sign == nil || sign.Code != want {
+			t.Errorf("got %+v, want %s from\n%s", sign, want, log)
+		}
+	}
+}
+
 func TestSocketFallbackIsAWarningAndNoCause(t *testing.T) {
 	const failed = "n7:1:1 [0] NCCL WARN NET/OFI aws-ofi-nccl initialization failed\n"
 	signs := scanSigns(t, strings.NewReader(failed+"n7:1:1 [0] NCCL INFO Using network Socket\n"))

@@ -16,11 +16,11 @@ const xidPrefix, sxidPrefix = "xid-", "sxid-"
 const XidContained = 94
 
 const (
-	adviceReset   = "Reset the GPU or reboot the node, and then resume it. If this returns, replace the GPU."
+	adviceReset   = "Once the node is drained, reset the GPU or reboot, and then resume it. If this returns, replace the GPU."
 	adviceReboot  = "Reboot the node, and then resume it. If this returns, check the GPU's seating, power and cooling."
 	adviceProgram = "This is usually the program's fault. Suspect the GPU only if different programs meet it."
 	adviceRemap   = "The GPU goes on working. Reset it when it is next idle."
-	adviceNVLink  = "Reset the GPU or reboot the node, and then resume it. If this returns, have the link's two ends and its cable checked."
+	adviceNVLink  = "Once the node is drained, reset the GPU or reboot, and then resume it. If this returns, have the link's two ends and its cable checked."
 	adviceCarryOn = "The link goes on working. If this keeps coming, run `ringside diagnose`."
 )
 

@@ -88,8 +88,8 @@ const MissedHeartbeats = 4
 // forgets any other.
 type Assignment struct {
 	Shares []Share `json:"shares"`
-	// AwaitsRepair says that the node is out of service, so that its GPUs may be about to be reset.
-	AwaitsRepair bool `json:"awaits_repair,omitempty"`
+	// Drained says that the node's GPUs may be about to be reset.
+	Drained bool `json:"drained,omitempty"`
 }
 
 // Share is one node's part of an attempt. It stays in the assignment until the

@@ -70,15 +70,15 @@ func (w *worker) readGPUs(driver *nvidia.Driver, monitor *health.Monitor) {
 	}
 }
 
-// watchGPUs makes all of the worker's later calls to NVML. It lets go of NVML while the node awaits repair, so that a GPU can be reset.
+// watchGPUs makes all of the worker's later calls to NVML. It lets go of NVML while the node is drained and idle, so that a GPU can be reset.
 func (w *worker) watchGPUs(ctx context.Context, driver *nvidia.Driver, monitor *health.Monitor) {
 	for ticks := time.Tick(monitor.GPUInterval()); ctx.Err() == nil; {
 		select {
 		case <-ticks:
-		case <-w.serviceChanged:
+		case <-w.drainChanged:
 		case <-ctx.Done():
 		}
-		resting := ctx.Err() != nil || w.awaitsRepair.Load() && len(w.slotsInUse()) == 0
+		resting := ctx.Err() != nil || w.drained.Load() && len(w.slotsInUse()) == 0
 		if resting && driver != nil {
 			driver.Close()
 			driver = nil
@@ -88,6 +88,7 @@ func (w *worker) watchGPUs(ctx context.Context, driver *nvidia.Driver, monitor *
 			continue
 		}
 		if driver == nil {
+			monitor.WakeGPUs()
 			driver = nvidia.Open()
 		}
 		if driver == nil {
@@ -98,8 +99,8 @@ func (w *worker) watchGPUs(ctx context.Context, driver *nvidia.Driver, monitor *
 	}
 }
 
-func (w *worker) setAwaitsRepair(awaits bool) {
-	if w.awaitsRepair.Swap(awaits) != awaits {
-		w.serviceChanged.raise()
+func (w *worker) setDrained(drained bool) {
+	if w.drained.Swap(drained) != drained {
+		w.drainChanged.raise()
 	}
 }

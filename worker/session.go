@@ -109,7 +109,7 @@ func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
 		for message := first; err == nil; message, err = s.read() {
 			if message.Assignment != nil {
 				w.assign(ctx, message.Assignment.Shares) // shares outlive the session
-				w.setAwaitsRepair(message.Assignment.AwaitsRepair)
+				w.setDrained(message.Assignment.Drained)
 				reconciled.raise()
 			}
 			if len(message.Acks) > 0 {

@@ -73,8 +73,8 @@ type worker struct {
 	tasks            sync.WaitGroup
 	changed          signal // the report may differ
 	conditionChanged signal
-	serviceChanged   signal
-	awaitsRepair     atomic.Bool             // as the server last said
+	drainChanged     signal
+	drained          atomic.Bool             // as the server last said
 	telemetry        chan map[string]float64 // the latest sample that is not yet sent
 
 	mu        sync.Mutex
@@ -99,7 +99,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	w := &worker{log: cmp.Or(config.Log, slog.Default()), env: withoutCredentials(os.Environ(), config.Token),
 		runAs: config.RunAs, root: cmp.Or(config.Root, "/"), changed: newSignal(), conditionChanged: newSignal(),
-		serviceChanged: newSignal(), shareGPUs: config.ShareGPUs,
+		drainChanged: newSignal(), shareGPUs: config.ShareGPUs,
 		telemetry: make(chan map[string]float64, 1), findings: map[string][]spec.Finding{}}
 	var err error
 	if w.server, err = uplink.New(config.Server, config.Token, config.TLS); err != nil {

@@ -15,7 +15,10 @@ import (
 var Starting sync.Mutex
 
 // Driver keeps NVML open, during which no GPU can be reset. It serves one goroutine.
-type Driver struct{ library nvml.Interface }
+type Driver struct {
+	library nvml.Interface
+	handles map[string]nvml.Device // by UUID
+}
 
 // Open is nil if NVML does not start.
 func Open() *Driver {
@@ -25,7 +28,7 @@ func Open() *Driver {
 	if library.Init() != nvml.SUCCESS {
 		return nil
 	}
-	return &Driver{library}
+	return &Driver{library: library, handles: map[string]nvml.Device{}}
 }
 
 // Close lets go of NVML.
@@ -40,10 +43,23 @@ func (d *Driver) has(function string) bool {
 	return d.library.Extensions().LookupSymbol(function) == nil
 }
 
-// handle goes by UUID, since the indexes shift when a GPU is gone.
+// handle finds a GPU by its UUID, since the indexes shift when one is gone. NVML's own search by UUID fails if any GPU is lost.
 func (d *Driver) handle(device spec.Device) (nvml.Device, bool) {
-	gpu, result := d.library.DeviceGetHandleByUUID(device.UUID)
-	return gpu, result == nvml.SUCCESS
+	if gpu, known := d.handles[device.UUID]; known {
+		return gpu, true
+	}
+	count, _ := d.library.DeviceGetCount() // with no count, none is found
+	for index := range count {
+		gpu, result := d.library.DeviceGetHandleByIndex(index)
+		if result != nvml.SUCCESS {
+			continue
+		}
+		if uuid, result := gpu.GetUUID(); result == nvml.SUCCESS {
+			d.handles[uuid] = gpu
+		}
+	}
+	gpu, found := d.handles[device.UUID]
+	return gpu, found
 }
 
 // Processes has the ids of those that compute on a GPU, and none if the driver cannot tell.

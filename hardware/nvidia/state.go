@@ -21,28 +21,43 @@ type reading struct {
 
 // Read measures one GPU.
 func (d *Driver) Read(device spec.Device) verdict.GPUState {
-	gpu, result := d.library.DeviceGetHandleByUUID(device.UUID)
-	if result != nvml.SUCCESS {
-		return verdict.GPUState{Lost: result == nvml.ERROR_GPU_IS_LOST || result == nvml.ERROR_NOT_FOUND}
+	gpu, found := d.handle(device)
+	if !found {
+		_, result := d.library.DeviceGetCount()
+		return verdict.GPUState{Lost: result == nvml.SUCCESS}
 	}
 	r := &reading{Driver: d, gpu: gpu, state: verdict.GPUState{Values: map[string]float64{}}}
+	r.recovery()
 	r.load()
 	r.throttling()
 	r.memory()
-	r.recovery()
 	r.pcie()
 	r.nvlinks()
 	r.fabric()
 	return r.state
 }
 
-// add leaves out a value that the GPU did not give.
-func (r *reading) add(name string, value float64, result nvml.Return) {
+// ok reports whether a call succeeded, and notes what its failure says of the GPU.
+func (r *reading) ok(result nvml.Return) bool {
 	switch result {
 	case nvml.SUCCESS:
-		r.state.Values[name] += value
+		return true
+	case nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_INVALID_ARGUMENT, nvml.ERROR_NO_PERMISSION, nvml.ERROR_FUNCTION_NOT_FOUND: // it never answers that
 	case nvml.ERROR_GPU_IS_LOST:
 		r.state.Lost = true
+	case nvml.ERROR_RESET_REQUIRED:
+		r.state.Recovery = verdict.RecoveryReset
+		r.state.Partial = true
+	default:
+		r.state.Partial = true
+	}
+	return false
+}
+
+// add leaves out a value that the GPU did not give.
+func (r *reading) add(name string, value float64, result nvml.Return) {
+	if r.ok(result) {
+		r.state.Values[name] += value
 	}
 }
 
@@ -100,13 +115,13 @@ func (r *reading) memory() {
 		r.add(spec.TelemetryGPUECCCorrected, float64(count), result)
 	}
 	if r.has("nvmlDeviceGetRemappedRows") {
-		if _, _, pending, failed, result := r.gpu.GetRemappedRows(); result == nvml.SUCCESS {
+		if _, _, pending, failed, result := r.gpu.GetRemappedRows(); r.ok(result) {
 			r.state.RemapPending, r.state.RemapFailed = pending, failed
 		}
 	}
 	if r.has("nvmlDeviceGetMigMode") {
 		mode, _, result := r.gpu.GetMigMode()
-		r.state.MIG = result == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE
+		r.state.MIG = r.ok(result) && mode == nvml.DEVICE_MIG_ENABLE
 	}
 }
 
@@ -125,11 +140,11 @@ func (r *reading) recovery() {
 
 // fields has the values of those that the GPU answers.
 func (r *reading) fields(fields []nvml.FieldValue) (values []uint64) {
-	if len(fields) == 0 || !r.has("nvmlDeviceGetFieldValues") || r.gpu.GetFieldValues(fields) != nvml.SUCCESS {
+	if len(fields) == 0 || !r.has("nvmlDeviceGetFieldValues") || !r.ok(r.gpu.GetFieldValues(fields)) {
 		return nil
 	}
 	for _, field := range fields {
-		if nvml.Return(field.NvmlReturn) != nvml.SUCCESS {
+		if !r.ok(nvml.Return(field.NvmlReturn)) {
 			continue
 		}
 		switch nvml.ValueType(field.ValueType) {
@@ -172,11 +187,12 @@ func (r *reading) nvlinks() {
 	var fields []nvml.FieldValue
 	for link := range nvml.NVLINK_MAX_LINKS {
 		state, result := r.gpu.GetNvLinkState(link)
-		if result != nvml.SUCCESS {
+		if !r.ok(result) {
 			continue
 		}
 		if state != nvml.FEATURE_DISABLED {
 			r.state.NVLinksUp++
+			r.state.Switched = r.state.Switched || r.endsAtSwitch(link)
 		}
 		for _, counter := range nvlinkErrorCounters {
 			count, result := r.gpu.GetNvLinkErrorCounter(link, counter)
@@ -191,12 +207,20 @@ func (r *reading) nvlinks() {
 	}
 }
 
+func (r *reading) endsAtSwitch(link int) bool {
+	if !r.has("nvmlDeviceGetNvLinkRemoteDeviceType") {
+		return false
+	}
+	end, result := r.gpu.GetNvLinkRemoteDeviceType(link)
+	return result == nvml.SUCCESS && end == nvml.NVLINK_DEVICE_TYPE_SWITCH
+}
+
 func (r *reading) fabric() {
 	if !r.has("nvmlDeviceGetGpuFabricInfo") {
 		return
 	}
 	info, result := r.gpu.GetGpuFabricInfo()
-	if result != nvml.SUCCESS || info.State == nvml.GPU_FABRIC_STATE_NOT_SUPPORTED {
+	if !r.ok(result) || info.State == nvml.GPU_FABRIC_STATE_NOT_SUPPORTED {
 		return
 	}
 	r.state.Switched = true

@@ -22,6 +22,7 @@ func NewHardware(t testing.TB, gpus, adapters int) *Hardware {
 	h := &Hardware{t: t, Root: t.TempDir()}
 	h.write("holders/.keep", "")
 	h.write("dev/kmsg", "")
+	h.write("proc/uptime", "86400.00 0.00\n")
 	h.Set("*", "memory_mib", 32)
 	h.Set("*", "adapters", float64(max(adapters, 1)))
 	for gpu := range gpus {
@@ -57,7 +58,7 @@ func (h *Hardware) Env() []string {
 //	speed                     an adapter's, as a part of the usual
 //
 // NVML also answers with temperature, throttle, ecc_errors, ecc_corrected, nvlink_errors, pcie_replays,
-// remap_pending, remap_failed, recovery, mig, fabric_state, fabric_status and lost.
+// remap_pending, remap_failed, recovery, mig, fabric_state and fabric_status. With nvml_error, it fails with that code instead.
 func (h *Hardware) Set(subject any, key string, value float64) {
 	h.t.Helper()
 	h.add("hardware", fmt.Sprintln(subject, key, strconv.FormatFloat(value, 'f', -1, 64)))

@@ -48,7 +48,9 @@ class Cluster:
         self.env.setdefault("NCCL_SOCKET_IFNAME", "lo")
 
         tokens = {"RINGSIDE_ADMIN_TOKEN": self.token, "RINGSIDE_WORKER_TOKEN": self.worker_token}
-        self.url: str = self.start("server", [self.ringside, "server", "--listen", "127.0.0.1:0"], tokens, self.address)
+        server = [self.ringside, "server", "--listen", "127.0.0.1:0"]
+        server += ["--health-rule", "nvml-hung=note"]  # the workers ask more often than a busy driver has to answer
+        self.url: str = self.start("server", server, tokens, self.address)
         self.node = self.join("whole", {})
         self.gpus = [str(device["index"]) for device in self.node["devices"] or []]
         if not self.gpus:
@@ -76,7 +78,8 @@ class Cluster:
         return next((node for node in self.get("nodes")["nodes"] if node["name"] == name and node["connected"]), None)
 
     def join(self, name: str, env: dict[str, str], program: str | None = None) -> Any:
-        args = [program or self.ringside, "worker", "--server", self.url, "--name", name, "--health-interval", "1s"]
+        args = [program or self.ringside, "worker", "--server", self.url, "--name", name]
+        args += ["--health-interval", "1s" if name == "whole" else "15s"]  # only its telemetry is checked
         args.append("--share-gpus")  # or each worker would take the others' ranks for foreign processes
         return self.start(name, args, {**env, "RINGSIDE_TOKEN": self.worker_token}, lambda: self.describe(name))
 

@@ -17,6 +17,8 @@ import (
 const (
 	slowedReadings = 12
 	hungReadings   = 6
+	// A link may be down for this many while it is trained again.
+	linkReadings = 6
 )
 
 // xidDelay is how long the kernel's log may take to explain a memory error that NVML has counted.
@@ -38,20 +40,27 @@ type gpuPast struct {
 	eccErrors int
 	eccSince  time.Time // when the count became that
 	ecc       []spec.Finding
+	linksDown int            // readings in a row
+	standing  []spec.Finding // what its state last showed by itself
 }
 
 // ReadGPUs asks NVML about each GPU, and reports what it finds. It is called on a goroutine that may be lost to a broken driver.
 func (m *Monitor) ReadGPUs(read func(spec.Device) verdict.GPUState) {
-	m.mu.Lock()
-	if m.gpu.at.IsZero() {
-		m.gpu.at = time.Now()
-	}
-	m.mu.Unlock()
+	m.WakeGPUs()
 	states := make([]verdict.GPUState, len(m.Devices))
 	for slot, device := range m.Devices {
 		states[slot] = read(device)
 	}
 	m.Found("gpus", m.judgeGPUs(states, time.Now()))
+}
+
+// WakeGPUs says that NVML is about to be called, and has to answer from now on.
+func (m *Monitor) WakeGPUs() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.gpu.at.IsZero() {
+		m.gpu.at = time.Now()
+	}
 }
 
 // RestGPUs says that NVML is closed on purpose. The GPUs' findings stand until it is read again.
@@ -73,7 +82,7 @@ func (m *Monitor) judgeGPUs(states []verdict.GPUState, now time.Time) (findings 
 		for name, value := range state.Values {
 			m.gpu.readings[fmt.Sprint(name, ":", device.Index)] = value
 		}
-		for _, finding := range slices.Concat(verdict.GPUFindings(device, state), links[slot], m.compareWithPast(slot, state, now)) {
+		for _, finding := range m.compareWithPast(slot, state, links[slot], now) {
 			finding.Slot = &slot
 			findings = append(findings, finding)
 		}
@@ -82,16 +91,17 @@ func (m *Monitor) judgeGPUs(states []verdict.GPUState, now time.Time) (findings 
 }
 
 // compareWithPast needs the lock.
-func (m *Monitor) compareWithPast(slot int, state verdict.GPUState, now time.Time) []spec.Finding {
+func (m *Monitor) compareWithPast(slot int, state verdict.GPUState, links []spec.Finding, now time.Time) []spec.Finding {
 	if m.gpu.past == nil {
 		m.gpu.past = map[int]*gpuPast{}
 	}
 	if m.gpu.past[slot] == nil {
-		// Errors from before the worker's start are not waited on, since the kernel's log has been read up to now.
-		m.gpu.past[slot] = &gpuPast{eccErrors: int(state.Values[spec.TelemetryGPUECCErrors])}
+		// What is there at the worker's start is not waited on. The kernel's log has been read up to now.
+		m.gpu.past[slot] = &gpuPast{eccErrors: int(state.Values[spec.TelemetryGPUECCErrors]), linksDown: linkReadings}
 	}
 	device, past := m.Devices[slot], m.gpu.past[slot]
-	findings := slices.Clone(past.judgeECC(device, state, m.contained[busAddress(device.BusID)], now))
+	findings := slices.Concat(past.keep(state, slices.Concat(verdict.GPUFindings(device, state), past.confirm(links))),
+		past.judgeECC(device, state, m.contained[busAddress(device.BusID)], now))
 
 	past.slowed++
 	if !state.HardwareSlowdown {
@@ -105,6 +115,31 @@ func (m *Monitor) compareWithPast(slot int, state verdict.GPUState, now time.Tim
 		findings = append(findings, verdict.GPUFinding(device, spec.FindingNVLinkErrors, "has rising NVLink error counters",
 			"Run `ringside diagnose`, and `nvidia-smi nvlink -e` on the node."))
 	}
+	return findings
+}
+
+// confirm leaves out NVLinks that have not been down for long.
+func (p *gpuPast) confirm(links []spec.Finding) []spec.Finding {
+	isDown := func(f spec.Finding) bool { return f.Code == spec.FindingNVLinkDown }
+	p.linksDown++
+	if !slices.ContainsFunc(links, isDown) {
+		p.linksDown = 0
+	}
+	if p.linksDown < linkReadings {
+		return slices.DeleteFunc(links, isDown)
+	}
+	return links
+}
+
+// keep adds the earlier findings to those of a reading that failed, which cannot show that they have cleared.
+func (p *gpuPast) keep(state verdict.GPUState, findings []spec.Finding) []spec.Finding {
+	failed := state.Partial || len(state.Values) == 0
+	for _, earlier := range p.standing {
+		if failed && earlier.Code != spec.FindingUnreadable && !slices.ContainsFunc(findings, func(f spec.Finding) bool { return f.Code == earlier.Code }) {
+			findings = append(findings, earlier)
+		}
+	}
+	p.standing = findings
 	return findings
 }
 

@@ -76,8 +76,30 @@ func TestXidsThatCameWhileNoWorkerRanAreReadOnce(t *testing.T) {
 	wantCodes(t, restartAfter(os.O_APPEND, 64))
 }
 
+func TestAnUpgradeDoesNotReplayTheSXidsThatAnOldWorkerPassedOver(t *testing.T) {
+	m := &Monitor{Devices: twoGPUs, DataDir: t.TempDir()}
+	path := filepath.Join(m.DataDir, "kern.log")
+	const sxid = "nvidia-nvswitch2: SXid (PCI:0000:07:00.0): 20034, Fatal, Link 37 LTSSM Fault Up\n"
+	restart := func() []spec.Finding {
+		l := m.openKernelLog(path)
+		defer l.close()
+		return l.poll(time.Now())
+	}
+	put(t, path, "[1.0] NVRM: Xid (PCI:0000:3b:00): 13, pid=1\n", os.O_APPEND)
+	restart()
+	saved, err := os.ReadFile(filepath.Join(m.DataDir, "kernel-log.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	put(t, filepath.Join(m.DataDir, "kernel-log.json"), strings.Replace(string(saved), `,"switches":true`, "", 1), os.O_TRUNC)
+	put(t, path, "[2.0] "+sxid, os.O_APPEND)
+	wantCodes(t, restart())
+	put(t, path, "[3.0] "+sxid, os.O_APPEND)
+	wantCodes(t, restart(), "sxid-20034")
+}
+
 func TestOnlyAPortThatWasUpIsDown(t *testing.T) {
-	m := &Monitor{Root: t.TempDir(), DataDir: t.TempDir()}
+	m := &Monitor{Root: standin.NewHardware(t, 0, 0).Root, DataDir: t.TempDir()}
 	set := func(name, text string) { put(t, m.Root+"/sys/class/infiniband/"+name, text+"\n", os.O_TRUNC) }
 	set("mlx5_0/ports/1/state", "4: ACTIVE")
 	set("mlx5_0/ports/1/counters/symbol_error", "7")
@@ -160,16 +182,20 @@ func TestOnlyAMemoryErrorThatWasNotContainedDrains(t *testing.T) {
 }
 
 func TestLinksAreHeldToSiblingsAndToThePast(t *testing.T) {
-	m := &Monitor{Devices: []spec.Device{{BusID: "a"}, {Index: 1, BusID: "b"}, {Index: 2, BusID: "c"}}, DataDir: t.TempDir()}
-	judge := func(switched bool, nvlinks ...int) []spec.Finding {
+	m := &Monitor{Devices: []spec.Device{{BusID: "a"}, {Index: 1, BusID: "b"}, {Index: 2, BusID: "c"}}, Root: standin.NewHardware(t, 0, 0).Root, DataDir: t.TempDir()}
+	after := func(times int, switched bool, nvlinks ...int) (findings []spec.Finding) {
 		var states []verdict.GPUState
 		for _, up := range nvlinks {
-			states = append(states, verdict.GPUState{Values: map[string]float64{spec.TelemetryGPUUse: 0}, NVLinksUp: up, Switched: switched, PCIeWidth: 8, PCIeMaxWidth: 16})
+			states = append(states, verdict.GPUState{Values: map[string]float64{spec.TelemetryGPUUse: 0}, NVLinksUp: up, Switched: switched && up > 0, PCIeWidth: 8, PCIeMaxWidth: 16})
 		}
-		return m.judgeGPUs(states, time.Now())
+		for range times {
+			findings = m.judgeGPUs(states, time.Now())
+		}
+		return findings
 	}
-	wantCodes(t, judge(false, 12, 12, 0))
-	wantCodes(t, judge(true, 12, 12, 0), spec.FindingNVLinkDown)
-	wantCodes(t, judge(false, 12, 12, 8), spec.FindingNVLinkDown)
-	wantCodes(t, judge(false, 8, 8, 8), spec.FindingNVLinkDown, spec.FindingNVLinkDown)
+	wantCodes(t, after(linkReadings, false, 12, 12, 0))
+	wantCodes(t, after(linkReadings-1, true, 12, 12, 0))
+	wantCodes(t, after(1, true, 12, 12, 0), spec.FindingNVLinkDown)
+	wantCodes(t, after(linkReadings, false, 12, 12, 8), spec.FindingNVLinkDown)
+	wantCodes(t, after(linkReadings, false, 8, 8, 8), spec.FindingNVLinkDown, spec.FindingNVLinkDown)
 }

@@ -19,9 +19,12 @@ const leastDiskBytes = 64 << 20
 const linksSettle = 3 * time.Minute
 
 func (m *Monitor) justBooted() bool {
-	text, _ := os.ReadFile(filepath.Join(m.Root, "proc/uptime")) // without it, the node is taken to have been up for long
+	text, err := os.ReadFile(filepath.Join(m.Root, "proc/uptime"))
+	if err != nil {
+		text, _ = os.ReadFile("/proc/uptime") // which in a container is the node's too
+	}
 	var seconds float64
-	_, err := fmt.Sscan(string(text), &seconds)
+	_, err = fmt.Sscan(string(text), &seconds)
 	return err == nil && seconds < linksSettle.Seconds()
 }
 

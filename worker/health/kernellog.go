@@ -57,6 +57,8 @@ type bookmark struct {
 	// Last is the latest line with an Xid. Its timestamp tells it from its repeats.
 	Last   []byte         `json:"last"`
 	Events []spec.Finding `json:"events"`
+	// Switches says that SXids were read too, as they were not at first.
+	Switches bool `json:"switches,omitempty"`
 	// Contained has the addresses of the GPUs whose latest memory error was contained.
 	Contained map[string]bool `json:"contained,omitempty"`
 }
@@ -116,10 +118,11 @@ func (l *kernelLog) catchUp(resumes bool) {
 		l.Last = line
 		event, _ := kernellog.Parse(line)
 		l.noteContainment(event)
-		if resumes {
+		if resumes && (l.Switches || !event.Switch) {
 			l.add(event, time.Now())
 		}
 	}
+	l.Switches = true
 	l.save()
 }
 

@@ -17,8 +17,9 @@ func (m *Monitor) compareLinks(states []verdict.GPUState) [][]spec.Finding {
 		}
 	})
 	findings, settled := make([][]spec.Finding, len(states)), !m.justBooted()
+	switched := slices.ContainsFunc(states, func(s verdict.GPUState) bool { return s.Switched })
 	for slot, state := range states {
-		if state.Lost || len(state.Values) == 0 {
+		if state.Lost || state.Partial || len(state.Values) == 0 {
 			continue
 		}
 		device := m.Devices[slot]
@@ -28,7 +29,7 @@ func (m *Monitor) compareLinks(states []verdict.GPUState) [][]spec.Finding {
 				"Some GPUs narrow their link while idle; `ringside diagnose` measures it under load. If it is slow there, reseat the GPU or its riser."))
 		}
 		links := best.GPUs[device.BusID].NVLinks
-		if state.NVLinksUp > 0 || state.Switched { // a card with no bridge may sit beside two that have one
+		if state.NVLinksUp > 0 || switched { // a card with no bridge may sit beside two that have one
 			links = max(links, m.usual(slot, states, func(s verdict.GPUState) int { return s.NVLinksUp }))
 		}
 		if explained := state.MIG || state.FabricFault != ""; state.NVLinksUp < links && settled && !explained {

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -13,7 +14,14 @@ import (
 func WithoutSyslog(start func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	_ = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_LOWER, unix.CAP_SYSLOG, 0, 0) // only a kernel without ambient capabilities refuses
+	if held, _ := unix.PrctlRetInt(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_IS_SET, unix.CAP_SYSLOG, 0, 0); held != 1 {
+		return start()
+	}
+	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_LOWER, unix.CAP_SYSLOG, 0, 0); err != nil {
+		return fmt.Errorf("drop CAP_SYSLOG: %w", err)
+	}
+	// The thread may later start one of the operator's check scripts, which keep it.
+	defer unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, unix.CAP_SYSLOG, 0, 0) //nolint:errcheck // it was ours a moment ago
 	return start()
 }
 

@@ -26,7 +26,8 @@ double setting(nvmlDevice_t device, const char *key, double otherwise = 0) { ret
 
 template <class T> nvmlReturn_t give(nvmlDevice_t device, T *to, double value) {
   *to = T(value);
-  return setting(device, "lost") ? NVML_ERROR_GPU_IS_LOST : state(gpu_of(device));
+  const auto error = nvmlReturn_t(setting(device, "nvml_error"));
+  return error ? error : state(gpu_of(device));
 }
 
 bool blackwell(nvmlDevice_t device) { return standin::capability(gpu_of(device)) >= 100; }
@@ -76,12 +77,6 @@ nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count) {
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device) {
   device->handle = reinterpret_cast<decltype(device->handle)>(intptr_t(index) + 1);
   return state(index);
-}
-
-nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
-  for (int gpu = 0; gpu < standin::gpu_count(); gpu++)
-    if (standin::gpu_uuid(gpu) == uuid) return nvmlDeviceGetHandleByIndex_v2(gpu, device);
-  return NVML_ERROR_NOT_FOUND;
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned size) {
@@ -144,6 +139,10 @@ nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned *count
 
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *active) {
   return link >= standin::kNVLinks ? NVML_ERROR_INVALID_ARGUMENT : give(device, active, int(link) < standin::nvlinks_up(gpu_of(device)));
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned, nvmlIntNvLinkDeviceType_t *end) {
+  return give(device, end, NVML_NVLINK_DEVICE_TYPE_SWITCH);
 }
 
 nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t device, unsigned link, nvmlNvLinkErrorCounter_t counter, unsigned long long *count) {

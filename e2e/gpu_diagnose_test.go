@@ -144,10 +144,11 @@ func TestADiagnosisOutlivesItsRanksAndItsLeader(t *testing.T) {
 		for _, node := range run.Diagnosis.Nodes {
 			verdicts = append(verdicts, node.Verdict)
 		}
-		if got := fmt.Sprint(verdicts); got != "[dead passed passed dead passed]" {
+		if got := fmt.Sprint(verdicts); got != "[dead passed passed undecided passed]" {
 			t.Errorf("the verdicts are %s", got)
 		}
-		wantCause(t, run, spec.CauseBadNode, -1, "node-1 is dead (", "rank 0 was killed by SIGKILL", "no word from its worker")
+		wantCause(t, run, spec.CauseBadNode, -1, "node-1 is dead (", "rank 0 was killed by SIGKILL")
+		wantText(t, run.Diagnosis.Nodes[3].Detail, "no word from its worker")
 		c.AwaitNode("node-1", "has its slots back", func(node spec.Node) bool { return node.Free == node.Slots })
 	})
 }
@@ -161,6 +162,14 @@ func TestTheOnlyNodeIsASuspectIfItsRankIsKilled(t *testing.T) {
 	if run = c.Finish(run, spec.Failed); run.Suspects == nil || !slices.Equal(run.Suspects.Nodes, []string{"node-1"}) {
 		t.Errorf("the suspects are %v: %s", run.Suspects, run.Reason)
 	}
+}
+
+func TestAnNCCLThatFailsOnlyInClosingBlamesNoNode(t *testing.T) {
+	f := newGPUFleet(t, "", 3, 1, 1)
+	f.start("node-1")
+	f.start("node-2")
+	f.startWith("node-3", []string{"RINGSIDE_STANDIN_FAIL=ncclCommFinalize=2"})
+	f.wantVerdicts(f.submitDiagnosis("timeout: 5s"), nil)
 }
 
 func TestPreflightReplacesANodeWithABadGPU(t *testing.T) {

@@ -89,8 +89,9 @@ func (l *life) suspect(found spec.NodeVerdict, advice string) error {
 	if err := noteFinding(l.tx, node.Name, spec.NodeEventFinding, finding); err != nil || !l.run.Spec.Preflight && !l.run.Spec.Drains() {
 		return err
 	}
-	// A member's env can make a GPU look dead in a preflight check, and only the breaker bounds the harm of that.
-	fatal := found.Verdict == spec.VerdictWrong || found.Verdict == spec.VerdictDead && l.run.Spec.Drains()
+	// A member's env can make a GPU look broken in a preflight check, and only the breaker bounds the harm of that.
+	trusted := l.run.Spec.Drains() || len(l.run.Spec.Env) == 0
+	fatal := trusted && (found.Verdict == spec.VerdictWrong || found.Verdict == spec.VerdictDead)
 	if slot := slices.IndexFunc(node.Devices, func(d spec.Device) bool { return found.GPU != nil && d.Index == *found.GPU }); fatal && slot >= 0 {
 		finding.Slot = &slot
 		finding.At = new(l.tx.Now.Time())

@@ -10,8 +10,8 @@ import (
 	"ringside/wire"
 )
 
-// failNode stops the attempt for a fault of one of its nodes. A diagnosis drops that node instead, and goes on to judge the others.
-func (l *life) failNode(share store.Share, cause spec.Cause) error {
+// failNode stops the attempt for a fault of one of its nodes. A diagnosis drops that node instead, with this verdict, and goes on to judge the others.
+func (l *life) failNode(share store.Share, cause spec.Cause, verdict spec.Verdict) error {
 	goesOn, err := l.canGoOnWithout(share)
 	if err != nil {
 		return err
@@ -19,7 +19,7 @@ func (l *life) failNode(share store.Share, cause spec.Cause) error {
 	if !goesOn {
 		return l.fail(cause)
 	}
-	value, err := json.Marshal(cause)
+	value, err := json.Marshal(wire.Dropped{Node: share.Node, Verdict: verdict, Detail: cause.Evidence})
 	if err != nil {
 		return err
 	}
@@ -72,11 +72,11 @@ func (l *life) canGoOnWithout(share store.Share) (bool, error) {
 func (l *life) blameDropped() error {
 	dropped, err := l.tx.Keys(l.attempt.ID, wire.DroppedKeys)
 	for place := range l.run.Diagnosis.Nodes {
-		var cause spec.Cause
+		var why wire.Dropped
 		node := &l.run.Diagnosis.Nodes[place]
-		if node.Verdict == spec.VerdictPassed && json.Unmarshal(dropped[wire.DroppedKey(place)], &cause) == nil {
-			node.Verdict = spec.VerdictDead
-			node.Detail = cause.Evidence
+		if node.Verdict == spec.VerdictPassed && json.Unmarshal(dropped[wire.DroppedKey(place)], &why) == nil {
+			node.Verdict = why.Verdict
+			node.Detail = why.Detail
 		}
 	}
 	return err

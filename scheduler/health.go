@@ -92,7 +92,10 @@ func (s *Scheduler) applyRule(tx *store.Tx, node *store.Node, finding spec.Findi
 	if !action.EndsAttempts() {
 		return nil
 	}
-	return failAttemptsOn(tx, node, finding)
+	if !action.Drains() {
+		return failAttemptsOn(tx, node, finding, spec.VerdictUndecided)
+	}
+	return failAttemptsOn(tx, node, finding, spec.VerdictDead)
 }
 
 func noteFinding(tx *store.Tx, node, kind string, finding spec.Finding) error {
@@ -161,8 +164,8 @@ func recordDrain(tx *store.Tx, node *store.Node, advice string) error {
 	return tx.Announce(spec.Event{Type: spec.EventNodeDrained, Text: node.Name + " is drained: " + node.DrainReason, Node: new(node.Describe())})
 }
 
-// failAttemptsOn ends the attempts that hold a finding's slot or, if it is about the whole node, any slot.
-func failAttemptsOn(tx *store.Tx, node *store.Node, finding spec.Finding) error {
+// failAttemptsOn ends the attempts that hold a finding's slot or, if it is about the whole node, any slot. A diagnosis gives the node the verdict inDiagnosis.
+func failAttemptsOn(tx *store.Tx, node *store.Node, finding spec.Finding, inDiagnosis spec.Verdict) error {
 	if finding.Slot == nil && finding.BusID != "" {
 		return nil // no attempt has that GPU
 	}
@@ -182,7 +185,7 @@ func failAttemptsOn(tx *store.Tx, node *store.Node, finding spec.Finding) error 
 		if err != nil {
 			return err
 		}
-		if err := l.failNode(share, cause); err != nil {
+		if err := l.failNode(share, cause, inDiagnosis); err != nil {
 			return err
 		}
 	}

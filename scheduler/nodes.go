@@ -149,9 +149,9 @@ func loseShare(tx *store.Tx, share store.Share, reason string) error {
 	if err != nil {
 		return err
 	}
-	err = l.failNode(share, spec.Cause{Code: spec.CauseNodeLost, Node: share.Node, Evidence: reason,
-		Advice: fmt.Sprintf("Check that %s is up, that `ringside worker` runs on it and that it can reach the server.", share.Node)})
-	if err != nil {
+	cause := spec.Cause{Code: spec.CauseNodeLost, Node: share.Node, Evidence: reason,
+		Advice: fmt.Sprintf("Check that %s is up, that `ringside worker` runs on it and that it can reach the server.", share.Node)}
+	if err := l.failNode(share, cause, spec.VerdictUndecided); err != nil {
 		return err
 	}
 	return l.advance()

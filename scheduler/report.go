@@ -60,7 +60,7 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 		}
 	}
 	if fault := l.nodeFault(share, status); fault != nil {
-		if err := l.failNode(share, *fault); err != nil {
+		if err := l.failNode(share, *fault, spec.VerdictDead); err != nil {
 			return err
 		}
 		if l.attempt.Outcome == "" { // the node is dropped, and only its slots are left to settle

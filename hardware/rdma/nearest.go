@@ -83,13 +83,7 @@ func Rails(root string, gpus []spec.Device, ports []Port) (rails []Rail) {
 		ports = slices.DeleteFunc(ports, Port.Virtual)
 	}
 	slices.SortStableFunc(ports, func(a, b Port) int { return strings.Compare(a.device, b.device) })
-	suitors := map[string][]Rail{} // by port: the GPUs to which it is nearest
-	for i, gpu := range gpus {
-		nearest, nearness := Nearest(root, gpu, ports)
-		for _, p := range nearest {
-			suitors[p.Name()] = append(suitors[p.Name()], Rail{Ports: []Port{p}, GPU: i, Nearness: nearness})
-		}
-	}
+	suitors := suitorsOf(root, gpus, ports)
 	taken := make([]int, len(gpus))
 	for _, p := range ports {
 		if len(suitors[p.Name()]) == 0 {
@@ -108,4 +102,34 @@ func Rails(root string, gpus []spec.Device, ports []Port) (rails []Rail) {
 	}
 	slices.SortStableFunc(rails, func(a, b Rail) int { return a.GPU - b.GPU })
 	return rails
+}
+
+// suitorsOf has, by port, the GPUs to which it is nearest. Where most GPUs share a PCIe switch
+// with an adapter, one that has lost its own does not make a rail of a far one, which may be for storage.
+func suitorsOf(root string, gpus []spec.Device, ports []Port) map[string][]Rail {
+	all, beside, gpusBeside := map[string][]Rail{}, map[string][]Rail{}, 0
+	for i, gpu := range gpus {
+		nearest, nearness := Nearest(root, gpu, ports)
+		isBeside := len(nearest) > 0 && sharesBridge(DeviceFolder(root, gpu), nearest[0].device)
+		if isBeside {
+			gpusBeside++
+		}
+		for _, p := range nearest {
+			rail := Rail{Ports: []Port{p}, GPU: i, Nearness: nearness}
+			all[p.Name()] = append(all[p.Name()], rail)
+			if isBeside {
+				beside[p.Name()] = append(beside[p.Name()], rail)
+			}
+		}
+	}
+	if 2*gpusBeside > len(gpus) {
+		return beside
+	}
+	return all
+}
+
+// sharesBridge reports whether two devices meet below their host bridges, whose folders are named as in "pci0000:00".
+func sharesBridge(a, b string) bool {
+	shared := strings.Split(a, "/")[:sharedDepth(a, b)]
+	return len(shared) > 0 && shared[len(shared)-1] != "devices" && !strings.HasPrefix(shared[len(shared)-1], "pci")
 }

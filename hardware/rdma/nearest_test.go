@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,6 +39,14 @@ func TestRailsAreTheAdmittedPortsNearestEachGPU(t *testing.T) {
 		if got := describe(Rails(root, twoGPUs, Admitted(Ports(root), hca))); got != want {
 			t.Errorf("with NCCL_IB_HCA=%s the rails are %q, want %q", hca, got, want)
 		}
+	}
+}
+
+func TestAGPUThatHasLostItsAdapterMakesNoRailOfAFarOne(t *testing.T) {
+	root := standin.NewHardware(t, 4, 4).Root
+	threeGPUs := append(slices.Clone(twoGPUs), spec.Device{Index: 2, BusID: "00000000:12:00.0"})
+	if got, want := describe(Rails(root, threeGPUs, Admitted(Ports(root), "^mlx5_2"))), "0:0 1:1"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

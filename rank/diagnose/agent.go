@@ -111,6 +111,9 @@ func (a *agent) carryOut(ctx context.Context, step int, o diagnosis.Order) (diag
 		a.endChild()
 		return diagnosis.Report{}, nil
 	}
+	if o.Test == diagnosis.TestCopies { // for which one process opens all of the node's GPUs
+		a.endChild()
+	}
 	t, takesPart := a.taskFor(step, o)
 	if !takesPart {
 		return diagnosis.Report{}, nil
@@ -121,10 +124,10 @@ func (a *agent) carryOut(ctx context.Context, step int, o diagnosis.Order) (diag
 	} else {
 		got = a.askChild(ctx, t, a.settingsFor(o))
 	}
+	got.Report.Network = got.Fabric.Network
 	if got.Fabric.Transport == "" || o.Test == diagnosis.TestRails {
 		return got.Report, nil
 	}
-	got.Report.Network = got.Fabric.Network
 	return got.Report, a.RecordFabric(got.Fabric)
 }
 
@@ -184,9 +187,8 @@ func (a *agent) askChild(ctx context.Context, t task, settings []string) answer 
 		got.Report.Computation.Fault = ownFaultOf(err)
 		got.Report.Pair.Fault = faultOf(err)
 	}
-	// One failure ends NCCL for good in a process.
 	r := got.Report
-	if r.Pair.Fault.Failed() || r.Node.Failed() || r.Computation.Fault.Failed() || t.Test == diagnosis.TestCopies {
+	if got.Spent || r.Pair.Fault.Failed() || r.Node.Failed() || r.Computation.Fault.Failed() || t.Test == diagnosis.TestCopies {
 		a.endChild()
 	}
 	return got

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"ringside/rank/collective/nccl/ncclenv"
 	"ringside/rank/device"
 	"ringside/verdict/diagnosis"
 )
@@ -76,12 +77,20 @@ func (c *copier) throughHost(ctx context.Context) (out, back diagnosis.Copy, err
 	return out, back, err
 }
 
+// reach does without direct access where NCCL is told to, as it is on hosts that damage such copies.
+func (c *copier) reach(peer *copier) (direct bool, err error) {
+	if ncclenv.Get("NCCL_P2P_DISABLE") == "1" {
+		return false, nil
+	}
+	return c.gpu.Reach(peer.gpu)
+}
+
 func (c *copier) toPeer(ctx context.Context, peer *copier, route string) (diagnosis.Copy, error) {
 	sent := diagnosis.Copy{From: c.rank, To: peer.rank, Route: route}
 	if err := c.gpu.Bind(); err != nil {
 		return sent, err
 	}
-	direct, err := c.gpu.Reach(peer.gpu)
+	direct, err := c.reach(peer)
 	if err != nil {
 		return sent, err
 	}

@@ -54,10 +54,12 @@ func (d driver) moveNear(gpu spec.Device) {
 func (d driver) check(report *diagnosis.GPUReport) error {
 	state := d.read()
 	report.PCIeWidth = max(report.PCIeWidth, state.PCIeWidth)
-	report.PCIeMaxWidth = state.PCIeMaxWidth
-	report.NVLinksUp = state.NVLinksUp
-	report.Switched = state.Switched
 	report.NVLinkDomain = state.NVLinkDomain
+	if !state.Partial { // or a link that gave no answer would count as down
+		report.PCIeMaxWidth = state.PCIeMaxWidth
+		report.NVLinksUp = state.NVLinksUp
+		report.Switched = state.Switched
+	}
 	for _, finding := range verdict.GPUFindings(d.gpu, state) {
 		if (verdict.Rules{}).For(finding).Drains() {
 			return errors.New("the driver says that it" + strings.TrimPrefix(finding.Detail, "GPU "+strconv.Itoa(d.gpu.Index)))

@@ -78,8 +78,8 @@ func (l *leader) rollCall(ctx context.Context) (nodes []diagnosis.Node, allNew b
 		node := diagnosis.Node{Name: string(names[namesKeys+strconv.Itoa(ranks[0])])}
 		hasCard := json.Unmarshal(cards[cardsKeys+strconv.Itoa(place)], &node) == nil
 		node.Ranks = len(ranks)
-		if cause := l.whyDropped(place); cause != nil {
-			node.Name = cause.Node
+		if why := l.whyDropped(place); why != nil {
+			node.Name = why.Node
 			nodes = append(nodes, node)
 			continue
 		}
@@ -139,26 +139,29 @@ func (l *leader) ask(ctx context.Context, o diagnosis.Order) ([][]diagnosis.Repo
 	for place, ranks := range l.members {
 		reports[place] = make([]diagnosis.Report, len(ranks))
 		for i, rank := range ranks {
-			if cause := l.whyDropped(place); cause != nil {
-				reports[place][i] = deadReport(cause.Evidence)
+			if why := l.whyDropped(place); why != nil {
+				reports[place][i] = absentReport(why.Verdict, why.Detail)
 			} else if json.Unmarshal(answers[reportKeys(step)+strconv.Itoa(rank)], &reports[place][i]) != nil {
 				l.silent[rank] = true
-				reports[place][i] = deadReport(fmt.Sprintf("rank %d did not finish a step in %v", rank, spec.Duration(limit)))
+				reports[place][i] = absentReport(spec.VerdictDead, fmt.Sprintf("rank %d did not finish a step in %v", rank, spec.Duration(limit)))
 			}
 		}
 	}
 	return reports, nil
 }
 
-func deadReport(detail string) diagnosis.Report {
+// absentReport stands in for that of a rank which gave none.
+func absentReport(verdict spec.Verdict, detail string) diagnosis.Report {
 	fault := faultOf(errors.New(detail))
-	return diagnosis.Report{Computation: diagnosis.Computation{Fault: fault}, Pair: diagnosis.Measurement{Fault: fault}}
+	report := diagnosis.Report{Computation: diagnosis.Computation{Fault: fault}, Pair: diagnosis.Measurement{Fault: fault}}
+	report.Computation.Fault.Verdict = verdict
+	return report
 }
 
 // whyDropped is nil for a node that still takes part.
-func (l *leader) whyDropped(place int) (cause *spec.Cause) {
-	_ = json.Unmarshal(l.dropped[wire.DroppedKey(place)], &cause) // with no key, it stays nil
-	return cause
+func (l *leader) whyDropped(place int) (why *wire.Dropped) {
+	_ = json.Unmarshal(l.dropped[wire.DroppedKey(place)], &why) // with no key, it stays nil
+	return why
 }
 
 // gather has the key of every rank that is waited for or, after the time limit, those that there are.

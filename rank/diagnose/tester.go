@@ -26,6 +26,8 @@ type task struct {
 type answer struct {
 	Report diagnosis.Report `json:"report"`
 	Fabric spec.Fabric      `json:"fabric,omitzero"`
+	// Spent says that NCCL has failed, which ends it for good in a process.
+	Spent bool `json:"spent,omitempty"`
 	// Cause is set instead by a process that could not start, which writes that as a rank's event.
 	Cause *spec.Cause `json:"cause,omitempty"`
 }
@@ -98,7 +100,8 @@ func (t *tester) do(ctx context.Context, task task) answer {
 	if err != nil {
 		report.Computation.Fault = ownFaultOf(err)
 	}
-	return answer{Report: report, Fabric: t.Transport.Fabric()}
+	nccl, isNCCL := t.Transport.(interface{ Failed() bool })
+	return answer{Report: report, Fabric: t.Transport.Fabric(), Spent: isNCCL && nccl.Failed()}
 }
 
 // basics goes on to the pair after a fault, since the partner is waiting.

@@ -179,10 +179,11 @@ func (d *diagnosis) testRails() error {
 		return nil
 	}
 	d.rails = d.railInquiries()
+	network := d.network.assess()
 	for wave := 0; slices.ContainsFunc(d.rails, func(r *railInquiry) bool { return r.wave == wave }); wave++ {
 		for more := true; more; {
 			var err error
-			more, err = d.playRails(wave)
+			more, err = d.playRails(wave, network)
 			if err != nil {
 				return err
 			}
@@ -192,10 +193,10 @@ func (d *diagnosis) testRails() error {
 }
 
 // playRails plays the next round of each rail in a wave, and reports whether any had one.
-func (d *diagnosis) playRails(wave int) (more bool, err error) {
+func (d *diagnosis) playRails(wave int, network *standing) (more bool, err error) {
 	order, played := Order{Test: TestRails, Wave: wave, RailRounds: map[int]Round{}}, map[*railInquiry][]Pair{}
 	for _, r := range d.rails {
-		if r.wave != wave || r.unused {
+		if r.wave != wave || r.untested != "" {
 			continue
 		}
 		round, goesOn := r.next()
@@ -214,12 +215,8 @@ func (d *diagnosis) playRails(wave int) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	works := func(l *link) bool { return l.best > 0 }
 	for r, pairs := range played {
-		for _, pair := range pairs {
-			r.add(pair, agreed(reports[pair[0]][r.Rank], reports[pair[1]][r.Rank]))
-		}
-		r.unused = len(r.links) > 0 && !r.anyLink(works) && !d.network.anyLink(func(l *link) bool { return !works(l) })
+		r.take(pairs, reports, network)
 	}
 	compareSiblings(d.rails)
 	return true, nil

@@ -58,6 +58,10 @@ func (f *fleet) judgeCopies() findings {
 
 // blameCopies names a GPU for its copies with the host, or if it fails with each of several others. Any other copy has both its ends named.
 func (n *node) blameCopies(failed map[[2]int]Fault) (found []finding) {
+	if n.damagesEveryPeerCopy() {
+		return []finding{{Fault: fault(spec.VerdictWrong,
+			"every copy between its GPUs was damaged, as happens when ACS or an IOMMU intercepts them; turn those off, or set NCCL_P2P_DISABLE=1")}}
+	}
 	blamed := map[int]bool{}
 	for _, c := range n.copies {
 		f, rank := failed[c.ends()], max(c.From, c.To)
@@ -91,4 +95,17 @@ func (n *node) failsWithEveryPeer(rank int, failed map[[2]int]Fault) (example Fa
 		}
 	}
 	return example, len(n.devices) > witnesses
+}
+
+func (n *node) damagesEveryPeerCopy() bool {
+	damaged := 0
+	for _, c := range n.copies {
+		if c.Damaged && c.withHost() {
+			return false
+		}
+		if c.Damaged {
+			damaged++
+		}
+	}
+	return damaged > 0 && damaged == len(n.devices)*(len(n.devices)-1)
 }

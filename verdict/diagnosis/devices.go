@@ -45,11 +45,13 @@ type likeDevices struct {
 	weights, products        map[string]majority
 	gflops, tflops, soaked   *norms
 	pcieWidth, nvlinks, heat *norms
+	// linked counts the nodes on which a seat has any NVLink up, and seats those that have the seat.
+	linked, seats map[normKey]int
 }
 
 func (f *fleet) likeDevices() *likeDevices {
 	like := &likeDevices{weights: map[string]majority{}, products: map[string]majority{}, gflops: newNorms(0.5), tflops: newNorms(0.5),
-		soaked: newNorms(0.5), pcieWidth: newNorms(0.5), nvlinks: newNorms(0.5), heat: newNorms(0.5)}
+		soaked: newNorms(0.5), pcieWidth: newNorms(0.5), nvlinks: newNorms(0.5), heat: newNorms(0.5), linked: map[normKey]int{}, seats: map[normKey]int{}}
 	weights, products := map[string][]uint64{}, map[string][]uint64{}
 	for _, n := range f.nodes {
 		for rank, d := range n.devices {
@@ -62,8 +64,13 @@ func (f *fleet) likeDevices() *likeDevices {
 			}
 			like.gflops.add(d.Model, nil, d.GFLOPS)
 			like.tflops.add(d.Model, nil, d.TensorTFLOPS)
-			like.pcieWidth.add(n.class, rank, float64(d.gpu.PCIeWidth))
-			like.nvlinks.add(n.class, rank, float64(d.gpu.NVLinksUp))
+			seat := n.seat(rank)
+			like.pcieWidth.add(n.class, seat, float64(d.gpu.PCIeWidth))
+			like.nvlinks.add(n.class, seat, float64(d.gpu.NVLinksUp))
+			like.seats[normKey{n.class, seat}]++
+			if d.gpu.NVLinksUp > 0 {
+				like.linked[normKey{n.class, seat}]++
+			}
 			if d.soak != nil {
 				like.soaked.add(d.Model, nil, d.soak.TFLOPS)
 				like.heat.add(n.class, nil, d.soak.Celsius)
@@ -103,11 +110,10 @@ func (like *likeDevices) judge(n *node, rank int) []Fault {
 		return []Fault{d.Fault}
 	}
 	faults := []Fault{like.weights[d.Model].judge(d.Digest, "trained weights"), like.products[d.Model].judge(d.TensorDigest, "tensor-core product")}
-	if usual := like.pcieWidth.usual(n.class, rank); d.gpu.PCIeWidth > 0 && float64(d.gpu.PCIeWidth) < usual {
+	if usual := like.pcieWidth.usual(n.class, n.seat(rank)); d.gpu.PCIeWidth > 0 && float64(d.gpu.PCIeWidth) < usual {
 		faults = append(faults, fault(spec.VerdictSlow, "its PCIe link is x%d under load, where like GPUs have x%.0f", d.gpu.PCIeWidth, usual))
 	}
-	// A card with no bridge may sit beside two that have one.
-	if usual := like.nvlinks.usual(n.class, rank); (d.gpu.NVLinksUp > 0 || d.gpu.Switched) && float64(d.gpu.NVLinksUp) < usual {
+	if usual := like.nvlinks.usual(n.class, n.seat(rank)); like.shouldHaveNVLink(n, rank) && float64(d.gpu.NVLinksUp) < usual {
 		faults = append(faults, fault(spec.VerdictSlow, "%d NVLinks are up, where like GPUs have %.0f", d.gpu.NVLinksUp, usual))
 	}
 	floor := slowDevice
@@ -123,4 +129,13 @@ func (like *likeDevices) judge(n *node, rank int) []Fault {
 		faults = append(faults, fault(spec.VerdictSlow, "its tensor cores ran at %.3g TFLOPS, where %.3g is typical", d.TensorTFLOPS, usual))
 	}
 	return faults
+}
+
+// shouldHaveNVLink allows for a card with no bridge beside two that have one, and for a driver that gave no answer.
+func (like *likeDevices) shouldHaveNVLink(n *node, rank int) bool {
+	gpu, seat := n.devices[rank].gpu, normKey{n.class, n.seat(rank)}
+	if gpu.PCIeMaxWidth == 0 {
+		return gpu.NVLinksUp > 0
+	}
+	return gpu.NVLinksUp > 0 || 2*like.linked[seat] > like.seats[seat] || slices.ContainsFunc(n.devices, func(d device) bool { return d.gpu.Switched })
 }

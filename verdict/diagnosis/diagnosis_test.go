@@ -163,6 +163,20 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 			r.GPU.NVLinkDomain = "rack"
 		}
 	}
+	every := func(change func(node int, card *Node)) simulation { return simulation{nodes: 4, card: change} }
+	overSockets := func(test Test, _, rank int, r *Report) {
+		if test == TestRails && rank == 2 {
+			r.Network = spec.NetworkSocket
+		}
+	}
+	intercepted := peers(4, func(int, int, int) float64 { return 300 })
+	copies := intercepted.report
+	intercepted.report = func(test Test, node, rank int, r *Report) {
+		copies(test, node, rank, r)
+		for i, c := range r.Copies {
+			r.Copies[i].Damaged = node == 1 && !c.withHost()
+		}
+	}
 	const sound, blamed = " passed {[] []}", "bad-node slow {[1] []}"
 	for name, test := range map[string]struct {
 		simulation
@@ -170,6 +184,8 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 	}{
 		"narrow link":   {third(TestDevices, func(r *Report) { r.GPU.PCIeWidth = 8 }), blamed, "GPU 2: its PCIe link is x8"},
 		"NVLinks down":  {third(TestDevices, func(r *Report) { r.GPU.NVLinksUp = 16 }), blamed, "GPU 2: 16 NVLinks are up"},
+		"no NVLink up":  {third(TestDevices, func(r *Report) { r.GPU.NVLinksUp = 0 }), blamed, "GPU 2: 0 NVLinks are up"},
+		"no answer":     {third(TestDevices, func(r *Report) { r.GPU = &GPUReport{} }), sound, ""},
 		"sinking speed": {third(TestSoak, func(r *Report) { r.Soak.TFLOPS = 400 }), blamed, "GPU 2: it ended the soak at 400"},
 		"too hot":       {third(TestSoak, func(r *Report) { r.Soak.Celsius = 89 }), blamed, "GPU 2: it reached 89 °C"},
 		"only warm":     {third(TestSoak, func(r *Report) { r.Soak.Celsius = 86 }), sound, "GPU 2: reached 86 °C, where 70"},
@@ -179,19 +195,32 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 		"no library": {third(TestDevices, func(r *Report) { r.Computation.Fault = Fault{spec.VerdictUndecided, "no cuBLAS", &spec.Cause{}} }),
 			"undecided undecided {[] []}", "GPU 2: no cuBLAS"},
 
-		"slow to all peers": {peers(4, func(node, from, to int) float64 { return halvedIf(node == 1 && (from == 2 || to == 2)) }), blamed, "GPU 2: a copy from GPU 3 to GPU 2"},
-		"slow to one peer":  {peers(4, func(node, from, to int) float64 { return halvedIf(node == 1 && from == 0 && to == 2) }), blamed, "(a copy from GPU 0 to GPU 2"},
-		"built that way":    {peers(4, func(_, from, to int) float64 { return halvedIf(from/2 != to/2) }), sound, ""},
+		"slow to all peers":  {peers(4, func(node, from, to int) float64 { return halvedIf(node == 1 && (from == 2 || to == 2)) }), blamed, "GPU 2: a copy from GPU 3 to GPU 2"},
+		"slow to one peer":   {peers(4, func(node, from, to int) float64 { return halvedIf(node == 1 && from == 0 && to == 2) }), blamed, "(a copy from GPU 0 to GPU 2"},
+		"intercepted copies": {intercepted, "bad-node wrong {[1] []}", "(every copy between its GPUs"},
+		"built that way":     {peers(4, func(_, from, to int) float64 { return halvedIf(from/2 != to/2) }), sound, ""},
 
-		"port down":        {rails(func(n *Node) { n.Rails[2].Active = false }), blamed, "port mlx5_2/1: it is down"},
-		"adapter gone":     {rails(func(n *Node) { n.Rails = n.Rails[:3] }), blamed, "3 active ports, where like nodes have 4"},
-		"port's rate":      {rails(func(n *Node) { n.Rails[2].Gbps = 200 }), blamed, "port mlx5_2/1: it runs at 200 Gb/s"},
-		"other names":      {rails(func(n *Node) { n.Rails[2].Name = "ibp12s0/1" }), sound, ""},
+		"port down":            {rails(func(n *Node) { n.Rails[2].Active = false }), blamed, "port mlx5_2/1: it is down"},
+		"adapter gone":         {rails(func(n *Node) { n.Rails = n.Rails[:3] }), blamed, "3 active ports, where like nodes have 4"},
+		"port's rate":          {rails(func(n *Node) { n.Rails[2].Gbps = 200 }), blamed, "port mlx5_2/1: it runs at 200 Gb/s"},
+		"other names":          {rails(func(n *Node) { n.Rails[2].Name = "ibp12s0/1" }), sound, ""},
+		"one of two has fewer": {simulation{nodes: 2, card: func(node int, n *Node) { n.Rails = n.Rails[node:] }}, "undecided undecided {[] []}", "3 active ports"},
+		"other GPUs":           {rails(func(n *Node) { n.GPUs, n.Rails = []int{4, 5, 6, 7}, n.Rails[:2] }), sound, "not tested one by one"},
+		"a port for storage": {every(func(_ int, n *Node) {
+			n.Rails = append(n.Rails, Rail{Name: "mlx5_9/1", Rank: 3, Active: true, Gbps: 100})
+		}), sound, "Port mlx5_9/1 is slower"},
 		"another instance": {rails(func(n *Node) { n.InstanceType, n.Rails = "small", n.Rails[:1] }), sound, "not judged"},
 
 		"dead rail":            {simulation{nodes: 4, pair: only(TestRails, 2, where(dead, 1))}, "bad-node dead {[1] []}", "port mlx5_2/1: with each of"},
 		"slow rail of two":     {simulation{nodes: 2, pair: only(TestRails, 2, where(slow))}, "undecided undecided {[] []}", "port mlx5_2/1: slow with 0"},
 		"a rail that is spare": {simulation{nodes: 4, pair: only(TestRails, 2, where(dead))}, sound, "Port mlx5_2/1 carried nothing"},
+		"a rail of sockets":    {simulation{nodes: 4, report: overSockets, pair: only(TestRails, 2, where(slow))}, sound, "Port mlx5_2/1 is not one that NCCL can use"},
+		"a spare rail and a dead node": {simulation{nodes: 6, pair: func(test Test, rail int, p Pair) Measurement {
+			if rail == 2 {
+				return dead
+			}
+			return where(dead, 1)(test, rail, p)
+		}}, "bad-node dead {[1] []}", "Port mlx5_2/1 carried nothing"},
 		"network under NVLink": {simulation{nodes: 4, report: sharing, pair: only(TestNetwork, -1, where(slow, 1))}, blamed, "(over all its ports, with each of"},
 		"NVLink between nodes": {simulation{nodes: 4, report: sharing, pair: only(TestNVLink, -1, where(slow, 1))}, blamed, "over NVLink, with each of"},
 	} {

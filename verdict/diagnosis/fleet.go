@@ -108,6 +108,14 @@ func (f *fleet) where(condition func(*node) bool) (nodes []int) {
 	return nodes
 }
 
+// seat is the same for GPUs in one place of like nodes. A preflight check may have other GPUs on each.
+func (n *node) seat(rank int) int {
+	if rank < len(n.GPUs) {
+		return n.GPUs[rank]
+	}
+	return rank
+}
+
 // deviceName is as in "GPU 3".
 func (n *node) deviceName(rank int) string {
 	switch {

@@ -48,13 +48,15 @@ func (n *norms) add(kind string, seat any, value float64) {
 
 // usual is lower for a seat that is lower on most nodes, since that is how they are built.
 func (n *norms) usual(kind string, seat any) float64 {
-	const enoughNodes = 3
 	usual := n.quantile(normKey{kind, nil}, n.part)
-	if key := (normKey{kind, seat}); len(n.values[key]) >= enoughNodes {
-		usual = min(usual, n.quantile(key, 0.5))
+	if n.knows(kind, seat) {
+		usual = min(usual, n.quantile(normKey{kind, seat}, 0.5))
 	}
 	return usual
 }
+
+// knows reports whether there are enough figures for one of them to be outvoted.
+func (n *norms) knows(kind string, seat any) bool { return len(n.values[normKey{kind, seat}]) >= 3 }
 
 func (n *norms) quantile(key normKey, part float64) float64 {
 	if _, known := n.known[key]; !known {

@@ -13,9 +13,12 @@ func (n *Node) ActiveRails() []Rail {
 	return slices.DeleteFunc(slices.Clone(n.Rails), func(r Rail) bool { return !r.Active })
 }
 
+// portClass is the same on nodes that should have the same ports. A preflight check has only those of its own GPUs.
+func (n *node) portClass() string { return fmt.Sprint(n.class, n.GPUs) }
+
 // layout is the same on like nodes whose active rails correspond one by one. Their names may differ.
 func (n *node) layout() string {
-	layout := n.class
+	layout := n.portClass()
 	for _, rail := range n.ActiveRails() {
 		layout += fmt.Sprint(" ", rail.Rank)
 	}
@@ -29,17 +32,40 @@ type railInquiry struct {
 	index  int // among each node's active rails
 	Rail       // as on the first node, but with the usual rate
 	wave   int // how many of the same GPU's rails come before it
-	// unused says that it works for no pair, and NCCL does without it.
-	unused bool
+	// untested says why it was given up, if it was.
+	untested string
+}
+
+// take records what a round's pairs measured, and gives up a rail that NCCL does without.
+func (r *railInquiry) take(pairs []Pair, reports [][]Report, network *standing) {
+	for _, pair := range pairs {
+		a, b := reports[pair[0]][r.Rank], reports[pair[1]][r.Rank]
+		if a.Network == spec.NetworkSocket && b.Network == spec.NetworkSocket {
+			r.untested = "is not one that NCCL can use, so it is not tested."
+			continue
+		}
+		r.add(pair, agreed(a, b))
+	}
+	switch {
+	case r.anyLink(func(l *link) bool { return l.best > 0 }):
+		r.untested = ""
+	case r.anyLink(func(l *link) bool { return network.cleared[l.pair[0]] && network.cleared[l.pair[1]] }):
+		r.untested = "carried nothing between any two nodes, and NCCL does without it. Leave it out of NCCL_IB_HCA."
+	}
 }
 
 func (r *railInquiry) portOf(node int) string { return r.fleet.nodes[node].ActiveRails()[r.index].Name }
+
+// hasRails reports whether a node has several ports that NCCL may use.
+func (n *node) hasRails() bool {
+	return !n.out && len(n.ActiveRails()) > 1 && n.network != spec.NetworkSocket
+}
 
 // railInquiries has one for each rail of the nodes that have several.
 func (f *fleet) railInquiries() (all []*railInquiry) {
 	var layouts []string
 	alike := map[string][]int{}
-	for _, node := range f.where(func(n *node) bool { return !n.out && len(n.ActiveRails()) > 1 && n.network != spec.NetworkSocket }) {
+	for _, node := range f.where((*node).hasRails) {
 		layout := f.nodes[node].layout()
 		if alike[layout] == nil {
 			layouts = append(layouts, layout)
@@ -51,17 +77,31 @@ func (f *fleet) railInquiries() (all []*railInquiry) {
 		if len(nodes) < 2 {
 			continue
 		}
-		for index, rail := range f.nodes[nodes[0]].ActiveRails() {
-			var rates []float64
-			for _, node := range nodes {
-				rates = append(rates, f.nodes[node].ActiveRails()[index].Gbps)
+		rails := f.usualRails(nodes)
+		for index, rail := range rails {
+			r := &railInquiry{inquiry: newInquiry(f, scope{nodes: nodes}), layout: layout, index: index, Rail: rail, wave: waves[rail.Rank]}
+			if slices.ContainsFunc(rails, func(other Rail) bool { return other.Rank == rail.Rank && other.Gbps > rail.Gbps }) {
+				r.untested = "is slower than another of its GPU's, as one for storage is, so it is not tested."
 			}
-			rail.Gbps = upperMedian(rates)
-			all = append(all, &railInquiry{inquiry: newInquiry(f, scope{nodes: nodes}), layout: layout, index: index, Rail: rail, wave: waves[rail.Rank]})
+			all = append(all, r)
 			waves[rail.Rank]++
 		}
 	}
 	return all
+}
+
+// usualRails has the first node's active rails, with the rates that are usual on all of them.
+func (f *fleet) usualRails(alike []int) []Rail {
+	rails, rates := f.nodes[alike[0]].ActiveRails(), map[int][]float64{}
+	for _, node := range alike {
+		for index, rail := range f.nodes[node].ActiveRails() {
+			rates[index] = append(rates[index], rail.Gbps)
+		}
+	}
+	for index := range rails {
+		rails[index].Gbps = upperMedian(rates[index])
+	}
+	return rails
 }
 
 // compareSiblings holds each rail to the others of its rate and nearness. That shows one which is slow in all its pairs.
@@ -88,10 +128,10 @@ func (f *fleet) judgePorts() findings {
 	activeOn := map[[2]string]int{} // by class and name
 	for _, node := range f.present() {
 		n := &f.nodes[node]
-		counts.add(n.class, nil, float64(1+len(n.ActiveRails()))) // so that a node with none counts too
+		counts.add(n.portClass(), nil, float64(1+len(n.ActiveRails()))) // so that a node with none counts too
 		for index, rail := range n.ActiveRails() {
 			rates.add(fmt.Sprint(n.layout(), " ", index), nil, rail.Gbps)
-			activeOn[[2]string{n.class, rail.Name}]++
+			activeOn[[2]string{n.portClass(), rail.Name}]++
 		}
 	}
 	all := findings{}
@@ -102,17 +142,20 @@ func (f *fleet) judgePorts() findings {
 				all.add(node, inPort(rail.Name, fault(spec.VerdictSlow, "it runs at %g Gb/s, where like nodes have %g", rail.Gbps, usual)))
 			}
 		}
-		usual := int(counts.usual(n.class, nil)) - 1
+		usual := int(counts.usual(n.portClass(), nil)) - 1
 		if len(n.ActiveRails()) >= usual {
 			continue
 		}
 		var down []string
 		for _, rail := range n.Rails {
-			if !rail.Active && activeOn[[2]string{n.class, rail.Name}] > 0 {
+			if !rail.Active && activeOn[[2]string{n.portClass(), rail.Name}] > 0 {
 				down = append(down, rail.Name)
 			}
 		}
 		tooFew := fault(spec.VerdictSlow, "the node has %s, where like nodes have %d", spec.Count(len(n.ActiveRails()), "active port"), usual)
+		if len(down) == 0 && !counts.knows(n.portClass(), nil) { // it may be built that way
+			tooFew.Verdict = spec.VerdictUndecided
+		}
 		if len(down) == 0 {
 			all.add(node, finding{Fault: tooFew})
 			continue

@@ -70,8 +70,8 @@ func (d *diagnosis) judgeNVLink(result *spec.Diagnosis) findings {
 func (d *diagnosis) judgeRails(result *spec.Diagnosis) findings {
 	all := findings{}
 	for _, r := range d.rails {
-		if r.unused {
-			result.Notes = append(result.Notes, "Port "+r.Name+" carried nothing between any two nodes, and NCCL does without it. Leave it out of NCCL_IB_HCA.")
+		if r.untested != "" {
+			result.Notes = append(result.Notes, "Port "+r.Name+" "+r.untested)
 			continue
 		}
 		s := r.assess()
@@ -112,11 +112,18 @@ func (d *diagnosis) notes(network *standing) map[int][]string {
 			notes[node] = []string{"no like pair is as far apart as its own, so the speed of its network is not judged"}
 		}
 	}
+	inRails := map[string]bool{} // by layout
+	for _, r := range d.rails {
+		inRails[r.layout] = true
+	}
 	for _, node := range d.present() {
 		n := &d.nodes[node]
+		if n.hasRails() && !inRails[n.layout()] && d.GPUs && !d.Preflight && len(d.nodes) > 1 {
+			notes[node] = append(notes[node], "no other node has the same ports, so they were not tested one by one")
+		}
 		for rank, device := range n.devices {
 			var own []string
-			if width := device.gpu.PCIeWidth; width < device.gpu.PCIeMaxWidth && float64(width) >= like.pcieWidth.usual(n.class, rank) {
+			if width := device.gpu.PCIeWidth; width < device.gpu.PCIeMaxWidth && float64(width) >= like.pcieWidth.usual(n.class, n.seat(rank)) {
 				own = append(own, fmt.Sprintf("its PCIe link is x%d, and could be x%d", width, device.gpu.PCIeMaxWidth))
 			}
 			if device.soak != nil && !device.Shared {

@@ -79,6 +79,9 @@ func (t *Transport) Fabric() collective.Fabric {
 	return collective.Fabric{Transport: spec.TransportNCCL, Library: t.lib.Version, Network: network, GPUDirect: gpuDirect}
 }
 
+// Failed reports whether the process can make no more communicators. A failure in closing one shows only here.
+func (t *Transport) Failed() bool { return t.err != nil }
+
 // fail aborts every communicator, since the streams of the others may be waiting
 // for the one that failed. It returns err, and does nothing if that is nil.
 func (t *Transport) fail(err error) error {

@@ -83,11 +83,11 @@ func (d *Device) Time(ctx context.Context, queue func()) (float64, error) {
 // FillPattern implements [device.GPU].
 func (d *Device) FillPattern(x device.Buffer, p device.Pattern) {
 	count := x.Len() / device.Uint64.Size()
-	d.kernels.launch("fill_pattern", overRuns(count), x, count, run, p.Start, p.Flip)
+	d.kernels.launchInOrder("fill_pattern", overRuns(count), x, count, run, p.Start, p.Flip)
 }
 
 // CheckPattern implements [device.GPU].
 func (d *Device) CheckPattern(damage, x device.Buffer, p device.Pattern) {
 	count := x.Len() / device.Uint64.Size()
-	d.kernels.launch("check_pattern", overRuns(count), damage.Slice(0, device.DamageBytes), x, count, run, p.Start, p.Flip)
+	d.kernels.launchInOrder("check_pattern", overRuns(count), damage.Slice(0, device.DamageBytes), x, count, run, p.Start, p.Flip)
 }

@@ -80,14 +80,17 @@ func (d *Device) Time(ctx context.Context, queue func()) (float64, error) {
 	}, func() error { return d.Sync(ctx) })
 }
 
+// overWords has a warp for each run of a pattern's words.
+func overWords(count int) grid { return grid{ceilDiv(count, run), warp} }
+
 // FillPattern implements [device.GPU].
 func (d *Device) FillPattern(x device.Buffer, p device.Pattern) {
 	count := x.Len() / device.Uint64.Size()
-	d.kernels.launchInOrder("fill_pattern", overRuns(count), x, count, run, p.Start, p.Flip)
+	d.kernels.launch("fill_pattern", overWords(count), x, count, run, p.Start, p.Flip)
 }
 
 // CheckPattern implements [device.GPU].
 func (d *Device) CheckPattern(damage, x device.Buffer, p device.Pattern) {
 	count := x.Len() / device.Uint64.Size()
-	d.kernels.launchInOrder("check_pattern", overRuns(count), damage.Slice(0, device.DamageBytes), x, count, run, p.Start, p.Flip)
+	d.kernels.launch("check_pattern", overWords(count), damage.Slice(0, device.DamageBytes), x, count, run, p.Start, p.Flip)
 }

@@ -19,7 +19,6 @@ import "C"
 
 import (
 	_ "embed"
-	"math"
 	"math/bits"
 	"regexp"
 	"strconv"
@@ -104,15 +103,6 @@ func newLauncher(d *Device) (*launcher, error) {
 
 // launch queues a kernel. The types that its arguments may have are those of [encode].
 func (l *launcher) launch(name string, g grid, args ...any) {
-	l.launchUpTo(l.maxThreads, name, g, args...)
-}
-
-// launchInOrder has a team for every item, so that a pass over all of the memory goes from one end to the other.
-func (l *launcher) launchInOrder(name string, g grid, args ...any) {
-	l.launchUpTo(math.MaxInt, name, g, args...)
-}
-
-func (l *launcher) launchUpTo(threads int, name string, g grid, args ...any) {
 	f, d := l.functions[name], l.device
 	slot := func(i int) *parameter { return (*parameter)(unsafe.Pointer(&l.parameters.words[i])) }
 	fits := f != nil && len(f.sizes) == 1+len(args) && encode(slot(0), g.items) == f.sizes[0]
@@ -129,7 +119,7 @@ func (l *launcher) launchUpTo(threads int, name string, g grid, args ...any) {
 	if g.lanes <= warp {
 		teams = threadsPerBlock / g.lanes
 	}
-	blocks := min(ceilDiv(g.items, teams), threads/(teams*g.lanes))
+	blocks := min(ceilDiv(g.items, teams), l.maxThreads/(teams*g.lanes))
 	d.queued(f.what, driverError(C.launch(f.handle, C.uint(blocks), C.uint(g.lanes), C.uint(teams), d.stream.Handle(), l.parameters)))
 }
 

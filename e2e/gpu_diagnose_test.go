@@ -159,7 +159,8 @@ func TestTheOnlyNodeIsASuspectIfItsRankIsKilled(t *testing.T) {
 	if err := syscall.Kill(run.Ranks[0].PID, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
-	if run = c.Finish(run, spec.Failed); run.Suspects == nil || !slices.Equal(run.Suspects.Nodes, []string{"node-1"}) {
+	run = c.Finish(run, spec.Failed)
+	if run.Suspects == nil || !slices.Equal(run.Suspects.Nodes, []string{"node-1"}) {
 		t.Errorf("the suspects are %v: %s", run.Suspects, run.Reason)
 	}
 }

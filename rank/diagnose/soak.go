@@ -25,7 +25,8 @@ func (t *tester) soak(ctx context.Context, task task, report *diagnosis.Report) 
 	if err := s.prepareGPU(ctx); err != nil {
 		return err
 	}
-	if report.Node = withinNode(faultOf(s.join(ctx, task))); report.Node.Failed() {
+	report.Node = withinNode(faultOf(s.join(ctx, task)))
+	if report.Node.Failed() {
 		return nil
 	}
 	defer s.ranks.Close()

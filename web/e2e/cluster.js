@@ -16,24 +16,12 @@ import {
   region,
   seeLine,
   seeState,
+  submitAndOpen,
   table,
   token,
 } from "./parts.js";
 
 const refused = /^console: .*401.*\/api\/v1\/session$/;
-
-/**
- * Submits a run, and opens it when it appears in the list. It returns the run's path.
- * @param {{name: string} & Record<string, unknown>} spec
- */
-async function submitAndOpen(spec) {
-  await goTo("Runs");
-  await table("Runs").or(page.getByText("No runs yet")).waitFor();
-  await call("/runs", { nodes: 2, ...spec });
-  await goTo(spec.name);
-  await region("Verdict").waitFor();
-  return new URL(page.url()).pathname;
-}
 
 await step(
   "a wrong token is refused, and the right one opens the page that was asked for",

@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { close, eventually, page, seeGrow, step } from "./browser.js";
 import { inspect } from "./inspect.js";
 import {
-  call,
   cancel,
   chart,
   click,
@@ -14,17 +13,10 @@ import {
   region,
   seeLine,
   seeState,
+  submitAndOpen,
   table,
   token,
 } from "./parts.js";
-
-/** @param {{name: string} & Record<string, unknown>} spec */
-async function submitAndOpen(spec) {
-  await goTo("Runs");
-  await table("Runs").or(page.getByText("No runs yet")).waitFor();
-  await call("/runs", { nodes: 2, ...spec });
-  await goTo(spec.name);
-}
 
 await step(
   "a benchmark on GPUs streams its bandwidth, and says over what",

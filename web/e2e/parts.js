@@ -85,3 +85,16 @@ export async function cancel() {
   await click("Yes, cancel it");
   await seeState("cancelled");
 }
+
+/**
+ * Submits a run, and opens it when it appears in the list. It returns the run's path.
+ * @param {{name: string} & Record<string, unknown>} spec
+ */
+export async function submitAndOpen(spec) {
+  await goTo("Runs");
+  await table("Runs").or(page.getByText("No runs yet")).waitFor();
+  await call("/runs", { nodes: 2, ...spec });
+  await goTo(spec.name);
+  await region("Verdict").waitFor();
+  return new URL(page.url()).pathname;
+}

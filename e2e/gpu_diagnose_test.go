@@ -165,12 +165,14 @@ func TestTheOnlyNodeIsASuspectIfItsRankIsKilled(t *testing.T) {
 	}
 }
 
-func TestAnNCCLThatFailsOnlyInClosingBlamesNoNode(t *testing.T) {
-	f := newGPUFleet(t, "", 3, 1, 1)
-	f.start("node-1")
-	f.start("node-2")
-	f.startWith("node-3", []string{"RINGSIDE_STANDIN_FAIL=ncclCommFinalize=2"})
-	f.wantVerdicts(f.submitDiagnosis("timeout: 5s"), nil)
+func TestAnNCCLThatFailsOnlyInClosingFailsNoLaterPair(t *testing.T) {
+	f := newGPUFleet(t, "", 4, 1, 1)
+	for name := range f.hosts {
+		f.startWith(name, []string{"RINGSIDE_STANDIN_FAIL=ncclCommFinalize=2"})
+	}
+	if run := f.wantVerdicts(f.submitDiagnosis("timeout: 5s"), nil); run.Diagnosis.Rounds != 2 {
+		t.Errorf("it took %d rounds, and a sound fleet needs no retest", run.Diagnosis.Rounds)
+	}
 }
 
 func TestPreflightReplacesANodeWithABadGPU(t *testing.T) {

@@ -93,7 +93,7 @@ func writeFacts(w io.Writer, c *client.Client, run spec.Run) {
 	t.field("kind", run.Kind)
 	t.field("size", fmt.Sprintf("%s on %s", spec.Count(run.Spec.Ranks(), "rank"), spec.Count(run.Spec.Nodes, "node")))
 	t.field("device", string(run.Device))
-	if f := run.Fabric; f != nil && f.Transport == spec.TransportNCCL {
+	if f := run.Fabric; f != nil {
 		t.field("network", describeFabric(f))
 	}
 	t.field("user", run.User)

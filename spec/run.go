@@ -41,7 +41,7 @@ type Run struct {
 	Cause     *Cause     `json:"cause" doc:"Why the run failed."`
 	Suspects  *Suspects  `json:"suspects,omitempty" doc:"What a diagnosis or a preflight check blames."`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty" doc:"Set when a diagnosis has ended. Absent from lists and from the cluster's stream."`
-	Fabric    *Fabric    `json:"fabric,omitempty" doc:"How the ranks of a built-in run moved their data."`
+	Fabric    *Fabric    `json:"fabric,omitempty" doc:"How NCCL moved a built-in run's data."`
 	CreatedAt time.Time  `json:"created_at"`
 	StartedAt *time.Time `json:"started_at"`
 	EndedAt   *time.Time `json:"ended_at"`

@@ -143,11 +143,7 @@ func (s *share) planBuiltIn(want *wire.Share, p wire.Process, as *account, plann
 			return err
 		}
 	}
-	gpus, err := launch.Devices(want, want.Slots, s.launchNode())
-	if err != nil {
-		return err
-	}
-	root, err := filepath.Abs(s.w.root)
+	root, gpus, err := s.hardware(want)
 	if err != nil {
 		return err
 	}
@@ -172,4 +168,14 @@ func (s *share) planBuiltIn(want *wire.Share, p wire.Process, as *account, plann
 		return err
 	}
 	return os.Rename(path+".new", path)
+}
+
+// hardware has what a rank needs to find its GPUs and their adapters in sysfs. A rank on the CPU needs nothing.
+func (s *share) hardware(want *wire.Share) (root string, gpus []spec.Device, err error) {
+	gpus, err = launch.Devices(want, want.Slots, s.launchNode())
+	if err != nil || len(gpus) == 0 {
+		return "", nil, err
+	}
+	root, err = filepath.Abs(s.w.root)
+	return root, gpus, err
 }

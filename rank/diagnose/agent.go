@@ -125,7 +125,7 @@ func (a *agent) carryOut(ctx context.Context, step int, o diagnosis.Order) (diag
 		got = a.askChild(ctx, t, a.settingsFor(o))
 	}
 	got.Report.Network = got.Fabric.Network
-	if got.Fabric.Transport == "" || o.Test == diagnosis.TestRails {
+	if o.Test == diagnosis.TestRails {
 		return got.Report, nil
 	}
 	return got.Report, a.RecordFabric(got.Fabric)

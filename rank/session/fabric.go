@@ -10,9 +10,12 @@ import (
 	"ringside/wire"
 )
 
-// RecordFabric reports what is newly known of how the run's data moves. Each node's first
+// RecordFabric reports what is newly known of how NCCL moves the run's data. Each node's first
 // rank also warns if NCCL chose TCP where there are adapters for RDMA.
 func (s *Session) RecordFabric(fabric spec.Fabric) error {
+	if fabric.Transport != spec.TransportNCCL {
+		return nil
+	}
 	before := s.fabric
 	fabric.Network = cmp.Or(fabric.Network, before.Network)
 	fabric.GPUDirect = cmp.Or(fabric.GPUDirect, before.GPUDirect)
@@ -24,7 +27,7 @@ func (s *Session) RecordFabric(fabric spec.Fabric) error {
 	}
 	// A diagnosis of one node speaks for the runs that will span several.
 	usesNetwork := s.Job.Spec.Nodes > 1 || s.Job.Spec.Kind == spec.KindDiagnose && (s.Job.Diagnosis == nil || !s.Job.Diagnosis.Preflight)
-	fellBack := fabric.Transport == spec.TransportNCCL && fabric.Network == spec.NetworkSocket && before.Network != spec.NetworkSocket
+	fellBack := fabric.Network == spec.NetworkSocket && before.Network != spec.NetworkSocket
 	if s.Job.LocalRank != 0 || !usesNetwork || !fellBack || !rdma.Present(cmp.Or(s.Job.HostRoot, "/")) {
 		return nil
 	}

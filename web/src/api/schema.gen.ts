@@ -1675,7 +1675,7 @@ export interface components {
             diagnosis?: components["schemas"]["Diagnosis"];
             /** Format: date-time */
             ended_at: string | null;
-            /** @description How the ranks of a built-in run moved their data. */
+            /** @description How NCCL moved a built-in run's data. */
             fabric?: components["schemas"]["Fabric"];
             id: string;
             /** @description Whether it was read from a saved log. */

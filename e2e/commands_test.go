@@ -30,6 +30,7 @@ func wantNoRanks(t *testing.T, c *testcluster.Cluster) {
 }
 
 func TestNoProcessOutlastsItsRunAndItsLastLinesAreKept(t *testing.T) {
+	t.Parallel() // it mostly waits
 	c := testcluster.Start(t, testcluster.Options{})
 	wait, open := latch(c.Machine, "fail")
 	write(c.Machine, "code/stubborn.sh", `setsid bash -c 'trap "" TERM; echo detached; exec sleep 1000' &

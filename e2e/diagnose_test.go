@@ -123,6 +123,7 @@ func TestIdleNodesAreDiagnosedOnATimerAndOnlyAdminsDrain(t *testing.T) {
 }
 
 func TestTheRankThatOthersWaitForIsNamed(t *testing.T) {
+	t.Parallel() // it mostly waits
 	c := testcluster.Start(t, testcluster.Options{})
 	const job = "{kind: train, nodes: 2, ranks_per_node: 2, %s train: {model: repeated_mlp, steps: 41, inject: {step: 1, rank: 2, fault: hang}}}"
 	for limit, code := range map[string]string{"comm: {timeout: 3s},": spec.CauseCollectiveTimeout, "stall_timeout: 3s,": spec.CauseStalled} {

@@ -64,6 +64,7 @@ func TestFatalXidDrainsTheNodeAndTheRunResumesOnASpare(t *testing.T) {
 }
 
 func TestRulesCanBeOverriddenAndTheBreakerKeepsHalfTheNodes(t *testing.T) {
+	t.Parallel() // it mostly waits
 	testdb.Each(t, func(t *testing.T, database string) {
 		c, xid := clusterWithKernelLogs(t, database, 2, "--health-rule", "xid-79=note", "--health-rule", "xid-13=drain")
 		run := c.AwaitState(c.Submit("{kind: command, nodes: 2, command: [sleep, 1000]}"), spec.Running)

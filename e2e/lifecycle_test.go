@@ -69,6 +69,7 @@ func TestRunsOutliveTheServerAndTheirWorker(t *testing.T) {
 }
 
 func TestALostNodeFailsItsRunAndMayReturn(t *testing.T) {
+	t.Parallel() // it mostly waits
 	c := testcluster.Start(t, testcluster.Options{ServerArgs: []string{"--node-timeout", "3s"}})
 	run := c.AwaitState(c.Submit("{kind: command, nodes: 2, command: [sleep, 1000]}"), spec.Running)
 	c.Workers["node-2"].Kill()

@@ -147,6 +147,7 @@ func killAtRandom(t *testing.T, c *testcluster.Cluster, kills int, postgres *tes
 }
 
 func TestAPartitionHealsAndTheServersOwnOutageLosesNoNode(t *testing.T) {
+	t.Parallel() // it mostly waits
 	testcluster.InOwnNetwork(t, func(n *testcluster.Network) {
 		c := testcluster.Start(t, testcluster.Options{Network: n, ServerArgs: []string{"--node-timeout", "4s"}})
 		run := startCounting(c, "through")
@@ -211,6 +212,7 @@ func TestReplacingTheProgramLeavesARunGoing(t *testing.T) {
 }
 
 func TestAnotherServerTakesOverAndAnyServesEverything(t *testing.T) {
+	t.Parallel() // it mostly waits
 	first := testcluster.Start(t, testcluster.Options{Database: testdb.Postgres(t), Workers: -1})
 	second := first.AnotherServer()
 	second.StartWorker("node-1")

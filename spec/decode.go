@@ -14,26 +14,34 @@ import (
 type decoder struct {
 	problems
 	origins map[*yaml.Node]string // nodes that came from flags
-	budget  int                   // nodes left to visit, which aliases could otherwise multiply
+	budget  int                   // bytes left to visit, which aliases could otherwise multiply
 }
 
 func newDecoder() *decoder {
-	return &decoder{problems: problems{at: map[string]position{}}, origins: map[*yaml.Node]string{}, budget: MaxDocumentBytes}
+	return &decoder{problems: problems{at: map[string]position{}}, origins: map[*yaml.Node]string{}, budget: MaxExpandedBytes}
 }
 
 func (d *decoder) position(node *yaml.Node) position {
 	return position{line: node.Line, column: node.Column, origin: d.origins[node]}
 }
 
-func (d *decoder) spend(field string) bool {
-	if d.budget--; d.budget == 0 {
-		d.add(field, "expands to too many values; use fewer aliases")
+func (d *decoder) exhausted() bool { return d.budget < 0 || len(d.list) >= maxProblems }
+
+// spend counts a node and its text against the budget, and reports whether decoding may go on.
+func (d *decoder) spend(node *yaml.Node, field string) bool {
+	if d.exhausted() {
+		return false
 	}
-	return d.budget > 0
+	const punctuation = 2
+	d.budget -= punctuation + len(node.Value)
+	if d.budget < 0 {
+		d.add(field, "expands the spec past the limit of %viB; use fewer aliases, and upload large inputs as files", Size(MaxExpandedBytes))
+	}
+	return d.budget >= 0
 }
 
 func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag reflect.StructTag) {
-	if node = resolve(node); !d.spend(field) || (isNull(node) && field != "") {
+	if node = resolve(node); !d.spend(node, field) || (isNull(node) && field != "") {
 		return
 	}
 	if v.Kind() == reflect.Pointer {
@@ -65,6 +73,9 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag ref
 		if d.expect(node, yaml.SequenceNode, field, "a list, such as [a, b]") {
 			v.Set(reflect.MakeSlice(v.Type(), 0, len(node.Content)))
 			for i, item := range node.Content {
+				if d.exhausted() {
+					return
+				}
 				v.Set(reflect.Append(v, d.element(item, item, v.Type().Elem(), fmt.Sprintf("%s[%d]", field, i), tag)))
 			}
 		}
@@ -83,6 +94,7 @@ func (d *decoder) element(at, node *yaml.Node, t reflect.Type, field string, tag
 	d.at[field] = d.position(at)
 	switch node = resolve(node); {
 	case isNull(node) && t.Kind() == reflect.String && tag.Get("enum") == "":
+		d.spend(node, field)
 		v.SetString(node.Value) // in a list of arguments, ~ and null are words like any other
 	case isNull(node):
 		d.add(field, "is empty; give it a value, or remove it")
@@ -118,6 +130,9 @@ func (d *decoder) decodeStruct(node *yaml.Node, v reflect.Value, parent string) 
 		settled[keys[i]] = !isNull(resolve(e.value))
 		d.decode(e.value, v.Field(i), field, v.Type().Field(i).Tag)
 	}
+	if d.exhausted() { // keys that were not reached are not missing
+		return
+	}
 	for i, key := range keys {
 		tag := v.Type().Field(i).Tag
 		if settled[key] || strings.Contains(tag.Get("json"), ",omit") {
@@ -142,7 +157,7 @@ func (d *decoder) mergedEntries(mapping *yaml.Node, parent string, depth int) []
 	const maxMergeDepth = 16
 	var own, merged []entry
 	first := map[string]*yaml.Node{}
-	for i := 0; i+1 < len(mapping.Content) && d.spend(parent); i += 2 {
+	for i := 0; i+1 < len(mapping.Content) && d.spend(resolve(mapping.Content[i]), parent); i += 2 {
 		key, value := resolve(mapping.Content[i]), resolve(mapping.Content[i+1])
 		switch {
 		case key.Kind != yaml.ScalarNode:
@@ -153,6 +168,9 @@ func (d *decoder) mergedEntries(mapping *yaml.Node, parent string, depth int) []
 				sources = value.Content
 			}
 			for _, source := range sources {
+				if !d.spend(source, parent) {
+					return nil
+				}
 				if source = resolve(source); source.Kind != yaml.MappingNode || depth == maxMergeDepth {
 					d.addAt(d.position(key), join(parent, "<<"), "must name a mapping other than its own, such as <<: *defaults")
 					return nil

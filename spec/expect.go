@@ -46,18 +46,31 @@ type BaselineExpectation struct {
 }
 
 // AppliesTo reports whether a node with these labels meets the expectation's when.
-func (e *Expectation) AppliesTo(labels map[string]string) bool {
+func (e *Expectation) AppliesTo(labels map[string]string) bool { return e.Condition()(labels) }
+
+// Condition is [Expectation.AppliesTo] for many nodes. It judges each value of a label once.
+func (e *Expectation) Condition() func(labels map[string]string) bool {
 	glob := strings.NewReplacer(`\*`, ".*", `\?`, ".", `\|`, "|")
-	for key, want := range e.When {
-		value, labelled := labels[key]
-		if matched, _ := regexp.MatchString("^(?s:"+glob.Replace(regexp.QuoteMeta(want))+")$", value); !labelled || !matched {
-			return false
+	met := map[[2]string]bool{}
+	return func(labels map[string]string) bool {
+		for key, want := range e.When {
+			value, labelled := labels[key]
+			label := [2]string{key, value}
+			if _, judged := met[label]; !judged {
+				met[label], _ = regexp.MatchString("^(?s:"+glob.Replace(regexp.QuoteMeta(want))+")$", value) // all else in it is quoted
+			}
+			if !labelled || !met[label] {
+				return false
+			}
 		}
+		return true
 	}
-	return true
 }
 
-const maxExpectations = 100
+const (
+	maxExpectations = 100
+	maxWhenBytes    = 2000
+)
 
 func (s *Spec) validateExpect(p *problems) {
 	if len(s.Expect) > maxExpectations {
@@ -65,6 +78,9 @@ func (s *Spec) validateExpect(p *problems) {
 	}
 	for i, e := range s.Expect {
 		field, kinds := fmt.Sprintf("expect[%d]", i), 0
+		if size := len(fmt.Sprint(e.When)); size > maxWhenBytes {
+			p.add(field+".when", "has %d bytes of labels and values; use at most %d", size, maxWhenBytes)
+		}
 		for _, given := range []bool{e.BusBW != nil, e.Log != nil, e.Metric != nil, e.Baseline != nil} {
 			if given {
 				kinds++
@@ -75,10 +91,6 @@ func (s *Spec) validateExpect(p *problems) {
 			p.add(field, "must have exactly one of busbw, log, metric and baseline; start each check with its own dash")
 		case e.Log != nil && (e.Log.Match == "") == (e.Log.Absent == ""):
 			p.add(field+".log", "must have either match or absent")
-		case e.Log != nil:
-			if _, err := regexp.Compile(e.Log.Pattern()); err != nil {
-				p.add(field+".log", "is not a regular expression: %v; put a backslash before each of ()[]{}*+?", err)
-			}
 		case e.Metric != nil && e.Metric.Min == nil && e.Metric.Max == nil:
 			p.add(field+".metric", "needs min, max or both")
 		}

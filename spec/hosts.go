@@ -9,6 +9,9 @@ import (
 // Ranks is the number of ranks that take a slot, in the whole run.
 func (s *Spec) Ranks() int { return s.RanksBefore(max(s.Nodes, len(s.HostSlots))) }
 
+// QuotaSlots is what the run counts against its user's quota and fair share: a slot for each rank, readers included.
+func (s *Spec) QuotaSlots() int { return s.Ranks() + s.Nodes*s.ReadersPerNode }
+
 // RanksBefore is the number of such ranks on the run's first nodes.
 func (s *Spec) RanksBefore(nodes int) int {
 	if len(s.HostSlots) == 0 {

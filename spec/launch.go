@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"ringside/internal/torchrun"
 )
 
 // How a command is started.
@@ -61,13 +63,8 @@ func (s *Spec) validateLaunch(p *problems) {
 	if len(s.Wrapper) > 0 && s.Wrapper[0] == "" {
 		p.add("wrapper", "starts with an empty word; name a program, as in [conda, run, -n, torch]")
 	}
-	if s.MetricsPattern != "" {
-		pattern, err := regexp.Compile(s.MetricsPattern)
-		if err != nil {
-			p.add("metrics_pattern", "is not a regular expression: %v", err)
-		} else if !slices.ContainsFunc(pattern.SubexpNames(), func(name string) bool { return name != "" && name != "step" }) {
-			p.add("metrics_pattern", `names no series; give each a group, as in 'it (?P<step>\d+) nll (?P<loss>\S+)'`)
-		}
+	if flags, is := torchrun.Parse(s.simpleCommand()); is && s.Launch == LaunchPerNode && flags.Hangs(s.Nodes) {
+		p.add("command", "runs torchrun --standalone, whose nodes never find each other, on %d nodes; remove --standalone", s.Nodes)
 	}
 }
 
@@ -79,6 +76,18 @@ var launchers = map[string]string{
 }
 
 var shellSeparators = regexp.MustCompile(`[;&|(\n]`)
+
+// simpleCommand is the command's words, or nil for a script that may do more than run one program.
+func (s *Spec) simpleCommand() []string {
+	if len(s.Command.Args) > 0 {
+		return s.Command.Args
+	}
+	script := strings.TrimSpace(strings.ReplaceAll(s.Command.Script, "\\\n", " "))
+	if shellSeparators.MatchString(script) {
+		return nil
+	}
+	return strings.Fields(script)
+}
 
 // launcher finds a program in the command that starts ranks itself.
 func (s *Spec) launcher() (name, launch string) {

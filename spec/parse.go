@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ func Parse(data []byte, overrides ...Override) (*Document, error) {
 		return nil, Invalid{{Line: roots[1].Line, Column: roots[1].Column,
 			Message: "a second document starts here; send one spec at a time"}}
 	}
-	return parseTree(roots[0], overrides)
+	return newDecoder().parseTree(roots[0], overrides)
 }
 
 // ParseAll is [Parse] for a suite: a file of one or more YAML documents.
@@ -57,16 +58,27 @@ func ParseAll(data []byte, overrides ...Override) ([]*Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(roots) > maxSuiteSpecs {
+		return nil, Invalid{{Line: roots[maxSuiteSpecs].Line, Message: fmt.Sprintf("the file has %d specs, over the limit of %d; split it", len(roots), maxSuiteSpecs)}}
+	}
 	docs := make([]*Document, len(roots))
 	var faults Invalid
+	expanded := 0
 	for i, root := range roots {
-		if docs[i], err = parseTree(root, overrides); err != nil {
-			invalid, _ := errors.AsType[Invalid](err)
-			for _, fault := range invalid {
-				if !slices.Contains(faults, fault) { // a bad flag is wrong in each document
-					faults = append(faults, fault)
-				}
+		d := newDecoder()
+		docs[i], err = d.parseTree(root, overrides)
+		invalid, _ := errors.AsType[Invalid](err)
+		for _, fault := range invalid {
+			if !slices.Contains(faults, fault) { // a bad flag is wrong in each document
+				faults = append(faults, fault)
 			}
+		}
+		if len(faults) >= maxProblems {
+			break
+		}
+		expanded += MaxExpandedBytes - d.budget
+		if expanded > maxSuiteBytes {
+			return nil, Invalid{{Line: root.Line, Message: fmt.Sprintf("here the file's specs expand past the limit of %viB in all; split it", Size(maxSuiteBytes))}}
 		}
 	}
 	if faults != nil {
@@ -75,8 +87,7 @@ func ParseAll(data []byte, overrides ...Override) ([]*Document, error) {
 	return docs, nil
 }
 
-func parseTree(root *yaml.Node, overrides []Override) (*Document, error) {
-	d := newDecoder()
+func (d *decoder) parseTree(root *yaml.Node, overrides []Override) (*Document, error) {
 	for _, o := range overrides {
 		root = d.override(root, o)
 	}

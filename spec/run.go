@@ -23,29 +23,31 @@ func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cance
 
 // Run is a submitted spec and what became of it.
 type Run struct {
-	ID        string     `json:"id"`
-	Name      string     `json:"name"`
-	Kind      Kind       `json:"kind" enum:"bench,train,parity,command,diagnose"`
-	State     State      `json:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled"`
-	Reason    string     `json:"reason" doc:"One sentence on why the run is in this state."`
-	User      string     `json:"user"`
-	Attempt   int        `json:"attempt" doc:"The current attempt, from 1; 0 until the run is first placed."`
-	Device    DeviceKind `json:"device,omitempty" enum:"cuda,cpu,rocm,ascend" doc:"What the ranks were given, once placed."`
-	Spec      Spec       `json:"spec" doc:"The spec, with its defaults filled in."`
-	Ranks     []Rank     `json:"ranks,omitzero" doc:"The current attempt's ranks. Absent from lists and from the cluster's stream."`
-	Attempts  []Attempt  `json:"attempts,omitzero" doc:"Every attempt so far. Absent from lists and from the cluster's stream."`
-	Deleted   bool       `json:"deleted,omitempty" doc:"Set in the last frame of a run that has been deleted."`
-	Imported  bool       `json:"imported,omitempty" doc:"Whether it was read from a saved log."`
-	Warnings  []Cause    `json:"warnings" doc:"What looks wrong, but did not end the run."`
-	Checks    []Check    `json:"checks"`
-	Cause     *Cause     `json:"cause" doc:"Why the run failed."`
-	Suspects  *Suspects  `json:"suspects,omitempty" doc:"What a diagnosis or a preflight check blames."`
-	Diagnosis *Diagnosis `json:"diagnosis,omitempty" doc:"Set when a diagnosis has ended. Absent from lists and from the cluster's stream."`
-	Fabric    *Fabric    `json:"fabric,omitempty" doc:"How NCCL moved a built-in run's data."`
-	CreatedAt time.Time  `json:"created_at"`
-	StartedAt *time.Time `json:"started_at"`
-	EndedAt   *time.Time `json:"ended_at"`
-	Cursor    string     `json:"cursor,omitempty" doc:"Where the run's stream takes over from this answer."`
+	ID        string      `json:"id"`
+	Name      string      `json:"name"`
+	Kind      Kind        `json:"kind" enum:"bench,train,parity,command,diagnose"`
+	State     State       `json:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled"`
+	Reason    string      `json:"reason" doc:"One sentence on why the run is in this state."`
+	User      string      `json:"user"`
+	Attempt   int         `json:"attempt" doc:"The current attempt, from 1; 0 until the run is first placed."`
+	Device    DeviceKind  `json:"device,omitempty" enum:"cuda,cpu,rocm,ascend" doc:"What the ranks were given, once placed."`
+	Spec      Spec        `json:"spec" doc:"The spec, with its defaults filled in."`
+	Ranks     []Rank      `json:"ranks,omitzero" doc:"The current attempt's ranks. Absent from lists and from the cluster's stream."`
+	Attempts  []Attempt   `json:"attempts,omitzero" doc:"Every attempt so far. Absent from lists and from the cluster's stream."`
+	Deleted   bool        `json:"deleted,omitempty" doc:"Set in the last frame of a run that has been deleted."`
+	Imported  bool        `json:"imported,omitempty" doc:"Whether it was read from a saved log."`
+	Warnings  []Cause     `json:"warnings" doc:"What looks wrong, but did not end the run."`
+	Checks    []Check     `json:"checks"`
+	Cause     *Cause      `json:"cause" doc:"Why the run failed."`
+	Suspects  *Suspects   `json:"suspects,omitempty" doc:"What a diagnosis or a preflight check blames."`
+	Diagnosis *Diagnosis  `json:"diagnosis,omitempty" doc:"Set when a diagnosis has ended. Absent from lists and from the cluster's stream."`
+	Fabric    *Fabric     `json:"fabric,omitempty" doc:"How NCCL moved a built-in run's data."`
+	HeldFiles []HeldFiles `json:"held_files,omitempty" doc:"Files that stay on its nodes. Absent from lists and from the cluster's stream."`
+	RunDir    string      `json:"run_dir,omitempty" doc:"Its folder under the server's --shared-dir."`
+	CreatedAt time.Time   `json:"created_at"`
+	StartedAt *time.Time  `json:"started_at"`
+	EndedAt   *time.Time  `json:"ended_at"`
+	Cursor    string      `json:"cursor,omitempty" doc:"Where the run's stream takes over from this answer."`
 }
 
 // Fabric is how a built-in run's data moved, as its first rank saw it.

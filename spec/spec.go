@@ -76,6 +76,7 @@ type Spec struct {
 	Launch         string        `json:"launch,omitempty" enum:"per_rank,per_node,leader" doc:"A process for each rank, for each node (torchrun), or one in all (mpirun). Default: per_rank."`
 	Profiles       []string      `json:"profiles,omitempty" enum:"paddle,mindspore,openmpi,slurm" doc:"What ranks are given besides PyTorch's variables."`
 	Workdir        Path          `json:"workdir,omitempty" doc:"The folder that the command starts in. Default: an empty one."`
+	Keep           []string      `json:"keep,omitzero" maxLength:"1000" doc:"Which new or changed files of the work folder are kept, as patterns like those of .gitignore. Default: all; [] keeps none."`
 	Requires       []Requirement `json:"requires,omitempty" doc:"Paths that must exist on every node before any rank starts."`
 	ReadersPerNode int           `json:"readers_per_node,omitempty" minimum:"0" maximum:"1024" doc:"Extra ranks with no device, numbered after the trainers. Default: 0."`
 	Bind           []string      `json:"bind,omitempty" enum:"numa,nic" doc:"Binds each rank to the cores and memory, or the network card, nearest its device."`

@@ -16,6 +16,7 @@ func (s *Spec) validate(p *problems) {
 	s.validateHosts(p)
 	s.validateBlocks(p)
 	s.validateExpect(p)
+	s.validatePatterns(p)
 	s.validateDiagnose(p)
 	for i, r := range s.Requires {
 		if (r.Dir == "") == (r.File == "") {
@@ -41,10 +42,12 @@ func (s *Spec) validate(p *problems) {
 		p.add("nodes", "%d with %d ranks each makes %d ranks; use at most %d", s.Nodes, s.RanksPerNode, s.Ranks(), MaxRanks)
 		return
 	}
+	s.validateSize(p)
 	if s.BuiltIn() {
 		s.Comm.validate(p, s.Ranks())
 	} else {
 		s.validateLaunch(p)
+		s.validateKeep(p)
 	}
 	if s.Kind == KindBench {
 		s.Bench.validate(p, s.Ranks())
@@ -69,6 +72,7 @@ func (s *Spec) validateBlocks(p *problems) {
 		{"wrapper", len(s.Wrapper) > 0, []string{"command"}},
 		{"profiles", len(s.Profiles) > 0, []string{"command"}},
 		{"workdir", s.Workdir != "", []string{"command"}},
+		{"keep", s.Keep != nil, []string{"command"}},
 		{"readers_per_node", s.ReadersPerNode > 0, []string{"command"}},
 		{"metrics_pattern", s.MetricsPattern != "", []string{"command"}},
 	} {

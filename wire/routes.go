@@ -23,8 +23,8 @@ const WorkerHeader = "Ringside-Worker"
 //	GET {root}/keys?prefix=P&count=N&wait_ms=MS  [Keys]
 //
 // The GET answers as soon as N keys start with P, and otherwise after the wait,
-// with those that there are. All three may be repeated. They answer 409 once
-// the attempt has ended.
+// with those that there are. All three may be repeated. Those of keys answer 409 once
+// the attempt has ended, and that of artifacts once the node has reported its share done.
 func AttemptPath(attemptID string) string {
 	return "/api/v1/worker/attempts/" + url.PathEscape(attemptID)
 }

@@ -18,12 +18,15 @@ import (
 const Version = 1
 
 // Revision counts the additions to the protocol that the other side has to know about. A worker that states none has 0.
-const Revision = RevisionDiagnosis
+const Revision = RevisionKeep
 
 // RevisionDiagnosis brought the tests of GPUs and rails, the soak, and a diagnosis that outlives a rank.
 const RevisionDiagnosis = 1
 
-// MaxMessageBytes bounds one frame in either direction.
+// RevisionKeep brought kept and held files, [Share.Kill], [Share.RunDir] and [ShareStatus.Quiet].
+const RevisionKeep = 2
+
+// MaxMessageBytes bounds one frame in either direction. A frame that cannot be read is passed over.
 const MaxMessageBytes = 16 << 20
 
 // FromWorker is one frame from a worker. With no field set it is a heartbeat.
@@ -33,6 +36,8 @@ type FromWorker struct {
 	Output []Output `json:"output,omitempty"`
 	// Condition replaces what the hello said of the node.
 	Condition *Condition `json:"condition,omitempty"`
+	// Discarded answers [Assignment.Discard].
+	Discarded []string `json:"discarded,omitempty"`
 	// Telemetry has the latest readings. A key is a quantity's name, and after a colon its device.
 	Telemetry map[string]float64 `json:"telemetry,omitempty"`
 }
@@ -70,6 +75,8 @@ type Condition struct {
 	Health []spec.Finding `json:"health,omitempty"`
 	// Withheld lists the slots that take no new run, such as a GPU with a foreign process on it. Health says why.
 	Withheld []int `json:"withheld,omitempty"`
+	// HeldBytes is the size of the files that the node holds for runs.
+	HeldBytes int64 `json:"held_bytes,omitempty"`
 }
 
 // Welcome accepts a worker.
@@ -90,6 +97,8 @@ type Assignment struct {
 	Shares []Share `json:"shares"`
 	// Drained says that the node's GPUs may be about to be reset.
 	Drained bool `json:"drained,omitempty"`
+	// Discard has the keys of deleted runs whose held files the node has yet to delete.
+	Discard []string `json:"discard,omitempty"`
 }
 
 // Share is one node's part of an attempt. It stays in the assignment until the
@@ -108,6 +117,12 @@ type Share struct {
 	// Layout is set for commands. Place is this node's index in it.
 	Layout *Layout `json:"layout,omitempty"`
 	Place  int     `json:"place"`
+	// RunKey is the same for all the attempts of a run. It is unique across databases, and safe as a file name.
+	RunKey string `json:"run_key,omitempty"`
+	// RunDir is the run's lasting folder on storage that the nodes share.
+	RunDir string `json:"run_dir,omitempty"`
+	// Overlay says that earlier attempts have kept files, which [KeptPath] lists.
+	Overlay bool `json:"overlay,omitempty"`
 	// User owns the run.
 	User string `json:"user"`
 	// Secrets holds the values of the spec's secrets, which ranks get as variables.
@@ -129,6 +144,8 @@ type Share struct {
 	Started bool `json:"started,omitempty"`
 	// Stop asks for SIGTERM, the spec's grace, and SIGKILL.
 	Stop bool `json:"stop,omitempty"`
+	// Kill comes with Stop. It asks for SIGKILL now.
+	Kill bool `json:"kill,omitempty"`
 	// Stalled comes with Stop. It asks first for what explains a hang, as artifacts.
 	Stalled bool `json:"stalled,omitempty"`
 }
@@ -174,11 +191,15 @@ type Process struct {
 	Role      Role  `json:"role,omitempty"`
 	// Stop asks for a guest to be ended, alone.
 	Stop bool `json:"stop,omitempty"`
-	// Command is the user's program. When it is zero, the process is a built-in rank.
+	// Command is the user's program. When it is zero, the process is a built-in rank. A rank that is
+	// no guest runs the spec's command, so a long one is not repeated here: [SpecCommand] stands for it.
 	Command spec.Command `json:"command,omitzero"`
 }
 
-// Report is every share that a worker holds, or for the moment only those with urgent news.
+// SpecCommand stands in a process for the spec's command, or for that of a guest that has started.
+var SpecCommand = spec.Command{Args: []string{"false"}}
+
+// Report has shares that a worker holds. The server keeps what it knew of any others.
 type Report struct {
 	Shares []ShareStatus `json:"shares"`
 }
@@ -192,14 +213,22 @@ type ShareStatus struct {
 	Ready bool `json:"ready,omitempty"`
 	// FailedCheck is the result of a preflight check that found a fault. The first node reports it.
 	FailedCheck *spec.Diagnosis `json:"failed_check,omitempty"`
-	// Warnings are those of a preflight check.
+	// Warnings are those of a preflight check, and what the worker sees of the ranks.
 	Warnings []spec.Cause `json:"warnings,omitempty"`
 	// Done says that no process of the share is left or will start, that all its
 	// output is acknowledged and that its artifacts are stored. It frees the slots.
 	Done bool `json:"done,omitempty"`
 	// Cause is a failure of the share as a whole, such as an input that cannot be
-	// fetched, a supervisor that died or an artifact that was refused.
+	// fetched or a supervisor that died.
 	Cause *spec.Cause `json:"cause,omitempty"`
+	// NodeFault says that the node itself made the share fail.
+	NodeFault *spec.Cause `json:"node_fault,omitempty"`
+	// Quiet says that no process has written anything for the spec's stall_timeout.
+	Quiet bool `json:"quiet,omitempty"`
+	// Held comes with Done. It is all that the node now holds for the run, if it holds or held anything.
+	Held *spec.HeldFiles `json:"held,omitempty"`
+	// Clues come with Done.
+	Clues *Clues `json:"clues,omitempty"`
 }
 
 // ProcessStatus is one process that started, or failed to.

@@ -1,0 +1,77 @@
+// Package torchrun reads torchrun's command line.
+package torchrun
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Flags is what a command line says about the job's nodes.
+type Flags struct {
+	Standalone bool
+	// Nodes is the value of --nnodes, or empty.
+	Nodes string
+}
+
+var (
+	modules = []string{"torch.distributed.run", "torch.distributed.launch"}
+	// switches are the options that take no value.
+	switches = []string{"-m", "--module", "--standalone", "--no-python", "--run-path", "--use-env", "--virtual-local-rank"}
+)
+
+// Parse reports whether a command is torchrun, by itself or behind its interpreter, and reads its own flags.
+func Parse(args []string) (flags Flags, is bool) {
+	options, is := optionsOf(args)
+	for len(options) > 0 && strings.HasPrefix(options[0], "-") {
+		name, value, hasValue := strings.Cut(options[0], "=")
+		name = strings.ReplaceAll(name, "_", "-")
+		options = options[1:]
+		if !hasValue && !slices.Contains(switches, name) && len(options) > 0 {
+			value = options[0]
+			options = options[1:]
+		}
+		switch name {
+		case "--standalone":
+			flags.Standalone = true
+		case "--nnodes":
+			flags.Nodes = value
+		}
+	}
+	return flags, is
+}
+
+// optionsOf is what follows torchrun's name.
+func optionsOf(args []string) (options []string, is bool) {
+	for i, arg := range args {
+		name := path.Base(arg)
+		switch {
+		case name == "torchrun", i > 0 && args[i-1] == "-m" && slices.Contains(modules, arg):
+			return args[i+1:], true
+		case i == 0 && !strings.HasPrefix(name, "python"), i > 0 && !strings.HasPrefix(arg, "-"):
+			return nil, false
+		}
+	}
+	return nil, false
+}
+
+// NodeRange is the least and the most nodes that it joins, given what PET_NNODES says. Both are 0 if that cannot be told.
+func (f Flags) NodeRange(byDefault int) (least, most int) {
+	if f.Nodes == "" {
+		return byDefault, byDefault
+	}
+	low, high, ranged := strings.Cut(f.Nodes, ":")
+	if !ranged {
+		high = low
+	}
+	least, _ = strconv.Atoi(low) // a shell's variable says nothing
+	most, _ = strconv.Atoi(high)
+	return least, most
+}
+
+// Hangs reports whether it waits for other nodes at an address that only its own can reach.
+func (f Flags) Hangs(byDefault int) bool {
+	least, _ := f.NodeRange(byDefault)
+	return f.Standalone && least > 1
+}

@@ -73,7 +73,7 @@ func (c *cluster) place(s *survey) Decision {
 	r := s.request
 	chosen := s.nodes[fits]
 	if len(r.Spec.Hosts) == 0 {
-		chosen = c.choose(chosen, r)
+		chosen = c.choose(s)
 	}
 	decision := Decision{Run: r.Run, Device: s.device}
 	for _, n := range chosen {
@@ -85,21 +85,21 @@ func (c *cluster) place(s *survey) Decision {
 		n.reserved = min(n.reserved, len(n.free))
 		decision.Shares = append(decision.Shares, Share{Node: n.Name, Slots: slots})
 	}
-	c.used[r.User] += r.Spec.Ranks()
+	c.used[r.User] += r.Spec.QuotaSlots()
 	c.placed++
 	return decision
 }
 
-// choose takes the fullest nodes that fit, so that whole nodes stay free, and
-// takes them from as few values of the topology label as it can.
-func (c *cluster) choose(fit []candidate, r *Request) []candidate {
-	count := r.Spec.Nodes
-	slices.SortStableFunc(fit, func(a, b candidate) int { return cmp.Compare(len(a.free), len(b.free)) })
-	avoided := func(n candidate) bool { return slices.Contains(r.Avoid, n.Name) }
-	if others := slices.DeleteFunc(slices.Clone(fit), avoided); len(others) >= count {
-		fit = others
-	} else {
-		fit = append(others, slices.DeleteFunc(fit, func(n candidate) bool { return !avoided(n) })...)[:count]
+// choose takes the nodes that suit the request best. Among equals it takes the fullest, so that
+// whole nodes stay free, and takes them from as few values of the topology label as it can.
+func (c *cluster) choose(s *survey) []candidate {
+	fit := s.nodes[fits]
+	count := s.request.Spec.Nodes
+	suitability := s.bySuitability()
+	slices.SortStableFunc(fit, func(a, b candidate) int { return cmp.Or(suitability(a, b), cmp.Compare(len(a.free), len(b.free))) })
+	worse := slices.IndexFunc(fit, func(n candidate) bool { return suitability(fit[0], n) != 0 })
+	if worse >= 0 {
+		fit = fit[:max(worse, count)]
 	}
 	if count > 1 {
 		fit = c.byTopology(fit, count)
@@ -109,6 +109,38 @@ func (c *cluster) choose(fit []candidate, r *Request) []candidate {
 		return cmp.Or(cmp.Compare(a.Labels[c.Topology], b.Labels[c.Topology]), CompareNames(a.Name, b.Name))
 	})
 	return fit
+}
+
+// bySuitability puts last the nodes to avoid, first those that hold the run's files, and a CPU run's CPU nodes before others.
+func (s *survey) bySuitability() func(a, b candidate) int {
+	r := s.request
+	preferred := make(map[string]bool, len(r.Prefer))
+	for _, name := range r.Prefer {
+		preferred[name] = true
+	}
+	return func(a, b candidate) int {
+		return cmp.Or(
+			compareBools(slices.Contains(r.Avoid, a.Name), slices.Contains(r.Avoid, b.Name)),
+			compareBools(preferred[b.Name], preferred[a.Name]),
+			compareBools(s.wastesDevices(a), s.wastesDevices(b)),
+		)
+	}
+}
+
+// wastesDevices reports whether the run would take a node's accelerators without using them.
+func (s *survey) wastesDevices(n candidate) bool {
+	return s.device == spec.DeviceCPU && n.Device != spec.DeviceCPU
+}
+
+// compareBools puts false first.
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
 }
 
 // byTopology puts first the smallest group that has count nodes or, if none has, the largest groups.

@@ -51,6 +51,7 @@ type Running struct {
 	Preemptible bool
 	Stopping    bool
 	Grace       time.Duration
+	Since       time.Time // when it was placed
 	EndsBy      time.Time // zero if nothing bounds it
 }
 
@@ -62,7 +63,10 @@ type Request struct {
 	Spec      *spec.Spec
 	NotBefore time.Time
 	Avoid     []string // nodes to take only if no others fit
+	Prefer    []string // nodes to take first, since they hold files of the run
 	Overtaken int      // the last decision's
+	// ReservingSince is when a decision first reserved slots for it, or zero.
+	ReservingSince time.Time
 }
 
 // Share is one node's part of a placed run.
@@ -80,6 +84,8 @@ type Decision struct {
 	Reason string
 	// Preempt lists the runs to stop so that this one can start.
 	Preempt []int64
+	// Reserves says that slots are kept for it.
+	Reserves bool
 	// Overtaken counts the later runs that fair share has put before this one.
 	Overtaken int
 }
@@ -103,26 +109,29 @@ func (c *cluster) decide(r *Request) Decision {
 	// A long queue is mostly a few shapes. Slots only get scarcer as it is worked
 	// through, so once a shape waits, all of that shape do.
 	key := shapeOf(r)
-	answer, known := c.waiting[key]
-	if !known {
-		s := c.survey(r)
-		if len(s.nodes[fits]) >= r.Spec.Nodes && !r.NotBefore.After(c.Now) {
-			return c.place(s)
+	if answer, known := c.waiting[key]; known {
+		if answer.couldFit {
+			c.wanted[r.User] += r.Spec.QuotaSlots()
 		}
-		if answer = (waiting{s.explain(), len(s.usable) >= r.Spec.Nodes}); answer.reserves {
-			if victims, soon := c.preempt(s); soon {
-				c.reserve(s)
-				c.wanted[r.User] += r.Spec.Ranks()
-				return Decision{Run: r.Run, Preempt: victims, Reason: s.explainSoon()}
-			}
-			c.reserve(s)
-		}
+		return Decision{Run: r.Run, Reason: answer.reason}
+	}
+	s := c.survey(r)
+	if len(s.nodes[fits]) >= r.Spec.Nodes && !r.NotBefore.After(c.Now) {
+		return c.place(s)
+	}
+	answer := waiting{reason: s.explain(), couldFit: len(s.usable) >= r.Spec.Nodes}
+	if !answer.couldFit {
 		c.waiting[key] = answer
+		return Decision{Run: r.Run, Reason: answer.reason}
 	}
-	if answer.reserves {
-		c.wanted[r.User] += r.Spec.Ranks()
+	victims, soon := c.preempt(s)
+	c.reserve(s)
+	c.wanted[r.User] += r.Spec.QuotaSlots()
+	if soon {
+		return Decision{Run: r.Run, Preempt: victims, Reason: s.explainSoon(), Reserves: true}
 	}
-	return Decision{Run: r.Run, Reason: answer.reason}
+	c.waiting[key] = answer
+	return Decision{Run: r.Run, Reason: answer.reason, Reserves: true}
 }
 
 // shape is all that a request's answer depends on.
@@ -136,7 +145,7 @@ type shape struct {
 
 type waiting struct {
 	reason   string
-	reserves bool // whether the usable nodes could hold it
+	couldFit bool // whether the usable nodes could hold it
 }
 
 func shapeOf(r *Request) shape {
@@ -159,7 +168,7 @@ func lasts(s *spec.Spec) time.Duration {
 // overQuota is the reason why a user's quota holds a request back, if it does.
 func (c *cluster) overQuota(r *Request) string {
 	quota, limited := c.Quotas[r.User]
-	need, used, wanted := r.Spec.Ranks(), c.used[r.User], c.wanted[r.User]
+	need, used, wanted := r.Spec.QuotaSlots(), c.used[r.User], c.wanted[r.User]
 	switch {
 	case !limited || used+wanted+need <= quota:
 		return ""

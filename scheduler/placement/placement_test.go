@@ -46,7 +46,11 @@ func (c *Cluster) want(t *testing.T, pairs ...string) {
 		user, keys, _ := strings.Cut(pairs[i], ": ")
 		c.Queue = append(c.Queue, request(int64(101+i/2), user, keys))
 	}
-	for _, d := range Plan(*c) {
+	plan := Plan(*c)
+	if len(plan) != len(c.Queue) {
+		t.Fatalf("got %d decisions for %d runs", len(plan), len(c.Queue))
+	}
+	for _, d := range plan {
 		got := d.Reason
 		for _, share := range d.Shares {
 			got += "@" + share.Node
@@ -133,5 +137,52 @@ func TestARestartWaitsOutItsBackOffAndAvoidsTheBlamedNode(t *testing.T) {
 			t.Errorf("placed on %v, want %s", d.Shares, want)
 		}
 		c.Nodes[1].Connected = false
+	}
+}
+
+func TestAWaitingRunReservesOnlyTheNodesClosestToFitting(t *testing.T) {
+	c := clusterOf(3)
+	c.hold(Running{Run: 1}, 2, 1, 3)
+	c.hold(Running{Run: 2}, 1, 2)
+	c.want(t, "a: ranks_per_node: 8", "3 are busy",
+		"a: ranks_per_node: 6", "@n1", "a: ranks_per_node: 6", "@n3", "a: ranks_per_node: 1", "1 is held for an earlier run")
+}
+
+func TestANodeThatOnlyLaterRunsFillIsReservedToo(t *testing.T) {
+	c := clusterOf(3)
+	c.hold(Running{Run: 1, Since: epoch.Add(-time.Hour)}, 1, 1)
+	c.hold(Running{Run: 2, Since: epoch}, 2, 2)
+	c.hold(Running{Run: 3, Since: epoch}, 3, 3)
+	c.Queue = []Request{request(101, "a", "ranks_per_node: 8"), request(102, "a", "ranks_per_node: 5"), request(103, "a", "ranks_per_node: 5")}
+	for waited, want := range map[time.Duration]int{time.Minute: 1, widenEvery: 0} {
+		c.Queue[0].ReservingSince = epoch.Add(-waited)
+		c.Running[0].Since = epoch.Add(-waited - time.Second)
+		placed := slices.DeleteFunc(Plan(*c), func(d Decision) bool { return d.Shares == nil })
+		if len(placed) != want || want == 1 && placed[0].Shares[0].Node != "n3" {
+			t.Errorf("after %v the plan starts %+v; want %d on n3", waited, placed, want)
+		}
+	}
+}
+
+func TestACPURunLeavesGPUsAloneWhileCPUNodesHaveRoom(t *testing.T) {
+	c := clusterOf(4)
+	c.Nodes[2].Device = spec.DeviceCPU
+	c.Nodes[3].Device = spec.DeviceCPU
+	c.hold(Running{Run: 1}, 4, 1)
+	c.want(t, "a: device: cpu", "@n3", "a: device: cpu, nodes: 2", "@n3@n4", "a: device: cpu, nodes: 3", "@n1@n3@n4", "a: device: cpu, ranks_per_node: 8", "@n2")
+}
+
+func TestReadersCountAgainstAQuota(t *testing.T) {
+	c := clusterOf(2)
+	c.Quotas["ada"] = 4
+	c.want(t, "ada: readers_per_node: 4", "can never start", "ada: readers_per_node: 2", "@n1", "ada: readers_per_node: 1", "quota of 4")
+}
+
+func TestARestartReturnsToTheNodeThatHoldsItsFiles(t *testing.T) {
+	c := clusterOf(3)
+	c.Queue = []Request{request(1, "a", "nodes: 1")}
+	c.Queue[0].Prefer = []string{"n3"}
+	if got := Plan(*c)[0].Shares[0].Node; got != "n3" {
+		t.Errorf("placed on %s, want n3", got)
 	}
 }

@@ -1,30 +1,31 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
 
+// widenEvery is how long a run waits before its reservation may grow by its own number of nodes.
+const widenEvery = time.Hour
+
 // reserve keeps later runs from delaying one that waits. If the running runs'
 // timeouts bound when it can start, it takes the nodes that are free soonest, and
-// lends their slots until then. If not, any node may be the next to come free,
-// so it keeps what it needs of them all.
+// lends their slots until then.
 func (c *cluster) reserve(s *survey) {
 	type opening struct {
 		candidate
 		at time.Time
 	}
-	usable, count := s.usable, s.request.Spec.Nodes
+	count := s.request.Spec.Nodes
 	var openings []opening
-	for _, n := range usable {
+	for _, n := range s.usable {
 		if at := c.freeAt(n); !at.IsZero() {
 			openings = append(openings, opening{n, at})
 		}
 	}
 	if len(openings) < count {
-		for _, n := range usable {
-			n.promise(n.claim(), 0, n.until) // behind an earlier run, what is lent until that one starts stays lent
-		}
+		c.reserveClosest(s)
 		return
 	}
 	slices.SortStableFunc(openings, func(a, b opening) int { return a.at.Compare(b.at) })
@@ -35,6 +36,42 @@ func (c *cluster) reserve(s *survey) {
 	for _, n := range openings[:count] {
 		n.promise(n.claim(), c.releasedBy(n.node, start), start)
 	}
+}
+
+// reserveClosest is for a run whose start is unknown. It takes the nodes that are closest to
+// fitting. The runs on those may never end, so it also takes the closest of the nodes that
+// it has missed, and more of them the longer it waits.
+func (c *cluster) reserveClosest(s *survey) {
+	r := s.request
+	slices.SortStableFunc(s.usable, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(max(a.short(), 0), max(b.short(), 0)), compareBools(s.wastesDevices(a), s.wastesDevices(b)))
+	})
+	missedLeft := 0
+	if !r.ReservingSince.IsZero() {
+		missedLeft = r.Spec.Nodes * (1 + int(c.Now.Sub(r.ReservingSince)/widenEvery))
+	}
+	for i, n := range s.usable {
+		missed := missedLeft > 0 && c.heldByLaterRuns(n, r.ReservingSince) >= n.short()
+		if missed {
+			missedLeft--
+		}
+		if missed || i < r.Spec.Nodes {
+			n.promise(n.claim(), 0, n.until) // behind an earlier run, what is lent until that one starts stays lent
+		}
+	}
+}
+
+// short is how many more slots must come free for a waiting run, beyond what earlier ones are promised.
+func (n candidate) short() int { return n.claim() + n.promised - len(n.free) }
+
+// heldByLaterRuns counts the slots that would be free, had the node been reserved since a time.
+func (c *cluster) heldByLaterRuns(n candidate, since time.Time) (slots int) {
+	for _, held := range n.Held {
+		if run := c.running[held.Run]; run != nil && !run.Since.Before(since) {
+			slots += held.Slots
+		}
+	}
+	return slots
 }
 
 // promise adds a need, given how many busy slots will have come free by its start.
@@ -48,7 +85,7 @@ func (n *node) promise(need, released int, start time.Time) {
 
 // freeAt is when a node is sure to have room beyond what it has promised, or zero if it never is.
 func (c *cluster) freeAt(n candidate) (at time.Time) {
-	short := n.claim() + n.promised - len(n.free)
+	short := n.short()
 	if short <= 0 {
 		return c.Now
 	}

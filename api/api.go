@@ -55,6 +55,7 @@ func newEdge(s *server.Server) *edge {
 	e.addGuestRoutes()
 	e.addWorkerRoutes()
 	e.addCheckpointRoutes()
+	e.addKeptRoutes()
 	finishOpenAPI(e.huma.OpenAPI())
 
 	e.GET("/healthz", e.health)

@@ -38,7 +38,30 @@ type blobInput struct {
 }
 
 func (e *edge) getBlob(ctx context.Context, in *blobInput) (*huma.StreamResponse, error) {
+	var err error
+	switch call := callOf(ctx); {
+	case call.token.Role == spec.RoleViewer:
+		err = e.checkShown(ctx, call.token.UserName, in.Ref)
+	case call.token.Role != spec.RoleWorker && call.request.Header.Get("Range") == "bytes=0-0": // how a client asks whether it has to upload
+		err = e.server.Store.RenewBlob(ctx, in.Ref)
+	}
+	if err != nil {
+		return nil, err
+	}
 	return e.download(ctx, in.Ref, strings.TrimPrefix(in.Ref, spec.BlobPrefix))
+}
+
+// checkShown keeps a viewer from other users' uploads.
+func (e *edge) checkShown(ctx context.Context, user, ref string) error {
+	return e.server.Store.View(ctx, func(r store.Reader) error {
+		if _, err := r.Blob(ref); err != nil {
+			return err
+		}
+		if shown, err := r.BlobIsShownTo(user, ref); shown || err != nil {
+			return err
+		}
+		return newProblem(http.StatusForbidden, "that is another user's upload; a viewer may download only artifacts")
+	})
 }
 
 type listArtifactsInput struct {

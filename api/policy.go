@@ -74,12 +74,21 @@ func (e *edge) admit(c *gin.Context, p policy) bool {
 		return false
 	}
 	current := &call{token: token}
-	c.Request = c.Request.WithContext(context.WithValue(c.Request.Context(), callKey{}, current))
+	ctx := context.WithValue(c.Request.Context(), callKey{}, current)
+	if isBrowsing(c, token) {
+		ctx = store.Browsing(ctx)
+	}
+	c.Request = c.Request.WithContext(ctx)
 	c.Request.Body = &patientBody{http.MaxBytesReader(c.Writer, c.Request.Body, limit), http.NewResponseController(c.Writer)}
 	// Each route knows what it takes, and curl -d labels everything as a form.
 	c.Request.Header.Set("Content-Type", "application/json")
 	current.request = c.Request
 	return true
+}
+
+// isBrowsing reports whether a request is a user's read. A websocket's reads are small, and so are a worker's.
+func isBrowsing(c *gin.Context, token *store.Token) bool {
+	return c.Request.Method == http.MethodGet && token != nil && token.Role != spec.RoleWorker && !c.IsWebsocket()
 }
 
 func (e *edge) authorise(r *http.Request, roles []spec.Role) (*store.Token, error) {
@@ -89,7 +98,7 @@ func (e *edge) authorise(r *http.Request, roles []spec.Role) (*store.Token, erro
 	var err error
 	switch {
 	case strings.EqualFold(scheme, "Bearer") && roles != nil:
-		token, err = e.server.Access.ByToken(r.Context(), strings.TrimSpace(secret))
+		token, err = e.server.Access.ByTokenFrom(r.Context(), r.RemoteAddr, strings.TrimSpace(secret))
 	case roles != nil && noCookie != nil:
 		err = newProblem(http.StatusUnauthorized, "this route needs a token; send Authorization: Bearer TOKEN")
 	case fromAnotherSite(r):

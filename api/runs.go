@@ -116,10 +116,15 @@ func (e *edge) getRun(ctx context.Context, in *RunPath) (*body[spec.Run], error)
 	}))
 }
 
-func (e *edge) cancelRun(ctx context.Context, in *RunPath) (*body[spec.Run], error) {
-	run, err := e.ownRun(ctx, *in)
+type cancelInput struct {
+	RunPath
+	Force bool `query:"force" doc:"SIGKILL now, whatever the grace."`
+}
+
+func (e *edge) cancelRun(ctx context.Context, in *cancelInput) (*body[spec.Run], error) {
+	run, err := e.ownRun(ctx, in.RunPath)
 	if err != nil {
 		return nil, err
 	}
-	return reply(e.server.Scheduler.Cancel(ctx, run.ID, "cancelled by "+callOf(ctx).token.UserName))
+	return reply(e.server.Scheduler.Cancel(ctx, run.ID, "cancelled by "+callOf(ctx).token.UserName, in.Force))
 }

@@ -38,7 +38,7 @@ func (e *edge) addSessionRoutes() {
 }
 
 func (e *edge) signIn(ctx context.Context, in *body[SignIn]) (*signedIn, error) {
-	token, err := e.server.Access.ByToken(ctx, strings.TrimSpace(in.Body.Token))
+	token, err := e.server.Access.ByTokenFrom(ctx, callOf(ctx).request.RemoteAddr, strings.TrimSpace(in.Body.Token))
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +65,7 @@ func (e *edge) followLink(c *gin.Context) {
 	c.Header("Cache-Control", "no-store")
 	token, err := e.server.Access.ByLink(c.Request.Context(), c.Query("code"))
 	if errors.Is(err, access.ErrUnknown) {
+		e.server.Log.Warn("refused a sign-in link that is wrong or has expired", "from", c.Request.RemoteAddr)
 		c.Redirect(http.StatusSeeOther, "/?signin=expired")
 		return
 	}

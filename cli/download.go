@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,9 +24,16 @@ func (a *app) downloadCommand() *cobra.Command {
 		Use: "download RUN [NAME]", Short: "Download a run's artifacts: all, one, or a folder of them",
 		Args: cobra.MatchAll(atLeast("a run's id"), cobra.MaximumNArgs(2)),
 	}, func(cmd *cobra.Command, c *client.Client, args []string) error {
+		run, err := c.Run(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
 		artifacts, err := c.Artifacts(cmd.Context(), args[0])
 		if err != nil {
 			return err
+		}
+		for _, held := range run.HeldFiles {
+			fmt.Fprintf(a.stderr, "Not on the server: %s in %s:%s\n", spec.Count(held.Files, "file"), held.Node, held.Path)
 		}
 		if len(args) == 2 {
 			name := strings.TrimSuffix(args[1], "/")
@@ -48,10 +56,13 @@ func (a *app) downloadCommand() *cobra.Command {
 			}
 		}
 		for _, artifact := range artifacts {
-			if err := download(cmd.Context(), c, args[0], artifact.Name, root); err != nil {
+			if err := download(cmd.Context(), c, args[0], artifact, root); err != nil {
 				return fmt.Errorf("%s: %w", artifact.Name, err)
 			}
 			fmt.Fprintln(a.stdout, path.Join(to, artifact.Name))
+			if artifact.Attempt < run.Attempt {
+				fmt.Fprintf(a.stderr, "  is from attempt %d of %d\n", artifact.Attempt, run.Attempt)
+			}
 		}
 		return nil
 	})
@@ -61,23 +72,50 @@ func (a *app) downloadCommand() *cobra.Command {
 }
 
 // download gives a file its name only once it is whole.
-func download(ctx context.Context, c *client.Client, run, name string, root *os.Root) error {
-	content, err := c.Artifact(ctx, run, name)
+func download(ctx context.Context, c *client.Client, run string, artifact spec.Artifact, root *os.Root) error {
+	content, err := c.Artifact(ctx, run, artifact.Name)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+	dir := path.Dir(artifact.Name)
+	if err := root.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	partial := path.Join(path.Dir(name), fmt.Sprintf(".ringside-download-%d", os.Getpid()))
-	file, err := root.Create(partial)
+	partial := path.Join(dir, fmt.Sprintf(".ringside-download-%d", os.Getpid()))
+	defer root.Remove(partial) //nolint:errcheck // it is gone once it has its name
+	if artifact.Link {
+		err = writeLink(root, partial, content)
+	} else {
+		err = writeFile(root, partial, content, artifact.Executable)
+	}
+	if err != nil {
+		return err
+	}
+	return root.Rename(partial, artifact.Name)
+}
+
+func writeFile(root *os.Root, name string, content io.Reader, executable bool) error {
+	mode := os.FileMode(0o666)
+	if executable {
+		mode = 0o777
+	}
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, root.Remove(partial))
+	return errors.Join(err, file.Close())
+}
+
+// writeLink makes a link only to something in or below its own folder. Any other becomes a file that holds the target.
+func writeLink(root *os.Root, name string, content io.Reader) error {
+	target, err := io.ReadAll(io.LimitReader(content, 4096))
+	if err != nil {
+		return err
 	}
-	return root.Rename(partial, name)
+	if filepath.IsLocal(string(target)) && !strings.Contains(string(target), "..") {
+		return root.Symlink(string(target), name)
+	}
+	return root.WriteFile(name, target, 0o666)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
@@ -46,6 +47,11 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 	}
 	if err := s.listen(o); err != nil {
 		return nil, err
+	}
+	if o.SharedDir != "" {
+		if err := os.Mkdir(o.SharedDir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			log.Info("cannot make --shared-dir on this machine; it has to exist on the nodes", "error", err)
+		}
 	}
 	hostname, _ := os.Hostname() // the folder alone may have to do
 	s.config.ID, s.config.DataDir = hostname+":"+s.dir, s.dir
@@ -130,7 +136,7 @@ func (s *localServer) close() {
 func (s *localServer) cancel(ctx context.Context, runID, reason string) error {
 	id, err := store.ParseRunID(runID)
 	if err == nil {
-		_, err = s.Scheduler.Cancel(ctx, id, reason)
+		_, err = s.Scheduler.Cancel(ctx, id, reason, false)
 	}
 	return err
 }

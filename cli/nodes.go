@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"ringside/client"
@@ -57,6 +58,9 @@ func nodeNote(node spec.Node) string {
 	}
 	if node.State == spec.NodeReady && len(node.Faults) > 0 && len(node.Withheld) > 0 {
 		notes = append(notes, "withholds "+spec.Count(len(node.Withheld), "slot"))
+	}
+	if node.HeldBytes > 0 {
+		notes = append(notes, "holds "+humanize.IBytes(uint64(node.HeldBytes))+" of runs' files")
 	}
 	findings := slices.Clone(node.Health)
 	for _, fault := range node.Faults {

@@ -52,9 +52,14 @@ func (a *app) printRuns(list spec.RunList) {
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.clientCommand(a.withJSON(&cobra.Command{Use: "cancel RUN", Short: "Cancel a run", Args: takes("a run's id")}),
+	var force bool
+	command := a.clientCommand(a.withJSON(&cobra.Command{Use: "cancel RUN", Short: "Cancel a run", Args: takes("a run's id")}),
 		func(cmd *cobra.Command, c *client.Client, args []string) error {
-			run, err := c.Cancel(cmd.Context(), args[0])
+			cancel := c.Cancel
+			if force {
+				cancel = c.ForceCancel
+			}
+			run, err := cancel(cmd.Context(), args[0])
 			switch {
 			case err != nil:
 				return err
@@ -64,4 +69,6 @@ func (a *app) cancelCommand() *cobra.Command {
 			writeVerdict(a.stdout, run)
 			return nil
 		})
+	command.Flags().BoolVar(&force, "force", false, "send SIGKILL now, whatever the run's grace")
+	return command
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -37,6 +38,7 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	o.addStoreFlags(flags)
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7464", "the `ADDR` to listen on; 0.0.0.0:7464 lets other machines in")
 	flags.StringVar(&o.Topology, "topology-label", "rack", "the `LABEL` of which a run's nodes should share one value")
+	flags.StringVar(&o.SharedDir, "shared-dir", "", "give each run a lasting folder, RINGSIDE_RUN_DIR, in this `DIR` that all nodes share")
 	flags.DurationVar(&o.NodeTimeout, "node-timeout", time.Minute, "how long a node may be out of touch before its runs fail")
 	flags.TextVar((*spec.Duration)(&o.Retention), "retention", spec.Duration(0), "delete runs this `DURATION` after their end, such as 90d; 0s keeps them")
 	flags.TextVar((*spec.Duration)(&o.DiagnoseEvery), "diagnose-every", spec.Duration(0), "diagnose idle nodes once in each `DURATION`, and drain the suspects; 0s never does")
@@ -52,6 +54,8 @@ func (o *serverOptions) check() error {
 		return usageErrorf("--db takes a postgres:// URL; for SQLite leave it out, and choose the folder with --data")
 	case o.Webhook != "" && (err != nil || hook.Host == "" || hook.Scheme != "http" && hook.Scheme != "https"):
 		return usageErrorf("--webhook takes an http:// or https:// URL")
+	case o.SharedDir != "" && !filepath.IsAbs(o.SharedDir):
+		return usageErrorf("--shared-dir takes the absolute path that the folder has on the nodes")
 	case (o.tlsCert == "") != (o.tlsKey == ""):
 		return usageErrorf("--tls-cert and --tls-key go together")
 	}

@@ -65,6 +65,7 @@ func (a *app) show(ctx context.Context, c *client.Client, id string) error {
 	writeFacts(a.stdout, c, run)
 	writeAttempts(a.stdout, run.Attempts)
 	writeRanks(a.stdout, run.Ranks)
+	writeHeldFiles(a.stdout, run.HeldFiles)
 	for _, write := range []func(context.Context, io.Writer, *client.Client, spec.Run) error{writeSeries, writeSweeps, writeArtifacts} {
 		if err := write(ctx, a.stdout, c, run); err != nil {
 			return err
@@ -98,6 +99,7 @@ func writeFacts(w io.Writer, c *client.Client, run spec.Run) {
 	}
 	t.field("user", run.User)
 	t.field("submitted", run.CreatedAt.Local().Format(time.DateTime))
+	t.field("folder", run.RunDir)
 	t.field("page", c.Server()+"/runs/"+run.ID)
 	t.flush()
 }
@@ -190,10 +192,23 @@ func writeArtifacts(ctx context.Context, w io.Writer, c *client.Client, run spec
 	}
 	fmt.Fprintln(w)
 	t := newTable(w)
-	t.row("ARTIFACT", "BYTES", "NODE")
+	t.row("ARTIFACT", "BYTES", "NODE", "ATTEMPT")
 	for _, artifact := range artifacts {
-		t.row(artifact.Name, artifact.Size, artifact.Node)
+		t.row(artifact.Name, artifact.Size, artifact.Node, artifact.Attempt)
 	}
 	t.flush()
 	return err
+}
+
+func writeHeldFiles(w io.Writer, held []spec.HeldFiles) {
+	if len(held) == 0 {
+		return
+	}
+	fmt.Fprintln(w)
+	t := newTable(w)
+	t.row("HELD ON", "FILES", "BYTES", "FOLDER")
+	for _, h := range held {
+		t.row(h.Node, h.Files, h.Bytes, h.Path)
+	}
+	t.flush()
 }

@@ -9,11 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
-
+	"ringside/internal/ignore"
 	"ringside/spec"
 )
 
@@ -21,10 +18,14 @@ import (
 // execute bits, so that the same code is the same blob.
 type packer struct {
 	entries *tar.Writer
+	dir     string
 	code    bool // whether it leaves out what git would
 	bytes   int64
 	count   int
 }
+
+// maxRulesBytes is well within what a tar reader takes of a header.
+const maxRulesBytes = 256 << 10
 
 func packFolder(w io.Writer, dir string, code bool) error {
 	dir, err := filepath.Abs(dir)
@@ -32,58 +33,44 @@ func packFolder(w io.Writer, dir string, code bool) error {
 		return err
 	}
 	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
-	p := &packer{entries: tar.NewWriter(zipped), code: code}
-	if err := p.add(dir, "", inheritedPatterns(dir)); err != nil {
+	p := &packer{entries: tar.NewWriter(zipped), dir: dir, code: code}
+	rules := ignore.Inherited(dir)
+	// With these and the folder's own .gitignore files, a worker can say why a path is missing.
+	if encoded := rules.Encode(); code && len(rules.Lines) > 0 && len(encoded) <= maxRulesBytes {
+		header := &tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{ignore.Record: encoded}}
+		if err := p.entries.WriteHeader(header); err != nil {
+			return err
+		}
+	}
+	if err := p.add(".", rules); err != nil {
 		return err
 	}
 	return errors.Join(p.entries.Close(), zipped.Close())
 }
 
-func split(path string) []string { return strings.Split(filepath.ToSlash(path), "/") }
-
-// inheritedPatterns has those that the repository around a folder sets above it. If they
-// ignore the folder itself, its user has asked for it all the same, and they are dropped.
-func inheritedPatterns(dir string) []gitignore.Pattern {
-	var patterns []gitignore.Pattern
-	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
-		if above != dir {
-			patterns = append(readPatterns(above, ".gitignore"), patterns...)
+// add packs what is in one folder of the upload.
+func (p *packer) add(folder string, rules ignore.Rules) error {
+	entries, err := os.ReadDir(filepath.Join(p.dir, folder))
+	if err != nil {
+		return err
+	}
+	rules = rules.Enter(os.DirFS(p.dir), folder)
+	for _, entry := range entries {
+		name := filepath.Join(folder, entry.Name())
+		if p.code && (entry.Name() == ".git" || rules.Match(name, entry.IsDir()) != "") {
+			continue
 		}
-		if _, err := os.Lstat(filepath.Join(above, ".git")); err == nil {
-			if patterns = append(readPatterns(above, ".git/info/exclude"), patterns...); !gitignore.NewMatcher(patterns).Match(split(dir), true) {
-				return patterns
-			}
-			break
+		if err := p.addEntry(filepath.Join(p.dir, name), name); err != nil {
+			return err
+		}
+		if !entry.IsDir() {
+			continue
+		}
+		if err := p.add(name, rules); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-func readPatterns(dir, name string) (patterns []gitignore.Pattern) {
-	text, _ := os.ReadFile(filepath.Join(dir, name)) // most folders have none
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
-			patterns = append(patterns, gitignore.ParsePattern(line, split(dir)))
-		}
-	}
-	return patterns
-}
-
-// add packs what is in dir, under names that start with prefix.
-func (p *packer) add(dir, prefix string, patterns []gitignore.Pattern) error {
-	entries, err := os.ReadDir(dir)
-	patterns = slices.Concat(patterns, readPatterns(dir, ".gitignore"))
-	for i := 0; i < len(entries) && err == nil; i++ {
-		entry := entries[i]
-		path, name := filepath.Join(dir, entry.Name()), prefix+entry.Name()
-		if p.code && (entry.Name() == ".git" || gitignore.NewMatcher(patterns).Match(split(path), entry.IsDir())) {
-			continue
-		}
-		if err = p.addEntry(path, name); err == nil && entry.IsDir() {
-			err = p.add(path, name+"/", patterns)
-		}
-	}
-	return err
 }
 
 func (p *packer) addEntry(path, name string) error {
@@ -111,7 +98,9 @@ func (p *packer) addEntry(path, name string) error {
 	default:
 		return nil // a socket or a pipe means nothing on another machine
 	}
-	if p.bytes, p.count = p.bytes+header.Size, p.count+1; p.bytes > spec.MaxFolderBytes || p.count > spec.MaxFolderEntries {
+	p.bytes += header.Size
+	p.count++
+	if p.bytes > spec.MaxFolderBytes || p.count > spec.MaxFolderEntries {
 		return fmt.Errorf("at %s it passes the limit of %viB or %d entries; list data in .gitignore, and keep it on shared storage",
 			name, spec.Size(spec.MaxFolderBytes), spec.MaxFolderEntries)
 	}

@@ -51,6 +51,11 @@ func (c *Client) Cancel(ctx context.Context, id string) (spec.Run, error) {
 	return post[spec.Run](ctx, c, runPath(id)+"/cancel", nil, nil)
 }
 
+// ForceCancel is Cancel with SIGKILL at once, whatever the run's grace.
+func (c *Client) ForceCancel(ctx context.Context, id string) (spec.Run, error) {
+	return call[spec.Run](ctx, c, request{method: http.MethodPost, path: runPath(id) + "/cancel", query: url.Values{"force": {"true"}}})
+}
+
 // LogQuery selects part of a run's log.
 type LogQuery struct {
 	Rank    *int // nil for all ranks, each line behind its [rank]

@@ -22,6 +22,10 @@ func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.
 		if err != nil {
 			return err
 		}
+		assignment.Discard, err = r.Discards(node)
+		if err != nil {
+			return err
+		}
 		for _, share := range shares {
 			assigned, err := s.assign(r, share, before)
 			if err != nil {
@@ -46,9 +50,17 @@ func (s *Scheduler) settle(r store.Reader, attempt *store.Attempt, share store.S
 	if run.Spec.Kind == spec.KindDiagnose || run.Spec.Preflight {
 		settled.TopologyLabel = s.topology
 	}
-	if !run.Spec.BuiltIn() {
-		settled.Layout, err = s.layouts.get(r, attempt, run.Spec.Nodes)
+	settled.RunDir = run.RunDir
+	if settled.RunKey, err = r.RunKey(run.ID); err != nil {
+		return settled, err
 	}
+	if run.Spec.BuiltIn() {
+		return settled, nil
+	}
+	if settled.Overlay, err = r.HasOverlay(attempt); err != nil {
+		return settled, err
+	}
+	settled.Layout, err = s.layouts.get(r, attempt, run.Spec.Nodes)
 	return settled, err
 }
 
@@ -66,22 +78,17 @@ func (s *Scheduler) assign(r store.Reader, share store.Share, before []wire.Shar
 	if err != nil {
 		return assigned, err
 	}
-	assigned.Processes = nil
+	assigned.Processes = assignProcesses(processes, assigned.Spec.Command)
+	assigned.Started = slices.ContainsFunc(processes, func(p store.Process) bool { return p.PID != 0 || p.Exit != nil })
 	assigned.Hold = attempt.Held
 	assigned.Stop = attempt.Outcome != "" || attempt.EndedAt != nil || share.State == store.ShareLost
 	assigned.Stalled = attempt.Finding != nil && attempt.Finding.Code == spec.CauseStalled
-	if assigned.Preflight = nil; assigned.Spec.Preflight && attempt.Held {
-		assigned.Preflight = new(assigned.Spec.RanksBefore(share.Place))
+	if assigned.Kill, err = mustKill(r, attempt); err != nil {
+		return assigned, err
 	}
-	for _, p := range processes {
-		assigned.Started = assigned.Started || p.PID != 0 || p.Exit != nil
-		process := wire.Process{ID: p.Number, Rank: p.Rank, LocalRank: p.LocalRank, Slots: p.Slots, Role: p.Role, Command: assigned.Spec.Command}
-		if p.Guest != nil {
-			process.Command, process.Stop = p.Guest.Command, p.Guest.Stop
-		}
-		if p.Guest == nil || p.Exit == nil {
-			assigned.Processes = append(assigned.Processes, process)
-		}
+	assigned.Preflight = nil
+	if assigned.Spec.Preflight && attempt.Held {
+		assigned.Preflight = new(assigned.Spec.RanksBefore(share.Place))
 	}
 	if assigned.Spec.Launch == spec.LaunchLeader && share.Place > 0 {
 		leader, err := r.Process(attempt.ID, 0)
@@ -91,4 +98,68 @@ func (s *Scheduler) assign(r store.Reader, share store.Share, before []wire.Shar
 		assigned.Open = leader.Exit == nil
 	}
 	return assigned, nil
+}
+
+// mustKill reports whether an attempt's ranks get no grace. Those that were left on a lost node
+// get none once the run has started again, since what they saved would overwrite the new attempt's work.
+func mustKill(r store.Reader, attempt *store.Attempt) (bool, error) {
+	if attempt.Forced || attempt.EndedAt == nil {
+		return attempt.Forced, nil
+	}
+	return r.HasAttempt(attempt.RunID, attempt.Number+1)
+}
+
+// commandBudget bounds the text of the commands in one share's list of processes.
+const commandBudget = 64 << 10
+
+// assignProcesses keeps the list small. A long command is not repeated for each rank, and guests with long ones start in turn.
+func assignProcesses(processes []store.Process, command spec.Command) (assigned []wire.Process) {
+	if commandBytes(command)*len(processes) > commandBudget {
+		command = wire.SpecCommand
+	}
+	startingBytes := 0
+	for _, p := range processes {
+		process := wire.Process{ID: p.Number, Rank: p.Rank, LocalRank: p.LocalRank, Slots: p.Slots, Role: p.Role, Command: command}
+		switch {
+		case p.Guest == nil:
+		case p.Exit != nil:
+			continue
+		case p.PID != 0: // it is never started again
+			process.Command = wire.SpecCommand
+			process.Stop = p.Guest.Stop
+		case startingBytes > commandBudget:
+			continue
+		default:
+			process.Command = p.Guest.Command
+			process.Stop = p.Guest.Stop
+			startingBytes += commandBytes(p.Guest.Command)
+		}
+		assigned = append(assigned, process)
+	}
+	return assigned
+}
+
+func commandBytes(command spec.Command) int {
+	size := len(command.Script)
+	for _, arg := range command.Args {
+		size += len(arg) + 1
+	}
+	return size
+}
+
+// FailAttempt stops an attempt for a cause, unless it is stopping already.
+func (s *Scheduler) FailAttempt(ctx context.Context, attemptID string, cause spec.Cause) error {
+	return s.store.Write(ctx, func(tx *store.Tx) error { return Fail(tx, attemptID, cause) })
+}
+
+// ExplainStart says why an attempt that is starting has yet to run.
+func (s *Scheduler) ExplainStart(ctx context.Context, attemptID, reason string) error {
+	return s.store.Write(ctx, func(tx *store.Tx) error {
+		l, err := loadLife(tx, attemptID)
+		if err != nil || l.ended() || l.run.State != spec.Starting || l.run.Reason == reason {
+			return err
+		}
+		l.run.Reason = reason
+		return tx.SaveRun(l.run)
+	})
 }

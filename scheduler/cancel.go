@@ -8,8 +8,8 @@ import (
 )
 
 // Cancel ends a run for the given reason. One that is already stopping ends as it
-// would have, but has no other attempt.
-func (s *Scheduler) Cancel(ctx context.Context, id int64, reason string) (described spec.Run, err error) {
+// would have, but has no other attempt. With force, its ranks get no grace.
+func (s *Scheduler) Cancel(ctx context.Context, id int64, reason string, force bool) (described spec.Run, err error) {
 	err = s.store.Write(ctx, func(tx *store.Tx) error {
 		run, err := tx.Run(id)
 		if err != nil {
@@ -17,6 +17,11 @@ func (s *Scheduler) Cancel(ctx context.Context, id int64, reason string) (descri
 		}
 		if err := cancel(tx, run, reason); err != nil {
 			return err
+		}
+		if force {
+			if err := kill(tx, run); err != nil {
+				return err
+			}
 		}
 		described, err = tx.Describe(run)
 		return err
@@ -40,4 +45,20 @@ func cancel(tx *store.Tx, run *store.Run, reason string) error {
 		return err
 	}
 	return (&life{tx, run, attempt}).stop(spec.Cancelled, reason)
+}
+
+// kill also reaches the ranks that an attempt which has ended left on a lost node.
+func kill(tx *store.Tx, run *store.Run) error {
+	if run.Attempt == 0 || run.Imported {
+		return nil
+	}
+	attempt, err := tx.CurrentAttempt(run)
+	if err != nil {
+		return err
+	}
+	attempt.Forced = true
+	if err := tx.SaveAttempt(attempt); err != nil {
+		return err
+	}
+	return tx.WakeLostShares(run.ID)
 }

@@ -33,10 +33,13 @@ func (l *life) failNode(share store.Share, cause spec.Cause, verdict spec.Verdic
 	return l.advance()
 }
 
-// nodeFault is what a report shows of a diagnosis's node: that it restarted, or that a rank crashed. It is nil for anything else.
+// nodeFault is what a report shows of a diagnosis's node: that it restarted, cannot run ranks, or that a rank crashed. It is nil for anything else.
 func (l *life) nodeFault(share store.Share, status wire.ShareStatus) *spec.Cause {
 	if l.run.Kind != spec.KindDiagnose || l.attempt.Outcome != "" || l.ended() {
 		return nil
+	}
+	if status.NodeFault != nil {
+		return &spec.Cause{Code: spec.CauseBadNode, Node: share.Node, Evidence: status.NodeFault.Evidence, Advice: status.NodeFault.Advice}
 	}
 	if status.Cause != nil && status.Cause.Code == spec.CauseNodeLost {
 		return &spec.Cause{Code: spec.CauseNodeLost, Node: share.Node, Evidence: status.Cause.Evidence, Advice: status.Cause.Advice}

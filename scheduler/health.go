@@ -191,3 +191,24 @@ func failAttemptsOn(tx *store.Tx, node *store.Node, finding spec.Finding, inDiag
 	}
 	return nil
 }
+
+// takeOutOfService drains a node that has failed a run by its own fault. If the breaker refuses
+// that, the fault still withholds all its slots until it is resumed.
+func takeOutOfService(tx *store.Tx, name string, cause spec.Cause) error {
+	node, err := tx.Node(name)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(node.Faults, func(f spec.Finding) bool { return f.Code == spec.CauseNodeFault }) {
+		return nil
+	}
+	finding := spec.Finding{Code: spec.CauseNodeFault, Detail: cause.Evidence, Advice: cause.Advice, At: new(tx.Now.Time())}
+	addFault(node, finding)
+	if err := tx.SaveNode(node); err != nil {
+		return err
+	}
+	if err := noteFinding(tx, name, spec.NodeEventFinding, finding); err != nil {
+		return err
+	}
+	return drainAutomatically(tx, node, finding)
+}

@@ -17,6 +17,7 @@ import (
 // evidence is what an attempt's ranks left.
 type evidence struct {
 	ranks    []store.Process
+	shares   []store.Share
 	readings []*verdict.Reading // of each rank's log; nil if it printed nothing
 }
 
@@ -34,10 +35,18 @@ func (l *life) gather() (*evidence, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, watch := &evidence{ranks, make([]*verdict.Reading, len(ranks))}, verdict.NewWatch(&l.run.Spec)
+	shares, err := l.tx.Shares(l.attempt.ID)
+	if err != nil {
+		return nil, err
+	}
+	e := &evidence{ranks: ranks, shares: shares, readings: make([]*verdict.Reading, len(ranks))}
+	watch := verdict.NewWatch(&l.run.Spec)
+	if l.attempt.Outcome != "" && l.attempt.Finding != nil && l.attempt.Finding.Code == spec.CauseBadInput {
+		watch = verdict.NewWatch(&spec.Spec{Kind: l.run.Kind}) // its patterns may be what failed it
+	}
 	var points verdict.Points
 	for _, offset := range offsets {
-		if offset.Stream != wire.StreamLog || offset.Process >= len(ranks) {
+		if offset.Stream != wire.StreamLog || offset.Process >= len(ranks) || len(offset.Reading) == 0 {
 			continue
 		}
 		reading, rank := &verdict.Reading{}, ranks[offset.Process]
@@ -58,6 +67,9 @@ func (l *life) cause(e *evidence) (*spec.Cause, error) {
 	if found := l.attempt.Finding; l.run.Kind == spec.KindDiagnose && found != nil && (l.run.Suspects != nil || found.Code == spec.CauseBadNode) {
 		return found, nil // which takes in the ranks that crashed
 	}
+	if found := l.attempt.Finding; found != nil && found.Code == spec.CauseNodeFault {
+		return found, nil // which explains whatever its ranks met
+	}
 	endings := make([]verdict.Ending, len(e.ranks))
 	for i, p := range e.ranks {
 		if endings[i] = (verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported}); e.readings[i] != nil {
@@ -72,14 +84,19 @@ func (l *life) cause(e *evidence) (*spec.Cause, error) {
 	if cause == nil {
 		return &spec.Cause{Code: spec.CauseExit, Evidence: l.attempt.Reason, Advice: "Read the logs of the run and of its workers."}, nil
 	}
-	if cause.Code != spec.CauseExit && cause.Code != spec.CauseStalled || cause.Rank == nil || cause.Line != 0 {
+	if cause.Code != spec.CauseExit || cause.Rank == nil || cause.Line != 0 {
 		return cause, nil
 	}
+	return cause, l.addLastLine(cause)
+}
+
+// addLastLine quotes the rank that a cause names.
+func (l *life) addLastLine(cause *spec.Cause) error {
 	tail, err := l.logTail(*cause.Rank, 4<<10)
 	if line := verdict.LastLine(tail); line != "" {
 		cause.Evidence = fmt.Sprintf("%s; its last line: %s", cause.Evidence, line)
 	}
-	return cause, err
+	return err
 }
 
 func (l *life) logTail(rank, size int) (tail []byte, err error) {
@@ -169,6 +186,7 @@ func Check(r store.Reader, run *store.Run, results *verdict.Results) error {
 			}
 		}
 	}
+	results.PatternsUnread = !run.Spec.PatternsFit()
 	run.Checks = append(run.Checks, verdict.Judge(run.Spec.Expect, results)...)
 	return nil
 }

@@ -25,10 +25,10 @@ func loadLife(tx *store.Tx, attemptID string) (*life, error) {
 	return &life{tx, run, attempt}, err
 }
 
-// Fail stops an attempt for a cause, unless it is stopping already.
+// Fail stops an attempt for a cause, unless it is stopping already for more than a timer.
 func Fail(tx *store.Tx, attemptID string, cause spec.Cause) error {
 	l, err := loadLife(tx, attemptID)
-	if err != nil || l.attempt.Outcome != "" {
+	if err != nil || l.attempt.Outcome != "" && (isTimer(&cause) || !isTimer(l.attempt.Finding)) {
 		return err
 	}
 	return l.fail(cause)
@@ -76,10 +76,19 @@ func (l *life) stop(outcome spec.State, reason string) error {
 
 // fail stops the attempt for a fault that is not a process's own.
 func (l *life) fail(cause spec.Cause) error {
-	if l.ended() || l.attempt.FoundAt != nil {
+	switch {
+	case l.ended():
+		return nil
+	case l.attempt.FoundAt == nil:
+	case isTimer(l.attempt.Finding) && l.attempt.Cause == nil:
+		// The timer may yet prove wrong, and then this is why the attempt failed.
+		l.attempt.Cause = &cause
+		return l.tx.SaveAttempt(l.attempt)
+	default:
 		return nil
 	}
-	l.attempt.Finding, l.attempt.FoundAt = &cause, &l.tx.Now
+	l.attempt.Finding = &cause
+	l.attempt.FoundAt = &l.tx.Now
 	if l.attempt.Outcome != "" {
 		return l.tx.SaveAttempt(l.attempt)
 	}
@@ -121,33 +130,62 @@ func (l *life) finish() error {
 	if err != nil {
 		return err
 	}
-	attempt := l.attempt
-	if attempt.Outcome == spec.Queued && evidence.allFinished() {
-		attempt.Outcome = "" // the preemption came too late to matter
+	if evidence.allFinished() {
+		l.forgiveLateStop()
 	}
+	if err := l.judge(evidence); err != nil {
+		return err
+	}
+	noteHeldFiles(l.run, evidence.shares...)
+	return l.end()
+}
+
+// forgiveLateStop is for an attempt whose ranks all ended well before any was told to stop.
+// A preemption or a timer then came too late to matter, as while the server was down.
+func (l *life) forgiveLateStop() {
+	attempt := l.attempt
+	switch {
+	case attempt.Outcome == spec.Queued:
+		attempt.Outcome = ""
+	case attempt.Outcome == spec.Failed && isTimer(attempt.Finding):
+		attempt.Finding = attempt.Cause
+		if attempt.Finding == nil {
+			attempt.Outcome = ""
+		}
+	}
+}
+
+// judge sets the attempt's outcome, its reason and any cause.
+func (l *life) judge(e *evidence) (err error) {
+	attempt := l.attempt
+	attempt.Cause = nil
 	switch attempt.Outcome {
 	case spec.Failed:
-		attempt.Cause, err = l.cause(evidence)
+		attempt.Cause, err = l.cause(e)
 	case "":
-		attempt.Outcome, attempt.Reason = spec.Succeeded, describeSize(l.run)+" finished"
+		attempt.Outcome = spec.Succeeded
+		attempt.Reason = describeSize(l.run) + " finished"
 		if l.run.Kind == spec.KindDiagnose {
 			attempt.Reason = "found no fault in " + describeSize(l.run)
 		}
-		err = l.check(evidence)
+		err = l.check(e)
 		attempt.Cause = verdict.FailedCheck(l.run.Checks)
 	}
-	if err == nil {
-		err = l.explainHang(attempt.Cause, evidence)
-	}
-	if err == nil {
-		err = l.blameFailure(attempt.Cause)
-	}
-	if err != nil {
+	if err != nil || attempt.Cause == nil {
 		return err
 	}
-	if attempt.Cause != nil {
-		attempt.Outcome, attempt.Reason = spec.Failed, verdict.Summarise(attempt.Cause)
+	if err := l.explainHang(attempt.Cause, e); err != nil {
+		return err
 	}
+	noteIgnoredPaths(attempt.Cause, e.shares)
+	attempt.Outcome = spec.Failed
+	attempt.Reason = verdict.Summarise(attempt.Cause)
+	return l.blameFailure(attempt.Cause)
+}
+
+// end closes an attempt that has been judged.
+func (l *life) end() error {
+	attempt := l.attempt
 	attempt.EndedAt = &l.tx.Now
 	if err := l.tx.SaveAttempt(attempt); err != nil {
 		return err

@@ -22,7 +22,7 @@ func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		node := &store.Node{
 			Name: hello.Name, WorkerID: hello.WorkerID, Server: s.server, Version: hello.Version, Revision: hello.Revision, Address: hello.Address, Device: hello.Device,
-			Slots: hello.Slots, Devices: hello.Devices, Labels: hello.Labels, Health: hello.Health, Withheld: hello.Withheld,
+			Slots: hello.Slots, Devices: hello.Devices, Labels: hello.Labels, Health: hello.Health, Withheld: hello.Withheld, HeldBytes: hello.HeldBytes,
 			Connected: true, ConnectedAt: tx.Now, LastSeen: tx.Now,
 		}
 		var before []spec.Finding
@@ -32,7 +32,7 @@ func (s *Scheduler) Register(ctx context.Context, hello wire.Hello) error {
 			return err
 		case known.WorkerID != hello.WorkerID && known.Connected && known.Server != s.server:
 			return NameTaken(fmt.Sprintf("another worker is connected as %s, from %s; give this one its own --name", known.Name, known.Address))
-		case known.WorkerID != hello.WorkerID && len(known.Held) > 0 && known.LostReason == "":
+		case known.WorkerID != hello.WorkerID && len(known.Held) > 0 && known.LostReason == "" && known.Server != "":
 			return NameTaken(fmt.Sprintf("another worker, from %s, has runs as %s and may come back; give this one its own --name, or wait until that node is lost", known.Address, known.Name))
 		default:
 			before = known.Health
@@ -60,7 +60,11 @@ func (s *Scheduler) Disconnect(ctx context.Context, name string, heard store.Tim
 
 // SetCondition records what a node's worker now finds wrong.
 func (s *Scheduler) SetCondition(ctx context.Context, name string, condition wire.Condition) error {
-	_, err := s.changeNode(ctx, name, func(node *store.Node) { node.Health, node.Withheld = condition.Health, condition.Withheld })
+	_, err := s.changeNode(ctx, name, func(node *store.Node) {
+		node.Health = condition.Health
+		node.Withheld = condition.Withheld
+		node.HeldBytes = condition.HeldBytes
+	})
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -57,11 +58,14 @@ func (s *Scheduler) apply(tx *store.Tx, d placement.Decision, ports *ports) erro
 	if d.Shares == nil {
 		return nil
 	}
+	if d.Shares, err = keepPlaces(tx.Reader, run, d.Shares); err != nil {
+		return err
+	}
 	nodes, err := recheck(tx, run, d)
 	if err != nil {
 		return err
 	}
-	return startAttempt(tx, run, d, nodes, ports)
+	return s.startAttempt(tx, run, d, nodes, ports)
 }
 
 // recheck holds a decision against the database, and returns its nodes in order.
@@ -91,14 +95,14 @@ func recheck(tx *store.Tx, run *store.Run, d placement.Decision) ([]*store.Node,
 	quotas, err := tx.Quotas()
 	if quota, limited := quotas[run.UserName]; limited {
 		var used map[string]int
-		if used, err = tx.SlotsInUse(); err == nil && used[run.UserName]+run.Spec.Ranks() > quota {
+		if used, err = tx.SlotsInUse(); err == nil && used[run.UserName]+run.Spec.QuotaSlots() > quota {
 			err = errStale
 		}
 	}
 	return nodes, err
 }
 
-func startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*store.Node, ports *ports) error {
+func (s *Scheduler) startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*store.Node, ports *ports) error {
 	run.Attempt++
 	attempt := &store.Attempt{
 		ID:    fmt.Sprintf("%d-%d-%s", run.ID, run.Attempt, strings.ToLower(rand.Text()[:10])),
@@ -118,6 +122,13 @@ func startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*s
 	if err := tx.AddAttempt(attempt, shares, ranksOf(&run.Spec, shares)); err != nil {
 		return err
 	}
+	if run.Attempt > 1 {
+		if err := tx.WakeLostShares(run.ID); err != nil {
+			return err
+		}
+	} else if s.SharedDir != "" && run.Kind != spec.KindDiagnose {
+		run.RunDir = path.Join(s.SharedDir, attempt.RunKey())
+	}
 	run.State = spec.Starting
 	run.Device = d.Device
 	run.Reason = "starting " + describeSize(run)
@@ -130,6 +141,7 @@ func startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*s
 		run.Reason += ", after a preflight check"
 	}
 	beginDiagnosis(run, nodes)
+	warnOfOldWorkers(run, nodes)
 	return tx.SaveRun(run)
 }
 

@@ -35,20 +35,93 @@ func (s *Scheduler) Report(ctx context.Context, node string, report wire.Report)
 	})
 }
 
-func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error {
-	if share.State == store.ShareLost {
-		// Its attempt has been judged without it. Only the slots are left to settle.
-		if status.Done {
-			return tx.SetShareState(share, store.ShareDone)
+// Abort ends an attempt whose report from a node cannot be stored, without judging it.
+func (s *Scheduler) Abort(ctx context.Context, node string, status wire.ShareStatus) error {
+	cause := spec.Cause{Code: spec.CauseExit, Evidence: "the server could not store what " + node + " reported of the run",
+		Advice: "The server's log has the error. The run's logs and artifacts are kept."}
+	return s.store.Write(ctx, func(tx *store.Tx) error {
+		share, err := tx.Share(status.AttemptID, node)
+		if err != nil {
+			return err
 		}
+		l, err := loadLife(tx, status.AttemptID)
+		if err != nil {
+			return err
+		}
+		if err := l.fail(cause); err != nil || !status.Done {
+			return err
+		}
+		if err := tx.SetShareState(*share, store.ShareDone); err != nil {
+			return err
+		}
+		if active, err := tx.HasShare(l.attempt.ID, store.ShareActive); active || l.ended() || err != nil {
+			return err
+		}
+		l.attempt.Cause = nil
+		if l.attempt.Outcome == spec.Failed {
+			l.attempt.Cause = &cause
+			l.attempt.Reason = verdict.Summarise(&cause)
+		}
+		return l.end()
+	})
+}
+
+// reportLostShare takes the word of a node that its attempt has been judged without. Only its slots and its files are left to settle.
+func reportLostShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error {
+	if !status.Done {
 		return nil
 	}
-	changed, failure, err := reportProcesses(tx, share, status)
-	if err == nil && status.Ready && !share.Ready {
-		changed, err = true, tx.SetShareReady(share)
-	}
-	if err != nil || (!changed && !status.Done && status.Cause == nil && status.FailedCheck == nil && len(status.Warnings) == 0) {
+	if err := tx.SetShareState(share, store.ShareDone); err != nil || status.Held == nil {
 		return err
+	}
+	l, err := loadLife(tx, share.AttemptID)
+	if err != nil {
+		return err
+	}
+	share.Held = status.Held
+	noteHeldFiles(l.run, share)
+	return tx.SaveRun(l.run)
+}
+
+// reportNotes stores what the attempt's timers and its verdict will want to know.
+func reportNotes(tx *store.Tx, share store.Share, status wire.ShareStatus) error {
+	if status.Quiet == share.Quiet && status.Clues == nil && status.Held == nil {
+		return nil
+	}
+	share.Quiet = status.Quiet
+	share.Clues = status.Clues
+	share.Held = status.Held
+	return tx.SaveShareNotes(share)
+}
+
+// blameNode makes a node's own fault the cause of an attempt, in place of whatever its ranks met because of it.
+func (l *life) blameNode(node string, fault spec.Cause) error {
+	if l.ended() || l.run.Kind == spec.KindDiagnose || l.attempt.Finding != nil && l.attempt.Finding.Code == spec.CauseNodeFault {
+		return nil
+	}
+	l.attempt.FoundAt = nil
+	return l.fail(spec.Cause{Code: spec.CauseNodeFault, Node: node, Evidence: fault.Evidence, Advice: fault.Advice})
+}
+
+func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error {
+	if share.State == store.ShareLost {
+		return reportLostShare(tx, share, status)
+	}
+	if err := reportNotes(tx, share, status); err != nil {
+		return err
+	}
+	changed, failure, err := reportProcesses(tx, share, status)
+	if err != nil {
+		return err
+	}
+	if status.Ready && !share.Ready {
+		changed = true
+		if err := tx.SetShareReady(share); err != nil {
+			return err
+		}
+	}
+	if !changed && !status.Done && status.Cause == nil && status.FailedCheck == nil && len(status.Warnings) == 0 {
+		return nil
 	}
 	l, err := loadLife(tx, share.AttemptID)
 	if err != nil {
@@ -59,13 +132,20 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 			return err
 		}
 	}
+	if status.NodeFault != nil {
+		if err := takeOutOfService(tx, share.Node, *status.NodeFault); err != nil {
+			return err
+		}
+		if err := l.blameNode(share.Node, *status.NodeFault); err != nil {
+			return err
+		}
+	}
 	if fault := l.nodeFault(share, status); fault != nil {
 		if err := l.failNode(share, *fault, spec.VerdictDead); err != nil {
 			return err
 		}
 		if l.attempt.Outcome == "" { // the node is dropped, and only its slots are left to settle
-			share.State = store.ShareLost
-			return reportShare(tx, share, status)
+			return reportLostShare(tx, share, status)
 		}
 	}
 	if status.FailedCheck != nil && l.inPreflight() && l.attempt.Outcome == "" {

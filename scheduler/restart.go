@@ -17,6 +17,7 @@ const (
 	steadyAfter     = 10 * time.Minute
 	maxPortClashes  = 3
 	maxFailedChecks = 5
+	maxNodeFaults   = 5
 	maxAvoided      = 16
 )
 
@@ -45,6 +46,9 @@ func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string 
 	case cause.Code == spec.CausePortInUse && !steady && retry.PortClashes < maxPortClashes:
 		retry.PortClashes++
 		return "starting again on other ports"
+	case cause.Code == spec.CauseNodeFault && retry.NodeFaults < maxNodeFaults:
+		retry.NodeFaults++
+		return "a node failed it, so it is placed again"
 	case run.Spec.Preflight && attempt.Held && failedCheck(cause) && len(run.Spec.Hosts) == 0 && retry.FailedChecks < maxFailedChecks:
 		retry.FailedChecks++
 		return "the preflight check failed, so it is placed again"
@@ -57,8 +61,13 @@ func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string 
 		retry.Streak = 0
 	}
 	pause := min(firstBackOff<<min(retry.Streak, 16), lastBackOff)
-	retry.Restarts, retry.Streak, retry.PortClashes, retry.NotBefore = retry.Restarts+1, retry.Streak+1, 0, now.Add(pause)
-	if retry.FailedChecks = 0; verdict.BlamesNode(cause) {
+	retry.Restarts++
+	retry.Streak++
+	retry.NotBefore = now.Add(pause)
+	retry.PortClashes = 0
+	retry.FailedChecks = 0
+	retry.NodeFaults = 0
+	if verdict.BlamesNode(cause) {
 		avoid(retry, cause.Node)
 	}
 	return fmt.Sprintf("restart %d of %d, after %v", retry.Restarts, run.Spec.MaxRestarts, spec.Duration(pause))

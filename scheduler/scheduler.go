@@ -20,6 +20,8 @@ import (
 type Scheduler struct {
 	// Rules overrides what nodes' findings lead to. Set it before any node registers.
 	Rules verdict.Rules
+	// SharedDir, unless it is empty, is where each run gets a lasting folder. Set it before Run.
+	SharedDir string
 
 	store    *store.Store
 	server   string
@@ -92,7 +94,7 @@ func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
 	plan := placement.Plan(s.view.snapshot(now, s.topology))
 	s.planning = s.store.Now().Time().Sub(now)
 	for _, d := range plan {
-		s.view.runs[d.Run].overtaken = d.Overtaken
+		s.view.runs[d.Run].remember(d, now)
 	}
 	placeErr := s.commit(ctx, plan)
 	nextExplain, explainErr := s.explain(ctx, plan)

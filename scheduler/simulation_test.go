@@ -78,7 +78,7 @@ func (s *simulation) disturb() {
 		}
 		s.submit(user, "nodes: %d, ranks_per_node: %d, priority: %d, preemptible: %v, timeout: %dh", nodes, ranks, s.rng.IntN(3), s.rng.IntN(2) == 0, 1+s.rng.IntN(3))
 	case chance == 12 && len(live) > 0:
-		must(s.Cancel(s.Context(), live[s.rng.IntN(len(live))].ID, "cancelled"))
+		must(s.Cancel(s.Context(), live[s.rng.IntN(len(live))].ID, "cancelled", false))
 		s.seen["cancel"]++
 	case chance == 13 && s.away[node] == 0:
 		s.away[node] = 1 + s.rng.IntN(4)

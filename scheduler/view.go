@@ -25,9 +25,27 @@ type tracked struct {
 	*store.Run
 	attempt *store.Attempt // nil while it is queued
 
-	overtaken int
-	explained time.Time // when its waiting reason was last written
-	stallDue  time.Time // before which it cannot have stalled
+	overtaken      int
+	reservingSince time.Time // zero until slots are kept for it
+	explained      time.Time // when its waiting reason was last written
+	stallDue       time.Time // before which it cannot have stalled
+	stallSeen      time.Time // when it was first found silent for too long
+}
+
+// remember keeps what a decision has to say to the next.
+func (t *tracked) remember(d placement.Decision, now time.Time) {
+	t.overtaken = d.Overtaken
+	if d.Reserves && t.reservingSince.IsZero() {
+		t.reservingSince = now
+	}
+}
+
+// holders lists the nodes that hold files of the run.
+func (t *tracked) holders() (nodes []string) {
+	for _, held := range t.HeldFiles {
+		nodes = append(nodes, held.Node)
+	}
+	return nodes
 }
 
 // refresh brings the view up to date. After an error it starts afresh.
@@ -95,6 +113,7 @@ func (v *view) take(r store.Reader, nodes []store.Node, runs []store.Run) (err e
 		}
 		if t.Run, t.attempt = &run, nil; run.State != spec.Queued {
 			t.overtaken = 0
+			t.reservingSince = time.Time{}
 			if t.attempt, err = r.CurrentAttempt(&run); err != nil {
 				return err
 			}
@@ -155,14 +174,15 @@ func (v *view) snapshot(now time.Time, topology string) placement.Cluster {
 	c := placement.Cluster{Now: now, Nodes: v.nodes, Quotas: v.quotas, Topology: topology, MaxPlaced: maxPlacedPerWrite}
 	for _, t := range v.runs {
 		if t.attempt == nil {
-			request := placement.Request{Run: t.ID, User: t.UserName, Priority: t.Priority, Spec: &t.Spec, Avoid: t.Retry.Avoid, Overtaken: t.overtaken}
+			request := placement.Request{Run: t.ID, User: t.UserName, Priority: t.Priority, Spec: &t.Spec,
+				Avoid: t.Retry.Avoid, Prefer: t.holders(), Overtaken: t.overtaken, ReservingSince: t.reservingSince}
 			if notBefore := t.Retry.NotBefore.Time(); notBefore.After(now) {
 				request.NotBefore = notBefore
 			}
 			c.Queue = append(c.Queue, request)
 			continue
 		}
-		running := placement.Running{Run: t.ID, User: t.UserName, Priority: t.Priority, Slots: t.Spec.Ranks(),
+		running := placement.Running{Run: t.ID, User: t.UserName, Priority: t.Priority, Slots: t.Spec.QuotaSlots(), Since: t.attempt.PlacedAt.Time(),
 			Preemptible: t.Spec.Preemptible, Stopping: t.attempt.Outcome != "", Grace: time.Duration(*t.Spec.Grace)}
 		for _, stop := range []*store.Time{t.attempt.Deadline, t.attempt.StoppedAt} {
 			if stop != nil {

@@ -34,6 +34,8 @@ type Config struct {
 	SecretsKey string
 	// Topology is the label of which a run's nodes should share one value.
 	Topology string
+	// SharedDir, unless it is empty, is a folder that all nodes share, in which each run gets its own.
+	SharedDir string
 	// NodeTimeout is how long a node may be out of touch before it is lost.
 	NodeTimeout time.Duration
 	// Rules overrides what nodes' findings lead to.
@@ -67,9 +69,10 @@ func New(ctx context.Context, db *store.Store, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Store: db, Scheduler: scheduler.New(db, config.ID, config.Topology, config.Log), Access: access.New(db),
+	s := &Server{Store: db, Scheduler: scheduler.New(db, config.ID, config.Topology, config.Log), Access: access.New(db, config.Log),
 		Ingest: ingest.New(db, config.Log), Secrets: vault, Streams: stream.NewHub(db), Log: config.Log, config: config}
 	s.Scheduler.Rules = config.Rules
+	s.Scheduler.SharedDir = config.SharedDir
 	s.Fleet = fleet.New(db, config.ID, s.Scheduler, s.Ingest, vault, config.NodeTimeout, config.Log)
 	s.Member = &peers.Member{ID: config.ID, Store: db, Log: config.Log, Heard: s.Fleet.Heard, Forgotten: s.Fleet.HangUp, Lead: s.lead}
 	if config.Webhook != "" {

@@ -48,8 +48,14 @@ func (s *Server) expireRuns(ctx context.Context) error {
 	ids, err := store.Get(ctx, s.Store, func(r store.Reader) ([]int64, error) {
 		return r.ExpiredRuns(s.Store.Now().Add(-s.config.Retention), most)
 	})
-	for i := 0; i < len(ids) && err == nil; i++ {
-		err = s.Store.DeleteRun(store.Audited(ctx, store.Change{TokenName: "retention", Action: "deleteRun", Target: "/runs/" + store.FormatID(ids[i])}), ids[i])
+	if err != nil {
+		return err
 	}
-	return err
+	for _, id := range ids {
+		audited := store.Audited(ctx, store.Change{TokenName: "retention", Action: "deleteRun", Target: "/runs/" + store.FormatID(id)})
+		if err := s.Store.DeleteRun(audited, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }

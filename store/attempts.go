@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -21,6 +22,7 @@ type Attempt struct {
 	// that the run is heading for, and Reason says why.
 	Outcome spec.State
 	Reason  string
+	Forced  bool // its ranks get no grace
 	// Finding is the first fault that was not a process's own, such as a lost node.
 	Finding                       *spec.Cause `gorm:"serializer:json"`
 	FoundAt                       *Time
@@ -54,6 +56,11 @@ type Share struct {
 	Slots     []int  `gorm:"serializer:json"`
 	Ready     bool
 	State     ShareState
+	// Kept says that the node had sent all the files of its work folders before the next attempt was placed.
+	Kept  bool
+	Quiet bool            // as its worker last said
+	Clues *wire.Clues     `gorm:"serializer:json"`
+	Held  *spec.HeldFiles `gorm:"serializer:json"`
 }
 
 // Attempt reads one attempt.
@@ -96,6 +103,48 @@ func (r Reader) OpenShares(node string) ([]Share, error) {
 		Where("node = ? AND state IN ?", node, []ShareState{ShareActive, ShareLost}).Order("placed_at, attempt_id"))
 }
 
+// Shares lists an attempt's shares by their place.
+func (r Reader) Shares(attemptID string) ([]Share, error) {
+	return all[Share](r.db.Where("attempt_id = ?", attemptID).Order("place"))
+}
+
+// EarlierPlaces lists the Node and Place of each share of a run, those of the latest attempt first.
+func (r Reader) EarlierPlaces(runID int64) ([]Share, error) {
+	return all[Share](r.db.Select("node, place").Joins("JOIN attempts ON id = attempt_id").Where("run_id = ?", runID).Order("number DESC"))
+}
+
+// RunKey is a name for a run that has been placed, which no run of another database has.
+func (r Reader) RunKey(runID int64) (string, error) {
+	first, err := r.AttemptOf(runID, 1)
+	if err != nil {
+		return "", err
+	}
+	return first.RunKey(), nil
+}
+
+// RunKey is that of the run whose first attempt this is.
+func (a *Attempt) RunKey() string { return strings.Replace(a.ID, "-1-", "-", 1) }
+
+// HasAttempt reports whether a run's attempt of that number has been placed.
+func (r Reader) HasAttempt(runID int64, number int) (bool, error) {
+	return exists(r.db.Model(&Attempt{}).Where("run_id = ? AND number = ?", runID, number))
+}
+
+// WakeLostShares tells the nodes that were given up on with one of a run's attempts.
+func (tx *Tx) WakeLostShares(runID int64) error {
+	var nodes []string
+	err := tx.db.Model(&Share{}).Where("state = ? AND attempt_id IN (SELECT id FROM attempts WHERE run_id = ?)", ShareLost, runID).Pluck("node", &nodes).Error
+	for _, node := range nodes {
+		tx.Wake(AssignmentTopic(node))
+	}
+	return err
+}
+
+// SaveShareNotes stores what a worker has said of a share besides its processes: Quiet, Clues and Held.
+func (tx *Tx) SaveShareNotes(share Share) error {
+	return tx.db.Select("quiet", "clues", "held").Updates(&share).Error
+}
+
 // Share reads one node's part of an attempt.
 func (r Reader) Share(attemptID, node string) (*Share, error) {
 	return one[Share](r.db.Where("attempt_id = ? AND node = ?", attemptID, oneLine(node)), "a share of the attempt on %.60q", node)
@@ -109,6 +158,13 @@ func (r Reader) AttemptNodes(attemptID string) ([]Node, error) {
 // HasWorkerBefore reports whether any node of an attempt speaks a revision of the protocol before the given one.
 func (r Reader) HasWorkerBefore(attemptID string, revision int) (bool, error) {
 	return exists(r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("attempt_id = ? AND revision < ?", attemptID, revision))
+}
+
+// HasTalkingShare reports whether any worker of at least the given revision has yet to say that its share's running ranks are quiet.
+func (r Reader) HasTalkingShare(attemptID string, revision int) (bool, error) {
+	return exists(r.db.Table("shares").Joins("JOIN nodes ON name = node").
+		Where("attempt_id = ? AND state = ? AND NOT quiet AND revision >= ?", attemptID, ShareActive, revision).
+		Where("EXISTS (SELECT 1 FROM processes WHERE attempt_id = shares.attempt_id AND node = shares.node AND state = ? AND guest IS NULL)", spec.RankRunning))
 }
 
 // HasUnreadyShare reports whether any active share of an attempt is not yet ready.
@@ -153,7 +209,7 @@ func (tx *Tx) AddAttempt(attempt *Attempt, shares []Share, processes []Process) 
 // SaveAttempt stores a change to an attempt, and tells the nodes that work on it.
 func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	attempt.Reason = oneLine(attempt.Reason)
-	if err := tx.db.Select("held", "outcome", "reason", "finding", "found_at", "cause", "stopped_at", "ended_at").Updates(attempt).Error; err != nil {
+	if err := tx.db.Select("held", "forced", "outcome", "reason", "finding", "found_at", "cause", "stopped_at", "ended_at").Updates(attempt).Error; err != nil {
 		return err
 	}
 	if attempt.EndedAt != nil {

@@ -15,14 +15,21 @@ import (
 var tables = []string{
 	"tokens", "sessions", "nodes", "runs", "attempts", "shares", "slots", "processes", "environments", "stream_offsets", "rendezvous",
 	"counters", "frames", "log_chunks", "series", "series_blocks", "sweeps", "sweep_rows", "blobs", "blob_chunks", "artifacts",
-	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events",
+	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "discards",
 }
 
 // numbered has the tables whose ids the database draws.
 var numbered = []string{"tokens", "runs", "series", "series_blocks", "blobs", "audit", "events", "node_events"}
 
 // CopyTo fills an empty database, of either engine, with this one as it is at one moment. Writes go on meanwhile.
-func (s *Store) CopyTo(ctx context.Context, target *Store) error {
+func (s *Store) CopyTo(ctx context.Context, target *Store) (err error) {
+	if !target.Shared() {
+		// The write-ahead log would hold a second copy of everything until the commit.
+		if err := target.engine.write.Exec("PRAGMA journal_mode = DELETE").Error; err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, target.engine.write.Exec("PRAGMA journal_mode = WAL").Error) }()
+	}
 	return s.View(ctx, func(r Reader) error {
 		return target.engine.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
 			if used, err := exists(db.Table("tokens")); err != nil || used {
@@ -41,7 +48,7 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) error {
 					}
 				}
 			}
-			return db.Exec("UPDATE nodes SET connected = ?", false).Error
+			return db.Exec("UPDATE nodes SET connected = ?, server = ''", false).Error
 		})
 	})
 }

@@ -11,11 +11,15 @@ import (
 )
 
 type blob struct {
-	ID     int64
-	Ref    *string
-	Size   int64
-	UsedAt Time // when it was last uploaded
+	ID   int64
+	Ref  *string
+	Size int64
+	// UsedAt is when it was last uploaded for a run still to come, from which it is kept for [unusedBlobLife].
+	UsedAt Time
 }
+
+// neverOffered is the UsedAt of a blob that is kept only while something refers to it.
+const neverOffered Time = 1
 
 type blobChunk struct {
 	BlobID int64
@@ -25,28 +29,74 @@ type blobChunk struct {
 
 const blobChunkBytes = 1 << 20
 
-// PutBlob stores content under its hash, once however often it is put. Each
-// chunk is a write of its own, so a large or slow upload holds up no other.
-func (s *Store) PutBlob(ctx context.Context, content io.Reader) (spec.Blob, error) {
+// PutBlob stores content for a run still to come. It is stored under its hash, once however often it is put.
+func (s *Store) PutBlob(ctx context.Context, content io.Reader) (stored spec.Blob, err error) {
+	err = s.PutBlobFor(ctx, content, func(tx *Tx, b spec.Blob) error {
+		stored = b
+		return tx.renewBlob(b.Ref)
+	})
+	return stored, err
+}
+
+// PutBlobFor stores content, and calls use in the write that makes it a blob, so that nothing can discard
+// it in between. Each chunk is a write of its own, so a large or slow upload holds up no other.
+func (s *Store) PutBlobFor(ctx context.Context, content io.Reader, use func(*Tx, spec.Blob) error) error {
 	var row blob
 	err := s.Write(ctx, func(tx *Tx) error {
 		row.UsedAt = tx.Now
 		return tx.db.Create(&row).Error
 	})
 	if err != nil {
-		return spec.Blob{}, err
+		return err
 	}
 	stored, err := s.putChunks(ctx, row.ID, content)
-	return stored, errors.Join(err, s.Write(context.WithoutCancel(ctx), func(tx *Tx) error {
-		if err != nil {
-			return tx.discardBlobs("id = ?", row.ID)
-		}
-		first := tx.db.Model(&blob{}).Where("ref = ?", stored.Ref).Update("used_at", tx.Now)
-		if first.Error != nil || first.RowsAffected > 0 {
-			return errors.Join(first.Error, tx.discardBlobs("id = ?", row.ID)) // ours is a second copy
-		}
-		return tx.db.Model(&row).Updates(blob{Ref: &stored.Ref, Size: stored.Size, UsedAt: tx.Now}).Error
-	}))
+	if err == nil {
+		err = s.Write(ctx, func(tx *Tx) error {
+			if err := tx.nameBlob(row.ID, stored); err != nil {
+				return err
+			}
+			return use(tx, stored)
+		})
+	}
+	if err == nil {
+		return nil
+	}
+	// A commit whose answer was lost has named it all the same.
+	return errors.Join(err, s.Write(context.WithoutCancel(ctx), func(tx *Tx) error { return tx.discardBlobs("id = ? AND ref IS NULL", row.ID) }))
+}
+
+// nameBlob gives an upload its reference, or discards it as a second copy.
+func (tx *Tx) nameBlob(id int64, stored spec.Blob) error {
+	known, err := exists(tx.db.Model(&blob{}).Where("ref = ?", stored.Ref))
+	if err != nil {
+		return err
+	}
+	if known {
+		return tx.discardBlobs("id = ?", id)
+	}
+	return tx.db.Model(&blob{ID: id}).Updates(blob{Ref: &stored.Ref, Size: stored.Size, UsedAt: neverOffered}).Error
+}
+
+func (tx *Tx) renewBlob(ref string) error {
+	return tx.db.Model(&blob{}).Where("ref = ?", oneLine(ref)).Update("used_at", tx.Now).Error
+}
+
+// RenewBlob keeps a blob for some hours at least, for a client that finds it here and so does not upload it.
+func (s *Store) RenewBlob(ctx context.Context, ref string) error {
+	row, err := s.reader(ctx).blob(ref)
+	if err != nil || row.UsedAt > s.Now().Add(-unusedBlobLife/2) {
+		return err
+	}
+	return s.Write(ctx, func(tx *Tx) error { return tx.renewBlob(ref) })
+}
+
+// BlobIsShownTo reports whether a blob is an artifact, which all may read, or an input of one of a user's own runs.
+func (r Reader) BlobIsShownTo(user, ref string) (bool, error) {
+	isArtifact, err := exists(r.db.Table("artifacts").Where("ref = ?", oneLine(ref)))
+	if isArtifact || err != nil {
+		return isArtifact, err
+	}
+	return exists(r.db.Table("run_inputs").Joins("JOIN runs ON id = run_id").Where("ref = ? AND user_name = ?", oneLine(ref), user))
 }
 
 func (s *Store) putChunks(ctx context.Context, blobID int64, content io.Reader) (spec.Blob, error) {

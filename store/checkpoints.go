@@ -35,7 +35,7 @@ func checkpointOf(db *gorm.DB, runID int64) *gorm.DB {
 
 // Checkpoint lists the artifacts that are a run's checkpoint.
 func (r Reader) Checkpoint(runID int64) ([]spec.Artifact, error) {
-	return all[spec.Artifact](checkpointOf(r.db, runID).Order("name"))
+	return describeArtifacts(checkpointOf(r.db, runID).Order("name"))
 }
 
 // PublishCheckpoint makes the files of a step the run's checkpoint, and gives up the
@@ -55,7 +55,7 @@ func (tx *Tx) PublishCheckpoint(attempt *Attempt, step int64, files []StagedFile
 	}
 	rows := make([]artifact, len(files))
 	for i, file := range files {
-		rows[i] = artifact{RunID: attempt.RunID, Name: wire.CheckpointFolder + file.Name, Attempt: attempt.Number, Ref: file.Ref, Size: file.Size}
+		rows[i] = artifact{RunID: attempt.RunID, Name: wire.CheckpointFolder + file.Name, Path: wire.CheckpointFolder + file.Name, Attempt: attempt.Number, Ref: file.Ref, Size: file.Size}
 	}
 	if err := insert(tx, rows); err != nil {
 		return err

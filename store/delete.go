@@ -3,55 +3,112 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"ringside/spec"
 )
 
-// DeleteRun deletes a run that has ended, with all that it stored. Its blobs go once nothing else uses them.
-func (s *Store) DeleteRun(ctx context.Context, id int64) (err error) {
-	for more := true; more && err == nil; {
-		err = s.Write(ctx, func(tx *Tx) (err error) {
-			more, err = tx.deleteSomeOfRun(id)
-			return err
-		})
+// DeleteRun deletes a run that has ended, with all that it stored. One write makes it vanish, so
+// a call that is cut short leaves either the whole run or only rows for [Store.Tidy] to clear.
+func (s *Store) DeleteRun(ctx context.Context, id int64) error {
+	if err := s.Write(ctx, func(tx *Tx) error { return tx.hideRun(id) }); err != nil {
+		return err
 	}
-	return err
+	_ = s.purgeRun(ctx, id) // Tidy goes on with it
+	return nil
 }
 
-// deleteSomeOfRun takes a long log a part at a time, so that no other write waits for gigabytes.
-func (tx *Tx) deleteSomeOfRun(id int64) (more bool, err error) {
-	const chunks = 256
+func (tx *Tx) hideRun(id int64) error {
 	run, err := tx.Run(id)
 	if err != nil {
-		return false, err
+		return err
 	}
-	if !run.State.Ended() {
-		return false, fmt.Errorf("run %d is %s; cancel it first: %w", id, run.State, ErrConflict)
+	if err := tx.checkDeletable(run); err != nil {
+		return err
 	}
-	if held, err := all[Slot](tx.db.Where("run_id = ?", id).Limit(1)); err != nil {
-		return false, err
-	} else if len(held) > 0 {
-		return false, fmt.Errorf("run %d may still have processes on %s, which is lost; wait for it, or remove the node: %w", id, held[0].Node, ErrConflict)
+	if err := tx.discardHeldFiles(run); err != nil {
+		return err
 	}
-	deleted := tx.db.Exec("DELETE FROM log_chunks WHERE run_id = ? AND seq IN (SELECT seq FROM log_chunks WHERE run_id = ? ORDER BY seq LIMIT ?)", id, id, chunks)
-	if deleted.Error != nil || deleted.RowsAffected == chunks {
-		return true, deleted.Error
+	if err := tx.db.Exec("UPDATE runs SET deleted = ?, request_key = NULL WHERE id = ?", true, id).Error; err != nil {
+		return err
 	}
-	for _, statement := range []string{"DELETE FROM runs WHERE id = ?", "DELETE FROM counters WHERE stream = ?"} {
-		if err := tx.db.Exec(statement, id).Error; err != nil {
-			return false, err
-		}
+	if err := tx.db.Exec("DELETE FROM counters WHERE stream = ?", id).Error; err != nil {
+		return err
 	}
 	tx.Wake(StreamTopic(id))
 	last := run.Summary()
 	last.Deleted = true
-	return false, tx.publish(ClusterStream, spec.FrameRun, id, last)
+	return tx.publish(ClusterStream, spec.FrameRun, id, last)
 }
 
-// ExpiredRuns lists up to limit runs that ended before a time, and hold no slot.
+func (r Reader) checkDeletable(run *Run) error {
+	if !run.State.Ended() {
+		return fmt.Errorf("run %d is %s; cancel it first: %w", run.ID, run.State, ErrConflict)
+	}
+	held, err := all[Slot](r.db.Where("run_id = ?", run.ID).Limit(1))
+	if err != nil {
+		return err
+	}
+	if len(held) > 0 {
+		return fmt.Errorf("run %d may still have processes on %s, which is lost; wait for it, or remove the node: %w", run.ID, held[0].Node, ErrConflict)
+	}
+	resumers, err := r.resumers()
+	if err != nil {
+		return err
+	}
+	if other, needed := resumers[run.ID]; needed {
+		return fmt.Errorf("run %d resumes from the checkpoint of run %d; wait for it to end, or cancel it: %w", other, run.ID, ErrConflict)
+	}
+	return nil
+}
+
+// resumers has, for each run whose checkpoint an unfinished run resumes from, one such run.
+func (r Reader) resumers() (map[int64]int64, error) {
+	runs, err := all[Run](r.db.Select("id", "spec").Where("kind = ? AND state IN ?", spec.KindTrain, []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}))
+	resumers := map[int64]int64{}
+	for _, run := range runs {
+		if source, err := ParseRunID(run.Spec.Train.Resume); err == nil {
+			resumers[source] = run.ID
+		}
+	}
+	return resumers, err
+}
+
+// purgeRun takes a deleted run's log a part at a time, so that no other write waits for gigabytes. Its blobs go once nothing else uses them.
+func (s *Store) purgeRun(ctx context.Context, id int64) error {
+	const chunks = 256
+	return s.writeInParts(ctx, func(tx *Tx) (more bool, err error) {
+		deleted := tx.db.Exec("DELETE FROM log_chunks WHERE run_id = ? AND seq IN (SELECT seq FROM log_chunks WHERE run_id = ? ORDER BY seq LIMIT ?)", id, id, chunks)
+		if deleted.Error != nil || deleted.RowsAffected == chunks {
+			return true, deleted.Error
+		}
+		return false, tx.db.Exec("DELETE FROM runs WHERE id = ?", id).Error
+	})
+}
+
+// purgeRuns finishes the deletions that were cut short.
+func (s *Store) purgeRuns(ctx context.Context) error {
+	var ids []int64
+	if err := s.reader(ctx).db.Model(&Run{}).Where("deleted").Pluck("id", &ids).Error; err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := s.purgeRun(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ExpiredRuns lists up to limit runs that ended before a time, and that can be deleted.
 func (r Reader) ExpiredRuns(before Time, limit int) (ids []int64, err error) {
-	err = r.db.Model(&Run{}).Where("ended_at < ? AND id NOT IN (SELECT run_id FROM slots)", before).Limit(limit).Pluck("id", &ids).Error
-	return ids, err
+	resumers, err := r.resumers()
+	if err != nil {
+		return nil, err
+	}
+	err = r.runs().Where("ended_at < ? AND id NOT IN (SELECT run_id FROM slots)", before).Limit(limit+len(resumers)).Pluck("id", &ids).Error
+	ids = slices.DeleteFunc(ids, func(id int64) bool { return resumers[id] != 0 })
+	return ids[:min(len(ids), limit)], err
 }
 
 // DeleteNode forgets a lost node, and whatever may still run on it.

@@ -26,6 +26,7 @@ import (
 // engine is all that differs between SQLite and PostgreSQL.
 type engine struct {
 	read, write *gorm.DB
+	browse      *gorm.DB // reads for [Browsing]
 	snapshot    *sql.TxOptions
 	postgres    *pgx.ConnConfig // nil for SQLite
 	pools       []*sql.DB
@@ -54,6 +55,7 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	e := engine{snapshot: &sql.TxOptions{ReadOnly: true}}
 	for _, options := range []string{
 		"_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=cache_size(-16000)&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)",
+		"_pragma=query_only(1)",
 		"_pragma=query_only(1)",
 	} {
 		dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&" + options}
@@ -87,7 +89,7 @@ func openPostgres(ctx context.Context, location string) (engine, error) {
 	e := engine{
 		snapshot: &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead},
 		postgres: config,
-		pools:    []*sql.DB{stdlib.OpenDB(*writer), stdlib.OpenDB(*config)},
+		pools:    []*sql.DB{stdlib.OpenDB(*writer), stdlib.OpenDB(*config), stdlib.OpenDB(*config)},
 	}
 	err = e.connect(ctx, goose.DialectPostgres, "postgres",
 		func(pool *sql.DB) gorm.Dialector { return postgres.New(postgres.Config{Conn: pool}) }, goose.WithSessionLocker(locker))
@@ -98,7 +100,7 @@ func openPostgres(ctx context.Context, location string) (engine, error) {
 }
 
 // connect migrates through the first pool, which becomes the writer, and reads
-// through the second. It closes both if it fails.
+// through the other two. It closes all if it fails.
 func (e *engine) connect(ctx context.Context, dialect goose.Dialect, folder string,
 	dialector func(*sql.DB) gorm.Dialector, options ...goose.ProviderOption,
 ) (err error) {
@@ -107,20 +109,25 @@ func (e *engine) connect(ctx context.Context, dialect goose.Dialect, folder stri
 			_ = e.close()
 		}
 	}()
-	writer, readers := e.pools[0], e.pools[1]
+	writer := e.pools[0]
 	if err := migrate(ctx, writer, dialect, folder, options); err != nil {
 		return err
 	}
 	writer.SetMaxOpenConns(1)
-	readers.SetMaxOpenConns(readConnections)
-	readers.SetMaxIdleConns(readConnections)
+	for _, readers := range e.pools[1:] {
+		readers.SetMaxOpenConns(readConnections)
+		readers.SetMaxIdleConns(readConnections)
+	}
 	open := func(pool *sql.DB) (*gorm.DB, error) {
 		return gorm.Open(dialector(pool), &gorm.Config{Logger: logger.Discard, SkipDefaultTransaction: true})
 	}
 	if e.write, err = open(writer); err != nil {
 		return err
 	}
-	e.read, err = open(readers)
+	if e.read, err = open(e.pools[1]); err != nil {
+		return err
+	}
+	e.browse, err = open(e.pools[2])
 	return err
 }
 

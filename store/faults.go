@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -17,6 +18,11 @@ func IsFull(err error) bool {
 	var sqlite interface{ Code() int }
 	postgres, is := errors.AsType[*pgconn.PgError](err)
 	return is && postgres.Code == postgresFull || errors.As(err, &sqlite) && sqlite.Code()&0xff == sqliteFull || errors.Is(err, syscall.ENOSPC)
+}
+
+// MayPass reports whether an error is of the moment, and not of what was being stored.
+func MayPass(err error) bool {
+	return IsAway(err) || IsFull(err) || errors.Is(err, ErrConflict) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // IsAway reports whether an error says that the database cannot be reached just now.

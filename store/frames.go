@@ -57,7 +57,10 @@ func (r Reader) Frames(stream, after int64, count int) (Page, error) {
 	case stream == ClusterStream && after < last-keptClusterFrames:
 		return Page{}, fmt.Errorf("the cursor is too old; %w", ErrCursor)
 	}
-	through := min(last, after+int64(count))
+	through, err := r.pageEnd(stream, after, min(last, after+int64(count)))
+	if err != nil {
+		return Page{}, err
+	}
 	var found []frame
 	for _, source := range []func(stream, after, through int64) ([]frame, error){r.storedFrames, r.logFrames, r.metricFrames, r.sweepFrames} {
 		if int64(len(found)) == through-after {
@@ -79,6 +82,24 @@ func (r Reader) Frames(stream, after int64, count int) (Page, error) {
 		page.Frames = append(page.Frames, public)
 	}
 	return page, nil
+}
+
+// pageEnd cuts a page short where its frames are large, as those of a large run or a large spec are.
+func (r Reader) pageEnd(stream, after, through int64) (int64, error) {
+	const pageBytes = 4 << 20
+	if through-after < 2 {
+		return through, nil
+	}
+	var seq, size, total int64
+	query := r.db.Raw("SELECT seq, octet_length(data) FROM frames WHERE stream = ? AND seq > ? AND seq <= ? ORDER BY seq", stream, after, through)
+	err := each(query, []any{&seq, &size}, func() error {
+		total += size
+		if total >= pageBytes {
+			through = min(through, seq)
+		}
+		return nil
+	})
+	return through, err
 }
 
 func (r Reader) storedFrames(stream, after, through int64) ([]frame, error) {

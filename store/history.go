@@ -31,7 +31,7 @@ func (r Reader) NodeHistory(node string, limit int) (spec.NodeHistory, error) {
 	for _, event := range events {
 		history.Events = append(history.Events, event.Body)
 	}
-	attempts, err := all[Attempt](r.db.Omit("layout").Where("id IN (SELECT attempt_id FROM shares WHERE node = ?)", node).Order("placed_at DESC, run_id DESC").Limit(limit))
+	attempts, err := all[Attempt](r.db.Omit("layout").Where("id IN (SELECT attempt_id FROM shares WHERE node = ?) AND run_id NOT IN (SELECT id FROM runs WHERE deleted)", node).Order("placed_at DESC, run_id DESC").Limit(limit))
 	if err != nil {
 		return history, err
 	}

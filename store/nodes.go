@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"slices"
 
 	"gorm.io/gorm"
@@ -13,7 +14,7 @@ import (
 type Node struct {
 	Name     string `gorm:"primaryKey"`
 	WorkerID string
-	Server   string // that its worker is, or last was, connected to
+	Server   string // that its worker is, or last was, connected to; empty if none has joined since a restore
 	Version  string
 	Revision int // of the protocol that its worker speaks
 	Address  string
@@ -32,6 +33,7 @@ type Node struct {
 	LostReason    string // empty unless it is lost
 	DrainReason   string // empty unless it is drained
 	LastSeen      Time
+	HeldBytes     int64 // of runs' files
 
 	Held []Slot `gorm:"-"` // in slot order
 }
@@ -95,7 +97,7 @@ func (n *Node) Describe() spec.Node {
 	node := spec.Node{
 		Name: n.Name, Connected: n.Connected, Device: n.Device, Slots: n.Slots, Free: len(n.Free()), Runs: []spec.NodeRun{},
 		Labels: n.Labels, Devices: orEmpty(n.Devices), Health: orEmpty(n.Health), Withheld: n.AllWithheld(), Faults: slices.Clone(n.Faults),
-		Address: n.Address, Version: n.Version, LastSeen: n.LastSeen.Time(),
+		HeldBytes: n.HeldBytes, Address: n.Address, Version: n.Version, LastSeen: n.LastSeen.Time(),
 	}
 	node.State, node.Reason = n.State()
 	for _, refused := range n.RefusedDrains {
@@ -204,10 +206,12 @@ func (r Reader) WorkerHolds(node, workerID, attemptID string) (bool, error) {
 	return exists(r.sharesOfWorker(node, workerID).Where("attempt_id = ?", oneLine(attemptID)))
 }
 
-// WorkerNeeds reports whether a blob is an input of a run that a worker works on.
+// WorkerNeeds reports whether a blob is an input or a kept file of a run that a worker works on.
 func (r Reader) WorkerNeeds(node, workerID, ref string) (bool, error) {
-	return exists(r.sharesOfWorker(node, workerID).Joins("JOIN attempts ON attempts.id = attempt_id JOIN run_inputs ON run_inputs.run_id = attempts.run_id").
-		Where("shares.state = ? AND ref = ?", ShareActive, oneLine(ref)))
+	const named = `EXISTS (SELECT 1 FROM run_inputs WHERE run_id = attempts.run_id AND ref = @ref)
+		OR EXISTS (SELECT 1 FROM artifacts WHERE ref = @ref AND run_id + 0 = attempts.run_id AND kept IS NOT NULL)`
+	return exists(r.sharesOfWorker(node, workerID).Joins("JOIN attempts ON attempts.id = attempt_id").
+		Where("shares.state = ?", ShareActive).Where("("+named+")", sql.Named("ref", oneLine(ref))))
 }
 
 func (r Reader) sharesOfWorker(node, workerID string) *gorm.DB {

@@ -42,13 +42,9 @@ func (tx *Tx) AdvanceStream(to StreamOffset, from int64) error {
 	return moved.Error
 }
 
-// LastHeard is when each of an attempt's ranks last wrote anything, for those that have.
-func (r Reader) LastHeard(attemptID string, ranks int) (map[int]Time, error) {
-	rows, err := all[StreamOffset](r.db.Select("process, MAX(heard_at) AS heard_at").
-		Where("attempt_id = ? AND process < ? AND stream <> ?", attemptID, ranks, wire.StreamEnvironment).Group("process"))
-	heard := make(map[int]Time, len(rows))
-	for _, row := range rows {
-		heard[row.Process] = row.HeardAt
-	}
+// LastHeard is when any of an attempt's ranks last wrote anything, or 0.
+func (r Reader) LastHeard(attemptID string, ranks int) (heard Time, err error) {
+	err = r.db.Raw("SELECT COALESCE(MAX(heard_at), 0) FROM stream_offsets WHERE attempt_id = ? AND process < ? AND stream <> ?",
+		attemptID, ranks, wire.StreamEnvironment).Row().Scan(&heard)
 	return heard, err
 }

@@ -107,9 +107,9 @@ func (r Reader) GuestByKey(attemptID, key string) (*Process, error) {
 	return one[Process](r.db.Where("attempt_id = ? AND spawn_key = ?", attemptID, key), "a guest with that key")
 }
 
-// HasRank reports whether any rank of an attempt is in the given state.
-func (r Reader) HasRank(attemptID, state string) (bool, error) {
-	return exists(r.db.Model(&Process{}).Where("attempt_id = ? AND state = ? AND guest IS NULL", attemptID, state))
+// HasRank reports whether any rank of an attempt is in one of the given states.
+func (r Reader) HasRank(attemptID string, states ...string) (bool, error) {
+	return exists(r.db.Model(&Process{}).Where("attempt_id = ? AND state IN ? AND guest IS NULL", attemptID, states))
 }
 
 // AddGuest gives a process the attempt's next number, stores it and tells its node.

@@ -1,6 +1,10 @@
 package store
 
-import "gorm.io/gorm/clause"
+import (
+	"gorm.io/gorm/clause"
+
+	"ringside/wire"
+)
 
 type quota struct {
 	UserName string `gorm:"primaryKey"`
@@ -19,10 +23,16 @@ func (r Reader) Quotas() (map[string]int, error) {
 	return quotas, err
 }
 
-// SlotsInUse has the number of slots that each user's running attempts hold.
+// SlotsInUse has the number of slots that each user's running attempts hold. A reader rank counts as one.
 func (r Reader) SlotsInUse() (map[string]int, error) {
-	rows, err := all[quota](r.db.Table("slots").Select("user_name, COUNT(*) AS slots").
-		Joins("JOIN attempts ON attempts.id = attempt_id AND attempts.ended_at IS NULL JOIN runs ON runs.id = slots.run_id").Group("user_name"))
+	rows, err := all[quota](r.db.Raw(`
+		SELECT user_name, COUNT(*) AS slots FROM (
+			SELECT attempt_id FROM slots
+			UNION ALL
+			SELECT attempt_id FROM processes WHERE role = ? AND attempt_id IN (SELECT attempt_id FROM slots)
+		) AS held
+		JOIN attempts ON attempts.id = attempt_id AND attempts.ended_at IS NULL JOIN runs ON runs.id = attempts.run_id
+		GROUP BY user_name`, wire.RoleReader))
 	used := make(map[string]int, len(rows))
 	for _, row := range rows {
 		used[row.UserName] = row.Slots

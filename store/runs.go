@@ -3,6 +3,8 @@ package store
 import (
 	"slices"
 
+	"gorm.io/gorm"
+
 	"ringside/spec"
 )
 
@@ -21,13 +23,15 @@ type Run struct {
 	CreatedAt  Time    `gorm:"autoCreateTime:false"`
 	StartedAt  *Time
 	EndedAt    *Time
-	Cause      *spec.Cause     `gorm:"serializer:json"`
-	Checks     []spec.Check    `gorm:"serializer:json"`
-	Warnings   []spec.Cause    `gorm:"serializer:json"`
-	Retry      Retry           `gorm:"serializer:json"`
-	Suspects   *spec.Suspects  `gorm:"serializer:json"`
-	Diagnosis  *spec.Diagnosis `gorm:"serializer:json"`
-	Fabric     *spec.Fabric    `gorm:"serializer:json"`
+	Cause      *spec.Cause      `gorm:"serializer:json"`
+	Checks     []spec.Check     `gorm:"serializer:json"`
+	Warnings   []spec.Cause     `gorm:"serializer:json"`
+	Retry      Retry            `gorm:"serializer:json"`
+	Suspects   *spec.Suspects   `gorm:"serializer:json"`
+	Diagnosis  *spec.Diagnosis  `gorm:"serializer:json"`
+	Fabric     *spec.Fabric     `gorm:"serializer:json"`
+	HeldFiles  []spec.HeldFiles `gorm:"serializer:json"`
+	RunDir     string
 	Imported   bool
 	Spec       spec.Spec `gorm:"serializer:json"`
 }
@@ -37,6 +41,7 @@ type Retry struct {
 	Restarts     int  `json:"restarts,omitempty"`      // of max_restarts
 	PortClashes  int  `json:"port_clashes,omitempty"`  // since the last restart
 	FailedChecks int  `json:"failed_checks,omitempty"` // preflight checks, since the last restart
+	NodeFaults   int  `json:"node_faults,omitempty"`   // since the last restart
 	Streak       int  `json:"streak,omitempty"`        // short attempts in a row
 	NotBefore    Time `json:"not_before,omitempty"`
 	// Cancelled is the reason of a cancel that came while the run was stopping. It rules out another attempt.
@@ -49,14 +54,17 @@ func (r *Run) Summary() spec.Run {
 	return spec.Run{
 		ID: FormatID(r.ID), Name: r.Name, Kind: r.Kind, State: r.State, Reason: r.Reason, User: r.UserName,
 		Attempt: r.Attempt, Device: r.Device, Spec: r.Spec, Checks: orEmpty(r.Checks), Cause: r.Cause,
-		Warnings: orEmpty(r.Warnings), Imported: r.Imported, Suspects: r.Suspects, Fabric: r.Fabric,
+		Warnings: orEmpty(r.Warnings), Imported: r.Imported, Suspects: r.Suspects, Fabric: r.Fabric, RunDir: r.RunDir,
 		CreatedAt: r.CreatedAt.Time(), StartedAt: optionalTime(r.StartedAt), EndedAt: optionalTime(r.EndedAt),
 	}
 }
 
+// runs selects those that have not been deleted.
+func (r Reader) runs() *gorm.DB { return r.db.Model(&Run{}).Where("NOT deleted") }
+
 // Run reads one run.
 func (r Reader) Run(id int64) (*Run, error) {
-	return one[Run](r.db.Where("id = ?", id), "run %d", id)
+	return one[Run](r.runs().Where("id = ?", id), "run %d", id)
 }
 
 // RunByRequestKey finds the run that a user submitted with an idempotency key.
@@ -78,6 +86,7 @@ func (r Reader) Describe(run *Run) (spec.Run, error) {
 func (r Reader) withRanks(run *Run) (spec.Run, error) {
 	described := run.Summary()
 	described.Ranks, described.Attempts, described.Diagnosis = []spec.Rank{}, []spec.Attempt{}, run.Diagnosis
+	described.HeldFiles = run.HeldFiles
 	if run.Attempt == 0 || run.Imported {
 		return described, nil
 	}
@@ -102,7 +111,7 @@ type RunFilter struct {
 
 // Runs lists runs, newest first among those that sort alike.
 func (r Reader) Runs(f RunFilter) ([]Run, error) {
-	query := f.Search.apply(r.db).Order("id DESC")
+	query := f.Search.apply(r.runs()).Order("id DESC")
 	if len(f.States) > 0 {
 		query = query.Where("state IN ?", f.States)
 	}
@@ -118,7 +127,7 @@ func (r Reader) Runs(f RunFilter) ([]Run, error) {
 // RunsNumbered lists those of the runs that exist.
 func (r Reader) RunsNumbered(ids []int64) (runs []Run, err error) {
 	for batch := range slices.Chunk(ids, batchRows) {
-		found, err := all[Run](r.db.Where("id IN ?", batch))
+		found, err := all[Run](r.runs().Where("id IN ?", batch))
 		if err != nil {
 			return nil, err
 		}
@@ -150,7 +159,7 @@ func (tx *Tx) AddRun(run *Run) error {
 // SaveRun stores a change to a run, and tells its stream and the cluster's.
 func (tx *Tx) SaveRun(run *Run) error {
 	run.Reason = oneLine(run.Reason)
-	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry", "suspects", "diagnosis", "fabric").Updates(run).Error
+	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry", "suspects", "diagnosis", "fabric", "held_files", "run_dir").Updates(run).Error
 	if err != nil {
 		return err
 	}
@@ -174,7 +183,7 @@ func (r Reader) CountRuns() (map[spec.State]int, error) {
 	rows, err := all[struct {
 		State spec.State
 		Runs  int
-	}](r.db.Table("runs").Select("state, COUNT(*) AS runs").Group("state"))
+	}](r.db.Table("runs").Where("NOT deleted").Select("state, COUNT(*) AS runs").Group("state"))
 	counts := map[spec.State]int{}
 	for _, row := range rows {
 		counts[row.State] = row.Runs

@@ -88,17 +88,33 @@ type Reader struct {
 }
 
 // reader reads outside any snapshot, which suits a single query.
-func (s *Store) reader(ctx context.Context) Reader { return Reader{db: s.engine.read.WithContext(ctx)} }
+func (s *Store) reader(ctx context.Context) Reader { return Reader{db: s.readPool(ctx)} }
+
+type browsingKey struct{}
+
+// Browsing marks the context of a user's request, whose reads may be slow. They end with it, and take
+// connections of their own, so that scheduling, workers and the health check never wait behind them.
+func Browsing(ctx context.Context) context.Context {
+	return context.WithValue(ctx, browsingKey{}, true)
+}
+
+func (s *Store) readPool(ctx context.Context) *gorm.DB {
+	switch {
+	case ctx.Value(browsingKey{}) != nil:
+		return s.engine.browse.WithContext(ctx)
+	case s.Shared():
+		return s.engine.read.WithContext(ctx)
+	default: // these reads are short, and on SQLite one that can be cancelled costs two goroutines a query
+		return s.engine.read.WithContext(context.WithoutCancel(ctx))
+	}
+}
 
 // View calls read with a snapshot of the database.
 func (s *Store) View(ctx context.Context, read func(Reader) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if !s.Shared() { // SQLite's reads are short, and one that can be cancelled costs two goroutines a query
-		ctx = context.WithoutCancel(ctx)
-	}
-	return s.engine.read.WithContext(ctx).Transaction(
+	return s.readPool(ctx).Transaction(
 		func(db *gorm.DB) error { return read(Reader{db, &s.ranks}) }, s.engine.snapshot)
 }
 

@@ -75,7 +75,7 @@ func (r Reader) Sweeps(runID, until int64) ([]spec.Sweep, error) {
 // EarlierSweeps reads the sweeps of a shape from the last attempts of the latest runs that succeeded before a run.
 func (r Reader) EarlierSweeps(shape string, before int64, runs int) ([]spec.Sweep, error) {
 	stored, err := all[sweep](r.db.Select("run_id, sweeps.attempt, MAX(number) AS number").Joins("JOIN runs ON runs.id = run_id AND runs.attempt = sweeps.attempt").
-		Where("shape = ? AND run_id < ? AND state = ?", oneLine(shape), before, spec.Succeeded).Group("run_id, sweeps.attempt").Order("run_id DESC").Limit(runs))
+		Where("shape = ? AND run_id < ? AND state = ? AND NOT deleted", oneLine(shape), before, spec.Succeeded).Group("run_id, sweeps.attempt").Order("run_id DESC").Limit(runs))
 	var earlier []spec.Sweep
 	for i := 0; i < len(stored) && err == nil; i++ {
 		var sweeps []spec.Sweep

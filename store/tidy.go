@@ -34,13 +34,27 @@ func (s *Store) Tidy(ctx context.Context) error {
 		}
 		return tx.discardBlobs("used_at BETWEEN 1 AND ? AND "+blobIsUnused, tx.Now.Add(-unusedBlobLife))
 	})
-	for more := true; more && err == nil; {
-		err = s.Write(ctx, func(tx *Tx) (err error) {
-			more, err = tx.deleteSomeChunks()
+	if err != nil {
+		return err
+	}
+	if err := s.purgeRuns(ctx); err != nil {
+		return err
+	}
+	return s.writeInParts(ctx, (*Tx).deleteSomeChunks)
+}
+
+// writeInParts repeats a write for as long as it has more to do.
+func (s *Store) writeInParts(ctx context.Context, part func(*Tx) (more bool, err error)) error {
+	for more := true; more; {
+		err := s.Write(ctx, func(tx *Tx) (err error) {
+			more, err = part(tx)
 			return err
 		})
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // discardBlobs hides blobs at once. Tidy deletes their chunks a few at a time, so that no other write waits for gigabytes.
@@ -48,9 +62,10 @@ func (tx *Tx) discardBlobs(condition string, args ...any) error {
 	return tx.db.Exec("UPDATE blobs SET ref = NULL, used_at = 0 WHERE "+condition, args...).Error
 }
 
+// discardUnused spares a blob that was uploaded lately for a run still to come.
 func (tx *Tx) discardUnused(refs []string) error {
 	for batch := range slices.Chunk(refs, batchRows) {
-		if err := tx.discardBlobs("ref IN ? AND "+blobIsUnused, batch); err != nil {
+		if err := tx.discardBlobs("ref IN ? AND used_at <= ? AND "+blobIsUnused, batch, tx.Now.Add(-unusedBlobLife)); err != nil {
 			return err
 		}
 	}

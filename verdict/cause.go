@@ -25,6 +25,8 @@ type Ending struct {
 type Finding struct {
 	Cause spec.Cause
 	At    time.Time
+	// witness is the rank whose own ending this is.
+	witness int
 }
 
 // FirstCause picks the failure that explains the others, or nil if nothing
@@ -49,11 +51,27 @@ func FirstCause(finding *Finding, endings []Ending) *spec.Cause {
 			cause = *logged
 		}
 	}
+	if cause.Code == spec.CauseCollectiveTimeout && cause.Rank != nil {
+		return witnessed(cause, first.witness)
+	}
 	for _, ending := range endings {
 		if cause.Node == "" && cause.Rank != nil && *cause.Rank == ending.Rank {
 			cause.Node = ending.Node
 		}
 	}
+	return &cause
+}
+
+// witnessed is a timeout that names nobody: the rank that reports it only waited, and so may the one that it waited for.
+func witnessed(cause spec.Cause, witness int) *spec.Cause {
+	where := ""
+	if cause.Line > 0 {
+		where = fmt.Sprintf(", at line %d of its log", cause.Line)
+	}
+	cause.Evidence = fmt.Sprintf("rank %d gave up waiting%s: %s", witness, where, cause.Evidence)
+	cause.Rank = nil
+	cause.Node = ""
+	cause.Line = 0
 	return &cause
 }
 
@@ -71,7 +89,7 @@ func isEcho(code string) bool {
 
 // failure is nil for a rank that succeeded, or only ended because it was told to.
 func (e Ending) failure() *Finding {
-	var f Finding
+	f := Finding{witness: e.Rank}
 	switch {
 	case e.Reported != nil:
 		f.Cause = *e.Reported
@@ -107,7 +125,9 @@ func (e Ending) logged() *spec.Cause {
 }
 
 // BlamesNode reports whether a cause is a reason to keep the next attempt off its node.
-func BlamesNode(cause *spec.Cause) bool { return cause.Node != "" && !isEcho(cause.Code) }
+func BlamesNode(cause *spec.Cause) bool {
+	return cause.Node != "" && cause.Code != spec.CausePeerUnreachable
+}
 
 // DescribeExit words how a process ended, as in "exited with code 3".
 func DescribeExit(exit *wire.Exit) string {

@@ -23,6 +23,8 @@ type Results struct {
 	// Matches has the first line that a log expectation matched, by its index. Printed says that there was any output.
 	Matches map[int]string
 	Printed bool
+	// PatternsUnread says that the output was not matched against the patterns.
+	PatternsUnread bool
 }
 
 // BaselineRuns is how many earlier runs a baseline is the median of.
@@ -56,8 +58,9 @@ func Judge(expect []spec.Expectation, r *Results) []spec.Check {
 
 // rulesOut says why an expectation's when does not hold on every node, if it does not.
 func (r *Results) rulesOut(e *spec.Expectation) string {
+	applies := e.Condition()
 	for _, node := range slices.Sorted(maps.Keys(r.Labels)) {
-		if !e.AppliesTo(r.Labels[node]) {
+		if !applies(r.Labels[node]) {
 			var wanted []string
 			for _, key := range slices.Sorted(maps.Keys(e.When)) {
 				wanted = append(wanted, key+"="+e.When[key])
@@ -170,6 +173,8 @@ func (r *Results) log(e *spec.LogExpectation, index int) (name string, passed bo
 	switch line, matched := r.Matches[index]; {
 	case matched:
 		return name, e.Match != "", line
+	case r.PatternsUnread:
+		return name, false, fmt.Sprintf("nothing to measure: the run's patterns compile to more than the limit of %d instructions", spec.MaxPatternSize)
 	case !r.Printed:
 		return name, false, "nothing to measure: no rank printed anything"
 	}

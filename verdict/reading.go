@@ -17,9 +17,12 @@ type Watch struct {
 	expected map[int]*regexp.Regexp // by the index of a log expectation
 }
 
-// NewWatch takes a valid spec.
+// NewWatch takes a spec that was valid when it was submitted. It leaves out patterns that are over today's limit.
 func NewWatch(s *spec.Spec) *Watch {
 	w := &Watch{series: !s.BuiltIn(), expected: map[int]*regexp.Regexp{}}
+	if !s.PatternsFit() {
+		return w
+	}
 	if s.MetricsPattern != "" {
 		w.pattern = regexp.MustCompile(s.MetricsPattern)
 	}
@@ -30,6 +33,9 @@ func NewWatch(s *spec.Spec) *Watch {
 	}
 	return w
 }
+
+// HasPatterns reports whether the user has given any.
+func (w *Watch) HasPatterns() bool { return w.pattern != nil || len(w.expected) > 0 }
 
 // Reading is all that has been learned from one stream of one process. The zero value is ready, and it survives JSON.
 type Reading struct {

@@ -189,7 +189,7 @@ var rules = []*rule{
 		code: spec.CauseCollectiveTimeout, weight: echo,
 		words:  "collective operation timeout|watchdog got stuck|timed out waiting|timed out initializing process group|clients joined|test timeout|socket timeout|wait timeout after",
 		also:   `operation timeout|got stuck|for (?:send|recv) operation|initializing process group|Timed out after|Test timeout \(|Error: .*(?:Socket Timeout|wait timeout)`,
-		advice: "This rank waited for the others, so look at the rank that did not report a timeout: it died, hung, or skipped a collective. If one rank only does slow work alone, raise the timeout.",
+		advice: "That rank only waited. Another died, hung, or skipped a collective; set stall_timeout below the timeout, with py-spy on the nodes, to learn which. If one rank only does slow work alone, raise the timeout.",
 	},
 	{
 		code: spec.CausePeerUnreachable, weight: echo, advice: peerAdvice,

@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -30,10 +31,15 @@ const (
 )
 
 // Access checks and makes credentials.
-type Access struct{ store *store.Store }
+type Access struct {
+	store   *store.Store
+	guesses *guesses
+}
 
 // New returns an Access over the store.
-func New(s *store.Store) *Access { return &Access{store: s} }
+func New(s *store.Store, log *slog.Logger) *Access {
+	return &Access{store: s, guesses: newGuesses(log)}
+}
 
 // NewSecret draws a token of 130 random bits.
 func NewSecret() string { return "rs_" + rand.Text() }

@@ -71,7 +71,6 @@ func (f *Fleet) HangUp() {
 func (f *Fleet) Serve(ctx, valid context.Context, conn *websocket.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(valid, func() { _ = conn.Close() })()
-	conn.SetReadLimit(wire.MaxMessageBytes)
 
 	l := &link{fleet: f, conn: conn, patience: helloTimeout, done: make(chan struct{})}
 	first, err := l.receive()

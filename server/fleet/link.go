@@ -3,7 +3,9 @@ package fleet
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"sync"
@@ -13,6 +15,7 @@ import (
 	"github.com/gorilla/websocket"
 	"golang.org/x/sync/errgroup"
 
+	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
 )
@@ -45,45 +48,90 @@ func (l *link) run(ctx context.Context) error {
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
-	tasks.Go(func() error { return l.listen(ctx) })
+	output := make(chan outputFrame, outputFrames)
+	tasks.Go(func() error { return l.listen(ctx, output) })
+	tasks.Go(func() error { return l.storeOutput(ctx, output) })
 	tasks.Go(func() error { return l.assign(ctx) })
 	tasks.Go(func() error { return l.beat(ctx) })
 	return tasks.Wait()
 }
 
-// listen stores what the worker sends. If that fails the connection ends, and
-// the worker sends it all again on the next.
-func (l *link) listen(ctx context.Context) error {
+// listen stores what the worker sends. If the database fails, the connection ends and the worker
+// sends it all again on the next. What could never be stored is logged and passed over.
+func (l *link) listen(ctx context.Context, output chan<- outputFrame) error {
+	var unstored []outputFrame
 	for {
 		message, err := l.receive()
-		if err != nil {
+		if errors.Is(err, errUnreadable) {
+			l.fleet.log.Error("passed over a worker's message", "node", l.hello.Name, "error", err)
+			continue
+		} else if err != nil {
 			return err
 		}
+		unstored = slices.DeleteFunc(unstored, outputFrame.isStored)
 		if len(message.Output) > 0 {
-			acks, err := l.fleet.ingest.Output(ctx, l.hello.Name, message.Output)
-			if err != nil {
-				return fmt.Errorf("store output: %w", err)
-			}
-			if err := l.send(wire.FromServer{Acks: acks}); err != nil {
-				return err
-			}
-		}
-		if message.Condition != nil {
-			if err := l.fleet.scheduler.SetCondition(ctx, l.hello.Name, *message.Condition); err != nil {
-				return fmt.Errorf("store the node's condition: %w", err)
+			frame := outputFrame{message.Output, make(chan struct{})}
+			unstored = append(unstored, frame)
+			select {
+			case output <- frame:
+			case <-ctx.Done():
+				return ctx.Err()
 			}
 		}
-		if len(message.Telemetry) > 0 {
-			if err := l.fleet.scheduler.AddTelemetry(ctx, l.hello.Name, message.Telemetry); err != nil {
-				return fmt.Errorf("store telemetry: %w", err)
-			}
+		if err := l.storeNodeNews(ctx, message); store.MayPass(err) {
+			return err
+		} else if err != nil {
+			l.fleet.log.Error("passed over what a worker said of its node", "node", l.hello.Name, "error", err)
 		}
-		if message.Report != nil {
-			if err := l.fleet.scheduler.Report(ctx, l.hello.Name, l.news(*message.Report)); err != nil {
-				return fmt.Errorf("store a report: %w", err)
-			}
+		if message.Report == nil {
+			continue
+		}
+		if err := awaitOutput(ctx, unstored, message.Report.Shares); err != nil {
+			return err
+		}
+		if err := l.storeReport(ctx, l.news(*message.Report)); err != nil {
+			return fmt.Errorf("store a report: %w", err)
 		}
 	}
+}
+
+func (l *link) storeNodeNews(ctx context.Context, message wire.FromWorker) error {
+	if message.Condition != nil {
+		if err := l.fleet.scheduler.SetCondition(ctx, l.hello.Name, *message.Condition); err != nil {
+			return fmt.Errorf("store the node's condition: %w", err)
+		}
+	}
+	if len(message.Telemetry) > 0 {
+		if err := l.fleet.scheduler.AddTelemetry(ctx, l.hello.Name, message.Telemetry); err != nil {
+			return fmt.Errorf("store telemetry: %w", err)
+		}
+	}
+	if len(message.Discarded) == 0 {
+		return nil
+	}
+	return l.fleet.store.Write(ctx, func(tx *store.Tx) error { return tx.Discarded(l.hello.Name, message.Discarded) })
+}
+
+// storeReport lets a share whose status cannot be stored fail alone.
+func (l *link) storeReport(ctx context.Context, report wire.Report) error {
+	err := l.fleet.scheduler.Report(ctx, l.hello.Name, report)
+	if err == nil || store.MayPass(err) {
+		return err
+	}
+	for _, status := range report.Shares {
+		err := l.fleet.scheduler.Report(ctx, l.hello.Name, wire.Report{Shares: []wire.ShareStatus{status}})
+		if err == nil {
+			continue
+		}
+		if store.MayPass(err) {
+			return err
+		}
+		l.fleet.log.Error("cannot store a report, so its attempt fails", "node", l.hello.Name, "error", err)
+		if err := l.fleet.scheduler.Abort(ctx, l.hello.Name, status); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // news is a report less the shares of which the one before said the same.
@@ -99,30 +147,6 @@ func (l *link) news(report wire.Report) (news wire.Report) {
 	return news
 }
 
-// assign sends the node's assignment, now and whenever it changes.
-func (l *link) assign(ctx context.Context) error {
-	changed, stop := l.fleet.store.Watch(store.AssignmentTopic(l.hello.Name))
-	defer stop()
-	for before := []wire.Share(nil); ; {
-		assignment, err := l.fleet.scheduler.Assignment(ctx, l.hello.Name, before...)
-		before = assignment.Shares
-		for i := 0; i < len(assignment.Shares) && err == nil; i++ {
-			err = l.fleet.secrets.Reveal(ctx, &assignment.Shares[i])
-		}
-		if err != nil {
-			return fmt.Errorf("read the assignment: %w", err)
-		}
-		if err := l.send(wire.FromServer{Assignment: &assignment}); err != nil {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
 func (l *link) beat(ctx context.Context) error {
 	for ticks := time.Tick(l.fleet.heartbeat()); ; {
 		select {
@@ -136,11 +160,18 @@ func (l *link) beat(ctx context.Context) error {
 	}
 }
 
+// errUnreadable is wrapped by the error for a frame after which the connection is still good.
+var errUnreadable = errors.New("the frame cannot be read")
+
 func (l *link) receive() (message wire.FromWorker, err error) {
 	if err := l.conn.SetReadDeadline(time.Now().Add(l.patience)); err != nil {
 		return message, err
 	}
-	_, data, err := l.conn.ReadMessage()
+	_, frame, err := l.conn.NextReader() // which skips what is left of the frame before
+	if err != nil {
+		return message, err
+	}
+	data, err := io.ReadAll(io.LimitReader(frame, wire.MaxMessageBytes+1))
 	if err != nil {
 		return message, err
 	}
@@ -148,7 +179,13 @@ func (l *link) receive() (message wire.FromWorker, err error) {
 	if l.registered {
 		l.fleet.heard.Store(int64(l.heard))
 	}
-	return message, json.Unmarshal(data, &message)
+	if len(data) > wire.MaxMessageBytes {
+		return message, fmt.Errorf("%w: it is over %viB", errUnreadable, spec.Size(wire.MaxMessageBytes))
+	}
+	if err := json.Unmarshal(data, &message); err != nil {
+		return message, fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	return message, nil
 }
 
 func (l *link) send(message wire.FromServer) error {

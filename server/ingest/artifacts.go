@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"strings"
@@ -14,41 +13,47 @@ import (
 
 const maxArtifactName = 1024
 
-// Artifact stores a file that a node's share left. If another node has left
-// other content under the same name, this one is kept as NODE/NAME.
+// Artifact stores a file that a node's share left in RINGSIDE_ARTIFACTS.
 func (in *Ingest) Artifact(ctx context.Context, attemptID, node, name string, content io.Reader) error {
+	return in.storeFile(ctx, attemptID, node, name, content, func(tx *store.Tx, from origin, file spec.Artifact) error {
+		return tx.SaveArtifact(from.attempt.RunID, file, from.share.Place, nil)
+	})
+}
+
+// origin is a share that may still send files. That outlasts its attempt, if its node was lost and has come back.
+type origin struct {
+	attempt *store.Attempt
+	share   *store.Share
+}
+
+func findOrigin(r store.Reader, attemptID, node string) (origin, error) {
+	attempt, err := r.Attempt(attemptID)
+	if err != nil {
+		return origin{}, err
+	}
+	share, err := r.Share(attempt.ID, node)
+	if err != nil {
+		return origin{}, err
+	}
+	if share.State == store.ShareDone {
+		return origin{}, store.ErrAttemptEnded
+	}
+	return origin{attempt, share}, nil
+}
+
+func (in *Ingest) storeFile(ctx context.Context, attemptID, node, name string, content io.Reader, save func(*store.Tx, origin, spec.Artifact) error) error {
 	if err := checkFileName(name); err != nil {
 		return err
 	}
-	ownAttempt := func(r store.Reader) (*store.Attempt, error) {
-		attempt, err := r.LiveAttempt(attemptID)
-		if err == nil {
-			_, err = r.Share(attempt.ID, node)
-		}
-		return attempt, err
-	}
-	if _, err := store.Get(ctx, in.store, ownAttempt); err != nil {
+	if _, err := store.Get(ctx, in.store, func(r store.Reader) (origin, error) { return findOrigin(r, attemptID, node) }); err != nil {
 		return err
 	}
-	blob, err := in.store.PutBlob(ctx, content)
-	if err != nil {
-		return err
-	}
-	return in.store.Write(ctx, func(tx *store.Tx) error {
-		attempt, err := ownAttempt(tx.Reader)
+	return in.store.PutBlobFor(ctx, content, func(tx *store.Tx, blob spec.Blob) error {
+		from, err := findOrigin(tx.Reader, attemptID, node)
 		if err != nil {
 			return err
 		}
-		artifact := spec.Artifact{Name: name, Size: blob.Size, Ref: blob.Ref, Node: node, Attempt: attempt.Number}
-		other, err := tx.Artifact(attempt.RunID, name)
-		switch {
-		case errors.Is(err, store.ErrNotFound):
-		case err != nil || other.Ref == blob.Ref:
-			return err
-		case other.Attempt == attempt.Number && other.Node != node:
-			artifact.Name = node + "/" + name
-		}
-		return tx.SaveArtifact(attempt.RunID, artifact)
+		return save(tx, from, spec.Artifact{Name: name, Size: blob.Size, Ref: blob.Ref, Node: node, Attempt: from.attempt.Number})
 	})
 }
 

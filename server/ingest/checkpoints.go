@@ -17,11 +17,7 @@ func (in *Ingest) StageCheckpoint(ctx context.Context, attemptID string, step in
 	if _, err := store.Get(ctx, in.store, func(r store.Reader) (*store.Attempt, error) { return r.LiveAttempt(attemptID) }); err != nil {
 		return err
 	}
-	blob, err := in.store.PutBlob(ctx, content)
-	if err != nil {
-		return err
-	}
-	return in.store.Write(ctx, func(tx *store.Tx) error {
+	return in.store.PutBlobFor(ctx, content, func(tx *store.Tx, blob spec.Blob) error {
 		if _, err := tx.LiveAttempt(attemptID); err != nil {
 			return err
 		}

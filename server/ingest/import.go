@@ -46,7 +46,7 @@ func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) 
 		if err := storeImport(tx, run, log, request.Labels); err != nil {
 			return err
 		}
-		return tx.SaveArtifact(run.ID, spec.Artifact{Name: importedArtifact, Size: file.Size(), Ref: request.Log, Attempt: 1})
+		return tx.SaveArtifact(run.ID, spec.Artifact{Name: importedArtifact, Size: file.Size(), Ref: request.Log, Attempt: 1}, 0, nil)
 	})
 	if err == nil {
 		err = in.importText(ctx, run.ID, io.NewSectionReader(file, 0, file.Size()))

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 
 	"ringside/scheduler"
@@ -19,31 +20,79 @@ import (
 
 // Ingest takes runs' results into the store.
 type Ingest struct {
-	store *store.Store
-	log   *slog.Logger
+	store   *store.Store
+	log     *slog.Logger
+	watches *watches
 }
 
 // New returns an Ingest over the store.
-func New(s *store.Store, log *slog.Logger) *Ingest { return &Ingest{store: s, log: log} }
+func New(s *store.Store, log *slog.Logger) *Ingest {
+	return &Ingest{store: s, log: log, watches: newWatches()}
+}
 
 // Output stores what a node shipped, and returns an acknowledgement for each
 // entry. The data, what was read from it and the offset behind it are one commit,
 // so however often a byte is shipped, it counts once.
+//
+// Output that cannot be stored fails its own attempt, and no other. An error is one that may pass.
 func (in *Ingest) Output(ctx context.Context, node string, outputs []wire.Output) ([]wire.Ack, error) {
-	b := batch{node: node, runs: map[string]*source{}, latest: map[wire.Position]store.StreamOffset{}}
+	acks, err := in.storeOutput(ctx, node, outputs, false)
+	if err == nil || store.MayPass(err) {
+		return acks, err
+	}
+	acks = make([]wire.Ack, len(outputs))
+	for i, output := range outputs {
+		if acks[i], err = in.storeAlone(ctx, node, output); err != nil {
+			return nil, err
+		}
+	}
+	return acks, nil
+}
+
+// storeAlone stores one entry of a frame that could not be stored whole.
+func (in *Ingest) storeAlone(ctx context.Context, node string, output wire.Output) (wire.Ack, error) {
+	acks, err := in.storeOutput(ctx, node, []wire.Output{output}, false)
+	if err == nil {
+		return acks[0], nil
+	}
+	if store.MayPass(err) {
+		return wire.Ack{}, err
+	}
+	in.log.Error("cannot store a run's output", "attempt", output.AttemptID, "process", output.Process, "stream", output.Stream, "error", err)
+	cause := spec.Cause{Code: spec.CauseExit, Advice: "The server's log has the error.",
+		Evidence: fmt.Sprintf("the server could not read %d bytes of the %s of process %d", len(output.Data), output.Stream, output.Process)}
+	if err := in.store.Write(ctx, func(tx *store.Tx) error { return scheduler.Fail(tx, output.AttemptID, cause) }); err != nil {
+		return wire.Ack{}, err
+	}
+	if _, err := in.storeOutput(ctx, node, []wire.Output{output}, true); err != nil && store.MayPass(err) {
+		return wire.Ack{}, err
+	}
+	ack := output.Position
+	ack.Offset += int64(len(output.Data))
+	return ack, nil
+}
+
+// storeOutput stores all the entries or none. With unread, it keeps a log's bytes and takes no results from anything.
+func (in *Ingest) storeOutput(ctx context.Context, node string, outputs []wire.Output, unread bool) ([]wire.Ack, error) {
+	b := batch{node: node, watches: in.watches, runs: map[string]*source{}, latest: map[wire.Position]store.StreamOffset{}}
 	acks := make([]wire.Ack, len(outputs))
 	err := in.store.View(ctx, func(r store.Reader) (err error) {
-		for i := 0; i < len(outputs) && err == nil; i++ {
-			acks[i], err = b.add(r, outputs[i])
+		for i, output := range outputs {
+			if acks[i], err = b.add(r, output); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
-	// Reading takes time, so it holds neither the writer nor a connection.
-	for i := 0; i < len(b.pieces) && err == nil; i++ {
-		err = b.read(b.pieces[i])
-	}
 	if err != nil || len(b.pieces) == 0 {
 		return acks, err
+	}
+	// Reading takes time, so it holds neither the writer nor a connection.
+	for _, p := range b.pieces {
+		p.unread = unread
+		if err := b.read(p); err != nil {
+			return nil, err
+		}
 	}
 	return acks, in.store.Write(ctx, func(tx *store.Tx) error {
 		for _, p := range b.pieces {
@@ -57,16 +106,17 @@ func (in *Ingest) Output(ctx context.Context, node string, outputs []wire.Output
 
 // batch is one frame of output, on its way to the store.
 type batch struct {
-	node   string
-	runs   map[string]*source                   // by attempt
-	latest map[wire.Position]store.StreamOffset // of each stream, at offset 0, after the pieces so far
-	pieces []*piece
+	node    string
+	watches *watches
+	runs    map[string]*source                   // by attempt
+	latest  map[wire.Position]store.StreamOffset // of each stream, at offset 0, after the pieces so far
+	pieces  []*piece
 }
 
 type source struct {
 	*store.Run
 	attempt int
-	watch   *verdict.Watch
+	watch   *watch
 }
 
 // piece is the bytes of one entry that the store lacks, and what they show.
@@ -75,6 +125,7 @@ type piece struct {
 	source  *source
 	process *store.Process
 	stored  int64 // where its stream ended before it
+	unread  bool
 
 	reading  []byte
 	points   verdict.Points
@@ -122,7 +173,7 @@ func (b *batch) sourceOf(r store.Reader, attemptID string) (*source, error) {
 		if err != nil {
 			return nil, err
 		}
-		b.runs[attemptID] = &source{run, attempt.Number, verdict.NewWatch(&run.Spec)}
+		b.runs[attemptID] = &source{run, attempt.Number, b.watches.of(attemptID, &run.Spec)}
 	}
 	return b.runs[attemptID], nil
 }
@@ -133,6 +184,15 @@ func (b *batch) read(p *piece) (err error) {
 		return nil
 	}
 	offset := b.latest[p.stream()]
+	if p.unread {
+		p.reading = offset.Reading
+		return nil
+	}
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = fmt.Errorf("panic in reading output: %v\n%s", recovered, debug.Stack())
+		}
+	}()
 	var reading verdict.Reading
 	if offset.Reading != nil {
 		if err := json.Unmarshal(offset.Reading, &reading); err != nil {
@@ -145,7 +205,7 @@ func (b *batch) read(p *piece) (err error) {
 		data = data[bytes.IndexAny(data, "\r\n")+1:]
 	}
 	if p.Stream == wire.StreamLog {
-		reading.Write(data, p.source.watch, p.points.Add)
+		p.source.watch.read(&reading, data, p.points.Add)
 	} else {
 		reading.WriteRecords(data, p.points.Add)
 	}
@@ -174,9 +234,15 @@ func (in *Ingest) commit(tx *store.Tx, p *piece) error {
 		if p.process.Guest != nil {
 			tx.Wake(store.GuestTopic(p.AttemptID))
 		}
-		if err := tx.AppendLog(p.source.ID, p.source.attempt, p.process.LogRank(), p.Offset, p.Data); err != nil || p.points.Count+len(p.warnings) == 0 {
+		if err := tx.AppendLog(p.source.ID, p.source.attempt, p.process.LogRank(), p.Offset, p.Data); err != nil {
 			return err
 		}
+		if p.source.watch.gaveUp() {
+			return scheduler.Fail(tx, p.AttemptID, slowPatterns)
+		}
+	}
+	if p.unread || p.Stream == wire.StreamLog && p.points.Count+len(p.warnings) == 0 {
+		return nil
 	}
 	// A node that comes back late adds to the log, but not to the results.
 	if _, err := tx.LiveAttempt(p.AttemptID); errors.Is(err, store.ErrAttemptEnded) {

@@ -81,7 +81,7 @@ func (v *Vault) Conceal(ctx context.Context, user string, doc *spec.Document) er
 		pairs = append(pairs, spec.SecretMask(name), spec.SecretMask(name), values[name], spec.SecretMask(name))
 	}
 	doc.Spec.Rewrite(strings.NewReplacer(pairs...).Replace)
-	return nil
+	return doc.CheckSize() // a mask may be longer than its value
 }
 
 // Reveal gives a share the secrets that its spec asks for or mentions. Its worker fails it if one is missing.

@@ -1,0 +1,123 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"ringside/internal/testenv"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/wire"
+)
+
+func TestSlowReadsHoldUpNeitherHealthNorSubmissions(t *testing.T) {
+	s := serve(t)
+	const connections = 8
+	var reads, reading sync.WaitGroup
+	defer reads.Wait()
+	slow, finish := context.WithTimeout(t.Context(), testenv.Patience)
+	defer finish()
+	reading.Add(connections)
+	for range connections {
+		reads.Go(func() {
+			_ = s.Store.View(store.Browsing(slow), func(store.Reader) error {
+				reading.Done()
+				<-slow.Done()
+				return nil
+			})
+		})
+	}
+	reading.Wait()
+
+	// A user's read waits with those, and not where the server's own do.
+	impatient := http.Client{Timeout: 100 * time.Millisecond}
+	list, _ := http.NewRequest(http.MethodGet, s.url+Prefix+"/runs", nil)
+	list.Header.Set("Authorization", "Bearer "+adminToken)
+	if response, err := impatient.Do(list); err == nil {
+		response.Body.Close()
+		t.Error("a user's read took one of the server's own connections")
+	}
+	health, _ := http.NewRequest(http.MethodGet, s.url+"/healthz", nil)
+	s.want(s.do(health), http.StatusOK)
+	s.want(s.call(adminToken, "POST", "/runs", trivialSpec), http.StatusCreated)
+	if slow.Err() != nil {
+		t.Error("they were answered only after the slow reads")
+	}
+}
+
+// join connects as a worker that starts nothing.
+func (s *site) join(slots int) *websocket.Conn {
+	s.t.Helper()
+	conn, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(s.url, "http")+wire.ConnectPath, http.Header{"Authorization": {"Bearer " + workerToken}})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	response.Body.Close()
+	s.t.Cleanup(func() { conn.Close() })
+	conn.SetReadLimit(wire.MaxMessageBytes) // as released workers do
+	hello := wire.Hello{Protocol: wire.Version, Name: "node-1", WorkerID: "id", Address: "127.0.0.1", Device: spec.DeviceCPU, Slots: slots}
+	if err := errors.Join(conn.SetReadDeadline(time.Now().Add(testenv.Patience)), conn.WriteJSON(wire.FromWorker{Hello: &hello})); err != nil {
+		s.t.Fatal(err)
+	}
+	return conn
+}
+
+func (s *site) awaitShares(conn *websocket.Conn, condition func([]wire.Share) bool) []wire.Share {
+	s.t.Helper()
+	for {
+		var message wire.FromServer
+		if err := conn.ReadJSON(&message); err != nil {
+			s.t.Fatalf("the connection ended: %v", err)
+		}
+		if message.Assignment != nil && condition(message.Assignment.Shares) {
+			return message.Assignment.Shares
+		}
+	}
+}
+
+func TestAFrameThatTheServerCannotReadLeavesTheNodeConnected(t *testing.T) {
+	s := serve(t)
+	conn := s.join(1)
+	frames := []string{"{", `{"report": 7}`, `{"pad": "` + strings.Repeat("x", wire.MaxMessageBytes) + `"}`, `{"condition": {"held_bytes": 5}}`}
+	for _, frame := range frames {
+		if err := conn.WriteMessage(websocket.TextMessage, []byte(frame)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	testenv.Eventually(t, "the last frame is stored", func() bool {
+		return strings.Contains(s.call(adminToken, "GET", "/nodes", "").body, `"held_bytes":5`)
+	})
+}
+
+func TestLargeSpecsOnOneNodeStartInTurnAndHoldUpNoSmallOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector is slow on 20 MB of JSON")
+	}
+	s := serve(t)
+	const large = 10
+	text := "kind: command\ncommand: [&a '" + strings.Repeat("<", 100_000) + "', *a, *a]"
+	for range large {
+		s.want(s.call(adminToken, "POST", "/runs", text), http.StatusCreated)
+	}
+	small := decode[spec.Run](s, s.want(s.call(adminToken, "POST", "/runs", trivialSpec), http.StatusCreated))
+	conn := s.join(large + 1)
+	shares := s.awaitShares(conn, func(shares []wire.Share) bool {
+		return slices.ContainsFunc(shares, func(share wire.Share) bool { return share.RunID == small.ID })
+	})
+	if len(shares) < 2 || len(shares) > large {
+		t.Fatalf("the node was sent %d shares, want some of the large ones", len(shares))
+	}
+	done := wire.ShareStatus{AttemptID: shares[0].AttemptID, Done: true, Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{}}}}
+	if err := conn.WriteJSON(wire.FromWorker{Report: &wire.Report{Shares: []wire.ShareStatus{done}}}); err != nil {
+		t.Fatal(err)
+	}
+	s.awaitShares(conn, func(next []wire.Share) bool { return len(next) == len(shares) && next[0].AttemptID != done.AttemptID })
+}

@@ -1,0 +1,111 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"ringside/scheduler/placement"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/wire"
+)
+
+// keepPlaces puts each node that a run with kept files has had before in the place that it had.
+// Kept files go by place, so such a node gets its own, and a new one those of the node that it replaces.
+func keepPlaces(r store.Reader, run *store.Run, shares []placement.Share) ([]placement.Share, error) {
+	if run.Attempt == 0 || len(shares) == 1 || len(run.Spec.Hosts) > 0 {
+		return shares, nil
+	}
+	hasOverlay, err := r.HasOverlay(&store.Attempt{RunID: run.ID, Number: run.Attempt + 1})
+	if err != nil || !hasOverlay && len(run.HeldFiles) == 0 {
+		return shares, err
+	}
+	earlier, err := r.EarlierPlaces(run.ID)
+	if err != nil {
+		return nil, err
+	}
+	unplaced := map[string]placement.Share{}
+	for _, share := range shares {
+		unplaced[share.Node] = share
+	}
+	placed := make([]placement.Share, len(shares))
+	for _, before := range earlier {
+		if share, waits := unplaced[before.Node]; waits && placed[before.Place].Node == "" {
+			placed[before.Place] = share
+			delete(unplaced, before.Node)
+		}
+	}
+	free := 0
+	for _, share := range shares {
+		if _, waits := unplaced[share.Node]; !waits {
+			continue
+		}
+		for placed[free].Node != "" {
+			free++
+		}
+		placed[free] = share
+	}
+	return placed, nil
+}
+
+// warnOfOldWorkers says that a node will delete what a run writes to an uploaded work folder.
+func warnOfOldWorkers(run *store.Run, nodes []*store.Node) {
+	expectsFiles := run.Spec.KeepsFiles() && (run.Spec.Workdir != "" || run.Spec.Keep != nil) || run.RunDir != ""
+	old := slices.IndexFunc(nodes, func(n *store.Node) bool { return n.Revision < wire.RevisionKeep })
+	warned := slices.ContainsFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == spec.CauseOldWorker })
+	if expectsFiles && old >= 0 && !warned {
+		run.Warnings = append(run.Warnings, spec.Cause{Code: spec.CauseOldWorker, Node: nodes[old].Name,
+			Evidence: "its worker is too old to keep the files of a work folder, or to set RINGSIDE_RUN_DIR",
+			Advice:   "Upgrade ringside on every node. Until then, write results to $RINGSIDE_ARTIFACTS or to shared storage."})
+	}
+}
+
+// noteHeldFiles takes what some of a run's nodes now hold for it, and keeps the run's warning true.
+func noteHeldFiles(run *store.Run, shares ...store.Share) {
+	reported := map[string]bool{}
+	var fresh []spec.HeldFiles
+	for _, share := range shares {
+		if share.Held == nil {
+			continue
+		}
+		reported[share.Node] = true
+		if share.Held.Files > 0 {
+			held := *share.Held
+			held.Node = share.Node
+			fresh = append(fresh, held)
+		}
+	}
+	if len(reported) == 0 {
+		return
+	}
+	others := slices.DeleteFunc(run.HeldFiles, func(held spec.HeldFiles) bool { return reported[held.Node] })
+	run.HeldFiles = slices.Concat(fresh, others)
+	run.Warnings = slices.DeleteFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == spec.CauseHeldOnNode })
+	if len(run.HeldFiles) == 0 {
+		return
+	}
+	first := run.HeldFiles[0]
+	evidence := fmt.Sprintf("%s of %d bytes in all could not be uploaded; see %s:%s (%s)", spec.Count(first.Files, "file"), first.Bytes, first.Node, first.Path, first.Reason)
+	if more := len(run.HeldFiles) - 1; more > 0 {
+		evidence += fmt.Sprintf(", and %s", spec.Count(more, "more node"))
+	}
+	run.Warnings = append(run.Warnings, spec.Cause{Code: spec.CauseHeldOnNode, Node: first.Node, Evidence: evidence,
+		Advice: "Copy them from there before you delete the run. A later attempt has them only on that node, so write large checkpoints to shared storage."})
+}
+
+// noteIgnoredPaths adds to a cause that .gitignore is why the path that it names is missing.
+func noteIgnoredPaths(cause *spec.Cause, shares []store.Share) {
+	for _, share := range shares {
+		if share.Clues == nil || share.Node != cause.Node {
+			continue
+		}
+		for _, ignored := range share.Clues.Ignored {
+			if strings.Contains(cause.Evidence, ignored.Named) {
+				cause.Evidence += fmt.Sprintf("; the upload leaves out %s, since .gitignore has %q", ignored.Path, ignored.Pattern)
+				cause.Advice = "Take it out of .gitignore, or keep it on shared storage and give its absolute path."
+				return
+			}
+		}
+	}
+}

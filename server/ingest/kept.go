@@ -1,0 +1,50 @@
+package ingest
+
+import (
+	"context"
+	"io"
+
+	"ringside/spec"
+	"ringside/store"
+	"ringside/wire"
+)
+
+// KeepFile stores a file of one of a share's work folders.
+func (in *Ingest) KeepFile(ctx context.Context, attemptID, node string, folder int, name string, info wire.FileInfo, content io.Reader) error {
+	return in.storeFile(ctx, attemptID, node, spec.WorkdirFolder+name, content, func(tx *store.Tx, from origin, file spec.Artifact) error {
+		run, err := tx.Run(from.attempt.RunID)
+		if err != nil {
+			return err
+		}
+		return tx.SaveArtifact(run.ID, file, folder, &store.Kept{FileInfo: info, PerRank: run.Spec.HasFolderPerRank()})
+	})
+}
+
+// EndKeeping passes a share's kept files on to later attempts. If the run has started again without them, they are only artifacts.
+func (in *Ingest) EndKeeping(ctx context.Context, attemptID, node string, end wire.KeptEnd) error {
+	return in.store.Write(ctx, func(tx *store.Tx) error {
+		from, err := findOrigin(tx.Reader, attemptID, node)
+		if err != nil {
+			return err
+		}
+		if late, err := tx.HasAttempt(from.attempt.RunID, from.attempt.Number+1); late || err != nil {
+			return err
+		}
+		for folder, names := range end.Replaced {
+			if err := tx.DropReplaced(from.attempt, folder, names); err != nil {
+				return err
+			}
+		}
+		return tx.SetShareKept(from.share)
+	})
+}
+
+// Overlay lists what is laid over one of a share's work folders.
+func Overlay(r store.Reader, attemptID, node string, folder int) (wire.Overlay, error) {
+	to, err := findOrigin(r, attemptID, node)
+	if err != nil {
+		return wire.Overlay{}, err
+	}
+	files, err := r.Overlay(to.attempt, to.share, folder)
+	return wire.Overlay{Files: files}, err
+}

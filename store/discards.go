@@ -1,0 +1,54 @@
+package store
+
+import (
+	"slices"
+
+	"gorm.io/gorm/clause"
+)
+
+// discard orders a node to delete the files that it holds for a deleted run. A worker deletes
+// them on no other word: to a server with a restored database, runs that still matter are unknown.
+type discard struct {
+	Node   string `gorm:"primaryKey"`
+	RunKey string `gorm:"primaryKey"`
+}
+
+// discardHeldFiles tells each of a run's nodes that holds files. It may hold some that it could not report, as while it is lost.
+func (tx *Tx) discardHeldFiles(run *Run) error {
+	if run.Attempt == 0 || run.Imported {
+		return nil
+	}
+	key, err := tx.RunKey(run.ID)
+	if err != nil {
+		return err
+	}
+	var nodes []string
+	err = tx.db.Table("shares").Joins("JOIN attempts ON attempts.id = attempt_id JOIN nodes ON nodes.name = shares.node").
+		Where("run_id = ? AND (held_bytes > 0 OR shares.state = ?)", run.ID, ShareLost).Pluck("shares.node", &nodes).Error
+	if err != nil {
+		return err
+	}
+	for _, held := range run.HeldFiles {
+		nodes = append(nodes, held.Node)
+	}
+	slices.Sort(nodes)
+	for _, node := range slices.Compact(nodes) {
+		tx.Wake(AssignmentTopic(node))
+		if err := tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&discard{node, key}).Error; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Discards lists some of the runs whose files a node has yet to delete, by their keys.
+func (r Reader) Discards(node string) (keys []string, err error) {
+	err = r.db.Model(&discard{}).Where("node = ?", node).Order("run_key").Limit(batchRows).Pluck("run_key", &keys).Error
+	return keys, err
+}
+
+// Discarded records that a node has deleted those runs' files.
+func (tx *Tx) Discarded(node string, keys []string) error {
+	tx.Wake(AssignmentTopic(node)) // there may be more
+	return tx.db.Where("node = ? AND run_key IN ?", node, keys).Delete(&discard{}).Error
+}

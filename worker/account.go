@@ -1,10 +1,12 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strconv"
@@ -95,6 +97,26 @@ func (a *account) own(top string) error {
 		}
 		return os.Lchown(path, int(a.Uid), int(a.Gid))
 	})
+}
+
+// mkdir makes a folder of the account's, unless it exists. The account tries first, since NFS may not trust root.
+func (a *account) mkdir(ctx context.Context, dir string) error {
+	if a != nil {
+		mkdir := exec.CommandContext(ctx, "mkdir", "-m", "750", dir)
+		mkdir.Dir = "/"
+		mkdir.SysProcAttr = &syscall.SysProcAttr{Credential: a.credential()}
+		if mkdir.Run() == nil {
+			return nil
+		}
+	}
+	if err := os.Mkdir(dir, 0o750); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil || a == nil || ownerOf(info) != os.Geteuid() {
+		return err
+	}
+	return os.Lchown(dir, int(a.Uid), int(a.Gid))
 }
 
 // admit lets the account's group, and nobody else, pass through a folder that stays the worker's.

@@ -43,10 +43,12 @@ func (w *worker) setFindings(source string, findings []spec.Finding) {
 	if len(findings)+len(w.findings[source]) == 0 || reflect.DeepEqual(findings, w.findings[source]) {
 		return
 	}
-	w.findings[source], w.condition = findings, wire.Condition{Health: slices.Clone(w.hello.Health)}
+	w.findings[source] = findings
+	w.condition = wire.Condition{Health: slices.Clone(w.hello.Health), HeldBytes: w.condition.HeldBytes}
 	for _, source := range slices.Sorted(maps.Keys(w.findings)) {
 		for _, finding := range w.findings[source] {
-			if w.condition.Health = append(w.condition.Health, finding); finding.Code == spec.FindingForeignProcess {
+			w.condition.Health = append(w.condition.Health, finding)
+			if finding.Code == spec.FindingForeignProcess {
 				w.condition.Withheld = append(w.condition.Withheld, *finding.Slot)
 			}
 		}

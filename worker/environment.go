@@ -51,6 +51,9 @@ func (s *share) environment(want *wire.Share, p wire.Process, as *account, plann
 		maps.Copy(env, layer)
 	}
 	env["RINGSIDE_ARTIFACTS"], env[markerVariable] = s.path(artifactsFolder), s.marker()
+	if want.RunDir != "" {
+		env["RINGSIDE_RUN_DIR"] = want.RunDir
+	}
 	if want.Spec.Launch == spec.LaunchLeader {
 		env["PATH"], env[rsh.SocketVariable] = s.path(binFolder)+":"+cmp.Or(env["PATH"], os.Getenv("PATH")), s.path(relaySocket)
 		if s.ownsCommonWorkDir() {

@@ -19,6 +19,9 @@ const (
 	inputsFolder    = "inputs"
 	binFolder       = "bin"
 	relaySocket     = "keys.sock"
+	planFile        = "keep.gob"
+	// savedFile says that the ranks' files are uploaded or held, and why any are held.
+	savedFile = "saved"
 )
 
 // dataFolder is a worker's data folder, locked.
@@ -62,6 +65,15 @@ func (f *dataFolder) admitRanks() error {
 func (f *dataFolder) close() { f.lock.Close() }
 
 func (f *dataFolder) shares() string { return filepath.Join(f.path, "shares") }
+
+func (f *dataFolder) blobs() string { return filepath.Join(f.path, "blobs") }
+
+func (f *dataFolder) held() string { return filepath.Join(f.path, "held") }
+
+// isFileName reports whether text from the server may name a folder that we will delete.
+func isFileName(text string) bool {
+	return filepath.IsLocal(text) && filepath.Base(text) == text && text != "."
+}
 
 // identity reads the id in path, or draws one and keeps it there.
 func identity(path string) (string, error) {

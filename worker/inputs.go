@@ -111,7 +111,7 @@ func (s *share) makeWorkDirs(ctx context.Context, want *wire.Share, uploaded str
 
 // copyFolder runs as the account, so that it copies nothing that the ranks could not read.
 func copyFolder(ctx context.Context, from, to string, as *account) error {
-	cp := exec.CommandContext(ctx, "cp", "-RP", from+"/.", to)
+	cp := exec.CommandContext(ctx, "cp", "-RP", "--preserve=timestamps", from+"/.", to)
 	cp.Dir, cp.SysProcAttr = "/", &syscall.SysProcAttr{Credential: as.credential()}
 	if output, err := cp.CombinedOutput(); err != nil {
 		return fmt.Errorf("copy the workdir: %w: %.300s", err, output)

@@ -23,7 +23,7 @@ import (
 // Order implements [supervisor.Handler]. It lists only what has not started.
 func (s *share) Order() *supervisor.Order {
 	s.w.mu.Lock()
-	want, stop := s.want, s.stopping
+	want, stop, kill := s.want, s.stopping, s.killing
 	var fresh []wire.Process
 	if want != nil && !stop && !s.w.blocked(s) {
 		fresh = slices.DeleteFunc(slices.Clone(want.Processes), func(p wire.Process) bool { return s.state.Has(p.ID) })
@@ -33,9 +33,9 @@ func (s *share) Order() *supervisor.Order {
 		if !stop {
 			return nil
 		}
-		return &supervisor.Order{Stop: true}
+		return &supervisor.Order{Stop: true, Kill: kill}
 	}
-	order := &supervisor.Order{Stop: stop, Open: want.Open, Secrets: secretsOf(want)}
+	order := &supervisor.Order{Stop: stop, Kill: kill, Open: want.Open, Secrets: secretsOf(want)}
 	if want.Spec.Grace != nil {
 		order.Grace = time.Duration(*want.Spec.Grace)
 	}
@@ -77,11 +77,28 @@ func unmasked(want *wire.Share) *wire.Share {
 	return &plain
 }
 
+// maxSecretGrowth bounds what secrets' values add to a spec that mentions them.
+const maxSecretGrowth = 512 << 10
+
+// secretGrowth is how many bytes [unmasked] would add.
+func secretGrowth(want *wire.Share) (growth int) {
+	secrets := secretsOf(want)
+	copied := want.Spec
+	copied.Rewrite(func(text string) string {
+		for name, value := range secrets {
+			growth += strings.Count(text, spec.SecretMask(name)) * len(value)
+		}
+		return text
+	})
+	return growth
+}
+
+func isGuest(p wire.Process) bool { return p.Role == wire.RoleExec || p.Role == wire.RoleSSH }
+
 // plan says how one process is started.
 func (s *share) plan(masked *wire.Share, p wire.Process) (supervisor.Process, error) {
 	want, dirs := unmasked(masked), s.workDirs(masked)
-	planned := supervisor.Process{ID: p.ID, Kind: supervisor.KindCommand, Slots: p.Slots, Dir: dirs[min(p.LocalRank, len(dirs)-1)],
-		Guest: p.Role == wire.RoleExec || p.Role == wire.RoleSSH}
+	planned := supervisor.Process{ID: p.ID, Kind: supervisor.KindCommand, Slots: p.Slots, Dir: dirs[min(p.LocalRank, len(dirs)-1)], Guest: isGuest(p)}
 	as, err := s.w.accountFor(want.User)
 	if err != nil {
 		return planned, err

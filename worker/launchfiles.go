@@ -61,3 +61,9 @@ func (s *share) ownsCommonWorkDir() bool {
 	target, _ := os.Readlink(s.commonWorkDir())
 	return filepath.Dir(target) == s.dir
 }
+
+func (s *share) removeCommonWorkDir() {
+	if s.ownsCommonWorkDir() {
+		_ = os.Remove(s.commonWorkDir()) // it leads nowhere from now on
+	}
+}

@@ -134,8 +134,5 @@ func (s *share) readCheck(events *json.Decoder) (cause *spec.Cause) {
 func (s *share) warnOfCheck(warning spec.Cause) {
 	warning.Rank = nil
 	warning.Evidence = "in the preflight check: " + warning.Evidence
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
-	s.warnings = append(s.warnings, warning)
-	s.w.changed.raise()
+	s.warn(warning)
 }

@@ -18,9 +18,7 @@ var errIdle = errors.New("the share has no process")
 // prepare makes the share's folder and fetches its inputs, and returns when its
 // slots are free and it has something to start.
 func (s *share) prepare(ctx context.Context) error {
-	s.w.mu.Lock()
-	want := s.want
-	s.w.mu.Unlock()
+	want := s.current()
 	if want.Started {
 		return &spec.Cause{
 			Code:     spec.CauseNodeLost,
@@ -29,14 +27,21 @@ func (s *share) prepare(ctx context.Context) error {
 		}
 	}
 	as, err := s.w.accountFor(want.User)
-	for _, step := range []func(context.Context, *wire.Share, *account) error{s.makeFolders, s.placeInputs, s.writeLaunchFiles, s.checkRequirements, s.preflight} {
-		if ctx.Err() == nil && err == nil {
-			err = step(ctx, want, as)
+	if err != nil {
+		return err
+	}
+	steps := []func(context.Context, *wire.Share, *account) error{
+		s.makeFolders, makeRunDir, s.placeInputs, s.restoreFiles, s.writeLaunchFiles, s.checkRequirements, s.preflight,
+	}
+	for _, step := range steps {
+		if ctx.Err() != nil {
+			break
+		}
+		if err := step(ctx, want, as); err != nil {
+			return err
 		}
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	} else if err != nil {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	return s.awaitStart(ctx, want.Hold)
@@ -83,12 +88,29 @@ func (s *share) makeFolders(_ context.Context, want *wire.Share, as *account) er
 	return nil
 }
 
+// makeRunDir makes the run's folder on shared storage, unless another node or attempt has.
+func makeRunDir(ctx context.Context, want *wire.Share, as *account) error {
+	if want.RunDir == "" {
+		return nil
+	}
+	if err := as.mkdir(ctx, want.RunDir); err != nil {
+		return &spec.Cause{Code: spec.CauseMissingPath, Evidence: "cannot make the run's folder in the server's --shared-dir: " + err.Error(),
+			Advice: "Mount that folder on this node, and let the ranks' account write to it. No rank was started."}
+	}
+	return nil
+}
+
 func (s *share) checkRequirements(_ context.Context, want *wire.Share, _ *account) error {
 	for _, name := range slices.Concat(want.Spec.Secrets, want.Spec.MentionedSecrets()) {
 		if want.Secrets[name] == "" && want.Masked[name] == "" {
 			return &spec.Cause{Code: spec.CauseBadInput, Evidence: fmt.Sprintf("%s has no secret %s", want.User, name),
 				Advice: "Store it with `ringside secret set " + name + "`, and submit the run again."}
 		}
+	}
+	if growth := secretGrowth(want); growth > maxSecretGrowth {
+		return &spec.Cause{Code: spec.CauseBadInput,
+			Evidence: fmt.Sprintf("the secrets that the spec mentions add %d bytes to it, over the limit of %s", growth, spec.Size(maxSecretGrowth)),
+			Advice:   "List each under secrets, and read it from its variable."}
 	}
 	for _, required := range want.Spec.Requires {
 		path, kind := required.Dir+required.File, "file"

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"ringside/wire"
+	"ringside/worker/keep"
 	"ringside/worker/supervisor"
 )
 
@@ -34,6 +35,9 @@ func (w *worker) adopt(ctx context.Context) error {
 			continue
 		}
 		s := w.newShare(ctx, entry.Name())
+		if plan, err := keep.ReadPlan(s.path(planFile)); err == nil {
+			s.runKey = plan.RunKey
+		}
 		for _, r := range records {
 			s.Apply(r)
 		}
@@ -50,8 +54,7 @@ func (w *worker) assign(ctx context.Context, assigned []wire.Share) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.assigned = slices.DeleteFunc(assigned, func(want wire.Share) bool {
-		// The id names a folder that we will delete.
-		unfit := !filepath.IsLocal(want.AttemptID) || filepath.Base(want.AttemptID) != want.AttemptID || want.AttemptID == "."
+		unfit := !isFileName(want.AttemptID)
 		if unfit {
 			w.log.Error("ignoring a share whose id is no file name", "attempt", want.AttemptID)
 		}
@@ -90,6 +93,7 @@ func (w *worker) forget(ctx context.Context, gone *share) {
 	if slices.ContainsFunc(w.assigned, func(want wire.Share) bool { return want.AttemptID == gone.id }) {
 		w.reconcile(ctx) // it came back while it was being ended
 	}
+	w.mayDiscard.raise()
 	w.changed.raise()
 }
 
@@ -114,18 +118,4 @@ func (w *worker) vacate(s *share) {
 	for _, other := range w.shares {
 		other.changed.raise()
 	}
-}
-
-func (w *worker) report() *wire.Report {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	report := &wire.Report{Shares: make([]wire.ShareStatus, len(w.shares))}
-	for i, s := range w.shares {
-		status := wire.ShareStatus{AttemptID: s.id, Ready: s.ready, FailedCheck: s.failedCheck, Warnings: s.warnings, Done: s.done, Cause: s.state.Cause}
-		for _, p := range s.state.Processes {
-			status.Processes = append(status.Processes, wire.ProcessStatus{ID: p.ID, PID: p.Identity.PID, Exit: p.Exit})
-		}
-		report.Shares[i] = status
-	}
-	return report
 }

@@ -1,16 +1,15 @@
 package worker
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -26,8 +25,6 @@ const (
 	welcomeTimeout = time.Minute
 	// steadyAfter is how long a connection must last for its loss to be retried at once.
 	steadyAfter = time.Second
-	// routineDelay puts off a report that nothing waits for, so that a short run's start and end are one.
-	routineDelay = 50 * time.Millisecond
 )
 
 // refusal is the server's reason for not having this worker.
@@ -76,6 +73,7 @@ func whyHopeless(err error, known bool) error {
 // session is one connection to the server.
 type session struct {
 	conn *websocket.Conn
+	log  *slog.Logger
 	// patience is how long the server may be silent, or leave a frame unread.
 	patience time.Duration
 }
@@ -89,8 +87,7 @@ func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
 	defer conn.Close()
 	group, live := errgroup.WithContext(ctx)
 	defer context.AfterFunc(live, func() { conn.Close() })()
-	conn.SetReadLimit(wire.MaxMessageBytes)
-	s := &session{conn: conn, patience: welcomeTimeout}
+	s := &session{conn: conn, log: w.log, patience: welcomeTimeout}
 
 	group.Go(func() error {
 		hello := w.helloFrom(conn.LocalAddr())
@@ -110,6 +107,7 @@ func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
 			if message.Assignment != nil {
 				w.assign(ctx, message.Assignment.Shares) // shares outlive the session
 				w.setDrained(message.Assignment.Drained)
+				w.setDiscards(message.Assignment.Discard)
 				reconciled.raise()
 			}
 			if len(message.Acks) > 0 {
@@ -161,33 +159,21 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 	defer ticker.Stop()
 	var changed signal
 	var output <-chan []wire.Output
-	var reported []byte
-	var routine <-chan time.Time
-	// A report that is sent early holds only the shares that cannot wait; the server keeps what it knew of the rest.
-	report := func(whole bool) error {
-		current := w.report()
-		if !whole {
-			if current.Shares = slices.DeleteFunc(current.Shares, canWait); routine == nil {
-				routine = time.After(routineDelay)
-			}
-		}
-		frame, err := json.Marshal(wire.FromWorker{Report: current})
-		if err != nil || bytes.Equal(frame, reported) || !whole && len(current.Shares) == 0 {
-			return err
-		}
-		reported = frame
-		return s.writeFrame(frame)
-	}
+	reports := &reporter{session: s}
 	for {
 		var err error
 		select {
 		case <-reconciled:
-			reconciled, changed, output = nil, w.changed, frames
-			err = report(true)
+			reconciled = nil
+			changed = w.changed
+			output = frames
+			err = reports.sendAll(w.report())
 		case <-changed:
-			err = report(false)
-		case <-routine:
-			routine, err = nil, report(true)
+			err = reports.sendUrgent(w.report())
+		case <-reports.routine:
+			err = reports.sendAll(w.report())
+		case keys := <-w.discarded:
+			err = s.write(wire.FromWorker{Discarded: keys})
 		case <-w.conditionChanged:
 			w.mu.Lock()
 			condition := w.condition
@@ -208,17 +194,17 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 	}
 }
 
-// canWait reports whether a share's status holds nothing for the server to act on.
-func canWait(share wire.ShareStatus) bool {
-	return !share.Done && !share.Ready && share.Cause == nil &&
-		!slices.ContainsFunc(share.Processes, func(p wire.ProcessStatus) bool { return p.Exit != nil && p.Exit.Code != 0 })
-}
-
+// read passes over a frame that it cannot understand, as if it were a heartbeat. Hanging up would only bring the same frame again.
 func (s *session) read() (wire.FromServer, error) {
 	var message wire.FromServer
 	_ = s.conn.SetReadDeadline(time.Now().Add(s.patience)) // fails only on a closed connection, as the read will
-	if err := s.conn.ReadJSON(&message); err != nil {
+	_, frame, err := s.conn.ReadMessage()
+	if err != nil {
 		return message, err
+	}
+	if err := json.Unmarshal(frame, &message); err != nil {
+		s.log.Error("passing over a frame from the server", "error", err)
+		return wire.FromServer{}, nil
 	}
 	if message.Refusal != "" {
 		return message, refusal(message.Refusal)

@@ -23,55 +23,80 @@ type share struct {
 	w       *worker
 	id, dir string
 	output  *shipper.Source
+	killed  signal
 	changed signal // what it should be doing, or may do, is different
 
 	// assigned ends when it leaves the assignment, and wanted also when it is told
 	// to stop. Both end with the worker.
 	assigned, wanted context.Context
-	unassign, unwant context.CancelFunc
+	unassign         context.CancelCauseFunc
+	unwant           context.CancelFunc
 
 	// The worker's lock guards the rest.
 	want        *wire.Share // never changed in place; nil until an adopted share is assigned
+	runKey      string
 	stopping    bool
+	killing     bool // it gets no more grace
 	slots       map[int]bool
 	state       supervisor.State
 	explaining  bool // a stall, before it stops
 	ready       bool
 	failedCheck *spec.Diagnosis // of its preflight
-	warnings    []spec.Cause    // likewise
+	warnings    []spec.Cause
+	nodeFault   *spec.Cause
+	silence     time.Duration // since a rank last wrote
+	quiet       bool
+	clues       wire.Clues
+	held        *spec.HeldFiles
 	vacated     bool
 	done        bool
 }
 
 func (w *worker) newShare(ctx context.Context, id string) *share {
-	s := &share{w: w, id: id, dir: filepath.Join(w.folder.shares(), id), changed: newSignal(), slots: map[int]bool{}}
+	s := &share{w: w, id: id, dir: filepath.Join(w.folder.shares(), id), changed: newSignal(), killed: newSignal(), slots: map[int]bool{}}
 	s.output = w.shipper.Open(id, s.dir)
-	s.assigned, s.unassign = context.WithCancel(ctx)
+	s.assigned, s.unassign = context.WithCancelCause(ctx)
 	s.wanted, s.unwant = context.WithCancel(s.assigned)
 	return s
 }
 
 // update takes what the assignment says of the share, or nil for nothing. It needs the lock.
 func (s *share) update(want *wire.Share) {
+	defer s.changed.raise()
 	if want == nil {
 		s.output.Drop()
-		s.unassign()
-	} else {
-		s.want = want
-		s.hold(want.Slots)
-		for _, p := range want.Processes {
-			s.hold(p.Slots)
-		}
+		s.unassign(errUnassigned)
+		s.stop()
+		return
+	}
+	if s.want == nil && want.Spec.StallTimeout > 0 {
+		s.w.tasks.Go(func() { s.watchSilence(time.Duration(want.Spec.StallTimeout)) })
+	}
+	s.want = want
+	if isFileName(want.RunKey) {
+		s.runKey = want.RunKey
+	}
+	s.hold(want.Slots)
+	for _, p := range want.Processes {
+		s.hold(p.Slots)
 	}
 	switch {
-	case want != nil && !want.Stop:
-	case want == nil || !want.Stalled || s.state.Header == nil || s.stopping || s.vacated:
+	case !want.Stop:
+	case want.Kill:
+		s.kill()
+	case !want.Stalled || s.state.Header == nil || s.stopping || s.vacated:
 		s.stop()
 	case !s.explaining:
 		s.explaining = true
 		s.w.tasks.Go(func() { s.explainStall(s.assigned) })
 	}
-	s.changed.raise()
+}
+
+// current is what the assignment last said of the share.
+func (s *share) current() *wire.Share {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	return s.want
 }
 
 // stop needs the lock.
@@ -93,60 +118,95 @@ func (s *share) hold(slots []int) {
 // live starts the share, unless its supervisor was adopted, and sees it to its
 // end. If ctx ends first, it leaves all as it is for the next worker.
 func (s *share) live(ctx context.Context, adopted *supervisor.Client) {
-	defer s.unassign()
-	if s.execute(ctx, adopted); ctx.Err() != nil {
+	defer s.unassign(nil)
+	started := s.execute(ctx, adopted)
+	if ctx.Err() != nil {
 		return
 	}
 	s.w.vacate(s)
 	s.removeRecorderPipes()
 	s.output.Finish()
-	s.storeArtifacts(s.assigned)
-	err := s.output.Wait(s.assigned)
-	if s.assigned.Err() == nil {
-		if err != nil {
-			s.fail(err)
+	mayDelete := true
+	if started {
+		s.checkNodeAfterFailure()
+		if complaints := s.lastWords(); complaints != "" {
+			s.explainIgnored(complaints)
 		}
-		s.w.mu.Lock()
-		s.done = true
-		s.w.mu.Unlock()
-		s.w.changed.raise()
+		mayDelete = s.saveFiles(ctx)
 	}
-	if <-s.assigned.Done(); ctx.Err() != nil {
+	s.finish()
+	<-s.assigned.Done()
+	if ctx.Err() != nil {
 		return
 	}
-	if s.ownsCommonWorkDir() {
-		_ = os.Remove(s.commonWorkDir()) // it leads nowhere from now on
-	}
-	if err := removeAll(s.dir); err != nil {
-		s.w.log.Warn("cannot delete a share's folder", "error", err)
+	s.removeCommonWorkDir()
+	if mayDelete {
+		if err := removeAll(s.dir); err != nil {
+			s.w.log.Warn("cannot delete a share's folder", "error", err)
+		}
 	}
 	s.w.forget(ctx, s)
 }
 
-// execute returns when no process of the share is left, or ctx ends.
-func (s *share) execute(ctx context.Context, client *supervisor.Client) {
-	if client == nil {
-		if err := s.prepare(s.wanted); err != nil {
-			if !errors.Is(err, context.Canceled) && !errors.Is(err, errIdle) {
-				s.fail(err)
-			}
-			return
-		}
-	}
-	stopRelay, err := s.startRelay()
-	if err == nil {
-		defer stopRelay()
-		if client == nil {
-			client, err = s.w.supervisors.Start(s.dir)
-		}
+// finish reports the share as done, once the server has its output.
+func (s *share) finish() {
+	err := s.output.Wait(s.assigned)
+	if s.assigned.Err() != nil {
+		return
 	}
 	if err != nil {
 		s.fail(err)
 	}
-	if client == nil {
-		return
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.done = true
+	s.w.changed.raise()
+}
+
+// execute returns when no process of the share is left, or ctx ends. It reports whether any may have run.
+func (s *share) execute(ctx context.Context, adopted *supervisor.Client) (started bool) {
+	if adopted != nil {
+		stopRelay, err := s.startRelay()
+		if err != nil {
+			s.fail(err)
+		} else {
+			defer stopRelay()
+		}
+		s.follow(ctx, adopted)
+		return true
 	}
-	err = client.Follow(ctx, s, s.changed)
+	err := s.prepare(s.wanted)
+	if errors.Is(err, context.Canceled) || errors.Is(err, errIdle) || err != nil && s.wanted.Err() != nil {
+		return false
+	}
+	if err != nil {
+		s.explainIgnored(err.Error())
+		s.failStart(err)
+		return false
+	}
+	stopRelay, err := s.startRelay()
+	if err != nil {
+		s.failStart(err)
+		return false
+	}
+	defer stopRelay()
+	client, err := s.w.supervisors.Start(s.dir)
+	if err != nil {
+		s.blameNode("the worker cannot start a supervisor: "+err.Error(), "Check the worker's limits on processes and open files, then resume the node.")
+		s.fail(err)
+		return false
+	}
+	s.follow(ctx, client)
+	return true
+}
+
+// follow returns when the supervisor has finished or died, or ctx ends.
+func (s *share) follow(ctx context.Context, client *supervisor.Client) {
+	running, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	s.w.tasks.Go(func() { s.watchLaunchers(running) })
+	s.w.tasks.Go(func() { s.enforceKill(running) })
+	err := client.Follow(ctx, s, s.changed)
 	s.w.mu.Lock()
 	finished := s.state.Finished
 	s.w.mu.Unlock()
@@ -233,20 +293,22 @@ func (s *share) fail(err error) {
 
 // Apply implements [supervisor.Handler].
 func (s *share) Apply(r supervisor.Record) {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
 	if len(r.Wrote) > 0 {
 		for _, process := range r.Wrote {
 			s.output.Wrote(process)
+			s.heard(process)
 		}
 		return
 	}
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
 	s.state.Apply(r)
 	if r.Process != nil {
 		s.hold(r.Process.Slots)
 		if r.Process.Exit != nil {
 			s.output.Exited(r.Process.ID)
 		} else {
+			s.heard(r.Process.ID)
 			s.output.Wrote(r.Process.ID) // perhaps while no worker was listening
 		}
 	}

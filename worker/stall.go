@@ -2,10 +2,8 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -13,8 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"ringside/worker/proc"
 )
 
 const (
@@ -22,7 +18,6 @@ const (
 	stallFolder = "stall"
 	// stallPatience bounds how long that puts off the end of a stalled run.
 	stallPatience = 15 * time.Second
-	maxStacks     = 64
 )
 
 // recorderDefaults turns on PyTorch's flight recorder, which dumps when its pipe is written to. Releases differ in the names.
@@ -70,23 +65,6 @@ func (s *share) explainStall(ctx context.Context) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	s.stop()
-}
-
-// saveStacks runs py-spy, if the worker's PATH has it, on the ranks and their descendants. It fails on those that are not Python.
-func (s *share) saveStacks(ctx context.Context, artifacts *os.Root) {
-	spy, err := exec.LookPath("py-spy")
-	if err != nil {
-		return
-	}
-	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(markerVariable + "=" + s.marker()) })
-	for _, p := range family[:min(len(family), maxStacks)] {
-		if stacks, err := exec.CommandContext(ctx, spy, "dump", "--pid", fmt.Sprint(p.PID)).Output(); err == nil {
-			name := fmt.Sprintf("%s/stacks-%s-rank-%s-pid-%d.txt", stallFolder, s.w.hello.Name, filepath.Base(p.Variable("RANK")), p.PID)
-			if err := artifacts.WriteFile(name, stacks, 0o644); err != nil {
-				s.w.log.Warn("cannot keep a stalled rank's stacks", "error", err)
-			}
-		}
-	}
 }
 
 // dumpRecorders returns once each recorder that listens has written a dump, and the dumps have stopped growing.

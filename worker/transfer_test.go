@@ -103,7 +103,7 @@ func TestBlobCacheDropsTheLeastRecentlyUsed(t *testing.T) {
 	}
 }
 
-func TestArtifactsAreStoredBeforeDoneOrReported(t *testing.T) {
+func TestArtifactsAreStoredBeforeDoneOrHeld(t *testing.T) {
 	testenv.NeedTool(t, "truncate")
 	n := startNode(t)
 	var mu sync.Mutex
@@ -125,8 +125,12 @@ func TestArtifactsAreStoredBeforeDoneOrReported(t *testing.T) {
 	status := n.run(scripts("a", `mkdir outside; echo private >outside/file; cd "$RINGSIDE_ARTIFACTS"
 		mkdir sub; echo deep >'sub/a b&c'; touch empty; mkfifo pipe; ln -s ../work/outside folder; ln -s ../work/outside/file link
 		truncate -s 5G huge; truncate -s 8M refused`))
-	wantCause(t, status.Cause, spec.CauseBadInput, `"huge" (its 5368709120 bytes are over the limit of 4G)`)
-	wantCause(t, status.Cause, spec.CauseBadInput, `"refused" (the server answered 413 Request Entity Too Large: over the quota)`)
+	if held := status.Held; status.Cause != nil || held == nil || held.Files != 2 || held.Bytes != 5<<30+8<<20 {
+		t.Fatalf("the share has the cause %v and holds %+v, want none and the two large files", status.Cause, held)
+	}
+	if _, err := os.Stat(filepath.Join(status.Held.Path, "attempt-1/artifacts/refused")); err != nil {
+		t.Error(err)
+	}
 	mu.Lock()
 	defer mu.Unlock()
 	if diff := cmp.Diff(map[string]string{"node-1:empty": "", "node-1:sub/a b&c": "deep\n"}, stored); diff != "" {

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"ringside/wire"
 	"ringside/worker/health"
 	"ringside/worker/inventory"
+	"ringside/worker/keep"
 	"ringside/worker/proc"
 	"ringside/worker/shipper"
 	"ringside/worker/supervisor"
@@ -68,18 +68,23 @@ type worker struct {
 	server      *uplink.Server
 	supervisors *supervisor.Pool
 	blobs       *blobCache
+	held        *keep.Held
 	shipper     *shipper.Shipper
 
 	tasks            sync.WaitGroup
 	changed          signal // the report may differ
 	conditionChanged signal
 	drainChanged     signal
+	mayDiscard       signal
+	discarded        chan []string           // the keys of runs whose held files are gone
+	counting         sync.Mutex              // of held files
 	drained          atomic.Bool             // as the server last said
 	telemetry        chan map[string]float64 // the latest sample that is not yet sent
 
 	mu        sync.Mutex
 	shares    []*share // oldest first
 	assigned  []wire.Share
+	discards  []string
 	findings  map[string][]spec.Finding // by their source
 	condition wire.Condition
 	address   string // as last agreed with the server
@@ -99,7 +104,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	w := &worker{log: cmp.Or(config.Log, slog.Default()), env: withoutCredentials(os.Environ(), config.Token),
 		runAs: config.RunAs, root: cmp.Or(config.Root, "/"), changed: newSignal(), conditionChanged: newSignal(),
-		drainChanged: newSignal(), shareGPUs: config.ShareGPUs,
+		drainChanged: newSignal(), mayDiscard: newSignal(), discarded: make(chan []string), shareGPUs: config.ShareGPUs,
 		telemetry: make(chan map[string]float64, 1), findings: map[string][]spec.Finding{}}
 	var err error
 	if w.server, err = uplink.New(config.Server, config.Token, config.TLS); err != nil {
@@ -120,13 +125,16 @@ func Run(ctx context.Context, config Config) error {
 			return err
 		}
 	}
-	if w.blobs, err = openBlobCache(filepath.Join(w.folder.path, "blobs"), blobCacheBytes, w.server.Download); err != nil {
+	if w.blobs, err = openBlobCache(w.folder.blobs(), blobCacheBytes, w.server.Download); err != nil {
 		return err
 	}
 	if err := w.describe(ctx, config); err != nil {
 		return err
 	}
-	w.shipper, w.supervisors = shipper.New(w.log), supervisor.NewPool(w.program, w.env)
+	w.held = &keep.Held{Dir: w.folder.held()}
+	w.countHeld()
+	w.shipper = shipper.New(w.log)
+	w.supervisors = supervisor.NewPool(w.program, w.env)
 	defer w.supervisors.Close()
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -137,6 +145,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	w.watchHealth(ctx, config.Health)
 	w.tasks.Go(func() { w.keepWarm(ctx) })
+	w.tasks.Go(func() { w.discardHeld(ctx) })
 	return w.stayConnected(ctx)
 }
 

@@ -12,9 +12,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"ringside/spec"
 )
+
+// backdating makes any later write change a file's time, however coarse the file system's clock.
+const backdating = 2 * time.Second
 
 // Limits bounds what one archive unpacks to.
 type Limits struct {
@@ -31,6 +35,24 @@ func Is(path string) bool {
 	defer file.Close()
 	_, err = gzip.NewReader(file)
 	return err == nil
+}
+
+// Record is a value in the global PAX header that a tar.gz starts with, or empty.
+func Record(path, key string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return ""
+	}
+	header, err := tar.NewReader(unzipped).Next()
+	if err != nil {
+		return ""
+	}
+	return header.PAXRecords[key]
 }
 
 // Unpack fills the folder dir from a tar.gz. Nothing is written outside dir, by any name or through any link.
@@ -92,7 +114,7 @@ func place(root *os.Root, header *tar.Header, content io.Reader) error {
 			return err
 		}
 		_, err = io.Copy(file, content)
-		return errors.Join(err, file.Close())
+		return errors.Join(err, file.Close(), root.Chtimes(name, time.Time{}, time.Now().Add(-backdating)))
 	}
 	return errors.New("it is neither a file, a folder nor a link")
 }

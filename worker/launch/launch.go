@@ -54,6 +54,9 @@ func Environment(share *wire.Share, p wire.Process, node Node) (set, defaults Va
 	case spec.LaunchLeader:
 		r.mpirun(set, defaults)
 	}
+	for _, name := range r.misleading() {
+		delete(set, name)
+	}
 	if share.Spec.ReadersPerNode > 0 || share.Spec.HasProfile(spec.ProfilePaddle) {
 		set["IS_TRAINER"], set["IS_READER"] = "1", "0"
 		if r.reader() {
@@ -163,6 +166,19 @@ func (r *rank) pytorch(set, defaults Variables) {
 	if r.localTrainers+r.share.Spec.ReadersPerNode > 1 {
 		defaults["OMP_NUM_THREADS"] = "1"
 	}
+}
+
+// misleading names the variables that a launcher's children would inherit, and take for their own.
+// Lightning also starts no children when it sees LOCAL_RANK or TORCHELASTIC_RUN_ID.
+func (r *rank) misleading() []string {
+	launch := r.share.Spec.Launch
+	switch {
+	case launch == spec.LaunchLeader && r.trainers > 1:
+		return []string{"RANK", "ROLE_RANK", "LOCAL_RANK", "TORCHELASTIC_RUN_ID"}
+	case launch == spec.LaunchPerNode && r.trainers > len(r.share.Layout.Nodes):
+		return []string{"LOCAL_RANK", "TORCHELASTIC_RUN_ID"}
+	}
+	return nil
 }
 
 // torchrun gives the flags that a bare torchrun lacks. Those on its command line win.

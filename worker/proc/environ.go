@@ -30,3 +30,9 @@ func (id ID) Variable(name string) string {
 	value, _, _ = strings.Cut(value, "\x00")
 	return value
 }
+
+// Arguments is the process's command line.
+func (id ID) Arguments() []string {
+	line, _ := os.ReadFile("/proc/" + strconv.Itoa(id.PID) + "/cmdline") // it may have ended
+	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+}

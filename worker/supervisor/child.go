@@ -149,7 +149,7 @@ func environment(p Process) map[string]string {
 // notOnPath is the PATH on which a program was sought in vain.
 type notOnPath string
 
-func (path notOnPath) Error() string { return "not found on PATH (" + string(path) + ")" }
+func (path notOnPath) Error() string { return fmt.Sprintf("not found on PATH (%.1000s)", string(path)) }
 
 // lookUp finds a program as a shell in dir would. Failing an executable, it
 // gives a file that is not one, so that starting it says what is wrong.
@@ -182,7 +182,7 @@ func lookUp(name, dir string, env map[string]string) (string, error) {
 }
 
 func failedStart(p Process, err error) *wire.Exit {
-	cause := &spec.Cause{Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("cannot start %q: %v", p.Args[0], err)}
+	cause := &spec.Cause{Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("cannot start %.300q: %v", p.Args[0], err)}
 	exit := &wire.Exit{Code: exitCannotRun, At: time.Now(), Cause: cause}
 	switch {
 	case errors.As(err, new(notOnPath)):

@@ -42,6 +42,8 @@ type Order struct {
 	Processes []Process     `json:"processes,omitempty"`
 	Grace     time.Duration `json:"grace,omitempty"` // only that of the first order counts
 	Stop      bool          `json:"stop,omitempty"`
+	// Kill comes with Stop, and ends the grace.
+	Kill bool `json:"kill,omitempty"`
 	// Open says that guests may still come, so the share does not end for want of ranks.
 	Open bool `json:"open,omitempty"`
 	// End lists guests to kill.

@@ -162,6 +162,9 @@ func (s *supervisor) obey(order Order) {
 	if order.Cause != nil {
 		s.journal.add(Record{Cause: order.Cause})
 	}
+	if order.Kill && s.killPause == 0 {
+		s.kill = time.After(0) // and no SIGTERM, on which a script would begin to overwrite its checkpoint
+	}
 	if order.Stop {
 		s.stop()
 	}

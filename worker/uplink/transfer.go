@@ -1,14 +1,19 @@
 package uplink
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
+	"time"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -46,25 +51,80 @@ func (s *Server) Download(ctx context.Context, blob spec.Path, file *os.File) er
 	})
 }
 
-// Upload stores file as one of an attempt's artifacts.
-func (s *Server) Upload(ctx context.Context, attemptID, node, name string, file *os.File) error {
-	address := s.base + wire.AttemptPath(attemptID) + wire.ArtifactsPath + "?" + url.Values{"node": {node}, "name": {name}}.Encode()
+// Files is the way of one share's files to the server, and back.
+type Files struct {
+	server          *Server
+	attemptID, node string
+}
+
+// Files serves one node's share of an attempt.
+func (s *Server) Files(attemptID, node string) Files { return Files{s, attemptID, node} }
+
+func (f Files) address(path string, query url.Values) string {
+	query.Set("node", f.node)
+	return f.server.base + wire.AttemptPath(f.attemptID) + path + "?" + query.Encode()
+}
+
+// Artifact stores a file of RINGSIDE_ARTIFACTS.
+func (f Files) Artifact(ctx context.Context, name string, content *io.SectionReader) error {
+	return f.server.send(ctx, http.MethodPut, f.address(wire.ArtifactsPath, url.Values{"name": {name}}), "application/octet-stream", content)
+}
+
+// Keep stores a file of a work folder.
+func (f Files) Keep(ctx context.Context, folder int, name string, info wire.FileInfo, content *io.SectionReader) error {
+	query := url.Values{
+		"folder": {strconv.Itoa(folder)}, "name": {name}, "modified": {info.Modified.UTC().Format(time.RFC3339Nano)},
+		"executable": {strconv.FormatBool(info.Executable)}, "link": {strconv.FormatBool(info.Link)},
+	}
+	return f.server.send(ctx, http.MethodPut, f.address(wire.KeptPath, query), "application/octet-stream", content)
+}
+
+// EndKeeping says that the work folders' files are all there. It waits out a full disk, as the end of the attempt has to.
+func (f Files) EndKeeping(ctx context.Context, end wire.KeptEnd) error {
+	body, err := json.Marshal(end)
+	if err != nil {
+		return err
+	}
+	content := io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
+	for {
+		err := f.server.send(ctx, http.MethodPost, f.address(wire.KeptPath, url.Values{}), "application/json", content)
+		if answer, is := errors.AsType[*spec.Problem](err); !is || answer.Status != http.StatusInsufficientStorage {
+			return err
+		}
+	}
+}
+
+// Overlay lists what earlier attempts kept for a work folder.
+func (f Files) Overlay(ctx context.Context, folder int) ([]wire.KeptFile, error) {
+	var overlay wire.Overlay
+	err := retry(ctx, func() error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.address(wire.KeptPath, url.Values{"folder": {strconv.Itoa(folder)}}), nil)
+		if err != nil {
+			return err
+		}
+		response, err := f.server.do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		return json.NewDecoder(response.Body).Decode(&overlay)
+	})
+	return overlay.Files, err
+}
+
+func (s *Server) send(ctx context.Context, method, address, contentType string, content *io.SectionReader) error {
 	return retry(ctx, func() error {
-		info, err := file.Stat()
-		if err != nil {
-			return err
-		}
 		var body io.Reader = http.NoBody
-		if info.Size() > 0 {
-			body = io.NewSectionReader(file, 0, info.Size())
+		if content.Size() > 0 {
+			body = exactReader{io.NewSectionReader(content, 0, content.Size())}
 		}
-		request, err := http.NewRequestWithContext(ctx, http.MethodPut, address, body)
+		request, err := http.NewRequestWithContext(ctx, method, address, body)
 		if err != nil {
 			return err
 		}
-		request.ContentLength = info.Size()
-		request.Header.Set("Content-Type", "application/octet-stream")
-		if info.Size() >= askFirstBytes {
+		request.ContentLength = content.Size()
+		request.Header.Set("Content-Type", contentType)
+		if content.Size() >= askFirstBytes {
 			request.Header.Set("Expect", "100-continue")
 		}
 		response, err := s.do(request)
@@ -73,4 +133,15 @@ func (s *Server) Upload(ctx context.Context, attemptID, node, name string, file 
 		}
 		return response.Body.Close()
 	})
+}
+
+// exactReader fails on a file that has shrunk, which would otherwise look like a lost connection and be retried for ever.
+type exactReader struct{ content *io.SectionReader }
+
+func (r exactReader) Read(buffer []byte) (int, error) {
+	n, err := r.content.Read(buffer)
+	if offset, _ := r.content.Seek(0, io.SeekCurrent); errors.Is(err, io.EOF) && offset < r.content.Size() {
+		return n, &fs.PathError{Op: "upload", Path: "the file", Err: errors.New("it shrank meanwhile")}
+	}
+	return n, err
 }

@@ -1,0 +1,28 @@
+package pyspy
+
+import "testing"
+
+const site = "/opt/env/lib/python3.12/site-packages"
+
+func TestAStackIsReadForWhatItsProcessDoes(t *testing.T) {
+	const other = "Thread 8 (idle): \"Thread-1\"\n    wait (/opt/env/lib/python3.12/threading.py:359)\n"
+	const script = "    <module> (/home/my code (2)/train.py:9)\n"
+	for frames, want := range map[string]struct {
+		trains, waits bool
+		own           string
+	}{
+		"    load (/work/data.py:88)\n":                                           {true, false, "load (data.py:88)"},
+		"    all_reduce (" + site + "/torch/distributed/distributed_c10d.py:1)\n": {true, true, "<module> (train.py:9)"},
+		"    sleep (/work/x.py:1)\n    wrapper (" + site + "/torch/distributed/elastic/multiprocessing/errors/__init__.py:2)\n": {true, false, "sleep (x.py:1)"},
+		"    launch_agent (" + site + "/torch/distributed/launcher/api.py:1)\n":                                                 {false, true, "<module> (train.py:9)"},
+		"    _worker_loop (" + site + "/torch/utils/data/_utils/worker.py:1)\n":                                                 {false, false, "<module> (train.py:9)"},
+	} {
+		stack := MainThread("Process 7: python train.py\nPython v3.12.1\n\n" + other + "Thread 7 (idle): \"MainThread\"\n" + frames + script + other)
+		if stack.Trains() != want.trains || stack.Waits() != want.waits || stack.Own().String() != want.own {
+			t.Errorf("%v trains: %v, waits: %v, in %v; want %+v", stack, stack.Trains(), stack.Waits(), stack.Own(), want)
+		}
+	}
+	if stack := MainThread(other + other); stack.Trains() {
+		t.Errorf("%v is taken for the main thread", stack)
+	}
+}

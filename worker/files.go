@@ -1,0 +1,171 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/keep"
+)
+
+var errUnassigned = errors.New("the server no longer knew of the attempt")
+
+// newPlan says how the share's files are saved. Its folders have yet to be prepared.
+func (s *share) newPlan(want *wire.Share) *keep.Plan {
+	plan := &keep.Plan{AttemptID: s.id, Attempt: want.Attempt, RunKey: s.id, Artifacts: s.path(artifactsFolder), Patterns: want.Spec.Keep}
+	if as, err := s.w.accountFor(want.User); err == nil && as != nil {
+		plan.Owner = &keep.Owner{UID: int(as.Uid), GID: int(as.Gid)}
+	}
+	if !isFileName(want.RunKey) {
+		return plan // the server is too old to keep files
+	}
+	plan.RunKey = want.RunKey
+	if !want.Spec.KeepsFiles() {
+		return plan
+	}
+	plan.MaxBytes, plan.MaxFiles = wire.KeepLimit(want.Place, want.Spec.Nodes)
+	dirs := s.workDirs(want)
+	if !want.Spec.HasFolderPerRank() {
+		plan.Folders = []keep.Folder{{Path: dirs[0], Number: want.Place, HeldAs: "workdir"}}
+		return plan
+	}
+	for _, p := range want.Processes {
+		if !isGuest(p) {
+			plan.Folders = append(plan.Folders, keep.Folder{Path: dirs[p.LocalRank], Number: p.Rank, HeldAs: fmt.Sprintf("rank-%d/workdir", p.Rank)})
+		}
+	}
+	return plan
+}
+
+// restoreFiles gives the work folders what earlier attempts left, and stores the plan.
+func (s *share) restoreFiles(ctx context.Context, want *wire.Share, _ *account) error {
+	plan := s.newPlan(want)
+	for i := range plan.Folders {
+		if err := s.restoreFolder(ctx, want, plan, &plan.Folders[i]); err != nil {
+			return &spec.Cause{Code: spec.CauseMissingPath, Evidence: "cannot restore the files of the run's earlier attempts: " + err.Error(),
+				Advice: "Check the space in the worker's data folder. The files are among the run's artifacts, under workdir/."}
+		}
+	}
+	return plan.Write(s.path(planFile))
+}
+
+func (s *share) restoreFolder(ctx context.Context, want *wire.Share, plan *keep.Plan, folder *keep.Folder) error {
+	var overlay []wire.KeptFile
+	if want.Overlay {
+		var err error
+		overlay, err = s.w.server.Files(s.id, s.w.hello.Name).Overlay(ctx, folder.Number)
+		if err != nil {
+			return err
+		}
+	}
+	return plan.Prepare(ctx, folder, overlay, s.w.server.Download, s.w.held)
+}
+
+// loadPlan makes one up for a share that an older worker started. That cannot tell what the ranks changed, and keeps all.
+func (s *share) loadPlan() *keep.Plan {
+	if plan, err := keep.ReadPlan(s.path(planFile)); err == nil {
+		return plan
+	}
+	if want := s.awaitAssignment(); want != nil {
+		return s.newPlan(want)
+	}
+	plan := &keep.Plan{AttemptID: s.id, RunKey: s.id, Artifacts: s.path(artifactsFolder)}
+	entries, _ := os.ReadDir(s.dir) // without a folder there is nothing to save
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), workFolder) {
+			plan.Folders = append(plan.Folders, keep.Folder{Path: s.path(entry.Name()), HeldAs: entry.Name()})
+		}
+	}
+	return plan
+}
+
+// awaitAssignment is nil for an adopted share that the server does not know.
+func (s *share) awaitAssignment() *wire.Share {
+	for {
+		if want := s.current(); want != nil {
+			return want
+		}
+		select {
+		case <-s.changed:
+		case <-s.assigned.Done():
+			return nil
+		}
+	}
+}
+
+// saveFiles uploads what the ranks wrote, and holds on the node what it cannot upload. It reports
+// whether the share's folder may be deleted. If ctx ends, the next worker starts over.
+func (s *share) saveFiles(ctx context.Context) (safe bool) {
+	if reason, err := os.ReadFile(s.path(savedFile)); err == nil {
+		s.reportHeld(s.key(), string(reason))
+		return true
+	}
+	plan := s.loadPlan()
+	changes := plan.Changes()
+	defer changes.Close()
+	server := s.w.server.Files(s.id, s.w.hello.Name)
+	changes.Upload(s.assigned, server)
+	if err := changes.PassOn(s.assigned, server); err != nil && s.assigned.Err() == nil {
+		s.warn(spec.Cause{Code: spec.CauseMissingPath, Node: s.w.hello.Name, Evidence: "a later attempt will not get the files of this one's work folder: " + err.Error(),
+			Advice: "They are among the run's artifacts, under workdir/. The server's log has the error."})
+	}
+	if ctx.Err() != nil {
+		return false
+	}
+	reason, err := changes.Hold(s.w.held, s.w.isSuperseded(s))
+	if err != nil {
+		s.reportStranded(err)
+		return false
+	}
+	if reason != "" {
+		s.w.log.Warn("holding files that could not be uploaded", "folder", s.w.held.Path(plan.RunKey), "reason", reason)
+	}
+	_ = os.WriteFile(s.path(savedFile), []byte(reason), 0o600) // without it, a later worker saves them again
+	s.reportHeld(plan.RunKey, reason)
+	return true
+}
+
+func (s *share) reportHeld(runKey, reason string) {
+	held := s.w.held.Usage(runKey)
+	if held == nil {
+		return
+	}
+	held.Reason = cmp.Or(reason, "an earlier attempt left them")
+	s.w.countHeld()
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.held = held
+}
+
+// reportStranded points to the share's own folder, out of which some files could not be moved.
+func (s *share) reportStranded(err error) {
+	s.w.log.Error("leaving a share's folder, which has files that could be neither uploaded nor moved", "folder", s.dir, "error", err)
+	shares := keep.Held{Dir: filepath.Dir(s.dir)}
+	held := cmp.Or(shares.Usage(s.id), &spec.HeldFiles{Path: s.dir, Files: 1})
+	held.Reason = fmt.Sprintf("%.300v", err)
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.held = held
+}
+
+// key names the share's run among the held files.
+func (s *share) key() string {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	return cmp.Or(s.runKey, s.id)
+}
+
+// isSuperseded reports whether a later attempt of the share's run is on this node.
+func (w *worker) isSuperseded(s *share) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	later := w.shares[slices.Index(w.shares, s)+1:]
+	return s.runKey != "" && slices.ContainsFunc(later, func(other *share) bool { return other.runKey == s.runKey })
+}

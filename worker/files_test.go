@@ -1,0 +1,63 @@
+package worker
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gorilla/websocket"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+func TestAShareThatAnOlderWorkerStartedKeepsAllItsFiles(t *testing.T) {
+	n := startNode(t)
+	kept := make(chan string, 8)
+	n.mux.HandleFunc("PUT "+wire.AttemptPath("a")+wire.KeptPath, func(_ http.ResponseWriter, r *http.Request) { kept <- r.URL.Query().Get("name") })
+	share := scripts("a", "echo ready; "+untilGo)
+	share.RunKey = "run"
+	n.assign(share)
+	n.awaitLines("a", 0, 1)
+	n.stop()
+	if err := os.Remove(n.dir("a", planFile)); err != nil {
+		t.Fatal(err)
+	}
+	n.touch("a", "go")
+	n.start()
+	n.awaitDone("a")
+	if len(kept) != 1 || <-kept != "go" {
+		t.Error("the work folder's one file was not uploaded")
+	}
+}
+
+func TestAServerWithAFullDiskHasFilesHeld(t *testing.T) {
+	n := startNode(t)
+	n.mux.HandleFunc(wire.AttemptPath("a")+"/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInsufficientStorage) })
+	status := n.run(scripts("a", "echo 1 >$RINGSIDE_ARTIFACTS/out"))
+	if status.Held == nil || status.Held.Files != 1 || !strings.Contains(status.Held.Reason, "507") {
+		t.Errorf("the share holds %+v, want one file and the server's answer", status.Held)
+	}
+}
+
+func TestAFrameThatTheWorkerCannotReadLeavesItConnected(t *testing.T) {
+	n := startNode(t)
+	n.awaitEmpty()
+	n.mu.Lock()
+	for _, frame := range []string{"{", `{"assignment": 7}`, `{"pad": "` + strings.Repeat("x", wire.MaxMessageBytes) + `"}`} {
+		_ = n.conn.WriteMessage(websocket.TextMessage, []byte(frame))
+	}
+	n.mu.Unlock()
+	wantExits(t, n.run(scripts("a", "true")), "0")
+	if hellos := get(n.fakeServer, &n.hellos); len(hellos) != 1 {
+		t.Errorf("the worker joined %d times", len(hellos))
+	}
+}
+
+func TestSecretsCannotBlowUpASpec(t *testing.T) {
+	share := scripts("a", "true")
+	share.Spec.Env = map[string]string{"V": strings.Repeat(spec.SecretMask("BIG"), 100)}
+	share.Masked = map[string]string{"BIG": strings.Repeat("s", 60_000)}
+	wantCause(t, startNode(t).run(share).Cause, spec.CauseBadInput, "over the limit of 512K")
+}

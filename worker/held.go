@@ -1,0 +1,63 @@
+package worker
+
+import (
+	"context"
+	"slices"
+)
+
+// setDiscards takes the keys of deleted runs whose files the node may hold.
+func (w *worker) setDiscards(keys []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.discards = keys
+	w.mayDiscard.raise()
+}
+
+// discardHeld deletes the held files of deleted runs, until ctx ends.
+func (w *worker) discardHeld(ctx context.Context) {
+	for {
+		select {
+		case <-w.mayDiscard:
+		case <-ctx.Done():
+			return
+		}
+		var gone []string
+		for _, key := range w.dueDiscards() {
+			if err := removeAll(w.held.Path(key)); err != nil {
+				w.log.Warn("cannot delete the files of a deleted run", "error", err)
+				continue
+			}
+			gone = append(gone, key)
+		}
+		if len(gone) == 0 {
+			continue
+		}
+		w.countHeld()
+		select {
+		case w.discarded <- gone:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// dueDiscards leaves out a run that still has a share here, which may be about to add files.
+func (w *worker) dueDiscards() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(w.discards), func(key string) bool {
+		return !isFileName(key) || slices.ContainsFunc(w.shares, func(s *share) bool { return s.runKey == key })
+	})
+}
+
+// countHeld brings the node's condition up to date with its held files.
+func (w *worker) countHeld() {
+	w.counting.Lock()
+	defer w.counting.Unlock()
+	bytes := w.held.Bytes()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if bytes != w.condition.HeldBytes {
+		w.condition.HeldBytes = bytes
+		w.conditionChanged.raise()
+	}
+}

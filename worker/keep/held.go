@@ -1,0 +1,94 @@
+package keep
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"ringside/spec"
+)
+
+// Held is the node's store of files that could not be uploaded, in a folder for each run.
+type Held struct {
+	Dir string
+	// mu keeps an attempt from getting half of what another is leaving.
+	mu sync.Mutex
+}
+
+// Path is a run's folder.
+func (h *Held) Path(runKey string) string { return filepath.Join(h.Dir, runKey) }
+
+// Usage counts a run's files. It is nil if the run never had any here.
+func (h *Held) Usage(runKey string) *spec.HeldFiles {
+	root, err := os.OpenRoot(h.Path(runKey))
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	usage := &spec.HeldFiles{Path: h.Path(runKey)}
+	_ = walk(root, ".", nil, func(_ string, info fs.FileInfo) { // what can be read is counted
+		usage.Files++
+		usage.Bytes += info.Size()
+	})
+	return usage
+}
+
+// Bytes is the size of all runs' files.
+func (h *Held) Bytes() (total int64) {
+	runs, _ := os.ReadDir(h.Dir) // most nodes have none
+	for _, run := range runs {
+		if usage := h.Usage(run.Name()); usage != nil {
+			total += usage.Bytes
+		}
+	}
+	return total
+}
+
+// create opens a run's folder, which only its account and the worker's may enter.
+func (h *Held) create(runKey string, owner *Owner) (*os.Root, error) {
+	if err := os.MkdirAll(h.Path(runKey), 0o700); err != nil {
+		return nil, err
+	}
+	if owner != nil {
+		if err := errors.Join(os.Chmod(h.Dir, 0o711), os.Lchown(h.Path(runKey), owner.UID, owner.GID)); err != nil {
+			return nil, err
+		}
+	}
+	return os.OpenRoot(h.Path(runKey))
+}
+
+// place is a name within a root.
+type place struct {
+	root *os.Root
+	name string
+}
+
+func link(fromFolder int, from string, toFolder int, to string) error {
+	return unix.Linkat(fromFolder, from, toFolder, to, 0)
+}
+
+// carry moves or links a file from one root into another, in the place of anything that is there.
+func carry(how func(int, string, int, string) error, from, to place, owner *Owner) error {
+	if err := owner.makeRoom(to.root, to.name); err != nil {
+		return err
+	}
+	source, err := openFolder(from.root, filepath.Dir(from.name))
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := openFolder(to.root, filepath.Dir(to.name))
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	if err := how(int(source.Fd()), filepath.Base(from.name), int(target.Fd()), filepath.Base(to.name)); err != nil {
+		return fmt.Errorf("%.200q: %w", from.name, err)
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package keep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"ringside/spec"
+	"ringside/wire"
+)
+
+// transfers is how many files travel at once.
+const transfers = 8
+
+// Download fills a file with a blob.
+type Download func(context.Context, spec.Path, *os.File) error
+
+// Prepare lays over a work folder what earlier attempts kept, on the server and on this node, and notes how it then looks.
+func (p *Plan) Prepare(ctx context.Context, folder *Folder, overlay []wire.KeptFile, download Download, held *Held) error {
+	root, err := os.OpenRoot(folder.Path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := p.layKept(ctx, root, folder, overlay, download); err != nil {
+		return err
+	}
+	if err := p.layHeld(root, folder, overlay, held); err != nil {
+		return err
+	}
+	folder.Before = map[string]Stamp{}
+	return walk(root, ".", nil, func(name string, info fs.FileInfo) { folder.Before[name] = stampOf(info) })
+}
+
+func (p *Plan) layKept(ctx context.Context, root *os.Root, folder *Folder, overlay []wire.KeptFile, download Download) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(transfers)
+	for _, kept := range overlay {
+		if ctx.Err() != nil {
+			break
+		}
+		// Names are taken in order, since two nodes may have used one for a file and for a folder.
+		file, err := p.create(root, kept)
+		if err != nil {
+			return errors.Join(fmt.Errorf("%.200q: %w", kept.Name, err), group.Wait())
+		}
+		folder.Downloaded = append(folder.Downloaded, kept.Name)
+		group.Go(func() error {
+			defer file.Close()
+			if err := p.fill(ctx, root, file, kept, download); err != nil {
+				return fmt.Errorf("%.200q: %w", kept.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (p *Plan) create(root *os.Root, kept wire.KeptFile) (*os.File, error) {
+	if err := p.Owner.makeRoom(root, kept.Name); err != nil {
+		return nil, err
+	}
+	mode := fs.FileMode(0o644)
+	if kept.Executable {
+		mode = 0o755
+	}
+	return root.OpenFile(kept.Name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+}
+
+func (p *Plan) fill(ctx context.Context, root *os.Root, file *os.File, kept wire.KeptFile, download Download) error {
+	if err := download(ctx, kept.Ref, file); err != nil {
+		return err
+	}
+	if info, err := root.Lstat(kept.Name); err == nil && info.IsDir() {
+		return nil // a later file needed the name for its folder
+	}
+	if !kept.Link {
+		return errors.Join(root.Chtimes(kept.Name, kept.Modified, kept.Modified), p.Owner.own(root, kept.Name))
+	}
+	target, err := io.ReadAll(io.NewSectionReader(file, 0, unix.PathMax))
+	if err != nil {
+		return err
+	}
+	if err := root.Remove(kept.Name); err != nil {
+		return err
+	}
+	if err := root.Symlink(string(target), kept.Name); err != nil {
+		return err
+	}
+	return p.Owner.own(root, kept.Name)
+}
+
+// layHeld links in each file that this node holds for the folder, unless the server has a newer one.
+func (p *Plan) layHeld(root *os.Root, folder *Folder, overlay []wire.KeptFile, held *Held) error {
+	held.mu.Lock()
+	defer held.mu.Unlock()
+	store, err := os.OpenRoot(held.Path(p.RunKey))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	uploaded := map[string]wire.KeptFile{}
+	for _, kept := range overlay {
+		uploaded[kept.Name] = kept
+	}
+	err = walk(store, folder.HeldAs, nil, func(heldName string, info fs.FileInfo) {
+		name := strings.TrimPrefix(heldName, folder.HeldAs+"/")
+		if !uploaded[name].Modified.After(info.ModTime()) {
+			folder.Linked = append(folder.Linked, name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range folder.Linked {
+		if err := carry(link, place{store, folder.HeldAs + "/" + name}, place{root, name}, p.Owner); err != nil {
+			return err
+		}
+	}
+	return nil
+}

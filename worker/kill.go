@@ -1,0 +1,40 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"ringside/worker/supervisor"
+)
+
+// unassignedGrace bounds the grace of ranks that the server no longer knows, since nobody can force them to end.
+const unassignedGrace = 10 * time.Second
+
+// kill needs the lock.
+func (s *share) kill() {
+	s.stop()
+	s.killing = true
+	s.killed.raise()
+}
+
+// enforceKill ends the share's processes when they are out of grace, even under an older supervisor that knows no such order.
+func (s *share) enforceKill(ctx context.Context) {
+	var overdue <-chan time.Time
+	for unassigned, killed := s.assigned.Done(), s.killed; ; {
+		select {
+		case <-unassigned:
+			unassigned = nil
+			time.AfterFunc(unassignedGrace, s.killed.raise)
+		case <-killed:
+			killed = nil
+			s.w.mu.Lock()
+			s.kill()
+			s.w.mu.Unlock()
+			overdue = time.After(time.Second)
+		case <-overdue:
+			_ = supervisor.KillOrphans(ctx, supervisor.State{}, markerVariable+"="+s.marker()) // it fails only when ctx ends
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"ringside/internal/torchrun"
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/proc"
+)
+
+// watchLaunchers looks among the ranks' descendants for a torchrun that does not fit the run, until it
+// finds one or ctx ends. The spec does not show one that a shell script starts.
+func (s *share) watchLaunchers(ctx context.Context) {
+	for pause := 250 * time.Millisecond; ; pause = min(pause*3/2, 15*time.Second) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		want := s.current()
+		if want == nil {
+			continue
+		}
+		if want.Spec.BuiltIn() || launched(want) == 1 {
+			return
+		}
+		ranks := s.runningRanks(want)
+		family, _ := proc.Family(func(p proc.Process) bool { // the next turn tries again
+			_, is := ranks[p.ID]
+			return is
+		})
+		for _, p := range family {
+			if flags, is := torchrun.Parse(p.Arguments()); is && s.judgeTorchrun(want, p, flags) {
+				return
+			}
+		}
+	}
+}
+
+// launched is how many times the attempt starts the spec's command to train.
+func launched(want *wire.Share) int {
+	return want.Spec.Processes() - want.Spec.Nodes*want.Spec.ReadersPerNode
+}
+
+// runningRanks has the ids of the share's live processes that are no guests.
+func (s *share) runningRanks(want *wire.Share) map[proc.ID]int {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	ranks := map[proc.ID]int{}
+	for _, p := range s.state.Processes {
+		if p.Exit == nil && p.ID < want.Spec.Processes() {
+			ranks[p.Identity] = p.ID
+		}
+	}
+	return ranks
+}
+
+// judgeTorchrun reports whether it found fault.
+func (s *share) judgeTorchrun(want *wire.Share, p proc.Process, flags torchrun.Flags) bool {
+	nodes, err := strconv.Atoi(p.Variable("PET_NNODES"))
+	if err != nil {
+		nodes = 1
+	}
+	least, most := flags.NodeRange(nodes)
+	switch {
+	case flags.Hangs(nodes):
+		s.fail(&spec.Cause{Code: spec.CauseBadInput,
+			Evidence: fmt.Sprintf("the command starts torchrun --standalone, which waits for %d nodes at an address that only its own can reach", least),
+			Advice:   "Remove --standalone. Under launch: per_node, torchrun needs no flags."})
+	case most > 0 && most < launched(want):
+		s.warn(spec.Cause{Code: spec.CauseSeparateCopies,
+			Evidence: fmt.Sprintf("the command is started %d times, and starts a torchrun for %s, so separate copies of the job train side by side",
+				launched(want), spec.Count(most, "node")),
+			Advice: "Set launch: per_node, and remove --standalone and --nnodes from torchrun's command line."})
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *share) warn(warning spec.Cause) {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.warnings = append(s.warnings, warning)
+	s.w.changed.raise()
+}

@@ -1,0 +1,92 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+
+	"ringside/formats/pyspy"
+	"ringside/spec"
+	"ringside/wire"
+	"ringside/worker/proc"
+)
+
+const maxStacks = 64
+
+// saveStacks runs py-spy, if the worker's PATH has it, on the ranks and their descendants. It fails on those that are not Python.
+func (s *share) saveStacks(ctx context.Context, artifacts *os.Root) {
+	spy, err := exec.LookPath("py-spy")
+	if err != nil {
+		return
+	}
+	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(markerVariable + "=" + s.marker()) })
+	stacks := map[int]pyspy.Stack{}
+	for _, p := range family[:min(len(family), maxStacks)] {
+		dump, err := exec.CommandContext(ctx, spy, "dump", "--full-filenames", "--pid", strconv.Itoa(p.PID)).Output()
+		if err != nil {
+			continue
+		}
+		stacks[p.PID] = pyspy.MainThread(string(dump))
+		name := fmt.Sprintf("%s/stacks-%s-rank-%s-pid-%d.txt", stallFolder, s.w.hello.Name, filepath.Base(rankOf(p)), p.PID)
+		if err := artifacts.WriteFile(name, dump, 0o644); err != nil {
+			s.w.log.Warn("cannot keep a stalled rank's stacks", "error", err)
+		}
+	}
+	want := s.current()
+	found := trainingStacks(want, family, s.runningRanks(want), stacks)
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.clues.Stacks = found
+}
+
+func rankOf(p proc.Process) string {
+	return cmp.Or(p.Variable("RANK"), p.Variable("OMPI_COMM_WORLD_RANK"))
+}
+
+// trainingStacks picks, from the stacks by pid, those of the training processes. It has none unless every running rank has one.
+func trainingStacks(want *wire.Share, family []proc.Process, ranks map[proc.ID]int, stacks map[int]pyspy.Stack) (found []wire.Stack) {
+	byPID := map[int]proc.Process{}
+	for _, p := range family {
+		byPID[p.PID] = p
+	}
+	covered := map[int]bool{}
+	for _, p := range family {
+		stack := stacks[p.PID]
+		if !stack.Trains() || p.Variable("IS_READER") == "1" {
+			continue
+		}
+		top, helper := p, false
+		for parent, has := byPID[p.Parent]; has; parent, has = byPID[parent.Parent] {
+			top = parent
+			helper = helper || stacks[parent.PID].Trains() && sameRank(p, parent)
+		}
+		process, ofRank := ranks[top.ID]
+		if helper || !ofRank && want.Spec.Launch != spec.LaunchLeader {
+			continue
+		}
+		covered[process] = true
+		found = append(found, wire.Stack{Process: process, WorldRank: worldRank(want, p), Where: fmt.Sprintf("%.200s", stack.Own()), Waiting: stack.Waits(),
+			Digest: fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, stack)))})
+	}
+	if len(covered) < len(ranks) {
+		return nil
+	}
+	return found
+}
+
+func sameRank(a, b proc.Process) bool {
+	return rankOf(a) == rankOf(b) && a.Variable("LOCAL_RANK") == b.Variable("LOCAL_RANK")
+}
+
+// worldRank is empty where RANK is still the node's, as it is beneath any launcher but torchrun.
+func worldRank(want *wire.Share, p proc.Process) string {
+	if want.Spec.Launch == spec.LaunchPerNode && p.Variable("TORCHELASTIC_RUN_ID") == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.10s", rankOf(p))
+}

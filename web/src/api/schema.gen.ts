@@ -787,6 +787,10 @@ export interface components {
         Artifact: {
             /** Format: int64 */
             attempt: number;
+            /** @description Set for a program that was kept from the work folder. */
+            executable?: boolean;
+            /** @description Set for a symbolic link that was kept from the work folder. Its content is the link's target. */
+            link?: boolean;
             name: string;
             node: string;
             /** @description Its blob, valid wherever a spec takes a path. */
@@ -1174,6 +1178,17 @@ export interface components {
             /** @description Its standard output and error from the offset that was asked for, in base64. */
             output: string;
         };
+        HeldFiles: {
+            /** Format: int64 */
+            bytes: number;
+            /** Format: int64 */
+            files: number;
+            node: string;
+            /** @description The folder on the node. It goes when the run is deleted. */
+            path: string;
+            /** @description Why one of them was not uploaded. */
+            reason: string;
+        };
         Identity: {
             /** @description The token's name. */
             name: string;
@@ -1424,6 +1439,11 @@ export interface components {
             free: number;
             /** @description What its worker found wrong. */
             health: components["schemas"]["Finding"][];
+            /**
+             * Format: int64
+             * @description The size of the files that it holds for runs, because they could not be uploaded.
+             */
+            held_bytes?: number;
             labels: {
                 [key: string]: string;
             };
@@ -1677,6 +1697,8 @@ export interface components {
             ended_at: string | null;
             /** @description How NCCL moved a built-in run's data. */
             fabric?: components["schemas"]["Fabric"];
+            /** @description Files that stay on its nodes. Absent from lists and from the cluster's stream. */
+            held_files?: components["schemas"]["HeldFiles"][];
             id: string;
             /** @description Whether it was read from a saved log. */
             imported?: boolean;
@@ -1687,6 +1709,8 @@ export interface components {
             ranks?: components["schemas"]["Rank"][];
             /** @description One sentence on why the run is in this state. */
             reason: string;
+            /** @description Its folder under the server's --shared-dir. */
+            run_dir?: string;
             /** @description The spec, with its defaults filled in. */
             spec: components["schemas"]["Spec"];
             /** Format: date-time */
@@ -1797,6 +1821,8 @@ export interface components {
             host_slots?: number[];
             /** @description Exactly these nodes, in this order. */
             hosts?: string[];
+            /** @description Which new or changed files of the work folder are kept, as patterns like those of .gitignore. Default: all; [] keeps none. */
+            keep?: string[];
             /**
              * @description What the run does.
              * @enum {string}
@@ -2867,7 +2893,10 @@ export interface operations {
     };
     cancelRun: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description SIGKILL now, whatever the grace. */
+                force?: boolean;
+            };
             header?: never;
             path: {
                 /** @description The run's id. */

@@ -51,6 +51,7 @@ export function NodePage({ name, who }: { name: string; who: Identity }) {
             Slots: <Slots node={node} />,
             Withheld: node.withheld && `${node.withheld.length === 1 ? "slot" : "slots"} ${ranges(node.withheld)}`,
             "Held by": node.runs.length > 0 && <Holders node={node} runs={live.model.active} />,
+            "Held files": node.held_bytes ? bytes(node.held_bytes) : undefined,
             Device: <span className="tag">{node.device}</span>,
             Address: node.address,
             Version: node.version,

@@ -21,8 +21,8 @@ export function RunDevice({ run }: { run: Run }) {
   return run.device ? <span className="tag">{run.device}</span> : <span className="muted">{run.spec.device}</span>;
 }
 
-export function cancelRun(id: string) {
-  return answer(api.POST("/api/v1/runs/{id}/cancel", { params: { path: { id } } }));
+export function cancelRun(id: string, query?: { force: boolean }) {
+  return answer(api.POST("/api/v1/runs/{id}/cancel", { params: { path: { id }, query } }));
 }
 
 export const runColumns = {

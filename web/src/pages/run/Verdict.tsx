@@ -62,6 +62,7 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
             Duration: <Elapsed run={run} />,
             Progress: steps && reached !== undefined && `step ${integer(reached)} of ${integer(steps)}`,
             Attempt: run.attempt > 1 && run.attempt,
+            Folder: run.run_dir && <code>{run.run_dir}</code>,
           }}
         />
       </section>
@@ -143,6 +144,9 @@ function Actions({ run, who }: { run: Run; who: Identity }) {
       )}
       {isOwn && !hasEnded(run) && run.state !== "stopping" && (
         <Confirm label="Cancel run" yes="Yes, cancel it" act={() => cancelRun(run.id)} />
+      )}
+      {isOwn && run.state === "stopping" && (
+        <Confirm label="Kill now" yes="Yes, kill its ranks" act={() => cancelRun(run.id, { force: true })} />
       )}
       {isOwn && hasEnded(run) && <Confirm label="Delete run" yes="Yes, delete it" act={remove} />}
     </div>

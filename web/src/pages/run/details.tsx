@@ -5,7 +5,7 @@ import { Link } from "wouter";
 import { stringify } from "yaml";
 import { answer, api, artifactUrl } from "../../api/client";
 import { type Artifact, hasEnded, type Rank, type Run } from "../../api/types";
-import { bytes, ranges } from "../../format";
+import { bytes, integer, ranges } from "../../format";
 import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { Status } from "../../ui/Status";
@@ -65,6 +65,7 @@ export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
       ),
     },
     { title: "Node", width: 130, plain: true, cell: ({ node }) => node },
+    { title: "Attempt", width: 72, plain: true, minor: true, numeric: true, cell: ({ attempt }) => attempt },
     { title: "Size", width: 90, plain: true, numeric: true, cell: ({ size }) => bytes(size) },
     {
       title: "Contents",
@@ -86,7 +87,7 @@ export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
   return (
     <Section title="Artifacts" tools={more}>
       <Failure error={error} />
-      {artifacts?.length === 0 && (
+      {artifacts?.length === 0 && !run.held_files && (
         <p className="muted">
           {hasEnded(run) ? "The run left no files." : "Files that the run leaves appear when it ends."}
         </p>
@@ -94,10 +95,25 @@ export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
       {artifacts?.[0] && (
         <Table label="Artifacts" columns={columns} rows={artifacts} rowKey={({ name }) => name} maxHeight="210px" />
       )}
+      {run.held_files && <HeldFiles held={run.held_files} />}
       {viewed && <Preview id={id} name={viewed} />}
     </Section>
   );
 });
+
+type Held = NonNullable<Run["held_files"]>[number];
+
+const heldColumns: Column<Held>[] = [
+  { title: "Held on", width: 130, plain: true, cell: ({ node }) => <Link href={nodePath(node)}>{node}</Link> },
+  { title: "Folder", plain: true, cell: ({ path }) => <code title={path}>{path}</code> },
+  { title: "Files", width: 72, plain: true, numeric: true, cell: ({ files }) => integer(files) },
+  { title: "Size", width: 90, plain: true, numeric: true, cell: (held) => bytes(held.bytes) },
+];
+
+/** What could not be uploaded, and is only on the run's nodes. */
+function HeldFiles({ held }: { held: Held[] }) {
+  return <Table label="Held files" columns={heldColumns} rows={held} rowKey={({ node }) => node} maxHeight="150px" />;
+}
 
 const previewBytes = 64 << 10;
 

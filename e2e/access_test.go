@@ -79,7 +79,7 @@ func TestRanksRunAsTheirOwnerAndNeverAsRoot(t *testing.T) {
 	if os.Geteuid() != 0 {
 		testenv.Missing(t, "root, who alone can start processes as others")
 	}
-	c := testcluster.Start(t, testcluster.Options{Workers: -1})
+	c := testcluster.Start(t, testcluster.Options{Workers: -1, ServerArgs: []string{"--shared-dir", t.TempDir()}})
 	if err := errors.Join(os.Chmod(c.Home, 0o711), os.Chmod(filepath.Dir(c.Home), 0o711)); err != nil {
 		t.Fatal(err)
 	}
@@ -93,6 +93,8 @@ func TestRanksRunAsTheirOwnerAndNeverAsRoot(t *testing.T) {
 	wantExit(t, as("daemon", "run", "--workdir", "code", "--", `set -e; echo $(id -un) $(id -Gn) $HOME >/dev/stderr; rm file; cat $RINGSIDE_HOSTFILE
 		echo '{"loss": 1}' >>$RINGSIDE_METRICS; echo kept >$RINGSIDE_ARTIFACTS/out; ! cat ../journal ../../../worker-id`), 0, "daemon daemon /usr/sbin", "worker-id: Permission denied")
 	wantText(t, string(c.Artifact(spec.Run{ID: "1"}, "out")), "kept")
+	wantExit(t, as("daemon", "run", "--set", "max_restarts=1", "--", `set -e; [ -e out ] || { mkdir out; touch out/small; truncate -s 5G out/huge; exit 1; }
+		echo again >>out/small; touch out/new; echo restored for $(stat -c %U out out/* $RINGSIDE_RUN_DIR)`), 0, "restored for daemon daemon daemon daemon daemon")
 	wantExit(t, as("nobody", "bench", "all_reduce", "--ranks-per-node", "2", "-e", "1K"), 0, "0 OK")
 	wantExit(t, as("root", "run", "--", "true"), 1, "which ranks are never given")
 	wantExit(t, as("no-such-user", "run", "--", "true"), 1, "has no account")

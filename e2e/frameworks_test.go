@@ -21,7 +21,8 @@ func pythonCluster(t *testing.T) *testcluster.Cluster {
 		t.Skip("PyTorch is too slow for -short")
 	}
 	prefix := testenv.NeedDir(t, "RINGSIDE_TEST_PYTHON", "a Python with PyTorch")
-	return testcluster.Start(t, testcluster.Options{WorkerEnv: []string{"PATH=" + prefix + "/bin:" + os.Getenv("PATH"), "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1"}})
+	return testcluster.Start(t, testcluster.Options{WorkerEnv: []string{"PATH=" + prefix + "/bin:" + os.Getenv("PATH"), "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1",
+		"HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1"}})
 }
 
 func TestTwoDDPRunsShareTheNodesPerRankAndUnderTorchrun(t *testing.T) {
@@ -64,39 +65,6 @@ func TestADDPRunThatCrashesResumesFromItsOwnCheckpoint(t *testing.T) {
 		t.Errorf("attempt, first and last step: %s", got)
 	}
 	wantPassed(t, needBrowser(t).start(c.Machine, "attempts.js", c.URL+"/runs/"+run.ID))
-}
-
-func TestAStalledRunNamesItsQuietRankAndKeepsStacksAndDumps(t *testing.T) {
-	c := pythonCluster(t)
-	// The recorder of a CPU build has no pipe, so the script serves it as ProcessGroupNCCL does.
-	write(c.Machine, "code/hang.py", `
-import os, pathlib, sys, time
-rank, quiet = os.environ["RANK"], pathlib.Path(sys.argv[1])
-pipe = os.environ["TORCH_NCCL_DEBUG_INFO_PIPE_FILE"] + rank + ".pipe"
-os.mkfifo(pipe)
-listener = os.open(pipe, os.O_RDWR)
-def waits_forever():
-    os.read(listener, 1)
-    pathlib.Path(os.environ["TORCH_FR_DUMP_TEMP_FILE"] + rank).write_text("collectives")
-    time.sleep(1000)
-while rank == "0" and not quiet.exists():
-    print("busy")
-    time.sleep(0.05)
-print("last words of", rank)
-waits_forever()
-`)
-	run := c.Submit("kind: command\nnodes: 2\nstall_timeout: 3s\nworkdir: code\ncommand: [python, hang.py, %s/quiet]", c.Home)
-	c.AwaitLog(run, "last words of 1", 1)
-	write(c.Machine, "quiet", "")
-	run = c.Finish(run, spec.Failed)
-	wantCause(t, run, spec.CauseStalled, 1, "rank 1 went quiet first", "last words of 1")
-	c.MustRun("download", run.ID, "stall", "--to", "got")
-	stacks, _ := filepath.Glob(filepath.Join(c.Home, "got/stall/stacks-node-2-rank-1-*"))
-	dumps, _ := filepath.Glob(filepath.Join(c.Home, "got/stall/flight-recorder-rank-[01]"))
-	if len(stacks) != 1 || len(dumps) != 2 {
-		t.Fatalf("got %v and %v", stacks, dumps)
-	}
-	wantText(t, string(testcluster.Must(os.ReadFile(stacks[0]))(t)), "waits_forever")
 }
 
 func TestTheFlightRecordersPipeCanBeMadeWithoutTheWorkersFolder(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -22,13 +23,22 @@ func IsFull(err error) bool {
 
 // MayPass reports whether an error is of the moment, and not of what was being stored.
 func MayPass(err error) bool {
+	if postgres, is := errors.AsType[*pgconn.PgError](err); is {
+		const badData, brokenConstraint, overLimit = "22", "23", "54"
+		return !slices.ContainsFunc([]string{badData, brokenConstraint, overLimit}, func(class string) bool { return strings.HasPrefix(postgres.Code, class) })
+	}
+	var sqlite interface{ Code() int }
+	if errors.As(err, &sqlite) {
+		const generic, tooBig, brokenConstraint, wrongType = 1, 18, 19, 20
+		return !slices.Contains([]int{generic, tooBig, brokenConstraint, wrongType}, sqlite.Code()&0xff)
+	}
 	return IsAway(err) || IsFull(err) || errors.Is(err, ErrConflict) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // IsAway reports whether an error says that the database cannot be reached just now.
 func IsAway(err error) bool {
-	if postgres, is := errors.AsType[*pgconn.PgError](err); is { // a broken connection, a shutdown, or a session that it ended
-		return strings.HasPrefix(postgres.Code, "08") || strings.HasPrefix(postgres.Code, "57P") || postgres.Code == "25P03"
+	if postgres, is := errors.AsType[*pgconn.PgError](err); is { // a broken connection, a shutdown, a session that it ended, or too many
+		return strings.HasPrefix(postgres.Code, "08") || strings.HasPrefix(postgres.Code, "57P") || postgres.Code == "25P03" || postgres.Code == "53300"
 	}
 	return errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(net.Error)) || pgconn.SafeToRetry(err) ||
 		errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF)

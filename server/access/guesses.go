@@ -27,16 +27,22 @@ const (
 type guesses struct {
 	log       *slog.Logger
 	addresses *lru.Cache[netip.Prefix, *rate.Limiter]
-	// proven has the hashes of tokens that have been presented rightly. They are no guesses, so one caller cannot lock out others behind its proxy.
-	proven *lru.Cache[string, struct{}]
+	// proven has the tokens that an address has presented rightly. They are no guesses, so one caller cannot lock out others behind its proxy.
+	proven *lru.Cache[use, struct{}]
+	floods rate.Sometimes
+}
+
+type use struct {
+	hash   string
+	caller netip.Prefix
 }
 
 func newGuesses(log *slog.Logger) *guesses {
 	const remembered = 16384
 	// These fail only for a size below 1.
 	addresses, _ := lru.New[netip.Prefix, *rate.Limiter](remembered)
-	proven, _ := lru.New[string, struct{}](remembered)
-	return &guesses{log, addresses, proven}
+	proven, _ := lru.New[use, struct{}](remembered)
+	return &guesses{log: log, addresses: addresses, proven: proven, floods: rate.Sometimes{Interval: time.Second}}
 }
 
 // ByTokenFrom is [Access.ByToken] for a caller at a network address. It logs a wrong token, and slows the address.
@@ -48,7 +54,7 @@ func (a *Access) ByTokenFrom(ctx context.Context, remoteAddr, secret string) (*s
 		return nil, err
 	}
 	if !wrong {
-		if _, proven := a.guesses.proven.Get(token.Hash); proven {
+		if _, proven := a.guesses.proven.Get(use{token.Hash, callerOf(remoteAddr)}); proven {
 			return token, nil
 		}
 	}
@@ -56,10 +62,9 @@ func (a *Access) ByTokenFrom(ctx context.Context, remoteAddr, secret string) (*s
 		return nil, err
 	}
 	if wrong {
-		a.guesses.log.Warn("refused a wrong token", "from", remoteAddr)
 		return nil, ErrUnknown
 	}
-	a.guesses.proven.Add(token.Hash, struct{}{})
+	a.guesses.proven.Add(use{token.Hash, callerOf(remoteAddr)}, struct{}{})
 	return token, nil
 }
 
@@ -74,7 +79,11 @@ func (g *guesses) wait(ctx context.Context, remoteAddr string, wrong bool) error
 	turn := limiter.Reserve()
 	if turn.Delay() > longestGuess {
 		turn.Cancel()
+		g.floods.Do(func() { g.log.Warn("refusing a flood of wrong tokens", "from", remoteAddr) })
 		return ErrTooManyGuesses
+	}
+	if wrong {
+		g.log.Warn("refused a wrong token", "from", remoteAddr)
 	}
 	select { // a caller that hangs up has used its turn all the same
 	case <-time.After(turn.Delay()):

@@ -28,19 +28,22 @@ func Parse(args []string) (flags Flags, is bool) {
 		name, value, hasValue := strings.Cut(options[0], "=")
 		name = strings.ReplaceAll(name, "_", "-")
 		options = options[1:]
-		if !hasValue && !slices.Contains(switches, name) && len(options) > 0 {
+		if !hasValue && !slices.ContainsFunc(switches, func(option string) bool { return abbreviates(name, option) }) && len(options) > 0 {
 			value = options[0]
 			options = options[1:]
 		}
-		switch name {
-		case "--standalone":
+		switch {
+		case abbreviates(name, "--standalone"):
 			flags.Standalone = true
-		case "--nnodes":
+		case abbreviates(name, "--nnodes"):
 			flags.Nodes = value
 		}
 	}
 	return flags, is
 }
+
+// abbreviates takes any start of an option for it, as argparse does. One that fits several ends torchrun at once.
+func abbreviates(name, option string) bool { return name != "--" && strings.HasPrefix(option, name) }
 
 // optionsOf is what follows torchrun's name.
 func optionsOf(args []string) (options []string, is bool) {

@@ -60,7 +60,7 @@ func (l *life) expectedStacks(e *evidence) int {
 	}
 	running := 0
 	for _, p := range e.ranks {
-		if p.Exit == nil || p.Exit.Stopped {
+		if p.Role != wire.RoleReader && (p.Exit == nil || p.Exit.Stopped) {
 			running++
 		}
 	}

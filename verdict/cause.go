@@ -44,6 +44,14 @@ func FirstCause(finding *Finding, endings []Ending) *spec.Cause {
 		return nil
 	}
 	cause := first.Cause
+	witness := first.witness
+	// The first rank to give up waiting cuts the others off, and they may end before it.
+	for _, ending := range endings {
+		if logged := ending.logged(); logged != nil && cause.Code == spec.CausePeerUnreachable && logged.Code == spec.CauseCollectiveTimeout {
+			cause = *logged
+			witness = ending.Rank
+		}
+	}
 	// A rank may print its fault and then hang until it is stopped, while the others time out.
 	for _, ending := range endings {
 		if logged := ending.logged(); logged != nil && isEcho(cause.Code) && !isEcho(logged.Code) && logged.Code != spec.CauseExit &&
@@ -52,7 +60,7 @@ func FirstCause(finding *Finding, endings []Ending) *spec.Cause {
 		}
 	}
 	if cause.Code == spec.CauseCollectiveTimeout && cause.Rank != nil {
-		return witnessed(cause, first.witness)
+		return witnessed(cause, witness)
 	}
 	for _, ending := range endings {
 		if cause.Node == "" && cause.Rank != nil && *cause.Rank == ending.Rank {

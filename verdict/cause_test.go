@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -28,5 +29,15 @@ func TestTheFirstFailureIsTheCauseNotTheLoudest(t *testing.T) {
 	}
 	if cause := FirstCause(nil, []Ending{stopped, {Exit: exit(1, 0)}}); cause != nil {
 		t.Errorf("ranks that succeeded or were stopped gave %v", cause)
+	}
+}
+
+func TestARankThatATimedOutPeerCutOffIsNotNamed(t *testing.T) {
+	cause := FirstCause(nil, []Ending{
+		{Rank: 0, Node: "a", Exit: &wire.Exit{Code: 1, At: time.Unix(1, 0)}, Logged: &spec.Cause{Code: spec.CausePeerUnreachable}},
+		{Rank: 1, Node: "b", Exit: &wire.Exit{Signal: "SIGTERM", Code: 143, Stopped: true, At: time.Unix(2, 0)}, Logged: &spec.Cause{Code: spec.CauseCollectiveTimeout}},
+	})
+	if cause.Code != spec.CauseCollectiveTimeout || cause.Rank != nil || !strings.HasPrefix(cause.Evidence, "rank 1 gave up waiting") {
+		t.Errorf("the cause is %+v, want rank 1's timeout and no rank", cause)
 	}
 }

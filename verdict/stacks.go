@@ -10,7 +10,7 @@ import (
 
 // OddStack finds the training process that a stall is due to, among the stacks of them all. That is the
 // only one outside a collective, or the only one that differs from two or more equal ones. A process
-// that waits in a collective is never named. The evidence is empty if none stands out.
+// that waits in a collective, or may be waiting for its GPU, is never named. The evidence is empty if none stands out.
 func OddStack(stacks []wire.Stack) (odd int, evidence string) {
 	alike := map[string]int{}
 	waiting := 0
@@ -23,10 +23,13 @@ func OddStack(stacks []wire.Stack) (odd int, evidence string) {
 	others := len(stacks) - 1
 	if others > 0 && waiting == others {
 		odd = slices.IndexFunc(stacks, func(s wire.Stack) bool { return !s.Waiting })
+		if stacks[odd].MayWait {
+			return 0, ""
+		}
 		return odd, fmt.Sprintf("%s, and %s in a collective", standsAt(stacks[odd]), spec.Count(others, "other rank"))
 	}
 	odd = slices.IndexFunc(stacks, func(s wire.Stack) bool { return alike[s.Digest] == 1 })
-	if others < 2 || len(alike) != 2 || odd < 0 || stacks[odd].Waiting {
+	if others < 2 || len(alike) != 2 || odd < 0 || stacks[odd].Waiting || stacks[odd].MayWait {
 		return 0, ""
 	}
 	return odd, fmt.Sprintf("%s, and the other %d in %s", standsAt(stacks[odd]), others, stacks[(odd+1)%len(stacks)].Where)

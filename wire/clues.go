@@ -20,6 +20,8 @@ type Stack struct {
 	Where string `json:"where"`
 	// Waiting says that it is inside a call that waits for other ranks.
 	Waiting bool `json:"waiting,omitempty"`
+	// MayWait says that it may be waiting for its GPU, and so for other ranks, in a line of its own.
+	MayWait bool `json:"may_wait,omitempty"`
 }
 
 // IgnoredPath is a path of the work folder, and the pattern that left it out.

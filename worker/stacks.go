@@ -25,20 +25,20 @@ func (s *share) saveStacks(ctx context.Context, artifacts *os.Root) {
 		return
 	}
 	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(markerVariable + "=" + s.marker()) })
-	stacks := map[int]pyspy.Stack{}
+	dumps := map[int]string{}
 	for _, p := range family[:min(len(family), maxStacks)] {
 		dump, err := exec.CommandContext(ctx, spy, "dump", "--full-filenames", "--pid", strconv.Itoa(p.PID)).Output()
 		if err != nil {
 			continue
 		}
-		stacks[p.PID] = pyspy.MainThread(string(dump))
+		dumps[p.PID] = string(dump)
 		name := fmt.Sprintf("%s/stacks-%s-rank-%s-pid-%d.txt", stallFolder, s.w.hello.Name, filepath.Base(rankOf(p)), p.PID)
 		if err := artifacts.WriteFile(name, dump, 0o644); err != nil {
 			s.w.log.Warn("cannot keep a stalled rank's stacks", "error", err)
 		}
 	}
 	want := s.current()
-	found := trainingStacks(want, family, s.runningRanks(want), stacks)
+	found := trainingStacks(want, family, s.runningRanks(want), dumps)
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	s.clues.Stacks = found
@@ -48,13 +48,18 @@ func rankOf(p proc.Process) string {
 	return cmp.Or(p.Variable("RANK"), p.Variable("OMPI_COMM_WORLD_RANK"))
 }
 
-// trainingStacks picks, from the stacks by pid, those of the training processes. It has none unless every running rank has one.
-func trainingStacks(want *wire.Share, family []proc.Process, ranks map[proc.ID]int, stacks map[int]pyspy.Stack) (found []wire.Stack) {
+// trainingStacks picks, from the dumps by pid, the stacks of the training processes. It has none unless every running trainer has one.
+func trainingStacks(want *wire.Share, family []proc.Process, ranks map[proc.ID]int, dumps map[int]string) (found []wire.Stack) {
 	byPID := map[int]proc.Process{}
+	stacks := map[int]pyspy.Stack{}
 	for _, p := range family {
 		byPID[p.PID] = p
+		stacks[p.PID] = pyspy.MainThread(dumps[p.PID])
 	}
 	covered := map[int]bool{}
+	for _, p := range want.Processes {
+		covered[p.ID] = p.Role == wire.RoleReader
+	}
 	for _, p := range family {
 		stack := stacks[p.PID]
 		if !stack.Trains() || p.Variable("IS_READER") == "1" {
@@ -71,10 +76,12 @@ func trainingStacks(want *wire.Share, family []proc.Process, ranks map[proc.ID]i
 		}
 		covered[process] = true
 		found = append(found, wire.Stack{Process: process, WorldRank: worldRank(want, p), Where: fmt.Sprintf("%.200s", stack.Own()), Waiting: stack.Waits(),
-			Digest: fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, stack)))})
+			MayWait: want.Device == spec.DeviceCUDA && pyspy.Spins(dumps[p.PID]), Digest: fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, stack)))})
 	}
-	if len(covered) < len(ranks) {
-		return nil
+	for _, process := range ranks {
+		if !covered[process] {
+			return nil
+		}
 	}
 	return found
 }

@@ -48,6 +48,11 @@ func MainThread(dump string) Stack {
 	return nil
 }
 
+var spinningThread = regexp.MustCompile(`(?m)^Thread \S+ \(active\)(: "MainThread")?$`)
+
+// Spins reports whether a dump's main thread is busy outside Python. So is one that waits for its GPU, as in tensor.item().
+func Spins(dump string) bool { return spinningThread.MatchString(dump) }
+
 // call matches frames by a part of the file's path and, unless it is empty, the function.
 type call struct{ file, function string }
 
@@ -63,6 +68,8 @@ var (
 		{"/torch/distributed/", ""}, {"/torch/nn/parallel/distributed.py", ""}, {"/torch/cuda/", "synchronize"},
 		{"/torch/autograd/", "_engine_run_backward"}, {"/torch/autograd/", "backward"},
 	}
+	// works are the parts of those in which a process does work of its own.
+	works = []call{{"/torch/distributed/checkpoint/", ""}, {"/torch/distributed/elastic/", ""}}
 )
 
 func (f Frame) isAny(calls []call) bool {
@@ -77,7 +84,7 @@ func (s Stack) Trains() bool {
 }
 
 // Waits reports whether it is in a call that waits for other ranks.
-func (s Stack) Waits() bool { return s[0].isAny(waits) }
+func (s Stack) Waits() bool { return s[0].isAny(waits) && !s[0].isAny(works) }
 
 // Own is the innermost frame outside Python's library and any installed package, or else the innermost of all.
 func (s Stack) Own() Frame {

@@ -15,6 +15,7 @@ func TestAStackIsReadForWhatItsProcessDoes(t *testing.T) {
 		"    all_reduce (" + site + "/torch/distributed/distributed_c10d.py:1)\n": {true, true, "<module> (train.py:9)"},
 		"    sleep (/work/x.py:1)\n    wrapper (" + site + "/torch/distributed/elastic/multiprocessing/errors/__init__.py:2)\n": {true, false, "sleep (x.py:1)"},
 		"    launch_agent (" + site + "/torch/distributed/launcher/api.py:1)\n":                                                 {false, true, "<module> (train.py:9)"},
+		"    _write_item (" + site + "/torch/distributed/checkpoint/filesystem.py:1)\n":                                         {true, false, "<module> (train.py:9)"},
 		"    _worker_loop (" + site + "/torch/utils/data/_utils/worker.py:1)\n":                                                 {false, false, "<module> (train.py:9)"},
 	} {
 		stack := MainThread("Process 7: python train.py\nPython v3.12.1\n\n" + other + "Thread 7 (idle): \"MainThread\"\n" + frames + script + other)
@@ -24,5 +25,15 @@ func TestAStackIsReadForWhatItsProcessDoes(t *testing.T) {
 	}
 	if stack := MainThread(other + other); stack.Trains() {
 		t.Errorf("%v is taken for the main thread", stack)
+	}
+}
+
+func TestAThreadSpinsIfItIsBusyWithoutTheInterpreter(t *testing.T) {
+	for thread, want := range map[string]bool{
+		`(active): "MainThread"`: true, `(active)`: true, `(active+gil): "MainThread"`: false, `(idle): "MainThread"`: false, `(active): "Thread-1"`: false,
+	} {
+		if got := Spins("Python v3.12.1\n\nThread 7 " + thread + "\n    <module> (/a.py:1)\n"); got != want {
+			t.Errorf("%s spins: %v, want %v", thread, got, want)
+		}
 	}
 }

@@ -25,7 +25,7 @@ type WorkFolder struct {
 }
 
 func (e *edge) getOverlay(ctx context.Context, in *WorkFolder) (*body[wire.Overlay], error) {
-	return reply(store.Get(store.Browsing(ctx), e.server.Store, func(r store.Reader) (wire.Overlay, error) {
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (wire.Overlay, error) {
 		return ingest.Overlay(r, in.Attempt, in.Node, in.Folder)
 	}))
 }

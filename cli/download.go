@@ -56,7 +56,7 @@ func (a *app) downloadCommand() *cobra.Command {
 			}
 		}
 		for _, artifact := range artifacts {
-			if err := download(cmd.Context(), c, args[0], artifact, root); err != nil {
+			if err := a.download(cmd.Context(), c, args[0], artifact, root); err != nil {
 				return fmt.Errorf("%s: %w", artifact.Name, err)
 			}
 			fmt.Fprintln(a.stdout, path.Join(to, artifact.Name))
@@ -72,7 +72,7 @@ func (a *app) downloadCommand() *cobra.Command {
 }
 
 // download gives a file its name only once it is whole.
-func download(ctx context.Context, c *client.Client, run string, artifact spec.Artifact, root *os.Root) error {
+func (a *app) download(ctx context.Context, c *client.Client, run string, artifact spec.Artifact, root *os.Root) error {
 	content, err := c.Artifact(ctx, run, artifact.Name)
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func download(ctx context.Context, c *client.Client, run string, artifact spec.A
 	partial := path.Join(dir, fmt.Sprintf(".ringside-download-%d", os.Getpid()))
 	defer root.Remove(partial) //nolint:errcheck // it is gone once it has its name
 	if artifact.Link {
-		err = writeLink(root, partial, content)
+		err = a.writeLink(root, partial, content, artifact.Name)
 	} else {
 		err = writeFile(root, partial, content, artifact.Executable)
 	}
@@ -108,14 +108,17 @@ func writeFile(root *os.Root, name string, content io.Reader, executable bool) e
 	return errors.Join(err, file.Close())
 }
 
-// writeLink makes a link only to something in or below its own folder. Any other becomes a file that holds the target.
-func writeLink(root *os.Root, name string, content io.Reader) error {
-	target, err := io.ReadAll(io.LimitReader(content, 4096))
+// writeLink makes a link only to something within the root. Any other becomes a file that holds the target.
+func (a *app) writeLink(root *os.Root, partial string, content io.Reader, name string) error {
+	text, err := io.ReadAll(io.LimitReader(content, 4096))
 	if err != nil {
 		return err
 	}
-	if filepath.IsLocal(string(target)) && !strings.Contains(string(target), "..") {
-		return root.Symlink(string(target), name)
+	// A clean path has ".." only at its start, and so cannot climb out through another link.
+	target := path.Clean(string(text))
+	if !path.IsAbs(target) && filepath.IsLocal(path.Join(path.Dir(name), target)) {
+		return root.Symlink(target, partial)
 	}
-	return root.WriteFile(name, target, 0o666)
+	fmt.Fprintf(a.stderr, "%s was a link to %q, which is outside the run's files. It is now a file with that path in it.\n", name, text)
+	return root.WriteFile(partial, text, 0o666)
 }

@@ -86,6 +86,7 @@ func (s *Scheduler) assign(r store.Reader, share store.Share, before []wire.Shar
 	if assigned.Kill, err = mustKill(r, attempt); err != nil {
 		return assigned, err
 	}
+	assigned.Forced = attempt.Forced
 	assigned.Preflight = nil
 	if assigned.Spec.Preflight && attempt.Held {
 		assigned.Preflight = new(assigned.Spec.RanksBefore(share.Place))

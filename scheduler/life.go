@@ -186,11 +186,21 @@ func (l *life) judge(e *evidence) (err error) {
 // end closes an attempt that has been judged.
 func (l *life) end() error {
 	attempt := l.attempt
+	if err := l.settleReplaced(); err != nil {
+		return err
+	}
+	again, err := l.fallBack()
+	if err != nil {
+		return err
+	}
+	if again == "" {
+		again = nextAttempt(l.run, attempt, l.tx.Now)
+	}
 	attempt.EndedAt = &l.tx.Now
 	if err := l.tx.SaveAttempt(attempt); err != nil {
 		return err
 	}
-	conclude(l.run, attempt, l.tx.Now)
+	conclude(l.run, attempt, again, l.tx.Now)
 	if attempt.Cause != nil && attempt.Cause.Nonfinite() {
 		if err := announce(l.tx, spec.EventRunNonfinite, l.run, "went non-finite: "+attempt.Reason); err != nil {
 			return err

@@ -21,9 +21,8 @@ const (
 	maxAvoided      = 16
 )
 
-// conclude says what becomes of a run whose attempt has ended.
-func conclude(run *store.Run, attempt *store.Attempt, now store.Time) {
-	again := nextAttempt(run, attempt, now)
+// conclude says what becomes of a run whose attempt has ended. again is why it is queued again, or empty.
+func conclude(run *store.Run, attempt *store.Attempt, again string, now store.Time) {
 	switch {
 	case again == "":
 		run.State, run.Reason, run.Cause, run.EndedAt = attempt.Outcome, attempt.Reason, attempt.Cause, &now
@@ -37,7 +36,7 @@ func conclude(run *store.Run, attempt *store.Attempt, now store.Time) {
 // nextAttempt words why the run is queued again, and is empty if it is not.
 func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string {
 	retry, cause := &run.Retry, attempt.Cause
-	steady := now > attempt.PlacedAt.Add(steadyAfter)
+	steady := isSteady(attempt, now)
 	switch {
 	case attempt.Outcome == spec.Queued:
 		return "waiting to start again"
@@ -71,6 +70,10 @@ func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string 
 		avoid(retry, cause.Node)
 	}
 	return fmt.Sprintf("restart %d of %d, after %v", retry.Restarts, run.Spec.MaxRestarts, spec.Duration(pause))
+}
+
+func isSteady(attempt *store.Attempt, now store.Time) bool {
+	return now > attempt.PlacedAt.Add(steadyAfter)
 }
 
 func avoid(retry *store.Retry, node string) {

@@ -45,6 +45,7 @@ const (
 	CauseNonfiniteGradient = "nonfinite-gradient"
 	CauseNonfiniteLoss     = "nonfinite-loss"
 	CauseOldWorker         = "old-worker"
+	CausePartialFiles      = "partial-files"
 	CausePeerUnreachable   = "peer-unreachable"
 	CausePortInUse         = "port-in-use"
 	CauseRDMAMemlock       = "rdma-memlock"

@@ -21,6 +21,8 @@ type artifact struct {
 	Path    string
 	Place   int
 	Kept    *Kept `gorm:"serializer:json"`
+	// Replaced says that the attempt under way has overwritten or deleted it.
+	Replaced bool
 }
 
 // Kept describes a file that was kept from a work folder.

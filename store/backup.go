@@ -15,7 +15,7 @@ import (
 var tables = []string{
 	"tokens", "sessions", "nodes", "runs", "attempts", "shares", "slots", "processes", "environments", "stream_offsets", "rendezvous",
 	"counters", "frames", "log_chunks", "series", "series_blocks", "sweeps", "sweep_rows", "blobs", "blob_chunks", "artifacts",
-	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "discards",
+	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "discards", "held_versions",
 }
 
 // numbered has the tables whose ids the database draws.

@@ -1,19 +1,38 @@
 package store
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"ringside/spec"
 	"ringside/wire"
 )
 
+// heldVersion is a version of a kept file that stayed on its node. It hides the older ones from later attempts.
+type heldVersion struct {
+	RunID    int64  `gorm:"primaryKey;autoIncrement:false"`
+	Attempt  int    `gorm:"primaryKey;autoIncrement:false"`
+	Place    int    `gorm:"primaryKey;autoIncrement:false"`
+	Path     string `gorm:"primaryKey"`
+	Node     string
+	Modified int64 // in nanoseconds
+}
+
+// passedOn selects the rows of artifacts or held_versions that count for the attempts after theirs.
+func (r Reader) passedOn(table string, runID int64) *gorm.DB {
+	return r.db.Table(table).Where(fmt.Sprintf(`run_id = ? AND EXISTS (SELECT 1 FROM attempts JOIN shares ON attempt_id = id
+		WHERE attempts.run_id = %[1]s.run_id AND number = %[1]s.attempt AND shares.node = %[1]s.node AND shares.kept)`, table), runID)
+}
+
 // carried selects a run's kept files that later attempts get.
 func (r Reader) carried(runID int64) *gorm.DB {
-	return r.db.Model(&artifact{}).Where(`run_id = ? AND kept IS NOT NULL AND EXISTS (SELECT 1 FROM attempts JOIN shares ON attempt_id = id
-		WHERE attempts.run_id = artifacts.run_id AND number = artifacts.attempt AND shares.node = artifacts.node AND shares.kept)`, runID)
+	return r.passedOn("artifacts", runID).Where("kept IS NOT NULL")
 }
 
 // HasOverlay reports whether the attempts before one have left it any files.
@@ -21,7 +40,30 @@ func (r Reader) HasOverlay(attempt *Attempt) (bool, error) {
 	if attempt.Number == 1 {
 		return false, nil
 	}
-	return exists(r.carried(attempt.RunID).Where("attempt < ?", attempt.Number))
+	if uploaded, err := exists(r.carried(attempt.RunID).Where("attempt < ?", attempt.Number)); uploaded || err != nil {
+		return uploaded, err
+	}
+	return exists(r.passedOn("held_versions", attempt.RunID).Where("attempt < ?", attempt.Number))
+}
+
+// earlierVersions lists the kept files of the attempts before one, each path's latest first. A held one has no Ref.
+func (r Reader) earlierVersions(attempt *Attempt) ([]artifact, error) {
+	rows, err := all[artifact](r.carried(attempt.RunID).Where("attempt < ?", attempt.Number))
+	if err != nil {
+		return nil, err
+	}
+	held, err := all[heldVersion](r.passedOn("held_versions", attempt.RunID).Where("attempt < ?", attempt.Number))
+	if err != nil {
+		return nil, err
+	}
+	for _, version := range held {
+		info := wire.FileInfo{Modified: time.Unix(0, version.Modified).UTC()}
+		rows = append(rows, artifact{Path: version.Path, Attempt: version.Attempt, Place: version.Place, Kept: &Kept{FileInfo: info}})
+	}
+	slices.SortStableFunc(rows, func(a, b artifact) int {
+		return cmp.Or(strings.Compare(a.Path, b.Path), b.Attempt-a.Attempt, a.Place-b.Place)
+	})
+	return rows, nil
 }
 
 // Overlay picks a version of each kept file for one of a share's work folders: the folder's own, or else the latest attempt's first.
@@ -33,7 +75,7 @@ func (r Reader) Overlay(attempt *Attempt, share *Share, folder int) ([]wire.Kept
 	if err != nil {
 		return nil, err
 	}
-	rows, err := all[artifact](r.carried(attempt.RunID).Where("attempt < ?", attempt.Number).Order("path, " + versionOrder))
+	rows, err := r.earlierVersions(attempt)
 	if err != nil {
 		return nil, err
 	}
@@ -58,18 +100,12 @@ func (r Reader) Overlay(attempt *Attempt, share *Share, folder int) ([]wire.Kept
 	return files, nil
 }
 
-// DropReplaced deletes a folder's own earlier versions of files that its script has since overwritten or deleted.
-func (tx *Tx) DropReplaced(attempt *Attempt, folder int, names []string) error {
-	for _, name := range names {
-		file := &artifact{RunID: attempt.RunID, Path: oneLine(spec.WorkdirFolder + name), Kept: &Kept{}}
-		dropped := tx.carried(attempt.RunID).Where("path = ? AND attempt < ? AND place = ?", file.Path, attempt.Number, folder).Delete(&artifact{})
-		if dropped.Error != nil {
-			return dropped.Error
-		}
-		if dropped.RowsAffected == 0 {
-			continue
-		}
-		if err := tx.renameVersions(file); err != nil {
+// SaveHeldVersions records the files of a share's work folder that stayed on its node.
+func (tx *Tx) SaveHeldVersions(attempt *Attempt, share *Share, folder int, files []wire.KeptFile) error {
+	for _, file := range files {
+		version := heldVersion{RunID: attempt.RunID, Attempt: attempt.Number, Place: folder, Path: oneLine(spec.WorkdirFolder + file.Name),
+			Node: share.Node, Modified: file.Modified.UnixNano()}
+		if err := tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&version).Error; err != nil {
 			return err
 		}
 	}
@@ -78,3 +114,23 @@ func (tx *Tx) DropReplaced(attempt *Attempt, folder int, names []string) error {
 
 // SetShareKept lets later attempts have the files that a share has kept.
 func (tx *Tx) SetShareKept(share *Share) error { return tx.db.Model(share).Update("kept", true).Error }
+
+// partial selects the numbers of a run's attempts, from one on, in which a node that ran ranks did not pass on its files.
+func (r Reader) partial(runID int64, from int) *gorm.DB {
+	return r.db.Model(&Attempt{}).Select("number").Where(`run_id = ? AND number >= ? AND EXISTS (SELECT 1 FROM shares JOIN processes USING (attempt_id, node)
+		WHERE attempt_id = attempts.id AND NOT kept AND pid <> 0)`, runID, from)
+}
+
+// IsPartial reports whether a node that ran ranks of an attempt has not passed on its files.
+func (r Reader) IsPartial(attempt *Attempt) (bool, error) {
+	return exists(r.partial(attempt.RunID, attempt.Number))
+}
+
+// WithdrawPartial keeps from later attempts the files of the partial ones, from one on, and returns the numbers of those that had any.
+func (tx *Tx) WithdrawPartial(runID int64, from int) (numbers []int, err error) {
+	err = tx.carried(runID).Where("attempt IN (?)", tx.partial(runID, from)).Distinct().Order("attempt").Pluck("attempt", &numbers).Error
+	if err != nil || len(numbers) == 0 {
+		return nil, err
+	}
+	return numbers, tx.db.Exec("UPDATE shares SET kept = ? WHERE attempt_id IN (SELECT id FROM attempts WHERE run_id = ? AND number IN ?)", false, runID, numbers).Error
+}

@@ -44,6 +44,8 @@ type Retry struct {
 	NodeFaults   int  `json:"node_faults,omitempty"`   // since the last restart
 	Streak       int  `json:"streak,omitempty"`        // short attempts in a row
 	NotBefore    Time `json:"not_before,omitempty"`
+	// PartialSince is the first attempt that passed on the files of only some nodes, since the last steady one.
+	PartialSince int `json:"partial_since,omitempty"`
 	// Cancelled is the reason of a cancel that came while the run was stopping. It rules out another attempt.
 	Cancelled string   `json:"cancelled,omitempty"`
 	Avoid     []string `json:"avoid,omitempty"` // nodes that were lost or blamed

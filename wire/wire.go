@@ -146,6 +146,8 @@ type Share struct {
 	Stop bool `json:"stop,omitempty"`
 	// Kill comes with Stop. It asks for SIGKILL now.
 	Kill bool `json:"kill,omitempty"`
+	// Forced comes with Kill. Uploads get a few seconds more, and what is left is held on the node.
+	Forced bool `json:"forced,omitempty"`
 	// Stalled comes with Stop. It asks first for what explains a hang, as artifacts.
 	Stalled bool `json:"stalled,omitempty"`
 }

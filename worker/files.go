@@ -5,9 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"ringside/spec"
@@ -110,26 +109,47 @@ func (s *share) saveFiles(ctx context.Context) (safe bool) {
 	plan := s.loadPlan()
 	changes := plan.Changes()
 	defer changes.Close()
+	s.checkArtifactsFolder()
 	server := s.w.server.Files(s.id, s.w.hello.Name)
-	changes.Upload(s.assigned, server)
-	if err := changes.PassOn(s.assigned, server); err != nil && s.assigned.Err() == nil {
-		s.warn(spec.Cause{Code: spec.CauseMissingPath, Node: s.w.hello.Name, Evidence: "a later attempt will not get the files of this one's work folder: " + err.Error(),
-			Advice: "They are among the run's artifacts, under workdir/. The server's log has the error."})
-	}
+	changes.Upload(s.uploading, server)
+	passedOn := s.passOn(changes, server)
 	if ctx.Err() != nil {
 		return false
 	}
-	reason, err := changes.Hold(s.w.held, s.w.isSuperseded(s))
+	reason, err := changes.Hold(s.w.held, !passedOn)
 	if err != nil {
-		s.reportStranded(err)
+		s.reportStranded(plan.RunKey, err)
 		return false
 	}
 	if reason != "" {
 		s.w.log.Warn("holding files that could not be uploaded", "folder", s.w.held.Path(plan.RunKey), "reason", reason)
 	}
+	if want := s.current(); reason != "" && want != nil && want.RunKey == "" { // the server is too old to say where they are
+		s.fail(&spec.Cause{Code: spec.CauseBadInput, Evidence: fmt.Sprintf("artifacts were not stored, and stay in %s: %s", s.w.held.Path(plan.RunKey), reason),
+			Advice: "Copy them from that node, and delete the folder."})
+	}
 	_ = os.WriteFile(s.path(savedFile), []byte(reason), 0o600) // without it, a later worker saves them again
 	s.reportHeld(plan.RunKey, reason)
 	return true
+}
+
+func (s *share) checkArtifactsFolder() {
+	if info, err := os.Lstat(s.path(artifactsFolder)); err == nil && !info.IsDir() {
+		s.warn(spec.Cause{Code: spec.CauseBadInput, Node: s.w.hello.Name, Evidence: "RINGSIDE_ARTIFACTS was replaced by a link or a file, so it gave no artifacts",
+			Advice: "Copy files into that folder, or leave them in the work folder."})
+	}
+}
+
+// passOn reports whether later attempts get the share's files. They do not if the run has gone on without it.
+func (s *share) passOn(changes *keep.Changes, server keep.Server) bool {
+	err := changes.PassOn(s.assigned, server)
+	answer, answered := errors.AsType[*spec.Problem](err)
+	late := answered && answer.Status == http.StatusConflict
+	if err != nil && !late && s.assigned.Err() == nil {
+		s.warn(spec.Cause{Code: spec.CauseMissingPath, Node: s.w.hello.Name, Evidence: "a later attempt will not get the files of this one's work folder: " + err.Error(),
+			Advice: "They are among the run's artifacts, under workdir/. The server's log has the error."})
+	}
+	return err == nil
 }
 
 func (s *share) reportHeld(runKey, reason string) {
@@ -145,11 +165,11 @@ func (s *share) reportHeld(runKey, reason string) {
 }
 
 // reportStranded points to the share's own folder, out of which some files could not be moved.
-func (s *share) reportStranded(err error) {
+func (s *share) reportStranded(runKey string, err error) {
 	s.w.log.Error("leaving a share's folder, which has files that could be neither uploaded nor moved", "folder", s.dir, "error", err)
-	shares := keep.Held{Dir: filepath.Dir(s.dir)}
-	held := cmp.Or(shares.Usage(s.id), &spec.HeldFiles{Path: s.dir, Files: 1})
-	held.Reason = fmt.Sprintf("%.300v", err)
+	held := s.w.held.Strand(runKey, s.dir)
+	held.Reason = fmt.Sprintf("%.300v; when the worker restarts, it moves them to %s", err, s.w.held.Path(runKey))
+	s.w.countHeld()
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	s.held = held
@@ -160,12 +180,4 @@ func (s *share) key() string {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	return cmp.Or(s.runKey, s.id)
-}
-
-// isSuperseded reports whether a later attempt of the share's run is on this node.
-func (w *worker) isSuperseded(s *share) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	later := w.shares[slices.Index(w.shares, s)+1:]
-	return s.runKey != "" && slices.ContainsFunc(later, func(other *share) bool { return other.runKey == s.runKey })
 }

@@ -3,11 +3,13 @@ package worker
 import (
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/gorilla/websocket"
 
+	"ringside/internal/testenv"
 	"ringside/spec"
 	"ringside/wire"
 )
@@ -60,4 +62,38 @@ func TestSecretsCannotBlowUpASpec(t *testing.T) {
 	share.Spec.Env = map[string]string{"V": strings.Repeat(spec.SecretMask("BIG"), 100)}
 	share.Masked = map[string]string{"BIG": strings.Repeat("s", 60_000)}
 	wantCause(t, startNode(t).run(share).Cause, spec.CauseBadInput, "over the limit of 512K")
+}
+
+func TestAServerTooOldToSayWhereFilesAreHeldHasTheRunFail(t *testing.T) {
+	n := startNode(t)
+	n.mux.HandleFunc(wire.AttemptPath("a")+"/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInsufficientStorage) })
+	wantCause(t, n.run(scripts("a", "echo 1 >$RINGSIDE_ARTIFACTS/out")).Cause, spec.CauseBadInput, "held/a")
+}
+
+func TestALinkInPlaceOfTheArtifactsFolderIsReported(t *testing.T) {
+	status := startNode(t).run(scripts("a", "rmdir $RINGSIDE_ARTIFACTS; ln -s $PWD $RINGSIDE_ARTIFACTS"))
+	if len(status.Warnings) != 1 {
+		t.Fatalf("the share has the warnings %+v, want one", status.Warnings)
+	}
+	wantCause(t, &status.Warnings[0], spec.CauseBadInput, "replaced by a link")
+}
+
+func TestFilesThatCannotEvenBeHeldAreCountedAndGoWithTheirRun(t *testing.T) {
+	n := startNode(t)
+	held := filepath.Join(filepath.Dir(filepath.Dir(n.dir("a"))), "held", "run")
+	share := scripts("a", "truncate -s 5G model; mkdir -p "+filepath.Dir(held)+"; touch "+held)
+	share.RunKey = "run"
+	if status := n.run(share); status.Held == nil || status.Held.Path != n.dir("a") {
+		t.Fatalf("the share holds %+v, want its own folder", status.Held)
+	}
+	if err := os.Remove(held); err != nil {
+		t.Fatal(err)
+	}
+	n.mu.Lock()
+	_ = n.conn.WriteJSON(wire.FromServer{Assignment: &wire.Assignment{Shares: []wire.Share{}, Discard: []string{"run"}}})
+	n.mu.Unlock()
+	testenv.Eventually(t, "the folder is gone", func() bool {
+		_, err := os.Stat(n.dir("a"))
+		return err != nil
+	})
 }

@@ -23,7 +23,7 @@ func (w *worker) discardHeld(ctx context.Context) {
 		}
 		var gone []string
 		for _, key := range w.dueDiscards() {
-			if err := removeAll(w.held.Path(key)); err != nil {
+			if err := w.removeHeld(key); err != nil {
 				w.log.Warn("cannot delete the files of a deleted run", "error", err)
 				continue
 			}
@@ -38,6 +38,15 @@ func (w *worker) discardHeld(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+func (w *worker) removeHeld(runKey string) error {
+	for _, dir := range w.held.Folders(runKey) {
+		if err := removeAll(dir); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // dueDiscards leaves out a run that still has a share here, which may be about to add files.

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"ringside/worker/supervisor"
@@ -9,6 +10,20 @@ import (
 
 // unassignedGrace bounds the grace of ranks that the server no longer knows, since nobody can force them to end.
 const unassignedGrace = 10 * time.Second
+
+// forcedUploadTime is how long files may still be uploaded after a forced cancel.
+const forcedUploadTime = 10 * time.Second
+
+var errForced = errors.New("the run was cancelled with --force before it was uploaded")
+
+// force needs the lock.
+func (s *share) force() {
+	if !s.forced {
+		time.AfterFunc(forcedUploadTime, func() { s.endUploads(errForced) })
+	}
+	s.forced = true
+	s.kill()
+}
 
 // kill needs the lock.
 func (s *share) kill() {

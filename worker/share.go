@@ -32,11 +32,16 @@ type share struct {
 	unassign         context.CancelCauseFunc
 	unwant           context.CancelFunc
 
+	// uploading ends with assigned, or soon after a forced cancel.
+	uploading  context.Context
+	endUploads context.CancelCauseFunc
+
 	// The worker's lock guards the rest.
 	want        *wire.Share // never changed in place; nil until an adopted share is assigned
 	runKey      string
 	stopping    bool
 	killing     bool // it gets no more grace
+	forced      bool
 	slots       map[int]bool
 	state       supervisor.State
 	explaining  bool // a stall, before it stops
@@ -57,6 +62,7 @@ func (w *worker) newShare(ctx context.Context, id string) *share {
 	s.output = w.shipper.Open(id, s.dir)
 	s.assigned, s.unassign = context.WithCancelCause(ctx)
 	s.wanted, s.unwant = context.WithCancel(s.assigned)
+	s.uploading, s.endUploads = context.WithCancelCause(s.assigned)
 	return s
 }
 
@@ -82,6 +88,8 @@ func (s *share) update(want *wire.Share) {
 	}
 	switch {
 	case !want.Stop:
+	case want.Forced:
+		s.force()
 	case want.Kill:
 		s.kill()
 	case !want.Stalled || s.state.Header == nil || s.stopping || s.vacated:

@@ -122,9 +122,12 @@ func TestArtifactsAreStoredBeforeDoneOrHeld(t *testing.T) {
 		stored[r.URL.Query().Get("node")+":"+name] = string(body)
 		w.WriteHeader(http.StatusNoContent)
 	})
-	status := n.run(scripts("a", `mkdir outside; echo private >outside/file; cd "$RINGSIDE_ARTIFACTS"
+	share := scripts("a", `mkdir outside; echo private >outside/file; cd "$RINGSIDE_ARTIFACTS"
 		mkdir sub; echo deep >'sub/a b&c'; touch empty; mkfifo pipe; ln -s ../work/outside folder; ln -s ../work/outside/file link
-		truncate -s 5G huge; truncate -s 8M refused`))
+		truncate -s 5G huge; truncate -s 8M refused`)
+	share.RunKey = "run"
+	share.Spec.Keep = []string{}
+	status := n.run(share)
 	if held := status.Held; status.Cause != nil || held == nil || held.Files != 2 || held.Bytes != 5<<30+8<<20 {
 		t.Fatalf("the share has the cause %v and holds %+v, want none and the two large files", status.Cause, held)
 	}

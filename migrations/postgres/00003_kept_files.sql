@@ -5,8 +5,21 @@ ALTER TABLE artifacts ADD COLUMN path TEXT COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE artifacts ADD COLUMN place INTEGER NOT NULL DEFAULT 0;
 -- Set for a file that was kept from a work folder.
 ALTER TABLE artifacts ADD COLUMN kept TEXT;
+-- Set, until the attempt under way ends, on a kept file that it has overwritten or deleted.
+ALTER TABLE artifacts ADD COLUMN replaced BOOLEAN NOT NULL DEFAULT FALSE;
 UPDATE artifacts SET path = name;
 CREATE INDEX artifacts_by_path ON artifacts (run_id, path, attempt, place);
+
+-- The versions of kept files that stayed on their nodes.
+CREATE TABLE held_versions (
+    run_id   BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    attempt  INTEGER NOT NULL,
+    place    INTEGER NOT NULL,
+    path     TEXT COLLATE "C" NOT NULL,
+    node     TEXT NOT NULL,
+    modified BIGINT NOT NULL, -- in nanoseconds
+    PRIMARY KEY (run_id, attempt, place, path)
+);
 
 ALTER TABLE shares ADD COLUMN kept BOOLEAN NOT NULL DEFAULT FALSE;
 ALTER TABLE shares ADD COLUMN quiet BOOLEAN NOT NULL DEFAULT FALSE;

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"io"
+	"slices"
 
 	"ringside/spec"
 	"ringside/store"
@@ -20,18 +21,31 @@ func (in *Ingest) KeepFile(ctx context.Context, attemptID, node string, folder i
 	})
 }
 
-// EndKeeping passes a share's kept files on to later attempts. If the run has started again without them, they are only artifacts.
+// EndKeeping passes a share's kept files on to later attempts. It refuses if the run has started again without them.
 func (in *Ingest) EndKeeping(ctx context.Context, attemptID, node string, end wire.KeptEnd) error {
 	return in.store.Write(ctx, func(tx *store.Tx) error {
 		from, err := findOrigin(tx.Reader, attemptID, node)
 		if err != nil {
 			return err
 		}
-		if late, err := tx.HasAttempt(from.attempt.RunID, from.attempt.Number+1); late || err != nil {
+		late, err := tx.HasAttempt(from.attempt.RunID, from.attempt.Number+1)
+		if err != nil {
 			return err
 		}
+		if late {
+			return store.ErrAttemptEnded
+		}
+		for folder, files := range end.Held {
+			files = slices.DeleteFunc(files, func(file wire.KeptFile) bool { return checkFileName(spec.WorkdirFolder+file.Name) != nil })
+			if err := tx.SaveHeldVersions(from.attempt, from.share, folder, files); err != nil {
+				return err
+			}
+		}
+		if from.attempt.EndedAt != nil { // it ended without this node, and so replaces nothing
+			return tx.SetShareKept(from.share)
+		}
 		for folder, names := range end.Replaced {
-			if err := tx.DropReplaced(from.attempt, folder, names); err != nil {
+			if err := tx.MarkReplaced(from.attempt, folder, names); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package keep
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,19 +19,23 @@ type Held struct {
 	Dir string
 	// mu keeps an attempt from getting half of what another is leaving.
 	mu sync.Mutex
+	// stranded has the folders elsewhere whose files could not be moved in, each with its run's key.
+	stranded sync.Map
 }
 
 // Path is a run's folder.
 func (h *Held) Path(runKey string) string { return filepath.Join(h.Dir, runKey) }
 
 // Usage counts a run's files. It is nil if the run never had any here.
-func (h *Held) Usage(runKey string) *spec.HeldFiles {
-	root, err := os.OpenRoot(h.Path(runKey))
+func (h *Held) Usage(runKey string) *spec.HeldFiles { return usageOf(h.Path(runKey)) }
+
+func usageOf(dir string) *spec.HeldFiles {
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil
 	}
 	defer root.Close()
-	usage := &spec.HeldFiles{Path: h.Path(runKey)}
+	usage := &spec.HeldFiles{Path: dir}
 	_ = walk(root, ".", nil, func(_ string, info fs.FileInfo) { // what can be read is counted
 		usage.Files++
 		usage.Bytes += info.Size()
@@ -38,13 +43,36 @@ func (h *Held) Usage(runKey string) *spec.HeldFiles {
 	return usage
 }
 
+// Strand makes a folder elsewhere one of a run's, and counts its files.
+func (h *Held) Strand(runKey, dir string) *spec.HeldFiles {
+	h.stranded.Store(dir, runKey)
+	return cmp.Or(usageOf(dir), &spec.HeldFiles{Path: dir, Files: 1})
+}
+
+// Folders lists those that may have files of a run.
+func (h *Held) Folders(runKey string) []string {
+	dirs := []string{h.Path(runKey)}
+	for dir, key := range h.stranded.Range {
+		if key == runKey {
+			dirs = append(dirs, dir.(string))
+		}
+	}
+	return dirs
+}
+
 // Bytes is the size of all runs' files.
 func (h *Held) Bytes() (total int64) {
-	runs, _ := os.ReadDir(h.Dir) // most nodes have none
-	for _, run := range runs {
-		if usage := h.Usage(run.Name()); usage != nil {
+	add := func(dir string) {
+		if usage := usageOf(dir); usage != nil {
 			total += usage.Bytes
 		}
+	}
+	runs, _ := os.ReadDir(h.Dir) // most nodes have none
+	for _, run := range runs {
+		add(h.Path(run.Name()))
+	}
+	for dir := range h.stranded.Range {
+		add(dir.(string))
 	}
 	return total
 }

@@ -46,6 +46,11 @@ func (p *Plan) layKept(ctx context.Context, root *os.Root, folder *Folder, overl
 		if ctx.Err() != nil {
 			break
 		}
+		if kept.Ref == "" {
+			// The newest version is held on a node, so that of the uploaded code must not stand in for it.
+			_ = root.Remove(kept.Name) // most often there is none
+			continue
+		}
 		// Names are taken in order, since two nodes may have used one for a file and for a folder.
 		file, err := p.create(root, kept)
 		if err != nil {
@@ -97,7 +102,7 @@ func (p *Plan) fill(ctx context.Context, root *os.Root, file *os.File, kept wire
 	return p.Owner.own(root, kept.Name)
 }
 
-// layHeld links in each file that this node holds for the folder, unless the server has a newer one.
+// layHeld links in each file that this node holds for the folder, unless the server knows of a newer one.
 func (p *Plan) layHeld(root *os.Root, folder *Folder, overlay []wire.KeptFile, held *Held) error {
 	held.mu.Lock()
 	defer held.mu.Unlock()
@@ -109,13 +114,13 @@ func (p *Plan) layHeld(root *os.Root, folder *Folder, overlay []wire.KeptFile, h
 		return err
 	}
 	defer store.Close()
-	uploaded := map[string]wire.KeptFile{}
+	latest := map[string]wire.KeptFile{}
 	for _, kept := range overlay {
-		uploaded[kept.Name] = kept
+		latest[kept.Name] = kept
 	}
 	err = walk(store, folder.HeldAs, nil, func(heldName string, info fs.FileInfo) {
 		name := strings.TrimPrefix(heldName, folder.HeldAs+"/")
-		if !uploaded[name].Modified.After(info.ModTime()) {
+		if !latest[name].Modified.After(info.ModTime()) {
 			folder.Linked = append(folder.Linked, name)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -129,6 +130,7 @@ func (c *change) upload(ctx context.Context, server Server) error {
 		if err != nil {
 			return err
 		}
+		target = c.portable(target)
 		return server.Keep(ctx, c.folder.Number, c.name, info, io.NewSectionReader(strings.NewReader(target), 0, int64(len(target))))
 	}
 	file, err := c.root.OpenFile(c.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -143,16 +145,42 @@ func (c *change) upload(ctx context.Context, server Server) error {
 	return server.Keep(ctx, c.folder.Number, c.name, info, content)
 }
 
-// PassOn tells the server that later attempts may have the uploads.
+// portable makes relative a link's absolute target within the work folder, whose path is another in each attempt.
+func (c *change) portable(target string) string {
+	if !filepath.IsAbs(target) {
+		return target
+	}
+	// Ranks may know the folder by another path, through a link.
+	for dir := filepath.Clean(target); dir != "/"; dir = filepath.Dir(dir) {
+		if isSameFolder(dir, c.folder.Path) {
+			relative, _ := filepath.Rel(filepath.Join(dir, filepath.Dir(c.name)), target) // both are absolute
+			return relative
+		}
+	}
+	return target
+}
+
+func isSameFolder(a, b string) bool {
+	first, err := os.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(b)
+	return err == nil && os.SameFile(first, second)
+}
+
+// PassOn tells the server that later attempts may have the uploads. It does so even with none, or the attempt would count as partial.
 func (c *Changes) PassOn(ctx context.Context, server Server) error {
-	inWorkFolder := func(file *change) bool { return file.folder != nil }
-	hadOverlay := slices.ContainsFunc(c.plan.Folders, func(f Folder) bool { return len(f.Downloaded) > 0 })
-	if !hadOverlay && !slices.ContainsFunc(c.files, inWorkFolder) {
+	if len(c.plan.Folders) == 0 {
 		return nil
 	}
-	end := wire.KeptEnd{Replaced: map[int][]string{}}
+	end := wire.KeptEnd{Replaced: map[int][]string{}, Held: map[int][]wire.KeptFile{}}
+	held := slices.DeleteFunc(slices.Clone(c.files), func(file *change) bool { return file.folder == nil || file.refusal == nil })
+	for _, file := range held[:min(len(held), c.plan.MaxFiles)] {
+		end.Held[file.folder.Number] = append(end.Held[file.folder.Number], wire.KeptFile{Name: file.name, FileInfo: wire.FileInfo{Modified: file.info.ModTime()}})
+	}
 	// An older checkpoint on the server stays while any part of a newer one is only on this node.
-	if c.unread != nil || slices.ContainsFunc(c.files, func(file *change) bool { return inWorkFolder(file) && file.refusal != nil }) {
+	if c.unread != nil || len(held) > 0 {
 		return server.EndKeeping(ctx, end)
 	}
 	for _, from := range c.sources {

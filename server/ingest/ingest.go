@@ -205,7 +205,7 @@ func (b *batch) read(p *piece) (err error) {
 		data = data[bytes.IndexAny(data, "\r\n")+1:]
 	}
 	if p.Stream == wire.StreamLog {
-		p.source.watch.read(&reading, data, p.points.Add)
+		b.watches.read(p.source.watch, &p.source.Spec, &reading, data, p.points.Add)
 	} else {
 		reading.WriteRecords(data, p.points.Add)
 	}

@@ -3,50 +3,116 @@ package ingest
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"ringside/formats/trainlog"
+	"ringside/internal/cputime"
 	"ringside/spec"
 	"ringside/verdict"
 )
 
-// watches keeps the compiled patterns of the attempts that wrote last.
-type watches struct{ byAttempt *lru.Cache[string, *watch] }
+const (
+	mostWatches = 4096
+	// mostCompiled bounds the size of all the patterns that are kept. An instruction holds at most 400 bytes, so it is 80 MB.
+	mostCompiled = 10 * spec.MaxPatternSize
+)
 
-func newWatches() *watches {
-	cache, _ := lru.New[string, *watch](256) // fails only for a size below 1
-	return &watches{cache}
+// watches keeps the state of the attempts with patterns that wrote last.
+// The compiled patterns are kept apart, so an attempt that loses them does not lose what it has been charged.
+type watches struct {
+	byAttempt *lru.Cache[string, *watch]
+	compiled  *lru.Cache[*watch, compiled]
+	size      atomic.Int64 // of all in compiled
 }
 
+type compiled struct {
+	patterns *verdict.Watch
+	size     int64
+}
+
+func newWatches() *watches {
+	ws := &watches{}
+	// These fail only for a size below 1.
+	ws.byAttempt, _ = lru.New[string, *watch](mostWatches)
+	ws.compiled, _ = lru.NewWithEvict(mostWatches, func(_ *watch, c compiled) { ws.size.Add(-c.size) })
+	return ws
+}
+
+// of compiles nothing, since its caller holds a connection to the database.
 func (ws *watches) of(attemptID string, s *spec.Spec) *watch {
 	if w, known := ws.byAttempt.Get(attemptID); known {
 		return w
 	}
-	w := &watch{whole: verdict.NewWatch(s), plain: verdict.NewWatch(&spec.Spec{Kind: s.Kind})}
-	if w.whole.HasPatterns() {
-		ws.byAttempt.Add(attemptID, w)
+	w := &watch{plain: verdict.NewWatch(&spec.Spec{Kind: s.Kind})}
+	if !s.HasPatterns() {
+		return w
+	}
+	if earlier, known, _ := ws.byAttempt.PeekOrAdd(attemptID, w); known {
+		return earlier
 	}
 	return w
 }
 
+// read takes the next bytes of a rank's log. s is the spec of w's attempt.
+func (ws *watches) read(w *watch, s *spec.Spec, reading *verdict.Reading, data []byte, emit trainlog.Emit) {
+	if !s.HasPatterns() || w.gaveUp() {
+		reading.Write(data, w.plain, emit)
+		return
+	}
+	patterns := ws.compile(w, s)
+	for step := range slices.Chunk(data, stepBytes) {
+		if w.gaveUp() {
+			reading.Write(step, w.plain, emit)
+			continue
+		}
+		took := cputime.Of(func() { reading.Write(step, patterns, emit) })
+		w.charge(took, len(step))
+	}
+}
+
+// compile does its work once for an attempt, unless other attempts' patterns crowd these out.
+func (ws *watches) compile(w *watch, s *spec.Spec) *verdict.Watch {
+	w.compiling.Lock()
+	defer w.compiling.Unlock()
+	c, kept := ws.compiled.Get(w)
+	if kept {
+		return c.patterns
+	}
+	took := cputime.Of(func() {
+		c.patterns = verdict.NewWatch(s)
+		if c.patterns.HasPatterns() {
+			c.size = int64(s.PatternSize())
+		}
+	})
+	w.charge(took, 0)
+	ws.compiled.Add(w, c)
+	ws.size.Add(c.size)
+	for ws.size.Load() > mostCompiled {
+		ws.compiled.RemoveOldest()
+	}
+	return c.patterns
+}
+
 // A pattern within the limit on size can still be slow on some text, and a node's other runs' output waits
 // behind it. So an attempt's patterns may fall behind timePerByte by mostBehind, and no more.
+// Only processor time counts, since the server may be paused or its machine busy.
 const (
 	timePerByte = 20 * time.Microsecond
 	mostBehind  = 2 * time.Second
-	// stepBytes is read between two looks at the clock. mostPerStep bounds what a step can cost, since the server may have been paused.
-	stepBytes   = 4 << 10
-	mostPerStep = mostBehind / 4
+	// stepBytes is read between two looks at the clock.
+	stepBytes = 4 << 10
 )
 
 var slowPatterns = spec.Cause{Code: spec.CauseBadInput, Evidence: "the patterns of expect and metrics_pattern match its output at under 50 kB/s",
 	Advice: "Simplify them, and use * or + in place of large counts such as {1000}. The log is kept whole."}
 
-// watch is what one attempt's output is read for. Its nodes share it.
+// watch is the state of reading one attempt's output. Its nodes share it.
 type watch struct {
-	whole, plain *verdict.Watch // with the user's patterns, and without
+	plain     *verdict.Watch // without the user's patterns
+	compiling sync.Mutex
 
 	mu     sync.Mutex
 	behind time.Duration
@@ -58,26 +124,10 @@ func (w *watch) gaveUp() bool {
 	return w.behind > mostBehind
 }
 
-func (w *watch) read(reading *verdict.Reading, data []byte, emit trainlog.Emit) {
-	if !w.whole.HasPatterns() {
-		reading.Write(data, w.plain, emit)
-		return
-	}
-	for step := range slices.Chunk(data, stepBytes) {
-		if w.gaveUp() {
-			reading.Write(step, w.plain, emit)
-			continue
-		}
-		began := time.Now()
-		reading.Write(step, w.whole, emit)
-		w.charge(time.Since(began), len(step))
-	}
-}
-
 func (w *watch) charge(took time.Duration, bytes int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.behind <= mostBehind {
-		w.behind = max(w.behind+min(took, mostPerStep)-time.Duration(bytes)*timePerByte, 0)
+		w.behind = max(w.behind+took-time.Duration(bytes)*timePerByte, 0)
 	}
 }

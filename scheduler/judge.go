@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"ringside/formats/nccltests"
+	"ringside/formats/trainlog"
+	"ringside/internal/cputime"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/verdict"
@@ -19,10 +22,48 @@ type evidence struct {
 	ranks    []store.Process
 	shares   []store.Share
 	readings []*verdict.Reading // of each rank's log; nil if it printed nothing
+	// lastLineUnread says that the patterns were too costly for some rank's last line.
+	lastLineUnread bool
 }
 
 func (e *evidence) allFinished() bool {
 	return !slices.ContainsFunc(e.ranks, func(p store.Process) bool { return p.Exit == nil || p.Exit.Code != 0 || p.Exit.Stopped })
+}
+
+// Last lines are read in the write transaction, for which every other run waits.
+const (
+	// lastLinesTime is the processor time that an attempt's patterns get there.
+	lastLinesTime = 500 * time.Millisecond
+	// slowestMatch is for one byte and one instruction. A match cannot be interrupted, so none starts that might overrun.
+	slowestMatch = 15 * time.Nanosecond
+)
+
+// lastLines reads the lines that an attempt's ranks left without an end. If there are none, it compiles nothing.
+type lastLines struct {
+	spec  *spec.Spec
+	watch *verdict.Watch
+	size  int // of the watch's patterns
+	spent time.Duration
+}
+
+// read reports false if it had to leave the user's patterns out.
+func (ll *lastLines) read(reading *verdict.Reading, emit trainlog.Emit) bool {
+	length := len(reading.Lines.Partial)
+	if length == 0 {
+		return true
+	}
+	if ll.watch == nil {
+		ll.spent += cputime.Of(func() {
+			ll.watch = verdict.NewWatch(ll.spec)
+			ll.size = ll.spec.PatternSize()
+		})
+	}
+	if ll.watch.HasPatterns() && ll.spent+time.Duration(ll.size*length)*slowestMatch > lastLinesTime {
+		reading.Flush(verdict.NewWatch(&spec.Spec{Kind: ll.spec.Kind}), emit)
+		return false
+	}
+	ll.spent += cputime.Of(func() { reading.Flush(ll.watch, emit) })
+	return true
 }
 
 // gather also takes in what the ranks' last lines show, if those have no end.
@@ -40,9 +81,9 @@ func (l *life) gather() (*evidence, error) {
 		return nil, err
 	}
 	e := &evidence{ranks: ranks, shares: shares, readings: make([]*verdict.Reading, len(ranks))}
-	watch := verdict.NewWatch(&l.run.Spec)
+	last := lastLines{spec: &l.run.Spec}
 	if l.attempt.Outcome != "" && l.attempt.Finding != nil && l.attempt.Finding.Code == spec.CauseBadInput {
-		watch = verdict.NewWatch(&spec.Spec{Kind: l.run.Kind}) // its patterns may be what failed it
+		last.spec = &spec.Spec{Kind: l.run.Kind} // its patterns may be what failed it
 	}
 	var points verdict.Points
 	for _, offset := range offsets {
@@ -53,7 +94,9 @@ func (l *life) gather() (*evidence, error) {
 		if err := json.Unmarshal(offset.Reading, reading); err != nil {
 			return nil, fmt.Errorf("load what was read of rank %d's log: %w", rank.Rank, err)
 		}
-		reading.Flush(watch, points.Add)
+		if !last.read(reading, points.Add) {
+			e.lastLineUnread = true
+		}
 		if err := l.warn(reading.Warnings(rank.Rank, rank.Node)); err != nil {
 			return nil, err
 		}
@@ -116,7 +159,7 @@ func (l *life) check(e *evidence) error {
 	if err != nil {
 		return err
 	}
-	results := &verdict.Results{Labels: map[string]map[string]string{}, Matches: map[int]string{}}
+	results := &verdict.Results{Labels: map[string]map[string]string{}, Matches: map[int]string{}, LastLineUnread: e.lastLineUnread}
 	for _, node := range nodes {
 		results.Labels[node.Name] = node.Labels
 	}
@@ -128,6 +171,8 @@ func (l *life) check(e *evidence) error {
 			}
 		}
 	}
+	// A match shows that the patterns were in use, and saves parsing them.
+	results.PatternsUnread = results.Printed && len(results.Matches) == 0 && !l.run.Spec.PatternsFit()
 	return Check(l.tx.Reader, l.run, results)
 }
 
@@ -186,7 +231,6 @@ func Check(r store.Reader, run *store.Run, results *verdict.Results) error {
 			}
 		}
 	}
-	results.PatternsUnread = !run.Spec.PatternsFit()
 	run.Checks = append(run.Checks, verdict.Judge(run.Spec.Expect, results)...)
 	return nil
 }

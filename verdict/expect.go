@@ -25,6 +25,8 @@ type Results struct {
 	Printed bool
 	// PatternsUnread says that the output was not matched against the patterns.
 	PatternsUnread bool
+	// LastLineUnread says the same of only a last line that had no end.
+	LastLineUnread bool
 }
 
 // BaselineRuns is how many earlier runs a baseline is the median of.
@@ -175,6 +177,8 @@ func (r *Results) log(e *spec.LogExpectation, index int) (name string, passed bo
 		return name, e.Match != "", line
 	case r.PatternsUnread:
 		return name, false, fmt.Sprintf("nothing to measure: the run's patterns compile to more than the limit of %d instructions", spec.MaxPatternSize)
+	case r.LastLineUnread:
+		return name, false, "the patterns are too large to match against a rank's last line, which has no end; end it with a newline, or simplify them"
 	case !r.Printed:
 		return name, false, "nothing to measure: no rank printed anything"
 	}

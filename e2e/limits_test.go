@@ -53,7 +53,21 @@ func (m specMaker) spec(slots int) string {
 	if m.IntN(4) == 0 {
 		fmt.Fprintf(&text, "readers_per_node: %d\n", m.upTo(8))
 	}
+	if !strings.Contains(text.String(), "expect:") && m.IntN(2) == 0 {
+		fmt.Fprintf(&text, "expect: [&e {log: {match: '%s'}}%s]\n", m.costlyPattern(), strings.Repeat(", *e", m.upTo(100)-1))
+	}
 	return text.String()
+}
+
+// costlyPattern is short, and may cost much to parse or to hold.
+func (m specMaker) costlyPattern() string {
+	return []string{
+		"(?i)" + strings.Repeat("[B-\U0001E942]", m.upTo(120)),
+		"(?i)" + strings.Repeat(`[B-\x{1E942}]`, m.upTo(70)),
+		"(?i)" + strings.Repeat(`\pL`, m.upTo(199)),
+		fmt.Sprintf(`^\pL{%d}$`, m.upTo(990)),
+		fmt.Sprintf(`^(?:\b){%d}\pL$`, m.upTo(990)),
+	}[m.IntN(5)]
 }
 
 func peakBytes(t *testing.T, process *testcluster.Process) int {
@@ -101,4 +115,30 @@ func TestAnySpecIsRefusedByNameOrCanBeRunAndCancelled(t *testing.T) {
 			t.Errorf("%s joined %d times", name, joins)
 		}
 	}
+}
+
+// slowPattern is within the limit on size, and matches a few kB a second.
+const slowPattern = "(?:a?a?a?a?a?a?a?a?a?){1000}b"
+
+func TestAPatternThatIsSlowOnLongLinesFailsItsRun(t *testing.T) {
+	if testing.Short() {
+		t.Skip("one line takes minutes under the race detector")
+	}
+	c := testcluster.Start(t, testcluster.Options{Workers: 1})
+	line := strings.Repeat(strings.Repeat("a", 999)+" ", 32)
+	run := c.Submit("{kind: command, expect: [{log: {absent: %q}}], command: 'for i in 1 2 3 4 5 6 7 8; do echo %s; done; sleep 1000'}", slowPattern, line)
+	wantCause(t, c.Finish(run, spec.Failed), spec.CauseBadInput, -1, "under 50 kB/s")
+}
+
+func TestALastLineWithNoEndIsMatchedOnlyIfThatCostsLittle(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Workers: 1})
+	const job = "{kind: command, expect: [{log: {match: %q}}], command: 'printf %s'}"
+	long := strings.Repeat("a", 16_000) + "b"
+	c.Finish(c.Submit(job, "a+b", long), spec.Succeeded)
+	c.Finish(c.Submit(job, slowPattern, "aaab"), spec.Succeeded)
+	run := c.Finish(c.Submit(job, slowPattern, long), spec.Failed)
+	if len(run.Checks) != 1 {
+		t.Fatalf("got the checks %+v, want one", run.Checks)
+	}
+	wantText(t, run.Checks[0].Detail, "end it with a newline")
 }

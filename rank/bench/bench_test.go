@@ -32,6 +32,9 @@ func TestAllReduceSweepReportsRowsTableAndCheck(t *testing.T) {
 		if size := int64(8) << (3 * i); row.Size != size || row.Count != size/4 || *row.Type != "float" || *row.RedOp != "sum" {
 			t.Errorf("row %d is %s", i, nccltests.Row(row))
 		}
+		if got := len(row.Measurements()); got != 2 {
+			t.Errorf("row %d has %d measurements, want one out of place and one in place", i, got)
+		}
 		for _, m := range row.Measurements() {
 			if *m.Wrong != 0 || len(m.RankTimesUS) != 4 || !near(m.AlgBW, spec.Float(row.Size)/1e3/m.TimeUS) || !near(m.BusBW, 1.5*m.AlgBW) {
 				t.Errorf("row %d has %+v", i, m)

@@ -49,7 +49,7 @@ func TestFloatsMayHaveAnyWidth(t *testing.T) {
 }
 
 func TestSavedModelStartsAnotherRunAlsoUnderOldNames(t *testing.T) {
-	for _, train := range []string{tinyResNet, tinyBERT} {
+	for train, count := range map[string]int{tinyResNet: 102, tinyBERT: 46} {
 		first := newTrial(t, train+", steps: 3, eval: {}").succeed()
 		saved := first.model
 		for _, names := range [][2]string{{`LayerNorm.weight"`, `LayerNorm.gamma" `}, {`LayerNorm.bias"`, `LayerNorm.beta"`}} {
@@ -57,6 +57,9 @@ func TestSavedModelStartsAnotherRunAlsoUnderOldNames(t *testing.T) {
 		}
 		second := newTrial(t, train+", steps: 1, optimizer: {lr: 0}, seed: 5", ranks(3), stage(3), "train.init="+writeFile(t, saved)).succeed()
 		before, after := must(oracle.ReadTensors(first.model))(t), must(oracle.ReadTensors(second.model))(t)
+		if len(before) != count || len(after) != count {
+			t.Fatalf("%s: the models have %d and %d tensors, want %d", train, len(before), len(after), count)
+		}
 		for name, values := range before {
 			// One more batch moves running statistics a tenth of the way, and no variance is negative.
 			if strings.HasSuffix(name, "running_var") && after[name][0] < 0.9*values[0] || !strings.Contains(name, "running") && !slices.Equal(after[name], values) {

@@ -37,6 +37,9 @@ func TestRanksTakeEachRowOnceAndBalanceTheirTokens(t *testing.T) {
 				if err := d.deal(order, step); err != nil {
 					t.Fatal(err)
 				}
+				if len(d.own) != share.Passes*share.Rows {
+					t.Fatalf("rank %d got %d rows, want %d", share.Rank, len(d.own), share.Passes*share.Rows)
+				}
 				for _, index := range d.own {
 					if err := set.Read(row, index); err != nil || epoch[index] || index >= order.Rows {
 						t.Fatalf("row %d is taken twice, or does not exist: %v", index, err)

@@ -116,11 +116,17 @@ func norm[T float32 | float64](values []T) (length float64) {
 	return length
 }
 
+// tensorCounts has the trained tensors of each model, with two encoder layers in those that have any.
+var tensorCounts = map[string]int{spec.ModelMLP: 6, spec.ModelResNet: 62, spec.ModelClassifier: 41, spec.ModelBERT: 46}
+
 // checkGradients moves each tensor half along its gradient, which finds a wrong
 // scale, and half at random, which finds what the gradient lacks. Float32 rounding
 // spoils short steps and ReLU's corners long ones, so one of several has to agree.
 func (b *bench) checkGradients(t *testing.T) {
 	const tolerance, rounding = 0.01, 2e-5
+	if want := tensorCounts[b.options.Name]; len(b.Params) != want {
+		t.Fatalf("%s has %d tensors, want %d", b.options.Name, len(b.Params), want)
+	}
 	b.backward()
 	random := rand.New(rand.NewPCG(3, 4))
 	for i, p := range b.Params {

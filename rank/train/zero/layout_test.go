@@ -62,6 +62,9 @@ func TestWindowsInUseTogetherNeverOverlap(t *testing.T) {
 		m := drawModel(t)
 		s := New(m, Options{Stage: 3, Ranks: rapid.IntRange(1, 5).Draw(t, "ranks"), Type: device.Float16, Passes: 1, Optimizer: &spec.Optimizer{}})
 		s.Reserve(new(arena.Arena))
+		if len(s.visits) != 2*len(m.Uses) {
+			t.Fatalf("got %d visits, want two to each of %d stages", len(s.visits), len(m.Uses))
+		}
 		var leases []*lease
 		for v, visit := range s.visits {
 			leases = slices.Concat(leases, visit.gather, visit.open)

@@ -22,10 +22,17 @@ import (
 // wantNoRanks checks that only the server, the workers and their supervisors are left.
 func wantNoRanks(t *testing.T, c *testcluster.Cluster) {
 	t.Helper()
+	found := map[string]int{}
 	for _, pid := range c.Processes() {
-		if args := commandLine(pid); args != "" && !slices.Contains([]string{"server", "worker", "supervise"}, strings.Fields(args + " ?")[0]) {
+		args := commandLine(pid)
+		command := strings.Fields(args + " ?")[0]
+		found[command]++
+		if args != "" && !slices.Contains([]string{"server", "worker", "supervise"}, command) {
 			t.Errorf("process %d is left: %s", pid, args)
 		}
+	}
+	if found["server"] != 1 || found["worker"] != len(c.Workers) {
+		t.Errorf("found the processes %v, want a server and %d workers among them", found, len(c.Workers))
 	}
 }
 

@@ -48,7 +48,7 @@ func TestAutoOnAGPUNodeNeverFallsToTheCPU(t *testing.T) {
 	libs := standin.Build(t)
 	c := testcluster.Start(t, testcluster.Options{Workers: 1}) // node-1 has idle CPU slots throughout
 	c.StartWorkerWith("gpu", standin.Host(t, 1))
-	if run, _ := gpuSweep(t, c, "all_reduce -b 8 -e 8"); run.Ranks[0].Node != "gpu" {
+	if run, _ := gpuSweep(t, c, "all_reduce -b 8 -e 8", 1); run.Ranks[0].Node != "gpu" {
 		t.Errorf("it ran on %s", run.Ranks[0].Node)
 	}
 	wantFailure(t, c, smallBench+"env: {RINGSIDE_STANDIN_FAIL: cuInit=100}", spec.CauseInvalidDevice, "cuInit")

@@ -26,13 +26,16 @@ func gpuCluster(t *testing.T) *testcluster.Cluster {
 	return c
 }
 
-// gpuSweep runs ringside bench, and returns its sweep once every check of it has passed.
-func gpuSweep(t *testing.T, c *testcluster.Cluster, args string) (spec.Run, spec.Sweep) {
+// gpuSweep runs ringside bench, and returns its sweep once it has that many rows and every check of it has passed.
+func gpuSweep(t *testing.T, c *testcluster.Cluster, args string, rows int) (spec.Run, spec.Sweep) {
 	t.Helper()
 	run := decode[spec.Run](t, c.MustRun(strings.Fields("bench --json "+args)...))
 	sweep := testcluster.Must(c.Client.Sweeps(c.Context(), run.ID))(t).Sweeps[0]
 	if run.Device != spec.DeviceCUDA || *sweep.Transport != spec.TransportNCCL || !strings.Contains(sweep.Devices[0].Name, standin.DeviceName) {
 		t.Fatalf("%s ran on %s, over %s, on %v", args, run.Device, *sweep.Transport, sweep.Devices)
+	}
+	if len(sweep.Rows) != rows {
+		t.Fatalf("%s gave %d rows, want %d", args, len(sweep.Rows), rows)
 	}
 	for _, row := range sweep.Rows {
 		if wrong := row.OutOfPlace.Wrong; wrong == nil || *wrong != 0 {
@@ -70,8 +73,8 @@ func TestCUDABenchRunsEveryCollectiveTypeAndShape(t *testing.T) {
 		"all_reduce -d all -o all --nodes 2 -b 1000 -e 1000 -n 1":                              50,
 		"all_reduce -d all -o all --nodes 2 -b 1000 -e 1000 -n 1 --set comm.hierarchical=true": 50,
 	} {
-		if _, sweep := gpuSweep(t, c, args); len(sweep.Rows) != rows || *sweep.Ranks != 4 {
-			t.Errorf("%s gave %d rows on %d ranks, want %d on every GPU", args, len(sweep.Rows), *sweep.Ranks, rows)
+		if _, sweep := gpuSweep(t, c, args, rows); *sweep.Ranks != 4 {
+			t.Errorf("%s ran on %d ranks, want one on each of 4 GPUs", args, *sweep.Ranks)
 		}
 	}
 }
@@ -85,7 +88,7 @@ func TestNCCLTimedLoopQueuesWithoutWaiting(t *testing.T) {
 		"--set comm.count=2":           {"60", "60"},
 		"--set comm.hierarchical=true": {"0", "120", "240"}, // flat, leaders, and the group's two stages
 	} {
-		run, _ := gpuSweep(t, c, "all_reduce --nodes 2 -b 1K -e 1K -n 120 --env NCCL_DEBUG=INFO "+flags)
+		run, _ := gpuSweep(t, c, "all_reduce --nodes 2 -b 1K -e 1K -n 120 --env NCCL_DEBUG=INFO "+flags, 1)
 		var deepest []string
 		for _, m := range regexp.MustCompile(`at most (\d+) operations`).FindAllStringSubmatch(c.Log(run, client.LogQuery{Rank: new(0)}), -1) {
 			deepest = append(deepest, m[1])
@@ -102,7 +105,7 @@ func TestSweepRecordsNCCLsNetworkAndGPUDirect(t *testing.T) {
 		"--env NCCL_NET=Socket":                          "2.18.0 Socket false",
 		"--env NCCL_NET=IB --env NCCL_NET_GDR_LEVEL=SYS": "2.18.0 IB true",
 	} {
-		run, sweep := gpuSweep(t, c, "all_reduce --nodes 2 -b 8 -e 8 -n 1 "+env)
+		run, sweep := gpuSweep(t, c, "all_reduce --nodes 2 -b 8 -e 8 -n 1 "+env, 1)
 		if sweep.Network == nil || sweep.GPUDirect == nil || fmt.Sprint(*sweep.Library, " ", *sweep.Network, " ", *sweep.GPUDirect) != want {
 			t.Errorf("with %s the sweep is %+v, want %s", env, sweep, want)
 		}

@@ -62,7 +62,11 @@ func TestDiagnoseNamesTheBadNodeOrLink(t *testing.T) {
 
 		dropTraffic(n.Host("node-1"), allHosts) // that of rank 0, which leads
 		wantDiagnosis(t, c, "{[node-1] []}", "node-1 is dead", append(hurry, "--drain")...)
-		for _, node := range testcluster.Must(c.Client.Nodes(c.Context()))(t).Nodes {
+		nodes := testcluster.Must(c.Client.Nodes(c.Context()))(t).Nodes
+		if len(nodes) != 6 {
+			t.Errorf("got %d nodes, want 6", len(nodes))
+		}
+		for _, node := range nodes {
 			if (node.State == spec.NodeDrained) != (node.Name == "node-1") {
 				t.Errorf("%s is %s", node.Name, node.State)
 			}

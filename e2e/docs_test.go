@@ -67,11 +67,16 @@ func TestTheCondaExampleRunsItsScriptInTheEnvironment(t *testing.T) {
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	root := os.DirFS(testenv.Root())
 	pages, _ := fs.Glob(root, "docs/*.md")
+	if len(pages) < 18 {
+		t.Errorf("found %d pages, want at least 18", len(pages))
+	}
+	links := 0
 	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
 		if strings.HasPrefix(page, "docs/") {
 			wantText(t, source(t, "README.md"), "("+page+")")
 		}
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(source(t, page), -1) {
+			links++
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
@@ -82,5 +87,8 @@ func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 				t.Errorf("%s has the dead link %s", page, link[0])
 			}
 		}
+	}
+	if links < len(pages) {
+		t.Errorf("found %d links, want at least the README's to each of %d pages", links, len(pages))
 	}
 }

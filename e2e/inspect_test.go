@@ -23,6 +23,9 @@ func TestInspectNeedsNoServerAndSaysWhenThereIsNothingToRead(t *testing.T) {
 	wantExit(t, m.Run("inspect", "hostfile", write(m, "hosts", "a\nb 8\n")), 2, "hosts:2:")
 	wantExit(t, m.Run("inspect", "nonsense"), 2, "needs one of: log")
 	specs, _ := filepath.Glob(example("*.yaml"))
+	if len(specs) < 8 {
+		t.Errorf("found %d example specs, want at least 8", len(specs))
+	}
 	for _, path := range specs {
 		wantText(t, m.MustRun("inspect", "spec", path), `"grace": "30s"`)
 	}
@@ -33,7 +36,12 @@ func TestRealBERTConfigsAreReadAlsoAsWindowsSavesThem(t *testing.T) {
 	read := func(name string) string {
 		return string(testcluster.Must(os.ReadFile(testenv.NeedData(t, "corpus", "bert-configs", name)))(t))
 	}
-	for name, want := range decode[map[string]struct{ Layers, Hidden, Heads, Vocab int }](t, read("expected.json")) {
+	configs := decode[map[string]struct{ Layers, Hidden, Heads, Vocab int }](t, read("expected.json"))
+	files, _ := filepath.Glob(filepath.Join(testenv.NeedData(t, "corpus", "bert-configs"), "*.json"))
+	if len(configs) == 0 || len(configs) != len(files)-1 {
+		t.Errorf("expected.json has %d configs, want one for each other file of %v", len(configs), files)
+	}
+	for name, want := range configs {
 		crlf := "\uFEFF" + strings.ReplaceAll(read(name), "\n", "\r\n")
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(crlf)
 		for _, text := range []string{read(name), crlf, utf16} {

@@ -43,7 +43,11 @@ func TestOneRanksFailureEndsItsWholeAttempt(t *testing.T) {
 			t.Errorf("exited with %d and %s", result.Code, result.Stdout)
 		}
 		wantText(t, run.Cause.Evidence, "out of luck")
-		for _, node := range decode[spec.NodeList](t, c.MustRun("nodes", "--json")).Nodes {
+		nodes := decode[spec.NodeList](t, c.MustRun("nodes", "--json")).Nodes
+		if len(nodes) != 2 {
+			t.Errorf("got %d nodes, want 2", len(nodes))
+		}
+		for _, node := range nodes {
 			if node.Free != node.Slots {
 				t.Errorf("%s has %d of %d slots free", node.Name, node.Free, node.Slots)
 			}

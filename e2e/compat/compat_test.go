@@ -68,7 +68,11 @@ func (c call) make(t *testing.T, url string) call {
 }
 
 func eachRelease(t *testing.T, test func(t *testing.T, read func(name string) []byte)) {
-	for _, release := range testcluster.Must(os.ReadDir("testdata"))(t) {
+	releases := testcluster.Must(os.ReadDir("testdata"))(t)
+	if len(releases) == 0 {
+		t.Fatal("testdata has no release")
+	}
+	for _, release := range releases {
 		t.Run(release.Name(), func(t *testing.T) {
 			test(t, func(name string) []byte {
 				data := testcluster.Must(os.ReadFile(filepath.Join("testdata", release.Name(), name)))(t)
@@ -108,6 +112,9 @@ func TestAReleasesDatabaseAnswersItsCallsAndItsRunsGoOn(t *testing.T) {
 			c := load(t, location, read)
 			var calls []call
 			testcluster.Must(0, json.Unmarshal(read("calls.json"), &calls))(t)
+			if len(calls) < 21 {
+				t.Errorf("the release has %d calls, want at least the first release's 21", len(calls))
+			}
 			for _, old := range calls {
 				now := old.make(t, c.URL)
 				if lost := lacks(old.Answer, now.Answer, old.Method == http.MethodGet); now.Status != old.Status || lost != "" {

@@ -217,3 +217,13 @@ func TestAPatternNeverCompilesToMoreThanItsEstimate(t *testing.T) {
 		}
 	}
 }
+
+func TestASuitesPatternsAreBoundedTogether(t *testing.T) {
+	const one = "kind: command\ncommand: [true]\nexpect: [log: {match: '(?:abcdefghijklmnopqrs){1000}'}]\n---\n"
+	if _, err := ParseAll([]byte(strings.Repeat(one, 10))); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ParseAll([]byte(strings.Repeat(one, 11))); err == nil || !strings.Contains(err.Error(), "200000 instructions in all") {
+		t.Errorf("eleven specs near the limit give %v, want the suite's limit", err)
+	}
+}

@@ -63,7 +63,7 @@ func ParseAll(data []byte, overrides ...Override) ([]*Document, error) {
 	}
 	docs := make([]*Document, len(roots))
 	var faults Invalid
-	expanded := 0
+	expanded, patterns := 0, 0
 	for i, root := range roots {
 		d := newDecoder()
 		docs[i], err = d.parseTree(root, overrides)
@@ -79,6 +79,12 @@ func ParseAll(data []byte, overrides ...Override) ([]*Document, error) {
 		expanded += MaxExpandedBytes - d.budget
 		if expanded > maxSuiteBytes {
 			return nil, Invalid{{Line: root.Line, Message: fmt.Sprintf("here the file's specs expand past the limit of %viB in all; split it", Size(maxSuiteBytes))}}
+		}
+		if err == nil {
+			patterns += docs[i].Spec.PatternSize()
+		}
+		if patterns > maxSuitePatternSize {
+			return nil, Invalid{{Line: root.Line, Message: fmt.Sprintf("here the file's patterns pass the limit of %d instructions in all; split it", maxSuitePatternSize)}}
 		}
 	}
 	if faults != nil {

@@ -14,6 +14,8 @@ import (
 // Whatever else makes a pattern slow to parse or large to hold counts as instructions too.
 const MaxPatternSize = 20_000
 
+const maxSuitePatternSize = 10 * MaxPatternSize
+
 // What costs about as much as one instruction.
 const (
 	rangesPerInstruction      = 8  // of a class

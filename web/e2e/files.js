@@ -1,5 +1,6 @@
 // The URL is the page of a run that ignores SIGTERM for a year, and has written one small file and one of 5 GiB.
 import { close, page, start, step } from "./browser.js";
+import { inspect } from "./inspect.js";
 import { seeState } from "./parts.js";
 
 await step(
@@ -15,6 +16,7 @@ await step(
     await page.getByRole("link", { name: "workdir/small" }).waitFor();
     const held = page.getByRole("table", { name: "Held files" });
     await held.getByText("5 GiB").waitFor();
+    await inspect("held-files");
     await held.getByRole("link", { name: "node-1" }).click();
     await page.getByRole("region", { name: "Health" }).getByText("5 GiB").waitFor();
   },

@@ -111,10 +111,11 @@ func TestStaleShareIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 	wantExits(t, statusIn(get(n.fakeServer, &n.report), "same"))
 	n.touch("stale", "go")
 	wantExits(t, n.awaitDone("same"), "0")
-	n.await("stale", "is forgotten", func(s wire.ShareStatus) bool { return s.AttemptID == "" })
-	if _, err := os.Stat(n.dir("stale")); !os.IsNotExist(err) {
-		t.Errorf("the stale share's folder: %v", err)
-	}
+	// A report may leave out a share that still exists, so none shows that it is gone.
+	testenv.Eventually(t, "the stale share's folder is gone", func() bool {
+		_, err := os.Stat(n.dir("stale"))
+		return os.IsNotExist(err)
+	})
 }
 
 func TestProcessListCanGrow(t *testing.T) {

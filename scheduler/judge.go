@@ -42,7 +42,6 @@ const (
 type lastLines struct {
 	spec  *spec.Spec
 	watch *verdict.Watch
-	size  int // of the watch's patterns
 	spent time.Duration
 }
 
@@ -53,12 +52,9 @@ func (ll *lastLines) read(reading *verdict.Reading, emit trainlog.Emit) bool {
 		return true
 	}
 	if ll.watch == nil {
-		ll.spent += cputime.Of(func() {
-			ll.watch = verdict.NewWatch(ll.spec)
-			ll.size = ll.spec.PatternSize()
-		})
+		ll.spent += cputime.Of(func() { ll.watch = verdict.NewWatch(ll.spec) })
 	}
-	if ll.watch.HasPatterns() && ll.spent+time.Duration(ll.size*length)*slowestMatch > lastLinesTime {
+	if ll.watch.HasPatterns() && ll.spent+time.Duration(ll.watch.Size()*length)*slowestMatch > lastLinesTime {
 		reading.Flush(verdict.NewWatch(&spec.Spec{Kind: ll.spec.Kind}), emit)
 		return false
 	}

@@ -81,7 +81,8 @@ func ParseAll(data []byte, overrides ...Override) ([]*Document, error) {
 			return nil, Invalid{{Line: root.Line, Message: fmt.Sprintf("here the file's specs expand past the limit of %viB in all; split it", Size(maxSuiteBytes))}}
 		}
 		if err == nil {
-			patterns += docs[i].Spec.PatternSize()
+			size, _ := docs[i].Spec.PatternSize() // those of a valid spec fit
+			patterns += size
 		}
 		if patterns > maxSuitePatternSize {
 			return nil, Invalid{{Line: root.Line, Message: fmt.Sprintf("here the file's patterns pass the limit of %d instructions in all; split it", maxSuitePatternSize)}}

@@ -25,15 +25,19 @@ const (
 	unicodeClassSize = 100
 )
 
-// PatternsFit reports whether the spec's regular expressions are within [MaxPatternSize]. Those of a run that an earlier version stored may not be.
-func (s *Spec) PatternsFit() bool {
+// PatternSize is how much of [MaxPatternSize] the spec's regular expressions use, and whether they are within it.
+// It stops counting once past the limit.
+func (s *Spec) PatternSize() (size int, fits bool) {
 	var p problems
-	s.validatePatterns(&p)
-	return len(p.list) == 0
+	size = s.validatePatterns(&p)
+	return size, len(p.list) == 0
 }
 
-// PatternSize is how much of [MaxPatternSize] the spec's regular expressions use. It stops counting once past the limit.
-func (s *Spec) PatternSize() int { return s.validatePatterns(&problems{}) }
+// PatternsFit reports whether the spec's regular expressions are within [MaxPatternSize]. Those of a run that an earlier version stored may not be.
+func (s *Spec) PatternsFit() bool {
+	_, fits := s.PatternSize()
+	return fits
+}
 
 // HasPatterns reports whether the spec has any regular expression.
 func (s *Spec) HasPatterns() bool {

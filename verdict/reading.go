@@ -15,14 +15,17 @@ type Watch struct {
 	series   bool
 	pattern  *regexp.Regexp         // the user's own, for series
 	expected map[int]*regexp.Regexp // by the index of a log expectation
+	size     int
 }
 
 // NewWatch takes a spec that was valid when it was submitted. It leaves out patterns that are over today's limit.
 func NewWatch(s *spec.Spec) *Watch {
 	w := &Watch{series: !s.BuiltIn(), expected: map[int]*regexp.Regexp{}}
-	if !s.PatternsFit() {
+	size, fits := s.PatternSize()
+	if !fits {
 		return w
 	}
+	w.size = size
 	if s.MetricsPattern != "" {
 		w.pattern = regexp.MustCompile(s.MetricsPattern)
 	}
@@ -33,6 +36,9 @@ func NewWatch(s *spec.Spec) *Watch {
 	}
 	return w
 }
+
+// Size is that of its patterns, in instructions.
+func (w *Watch) Size() int { return w.size }
 
 // HasPatterns reports whether the user has given any.
 func (w *Watch) HasPatterns() bool { return w.pattern != nil || len(w.expected) > 0 }

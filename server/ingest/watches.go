@@ -24,20 +24,15 @@ const (
 // The compiled patterns are kept apart, so an attempt that loses them does not lose what it has been charged.
 type watches struct {
 	byAttempt *lru.Cache[string, *watch]
-	compiled  *lru.Cache[*watch, compiled]
+	compiled  *lru.Cache[*watch, *verdict.Watch]
 	size      atomic.Int64 // of all in compiled
-}
-
-type compiled struct {
-	patterns *verdict.Watch
-	size     int64
 }
 
 func newWatches() *watches {
 	ws := &watches{}
 	// These fail only for a size below 1.
 	ws.byAttempt, _ = lru.New[string, *watch](mostWatches)
-	ws.compiled, _ = lru.NewWithEvict(mostWatches, func(_ *watch, c compiled) { ws.size.Add(-c.size) })
+	ws.compiled, _ = lru.NewWithEvict(mostWatches, func(_ *watch, patterns *verdict.Watch) { ws.size.Add(-int64(patterns.Size())) })
 	return ws
 }
 
@@ -77,23 +72,18 @@ func (ws *watches) read(w *watch, s *spec.Spec, reading *verdict.Reading, data [
 func (ws *watches) compile(w *watch, s *spec.Spec) *verdict.Watch {
 	w.compiling.Lock()
 	defer w.compiling.Unlock()
-	c, kept := ws.compiled.Get(w)
+	patterns, kept := ws.compiled.Get(w)
 	if kept {
-		return c.patterns
+		return patterns
 	}
-	took := cputime.Of(func() {
-		c.patterns = verdict.NewWatch(s)
-		if c.patterns.HasPatterns() {
-			c.size = int64(s.PatternSize())
-		}
-	})
+	took := cputime.Of(func() { patterns = verdict.NewWatch(s) })
 	w.charge(took, 0)
-	ws.compiled.Add(w, c)
-	ws.size.Add(c.size)
+	ws.compiled.Add(w, patterns)
+	ws.size.Add(int64(patterns.Size()))
 	for ws.size.Load() > mostCompiled {
 		ws.compiled.RemoveOldest()
 	}
-	return c.patterns
+	return patterns
 }
 
 // A pattern within the limit on size can still be slow on some text, and a node's other runs' output waits

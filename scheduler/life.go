@@ -186,10 +186,7 @@ func (l *life) judge(e *evidence) (err error) {
 // end closes an attempt that has been judged.
 func (l *life) end() error {
 	attempt := l.attempt
-	if err := l.settleReplaced(); err != nil {
-		return err
-	}
-	again, err := l.fallBack()
+	again, err := l.settleFiles()
 	if err != nil {
 		return err
 	}

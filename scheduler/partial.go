@@ -9,22 +9,34 @@ import (
 // An attempt is partial if a node that ran ranks did not pass on its files, as when it was lost. The
 // others' files are often a whole checkpoint, and so the next attempt gets them. They may also be half of one.
 
-// settleReplaced deletes the kept files that an attempt which has been judged has made needless.
-func (l *life) settleReplaced() error {
+// settleFiles deals with the kept files once an attempt has been judged. It words why they make the run start again, and is otherwise empty.
+func (l *life) settleFiles() (again string, err error) {
 	if !l.run.Spec.KeepsFiles() {
-		return nil
-	}
-	if isSteady(l.attempt, l.tx.Now) {
-		l.run.Retry.PartialSince = 0
+		return "", nil
 	}
 	partial, err := l.tx.IsPartial(l.attempt)
 	if err != nil {
-		return err
+		return "", err
+	}
+	retry := &l.run.Retry
+	if isSteady(l.attempt, l.tx.Now) {
+		retry.PartialSince = 0
+	}
+	if partial && retry.PartialSince == 0 {
+		retry.PartialSince = l.attempt.Number
+	}
+	if err := l.settleReplaced(partial); err != nil {
+		return "", err
+	}
+	return l.fallBack()
+}
+
+// settleReplaced deletes the earlier files that the attempt has made needless.
+func (l *life) settleReplaced(partial bool) error {
+	if l.attempt.Number == 1 {
+		return nil
 	}
 	if partial {
-		if l.run.Retry.PartialSince == 0 {
-			l.run.Retry.PartialSince = l.attempt.Number
-		}
 		return l.tx.SpareReplaced(l.attempt)
 	}
 	if l.attempt.Outcome != spec.Succeeded { // its ranks may have been stopped in the middle of a file

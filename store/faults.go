@@ -16,9 +16,17 @@ import (
 // IsFull reports whether an error says that the database's disk is full.
 func IsFull(err error) bool {
 	const sqliteFull, postgresFull = 13, "53100"
-	var sqlite interface{ Code() int }
 	postgres, is := errors.AsType[*pgconn.PgError](err)
-	return is && postgres.Code == postgresFull || errors.As(err, &sqlite) && sqlite.Code()&0xff == sqliteFull || errors.Is(err, syscall.ENOSPC)
+	return is && postgres.Code == postgresFull || sqliteCode(err) == sqliteFull || errors.Is(err, syscall.ENOSPC)
+}
+
+// sqliteCode is an error's primary result code, or 0 if it is not SQLite's.
+func sqliteCode(err error) int {
+	var sqlite interface{ Code() int }
+	if !errors.As(err, &sqlite) {
+		return 0
+	}
+	return sqlite.Code() & 0xff
 }
 
 // MayPass reports whether an error is of the moment, and not of what was being stored.
@@ -27,10 +35,9 @@ func MayPass(err error) bool {
 		const badData, brokenConstraint, overLimit = "22", "23", "54"
 		return !slices.ContainsFunc([]string{badData, brokenConstraint, overLimit}, func(class string) bool { return strings.HasPrefix(postgres.Code, class) })
 	}
-	var sqlite interface{ Code() int }
-	if errors.As(err, &sqlite) {
+	if code := sqliteCode(err); code != 0 {
 		const generic, tooBig, brokenConstraint, wrongType = 1, 18, 19, 20
-		return !slices.Contains([]int{generic, tooBig, brokenConstraint, wrongType}, sqlite.Code()&0xff)
+		return !slices.Contains([]int{generic, tooBig, brokenConstraint, wrongType}, code)
 	}
 	return IsAway(err) || IsFull(err) || errors.Is(err, ErrConflict) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

@@ -102,10 +102,14 @@ func (r Reader) Overlay(attempt *Attempt, share *Share, folder int) ([]wire.Kept
 
 // SaveHeldVersions records the files of a share's work folder that stayed on its node.
 func (tx *Tx) SaveHeldVersions(attempt *Attempt, share *Share, folder int, files []wire.KeptFile) error {
-	for _, file := range files {
-		version := heldVersion{RunID: attempt.RunID, Attempt: attempt.Number, Place: folder, Path: oneLine(spec.WorkdirFolder + file.Name),
+	versions := make([]heldVersion, len(files))
+	for i, file := range files {
+		versions[i] = heldVersion{RunID: attempt.RunID, Attempt: attempt.Number, Place: folder, Path: oneLine(spec.WorkdirFolder + file.Name),
 			Node: share.Node, Modified: file.Modified.UnixNano()}
-		if err := tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&version).Error; err != nil {
+	}
+	for batch := range slices.Chunk(versions, batchRows) {
+		// The worker may repeat itself.
+		if err := tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(batch).Error; err != nil {
 			return err
 		}
 	}
@@ -132,5 +136,6 @@ func (tx *Tx) WithdrawPartial(runID int64, from int) (numbers []int, err error) 
 	if err != nil || len(numbers) == 0 {
 		return nil, err
 	}
-	return numbers, tx.db.Exec("UPDATE shares SET kept = ? WHERE attempt_id IN (SELECT id FROM attempts WHERE run_id = ? AND number IN ?)", false, runID, numbers).Error
+	err = tx.db.Exec("UPDATE shares SET kept = ? WHERE attempt_id IN (SELECT id FROM attempts WHERE run_id = ? AND number IN ?)", false, runID, numbers).Error
+	return numbers, err
 }

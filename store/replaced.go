@@ -15,7 +15,8 @@ func (tx *Tx) MarkReplaced(attempt *Attempt, folder int, names []string) error {
 		for i, name := range part {
 			paths[i] = oneLine(spec.WorkdirFolder + name)
 		}
-		if err := tx.carried(attempt.RunID).Where("path IN ? AND attempt < ? AND place = ?", paths, attempt.Number, folder).Update("replaced", true).Error; err != nil {
+		earlier := tx.carried(attempt.RunID).Where("path IN ? AND attempt < ? AND place = ?", paths, attempt.Number, folder)
+		if err := earlier.Update("replaced", true).Error; err != nil {
 			return err
 		}
 	}
@@ -41,15 +42,16 @@ func (tx *Tx) SpareOverwritten(attempt *Attempt) error {
 // DropReplaced deletes what an attempt has overwritten or deleted, unless that was spared.
 func (tx *Tx) DropReplaced(attempt *Attempt) error {
 	const othersStay = `EXISTS (SELECT 1 FROM artifacts AS other WHERE other.run_id = artifacts.run_id AND other.path = artifacts.path AND NOT other.replaced)`
-	var renamed []string
-	if err := tx.replaced(attempt).Where("name = path AND "+othersStay).Pluck("path", &renamed).Error; err != nil {
+	// Where the version with the bare name goes, another takes that name.
+	bare, err := all[artifact](tx.replaced(attempt).Where("name = path AND " + othersStay))
+	if err != nil {
 		return err
 	}
 	if err := tx.replaced(attempt).Delete(&artifact{}).Error; err != nil {
 		return err
 	}
-	for _, path := range renamed {
-		if err := tx.renameVersions(&artifact{RunID: attempt.RunID, Path: path, Kept: &Kept{}}); err != nil {
+	for i := range bare {
+		if err := tx.renameVersions(&bare[i]); err != nil {
 			return err
 		}
 	}

@@ -16,12 +16,9 @@ const forcedUploadTime = 10 * time.Second
 
 var errForced = errors.New("the run was cancelled with --force before it was uploaded")
 
-// force needs the lock.
+// force needs the lock. If it is repeated, the first timer stands.
 func (s *share) force() {
-	if !s.forced {
-		time.AfterFunc(forcedUploadTime, func() { s.endUploads(errForced) })
-	}
-	s.forced = true
+	time.AfterFunc(forcedUploadTime, func() { s.endUploads(errForced) })
 	s.kill()
 }
 

@@ -41,7 +41,6 @@ type share struct {
 	runKey      string
 	stopping    bool
 	killing     bool // it gets no more grace
-	forced      bool
 	slots       map[int]bool
 	state       supervisor.State
 	explaining  bool // a stall, before it stops

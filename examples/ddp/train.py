@@ -42,4 +42,5 @@ for step in range(done + 1, options.steps + 1):
     if options.checkpoint and step % 10 == 0 and dist.get_rank() == 0:
         torch.save((step, model.state_dict()), f"{options.checkpoint}.new")
         os.replace(f"{options.checkpoint}.new", options.checkpoint)
+del model  # It would keep gloo's threads alive, and one that runs while Python exits can abort the process.
 dist.destroy_process_group()

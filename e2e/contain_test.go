@@ -142,6 +142,7 @@ func TestWrongTokensAreLoggedAndSlowedWithoutLockingOthersOut(t *testing.T) {
 		t.Errorf("the guesses were answered with %v, want 401 and then 429", counts)
 	}
 	c.Server.Await(`refused a wrong token.*127\.0\.0\.1`)
+	c.Server.Await(`refusing a flood of wrong tokens.*127\.0\.0\.1`)
 	if strings.Contains(c.Server.Stderr.String(), "guess-") {
 		t.Error("the log quotes a guess")
 	}

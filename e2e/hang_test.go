@@ -46,6 +46,21 @@ func TestAStallNamesTheRankThatTheOthersWaitFor(t *testing.T) {
 	wantCause(t, run, spec.CauseStalled, 0, "world rank 1 is in next_batch (hang.py:")
 }
 
+func TestReadersDoNotHideTheRankThatStalled(t *testing.T) {
+	c := pythonCluster(t)
+	write(c.Machine, "code/hang.py", `
+import os, time
+def next_batch():
+    time.sleep(1000)
+print("ready")
+if os.environ["RANK"] == "1":
+    next_batch()
+time.sleep(1000)
+`)
+	run := c.Submit("{kind: command, ranks_per_node: 3, readers_per_node: 1, stall_timeout: 2s, workdir: code, command: [python, hang.py]}")
+	wantCause(t, c.Finish(run, spec.Failed), spec.CauseStalled, 1, "is in next_batch (hang.py:")
+}
+
 func TestATimeoutDoesNotBlameTheRankThatWaited(t *testing.T) {
 	c := pythonCluster(t)
 	write(c.Machine, "code/hang.py", hangs)

@@ -2,9 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -106,16 +103,13 @@ exit 1`)
 func TestAForcedCancelEndsAnUploadThatNeverWouldAndHoldsTheFile(t *testing.T) {
 	t.Parallel() // it mostly waits
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
-	proxy := httputil.NewSingleHostReverseProxy(testcluster.Must(url.Parse(c.URL))(t))
-	broken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	startWorkerBehindProxy(t, c, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.URL.Query().Get("name") == "model" {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(broken.Close)
-	c.StartWorker("node-1", "--server", broken.URL)
+		server.ServeHTTP(w, r)
+	})
 	run := c.Submit("{kind: command, command: 'echo weights >model; echo saved'}")
 	c.AwaitLog(run, "saved", 1)
 	c.MustRun("cancel", "--force", run.ID)

@@ -25,6 +25,15 @@ func wantOneAttempt(t *testing.T, run spec.Run) {
 // outlast returns once a timer of a run that has started would have fired.
 func outlast(timer time.Duration) { time.Sleep(timer + time.Second) }
 
+// startWorkerBehindProxy starts node-1, whose requests reach the server only if handle passes them on.
+func startWorkerBehindProxy(t *testing.T, c *testcluster.Cluster, handle func(w http.ResponseWriter, r *http.Request, server http.Handler)) {
+	t.Helper()
+	server := httputil.NewSingleHostReverseProxy(testcluster.Must(url.Parse(c.URL))(t))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, server) }))
+	t.Cleanup(proxy.Close)
+	c.StartWorker("node-1", "--server", proxy.URL)
+}
+
 func TestRanksThatEndedInTimeSucceedAlthoughTheServerWasDownAtTheDeadline(t *testing.T) {
 	t.Parallel() // it mostly waits
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
@@ -46,15 +55,12 @@ func TestNoTimerRunsWhileArtifactsUpload(t *testing.T) {
 	t.Parallel() // it mostly waits
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	const timer = 2 * time.Second
-	proxy := httputil.NewSingleHostReverseProxy(testcluster.Must(url.Parse(c.URL))(t))
-	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	startWorkerBehindProxy(t, c, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/artifacts") {
 			outlast(timer)
 		}
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(slow.Close)
-	c.StartWorker("node-1", "--server", slow.URL)
+		server.ServeHTTP(w, r)
+	})
 	const job = "{kind: command, max_restarts: 1, %s: %v, command: 'echo 1 >$RINGSIDE_ARTIFACTS/out'}"
 	for _, run := range []spec.Run{c.Submit(job, "timeout", timer), c.Submit(job, "stall_timeout", timer)} {
 		wantOneAttempt(t, c.Finish(run, spec.Succeeded))

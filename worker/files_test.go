@@ -78,7 +78,7 @@ func TestALinkInPlaceOfTheArtifactsFolderIsReported(t *testing.T) {
 	wantCause(t, &status.Warnings[0], spec.CauseBadInput, "replaced by a link")
 }
 
-func TestFilesThatCannotEvenBeHeldAreCountedAndGoWithTheirRun(t *testing.T) {
+func TestFilesThatCannotEvenBeHeldGoWithTheirRun(t *testing.T) {
 	n := startNode(t)
 	held := filepath.Join(filepath.Dir(filepath.Dir(n.dir("a"))), "held", "run")
 	share := scripts("a", "truncate -s 5G model; mkdir -p "+filepath.Dir(held)+"; touch "+held)

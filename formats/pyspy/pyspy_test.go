@@ -11,9 +11,9 @@ func TestAStackIsReadForWhatItsProcessDoes(t *testing.T) {
 		trains, waits bool
 		own           string
 	}{
-		"    load (/work/data.py:88)\n":                                           {true, false, "load (data.py:88)"},
+		"    load (/code/data.py:88)\n":                                           {true, false, "load (data.py:88)"},
 		"    all_reduce (" + site + "/torch/distributed/distributed_c10d.py:1)\n": {true, true, "<module> (train.py:9)"},
-		"    sleep (/work/x.py:1)\n    wrapper (" + site + "/torch/distributed/elastic/multiprocessing/errors/__init__.py:2)\n": {true, false, "sleep (x.py:1)"},
+		"    sleep (/code/x.py:1)\n    wrapper (" + site + "/torch/distributed/elastic/multiprocessing/errors/__init__.py:2)\n": {true, false, "sleep (x.py:1)"},
 		"    launch_agent (" + site + "/torch/distributed/launcher/api.py:1)\n":                                                 {false, true, "<module> (train.py:9)"},
 		"    _write_item (" + site + "/torch/distributed/checkpoint/filesystem.py:1)\n":                                         {true, false, "<module> (train.py:9)"},
 		"    _worker_loop (" + site + "/torch/utils/data/_utils/worker.py:1)\n":                                                 {false, false, "<module> (train.py:9)"},

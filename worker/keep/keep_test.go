@@ -190,3 +190,12 @@ func TestNothingOutsideTheWorkFolderIsReadOrWritten(t *testing.T) {
 		t.Errorf("the file outside now has %q", got)
 	}
 }
+
+func TestAStrandedFolderCountsAmongTheHeldFiles(t *testing.T) {
+	held, stranded := Held{Dir: t.TempDir()}, t.TempDir()
+	must(t, os.WriteFile(filepath.Join(stranded, "model"), []byte("weights"), 0o600))
+	held.Strand("run", stranded)
+	if got := held.Bytes(); got != 7 {
+		t.Errorf("the node holds %d bytes, want 7", got)
+	}
+}

@@ -52,7 +52,7 @@ func newEdge(s *server.Server) *edge {
 	e.addPrometheusRoute()
 	e.addSecretRoutes()
 	e.addQuotaRoutes()
-	e.addGuestRoutes()
+	e.addExecSessionRoutes()
 	e.addWorkerRoutes()
 	e.addCheckpointRoutes()
 	e.addKeptRoutes()

@@ -70,15 +70,15 @@ func (s *site) join(slots int) *websocket.Conn {
 	return conn
 }
 
-func (s *site) awaitShares(conn *websocket.Conn, condition func([]wire.Share) bool) []wire.Share {
+func (s *site) awaitAllocations(conn *websocket.Conn, condition func([]wire.Allocation) bool) []wire.Allocation {
 	s.t.Helper()
 	for {
 		var message wire.FromServer
 		if err := conn.ReadJSON(&message); err != nil {
 			s.t.Fatalf("the connection ended: %v", err)
 		}
-		if message.Assignment != nil && condition(message.Assignment.Shares) {
-			return message.Assignment.Shares
+		if message.Assignment != nil && condition(message.Assignment.Allocations) {
+			return message.Assignment.Allocations
 		}
 	}
 }
@@ -109,15 +109,17 @@ func TestLargeSpecsOnOneNodeStartInTurnAndHoldUpNoSmallOne(t *testing.T) {
 	}
 	small := decode[spec.Run](s, s.want(s.call(adminToken, "POST", "/runs", trivialSpec), http.StatusCreated))
 	conn := s.join(large + 1)
-	shares := s.awaitShares(conn, func(shares []wire.Share) bool {
-		return slices.ContainsFunc(shares, func(share wire.Share) bool { return share.RunID == small.ID })
+	allocations := s.awaitAllocations(conn, func(allocations []wire.Allocation) bool {
+		return slices.ContainsFunc(allocations, func(allocation wire.Allocation) bool { return allocation.RunID == small.ID })
 	})
-	if len(shares) < 2 || len(shares) > large {
-		t.Fatalf("the node was sent %d shares, want some of the large ones", len(shares))
+	if len(allocations) < 2 || len(allocations) > large {
+		t.Fatalf("the node was sent %d shares, want some of the large ones", len(allocations))
 	}
-	done := wire.ShareStatus{AttemptID: shares[0].AttemptID, Done: true, Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{}}}}
-	if err := conn.WriteJSON(wire.FromWorker{Report: &wire.Report{Shares: []wire.ShareStatus{done}}}); err != nil {
+	done := wire.AllocationStatus{AttemptID: allocations[0].AttemptID, Done: true, Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{}}}}
+	if err := conn.WriteJSON(wire.FromWorker{Report: &wire.Report{Allocations: []wire.AllocationStatus{done}}}); err != nil {
 		t.Fatal(err)
 	}
-	s.awaitShares(conn, func(next []wire.Share) bool { return len(next) == len(shares) && next[0].AttemptID != done.AttemptID })
+	s.awaitAllocations(conn, func(next []wire.Allocation) bool {
+		return len(next) == len(allocations) && next[0].AttemptID != done.AttemptID
+	})
 }

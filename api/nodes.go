@@ -34,7 +34,7 @@ type listNodesInput struct {
 }
 
 func (e *edge) listNodes(ctx context.Context, in *listNodesInput) (*body[spec.NodeList], error) {
-	nodes, cursor, err := e.server.Roster.List(ctx, e.server.Store)
+	nodes, cursor, err := e.server.NodeCache.List(ctx, e.server.Store)
 	list := spec.NodeList{Cursor: store.FormatID(cursor)}
 	nodes = slices.DeleteFunc(nodes, func(node spec.Node) bool { return node.Name <= in.Cursor })
 	list.Nodes, list.Next = trim(nodes, in.Limit, func(last *spec.Node) string { return last.Name })

@@ -13,21 +13,21 @@ import (
 // It waits out a server that is away, as a stream does. If ctx ends first, it stops the command.
 func (c *Client) Exec(ctx context.Context, id string, exec spec.Exec, out io.Writer) (int, error) {
 	const waitMS = 20_000
-	guest, err := post[spec.Guest](ctx, c, runPath(id)+"/exec", nil, exec)
+	execSession, err := post[spec.Guest](ctx, c, runPath(id)+"/exec", nil, exec)
 	if err != nil {
 		return 0, err
 	}
-	path := runPath(id) + "/exec/" + url.PathEscape(guest.ID)
+	path := runPath(id) + "/exec/" + url.PathEscape(execSession.ID)
 	read := func(offset int64) (spec.Guest, error) {
 		query := params{}.number("offset", int(offset)).number("wait_ms", waitMS).values()
-		guest, err := get[spec.Guest](ctx, c, path, query)
+		execSession, err := get[spec.Guest](ctx, c, path, query)
 		var away outage
 		for away.renew(c.config.Patience); err != nil && away.wait(ctx, err); {
-			guest, err = get[spec.Guest](ctx, c, path, query)
+			execSession, err = get[spec.Guest](ctx, c, path, query)
 		}
-		return guest, err
+		return execSession, err
 	}
-	return wire.FollowGuest(ctx, out, read, func(ctx context.Context) { _ = c.delete(ctx, path) })
+	return wire.FollowExecSession(ctx, out, read, func(ctx context.Context) { _ = c.delete(ctx, path) })
 }
 
 // Environment reads the variables that a command's rank was started with. Attempt 0 is the current one.

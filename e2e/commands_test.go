@@ -89,7 +89,7 @@ func TestAWorkdirIsStoredByContentWithoutWhatGitIgnores(t *testing.T) {
 
 func TestRequiresIsCheckedOnEveryNodeBeforeAnyRankStarts(t *testing.T) {
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
-		// This path, from a share's work folder, is in each worker's own data folder.
+		// This path, from an allocation's work folder, is in each worker's own data folder.
 		const job = "kind: command\nnodes: 2\nrequires: [{file: ../../../data}]\ncommand: [echo, started]"
 		write(c.Machine, "node-1/data", "")
 		run := c.Finish(c.Submit(job), spec.Failed)

@@ -42,8 +42,8 @@ func TestANodeThatCannotWriteIsDrainedAndItsRunsArePlacedAgain(t *testing.T) {
 	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{Slots: 2}, func(t *testing.T, c *testcluster.Cluster) {
 		// Root writes past any mode, but not into a file.
-		shares := filepath.Join(c.WorkerDir("node-1"), "shares")
-		if err := os.Remove(shares); err != nil {
+		allocations := filepath.Join(c.WorkerDir("node-1"), "shares")
+		if err := os.Remove(allocations); err != nil {
 			t.Fatal(err)
 		}
 		write(c.Machine, "node-1/shares", "")

@@ -9,12 +9,12 @@ import (
 	"ringside/wire"
 )
 
-// Assignment is every share that should exist on a node, without their secrets. What
-// never changes about a share is taken from before, the node's last assignment, if it is there.
-func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.Share) (wire.Assignment, error) {
-	assignment := wire.Assignment{Shares: []wire.Share{}}
+// Assignment is every allocation that should exist on a node, without their secrets. What
+// never changes about an allocation is taken from before, the node's last assignment, if it is there.
+func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.Allocation) (wire.Assignment, error) {
+	assignment := wire.Assignment{Allocations: []wire.Allocation{}}
 	err := s.store.View(ctx, func(r store.Reader) error {
-		shares, err := r.OpenShares(node)
+		allocations, err := r.OpenAllocations(node)
 		if err != nil {
 			return err
 		}
@@ -26,26 +26,26 @@ func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.
 		if err != nil {
 			return err
 		}
-		for _, share := range shares {
-			assigned, err := s.assign(r, share, before)
+		for _, allocation := range allocations {
+			assigned, err := s.assign(r, allocation, before)
 			if err != nil {
 				return err
 			}
-			assignment.Shares = append(assignment.Shares, assigned)
+			assignment.Allocations = append(assignment.Allocations, assigned)
 		}
 		return nil
 	})
 	return assignment, err
 }
 
-// settle reads what never changes about a share.
-func (s *Scheduler) settle(r store.Reader, attempt *store.Attempt, share store.Share) (wire.Share, error) {
+// settle reads what never changes about an allocation.
+func (s *Scheduler) settle(r store.Reader, attempt *store.Attempt, allocation store.Allocation) (wire.Allocation, error) {
 	run, err := r.Run(attempt.RunID)
 	if err != nil {
-		return wire.Share{}, err
+		return wire.Allocation{}, err
 	}
-	settled := wire.Share{AttemptID: attempt.ID, RunID: store.FormatID(run.ID), Attempt: attempt.Number, User: run.UserName,
-		Spec: run.Spec, Device: run.Device, Slots: share.Slots, Place: share.Place}
+	settled := wire.Allocation{AttemptID: attempt.ID, RunID: store.FormatID(run.ID), Attempt: attempt.Number, User: run.UserName,
+		Spec: run.Spec, Device: run.Device, Slots: allocation.Slots, Place: allocation.Place}
 	settled.Spec.Hosts, settled.Spec.HostDevices = nil, nil // of no use to a worker, and on a large run most of the spec
 	if run.Spec.Kind == spec.KindDiagnose || run.Spec.Preflight {
 		settled.TopologyLabel = s.topology
@@ -64,34 +64,34 @@ func (s *Scheduler) settle(r store.Reader, attempt *store.Attempt, share store.S
 	return settled, err
 }
 
-func (s *Scheduler) assign(r store.Reader, share store.Share, before []wire.Share) (assigned wire.Share, err error) {
-	attempt, err := r.Attempt(share.AttemptID)
+func (s *Scheduler) assign(r store.Reader, allocation store.Allocation, before []wire.Allocation) (assigned wire.Allocation, err error) {
+	attempt, err := r.Attempt(allocation.AttemptID)
 	if err != nil {
 		return assigned, err
 	}
-	if i := slices.IndexFunc(before, func(known wire.Share) bool { return known.AttemptID == attempt.ID }); i >= 0 {
+	if i := slices.IndexFunc(before, func(known wire.Allocation) bool { return known.AttemptID == attempt.ID }); i >= 0 {
 		assigned = before[i]
-	} else if assigned, err = s.settle(r, attempt, share); err != nil {
+	} else if assigned, err = s.settle(r, attempt, allocation); err != nil {
 		return assigned, err
 	}
-	processes, err := r.ShareProcesses(share)
+	processes, err := r.AllocationProcesses(allocation)
 	if err != nil {
 		return assigned, err
 	}
 	assigned.Processes = assignProcesses(processes, assigned.Spec.Command)
 	assigned.Started = slices.ContainsFunc(processes, func(p store.Process) bool { return p.PID != 0 || p.Exit != nil })
 	assigned.Hold = attempt.Held
-	assigned.Stop = attempt.Outcome != "" || attempt.EndedAt != nil || share.State == store.ShareLost
-	assigned.Stalled = attempt.Finding != nil && attempt.Finding.Code == spec.CauseStalled
+	assigned.Stop = attempt.Outcome != "" || attempt.EndedAt != nil || allocation.State == store.AllocationLost
+	assigned.Stalled = attempt.Fault != nil && attempt.Fault.Code == spec.CauseStalled
 	if assigned.Kill, err = mustKill(r, attempt); err != nil {
 		return assigned, err
 	}
 	assigned.Forced = attempt.Forced
 	assigned.Preflight = nil
 	if assigned.Spec.Preflight && attempt.Held {
-		assigned.Preflight = new(assigned.Spec.RanksBefore(share.Place))
+		assigned.Preflight = new(assigned.Spec.RanksBefore(allocation.Place))
 	}
-	if assigned.Spec.Launch == spec.LaunchLeader && share.Place > 0 {
+	if assigned.Spec.Launch == spec.LaunchLeader && allocation.Place > 0 {
 		leader, err := r.Process(attempt.ID, 0)
 		if err != nil {
 			return assigned, err
@@ -110,10 +110,10 @@ func mustKill(r store.Reader, attempt *store.Attempt) (bool, error) {
 	return r.HasAttempt(attempt.RunID, attempt.Number+1)
 }
 
-// commandBudget bounds the text of the commands in one share's list of processes.
+// commandBudget bounds the text of the commands in one allocation's list of processes.
 const commandBudget = 64 << 10
 
-// assignProcesses keeps the list small. A long command is not repeated for each rank, and guests with long ones start in turn.
+// assignProcesses keeps the list small. A long command is not repeated for each rank, and exec sessions with long ones start in turn.
 func assignProcesses(processes []store.Process, command spec.Command) (assigned []wire.Process) {
 	if commandBytes(command)*len(processes) > commandBudget {
 		command = wire.SpecCommand
@@ -122,18 +122,18 @@ func assignProcesses(processes []store.Process, command spec.Command) (assigned 
 	for _, p := range processes {
 		process := wire.Process{ID: p.Number, Rank: p.Rank, LocalRank: p.LocalRank, Slots: p.Slots, Role: p.Role, Command: command}
 		switch {
-		case p.Guest == nil:
+		case p.ExecSession == nil:
 		case p.Exit != nil:
 			continue
 		case p.PID != 0: // it is never started again
 			process.Command = wire.SpecCommand
-			process.Stop = p.Guest.Stop
+			process.Stop = p.ExecSession.Stop
 		case startingBytes > commandBudget:
 			continue
 		default:
-			process.Command = p.Guest.Command
-			process.Stop = p.Guest.Stop
-			startingBytes += commandBytes(p.Guest.Command)
+			process.Command = p.ExecSession.Command
+			process.Stop = p.ExecSession.Stop
+			startingBytes += commandBytes(p.ExecSession.Command)
 		}
 		assigned = append(assigned, process)
 	}

@@ -60,5 +60,5 @@ func kill(tx *store.Tx, run *store.Run) error {
 	if err := tx.SaveAttempt(attempt); err != nil {
 		return err
 	}
-	return tx.WakeLostShares(run.ID)
+	return tx.WakeLostAllocations(run.ID)
 }

@@ -75,7 +75,7 @@ func (l *life) blame(d *spec.Diagnosis) error {
 
 // suspect notes in a node's history what the run found, and drains it if the run asks for that.
 func (l *life) suspect(found spec.NodeVerdict, advice string) error {
-	if _, err := l.tx.Share(l.attempt.ID, found.Name); errors.Is(err, store.ErrNotFound) {
+	if _, err := l.tx.Allocation(l.attempt.ID, found.Name); errors.Is(err, store.ErrNotFound) {
 		return nil // a rank speaks only for its own attempt's nodes
 	} else if err != nil {
 		return err

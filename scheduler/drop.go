@@ -11,43 +11,43 @@ import (
 )
 
 // failNode stops the attempt for a fault of one of its nodes. A diagnosis drops that node instead, with this verdict, and goes on to judge the others.
-func (l *life) failNode(share store.Share, cause spec.Cause, verdict spec.Verdict) error {
-	goesOn, err := l.canGoOnWithout(share)
+func (l *life) failNode(allocation store.Allocation, cause spec.Cause, verdict spec.Verdict) error {
+	goesOn, err := l.canGoOnWithout(allocation)
 	if err != nil {
 		return err
 	}
 	if !goesOn {
 		return l.fail(cause)
 	}
-	value, err := json.Marshal(wire.Dropped{Node: share.Node, Verdict: verdict, Detail: cause.Evidence})
+	value, err := json.Marshal(wire.Dropped{Node: allocation.Node, Verdict: verdict, Detail: cause.Evidence})
 	if err != nil {
 		return err
 	}
-	if err := l.tx.PutKey(l.attempt.ID, wire.DroppedKey(share.Place), value); err != nil {
+	if err := l.tx.PutKey(l.attempt.ID, wire.DroppedKey(allocation.Place), value); err != nil {
 		return err
 	}
-	l.tx.Wake(store.AssignmentTopic(share.Node))
-	if err := abandon(l.tx, share); err != nil {
+	l.tx.Wake(store.AssignmentTopic(allocation.Node))
+	if err := abandon(l.tx, allocation); err != nil {
 		return err
 	}
 	return l.advance()
 }
 
 // nodeFault is what a report shows of a diagnosis's node: that it restarted, cannot run ranks, or that a rank crashed. It is nil for anything else.
-func (l *life) nodeFault(share store.Share, status wire.ShareStatus) *spec.Cause {
+func (l *life) nodeFault(allocation store.Allocation, status wire.AllocationStatus) *spec.Cause {
 	if l.run.Kind != spec.KindDiagnose || l.attempt.Outcome != "" || l.ended() {
 		return nil
 	}
 	if status.NodeFault != nil {
-		return &spec.Cause{Code: spec.CauseBadNode, Node: share.Node, Evidence: status.NodeFault.Evidence, Advice: status.NodeFault.Advice}
+		return &spec.Cause{Code: spec.CauseBadNode, Node: allocation.Node, Evidence: status.NodeFault.Evidence, Advice: status.NodeFault.Advice}
 	}
 	if status.Cause != nil && status.Cause.Code == spec.CauseNodeLost {
-		return &spec.Cause{Code: spec.CauseNodeLost, Node: share.Node, Evidence: status.Cause.Evidence, Advice: status.Cause.Advice}
+		return &spec.Cause{Code: spec.CauseNodeLost, Node: allocation.Node, Evidence: status.Cause.Evidence, Advice: status.Cause.Advice}
 	}
 	for _, p := range status.Processes {
 		isRank := p.ID < l.run.Spec.Ranks()
 		if isRank && p.Exit != nil && p.Exit.Code != 0 && p.Exit.Code != wire.ExitWithCause && !p.Exit.Stopped && p.Exit.Cause == nil {
-			return &spec.Cause{Code: spec.CauseBadNode, Node: share.Node, Evidence: fmt.Sprintf("rank %d %s", p.ID, verdict.DescribeExit(p.Exit)),
+			return &spec.Cause{Code: spec.CauseBadNode, Node: allocation.Node, Evidence: fmt.Sprintf("rank %d %s", p.ID, verdict.DescribeExit(p.Exit)),
 				Advice: "Read that rank's log and the node's kernel log, and run `ringside doctor` there."}
 		}
 	}
@@ -55,7 +55,7 @@ func (l *life) nodeFault(share store.Share, status wire.ShareStatus) *spec.Cause
 }
 
 // canGoOnWithout needs a diagnosis with no result yet, another node that can lead it, and workers that all know how.
-func (l *life) canGoOnWithout(share store.Share) (bool, error) {
+func (l *life) canGoOnWithout(allocation store.Allocation) (bool, error) {
 	if l.run.Kind != spec.KindDiagnose || l.run.Suspects != nil || l.attempt.Outcome != "" || l.ended() {
 		return false, nil
 	}
@@ -64,7 +64,7 @@ func (l *life) canGoOnWithout(share store.Share) (bool, error) {
 	}
 	dropped, err := l.tx.Keys(l.attempt.ID, wire.DroppedKeys)
 	for place := range min(l.run.Spec.Nodes, wire.DiagnosisLeaders) {
-		if place != share.Place && dropped[wire.DroppedKey(place)] == nil {
+		if place != allocation.Place && dropped[wire.DroppedKey(place)] == nil {
 			return err == nil, err
 		}
 	}
@@ -85,9 +85,9 @@ func (l *life) blameDropped() error {
 	return err
 }
 
-// abandon stops waiting for a share. Its slots stay held until its worker reports it done.
-func abandon(tx *store.Tx, share store.Share) error {
-	processes, err := tx.ShareProcesses(share)
+// abandon stops waiting for an allocation. Its slots stay held until its worker reports it done.
+func abandon(tx *store.Tx, allocation store.Allocation) error {
+	processes, err := tx.AllocationProcesses(allocation)
 	if err != nil {
 		return err
 	}
@@ -99,5 +99,5 @@ func abandon(tx *store.Tx, share store.Share) error {
 			}
 		}
 	}
-	return tx.SetShareState(share, store.ShareLost)
+	return tx.SetAllocationState(allocation, store.AllocationLost)
 }

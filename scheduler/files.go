@@ -13,38 +13,38 @@ import (
 
 // keepPlaces puts each node that a run with kept files has had before in the place that it had.
 // Kept files go by place, so such a node gets its own, and a new one those of the node that it replaces.
-func keepPlaces(r store.Reader, run *store.Run, shares []placement.Share) ([]placement.Share, error) {
-	if run.Attempt == 0 || len(shares) == 1 || len(run.Spec.Hosts) > 0 {
-		return shares, nil
+func keepPlaces(r store.Reader, run *store.Run, allocations []placement.Allocation) ([]placement.Allocation, error) {
+	if run.Attempt == 0 || len(allocations) == 1 || len(run.Spec.Hosts) > 0 {
+		return allocations, nil
 	}
 	hasOverlay, err := r.HasOverlay(&store.Attempt{RunID: run.ID, Number: run.Attempt + 1})
 	if err != nil || !hasOverlay && len(run.HeldFiles) == 0 {
-		return shares, err
+		return allocations, err
 	}
 	earlier, err := r.EarlierPlaces(run.ID)
 	if err != nil {
 		return nil, err
 	}
-	unplaced := map[string]placement.Share{}
-	for _, share := range shares {
-		unplaced[share.Node] = share
+	unplaced := map[string]placement.Allocation{}
+	for _, allocation := range allocations {
+		unplaced[allocation.Node] = allocation
 	}
-	placed := make([]placement.Share, len(shares))
+	placed := make([]placement.Allocation, len(allocations))
 	for _, before := range earlier {
-		if share, waits := unplaced[before.Node]; waits && placed[before.Place].Node == "" {
-			placed[before.Place] = share
+		if allocation, waits := unplaced[before.Node]; waits && placed[before.Place].Node == "" {
+			placed[before.Place] = allocation
 			delete(unplaced, before.Node)
 		}
 	}
 	free := 0
-	for _, share := range shares {
-		if _, waits := unplaced[share.Node]; !waits {
+	for _, allocation := range allocations {
+		if _, waits := unplaced[allocation.Node]; !waits {
 			continue
 		}
 		for placed[free].Node != "" {
 			free++
 		}
-		placed[free] = share
+		placed[free] = allocation
 	}
 	return placed, nil
 }
@@ -62,17 +62,17 @@ func warnOfOldWorkers(run *store.Run, nodes []*store.Node) {
 }
 
 // noteHeldFiles takes what some of a run's nodes now hold for it, and keeps the run's warning true.
-func noteHeldFiles(run *store.Run, shares ...store.Share) {
+func noteHeldFiles(run *store.Run, allocations ...store.Allocation) {
 	reported := map[string]bool{}
 	var fresh []spec.HeldFiles
-	for _, share := range shares {
-		if share.Held == nil {
+	for _, allocation := range allocations {
+		if allocation.Held == nil {
 			continue
 		}
-		reported[share.Node] = true
-		if share.Held.Files > 0 {
-			held := *share.Held
-			held.Node = share.Node
+		reported[allocation.Node] = true
+		if allocation.Held.Files > 0 {
+			held := *allocation.Held
+			held.Node = allocation.Node
 			fresh = append(fresh, held)
 		}
 	}
@@ -95,12 +95,12 @@ func noteHeldFiles(run *store.Run, shares ...store.Share) {
 }
 
 // noteIgnoredPaths adds to a cause that .gitignore is why the path that it names is missing.
-func noteIgnoredPaths(cause *spec.Cause, shares []store.Share) {
-	for _, share := range shares {
-		if share.Clues == nil || share.Node != cause.Node {
+func noteIgnoredPaths(cause *spec.Cause, allocations []store.Allocation) {
+	for _, allocation := range allocations {
+		if allocation.Clues == nil || allocation.Node != cause.Node {
 			continue
 		}
-		for _, ignored := range share.Clues.Ignored {
+		for _, ignored := range allocation.Clues.Ignored {
 			if strings.Contains(cause.Evidence, ignored.Named) {
 				cause.Evidence += fmt.Sprintf("; the upload leaves out %s, since .gitignore has %q", ignored.Path, ignored.Pattern)
 				cause.Advice = "Take it out of .gitignore, or keep it on shared storage and give its absolute path."

@@ -24,13 +24,13 @@ func (l *life) explainHang(cause *spec.Cause, e *evidence) error {
 func (l *life) blameByStacks(cause *spec.Cause, e *evidence) error {
 	var stacks []wire.Stack
 	var nodes []string
-	for _, share := range e.shares {
-		if share.Clues == nil {
+	for _, allocation := range e.allocations {
+		if allocation.Clues == nil {
 			continue
 		}
-		for _, stack := range share.Clues.Stacks {
+		for _, stack := range allocation.Clues.Stacks {
 			stacks = append(stacks, stack)
-			nodes = append(nodes, share.Node)
+			nodes = append(nodes, allocation.Node)
 		}
 	}
 	odd, evidence := verdict.OddStack(stacks)

@@ -169,7 +169,7 @@ func failAttemptsOn(tx *store.Tx, node *store.Node, finding spec.Finding, inDiag
 	if finding.Slot == nil && finding.BusID != "" {
 		return nil // no attempt has that GPU
 	}
-	shares, err := tx.OpenShares(node.Name)
+	allocations, err := tx.OpenAllocations(node.Name)
 	if err != nil {
 		return err
 	}
@@ -177,15 +177,15 @@ func failAttemptsOn(tx *store.Tx, node *store.Node, finding spec.Finding, inDiag
 	if node.DrainReason != "" {
 		cause.Evidence += "; the node is drained"
 	}
-	for _, share := range shares {
-		if share.State != store.ShareActive || finding.Slot != nil && !slices.Contains(share.Slots, *finding.Slot) {
+	for _, allocation := range allocations {
+		if allocation.State != store.AllocationActive || finding.Slot != nil && !slices.Contains(allocation.Slots, *finding.Slot) {
 			continue
 		}
-		l, err := loadLife(tx, share.AttemptID)
+		l, err := loadLife(tx, allocation.AttemptID)
 		if err != nil {
 			return err
 		}
-		if err := l.failNode(share, cause, inDiagnosis); err != nil {
+		if err := l.failNode(allocation, cause, inDiagnosis); err != nil {
 			return err
 		}
 	}

@@ -19,9 +19,9 @@ import (
 
 // evidence is what an attempt's ranks left.
 type evidence struct {
-	ranks    []store.Process
-	shares   []store.Share
-	readings []*verdict.Reading // of each rank's log; nil if it printed nothing
+	ranks       []store.Process
+	allocations []store.Allocation
+	readings    []*verdict.Reading // of each rank's log; nil if it printed nothing
 	// lastLineUnread says that the patterns were too costly for some rank's last line.
 	lastLineUnread bool
 }
@@ -72,13 +72,13 @@ func (l *life) gather() (*evidence, error) {
 	if err != nil {
 		return nil, err
 	}
-	shares, err := l.tx.Shares(l.attempt.ID)
+	allocations, err := l.tx.Allocations(l.attempt.ID)
 	if err != nil {
 		return nil, err
 	}
-	e := &evidence{ranks: ranks, shares: shares, readings: make([]*verdict.Reading, len(ranks))}
+	e := &evidence{ranks: ranks, allocations: allocations, readings: make([]*verdict.Reading, len(ranks))}
 	last := lastLines{spec: &l.run.Spec}
-	if l.attempt.Outcome != "" && l.attempt.Finding != nil && l.attempt.Finding.Code == spec.CauseBadInput {
+	if l.attempt.Outcome != "" && l.attempt.Fault != nil && l.attempt.Fault.Code == spec.CauseBadInput {
 		last.spec = &spec.Spec{Kind: l.run.Kind} // its patterns may be what failed it
 	}
 	var points verdict.Points
@@ -103,10 +103,10 @@ func (l *life) gather() (*evidence, error) {
 
 // cause is why the attempt failed.
 func (l *life) cause(e *evidence) (*spec.Cause, error) {
-	if found := l.attempt.Finding; l.run.Kind == spec.KindDiagnose && found != nil && (l.run.Suspects != nil || found.Code == spec.CauseBadNode) {
+	if found := l.attempt.Fault; l.run.Kind == spec.KindDiagnose && found != nil && (l.run.Suspects != nil || found.Code == spec.CauseBadNode) {
 		return found, nil // which takes in the ranks that crashed
 	}
-	if found := l.attempt.Finding; found != nil && found.Code == spec.CauseNodeFault {
+	if found := l.attempt.Fault; found != nil && found.Code == spec.CauseNodeFault {
 		return found, nil // which explains whatever its ranks met
 	}
 	endings := make([]verdict.Ending, len(e.ranks))
@@ -115,9 +115,9 @@ func (l *life) cause(e *evidence) (*spec.Cause, error) {
 			endings[i].Logged = e.readings[i].Signs.Cause()
 		}
 	}
-	var finding *verdict.Finding
-	if l.attempt.Finding != nil {
-		finding = &verdict.Finding{Cause: *l.attempt.Finding, At: l.attempt.FoundAt.Time()}
+	var finding *verdict.Fault
+	if l.attempt.Fault != nil {
+		finding = &verdict.Fault{Cause: *l.attempt.Fault, At: l.attempt.FoundAt.Time()}
 	}
 	cause := verdict.FirstCause(finding, endings)
 	if cause == nil {

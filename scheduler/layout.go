@@ -16,7 +16,7 @@ func layOut(s *spec.Spec, d placement.Decision, nodes []*store.Node, ports *port
 	layout := &wire.Layout{MasterAddr: nodes[0].Address, Ports: 1}
 	trainersAt := map[string]int{}
 	for place, node := range nodes {
-		slots := d.Shares[place].Slots
+		slots := d.Allocations[place].Slots
 		layout.Nodes, layout.Slots = append(layout.Nodes, node.Name), append(layout.Slots, len(slots))
 		if len(s.Profiles) > 0 {
 			layout.Addresses = append(layout.Addresses, node.Address)

@@ -28,7 +28,7 @@ func loadLife(tx *store.Tx, attemptID string) (*life, error) {
 // Fail stops an attempt for a cause, unless it is stopping already for more than a timer.
 func Fail(tx *store.Tx, attemptID string, cause spec.Cause) error {
 	l, err := loadLife(tx, attemptID)
-	if err != nil || l.attempt.Outcome != "" && (isTimer(&cause) || !isTimer(l.attempt.Finding)) {
+	if err != nil || l.attempt.Outcome != "" && (isTimer(&cause) || !isTimer(l.attempt.Fault)) {
 		return err
 	}
 	return l.fail(cause)
@@ -61,7 +61,7 @@ func (l *life) warn(warnings []spec.Cause) (err error) {
 
 func (l *life) ended() bool { return l.attempt.EndedAt != nil }
 
-// stop tells every node to end its share. The first outcome that is asked for stands.
+// stop tells every node to end its allocation. The first outcome that is asked for stands.
 func (l *life) stop(outcome spec.State, reason string) error {
 	if l.ended() || l.attempt.Outcome != "" {
 		return nil
@@ -80,14 +80,14 @@ func (l *life) fail(cause spec.Cause) error {
 	case l.ended():
 		return nil
 	case l.attempt.FoundAt == nil:
-	case isTimer(l.attempt.Finding) && l.attempt.Cause == nil:
+	case isTimer(l.attempt.Fault) && l.attempt.Cause == nil:
 		// The timer may yet prove wrong, and then this is why the attempt failed.
 		l.attempt.Cause = &cause
 		return l.tx.SaveAttempt(l.attempt)
 	default:
 		return nil
 	}
-	l.attempt.Finding = &cause
+	l.attempt.Fault = &cause
 	l.attempt.FoundAt = &l.tx.Now
 	if l.attempt.Outcome != "" {
 		return l.tx.SaveAttempt(l.attempt)
@@ -95,12 +95,12 @@ func (l *life) fail(cause spec.Cause) error {
 	return l.stop(spec.Failed, verdict.Summarise(&cause))
 }
 
-// advance takes the step, if any, that the attempt's shares and processes now allow.
+// advance takes the step, if any, that the attempt's allocations and processes now allow.
 func (l *life) advance() error {
 	if l.ended() {
 		return nil
 	}
-	active, err := l.tx.HasShare(l.attempt.ID, store.ShareActive)
+	active, err := l.tx.HasAllocation(l.attempt.ID, store.AllocationActive)
 	switch {
 	case err != nil:
 		return err
@@ -109,7 +109,7 @@ func (l *life) advance() error {
 	case l.run.State != spec.Starting:
 		return nil
 	case l.attempt.Held:
-		if l.attempt.Held, err = l.tx.HasUnreadyShare(l.attempt.ID); l.attempt.Held || err != nil {
+		if l.attempt.Held, err = l.tx.HasUnreadyAllocation(l.attempt.ID); l.attempt.Held || err != nil {
 			return err
 		}
 		return l.tx.SaveAttempt(l.attempt)
@@ -136,7 +136,7 @@ func (l *life) finish() error {
 	if err := l.judge(evidence); err != nil {
 		return err
 	}
-	noteHeldFiles(l.run, evidence.shares...)
+	noteHeldFiles(l.run, evidence.allocations...)
 	return l.end()
 }
 
@@ -147,9 +147,9 @@ func (l *life) forgiveLateStop() {
 	switch {
 	case attempt.Outcome == spec.Queued:
 		attempt.Outcome = ""
-	case attempt.Outcome == spec.Failed && isTimer(attempt.Finding):
-		attempt.Finding = attempt.Cause
-		if attempt.Finding == nil {
+	case attempt.Outcome == spec.Failed && isTimer(attempt.Fault):
+		attempt.Fault = attempt.Cause
+		if attempt.Fault == nil {
 			attempt.Outcome = ""
 		}
 	}
@@ -177,7 +177,7 @@ func (l *life) judge(e *evidence) (err error) {
 	if err := l.explainHang(attempt.Cause, e); err != nil {
 		return err
 	}
-	noteIgnoredPaths(attempt.Cause, e.shares)
+	noteIgnoredPaths(attempt.Cause, e.allocations)
 	attempt.Outcome = spec.Failed
 	attempt.Reason = verdict.Summarise(attempt.Cause)
 	return l.blameFailure(attempt.Cause)

@@ -136,26 +136,26 @@ func loseNode(tx *store.Tx, node *store.Node) error {
 	if err := tx.AddNodeEvent(node.Name, spec.NodeEvent{Type: spec.NodeEventLost, Text: node.LostReason}); err != nil {
 		return err
 	}
-	shares, err := tx.OpenShares(node.Name)
-	for i := 0; i < len(shares) && err == nil; i++ {
-		if shares[i].State == store.ShareActive {
-			err = loseShare(tx, shares[i], node.LostReason)
+	allocations, err := tx.OpenAllocations(node.Name)
+	for i := 0; i < len(allocations) && err == nil; i++ {
+		if allocations[i].State == store.AllocationActive {
+			err = loseAllocation(tx, allocations[i], node.LostReason)
 		}
 	}
 	return err
 }
 
-func loseShare(tx *store.Tx, share store.Share, reason string) error {
-	if err := abandon(tx, share); err != nil {
+func loseAllocation(tx *store.Tx, allocation store.Allocation, reason string) error {
+	if err := abandon(tx, allocation); err != nil {
 		return err
 	}
-	l, err := loadLife(tx, share.AttemptID)
+	l, err := loadLife(tx, allocation.AttemptID)
 	if err != nil {
 		return err
 	}
-	cause := spec.Cause{Code: spec.CauseNodeLost, Node: share.Node, Evidence: reason,
-		Advice: fmt.Sprintf("Check that %s is up, that `ringside worker` runs on it and that it can reach the server.", share.Node)}
-	if err := l.failNode(share, cause, spec.VerdictUndecided); err != nil {
+	cause := spec.Cause{Code: spec.CauseNodeLost, Node: allocation.Node, Evidence: reason,
+		Advice: fmt.Sprintf("Check that %s is up, that `ringside worker` runs on it and that it can reach the server.", allocation.Node)}
+	if err := l.failNode(allocation, cause, spec.VerdictUndecided); err != nil {
 		return err
 	}
 	return l.advance()

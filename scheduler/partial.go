@@ -52,7 +52,7 @@ func (l *life) settleReplaced(partial bool) error {
 func (l *life) fallBack() (reason string, err error) {
 	retry := &l.run.Retry
 	since := retry.PartialSince
-	failedByThemselves := l.attempt.Cause != nil && l.attempt.Finding == nil && l.attempt.Cause.Code != spec.CauseCheckFailed
+	failedByThemselves := l.attempt.Cause != nil && l.attempt.Fault == nil && l.attempt.Cause.Code != spec.CauseCheckFailed
 	if since == 0 || since == l.attempt.Number || !failedByThemselves {
 		return "", nil
 	}

@@ -22,7 +22,7 @@ var errStale = errors.New("the plan is out of date")
 
 // commit starts and preempts what the plan says, in one write.
 func (s *Scheduler) commit(ctx context.Context, plan []placement.Decision) error {
-	plan = slices.DeleteFunc(slices.Clone(plan), func(d placement.Decision) bool { return d.Shares == nil && d.Preempt == nil })
+	plan = slices.DeleteFunc(slices.Clone(plan), func(d placement.Decision) bool { return d.Allocations == nil && d.Preempt == nil })
 	if len(plan) == 0 {
 		return nil
 	}
@@ -55,10 +55,10 @@ func (s *Scheduler) apply(tx *store.Tx, d placement.Decision, ports *ports) erro
 			return err
 		}
 	}
-	if d.Shares == nil {
+	if d.Allocations == nil {
 		return nil
 	}
-	if d.Shares, err = keepPlaces(tx.Reader, run, d.Shares); err != nil {
+	if d.Allocations, err = keepPlaces(tx.Reader, run, d.Allocations); err != nil {
 		return err
 	}
 	nodes, err := recheck(tx, run, d)
@@ -70,9 +70,9 @@ func (s *Scheduler) apply(tx *store.Tx, d placement.Decision, ports *ports) erro
 
 // recheck holds a decision against the database, and returns its nodes in order.
 func recheck(tx *store.Tx, run *store.Run, d placement.Decision) ([]*store.Node, error) {
-	names, places := make([]string, len(d.Shares)), make(map[string]int, len(d.Shares))
-	for i, share := range d.Shares {
-		names[i], places[share.Node] = share.Node, i
+	names, places := make([]string, len(d.Allocations)), make(map[string]int, len(d.Allocations))
+	for i, allocation := range d.Allocations {
+		names[i], places[allocation.Node] = allocation.Node, i
 	}
 	found, err := tx.NodesNamed(names)
 	if err != nil {
@@ -87,7 +87,7 @@ func recheck(tx *store.Tx, run *store.Run, d placement.Decision) ([]*store.Node,
 		state, _ := node.State()
 		free := node.Free()
 		if state != spec.NodeReady || !node.Connected || d.Device != spec.DeviceCPU && node.Device != d.Device ||
-			slices.ContainsFunc(d.Shares[place].Slots, func(slot int) bool { return !slices.Contains(free, slot) }) {
+			slices.ContainsFunc(d.Allocations[place].Slots, func(slot int) bool { return !slices.Contains(free, slot) }) {
 			return nil, errStale
 		}
 		nodes[place] = node
@@ -115,15 +115,15 @@ func (s *Scheduler) startAttempt(tx *store.Tx, run *store.Run, d placement.Decis
 	if run.Spec.Timeout > 0 {
 		attempt.Deadline = new(tx.Now.Add(time.Duration(run.Spec.Timeout)))
 	}
-	shares := make([]store.Share, len(d.Shares))
-	for place, share := range d.Shares {
-		shares[place] = store.Share{AttemptID: attempt.ID, Node: share.Node, Place: place, Slots: share.Slots, State: store.ShareActive}
+	allocations := make([]store.Allocation, len(d.Allocations))
+	for place, allocation := range d.Allocations {
+		allocations[place] = store.Allocation{AttemptID: attempt.ID, Node: allocation.Node, Place: place, Slots: allocation.Slots, State: store.AllocationActive}
 	}
-	if err := tx.AddAttempt(attempt, shares, ranksOf(&run.Spec, shares)); err != nil {
+	if err := tx.AddAttempt(attempt, allocations, ranksOf(&run.Spec, allocations)); err != nil {
 		return err
 	}
 	if run.Attempt > 1 {
-		if err := tx.WakeLostShares(run.ID); err != nil {
+		if err := tx.WakeLostAllocations(run.ID); err != nil {
 			return err
 		}
 	} else if s.SharedDir != "" && run.Kind != spec.KindDiagnose {
@@ -146,25 +146,25 @@ func (s *Scheduler) startAttempt(tx *store.Tx, run *store.Run, d placement.Decis
 }
 
 // ranksOf lists the processes that an attempt starts with: its trainers or launchers, and then its readers.
-func ranksOf(s *spec.Spec, shares []store.Share) (ranks []store.Process) {
-	add := func(share store.Share, localRank int, slots []int, role wire.Role) {
-		ranks = append(ranks, store.Process{AttemptID: share.AttemptID, Number: len(ranks), Node: share.Node,
+func ranksOf(s *spec.Spec, allocations []store.Allocation) (ranks []store.Process) {
+	add := func(allocation store.Allocation, localRank int, slots []int, role wire.Role) {
+		ranks = append(ranks, store.Process{AttemptID: allocation.AttemptID, Number: len(ranks), Node: allocation.Node,
 			Rank: len(ranks), LocalRank: localRank, Slots: slots, Role: role, State: spec.RankPending})
 	}
-	for _, share := range shares {
+	for _, allocation := range allocations {
 		switch {
-		case s.Launch == spec.LaunchLeader && share.Place > 0:
+		case s.Launch == spec.LaunchLeader && allocation.Place > 0:
 		case s.Launch == spec.LaunchLeader, s.Launch == spec.LaunchPerNode:
-			add(share, 0, share.Slots, wire.RoleTrainer)
+			add(allocation, 0, allocation.Slots, wire.RoleTrainer)
 		default:
-			for localRank, slot := range share.Slots {
-				add(share, localRank, []int{slot}, wire.RoleTrainer)
+			for localRank, slot := range allocation.Slots {
+				add(allocation, localRank, []int{slot}, wire.RoleTrainer)
 			}
 		}
 	}
-	for _, share := range shares {
+	for _, allocation := range allocations {
 		for reader := range s.ReadersPerNode {
-			add(share, len(share.Slots)+reader, nil, wire.RoleReader)
+			add(allocation, len(allocation.Slots)+reader, nil, wire.RoleReader)
 		}
 	}
 	return ranks

@@ -11,24 +11,24 @@ import (
 	"ringside/wire"
 )
 
-// Report takes a worker's account of its shares. Anything in it about a share
+// Report takes a worker's account of its allocations. Anything in it about an allocation
 // that is not open on that node is ignored.
 func (s *Scheduler) Report(ctx context.Context, node string, report wire.Report) error {
-	if len(report.Shares) == 0 {
+	if len(report.Allocations) == 0 {
 		return nil
 	}
 	return s.store.Write(ctx, func(tx *store.Tx) error {
-		shares, err := tx.OpenShares(node)
+		allocations, err := tx.OpenAllocations(node)
 		if err != nil {
 			return err
 		}
-		for _, share := range shares {
-			i := slices.IndexFunc(report.Shares, func(s wire.ShareStatus) bool { return s.AttemptID == share.AttemptID })
+		for _, allocation := range allocations {
+			i := slices.IndexFunc(report.Allocations, func(s wire.AllocationStatus) bool { return s.AttemptID == allocation.AttemptID })
 			if i < 0 {
 				continue
 			}
-			if err := reportShare(tx, share, report.Shares[i]); err != nil {
-				return fmt.Errorf("attempt %s: %w", share.AttemptID, err)
+			if err := reportAllocation(tx, allocation, report.Allocations[i]); err != nil {
+				return fmt.Errorf("attempt %s: %w", allocation.AttemptID, err)
 			}
 		}
 		return nil
@@ -36,11 +36,11 @@ func (s *Scheduler) Report(ctx context.Context, node string, report wire.Report)
 }
 
 // Abort ends an attempt whose report from a node cannot be stored, without judging it.
-func (s *Scheduler) Abort(ctx context.Context, node string, status wire.ShareStatus) error {
+func (s *Scheduler) Abort(ctx context.Context, node string, status wire.AllocationStatus) error {
 	cause := spec.Cause{Code: spec.CauseExit, Evidence: "the server could not store what " + node + " reported of the run",
 		Advice: "The server's log has the error. The run's logs and artifacts are kept."}
 	return s.store.Write(ctx, func(tx *store.Tx) error {
-		share, err := tx.Share(status.AttemptID, node)
+		allocation, err := tx.Allocation(status.AttemptID, node)
 		if err != nil {
 			return err
 		}
@@ -51,10 +51,10 @@ func (s *Scheduler) Abort(ctx context.Context, node string, status wire.ShareSta
 		if err := l.fail(cause); err != nil || !status.Done {
 			return err
 		}
-		if err := tx.SetShareState(*share, store.ShareDone); err != nil {
+		if err := tx.SetAllocationState(*allocation, store.AllocationDone); err != nil {
 			return err
 		}
-		if active, err := tx.HasShare(l.attempt.ID, store.ShareActive); active || l.ended() || err != nil {
+		if active, err := tx.HasAllocation(l.attempt.ID, store.AllocationActive); active || l.ended() || err != nil {
 			return err
 		}
 		l.attempt.Cause = nil
@@ -66,64 +66,64 @@ func (s *Scheduler) Abort(ctx context.Context, node string, status wire.ShareSta
 	})
 }
 
-// reportLostShare takes the word of a node that its attempt has been judged without. Only its slots and its files are left to settle.
-func reportLostShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error {
+// reportLostAllocation takes the word of a node that its attempt has been judged without. Only its slots and its files are left to settle.
+func reportLostAllocation(tx *store.Tx, allocation store.Allocation, status wire.AllocationStatus) error {
 	if !status.Done {
 		return nil
 	}
-	if err := tx.SetShareState(share, store.ShareDone); err != nil || status.Held == nil {
+	if err := tx.SetAllocationState(allocation, store.AllocationDone); err != nil || status.Held == nil {
 		return err
 	}
-	l, err := loadLife(tx, share.AttemptID)
+	l, err := loadLife(tx, allocation.AttemptID)
 	if err != nil {
 		return err
 	}
-	share.Held = status.Held
-	noteHeldFiles(l.run, share)
+	allocation.Held = status.Held
+	noteHeldFiles(l.run, allocation)
 	return tx.SaveRun(l.run)
 }
 
 // reportNotes stores what the attempt's timers and its verdict will want to know.
-func reportNotes(tx *store.Tx, share store.Share, status wire.ShareStatus) error {
-	if status.Quiet == share.Quiet && status.Clues == nil && status.Held == nil {
+func reportNotes(tx *store.Tx, allocation store.Allocation, status wire.AllocationStatus) error {
+	if status.Quiet == allocation.Quiet && status.Clues == nil && status.Held == nil {
 		return nil
 	}
-	share.Quiet = status.Quiet
-	share.Clues = status.Clues
-	share.Held = status.Held
-	return tx.SaveShareNotes(share)
+	allocation.Quiet = status.Quiet
+	allocation.Clues = status.Clues
+	allocation.Held = status.Held
+	return tx.SaveAllocationNotes(allocation)
 }
 
 // blameNode makes a node's own fault the cause of an attempt, in place of whatever its ranks met because of it.
 func (l *life) blameNode(node string, fault spec.Cause) error {
-	if l.ended() || l.run.Kind == spec.KindDiagnose || l.attempt.Finding != nil && l.attempt.Finding.Code == spec.CauseNodeFault {
+	if l.ended() || l.run.Kind == spec.KindDiagnose || l.attempt.Fault != nil && l.attempt.Fault.Code == spec.CauseNodeFault {
 		return nil
 	}
 	l.attempt.FoundAt = nil
 	return l.fail(spec.Cause{Code: spec.CauseNodeFault, Node: node, Evidence: fault.Evidence, Advice: fault.Advice})
 }
 
-func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error {
-	if share.State == store.ShareLost {
-		return reportLostShare(tx, share, status)
+func reportAllocation(tx *store.Tx, allocation store.Allocation, status wire.AllocationStatus) error {
+	if allocation.State == store.AllocationLost {
+		return reportLostAllocation(tx, allocation, status)
 	}
-	if err := reportNotes(tx, share, status); err != nil {
+	if err := reportNotes(tx, allocation, status); err != nil {
 		return err
 	}
-	changed, failure, err := reportProcesses(tx, share, status)
+	changed, failure, err := reportProcesses(tx, allocation, status)
 	if err != nil {
 		return err
 	}
-	if status.Ready && !share.Ready {
+	if status.Ready && !allocation.Ready {
 		changed = true
-		if err := tx.SetShareReady(share); err != nil {
+		if err := tx.SetAllocationReady(allocation); err != nil {
 			return err
 		}
 	}
 	if !changed && !status.Done && status.Cause == nil && status.FailedCheck == nil && len(status.Warnings) == 0 {
 		return nil
 	}
-	l, err := loadLife(tx, share.AttemptID)
+	l, err := loadLife(tx, allocation.AttemptID)
 	if err != nil {
 		return err
 	}
@@ -133,19 +133,19 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 		}
 	}
 	if status.NodeFault != nil {
-		if err := takeOutOfService(tx, share.Node, *status.NodeFault); err != nil {
+		if err := takeOutOfService(tx, allocation.Node, *status.NodeFault); err != nil {
 			return err
 		}
-		if err := l.blameNode(share.Node, *status.NodeFault); err != nil {
+		if err := l.blameNode(allocation.Node, *status.NodeFault); err != nil {
 			return err
 		}
 	}
-	if fault := l.nodeFault(share, status); fault != nil {
-		if err := l.failNode(share, *fault, spec.VerdictDead); err != nil {
+	if fault := l.nodeFault(allocation, status); fault != nil {
+		if err := l.failNode(allocation, *fault, spec.VerdictDead); err != nil {
 			return err
 		}
 		if l.attempt.Outcome == "" { // the node is dropped, and only its slots are left to settle
-			return reportLostShare(tx, share, status)
+			return reportLostAllocation(tx, allocation, status)
 		}
 	}
 	if status.FailedCheck != nil && l.inPreflight() && l.attempt.Outcome == "" {
@@ -155,7 +155,7 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 	}
 	if status.Cause != nil {
 		cause := *status.Cause
-		cause.Node = share.Node
+		cause.Node = allocation.Node
 		if err := l.fail(cause); err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 		}
 	}
 	if status.Done {
-		if err := tx.SetShareState(share, store.ShareDone); err != nil {
+		if err := tx.SetAllocationState(allocation, store.AllocationDone); err != nil {
 			return err
 		}
 	}
@@ -179,10 +179,10 @@ func reportShare(tx *store.Tx, share store.Share, status wire.ShareStatus) error
 	return l.advance()
 }
 
-// reportProcesses stores what is new about a share's processes. failure words
+// reportProcesses stores what is new about an allocation's processes. failure words
 // the first of the changes that must end the attempt.
-func reportProcesses(tx *store.Tx, share store.Share, status wire.ShareStatus) (changed bool, failure string, err error) {
-	processes, err := tx.ShareProcesses(share)
+func reportProcesses(tx *store.Tx, allocation store.Allocation, status wire.AllocationStatus) (changed bool, failure string, err error) {
+	processes, err := tx.AllocationProcesses(allocation)
 	if err != nil {
 		return false, "", err
 	}
@@ -207,7 +207,7 @@ func reportProcesses(tx *store.Tx, share store.Share, status wire.ShareStatus) (
 		case known:
 			state = spec.RankRunning
 		}
-		if fault != "" && failure == "" && p.Guest == nil {
+		if fault != "" && failure == "" && p.ExecSession == nil {
 			failure = fmt.Sprintf("rank %d (%s) %s", p.Rank, p.Node, fault)
 		}
 		if state != p.State {

@@ -91,16 +91,16 @@ func (s *simulation) disturb() {
 // tick schedules, checks what the nodes are told, and has them answer.
 func (s *simulation) tick() {
 	must(s.cycle(s.Context()))
-	shares, used := map[string][]wire.Share{}, 0
+	allocations, used := map[string][]wire.Allocation{}, 0
 	reports := map[string]wire.Report{}
 	for _, node := range s.nodes {
 		var taken []int
-		for _, share := range must(s.Assignment(s.Context(), node)).Shares {
-			taken, shares[share.AttemptID] = append(taken, share.Slots...), append(shares[share.AttemptID], share)
-			if share.User == "ada" && !share.Stop {
-				used += len(share.Slots)
+		for _, allocation := range must(s.Assignment(s.Context(), node)).Allocations {
+			taken, allocations[allocation.AttemptID] = append(taken, allocation.Slots...), append(allocations[allocation.AttemptID], allocation)
+			if allocation.User == "ada" && !allocation.Stop {
+				used += len(allocation.Slots)
 			}
-			reports[node] = wire.Report{Shares: append(reports[node].Shares, s.work(share))}
+			reports[node] = wire.Report{Allocations: append(reports[node].Allocations, s.work(allocation))}
 		}
 		if slices.Sort(taken); len(slices.Compact(slices.Clone(taken))) != len(taken) || len(taken) > simulatedSlots {
 			s.Fatalf("%s has given out the slots %v", node, taken)
@@ -109,7 +109,7 @@ func (s *simulation) tick() {
 	if used > quota {
 		s.Fatalf("ada holds %d slots", used)
 	}
-	for id, parts := range shares {
+	for id, parts := range allocations {
 		if s.ticks[id]--; s.seen[id] == 0 && (len(parts) != parts[0].Spec.Nodes || len(parts[0].Processes) != parts[0].Spec.RanksPerNode) {
 			s.Fatalf("attempt %s starts as %+v", id, parts)
 		}
@@ -126,15 +126,15 @@ func (s *simulation) tick() {
 	}
 }
 
-func (s *simulation) work(share wire.Share) wire.ShareStatus {
-	if _, known := s.ticks[share.AttemptID]; !known {
-		s.ticks[share.AttemptID] = 1 + s.rng.IntN(4)
+func (s *simulation) work(allocation wire.Allocation) wire.AllocationStatus {
+	if _, known := s.ticks[allocation.AttemptID]; !known {
+		s.ticks[allocation.AttemptID] = 1 + s.rng.IntN(4)
 	}
-	status := wire.ShareStatus{AttemptID: share.AttemptID, Done: share.Stop || s.ticks[share.AttemptID] <= 0}
-	for _, p := range share.Processes {
+	status := wire.AllocationStatus{AttemptID: allocation.AttemptID, Done: allocation.Stop || s.ticks[allocation.AttemptID] <= 0}
+	for _, p := range allocation.Processes {
 		process := wire.ProcessStatus{ID: p.ID, PID: 1}
 		if status.Done {
-			process.Exit = &wire.Exit{Stopped: share.Stop}
+			process.Exit = &wire.Exit{Stopped: allocation.Stop}
 		}
 		status.Processes = append(status.Processes, process)
 	}
@@ -203,9 +203,9 @@ func TestALargeRunsRanksAreServedAsTheyAreNow(t *testing.T) {
 	must(0, s.Register(t.Context(), wire.Hello{Name: "large", Device: spec.DeviceCPU, Slots: 1024}))
 	s.submit("bob", "ranks_per_node: 1024")
 	must(s.cycle(t.Context()))
-	attempt := must(s.Assignment(t.Context(), "large")).Shares[0].AttemptID
+	attempt := must(s.Assignment(t.Context(), "large")).Allocations[0].AttemptID
 	for _, status := range []wire.ProcessStatus{{ID: 7, PID: 70}, {ID: 9, PID: 90}, {ID: 7, PID: 70, Exit: &wire.Exit{}}} {
-		must(0, s.Report(t.Context(), "large", wire.Report{Shares: []wire.ShareStatus{{AttemptID: attempt, Processes: []wire.ProcessStatus{status}}}}))
+		must(0, s.Report(t.Context(), "large", wire.Report{Allocations: []wire.AllocationStatus{{AttemptID: attempt, Processes: []wire.ProcessStatus{status}}}}))
 		run := must(store.Get(t.Context(), s.store, func(r store.Reader) (spec.Run, error) { return r.Describe(must(r.Run(1))) }))
 		if rank := run.Ranks[status.ID]; rank.PID != status.PID || (rank.ExitCode != nil) != (status.Exit != nil) || rank.Slots[0] != status.ID {
 			t.Errorf("after %+v the rank is %+v", status, rank)

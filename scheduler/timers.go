@@ -95,7 +95,7 @@ func (s *Scheduler) checkStall(r store.Reader, t *tracked, now time.Time) (*spec
 		return nil, nil
 	}
 	// The workers have the last word, since output may be held up on its way here.
-	if talking, err := r.HasTalkingShare(t.attempt.ID, wire.RevisionKeep); talking || err != nil {
+	if talking, err := r.HasTalkingAllocation(t.attempt.ID, wire.RevisionKeep); talking || err != nil {
 		return nil, err
 	}
 	return &spec.Cause{

@@ -14,8 +14,8 @@ import (
 	"ringside/server/access"
 	"ringside/server/fleet"
 	"ringside/server/ingest"
+	"ringside/server/nodecache"
 	"ringside/server/peers"
-	"ringside/server/roster"
 	"ringside/server/secrets"
 	"ringside/server/stream"
 	"ringside/server/webhook"
@@ -58,7 +58,7 @@ type Server struct {
 	Secrets   *secrets.Vault
 	Streams   *stream.Hub
 	Member    *peers.Member
-	Roster    roster.Roster
+	NodeCache nodecache.NodeCache
 	Log       *slog.Logger
 	config    Config
 }

@@ -16,15 +16,15 @@ type Attempt struct {
 	Number int
 	// The attempt has Ports ports, from MasterPort on.
 	MasterPort, Ports int
-	Held              bool // no process may start until every share is ready
+	Held              bool // no process may start until every allocation is ready
 	Deadline          *Time
 	// Outcome is empty until the attempt is told to stop. Then it is the state
 	// that the run is heading for, and Reason says why.
 	Outcome spec.State
 	Reason  string
 	Forced  bool // its ranks get no grace
-	// Finding is the first fault that was not a process's own, such as a lost node.
-	Finding                       *spec.Cause `gorm:"serializer:json"`
+	// Fault is the first fault that was not a process's own, such as a lost node.
+	Fault                         *spec.Cause `gorm:"column:finding;serializer:json"`
 	FoundAt                       *Time
 	Cause                         *spec.Cause `gorm:"serializer:json"` // why it failed, once it has ended
 	PlacedAt                      Time
@@ -37,31 +37,34 @@ func (a *Attempt) describe() spec.Attempt {
 	return spec.Attempt{Number: a.Number, StartedAt: a.PlacedAt.Time(), EndedAt: optionalTime(a.EndedAt), Reason: a.Reason, Cause: a.Cause}
 }
 
-// ShareState is how far a node is with its part of an attempt.
-type ShareState string
+// AllocationState is how far a node is with its part of an attempt.
+type AllocationState string
 
-// A lost share no longer holds its attempt up, but keeps its slots until its
+// A lost allocation no longer holds its attempt up, but keeps its slots until its
 // worker is back and reports it done.
 const (
-	ShareActive ShareState = "active"
-	ShareLost   ShareState = "lost"
-	ShareDone   ShareState = "done"
+	AllocationActive AllocationState = "active"
+	AllocationLost   AllocationState = "lost"
+	AllocationDone   AllocationState = "done"
 )
 
-// Share is one node's part of an attempt.
-type Share struct {
+// Allocation is one node's part of an attempt.
+type Allocation struct {
 	AttemptID string `gorm:"primaryKey"`
 	Node      string `gorm:"primaryKey"`
 	Place     int    // the node's index in the attempt
 	Slots     []int  `gorm:"serializer:json"`
 	Ready     bool
-	State     ShareState
+	State     AllocationState
 	// Kept says that the node had sent all the files of its work folders before the next attempt was placed.
 	Kept  bool
 	Quiet bool            // as its worker last said
 	Clues *wire.Clues     `gorm:"serializer:json"`
 	Held  *spec.HeldFiles `gorm:"serializer:json"`
 }
+
+// TableName is the name that the first release gave the table.
+func (Allocation) TableName() string { return "shares" }
 
 // Attempt reads one attempt.
 func (r Reader) Attempt(id string) (*Attempt, error) {
@@ -97,20 +100,20 @@ func (r Reader) AttemptOf(runID int64, number int) (*Attempt, error) {
 	return one[Attempt](r.db.Omit("layout").Where("run_id = ? AND number = ?", runID, number), "attempt %d of run %d", number, runID)
 }
 
-// OpenShares lists the shares that a node has yet to report done, oldest first.
-func (r Reader) OpenShares(node string) ([]Share, error) {
-	return all[Share](r.db.Select("shares.*").Joins("JOIN attempts ON attempts.id = shares.attempt_id").
-		Where("node = ? AND state IN ?", node, []ShareState{ShareActive, ShareLost}).Order("placed_at, attempt_id"))
+// OpenAllocations lists the allocations that a node has yet to report done, oldest first.
+func (r Reader) OpenAllocations(node string) ([]Allocation, error) {
+	return all[Allocation](r.db.Select("shares.*").Joins("JOIN attempts ON attempts.id = shares.attempt_id").
+		Where("node = ? AND state IN ?", node, []AllocationState{AllocationActive, AllocationLost}).Order("placed_at, attempt_id"))
 }
 
-// Shares lists an attempt's shares by their place.
-func (r Reader) Shares(attemptID string) ([]Share, error) {
-	return all[Share](r.db.Where("attempt_id = ?", attemptID).Order("place"))
+// Allocations lists an attempt's allocations by their place.
+func (r Reader) Allocations(attemptID string) ([]Allocation, error) {
+	return all[Allocation](r.db.Where("attempt_id = ?", attemptID).Order("place"))
 }
 
-// EarlierPlaces lists the Node and Place of each share of a run, those of the latest attempt first.
-func (r Reader) EarlierPlaces(runID int64) ([]Share, error) {
-	return all[Share](r.db.Select("node, place").Joins("JOIN attempts ON id = attempt_id").Where("run_id = ?", runID).Order("number DESC"))
+// EarlierPlaces lists the Node and Place of each allocation of a run, those of the latest attempt first.
+func (r Reader) EarlierPlaces(runID int64) ([]Allocation, error) {
+	return all[Allocation](r.db.Select("node, place").Joins("JOIN attempts ON id = attempt_id").Where("run_id = ?", runID).Order("number DESC"))
 }
 
 // RunKey is a name for a run that has been placed, which no run of another database has.
@@ -130,24 +133,24 @@ func (r Reader) HasAttempt(runID int64, number int) (bool, error) {
 	return exists(r.db.Model(&Attempt{}).Where("run_id = ? AND number = ?", runID, number))
 }
 
-// WakeLostShares tells the nodes that were given up on with one of a run's attempts.
-func (tx *Tx) WakeLostShares(runID int64) error {
+// WakeLostAllocations tells the nodes that were given up on with one of a run's attempts.
+func (tx *Tx) WakeLostAllocations(runID int64) error {
 	var nodes []string
-	err := tx.db.Model(&Share{}).Where("state = ? AND attempt_id IN (SELECT id FROM attempts WHERE run_id = ?)", ShareLost, runID).Pluck("node", &nodes).Error
+	err := tx.db.Model(&Allocation{}).Where("state = ? AND attempt_id IN (SELECT id FROM attempts WHERE run_id = ?)", AllocationLost, runID).Pluck("node", &nodes).Error
 	for _, node := range nodes {
 		tx.Wake(AssignmentTopic(node))
 	}
 	return err
 }
 
-// SaveShareNotes stores what a worker has said of a share besides its processes: Quiet, Clues and Held.
-func (tx *Tx) SaveShareNotes(share Share) error {
-	return tx.db.Select("quiet", "clues", "held").Updates(&share).Error
+// SaveAllocationNotes stores what a worker has said of an allocation besides its processes: Quiet, Clues and Held.
+func (tx *Tx) SaveAllocationNotes(allocation Allocation) error {
+	return tx.db.Select("quiet", "clues", "held").Updates(&allocation).Error
 }
 
-// Share reads one node's part of an attempt.
-func (r Reader) Share(attemptID, node string) (*Share, error) {
-	return one[Share](r.db.Where("attempt_id = ? AND node = ?", attemptID, oneLine(node)), "a share of the attempt on %.60q", node)
+// Allocation reads one node's part of an attempt.
+func (r Reader) Allocation(attemptID, node string) (*Allocation, error) {
+	return one[Allocation](r.db.Where("attempt_id = ? AND node = ?", attemptID, oneLine(node)), "a share of the attempt on %.60q", node)
 }
 
 // AttemptNodes lists an attempt's nodes by name, without their held slots.
@@ -160,36 +163,36 @@ func (r Reader) HasWorkerBefore(attemptID string, revision int) (bool, error) {
 	return exists(r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("attempt_id = ? AND revision < ?", attemptID, revision))
 }
 
-// HasTalkingShare reports whether any worker of at least the given revision has yet to say that its share's running ranks are quiet.
-func (r Reader) HasTalkingShare(attemptID string, revision int) (bool, error) {
+// HasTalkingAllocation reports whether any worker of at least the given revision has yet to say that its allocation's running ranks are quiet.
+func (r Reader) HasTalkingAllocation(attemptID string, revision int) (bool, error) {
 	return exists(r.db.Table("shares").Joins("JOIN nodes ON name = node").
-		Where("attempt_id = ? AND state = ? AND NOT quiet AND revision >= ?", attemptID, ShareActive, revision).
+		Where("attempt_id = ? AND state = ? AND NOT quiet AND revision >= ?", attemptID, AllocationActive, revision).
 		Where("EXISTS (SELECT 1 FROM processes WHERE attempt_id = shares.attempt_id AND node = shares.node AND state = ? AND guest IS NULL)", spec.RankRunning))
 }
 
-// HasUnreadyShare reports whether any active share of an attempt is not yet ready.
-func (r Reader) HasUnreadyShare(attemptID string) (bool, error) {
-	return exists(r.db.Model(&Share{}).Where("attempt_id = ? AND state = ? AND ready = ?", attemptID, ShareActive, false))
+// HasUnreadyAllocation reports whether any active allocation of an attempt is not yet ready.
+func (r Reader) HasUnreadyAllocation(attemptID string) (bool, error) {
+	return exists(r.db.Model(&Allocation{}).Where("attempt_id = ? AND state = ? AND ready = ?", attemptID, AllocationActive, false))
 }
 
-// HasShare reports whether any share of an attempt is in the given state.
-func (r Reader) HasShare(attemptID string, state ShareState) (bool, error) {
-	return exists(r.db.Model(&Share{}).Where("attempt_id = ? AND state = ?", attemptID, state))
+// HasAllocation reports whether any allocation of an attempt is in the given state.
+func (r Reader) HasAllocation(attemptID string, state AllocationState) (bool, error) {
+	return exists(r.db.Model(&Allocation{}).Where("attempt_id = ? AND state = ?", attemptID, state))
 }
 
-// AddAttempt stores an attempt and takes its shares' slots. It fails if any
+// AddAttempt stores an attempt and takes its allocations' slots. It fails if any
 // of those is held.
-func (tx *Tx) AddAttempt(attempt *Attempt, shares []Share, processes []Process) error {
+func (tx *Tx) AddAttempt(attempt *Attempt, allocations []Allocation, processes []Process) error {
 	var slots []Slot
-	for _, share := range shares {
-		for _, slot := range share.Slots {
-			slots = append(slots, Slot{Node: share.Node, Slot: slot, AttemptID: attempt.ID, RunID: attempt.RunID})
+	for _, allocation := range allocations {
+		for _, slot := range allocation.Slots {
+			slots = append(slots, Slot{Node: allocation.Node, Slot: slot, AttemptID: attempt.ID, RunID: attempt.RunID})
 		}
 	}
 	if err := tx.db.Create(attempt).Error; err != nil {
 		return err
 	}
-	if err := insert(tx, shares); err != nil {
+	if err := insert(tx, allocations); err != nil {
 		return err
 	}
 	if err := insert(tx, processes); err != nil {
@@ -198,10 +201,10 @@ func (tx *Tx) AddAttempt(attempt *Attempt, shares []Share, processes []Process) 
 	if err := insert(tx, slots); err != nil {
 		return fmt.Errorf("take slots: %w", err)
 	}
-	nodes := make([]string, len(shares))
-	for i, share := range shares {
-		nodes[i] = share.Node
-		tx.Wake(AssignmentTopic(share.Node))
+	nodes := make([]string, len(allocations))
+	for i, allocation := range allocations {
+		nodes[i] = allocation.Node
+		tx.Wake(AssignmentTopic(allocation.Node))
 	}
 	return tx.publishNodes(nodes...)
 }
@@ -214,11 +217,11 @@ func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	}
 	if attempt.EndedAt != nil {
 		tx.Wake(RendezvousTopic(attempt.ID))
-		tx.Wake(GuestTopic(attempt.ID))
+		tx.Wake(ExecSessionTopic(attempt.ID))
 		return tx.db.Exec("DELETE FROM rendezvous WHERE attempt_id = ?", attempt.ID).Error
 	}
 	var nodes []string
-	err := tx.db.Model(&Share{}).Where("attempt_id = ? AND state = ?", attempt.ID, ShareActive).Pluck("node", &nodes).Error
+	err := tx.db.Model(&Allocation{}).Where("attempt_id = ? AND state = ?", attempt.ID, AllocationActive).Pluck("node", &nodes).Error
 	for _, node := range nodes {
 		tx.Wake(AssignmentTopic(node))
 	}
@@ -231,21 +234,21 @@ func (tx *Tx) SetRunning(attempt *Attempt) error {
 	return tx.db.Select("running_at").Updates(attempt).Error
 }
 
-// SetShareReady records that a share has all that it needs to start.
-func (tx *Tx) SetShareReady(share Share) error {
-	return tx.db.Model(&share).Update("ready", true).Error
+// SetAllocationReady records that an allocation has all that it needs to start.
+func (tx *Tx) SetAllocationReady(allocation Allocation) error {
+	return tx.db.Model(&allocation).Update("ready", true).Error
 }
 
-// SetShareState moves a share on. A share that is done gives its slots back.
-func (tx *Tx) SetShareState(share Share, state ShareState) error {
-	tx.Wake(GuestTopic(share.AttemptID))
-	if err := tx.db.Model(&share).Update("state", state).Error; err != nil || state != ShareDone {
+// SetAllocationState moves an allocation on. An allocation that is done gives its slots back.
+func (tx *Tx) SetAllocationState(allocation Allocation, state AllocationState) error {
+	tx.Wake(ExecSessionTopic(allocation.AttemptID))
+	if err := tx.db.Model(&allocation).Update("state", state).Error; err != nil || state != AllocationDone {
 		return err
 	}
-	if err := tx.db.Where("node = ? AND attempt_id = ?", share.Node, share.AttemptID).Delete(&Slot{}).Error; err != nil {
+	if err := tx.db.Where("node = ? AND attempt_id = ?", allocation.Node, allocation.AttemptID).Delete(&Slot{}).Error; err != nil {
 		return err
 	}
-	tx.Wake(AssignmentTopic(share.Node))
+	tx.Wake(AssignmentTopic(allocation.Node))
 	tx.Wake(QueueTopic)
-	return tx.publishNodes(share.Node)
+	return tx.publishNodes(allocation.Node)
 }

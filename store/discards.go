@@ -24,7 +24,7 @@ func (tx *Tx) discardHeldFiles(run *Run) error {
 	}
 	var nodes []string
 	err = tx.db.Table("shares").Joins("JOIN attempts ON attempts.id = attempt_id JOIN nodes ON nodes.name = shares.node").
-		Where("run_id = ? AND (held_bytes > 0 OR shares.state = ?)", run.ID, ShareLost).Pluck("shares.node", &nodes).Error
+		Where("run_id = ? AND (held_bytes > 0 OR shares.state = ?)", run.ID, AllocationLost).Pluck("shares.node", &nodes).Error
 	if err != nil {
 		return err
 	}

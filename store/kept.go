@@ -66,12 +66,12 @@ func (r Reader) earlierVersions(attempt *Attempt) ([]artifact, error) {
 	return rows, nil
 }
 
-// Overlay picks a version of each kept file for one of a share's work folders: the folder's own, or else the latest attempt's first.
+// Overlay picks a version of each kept file for one of an allocation's work folders: the folder's own, or else the latest attempt's first.
 // Its own is passed over if its node then missed an attempt in which others wrote that file.
-func (r Reader) Overlay(attempt *Attempt, share *Share, folder int) ([]wire.KeptFile, error) {
+func (r Reader) Overlay(attempt *Attempt, allocation *Allocation, folder int) ([]wire.KeptFile, error) {
 	var missed []int
 	err := r.db.Model(&Attempt{}).Joins("JOIN shares ON attempt_id = id").
-		Where("run_id = ? AND number < ? AND place = ? AND NOT shares.kept", attempt.RunID, attempt.Number, share.Place).Pluck("number", &missed).Error
+		Where("run_id = ? AND number < ? AND place = ? AND NOT shares.kept", attempt.RunID, attempt.Number, allocation.Place).Pluck("number", &missed).Error
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +100,12 @@ func (r Reader) Overlay(attempt *Attempt, share *Share, folder int) ([]wire.Kept
 	return files, nil
 }
 
-// SaveHeldVersions records the files of a share's work folder that stayed on its node.
-func (tx *Tx) SaveHeldVersions(attempt *Attempt, share *Share, folder int, files []wire.KeptFile) error {
+// SaveHeldVersions records the files of an allocation's work folder that stayed on its node.
+func (tx *Tx) SaveHeldVersions(attempt *Attempt, allocation *Allocation, folder int, files []wire.KeptFile) error {
 	versions := make([]heldVersion, len(files))
 	for i, file := range files {
 		versions[i] = heldVersion{RunID: attempt.RunID, Attempt: attempt.Number, Place: folder, Path: oneLine(spec.WorkdirFolder + file.Name),
-			Node: share.Node, Modified: file.Modified.UnixNano()}
+			Node: allocation.Node, Modified: file.Modified.UnixNano()}
 	}
 	for batch := range slices.Chunk(versions, batchRows) {
 		// The worker may repeat itself.
@@ -116,8 +116,10 @@ func (tx *Tx) SaveHeldVersions(attempt *Attempt, share *Share, folder int, files
 	return nil
 }
 
-// SetShareKept lets later attempts have the files that a share has kept.
-func (tx *Tx) SetShareKept(share *Share) error { return tx.db.Model(share).Update("kept", true).Error }
+// SetAllocationKept lets later attempts have the files that an allocation has kept.
+func (tx *Tx) SetAllocationKept(allocation *Allocation) error {
+	return tx.db.Model(allocation).Update("kept", true).Error
+}
 
 // partial selects the numbers of a run's attempts, from one on, in which a node that ran ranks did not pass on its files.
 func (r Reader) partial(runID int64, from int) *gorm.DB {

@@ -37,7 +37,7 @@ func (c LogChunk) Describe() spec.LogChunk {
 type LogFilter struct {
 	RunID   int64
 	Attempt int
-	Rank    *int  // nil for all but guests
+	Rank    *int  // nil for all but exec sessions
 	Until   int64 // the last cursor to include
 }
 

@@ -203,18 +203,18 @@ func (tx *Tx) publishNodes(names ...string) error {
 
 // WorkerHolds reports whether a worker is that of a node with a part in an attempt.
 func (r Reader) WorkerHolds(node, workerID, attemptID string) (bool, error) {
-	return exists(r.sharesOfWorker(node, workerID).Where("attempt_id = ?", oneLine(attemptID)))
+	return exists(r.allocationsOfWorker(node, workerID).Where("attempt_id = ?", oneLine(attemptID)))
 }
 
 // WorkerNeeds reports whether a blob is an input or a kept file of a run that a worker works on.
 func (r Reader) WorkerNeeds(node, workerID, ref string) (bool, error) {
 	const named = `EXISTS (SELECT 1 FROM run_inputs WHERE run_id = attempts.run_id AND ref = @ref)
 		OR EXISTS (SELECT 1 FROM artifacts WHERE ref = @ref AND run_id + 0 = attempts.run_id AND kept IS NOT NULL)`
-	return exists(r.sharesOfWorker(node, workerID).Joins("JOIN attempts ON attempts.id = attempt_id").
-		Where("shares.state = ?", ShareActive).Where("("+named+")", sql.Named("ref", oneLine(ref))))
+	return exists(r.allocationsOfWorker(node, workerID).Joins("JOIN attempts ON attempts.id = attempt_id").
+		Where("shares.state = ?", AllocationActive).Where("("+named+")", sql.Named("ref", oneLine(ref))))
 }
 
-func (r Reader) sharesOfWorker(node, workerID string) *gorm.DB {
+func (r Reader) allocationsOfWorker(node, workerID string) *gorm.DB {
 	return r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("node = ? AND worker_id = ?", oneLine(node), oneLine(workerID))
 }
 

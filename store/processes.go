@@ -10,32 +10,32 @@ import (
 	"ringside/wire"
 )
 
-// Process is one program of an attempt: a rank, whose failure ends the attempt, or a guest.
+// Process is one program of an attempt: a rank, whose failure ends the attempt, or an exec session.
 type Process struct {
-	AttemptID string `gorm:"primaryKey"`
-	Number    int    `gorm:"primaryKey;autoIncrement:false"`
-	Node      string
-	Rank      int
-	LocalRank int
-	Slots     []int `gorm:"serializer:json"`
-	Role      wire.Role
-	Guest     *Guest  `gorm:"serializer:json"` // nil for a rank
-	SpawnKey  *string // with which a guest was asked for
-	State     string
-	PID       int         `gorm:"column:pid"`
-	Exit      *wire.Exit  `gorm:"serializer:json"`
-	Reported  *spec.Cause `gorm:"serializer:json"` // what the process itself said went wrong
+	AttemptID   string `gorm:"primaryKey"`
+	Number      int    `gorm:"primaryKey;autoIncrement:false"`
+	Node        string
+	Rank        int
+	LocalRank   int
+	Slots       []int `gorm:"serializer:json"`
+	Role        wire.Role
+	ExecSession *ExecSession `gorm:"column:guest;serializer:json"` // nil for a rank
+	SpawnKey    *string      // with which an exec session was asked for
+	State       string
+	PID         int         `gorm:"column:pid"`
+	Exit        *wire.Exit  `gorm:"serializer:json"`
+	Reported    *spec.Cause `gorm:"serializer:json"` // what the process itself said went wrong
 }
 
-// Guest is what a process that joins a running attempt is to do.
-type Guest struct {
+// ExecSession is what a process that joins a running attempt is to do.
+type ExecSession struct {
 	Command spec.Command `json:"command"`
 	Stop    bool         `json:"stop,omitempty"`
 }
 
 // LogRank is the rank under which the process's output is stored.
 func (p *Process) LogRank() int {
-	if p.Guest != nil {
+	if p.ExecSession != nil {
 		return -1 - p.Number
 	}
 	return p.Rank
@@ -73,26 +73,26 @@ func (r Reader) describeRanks(attemptID string, count int) ([]spec.Rank, error) 
 	return ranks, err
 }
 
-// Ranks lists an attempt's processes that are not guests. Each one's number is its rank.
+// Ranks lists an attempt's processes that are not exec sessions. Each one's number is its rank.
 func (r Reader) Ranks(attemptID string) ([]Process, error) {
 	return r.processes(attemptID, "guest IS NULL ORDER BY number")
 }
 
-// ShareProcesses lists a share's processes in order.
-func (r Reader) ShareProcesses(share Share) ([]Process, error) {
+// AllocationProcesses lists an allocation's processes in order.
+func (r Reader) AllocationProcesses(allocation Allocation) ([]Process, error) {
 	// Sorting by an expression keeps SQLite from walking the whole attempt by its primary key.
-	return r.processes(share.AttemptID, "node = ? ORDER BY number + 0", share.Node)
+	return r.processes(allocation.AttemptID, "node = ? ORDER BY number + 0", allocation.Node)
 }
 
 func (r Reader) processes(attemptID, condition string, args ...any) (list []Process, err error) {
 	p := Process{AttemptID: attemptID}
-	var slots, guest, exit, reported sql.RawBytes
+	var slots, execSession, exit, reported sql.RawBytes
 	query := r.db.Raw("SELECT number, node, rank, local_rank, slots, role, guest, state, pid, exit, reported FROM processes WHERE attempt_id = ? AND "+condition,
 		append([]any{attemptID}, args...)...)
-	err = each(query, []any{&p.Number, &p.Node, &p.Rank, &p.LocalRank, &slots, (*string)(&p.Role), &guest, &p.State, &p.PID, &exit, &reported}, func() error {
+	err = each(query, []any{&p.Number, &p.Node, &p.Rank, &p.LocalRank, &slots, (*string)(&p.Role), &execSession, &p.State, &p.PID, &exit, &reported}, func() error {
 		list = append(list, p)
 		last := &list[len(list)-1]
-		return errors.Join(decode(slots, &last.Slots), decode(guest, &last.Guest), decode(exit, &last.Exit), decode(reported, &last.Reported))
+		return errors.Join(decode(slots, &last.Slots), decode(execSession, &last.ExecSession), decode(exit, &last.Exit), decode(reported, &last.Reported))
 	})
 	return list, err
 }
@@ -102,8 +102,8 @@ func (r Reader) Process(attemptID string, number int) (*Process, error) {
 	return one[Process](r.db.Where("attempt_id = ? AND number = ?", attemptID, number), "process %d", number)
 }
 
-// GuestByKey finds the guest that was asked for with a key.
-func (r Reader) GuestByKey(attemptID, key string) (*Process, error) {
+// ExecSessionByKey finds the exec session that was asked for with a key.
+func (r Reader) ExecSessionByKey(attemptID, key string) (*Process, error) {
 	return one[Process](r.db.Where("attempt_id = ? AND spawn_key = ?", attemptID, key), "a guest with that key")
 }
 
@@ -112,8 +112,8 @@ func (r Reader) HasRank(attemptID string, states ...string) (bool, error) {
 	return exists(r.db.Model(&Process{}).Where("attempt_id = ? AND state IN ? AND guest IS NULL", attemptID, states))
 }
 
-// AddGuest gives a process the attempt's next number, stores it and tells its node.
-func (tx *Tx) AddGuest(p *Process) error {
+// AddExecSession gives a process the attempt's next number, stores it and tells its node.
+func (tx *Tx) AddExecSession(p *Process) error {
 	if err := tx.db.Raw("SELECT MAX(number) + 1 FROM processes WHERE attempt_id = ?", p.AttemptID).Row().Scan(&p.Number); err != nil {
 		return err
 	}
@@ -123,10 +123,10 @@ func (tx *Tx) AddGuest(p *Process) error {
 
 // SaveProcess stores a change to a process.
 func (tx *Tx) SaveProcess(p *Process) error {
-	if p.Guest != nil {
-		tx.Wake(GuestTopic(p.AttemptID))
+	if p.ExecSession != nil {
+		tx.Wake(ExecSessionTopic(p.AttemptID))
 		tx.Wake(AssignmentTopic(p.Node))
 	}
 	return tx.db.Exec("UPDATE processes SET guest = ?, state = ?, pid = ?, exit = ?, reported = ? WHERE attempt_id = ? AND number = ?",
-		encode(p.Guest), p.State, p.PID, encode(p.Exit), encode(p.Reported), p.AttemptID, p.Number).Error
+		encode(p.ExecSession), p.State, p.PID, encode(p.Exit), encode(p.Reported), p.AttemptID, p.Number).Error
 }

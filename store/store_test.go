@@ -111,14 +111,14 @@ func TestASlotCannotBeGivenTwice(t *testing.T) {
 			run := addRun(t, s)
 			return s.Write(t.Context(), func(tx *store.Tx) error {
 				return tx.AddAttempt(&store.Attempt{ID: id, RunID: run.ID, Number: 1},
-					[]store.Share{{AttemptID: id, Node: "n", Slots: []int{1}, State: store.ShareActive}}, nil)
+					[]store.Allocation{{AttemptID: id, Node: "n", Slots: []int{1}, State: store.AllocationActive}}, nil)
 			})
 		}
 		if first, second := take("a"), take("b"); first != nil || second == nil {
 			t.Fatalf("the first gave %v, and the second %v", first, second)
 		}
 		write(t, s, func(tx *store.Tx) error {
-			return tx.SetShareState(store.Share{AttemptID: "a", Node: "n"}, store.ShareDone)
+			return tx.SetAllocationState(store.Allocation{AttemptID: "a", Node: "n"}, store.AllocationDone)
 		})
 		if err := take("b"); err != nil {
 			t.Errorf("once the slot was free: %v", err)

@@ -24,8 +24,8 @@ func StreamTopic(stream int64) Topic { return Topic("stream/" + FormatID(stream)
 // AssignmentTopic is woken when what should run on a node changes.
 func AssignmentTopic(node string) Topic { return Topic("assignment/" + node) }
 
-// GuestTopic is woken when one of an attempt's guests has written or ended.
-func GuestTopic(attemptID string) Topic { return Topic("guests/" + attemptID) }
+// ExecSessionTopic is woken when one of an attempt's exec sessions has written or ended.
+func ExecSessionTopic(attemptID string) Topic { return Topic("guests/" + attemptID) }
 
 // RendezvousTopic is woken when an attempt has a new key, or ends.
 func RendezvousTopic(attemptID string) Topic { return Topic("rendezvous/" + attemptID) }

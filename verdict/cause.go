@@ -21,8 +21,8 @@ type Ending struct {
 	Logged   *spec.Cause // what its output shows
 }
 
-// Finding is a fault that was not a rank's own, such as a lost node.
-type Finding struct {
+// Fault is a failure that was not a rank's own, such as a lost node.
+type Fault struct {
 	Cause spec.Cause
 	At    time.Time
 	// witness is the rank whose own ending this is.
@@ -32,7 +32,7 @@ type Finding struct {
 // FirstCause picks the failure that explains the others, or nil if nothing
 // failed. When one rank dies the rest fail with resets and timeouts, so those
 // count only when there is nothing else; among the others the earliest wins.
-func FirstCause(finding *Finding, endings []Ending) *spec.Cause {
+func FirstCause(finding *Fault, endings []Ending) *spec.Cause {
 	first := finding
 	for _, ending := range endings {
 		candidate := ending.failure()
@@ -83,7 +83,7 @@ func witnessed(cause spec.Cause, witness int) *spec.Cause {
 	return &cause
 }
 
-func (f *Finding) precedes(other *Finding) bool {
+func (f *Fault) precedes(other *Fault) bool {
 	if a, b := isEcho(f.Cause.Code), isEcho(other.Cause.Code); a != b {
 		return b
 	}
@@ -96,8 +96,8 @@ func isEcho(code string) bool {
 }
 
 // failure is nil for a rank that succeeded, or only ended because it was told to.
-func (e Ending) failure() *Finding {
-	f := Finding{witness: e.Rank}
+func (e Ending) failure() *Fault {
+	f := Fault{witness: e.Rank}
 	switch {
 	case e.Reported != nil:
 		f.Cause = *e.Reported

@@ -13,9 +13,9 @@ func TestTheFirstFailureIsTheCauseNotTheLoudest(t *testing.T) {
 	exit := func(second int64, code int) *wire.Exit { return &wire.Exit{Code: code, At: time.Unix(second, 0)} }
 	echo := Ending{Rank: 0, Node: "a", Exit: exit(1, 1), Reported: &spec.Cause{Code: spec.CausePeerUnreachable, Rank: new(1), Evidence: "reset"}}
 	stopped := Ending{Rank: 2, Node: "c", Exit: &wire.Exit{Code: 143, Stopped: true}}
-	lost := &Finding{Cause: spec.Cause{Code: spec.CauseNodeLost, Node: "z", Evidence: "silence"}, At: time.Unix(5, 0)}
+	lost := &Fault{Cause: spec.Cause{Code: spec.CauseNodeLost, Node: "z", Evidence: "silence"}, At: time.Unix(5, 0)}
 	for want, evidence := range map[string]struct {
-		finding *Finding
+		finding *Fault
 		endings []Ending
 	}{
 		"rank 1 (b) exited with code 3":         {nil, []Ending{echo, {Rank: 1, Node: "b", Exit: exit(2, 3)}, stopped, {Rank: 3, Exit: exit(3, 4)}}},

@@ -1,7 +1,7 @@
 package wire
 
 // CheckpointPath is where built-in ranks keep their run's checkpoint: below
-// [AttemptPath] on the server, and at the root of a share's socket.
+// [AttemptPath] on the server, and at the root of an allocation's socket.
 //
 //	PUT  /checkpoint?step=N&name=NAME   stages one file of step N; 204
 //	POST /checkpoint?step=N&files=K     publishes step N's K files, in place of the checkpoint before; 204

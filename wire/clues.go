@@ -2,7 +2,7 @@ package wire
 
 // Clues is what a worker found out that may explain its attempt's failure.
 type Clues struct {
-	// Stacks has one entry for each training process of a share that stalled. It is empty unless every rank that was still running has one.
+	// Stacks has one entry for each training process of an allocation that stalled. It is empty unless every rank that was still running has one.
 	Stacks []Stack `json:"stacks,omitempty"`
 	// Ignored has paths that a rank or the spec asked for, and that .gitignore kept out of the upload.
 	Ignored []IgnoredPath `json:"ignored,omitempty"`

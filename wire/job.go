@@ -27,7 +27,7 @@ type Job struct {
 	Socket string `json:"socket"`
 	// Inputs maps each blob that the spec names to its file on this node.
 	Inputs map[spec.Path]string `json:"inputs,omitempty"`
-	// Artifacts is a folder whose files are stored when the share's processes have ended.
+	// Artifacts is a folder whose files are stored when the allocation's processes have ended.
 	Artifacts string `json:"artifacts"`
 	// HostRoot holds the node's sys. GPUs has the run's GPUs on the node, in local rank order.
 	HostRoot  string        `json:"host_root,omitempty"`

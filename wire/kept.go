@@ -12,7 +12,7 @@ import (
 //	PUT  /kept?node=NODE&folder=N&name=PATH&modified=TIME&executable=B&link=B   a file's bytes, or a link's target; 204
 //	POST /kept?node=NODE            takes [KeptEnd] once the node has sent all its files; 204, or 409 if the next attempt has been placed
 //
-// All may be repeated until the share is done. A folder's number is its node's place or, where each rank has one, its rank.
+// All may be repeated until the allocation is done. A folder's number is its node's place or, where each rank has one, its rank.
 // A file is an artifact at once. Later attempts get it only after a POST that was in time, so they get all of a node's uploads or none.
 const KeptPath = "/kept"
 
@@ -46,9 +46,9 @@ type KeptEnd struct {
 // KeepLimit is how much of its work folders a node uploads for one attempt. The first node, where
 // most scripts save, has a limit of its own. The others share three times as much.
 func KeepLimit(place, nodes int) (bytes int64, files int) {
-	const mostBytes, mostFiles, shares = 16 << 30, 10_000, 3
-	if place == 0 || nodes-1 <= shares {
+	const mostBytes, mostFiles, allocations = 16 << 30, 10_000, 3
+	if place == 0 || nodes-1 <= allocations {
 		return mostBytes, mostFiles
 	}
-	return shares * mostBytes / int64(nodes-1), shares * mostFiles / (nodes - 1)
+	return allocations * mostBytes / int64(nodes-1), allocations * mostFiles / (nodes - 1)
 }

@@ -24,13 +24,13 @@ const WorkerHeader = "Ringside-Worker"
 //
 // The GET answers as soon as N keys start with P, and otherwise after the wait,
 // with those that there are. All three may be repeated. Those of keys answer 409 once
-// the attempt has ended, and that of artifacts once the node has reported its share done.
+// the attempt has ended, and that of artifacts once the node has reported its allocation done.
 func AttemptPath(attemptID string) string {
 	return "/api/v1/worker/attempts/" + url.PathEscape(attemptID)
 }
 
 // KeysPath is the rendezvous route, below [AttemptPath] on the server and at the
-// root of a share's socket, where the worker relays it.
+// root of an allocation's socket, where the worker relays it.
 const KeysPath = "/keys"
 
 // ArtifactsPath is the upload route below [AttemptPath].

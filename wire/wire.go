@@ -23,7 +23,7 @@ const Revision = RevisionKeep
 // RevisionDiagnosis brought the tests of GPUs and rails, the soak, and a diagnosis that outlives a rank.
 const RevisionDiagnosis = 1
 
-// RevisionKeep brought kept and held files, [Share.Kill], [Share.RunDir] and [ShareStatus.Quiet].
+// RevisionKeep brought kept and held files, [Allocation.Kill], [Allocation.RunDir] and [AllocationStatus.Quiet].
 const RevisionKeep = 2
 
 // MaxMessageBytes bounds one frame in either direction. A frame that cannot be read is passed over.
@@ -91,19 +91,19 @@ type Welcome struct {
 // MissedHeartbeats is how many heartbeats may pass before a connection is given up.
 const MissedHeartbeats = 4
 
-// Assignment is every share that should exist on a node. The worker ends and
+// Assignment is every allocation that should exist on a node. The worker ends and
 // forgets any other.
 type Assignment struct {
-	Shares []Share `json:"shares"`
+	Allocations []Allocation `json:"shares"`
 	// Drained says that the node's GPUs may be about to be reset.
 	Drained bool `json:"drained,omitempty"`
 	// Discard has the keys of deleted runs whose held files the node has yet to delete.
 	Discard []string `json:"discard,omitempty"`
 }
 
-// Share is one node's part of an attempt. It stays in the assignment until the
+// Allocation is one node's part of an attempt. It stays in the assignment until the
 // server has stored a report that it is done.
-type Share struct {
+type Allocation struct {
 	// AttemptID is unique across databases, and safe as a file name.
 	AttemptID string          `json:"attempt_id"`
 	RunID     string          `json:"run_id"`
@@ -130,16 +130,16 @@ type Share struct {
 	// are masked in all output, and never written to disk.
 	Secrets map[string]string `json:"secrets,omitempty"`
 	Masked  map[string]string `json:"masked,omitempty"`
-	// Hold says to prepare, report [ShareStatus.Ready] and start nothing yet.
+	// Hold says to prepare, report [AllocationStatus.Ready] and start nothing yet.
 	Hold bool `json:"hold,omitempty"`
 	// Preflight comes with Hold. It asks for a diagnosis first, and is the rank in it of this node's first slot.
 	Preflight *int `json:"preflight,omitempty"`
 	// TopologyLabel is the server's, for a diagnosis or a preflight check.
 	TopologyLabel string `json:"topology_label,omitempty"`
-	// Open says that processes may still be added, so the share does not end with
+	// Open says that processes may still be added, so the allocation does not end with
 	// its last one. It ends when it is no longer open, or is stopped.
 	Open bool `json:"open,omitempty"`
-	// Started says that this node once reported a process of the share as
+	// Started says that this node once reported a process of the allocation as
 	// started. A worker with no record of it must fail it, not start it again.
 	Started bool `json:"started,omitempty"`
 	// Stop asks for SIGTERM, the spec's grace, and SIGKILL.
@@ -178,36 +178,36 @@ const (
 	RoleTrainer Role = ""
 	// RoleReader has no slot. Its Rank comes after all trainers', and its LocalRank after its node's trainers'.
 	RoleReader Role = "reader"
-	// RoleExec is a guest in the environment of the share's process with its Rank. It does not keep the share going.
+	// RoleExec is an exec session in the environment of the allocation's process with its Rank. It does not keep the allocation going.
 	RoleExec Role = "exec"
-	// RoleSSH is a guest that the ssh replacement asked for. Its Rank is the node's place.
+	// RoleSSH is an exec session that the ssh replacement asked for. Its Rank is the node's place.
 	RoleSSH Role = "ssh"
 )
 
-// Process is one program to run. A share's list can grow.
+// Process is one program to run. An allocation's list can grow.
 type Process struct {
 	ID        int   `json:"id"` // unique in the attempt
 	Rank      int   `json:"rank"`
 	LocalRank int   `json:"local_rank"`
 	Slots     []int `json:"slots"`
 	Role      Role  `json:"role,omitempty"`
-	// Stop asks for a guest to be ended, alone.
+	// Stop asks for an exec session to be ended, alone.
 	Stop bool `json:"stop,omitempty"`
 	// Command is the user's program. When it is zero, the process is a built-in rank. A rank that is
-	// no guest runs the spec's command, so a long one is not repeated here: [SpecCommand] stands for it.
+	// no exec session runs the spec's command, so a long one is not repeated here: [SpecCommand] stands for it.
 	Command spec.Command `json:"command,omitzero"`
 }
 
-// SpecCommand stands in a process for the spec's command, or for that of a guest that has started.
+// SpecCommand stands in a process for the spec's command, or for that of an exec session that has started.
 var SpecCommand = spec.Command{Args: []string{"false"}}
 
 // Report has shares that a worker holds. The server keeps what it knew of any others.
 type Report struct {
-	Shares []ShareStatus `json:"shares"`
+	Allocations []AllocationStatus `json:"shares"`
 }
 
-// ShareStatus is what has become of a share.
-type ShareStatus struct {
+// AllocationStatus is what has become of an allocation.
+type AllocationStatus struct {
 	AttemptID string `json:"attempt_id"`
 	// Processes leaves out those that have neither started nor failed to.
 	Processes []ProcessStatus `json:"processes,omitempty"`
@@ -217,13 +217,13 @@ type ShareStatus struct {
 	FailedCheck *spec.Diagnosis `json:"failed_check,omitempty"`
 	// Warnings are those of a preflight check, and what the worker sees of the ranks.
 	Warnings []spec.Cause `json:"warnings,omitempty"`
-	// Done says that no process of the share is left or will start, that all its
+	// Done says that no process of the allocation is left or will start, that all its
 	// output is acknowledged and that its artifacts are stored. It frees the slots.
 	Done bool `json:"done,omitempty"`
-	// Cause is a failure of the share as a whole, such as an input that cannot be
+	// Cause is a failure of the allocation as a whole, such as an input that cannot be
 	// fetched or a supervisor that died.
 	Cause *spec.Cause `json:"cause,omitempty"`
-	// NodeFault says that the node itself made the share fail.
+	// NodeFault says that the node itself made the allocation fail.
 	NodeFault *spec.Cause `json:"node_fault,omitempty"`
 	// Quiet says that no process has written anything for the spec's stall_timeout.
 	Quiet bool `json:"quiet,omitempty"`

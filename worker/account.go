@@ -18,7 +18,7 @@ import (
 // RunAsOwner gives each run's ranks the Unix account of the run's user.
 const RunAsOwner = "owner"
 
-// account is the Unix user that a share's processes run as. A nil one is the worker's own.
+// account is the Unix user that an allocation's processes run as. A nil one is the worker's own.
 type account struct {
 	name, home string
 	syscall.Credential

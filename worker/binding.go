@@ -12,7 +12,7 @@ import (
 )
 
 // bind holds a rank to what lies nearest its devices, as far as its spec asks and sysfs tells.
-func (s *share) bind(want *wire.Share, p wire.Process, planned *supervisor.Process) error {
+func (s *allocation) bind(want *wire.Allocation, p wire.Process, planned *supervisor.Process) error {
 	if len(want.Spec.Bind) == 0 {
 		return nil
 	}
@@ -48,7 +48,7 @@ type nearby struct {
 	turns       []string // one port for each device; they take those that are equally near in turn
 }
 
-func (s *share) nearest(want *wire.Share, slots []int) (near nearby, err error) {
+func (s *allocation) nearest(want *wire.Allocation, slots []int) (near nearby, err error) {
 	devices, err := launch.Devices(want, slots, s.launchNode())
 	for _, device := range devices {
 		found := inventory.Locate(s.w.root, device)

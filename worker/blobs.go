@@ -18,7 +18,7 @@ import (
 const blobCacheBytes = 16 << 30
 
 // blobCache keeps verified blobs by their digest, and drops the least recently
-// used. A share gets a hard link, so nothing is ever taken from under a rank.
+// used. An allocation gets a hard link, so nothing is ever taken from under a rank.
 type blobCache struct {
 	dir      string
 	limit    int64
@@ -71,7 +71,7 @@ func (c *blobCache) place(ctx context.Context, blob spec.Path, target string) er
 	return os.Rename(file.Name(), target)
 }
 
-// claim waits until no other share is fetching the blob.
+// claim waits until no other allocation is fetching the blob.
 func (c *blobCache) claim(ctx context.Context, blob spec.Path) (release func(), err error) {
 	for mine := make(chan struct{}); ; {
 		c.mu.Lock()

@@ -11,10 +11,10 @@ import (
 	"ringside/worker/supervisor"
 )
 
-func TestProcessSeesAllItsSharesGPUsInLocalRankOrder(t *testing.T) {
+func TestProcessSeesAllItsAllocationsGPUsInLocalRankOrder(t *testing.T) {
 	gpuNode := wire.Hello{Device: spec.DeviceCUDA, Devices: []spec.Device{{Index: 4}, {Index: 5}, {Index: 6}, {Index: 7}}}
-	s := &share{w: &worker{hello: gpuNode, folder: &dataFolder{}}}
-	want := &wire.Share{
+	s := &allocation{w: &worker{hello: gpuNode, folder: &dataFolder{}}}
+	want := &wire.Allocation{
 		Device: spec.DeviceCUDA, Spec: spec.Spec{Env: map[string]string{"CUDA_VISIBLE_DEVICES": "0"}},
 		Slots: []int{3, 1, 0}, Processes: []wire.Process{{LocalRank: 2, Slots: []int{0}}},
 	}
@@ -40,10 +40,10 @@ func TestProcessSeesAllItsSharesGPUsInLocalRankOrder(t *testing.T) {
 func TestCUDARankNeverFallsBackToTheCPU(t *testing.T) {
 	bin := t.TempDir()
 	t.Setenv("PATH", bin)
-	cuda := func(id string) wire.Share {
-		share := builtIn(id, "true")
-		share.Device, share.Slots, share.Processes[0].Slots = spec.DeviceCUDA, nil, nil
-		return share
+	cuda := func(id string) wire.Allocation {
+		allocation := builtIn(id, "true")
+		allocation.Device, allocation.Slots, allocation.Processes[0].Slots = spec.DeviceCUDA, nil, nil
+		return allocation
 	}
 	n := startNode(t)
 	wantExits(t, n.run(cuda("absent")))

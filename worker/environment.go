@@ -14,11 +14,11 @@ import (
 	"ringside/worker/supervisor"
 )
 
-// markerVariable is how a share's processes are found if their supervisor dies.
+// markerVariable is how an allocation's processes are found if their supervisor dies.
 const markerVariable = "RINGSIDE_SHARE"
 
 // marker holds the worker's id, since several workers on one machine may have shares of one attempt.
-func (s *share) marker() string { return s.w.folder.workerID + "/" + s.id }
+func (s *allocation) marker() string { return s.w.folder.workerID + "/" + s.id }
 
 // withoutCredentials drops the variables that hold our secrets, by name or by value.
 func withoutCredentials(environ []string, token string) []string {
@@ -33,7 +33,7 @@ func withoutCredentials(environ []string, token string) []string {
 }
 
 // environment sets what is laid over the worker's own for one process, and what under it.
-func (s *share) environment(want *wire.Share, p wire.Process, as *account, planned *supervisor.Process) error {
+func (s *allocation) environment(want *wire.Allocation, p wire.Process, as *account, planned *supervisor.Process) error {
 	for _, rank := range want.Processes {
 		if p.Role == wire.RoleExec && rank.ID == p.Rank {
 			p = rank

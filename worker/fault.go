@@ -13,7 +13,7 @@ import (
 
 // probe tries the data folder as any run would use it.
 func (f *dataFolder) probe() error {
-	for _, dir := range []string{f.shares(), filepath.Join(f.blobs(), partialFolder)} {
+	for _, dir := range []string{f.allocations(), filepath.Join(f.blobs(), partialFolder)} {
 		if err := probeFolder(dir); err != nil {
 			return err
 		}
@@ -31,9 +31,9 @@ func probeFolder(dir string) error {
 	return errors.Join(err, file.Close())
 }
 
-// failStart fails a share that started nothing, and blames the node if it could start no other either.
-func (s *share) failStart(err error) {
-	// The share's own inputs may be what filled the disk.
+// failStart fails an allocation that started nothing, and blames the node if it could start no other either.
+func (s *allocation) failStart(err error) {
+	// The allocation's own inputs may be what filled the disk.
 	_ = removeAll(s.dir)
 	if fault := s.w.folder.probe(); fault != nil {
 		s.blameDataFolder(fault)
@@ -42,7 +42,7 @@ func (s *share) failStart(err error) {
 }
 
 // checkNodeAfterFailure blames the node for ranks that failed while its data folder did. A full disk may be their own doing.
-func (s *share) checkNodeAfterFailure() {
+func (s *allocation) checkNodeAfterFailure() {
 	if !s.hasFailed() {
 		return
 	}
@@ -52,7 +52,7 @@ func (s *share) checkNodeAfterFailure() {
 	}
 }
 
-func (s *share) hasFailed() bool {
+func (s *allocation) hasFailed() bool {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	return s.state.Cause != nil || slices.ContainsFunc(s.state.Processes, failedByItself)
@@ -62,11 +62,11 @@ func failedByItself(p supervisor.Status) bool {
 	return p.Exit != nil && p.Exit.Code != 0 && !p.Exit.Stopped
 }
 
-func (s *share) blameDataFolder(err error) {
+func (s *allocation) blameDataFolder(err error) {
 	s.blameNode("the worker cannot write to its data folder: "+err.Error(), "Mend the disk or free space on it, then resume the node.")
 }
 
-func (s *share) blameNode(evidence, advice string) {
+func (s *allocation) blameNode(evidence, advice string) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	if s.nodeFault == nil {

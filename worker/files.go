@@ -16,8 +16,8 @@ import (
 
 var errUnassigned = errors.New("the server no longer knew of the attempt")
 
-// newPlan says how the share's files are saved. Its folders have yet to be prepared.
-func (s *share) newPlan(want *wire.Share) *keep.Plan {
+// newPlan says how the allocation's files are saved. Its folders have yet to be prepared.
+func (s *allocation) newPlan(want *wire.Allocation) *keep.Plan {
 	plan := &keep.Plan{AttemptID: s.id, Attempt: want.Attempt, RunKey: s.id, Artifacts: s.path(artifactsFolder), Patterns: want.Spec.Keep}
 	if as, err := s.w.accountFor(want.User); err == nil && as != nil {
 		plan.Owner = &keep.Owner{UID: int(as.Uid), GID: int(as.Gid)}
@@ -36,7 +36,7 @@ func (s *share) newPlan(want *wire.Share) *keep.Plan {
 		return plan
 	}
 	for _, p := range want.Processes {
-		if !isGuest(p) {
+		if !isExecSession(p) {
 			plan.Folders = append(plan.Folders, keep.Folder{Path: dirs[p.LocalRank], Number: p.Rank, HeldAs: fmt.Sprintf("rank-%d/workdir", p.Rank)})
 		}
 	}
@@ -44,7 +44,7 @@ func (s *share) newPlan(want *wire.Share) *keep.Plan {
 }
 
 // restoreFiles gives the work folders what earlier attempts left, and stores the plan.
-func (s *share) restoreFiles(ctx context.Context, want *wire.Share, _ *account) error {
+func (s *allocation) restoreFiles(ctx context.Context, want *wire.Allocation, _ *account) error {
 	plan := s.newPlan(want)
 	for i := range plan.Folders {
 		if err := s.restoreFolder(ctx, want, plan, &plan.Folders[i]); err != nil {
@@ -55,7 +55,7 @@ func (s *share) restoreFiles(ctx context.Context, want *wire.Share, _ *account) 
 	return plan.Write(s.path(planFile))
 }
 
-func (s *share) restoreFolder(ctx context.Context, want *wire.Share, plan *keep.Plan, folder *keep.Folder) error {
+func (s *allocation) restoreFolder(ctx context.Context, want *wire.Allocation, plan *keep.Plan, folder *keep.Folder) error {
 	var overlay []wire.KeptFile
 	if want.Overlay {
 		var err error
@@ -67,8 +67,8 @@ func (s *share) restoreFolder(ctx context.Context, want *wire.Share, plan *keep.
 	return plan.Prepare(ctx, folder, overlay, s.w.server.Download, s.w.held)
 }
 
-// loadPlan makes one up for a share that an older worker started. That cannot tell what the ranks changed, and keeps all.
-func (s *share) loadPlan() *keep.Plan {
+// loadPlan makes one up for an allocation that an older worker started. That cannot tell what the ranks changed, and keeps all.
+func (s *allocation) loadPlan() *keep.Plan {
 	if plan, err := keep.ReadPlan(s.path(planFile)); err == nil {
 		return plan
 	}
@@ -86,7 +86,7 @@ func (s *share) loadPlan() *keep.Plan {
 }
 
 // awaitAssignment is nil for an adopted share that the server does not know.
-func (s *share) awaitAssignment() *wire.Share {
+func (s *allocation) awaitAssignment() *wire.Allocation {
 	for {
 		if want := s.current(); want != nil {
 			return want
@@ -100,8 +100,8 @@ func (s *share) awaitAssignment() *wire.Share {
 }
 
 // saveFiles uploads what the ranks wrote, and holds on the node what it cannot upload. It reports
-// whether the share's folder may be deleted. If ctx ends, the next worker starts over.
-func (s *share) saveFiles(ctx context.Context) (safe bool) {
+// whether the allocation's folder may be deleted. If ctx ends, the next worker starts over.
+func (s *allocation) saveFiles(ctx context.Context) (safe bool) {
 	if reason, err := os.ReadFile(s.path(savedFile)); err == nil {
 		s.reportHeld(s.key(), string(reason))
 		return true
@@ -133,15 +133,15 @@ func (s *share) saveFiles(ctx context.Context) (safe bool) {
 	return true
 }
 
-func (s *share) checkArtifactsFolder() {
+func (s *allocation) checkArtifactsFolder() {
 	if info, err := os.Lstat(s.path(artifactsFolder)); err == nil && !info.IsDir() {
 		s.warn(spec.Cause{Code: spec.CauseBadInput, Node: s.w.hello.Name, Evidence: "RINGSIDE_ARTIFACTS was replaced by a link or a file, so it gave no artifacts",
 			Advice: "Copy files into that folder, or leave them in the work folder."})
 	}
 }
 
-// passOn reports whether later attempts get the share's files. They do not if the run has gone on without it.
-func (s *share) passOn(changes *keep.Changes, server keep.Server) bool {
+// passOn reports whether later attempts get the allocation's files. They do not if the run has gone on without it.
+func (s *allocation) passOn(changes *keep.Changes, server keep.Server) bool {
 	err := changes.PassOn(s.assigned, server)
 	answer, answered := errors.AsType[*spec.Problem](err)
 	late := answered && answer.Status == http.StatusConflict
@@ -152,7 +152,7 @@ func (s *share) passOn(changes *keep.Changes, server keep.Server) bool {
 	return err == nil
 }
 
-func (s *share) reportHeld(runKey, reason string) {
+func (s *allocation) reportHeld(runKey, reason string) {
 	held := s.w.held.Usage(runKey)
 	if held == nil {
 		return
@@ -164,8 +164,8 @@ func (s *share) reportHeld(runKey, reason string) {
 	s.held = held
 }
 
-// reportStranded points to the share's own folder, out of which some files could not be moved.
-func (s *share) reportStranded(runKey string, err error) {
+// reportStranded points to the allocation's own folder, out of which some files could not be moved.
+func (s *allocation) reportStranded(runKey string, err error) {
 	s.w.log.Error("leaving a share's folder, which has files that could be neither uploaded nor moved", "folder", s.dir, "error", err)
 	held := s.w.held.Strand(runKey, s.dir)
 	held.Reason = fmt.Sprintf("%.300v; when the worker restarts, it moves them to %s", err, s.w.held.Path(runKey))
@@ -175,8 +175,8 @@ func (s *share) reportStranded(runKey string, err error) {
 	s.held = held
 }
 
-// key names the share's run among the held files.
-func (s *share) key() string {
+// key names the allocation's run among the held files.
+func (s *allocation) key() string {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	return cmp.Or(s.runKey, s.id)

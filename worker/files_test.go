@@ -14,13 +14,13 @@ import (
 	"ringside/wire"
 )
 
-func TestAShareThatAnOlderWorkerStartedKeepsAllItsFiles(t *testing.T) {
+func TestAnAllocationThatAnOlderWorkerStartedKeepsAllItsFiles(t *testing.T) {
 	n := startNode(t)
 	kept := make(chan string, 8)
 	n.mux.HandleFunc("PUT "+wire.AttemptPath("a")+wire.KeptPath, func(_ http.ResponseWriter, r *http.Request) { kept <- r.URL.Query().Get("name") })
-	share := scripts("a", "echo ready; "+untilGo)
-	share.RunKey = "run"
-	n.assign(share)
+	allocation := scripts("a", "echo ready; "+untilGo)
+	allocation.RunKey = "run"
+	n.assign(allocation)
 	n.awaitLines("a", 0, 1)
 	n.stop()
 	if err := os.Remove(n.dir("a", planFile)); err != nil {
@@ -58,10 +58,10 @@ func TestAFrameThatTheWorkerCannotReadLeavesItConnected(t *testing.T) {
 }
 
 func TestSecretsCannotBlowUpASpec(t *testing.T) {
-	share := scripts("a", "true")
-	share.Spec.Env = map[string]string{"V": strings.Repeat(spec.SecretMask("BIG"), 100)}
-	share.Masked = map[string]string{"BIG": strings.Repeat("s", 60_000)}
-	wantCause(t, startNode(t).run(share).Cause, spec.CauseBadInput, "over the limit of 512K")
+	allocation := scripts("a", "true")
+	allocation.Spec.Env = map[string]string{"V": strings.Repeat(spec.SecretMask("BIG"), 100)}
+	allocation.Masked = map[string]string{"BIG": strings.Repeat("s", 60_000)}
+	wantCause(t, startNode(t).run(allocation).Cause, spec.CauseBadInput, "over the limit of 512K")
 }
 
 func TestAServerTooOldToSayWhereFilesAreHeldHasTheRunFail(t *testing.T) {
@@ -81,16 +81,16 @@ func TestALinkInPlaceOfTheArtifactsFolderIsReported(t *testing.T) {
 func TestFilesThatCannotEvenBeHeldGoWithTheirRun(t *testing.T) {
 	n := startNode(t)
 	held := filepath.Join(filepath.Dir(filepath.Dir(n.dir("a"))), "held", "run")
-	share := scripts("a", "truncate -s 5G model; mkdir -p "+filepath.Dir(held)+"; touch "+held)
-	share.RunKey = "run"
-	if status := n.run(share); status.Held == nil || status.Held.Path != n.dir("a") {
+	allocation := scripts("a", "truncate -s 5G model; mkdir -p "+filepath.Dir(held)+"; touch "+held)
+	allocation.RunKey = "run"
+	if status := n.run(allocation); status.Held == nil || status.Held.Path != n.dir("a") {
 		t.Fatalf("the share holds %+v, want its own folder", status.Held)
 	}
 	if err := os.Remove(held); err != nil {
 		t.Fatal(err)
 	}
 	n.mu.Lock()
-	_ = n.conn.WriteJSON(wire.FromServer{Assignment: &wire.Assignment{Shares: []wire.Share{}, Discard: []string{"run"}}})
+	_ = n.conn.WriteJSON(wire.FromServer{Assignment: &wire.Assignment{Allocations: []wire.Allocation{}, Discard: []string{"run"}}})
 	n.mu.Unlock()
 	testenv.Eventually(t, "the folder is gone", func() bool {
 		_, err := os.Stat(n.dir("a"))

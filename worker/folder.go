@@ -12,7 +12,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// What the worker keeps in a share's folder, beside the supervisor's files and the spool.
+// What the worker keeps in an allocation's folder, beside the supervisor's files and the spool.
 const (
 	workFolder      = "work"
 	artifactsFolder = "artifacts"
@@ -37,7 +37,7 @@ func openDataFolder(path string) (*dataFolder, error) {
 		return nil, err
 	}
 	f := &dataFolder{path: path, lock: flock.New(filepath.Join(path, "worker.lock"))}
-	if err := os.MkdirAll(f.shares(), 0o700); err != nil {
+	if err := os.MkdirAll(f.allocations(), 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
 	if locked, err := f.lock.TryLock(); err != nil {
@@ -59,12 +59,12 @@ func (f *dataFolder) admitRanks() error {
 			return fmt.Errorf("ranks of other accounts cannot pass through %s; choose another --data, such as /var/lib/ringside-worker", dir)
 		}
 	}
-	return errors.Join(os.Chmod(f.path, 0o711), os.Chmod(f.shares(), 0o711))
+	return errors.Join(os.Chmod(f.path, 0o711), os.Chmod(f.allocations(), 0o711))
 }
 
 func (f *dataFolder) close() { f.lock.Close() }
 
-func (f *dataFolder) shares() string { return filepath.Join(f.path, "shares") }
+func (f *dataFolder) allocations() string { return filepath.Join(f.path, "shares") }
 
 func (f *dataFolder) blobs() string { return filepath.Join(f.path, "blobs") }
 

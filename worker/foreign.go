@@ -33,7 +33,7 @@ func (w *worker) slotsInUse() map[int]bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	slots := map[int]bool{}
-	for _, s := range w.shares {
+	for _, s := range w.allocations {
 		if !s.vacated {
 			maps.Copy(slots, s.slots)
 		}

@@ -49,12 +49,12 @@ func (w *worker) removeHeld(runKey string) error {
 	return nil
 }
 
-// dueDiscards leaves out a run that still has a share here, which may be about to add files.
+// dueDiscards leaves out a run that still has an allocation here, which may be about to add files.
 func (w *worker) dueDiscards() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(w.discards), func(key string) bool {
-		return !isFileName(key) || slices.ContainsFunc(w.shares, func(s *share) bool { return s.runKey == key })
+		return !isFileName(key) || slices.ContainsFunc(w.allocations, func(s *allocation) bool { return s.runKey == key })
 	})
 }
 

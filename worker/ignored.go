@@ -28,7 +28,7 @@ var (
 )
 
 // explainIgnored notes which of the paths that a failure names were left out of the upload by .gitignore.
-func (s *share) explainIgnored(complaints string) {
+func (s *allocation) explainIgnored(complaints string) {
 	want := s.current()
 	if want == nil || !want.Spec.Workdir.IsBlob() {
 		return
@@ -78,7 +78,7 @@ func missingPaths(complaints string, required []spec.Requirement) (paths []wire.
 }
 
 // lastWords is the end of the log of the first rank that failed.
-func (s *share) lastWords() string {
+func (s *allocation) lastWords() string {
 	s.w.mu.Lock()
 	var first *supervisor.Status
 	for _, p := range s.state.Processes {

@@ -17,8 +17,8 @@ import (
 
 func digest(blob spec.Path) string { return strings.TrimPrefix(string(blob), spec.BlobPrefix) }
 
-// inputs maps each blob that the spec names to its file, or its unpacked folder, in the share's folder.
-func (s *share) inputs(want *wire.Share) map[spec.Path]string {
+// inputs maps each blob that the spec names to its file, or its unpacked folder, in the allocation's folder.
+func (s *allocation) inputs(want *wire.Allocation) map[spec.Path]string {
 	files := map[spec.Path]string{}
 	for _, input := range want.Spec.Inputs() {
 		if blob := *input.Path; blob.IsBlob() {
@@ -29,7 +29,7 @@ func (s *share) inputs(want *wire.Share) map[spec.Path]string {
 }
 
 // placeInputs fetches the spec's files, and makes the work folders.
-func (s *share) placeInputs(ctx context.Context, want *wire.Share, as *account) error {
+func (s *allocation) placeInputs(ctx context.Context, want *wire.Allocation, as *account) error {
 	files := s.inputs(want)
 	for blob, file := range files {
 		if err := s.w.blobs.place(ctx, blob, file); err != nil {
@@ -69,7 +69,7 @@ func unpack(ctx context.Context, field, file, dir string, as *account) error {
 }
 
 // workDirs has the folder that each local rank starts in, or one for them all.
-func (s *share) workDirs(want *wire.Share) []string {
+func (s *allocation) workDirs(want *wire.Allocation) []string {
 	switch workdir := want.Spec.Workdir; {
 	case want.Spec.HasProfile(spec.ProfileMindSpore):
 		dirs := make([]string, 1)
@@ -87,7 +87,7 @@ func (s *share) workDirs(want *wire.Share) []string {
 }
 
 // makeWorkDirs takes the file of an uploaded workdir, if there is one.
-func (s *share) makeWorkDirs(ctx context.Context, want *wire.Share, uploaded string, as *account) (err error) {
+func (s *allocation) makeWorkDirs(ctx context.Context, want *wire.Allocation, uploaded string, as *account) (err error) {
 	source := string(want.Spec.Workdir)
 	if source != "" && uploaded == "" {
 		if err := checkPath(source, true); err != nil {

@@ -17,20 +17,20 @@ const forcedUploadTime = 10 * time.Second
 var errForced = errors.New("the run was cancelled with --force before it was uploaded")
 
 // force needs the lock. If it is repeated, the first timer stands.
-func (s *share) force() {
+func (s *allocation) force() {
 	time.AfterFunc(forcedUploadTime, func() { s.endUploads(errForced) })
 	s.kill()
 }
 
 // kill needs the lock.
-func (s *share) kill() {
+func (s *allocation) kill() {
 	s.stop()
 	s.killing = true
 	s.killed.raise()
 }
 
-// enforceKill ends the share's processes when they are out of grace, even under an older supervisor that knows no such order.
-func (s *share) enforceKill(ctx context.Context) {
+// enforceKill ends the allocation's processes when they are out of grace, even under an older supervisor that knows no such order.
+func (s *allocation) enforceKill(ctx context.Context) {
 	var overdue <-chan time.Time
 	for unassigned, killed := s.assigned.Done(), s.killed; ; {
 		select {

@@ -21,7 +21,7 @@ import (
 )
 
 // Order implements [supervisor.Handler]. It lists only what has not started.
-func (s *share) Order() *supervisor.Order {
+func (s *allocation) Order() *supervisor.Order {
 	s.w.mu.Lock()
 	want, stop, kill := s.want, s.stopping, s.killing
 	var fresh []wire.Process
@@ -59,15 +59,15 @@ func (s *share) Order() *supervisor.Order {
 	return order
 }
 
-func secretsOf(want *wire.Share) map[string]string {
+func secretsOf(want *wire.Allocation) map[string]string {
 	values := map[string]string{}
 	maps.Copy(values, want.Secrets)
 	maps.Copy(values, want.Masked)
 	return values
 }
 
-// unmasked is the share with its secrets' values in the places of their masks.
-func unmasked(want *wire.Share) *wire.Share {
+// unmasked is the allocation with its secrets' values in the places of their masks.
+func unmasked(want *wire.Allocation) *wire.Allocation {
 	var pairs []string
 	for name, value := range secretsOf(want) {
 		pairs = append(pairs, spec.SecretMask(name), value)
@@ -81,7 +81,7 @@ func unmasked(want *wire.Share) *wire.Share {
 const maxSecretGrowth = 512 << 10
 
 // secretGrowth is how many bytes [unmasked] would add.
-func secretGrowth(want *wire.Share) (growth int) {
+func secretGrowth(want *wire.Allocation) (growth int) {
 	secrets := secretsOf(want)
 	copied := want.Spec
 	copied.Rewrite(func(text string) string {
@@ -93,12 +93,12 @@ func secretGrowth(want *wire.Share) (growth int) {
 	return growth
 }
 
-func isGuest(p wire.Process) bool { return p.Role == wire.RoleExec || p.Role == wire.RoleSSH }
+func isExecSession(p wire.Process) bool { return p.Role == wire.RoleExec || p.Role == wire.RoleSSH }
 
 // plan says how one process is started.
-func (s *share) plan(masked *wire.Share, p wire.Process) (supervisor.Process, error) {
+func (s *allocation) plan(masked *wire.Allocation, p wire.Process) (supervisor.Process, error) {
 	want, dirs := unmasked(masked), s.workDirs(masked)
-	planned := supervisor.Process{ID: p.ID, Kind: supervisor.KindCommand, Slots: p.Slots, Dir: dirs[min(p.LocalRank, len(dirs)-1)], Guest: isGuest(p)}
+	planned := supervisor.Process{ID: p.ID, Kind: supervisor.KindCommand, Slots: p.Slots, Dir: dirs[min(p.LocalRank, len(dirs)-1)], ExecSession: isExecSession(p)}
 	as, err := s.w.accountFor(want.User)
 	if err != nil {
 		return planned, err
@@ -114,14 +114,14 @@ func (s *share) plan(masked *wire.Share, p wire.Process) (supervisor.Process, er
 		return planned, s.planBuiltIn(masked, p, as, &planned)
 	}
 	command := p.Command
-	if !planned.Guest && !want.Spec.Command.IsZero() {
+	if !planned.ExecSession && !want.Spec.Command.IsZero() {
 		command = want.Spec.Command
 	}
 	if planned.Args = command.Args; command.Script != "" {
 		planned.Args = []string{shell(want), "-c", strings.ReplaceAll(command.Script, rsh.ShareFolder, s.dir)}
 	}
 	planned.Args = slices.Concat(want.Spec.Wrapper, planned.Args)
-	if planned.Guest {
+	if planned.ExecSession {
 		return planned, nil
 	}
 	planned.Metrics = s.path("metrics-" + strconv.Itoa(p.ID))
@@ -134,7 +134,7 @@ func (s *share) plan(masked *wire.Share, p wire.Process) (supervisor.Process, er
 }
 
 // shell is sought on the worker's PATH, so that a script may set any of its own. Behind a wrapper, it is the wrapper's to find.
-func shell(want *wire.Share) string {
+func shell(want *wire.Allocation) string {
 	for _, name := range []string{"bash", "/bin/bash", "sh"} {
 		if path, err := exec.LookPath(name); err == nil && len(want.Spec.Wrapper) > 0 {
 			return name
@@ -145,7 +145,7 @@ func shell(want *wire.Share) string {
 	return "/bin/sh"
 }
 
-func (s *share) planBuiltIn(want *wire.Share, p wire.Process, as *account, planned *supervisor.Process) (err error) {
+func (s *allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *account, planned *supervisor.Process) (err error) {
 	program := s.w.program.Name
 	planned.Kind = supervisor.KindCPURank
 	var diagnosis *wire.DiagnosisJob
@@ -188,7 +188,7 @@ func (s *share) planBuiltIn(want *wire.Share, p wire.Process, as *account, plann
 }
 
 // hardware has what a rank needs to find its GPUs and their adapters in sysfs. A rank on the CPU needs nothing.
-func (s *share) hardware(want *wire.Share) (root string, gpus []spec.Device, err error) {
+func (s *allocation) hardware(want *wire.Allocation) (root string, gpus []spec.Device, err error) {
 	gpus, err = launch.Devices(want, want.Slots, s.launchNode())
 	if err != nil || len(gpus) == 0 {
 		return "", nil, err

@@ -14,7 +14,7 @@ import (
 
 // watchLaunchers looks among the ranks' descendants for a torchrun that does not fit the run, until it
 // finds one or ctx ends. The spec does not show one that a shell script starts.
-func (s *share) watchLaunchers(ctx context.Context) {
+func (s *allocation) watchLaunchers(ctx context.Context) {
 	for pause := 250 * time.Millisecond; ; pause = min(pause*3/2, 15*time.Second) {
 		select {
 		case <-time.After(pause):
@@ -42,12 +42,12 @@ func (s *share) watchLaunchers(ctx context.Context) {
 }
 
 // launched is how many times the attempt starts the spec's command to train.
-func launched(want *wire.Share) int {
+func launched(want *wire.Allocation) int {
 	return want.Spec.Processes() - want.Spec.Nodes*want.Spec.ReadersPerNode
 }
 
-// runningRanks has the ids of the share's live processes that are no guests.
-func (s *share) runningRanks(want *wire.Share) map[proc.ID]int {
+// runningRanks has the ids of the allocation's live processes that are no exec sessions.
+func (s *allocation) runningRanks(want *wire.Allocation) map[proc.ID]int {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	ranks := map[proc.ID]int{}
@@ -60,7 +60,7 @@ func (s *share) runningRanks(want *wire.Share) map[proc.ID]int {
 }
 
 // judgeTorchrun reports whether it found fault.
-func (s *share) judgeTorchrun(want *wire.Share, p proc.Process, flags torchrun.Flags) bool {
+func (s *allocation) judgeTorchrun(want *wire.Allocation, p proc.Process, flags torchrun.Flags) bool {
 	nodes, err := strconv.Atoi(p.Variable("PET_NNODES"))
 	if err != nil {
 		nodes = 1
@@ -82,7 +82,7 @@ func (s *share) judgeTorchrun(want *wire.Share, p proc.Process, flags torchrun.F
 	return true
 }
 
-func (s *share) warn(warning spec.Cause) {
+func (s *allocation) warn(warning spec.Cause) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	s.warnings = append(s.warnings, warning)

@@ -13,7 +13,7 @@ import (
 	"ringside/worker/launch"
 )
 
-func (s *share) launchNode() launch.Node {
+func (s *allocation) launchNode() launch.Node {
 	node := launch.Node{Name: s.w.hello.Name, Device: s.w.hello.Device, Devices: s.w.hello.Devices,
 		Hostfile: s.path("hostfile"), RankTable: s.path("rank_table.json"), SSH: s.path(binFolder, "ssh")}
 	if strings.ContainsAny(node.SSH, " :") { // Open MPI splits its agent there; the folder is first on PATH
@@ -23,7 +23,7 @@ func (s *share) launchNode() launch.Node {
 }
 
 // writeLaunchFiles writes what a command's variables point to.
-func (s *share) writeLaunchFiles(_ context.Context, want *wire.Share, _ *account) error {
+func (s *allocation) writeLaunchFiles(_ context.Context, want *wire.Allocation, _ *account) error {
 	if want.Layout == nil {
 		return nil
 	}
@@ -50,10 +50,10 @@ func writeReadable(path string, data []byte, mode os.FileMode) error {
 }
 
 // commonWorkDir is a name for the work folder that is the same on every node, as mpirun assumes.
-func (s *share) commonWorkDir() string { return fmt.Sprintf("/tmp/ringside-%s", s.id) }
+func (s *allocation) commonWorkDir() string { return fmt.Sprintf("/tmp/ringside-%s", s.id) }
 
-// ownsCommonWorkDir reports whether that name is this share's link.
-func (s *share) ownsCommonWorkDir() bool {
+// ownsCommonWorkDir reports whether that name is this allocation's link.
+func (s *allocation) ownsCommonWorkDir() bool {
 	info, err := os.Lstat(s.commonWorkDir())
 	if err != nil || ownerOf(info) != os.Geteuid() {
 		return false
@@ -62,7 +62,7 @@ func (s *share) ownsCommonWorkDir() bool {
 	return filepath.Dir(target) == s.dir
 }
 
-func (s *share) removeCommonWorkDir() {
+func (s *allocation) removeCommonWorkDir() {
 	if s.ownsCommonWorkDir() {
 		_ = os.Remove(s.commonWorkDir()) // it leads nowhere from now on
 	}

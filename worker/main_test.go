@@ -105,18 +105,18 @@ func (n *node) start() {
 	})
 }
 
-// run assigns only this share, and returns how it ended.
-func (n *node) run(share wire.Share) wire.ShareStatus {
+// run assigns only this allocation, and returns how it ended.
+func (n *node) run(allocation wire.Allocation) wire.AllocationStatus {
 	n.t.Helper()
-	n.assign(share)
-	return n.awaitDone(share.AttemptID)
+	n.assign(allocation)
+	return n.awaitDone(allocation.AttemptID)
 }
 
 func (n *node) dir(id string, elem ...string) string {
 	return filepath.Join(append([]string{n.config.DataDir, "shares", id}, elem...)...)
 }
 
-// touch makes a file in the share's working folder, for a script that waits for it.
+// touch makes a file in the allocation's working folder, for a script that waits for it.
 func (n *node) touch(id, name string) {
 	if err := os.WriteFile(n.dir(id, workFolder, name), nil, 0o600); err != nil {
 		n.t.Fatal(err)
@@ -125,29 +125,29 @@ func (n *node) touch(id, name string) {
 
 const untilGo = "until [ -e go ]; do sleep 0.01; done"
 
-// scripts is a share with one process for each script, in slots from 0.
-func scripts(id string, scripts ...string) wire.Share {
-	share := wire.Share{
+// scripts is an allocation with one process for each script, in slots from 0.
+func scripts(id string, scripts ...string) wire.Allocation {
+	allocation := wire.Allocation{
 		AttemptID: id, RunID: "run-" + id, Attempt: 1, Device: spec.DeviceCPU,
 		Spec: spec.Spec{Kind: spec.KindCommand, Grace: new(spec.Duration(100 * time.Millisecond))},
 	}
 	for i, script := range scripts {
-		share.Processes = append(share.Processes, wire.Process{ID: i, Rank: i, LocalRank: i, Slots: []int{i}, Command: spec.Command{Script: script}})
-		share.Slots = append(share.Slots, i)
+		allocation.Processes = append(allocation.Processes, wire.Process{ID: i, Rank: i, LocalRank: i, Slots: []int{i}, Command: spec.Command{Script: script}})
+		allocation.Slots = append(allocation.Slots, i)
 	}
-	return share
+	return allocation
 }
 
-// builtIn is a share with one built-in rank, which runs script.
-func builtIn(id, script string) wire.Share {
-	share := scripts(id, "")
-	share.Spec.Kind, share.Spec.Env = spec.KindBench, map[string]string{"RANK_SCRIPT": script}
-	return share
+// builtIn is an allocation with one built-in rank, which runs script.
+func builtIn(id, script string) wire.Allocation {
+	allocation := scripts(id, "")
+	allocation.Spec.Kind, allocation.Spec.Env = spec.KindBench, map[string]string{"RANK_SCRIPT": script}
+	return allocation
 }
 
-func stopped(share wire.Share) wire.Share {
-	share.Stop = true
-	return share
+func stopped(allocation wire.Allocation) wire.Allocation {
+	allocation.Stop = true
+	return allocation
 }
 
 // job returns what a built-in rank was given.
@@ -201,7 +201,7 @@ func wantCause(t *testing.T, cause *spec.Cause, code, evidence string) {
 }
 
 // wantExits compares each process's exit, as in "0" or "143 SIGTERM stopped".
-func wantExits(t *testing.T, status wire.ShareStatus, want ...string) {
+func wantExits(t *testing.T, status wire.AllocationStatus, want ...string) {
 	t.Helper()
 	var got []string
 	for _, p := range status.Processes {
@@ -219,13 +219,13 @@ func wantExits(t *testing.T, status wire.ShareStatus, want ...string) {
 	}
 }
 
-// BenchmarkTrivialShare times an assignment through to its report of done.
-func BenchmarkTrivialShare(b *testing.B) {
+// BenchmarkTrivialAllocation times an assignment through to its report of done.
+func BenchmarkTrivialAllocation(b *testing.B) {
 	n := startNode(b)
 	n.awaitEmpty()
 	for i := 0; b.Loop(); i++ {
-		share := scripts(strconv.Itoa(i), "")
-		share.Processes[0].Command = spec.Command{Args: []string{"true"}}
-		n.run(share)
+		allocation := scripts(strconv.Itoa(i), "")
+		allocation.Processes[0].Command = spec.Command{Args: []string{"true"}}
+		n.run(allocation)
 	}
 }

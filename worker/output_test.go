@@ -37,15 +37,15 @@ func TestOutputArrivesOnceThroughReconnectsAndRestarts(t *testing.T) {
 	}
 }
 
-func TestShareIsNotDoneUntilItsOutputIsAcknowledged(t *testing.T) {
+func TestAllocationIsNotDoneUntilItsOutputIsAcknowledged(t *testing.T) {
 	n := newNode(t)
 	n.noAcks = true
 	n.start()
 	loud, silent := scripts("loud", "seq 500000"), scripts("silent", "true")
 	n.assign(loud)
-	n.await("loud", "has exited", func(s wire.ShareStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
+	n.await("loud", "has exited", func(s wire.AllocationStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
 	n.assign(loud, silent)
-	n.await("silent", "has exited", func(s wire.ShareStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
+	n.await("silent", "has exited", func(s wire.AllocationStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
 	if frames, status := get(n.fakeServer, &n.frames), statusIn(get(n.fakeServer, &n.report), "loud"); frames > 4 || status.Done {
 		t.Errorf("with nothing acknowledged, it sent %d frames and reported %+v", frames, status)
 	}

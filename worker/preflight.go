@@ -24,9 +24,9 @@ import (
 	"ringside/worker/supervisor"
 )
 
-// preflight runs a diagnosis on the share's slots, with the other nodes of the attempt, while the share is held.
+// preflight runs a diagnosis on the allocation's slots, with the other nodes of the attempt, while the allocation is held.
 // It lasts seconds, so its ranks are the worker's own children and end with it.
-func (s *share) preflight(ctx context.Context, want *wire.Share, as *account) error {
+func (s *allocation) preflight(ctx context.Context, want *wire.Allocation, as *account) error {
 	if want.Preflight == nil || !want.Hold {
 		return nil
 	}
@@ -61,13 +61,13 @@ func (s *share) preflight(ctx context.Context, want *wire.Share, as *account) er
 // preflightPatience allows for nodes that are still fetching the run's inputs.
 const preflightPatience = 30 * time.Minute
 
-func (s *share) isBlocked() bool {
+func (s *allocation) isBlocked() bool {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	return s.w.blocked(s)
 }
 
-func (s *share) checkSlot(ctx context.Context, check *wire.Share, p wire.Process, as *account) error {
+func (s *allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wire.Process, as *account) error {
 	planned := supervisor.Process{Dir: s.dir}
 	if err := errors.Join(s.environment(unmasked(check), p, as, &planned), s.planBuiltIn(check, p, as, &planned)); err != nil {
 		return err
@@ -106,7 +106,7 @@ func (s *share) checkSlot(ctx context.Context, check *wire.Share, p wire.Process
 }
 
 // readCheck reports a result with faults as soon as it comes, since a faulty rank may never end. It returns the rank's cause, if any.
-func (s *share) readCheck(events *json.Decoder) (cause *spec.Cause) {
+func (s *allocation) readCheck(events *json.Decoder) (cause *spec.Cause) {
 	var result *spec.Diagnosis
 	for {
 		var event wire.Event
@@ -131,7 +131,7 @@ func (s *share) readCheck(events *json.Decoder) (cause *spec.Cause) {
 }
 
 // warnOfCheck leaves out the rank, which is one of the check's and not of the run's.
-func (s *share) warnOfCheck(warning spec.Cause) {
+func (s *allocation) warnOfCheck(warning spec.Cause) {
 	warning.Rank = nil
 	warning.Evidence = "in the preflight check: " + warning.Evidence
 	s.warn(warning)

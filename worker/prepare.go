@@ -12,12 +12,12 @@ import (
 	"ringside/wire"
 )
 
-// errIdle ends a share that has nothing to start, and never will.
+// errIdle ends an allocation that has nothing to start, and never will.
 var errIdle = errors.New("the share has no process")
 
-// prepare makes the share's folder and fetches its inputs, and returns when its
+// prepare makes the allocation's folder and fetches its inputs, and returns when its
 // slots are free and it has something to start.
-func (s *share) prepare(ctx context.Context) error {
+func (s *allocation) prepare(ctx context.Context) error {
 	want := s.current()
 	if want.Started {
 		return &spec.Cause{
@@ -30,7 +30,7 @@ func (s *share) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	steps := []func(context.Context, *wire.Share, *account) error{
+	steps := []func(context.Context, *wire.Allocation, *account) error{
 		s.makeFolders, makeRunDir, s.placeInputs, s.restoreFiles, s.writeLaunchFiles, s.checkRequirements, s.preflight,
 	}
 	for _, step := range steps {
@@ -47,7 +47,7 @@ func (s *share) prepare(ctx context.Context) error {
 	return s.awaitStart(ctx, want.Hold)
 }
 
-func (s *share) awaitStart(ctx context.Context, held bool) error {
+func (s *allocation) awaitStart(ctx context.Context, held bool) error {
 	for {
 		s.w.mu.Lock()
 		want, blocked := s.want, s.w.blocked(s)
@@ -69,7 +69,7 @@ func (s *share) awaitStart(ctx context.Context, held bool) error {
 	}
 }
 
-func (s *share) makeFolders(_ context.Context, want *wire.Share, as *account) error {
+func (s *allocation) makeFolders(_ context.Context, want *wire.Allocation, as *account) error {
 	if err := errors.Join(os.Mkdir(s.dir, 0o700), as.admit(s.dir)); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (s *share) makeFolders(_ context.Context, want *wire.Share, as *account) er
 }
 
 // makeRunDir makes the run's folder on shared storage, unless another node or attempt has.
-func makeRunDir(ctx context.Context, want *wire.Share, as *account) error {
+func makeRunDir(ctx context.Context, want *wire.Allocation, as *account) error {
 	if want.RunDir == "" {
 		return nil
 	}
@@ -100,7 +100,7 @@ func makeRunDir(ctx context.Context, want *wire.Share, as *account) error {
 	return nil
 }
 
-func (s *share) checkRequirements(_ context.Context, want *wire.Share, _ *account) error {
+func (s *allocation) checkRequirements(_ context.Context, want *wire.Allocation, _ *account) error {
 	for _, name := range slices.Concat(want.Spec.Secrets, want.Spec.MentionedSecrets()) {
 		if want.Secrets[name] == "" && want.Masked[name] == "" {
 			return &spec.Cause{Code: spec.CauseBadInput, Evidence: fmt.Sprintf("%s has no secret %s", want.User, name),

@@ -26,7 +26,7 @@ env -i /bin/sh -c 'echo $$; exec sleep 600' &
 func TestExitsAreReportedWhileSiblingsRun(t *testing.T) {
 	n := startNode(t)
 	n.assign(scripts("a", "echo out; echo err >&2; printf end; exit 3", "kill -KILL 0", untilGo))
-	status := n.await("a", "has two exits", func(s wire.ShareStatus) bool {
+	status := n.await("a", "has two exits", func(s wire.AllocationStatus) bool {
 		return len(s.Processes) == 3 && s.Processes[0].Exit != nil && s.Processes[1].Exit != nil
 	})
 	wantExits(t, status, "3", "137 SIGKILL", "running")
@@ -41,22 +41,22 @@ func TestExitsAreReportedWhileSiblingsRun(t *testing.T) {
 func TestStopEndsProcessesThatDetachedOrIgnoreIt(t *testing.T) {
 	testenv.NeedTool(t, "setsid")
 	n := startNode(t)
-	share := scripts("a", family+"wait", "trap '' TERM; echo ready; sleep 600")
-	n.assign(share)
+	allocation := scripts("a", family+"wait", "trap '' TERM; echo ready; sleep 600")
+	n.assign(allocation)
 	pids := n.pids("a", 4)
 	n.awaitLines("a", 1, 1)
-	wantExits(t, n.run(stopped(share)), "143 SIGTERM stopped", "137 SIGKILL stopped")
+	wantExits(t, n.run(stopped(allocation)), "143 SIGTERM stopped", "137 SIGKILL stopped")
 	wantGone(t, pids)
 }
 
 func TestGraceCoversAChildWhoseShellDiedAtOnce(t *testing.T) {
 	n := startNode(t)
-	share := scripts("a", `sh -c 'trap "`+untilGo+`; echo saved; exit" TERM; echo ready; while :; do sleep 0.01; done'; true`)
-	share.Spec.Grace = new(spec.Duration(time.Hour))
-	n.assign(share)
+	allocation := scripts("a", `sh -c 'trap "`+untilGo+`; echo saved; exit" TERM; echo ready; while :; do sleep 0.01; done'; true`)
+	allocation.Spec.Grace = new(spec.Duration(time.Hour))
+	n.assign(allocation)
 	n.awaitLines("a", 0, 1)
-	n.assign(stopped(share))
-	n.await("a", "has lost its shell", func(s wire.ShareStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
+	n.assign(stopped(allocation))
+	n.await("a", "has lost its shell", func(s wire.AllocationStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
 	n.touch("a", "go")
 	n.awaitDone("a")
 	if log := n.log("a", 0); !strings.HasSuffix(log, "saved\n") {
@@ -67,9 +67,9 @@ func TestGraceCoversAChildWhoseShellDiedAtOnce(t *testing.T) {
 func TestLeftoversEndWithTheLastProcess(t *testing.T) {
 	testenv.NeedTool(t, "setsid")
 	n := startNode(t)
-	share := scripts("a", family+untilGo)
-	share.Spec.Grace = new(spec.Duration(time.Hour))
-	n.assign(share)
+	allocation := scripts("a", family+untilGo)
+	allocation.Spec.Grace = new(spec.Duration(time.Hour))
+	n.assign(allocation)
 	pids := n.pids("a", 4)
 	n.touch("a", "go")
 	wantExits(t, n.awaitDone("a"), "0")
@@ -87,11 +87,11 @@ func supervisorOf(t *testing.T, process proc.ID) proc.ID {
 	return parent.ID
 }
 
-func TestKilledSupervisorFailsItsShareAndLeavesNothing(t *testing.T) {
+func TestKilledSupervisorFailsItsAllocationAndLeavesNothing(t *testing.T) {
 	testenv.NeedTool(t, "setsid")
 	for name, restart := range map[string]bool{"watched": false, "while the worker is down": true} {
 		t.Run(name, func(t *testing.T) {
-			// A second worker on the machine has a share of the same attempt.
+			// A second worker on the machine has an allocation of the same attempt.
 			n, neighbour := startNode(t), startNode(t)
 			neighbour.assign(scripts("a", "echo $$; exec sleep 600"))
 			n.assign(scripts("a", family+"wait"))
@@ -114,7 +114,7 @@ func TestKilledSupervisorFailsItsShareAndLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestTerminatedSupervisorStopsItsShareAndSaysWhy(t *testing.T) {
+func TestTerminatedSupervisorStopsItsAllocationAndSaysWhy(t *testing.T) {
 	n := startNode(t)
 	n.assign(scripts("a", "echo $$; exec sleep 600"))
 	supervisorOf(t, n.pids("a", 1)[0]).Signal(syscall.SIGTERM)
@@ -132,13 +132,13 @@ func TestProgramThatCannotStartHasACause(t *testing.T) {
 		}
 	}
 	names := []string{"fine", "sh", bin + "/absent", "crlf", "plain", "bare", bin}
-	share := scripts("a", names...)
-	share.Spec.Env = map[string]string{"PATH": bin}
+	allocation := scripts("a", names...)
+	allocation.Spec.Env = map[string]string{"PATH": bin}
 	for i, name := range names {
-		share.Processes[i].Command = spec.Command{Args: []string{name, "$one word"}}
+		allocation.Processes[i].Command = spec.Command{Args: []string{name, "$one word"}}
 	}
 	n := startNode(t)
-	status := n.run(share)
+	status := n.run(allocation)
 	wantExits(t, status, "0", "127", "127", "127", "126", "126", "126")
 	for i, p := range status.Processes[1:] {
 		wantCause(t, p.Exit.Cause, spec.CauseMissingPath, names[i+1])
@@ -158,11 +158,11 @@ func TestEnvironmentIsLayeredAndHoldsNoCredential(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	share := scripts("a", `env; tr '\0' '\n' </proc/$PPID/environ | sed 's/^/supervisor /'; echo "in $(pwd -P): $(ls -A)"`)
-	share.Spec.Env = map[string]string{"C": "spec", "RANK": "spec", "RINGSIDE_ARTIFACTS": "spec"}
-	share.Layout = &wire.Layout{Nodes: []string{"node-1"}, Slots: []int{1}}
+	allocation := scripts("a", `env; tr '\0' '\n' </proc/$PPID/environ | sed 's/^/supervisor /'; echo "in $(pwd -P): $(ls -A)"`)
+	allocation.Spec.Env = map[string]string{"C": "spec", "RANK": "spec", "RINGSIDE_ARTIFACTS": "spec"}
+	allocation.Layout = &wire.Layout{Nodes: []string{"node-1"}, Slots: []int{1}}
 	n := startNode(t)
-	n.run(share)
+	n.run(allocation)
 
 	lines := strings.Split(n.log("a", 0), "\n")
 	work, _ := filepath.EvalSymlinks(n.dir("a", workFolder))
@@ -209,7 +209,7 @@ func TestRanksStartAfterTheProgramIsReplaced(t *testing.T) {
 	n.config.Executable = ""
 }
 
-func TestSupervisorThatCannotRunFailsItsShare(t *testing.T) {
+func TestSupervisorThatCannotRunFailsItsAllocation(t *testing.T) {
 	n := newNode(t)
 	n.config.Executable = filepath.Join(t.TempDir(), "ringside")
 	if err := os.WriteFile(n.config.Executable, []byte("#!/bin/sh\necho no such command >&2; exit 2\n"), 0o700); err != nil {

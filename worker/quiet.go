@@ -4,9 +4,9 @@ import (
 	"time"
 )
 
-// watchSilence reports the share as quiet once its ranks have written nothing for timeout. It
+// watchSilence reports the allocation as quiet once its ranks have written nothing for timeout. It
 // counts ticks, not time: a worker that was paused has yet to read what they wrote meanwhile.
-func (s *share) watchSilence(timeout time.Duration) {
+func (s *allocation) watchSilence(timeout time.Duration) {
 	pace := min(max(timeout/10, 10*time.Millisecond), time.Second)
 	for ticks := time.Tick(pace); ; {
 		select {
@@ -24,8 +24,8 @@ func (s *share) watchSilence(timeout time.Duration) {
 	}
 }
 
-// heard takes a sign of life from a process. A guest's does not count. It needs the lock.
-func (s *share) heard(process int) {
+// heard takes a sign of life from a process. An exec session's does not count. It needs the lock.
+func (s *allocation) heard(process int) {
 	if s.want != nil && process >= s.want.Spec.Processes() {
 		return
 	}

@@ -12,10 +12,10 @@ import (
 	"ringside/worker/supervisor"
 )
 
-// adopt takes over the shares that an earlier worker left in the data folder.
+// adopt takes over the allocations that an earlier worker left in the data folder.
 // They run on untouched until the first assignment says what is to become of them.
 func (w *worker) adopt(ctx context.Context) error {
-	entries, err := os.ReadDir(w.folder.shares())
+	entries, err := os.ReadDir(w.folder.allocations())
 	if err != nil {
 		return err
 	}
@@ -23,7 +23,7 @@ func (w *worker) adopt(ctx context.Context) error {
 		if !entry.IsDir() {
 			continue
 		}
-		dir := filepath.Join(w.folder.shares(), entry.Name())
+		dir := filepath.Join(w.folder.allocations(), entry.Name())
 		client, records, err := supervisor.Adopt(ctx, dir)
 		if err != nil {
 			return fmt.Errorf("adopt a share: %w", err)
@@ -34,7 +34,7 @@ func (w *worker) adopt(ctx context.Context) error {
 			}
 			continue
 		}
-		s := w.newShare(ctx, entry.Name())
+		s := w.newAllocation(ctx, entry.Name())
 		if plan, err := keep.ReadPlan(s.path(planFile)); err == nil {
 			s.runKey = plan.RunKey
 		}
@@ -42,18 +42,18 @@ func (w *worker) adopt(ctx context.Context) error {
 			s.Apply(r)
 		}
 		w.mu.Lock()
-		w.shares = append(w.shares, s)
+		w.allocations = append(w.allocations, s)
 		w.mu.Unlock()
 		w.tasks.Go(func() { s.live(ctx, client) })
 	}
 	return nil
 }
 
-// assign makes the shares match the server's list.
-func (w *worker) assign(ctx context.Context, assigned []wire.Share) {
+// assign makes the allocations match the server's list.
+func (w *worker) assign(ctx context.Context, assigned []wire.Allocation) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.assigned = slices.DeleteFunc(assigned, func(want wire.Share) bool {
+	w.assigned = slices.DeleteFunc(assigned, func(want wire.Allocation) bool {
 		unfit := !isFileName(want.AttemptID)
 		if unfit {
 			w.log.Error("ignoring a share whose id is no file name", "attempt", want.AttemptID)
@@ -65,32 +65,32 @@ func (w *worker) assign(ctx context.Context, assigned []wire.Share) {
 
 // reconcile needs the lock.
 func (w *worker) reconcile(ctx context.Context) {
-	wanted := make(map[string]*wire.Share, len(w.assigned))
+	wanted := make(map[string]*wire.Allocation, len(w.assigned))
 	for i := range w.assigned {
 		wanted[w.assigned[i].AttemptID] = &w.assigned[i]
 	}
-	for _, s := range w.shares {
+	for _, s := range w.allocations {
 		s.update(wanted[s.id])
 		delete(wanted, s.id)
 	}
 	for _, listed := range w.assigned {
 		if want := wanted[listed.AttemptID]; want != nil {
 			delete(wanted, want.AttemptID)
-			s := w.newShare(ctx, want.AttemptID)
+			s := w.newAllocation(ctx, want.AttemptID)
 			s.update(want)
-			w.shares = append(w.shares, s)
+			w.allocations = append(w.allocations, s)
 			w.tasks.Go(func() { s.live(ctx, nil) })
 		}
 	}
 	w.changed.raise()
 }
 
-// forget removes a share whose folder is gone.
-func (w *worker) forget(ctx context.Context, gone *share) {
+// forget removes an allocation whose folder is gone.
+func (w *worker) forget(ctx context.Context, gone *allocation) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.shares = slices.DeleteFunc(w.shares, func(s *share) bool { return s == gone })
-	if slices.ContainsFunc(w.assigned, func(want wire.Share) bool { return want.AttemptID == gone.id }) {
+	w.allocations = slices.DeleteFunc(w.allocations, func(s *allocation) bool { return s == gone })
+	if slices.ContainsFunc(w.assigned, func(want wire.Allocation) bool { return want.AttemptID == gone.id }) {
 		w.reconcile(ctx) // it came back while it was being ended
 	}
 	w.mayDiscard.raise()
@@ -99,8 +99,8 @@ func (w *worker) forget(ctx context.Context, gone *share) {
 
 // blocked reports whether an older share still holds one of the slots that s is
 // to use, as a stale attempt does on a node that was lost. It needs the lock.
-func (w *worker) blocked(s *share) bool {
-	for _, older := range w.shares[:slices.Index(w.shares, s)] {
+func (w *worker) blocked(s *allocation) bool {
+	for _, older := range w.allocations[:slices.Index(w.allocations, s)] {
 		for slot := range older.slots {
 			if !older.vacated && s.slots[slot] {
 				return true
@@ -110,12 +110,12 @@ func (w *worker) blocked(s *share) bool {
 	return false
 }
 
-// vacate frees the slots of a share that has no process left.
-func (w *worker) vacate(s *share) {
+// vacate frees the slots of an allocation that has no process left.
+func (w *worker) vacate(s *allocation) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s.vacated = true
-	for _, other := range w.shares {
+	for _, other := range w.allocations {
 		other.changed.raise()
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"ringside/worker/proc"
 )
 
-func TestRestartedWorkerAdoptsItsShares(t *testing.T) {
+func TestRestartedWorkerAdoptsItsAllocations(t *testing.T) {
 	n := startNode(t)
 	running := scripts("running", "echo $$; "+untilGo+"; echo after")
 	ending := scripts("ending", "echo $$; "+untilGo+"; echo unseen; exit 5")
@@ -31,7 +31,7 @@ func TestRestartedWorkerAdoptsItsShares(t *testing.T) {
 	n.assign(running, ending)
 	n.start()
 	wantExits(t, n.awaitDone("ending"), "5")
-	if status := n.await("running", "is reported", func(s wire.ShareStatus) bool { return s.AttemptID != "" }); status.Processes[0].PID != survivor.PID {
+	if status := n.await("running", "is reported", func(s wire.AllocationStatus) bool { return s.AttemptID != "" }); status.Processes[0].PID != survivor.PID {
 		t.Errorf("pid %d became %+v", survivor.PID, status)
 	}
 	n.touch("running", "go")
@@ -41,14 +41,14 @@ func TestRestartedWorkerAdoptsItsShares(t *testing.T) {
 	}
 }
 
-func TestShareRunsOnceWheneverTheWorkerRestarts(t *testing.T) {
+func TestAllocationRunsOnceWheneverTheWorkerRestarts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	tally := filepath.Join(t.TempDir(), "tally")
 	n, want := startNode(t), ""
 	for i := range 25 {
 		id := fmt.Sprint("a", i)
 		n.assign(scripts(id, "echo "+id+" | tee -a '"+tally+"'"))
-		n.await(id, "is known", func(s wire.ShareStatus) bool { return s.AttemptID != "" })
+		n.await(id, "is known", func(s wire.AllocationStatus) bool { return s.AttemptID != "" })
 		time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond) // picks the moment; nothing depends on it
 		n.stop()
 		n.start()
@@ -62,7 +62,7 @@ func TestShareRunsOnceWheneverTheWorkerRestarts(t *testing.T) {
 	}
 }
 
-func TestShareFromBeforeARebootIsLostAndKillsNoStranger(t *testing.T) {
+func TestAllocationFromBeforeARebootIsLostAndKillsNoStranger(t *testing.T) {
 	n := startNode(t)
 	n.assign(scripts("bystander", "echo $$; exec sleep 600"))
 	stranger := n.pids("bystander", 1)[0]
@@ -82,7 +82,7 @@ func TestShareFromBeforeARebootIsLostAndKillsNoStranger(t *testing.T) {
 	wantExits(t, n.run(stopped(scripts("bystander", ""))), "143 SIGTERM stopped")
 }
 
-func TestShareThatMustNotStartDoesNot(t *testing.T) {
+func TestAllocationThatMustNotStartDoesNot(t *testing.T) {
 	n := startNode(t)
 	status := n.run(stopped(scripts("stopped", "true")))
 	if wantExits(t, status); status.Cause != nil {
@@ -95,7 +95,7 @@ func TestShareThatMustNotStartDoesNot(t *testing.T) {
 	wantCause(t, status.Cause, spec.CauseNodeLost, "no record")
 }
 
-func TestStaleShareIsEndedBeforeItsSlotIsUsed(t *testing.T) {
+func TestStaleAllocationIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 	n := startNode(t)
 	stale := scripts("stale", "trap '"+untilGo+"; exit' TERM; mkdir -p ro/ro; chmod 500 ro; echo $$; while :; do sleep 0.01; done")
 	stale.Spec.Grace = new(spec.Duration(time.Hour))
@@ -111,7 +111,7 @@ func TestStaleShareIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 	wantExits(t, statusIn(get(n.fakeServer, &n.report), "same"))
 	n.touch("stale", "go")
 	wantExits(t, n.awaitDone("same"), "0")
-	// A report may leave out a share that still exists, so none shows that it is gone.
+	// A report may leave out an allocation that still exists, so none shows that it is gone.
 	testenv.Eventually(t, "the stale share's folder is gone", func() bool {
 		_, err := os.Stat(n.dir("stale"))
 		return os.IsNotExist(err)
@@ -121,7 +121,7 @@ func TestStaleShareIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 func TestProcessListCanGrow(t *testing.T) {
 	n := startNode(t)
 	n.assign(scripts("a"))
-	n.await("a", "is known", func(s wire.ShareStatus) bool { return s.AttemptID != "" })
+	n.await("a", "is known", func(s wire.AllocationStatus) bool { return s.AttemptID != "" })
 	n.assign(scripts("a", "echo once; "+untilGo))
 	n.awaitLines("a", 0, 1)
 	n.stop()

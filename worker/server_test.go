@@ -26,15 +26,15 @@ type fakeServer struct {
 	mux *http.ServeMux
 	url string
 
-	mu       sync.Mutex
-	reported *sync.Cond
-	conn     *websocket.Conn
-	shares   []wire.Share
-	hellos   []wire.Hello
-	report   *wire.Report
-	streams  map[wire.Position]*storedStream // by their offset 0
-	frames   int                             // of output
-	beats    int
+	mu          sync.Mutex
+	reported    *sync.Cond
+	conn        *websocket.Conn
+	allocations []wire.Allocation
+	hellos      []wire.Hello
+	report      *wire.Report
+	streams     map[wire.Position]*storedStream // by their offset 0
+	frames      int                             // of output
+	beats       int
 
 	// How it behaves.
 	heartbeat time.Duration
@@ -108,7 +108,7 @@ func (s *fakeServer) take(conn *websocket.Conn, message wire.FromWorker) (open b
 	case message.Hello != nil:
 		s.conn, s.hellos, s.report = conn, append(s.hellos, *message.Hello), nil
 		s.send(wire.FromServer{Welcome: &wire.Welcome{Heartbeat: s.heartbeat}})
-		s.send(wire.FromServer{Assignment: &wire.Assignment{Shares: s.shares}})
+		s.send(wire.FromServer{Assignment: &wire.Assignment{Allocations: s.allocations}})
 	case conn != s.conn:
 		return false
 	case message.Report != nil:
@@ -162,11 +162,11 @@ func (s *fakeServer) send(message wire.FromServer) {
 	}
 }
 
-func (s *fakeServer) assign(shares ...wire.Share) {
+func (s *fakeServer) assign(allocations ...wire.Allocation) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.shares = shares
-	s.send(wire.FromServer{Assignment: &wire.Assignment{Shares: shares}})
+	s.allocations = allocations
+	s.send(wire.FromServer{Assignment: &wire.Assignment{Allocations: allocations}})
 }
 
 func (s *fakeServer) hangUp() {
@@ -195,26 +195,26 @@ func (s *fakeServer) awaitReport(what string, condition func(*wire.Report) bool)
 	return s.report
 }
 
-func statusIn(report *wire.Report, id string) wire.ShareStatus {
-	if i := slices.IndexFunc(report.Shares, func(s wire.ShareStatus) bool { return s.AttemptID == id }); i >= 0 {
-		return report.Shares[i]
+func statusIn(report *wire.Report, id string) wire.AllocationStatus {
+	if i := slices.IndexFunc(report.Allocations, func(s wire.AllocationStatus) bool { return s.AttemptID == id }); i >= 0 {
+		return report.Allocations[i]
 	}
-	return wire.ShareStatus{}
+	return wire.AllocationStatus{}
 }
 
-func (s *fakeServer) await(id, what string, condition func(wire.ShareStatus) bool) wire.ShareStatus {
+func (s *fakeServer) await(id, what string, condition func(wire.AllocationStatus) bool) wire.AllocationStatus {
 	s.t.Helper()
 	return statusIn(s.awaitReport(id+" "+what, func(r *wire.Report) bool { return condition(statusIn(r, id)) }), id)
 }
 
-func (s *fakeServer) awaitDone(id string) wire.ShareStatus {
+func (s *fakeServer) awaitDone(id string) wire.AllocationStatus {
 	s.t.Helper()
-	return s.await(id, "is done", func(status wire.ShareStatus) bool { return status.Done })
+	return s.await(id, "is done", func(status wire.AllocationStatus) bool { return status.Done })
 }
 
 func (s *fakeServer) awaitEmpty() {
 	s.t.Helper()
-	s.awaitReport("the worker holds nothing", func(r *wire.Report) bool { return len(r.Shares) == 0 })
+	s.awaitReport("the worker holds nothing", func(r *wire.Report) bool { return len(r.Allocations) == 0 })
 }
 
 func (s *fakeServer) stream(id string, process int, name wire.Stream) storedStream {

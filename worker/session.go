@@ -105,7 +105,7 @@ func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
 		group.Go(func() error { return w.speak(live, s, first.Welcome.Heartbeat, reconciled, frames) })
 		for message := first; err == nil; message, err = s.read() {
 			if message.Assignment != nil {
-				w.assign(ctx, message.Assignment.Shares) // shares outlive the session
+				w.assign(ctx, message.Assignment.Allocations) // shares outlive the session
 				w.setDrained(message.Assignment.Drained)
 				w.setDiscards(message.Assignment.Discard)
 				reconciled.raise()

@@ -95,11 +95,11 @@ func TestWorkerSendsHeartbeatsAndLeavesASilentServer(t *testing.T) {
 	set(n.fakeServer, &n.heartbeat, time.Minute)
 }
 
-func TestShareWithAnUnsafeIDIsIgnored(t *testing.T) {
+func TestAllocationWithAnUnsafeIDIsIgnored(t *testing.T) {
 	n := startNode(t)
 	n.assign(scripts("..", "true"), scripts("", "true"), scripts("x/y", "true"), scripts("a", "true"))
 	n.awaitDone("a")
-	if report := get(n.fakeServer, &n.report); len(report.Shares) != 1 {
-		t.Errorf("the worker holds %+v", report.Shares)
+	if report := get(n.fakeServer, &n.report); len(report.Allocations) != 1 {
+		t.Errorf("the worker holds %+v", report.Allocations)
 	}
 }

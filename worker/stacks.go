@@ -19,7 +19,7 @@ import (
 const maxStacks = 64
 
 // saveStacks runs py-spy, if the worker's PATH has it, on the ranks and their descendants. It fails on those that are not Python.
-func (s *share) saveStacks(ctx context.Context, artifacts *os.Root) {
+func (s *allocation) saveStacks(ctx context.Context, artifacts *os.Root) {
 	spy, err := exec.LookPath("py-spy")
 	if err != nil {
 		return
@@ -49,7 +49,7 @@ func rankOf(p proc.Process) string {
 }
 
 // trainingStacks picks, from the dumps by pid, the stacks of the training processes. It has none unless every running trainer has one.
-func trainingStacks(want *wire.Share, family []proc.Process, ranks map[proc.ID]int, dumps map[int]string) (found []wire.Stack) {
+func trainingStacks(want *wire.Allocation, family []proc.Process, ranks map[proc.ID]int, dumps map[int]string) (found []wire.Stack) {
 	byPID := map[int]proc.Process{}
 	stacks := map[int]pyspy.Stack{}
 	for _, p := range family {
@@ -91,7 +91,7 @@ func sameRank(a, b proc.Process) bool {
 }
 
 // worldRank is empty where RANK is still the node's, as it is beneath any launcher but torchrun.
-func worldRank(want *wire.Share, p proc.Process) string {
+func worldRank(want *wire.Allocation, p proc.Process) string {
 	if want.Spec.Launch == spec.LaunchPerNode && p.Variable("TORCHELASTIC_RUN_ID") == "" {
 		return ""
 	}

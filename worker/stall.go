@@ -21,7 +21,7 @@ const (
 )
 
 // recorderDefaults turns on PyTorch's flight recorder, which dumps when its pipe is written to. Releases differ in the names.
-func (s *share) recorderDefaults(defaults map[string]string) {
+func (s *allocation) recorderDefaults(defaults map[string]string) {
 	dump := s.path(artifactsFolder, stallFolder, "flight-recorder-rank-")
 	defaults["TORCH_NCCL_TRACE_BUFFER_SIZE"], defaults["TORCH_FR_BUFFER_SIZE"] = "2000", "2000"
 	defaults["TORCH_NCCL_DEBUG_INFO_TEMP_FILE"], defaults["TORCH_FR_DUMP_TEMP_FILE"] = dump, dump
@@ -35,24 +35,24 @@ func (s *share) recorderDefaults(defaults map[string]string) {
 // the one folder that it can write to in any container in which NCCL works.
 const pipeFolder = "/dev/shm"
 
-func (s *share) pipePrefix() string {
+func (s *allocation) pipePrefix() string {
 	return filepath.Join(pipeFolder, "ringside-"+s.w.folder.workerID+"-"+s.id+"-rank-")
 }
 
-func (s *share) recorderPipes() []string {
+func (s *allocation) recorderPipes() []string {
 	pipes, _ := filepath.Glob(s.pipePrefix() + "*.pipe") // the ids hold no character that a pattern treats specially
 	return pipes
 }
 
 // removeRecorderPipes clears up after ranks that were killed.
-func (s *share) removeRecorderPipes() {
+func (s *allocation) removeRecorderPipes() {
 	for _, pipe := range s.recorderPipes() {
 		_ = os.Remove(pipe) // it takes no room
 	}
 }
 
 // explainStall saves what the ranks are waiting for, and then lets them be stopped.
-func (s *share) explainStall(ctx context.Context) {
+func (s *allocation) explainStall(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, stallPatience)
 	defer cancel()
 	if artifacts, err := os.OpenRoot(s.path(artifactsFolder)); err == nil {
@@ -68,7 +68,7 @@ func (s *share) explainStall(ctx context.Context) {
 }
 
 // dumpRecorders returns once each recorder that listens has written a dump, and the dumps have stopped growing.
-func (s *share) dumpRecorders(ctx context.Context, artifacts *os.Root) {
+func (s *allocation) dumpRecorders(ctx context.Context, artifacts *os.Root) {
 	asked := 0
 	for _, path := range s.recorderPipes() {
 		pipe, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)

@@ -27,10 +27,10 @@ func ref(content string) spec.Path {
 	return spec.Path(fmt.Sprintf("%s%x", spec.BlobPrefix, sha256.Sum256([]byte(content))))
 }
 
-func training(id string, init spec.Path) wire.Share {
-	share := builtIn(id, "true")
-	share.Spec.Kind, share.Spec.Train = spec.KindTrain, &spec.Train{Init: init}
-	return share
+func training(id string, init spec.Path) wire.Allocation {
+	allocation := builtIn(id, "true")
+	allocation.Spec.Kind, allocation.Spec.Train = spec.KindTrain, &spec.Train{Init: init}
+	return allocation
 }
 
 func TestInputsAreVerifiedAndFetchedOnce(t *testing.T) {
@@ -122,12 +122,12 @@ func TestArtifactsAreStoredBeforeDoneOrHeld(t *testing.T) {
 		stored[r.URL.Query().Get("node")+":"+name] = string(body)
 		w.WriteHeader(http.StatusNoContent)
 	})
-	share := scripts("a", `mkdir outside; echo private >outside/file; cd "$RINGSIDE_ARTIFACTS"
+	allocation := scripts("a", `mkdir outside; echo private >outside/file; cd "$RINGSIDE_ARTIFACTS"
 		mkdir sub; echo deep >'sub/a b&c'; touch empty; mkfifo pipe; ln -s ../work/outside folder; ln -s ../work/outside/file link
 		truncate -s 5G huge; truncate -s 8M refused`)
-	share.RunKey = "run"
-	share.Spec.Keep = []string{}
-	status := n.run(share)
+	allocation.RunKey = "run"
+	allocation.Spec.Keep = []string{}
+	status := n.run(allocation)
 	if held := status.Held; status.Cause != nil || held == nil || held.Files != 2 || held.Bytes != 5<<30+8<<20 {
 		t.Fatalf("the share has the cause %v and holds %+v, want none and the two large files", status.Cause, held)
 	}
@@ -154,12 +154,12 @@ func TestRankGetsItsJobAndARelayToItsOwnKeys(t *testing.T) {
 			fmt.Fprintf(w, "%s %s %s", r.Method, r.URL.RawQuery, body)
 		}
 	})
-	share := builtIn("a", untilGo)
-	share.Processes[0].Rank, share.Processes[0].LocalRank = 5, 1
-	n.assign(share)
+	allocation := builtIn("a", untilGo)
+	allocation.Processes[0].Rank, allocation.Processes[0].LocalRank = 5, 1
+	n.assign(allocation)
 	job := n.job("a")
 	want := wire.Job{
-		Version: wire.JobVersion, RunID: "run-a", Attempt: 1, Spec: share.Spec, Device: spec.DeviceCPU, Rank: 5, LocalRank: 1,
+		Version: wire.JobVersion, RunID: "run-a", Attempt: 1, Spec: allocation.Spec, Device: spec.DeviceCPU, Rank: 5, LocalRank: 1,
 		Node: "node-1", Address: "127.0.0.1", Socket: n.dir("a", relaySocket), Artifacts: n.dir("a", artifactsFolder),
 	}
 	if diff := cmp.Diff(want, job); diff != "" {
@@ -193,7 +193,7 @@ func TestRankGetsItsJobAndARelayToItsOwnKeys(t *testing.T) {
 	check(http.MethodPut, "/artifacts?name=x", "", "404")
 	n.stop()
 	n.start()
-	n.await("a", "is adopted", func(s wire.ShareStatus) bool { return s.AttemptID != "" })
+	n.await("a", "is adopted", func(s wire.AllocationStatus) bool { return s.AttemptID != "" })
 	testenv.Eventually(t, "the socket is back", func() bool { // its file comes a moment before it listens
 		conn, err := proc.Dial(job.Socket)
 		return err == nil && conn.Close() == nil

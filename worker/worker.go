@@ -1,5 +1,5 @@
 // Package worker is the node daemon. It registers the node with the server, makes
-// the shares on it match the server's assignment, and reports what became of them.
+// the allocations on it match the server's assignment, and reports what became of them.
 package worker
 
 import (
@@ -81,13 +81,13 @@ type worker struct {
 	drained          atomic.Bool             // as the server last said
 	telemetry        chan map[string]float64 // the latest sample that is not yet sent
 
-	mu        sync.Mutex
-	shares    []*share // oldest first
-	assigned  []wire.Share
-	discards  []string
-	findings  map[string][]spec.Finding // by their source
-	condition wire.Condition
-	address   string // as last agreed with the server
+	mu          sync.Mutex
+	allocations []*allocation // oldest first
+	assigned    []wire.Allocation
+	discards    []string
+	findings    map[string][]spec.Finding // by their source
+	condition   wire.Condition
+	address     string // as last agreed with the server
 }
 
 // Run is a worker until ctx ends, and then returns nil and leaves its ranks

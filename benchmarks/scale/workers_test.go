@@ -45,7 +45,7 @@ func (s *simulated) converse(ctx context.Context, conn *websocket.Conn, hello wi
 		// Only what is needed is decoded, since these workers share the server's cores.
 		var message struct {
 			Assignment *struct {
-				Shares []struct {
+				Allocations []struct {
 					AttemptID string `json:"attempt_id"`
 					Stop      bool
 					Processes []wire.ProcessStatus
@@ -59,13 +59,13 @@ func (s *simulated) converse(ctx context.Context, conn *websocket.Conn, hello wi
 			continue
 		}
 		answer.Report = &wire.Report{}
-		for _, share := range message.Assignment.Shares {
-			for i := range share.Processes {
-				if share.Processes[i].PID = 1000 + i; share.Stop {
-					share.Processes[i].Exit = &wire.Exit{Code: 143, Stopped: true, At: time.Now()}
+		for _, allocation := range message.Assignment.Allocations {
+			for i := range allocation.Processes {
+				if allocation.Processes[i].PID = 1000 + i; allocation.Stop {
+					allocation.Processes[i].Exit = &wire.Exit{Code: 143, Stopped: true, At: time.Now()}
 				}
 			}
-			answer.Report.Shares = append(answer.Report.Shares, wire.ShareStatus{AttemptID: share.AttemptID, Processes: share.Processes, Done: share.Stop})
+			answer.Report.Allocations = append(answer.Report.Allocations, wire.AllocationStatus{AttemptID: allocation.AttemptID, Processes: allocation.Processes, Done: allocation.Stop})
 		}
 		if first {
 			first = false

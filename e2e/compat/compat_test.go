@@ -177,10 +177,10 @@ func TestAReleasesWorkerIsStillUnderstood(t *testing.T) {
 		hello, rest, _ := strings.Cut(string(read("worker-messages.jsonl")), "\n")
 		testcluster.Must(0, conn.WriteMessage(websocket.TextMessage, []byte(hello)))(t)
 		var message wire.FromServer
-		for message.Assignment == nil || len(message.Assignment.Shares) == 0 {
+		for message.Assignment == nil || len(message.Assignment.Allocations) == 0 {
 			testcluster.Must(0, conn.ReadJSON(&message))(t)
 		}
-		for line := range strings.Lines(strings.ReplaceAll(rest, "ATTEMPT-ID", message.Assignment.Shares[0].AttemptID)) {
+		for line := range strings.Lines(strings.ReplaceAll(rest, "ATTEMPT-ID", message.Assignment.Allocations[0].AttemptID)) {
 			testcluster.Must(0, conn.WriteMessage(websocket.TextMessage, []byte(line)))(t)
 		}
 		if c.Finish(run, spec.Succeeded); c.Log(run, client.LogQuery{}) != "[0] spoken\n" || len(c.Series(run, spec.SeriesLoss)) != 1 {

@@ -77,8 +77,8 @@ func recordCluster(t *testing.T, save func(string, []byte)) {
 	c.AwaitLog(run, "before", 1)
 	c.Workers["node-1"].Kill()
 	c.AwaitNode("node-1", "is away", func(node spec.Node) bool { return !node.Connected })
-	share := testcluster.Must(filepath.Glob(filepath.Join(c.WorkerDir("node-1"), "shares", run.ID+"-*")))(t)[0]
-	testcluster.Must(0, os.WriteFile(filepath.Join(share, "work/go"), nil, 0o600))(t)
+	allocation := testcluster.Must(filepath.Glob(filepath.Join(c.WorkerDir("node-1"), "shares", run.ID+"-*")))(t)[0]
+	testcluster.Must(0, os.WriteFile(filepath.Join(allocation, "work/go"), nil, 0o600))(t)
 	testenv.Eventually(t, "only the server is left", func() bool { return len(c.Processes()) == 1 })
 
 	save("worker.tar.gz", testcluster.Must(exec.Command("tar", "-cC", c.Home, "node-1").Output())(t))

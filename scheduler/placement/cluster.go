@@ -83,7 +83,7 @@ func (c *cluster) place(s *survey) Decision {
 		}
 		n.free = slices.DeleteFunc(slices.Clone(n.free), func(slot int) bool { return slices.Contains(slots, slot) })
 		n.reserved = min(n.reserved, len(n.free))
-		decision.Shares = append(decision.Shares, Share{Node: n.Name, Slots: slots})
+		decision.Allocations = append(decision.Allocations, Allocation{Node: n.Name, Slots: slots})
 	}
 	c.used[r.User] += r.Spec.QuotaSlots()
 	c.placed++

@@ -16,7 +16,7 @@ type load struct {
 	*testing.T
 	*Cluster
 	rng      *rand.Rand
-	timeouts float64 // the share of runs that state one
+	timeouts float64 // the allocation of runs that state one
 	// reserveAll has a run with no known start reserve every node, as version 1 did.
 	reserveAll bool
 
@@ -56,7 +56,7 @@ func (l *load) cycle() {
 		l.Fatalf("got %d decisions for %d runs", len(plan), len(l.Queue))
 	}
 	for i, d := range plan { // one user at one priority, so they come in the queue's order
-		if d.Shares != nil {
+		if d.Allocations != nil {
 			l.start(l.Queue[i], d)
 		} else if d.Reserves && l.Queue[i].ReservingSince.IsZero() {
 			l.Queue[i].ReservingSince = l.Now
@@ -88,8 +88,8 @@ func (l *load) start(r Request, d Decision) {
 		run.EndsBy = l.Now.Add(lasts(r.Spec))
 	}
 	var nodes []int
-	for _, share := range d.Shares {
-		nodes = append(nodes, 1+slices.IndexFunc(l.Nodes, func(n Node) bool { return n.Name == share.Node }))
+	for _, allocation := range d.Allocations {
+		nodes = append(nodes, 1+slices.IndexFunc(l.Nodes, func(n Node) bool { return n.Name == allocation.Node }))
 	}
 	l.hold(run, r.Spec.RanksPerNode, nodes...)
 	l.ends[r.Run] = l.Now.Add(l.lasts[r.Run])
@@ -135,7 +135,7 @@ func (l *load) checkWorkIsConserved() {
 	}
 }
 
-// play keeps 40 runs queued for some hours, and returns the share of slots that were in use.
+// play keeps 40 runs queued for some hours, and returns the allocation of slots that were in use.
 func (l *load) play(hours int) float64 {
 	for range hours * 60 {
 		for len(l.Queue) < 40 {
@@ -185,7 +185,7 @@ func TestOneWaitingRunLeavesTheRestOfAHundredNodesAtWork(t *testing.T) {
 	for i := range 700 {
 		c.Queue = append(c.Queue, request(int64(1001+i), "a", "nodes: 1"))
 	}
-	if placed := slices.DeleteFunc(Plan(*c), func(d Decision) bool { return d.Shares == nil }); len(placed) != 693 {
+	if placed := slices.DeleteFunc(Plan(*c), func(d Decision) bool { return d.Allocations == nil }); len(placed) != 693 {
 		t.Errorf("%d runs start on 700 idle GPUs, want 693", len(placed))
 	}
 }

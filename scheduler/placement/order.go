@@ -70,7 +70,7 @@ func (c *cluster) decideLevel(level []*Request, decisions []Decision) []Decision
 				}
 			}
 		}
-		if decisions = append(decisions, d); d.Shares != nil {
+		if decisions = append(decisions, d); d.Allocations != nil {
 			placed = append(placed, r.Run)
 		}
 	}

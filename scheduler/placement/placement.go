@@ -69,19 +69,19 @@ type Request struct {
 	ReservingSince time.Time
 }
 
-// Share is one node's part of a placed run.
-type Share struct {
+// Allocation is one node's part of a placed run.
+type Allocation struct {
 	Node  string
 	Slots []int
 }
 
-// Decision is what becomes of one request: either Shares, in rank order, or the
+// Decision is what becomes of one request: either Allocations, in rank order, or the
 // Reason why it waits.
 type Decision struct {
-	Run    int64
-	Device spec.DeviceKind
-	Shares []Share
-	Reason string
+	Run         int64
+	Device      spec.DeviceKind
+	Allocations []Allocation
+	Reason      string
 	// Preempt lists the runs to stop so that this one can start.
 	Preempt []int64
 	// Reserves says that slots are kept for it.

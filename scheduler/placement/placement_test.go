@@ -52,8 +52,8 @@ func (c *Cluster) want(t *testing.T, pairs ...string) {
 	}
 	for _, d := range plan {
 		got := d.Reason
-		for _, share := range d.Shares {
-			got += "@" + share.Node
+		for _, allocation := range d.Allocations {
+			got += "@" + allocation.Node
 		}
 		if d.Preempt != nil {
 			got = fmt.Sprint("preempts ", slices.Sorted(slices.Values(d.Preempt)))
@@ -128,13 +128,13 @@ func TestARestartWaitsOutItsBackOffAndAvoidsTheBlamedNode(t *testing.T) {
 	c := clusterOf(2)
 	c.Queue = []Request{request(1, "a", "ranks_per_node: 8")}
 	c.Queue[0].Avoid, c.Queue[0].NotBefore = []string{"n1"}, epoch.Add(time.Second)
-	if d := Plan(*c)[0]; d.Shares != nil {
+	if d := Plan(*c)[0]; d.Allocations != nil {
 		t.Errorf("placed during its back-off: %+v", d)
 	}
 	c.Now = c.Queue[0].NotBefore
 	for _, want := range []string{"n2", "n1"} {
-		if d := Plan(*c)[0]; d.Shares[0].Node != want {
-			t.Errorf("placed on %v, want %s", d.Shares, want)
+		if d := Plan(*c)[0]; d.Allocations[0].Node != want {
+			t.Errorf("placed on %v, want %s", d.Allocations, want)
 		}
 		c.Nodes[1].Connected = false
 	}
@@ -157,8 +157,8 @@ func TestANodeThatOnlyLaterRunsFillIsReservedToo(t *testing.T) {
 	for waited, want := range map[time.Duration]int{time.Minute: 1, widenEvery: 0} {
 		c.Queue[0].ReservingSince = epoch.Add(-waited)
 		c.Running[0].Since = epoch.Add(-waited - time.Second)
-		placed := slices.DeleteFunc(Plan(*c), func(d Decision) bool { return d.Shares == nil })
-		if len(placed) != want || want == 1 && placed[0].Shares[0].Node != "n3" {
+		placed := slices.DeleteFunc(Plan(*c), func(d Decision) bool { return d.Allocations == nil })
+		if len(placed) != want || want == 1 && placed[0].Allocations[0].Node != "n3" {
 			t.Errorf("after %v the plan starts %+v; want %d on n3", waited, placed, want)
 		}
 	}
@@ -182,7 +182,7 @@ func TestARestartReturnsToTheNodeThatHoldsItsFiles(t *testing.T) {
 	c := clusterOf(3)
 	c.Queue = []Request{request(1, "a", "nodes: 1")}
 	c.Queue[0].Prefer = []string{"n3"}
-	if got := Plan(*c)[0].Shares[0].Node; got != "n3" {
+	if got := Plan(*c)[0].Allocations[0].Node; got != "n3" {
 		t.Errorf("placed on %s, want n3", got)
 	}
 }

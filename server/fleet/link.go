@@ -32,7 +32,7 @@ type link struct {
 	leaving    atomic.Bool
 	done       chan struct{} // closed once the disconnection is recorded
 
-	reported []wire.ShareStatus
+	reported []wire.AllocationStatus
 
 	sending sync.Mutex
 }
@@ -86,7 +86,7 @@ func (l *link) listen(ctx context.Context, output chan<- outputFrame) error {
 		if message.Report == nil {
 			continue
 		}
-		if err := awaitOutput(ctx, unstored, message.Report.Shares); err != nil {
+		if err := awaitOutput(ctx, unstored, message.Report.Allocations); err != nil {
 			return err
 		}
 		if err := l.storeReport(ctx, l.news(*message.Report)); err != nil {
@@ -112,14 +112,14 @@ func (l *link) storeNodeNews(ctx context.Context, message wire.FromWorker) error
 	return l.fleet.store.Write(ctx, func(tx *store.Tx) error { return tx.Discarded(l.hello.Name, message.Discarded) })
 }
 
-// storeReport lets a share whose status cannot be stored fail alone.
+// storeReport lets an allocation whose status cannot be stored fail alone.
 func (l *link) storeReport(ctx context.Context, report wire.Report) error {
 	err := l.fleet.scheduler.Report(ctx, l.hello.Name, report)
 	if err == nil || store.MayPass(err) {
 		return err
 	}
-	for _, status := range report.Shares {
-		err := l.fleet.scheduler.Report(ctx, l.hello.Name, wire.Report{Shares: []wire.ShareStatus{status}})
+	for _, status := range report.Allocations {
+		err := l.fleet.scheduler.Report(ctx, l.hello.Name, wire.Report{Allocations: []wire.AllocationStatus{status}})
 		if err == nil {
 			continue
 		}
@@ -134,16 +134,16 @@ func (l *link) storeReport(ctx context.Context, report wire.Report) error {
 	return nil
 }
 
-// news is a report less the shares of which the one before said the same.
+// news is a report less the allocations of which the one before said the same.
 func (l *link) news(report wire.Report) (news wire.Report) {
-	for _, share := range report.Shares {
-		if !slices.ContainsFunc(l.reported, func(old wire.ShareStatus) bool {
-			return old.AttemptID == share.AttemptID && reflect.DeepEqual(old, share)
+	for _, allocation := range report.Allocations {
+		if !slices.ContainsFunc(l.reported, func(old wire.AllocationStatus) bool {
+			return old.AttemptID == allocation.AttemptID && reflect.DeepEqual(old, allocation)
 		}) {
-			news.Shares = append(news.Shares, share)
+			news.Allocations = append(news.Allocations, allocation)
 		}
 	}
-	l.reported = report.Shares
+	l.reported = report.Allocations
 	return news
 }
 

@@ -26,11 +26,11 @@ func (f outputFrame) isStored() bool {
 	}
 }
 
-// awaitOutput keeps the end of a share from overtaking its own output.
-func awaitOutput(ctx context.Context, frames []outputFrame, shares []wire.ShareStatus) error {
+// awaitOutput keeps the end of an allocation from overtaking its own output.
+func awaitOutput(ctx context.Context, frames []outputFrame, allocations []wire.AllocationStatus) error {
 	done := map[string]bool{}
-	for _, share := range shares {
-		done[share.AttemptID] = share.Done
+	for _, allocation := range allocations {
+		done[allocation.AttemptID] = allocation.Done
 	}
 	for _, frame := range frames {
 		if !slices.ContainsFunc(frame.entries, func(entry wire.Output) bool { return done[entry.AttemptID] }) {

@@ -13,17 +13,17 @@ import (
 
 const maxArtifactName = 1024
 
-// Artifact stores a file that a node's share left in RINGSIDE_ARTIFACTS.
+// Artifact stores a file that a node's allocation left in RINGSIDE_ARTIFACTS.
 func (in *Ingest) Artifact(ctx context.Context, attemptID, node, name string, content io.Reader) error {
 	return in.storeFile(ctx, attemptID, node, name, content, func(tx *store.Tx, from origin, file spec.Artifact) error {
-		return tx.SaveArtifact(from.attempt.RunID, file, from.share.Place, nil)
+		return tx.SaveArtifact(from.attempt.RunID, file, from.allocation.Place, nil)
 	})
 }
 
-// origin is a share that may still send files. That outlasts its attempt, if its node was lost and has come back.
+// origin is an allocation that may still send files. That outlasts its attempt, if its node was lost and has come back.
 type origin struct {
-	attempt *store.Attempt
-	share   *store.Share
+	attempt    *store.Attempt
+	allocation *store.Allocation
 }
 
 func findOrigin(r store.Reader, attemptID, node string) (origin, error) {
@@ -31,14 +31,14 @@ func findOrigin(r store.Reader, attemptID, node string) (origin, error) {
 	if err != nil {
 		return origin{}, err
 	}
-	share, err := r.Share(attempt.ID, node)
+	allocation, err := r.Allocation(attempt.ID, node)
 	if err != nil {
 		return origin{}, err
 	}
-	if share.State == store.ShareDone {
+	if allocation.State == store.AllocationDone {
 		return origin{}, store.ErrAttemptEnded
 	}
-	return origin{attempt, share}, nil
+	return origin{attempt, allocation}, nil
 }
 
 func (in *Ingest) storeFile(ctx context.Context, attemptID, node, name string, content io.Reader, save func(*store.Tx, origin, spec.Artifact) error) error {

@@ -180,7 +180,7 @@ func (b *batch) sourceOf(r store.Reader, attemptID string) (*source, error) {
 
 // read finds the series and warnings in a piece of a rank's log or metrics.
 func (b *batch) read(p *piece) (err error) {
-	if p.process.Guest != nil || p.Stream != wire.StreamLog && p.Stream != wire.StreamMetrics {
+	if p.process.ExecSession != nil || p.Stream != wire.StreamLog && p.Stream != wire.StreamMetrics {
 		return nil
 	}
 	offset := b.latest[p.stream()]
@@ -231,8 +231,8 @@ func (in *Ingest) commit(tx *store.Tx, p *piece) error {
 		}
 		return err
 	case p.Stream == wire.StreamLog:
-		if p.process.Guest != nil {
-			tx.Wake(store.GuestTopic(p.AttemptID))
+		if p.process.ExecSession != nil {
+			tx.Wake(store.ExecSessionTopic(p.AttemptID))
 		}
 		if err := tx.AppendLog(p.source.ID, p.source.attempt, p.process.LogRank(), p.Offset, p.Data); err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 	"ringside/wire"
 )
 
-// KeepFile stores a file of one of a share's work folders.
+// KeepFile stores a file of one of an allocation's work folders.
 func (in *Ingest) KeepFile(ctx context.Context, attemptID, node string, folder int, name string, info wire.FileInfo, content io.Reader) error {
 	return in.storeFile(ctx, attemptID, node, spec.WorkdirFolder+name, content, func(tx *store.Tx, from origin, file spec.Artifact) error {
 		run, err := tx.Run(from.attempt.RunID)
@@ -21,7 +21,7 @@ func (in *Ingest) KeepFile(ctx context.Context, attemptID, node string, folder i
 	})
 }
 
-// EndKeeping passes a share's kept files on to later attempts. It refuses if the run has started again without them.
+// EndKeeping passes an allocation's kept files on to later attempts. It refuses if the run has started again without them.
 func (in *Ingest) EndKeeping(ctx context.Context, attemptID, node string, end wire.KeptEnd) error {
 	return in.store.Write(ctx, func(tx *store.Tx) error {
 		from, err := findOrigin(tx.Reader, attemptID, node)
@@ -37,28 +37,28 @@ func (in *Ingest) EndKeeping(ctx context.Context, attemptID, node string, end wi
 		}
 		for folder, files := range end.Held {
 			files = slices.DeleteFunc(files, func(file wire.KeptFile) bool { return checkFileName(spec.WorkdirFolder+file.Name) != nil })
-			if err := tx.SaveHeldVersions(from.attempt, from.share, folder, files); err != nil {
+			if err := tx.SaveHeldVersions(from.attempt, from.allocation, folder, files); err != nil {
 				return err
 			}
 		}
 		if from.attempt.EndedAt != nil { // it ended without this node, and so replaces nothing
-			return tx.SetShareKept(from.share)
+			return tx.SetAllocationKept(from.allocation)
 		}
 		for folder, names := range end.Replaced {
 			if err := tx.MarkReplaced(from.attempt, folder, names); err != nil {
 				return err
 			}
 		}
-		return tx.SetShareKept(from.share)
+		return tx.SetAllocationKept(from.allocation)
 	})
 }
 
-// Overlay lists what is laid over one of a share's work folders.
+// Overlay lists what is laid over one of an allocation's work folders.
 func Overlay(r store.Reader, attemptID, node string, folder int) (wire.Overlay, error) {
 	to, err := findOrigin(r, attemptID, node)
 	if err != nil {
 		return wire.Overlay{}, err
 	}
-	files, err := r.Overlay(to.attempt, to.share, folder)
+	files, err := r.Overlay(to.attempt, to.allocation, folder)
 	return wire.Overlay{Files: files}, err
 }

@@ -84,19 +84,19 @@ func (v *Vault) Conceal(ctx context.Context, user string, doc *spec.Document) er
 	return doc.CheckSize() // a mask may be longer than its value
 }
 
-// Reveal gives a share the secrets that its spec asks for or mentions. Its worker fails it if one is missing.
-func (v *Vault) Reveal(ctx context.Context, share *wire.Share) error {
-	mentioned := share.Spec.MentionedSecrets()
-	if len(share.Spec.Secrets)+len(mentioned) == 0 {
+// Reveal gives an allocation the secrets that its spec asks for or mentions. Its worker fails it if one is missing.
+func (v *Vault) Reveal(ctx context.Context, allocation *wire.Allocation) error {
+	mentioned := allocation.Spec.MentionedSecrets()
+	if len(allocation.Spec.Secrets)+len(mentioned) == 0 {
 		return nil
 	}
-	values, err := v.open(ctx, share.User)
-	share.Secrets, share.Masked = map[string]string{}, map[string]string{}
+	values, err := v.open(ctx, allocation.User)
+	allocation.Secrets, allocation.Masked = map[string]string{}, map[string]string{}
 	for name, value := range values {
-		if slices.Contains(share.Spec.Secrets, name) {
-			share.Secrets[name] = value
+		if slices.Contains(allocation.Spec.Secrets, name) {
+			allocation.Secrets[name] = value
 		} else if slices.Contains(mentioned, name) {
-			share.Masked[name] = value
+			allocation.Masked[name] = value
 		}
 	}
 	return err

@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// Plan is all that saving a share's files takes. It is on disk, since the server may have forgotten the share by then.
+// Plan is all that saving an allocation's files takes. It is on disk, since the server may have forgotten the allocation by then.
 type Plan struct {
 	AttemptID string
 	Attempt   int

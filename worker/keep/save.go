@@ -21,14 +21,14 @@ import (
 	"ringside/wire"
 )
 
-// Server takes a share's files. Each call lasts until the server has answered.
+// Server takes an allocation's files. Each call lasts until the server has answered.
 type Server interface {
 	Artifact(ctx context.Context, name string, content *io.SectionReader) error
 	Keep(ctx context.Context, folder int, name string, info wire.FileInfo, content *io.SectionReader) error
 	EndKeeping(ctx context.Context, end wire.KeptEnd) error
 }
 
-// Changes is what a share's ranks wrote. Upload them, hold the rest, and close them.
+// Changes is what an allocation's ranks wrote. Upload them, hold the rest, and close them.
 type Changes struct {
 	plan    *Plan
 	files   []*change

@@ -11,17 +11,17 @@ import (
 )
 
 // Devices is what the slots are on this node, and nothing for a run on CPUs. Its error is a [*spec.Cause].
-func Devices(share *wire.Share, slots []int, node Node) ([]spec.Device, error) {
-	if share.Device == spec.DeviceCPU {
+func Devices(allocation *wire.Allocation, slots []int, node Node) ([]spec.Device, error) {
+	if allocation.Device == spec.DeviceCPU {
 		return nil, nil
 	}
 	var devices []spec.Device
 	for _, slot := range slots {
-		if slot < 0 || slot >= len(node.Devices) || node.Device != share.Device {
+		if slot < 0 || slot >= len(node.Devices) || node.Device != allocation.Device {
 			return nil, &spec.Cause{
 				Code: spec.CauseInvalidDevice,
 				Evidence: fmt.Sprintf("the run was given the %s device in slot %d, but the node now offers %d GPUs, and its slots are %s",
-					share.Device, slot, len(node.Devices), node.Device),
+					allocation.Device, slot, len(node.Devices), node.Device),
 				Advice: "See what ringside nodes says of the node, and submit the run again.",
 			}
 		}
@@ -31,8 +31,8 @@ func Devices(share *wire.Share, slots []int, node Node) ([]spec.Device, error) {
 }
 
 // devices shows a process all of its run's devices on the node, and a reader none.
-func (v Variables) devices(share *wire.Share, p wire.Process, node Node) error {
-	devices, err := Devices(share, share.Slots, node)
+func (v Variables) devices(allocation *wire.Allocation, p wire.Process, node Node) error {
+	devices, err := Devices(allocation, allocation.Slots, node)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package launch works out what a share's processes are told about their run:
+// Package launch works out what an allocation's processes are told about their run:
 // the variables and files that torchrun, mpirun and their kin would give them.
 // It does no I/O.
 package launch
@@ -13,7 +13,7 @@ import (
 	"ringside/wire"
 )
 
-// Node is what the worker adds to a share.
+// Node is what the worker adds to an allocation.
 type Node struct {
 	Name string
 	// Device and Devices are what the node's slots are, whatever the run asked for.
@@ -36,19 +36,19 @@ func (v Variables) text(value string, names ...string) {
 
 // Environment is what a process is told. Set goes over the worker's environment
 // and the spec's, and defaults under both. Its error is a [*spec.Cause].
-func Environment(share *wire.Share, p wire.Process, node Node) (set, defaults Variables, err error) {
-	set, defaults = Variables{"RINGSIDE_RUN_ID": share.RunID, "RINGSIDE_NODE": node.Name}, Variables{}
-	set.number(share.Attempt, "RINGSIDE_ATTEMPT")
-	if err := set.devices(share, p, node); err != nil || share.Layout == nil {
+func Environment(allocation *wire.Allocation, p wire.Process, node Node) (set, defaults Variables, err error) {
+	set, defaults = Variables{"RINGSIDE_RUN_ID": allocation.RunID, "RINGSIDE_NODE": node.Name}, Variables{}
+	set.number(allocation.Attempt, "RINGSIDE_ATTEMPT")
+	if err := set.devices(allocation, p, node); err != nil || allocation.Layout == nil {
 		return set, defaults, err
 	}
-	if err := Check(share); err != nil {
+	if err := Check(allocation); err != nil {
 		return nil, nil, err
 	}
-	r := newRank(share, p, node)
+	r := newRank(allocation, p, node)
 	set["RINGSIDE_HOSTFILE"] = node.Hostfile
 	r.pytorch(set, defaults)
-	switch share.Spec.Launch {
+	switch allocation.Spec.Launch {
 	case spec.LaunchPerNode:
 		r.torchrun(set)
 	case spec.LaunchLeader:
@@ -57,13 +57,13 @@ func Environment(share *wire.Share, p wire.Process, node Node) (set, defaults Va
 	for _, name := range r.misleading() {
 		delete(set, name)
 	}
-	if share.Spec.ReadersPerNode > 0 || share.Spec.HasProfile(spec.ProfilePaddle) {
+	if allocation.Spec.ReadersPerNode > 0 || allocation.Spec.HasProfile(spec.ProfilePaddle) {
 		set["IS_TRAINER"], set["IS_READER"] = "1", "0"
 		if r.reader() {
 			set["IS_TRAINER"], set["IS_READER"] = "0", "1"
 		}
 	}
-	for _, name := range share.Spec.Profiles {
+	for _, name := range allocation.Spec.Profiles {
 		if profile := profiles[name]; profile != nil {
 			profile(r, set)
 		}
@@ -72,21 +72,21 @@ func Environment(share *wire.Share, p wire.Process, node Node) (set, defaults Va
 }
 
 // Check refuses a layout that does not hold together, with a [*spec.Cause].
-func Check(share *wire.Share) error {
-	l := share.Layout
+func Check(allocation *wire.Allocation) error {
+	l := allocation.Layout
 	nodes := len(l.Nodes)
-	fits := len(l.Slots) == nodes && share.Place >= 0 && share.Place < nodes
-	if share.Spec.HasProfile(spec.ProfilePaddle) || share.Spec.HasProfile(spec.ProfileMindSpore) {
+	fits := len(l.Slots) == nodes && allocation.Place >= 0 && allocation.Place < nodes
+	if allocation.Spec.HasProfile(spec.ProfilePaddle) || allocation.Spec.HasProfile(spec.ProfileMindSpore) {
 		fits = fits && len(l.Addresses) == nodes
 	}
-	if share.Spec.HasProfile(spec.ProfileMindSpore) {
-		fits = fits && len(l.Devices) == nodes && len(l.Devices[share.Place]) == l.Slots[share.Place]
+	if allocation.Spec.HasProfile(spec.ProfileMindSpore) {
+		fits = fits && len(l.Devices) == nodes && len(l.Devices[allocation.Place]) == l.Slots[allocation.Place]
 	}
 	if fits {
 		return nil
 	}
 	return &spec.Cause{
-		Code: spec.CauseExit, Evidence: fmt.Sprintf("the server's layout of %d nodes does not describe node %d in full", nodes, share.Place),
+		Code: spec.CauseExit, Evidence: fmt.Sprintf("the server's layout of %d nodes does not describe node %d in full", nodes, allocation.Place),
 		Advice: "Check that the server and the worker are of one version.",
 	}
 }
@@ -117,23 +117,23 @@ func RankTable(l *wire.Layout) (table ranktable.Table) {
 // rank is one process's place in its attempt.
 type rank struct {
 	wire.Process
-	share *wire.Share
-	node  Node
+	allocation *wire.Allocation
+	node       Node
 	// Trainers take a slot each. Tasks are the processes that we start, readers and launchers included.
 	trainers, localTrainers int
 	tasks, localTasks       int
 	first                   int // the number of this node's first trainer
 }
 
-func newRank(share *wire.Share, p wire.Process, node Node) *rank {
-	r := &rank{Process: p, share: share, node: node, localTrainers: share.Layout.Slots[share.Place]}
-	for place, slots := range share.Layout.Slots {
-		if place == share.Place {
+func newRank(allocation *wire.Allocation, p wire.Process, node Node) *rank {
+	r := &rank{Process: p, allocation: allocation, node: node, localTrainers: allocation.Layout.Slots[allocation.Place]}
+	for place, slots := range allocation.Layout.Slots {
+		if place == allocation.Place {
 			r.first = r.trainers
 		}
 		r.trainers += slots
 	}
-	nodes, readers := len(share.Layout.Nodes), share.Spec.ReadersPerNode
+	nodes, readers := len(allocation.Layout.Nodes), allocation.Spec.ReadersPerNode
 	r.tasks, r.localTasks = r.trainers+nodes*readers, r.localTrainers+readers
 	if !r.single() {
 		r.tasks, r.localTasks = nodes, 1
@@ -143,27 +143,27 @@ func newRank(share *wire.Share, p wire.Process, node Node) *rank {
 
 // single reports whether the process is one rank, and not a launcher of several.
 func (r *rank) single() bool {
-	return r.share.Spec.Launch != spec.LaunchPerNode && r.share.Spec.Launch != spec.LaunchLeader
+	return r.allocation.Spec.Launch != spec.LaunchPerNode && r.allocation.Spec.Launch != spec.LaunchLeader
 }
 
 func (r *rank) reader() bool { return r.Role == wire.RoleReader }
 
 func (r *rank) pytorch(set, defaults Variables) {
-	l := r.share.Layout
+	l := r.allocation.Layout
 	set.number(r.Rank, "RANK", "ROLE_RANK")
 	set.number(r.LocalRank, "LOCAL_RANK")
-	set.number(r.share.Place, "GROUP_RANK", "NODE_RANK")
+	set.number(r.allocation.Place, "GROUP_RANK", "NODE_RANK")
 	set.number(r.trainers, "WORLD_SIZE", "ROLE_WORLD_SIZE")
 	set.number(r.localTrainers, "LOCAL_WORLD_SIZE")
 	set.number(len(l.Nodes), "GROUP_WORLD_SIZE")
 	set.text(l.MasterAddr, "MASTER_ADDR")
 	set.number(l.MasterPort, "MASTER_PORT")
-	set.text(r.share.RunID, "TORCHELASTIC_RUN_ID")
-	set.number(r.share.Attempt-1, "TORCHELASTIC_RESTART_COUNT")
-	set.number(r.share.Spec.MaxRestarts, "TORCHELASTIC_MAX_RESTARTS")
+	set.text(r.allocation.RunID, "TORCHELASTIC_RUN_ID")
+	set.number(r.allocation.Attempt-1, "TORCHELASTIC_RESTART_COUNT")
+	set.number(r.allocation.Spec.MaxRestarts, "TORCHELASTIC_MAX_RESTARTS")
 
 	defaults.text("1", "TORCH_NCCL_ASYNC_ERROR_HANDLING", "PYTHONUNBUFFERED")
-	if r.localTrainers+r.share.Spec.ReadersPerNode > 1 {
+	if r.localTrainers+r.allocation.Spec.ReadersPerNode > 1 {
 		defaults["OMP_NUM_THREADS"] = "1"
 	}
 }
@@ -171,11 +171,11 @@ func (r *rank) pytorch(set, defaults Variables) {
 // misleading names the variables that a launcher's children would inherit, and take for their own.
 // Lightning also starts no children when it sees LOCAL_RANK or TORCHELASTIC_RUN_ID.
 func (r *rank) misleading() []string {
-	launch := r.share.Spec.Launch
+	launch := r.allocation.Spec.Launch
 	switch {
 	case launch == spec.LaunchLeader && r.trainers > 1:
 		return []string{"RANK", "ROLE_RANK", "LOCAL_RANK", "TORCHELASTIC_RUN_ID"}
-	case launch == spec.LaunchPerNode && r.trainers > len(r.share.Layout.Nodes):
+	case launch == spec.LaunchPerNode && r.trainers > len(r.allocation.Layout.Nodes):
 		return []string{"LOCAL_RANK", "TORCHELASTIC_RUN_ID"}
 	}
 	return nil
@@ -183,10 +183,10 @@ func (r *rank) misleading() []string {
 
 // torchrun gives the flags that a bare torchrun lacks. Those on its command line win.
 func (r *rank) torchrun(set Variables) {
-	l := r.share.Layout
+	l := r.allocation.Layout
 	set.number(len(l.Nodes), "PET_NNODES")
 	set.number(r.localTrainers, "PET_NPROC_PER_NODE")
-	set.number(r.share.Place, "PET_NODE_RANK")
+	set.number(r.allocation.Place, "PET_NODE_RANK")
 	set.text(l.MasterAddr, "PET_MASTER_ADDR")
 	set.number(l.MasterPort, "PET_MASTER_PORT")
 }

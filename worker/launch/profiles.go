@@ -18,7 +18,7 @@ var profiles = map[string]func(*rank, Variables){
 }
 
 func (r *rank) paddle(set Variables) {
-	l := r.share.Layout
+	l := r.allocation.Layout
 	endpoints, taken := make([]string, 0, r.trainers), map[string]int{}
 	for place, address := range l.Addresses {
 		for range l.Slots[place] {
@@ -47,8 +47,8 @@ func (r *rank) mindspore(set Variables) {
 		return
 	}
 	// A runtime numbers the visible devices from 0, whatever the table calls them.
-	devices := r.share.Layout.Devices[r.share.Place]
-	switch own := devices[r.LocalRank].Index; r.share.Device {
+	devices := r.allocation.Layout.Devices[r.allocation.Place]
+	switch own := devices[r.LocalRank].Index; r.allocation.Device {
 	case spec.DeviceCPU:
 		set.number(own, "DEVICE_ID")
 	case spec.DeviceAscend:
@@ -69,14 +69,14 @@ func (r *rank) openmpi(set Variables) {
 func (r *rank) slurm(set Variables) {
 	set.number(r.Rank, "SLURM_PROCID")
 	set.number(r.LocalRank, "SLURM_LOCALID")
-	set.number(r.share.Place, "SLURM_NODEID")
+	set.number(r.allocation.Place, "SLURM_NODEID")
 	set.number(r.tasks, "SLURM_NTASKS")
 	set.number(r.localTasks, "SLURM_NTASKS_PER_NODE")
-	set.number(len(r.share.Layout.Nodes), "SLURM_NNODES")
-	set.text(strings.Join(r.share.Layout.Nodes, ","), "SLURM_NODELIST", "SLURM_JOB_NODELIST", "SLURM_STEP_NODELIST")
-	job, err := strconv.ParseUint(r.share.RunID, 10, 64)
+	set.number(len(r.allocation.Layout.Nodes), "SLURM_NNODES")
+	set.text(strings.Join(r.allocation.Layout.Nodes, ","), "SLURM_NODELIST", "SLURM_JOB_NODELIST", "SLURM_STEP_NODELIST")
+	job, err := strconv.ParseUint(r.allocation.RunID, 10, 64)
 	if err != nil {
-		job = uint64(crc32.ChecksumIEEE([]byte(r.share.RunID)))
+		job = uint64(crc32.ChecksumIEEE([]byte(r.allocation.RunID)))
 	}
 	set.text(strconv.FormatUint(job, 10), "SLURM_JOB_ID")
 }

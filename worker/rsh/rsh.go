@@ -24,16 +24,16 @@ import (
 	"ringside/worker/proc"
 )
 
-// ShareFolder stands in a script for the share's folder, which is another on each node.
+// ShareFolder stands in a script for the allocation's folder, which is another on each node.
 const ShareFolder = "@RINGSIDE_SHARE_FOLDER@"
 
-// SocketVariable names the share's socket. The program is this package's when it is set, and the program is called ssh.
+// SocketVariable names the allocation's socket. The program is this package's when it is set, and the program is called ssh.
 const SocketVariable = "RINGSIDE_SSH_SOCKET"
 
 // exitFailed is ssh's own exit code.
 const exitFailed = 255
 
-// Main takes the share's socket and then ssh's arguments, and returns the command's exit code.
+// Main takes the allocation's socket and then ssh's arguments, and returns the command's exit code.
 func Main(socket string, args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -82,49 +82,49 @@ func newRelay(socket string) *relay {
 
 func (r *relay) run(ctx context.Context, spawn wire.Spawn, out io.Writer) (int, error) {
 	request, _ := json.Marshal(spawn) // it holds only strings
-	guest, err := r.call(ctx, http.MethodPost, wire.GuestsPath, request)
+	execSession, err := r.call(ctx, http.MethodPost, wire.ExecSessionsPath, request)
 	if err != nil {
 		return 0, err
 	}
-	path := wire.GuestsPath + "/" + guest.ID
+	path := wire.ExecSessionsPath + "/" + execSession.ID
 	read := func(offset int64) (spec.Guest, error) {
 		return r.call(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&wait_ms=%d", path, offset, wire.MaxKeyWait.Milliseconds()), nil)
 	}
-	return wire.FollowGuest(ctx, out, read, func(ctx context.Context) { _, _ = r.call(ctx, http.MethodDelete, path, nil) })
+	return wire.FollowExecSession(ctx, out, read, func(ctx context.Context) { _, _ = r.call(ctx, http.MethodDelete, path, nil) })
 }
 
 // call waits out a worker or a server that is away.
 func (r *relay) call(ctx context.Context, method, path string, body []byte) (spec.Guest, error) {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		guest, err := r.try(ctx, method, path, body)
+		execSession, err := r.try(ctx, method, path, body)
 		if refusal, is := errors.AsType[*spec.Problem](err); err == nil || is && refusal.Status < http.StatusInternalServerError {
-			return guest, err
+			return execSession, err
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return guest, ctx.Err()
+			return execSession, ctx.Err()
 		}
 	}
 }
 
-func (r *relay) try(ctx context.Context, method, path string, body []byte) (guest spec.Guest, err error) {
+func (r *relay) try(ctx context.Context, method, path string, body []byte) (execSession spec.Guest, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, "http://share"+path, bytes.NewReader(body))
 	if err != nil {
-		return guest, err
+		return execSession, err
 	}
 	response, err := r.Do(request)
 	if err != nil {
-		return guest, err
+		return execSession, err
 	}
 	defer response.Body.Close()
 	switch answer := json.NewDecoder(response.Body); {
 	case response.StatusCode >= http.StatusBadRequest:
 		problem := &spec.Problem{Status: response.StatusCode, Detail: response.Status}
 		_ = answer.Decode(problem) // the status says enough
-		return guest, problem
+		return execSession, problem
 	case response.StatusCode != http.StatusNoContent:
-		err = answer.Decode(&guest)
+		err = answer.Decode(&execSession)
 	}
-	return guest, err
+	return execSession, err
 }

@@ -23,7 +23,7 @@ const (
 	minTurnBytes = 8 << 10
 )
 
-// Shipper holds the streams of all of a worker's shares.
+// Shipper holds the streams of all of a worker's allocations.
 type Shipper struct {
 	log  *slog.Logger
 	wake chan struct{}

@@ -8,7 +8,7 @@ import (
 	"ringside/worker/spool"
 )
 
-// Source is the output of one share.
+// Source is the output of one allocation.
 type Source struct {
 	shipper        *Shipper
 	attemptID, dir string
@@ -22,7 +22,7 @@ type Source struct {
 	dropped bool
 }
 
-// Open adds the share whose folder is dir.
+// Open adds the allocation whose folder is dir.
 func (s *Shipper) Open(attemptID, dir string) *Source {
 	return &Source{shipper: s, attemptID: attemptID, dir: dir, drained: make(chan struct{}, 1), streams: map[int][]*stream{}, exited: map[int]bool{}}
 }
@@ -55,7 +55,7 @@ func (s *Source) Finish() {
 	s.shipper.mu.Lock()
 	defer s.shipper.mu.Unlock()
 	s.final = true
-	s.busy++ // so that a share with no streams drains too
+	s.busy++ // so that an allocation with no streams drains too
 	for _, streams := range s.streams {
 		for _, st := range streams {
 			s.shipper.enqueue(st)

@@ -16,9 +16,9 @@ import (
 // SegmentBytes is the unit in which a stream's disk space is given back.
 const SegmentBytes = 4 << 20
 
-// Dir is the folder of one stream, below the folder of its share.
-func Dir(share string, process int, stream wire.Stream) string {
-	return filepath.Join(share, "output", strconv.Itoa(process)+"."+string(stream))
+// Dir is the folder of one stream, below the folder of its allocation.
+func Dir(allocation string, process int, stream wire.Stream) string {
+	return filepath.Join(allocation, "output", strconv.Itoa(process)+"."+string(stream))
 }
 
 func segmentPath(dir string, start int64) string {

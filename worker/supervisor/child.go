@@ -29,19 +29,19 @@ const (
 // defaultPath is searched when a process has no PATH.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// child is a process of the share's list.
+// child is a process of the allocation's list.
 type child struct {
-	kind     Kind
-	status   Status
-	log      *logSink
-	pumps    []*pump
-	guest    bool
-	oomKills int // the kernel's count when it started
+	kind        Kind
+	status      Status
+	log         *logSink
+	pumps       []*pump
+	execSession bool
+	oomKills    int // the kernel's count when it started
 }
 
 // start records the process as running, or as having failed to start.
 func (s *supervisor) start(p Process) {
-	c := &child{kind: p.Kind, guest: p.Guest, status: Status{ID: p.ID, Slots: p.Slots}, oomKills: oomKills(),
+	c := &child{kind: p.Kind, execSession: p.ExecSession, status: Status{ID: p.ID, Slots: p.Slots}, oomKills: oomKills(),
 		log: newLogSink(s.dir, p.ID, newMasker(s.secrets), s.journal)}
 	env := environment(p)
 	pid, err := s.spawn(p, env, c)
@@ -49,7 +49,7 @@ func (s *supervisor) start(p Process) {
 	if err == nil {
 		found, _ := proc.Find(pid) // it is there until we reap it
 		c.status.Identity = proc.ID{PID: pid, Start: found.Start}
-		if s.running[pid] = c; !p.Guest {
+		if s.running[pid] = c; !p.ExecSession {
 			s.ranks++
 		}
 	} else {

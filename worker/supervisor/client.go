@@ -18,7 +18,7 @@ import (
 )
 
 // Client is the worker's end of one supervisor. The supervisor holds its socket
-// open for as long as it has the share, so a refused connection means that it has gone.
+// open for as long as it has the allocation, so a refused connection means that it has gone.
 type Client struct {
 	dir  string
 	conn *net.UnixConn // made ahead, for a supervisor that was just started
@@ -43,7 +43,7 @@ func Adopt(ctx context.Context, dir string) (*Client, []Record, error) {
 	return &Client{dir: dir}, records, cmp.Or(err, ctx.Err())
 }
 
-// Handler is the share that a supervisor works for.
+// Handler is the allocation that a supervisor works for.
 type Handler interface {
 	// Order is what should be running, or nil if there is nothing to say.
 	Order() *Order

@@ -100,7 +100,7 @@ func (j *journal) finish() {
 	}
 }
 
-// close lets go of the share.
+// close lets go of the allocation.
 func (j *journal) close(listener net.Listener) {
 	close(j.closed)
 	_ = errors.Join(listener.Close(), j.file.Close()) // nothing is buffered

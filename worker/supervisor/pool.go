@@ -18,7 +18,7 @@ import (
 // idleFor is how long a supervisor waits for another share, unless it is the only one that waits.
 const idleFor = 5 * time.Second
 
-// Pool starts supervisors ahead of their shares, and gives one that has finished the next
+// Pool starts supervisors ahead of their allocations, and gives one that has finished the next
 // share: starting the program takes longer than all the rest of a run's start.
 type Pool struct {
 	program *proc.Program
@@ -30,7 +30,7 @@ type Pool struct {
 	tasks  sync.WaitGroup
 }
 
-// member is a supervisor's process. It exits once control is closed and it has no share.
+// member is a supervisor's process. It exits once control is closed and it has no allocation.
 type member struct {
 	cmd     *exec.Cmd
 	control *net.UnixConn
@@ -49,12 +49,12 @@ func (p *Pool) Warm() {
 	if !cold {
 		return
 	}
-	if m, err := p.spawn(); err == nil { // else a share will meet the same error, and report it
+	if m, err := p.spawn(); err == nil { // else an allocation will meet the same error, and report it
 		p.put(m)
 	}
 }
 
-// Close ends the supervisors that have no share.
+// Close ends the supervisors that have no allocation.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	for _, m := range p.idle {
@@ -126,7 +126,7 @@ func (p *Pool) put(m *member) {
 	})
 }
 
-// retire is for a supervisor with no share. It needs the lock.
+// retire is for a supervisor with no allocation. It needs the lock.
 func (p *Pool) retire(m *member) {
 	m.timer.Stop()
 	p.tasks.Go(m.kill)
@@ -136,7 +136,7 @@ func (m *member) kill() {
 	_ = errors.Join(m.control.Close(), m.cmd.Process.Kill(), m.cmd.Wait()) // it may have gone already
 }
 
-// Start gives a supervisor the share in dir.
+// Start gives a supervisor the allocation in dir.
 func (p *Pool) Start(dir string) (*Client, error) {
 	// Listening and connecting here leaves nothing to wait for once it has them.
 	listener, err := proc.Listen(filepath.Join(dir, socketFile))

@@ -1,4 +1,4 @@
-// Package supervisor runs the processes of one share, in a process of its own
+// Package supervisor runs the processes of one allocation, in a process of its own
 // that outlives the worker. [Main] is that process, and [Client] the worker's end.
 //
 // The two share a folder. Over a socket in it the worker sends each [Order] whole,
@@ -25,14 +25,14 @@ import (
 // Version is the form of the journal, the spool and the messages.
 const Version = 1
 
-// The supervisor's files in a share's folder.
+// The supervisor's files in an allocation's folder.
 const (
 	socketFile  = "supervisor.sock"
 	journalFile = "journal"
 	stderrFile  = "supervisor.log"
 )
 
-// controlFD is the descriptor on which a supervisor is sent each share: its folder's name, with its socket
+// controlFD is the descriptor on which a supervisor is sent each allocation: its folder's name, with its socket
 // and its file for errors. The supervisor answers with one byte when it is free for another.
 const controlFD = 3
 
@@ -44,9 +44,9 @@ type Order struct {
 	Stop      bool          `json:"stop,omitempty"`
 	// Kill comes with Stop, and ends the grace.
 	Kill bool `json:"kill,omitempty"`
-	// Open says that guests may still come, so the share does not end for want of ranks.
+	// Open says that exec sessions may still come, so the allocation does not end for want of ranks.
 	Open bool `json:"open,omitempty"`
-	// End lists guests to kill.
+	// End lists exec sessions to kill.
 	End []int `json:"end,omitempty"`
 	// Secrets are masked in all output, by their names.
 	Secrets map[string]string `json:"secrets,omitempty"`
@@ -75,8 +75,8 @@ type Process struct {
 	// The supervisor's own environment lies between Defaults and Env.
 	Defaults map[string]string `json:"defaults,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
-	// Guest says that it does not keep the share going.
-	Guest bool `json:"guest,omitempty"`
+	// ExecSession says that it does not keep the allocation going.
+	ExecSession bool `json:"guest,omitempty"`
 	// Metrics is a file whose lines are spooled. A process that has one also has its environment spooled.
 	Metrics string `json:"metrics,omitempty"`
 	// Account is nil for the supervisor's own.

@@ -64,7 +64,7 @@ func (p *pump) move(fd uintptr) (int, error) {
 }
 
 // flush returns once the sink has all that was in the pipe. It does not wait for
-// the pipe's end, which a process outside the share may have been handed.
+// the pipe's end, which a process outside the allocation may have been handed.
 func (p *pump) flush() {
 	_ = p.raw.Control(func(fd uintptr) { // a closed pipe was read to its end
 		for moved := 0; moved < maxPipeBytes; {

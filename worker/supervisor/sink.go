@@ -67,7 +67,7 @@ func (l *logSink) lastLines() string {
 }
 
 // eventSink spools a rank's events, in whole lines of at most [wire.MaxEventBytes].
-// They are the run's results, so none is dropped without failing the share.
+// They are the run's results, so none is dropped without failing the allocation.
 type eventSink struct {
 	process int
 	journal *journal

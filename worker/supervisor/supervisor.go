@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// leftoverGrace is the time from SIGTERM to SIGKILL for what outlives a share's own processes.
+	// leftoverGrace is the time from SIGTERM to SIGKILL for what outlives an allocation's own processes.
 	leftoverGrace = 2 * time.Second
 	// SIGKILL is repeated, ever more slowly, for processes that were forked meanwhile.
 	firstKillPause = 10 * time.Millisecond
@@ -36,7 +36,7 @@ func Main() int {
 	return 0
 }
 
-// serve supervises one share after another, until its worker has gone.
+// serve supervises one allocation after another, until its worker has gone.
 func serve() error {
 	inherited := os.NewFile(controlFD, "control")
 	conn, err := net.FileConn(inherited)
@@ -67,7 +67,7 @@ func serve() error {
 	}
 }
 
-// accept takes a share's socket, and makes its file our standard error.
+// accept takes an allocation's socket, and makes its file our standard error.
 func accept(rights []byte) (net.Listener, error) {
 	messages, err := syscall.ParseSocketControlMessage(rights)
 	var fds []int
@@ -95,7 +95,7 @@ type supervisor struct {
 	pumps   []*pump
 	tails   []*metricsTail
 	secrets map[string]string
-	ranks   int // running, and not guests
+	ranks   int // running, and not exec sessions
 	open    bool
 
 	signalled bool             // by something on the node
@@ -177,7 +177,7 @@ func (s *supervisor) obey(order Order) {
 		}
 	}
 	for pid, c := range s.running {
-		if c.guest && slices.Contains(order.End, c.status.ID) {
+		if c.execSession && slices.Contains(order.End, c.status.ID) {
 			_ = syscall.Kill(-pid, syscall.SIGKILL) // it is not reaped, so the group is still its own
 		}
 	}
@@ -267,7 +267,7 @@ func (s *supervisor) exited(c *child, status syscall.WaitStatus) {
 		p.flush()
 	}
 	exit.LogBytes = c.log.settle()
-	if !c.guest {
+	if !c.execSession {
 		s.ranks--
 	}
 	if exit.Code != 0 {

@@ -15,15 +15,15 @@ import (
 // maxSpawnBytes holds the longest script that a shell can be given, however JSON escapes it.
 const maxSpawnBytes = 1 << 20
 
-// Relay serves one attempt's keys, checkpoint and guests, and nothing else, to ranks, which hold no token.
+// Relay serves one attempt's keys, checkpoint and exec sessions, and nothing else, to ranks, which hold no token.
 func (s *Server) Relay(attemptID string) http.Handler {
 	r := relay{s, s.base + wire.AttemptPath(attemptID)}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+wire.KeysPath, r.whole(wire.MaxValueBytes))
 	mux.Handle("PUT "+wire.KeysPath, r.whole(wire.MaxValueBytes))
-	mux.Handle("POST "+wire.GuestsPath, r.whole(maxSpawnBytes))
-	mux.Handle("GET "+wire.GuestsPath+"/{id}", r.whole(0))
-	mux.Handle("DELETE "+wire.GuestsPath+"/{id}", r.whole(0))
+	mux.Handle("POST "+wire.ExecSessionsPath, r.whole(maxSpawnBytes))
+	mux.Handle("GET "+wire.ExecSessionsPath+"/{id}", r.whole(0))
+	mux.Handle("DELETE "+wire.ExecSessionsPath+"/{id}", r.whole(0))
 	mux.Handle("GET "+wire.CheckpointPath, r.whole(0))
 	mux.Handle("POST "+wire.CheckpointPath, r.whole(0))
 	mux.HandleFunc("PUT "+wire.CheckpointPath, r.stream)

@@ -51,13 +51,13 @@ func (s *Server) Download(ctx context.Context, blob spec.Path, file *os.File) er
 	})
 }
 
-// Files is the way of one share's files to the server, and back.
+// Files is the way of one allocation's files to the server, and back.
 type Files struct {
 	server          *Server
 	attemptID, node string
 }
 
-// Files serves one node's share of an attempt.
+// Files serves one node's allocation of an attempt.
 func (s *Server) Files(attemptID, node string) Files { return Files{s, attemptID, node} }
 
 func (f Files) address(path string, query url.Values) string {

@@ -1,5 +1,5 @@
-// Package guests adds processes to a running attempt, for `ringside exec` and the ssh replacement, and serves their output.
-package guests
+// Package execsession adds processes to a running attempt, for `ringside exec` and the ssh replacement, and serves their output.
+package execsession
 
 import (
 	"context"
@@ -20,7 +20,7 @@ import (
 const exitUnknown = 255
 
 // Exec starts a command beside one of a run's ranks.
-func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (guest spec.Guest, err error) {
+func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (execSession spec.Guest, err error) {
 	err = s.Write(ctx, func(tx *store.Tx) error {
 		run, err := tx.Run(runID)
 		if err != nil {
@@ -44,38 +44,38 @@ func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (gue
 			return fmt.Errorf("rank %d has ended; choose another: %w", rank.Rank, store.ErrConflict)
 		}
 		p := &store.Process{AttemptID: attempt.ID, Node: rank.Node, Rank: rank.Rank, LocalRank: rank.LocalRank, Role: wire.RoleExec,
-			Guest: &store.Guest{Command: spec.Command{Args: exec.Command}}, State: spec.RankPending}
-		err = tx.AddGuest(p)
-		guest = spec.Guest{ID: idOf(attempt, p), Output: []byte{}}
+			ExecSession: &store.ExecSession{Command: spec.Command{Args: exec.Command}}, State: spec.RankPending}
+		err = tx.AddExecSession(p)
+		execSession = spec.Guest{ID: idOf(attempt, p), Output: []byte{}}
 		return err
 	})
-	return guest, err
+	return execSession, err
 }
 
 // Spawn starts a script on one of an attempt's nodes, once for each key.
-func Spawn(ctx context.Context, s *store.Store, attemptID string, spawn wire.Spawn) (guest spec.Guest, err error) {
+func Spawn(ctx context.Context, s *store.Store, attemptID string, spawn wire.Spawn) (execSession spec.Guest, err error) {
 	err = s.Write(ctx, func(tx *store.Tx) error {
 		attempt, err := tx.LiveAttempt(attemptID)
 		if err != nil {
 			return err
 		}
-		p, err := tx.GuestByKey(attemptID, spawn.Key)
+		p, err := tx.ExecSessionByKey(attemptID, spawn.Key)
 		if errors.Is(err, store.ErrNotFound) {
 			p, err = addSpawned(tx, attempt, spawn)
 		}
 		if err == nil {
-			guest.ID = idOf(attempt, p)
+			execSession.ID = idOf(attempt, p)
 		}
 		return err
 	})
-	return guest, err
+	return execSession, err
 }
 
 func addSpawned(tx *store.Tx, attempt *store.Attempt, spawn wire.Spawn) (*store.Process, error) {
 	if attempt.Outcome != "" {
 		return nil, store.ErrAttemptEnded
 	}
-	share, err := tx.Share(attempt.ID, spawn.Host)
+	allocation, err := tx.Allocation(attempt.ID, spawn.Host)
 	if errors.Is(err, store.ErrNotFound) {
 		nodes, listErr := tx.AttemptNodes(attempt.ID)
 		i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Address == spawn.Host || strings.HasPrefix(n.Name, spawn.Host+".") })
@@ -84,97 +84,97 @@ func addSpawned(tx *store.Tx, attempt *store.Attempt, spawn wire.Spawn) (*store.
 		} else if i < 0 {
 			return nil, spec.InvalidField("host", "%.100q is not one of this run's nodes; use the names in $RINGSIDE_HOSTFILE", spawn.Host)
 		}
-		share, err = tx.Share(attempt.ID, nodes[i].Name)
+		allocation, err = tx.Allocation(attempt.ID, nodes[i].Name)
 	}
 	if err != nil {
 		return nil, err
 	}
-	p := &store.Process{AttemptID: attempt.ID, Node: share.Node, Rank: share.Place, Role: wire.RoleSSH, SpawnKey: &spawn.Key,
-		Guest: &store.Guest{Command: spec.Command{Script: spawn.Script}}, State: spec.RankPending}
-	return p, tx.AddGuest(p)
+	p := &store.Process{AttemptID: attempt.ID, Node: allocation.Node, Rank: allocation.Place, Role: wire.RoleSSH, SpawnKey: &spawn.Key,
+		ExecSession: &store.ExecSession{Command: spec.Command{Script: spawn.Script}}, State: spec.RankPending}
+	return p, tx.AddExecSession(p)
 }
 
 func idOf(attempt *store.Attempt, p *store.Process) string {
 	return fmt.Sprintf("%d-%d", attempt.Number, p.Number)
 }
 
-// Ref names a guest that exists.
+// Ref names an exec session that exists.
 type Ref struct {
 	id      string
 	attempt *store.Attempt
 	number  int
 }
 
-// AttemptID is that of the guest's attempt.
+// AttemptID is that of the exec session's attempt.
 func (ref Ref) AttemptID() string { return ref.attempt.ID }
 
-// Find reads the id of one of a run's guests.
+// Find reads the id of one of a run's exec sessions.
 func Find(r store.Reader, runID int64, id string) (Ref, error) {
 	first, second, _ := strings.Cut(id, "-")
-	attemptNumber, _ := strconv.ParseInt(first, 10, 32) // no attempt and no guest has the number 0
+	attemptNumber, _ := strconv.ParseInt(first, 10, 32) // no attempt and no exec session has the number 0
 	number, _ := strconv.ParseInt(second, 10, 32)
 	attempt, err := r.AttemptOf(runID, int(attemptNumber))
 	if err != nil {
 		return Ref{}, err
 	}
 	p, err := r.Process(attempt.ID, int(number))
-	if err == nil && p.Guest == nil {
+	if err == nil && p.ExecSession == nil {
 		err = fmt.Errorf("guest %.40q %w", id, store.ErrNotFound)
 	}
 	return Ref{id, attempt, int(number)}, err
 }
 
-// Await returns once a guest has output from offset on or has ended, or after the wait.
+// Await returns once an exec session has output from offset on or has ended, or after the wait.
 func Await(ctx context.Context, s *store.Store, ref Ref, offset int64, wait time.Duration) (spec.Guest, error) {
-	changed, stop := s.Watch(store.GuestTopic(ref.attempt.ID))
+	changed, stop := s.Watch(store.ExecSessionTopic(ref.attempt.ID))
 	defer stop()
 	for over := time.After(wait); ; {
-		guest, err := store.Get(ctx, s, func(r store.Reader) (spec.Guest, error) { return ref.read(r, offset) })
-		if err != nil || len(guest.Output) > 0 || guest.ExitCode != nil {
-			return guest, err
+		execSession, err := store.Get(ctx, s, func(r store.Reader) (spec.Guest, error) { return ref.read(r, offset) })
+		if err != nil || len(execSession.Output) > 0 || execSession.ExitCode != nil {
+			return execSession, err
 		}
 		select {
 		case <-changed:
 		case <-over:
-			return guest, nil
+			return execSession, nil
 		case <-ctx.Done():
-			return guest, ctx.Err()
+			return execSession, ctx.Err()
 		}
 	}
 }
 
 func (ref Ref) read(r store.Reader, offset int64) (spec.Guest, error) {
-	guest := spec.Guest{ID: ref.id, Output: []byte{}, Next: offset}
+	execSession := spec.Guest{ID: ref.id, Output: []byte{}, Next: offset}
 	p, err := r.Process(ref.attempt.ID, ref.number)
 	if err != nil {
-		return guest, err
+		return execSession, err
 	}
 	chunks, err := r.LogFrom(store.LogFilter{RunID: ref.attempt.RunID, Attempt: ref.attempt.Number, Rank: new(p.LogRank()), Until: math.MaxInt64}, offset)
 	for _, chunk := range chunks {
-		guest.Output, guest.Next = append(guest.Output, chunk.Data...), chunk.FirstByte+int64(len(chunk.Data))
+		execSession.Output, execSession.Next = append(execSession.Output, chunk.Data...), chunk.FirstByte+int64(len(chunk.Data))
 	}
 	if len(chunks) > 0 || err != nil {
-		return guest, err
+		return execSession, err
 	}
-	share, err := r.Share(ref.attempt.ID, p.Node)
+	allocation, err := r.Allocation(ref.attempt.ID, p.Node)
 	switch {
 	case err != nil:
-	case p.Exit != nil && (offset >= p.Exit.LogBytes || share.State != store.ShareActive):
-		guest.ExitCode = &p.Exit.Code
-	case share.State != store.ShareActive:
-		guest.ExitCode = new(exitUnknown)
+	case p.Exit != nil && (offset >= p.Exit.LogBytes || allocation.State != store.AllocationActive):
+		execSession.ExitCode = &p.Exit.Code
+	case allocation.State != store.AllocationActive:
+		execSession.ExitCode = new(exitUnknown)
 	}
-	return guest, err
+	return execSession, err
 }
 
-// Stop asks for a guest to be ended.
+// Stop asks for an exec session to be ended.
 func Stop(ctx context.Context, s *store.Store, ref Ref) error {
 	return s.Write(ctx, func(tx *store.Tx) error {
 		p, err := tx.Process(ref.attempt.ID, ref.number)
 		if err != nil {
 			return err
 		}
-		p.Guest.Stop = true
+		p.ExecSession.Stop = true
 		return tx.SaveProcess(p)
 	})
 }

@@ -8,8 +8,8 @@ import (
 	"ringside/spec"
 )
 
-// GuestsPath is how the ssh replacement starts a command on one of its attempt's
-// nodes. It lies below [AttemptPath] on the server, and at the root of a share's socket.
+// ExecSessionsPath is how the ssh replacement starts a command on one of its attempt's
+// nodes. It lies below [AttemptPath] on the server, and at the root of an allocation's socket.
 //
 //	POST   /guests                         takes a [Spawn]; answers a spec.Guest with only its ID
 //	GET    /guests/ID?offset=N&wait_ms=MS  a spec.Guest, once it has output from N on or has ended, or after the wait
@@ -17,9 +17,9 @@ import (
 //
 // All may be repeated. A host that is none of the attempt's is answered with 422,
 // and an attempt that is stopping with 409. The wait is at most [MaxKeyWait].
-const GuestsPath = "/guests"
+const ExecSessionsPath = "/guests"
 
-// Spawn asks for a guest.
+// Spawn asks for an exec session.
 type Spawn struct {
 	// Key makes the request safe to repeat: one key starts one process.
 	Key string `json:"key"`
@@ -29,21 +29,21 @@ type Spawn struct {
 	Script string `json:"script"`
 }
 
-// FollowGuest copies a guest's output to out, and returns its exit code. read waits for
-// the output from an offset on. If that fails or ctx ends, stop has a moment to end the guest.
-func FollowGuest(ctx context.Context, out io.Writer, read func(offset int64) (spec.Guest, error), stop func(context.Context)) (int, error) {
-	var guest spec.Guest
+// FollowExecSession copies an exec session's output to out, and returns its exit code. read waits for
+// the output from an offset on. If that fails or ctx ends, stop has a moment to end the exec session.
+func FollowExecSession(ctx context.Context, out io.Writer, read func(offset int64) (spec.Guest, error), stop func(context.Context)) (int, error) {
+	var execSession spec.Guest
 	var err error
-	for err == nil && guest.ExitCode == nil {
-		if guest, err = read(guest.Next); err == nil {
-			_, err = out.Write(guest.Output)
+	for err == nil && execSession.ExitCode == nil {
+		if execSession, err = read(execSession.Next); err == nil {
+			_, err = out.Write(execSession.Output)
 		}
 	}
 	if err == nil {
-		return *guest.ExitCode, nil
+		return *execSession.ExitCode, nil
 	}
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	stop(farewell) // if this fails, the guest ends with its run
+	stop(farewell) // if this fails, the exec session ends with its run
 	return 0, err
 }

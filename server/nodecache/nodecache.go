@@ -1,5 +1,5 @@
-// Package roster lists the nodes from memory, since reading and decoding thousands of them takes too long for each request.
-package roster
+// Package nodecache lists the nodes from memory, since reading and decoding thousands of them takes too long for each request.
+package nodecache
 
 import (
 	"context"
@@ -11,15 +11,15 @@ import (
 	"ringside/store"
 )
 
-// Roster is every node, kept current from the cluster's stream. The zero value is ready.
-type Roster struct {
+// NodeCache is every node, kept current from the cluster's stream. The zero value is ready.
+type NodeCache struct {
 	mu     sync.Mutex
 	cursor int64
 	nodes  []spec.Node // by name; nil until they are read
 }
 
 // List returns every node by name, and the cursor as of which it is. The nodes' maps and lists are shared.
-func (ro *Roster) List(ctx context.Context, s *store.Store) (nodes []spec.Node, cursor int64, err error) {
+func (ro *NodeCache) List(ctx context.Context, s *store.Store) (nodes []spec.Node, cursor int64, err error) {
 	ro.mu.Lock()
 	defer ro.mu.Unlock()
 	if err := s.View(ctx, ro.refresh); err != nil {
@@ -29,7 +29,7 @@ func (ro *Roster) List(ctx context.Context, s *store.Store) (nodes []spec.Node, 
 	return slices.Clone(ro.nodes), ro.cursor, nil
 }
 
-func (ro *Roster) refresh(r store.Reader) error {
+func (ro *NodeCache) refresh(r store.Reader) error {
 	if ro.nodes == nil {
 		ro.cursor = store.NoCursor
 	}

@@ -19,7 +19,7 @@ import (
 
 // share is this node's part of one attempt. One goroutine, in live, takes it
 // from the assignment to the deletion of its folder.
-type share struct {
+type allocation struct {
 	w       *worker
 	id, dir string
 	output  *shipper.Source
@@ -37,7 +37,7 @@ type share struct {
 	endUploads context.CancelCauseFunc
 
 	// The worker's lock guards the rest.
-	want        *wire.Share // never changed in place; nil until an adopted share is assigned
+	want        *wire.Allocation // never changed in place; nil until an adopted share is assigned
 	runKey      string
 	stopping    bool
 	killing     bool // it gets no more grace
@@ -56,8 +56,8 @@ type share struct {
 	done        bool
 }
 
-func (w *worker) newShare(ctx context.Context, id string) *share {
-	s := &share{w: w, id: id, dir: filepath.Join(w.folder.shares(), id), changed: newSignal(), killed: newSignal(), slots: map[int]bool{}}
+func (w *worker) newAllocation(ctx context.Context, id string) *allocation {
+	s := &allocation{w: w, id: id, dir: filepath.Join(w.folder.allocations(), id), changed: newSignal(), killed: newSignal(), slots: map[int]bool{}}
 	s.output = w.shipper.Open(id, s.dir)
 	s.assigned, s.unassign = context.WithCancelCause(ctx)
 	s.wanted, s.unwant = context.WithCancel(s.assigned)
@@ -65,8 +65,8 @@ func (w *worker) newShare(ctx context.Context, id string) *share {
 	return s
 }
 
-// update takes what the assignment says of the share, or nil for nothing. It needs the lock.
-func (s *share) update(want *wire.Share) {
+// update takes what the assignment says of the allocation, or nil for nothing. It needs the lock.
+func (s *allocation) update(want *wire.Allocation) {
 	defer s.changed.raise()
 	if want == nil {
 		s.output.Drop()
@@ -99,32 +99,34 @@ func (s *share) update(want *wire.Share) {
 	}
 }
 
-// current is what the assignment last said of the share.
-func (s *share) current() *wire.Share {
+// current is what the assignment last said of the allocation.
+func (s *allocation) current() *wire.Allocation {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	return s.want
 }
 
 // stop needs the lock.
-func (s *share) stop() {
+func (s *allocation) stop() {
 	s.stopping = true
 	s.unwant()
 	s.changed.raise()
 }
 
-// path is that of something in the share's folder.
-func (s *share) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
+// path is that of something in the allocation's folder.
+func (s *allocation) path(names ...string) string {
+	return filepath.Join(s.dir, filepath.Join(names...))
+}
 
-func (s *share) hold(slots []int) {
+func (s *allocation) hold(slots []int) {
 	for _, slot := range slots {
 		s.slots[slot] = true
 	}
 }
 
-// live starts the share, unless its supervisor was adopted, and sees it to its
+// live starts the allocation, unless its supervisor was adopted, and sees it to its
 // end. If ctx ends first, it leaves all as it is for the next worker.
-func (s *share) live(ctx context.Context, adopted *supervisor.Client) {
+func (s *allocation) live(ctx context.Context, adopted *supervisor.Client) {
 	defer s.unassign(nil)
 	started := s.execute(ctx, adopted)
 	if ctx.Err() != nil {
@@ -155,8 +157,8 @@ func (s *share) live(ctx context.Context, adopted *supervisor.Client) {
 	s.w.forget(ctx, s)
 }
 
-// finish reports the share as done, once the server has its output.
-func (s *share) finish() {
+// finish reports the allocation as done, once the server has its output.
+func (s *allocation) finish() {
 	err := s.output.Wait(s.assigned)
 	if s.assigned.Err() != nil {
 		return
@@ -170,8 +172,8 @@ func (s *share) finish() {
 	s.w.changed.raise()
 }
 
-// execute returns when no process of the share is left, or ctx ends. It reports whether any may have run.
-func (s *share) execute(ctx context.Context, adopted *supervisor.Client) (started bool) {
+// execute returns when no process of the allocation is left, or ctx ends. It reports whether any may have run.
+func (s *allocation) execute(ctx context.Context, adopted *supervisor.Client) (started bool) {
 	if adopted != nil {
 		stopRelay, err := s.startRelay()
 		if err != nil {
@@ -208,7 +210,7 @@ func (s *share) execute(ctx context.Context, adopted *supervisor.Client) (starte
 }
 
 // follow returns when the supervisor has finished or died, or ctx ends.
-func (s *share) follow(ctx context.Context, client *supervisor.Client) {
+func (s *allocation) follow(ctx context.Context, client *supervisor.Client) {
 	running, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
 	s.w.tasks.Go(func() { s.watchLaunchers(running) })
@@ -223,12 +225,12 @@ func (s *share) follow(ctx context.Context, client *supervisor.Client) {
 	case ctx.Err() != nil:
 		client.Leave()
 	default:
-		s.bury(ctx, client.Reap())
+		s.reapOrphans(ctx, client.Reap())
 	}
 }
 
-// startRelay serves the attempt's routes on the share's socket, until stop.
-func (s *share) startRelay() (stop func(), err error) {
+// startRelay serves the attempt's routes on the allocation's socket, until stop.
+func (s *allocation) startRelay() (stop func(), err error) {
 	path := filepath.Join(s.dir, relaySocket)
 	listener, err := proc.Listen(path)
 	if err != nil {
@@ -256,8 +258,8 @@ func (s *share) startRelay() (stop func(), err error) {
 	}, nil
 }
 
-// bury fails a share whose supervisor died, and ends what it left.
-func (s *share) bury(ctx context.Context, how string) {
+// reapOrphans fails an allocation whose supervisor died, and ends what it left.
+func (s *allocation) reapOrphans(ctx context.Context, how string) {
 	s.w.mu.Lock()
 	state := s.state // nothing else changes it now
 	s.w.mu.Unlock()
@@ -286,7 +288,7 @@ func (s *share) bury(ctx context.Context, how string) {
 }
 
 // fail reports a failure of the whole share. The first one stands.
-func (s *share) fail(err error) {
+func (s *allocation) fail(err error) {
 	cause, ok := errors.AsType[*spec.Cause](err)
 	if !ok {
 		cause = &spec.Cause{
@@ -299,7 +301,7 @@ func (s *share) fail(err error) {
 }
 
 // Apply implements [supervisor.Handler].
-func (s *share) Apply(r supervisor.Record) {
+func (s *allocation) Apply(r supervisor.Record) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	if len(r.Wrote) > 0 {

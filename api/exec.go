@@ -4,35 +4,35 @@ import (
 	"context"
 	"net/http"
 
-	"ringside/server/guests"
+	"ringside/server/execsession"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
 )
 
-const maxGuestBody = 1 << 20
+const maxExecSessionBody = 1 << 20
 
-func (e *edge) addGuestRoutes() {
+func (e *edge) addExecSessionRoutes() {
 	add(e, route{id: "exec", method: http.MethodPost, path: "/runs/{id}/exec", summary: "Start a command beside a rank of your own run",
-		status: http.StatusCreated, policy: policy{roles: writers, maxBody: maxGuestBody}}, e.exec)
+		status: http.StatusCreated, policy: policy{roles: writers, maxBody: maxExecSessionBody}}, e.exec)
 	add(e, route{id: "readExec", method: http.MethodGet, path: "/runs/{id}/exec/{guest}", summary: "Wait for such a command's output, or its end",
 		policy: policy{roles: writers}}, e.readExec)
 	add(e, route{id: "stopExec", method: http.MethodDelete, path: "/runs/{id}/exec/{guest}", summary: "Stop such a command",
 		policy: policy{roles: writers}}, e.stopExec)
 
-	add(e, route{id: "spawn", method: http.MethodPost, path: attemptRoot + wire.GuestsPath, policy: policy{roles: workers, maxBody: maxGuestBody}}, e.spawn)
-	add(e, route{id: "readSpawned", method: http.MethodGet, path: attemptRoot + wire.GuestsPath + "/{guest}", policy: policy{roles: workers}}, e.readSpawned)
-	add(e, route{id: "stopSpawned", method: http.MethodDelete, path: attemptRoot + wire.GuestsPath + "/{guest}", policy: policy{roles: workers}}, e.stopSpawned)
+	add(e, route{id: "spawn", method: http.MethodPost, path: attemptRoot + wire.ExecSessionsPath, policy: policy{roles: workers, maxBody: maxExecSessionBody}}, e.spawn)
+	add(e, route{id: "readSpawned", method: http.MethodGet, path: attemptRoot + wire.ExecSessionsPath + "/{guest}", policy: policy{roles: workers}}, e.readSpawned)
+	add(e, route{id: "stopSpawned", method: http.MethodDelete, path: attemptRoot + wire.ExecSessionsPath + "/{guest}", policy: policy{roles: workers}}, e.stopSpawned)
 }
 
-// GuestReading says which of a guest's output is wanted.
-type GuestReading struct {
+// ExecSessionReading says which of an exec session's output is wanted.
+type ExecSessionReading struct {
 	Offset int64 `query:"offset" minimum:"0" doc:"The next of the answer before."`
 	WaitMS int32 `query:"wait_ms" minimum:"0" doc:"How long to wait for news, up to 25 s."`
 }
 
-func (e *edge) awaitGuest(ctx context.Context, ref guests.Ref, in GuestReading) (*body[spec.Guest], error) {
-	return reply(guests.Await(ctx, e.server.Store, ref, in.Offset, longPoll(in.WaitMS)))
+func (e *edge) awaitExecSession(ctx context.Context, ref execsession.Ref, in ExecSessionReading) (*body[spec.Guest], error) {
+	return reply(execsession.Await(ctx, e.server.Store, ref, in.Offset, longPoll(in.WaitMS)))
 }
 
 type execInput struct {
@@ -45,26 +45,26 @@ func (e *edge) exec(ctx context.Context, in *execInput) (*body[spec.Guest], erro
 	if err != nil {
 		return nil, err
 	}
-	return reply(guests.Exec(ctx, e.server.Store, run.ID, in.Body))
+	return reply(execsession.Exec(ctx, e.server.Store, run.ID, in.Body))
 }
 
 // ExecPath names a command beside a rank.
 type ExecPath struct {
 	RunPath
-	Guest string `path:"guest"`
+	ExecSession string `path:"guest"`
 }
 
-func (e *edge) findExec(ctx context.Context, in ExecPath) (guests.Ref, error) {
+func (e *edge) findExec(ctx context.Context, in ExecPath) (execsession.Ref, error) {
 	run, err := e.ownRun(ctx, in.RunPath)
 	if err != nil {
-		return guests.Ref{}, err
+		return execsession.Ref{}, err
 	}
-	return store.Get(ctx, e.server.Store, func(r store.Reader) (guests.Ref, error) { return guests.Find(r, run.ID, in.Guest) })
+	return store.Get(ctx, e.server.Store, func(r store.Reader) (execsession.Ref, error) { return execsession.Find(r, run.ID, in.ExecSession) })
 }
 
 type readExecInput struct {
 	ExecPath
-	GuestReading
+	ExecSessionReading
 }
 
 func (e *edge) readExec(ctx context.Context, in *readExecInput) (*body[spec.Guest], error) {
@@ -72,7 +72,7 @@ func (e *edge) readExec(ctx context.Context, in *readExecInput) (*body[spec.Gues
 	if err != nil {
 		return nil, err
 	}
-	return e.awaitGuest(ctx, ref, in.GuestReading)
+	return e.awaitExecSession(ctx, ref, in.ExecSessionReading)
 }
 
 func (e *edge) stopExec(ctx context.Context, in *ExecPath) (*struct{}, error) {
@@ -80,7 +80,7 @@ func (e *edge) stopExec(ctx context.Context, in *ExecPath) (*struct{}, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, guests.Stop(ctx, e.server.Store, ref)
+	return nil, execsession.Stop(ctx, e.server.Store, ref)
 }
 
 type spawnInput struct {
@@ -89,21 +89,21 @@ type spawnInput struct {
 }
 
 func (e *edge) spawn(ctx context.Context, in *spawnInput) (*body[spec.Guest], error) {
-	return reply(guests.Spawn(ctx, e.server.Store, in.Attempt, in.Body))
+	return reply(execsession.Spawn(ctx, e.server.Store, in.Attempt, in.Body))
 }
 
-// SpawnedPath names a guest of the ssh replacement.
+// SpawnedPath names an exec session of the ssh replacement.
 type SpawnedPath struct {
 	AttemptPath
-	Guest string `path:"guest"`
+	ExecSession string `path:"guest"`
 }
 
-func (in SpawnedPath) find(r store.Reader) (guests.Ref, error) {
+func (in SpawnedPath) find(r store.Reader) (execsession.Ref, error) {
 	attempt, err := r.Attempt(in.Attempt)
 	if err != nil {
-		return guests.Ref{}, err
+		return execsession.Ref{}, err
 	}
-	ref, err := guests.Find(r, attempt.RunID, in.Guest)
+	ref, err := execsession.Find(r, attempt.RunID, in.ExecSession)
 	if err == nil && ref.AttemptID() != attempt.ID {
 		err = newProblem(http.StatusNotFound, "that guest is of another attempt")
 	}
@@ -112,7 +112,7 @@ func (in SpawnedPath) find(r store.Reader) (guests.Ref, error) {
 
 type readSpawnedInput struct {
 	SpawnedPath
-	GuestReading
+	ExecSessionReading
 }
 
 func (e *edge) readSpawned(ctx context.Context, in *readSpawnedInput) (*body[spec.Guest], error) {
@@ -120,7 +120,7 @@ func (e *edge) readSpawned(ctx context.Context, in *readSpawnedInput) (*body[spe
 	if err != nil {
 		return nil, err
 	}
-	return e.awaitGuest(ctx, ref, in.GuestReading)
+	return e.awaitExecSession(ctx, ref, in.ExecSessionReading)
 }
 
 func (e *edge) stopSpawned(ctx context.Context, in *SpawnedPath) (*struct{}, error) {
@@ -128,5 +128,5 @@ func (e *edge) stopSpawned(ctx context.Context, in *SpawnedPath) (*struct{}, err
 	if err != nil {
 		return nil, err
 	}
-	return nil, guests.Stop(ctx, e.server.Store, ref)
+	return nil, execsession.Stop(ctx, e.server.Store, ref)
 }

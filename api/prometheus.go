@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"ringside/internal/observe"
 	"ringside/server"
 	"ringside/spec"
 	"ringside/store"
@@ -21,6 +22,7 @@ func (e *edge) addPrometheusRoute() {
 	}, []string{"route", "status"})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(e.requests, clusterCollector{e.server}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(observe.Collectors()...)
 	handler := promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	e.GET("/metrics", func(c *gin.Context) {
 		if e.admit(c, policy{roles: readers}) {

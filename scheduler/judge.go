@@ -169,7 +169,11 @@ func (l *life) check(e *evidence) error {
 	}
 	// A match shows that the patterns were in use, and saves parsing them.
 	results.PatternsUnread = results.Printed && len(results.Matches) == 0 && !l.run.Spec.PatternsFit()
-	return Check(l.tx.Reader, l.run, results)
+	if err := l.tx.LoadResults(l.run, results); err != nil {
+		return err
+	}
+	l.run.Checks = append(l.run.Checks, verdict.Judge(l.run.Spec.Expect, results)...)
+	return nil
 }
 
 // storePrintedSweeps reads the tables of a command that ran nccl-tests.
@@ -184,49 +188,5 @@ func (l *life) storePrintedSweeps(e *evidence) error {
 		return err
 	}
 	sweeps, _, _ := nccltests.Read(bytes.NewReader(tail)) // output that is no text has no tables
-	return StoreSweeps(l.tx, l.run, sweeps)
-}
-
-// StoreSweeps adds whole sweeps to a run's current attempt.
-func StoreSweeps(tx *store.Tx, run *store.Run, sweeps []spec.Sweep) error {
-	for _, sweep := range sweeps {
-		if err := tx.SaveSweep(run.ID, run.Attempt, sweep, verdict.Shape(sweep, &run.Spec)); err != nil {
-			return err
-		}
-		for _, row := range sweep.Rows {
-			if err := tx.AppendSweepRow(run.ID, run.Attempt, row); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Check completes results with the stored sweeps and series of a run's current attempt, and adds their checks to the run.
-func Check(r store.Reader, run *store.Run, results *verdict.Results) error {
-	sweeps, err := r.Sweeps(run.ID, math.MaxInt64)
-	if err != nil {
-		return err
-	}
-	results.Sweeps = slices.DeleteFunc(sweeps, func(s spec.Sweep) bool { return s.Attempt != run.Attempt })
-	for _, e := range run.Spec.Expect {
-		if e.Metric != nil {
-			series, err := r.Metrics(store.MetricFilter{RunID: run.ID, Names: []string{e.Metric.Name}, Attempt: run.Attempt,
-				ToStep: math.MaxInt64, Until: math.MaxInt64, MaxPoints: 2})
-			if err != nil {
-				return err
-			}
-			results.Series = append(results.Series, series...)
-		}
-		if e.Baseline != nil && results.Earlier == nil {
-			results.Earlier = map[int][]spec.Sweep{}
-			for _, sweep := range results.Sweeps {
-				if results.Earlier[sweep.Index], err = r.EarlierSweeps(verdict.Shape(sweep, &run.Spec), run.ID, verdict.BaselineRuns); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	run.Checks = append(run.Checks, verdict.Judge(run.Spec.Expect, results)...)
-	return nil
+	return l.tx.AddSweeps(l.run, sweeps)
 }

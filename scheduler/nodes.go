@@ -146,6 +146,9 @@ func loseNode(tx *store.Tx, node *store.Node) error {
 }
 
 func loseAllocation(tx *store.Tx, allocation store.Allocation, reason string) error {
+	if err := applyFacts(tx, allocation.AttemptID); err != nil {
+		return err
+	}
 	if err := abandon(tx, allocation); err != nil {
 		return err
 	}

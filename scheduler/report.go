@@ -107,6 +107,9 @@ func reportAllocation(tx *store.Tx, allocation store.Allocation, status wire.All
 	if allocation.State == store.AllocationLost {
 		return reportLostAllocation(tx, allocation, status)
 	}
+	if err := applyFacts(tx, allocation.AttemptID); err != nil {
+		return err
+	}
 	if err := reportNotes(tx, allocation, status); err != nil {
 		return err
 	}

@@ -99,6 +99,7 @@ func (s *Server) Run(ctx context.Context) { s.Member.Run(ctx) }
 func (s *Server) lead(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() { s.Scheduler.Run(ctx) })
+	parts.Go(func() { s.Scheduler.ApplyFacts(ctx) })
 	parts.Go(func() { s.Fleet.Lead(ctx) })
 	parts.Go(func() { s.tidy(ctx) })
 	if s.config.DiagnoseEvery > 0 {

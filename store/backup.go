@@ -13,13 +13,13 @@ import (
 
 // tables has every table that outlasts a server, each after those that it refers to.
 var tables = []string{
-	"tokens", "sessions", "nodes", "runs", "attempts", "shares", "slots", "processes", "environments", "stream_offsets", "rendezvous",
+	"tokens", "sessions", "nodes", "runs", "attempts", "shares", "slots", "processes", "environments", "stream_offsets", "rendezvous", "facts",
 	"counters", "frames", "log_chunks", "series", "series_blocks", "sweeps", "sweep_rows", "blobs", "blob_chunks", "artifacts",
 	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "discards", "held_versions",
 }
 
 // numbered has the tables whose ids the database draws.
-var numbered = []string{"tokens", "runs", "series", "series_blocks", "blobs", "audit", "events", "node_events"}
+var numbered = []string{"facts", "tokens", "runs", "series", "series_blocks", "blobs", "audit", "events", "node_events"}
 
 // CopyTo fills an empty database, of either engine, with this one as it is at one moment. Writes go on meanwhile.
 func (s *Store) CopyTo(ctx context.Context, target *Store) (err error) {

@@ -9,7 +9,6 @@ import (
 	"io"
 
 	"ringside/formats/textfile"
-	"ringside/scheduler"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/verdict"
@@ -74,16 +73,17 @@ func storeImport(tx *store.Tx, run *store.Run, log *verdict.SavedLog, labels map
 	if err := tx.AddRun(run); err != nil {
 		return err
 	}
-	if err := scheduler.StoreSweeps(tx, run, log.Sweeps); err != nil {
+	if err := tx.AddSweeps(run, log.Sweeps); err != nil {
 		return err
 	}
 	if err := tx.AppendMetrics(run.ID, 1, log.Series); err != nil {
 		return err
 	}
 	results := &verdict.Results{Labels: map[string]map[string]string{"the log": labels}, Matches: log.Matches, Printed: true}
-	if err := scheduler.Check(tx.Reader, run, results); err != nil {
+	if err := tx.LoadResults(run, results); err != nil {
 		return err
 	}
+	run.Checks = verdict.Judge(run.Spec.Expect, results)
 	run.State, run.Reason, run.EndedAt = spec.Succeeded, "imported from a saved log", &tx.Now
 	if run.Cause = cmp.Or(log.Cause, verdict.FailedCheck(run.Checks)); run.Cause != nil {
 		run.State, run.Reason = spec.Failed, verdict.Summarise(run.Cause)

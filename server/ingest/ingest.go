@@ -11,7 +11,6 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"ringside/scheduler"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/verdict"
@@ -61,7 +60,9 @@ func (in *Ingest) storeAlone(ctx context.Context, node string, output wire.Outpu
 	in.log.Error("cannot store a run's output", "attempt", output.AttemptID, "process", output.Process, "stream", output.Stream, "error", err)
 	cause := spec.Cause{Code: spec.CauseExit, Advice: "The server's log has the error.",
 		Evidence: fmt.Sprintf("the server could not read %d bytes of the %s of process %d", len(output.Data), output.Stream, output.Process)}
-	if err := in.store.Write(ctx, func(tx *store.Tx) error { return scheduler.Fail(tx, output.AttemptID, cause) }); err != nil {
+	if err := in.store.Write(ctx, func(tx *store.Tx) error {
+		return tx.RecordFact(store.Fact{AttemptID: output.AttemptID, Process: output.Process, Failure: &cause})
+	}); err != nil {
 		return wire.Ack{}, err
 	}
 	if _, err := in.storeOutput(ctx, node, []wire.Output{output}, true); err != nil && store.MayPass(err) {
@@ -238,7 +239,7 @@ func (in *Ingest) commit(tx *store.Tx, p *piece) error {
 			return err
 		}
 		if p.source.watch.gaveUp() {
-			return scheduler.Fail(tx, p.AttemptID, slowPatterns)
+			return tx.RecordFact(store.Fact{AttemptID: p.AttemptID, Process: p.Process, Failure: &slowPatterns})
 		}
 	}
 	if p.unread || p.Stream == wire.StreamLog && p.points.Count+len(p.warnings) == 0 {
@@ -256,5 +257,5 @@ func (in *Ingest) commit(tx *store.Tx, p *piece) error {
 	if err := tx.ExtendMetrics(p.source.ID, p.source.attempt, p.points.Series); err != nil || p.warnings == nil {
 		return err
 	}
-	return scheduler.Warn(tx, p.AttemptID, p.warnings)
+	return tx.RecordFact(store.Fact{AttemptID: p.AttemptID, Process: p.Process, Warnings: p.warnings})
 }

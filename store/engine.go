@@ -27,6 +27,7 @@ import (
 type engine struct {
 	read, write *gorm.DB
 	browse      *gorm.DB // reads for [Browsing]
+	output      *gorm.DB // for [Store.WriteOutput] on PostgreSQL
 	snapshot    *sql.TxOptions
 	postgres    *pgx.ConnConfig // nil for SQLite
 	pools       []*sql.DB
@@ -89,7 +90,7 @@ func openPostgres(ctx context.Context, location string) (engine, error) {
 	e := engine{
 		snapshot: &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead},
 		postgres: config,
-		pools:    []*sql.DB{stdlib.OpenDB(*writer), stdlib.OpenDB(*config), stdlib.OpenDB(*config)},
+		pools:    []*sql.DB{stdlib.OpenDB(*writer), stdlib.OpenDB(*config), stdlib.OpenDB(*config), stdlib.OpenDB(*writer)},
 	}
 	err = e.connect(ctx, goose.DialectPostgres, "postgres",
 		func(pool *sql.DB) gorm.Dialector { return postgres.New(postgres.Config{Conn: pool}) }, goose.WithSessionLocker(locker))
@@ -100,7 +101,7 @@ func openPostgres(ctx context.Context, location string) (engine, error) {
 }
 
 // connect migrates through the first pool, which becomes the writer, and reads
-// through the other two. It closes all if it fails.
+// through the next two. PostgreSQL has a fourth, for output. It closes all if it fails.
 func (e *engine) connect(ctx context.Context, dialect goose.Dialect, folder string,
 	dialector func(*sql.DB) gorm.Dialector, options ...goose.ProviderOption,
 ) (err error) {
@@ -127,7 +128,13 @@ func (e *engine) connect(ctx context.Context, dialect goose.Dialect, folder stri
 	if e.read, err = open(e.pools[1]); err != nil {
 		return err
 	}
-	e.browse, err = open(e.pools[2])
+	if e.browse, err = open(e.pools[2]); err != nil {
+		return err
+	}
+	if e.postgres == nil {
+		return nil
+	}
+	e.output, err = open(e.pools[3])
 	return err
 }
 

@@ -28,13 +28,14 @@ var ErrConflict = errors.New("nothing was changed")
 
 // Store is an open database.
 type Store struct {
-	engine    engine
-	writes    chan *write
-	stop      context.CancelFunc
-	stopped   chan struct{}
-	listening sync.WaitGroup
-	watchers  watchers
-	ranks     rankCache
+	engine       engine
+	writes       chan *write
+	outputWrites chan *write // used only on SQLite
+	stop         context.CancelFunc
+	stopped      chan struct{}
+	listening    sync.WaitGroup
+	watchers     watchers
+	ranks        rankCache
 
 	name        string       // among the servers on the database
 	skew        atomic.Int64 // of the database's clock from ours, as a Time
@@ -53,7 +54,7 @@ func Open(ctx context.Context, location string) (*Store, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s := &Store{engine: engine, writes: make(chan *write), stop: stop, stopped: make(chan struct{}), name: rand.Text()}
+	s := &Store{engine: engine, writes: make(chan *write), outputWrites: make(chan *write), stop: stop, stopped: make(chan struct{}), name: rand.Text()}
 	if s.Shared() {
 		s.listening.Go(func() { s.listen(ctx, engine.postgres) })
 	}

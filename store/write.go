@@ -35,6 +35,10 @@ type write struct {
 
 const (
 	maxWritesPerCommit = 64
+	// maxOutputWritesPerCommit is small, because control waits for the commit under way.
+	maxOutputWritesPerCommit = 16
+	// controlCommitsInARow keeps a flood of control writes from starving output.
+	controlCommitsInARow = 16
 	// commitTimeout frees the writer from a database that has stopped answering.
 	commitTimeout = 2 * time.Minute
 )
@@ -42,10 +46,19 @@ const (
 // Write calls apply in a transaction, and returns once that is durable. If apply
 // fails, nothing that it did is kept. ctx bounds only the wait for its turn.
 func (s *Store) Write(ctx context.Context, apply func(*Tx) error) error {
+	return s.enqueue(ctx, s.writes, apply)
+}
+
+func (s *Store) newWrite(ctx context.Context, apply func(*Tx) error) *write {
 	w := &write{store: s, apply: apply, done: make(chan struct{})}
 	w.change, _ = ctx.Value(changeKey{}).(*Change)
+	return w
+}
+
+func (s *Store) enqueue(ctx context.Context, queue chan<- *write, apply func(*Tx) error) error {
+	w := s.newWrite(ctx, apply)
 	select {
-	case s.writes <- w:
+	case queue <- w:
 		<-w.done
 		return w.err
 	case <-ctx.Done():
@@ -56,24 +69,32 @@ func (s *Store) Write(ctx context.Context, apply func(*Tx) error) error {
 }
 
 // commitWrites is the one writer. Writes that queued up during a commit share
-// the next one, and so its sync to disk.
+// the next one, and so its sync to disk. Control goes before output.
 func (s *Store) commitWrites(ctx context.Context) {
 	defer close(s.stopped)
-	for {
+	for ctx.Err() == nil {
+		for range controlCommitsInARow {
+			batch := gather(nil, s.writes, maxWritesPerCommit)
+			if len(batch) == 0 {
+				break
+			}
+			s.commit(batch)
+		}
 		select {
 		case first := <-s.writes:
-			s.commit(s.gather(first))
+			s.commit(gather([]*write{first}, s.writes, maxWritesPerCommit))
+		case first := <-s.outputWrites:
+			s.commit(gather([]*write{first}, s.outputWrites, maxOutputWritesPerCommit))
 		case <-ctx.Done():
-			return
 		}
 	}
 }
 
-func (s *Store) gather(first *write) []*write {
-	batch := []*write{first}
-	for len(batch) < maxWritesPerCommit {
+// gather adds the writes that are waiting to a batch.
+func gather(batch []*write, queue <-chan *write, limit int) []*write {
+	for len(batch) < limit {
 		select {
-		case w := <-s.writes:
+		case w := <-queue:
 			batch = append(batch, w)
 		default:
 			return batch
@@ -114,13 +135,15 @@ func (s *Store) apply(db *gorm.DB, batch []*write) (err error) {
 	if len(batch) == 1 {
 		run = (*write).run
 	}
-	for i := 0; i < len(batch) && err == nil; i++ {
-		err = run(batch[i], db)
+	for _, w := range batch {
+		if err := run(w, db); err != nil {
+			return err
+		}
 	}
-	if err == nil && s.Shared() {
-		err = s.notify(db, batch)
+	if !s.Shared() {
+		return nil
 	}
-	return err
+	return s.notify(db, batch)
 }
 
 func (w *write) run(db *gorm.DB) (err error) {
@@ -129,7 +152,8 @@ func (w *write) run(db *gorm.DB) (err error) {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())
 		}
-		w.topics, w.err = tx.topics, err
+		w.topics = tx.topics
+		w.err = err
 	}()
 	if err := w.apply(tx); err != nil {
 		return err

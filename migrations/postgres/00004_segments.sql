@@ -1,0 +1,47 @@
+-- +goose Up
+
+-- A segment holds what one commit stored for one band of ranks, compressed: chunks of their logs, or their own values of series.
+-- The rows of log_chunks stay, and come before a run's segments.
+CREATE TABLE segments (
+    run_id        BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    kind          INTEGER NOT NULL,
+    -- A log's chunks have these numbers in the run's stream. For values, first_seq counts segments and last_seq is the stream's cursor.
+    first_seq     BIGINT NOT NULL,
+    last_seq      BIGINT NOT NULL,
+    attempt       INTEGER NOT NULL,
+    band          INTEGER NOT NULL,
+    first_rank    INTEGER NOT NULL,
+    last_rank     INTEGER NOT NULL,
+    -- Where its bytes end in the rank's log, if the segment is reserved for one rank. Otherwise 0.
+    end_byte      BIGINT NOT NULL,
+    printed       BIGINT NOT NULL,
+    -- The size bytes are in data, or in an object from object_offset on.
+    size          BIGINT NOT NULL,
+    object        TEXT NOT NULL,
+    object_offset BIGINT NOT NULL,
+    data          BYTEA,
+    PRIMARY KEY (run_id, kind, first_seq)
+);
+CREATE INDEX segments_by_band ON segments (run_id, kind, band, first_seq);
+CREATE INDEX segments_of_one_rank ON segments (run_id, attempt, first_rank, end_byte) WHERE end_byte > 0;
+
+-- How far a node's output is stored and parsed. It takes over from stream_offsets with the node's next batch.
+CREATE TABLE output_progress (
+    attempt_id TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
+    node       TEXT COLLATE "C" NOT NULL,
+    version    BIGINT NOT NULL,
+    heard_at   BIGINT NOT NULL,
+    state      BYTEA NOT NULL,
+    PRIMARY KEY (attempt_id, node)
+);
+
+-- For the quota of a run's log: the printed bytes that its segments hold, where its head ends, and where the dropped middle ends.
+ALTER TABLE counters ADD COLUMN log_bytes BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE counters ADD COLUMN log_head_seq BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE counters ADD COLUMN log_cut_seq BIGINT NOT NULL DEFAULT 0;
+
+-- Both columns hold zstd, which PostgreSQL need not try to compress again.
+ALTER TABLE segments ALTER COLUMN data SET STORAGE EXTERNAL;
+ALTER TABLE output_progress ALTER COLUMN state SET STORAGE EXTERNAL;
+-- The free space lets a row be rewritten within its page.
+ALTER TABLE output_progress SET (fillfactor = 50);

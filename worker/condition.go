@@ -16,7 +16,7 @@ import (
 
 // watchHealth starts all that keeps the node's condition and telemetry up to date. It returns once the condition is whole.
 func (w *worker) watchHealth(ctx context.Context, options health.Options) {
-	monitor := &health.Monitor{Options: options, Root: w.root, DataDir: w.folder.path, Env: w.env, Found: w.setFindings, Measured: w.setTelemetry}
+	monitor := &health.Monitor{Options: options, Root: w.node.Root, DataDir: w.node.Folder.Path, Env: w.node.Env, Found: w.setFindings, Measured: w.setTelemetry}
 	var driver *nvidia.Driver
 	if w.hello.Device == spec.DeviceCUDA {
 		monitor.Devices = w.hello.Devices
@@ -28,7 +28,7 @@ func (w *worker) watchHealth(ctx context.Context, options health.Options) {
 			w.setFindings("count", monitor.CountGPUs(len(ids)))
 		}
 	}
-	w.setFindings("memlock", health.CheckMemlock(w.root, w.runAs != ""))
+	w.setFindings("memlock", health.CheckMemlock(w.node.Root, w.node.RunAs != ""))
 	monitor.Start(ctx, &w.tasks)
 	if driver != nil {
 		w.readGPUs(driver, monitor)
@@ -53,7 +53,7 @@ func (w *worker) setFindings(source string, findings []spec.Finding) {
 			}
 		}
 	}
-	w.conditionChanged.raise()
+	w.conditionChanged.Raise()
 }
 
 // setTelemetry offers a sample to the session, in the place of one that it has not taken.
@@ -103,6 +103,6 @@ func (w *worker) watchGPUs(ctx context.Context, driver *nvidia.Driver, monitor *
 
 func (w *worker) setDrained(drained bool) {
 	if w.drained.Swap(drained) != drained {
-		w.drainChanged.raise()
+		w.drainChanged.Raise()
 	}
 }

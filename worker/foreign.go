@@ -33,9 +33,9 @@ func (w *worker) slotsInUse() map[int]bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	slots := map[int]bool{}
-	for _, s := range w.allocations {
-		if !s.vacated {
-			maps.Copy(slots, s.slots)
+	for _, allocation := range w.allocations {
+		for _, slot := range allocation.Slots() {
+			slots[slot] = true
 		}
 	}
 	return slots

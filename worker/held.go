@@ -3,6 +3,9 @@ package worker
 import (
 	"context"
 	"slices"
+
+	"ringside/worker/attempt"
+	"ringside/worker/datadir"
 )
 
 // setDiscards takes the keys of deleted runs whose files the node may hold.
@@ -10,7 +13,7 @@ func (w *worker) setDiscards(keys []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.discards = keys
-	w.mayDiscard.raise()
+	w.mayDiscard.Raise()
 }
 
 // discardHeld deletes the held files of deleted runs, until ctx ends.
@@ -41,8 +44,8 @@ func (w *worker) discardHeld(ctx context.Context) {
 }
 
 func (w *worker) removeHeld(runKey string) error {
-	for _, dir := range w.held.Folders(runKey) {
-		if err := removeAll(dir); err != nil {
+	for _, dir := range w.node.Held.Folders(runKey) {
+		if err := datadir.RemoveAll(dir); err != nil {
 			return err
 		}
 	}
@@ -54,19 +57,19 @@ func (w *worker) dueDiscards() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(w.discards), func(key string) bool {
-		return !isFileName(key) || slices.ContainsFunc(w.allocations, func(s *allocation) bool { return s.runKey == key })
+		return !datadir.IsFileName(key) || slices.ContainsFunc(w.allocations, func(a *attempt.Allocation) bool { return a.RunKey() == key })
 	})
 }
 
 // countHeld brings the node's condition up to date with its held files.
 func (w *worker) countHeld() {
-	w.counting.Lock()
-	defer w.counting.Unlock()
-	bytes := w.held.Bytes()
+	w.countingHeld.Lock()
+	defer w.countingHeld.Unlock()
+	bytes := w.node.Held.Bytes()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if bytes != w.condition.HeldBytes {
 		w.condition.HeldBytes = bytes
-		w.conditionChanged.raise()
+		w.conditionChanged.Raise()
 	}
 }

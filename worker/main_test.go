@@ -22,6 +22,14 @@ import (
 	"ringside/worker/supervisor"
 )
 
+// Names in an allocation's folder. They are spelled out here because they must stay the same across upgrades.
+const (
+	workFolder      = "work"
+	artifactsFolder = "artifacts"
+	relaySocket     = "keys.sock"
+	planFile        = "keep.gob"
+)
+
 // TestMain lets the test binary stand in for ringside, as the supervisor and as a rank.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "supervise" {

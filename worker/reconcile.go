@@ -2,20 +2,18 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"ringside/wire"
-	"ringside/worker/keep"
-	"ringside/worker/supervisor"
+	"ringside/worker/attempt"
+	"ringside/worker/datadir"
 )
 
 // adopt takes over the allocations that an earlier worker left in the data folder.
 // They run on untouched until the first assignment says what is to become of them.
 func (w *worker) adopt(ctx context.Context) error {
-	entries, err := os.ReadDir(w.folder.allocations())
+	entries, err := os.ReadDir(w.node.Folder.Allocations())
 	if err != nil {
 		return err
 	}
@@ -23,99 +21,75 @@ func (w *worker) adopt(ctx context.Context) error {
 		if !entry.IsDir() {
 			continue
 		}
-		dir := filepath.Join(w.folder.allocations(), entry.Name())
-		client, records, err := supervisor.Adopt(ctx, dir)
+		allocation, err := w.node.Adopt(ctx, w, entry.Name())
 		if err != nil {
-			return fmt.Errorf("adopt a share: %w", err)
+			return err
 		}
-		if len(records) == 0 { // it never started
-			if err := removeAll(dir); err != nil {
-				w.log.Warn("cannot delete a share's folder", "error", err)
-			}
-			continue
+		if allocation != nil {
+			w.mu.Lock()
+			w.start(ctx, allocation)
+			w.mu.Unlock()
 		}
-		s := w.newAllocation(ctx, entry.Name())
-		if plan, err := keep.ReadPlan(s.path(planFile)); err == nil {
-			s.runKey = plan.RunKey
-		}
-		for _, r := range records {
-			s.Apply(r)
-		}
-		w.mu.Lock()
-		w.allocations = append(w.allocations, s)
-		w.mu.Unlock()
-		w.tasks.Go(func() { s.live(ctx, client) })
 	}
 	return nil
 }
 
-// assign makes the allocations match the server's list.
+// assign takes the server's list of allocations.
 func (w *worker) assign(ctx context.Context, assigned []wire.Allocation) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.assigned = slices.DeleteFunc(assigned, func(want wire.Allocation) bool {
-		unfit := !isFileName(want.AttemptID)
-		if unfit {
-			w.log.Error("ignoring a share whose id is no file name", "attempt", want.AttemptID)
+		if datadir.IsFileName(want.AttemptID) {
+			return false
 		}
-		return unfit
+		w.log.Error("ignoring an allocation whose id is not a file name", "attempt", want.AttemptID)
+		return true
 	})
 	w.reconcile(ctx)
 }
 
-// reconcile needs the lock.
+// reconcile makes the allocations match the server's list. The caller holds the lock.
 func (w *worker) reconcile(ctx context.Context) {
 	wanted := make(map[string]*wire.Allocation, len(w.assigned))
 	for i := range w.assigned {
 		wanted[w.assigned[i].AttemptID] = &w.assigned[i]
 	}
-	for _, s := range w.allocations {
-		s.update(wanted[s.id])
-		delete(wanted, s.id)
+	for _, allocation := range w.allocations {
+		allocation.Update(wanted[allocation.ID()])
+		delete(wanted, allocation.ID())
 	}
 	for _, listed := range w.assigned {
-		if want := wanted[listed.AttemptID]; want != nil {
-			delete(wanted, want.AttemptID)
-			s := w.newAllocation(ctx, want.AttemptID)
-			s.update(want)
-			w.allocations = append(w.allocations, s)
-			w.tasks.Go(func() { s.live(ctx, nil) })
+		want := wanted[listed.AttemptID]
+		if want == nil {
+			continue
 		}
+		delete(wanted, want.AttemptID)
+		allocation := w.node.New(ctx, w, want.AttemptID)
+		allocation.Update(want)
+		w.start(ctx, allocation)
 	}
-	w.changed.raise()
+	w.changed.Raise()
 }
 
-// forget removes an allocation whose folder is gone.
-func (w *worker) forget(ctx context.Context, gone *allocation) {
+// start adds an allocation and runs it. The caller holds the lock.
+func (w *worker) start(ctx context.Context, allocation *attempt.Allocation) {
+	w.allocations = append(w.allocations, allocation)
+	w.tasks.Go(func() {
+		allocation.Run(ctx)
+		if ctx.Err() == nil {
+			w.forget(ctx, allocation)
+		}
+	})
+}
+
+// forget removes an allocation that has ended and has left the assignment.
+func (w *worker) forget(ctx context.Context, gone *attempt.Allocation) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.allocations = slices.DeleteFunc(w.allocations, func(s *allocation) bool { return s == gone })
-	if slices.ContainsFunc(w.assigned, func(want wire.Allocation) bool { return want.AttemptID == gone.id }) {
-		w.reconcile(ctx) // it came back while it was being ended
+	w.allocations = slices.DeleteFunc(w.allocations, func(a *attempt.Allocation) bool { return a == gone })
+	if slices.ContainsFunc(w.assigned, func(want wire.Allocation) bool { return want.AttemptID == gone.ID() }) {
+		w.reconcile(ctx) // it was assigned again while it was ending
 	}
-	w.mayDiscard.raise()
-	w.changed.raise()
-}
-
-// blocked reports whether an older share still holds one of the slots that s is
-// to use, as a stale attempt does on a node that was lost. It needs the lock.
-func (w *worker) blocked(s *allocation) bool {
-	for _, older := range w.allocations[:slices.Index(w.allocations, s)] {
-		for slot := range older.slots {
-			if !older.vacated && s.slots[slot] {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// vacate frees the slots of an allocation that has no process left.
-func (w *worker) vacate(s *allocation) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	s.vacated = true
-	for _, other := range w.allocations {
-		other.changed.raise()
-	}
+	w.mayDiscard.Raise()
+	w.changed.Raise()
 }

@@ -16,26 +16,10 @@ func (w *worker) report() []wire.AllocationStatus {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	statuses := make([]wire.AllocationStatus, len(w.allocations))
-	for i, s := range w.allocations {
-		statuses[i] = s.status()
+	for i, allocation := range w.allocations {
+		statuses[i] = allocation.Status()
 	}
 	return statuses
-}
-
-// status needs the lock.
-func (s *allocation) status() wire.AllocationStatus {
-	status := wire.AllocationStatus{AttemptID: s.id, Ready: s.ready, FailedCheck: s.failedCheck, Warnings: s.warnings, Done: s.done,
-		Cause: s.state.Cause, NodeFault: s.nodeFault, Quiet: s.quiet}
-	if s.done {
-		status.Held = s.held
-	}
-	if s.done && len(s.clues.Stacks)+len(s.clues.Ignored) > 0 {
-		status.Clues = new(s.clues)
-	}
-	for _, p := range s.state.Processes {
-		status.Processes = append(status.Processes, wire.ProcessStatus{ID: p.ID, PID: p.Identity.PID, Exit: p.Exit})
-	}
-	return status
 }
 
 // reporter sends one session's reports. The server keeps what it knew of any allocation that a report leaves out.

@@ -18,6 +18,7 @@ import (
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/uplink"
+	"ringside/worker/wake"
 )
 
 const (
@@ -80,7 +81,7 @@ type session struct {
 
 // connect holds one session. It returns when the server accepted it, if it did, and why it ended.
 func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
-	conn, err := w.server.Connect(ctx)
+	conn, err := w.node.Server.Connect(ctx)
 	if err != nil {
 		return joined, err
 	}
@@ -100,15 +101,15 @@ func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
 		w.address = cmp.Or(first.Welcome.Address, hello.Address)
 		w.mu.Unlock()
 		w.log.Info("joined the cluster", "node", w.hello.Name, "device", w.hello.Device, "slots", w.hello.Slots)
-		reconciled, frames, acks := newSignal(), make(chan []wire.Output), make(chan []wire.Ack, 16)
-		group.Go(func() error { return w.shipper.Ship(live, frames, acks) })
+		reconciled, frames, acks := wake.New(), make(chan []wire.Output), make(chan []wire.Ack, 16)
+		group.Go(func() error { return w.node.Shipper.Ship(live, frames, acks) })
 		group.Go(func() error { return w.speak(live, s, first.Welcome.Heartbeat, reconciled, frames) })
 		for message := first; err == nil; message, err = s.read() {
 			if message.Assignment != nil {
 				w.assign(ctx, message.Assignment.Allocations) // shares outlive the session
 				w.setDrained(message.Assignment.Drained)
 				w.setDiscards(message.Assignment.Discard)
-				reconciled.raise()
+				reconciled.Raise()
 			}
 			if len(message.Acks) > 0 {
 				select {
@@ -154,10 +155,10 @@ func (s *session) greet(hello wire.Hello) (wire.FromServer, error) {
 
 // speak is the session's one writer. Reports and output wait for the first
 // assignment, which settles which shares the server still wants to hear of.
-func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration, reconciled signal, frames <-chan []wire.Output) error {
+func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration, reconciled wake.Signal, frames <-chan []wire.Output) error {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
-	var changed signal
+	var changed wake.Signal
 	var output <-chan []wire.Output
 	reports := &reporter{session: s}
 	for {

@@ -10,12 +10,16 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/attempt"
+	"ringside/worker/datadir"
 	"ringside/worker/health"
 	"ringside/worker/inventory"
 	"ringside/worker/keep"
@@ -23,7 +27,11 @@ import (
 	"ringside/worker/shipper"
 	"ringside/worker/supervisor"
 	"ringside/worker/uplink"
+	"ringside/worker/wake"
 )
+
+// RunAsOwner, as [Config.RunAs], gives each run's ranks the Unix account of the run's user.
+const RunAsOwner = attempt.RunAsOwner
 
 // Config describes one worker. Server, Token and DataDir are required.
 type Config struct {
@@ -31,7 +39,7 @@ type Config struct {
 	Token  string
 	// Name is the node's name. Default: the host's.
 	Name string
-	// DataDir holds the worker's identity, shares and cache. One worker uses it at a time.
+	// DataDir holds the worker's identity, allocations and cache. One worker uses it at a time.
 	DataDir string
 	// Advertise is the host or IP at which other nodes reach this one. Default:
 	// the local address of the connection to the server.
@@ -58,31 +66,24 @@ type Config struct {
 }
 
 type worker struct {
-	log         *slog.Logger
-	hello       wire.Hello // with no address if that is the connection's
-	env         []string   // ours, less its credentials
-	runAs, root string
-	shareGPUs   bool
-	program     *proc.Program
-	folder      *dataFolder
-	server      *uplink.Server
-	supervisors *supervisor.Pool
-	blobs       *blobCache
-	held        *keep.Held
-	shipper     *shipper.Shipper
+	log       *slog.Logger
+	node      *attempt.Node
+	hello     wire.Hello // its address is empty if the connection's is to be used
+	shareGPUs bool
 
 	tasks            sync.WaitGroup
-	changed          signal // the report may differ
-	conditionChanged signal
-	drainChanged     signal
-	mayDiscard       signal
-	discarded        chan []string           // the keys of runs whose held files are gone
-	counting         sync.Mutex              // of held files
+	changed          wake.Signal // raised when the report may differ
+	conditionChanged wake.Signal
+	drainChanged     wake.Signal
+	mayDiscard       wake.Signal
+	discarded        chan []string           // the keys of runs whose held files were deleted
+	countingHeld     sync.Mutex              // keeps an older count from replacing a newer one
 	drained          atomic.Bool             // as the server last said
 	telemetry        chan map[string]float64 // the latest sample that is not yet sent
 
+	// mu is taken before any allocation's own lock.
 	mu          sync.Mutex
-	allocations []*allocation // oldest first
+	allocations []*attempt.Allocation // oldest first
 	assigned    []wire.Allocation
 	discards    []string
 	findings    map[string][]spec.Finding // by their source
@@ -90,8 +91,8 @@ type worker struct {
 	address     string // as last agreed with the server
 }
 
-// Run is a worker until ctx ends, and then returns nil and leaves its ranks
-// running. It returns an error only for what trying again cannot mend.
+// Run runs a worker until ctx ends, and then returns nil and leaves its ranks
+// running. It returns an error only if retrying cannot help.
 func Run(ctx context.Context, config Config) error {
 	if err := proc.Supported(); err != nil {
 		return err
@@ -102,57 +103,92 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.check(); err != nil {
 		return err
 	}
-	w := &worker{log: cmp.Or(config.Log, slog.Default()), env: withoutCredentials(os.Environ(), config.Token),
-		runAs: config.RunAs, root: cmp.Or(config.Root, "/"), changed: newSignal(), conditionChanged: newSignal(),
-		drainChanged: newSignal(), mayDiscard: newSignal(), discarded: make(chan []string), shareGPUs: config.ShareGPUs,
-		telemetry: make(chan map[string]float64, 1), findings: map[string][]spec.Finding{}}
-	var err error
-	if w.server, err = uplink.New(config.Server, config.Token, config.TLS); err != nil {
+	server, err := uplink.New(config.Server, config.Token, config.TLS)
+	if err != nil {
 		return err
 	}
-	defer w.server.Close()
-	if w.program, err = proc.OpenProgram(config.Executable); err != nil {
+	defer server.Close()
+	program, err := proc.OpenProgram(config.Executable)
+	if err != nil {
 		return fmt.Errorf("open the program that supervises ranks: %w", err)
 	}
-	defer w.program.Close()
-	if w.folder, err = openDataFolder(config.DataDir); err != nil {
+	defer program.Close()
+	folder, err := datadir.Open(config.DataDir)
+	if err != nil {
 		return err
 	}
-	defer w.folder.close()
-	w.server.Identify(config.Name, w.folder.workerID)
-	if w.runAs != "" {
-		if err := w.folder.admitRanks(); err != nil {
+	defer folder.Close()
+	server.Identify(config.Name, folder.WorkerID)
+	if config.RunAs != "" {
+		if err := folder.AdmitRanks(); err != nil {
 			return err
 		}
 	}
-	if w.blobs, err = openBlobCache(w.folder.blobs(), blobCacheBytes, w.server.Download); err != nil {
+	blobs, err := datadir.OpenBlobCache(folder.Blobs(), datadir.BlobCacheBytes, server.Download)
+	if err != nil {
 		return err
+	}
+	env := withoutCredentials(os.Environ(), config.Token)
+	supervisors := supervisor.NewPool(program, env)
+	defer supervisors.Close()
+
+	w := newWorker(config)
+	w.node = &attempt.Node{
+		Name:        config.Name,
+		Root:        cmp.Or(config.Root, "/"),
+		RunAs:       config.RunAs,
+		Env:         env,
+		Program:     program,
+		Folder:      folder,
+		Blobs:       blobs,
+		Held:        &keep.Held{Dir: folder.Held()},
+		Server:      server,
+		Supervisors: supervisors,
+		Shipper:     shipper.New(w.log),
+		Log:         w.log,
+		Tasks:       &w.tasks,
 	}
 	if err := w.describe(ctx, config); err != nil {
 		return err
 	}
-	w.held = &keep.Held{Dir: w.folder.held()}
-	w.countHeld()
-	w.shipper = shipper.New(w.log)
-	w.supervisors = supervisor.NewPool(w.program, w.env)
-	defer w.supervisors.Close()
+	return w.serve(ctx, config.Health)
+}
 
+func newWorker(config Config) *worker {
+	return &worker{
+		log:              cmp.Or(config.Log, slog.Default()),
+		shareGPUs:        config.ShareGPUs,
+		changed:          wake.New(),
+		conditionChanged: wake.New(),
+		drainChanged:     wake.New(),
+		mayDiscard:       wake.New(),
+		discarded:        make(chan []string),
+		telemetry:        make(chan map[string]float64, 1),
+		findings:         map[string][]spec.Finding{},
+	}
+}
+
+// serve starts the worker's goroutines, and returns when they have all ended.
+func (w *worker) serve(ctx context.Context, healthOptions health.Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer w.tasks.Wait()
 	defer cancel()
+	w.countHeld()
 	if err := w.adopt(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
-	w.watchHealth(ctx, config.Health)
+	w.watchHealth(ctx, healthOptions)
 	w.tasks.Go(func() { w.keepWarm(ctx) })
 	w.tasks.Go(func() { w.discardHeld(ctx) })
 	return w.stayConnected(ctx)
 }
 
-// keepWarm has a supervisor ready for the next share. It waits a little, so as not to take the CPU from the start of the last.
+// keepWarm keeps a supervisor ready for the next allocation. It polls, because starting
+// one as soon as the last is taken would compete for the CPU with that run's start.
 func (w *worker) keepWarm(ctx context.Context) {
-	for ticks := time.Tick(2 * time.Second); ; {
-		w.supervisors.Warm()
+	ticks := time.Tick(2 * time.Second)
+	for {
+		w.node.Supervisors.Warm()
 		select {
 		case <-ticks:
 		case <-ctx.Done():
@@ -170,35 +206,54 @@ func (c *Config) check() error {
 	case c.DataDir == "":
 		return fmt.Errorf("node %s needs a data folder", c.Name)
 	}
-	return checkRunAs(c.RunAs)
+	return attempt.CheckRunAs(c.RunAs)
 }
 
-// describe fills in the hello.
+// describe discovers the node's hardware, and fills in the hello.
 func (w *worker) describe(ctx context.Context, config Config) error {
-	node, err := inventory.Discover(ctx, inventory.Options{GPUs: config.GPUs, Slots: config.Slots, Executable: w.program.Name, Env: w.env, Root: w.root})
+	found, err := inventory.Discover(ctx, inventory.Options{
+		GPUs:       config.GPUs,
+		Slots:      config.Slots,
+		Executable: w.node.Program.Name,
+		Env:        w.node.Env,
+		Root:       w.node.Root,
+	})
 	if err != nil {
 		return err
 	}
-	maps.Copy(node.Labels, config.Labels)
-	for _, finding := range node.Health {
+	maps.Copy(found.Labels, config.Labels)
+	for _, finding := range found.Health {
 		w.log.Warn(finding.Detail, "advice", finding.Advice)
 	}
+	w.node.Device = found.Device
+	w.node.Devices = found.Devices
+	w.node.Labels = found.Labels
+	w.condition = wire.Condition{Health: found.Health}
 	w.hello = wire.Hello{
-		Protocol: wire.Version, Revision: wire.Revision, Name: config.Name, WorkerID: w.folder.workerID, Version: config.Version, Address: config.Advertise,
-		Device: node.Device, Slots: node.Slots, Devices: node.Devices, Labels: node.Labels, Condition: wire.Condition{Health: node.Health},
+		Protocol:  wire.Version,
+		Revision:  wire.Revision,
+		Name:      config.Name,
+		WorkerID:  w.node.Folder.WorkerID,
+		Version:   config.Version,
+		Address:   config.Advertise,
+		Device:    found.Device,
+		Slots:     found.Slots,
+		Devices:   found.Devices,
+		Labels:    found.Labels,
+		Condition: w.condition,
 	}
-	w.condition = w.hello.Condition
 	return nil
 }
 
-// signal wakes one goroutine. Wake-ups that it has not yet taken count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+// withoutCredentials drops the variables that hold the cluster's secrets, by name or by value.
+func withoutCredentials(environ []string, token string) []string {
+	return slices.DeleteFunc(environ, func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		switch name {
+		case "RINGSIDE_TOKEN", "RINGSIDE_ADMIN_TOKEN", "RINGSIDE_WORKER_TOKEN", "RINGSIDE_DB", "RINGSIDE_SECRETS_KEY", "RINGSIDE_WEBHOOK_SECRET":
+			return true
+		default:
+			return strings.Contains(value, token)
+		}
+	})
 }

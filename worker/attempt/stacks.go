@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"cmp"
@@ -19,12 +19,12 @@ import (
 const maxStacks = 64
 
 // saveStacks runs py-spy, if the worker's PATH has it, on the ranks and their descendants. It fails on those that are not Python.
-func (s *allocation) saveStacks(ctx context.Context, artifacts *os.Root) {
+func (a *Allocation) saveStacks(ctx context.Context, artifacts *os.Root) {
 	spy, err := exec.LookPath("py-spy")
 	if err != nil {
 		return
 	}
-	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(markerVariable + "=" + s.marker()) })
+	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(markerVariable + "=" + a.marker()) })
 	dumps := map[int]string{}
 	for _, p := range family[:min(len(family), maxStacks)] {
 		dump, err := exec.CommandContext(ctx, spy, "dump", "--full-filenames", "--pid", strconv.Itoa(p.PID)).Output()
@@ -32,16 +32,16 @@ func (s *allocation) saveStacks(ctx context.Context, artifacts *os.Root) {
 			continue
 		}
 		dumps[p.PID] = string(dump)
-		name := fmt.Sprintf("%s/stacks-%s-rank-%s-pid-%d.txt", stallFolder, s.w.hello.Name, filepath.Base(rankOf(p)), p.PID)
+		name := fmt.Sprintf("%s/stacks-%s-rank-%s-pid-%d.txt", stallFolder, a.node.Name, filepath.Base(rankOf(p)), p.PID)
 		if err := artifacts.WriteFile(name, dump, 0o644); err != nil {
-			s.w.log.Warn("cannot keep a stalled rank's stacks", "error", err)
+			a.node.Log.Warn("cannot keep a stalled rank's stacks", "error", err)
 		}
 	}
-	want := s.current()
-	found := trainingStacks(want, family, s.runningRanks(want), dumps)
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
-	s.clues.Stacks = found
+	want := a.current()
+	found := trainingStacks(want, family, a.runningRanks(want), dumps)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.clues.Stacks = found
 }
 
 func rankOf(p proc.Process) string {

@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"fmt"
@@ -28,18 +28,18 @@ var (
 )
 
 // explainIgnored notes which of the paths that a failure names were left out of the upload by .gitignore.
-func (s *allocation) explainIgnored(complaints string) {
-	want := s.current()
+func (a *Allocation) explainIgnored(complaints string) {
+	want := a.current()
 	if want == nil || !want.Spec.Workdir.IsBlob() {
 		return
 	}
-	dir := s.workDirs(want)[0]
+	dir := a.workDirs(want)[0]
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return
 	}
 	defer root.Close()
-	rules := ignore.Decode(archive.Record(s.inputs(want)[want.Spec.Workdir], ignore.Record))
+	rules := ignore.Decode(archive.Record(a.inputs(want)[want.Spec.Workdir], ignore.Record))
 	var ignored []wire.IgnoredPath
 	for _, missing := range missingPaths(complaints, want.Spec.Requires) {
 		missing.Path = filepath.Clean(strings.TrimPrefix(missing.Path, dir+"/"))
@@ -52,9 +52,9 @@ func (s *allocation) explainIgnored(complaints string) {
 			ignored = append(ignored, missing)
 		}
 	}
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
-	s.clues.Ignored = ignored
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.clues.Ignored = ignored
 }
 
 // missingPaths lists the paths that error messages say are missing.
@@ -77,19 +77,19 @@ func missingPaths(complaints string, required []spec.Requirement) (paths []wire.
 	return paths
 }
 
-// lastWords is the end of the log of the first rank that failed.
-func (s *allocation) lastWords() string {
-	s.w.mu.Lock()
+// failedRankTail is the end of the log of the first rank that failed.
+func (a *Allocation) failedRankTail() string {
+	a.mu.Lock()
 	var first *supervisor.Status
-	for _, p := range s.state.Processes {
+	for _, p := range a.state.Processes {
 		if failedByItself(p) && (first == nil || p.Exit.At.Before(first.Exit.At)) {
 			first = &p
 		}
 	}
-	s.w.mu.Unlock()
+	a.mu.Unlock()
 	if first == nil {
 		return ""
 	}
-	tail, _ := spool.Read(spool.Dir(s.dir, first.ID, wire.StreamLog), max(first.Exit.LogBytes-complaintBytes, 0), complaintBytes) // it is only a clue
+	tail, _ := spool.Read(spool.Dir(a.dir, first.ID, wire.StreamLog), max(first.Exit.LogBytes-complaintBytes, 0), complaintBytes) // it is only a clue
 	return string(tail.Data)
 }

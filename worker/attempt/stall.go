@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"context"
@@ -21,13 +21,13 @@ const (
 )
 
 // recorderDefaults turns on PyTorch's flight recorder, which dumps when its pipe is written to. Releases differ in the names.
-func (s *allocation) recorderDefaults(defaults map[string]string) {
-	dump := s.path(artifactsFolder, stallFolder, "flight-recorder-rank-")
+func (a *Allocation) recorderDefaults(defaults map[string]string) {
+	dump := a.path(artifactsFolder, stallFolder, "flight-recorder-rank-")
 	defaults["TORCH_NCCL_TRACE_BUFFER_SIZE"], defaults["TORCH_FR_BUFFER_SIZE"] = "2000", "2000"
 	defaults["TORCH_NCCL_DEBUG_INFO_TEMP_FILE"], defaults["TORCH_FR_DUMP_TEMP_FILE"] = dump, dump
 	defaults["TORCH_NCCL_DUMP_ON_TIMEOUT"] = "1"
 	if unix.Access(pipeFolder, unix.W_OK) == nil {
-		defaults["TORCH_NCCL_DEBUG_INFO_PIPE_FILE"] = s.pipePrefix()
+		defaults["TORCH_NCCL_DEBUG_INFO_PIPE_FILE"] = a.pipePrefix()
 	}
 }
 
@@ -35,42 +35,42 @@ func (s *allocation) recorderDefaults(defaults map[string]string) {
 // the one folder that it can write to in any container in which NCCL works.
 const pipeFolder = "/dev/shm"
 
-func (s *allocation) pipePrefix() string {
-	return filepath.Join(pipeFolder, "ringside-"+s.w.folder.workerID+"-"+s.id+"-rank-")
+func (a *Allocation) pipePrefix() string {
+	return filepath.Join(pipeFolder, "ringside-"+a.node.Folder.WorkerID+"-"+a.id+"-rank-")
 }
 
-func (s *allocation) recorderPipes() []string {
-	pipes, _ := filepath.Glob(s.pipePrefix() + "*.pipe") // the ids hold no character that a pattern treats specially
+func (a *Allocation) recorderPipes() []string {
+	pipes, _ := filepath.Glob(a.pipePrefix() + "*.pipe") // the ids hold no character that a pattern treats specially
 	return pipes
 }
 
 // removeRecorderPipes clears up after ranks that were killed.
-func (s *allocation) removeRecorderPipes() {
-	for _, pipe := range s.recorderPipes() {
+func (a *Allocation) removeRecorderPipes() {
+	for _, pipe := range a.recorderPipes() {
 		_ = os.Remove(pipe) // it takes no room
 	}
 }
 
 // explainStall saves what the ranks are waiting for, and then lets them be stopped.
-func (s *allocation) explainStall(ctx context.Context) {
+func (a *Allocation) explainStall(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, stallPatience)
 	defer cancel()
-	if artifacts, err := os.OpenRoot(s.path(artifactsFolder)); err == nil {
+	if artifacts, err := os.OpenRoot(a.path(artifactsFolder)); err == nil {
 		defer artifacts.Close()
 		var tasks sync.WaitGroup
-		tasks.Go(func() { s.saveStacks(ctx, artifacts) })
-		tasks.Go(func() { s.dumpRecorders(ctx, artifacts) })
+		tasks.Go(func() { a.saveStacks(ctx, artifacts) })
+		tasks.Go(func() { a.dumpRecorders(ctx, artifacts) })
 		tasks.Wait()
 	}
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
-	s.stop()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stop()
 }
 
 // dumpRecorders returns once each recorder that listens has written a dump, and the dumps have stopped growing.
-func (s *allocation) dumpRecorders(ctx context.Context, artifacts *os.Root) {
+func (a *Allocation) dumpRecorders(ctx context.Context, artifacts *os.Root) {
 	asked := 0
-	for _, path := range s.recorderPipes() {
+	for _, path := range a.recorderPipes() {
 		pipe, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 		if err != nil {
 			continue

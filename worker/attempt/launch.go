@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"encoding/json"
@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -19,45 +18,6 @@ import (
 	"ringside/worker/rsh"
 	"ringside/worker/supervisor"
 )
-
-// Order implements [supervisor.Handler]. It lists only what has not started.
-func (s *allocation) Order() *supervisor.Order {
-	s.w.mu.Lock()
-	want, stop, kill := s.want, s.stopping, s.killing
-	var fresh []wire.Process
-	if want != nil && !stop && !s.w.blocked(s) {
-		fresh = slices.DeleteFunc(slices.Clone(want.Processes), func(p wire.Process) bool { return s.state.Has(p.ID) })
-	}
-	s.w.mu.Unlock()
-	if want == nil {
-		if !stop {
-			return nil
-		}
-		return &supervisor.Order{Stop: true, Kill: kill}
-	}
-	order := &supervisor.Order{Stop: stop, Kill: kill, Open: want.Open, Secrets: secretsOf(want)}
-	if want.Spec.Grace != nil {
-		order.Grace = time.Duration(*want.Spec.Grace)
-	}
-	for _, p := range want.Processes {
-		if p.Stop {
-			order.End = append(order.End, p.ID)
-		}
-	}
-	for _, p := range fresh {
-		planned, err := s.plan(want, p)
-		if err != nil {
-			s.fail(err)
-			s.w.mu.Lock()
-			s.stopping = true
-			order.Processes, order.Stop, order.Cause = nil, true, s.state.Cause
-			s.w.mu.Unlock()
-			break
-		}
-		order.Processes = append(order.Processes, planned)
-	}
-	return order
-}
 
 func secretsOf(want *wire.Allocation) map[string]string {
 	values := map[string]string{}
@@ -96,35 +56,35 @@ func secretGrowth(want *wire.Allocation) (growth int) {
 func isExecSession(p wire.Process) bool { return p.Role == wire.RoleExec || p.Role == wire.RoleSSH }
 
 // plan says how one process is started.
-func (s *allocation) plan(masked *wire.Allocation, p wire.Process) (supervisor.Process, error) {
-	want, dirs := unmasked(masked), s.workDirs(masked)
+func (a *Allocation) plan(masked *wire.Allocation, p wire.Process) (supervisor.Process, error) {
+	want, dirs := unmasked(masked), a.workDirs(masked)
 	planned := supervisor.Process{ID: p.ID, Kind: supervisor.KindCommand, Slots: p.Slots, Dir: dirs[min(p.LocalRank, len(dirs)-1)], ExecSession: isExecSession(p)}
-	as, err := s.w.accountFor(want.User)
+	as, err := a.node.accountFor(want.User)
 	if err != nil {
 		return planned, err
 	}
 	planned.Account = as.credential()
-	if err := s.environment(want, p, as, &planned); err != nil {
+	if err := a.environment(want, p, as, &planned); err != nil {
 		return planned, err
 	}
-	if err := s.bind(want, p, &planned); err != nil {
+	if err := a.bind(want, p, &planned); err != nil {
 		return planned, err
 	}
 	if p.Command.IsZero() {
-		return planned, s.planBuiltIn(masked, p, as, &planned)
+		return planned, a.planBuiltIn(masked, p, as, &planned)
 	}
 	command := p.Command
 	if !planned.ExecSession && !want.Spec.Command.IsZero() {
 		command = want.Spec.Command
 	}
 	if planned.Args = command.Args; command.Script != "" {
-		planned.Args = []string{shell(want), "-c", strings.ReplaceAll(command.Script, rsh.ShareFolder, s.dir)}
+		planned.Args = []string{shell(want), "-c", strings.ReplaceAll(command.Script, rsh.ShareFolder, a.dir)}
 	}
 	planned.Args = slices.Concat(want.Spec.Wrapper, planned.Args)
 	if planned.ExecSession {
 		return planned, nil
 	}
-	planned.Metrics = s.path("metrics-" + strconv.Itoa(p.ID))
+	planned.Metrics = a.path("metrics-" + strconv.Itoa(p.ID))
 	planned.Env["RINGSIDE_METRICS"] = planned.Metrics
 	file, err := os.OpenFile(planned.Metrics, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -145,13 +105,13 @@ func shell(want *wire.Allocation) string {
 	return "/bin/sh"
 }
 
-func (s *allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *account, planned *supervisor.Process) (err error) {
-	program := s.w.program.Name
+func (a *Allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *account, planned *supervisor.Process) (err error) {
+	program := a.node.Program.Name
 	planned.Kind = supervisor.KindCPURank
 	var diagnosis *wire.DiagnosisJob
 	switch {
 	case want.Spec.Kind == spec.KindDiagnose:
-		labels := s.w.hello.Labels
+		labels := a.node.Labels
 		diagnosis = &wire.DiagnosisJob{Preflight: want.Preflight != nil, Zone: labels[want.TopologyLabel], InstanceType: labels["instance_type"]}
 		diagnosis.Tester, _ = inventory.RankProgram(program) // a rank that needs it reports that there is none
 	case want.Device == spec.DeviceCUDA:
@@ -160,23 +120,21 @@ func (s *allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *acco
 			return err
 		}
 	}
-	root, gpus, err := s.hardware(want)
+	root, gpus, err := a.hardware(want)
 	if err != nil {
 		return err
 	}
-	s.w.mu.Lock()
-	address := s.w.address
-	s.w.mu.Unlock()
+	address := a.owner.Address()
 	job, err := json.Marshal(wire.Job{
 		Version: wire.JobVersion, RunID: want.RunID, Attempt: want.Attempt, Spec: want.Spec, Device: want.Device,
-		Rank: p.Rank, LocalRank: p.LocalRank, Node: s.w.hello.Name, Address: address,
-		Socket: s.path(relaySocket), Inputs: s.inputs(want), Artifacts: s.path(artifactsFolder),
+		Rank: p.Rank, LocalRank: p.LocalRank, Node: a.node.Name, Address: address,
+		Socket: a.path(relaySocket), Inputs: a.inputs(want), Artifacts: a.path(artifactsFolder),
 		HostRoot: root, GPUs: gpus, Diagnosis: diagnosis,
 	})
 	if err != nil {
 		return err
 	}
-	path := s.path("job-" + strconv.Itoa(p.ID) + ".json")
+	path := a.path("job-" + strconv.Itoa(p.ID) + ".json")
 	planned.Args = []string{program, "rank", path}
 	if _, err := os.Stat(path); err == nil {
 		return nil // it was ordered before, and the rank may be reading it
@@ -188,11 +146,11 @@ func (s *allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *acco
 }
 
 // hardware has what a rank needs to find its GPUs and their adapters in sysfs. A rank on the CPU needs nothing.
-func (s *allocation) hardware(want *wire.Allocation) (root string, gpus []spec.Device, err error) {
-	gpus, err = launch.Devices(want, want.Slots, s.launchNode())
+func (a *Allocation) hardware(want *wire.Allocation) (root string, gpus []spec.Device, err error) {
+	gpus, err = launch.Devices(want, want.Slots, a.launchNode())
 	if err != nil || len(gpus) == 0 {
 		return "", nil, err
 	}
-	root, err = filepath.Abs(s.w.root)
+	root, err = filepath.Abs(a.node.Root)
 	return root, gpus, err
 }

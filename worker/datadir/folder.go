@@ -1,4 +1,5 @@
-package worker
+// Package datadir is a worker's data folder: its lock, the worker's identity, and the cache of inputs.
+package datadir
 
 import (
 	"crypto/rand"
@@ -12,32 +13,21 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// What the worker keeps in an allocation's folder, beside the supervisor's files and the spool.
-const (
-	workFolder      = "work"
-	artifactsFolder = "artifacts"
-	inputsFolder    = "inputs"
-	binFolder       = "bin"
-	relaySocket     = "keys.sock"
-	planFile        = "keep.gob"
-	// savedFile says that the ranks' files are uploaded or held, and why any are held.
-	savedFile = "saved"
-)
-
-// dataFolder is a worker's data folder, locked.
-type dataFolder struct {
-	path     string // absolute
-	workerID string
+// Folder is a worker's data folder, locked.
+type Folder struct {
+	Path     string // absolute
+	WorkerID string
 	lock     *flock.Flock
 }
 
-func openDataFolder(path string) (*dataFolder, error) {
+// Open creates the folder if need be, and locks it.
+func Open(path string) (*Folder, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	f := &dataFolder{path: path, lock: flock.New(filepath.Join(path, "worker.lock"))}
-	if err := os.MkdirAll(f.allocations(), 0o700); err != nil {
+	f := &Folder{Path: path, lock: flock.New(filepath.Join(path, "worker.lock"))}
+	if err := os.MkdirAll(f.Allocations(), 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
 	if locked, err := f.lock.TryLock(); err != nil {
@@ -45,33 +35,37 @@ func openDataFolder(path string) (*dataFolder, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another worker is using %s; stop it, or give this one its own --data", path)
 	}
-	if f.workerID, err = identity(filepath.Join(path, "worker-id")); err != nil {
-		f.close()
+	if f.WorkerID, err = identity(filepath.Join(path, "worker-id")); err != nil {
+		f.Close()
 		return nil, fmt.Errorf("keep the worker's id: %w", err)
 	}
 	return f, nil
 }
 
-// admitRanks lets other accounts pass through to their own shares' folders.
-func (f *dataFolder) admitRanks() error {
-	for dir := filepath.Dir(f.path); dir != "/"; dir = filepath.Dir(dir) {
+// AdmitRanks lets other accounts pass through to their own shares' folders.
+func (f *Folder) AdmitRanks() error {
+	for dir := filepath.Dir(f.Path); dir != "/"; dir = filepath.Dir(dir) {
 		if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 {
 			return fmt.Errorf("ranks of other accounts cannot pass through %s; choose another --data, such as /var/lib/ringside-worker", dir)
 		}
 	}
-	return errors.Join(os.Chmod(f.path, 0o711), os.Chmod(f.allocations(), 0o711))
+	return errors.Join(os.Chmod(f.Path, 0o711), os.Chmod(f.Allocations(), 0o711))
 }
 
-func (f *dataFolder) close() { f.lock.Close() }
+// Close releases the lock.
+func (f *Folder) Close() { f.lock.Close() }
 
-func (f *dataFolder) allocations() string { return filepath.Join(f.path, "shares") }
+// Allocations holds one folder for each allocation, named by its attempt's id.
+func (f *Folder) Allocations() string { return filepath.Join(f.Path, "shares") }
 
-func (f *dataFolder) blobs() string { return filepath.Join(f.path, "blobs") }
+// Blobs is the folder of the [BlobCache].
+func (f *Folder) Blobs() string { return filepath.Join(f.Path, "blobs") }
 
-func (f *dataFolder) held() string { return filepath.Join(f.path, "held") }
+// Held holds the files that could not be uploaded.
+func (f *Folder) Held() string { return filepath.Join(f.Path, "held") }
 
-// isFileName reports whether text from the server may name a folder that we will delete.
-func isFileName(text string) bool {
+// IsFileName reports whether text from the server may name a folder that we will delete.
+func IsFileName(text string) bool {
 	return filepath.IsLocal(text) && filepath.Base(text) == text && text != "."
 }
 
@@ -90,8 +84,8 @@ func identity(path string) (string, error) {
 	return id, errors.Join(err, file.Sync(), file.Close())
 }
 
-// removeAll also deletes folders that a rank left read-only.
-func removeAll(path string) error {
+// RemoveAll also deletes folders that a rank left read-only.
+func RemoveAll(path string) error {
 	if os.RemoveAll(path) == nil {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"context"
@@ -48,7 +48,8 @@ func lookUpAccount(name string) (*account, error) {
 	return a, err
 }
 
-func checkRunAs(runAs string) (err error) {
+// CheckRunAs says why this process cannot start ranks under the account runAs, if it cannot.
+func CheckRunAs(runAs string) (err error) {
 	switch {
 	case runAs == "":
 	case os.Geteuid() != 0:
@@ -63,8 +64,8 @@ func checkRunAs(runAs string) (err error) {
 }
 
 // accountFor is that of a user's runs. Its error is a [*spec.Cause].
-func (w *worker) accountFor(owner string) (*account, error) {
-	name := w.runAs
+func (n *Node) accountFor(owner string) (*account, error) {
+	name := n.RunAs
 	switch name {
 	case "":
 		return nil, nil

@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"slices"
@@ -12,11 +12,11 @@ import (
 )
 
 // bind holds a rank to what lies nearest its devices, as far as its spec asks and sysfs tells.
-func (s *allocation) bind(want *wire.Allocation, p wire.Process, planned *supervisor.Process) error {
+func (a *Allocation) bind(want *wire.Allocation, p wire.Process, planned *supervisor.Process) error {
 	if len(want.Spec.Bind) == 0 {
 		return nil
 	}
-	own, err := s.nearest(want, p.Slots)
+	own, err := a.nearest(want, p.Slots)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (s *allocation) bind(want *wire.Allocation, p wire.Process, planned *superv
 		planned.Env["UCX_NET_DEVICES"] = strings.Join(own.turns, ",")
 	}
 	// NCCL cannot build its rings unless a node's ranks all see the same adapters. It gives each the nearest of them itself.
-	all, err := s.nearest(want, want.Slots)
+	all, err := a.nearest(want, want.Slots)
 	if len(all.ports) > 0 {
 		planned.Env["NCCL_IB_HCA"] = "=" + strings.Join(all.ports, ",") // without the =, mlx5_1 would match mlx5_10
 	}
@@ -48,10 +48,10 @@ type nearby struct {
 	turns       []string // one port for each device; they take those that are equally near in turn
 }
 
-func (s *allocation) nearest(want *wire.Allocation, slots []int) (near nearby, err error) {
-	devices, err := launch.Devices(want, slots, s.launchNode())
+func (a *Allocation) nearest(want *wire.Allocation, slots []int) (near nearby, err error) {
+	devices, err := launch.Devices(want, slots, a.launchNode())
 	for _, device := range devices {
-		found := inventory.Locate(s.w.root, device)
+		found := inventory.Locate(a.node.Root, device)
 		near.cpus = append(near.cpus, found.CPUs...)
 		near.nodes = append(near.nodes, found.Node)
 		near.ports = append(near.ports, found.Ports...)

@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"context"
@@ -7,32 +7,30 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/archive"
+	"ringside/worker/datadir"
 )
 
-func digest(blob spec.Path) string { return strings.TrimPrefix(string(blob), spec.BlobPrefix) }
-
 // inputs maps each blob that the spec names to its file, or its unpacked folder, in the allocation's folder.
-func (s *allocation) inputs(want *wire.Allocation) map[spec.Path]string {
+func (a *Allocation) inputs(want *wire.Allocation) map[spec.Path]string {
 	files := map[spec.Path]string{}
 	for _, input := range want.Spec.Inputs() {
 		if blob := *input.Path; blob.IsBlob() {
-			files[blob] = s.path(inputsFolder, digest(blob))
+			files[blob] = a.path(inputsFolder, datadir.Digest(blob))
 		}
 	}
 	return files
 }
 
 // placeInputs fetches the spec's files, and makes the work folders.
-func (s *allocation) placeInputs(ctx context.Context, want *wire.Allocation, as *account) error {
-	files := s.inputs(want)
+func (a *Allocation) placeInputs(ctx context.Context, want *wire.Allocation, as *account) error {
+	files := a.inputs(want)
 	for blob, file := range files {
-		if err := s.w.blobs.place(ctx, blob, file); err != nil {
+		if err := a.node.Blobs.Place(ctx, blob, file); err != nil {
 			return &spec.Cause{
 				Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("cannot fetch the input %s: %v", blob, err),
 				Advice: "Check the space in the worker's data folder, and submit the run again so that the file is uploaded afresh.",
@@ -50,11 +48,11 @@ func (s *allocation) placeInputs(ctx context.Context, want *wire.Allocation, as 
 		}
 	}
 	if len(files) > 0 {
-		if err := as.admit(s.path(inputsFolder)); err != nil {
+		if err := as.admit(a.path(inputsFolder)); err != nil {
 			return err
 		}
 	}
-	return s.makeWorkDirs(ctx, want, files[want.Spec.Workdir], as)
+	return a.makeWorkDirs(ctx, want, files[want.Spec.Workdir], as)
 }
 
 func unpack(ctx context.Context, field, file, dir string, as *account) error {
@@ -69,7 +67,7 @@ func unpack(ctx context.Context, field, file, dir string, as *account) error {
 }
 
 // workDirs has the folder that each local rank starts in, or one for them all.
-func (s *allocation) workDirs(want *wire.Allocation) []string {
+func (a *Allocation) workDirs(want *wire.Allocation) []string {
 	switch workdir := want.Spec.Workdir; {
 	case want.Spec.HasProfile(spec.ProfileMindSpore):
 		dirs := make([]string, 1)
@@ -77,17 +75,17 @@ func (s *allocation) workDirs(want *wire.Allocation) []string {
 			dirs = make([]string, len(want.Slots)+want.Spec.ReadersPerNode)
 		}
 		for i := range dirs {
-			dirs[i] = s.path(workFolder + strconv.Itoa(i))
+			dirs[i] = a.path(workFolder + strconv.Itoa(i))
 		}
 		return dirs
 	case workdir != "" && !workdir.IsBlob():
 		return []string{string(workdir)}
 	}
-	return []string{s.path(workFolder)}
+	return []string{a.path(workFolder)}
 }
 
 // makeWorkDirs takes the file of an uploaded workdir, if there is one.
-func (s *allocation) makeWorkDirs(ctx context.Context, want *wire.Allocation, uploaded string, as *account) (err error) {
+func (a *Allocation) makeWorkDirs(ctx context.Context, want *wire.Allocation, uploaded string, as *account) (err error) {
 	source := string(want.Spec.Workdir)
 	if source != "" && uploaded == "" {
 		if err := checkPath(source, true); err != nil {
@@ -95,7 +93,7 @@ func (s *allocation) makeWorkDirs(ctx context.Context, want *wire.Allocation, up
 				Advice: "An absolute workdir must exist on every node. To upload a folder, give its relative path."}
 		}
 	}
-	for _, dir := range s.workDirs(want) {
+	for _, dir := range a.workDirs(want) {
 		switch {
 		case err != nil:
 		case uploaded != "":

@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"context"
@@ -17,8 +17,8 @@ var errIdle = errors.New("the share has no process")
 
 // prepare makes the allocation's folder and fetches its inputs, and returns when its
 // slots are free and it has something to start.
-func (s *allocation) prepare(ctx context.Context) error {
-	want := s.current()
+func (a *Allocation) prepare(ctx context.Context) error {
+	want := a.current()
 	if want.Started {
 		return &spec.Cause{
 			Code:     spec.CauseNodeLost,
@@ -26,12 +26,12 @@ func (s *allocation) prepare(ctx context.Context) error {
 			Advice:   "Keep the worker's data folder on a disk that outlasts restarts. Check for leftover ranks, and submit the run again.",
 		}
 	}
-	as, err := s.w.accountFor(want.User)
+	as, err := a.node.accountFor(want.User)
 	if err != nil {
 		return err
 	}
 	steps := []func(context.Context, *wire.Allocation, *account) error{
-		s.makeFolders, makeRunDir, s.placeInputs, s.restoreFiles, s.writeLaunchFiles, s.checkRequirements, s.preflight,
+		a.makeFolders, makeRunDir, a.placeInputs, a.restoreFiles, a.writeLaunchFiles, a.checkRequirements, a.preflight,
 	}
 	for _, step := range steps {
 		if ctx.Err() != nil {
@@ -44,33 +44,34 @@ func (s *allocation) prepare(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return s.awaitStart(ctx, want.Hold)
+	return a.awaitStart(ctx, want.Hold)
 }
 
-func (s *allocation) awaitStart(ctx context.Context, held bool) error {
+func (a *Allocation) awaitStart(ctx context.Context, held bool) error {
 	for {
-		s.w.mu.Lock()
-		want, blocked := s.want, s.w.blocked(s)
-		s.ready = held && !blocked
-		s.w.mu.Unlock()
+		want := a.current()
+		blocked := a.owner.Blocked(a)
+		a.mu.Lock()
+		a.ready = held && !blocked
+		a.mu.Unlock()
 		switch {
 		case want.Hold:
-			s.w.changed.raise()
+			a.owner.StatusChanged()
 		case len(want.Processes) == 0 && !want.Open && want.Spec.Launch == spec.LaunchLeader:
 			return errIdle
 		case len(want.Processes) > 0 && !blocked:
 			return nil
 		}
 		select {
-		case <-s.changed:
+		case <-a.changed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func (s *allocation) makeFolders(_ context.Context, want *wire.Allocation, as *account) error {
-	if err := errors.Join(os.Mkdir(s.dir, 0o700), as.admit(s.dir)); err != nil {
+func (a *Allocation) makeFolders(_ context.Context, want *wire.Allocation, as *account) error {
+	if err := errors.Join(os.Mkdir(a.dir, 0o700), as.admit(a.dir)); err != nil {
 		return err
 	}
 	folders := []string{artifactsFolder}
@@ -81,7 +82,7 @@ func (s *allocation) makeFolders(_ context.Context, want *wire.Allocation, as *a
 		folders = append(folders, filepath.Join(artifactsFolder, stallFolder))
 	}
 	for _, name := range folders {
-		if err := errors.Join(os.Mkdir(s.path(name), 0o700), as.own(s.path(name))); err != nil {
+		if err := errors.Join(os.Mkdir(a.path(name), 0o700), as.own(a.path(name))); err != nil {
 			return err
 		}
 	}
@@ -100,7 +101,7 @@ func makeRunDir(ctx context.Context, want *wire.Allocation, as *account) error {
 	return nil
 }
 
-func (s *allocation) checkRequirements(_ context.Context, want *wire.Allocation, _ *account) error {
+func (a *Allocation) checkRequirements(_ context.Context, want *wire.Allocation, _ *account) error {
 	for _, name := range slices.Concat(want.Spec.Secrets, want.Spec.MentionedSecrets()) {
 		if want.Secrets[name] == "" && want.Masked[name] == "" {
 			return &spec.Cause{Code: spec.CauseBadInput, Evidence: fmt.Sprintf("%s has no secret %s", want.User, name),
@@ -118,7 +119,7 @@ func (s *allocation) checkRequirements(_ context.Context, want *wire.Allocation,
 			kind = "folder"
 		}
 		if !filepath.IsAbs(path) {
-			path = filepath.Join(s.workDirs(want)[0], path)
+			path = filepath.Join(a.workDirs(want)[0], path)
 		}
 		if err := checkPath(path, required.Dir != ""); err != nil {
 			return &spec.Cause{Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("the required %s %s %v", kind, required.Dir+required.File, err),

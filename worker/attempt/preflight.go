@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"cmp"
@@ -26,18 +26,18 @@ import (
 
 // preflight runs a diagnosis on the allocation's slots, with the other nodes of the attempt, while the allocation is held.
 // It lasts seconds, so its ranks are the worker's own children and end with it.
-func (s *allocation) preflight(ctx context.Context, want *wire.Allocation, as *account) error {
+func (a *Allocation) preflight(ctx context.Context, want *wire.Allocation, as *account) error {
 	if want.Preflight == nil || !want.Hold {
 		return nil
 	}
-	for s.isBlocked() {
+	for a.owner.Blocked(a) {
 		select {
-		case <-s.changed:
+		case <-a.changed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	stopRelay, err := s.startRelay()
+	stopRelay, err := a.startRelay()
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (s *allocation) preflight(ctx context.Context, want *wire.Allocation, as *a
 	ranks, ctx := errgroup.WithContext(ctx)
 	for local, slot := range want.Slots {
 		p := wire.Process{ID: -1 - local, Rank: *want.Preflight + local, LocalRank: local, Slots: []int{slot}}
-		ranks.Go(func() error { return s.checkSlot(ctx, &check, p, as) })
+		ranks.Go(func() error { return a.checkSlot(ctx, &check, p, as) })
 	}
 	return ranks.Wait()
 }
@@ -61,15 +61,9 @@ func (s *allocation) preflight(ctx context.Context, want *wire.Allocation, as *a
 // preflightPatience allows for nodes that are still fetching the run's inputs.
 const preflightPatience = 30 * time.Minute
 
-func (s *allocation) isBlocked() bool {
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
-	return s.w.blocked(s)
-}
-
-func (s *allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wire.Process, as *account) error {
-	planned := supervisor.Process{Dir: s.dir}
-	if err := errors.Join(s.environment(unmasked(check), p, as, &planned), s.planBuiltIn(check, p, as, &planned)); err != nil {
+func (a *Allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wire.Process, as *account) error {
+	planned := supervisor.Process{Dir: a.dir}
+	if err := errors.Join(a.environment(unmasked(check), p, as, &planned), a.planBuiltIn(check, p, as, &planned)); err != nil {
 		return err
 	}
 	events, eventsEnd, err := os.Pipe()
@@ -77,17 +71,17 @@ func (s *allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wi
 		return err
 	}
 	defer events.Close()
-	planned.Args[0] = s.w.program.Path()
+	planned.Args[0] = a.node.Program.Path()
 	cmd, log := exec.CommandContext(ctx, planned.Args[0], planned.Args[1:]...), &textfile.Tail{}
-	cmd.Env = slices.Concat(proc.Environ(planned.Defaults), s.w.env, proc.Environ(planned.Env))
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = s.dir, log, log, []*os.File{eventsEnd}, time.Second
+	cmd.Env = slices.Concat(proc.Environ(planned.Defaults), a.node.Env, proc.Environ(planned.Env))
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = a.dir, log, log, []*os.File{eventsEnd}, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as.credential()}
 	defer proc.TieToParent(cmd.SysProcAttr)()
 	err = proc.WithoutSyslog(cmd.Start)
 	if eventsEnd.Close(); err != nil {
 		return err
 	}
-	cause := s.readCheck(json.NewDecoder(events))
+	cause := a.readCheck(json.NewDecoder(events))
 	switch err = cmd.Wait(); {
 	case err == nil:
 		return nil
@@ -106,7 +100,7 @@ func (s *allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wi
 }
 
 // readCheck reports a result with faults as soon as it comes, since a faulty rank may never end. It returns the rank's cause, if any.
-func (s *allocation) readCheck(events *json.Decoder) (cause *spec.Cause) {
+func (a *Allocation) readCheck(events *json.Decoder) (cause *spec.Cause) {
 	var result *spec.Diagnosis
 	for {
 		var event wire.Event
@@ -115,24 +109,24 @@ func (s *allocation) readCheck(events *json.Decoder) (cause *spec.Cause) {
 		}
 		cause = cmp.Or(cause, event.Cause)
 		if event.Warning != nil {
-			s.warnOfCheck(*event.Warning)
+			a.warnOfCheck(*event.Warning)
 		}
 		if event.Diagnosis == nil {
 			continue
 		}
 		result = event.Diagnosis.Join(result)
 		if _, fault := diagnosis.Blame(result); fault != nil && !event.Diagnosis.More {
-			s.w.mu.Lock()
-			s.failedCheck = result
-			s.w.mu.Unlock()
-			s.w.changed.raise()
+			a.mu.Lock()
+			a.failedCheck = result
+			a.mu.Unlock()
+			a.owner.StatusChanged()
 		}
 	}
 }
 
 // warnOfCheck leaves out the rank, which is one of the check's and not of the run's.
-func (s *allocation) warnOfCheck(warning spec.Cause) {
+func (a *Allocation) warnOfCheck(warning spec.Cause) {
 	warning.Rank = nil
 	warning.Evidence = "in the preflight check: " + warning.Evidence
-	s.warn(warning)
+	a.warn(warning)
 }

@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"context"
@@ -14,27 +14,27 @@ import (
 
 // watchLaunchers looks among the ranks' descendants for a torchrun that does not fit the run, until it
 // finds one or ctx ends. The spec does not show one that a shell script starts.
-func (s *allocation) watchLaunchers(ctx context.Context) {
+func (a *Allocation) watchLaunchers(ctx context.Context) {
 	for pause := 250 * time.Millisecond; ; pause = min(pause*3/2, 15*time.Second) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 			return
 		}
-		want := s.current()
+		want := a.current()
 		if want == nil {
 			continue
 		}
 		if want.Spec.BuiltIn() || launched(want) == 1 {
 			return
 		}
-		ranks := s.runningRanks(want)
+		ranks := a.runningRanks(want)
 		family, _ := proc.Family(func(p proc.Process) bool { // the next turn tries again
 			_, is := ranks[p.ID]
 			return is
 		})
 		for _, p := range family {
-			if flags, is := torchrun.Parse(p.Arguments()); is && s.judgeTorchrun(want, p, flags) {
+			if flags, is := torchrun.Parse(p.Arguments()); is && a.judgeTorchrun(want, p, flags) {
 				return
 			}
 		}
@@ -47,11 +47,11 @@ func launched(want *wire.Allocation) int {
 }
 
 // runningRanks has the ids of the allocation's live processes that are no exec sessions.
-func (s *allocation) runningRanks(want *wire.Allocation) map[proc.ID]int {
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
+func (a *Allocation) runningRanks(want *wire.Allocation) map[proc.ID]int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	ranks := map[proc.ID]int{}
-	for _, p := range s.state.Processes {
+	for _, p := range a.state.Processes {
 		if p.Exit == nil && p.ID < want.Spec.Processes() {
 			ranks[p.Identity] = p.ID
 		}
@@ -60,7 +60,7 @@ func (s *allocation) runningRanks(want *wire.Allocation) map[proc.ID]int {
 }
 
 // judgeTorchrun reports whether it found fault.
-func (s *allocation) judgeTorchrun(want *wire.Allocation, p proc.Process, flags torchrun.Flags) bool {
+func (a *Allocation) judgeTorchrun(want *wire.Allocation, p proc.Process, flags torchrun.Flags) bool {
 	nodes, err := strconv.Atoi(p.Variable("PET_NNODES"))
 	if err != nil {
 		nodes = 1
@@ -68,11 +68,11 @@ func (s *allocation) judgeTorchrun(want *wire.Allocation, p proc.Process, flags 
 	least, most := flags.NodeRange(nodes)
 	switch {
 	case flags.Hangs(nodes):
-		s.fail(&spec.Cause{Code: spec.CauseBadInput,
+		a.fail(&spec.Cause{Code: spec.CauseBadInput,
 			Evidence: fmt.Sprintf("the command starts torchrun --standalone, which waits for %d nodes at an address that only its own can reach", least),
 			Advice:   "Remove --standalone. Under launch: per_node, torchrun needs no flags."})
 	case most > 0 && most < launched(want):
-		s.warn(spec.Cause{Code: spec.CauseSeparateCopies,
+		a.warn(spec.Cause{Code: spec.CauseSeparateCopies,
 			Evidence: fmt.Sprintf("the command is started %d times, and starts a torchrun for %s, so separate copies of the job train side by side",
 				launched(want), spec.Count(most, "node")),
 			Advice: "Set launch: per_node, and remove --standalone and --nnodes from torchrun's command line."})
@@ -82,9 +82,9 @@ func (s *allocation) judgeTorchrun(want *wire.Allocation, p proc.Process, flags 
 	return true
 }
 
-func (s *allocation) warn(warning spec.Cause) {
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
-	s.warnings = append(s.warnings, warning)
-	s.w.changed.raise()
+func (a *Allocation) warn(warning spec.Cause) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.warnings = append(a.warnings, warning)
+	a.owner.StatusChanged()
 }

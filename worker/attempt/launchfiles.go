@@ -1,4 +1,4 @@
-package worker
+package attempt
 
 import (
 	"context"
@@ -13,9 +13,9 @@ import (
 	"ringside/worker/launch"
 )
 
-func (s *allocation) launchNode() launch.Node {
-	node := launch.Node{Name: s.w.hello.Name, Device: s.w.hello.Device, Devices: s.w.hello.Devices,
-		Hostfile: s.path("hostfile"), RankTable: s.path("rank_table.json"), SSH: s.path(binFolder, "ssh")}
+func (a *Allocation) launchNode() launch.Node {
+	node := launch.Node{Name: a.node.Name, Device: a.node.Device, Devices: a.node.Devices,
+		Hostfile: a.path("hostfile"), RankTable: a.path("rank_table.json"), SSH: a.path(binFolder, "ssh")}
 	if strings.ContainsAny(node.SSH, " :") { // Open MPI splits its agent there; the folder is first on PATH
 		node.SSH = "ssh"
 	}
@@ -23,22 +23,22 @@ func (s *allocation) launchNode() launch.Node {
 }
 
 // writeLaunchFiles writes what a command's variables point to.
-func (s *allocation) writeLaunchFiles(_ context.Context, want *wire.Allocation, _ *account) error {
+func (a *Allocation) writeLaunchFiles(_ context.Context, want *wire.Allocation, _ *account) error {
 	if want.Layout == nil {
 		return nil
 	}
 	if err := launch.Check(want); err != nil {
 		return err
 	}
-	node := s.launchNode()
+	node := a.launchNode()
 	err := writeReadable(node.Hostfile, []byte(launch.Hostfile(want.Layout)), 0o644)
 	if want.Spec.HasProfile(spec.ProfileMindSpore) {
 		err = errors.Join(err, writeReadable(node.RankTable, launch.RankTable(want.Layout).Encode(), 0o644))
 	}
 	if want.Spec.Launch == spec.LaunchLeader {
-		err = errors.Join(err, os.Mkdir(s.path(binFolder), 0o755), os.Chmod(s.path(binFolder), 0o755), os.Symlink(s.w.program.Name, s.path(binFolder, "ssh")))
-		if dir := s.workDirs(want)[0]; filepath.Dir(dir) == s.dir {
-			_ = os.Symlink(dir, s.commonWorkDir()) // another worker on this machine may have been first
+		err = errors.Join(err, os.Mkdir(a.path(binFolder), 0o755), os.Chmod(a.path(binFolder), 0o755), os.Symlink(a.node.Program.Name, a.path(binFolder, "ssh")))
+		if dir := a.workDirs(want)[0]; filepath.Dir(dir) == a.dir {
+			_ = os.Symlink(dir, a.commonWorkDir()) // another worker on this machine may have been first
 		}
 	}
 	return err
@@ -50,20 +50,20 @@ func writeReadable(path string, data []byte, mode os.FileMode) error {
 }
 
 // commonWorkDir is a name for the work folder that is the same on every node, as mpirun assumes.
-func (s *allocation) commonWorkDir() string { return fmt.Sprintf("/tmp/ringside-%s", s.id) }
+func (a *Allocation) commonWorkDir() string { return fmt.Sprintf("/tmp/ringside-%s", a.id) }
 
 // ownsCommonWorkDir reports whether that name is this allocation's link.
-func (s *allocation) ownsCommonWorkDir() bool {
-	info, err := os.Lstat(s.commonWorkDir())
+func (a *Allocation) ownsCommonWorkDir() bool {
+	info, err := os.Lstat(a.commonWorkDir())
 	if err != nil || ownerOf(info) != os.Geteuid() {
 		return false
 	}
-	target, _ := os.Readlink(s.commonWorkDir())
-	return filepath.Dir(target) == s.dir
+	target, _ := os.Readlink(a.commonWorkDir())
+	return filepath.Dir(target) == a.dir
 }
 
-func (s *allocation) removeCommonWorkDir() {
-	if s.ownsCommonWorkDir() {
-		_ = os.Remove(s.commonWorkDir()) // it leads nowhere from now on
+func (a *Allocation) removeCommonWorkDir() {
+	if a.ownsCommonWorkDir() {
+		_ = os.Remove(a.commonWorkDir()) // it leads nowhere from now on
 	}
 }

@@ -1,4 +1,4 @@
-package worker
+package datadir
 
 import (
 	"context"
@@ -8,18 +8,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"ringside/spec"
 )
 
-// blobCacheBytes bounds the inputs that are kept for later runs.
-const blobCacheBytes = 16 << 30
+// BlobCacheBytes bounds the inputs that are kept for later runs.
+const BlobCacheBytes = 16 << 30
 
-// blobCache keeps verified blobs by their digest, and drops the least recently
+// BlobCache keeps verified blobs by their digest, and drops the least recently
 // used. An allocation gets a hard link, so nothing is ever taken from under a rank.
-type blobCache struct {
+type BlobCache struct {
 	dir      string
 	limit    int64
 	download func(context.Context, spec.Path, *os.File) error
@@ -30,16 +31,20 @@ type blobCache struct {
 
 const partialFolder = "partial"
 
-func openBlobCache(dir string, limit int64, download func(context.Context, spec.Path, *os.File) error) (*blobCache, error) {
+// Digest is the file name of a blob.
+func Digest(blob spec.Path) string { return strings.TrimPrefix(string(blob), spec.BlobPrefix) }
+
+// OpenBlobCache opens a cache of at most limit bytes, and deletes any unfinished downloads.
+func OpenBlobCache(dir string, limit int64, download func(context.Context, spec.Path, *os.File) error) (*BlobCache, error) {
 	partial := filepath.Join(dir, partialFolder)
 	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o700)); err != nil {
 		return nil, fmt.Errorf("open the cache of inputs: %w", err)
 	}
-	return &blobCache{dir: dir, limit: limit, download: download, fetching: map[spec.Path]chan struct{}{}}, nil
+	return &BlobCache{dir: dir, limit: limit, download: download, fetching: map[spec.Path]chan struct{}{}}, nil
 }
 
-// place makes target a read-only file with the blob's bytes.
-func (c *blobCache) place(ctx context.Context, blob spec.Path, target string) error {
+// Place makes target a read-only file with the blob's bytes.
+func (c *BlobCache) Place(ctx context.Context, blob spec.Path, target string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
 	}
@@ -48,7 +53,7 @@ func (c *blobCache) place(ctx context.Context, blob spec.Path, target string) er
 		return err
 	}
 	defer release()
-	cached := filepath.Join(c.dir, digest(blob))
+	cached := filepath.Join(c.dir, Digest(blob))
 	if os.Link(cached, target) == nil {
 		_ = os.Chtimes(cached, time.Time{}, time.Now()) // at worst it is dropped early
 		return nil
@@ -72,7 +77,7 @@ func (c *blobCache) place(ctx context.Context, blob spec.Path, target string) er
 }
 
 // claim waits until no other allocation is fetching the blob.
-func (c *blobCache) claim(ctx context.Context, blob spec.Path) (release func(), err error) {
+func (c *BlobCache) claim(ctx context.Context, blob spec.Path) (release func(), err error) {
 	for mine := make(chan struct{}); ; {
 		c.mu.Lock()
 		other, taken := c.fetching[blob]
@@ -96,7 +101,7 @@ func (c *blobCache) claim(ctx context.Context, blob spec.Path) (release func(), 
 	}
 }
 
-func (c *blobCache) trim() {
+func (c *BlobCache) trim() {
 	entries, _ := os.ReadDir(c.dir) // the next download tries again
 	var blobs []fs.FileInfo
 	for _, entry := range entries {

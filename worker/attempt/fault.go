@@ -1,0 +1,54 @@
+package attempt
+
+import (
+	"errors"
+	"slices"
+	"syscall"
+
+	"ringside/spec"
+	"ringside/worker/datadir"
+	"ringside/worker/supervisor"
+)
+
+// failStart fails an allocation that started nothing, and blames the node if it could start no other either.
+func (a *Allocation) failStart(err error) {
+	// The allocation's own inputs may be what filled the disk.
+	_ = datadir.RemoveAll(a.dir)
+	if fault := a.node.Folder.Probe(); fault != nil {
+		a.blameDataFolder(fault)
+	}
+	a.fail(err)
+}
+
+// checkNodeAfterFailure blames the node for ranks that failed while its data folder did. A full disk may be their own doing.
+func (a *Allocation) checkNodeAfterFailure() {
+	if !a.hasFailed() {
+		return
+	}
+	fault := a.node.Folder.Probe()
+	if fault != nil && !errors.Is(fault, syscall.ENOSPC) && !errors.Is(fault, syscall.EDQUOT) {
+		a.blameDataFolder(fault)
+	}
+}
+
+func (a *Allocation) hasFailed() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.state.Cause != nil || slices.ContainsFunc(a.state.Processes, failedByItself)
+}
+
+func failedByItself(p supervisor.Status) bool {
+	return p.Exit != nil && p.Exit.Code != 0 && !p.Exit.Stopped
+}
+
+func (a *Allocation) blameDataFolder(err error) {
+	a.blameNode("the worker cannot write to its data folder: "+err.Error(), "Mend the disk or free space on it, then resume the node.")
+}
+
+func (a *Allocation) blameNode(evidence, advice string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.nodeFault == nil {
+		a.nodeFault = &spec.Cause{Code: spec.CauseNodeFault, Evidence: evidence, Advice: advice}
+	}
+}

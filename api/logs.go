@@ -79,21 +79,22 @@ type logChunksInput struct {
 }
 
 func (e *edge) getLogChunks(ctx context.Context, in *logChunksInput) (*body[spec.LogChunkList], error) {
-	return reply(viewAsOf(ctx, e, in.AsOf, func(r store.Reader, run *store.Run, until int64) (spec.LogChunkList, error) {
-		list := spec.LogChunkList{Chunks: []spec.LogChunk{}, Cursor: store.FormatID(until)}
-		filter, err := in.filter(r, run, until)
-		if err != nil {
-			return list, err
-		}
-		chunks, more, err := r.LogTail(filter, in.MaxBytes)
-		for _, chunk := range chunks {
-			list.Chunks = append(list.Chunks, chunk.Describe())
-		}
-		if more {
-			list.Next = store.FormatID(chunks[0].Seq - 1)
-		}
-		return list, err
-	}))
+	filter, err := viewAsOf(ctx, e, in.AsOf, in.filter)
+	if err != nil {
+		return nil, err
+	}
+	chunks, more, err := e.server.Store.LogTail(ctx, filter, in.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	list := spec.LogChunkList{Chunks: []spec.LogChunk{}, Cursor: store.FormatID(filter.Until)}
+	for _, chunk := range chunks {
+		list.Chunks = append(list.Chunks, chunk.Describe())
+	}
+	if more {
+		list.Next = store.FormatID(chunks[0].Seq - 1)
+	}
+	return reply(list, nil)
 }
 
 type environmentInput struct {

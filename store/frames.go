@@ -1,11 +1,8 @@
 package store
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
 
 	"ringside/spec"
 )
@@ -26,7 +23,7 @@ type frame struct {
 	Seq    int64
 	Type   spec.FrameType
 	RunID  int64
-	Node   string // that a node frame is about
+	Node   string // the name of a node frame's node
 	Data   string
 }
 
@@ -37,73 +34,6 @@ func (r Reader) Cursor(stream int64) (int64, error) {
 		return 0, err
 	}
 	return counter.Seq, nil
-}
-
-// Page is a stretch of a stream.
-type Page struct {
-	Frames []spec.Frame
-	Cursor int64 // where the page ends
-	More   bool  // whether the stream goes on beyond it
-}
-
-// Frames reads up to count of the frames that follow the cursor after.
-func (r Reader) Frames(stream, after int64, count int) (Page, error) {
-	last, err := r.Cursor(stream)
-	switch {
-	case err != nil:
-		return Page{}, err
-	case after > last:
-		return Page{}, fmt.Errorf("the cursor is not from this stream; %w", ErrCursor)
-	case stream == ClusterStream && after < last-keptClusterFrames:
-		return Page{}, fmt.Errorf("the cursor is too old; %w", ErrCursor)
-	}
-	through, err := r.pageEnd(stream, after, min(last, after+int64(count)))
-	if err != nil {
-		return Page{}, err
-	}
-	var found []frame
-	for _, source := range []func(stream, after, through int64) ([]frame, error){r.storedFrames, r.logFrames, r.metricFrames, r.sweepFrames} {
-		if int64(len(found)) == through-after {
-			break // each number is one frame, so the other sources have none
-		}
-		more, err := source(stream, after, through)
-		if err != nil {
-			return Page{}, err
-		}
-		found = append(found, more...)
-	}
-	slices.SortFunc(found, func(a, b frame) int { return cmp.Compare(a.Seq, b.Seq) })
-	page := Page{Cursor: through, More: through < last}
-	for _, f := range found {
-		public := spec.Frame{Cursor: FormatID(f.Seq), Type: f.Type, Data: json.RawMessage(f.Data)}
-		if f.RunID != 0 {
-			public.Run = FormatID(f.RunID)
-		}
-		page.Frames = append(page.Frames, public)
-	}
-	return page, nil
-}
-
-// pageEnd cuts a page short where its frames are large, as those of a large run or a large spec are.
-func (r Reader) pageEnd(stream, after, through int64) (int64, error) {
-	const pageBytes = 4 << 20
-	if through-after < 2 {
-		return through, nil
-	}
-	var seq, size, total int64
-	query := r.db.Raw("SELECT seq, octet_length(data) FROM frames WHERE stream = ? AND seq > ? AND seq <= ? ORDER BY seq", stream, after, through)
-	err := each(query, []any{&seq, &size}, func() error {
-		total += size
-		if total >= pageBytes {
-			through = min(through, seq)
-		}
-		return nil
-	})
-	return through, err
-}
-
-func (r Reader) storedFrames(stream, after, through int64) ([]frame, error) {
-	return all[frame](r.db.Where("stream = ? AND seq > ? AND seq <= ?", stream, after, through))
 }
 
 func newFrame(stream, seq int64, kind spec.FrameType, runID int64, data any) (frame, error) {
@@ -130,7 +60,8 @@ func (tx *Tx) publish(stream int64, kind spec.FrameType, runID int64, data ...an
 	}
 	frames := make([]frame, len(data))
 	for i := range data {
-		if frames[i], err = newFrame(stream, first+int64(i), kind, runID, data[i]); err != nil {
+		frames[i], err = newFrame(stream, first+int64(i), kind, runID, data[i])
+		if err != nil {
 			return err
 		}
 		if node, is := data[i].(spec.Node); is {

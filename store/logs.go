@@ -36,16 +36,23 @@ func (c LogChunk) Describe() spec.LogChunk {
 // LogFilter selects part of a run's log.
 type LogFilter struct {
 	RunID   int64
-	Attempt int
+	Attempt int   // 0 for all attempts, in the order of their sequence numbers
 	Rank    *int  // nil for all but exec sessions
+	After   int64 // the last cursor to leave out; a follower's read must cost only what comes after it
 	Until   int64 // the last cursor to include
 }
 
 // query selects the chunks, and names the column that orders them by an index.
 func (f LogFilter) query(r Reader) (query *gorm.DB, order string) {
-	query = r.db.Where("run_id = ? AND attempt = ? AND seq <= ?", f.RunID, f.Attempt, f.Until)
+	query = r.db.Where("run_id = ? AND seq > ? AND seq <= ?", f.RunID, f.After, f.Until)
+	if f.Attempt != 0 {
+		query = query.Where("attempt = ?", f.Attempt)
+	}
 	if f.Rank == nil {
 		return query.Where("rank >= 0"), "seq"
+	}
+	if f.Attempt == 0 {
+		return query.Where("rank = ?", *f.Rank), "seq"
 	}
 	return query.Where("rank = ?", *f.Rank), "first_byte"
 }
@@ -69,7 +76,7 @@ func logChunks(reader func() Reader, f LogFilter) iter.Seq2[LogChunk, error] {
 				if !yield(chunk, nil) {
 					return
 				}
-				if after = chunk.Seq; f.Rank != nil {
+				if after = chunk.Seq; order != "seq" {
 					after = chunk.FirstByte
 				}
 			}
@@ -85,6 +92,11 @@ func (r Reader) LogFrom(f LogFilter, offset int64) ([]LogChunk, error) {
 	const chunks = 16
 	query, order := f.query(r)
 	return all[LogChunk](query.Where("first_byte >= ?", offset).Order(order).Limit(chunks))
+}
+
+// LogTail is [Reader.LogTail] outside any snapshot.
+func (s *Store) LogTail(ctx context.Context, f LogFilter, maxBytes int) (chunks []LogChunk, more bool, err error) {
+	return s.reader(ctx).LogTail(f, maxBytes)
 }
 
 // LogTail reads a log's last chunks, oldest first, until they hold maxBytes. It
@@ -133,13 +145,4 @@ func (tx *Tx) AppendLog(runID int64, attempt, rank int, offset int64, data []byt
 	}
 	return tx.db.Where("run_id = ? AND attempt = ? AND rank = ? AND first_byte BETWEEN ? AND ?",
 		runID, attempt, rank, wire.LogHeadBytes, offset-wire.LogTailBytes-maxLogChunkBytes).Delete(&LogChunk{}).Error
-}
-
-func (r Reader) logFrames(runID, after, through int64) ([]frame, error) {
-	chunks, err := all[LogChunk](r.db.Where("run_id = ? AND seq > ? AND seq <= ? AND rank >= 0", runID, after, through))
-	frames := make([]frame, len(chunks))
-	for i := 0; i < len(chunks) && err == nil; i++ {
-		frames[i], err = newFrame(runID, chunks[i].Seq, spec.FrameLog, runID, chunks[i].Describe())
-	}
-	return frames, err
 }

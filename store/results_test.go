@@ -52,17 +52,16 @@ func TestAStreamReplaysWhatWasWrittenInOrderFromAnyCursor(t *testing.T) {
 			encoded, _ := json.Marshal(data)
 			want = append(want, string(encoded))
 		}
-		var got []string
-		for page := (store.Page{Cursor: 1, More: true}); page.More; {
-			page = read(t, s, func(r store.Reader) (store.Page, error) { return r.Frames(run.ID, page.Cursor, 1+random.IntN(9)) })
-			for _, frame := range page.Frames {
+		for _, skipped := range []int{0, 1, 63, 64, 100, 120} {
+			var got []string
+			for _, frame := range replay(t, s, run.ID, int64(1+skipped), store.FrameFilter{}) {
 				got = append(got, string(frame.Data))
 			}
+			if !slices.Equal(got, want[skipped:]) {
+				t.Errorf("replayed %d frames, which differ from the last %d written", len(got), len(want)-skipped)
+			}
 		}
-		if !slices.Equal(got, want) {
-			t.Errorf("replayed %d frames, which differ from the %d written", len(got), len(want))
-		}
-		if _, err := store.Get(t.Context(), s, func(r store.Reader) (store.Page, error) { return r.Frames(run.ID, 999, 1) }); !errors.Is(err, store.ErrCursor) {
+		if _, err := s.Frames(run.ID, store.FrameFilter{}).Read(t.Context(), 999); !errors.Is(err, store.ErrCursor) {
 			t.Errorf("a cursor from the future gave %v", err)
 		}
 	})

@@ -97,7 +97,10 @@ func TestAFailedWriteLeavesNothingAndSparesThoseBesideIt(t *testing.T) {
 		}
 		writers.Wait()
 		runs := read(t, s, func(r store.Reader) ([]store.Run, error) { return r.Runs(store.RunFilter{}) })
-		page := read(t, s, func(r store.Reader) (store.Page, error) { return r.Frames(store.ClusterStream, 0, 1000) })
+		page, err := s.Frames(store.ClusterStream, store.FrameFilter{}).Read(t.Context(), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
 		if len(runs) != 30 || len(page.Frames) != 30 || page.Cursor != 30 {
 			t.Errorf("%d runs, and %d frames up to %d; want 30 of each", len(runs), len(page.Frames), page.Cursor)
 		}

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// pageFrames bounds what one read holds in memory.
-	pageFrames = 64
 	// keptPages is how far a follower may fall behind before it reads for itself.
 	keptPages = 4
 	// readEvery spaces a busy stream's reads, so that each takes several frames.
@@ -56,6 +54,7 @@ type feed struct {
 func (h *Hub) Follow(ctx context.Context, stream, after int64, send func(frames [][]byte) error) error {
 	f := h.join(ctx, stream)
 	defer h.leave(stream, f)
+	own := h.store.Frames(stream, store.FrameFilter{})
 	for checked := false; ; checked = true {
 		h.mu.Lock()
 		pages, err, changed := f.pages, f.err, f.changed
@@ -66,7 +65,7 @@ func (h *Hub) Follow(ctx context.Context, stream, after int64, send func(frames 
 		case i >= 0:
 			next = pages[i]
 		case !checked || len(pages) > 0 && after < pages[0].after:
-			next, err = h.read(ctx, stream, after)
+			next, err = read(ctx, own, after)
 		default:
 			select {
 			case <-changed:
@@ -84,8 +83,8 @@ func (h *Hub) Follow(ctx context.Context, stream, after int64, send func(frames 
 	}
 }
 
-func (h *Hub) read(ctx context.Context, stream, after int64) (page, error) {
-	found, err := store.Get(ctx, h.store, func(r store.Reader) (store.Page, error) { return r.Frames(stream, after, pageFrames) })
+func read(ctx context.Context, frames *store.FrameReader, after int64) (page, error) {
+	found, err := frames.Read(ctx, after)
 	p := page{after: after, through: found.Cursor, more: found.More}
 	for i := 0; i < len(found.Frames) && err == nil; i++ {
 		var encoded []byte
@@ -128,6 +127,7 @@ func (h *Hub) leave(stream int64, f *feed) {
 func (h *Hub) fill(ctx context.Context, stream int64, f *feed) {
 	woken, stop := h.store.Watch(store.StreamTopic(stream))
 	defer stop()
+	frames := h.store.Frames(stream, store.FrameFilter{})
 	end, err := store.Get(ctx, h.store, func(r store.Reader) (int64, error) { return r.Cursor(stream) })
 	for latest, first := (page{after: end, through: end}), true; ; first = false {
 		if first || err != nil || latest.through > latest.after {
@@ -147,6 +147,6 @@ func (h *Hub) fill(ctx context.Context, stream int64, f *feed) {
 			case <-ctx.Done():
 			}
 		}
-		latest, err = h.read(ctx, stream, latest.through)
+		latest, err = read(ctx, frames, latest.through)
 	}
 }

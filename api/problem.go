@@ -71,6 +71,10 @@ func (e *edge) translate(ctx context.Context, err error) *problem {
 		return newProblem(http.StatusUnauthorized, "%v", err)
 	case errors.Is(err, access.ErrTooManyGuesses):
 		return newProblem(http.StatusTooManyRequests, "%v", err)
+	case errors.Is(err, store.ErrObjectMissing):
+		return newProblem(http.StatusNotFound, "%v", err)
+	case errors.Is(err, store.ErrObjectsAway):
+		return newProblem(http.StatusServiceUnavailable, "%v; try again", err)
 	case store.IsFull(err):
 		return newProblem(http.StatusInsufficientStorage, "the disk of the server's database is full, so nothing was changed; free some space there")
 	case ctx.Err() == nil && store.IsAway(err):

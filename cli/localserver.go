@@ -35,6 +35,10 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 	if o.NodeTimeout <= 0 {
 		return nil, usageErrorf("--node-timeout must be more than 0")
 	}
+	objects, err := o.objectsConfig(log)
+	if err != nil {
+		return nil, err
+	}
 	s := &localServer{config: o.Config}
 	s.config.Log = log
 	defer func() {
@@ -66,6 +70,9 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 	}
 	db, err := s.openStore(ctx, o)
 	if err != nil {
+		return nil, err
+	}
+	if err := db.UseObjects(ctx, objects); err != nil {
 		return nil, err
 	}
 	if s.Server, err = server.New(ctx, db, s.config); err != nil {

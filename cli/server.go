@@ -20,12 +20,15 @@ import (
 	"ringside/server"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/store/objects"
 	"ringside/verdict"
 )
 
 type serverOptions struct {
 	listen, data, db string
 	tlsCert, tlsKey  string
+	objects          string
+	objectsLost      bool
 	server.Config
 }
 
@@ -36,6 +39,8 @@ func (o *serverOptions) addStoreFlags(flags *pflag.FlagSet) {
 
 func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	o.addStoreFlags(flags)
+	flags.StringVar(&o.objects, "objects", "", "keep logs, uploads, artifacts and checkpoints at this `URL`, file:///DIR or s3://BUCKET/PREFIX (default the database)")
+	flags.BoolVar(&o.objectsLost, "objects-lost", false, "start although --objects lacks what the database has stored there")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7464", "the `ADDR` to listen on; 0.0.0.0:7464 lets other machines in")
 	flags.StringVar(&o.Topology, "topology-label", "rack", "the `LABEL` of which a run's nodes should share one value")
 	flags.StringVar(&o.SharedDir, "shared-dir", "", "give each run a lasting folder, RINGSIDE_RUN_DIR, in this `DIR` that all nodes share")
@@ -60,6 +65,23 @@ func (o *serverOptions) check() error {
 		return usageErrorf("--tls-cert and --tls-key go together")
 	}
 	return nil
+}
+
+// objectsConfig reads --objects, without contacting the store.
+func (o *serverOptions) objectsConfig(log *slog.Logger) (store.ObjectsConfig, error) {
+	config := store.ObjectsConfig{Lost: o.objectsLost, Warn: log.Warn}
+	if o.objects == "" {
+		if o.objectsLost {
+			return config, usageErrorf("--objects-lost needs --objects, to say where new objects go")
+		}
+		return config, nil
+	}
+	opened, err := objects.Open(o.objects)
+	if err != nil {
+		return config, usageErrorf("--objects %v", err)
+	}
+	config.Store = opened
+	return config, nil
 }
 
 func (a *app) serverCommand() *cobra.Command {

@@ -15,7 +15,7 @@ func TestABackupLeavesOutNoTable(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	for condition, listed := range map[string][]string{"name <> 'servers'": tables, "sql LIKE '%AUTOINCREMENT%'": numbered} {
+	for condition, listed := range map[string][]string{"name NOT IN ('servers', 'object_holds')": tables, "sql LIKE '%AUTOINCREMENT%'": numbered} {
 		var names []string
 		err := s.engine.read.Raw("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('sqlite_sequence', 'goose_db_version') AND " + condition + " ORDER BY name").Scan(&names).Error
 		if err != nil || !slices.Equal(names, slices.Sorted(slices.Values(listed))) {

@@ -39,7 +39,8 @@ func MayPass(err error) bool {
 		const generic, tooBig, brokenConstraint, wrongType = 1, 18, 19, 20
 		return !slices.Contains([]int{generic, tooBig, brokenConstraint, wrongType}, code)
 	}
-	return IsAway(err) || IsFull(err) || errors.Is(err, ErrConflict) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	return IsAway(err) || IsFull(err) || errors.Is(err, ErrObjectsAway) ||
+		errors.Is(err, ErrConflict) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // IsAway reports whether an error says that the database cannot be reached just now.

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"gorm.io/gorm"
+
+	"ringside/store/objects"
 )
 
 // ErrNotFound is wrapped by every error that means that a thing does not exist.
@@ -40,6 +42,11 @@ type Store struct {
 	name        string       // among the servers on the database
 	skew        atomic.Int64 // of the database's clock from ours, as a Time
 	keepsEvents atomic.Bool
+
+	objects      objects.Store // nil if bulk bytes go into the database
+	warn         func(message string, args ...any)
+	checkedOwner atomic.Value // the folder that this server has seen in its object store
+	stampedAt    atomic.Int64 // a Time
 }
 
 // Open opens the database at a postgres:// URL or, for anything else, the

@@ -7,8 +7,8 @@ import (
 	"ringside/spec"
 )
 
-// cachedFrom is the number of ranks from which reading them all takes too long for each request.
-const cachedFrom = 1024
+// minCachedRanks is the number of ranks from which reading them all for each request is too slow.
+const minCachedRanks = 1024
 
 // rankCache keeps the ranks of the large attempt that was read last. Writes do not use it, since they may be rolled back.
 type rankCache struct {
@@ -18,22 +18,37 @@ type rankCache struct {
 }
 
 func (c *rankCache) get(r Reader, attemptID string, count int) ([]spec.Rank, error) {
-	if c == nil || count < cachedFrom {
+	if c == nil || count < minCachedRanks {
 		return r.describeRanks(attemptID, count)
 	}
-	// A rank changes only as its state moves on, so the states' counts tell one moment from another.
-	version, state, processes := attemptID, "", 0
-	err := each(r.db.Raw("SELECT state, COUNT(*) FROM processes WHERE attempt_id = ? GROUP BY state ORDER BY state", attemptID), []any{&state, &processes}, func() error {
-		version += fmt.Sprint(" ", state, processes)
-		return nil
-	})
+	version, err := r.ranksVersion(attemptID)
+	if err != nil {
+		return nil, err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err == nil && version != c.version {
-		if c.ranks, err = r.describeRanks(attemptID, count); err != nil {
-			version = ""
-		}
-		c.version = version
+	if version == c.version {
+		return c.ranks, nil
 	}
-	return c.ranks, err
+	ranks, err := r.describeRanks(attemptID, count)
+	if err != nil {
+		return nil, err
+	}
+	c.version = version
+	c.ranks = ranks
+	return ranks, nil
+}
+
+// ranksVersion changes whenever one of an attempt's ranks does. A rank changes only
+// when its state moves on, so it is enough to count the ranks in each state.
+func (r Reader) ranksVersion(attemptID string) (string, error) {
+	version := attemptID
+	var state string
+	var count int
+	query := r.db.Raw("SELECT state, COUNT(*) FROM processes WHERE attempt_id = ? GROUP BY state ORDER BY state", attemptID)
+	err := each(query, []any{&state, &count}, func() error {
+		version += fmt.Sprint(" ", state, count)
+		return nil
+	})
+	return version, err
 }

@@ -29,6 +29,8 @@ type Attempt struct {
 	Cause                         *spec.Cause `gorm:"serializer:json"` // why it failed, once it has ended
 	PlacedAt                      Time
 	RunningAt, StoppedAt, EndedAt *Time
+	// Unpublished says that it has changed since its run's last frame. The store sets it.
+	Unpublished bool
 	// Layout is large, so it is written with the attempt and read only by [Reader.Layout].
 	Layout *wire.Layout `gorm:"serializer:json"`
 }
@@ -189,6 +191,7 @@ func (tx *Tx) AddAttempt(attempt *Attempt, allocations []Allocation, processes [
 			slots = append(slots, Slot{Node: allocation.Node, Slot: slot, AttemptID: attempt.ID, RunID: attempt.RunID})
 		}
 	}
+	attempt.Unpublished = true
 	if err := tx.db.Create(attempt).Error; err != nil {
 		return err
 	}
@@ -212,7 +215,8 @@ func (tx *Tx) AddAttempt(attempt *Attempt, allocations []Allocation, processes [
 // SaveAttempt stores a change to an attempt, and tells the nodes that work on it.
 func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 	attempt.Reason = oneLine(attempt.Reason)
-	if err := tx.db.Select("held", "forced", "outcome", "reason", "finding", "found_at", "cause", "stopped_at", "ended_at").Updates(attempt).Error; err != nil {
+	attempt.Unpublished = true
+	if err := tx.db.Select("unpublished", "held", "forced", "outcome", "reason", "finding", "found_at", "cause", "stopped_at", "ended_at").Updates(attempt).Error; err != nil {
 		return err
 	}
 	if attempt.EndedAt != nil {

@@ -14,7 +14,7 @@ import (
 // tables has every table that outlasts a server, each after those that it refers to.
 var tables = []string{
 	"tokens", "sessions", "nodes", "runs", "attempts", "shares", "slots", "processes", "environments", "stream_offsets", "rendezvous", "facts",
-	"counters", "frames", "log_chunks", "series", "series_blocks", "sweeps", "sweep_rows", "blobs", "blob_chunks", "artifacts",
+	"counters", "frames", "published_runs", "log_chunks", "series", "series_blocks", "sweeps", "sweep_rows", "blobs", "blob_chunks", "artifacts",
 	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "discards", "held_versions",
 	"object_stores", "object_discards",
 	"segments", "output_progress",

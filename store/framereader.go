@@ -24,7 +24,9 @@ const (
 
 // FrameFilter selects frames of a stream. The zero value selects all.
 type FrameFilter struct {
-	Types []spec.FrameType // empty for all
+	// Types is empty for all but run_change. With run_change, changes come as they
+	// are stored. With only run, each is turned into the whole run.
+	Types []spec.FrameType
 
 	// These apply to log frames only.
 	Attempt int  // 0 for all
@@ -32,7 +34,10 @@ type FrameFilter struct {
 }
 
 func (f FrameFilter) wants(kind spec.FrameType) bool {
-	return len(f.Types) == 0 || slices.Contains(f.Types, kind)
+	if len(f.Types) == 0 {
+		return kind != spec.FrameRunChange
+	}
+	return slices.Contains(f.Types, kind)
 }
 
 // Page is a stretch of a stream.
@@ -48,6 +53,10 @@ type FrameReader struct {
 	stream int64
 	filter FrameFilter
 	span   int64
+
+	// What follows is as of cursor, and is loaded again after a read from anywhere else.
+	cursor int64
+	run    *spec.RunBuilder
 }
 
 // Frames returns a reader of those frames of a stream that the filter selects.
@@ -65,6 +74,11 @@ type draft struct {
 
 // Read reads the page that follows a cursor. A page may be empty and still have more behind it.
 func (fr *FrameReader) Read(ctx context.Context, after int64) (Page, error) {
+	if after != fr.cursor {
+		fr.run = nil
+	}
+	fr.cursor = NoCursor // until the read has succeeded
+
 	d := &draft{after: after}
 	if err := fr.store.View(ctx, func(r Reader) error { return fr.readTables(r, d) }); err != nil {
 		return Page{}, err
@@ -72,10 +86,11 @@ func (fr *FrameReader) Read(ctx context.Context, after int64) (Page, error) {
 	if err := fr.readLog(ctx, d); err != nil {
 		return Page{}, err
 	}
-	page, full, err := fr.assemble(d)
+	page, full, err := fr.assemble(ctx, d)
 	if err != nil {
 		return Page{}, err
 	}
+	fr.cursor = page.Cursor
 	switch {
 	case full:
 		fr.span = max(page.Cursor-after, minSpan)
@@ -130,10 +145,11 @@ func (fr *FrameReader) needs(kind spec.FrameType, d *draft) bool {
 // readStored reads the frames table, and shortens the span if it holds more than a page.
 func (fr *FrameReader) readStored(r Reader, d *draft) error {
 	var types []spec.FrameType
-	for _, kind := range []spec.FrameType{spec.FrameRun, spec.FrameNode} {
-		if fr.filter.wants(kind) {
-			types = append(types, kind)
-		}
+	if fr.filter.wants(spec.FrameRun) || fr.filter.wants(spec.FrameRunChange) {
+		types = append(types, spec.FrameRun, spec.FrameRunChange)
+	}
+	if fr.stream == ClusterStream && fr.filter.wants(spec.FrameNode) {
+		types = append(types, spec.FrameNode)
 	}
 	if len(types) == 0 || d.through == d.after {
 		return nil
@@ -188,7 +204,7 @@ func (fr *FrameReader) readLog(ctx context.Context, d *draft) error {
 }
 
 // assemble puts the draft's frames in order, and reports whether they fill a page.
-func (fr *FrameReader) assemble(d *draft) (page Page, full bool, err error) {
+func (fr *FrameReader) assemble(ctx context.Context, d *draft) (page Page, full bool, err error) {
 	frames := d.frames
 	for _, chunk := range d.chunks {
 		f, err := newFrame(fr.stream, chunk.Seq, spec.FrameLog, fr.stream, chunk.Describe())
@@ -205,6 +221,9 @@ func (fr *FrameReader) assemble(d *draft) (page Page, full bool, err error) {
 		if f.Seq > d.through {
 			break
 		}
+		if err := fr.makeWhole(ctx, &f); err != nil {
+			return Page{}, false, err
+		}
 		page.Frames = append(page.Frames, f.describe())
 		size += len(f.Data)
 		full = len(page.Frames) == pageFrames || size >= pageBytes
@@ -215,6 +234,33 @@ func (fr *FrameReader) assemble(d *draft) (page Page, full bool, err error) {
 	}
 	page.More = page.Cursor < d.last
 	return page, full, nil
+}
+
+// makeWhole turns a run_change frame into a run frame, unless the filter asks for changes.
+func (fr *FrameReader) makeWhole(ctx context.Context, f *frame) error {
+	if f.Type == spec.FrameRun {
+		fr.run = nil
+	}
+	if f.Type != spec.FrameRunChange || fr.filter.wants(spec.FrameRunChange) {
+		return nil
+	}
+	if fr.run == nil {
+		run, err := fr.store.reader(ctx).RunAt(fr.stream, f.Seq-1)
+		if err != nil {
+			return err
+		}
+		fr.run = run
+	}
+	if err := fr.run.Apply(f.Type, []byte(f.Data)); err != nil {
+		return err
+	}
+	whole, err := fr.run.JSON()
+	if err != nil {
+		return err
+	}
+	f.Type = spec.FrameRun
+	f.Data = string(whole)
+	return nil
 }
 
 func (f frame) describe() spec.Frame {

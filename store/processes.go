@@ -41,18 +41,24 @@ func (p *Process) LogRank() int {
 	return p.Rank
 }
 
-// describeRanks reads each rank as one text, since a run may have 100,000 and SQLite's driver is slow for each column.
 func (r Reader) describeRanks(attemptID string, count int) ([]spec.Rank, error) {
+	return r.describeRanksWhere(attemptID, "guest IS NULL", count)
+}
+
+// describeRanksWhere reads each rank as one text, since a run may have 100,000 and SQLite's driver is slow for each column.
+func (r Reader) describeRanksWhere(attemptID, condition string, count int) ([]spec.Rank, error) {
 	ranks, slotLists := make([]spec.Rank, 0, count), map[string][]int{}
 	var row string
-	query := r.db.Raw(`SELECT node || ' ' || local_rank || ' ' || role || ' ' || state || ' ' || pid || ' ' || COALESCE(slots, '') || ' ' || COALESCE(exit, '')
-		FROM processes WHERE attempt_id = ? AND guest IS NULL ORDER BY number`, attemptID)
+	query := r.db.Raw(`SELECT number || ' ' || node || ' ' || local_rank || ' ' || role || ' ' || state || ' ' || pid || ' ' || COALESCE(slots, '') || ' ' || COALESCE(exit, '')
+		FROM processes WHERE attempt_id = ? AND `+condition+` ORDER BY number`, attemptID)
 	err := each(query, []any{&row}, func() (err error) {
 		next := func() (word string) {
 			word, row, _ = strings.Cut(row, " ")
 			return word
 		}
-		rank := spec.Rank{Rank: len(ranks), Node: next()}
+		var rank spec.Rank
+		rank.Rank, _ = strconv.Atoi(next())
+		rank.Node = next()
 		rank.LocalRank, _ = strconv.Atoi(next()) // these are integer columns
 		rank.Reader, rank.State = next() == string(wire.RoleReader), next()
 		rank.PID, _ = strconv.Atoi(next())
@@ -127,6 +133,6 @@ func (tx *Tx) SaveProcess(p *Process) error {
 		tx.Wake(ExecSessionTopic(p.AttemptID))
 		tx.Wake(AssignmentTopic(p.Node))
 	}
-	return tx.db.Exec("UPDATE processes SET guest = ?, state = ?, pid = ?, exit = ?, reported = ? WHERE attempt_id = ? AND number = ?",
-		encode(p.ExecSession), p.State, p.PID, encode(p.Exit), encode(p.Reported), p.AttemptID, p.Number).Error
+	return tx.db.Exec("UPDATE processes SET guest = ?, state = ?, pid = ?, exit = ?, reported = ?, unpublished = ? WHERE attempt_id = ? AND number = ?",
+		encode(p.ExecSession), p.State, p.PID, encode(p.Exit), encode(p.Reported), p.ExecSession == nil, p.AttemptID, p.Number).Error
 }

@@ -85,11 +85,21 @@ func (r Reader) Describe(run *Run) (spec.Run, error) {
 	return described, err
 }
 
+// ownFields is the run as the API shows it, less its ranks, attempts and cursor.
+func (r *Run) ownFields() spec.Run {
+	described := r.Summary()
+	described.Diagnosis = r.Diagnosis
+	described.HeldFiles = r.HeldFiles
+	return described
+}
+
+func (r *Run) hasAttempts() bool { return r.Attempt > 0 && !r.Imported }
+
 func (r Reader) withRanks(run *Run) (spec.Run, error) {
-	described := run.Summary()
-	described.Ranks, described.Attempts, described.Diagnosis = []spec.Rank{}, []spec.Attempt{}, run.Diagnosis
-	described.HeldFiles = run.HeldFiles
-	if run.Attempt == 0 || run.Imported {
+	described := run.ownFields()
+	described.Ranks = []spec.Rank{}
+	described.Attempts = []spec.Attempt{}
+	if !run.hasAttempts() {
 		return described, nil
 	}
 	attempts, err := all[Attempt](r.db.Omit("layout").Where("run_id = ?", run.ID).Order("number"))
@@ -169,12 +179,8 @@ func (tx *Tx) SaveRun(run *Run) error {
 }
 
 func (tx *Tx) publishRun(run *Run) error {
-	described, err := tx.withRanks(run)
-	if err != nil {
-		return err
-	}
 	tx.Wake(QueueTopic)
-	if err := tx.publish(run.ID, spec.FrameRun, run.ID, described); err != nil {
+	if err := tx.publishChange(run); err != nil {
 		return err
 	}
 	return tx.publish(ClusterStream, spec.FrameRun, run.ID, run.Summary())

@@ -25,14 +25,19 @@ func (id ID) HasVariable(entry string) bool {
 
 // Variable is the value that the process was started with.
 func (id ID) Variable(name string) string {
+	// procfs reads only the first MiB of an environment, and a rank's can be longer.
 	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(id.PID) + "/environ") // another user's is unreadable
 	_, value, _ := strings.Cut("\x00"+string(environ), "\x00"+name+"=")
 	value, _, _ = strings.Cut(value, "\x00")
 	return value
 }
 
-// Arguments is the process's command line.
+// Arguments is the process's command line. It is empty if the process has ended.
 func (id ID) Arguments() []string {
-	line, _ := os.ReadFile("/proc/" + strconv.Itoa(id.PID) + "/cmdline") // it may have ended
-	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+	entry, err := open(id.PID)
+	if err != nil {
+		return nil
+	}
+	arguments, _ := entry.CmdLine()
+	return arguments
 }

@@ -4,11 +4,11 @@ package proc
 
 import (
 	"bytes"
-	"fmt"
 	"os"
-	"strconv"
-	"strings"
+	"sync"
 	"syscall"
+
+	"github.com/prometheus/procfs"
 )
 
 // ID tells a process from any later one of the same boot that takes its pid.
@@ -31,50 +31,56 @@ func BootID() string {
 	return string(bytes.TrimSpace(id))
 }
 
+// mount opens /proc once.
+var mount = sync.OnceValues(procfs.NewDefaultFS)
+
+func open(pid int) (procfs.Proc, error) {
+	fs, err := mount()
+	if err != nil {
+		return procfs.Proc{}, err
+	}
+	return fs.Proc(pid)
+}
+
 // Find looks up the process that now has pid.
 func Find(pid int) (Process, error) {
-	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	entry, err := open(pid)
 	if err != nil {
 		return Process{}, err
 	}
-	// The name, in brackets, may itself hold spaces and brackets.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	const state, parent, group, threads, start = 0, 1, 2, 17, 19
-	if len(fields) <= start {
-		return Process{}, fmt.Errorf("process %d has a short status line: %q", pid, stat)
-	}
-	p := Process{ID: ID{PID: pid}}
-	p.Parent, _ = strconv.Atoi(fields[parent])
-	p.Group, _ = strconv.Atoi(fields[group])
-	p.Start, _ = strconv.ParseUint(fields[start], 10, 64)
-	// A process whose first thread has ended shows as a zombie while the others run on.
-	p.Dead = (fields[state] == "Z" || fields[state] == "X") && (fields[threads] == "1" || fields[threads] == "0")
-	return p, nil
+	return describe(entry)
 }
 
-// Family lists the live processes that root accepts, and all their live descendants.
-func Family(root func(Process) bool) ([]Process, error) {
-	dir, err := os.Open("/proc")
+func describe(entry procfs.Proc) (Process, error) {
+	stat, err := entry.Stat()
+	if err != nil {
+		return Process{}, err
+	}
+	// A process whose first thread has ended shows as a zombie while the others run on.
+	dead := (stat.State == "Z" || stat.State == "X") && stat.NumThreads <= 1
+	return Process{ID: ID{PID: entry.PID, Start: stat.Starttime}, Parent: stat.PPID, Group: stat.PGRP, Dead: dead}, nil
+}
+
+// Family lists the live processes that isRoot accepts, and all their live descendants.
+func Family(isRoot func(Process) bool) ([]Process, error) {
+	fs, err := mount()
 	if err != nil {
 		return nil, err
 	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(0)
+	entries, err := fs.AllProcs()
 	if err != nil {
 		return nil, err
 	}
 	var family []Process
 	children := map[int][]Process{}
-	for _, name := range names {
-		pid, err := strconv.Atoi(name)
-		if err != nil {
-			continue
+	for _, entry := range entries {
+		p, err := describe(entry)
+		if err != nil || p.Dead {
+			continue // it has ended since it was listed
 		}
-		switch p, err := Find(pid); {
-		case err != nil || p.Dead:
-		case root(p):
+		if isRoot(p) {
 			family = append(family, p)
-		default:
+		} else {
 			children[p.Parent] = append(children[p.Parent], p)
 		}
 	}

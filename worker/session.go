@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/gorilla/websocket"
 	"golang.org/x/sync/errgroup"
 
@@ -33,40 +34,48 @@ type refusal string
 
 func (r refusal) Error() string { return "the server refused this worker: " + string(r) }
 
-// stayConnected holds one session after another.
+// stayConnected holds one session after another, until ctx ends or retrying cannot help.
 func (w *worker) stayConnected(ctx context.Context) error {
-	var backoff uplink.Backoff
-	for complained, known := false, false; ; {
-		joined, err := w.connect(ctx)
+	pauses := uplink.NewBackOff()
+	everJoined := false
+	warned := false
+	holdSession := func() (struct{}, error) {
+		joinedAt, err := w.connect(ctx)
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // ending the session is what caused the error
+			return struct{}{}, ctx.Err()
 		}
-		known = known || !joined.IsZero()
-		if hopeless := whyHopeless(err, known); hopeless != nil {
-			return hopeless
+		joined := !joinedAt.IsZero()
+		everJoined = everJoined || joined
+		if fatal := fatalError(err, everJoined); fatal != nil {
+			return struct{}{}, backoff.Permanent(fatal)
 		}
-		if !joined.IsZero() || !complained {
+		if joined || !warned {
 			w.log.Warn("out of touch with the server; ranks run on, and the worker keeps trying", "error", err)
-			complained = true
+			warned = true
 		}
-		if !joined.IsZero() && time.Since(joined) >= steadyAfter {
-			backoff = uplink.Backoff{}
+		if joined && time.Since(joinedAt) >= steadyAfter {
+			pauses.Reset()
 		}
-		_ = backoff.Wait(ctx) // the next turn sees that ctx has ended
+		return struct{}{}, err
 	}
+	_, err := backoff.Retry(ctx, holdSession, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // stopping the worker is what caused the error
+	}
+	return err
 }
 
-// whyHopeless words an error that trying again cannot mend, and is nil for any
-// other. A bad certificate on a server that is known to work is the server's to mend.
-func whyHopeless(err error, known bool) error {
+// fatalError explains an error that retrying cannot fix, and returns nil for any other.
+// A bad certificate is fatal only at the start: later, the server's operator can fix it.
+func fatalError(err error, everJoined bool) error {
 	answer, answered := errors.AsType[*spec.Problem](err)
 	switch {
 	case errors.As(err, new(refusal)):
 		return err
 	case answered && (answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden):
 		return fmt.Errorf("%w; set RINGSIDE_TOKEN to a token with the worker role", err)
-	case !known && errors.As(err, new(*tls.CertificateVerificationError)):
-		return fmt.Errorf("%w; check the server's name, and give its authority's certificate with --ca", err)
+	case !everJoined && errors.As(err, new(*tls.CertificateVerificationError)):
+		return fmt.Errorf("%w; check the server's name, and give its CA's certificate with --ca", err)
 	}
 	return nil
 }
@@ -79,7 +88,8 @@ type session struct {
 	patience time.Duration
 }
 
-// connect holds one session. It returns when the server accepted it, if it did, and why it ended.
+// connect holds one session. It returns the time at which the server accepted it, or zero, and
+// the error that ended it, which is never nil.
 func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
 	conn, err := w.node.Server.Connect(ctx)
 	if err != nil {

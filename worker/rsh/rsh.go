@@ -19,6 +19,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/proc"
@@ -93,19 +95,17 @@ func (r *relay) run(ctx context.Context, spawn wire.Spawn, out io.Writer) (int, 
 	return wire.FollowExecSession(ctx, out, read, func(ctx context.Context) { _, _ = r.call(ctx, http.MethodDelete, path, nil) })
 }
 
-// call waits out a worker or a server that is away.
+// call retries for as long as the worker or the server is away.
 func (r *relay) call(ctx context.Context, method, path string, body []byte) (spec.Guest, error) {
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	try := func() (spec.Guest, error) {
 		execSession, err := r.try(ctx, method, path, body)
-		if refusal, is := errors.AsType[*spec.Problem](err); err == nil || is && refusal.Status < http.StatusInternalServerError {
-			return execSession, err
+		if answer, answered := errors.AsType[*spec.Problem](err); answered && answer.Status < http.StatusInternalServerError {
+			return execSession, backoff.Permanent(err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return execSession, ctx.Err()
-		}
+		return execSession, err
 	}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2}
+	return backoff.Retry(ctx, try, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
 }
 
 func (r *relay) try(ctx context.Context, method, path string, body []byte) (execSession spec.Guest, err error) {

@@ -4,57 +4,60 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"ringside/spec"
 )
 
-const (
-	firstPause = 25 * time.Millisecond
-	lastPause  = 5 * time.Second
-	// maxFaults is how often a transfer is tried against a server that is there, and fails.
-	maxFaults = 6
-)
+// maxFaults is how often a transfer is tried against a server that answers, but fails.
+const maxFaults = 6
 
-// Backoff spaces out tries. The zero value starts with the shortest pause.
-type Backoff struct{ pause time.Duration }
-
-// Wait pauses for between half and all of a span that doubles each time, so that
-// workers that lost their server together don't return together.
-func (b *Backoff) Wait(ctx context.Context) error {
-	b.pause = min(max(2*b.pause, firstPause), lastPause)
-	select {
-	case <-time.After(b.pause/2 + rand.N(b.pause/2)):
-	case <-ctx.Done():
+// NewBackOff paces the tries to reach the server. Its pauses double from about 20 ms, and stay under 5 s.
+// They are randomised, so that workers that lost their server together don't return together.
+func NewBackOff() *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{
+		InitialInterval:     20 * time.Millisecond,
+		MaxInterval:         3750 * time.Millisecond,
+		Multiplier:          2,
+		RandomizationFactor: 1.0 / 3,
 	}
-	return ctx.Err()
 }
 
-// retry repeats a transfer for as long as the server is away. It gives up on a
-// refusal, on trouble with a local file, and on a fault that persists.
+// retry repeats a transfer for as long as the server is away or busy. It gives up on a
+// refusal, on an error from a local file, and on a fault that persists.
 func retry(ctx context.Context, transfer func() error) error {
-	var backoff Backoff
-	for faults := 0; ; {
+	faults := 0
+	try := func() (struct{}, error) {
 		err := transfer()
-		if err == nil || errors.As(err, new(*fs.PathError)) {
-			return err
+		if isFault(err) {
+			faults++
 		}
-		answer, answered := errors.AsType[*spec.Problem](err)
-		switch {
-		case answered && busy(answer.Status):
-		case answered && answer.Status < http.StatusInternalServerError:
-			return err
-		case answered || errors.Is(err, errCorrupt):
-			if faults++; faults == maxFaults {
-				return err
-			}
+		if isFinal(err) || faults == maxFaults {
+			return struct{}{}, backoff.Permanent(err)
 		}
-		if err := backoff.Wait(ctx); err != nil {
-			return err
-		}
+		return struct{}{}, err
 	}
+	_, err := backoff.Retry(ctx, try, backoff.WithBackOff(NewBackOff()), backoff.WithMaxElapsedTime(0))
+	return err
+}
+
+// isFinal reports whether another try would fail in the same way.
+func isFinal(err error) bool {
+	if answer, answered := errors.AsType[*spec.Problem](err); answered {
+		return answer.Status < http.StatusInternalServerError && !busy(answer.Status)
+	}
+	return errors.As(err, new(*fs.PathError))
+}
+
+// isFault reports whether the server was reached and failed, or sent damaged bytes.
+func isFault(err error) bool {
+	if answer, answered := errors.AsType[*spec.Problem](err); answered {
+		return answer.Status >= http.StatusInternalServerError && !busy(answer.Status)
+	}
+	return errors.Is(err, errCorrupt)
 }
 
 func busy(status int) bool {

@@ -29,7 +29,7 @@ const (
 	steadyAfter = time.Second
 )
 
-// refusal is the server's reason for not having this worker.
+// refusal is the server's reason for refusing this worker.
 type refusal string
 
 func (r refusal) Error() string { return "the server refused this worker: " + string(r) }
@@ -84,41 +84,37 @@ func fatalError(err error, everJoined bool) error {
 type session struct {
 	conn *websocket.Conn
 	log  *slog.Logger
-	// patience is how long the server may be silent, or leave a frame unread.
-	patience time.Duration
+	// timeout is how long the server may be silent, or leave a frame unread.
+	timeout time.Duration
 }
 
 // connect holds one session. It returns the time at which the server accepted it, or zero, and
 // the error that ended it, which is never nil.
-func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
+func (w *worker) connect(ctx context.Context) (joinedAt time.Time, err error) {
 	conn, err := w.node.Server.Connect(ctx)
 	if err != nil {
-		return joined, err
+		return time.Time{}, err
 	}
 	defer conn.Close()
 	group, live := errgroup.WithContext(ctx)
 	defer context.AfterFunc(live, func() { conn.Close() })()
-	s := &session{conn: conn, log: w.log, patience: welcomeTimeout}
+	s := &session{conn: conn, log: w.log, timeout: welcomeTimeout}
 
 	group.Go(func() error {
-		hello := w.helloFrom(conn.LocalAddr())
-		first, err := s.greet(hello)
+		first, err := w.join(s)
 		if err != nil {
 			return err
 		}
-		joined = time.Now()
-		w.mu.Lock()
-		w.address = cmp.Or(first.Welcome.Address, hello.Address)
-		w.mu.Unlock()
-		w.log.Info("joined the cluster", "node", w.hello.Name, "device", w.hello.Device, "slots", w.hello.Slots)
-		reconciled, frames, acks := wake.New(), make(chan []wire.Output), make(chan []wire.Ack, 16)
+		joinedAt = time.Now()
+		reconciled := wake.New()
+		frames := make(chan []wire.Output)
+		acks := make(chan []wire.Ack, 16)
 		group.Go(func() error { return w.node.Shipper.Ship(live, frames, acks) })
 		group.Go(func() error { return w.speak(live, s, first.Welcome.Heartbeat, reconciled, frames) })
-		for message := first; err == nil; message, err = s.read() {
+		message := first
+		for {
 			if message.Assignment != nil {
-				w.assign(ctx, message.Assignment.Allocations) // shares outlive the session
-				w.setDrained(message.Assignment.Drained)
-				w.setDiscards(message.Assignment.Discard)
+				w.takeAssignment(ctx, message.Assignment) // under ctx, since allocations outlive the session
 				reconciled.Raise()
 			}
 			if len(message.Acks) > 0 {
@@ -127,11 +123,34 @@ func (w *worker) connect(ctx context.Context) (joined time.Time, err error) {
 				case <-live.Done():
 				}
 			}
+			message, err = s.read()
+			if err != nil {
+				return err
+			}
 		}
-		return err
 	})
 	err = group.Wait()
-	return joined, err
+	return joinedAt, err
+}
+
+// join registers the node, and returns the frame with the server's welcome.
+func (w *worker) join(s *session) (wire.FromServer, error) {
+	hello := w.helloFrom(s.conn.LocalAddr())
+	first, err := s.greet(hello)
+	if err != nil {
+		return first, err
+	}
+	w.mu.Lock()
+	w.address = cmp.Or(first.Welcome.Address, hello.Address)
+	w.mu.Unlock()
+	w.log.Info("joined the cluster", "node", hello.Name, "device", hello.Device, "slots", hello.Slots)
+	return first, nil
+}
+
+func (w *worker) takeAssignment(ctx context.Context, assignment *wire.Assignment) {
+	w.assign(ctx, assignment.Allocations)
+	w.setDrained(assignment.Drained)
+	w.setDiscards(assignment.Discard)
 }
 
 // helloFrom is the hello for a connection with this local address.
@@ -148,23 +167,27 @@ func (w *worker) helloFrom(local net.Addr) wire.Hello {
 
 // greet sends the hello, and returns the frame with the welcome.
 func (s *session) greet(hello wire.Hello) (wire.FromServer, error) {
-	var message wire.FromServer
-	err := s.write(wire.FromWorker{Hello: &hello})
-	for err == nil && message.Welcome == nil {
-		message, err = s.read()
+	if err := s.write(wire.FromWorker{Hello: &hello}); err != nil {
+		return wire.FromServer{}, err
 	}
-	if err != nil {
-		return message, err
+	for {
+		message, err := s.read()
+		if err != nil {
+			return message, err
+		}
+		if message.Welcome == nil {
+			continue
+		}
+		if message.Welcome.Heartbeat <= 0 {
+			return message, fmt.Errorf("the server asks for a heartbeat every %v", message.Welcome.Heartbeat)
+		}
+		s.timeout = wire.MissedHeartbeats * message.Welcome.Heartbeat
+		return message, nil
 	}
-	if message.Welcome.Heartbeat <= 0 {
-		return message, fmt.Errorf("the server asks for a heartbeat every %v", message.Welcome.Heartbeat)
-	}
-	s.patience = wire.MissedHeartbeats * message.Welcome.Heartbeat
-	return message, nil
 }
 
 // speak is the session's one writer. Reports and output wait for the first
-// assignment, which settles which shares the server still wants to hear of.
+// assignment, which settles which allocations the server still wants to hear of.
 func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration, reconciled wake.Signal, frames <-chan []wire.Output) error {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
@@ -205,10 +228,10 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 	}
 }
 
-// read passes over a frame that it cannot understand, as if it were a heartbeat. Hanging up would only bring the same frame again.
+// read treats a frame that it cannot parse as a heartbeat. After a reconnect, the server would only send the same frame again.
 func (s *session) read() (wire.FromServer, error) {
 	var message wire.FromServer
-	_ = s.conn.SetReadDeadline(time.Now().Add(s.patience)) // fails only on a closed connection, as the read will
+	_ = s.conn.SetReadDeadline(time.Now().Add(s.timeout)) // fails only on a closed connection, as the read will
 	_, frame, err := s.conn.ReadMessage()
 	if err != nil {
 		return message, err
@@ -232,6 +255,6 @@ func (s *session) write(message wire.FromWorker) error {
 }
 
 func (s *session) writeFrame(frame []byte) error {
-	_ = s.conn.SetWriteDeadline(time.Now().Add(s.patience)) // it only notes the time
+	_ = s.conn.SetWriteDeadline(time.Now().Add(s.timeout)) // this only stores the time, and cannot fail
 	return s.conn.WriteMessage(websocket.TextMessage, frame)
 }

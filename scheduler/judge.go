@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"ringside/formats/nccltests"
-	"ringside/formats/trainlog"
+	"ringside/formats/runlog"
+	"ringside/formats/textfile"
 	"ringside/internal/cputime"
 	"ringside/spec"
 	"ringside/store"
@@ -21,7 +22,7 @@ import (
 type evidence struct {
 	ranks       []store.Process
 	allocations []store.Allocation
-	readings    []*verdict.Reading // of each rank's log; nil if it printed nothing
+	readings    []*runlog.Reading // of each rank's log; nil if it printed nothing
 	// lastLineUnread says that the patterns were too costly for some rank's last line.
 	lastLineUnread bool
 }
@@ -41,21 +42,21 @@ const (
 // lastLines reads the lines that an attempt's ranks left without an end. If there are none, it compiles nothing.
 type lastLines struct {
 	spec  *spec.Spec
-	watch *verdict.Watch
+	watch *runlog.Watch
 	spent time.Duration
 }
 
 // read reports false if it had to leave the user's patterns out.
-func (ll *lastLines) read(reading *verdict.Reading, emit trainlog.Emit) bool {
+func (ll *lastLines) read(reading *runlog.Reading, emit runlog.Emit) bool {
 	length := len(reading.Lines.Partial)
 	if length == 0 {
 		return true
 	}
 	if ll.watch == nil {
-		ll.spent += cputime.Of(func() { ll.watch = verdict.NewWatch(ll.spec) })
+		ll.spent += cputime.Of(func() { ll.watch = runlog.NewWatch(ll.spec) })
 	}
 	if ll.watch.HasPatterns() && ll.spent+time.Duration(ll.watch.Size()*length)*slowestMatch > lastLinesTime {
-		reading.Flush(verdict.NewWatch(&spec.Spec{Kind: ll.spec.Kind}), emit)
+		reading.Flush(runlog.NewWatch(&spec.Spec{Kind: ll.spec.Kind}), emit)
 		return false
 	}
 	ll.spent += cputime.Of(func() { reading.Flush(ll.watch, emit) })
@@ -76,17 +77,17 @@ func (l *life) gather() (*evidence, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &evidence{ranks: ranks, allocations: allocations, readings: make([]*verdict.Reading, len(ranks))}
+	e := &evidence{ranks: ranks, allocations: allocations, readings: make([]*runlog.Reading, len(ranks))}
 	last := lastLines{spec: &l.run.Spec}
 	if l.attempt.Outcome != "" && l.attempt.Fault != nil && l.attempt.Fault.Code == spec.CauseBadInput {
 		last.spec = &spec.Spec{Kind: l.run.Kind} // its patterns may be what failed it
 	}
-	var points verdict.Points
+	var points runlog.Points
 	for _, offset := range offsets {
 		if offset.Stream != wire.StreamLog || offset.Process >= len(ranks) || len(offset.Reading) == 0 {
 			continue
 		}
-		reading, rank := &verdict.Reading{}, ranks[offset.Process]
+		reading, rank := &runlog.Reading{}, ranks[offset.Process]
 		if err := json.Unmarshal(offset.Reading, reading); err != nil {
 			return nil, fmt.Errorf("load what was read of rank %d's log: %w", rank.Rank, err)
 		}
@@ -112,7 +113,7 @@ func (l *life) cause(e *evidence) (*spec.Cause, error) {
 	endings := make([]verdict.Ending, len(e.ranks))
 	for i, p := range e.ranks {
 		if endings[i] = (verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported}); e.readings[i] != nil {
-			endings[i].Logged = e.readings[i].Signs.Cause()
+			endings[i].Logged = e.readings[i].Failures.Cause()
 		}
 	}
 	var finding *verdict.Fault
@@ -132,7 +133,7 @@ func (l *life) cause(e *evidence) (*spec.Cause, error) {
 // addLastLine quotes the rank that a cause names.
 func (l *life) addLastLine(cause *spec.Cause) error {
 	tail, err := l.logTail(*cause.Rank, 4<<10)
-	if line := verdict.LastLine(tail); line != "" {
+	if line := textfile.LastLine(tail); line != "" {
 		cause.Evidence = fmt.Sprintf("%s; its last line: %s", cause.Evidence, line)
 	}
 	return err
@@ -179,7 +180,7 @@ func (l *life) check(e *evidence) error {
 // storePrintedSweeps reads the tables of a command that ran nccl-tests.
 func (l *life) storePrintedSweeps(e *evidence) error {
 	const enough = 8 << 20
-	rank := slices.IndexFunc(e.readings, func(r *verdict.Reading) bool { return r != nil && r.Table })
+	rank := slices.IndexFunc(e.readings, func(r *runlog.Reading) bool { return r != nil && r.Table })
 	if rank < 0 {
 		return nil
 	}

@@ -3,11 +3,9 @@ package verdict
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"ringside/formats/textfile"
 	"ringside/spec"
 	"ringside/wire"
 )
@@ -150,22 +148,6 @@ func exitAdvice(e Ending) string {
 		return fmt.Sprintf("Ringside did not send that signal. Look for the out-of-memory killer in dmesg on %s.", e.Node)
 	}
 	return fmt.Sprintf("Read the end of rank %d's log.", e.Rank)
-}
-
-// LastLine is the last line of a log that has any text, as a terminal would show
-// it, cut to a length that fits in a cause.
-func LastLine(log []byte) string {
-	var splitter textfile.Splitter
-	var lines [][]byte
-	take := func(line textfile.Line) { lines = append(lines, slices.Clone(line.Text)) }
-	splitter.Write(log, take)
-	splitter.Flush(take)
-	for _, line := range slices.Backward(lines) {
-		if text := textfile.Excerpt(line); text != "" {
-			return text
-		}
-	}
-	return ""
 }
 
 // Summarise words a cause as the one sentence that a run's reason is.

@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 )
 
@@ -62,7 +63,7 @@ func GPUFindings(gpu spec.Device, s GPUState) (findings []spec.Finding) {
 			fmt.Sprintf("Turn that off with `nvidia-smi -i %d -mig 0`, or leave the GPU out of the worker's CUDA_VISIBLE_DEVICES.", gpu.Index)))
 	}
 	if s.FabricFault != "" {
-		findings = append(findings, GPUFinding(gpu, spec.CauseFabricManagerDown, "has not joined the NVLink fabric: "+s.FabricFault, fabricManagerAdvice))
+		findings = append(findings, GPUFinding(gpu, spec.CauseFabricManagerDown, "has not joined the NVLink fabric: "+s.FabricFault, runlog.FabricManagerAdvice))
 	}
 	return findings
 }

@@ -72,7 +72,7 @@ var severityActions = map[spec.Severity]Action{
 
 // For is the action for a finding: the operator's, or else what the driver says of it, or else the default for its code.
 func (r Rules) For(f spec.Finding) Action {
-	return cmp.Or(r[f.Code], severityActions[f.Severity], defaultRules[f.Code], xids[numberIn(f.Code, xidPrefix)].action, ActionNote)
+	return cmp.Or(r[f.Code], severityActions[f.Severity], defaultRules[f.Code], xidAction(numberIn(f.Code, xidPrefix)))
 }
 
 // Add reads a rule such as xid-94=drain.
@@ -100,7 +100,7 @@ func CauseOfFinding(code string) string {
 	case spec.FindingRemapFailed:
 		return spec.CauseGPUECC
 	}
-	return cmp.Or(xids[numberIn(code, xidPrefix)].cause, spec.CauseBadNode)
+	return cmp.Or(xidCause(numberIn(code, xidPrefix)), spec.CauseBadNode)
 }
 
 // BlamesHardware reports whether a cause shows that its node cannot run anything on a GPU.

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"io"
 
-	"ringside/formats/nccltests"
+	"ringside/formats/runlog"
 	"ringside/formats/textfile"
-	"ringside/formats/trainlog"
 	"ringside/spec"
 )
 
@@ -28,43 +27,19 @@ func (l *SavedLog) Empty() bool {
 	return len(l.Sweeps) == 0 && len(l.Series) == 0 && l.Cause == nil && len(l.Warnings) == 0
 }
 
-// maxSources bounds the processes of one log that are told apart.
-const maxSources = 1 << 15
-
-// ReadLog reads a saved log as a live run's is read, for the log checks and the pattern of a valid spec.
+// ReadLog judges a saved log as a live run's is judged, for the log checks and the pattern of a valid spec.
 func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
-	var (
-		reading Reading
-		points  Points
-		tables  nccltests.Reader
-	)
-	watch, sources := NewWatch(s), map[string]*trainlog.Reader{"": {}}
-	watch.series = true
-	err := textfile.Scan(r, func(line textfile.Line) {
-		prefix, _ := textfile.CutPrefix(line.Text)
-		if prefix.Bare || sources[prefix.Source] == nil && len(sources) >= maxSources {
-			prefix.Source = ""
-		}
-		if sources[prefix.Source] == nil {
-			sources[prefix.Source] = &trainlog.Reader{}
-		}
-		reading.line(line, watch, sources[prefix.Source], points.Add)
-		tables.Line(line)
-	})
+	saved, err := runlog.ReadSaved(r, s)
 	if err != nil {
 		return nil, err
 	}
-	log := &SavedLog{
-		Series: append([]spec.Series{}, points.Series...), Cause: cmp.Or(reading.Signs.Cause(), reading.Nonfinite),
-		Warnings: append([]spec.Cause{}, reading.Signs.Warnings()...), Matches: reading.Matches,
-	}
-	sweeps, problems := tables.Finish()
-	log.Sweeps, log.Problems = append([]spec.Sweep{}, sweeps...), problems
-	if log.Cause == nil {
-		log.Cause = WrongElements(sweeps)
-	}
-	if points.Count >= MaxPoints {
-		log.Problems.Addf(0, "only its first %d points were read", MaxPoints)
-	}
-	return log, nil
+	// The lists are never null in JSON.
+	return &SavedLog{
+		Sweeps:   append([]spec.Sweep{}, saved.Sweeps...),
+		Series:   append([]spec.Series{}, saved.Series...),
+		Cause:    cmp.Or(saved.Failures.Cause(), saved.Nonfinite, WrongElements(saved.Sweeps)),
+		Warnings: append([]spec.Cause{}, saved.Failures.Warnings()...),
+		Problems: saved.Problems,
+		Matches:  saved.Matches,
+	}, nil
 }

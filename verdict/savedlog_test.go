@@ -67,7 +67,7 @@ func TestOnlyAGradientThatStaysNonfiniteIsACause(t *testing.T) {
 	if cause := readText(t, strings.Repeat(strings.Repeat(overflow, 33)+fine, 4)).Cause; cause != nil {
 		t.Errorf("routine overflows gave %v", cause)
 	}
-	if cause := readText(t, strings.Repeat(overflow, 60)).Cause; cause == nil || cause.Code != spec.CauseNonfiniteGradient || *cause.Step != routineOverflows {
+	if cause := readText(t, strings.Repeat(overflow, 60)).Cause; cause == nil || cause.Code != spec.CauseNonfiniteGradient || *cause.Step != 50 {
 		t.Errorf("got %v", cause)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 )
 
@@ -40,7 +41,7 @@ func WrongElements(sweeps []spec.Sweep) *spec.Cause {
 		for _, row := range sweep.Rows {
 			for _, m := range row.Measurements() {
 				if orZero(m.Wrong) > 0 {
-					return &spec.Cause{Code: spec.CauseWrongResult, Advice: wrongResultAdvice,
+					return &spec.Cause{Code: spec.CauseWrongResult, Advice: runlog.WrongResultAdvice,
 						Evidence: fmt.Sprintf("%s at size %v", spec.Count(int(*m.Wrong), "wrong element"), spec.Size(row.Size))}
 				}
 			}

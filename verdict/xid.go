@@ -26,44 +26,51 @@ const (
 
 // xids has what NVIDIA's catalogue says to do. The lines of 144 to 150 and of 154 say that themselves.
 var xids = map[int]struct {
-	action                 Action
-	cause, meaning, advice string
+	meaning, advice string
 }{
-	13:  {ActionNote, "", "graphics engine exception", adviceProgram},
-	31:  {ActionNote, "", "memory page fault", adviceProgram},
-	43:  {ActionNote, "", "the GPU stopped processing", adviceProgram},
-	45:  {ActionNote, "", "clean-up after an earlier error or a kill", "Look at the Xid before it, if there is one."},
-	46:  {ActionFatal, "", "the GPU timed out", adviceReset},
-	48:  {ActionFatal, spec.CauseGPUECC, "double-bit ECC error", adviceReset},
-	62:  {ActionFatal, "", "a microcontroller halted", adviceReset},
-	63:  {ActionNote, "", "a memory row is to be remapped", adviceRemap},
-	64:  {ActionFatal, spec.CauseGPUECC, "a memory row could not be remapped", adviceReset},
-	74:  {ActionFatal, "", "NVLink error", adviceReset},
-	79:  {ActionFatal, spec.CauseGPUFellOffBus, "the GPU has fallen off the bus", adviceReboot},
-	92:  {ActionNote, "", "many single-bit ECC errors", adviceRemap},
-	94:  {ActionRestart, spec.CauseGPUECC, "contained memory error", "Only the program on that GPU has to start again; max_restarts does that."},
-	95:  {ActionFatal, spec.CauseGPUECC, "uncontained memory error", adviceReset},
-	109: {ActionFatal, "", "a context switch timed out", adviceReset},
-	110: {ActionFatal, "", "security fault", adviceReset},
-	119: {ActionFatal, "", "the GPU's system processor timed out", adviceReset},
-	120: {ActionFatal, "", "the GPU's system processor failed", adviceReset},
-	136: {ActionFatal, "", "an NVLink could not be trained", adviceNVLink},
-	140: {ActionFatal, spec.CauseGPUECC, "unrecovered ECC error", adviceReset},
-	143: {ActionFatal, "", "the GPU could not be initialized", adviceReset},
-	155: {ActionFatal, "", "NVLink error raised by software", adviceNVLink},
-	156: {ActionFatal, "", "a part of the GPU was retired", adviceReset},
-	158: {ActionFatal, "", "fatal timeout", adviceReset},
+	13:  {"graphics engine exception", adviceProgram},
+	31:  {"memory page fault", adviceProgram},
+	43:  {"the GPU stopped processing", adviceProgram},
+	45:  {"clean-up after an earlier error or a kill", "Look at the Xid before it, if there is one."},
+	46:  {"the GPU timed out", adviceReset},
+	48:  {"double-bit ECC error", adviceReset},
+	62:  {"a microcontroller halted", adviceReset},
+	63:  {"a memory row is to be remapped", adviceRemap},
+	64:  {"a memory row could not be remapped", adviceReset},
+	74:  {"NVLink error", adviceReset},
+	79:  {"the GPU has fallen off the bus", adviceReboot},
+	92:  {"many single-bit ECC errors", adviceRemap},
+	94:  {"contained memory error", "Only the program on that GPU has to start again; max_restarts does that."},
+	95:  {"uncontained memory error", adviceReset},
+	109: {"a context switch timed out", adviceReset},
+	110: {"security fault", adviceReset},
+	119: {"the GPU's system processor timed out", adviceReset},
+	120: {"the GPU's system processor failed", adviceReset},
+	136: {"an NVLink could not be trained", adviceNVLink},
+	140: {"unrecovered ECC error", adviceReset},
+	143: {"the GPU could not be initialized", adviceReset},
+	155: {"NVLink error raised by software", adviceNVLink},
+	156: {"a part of the GPU was retired", adviceReset},
+	158: {"fatal timeout", adviceReset},
 }
 
-// fatalXids has the numbers, between bars, of those that are always fatal and give a run this cause.
-func fatalXids(cause string) string {
-	var numbers []string
-	for number, known := range xids {
-		if known.action == ActionFatal && known.cause == cause {
-			numbers = append(numbers, strconv.Itoa(number))
-		}
+// xidAction is the default action for an Xid.
+func xidAction(number int) Action {
+	if number == XidContained {
+		return ActionRestart
 	}
-	return strings.Join(numbers, "|")
+	if _, fatal := kernellog.FatalXids[number]; fatal {
+		return ActionFatal
+	}
+	return ActionNote
+}
+
+// xidCause is the code of the cause that an Xid gives a run, or empty if it has none of its own.
+func xidCause(number int) string {
+	if number == XidContained {
+		return spec.CauseGPUECC
+	}
+	return kernellog.FatalXids[number]
 }
 
 // The driver's names for what it asks to be done with a GPU.
@@ -125,7 +132,7 @@ func XidFinding(e kernellog.Event, where string) spec.Finding {
 	case e.Recovery != "":
 		finding.Detail += fmt.Sprintf(": the driver's recovery action is now %q", e.Recovery)
 		finding.Severity, finding.Advice = recoveryAdvice(e.Recovery)
-	case listed && e.Fatal && known.action != ActionFatal:
+	case listed && e.Fatal && xidAction(e.Number) != ActionFatal:
 		finding.Detail += ": " + known.meaning + ", after which the driver asks for a reset"
 		finding.Severity = spec.SeverityFatal
 		finding.Advice = adviceReset

@@ -101,7 +101,7 @@ func (p *process) explainExit() error {
 	if strings.HasPrefix(string(output), "Usage:") {
 		return &spec.Cause{Code: spec.CauseBadInput, Evidence: "ringside-cuda is older than ringside", Advice: "Install both from one release on this node."}
 	}
-	return fmt.Errorf("its test %s: %s", verdict.DescribeExit(exit), cmp.Or(verdict.LastLine(output), "it printed nothing"))
+	return fmt.Errorf("its test %s: %s", verdict.DescribeExit(exit), cmp.Or(textfile.LastLine(output), "it printed nothing"))
 }
 
 func (p *process) awaitExit() bool {

@@ -11,9 +11,9 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/store"
-	"ringside/verdict"
 	"ringside/wire"
 )
 
@@ -129,7 +129,7 @@ type piece struct {
 	unread  bool
 
 	reading  []byte
-	points   verdict.Points
+	points   runlog.Points
 	warnings []spec.Cause
 }
 
@@ -194,7 +194,7 @@ func (b *batch) read(p *piece) (err error) {
 			err = fmt.Errorf("panic in reading output: %v\n%s", recovered, debug.Stack())
 		}
 	}()
-	var reading verdict.Reading
+	var reading runlog.Reading
 	if offset.Reading != nil {
 		if err := json.Unmarshal(offset.Reading, &reading); err != nil {
 			return fmt.Errorf("load what was read of rank %d's %s: %w", p.process.Rank, p.Stream, err)

@@ -8,10 +8,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"ringside/formats/trainlog"
+	"ringside/formats/runlog"
 	"ringside/internal/cputime"
 	"ringside/spec"
-	"ringside/verdict"
 )
 
 const (
@@ -24,7 +23,7 @@ const (
 // The compiled patterns are kept apart, so an attempt that loses them does not lose what it has been charged.
 type watches struct {
 	byAttempt *lru.Cache[string, *watch]
-	compiled  *lru.Cache[*watch, *verdict.Watch]
+	compiled  *lru.Cache[*watch, *runlog.Watch]
 	size      atomic.Int64 // of all in compiled
 }
 
@@ -32,7 +31,7 @@ func newWatches() *watches {
 	ws := &watches{}
 	// These fail only for a size below 1.
 	ws.byAttempt, _ = lru.New[string, *watch](mostWatches)
-	ws.compiled, _ = lru.NewWithEvict(mostWatches, func(_ *watch, patterns *verdict.Watch) { ws.size.Add(-int64(patterns.Size())) })
+	ws.compiled, _ = lru.NewWithEvict(mostWatches, func(_ *watch, patterns *runlog.Watch) { ws.size.Add(-int64(patterns.Size())) })
 	return ws
 }
 
@@ -41,7 +40,7 @@ func (ws *watches) of(attemptID string, s *spec.Spec) *watch {
 	if w, known := ws.byAttempt.Get(attemptID); known {
 		return w
 	}
-	w := &watch{plain: verdict.NewWatch(&spec.Spec{Kind: s.Kind})}
+	w := &watch{plain: runlog.NewWatch(&spec.Spec{Kind: s.Kind})}
 	if !s.HasPatterns() {
 		return w
 	}
@@ -52,7 +51,7 @@ func (ws *watches) of(attemptID string, s *spec.Spec) *watch {
 }
 
 // read takes the next bytes of a rank's log. s is the spec of w's attempt.
-func (ws *watches) read(w *watch, s *spec.Spec, reading *verdict.Reading, data []byte, emit trainlog.Emit) {
+func (ws *watches) read(w *watch, s *spec.Spec, reading *runlog.Reading, data []byte, emit runlog.Emit) {
 	if !s.HasPatterns() || w.gaveUp() {
 		reading.Write(data, w.plain, emit)
 		return
@@ -69,14 +68,14 @@ func (ws *watches) read(w *watch, s *spec.Spec, reading *verdict.Reading, data [
 }
 
 // compile does its work once for an attempt, unless other attempts' patterns crowd these out.
-func (ws *watches) compile(w *watch, s *spec.Spec) *verdict.Watch {
+func (ws *watches) compile(w *watch, s *spec.Spec) *runlog.Watch {
 	w.compiling.Lock()
 	defer w.compiling.Unlock()
 	patterns, kept := ws.compiled.Get(w)
 	if kept {
 		return patterns
 	}
-	took := cputime.Of(func() { patterns = verdict.NewWatch(s) })
+	took := cputime.Of(func() { patterns = runlog.NewWatch(s) })
 	w.charge(took, 0)
 	ws.compiled.Add(w, patterns)
 	ws.size.Add(int64(patterns.Size()))
@@ -101,7 +100,7 @@ var slowPatterns = spec.Cause{Code: spec.CauseBadInput, Evidence: "the patterns 
 
 // watch is the state of reading one attempt's output. Its nodes share it.
 type watch struct {
-	plain     *verdict.Watch // without the user's patterns
+	plain     *runlog.Watch // without the user's patterns
 	compiling sync.Mutex
 
 	mu     sync.Mutex

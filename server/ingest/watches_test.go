@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
-	"ringside/verdict"
 )
 
 func expecting(pattern string) *spec.Spec {
@@ -19,7 +19,7 @@ func crowd(t *testing.T, ws *watches) {
 	t.Helper()
 	large := expecting("b|" + strings.Repeat("a{1000}", 19))
 	for i := range 30 {
-		var reading verdict.Reading
+		var reading runlog.Reading
 		ws.read(ws.of(fmt.Sprint("large-", i), large), large, &reading, []byte("b\n"), nil)
 		if len(reading.Matches) != 1 {
 			t.Fatalf("attempt %d has the matches %v, want one", i, reading.Matches)

@@ -17,7 +17,6 @@ import (
 
 	"ringside/formats/textfile"
 	"ringside/spec"
-	"ringside/verdict"
 	"ringside/verdict/diagnosis"
 	"ringside/wire"
 	"ringside/worker/proc"
@@ -88,7 +87,7 @@ func (a *Allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wi
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case cause == nil:
-		cause = &spec.Cause{Code: spec.CauseBadNode, Evidence: fmt.Sprintf("a rank crashed (%v): %s", err, verdict.LastLine(log.Bytes())), Advice: "Run `ringside doctor` on this node."}
+		cause = &spec.Cause{Code: spec.CauseBadNode, Evidence: fmt.Sprintf("a rank crashed (%v): %s", err, textfile.LastLine(log.Bytes())), Advice: "Run `ringside doctor` on this node."}
 	}
 	for name, value := range secretsOf(check) {
 		if value != "" {

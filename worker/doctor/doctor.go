@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"ringside/formats/textfile"
 	"ringside/hardware/nvidia"
 	"ringside/hardware/rdma"
 	"ringside/internal/version"
@@ -122,7 +123,7 @@ func checkRankProgram(ctx context.Context) []Result {
 		}
 		return ""
 	}
-	why, own := cmp.Or(verdict.LastLine(output), fmt.Sprint(err)), said("ringside-cuda")
+	why, own := cmp.Or(textfile.LastLine(output), fmt.Sprint(err)), said("ringside-cuda")
 	if own == "" {
 		return []Result{{"ringside-cuda", Failed, "it does not start: " + why, "Install the driver's libcuda.so.1; in a container, pass the GPUs in with the compute capability."}}
 	}

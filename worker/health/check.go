@@ -11,7 +11,6 @@ import (
 
 	"ringside/formats/textfile"
 	"ringside/spec"
-	"ringside/verdict"
 )
 
 // runCheck runs an operator's script. While it keeps failing the finding stays that of the
@@ -30,7 +29,7 @@ func (m *Monitor) runCheck(ctx context.Context, path string, standing []spec.Fin
 	} else if standing != nil {
 		return standing
 	}
-	what := "failed: " + cmp.Or(verdict.LastLine(output.Bytes()), err.Error())
+	what := "failed: " + cmp.Or(textfile.LastLine(output.Bytes()), err.Error())
 	if ctx.Err() != nil {
 		what = fmt.Sprintf("did not end in %v", spec.Duration(timeout))
 	}

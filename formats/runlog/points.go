@@ -1,6 +1,12 @@
-package verdict
+package runlog
 
 import "ringside/spec"
+
+// UnknownRank is the world rank of a point whose line or record states none.
+const UnknownRank = -1
+
+// Emit takes one point of a series. Several ranks may report a step, so it may come more than once.
+type Emit func(series string, worldRank int, point spec.Point)
 
 // Points gathers series of the whole run, with one point for each step.
 type Points struct {
@@ -15,8 +21,8 @@ const (
 	MaxPoints = 4_000_000
 )
 
-// Add is a [trainlog.Emit]. It drops a point that is not beyond the last of its series.
-func (p *Points) Add(name string, point spec.Point) {
+// Add is an [Emit]. It drops a point that is not beyond the last of its series.
+func (p *Points) Add(name string, _ int, point spec.Point) {
 	place, known := p.places[name]
 	if !known && len(p.Series) >= MaxSeries || p.Count >= MaxPoints {
 		return

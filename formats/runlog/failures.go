@@ -1,4 +1,4 @@
-package verdict
+package runlog
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 	"ringside/spec"
 )
 
-// weight says how much a sign explains.
+// weight says how much a failure explains.
 type weight int
 
 const (
@@ -23,8 +23,8 @@ const (
 	weights
 )
 
-// Signs finds causes in a log, line by line. The zero value is ready, and it survives JSON.
-type Signs struct {
+// Failures finds causes in a log, line by line. The zero value is ready, and it survives JSON.
+type Failures struct {
 	First       [weights]*spec.Cause `json:"first"`
 	Tracebacks  int                  `json:"tracebacks,omitempty"`   // Python's, whose last line has not come
 	PluginError *spec.Cause          `json:"plugin_error,omitempty"` // of NCCL's network plugin
@@ -34,7 +34,7 @@ type Signs struct {
 
 // Cause is the failure that explains the others, or nil. When one rank dies the
 // rest fail with resets and timeouts, so those count only when nothing else does.
-func (s *Signs) Cause() *spec.Cause {
+func (s *Failures) Cause() *spec.Cause {
 	// On one rank, an exception is often only the wrapping of the line that tells more.
 	known, own, heard := s.First[root], s.First[crash], s.First[echo]
 	switch {
@@ -51,7 +51,7 @@ func differentRanks(a, b *spec.Cause) bool {
 }
 
 // Warnings are what slows a run down without failing it: socket-fallback.
-func (s *Signs) Warnings() []spec.Cause {
+func (s *Failures) Warnings() []spec.Cause {
 	if s.PluginError == nil || (s.FastNetwork && !s.Sockets) {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (s *Signs) Warnings() []spec.Cause {
 }
 
 // Forget drops the failures so far, for a program that has plainly outlived them.
-func (s *Signs) Forget() { s.First, s.Tracebacks = [weights]*spec.Cause{}, 0 }
+func (s *Failures) Forget() { s.First, s.Tracebacks = [weights]*spec.Cause{}, 0 }
 
 var (
 	// sourceCode is a line of a traceback that quotes a program, which may quote an error.
@@ -77,8 +77,8 @@ var (
 )
 
 // Line takes the log's next line.
-func (s *Signs) Line(line textfile.Line) {
-	if !anySign().In(line.Text) {
+func (s *Failures) Line(line textfile.Line) {
+	if !worthMatching().In(line.Text) {
 		return
 	}
 	prefix, text := textfile.CutPrefix(line.Text)
@@ -87,7 +87,7 @@ func (s *Signs) Line(line textfile.Line) {
 	}
 	found := func(first **spec.Cause, code, advice string) {
 		if *first == nil {
-			*first = newSign(line.Number, prefix, text, code, advice)
+			*first = newFailure(line.Number, prefix, text, code, advice)
 		}
 	}
 	if _, network, chosen := bytes.Cut(text, []byte("NCCL INFO Using network ")); chosen {
@@ -107,8 +107,8 @@ func (s *Signs) Line(line textfile.Line) {
 	if raised {
 		s.Tracebacks--
 	}
-	if rule := ruleFor(text, raised); rule != nil {
-		found(&s.First[rule.weight], rule.code, rule.advice)
+	if signature := signatureOf(text, raised); signature != nil {
+		found(&s.First[signature.weight], signature.code, signature.advice)
 		return
 	}
 	switch {
@@ -125,24 +125,17 @@ var (
 	reportsHost = regexp.MustCompile(`(?:^|\s)([\w.-]+)(?::\d+:\d+ \[\d+\] NCCL |: Test [A-Z]+ failure)`)
 )
 
-func newSign(number int, prefix textfile.Prefix, text []byte, code, advice string) *spec.Cause {
-	sign := &spec.Cause{Code: code, Rank: prefix.Rank, Line: number, Evidence: textfile.Excerpt(text), Advice: advice}
+func newFailure(number int, prefix textfile.Prefix, text []byte, code, advice string) *spec.Cause {
+	failure := &spec.Cause{Code: code, Rank: prefix.Rank, Line: number, Evidence: textfile.Excerpt(text), Advice: advice}
 	if m := reportsHost.FindSubmatch(text); m != nil {
-		sign.Node = textfile.Excerpt(m[1])
+		failure.Node = textfile.Excerpt(m[1])
 	}
 	// A rank in the text may be one of a subgroup, or a peer, so a label comes first.
 	for _, pattern := range []*regexp.Regexp{namedRank, looseRank} {
-		if m := pattern.FindStringSubmatch(sign.Evidence); m != nil && sign.Rank == nil {
+		if m := pattern.FindStringSubmatch(failure.Evidence); m != nil && failure.Rank == nil {
 			rank, _ := strconv.Atoi(strings.Join(m[1:], "")) // the patterns admit only short numbers
-			sign.Rank = &rank
+			failure.Rank = &rank
 		}
 	}
-	return sign
-}
-
-// SocketFallback is the warning of a built-in rank whose NCCL chose TCP on a node with adapters for RDMA.
-func SocketFallback(rank int, node string) *spec.Cause {
-	return &spec.Cause{Code: spec.CauseSocketFallback, Rank: &rank, Node: node, Evidence: "NCCL uses TCP sockets between nodes, although " + node + " has RDMA adapters",
-		Advice: "That is many times slower. Check that the ranks can see /dev/infiniband, that libibverbs is installed (on EFA, libfabric and aws-ofi-nccl), " +
-			"and that NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET allow the adapters."}
+	return failure
 }

@@ -1,4 +1,4 @@
-package verdict
+package runlog
 
 import (
 	"encoding/json"
@@ -110,14 +110,14 @@ func TestEveryCauseThatALogCanShowIsFound(t *testing.T) {
 	for code, lines := range tellingLines {
 		for _, text := range lines {
 			for _, prefix := range []string{"", " 6: ", "[1,6]<stderr>:", "\x1b[31m[rank6]: "} {
-				sign := logCause([]byte(healthyLog + prefix + strings.ReplaceAll(text, "\n", "\r\n"+prefix)))
+				failure := logCause([]byte(healthyLog + prefix + strings.ReplaceAll(text, "\n", "\r\n"+prefix)))
 				telling := text[strings.LastIndex(text, "\n")+1:]
 				switch {
-				case sign == nil || sign.Code != code:
-					t.Errorf("%q gives %v, want %s", prefix+text, sign, code)
-				case sign.Evidence != telling || sign.Line != before+1+strings.Count(text, "\n") || sign.Advice == "":
-					t.Errorf("%q gives %q at line %d", prefix+text, sign.Evidence, sign.Line)
-				case prefix != "" && (sign.Rank == nil || *sign.Rank != 6):
+				case failure == nil || failure.Code != code:
+					t.Errorf("%q gives %v, want %s", prefix+text, failure, code)
+				case failure.Evidence != telling || failure.Line != before+1+strings.Count(text, "\n") || failure.Advice == "":
+					t.Errorf("%q gives %q at line %d", prefix+text, failure.Evidence, failure.Line)
+				case prefix != "" && (failure.Rank == nil || *failure.Rank != 6):
 					t.Errorf("%q names the wrong rank", prefix+text)
 				}
 			}
@@ -133,8 +133,8 @@ func TestBuiltInRanksKnowEverySignatureOfNCCLThatLogsDo(t *testing.T) {
 				continue
 			}
 			checked++
-			if got, advice, _ := ExplainBuiltIn("NCCL WARN nothing known", line); got != want || advice == "" {
-				t.Errorf("%q gives %q, want %s", line, got, want)
+			if got, _ := MatchError(line); got.Code != want || got.Advice == "" {
+				t.Errorf("%q gives %q, want %s", line, got.Code, want)
 			}
 		}
 	}
@@ -143,18 +143,18 @@ func TestBuiltInRanksKnowEverySignatureOfNCCLThatLogsDo(t *testing.T) {
 	}
 }
 
-func scanSigns(t *testing.T, log io.Reader) *Signs {
+func scanFailures(t *testing.T, log io.Reader) *Failures {
 	t.Helper()
-	signs := &Signs{}
-	if err := textfile.Scan(log, signs.Line); err != nil {
+	failures := &Failures{}
+	if err := textfile.Scan(log, failures.Line); err != nil {
 		t.Fatal(err)
 	}
-	return signs
+	return failures
 }
 
 func TestHealthyLogShowsNothing(t *testing.T) {
-	if signs := scanSigns(t, strings.NewReader(healthyLog)); signs.Cause() != nil || signs.Warnings() != nil {
-		t.Errorf("got %v and %v", signs.Cause(), signs.Warnings())
+	if failures := scanFailures(t, strings.NewReader(healthyLog)); failures.Cause() != nil || failures.Warnings() != nil {
+		t.Errorf("got %v and %v", failures.Cause(), failures.Warnings())
 	}
 }
 
@@ -166,8 +166,8 @@ func TestRealHealthyLogsShowNothing(t *testing.T) {
 		}
 		for _, path := range paths {
 			log, err := os.ReadFile(path)
-			if sign := logCause(log); err != nil || (sign != nil) != strings.HasPrefix(filepath.Base(path), "crash") {
-				t.Errorf("%s: got %v, %v", path, sign, err)
+			if failure := logCause(log); err != nil || (failure != nil) != strings.HasPrefix(filepath.Base(path), "crash") {
+				t.Errorf("%s: got %v, %v", path, failure, err)
 			}
 		}
 	}
@@ -196,8 +196,8 @@ func TestCauseIsTheFirstFailureNotTheLoudest(t *testing.T) {
 		"run.sh: line 2: module: command not found\n" + on(4, reset):                      "peer-unreachable 4",
 		child + "[PG ID 0 PG GUID 0 Rank 5] Watchdog caught collective operation timeout": "collective-timeout 5",
 	} {
-		if sign := logCause([]byte(log)); sign == nil || sign.Rank == nil || fmt.Sprint(sign.Code, " ", *sign.Rank) != want {
-			t.Errorf("got %+v, want %s from\n%s", sign, want, log)
+		if failure := logCause([]byte(log)); failure == nil || failure.Rank == nil || fmt.Sprint(failure.Code, " ", *failure.Rank) != want {
+			t.Errorf("got %+v, want %s from\n%s", failure, want, log)
 		}
 	}
 }
@@ -211,40 +211,40 @@ func TestALineThatManyFaultsGiveDoesNotHideTheFault(t *testing.T) {
 		"RuntimeError: operation cuInit(0) failed: CUDA_ERROR_NO_DEVICE\nRuntimeError: CUDA out of memory.":                                       spec.CauseCUDAOOM,
 		"E cuda_driver.cc:282] failed call to cuInit: CUDA_ERROR_STUB_LIBRARY: CUDA driver is a stub library\n" + traceback + "KeyError: 'label'": spec.CauseExit,
 	} {
-		if sign := logCause([]byte(log)); sign == nil || sign.Code != want {
-			t.Errorf("got %+v, want %s from\n%s", sign, want, log)
+		if failure := logCause([]byte(log)); failure == nil || failure.Code != want {
+			t.Errorf("got %+v, want %s from\n%s", failure, want, log)
 		}
 	}
 }
 
 func TestSocketFallbackIsAWarningAndNoCause(t *testing.T) {
 	const failed = "n7:1:1 [0] NCCL WARN NET/OFI aws-ofi-nccl initialization failed\n"
-	signs := scanSigns(t, strings.NewReader(failed+"n7:1:1 [0] NCCL INFO Using network Socket\n"))
-	if w := signs.Warnings(); signs.Cause() != nil || len(w) != 1 || w[0].Code != spec.CauseSocketFallback || w[0].Node != "n7" || w[0].Line != 1 {
-		t.Errorf("got %v and %+v", signs.Cause(), w)
+	failures := scanFailures(t, strings.NewReader(failed+"n7:1:1 [0] NCCL INFO Using network Socket\n"))
+	if w := failures.Warnings(); failures.Cause() != nil || len(w) != 1 || w[0].Code != spec.CauseSocketFallback || w[0].Node != "n7" || w[0].Line != 1 {
+		t.Errorf("got %v and %+v", failures.Cause(), w)
 	}
-	if w := scanSigns(t, strings.NewReader(failed+"n7:1:1 [0] NCCL INFO Using network IB\n")).Warnings(); w != nil {
+	if w := scanFailures(t, strings.NewReader(failed+"n7:1:1 [0] NCCL INFO Using network IB\n")).Warnings(); w != nil {
 		t.Errorf("InfiniBand took over, yet got %+v", w)
 	}
 }
 
-func FuzzSignsSurviveJSONAfterEveryLine(f *testing.F) {
+func FuzzFailuresSurviveJSONAfterEveryLine(f *testing.F) {
 	f.Add([]byte(healthyLog + traceback + "ValueError: \xff\x1b\n"))
 	f.Add([]byte("3: RuntimeError: Connection reset by peer\nCUDA out of memory\n"))
 	f.Fuzz(func(t *testing.T, log []byte) {
-		var signs Signs
+		var failures Failures
 		var lines textfile.Splitter
 		each := func(line textfile.Line) {
-			signs.Line(line)
-			saved, _ := json.Marshal(signs)
-			signs = Signs{}
-			if err := json.Unmarshal(saved, &signs); err != nil {
+			failures.Line(line)
+			saved, _ := json.Marshal(failures)
+			failures = Failures{}
+			if err := json.Unmarshal(saved, &failures); err != nil {
 				t.Fatal(err)
 			}
 		}
 		lines.Write(log, each)
 		lines.Flush(each)
-		got, want := signs.Cause(), logCause(log)
+		got, want := failures.Cause(), logCause(log)
 		if (got == nil) != (want == nil) || got != nil && (got.Line != want.Line || got.Evidence != want.Evidence || !utf8.ValidString(want.Evidence)) {
 			t.Errorf("got %v, want %v", got, want)
 		}
@@ -255,5 +255,5 @@ func logCause(log []byte) *spec.Cause {
 	var r Reading
 	r.Write(log, &Watch{}, nil)
 	r.Flush(&Watch{}, nil)
-	return r.Signs.Cause()
+	return r.Failures.Cause()
 }

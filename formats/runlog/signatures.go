@@ -1,18 +1,20 @@
-package verdict
+package runlog
 
 import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
+	"ringside/formats/kernellog"
 	"ringside/formats/textfile"
 	"ringside/spec"
 )
 
-// rule is one way in which a log shows a cause.
-type rule struct {
+// signature is one way in which a log shows a cause.
+type signature struct {
 	code   string
 	weight weight
 	words  string // phrases between bars, in either case; the line has one of them
@@ -27,7 +29,7 @@ type rule struct {
 	pattern, exception *regexp.Regexp
 }
 
-func (r *rule) matches(text []byte, raised bool) bool {
+func (r *signature) matches(text []byte, raised bool) bool {
 	return (r.pattern == nil || r.pattern.Match(text)) && (r.exception == nil || !r.exception.Match(text)) &&
 		(!r.soft || raised || !harmless.Match(text))
 }
@@ -38,8 +40,6 @@ const (
 	pathAdvice = "Check that the path exists on every node. Upload code with workdir, and list data under requires to have it checked before the start."
 	eccAdvice  = "The GPU's memory has a fault that it could not correct. Drain the node, read nvidia-smi -q -d ECC,ROW_REMAPPER, and reset or replace the GPU."
 
-	fabricManagerAdvice = "Start nvidia-fabricmanager on the node, in the same version as the driver."
-
 	accessAdvice = "This is usually a bug in a kernel, or an index out of range: run it again with CUDA_LAUNCH_BLOCKING=1 to find the call. " +
 		"If it happens on one node only, look for an Xid in that node's kernel log."
 	launchAdvice         = "Look for an Xid in the node's kernel log. If other nodes pass the same run, take this one out of service."
@@ -47,16 +47,21 @@ const (
 		"Check that the ranks can see /dev/infiniband, and that fi_info or ibv_devinfo lists the adapters."
 	ncclMismatchAdvice = "The ranks have loaded different versions of NCCL. Install the same one on every node; the label nccl_version has the one for built-in runs."
 	elsewhereAdvice    = "This line only passes a failure on. Look above it, and in the other ranks' logs; NCCL_DEBUG=INFO shows what NCCL saw."
-	wrongResultAdvice  = "A collective gave wrong data. Run the benchmark on fewer nodes to find the node or link, and train nothing on these nodes until then."
 )
+
+// FabricManagerAdvice is what to do about a node whose fabric manager is down.
+const FabricManagerAdvice = "Start nvidia-fabricmanager on the node, in the same version as the driver."
+
+// WrongResultAdvice is what to do about a collective that gave wrong data.
+const WrongResultAdvice = "A collective gave wrong data. Run the benchmark on fewer nodes to find the node or link, and train nothing on these nodes until then."
 
 // outlivesCUDA is how TensorFlow and JAX say that they go on without a GPU.
 const outlivesCUDA = `failed call to cuInit|cuInit\(0\) failed`
 
 func xid(codes string) string { return `\bXid(?: \([^)]*\))?:? (?:` + codes + `)\b` }
 
-// rules are tried in order, and the first that matches a line has it.
-var rules = []*rule{
+// signatures are tried in order, and the first that matches a line has it.
+var signatures = []*signature{
 	{code: spec.CausePortInUse, words: "address already in use|EADDRINUSE", soft: true, advice: portAdvice},
 	// Under torchrun's c10d rendezvous every agent tries to bind, and all but one warn.
 	{code: spec.CausePortInUse, weight: passing, words: "address already in use|EADDRINUSE", advice: portAdvice},
@@ -124,7 +129,7 @@ var rules = []*rule{
 	// The first is from NCCL's monitoring, which also hears from processes that are no part of the run.
 	{code: spec.CauseNCCLMismatch, weight: passing, words: "NCCL version mismatch with remote peer", advice: ncclMismatchAdvice},
 	{code: spec.CauseNCCLMismatch, words: "mismatched NCCL version detected", advice: ncclMismatchAdvice},
-	{code: spec.CauseFabricManagerDown, words: "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady", advice: fabricManagerAdvice},
+	{code: spec.CauseFabricManagerDown, words: "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady", advice: FabricManagerAdvice},
 	{
 		code: spec.CauseIMEXDown, words: "is available but not working on this system|is available but not supported on this system", also: `MNNVL`,
 		advice: "NVLink between nodes needs nvidia-imex running on each, and a channel in /dev/nvidia-caps-imex-channels that the rank may open. " +
@@ -175,7 +180,7 @@ var rules = []*rule{
 	{code: spec.CauseCUDAIllegalAccess, words: "Xid", also: xid("13|31|43"), advice: accessAdvice},
 	{
 		code: spec.CauseWrongResult, words: "out of bounds values", also: `: *\d+ FAILED`,
-		advice: wrongResultAdvice,
+		advice: WrongResultAdvice,
 	},
 	{
 		code: spec.CauseNonfiniteGradient, words: "loss scale already at minimum|minimum loss scale reached|NaN in local grad norm|is non-finite, so it cannot be clipped",
@@ -214,24 +219,41 @@ var rules = []*rule{
 	},
 }
 
-// ExplainBuiltIn has the code and the advice for what a library said to a built-in rank, and the index of the line that shows
-// them. A rank's own trouble comes before a lost peer, which is often only a result of it. With no known signature, the index is -1.
-func ExplainBuiltIn(lines ...string) (code, advice string, index int) {
-	anySign()
-	best := weights
-	index = -1
-	for i, line := range lines {
-		if r := ruleFor([]byte(line), true); r != nil && r.weight < best {
-			best, index = r.weight, i
-			code, advice = r.code, cmp.Or(r.builtIn, r.advice)
-		}
-	}
-	return code, advice, index
+// Match is a failure signature that an error has.
+type Match struct {
+	Code string
+	// Advice is for a built-in rank.
+	Advice string
+	weight weight
 }
 
-// ruleFor is nil if no rule has the line. raised says that the line is known to be an error.
-func ruleFor(text []byte, raised bool) *rule {
-	for _, r := range rules {
+// Outweighs reports whether m explains more than other does.
+func (m Match) Outweighs(other Match) bool { return m.weight < other.weight }
+
+// MatchError finds the signature of a line that is known to be an error.
+func MatchError(line string) (Match, bool) {
+	worthMatching()
+	found := signatureOf([]byte(line), true)
+	if found == nil {
+		return Match{}, false
+	}
+	return Match{Code: found.code, Advice: cmp.Or(found.builtIn, found.advice), weight: found.weight}, true
+}
+
+// fatalXids has the numbers, between bars, of the Xids that are always fatal and give a run this cause.
+func fatalXids(cause string) string {
+	var numbers []string
+	for number, itsCause := range kernellog.FatalXids {
+		if itsCause == cause {
+			numbers = append(numbers, strconv.Itoa(number))
+		}
+	}
+	return strings.Join(numbers, "|")
+}
+
+// signatureOf is nil if no signature has the line. raised says that the line is known to be an error.
+func signatureOf(text []byte, raised bool) *signature {
+	for _, r := range signatures {
 		if r.keywords.In(text) && r.matches(text, raised) {
 			return r
 		}
@@ -239,13 +261,13 @@ func ruleFor(text []byte, raised bool) *rule {
 	return nil
 }
 
-// anySign passes the lines that a rule, or [Signs.Line] itself, may want. The rules are
+// worthMatching passes the lines that a signature, or [Failures.Line] itself, may want. The signatures are
 // compiled on first use, and not at each start of the program.
-var anySign = sync.OnceValue(compileRules)
+var worthMatching = sync.OnceValue(compileSignatures)
 
-func compileRules() *textfile.Keywords {
+func compileSignatures() *textfile.Keywords {
 	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", "traceback (most", "error", "exception"}
-	for _, r := range rules {
+	for _, r := range signatures {
 		words := strings.Split(r.words, "|")
 		all, r.keywords = append(all, words...), textfile.NewKeywords(words...)
 		if r.also != "" {

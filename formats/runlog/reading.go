@@ -1,4 +1,6 @@
-package verdict
+// Package runlog parses what a run prints and records: its series, its failures and the lines that its spec expects.
+// It states what the output shows, and package verdict judges that.
+package runlog
 
 import (
 	"bytes"
@@ -45,10 +47,10 @@ func (w *Watch) HasPatterns() bool { return w.pattern != nil || len(w.expected) 
 
 // Reading is all that has been learned from one stream of one process. The zero value is ready, and it survives JSON.
 type Reading struct {
-	Lines   textfile.Splitter `json:"lines"`
-	Signs   Signs             `json:"signs"`
-	Train   trainlog.Reader   `json:"train"`
-	Records trainlog.Records  `json:"records"`
+	Lines    textfile.Splitter `json:"lines"`
+	Failures Failures          `json:"signs"`
+	Train    trainlog.Reader   `json:"train"`
+	Records  trainlog.Records  `json:"records"`
 
 	// Matches has the first line that each log expectation matched.
 	Matches map[int]string `json:"matches,omitempty"`
@@ -72,17 +74,17 @@ const (
 )
 
 // Write takes the next bytes of a process's output. emit may be nil if the watch reads no series.
-func (r *Reading) Write(chunk []byte, w *Watch, emit trainlog.Emit) {
+func (r *Reading) Write(chunk []byte, w *Watch, emit Emit) {
 	r.Lines.Write(chunk, func(line textfile.Line) { r.line(line, w, &r.Train, emit) })
 }
 
 // Flush reads a last line that has no end.
-func (r *Reading) Flush(w *Watch, emit trainlog.Emit) {
+func (r *Reading) Flush(w *Watch, emit Emit) {
 	r.Lines.Flush(func(line textfile.Line) { r.line(line, w, &r.Train, emit) })
 }
 
-func (r *Reading) line(line textfile.Line, w *Watch, train *trainlog.Reader, emit trainlog.Emit) {
-	r.Signs.Line(line)
+func (r *Reading) line(line textfile.Line, w *Watch, train *trainlog.Reader, emit Emit) {
+	r.Failures.Line(line)
 	for i, pattern := range w.expected {
 		if _, matched := r.Matches[i]; !matched && pattern.Match(line.Text) {
 			if r.Matches == nil {
@@ -95,17 +97,17 @@ func (r *Reading) line(line textfile.Line, w *Watch, train *trainlog.Reader, emi
 		r.Table = r.Table || bytes.Contains(line.Text, []byte("busbw"))
 		train.Line(line.Text, w.pattern, func(name string, p spec.Point) {
 			r.observe(name, p, line)
-			emit(name, p)
+			emit(name, UnknownRank, p)
 		})
 	}
 }
 
 // WriteRecords takes the next bytes of a process's RINGSIDE_METRICS file.
-func (r *Reading) WriteRecords(chunk []byte, emit trainlog.Emit) {
+func (r *Reading) WriteRecords(chunk []byte, emit Emit) {
 	r.Lines.Write(chunk, func(line textfile.Line) {
 		problem := r.Records.Line(line.Text, func(name string, p spec.Point) {
 			r.observe(name, p, textfile.Line{Text: line.Text})
-			emit(name, p)
+			emit(name, UnknownRank, p)
 		})
 		if line.Cut {
 			problem = fmt.Sprintf("is longer than %viB", spec.Size(textfile.MaxLineBytes))
@@ -131,9 +133,9 @@ func (r *Reading) observe(name string, p spec.Point, line textfile.Line) {
 	case name == spec.SeriesLoss && !finite:
 		found(spec.CauseNonfiniteLoss, "Lower the learning rate, check that step's data, and resume from an earlier checkpoint. If it is always the same rank, test its GPU.")
 	case name == spec.SeriesLoss && p.Step > r.LossStep:
-		if r.LossStep = p.Step; r.Signs.Cause() != nil {
+		if r.LossStep = p.Step; r.Failures.Cause() != nil {
 			if r.Outlived++; r.Outlived >= stepsToOutlive {
-				r.Signs.Forget()
+				r.Failures.Forget()
 				r.Outlived = 0
 			}
 		}
@@ -149,7 +151,7 @@ func (r *Reading) observe(name string, p spec.Point, line textfile.Line) {
 
 // Warnings are what a rank's reading shows that does not by itself end its run.
 func (r *Reading) Warnings(rank int, node string) []spec.Cause {
-	warnings := r.Signs.Warnings()
+	warnings := r.Failures.Warnings()
 	for _, cause := range []*spec.Cause{r.Nonfinite, r.Unreadable} {
 		if cause != nil {
 			warnings = append(warnings, *cause)

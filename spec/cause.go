@@ -2,14 +2,15 @@ package spec
 
 // Cause says why a run failed, where, and what to do about it.
 type Cause struct {
-	Code     string `json:"code"`
-	Rank     *int   `json:"rank"`
-	Node     string `json:"node,omitempty"`
-	Step     *int64 `json:"step,omitempty"`
-	Tensor   string `json:"tensor,omitempty"`
-	Line     int    `json:"line,omitempty" doc:"The line of the log that the evidence is, from 1."`
-	Evidence string `json:"evidence" doc:"What was seen."`
-	Advice   string `json:"advice" doc:"What to do next."`
+	Code      string `json:"code"`
+	Rank      *int   `json:"rank" doc:"The number of the process that Ringside started. Null when nothing singles one out."`
+	WorldRank *int   `json:"world_rank" doc:"The rank in the training job. Under a launcher, one process has many. Null when nothing singles one out."`
+	Node      string `json:"node,omitempty"`
+	Step      *int64 `json:"step,omitempty"`
+	Tensor    string `json:"tensor,omitempty"`
+	Line      int    `json:"line,omitempty" doc:"The line of the log that the evidence is, from 1."`
+	Evidence  string `json:"evidence" doc:"What was seen."`
+	Advice    string `json:"advice" doc:"What to do next."`
 }
 
 // Error lets a cause travel as an error from where it is found to where it is reported.

@@ -33,7 +33,7 @@ func ReadSaved(r io.Reader, s *spec.Spec) (*Saved, error) {
 	sources := map[string]*trainlog.Reader{"": {}}
 	err := textfile.Scan(r, func(line textfile.Line) {
 		prefix, _ := textfile.CutPrefix(line.Text)
-		if prefix.Bare || sources[prefix.Source] == nil && len(sources) >= maxSources {
+		if prefix.Label == textfile.LabelBare || sources[prefix.Source] == nil && len(sources) >= maxSources {
 			prefix.Source = ""
 		}
 		if sources[prefix.Source] == nil {

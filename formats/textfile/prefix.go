@@ -4,33 +4,87 @@ import (
 	"bytes"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // Prefix is what launchers wrote in front of a line.
 type Prefix struct {
-	Source string // tells the processes of one log apart; empty if nothing does
-	Rank   *int   // of the innermost launcher that gave one
-	Bare   bool   // whether the rank was written "[3] ", as some scripts write a step
+	// Source tells the processes of one log apart. It is empty if nothing does.
+	Source string
+	// Rank is the number in the innermost label that has one, and Label is that label's kind.
+	Rank  *int
+	Label Label
+	// Local says that the line has torchrun's label of a local rank, such as "[default0]:".
+	Local bool
 }
 
-// prefixForms each capture a rank or a source, or else neither. A form is tried
-// only on a line that starts with one of its first bytes and soon has its mark.
-var prefixForms = []struct {
+// Label is a kind of prefix.
+type Label int
+
+// The kinds of prefix.
+const (
+	LabelNone    Label = iota // names no process, like a timestamp
+	LabelPyTorch              // "[rank3]:", which is always the world rank
+	LabelMPI                  // mpirun's "[1,3]<stdout>:"
+	LabelSlurm                // srun's "3: "
+	LabelBare                 // "[3] ", which some scripts also write for a step
+	labelLocal
+	labelSource
+)
+
+// WorldRank is the world rank that the prefix states, if it does.
+func (p Prefix) WorldRank() (int, bool) {
+	switch p.Label {
+	case LabelPyTorch:
+		return *p.Rank, true
+	case LabelMPI, LabelSlurm:
+		// A task that runs torchrun has many world ranks.
+		if !p.Local {
+			return *p.Rank, true
+		}
+	}
+	return 0, false
+}
+
+// WorldRank is the world rank that a line's prefix states, if it does. PyTorch's "[rank3]:" states one, and so
+// do the labels of srun and mpirun. torchrun's "[default0]:" does not, since it counts within a node.
+// The line may still have its terminal codes and its end.
+func WorldRank(line []byte) (int, bool) {
+	prefix, _ := CutPrefix(plain(line))
+	return prefix.WorldRank()
+}
+
+// prefixForm is one way in which a launcher labels lines. Its pattern is tried only on
+// a line that starts with one of its first bytes and soon has its mark.
+type prefixForm struct {
+	label       Label
 	first, mark string
-	pattern     *regexp.Regexp
-}{
-	{"[", "]<std", regexp.MustCompile(`^\[[^\] ]*,(?P<rank>\d{1,7})\](?:\[[^\] ]*\])?<std(?:out|err|diag)>:`)}, // mpirun --tag-output
-	{"[", "[rank", regexp.MustCompile(`^\[rank(?P<rank>\d{1,7})\]:`)},                                          // PyTorch
-	{"[", "] ", regexp.MustCompile(`^\[(?P<bare>\d{1,7})\] `)},                                                 // mpiexec -l, ringside logs
-	{"[", "]:", regexp.MustCompile(`^\[(?P<source>[A-Za-z_]+\d+)\]:`)},                                         // torchrun --tee, by local rank
-	{"[", "[pod/", regexp.MustCompile(`^\[(?P<source>pod/[^\] ]+)\] `)},                                        // kubectl logs --prefix
-	{"(", "pid=", regexp.MustCompile(`^\((?P<source>[^()]*pid=\d+[^()]*)\) `)},                                 // Ray
-	{digits, ": ", regexp.MustCompile(`^(?P<rank>\d{1,7}): `)},                                                 // srun --label
-	{"[2", ":", regexp.MustCompile(`^\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.,\d]*(?:Z|[-+]\d\d:?\d\d)?\]?(?: std(?:out|err) [FP])? `)},
-	{digits, ": ", regexp.MustCompile(`^(?P<source>\d+\.\d+\.\d+\.\d+): `)},                           // pdsh
-	{letters, ": ", regexp.MustCompile(`^(?P<source>[A-Za-z][A-Za-z.-]*\d[\w.-]*): `)},                // pdsh
-	{letters, " | ", regexp.MustCompile(`^(?P<source>[a-z][\w.-]*[-_]\d+) +\| `)},                     // docker compose
-	{"MTWFS", "<std", regexp.MustCompile(`^[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}\b`)}, // mpirun --timestamp-output
+	// pattern captures the rank or the source, unless the label is LabelNone.
+	pattern *regexp.Regexp
+}
+
+var prefixForms = []prefixForm{
+	// mpirun --tag-output
+	{LabelMPI, "[", "]<std", regexp.MustCompile(`^\[[^\] ]*,(\d{1,7})\](?:\[[^\] ]*\])?<std(?:out|err|diag)>:`)},
+	{LabelPyTorch, "[", "[rank", regexp.MustCompile(`^\[rank(\d{1,7})\]:`)},
+	// mpiexec -l, and ringside logs
+	{LabelBare, "[", "] ", regexp.MustCompile(`^\[(\d{1,7})\] `)},
+	// torchrun --tee
+	{labelLocal, "[", "]:", regexp.MustCompile(`^\[([A-Za-z_]+\d+)\]:`)},
+	// kubectl logs --prefix
+	{labelSource, "[", "[pod/", regexp.MustCompile(`^\[(pod/[^\] ]+)\] `)},
+	// Ray
+	{labelSource, "(", "pid=", regexp.MustCompile(`^\(([^()]*pid=\d+[^()]*)\) `)},
+	// srun --label
+	{LabelSlurm, digits, ": ", regexp.MustCompile(`^(\d{1,7}): `)},
+	{LabelNone, "[2", ":", regexp.MustCompile(`^\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.,\d]*(?:Z|[-+]\d\d:?\d\d)?\]?(?: std(?:out|err) [FP])? `)},
+	// pdsh, with an address or a name
+	{labelSource, digits, ": ", regexp.MustCompile(`^(\d+\.\d+\.\d+\.\d+): `)},
+	{labelSource, letters, ": ", regexp.MustCompile(`^([A-Za-z][A-Za-z.-]*\d[\w.-]*): `)},
+	// docker compose
+	{labelSource, letters, " | ", regexp.MustCompile(`^([a-z][\w.-]*[-_]\d+) +\| `)},
+	// mpirun --timestamp-output
+	{LabelNone, "MTWFS", "<std", regexp.MustCompile(`^[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}\b`)},
 }
 
 const (
@@ -55,30 +109,44 @@ func CutPrefix(text []byte) (Prefix, []byte) {
 	return prefix, text
 }
 
+// cut takes one label off text, and adds it to the prefix.
 func (p *Prefix) cut(text []byte) (rest []byte, found bool) {
+	if len(text) == 0 {
+		return nil, false
+	}
 	head := text[:min(len(text), 160)]
 	for _, form := range prefixForms {
-		if len(head) == 0 || bytes.IndexByte([]byte(form.first), head[0]) < 0 || !bytes.Contains(head, []byte(form.mark)) {
+		if strings.IndexByte(form.first, head[0]) < 0 || !bytes.Contains(head, []byte(form.mark)) {
 			continue
 		}
-		m := form.pattern.FindSubmatch(head)
-		if m == nil {
+		match := form.pattern.FindSubmatch(head)
+		if match == nil {
 			continue
 		}
-		if len(m) > 1 {
-			kind := form.pattern.SubexpNames()[1]
-			// Behind a rank, a number is the script's own.
-			isScripts := kind == "source" && notAHost.Match(m[1]) || p.Rank != nil && kind != "source" && form.mark != "[rank"
-			if isScripts {
-				return nil, false
-			}
-			p.Source += string(m[1]) + " "
-			if kind != "source" {
-				rank, _ := strconv.Atoi(string(m[1])) // the patterns admit only short numbers
-				p.Rank, p.Bare = &rank, kind == "bare"
-			}
+		if form.label != LabelNone && !p.add(form.label, match[1]) {
+			return nil, false
 		}
-		return text[len(m[0]):], true
+		return text[len(match[0]):], true
 	}
 	return nil, false
+}
+
+// add takes the rank or the source in a label. It reports false for a label that is the script's own.
+func (p *Prefix) add(label Label, value []byte) bool {
+	if label == labelSource || label == labelLocal {
+		if notAHost.Match(value) {
+			return false
+		}
+		p.Local = p.Local || label == labelLocal
+	} else {
+		// Only PyTorch adds a rank behind another. Any other number there is the script's.
+		if p.Rank != nil && label != LabelPyTorch {
+			return false
+		}
+		rank, _ := strconv.Atoi(string(value)) // the patterns admit only short numbers
+		p.Rank = &rank
+		p.Label = label
+	}
+	p.Source += string(value) + " "
+	return true
 }

@@ -113,3 +113,27 @@ func FuzzLinesDoNotDependOnChunks(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlySomePrefixesStateAWorldRank(t *testing.T) {
+	const none = -1
+	for line, want := range map[string]int{
+		"[rank3]: text\n":               3,
+		"\x1b[31m[rank3]:[E101 a.cpp]":  3,
+		" 12: text":                     12,
+		"[1,3]<stderr>:text":            3,
+		"1: [default2]:[rank10]: text":  10,
+		"1: [default2]:text":            none,
+		"[default0]:text":               none,
+		"[3] text":                      none,
+		"the peer [rank3]: went silent": none,
+		"":                              none,
+	} {
+		got, stated := WorldRank([]byte(line))
+		if !stated {
+			got = none
+		}
+		if got != want {
+			t.Errorf("%q: got %d, want %d", line, got, want)
+		}
+	}
+}

@@ -67,7 +67,7 @@ func (r *Reader) Line(text []byte, pattern *regexp.Regexp, emit Emit) {
 	case bytes.Contains(text, []byte("train_runtime")): // Hugging Face's closing mean
 		return
 	case stated:
-	case prefix.Bare && (!r.Started || int64(*prefix.Rank) > r.Last+r.Offset):
+	case prefix.Label == textfile.LabelBare && (!r.Started || int64(*prefix.Rank) > r.Last+r.Offset):
 		f.put(meaning{keyStep, 1}, float64(*prefix.Rank))
 	case r.Bar > 0 && r.Bar < r.BarLength && !r.Started || r.Started && r.BarLength > 0 && r.Bar >= r.Last:
 		f.put(meaning{keyStep, 1}, float64(r.Bar))

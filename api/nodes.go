@@ -13,12 +13,12 @@ func (e *edge) addNodeRoutes() {
 	add(e, route{id: "listNodes", method: http.MethodGet, path: "/nodes", summary: "List nodes by name", policy: policy{roles: readers}}, e.listNodes)
 	add(e, route{id: "deleteNode", method: http.MethodDelete, path: "/nodes/{name}", summary: "Forget a node that is lost", policy: policy{roles: admins}},
 		func(ctx context.Context, in *NodePath) (*struct{}, error) {
-			return nil, e.server.Store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteNode(in.Name) })
+			return nil, e.server.Nodes.Remove(ctx, in.Name)
 		})
 	add(e, route{id: "drainNode", method: http.MethodPost, path: "/nodes/{name}/drain", summary: "Keep new runs off a node", policy: policy{roles: admins}}, e.drainNode)
 	add(e, route{id: "resumeNode", method: http.MethodPost, path: "/nodes/{name}/resume", summary: "Let a drained node take runs again", policy: policy{roles: admins}},
 		func(ctx context.Context, in *NodePath) (*body[spec.Node], error) {
-			return reply(e.server.Scheduler.Resume(ctx, in.Name))
+			return reply(e.server.Nodes.Resume(ctx, in.Name))
 		})
 }
 
@@ -51,5 +51,5 @@ func (e *edge) drainNode(ctx context.Context, in *drainInput) (*body[spec.Node],
 	if in.Reason != "" {
 		reason = in.Reason + ", " + reason
 	}
-	return reply(e.server.Scheduler.Drain(ctx, in.Name, reason))
+	return reply(e.server.Nodes.Drain(ctx, in.Name, reason))
 }

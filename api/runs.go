@@ -126,5 +126,5 @@ func (e *edge) cancelRun(ctx context.Context, in *cancelInput) (*body[spec.Run],
 	if err != nil {
 		return nil, err
 	}
-	return reply(e.server.Scheduler.Cancel(ctx, run.ID, "cancelled by "+callOf(ctx).token.UserName, in.Force))
+	return reply(e.server.Lifecycle.Cancel(ctx, run.ID, "cancelled by "+callOf(ctx).token.UserName, in.Force))
 }

@@ -143,7 +143,7 @@ func (s *localServer) close() {
 func (s *localServer) cancel(ctx context.Context, runID, reason string) error {
 	id, err := store.ParseRunID(runID)
 	if err == nil {
-		_, err = s.Scheduler.Cancel(ctx, id, reason, false)
+		_, err = s.Lifecycle.Cancel(ctx, id, reason, false)
 	}
 	return err
 }

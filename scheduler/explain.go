@@ -11,44 +11,62 @@ import (
 	"ringside/store"
 )
 
-// explain stores the reasons that changed, the stalest first. In a short queue, a run's first is never put off.
-func (s *Scheduler) explain(ctx context.Context, plan []placement.Decision) (time.Duration, error) {
-	const shortQueue = 4
-	wait, due := idleFor, time.Until(s.explained.Add(explainEvery))
+// A long queue's reasons change with every run that starts or ends, so at most explainMost are rewritten every explainEvery.
+// In a short queue, a run's first reason is never put off.
+const (
+	explainEvery = 250 * time.Millisecond
+	explainMost  = 32
+	shortQueue   = 4
+)
+
+// explain stores the waiting reasons that changed, the stalest first. It returns how long until those that it put off are due.
+func (s *Scheduler) explain(ctx context.Context, plan []placement.Decision, now time.Time) (time.Duration, error) {
+	wait := idleFor
+	dueIn := s.explainedAt.Add(explainEvery).Sub(now)
 	var changed []placement.Decision
 	for _, d := range plan {
-		switch old := s.view.runs[d.Run].Reason; {
-		case d.Reason == "" || d.Reason == old:
-		case due > 0 && (old != reasonSubmitted || len(plan) > shortQueue):
-			wait = due
-		default:
-			changed = append(changed, d)
+		stored := s.view.runs[d.Run].Run.Reason
+		if d.Reason == "" || d.Reason == stored {
+			continue
 		}
+		urgent := stored == reasonSubmitted && len(plan) <= shortQueue
+		if dueIn > 0 && !urgent {
+			wait = dueIn
+			continue
+		}
+		changed = append(changed, d)
 	}
 	if len(changed) == 0 {
 		return wait, nil
 	}
-	if due <= 0 {
-		s.explained = time.Now()
+	if dueIn <= 0 {
+		s.explainedAt = now
 	}
 	slices.SortStableFunc(changed, func(a, b placement.Decision) int {
-		return s.view.runs[a.Run].explained.Compare(s.view.runs[b.Run].explained)
+		return s.view.runs[a.Run].explainedAt.Compare(s.view.runs[b.Run].explainedAt)
 	})
 	changed = changed[:min(len(changed), explainMost)]
 	for _, d := range changed {
-		s.view.runs[d.Run].explained = time.Now()
+		s.view.runs[d.Run].explainedAt = now
 	}
 	return wait, s.lead(ctx, func(tx *store.Tx) error {
 		for _, d := range changed {
-			run, err := tx.Run(d.Run)
-			if err == nil && run.State == spec.Queued {
-				run.Reason = d.Reason
-				err = tx.SaveRun(run)
-			}
-			if err != nil && !errors.Is(err, store.ErrNotFound) {
+			if err := saveReason(tx, d); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+func saveReason(tx *store.Tx, d placement.Decision) error {
+	run, err := tx.Run(d.Run)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil || run.State != spec.Queued {
+		return err
+	}
+	run.Reason = d.Reason
+	return tx.SaveRun(run)
 }

@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
+	"ringside/scheduler/lifecycle"
 	"ringside/spec"
 	"ringside/store"
 )
@@ -15,43 +14,77 @@ import (
 // TimerUser owns the diagnoses that the server starts.
 const TimerUser = "ringside"
 
+const idleDiagnosis = "{kind: diagnose, name: idle nodes, priority: -1000000, preemptible: true, grace: 2s, diagnose: {drain: true}}"
+
 // DiagnoseIdle queues, once in each period, a diagnosis of each kind of idle node. It gives way to any other run.
 func (s *Scheduler) DiagnoseIdle(ctx context.Context, period time.Duration) error {
 	return s.lead(ctx, func(tx *store.Tx) error {
-		// One that was preempted, or lost a node to another run, would wait for nodes that are no longer idle.
-		queued, err := tx.Runs(store.RunFilter{States: []spec.State{spec.Queued}})
-		for i := 0; i < len(queued) && err == nil; i++ {
-			if run := &queued[i]; run.UserName == TimerUser && run.Kind == spec.KindDiagnose && (run.Attempt > 0 || tx.Now > run.CreatedAt.Add(time.Minute)) {
-				err = cancel(tx, run, "its nodes are no longer idle")
-			}
+		if err := cancelStaleDiagnoses(tx); err != nil {
+			return err
 		}
+		idle, err := idleNodes(tx.Reader)
 		if err != nil {
 			return err
 		}
-		nodes, err := tx.Nodes()
-		idle := map[spec.DeviceKind][]spec.Node{}
-		for _, node := range nodes {
-			if n := node.Describe(); n.State == spec.NodeReady && n.Connected && n.Slots > 0 && n.Free == n.Slots {
-				idle[n.Device] = append(idle[n.Device], n)
+		for _, device := range []spec.DeviceKind{spec.DeviceCPU, spec.DeviceCUDA} {
+			if len(idle[device]) == 0 {
+				continue
+			}
+			key := fmt.Sprint(device, "-", tx.Now.Time().Truncate(period).UnixMilli())
+			if err := diagnoseOnce(tx, key, idle[device]); err != nil {
+				return err
 			}
 		}
-		for _, device := range slices.Sorted(maps.Keys(idle)) {
-			if err == nil && (device == spec.DeviceCPU || device == spec.DeviceCUDA) {
-				err = diagnoseOnce(tx, fmt.Sprint(device, "-", tx.Now.Time().Truncate(period).UnixMilli()), idle[device])
-			}
-		}
-		return err
+		return nil
 	})
 }
 
-func diagnoseOnce(tx *store.Tx, key string, nodes []spec.Node) error {
-	if _, err := tx.RunByRequestKey(TimerUser, key); !errors.Is(err, store.ErrNotFound) {
+// cancelStaleDiagnoses cancels those that were preempted or lost a node to another run.
+// They would wait for nodes that are no longer idle.
+func cancelStaleDiagnoses(tx *store.Tx) error {
+	queued, err := tx.Runs(store.RunFilter{States: []spec.State{spec.Queued}})
+	if err != nil {
 		return err
 	}
-	doc, err := spec.Parse([]byte("{kind: diagnose, name: idle nodes, priority: -1000000, preemptible: true, grace: 2s, diagnose: {drain: true}}"),
-		spec.WholeNodes(nodes[:min(len(nodes), spec.MaxDiagnosedNodes)])...)
-	if err == nil {
-		_, err = submit(tx, TimerUser, doc, key)
+	for _, run := range queued {
+		ours := run.UserName == TimerUser && run.Kind == spec.KindDiagnose
+		stale := run.Attempt > 0 || tx.Now > run.CreatedAt.Add(time.Minute)
+		if !ours || !stale {
+			continue
+		}
+		if err := lifecycle.CancelRun(tx, &run, "its nodes are no longer idle"); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func idleNodes(r store.Reader) (map[spec.DeviceKind][]spec.Node, error) {
+	nodes, err := r.Nodes()
+	if err != nil {
+		return nil, err
+	}
+	idle := map[spec.DeviceKind][]spec.Node{}
+	for _, stored := range nodes {
+		node := stored.Describe()
+		if node.State == spec.NodeReady && node.Connected && node.Slots > 0 && node.Free == node.Slots {
+			idle[node.Device] = append(idle[node.Device], node)
+		}
+	}
+	return idle, nil
+}
+
+// diagnoseOnce submits a diagnosis of the nodes, unless one has been submitted under the key.
+func diagnoseOnce(tx *store.Tx, key string, nodes []spec.Node) error {
+	_, err := tx.RunByRequestKey(TimerUser, key)
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	nodes = nodes[:min(len(nodes), spec.MaxDiagnosedNodes)]
+	doc, err := spec.Parse([]byte(idleDiagnosis), spec.WholeNodes(nodes)...)
+	if err != nil {
+		return err
+	}
+	_, err = submit(tx, TimerUser, doc, key)
 	return err
 }

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"math/rand/v2"
 	"slices"
-	"sync"
 
 	"ringside/scheduler/placement"
 	"ringside/spec"
@@ -17,7 +16,8 @@ func layOut(s *spec.Spec, d placement.Decision, nodes []*store.Node, ports *port
 	trainersAt := map[string]int{}
 	for place, node := range nodes {
 		slots := d.Allocations[place].Slots
-		layout.Nodes, layout.Slots = append(layout.Nodes, node.Name), append(layout.Slots, len(slots))
+		layout.Nodes = append(layout.Nodes, node.Name)
+		layout.Slots = append(layout.Slots, len(slots))
 		if len(s.Profiles) > 0 {
 			layout.Addresses = append(layout.Addresses, node.Address)
 		}
@@ -28,7 +28,8 @@ func layOut(s *spec.Spec, d placement.Decision, nodes []*store.Node, ports *port
 		if s.HasProfile(spec.ProfileMindSpore) {
 			devices := make([]spec.Device, len(slots))
 			for i, slot := range slots {
-				if devices[i].Index = slot; d.Device != spec.DeviceCPU && slot < len(node.Devices) {
+				devices[i].Index = slot
+				if d.Device != spec.DeviceCPU && slot < len(node.Devices) {
 					devices[i] = spec.Device{Index: node.Devices[slot].Index, Address: node.Devices[slot].Address}
 				}
 			}
@@ -49,8 +50,8 @@ type ports [portCount]bool
 func (v *view) portsInUse() *ports {
 	var used ports
 	for _, t := range v.runs {
-		if t.attempt != nil && t.attempt.Ports > 0 {
-			used.mark(t.attempt.MasterPort-firstPort, t.attempt.Ports)
+		if t.Attempt != nil && t.Attempt.Ports > 0 {
+			used.mark(t.Attempt.MasterPort-firstPort, t.Attempt.Ports)
 		}
 	}
 	return &used
@@ -72,28 +73,4 @@ func (p *ports) take(count int) int {
 	}
 	p.mark(offset, count)
 	return firstPort + offset
-}
-
-// layouts keeps the latest large layout, which each node of its attempt asks for at about the same time.
-type layouts struct {
-	mu        sync.Mutex
-	attemptID string
-	layout    *wire.Layout
-}
-
-func (l *layouts) get(r store.Reader, attempt *store.Attempt, nodes int) (*wire.Layout, error) {
-	const large = 32
-	if nodes < large {
-		return r.Layout(attempt.ID)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.attemptID != attempt.ID {
-		layout, err := r.Layout(attempt.ID)
-		if err != nil {
-			return nil, err
-		}
-		l.attemptID, l.layout = attempt.ID, layout
-	}
-	return l.layout, nil
 }

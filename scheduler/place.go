@@ -2,18 +2,14 @@ package scheduler
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
-	"time"
 
+	"ringside/scheduler/lifecycle"
 	"ringside/scheduler/placement"
 	"ringside/spec"
 	"ringside/store"
-	"ringside/wire"
 )
 
 // errStale abandons a plan that the cluster has moved on from. Whatever changed
@@ -29,9 +25,11 @@ func (s *Scheduler) commit(ctx context.Context, plan []placement.Decision) error
 	ports := s.view.portsInUse()
 	return s.lead(ctx, func(tx *store.Tx) error {
 		for _, d := range plan {
-			if err := s.apply(tx, d, ports); errors.Is(err, errStale) {
-				break
-			} else if err != nil {
+			err := s.apply(tx, d, ports)
+			if errors.Is(err, errStale) {
+				return nil // the decisions before it stand
+			}
+			if err != nil {
 				return fmt.Errorf("place run %d: %w", d.Run, err)
 			}
 		}
@@ -41,40 +39,50 @@ func (s *Scheduler) commit(ctx context.Context, plan []placement.Decision) error
 
 func (s *Scheduler) apply(tx *store.Tx, d placement.Decision, ports *ports) error {
 	run, err := tx.Run(d.Run)
-	if errors.Is(err, store.ErrNotFound) || err == nil && (run.State != spec.Queued || run.Attempt != s.view.runs[d.Run].Attempt) {
+	if errors.Is(err, store.ErrNotFound) {
 		return errStale
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
+	if run.State != spec.Queued || run.Attempt != s.view.runs[d.Run].Run.Attempt {
+		return errStale
+	}
 	for _, victim := range d.Preempt {
-		l, err := loadLife(tx, s.view.runs[victim].attempt.ID)
-		if err == nil {
-			err = l.stop(spec.Queued, fmt.Sprintf("preempted by run %d", run.ID))
-		}
-		if err != nil {
+		if err := lifecycle.Preempt(tx, s.view.runs[victim].Attempt.ID, run.ID); err != nil {
 			return err
 		}
 	}
 	if d.Allocations == nil {
 		return nil
 	}
-	if d.Allocations, err = keepPlaces(tx.Reader, run, d.Allocations); err != nil {
-		return err
-	}
-	nodes, err := recheck(tx, run, d)
+	d.Allocations, err = keepPlaces(tx.Reader, run, d.Allocations)
 	if err != nil {
 		return err
 	}
-	return s.startAttempt(tx, run, d, nodes, ports)
+	nodes, err := recheckNodes(tx.Reader, d)
+	if err != nil {
+		return err
+	}
+	if err := recheckQuota(tx.Reader, run); err != nil {
+		return err
+	}
+	placed := lifecycle.Placement{Device: d.Device, Allocations: d.Allocations, Nodes: nodes, SharedDir: s.SharedDir}
+	if !run.Spec.BuiltIn() {
+		placed.Layout = layOut(&run.Spec, d, nodes, ports)
+	}
+	return lifecycle.Start(tx, run, placed)
 }
 
-// recheck holds a decision against the database, and returns its nodes in order.
-func recheck(tx *store.Tx, run *store.Run, d placement.Decision) ([]*store.Node, error) {
-	names, places := make([]string, len(d.Allocations)), make(map[string]int, len(d.Allocations))
-	for i, allocation := range d.Allocations {
-		names[i], places[allocation.Node] = allocation.Node, i
+// recheckNodes makes sure that a decision's slots are still free, and returns its nodes in rank order.
+func recheckNodes(r store.Reader, d placement.Decision) ([]*store.Node, error) {
+	names := make([]string, len(d.Allocations))
+	places := make(map[string]int, len(d.Allocations))
+	for place, allocation := range d.Allocations {
+		names[place] = allocation.Node
+		places[allocation.Node] = place
 	}
-	found, err := tx.NodesNamed(names)
+	found, err := r.NodesNamed(names)
 	if err != nil {
 		return nil, err
 	}
@@ -83,94 +91,81 @@ func recheck(tx *store.Tx, run *store.Run, d placement.Decision) ([]*store.Node,
 	}
 	nodes := make([]*store.Node, len(found))
 	for i := range found {
-		node, place := &found[i], places[found[i].Name]
-		state, _ := node.State()
-		free := node.Free()
-		if state != spec.NodeReady || !node.Connected || d.Device != spec.DeviceCPU && node.Device != d.Device ||
-			slices.ContainsFunc(d.Allocations[place].Slots, func(slot int) bool { return !slices.Contains(free, slot) }) {
+		node := &found[i]
+		place := places[node.Name]
+		if !offers(node, d.Device, d.Allocations[place].Slots) {
 			return nil, errStale
 		}
 		nodes[place] = node
 	}
-	quotas, err := tx.Quotas()
-	if quota, limited := quotas[run.UserName]; limited {
-		var used map[string]int
-		if used, err = tx.SlotsInUse(); err == nil && used[run.UserName]+run.Spec.QuotaSlots() > quota {
-			err = errStale
-		}
-	}
-	return nodes, err
+	return nodes, nil
 }
 
-func (s *Scheduler) startAttempt(tx *store.Tx, run *store.Run, d placement.Decision, nodes []*store.Node, ports *ports) error {
-	run.Attempt++
-	attempt := &store.Attempt{
-		ID:    fmt.Sprintf("%d-%d-%s", run.ID, run.Attempt, strings.ToLower(rand.Text()[:10])),
-		RunID: run.ID, Number: run.Attempt, Held: len(run.Spec.Requires) > 0 || run.Spec.Preflight, PlacedAt: tx.Now,
+func offers(node *store.Node, device spec.DeviceKind, slots []int) bool {
+	state, _ := node.State()
+	if state != spec.NodeReady || !node.Connected {
+		return false
 	}
-	if !run.Spec.BuiltIn() {
-		attempt.Layout = layOut(&run.Spec, d, nodes, ports)
-		attempt.MasterPort, attempt.Ports = attempt.Layout.MasterPort, attempt.Layout.Ports
+	if device != spec.DeviceCPU && node.Device != device {
+		return false
 	}
-	if run.Spec.Timeout > 0 {
-		attempt.Deadline = new(tx.Now.Add(time.Duration(run.Spec.Timeout)))
-	}
-	allocations := make([]store.Allocation, len(d.Allocations))
-	for place, allocation := range d.Allocations {
-		allocations[place] = store.Allocation{AttemptID: attempt.ID, Node: allocation.Node, Place: place, Slots: allocation.Slots, State: store.AllocationActive}
-	}
-	if err := tx.AddAttempt(attempt, allocations, ranksOf(&run.Spec, allocations)); err != nil {
+	free := node.Free()
+	return !slices.ContainsFunc(slots, func(slot int) bool { return !slices.Contains(free, slot) })
+}
+
+func recheckQuota(r store.Reader, run *store.Run) error {
+	quotas, err := r.Quotas()
+	if err != nil {
 		return err
 	}
-	if run.Attempt > 1 {
-		if err := tx.WakeLostAllocations(run.ID); err != nil {
-			return err
-		}
-	} else if s.SharedDir != "" && run.Kind != spec.KindDiagnose {
-		run.RunDir = path.Join(s.SharedDir, attempt.RunKey())
+	quota, limited := quotas[run.UserName]
+	if !limited {
+		return nil
 	}
-	run.State = spec.Starting
-	run.Device = d.Device
-	run.Reason = "starting " + describeSize(run)
-	run.Checks = nil
-	run.Fabric = nil
-	if run.StartedAt == nil {
-		run.StartedAt = &tx.Now
+	used, err := r.SlotsInUse()
+	if err != nil {
+		return err
 	}
-	if run.Spec.Preflight {
-		run.Reason += ", after a preflight check"
+	if used[run.UserName]+run.Spec.QuotaSlots() > quota {
+		return errStale
 	}
-	beginDiagnosis(run, nodes)
-	warnOfOldWorkers(run, nodes)
-	return tx.SaveRun(run)
+	return nil
 }
 
-// ranksOf lists the processes that an attempt starts with: its trainers or launchers, and then its readers.
-func ranksOf(s *spec.Spec, allocations []store.Allocation) (ranks []store.Process) {
-	add := func(allocation store.Allocation, localRank int, slots []int, role wire.Role) {
-		ranks = append(ranks, store.Process{AttemptID: allocation.AttemptID, Number: len(ranks), Node: allocation.Node,
-			Rank: len(ranks), LocalRank: localRank, Slots: slots, Role: role, State: spec.RankPending})
+// keepPlaces puts each node that a run with kept files has had before in the place that it had.
+// Kept files go by place, so such a node gets its own, and a new one those of the node that it replaces.
+func keepPlaces(r store.Reader, run *store.Run, allocations []placement.Allocation) ([]placement.Allocation, error) {
+	if run.Attempt == 0 || len(allocations) == 1 || len(run.Spec.Hosts) > 0 {
+		return allocations, nil
 	}
+	hasOverlay, err := r.HasOverlay(&store.Attempt{RunID: run.ID, Number: run.Attempt + 1})
+	if err != nil || !hasOverlay && len(run.HeldFiles) == 0 {
+		return allocations, err
+	}
+	earlier, err := r.EarlierPlaces(run.ID)
+	if err != nil {
+		return nil, err
+	}
+	unplaced := map[string]placement.Allocation{}
 	for _, allocation := range allocations {
-		switch {
-		case s.Launch == spec.LaunchLeader && allocation.Place > 0:
-		case s.Launch == spec.LaunchLeader, s.Launch == spec.LaunchPerNode:
-			add(allocation, 0, allocation.Slots, wire.RoleTrainer)
-		default:
-			for localRank, slot := range allocation.Slots {
-				add(allocation, localRank, []int{slot}, wire.RoleTrainer)
-			}
+		unplaced[allocation.Node] = allocation
+	}
+	placed := make([]placement.Allocation, len(allocations))
+	for _, before := range earlier {
+		if allocation, waits := unplaced[before.Node]; waits && placed[before.Place].Node == "" {
+			placed[before.Place] = allocation
+			delete(unplaced, before.Node)
 		}
 	}
+	free := 0
 	for _, allocation := range allocations {
-		for reader := range s.ReadersPerNode {
-			add(allocation, len(allocation.Slots)+reader, nil, wire.RoleReader)
+		if _, waits := unplaced[allocation.Node]; !waits {
+			continue
 		}
+		for placed[free].Node != "" {
+			free++
+		}
+		placed[free] = allocation
 	}
-	return ranks
-}
-
-// describeSize words a placed run's shape, as in "4 cpu ranks on 2 nodes".
-func describeSize(run *store.Run) string {
-	return fmt.Sprintf("%s on %s", spec.Count(run.Spec.Ranks(), string(run.Device)+" rank"), spec.Count(run.Spec.Nodes, "node"))
+	return placed, nil
 }

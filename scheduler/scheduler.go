@@ -1,6 +1,6 @@
-// Package scheduler decides which run goes where, and moves each run through its
-// life: queued, starting, running, stopping, and its end. The database is the
-// truth. Every step is one write that rechecks what it relies on.
+// Package scheduler takes runs into the queue, and runs the cycle that starts them:
+// read what changed, plan with scheduler/placement, and commit the plan after a recheck.
+// From its start on, an attempt belongs to scheduler/lifecycle.
 package scheduler
 
 import (
@@ -10,43 +10,41 @@ import (
 	"log/slog"
 	"time"
 
+	"ringside/internal/observe"
+	"ringside/scheduler/lifecycle"
 	"ringside/scheduler/placement"
 	"ringside/store"
-	"ringside/verdict"
 )
 
-// Scheduler places queued runs and ends those that are out of time. Its methods,
-// other than Run, may be called from any goroutine.
-type Scheduler struct {
-	// Rules overrides what nodes' findings lead to. Set it before any node registers.
-	Rules verdict.Rules
-	// SharedDir, unless it is empty, is where each run gets a lasting folder. Set it before Run.
+// Config is what a Scheduler works with.
+type Config struct {
+	Store     *store.Store
+	Lifecycle *lifecycle.Manager
+	// Server is this server's id.
+	Server string
+	// Topology is the label of which a run's nodes should share one value.
+	Topology string
+	// SharedDir, unless it is empty, is where each run gets a lasting folder.
 	SharedDir string
+	Clock     lifecycle.Clock
+	Log       *slog.Logger
+}
 
-	store    *store.Store
-	server   string
-	topology string
-	log      *slog.Logger
-	layouts  layouts
+// Scheduler places queued runs. Its methods, other than Run, may be called from any goroutine.
+type Scheduler struct {
+	Config
 
 	// These belong to Run's goroutine.
-	view      view
-	since     store.Time    // from which it has been able to hear from ranks
-	planning  time.Duration // that the last plan took
-	explained time.Time     // when waiting reasons were last rewritten
+	view           view
+	listeningSince time.Time     // from which it has been able to hear from ranks
+	planTime       time.Duration // that the last plan took
+	explainedAt    time.Time     // when waiting reasons were last rewritten
 }
 
-// New returns a server's scheduler, which does nothing until it is run. It keeps a run's
-// nodes within one value of the label topology where it can.
-func New(s *store.Store, server, topology string, log *slog.Logger) *Scheduler {
-	return &Scheduler{store: s, server: server, topology: topology, log: log}
-}
+// New returns a server's scheduler, which does nothing until it is run.
+func New(config Config) *Scheduler { return &Scheduler{Config: config} }
 
 const (
-	// A long queue's reasons change with every run that starts or ends, so only so many are rewritten so often.
-	explainEvery = 250 * time.Millisecond
-	explainMost  = 32
-
 	maxPlacedPerWrite = 64
 	retryAfter        = time.Second
 	idleFor           = time.Hour
@@ -54,50 +52,75 @@ const (
 
 // lead is a write that commits only while this server leads.
 func (s *Scheduler) lead(ctx context.Context, apply func(*store.Tx) error) error {
-	return s.store.Write(ctx, func(tx *store.Tx) error {
-		if err := tx.CheckLeader(s.server); err != nil {
-			return err
-		}
-		return apply(tx)
-	})
+	return s.Store.WriteAsLeader(ctx, s.Server, apply)
 }
 
 // Run schedules until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) {
-	changed, stop := s.store.Watch(store.QueueTopic)
+	changed, stop := s.Store.Watch(store.QueueTopic)
 	defer stop()
-	for s.view, s.since = (view{}), s.store.Now(); ctx.Err() == nil; {
+	s.view = view{}
+	s.listeningSince = s.Clock.Now()
+	for ctx.Err() == nil {
+		began := time.Now()
 		wait, err := s.cycle(ctx)
+		observe.Cycle.Observe(time.Since(began).Seconds())
 		if err != nil && ctx.Err() == nil {
-			s.log.Error("scheduling failed, and will be tried again", "error", err)
-			wait, s.since = retryAfter, s.store.Now()
+			s.Log.Error("scheduling failed, and will be tried again", "error", err)
+			wait = retryAfter
+			s.listeningSince = s.Clock.Now()
 		}
-		// Changes that come meanwhile share the next cycle, so that planning a long queue leaves the CPU to others.
-		time.Sleep(min(2*s.planning, explainEvery))
+		s.rest(ctx)
 		select {
 		case <-changed:
-		case <-time.After(wait):
+		case <-s.Clock.After(wait):
 		case <-ctx.Done():
 		}
 	}
 }
 
+// rest follows a slow plan, so that a long queue leaves the CPU to others. Changes that come meanwhile share the next cycle.
+func (s *Scheduler) rest(ctx context.Context) {
+	const slowPlan = time.Millisecond
+	if s.planTime < slowPlan {
+		return
+	}
+	select {
+	case <-s.Clock.After(min(2*s.planTime, explainEvery)):
+	case <-ctx.Done():
+	}
+}
+
 // cycle returns how long the next one can wait if nothing changes.
 func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
-	if err := s.store.View(ctx, s.view.refresh); err != nil {
+	if err := s.Store.View(ctx, s.view.refresh); err != nil {
+		s.view = view{} // it may be half updated
 		return 0, fmt.Errorf("read cluster: %w", err)
 	}
-	if err := s.retryDrains(ctx); err != nil {
-		return 0, fmt.Errorf("drain nodes: %w", err)
-	}
-	now := s.store.Now().Time()
-	plan := placement.Plan(s.view.snapshot(now, s.topology))
-	s.planning = s.store.Now().Time().Sub(now)
+	now := s.Clock.Now()
+	plan := placement.Plan(s.view.snapshot(now, s.Topology))
+	s.planTime = s.Clock.Now().Sub(now)
 	for _, d := range plan {
 		s.view.runs[d.Run].remember(d, now)
 	}
 	placeErr := s.commit(ctx, plan)
-	nextExplain, explainErr := s.explain(ctx, plan)
-	nextTimer, timerErr := s.runTimers(ctx, now)
+	nextExplain, explainErr := s.explain(ctx, plan, now)
+	nextTimer, timerErr := s.checkTimers(ctx, now)
 	return min(nextExplain, nextTimer), errors.Join(placeErr, explainErr, timerErr)
+}
+
+// checkTimers returns how long until any run's next timer is due.
+func (s *Scheduler) checkTimers(ctx context.Context, now time.Time) (time.Duration, error) {
+	wait := idleFor
+	for _, t := range s.view.runs {
+		if err := s.Lifecycle.CheckTimers(ctx, &t.Timers, now, s.listeningSince); err != nil {
+			return wait, err
+		}
+		for _, due := range t.Due() {
+			if due.After(now) {
+				wait = min(wait, due.Sub(now))
+			}
+		}
+	}
+	return wait, nil
 }

@@ -19,11 +19,12 @@ const reasonSubmitted = "waiting to be placed"
 // Submit queues a run for a user. If key is not empty and the user has submitted
 // with it before, it returns that run instead. A fault in the spec is a [spec.Invalid].
 func (s *Scheduler) Submit(ctx context.Context, user string, doc *spec.Document, key string) (described spec.Run, err error) {
-	err = s.store.Write(ctx, func(tx *store.Tx) error {
+	err = s.Store.Write(ctx, func(tx *store.Tx) error {
 		run, err := submit(tx, user, doc, key)
-		if err == nil {
-			described, err = tx.Describe(run)
+		if err != nil {
+			return err
 		}
+		described, err = tx.Describe(run)
 		return err
 	})
 	return described, err
@@ -40,10 +41,12 @@ func submit(tx *store.Tx, user string, doc *spec.Document, key string) (*store.R
 		switch {
 		case errors.Is(err, store.ErrNotFound):
 			run.RequestKey = &key
-		case err == nil && !sameSpec(earlier.Spec, doc.Spec):
+		case err != nil:
+			return nil, err
+		case !sameSpec(earlier.Spec, doc.Spec):
 			return nil, fmt.Errorf("that Idempotency-Key made run %d, whose spec differs; %w", earlier.ID, ErrKeyReused)
 		default:
-			return earlier, err
+			return earlier, nil
 		}
 	}
 	return run, tx.AddRun(run)
@@ -65,9 +68,11 @@ func checkInputs(r store.Reader, doc *spec.Document) error {
 		if !in.Path.IsBlob() {
 			continue
 		}
-		if _, err := r.Blob(string(*in.Path)); errors.Is(err, store.ErrNotFound) {
+		_, err := r.Blob(string(*in.Path))
+		if errors.Is(err, store.ErrNotFound) {
 			return doc.Errorf(in.Field, "names a blob that this server does not have; upload the file with POST /api/v1/blobs")
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

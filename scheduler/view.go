@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"ringside/scheduler/lifecycle"
 	"ringside/scheduler/placement"
 	"ringside/spec"
 	"ringside/store"
@@ -16,23 +17,20 @@ type view struct {
 	nodes  []placement.Node // by [placement.CompareNames]
 	runs   map[int64]*tracked
 	quotas map[string]int
-	// refused has the nodes whose drain waits for the breaker.
-	refused map[string]bool
+	// unjudged lists the attempts that await their verdict, if any user has a quota.
+	unjudged []string
 }
 
-// tracked is an unfinished run.
+// tracked is an unfinished run, with its current attempt.
 type tracked struct {
-	*store.Run
-	attempt *store.Attempt // nil while it is queued
+	lifecycle.Timers
 
 	overtaken      int
 	reservingSince time.Time // zero until slots are kept for it
-	explained      time.Time // when its waiting reason was last written
-	stallDue       time.Time // before which it cannot have stalled
-	stallSeen      time.Time // when it was first found silent for too long
+	explainedAt    time.Time // when its waiting reason was last written
 }
 
-// remember keeps what a decision has to say to the next.
+// remember keeps what the next plan needs to know of a decision.
 func (t *tracked) remember(d placement.Decision, now time.Time) {
 	t.overtaken = d.Overtaken
 	if d.Reserves && t.reservingSince.IsZero() {
@@ -40,22 +38,9 @@ func (t *tracked) remember(d placement.Decision, now time.Time) {
 	}
 }
 
-// holders lists the nodes that hold files of the run.
-func (t *tracked) holders() (nodes []string) {
-	for _, held := range t.HeldFiles {
-		nodes = append(nodes, held.Node)
-	}
-	return nodes
-}
-
-// refresh brings the view up to date. After an error it starts afresh.
-func (v *view) refresh(r store.Reader) (err error) {
-	defer func() {
-		if err != nil {
-			*v = view{}
-		}
-	}()
-	if v.quotas, err = r.Quotas(); err != nil {
+// refresh brings the view up to date.
+func (v *view) refresh(r store.Reader) error {
+	if err := v.refreshQuotas(r); err != nil {
 		return err
 	}
 	if v.runs == nil {
@@ -65,61 +50,84 @@ func (v *view) refresh(r store.Reader) (err error) {
 	if err != nil {
 		return err
 	}
-	var runs []store.Run
-	if v.cursor = changes.Cursor; changes.Afresh {
+	v.cursor = changes.Cursor
+	if changes.Afresh {
 		v.nodes = nil
 		v.runs = map[int64]*tracked{}
-		v.refused = map[string]bool{}
-		runs, err = r.Runs(store.RunFilter{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}})
-	} else {
-		runs, err = r.RunsNumbered(changes.Runs)
 	}
+	for i := range changes.Nodes {
+		v.setNode(&changes.Nodes[i])
+	}
+	return v.refreshRuns(r, changes)
+}
+
+func (v *view) refreshQuotas(r store.Reader) error {
+	quotas, err := r.Quotas()
 	if err != nil {
 		return err
 	}
-	stored := map[int64]bool{}
+	v.quotas = quotas
+	v.unjudged = nil
+	if len(quotas) == 0 {
+		return nil
+	}
+	v.unjudged, err = r.UnjudgedAttempts()
+	return err
+}
+
+func (v *view) refreshRuns(r store.Reader, changes store.Changes) error {
+	runs, err := changedRuns(r, changes)
+	if err != nil {
+		return err
+	}
+	unfinished := map[int64]bool{}
 	for _, run := range runs {
-		stored[run.ID] = true
+		if run.State.Ended() {
+			continue
+		}
+		unfinished[run.ID] = true
+		if err := v.setRun(r, &run); err != nil {
+			return err
+		}
 	}
 	for _, id := range changes.Runs {
-		if !stored[id] {
+		if !unfinished[id] {
 			delete(v.runs, id)
 		}
 	}
-	return v.take(r, changes.Nodes, runs)
+	return nil
 }
 
-func (v *view) take(r store.Reader, nodes []store.Node, runs []store.Run) (err error) {
-	for i := range nodes {
-		place, known := slices.BinarySearchFunc(v.nodes, nodes[i].Name, func(n placement.Node, name string) int { return placement.CompareNames(n.Name, name) })
-		if !known {
-			v.nodes = slices.Insert(v.nodes, place, placement.Node{})
-		}
-		v.nodes[place] = placementNode(&nodes[i])
-		delete(v.refused, nodes[i].Name)
-		if len(nodes[i].RefusedDrains) > 0 {
-			v.refused[nodes[i].Name] = true
-		}
+func changedRuns(r store.Reader, changes store.Changes) ([]store.Run, error) {
+	if changes.Afresh {
+		return r.Runs(store.RunFilter{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}})
 	}
-	for _, run := range runs {
-		if run.State.Ended() {
-			delete(v.runs, run.ID)
-			continue
-		}
-		t := v.runs[run.ID]
-		if t == nil {
-			t = &tracked{}
-			v.runs[run.ID] = t
-		}
-		if t.Run, t.attempt = &run, nil; run.State != spec.Queued {
-			t.overtaken = 0
-			t.reservingSince = time.Time{}
-			if t.attempt, err = r.CurrentAttempt(&run); err != nil {
-				return err
-			}
-		}
+	return r.RunsNumbered(changes.Runs)
+}
+
+func (v *view) setRun(r store.Reader, run *store.Run) (err error) {
+	t := v.runs[run.ID]
+	if t == nil {
+		t = &tracked{}
+		v.runs[run.ID] = t
 	}
-	return nil
+	t.Run = run
+	t.Attempt = nil
+	if run.State == spec.Queued {
+		return nil
+	}
+	t.overtaken = 0
+	t.reservingSince = time.Time{}
+	t.Attempt, err = r.CurrentAttempt(run)
+	return err
+}
+
+func (v *view) setNode(node *store.Node) {
+	i, known := slices.BinarySearchFunc(v.nodes, node.Name, func(n placement.Node, name string) int { return placement.CompareNames(n.Name, name) })
+	if !known {
+		v.nodes = slices.Insert(v.nodes, i, placement.Node{})
+	}
+	v.nodes[i] = placementNode(node)
 }
 
 func placementNode(n *store.Node) placement.Node {
@@ -134,7 +142,8 @@ func placementNode(n *store.Node) placement.Node {
 	for _, slot := range n.Held {
 		i := slices.IndexFunc(node.Held, func(h placement.Holding) bool { return h.Run == slot.RunID })
 		if i < 0 {
-			i, node.Held = len(node.Held), append(node.Held, placement.Holding{Run: slot.RunID})
+			i = len(node.Held)
+			node.Held = append(node.Held, placement.Holding{Run: slot.RunID})
 		}
 		node.Held[i].Slots++
 	}
@@ -157,39 +166,48 @@ func whyWithheld(n *store.Node) string {
 	return ""
 }
 
-// countPresentNodes counts the nodes that are not lost, and those of them that are drained.
-func (v *view) countPresentNodes() (present, drained int) {
-	for _, node := range v.nodes {
-		if node.State != spec.NodeLost {
-			present++
-		}
-		if node.State == spec.NodeDrained {
-			drained++
-		}
-	}
-	return present, drained
-}
-
 func (v *view) snapshot(now time.Time, topology string) placement.Cluster {
 	c := placement.Cluster{Now: now, Nodes: v.nodes, Quotas: v.quotas, Topology: topology, MaxPlaced: maxPlacedPerWrite}
 	for _, t := range v.runs {
-		if t.attempt == nil {
-			request := placement.Request{Run: t.ID, User: t.UserName, Priority: t.Priority, Spec: &t.Spec,
-				Avoid: t.Retry.Avoid, Prefer: t.holders(), Overtaken: t.overtaken, ReservingSince: t.reservingSince}
-			if notBefore := t.Retry.NotBefore.Time(); notBefore.After(now) {
-				request.NotBefore = notBefore
-			}
-			c.Queue = append(c.Queue, request)
-			continue
+		switch {
+		case t.Attempt == nil:
+			c.Queue = append(c.Queue, t.request(now))
+		case slices.Contains(v.unjudged, t.Attempt.ID):
+			// It has given its slots back, so a slow verdict does not use up its user's quota.
+		default:
+			c.Running = append(c.Running, t.running())
 		}
-		running := placement.Running{Run: t.ID, User: t.UserName, Priority: t.Priority, Slots: t.Spec.QuotaSlots(), Since: t.attempt.PlacedAt.Time(),
-			Preemptible: t.Spec.Preemptible, Stopping: t.attempt.Outcome != "", Grace: time.Duration(*t.Spec.Grace)}
-		for _, stop := range []*store.Time{t.attempt.Deadline, t.attempt.StoppedAt} {
-			if stop != nil {
-				running.EndsBy = stop.Time().Add(running.Grace)
-			}
-		}
-		c.Running = append(c.Running, running)
 	}
 	return c
+}
+
+func (t *tracked) request(now time.Time) placement.Request {
+	run := t.Run
+	request := placement.Request{
+		Run: run.ID, User: run.UserName, Priority: run.Priority, Spec: &run.Spec,
+		Avoid: run.Retry.Avoid, Overtaken: t.overtaken, ReservingSince: t.reservingSince,
+	}
+	for _, held := range run.HeldFiles {
+		request.Prefer = append(request.Prefer, held.Node)
+	}
+	if notBefore := run.Retry.NotBefore.Time(); notBefore.After(now) {
+		request.NotBefore = notBefore
+	}
+	return request
+}
+
+func (t *tracked) running() placement.Running {
+	run := t.Run
+	running := placement.Running{
+		Run: run.ID, User: run.UserName, Priority: run.Priority, Slots: run.Spec.QuotaSlots(),
+		Preemptible: run.Spec.Preemptible, Grace: time.Duration(*run.Spec.Grace),
+		Since: t.Attempt.PlacedAt.Time(), Stopping: t.Attempt.Outcome != "",
+	}
+	switch {
+	case t.Attempt.StoppedAt != nil:
+		running.EndsBy = t.Attempt.StoppedAt.Time().Add(running.Grace)
+	case t.Attempt.Deadline != nil:
+		running.EndsBy = t.Attempt.Deadline.Time().Add(running.Grace)
+	}
+	return running
 }

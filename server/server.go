@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"ringside/scheduler"
+	"ringside/scheduler/lifecycle"
 	"ringside/server/access"
 	"ringside/server/fleet"
 	"ringside/server/ingest"
 	"ringside/server/nodecache"
+	"ringside/server/nodes"
 	"ringside/server/peers"
 	"ringside/server/secrets"
 	"ringside/server/stream"
@@ -52,6 +54,8 @@ type Config struct {
 type Server struct {
 	Store     *store.Store
 	Scheduler *scheduler.Scheduler
+	Lifecycle *lifecycle.Manager
+	Nodes     *nodes.Registry
 	Access    *access.Access
 	Fleet     *fleet.Fleet
 	Ingest    *ingest.Ingest
@@ -69,11 +73,19 @@ func New(ctx context.Context, db *store.Store, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Store: db, Scheduler: scheduler.New(db, config.ID, config.Topology, config.Log), Access: access.New(db, config.Log),
-		Ingest: ingest.New(db, config.Log), Secrets: vault, Streams: stream.NewHub(db), Log: config.Log, config: config}
-	s.Scheduler.Rules = config.Rules
-	s.Scheduler.SharedDir = config.SharedDir
-	s.Fleet = fleet.New(db, config.ID, s.Scheduler, s.Ingest, vault, config.NodeTimeout, config.Log)
+	s := &Server{Store: db, Secrets: vault, Log: config.Log, config: config}
+	s.Access = access.New(db, config.Log)
+	s.Ingest = ingest.New(db, config.Log)
+	s.Streams = stream.NewHub(db)
+	s.Nodes = nodes.New(db, config.ID, config.Rules, config.Log)
+	clock := lifecycle.DatabaseClock{Store: db}
+	s.Lifecycle = lifecycle.New(lifecycle.Config{
+		Store: db, Server: config.ID, Topology: config.Topology, Health: s.Nodes, Clock: clock, Log: config.Log,
+	})
+	s.Scheduler = scheduler.New(scheduler.Config{
+		Store: db, Lifecycle: s.Lifecycle, Server: config.ID, Topology: config.Topology, SharedDir: config.SharedDir, Clock: clock, Log: config.Log,
+	})
+	s.Fleet = fleet.New(db, config.ID, s.Nodes, s.Lifecycle, s.Ingest, vault, config.NodeTimeout, config.Log)
 	s.Member = &peers.Member{ID: config.ID, Store: db, Log: config.Log, Heard: s.Fleet.Heard, Forgotten: s.Fleet.HangUp, Lead: s.lead}
 	if config.Webhook != "" {
 		db.KeepEvents()
@@ -93,13 +105,18 @@ func New(ctx context.Context, db *store.Store, config Config) (*Server, error) {
 }
 
 // Run does the server's background work until ctx ends.
-func (s *Server) Run(ctx context.Context) { s.Member.Run(ctx) }
+func (s *Server) Run(ctx context.Context) {
+	var parts sync.WaitGroup
+	parts.Go(func() { s.Member.Run(ctx) })
+	parts.Go(func() { s.Nodes.StoreTelemetry(ctx) })
+	parts.Wait()
+}
 
 // lead does what only one server may.
 func (s *Server) lead(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() { s.Scheduler.Run(ctx) })
-	parts.Go(func() { s.Scheduler.ApplyFacts(ctx) })
+	parts.Go(func() { s.Lifecycle.Run(ctx) })
 	parts.Go(func() { s.Fleet.Lead(ctx) })
 	parts.Go(func() { s.tidy(ctx) })
 	if s.config.DiagnoseEvery > 0 {

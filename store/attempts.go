@@ -31,9 +31,14 @@ type Attempt struct {
 	RunningAt, StoppedAt, EndedAt *Time
 	// Unpublished says that it has changed since its run's last frame. The store sets it.
 	Unpublished bool
+	// DoneAt is when its last node was done. It is set only if the attempt then had to await its verdict.
+	DoneAt *Time
 	// Layout is large, so it is written with the attempt and read only by [Reader.Layout].
 	Layout *wire.Layout `gorm:"serializer:json"`
 }
+
+// AwaitsVerdict reports whether no node works on the attempt any more, and it has yet to be judged.
+func (a *Attempt) AwaitsVerdict() bool { return a.DoneAt != nil && a.EndedAt == nil }
 
 func (a *Attempt) describe() spec.Attempt {
 	return spec.Attempt{Number: a.Number, StartedAt: a.PlacedAt.Time(), EndedAt: optionalTime(a.EndedAt), Reason: a.Reason, Cause: a.Cause}
@@ -160,6 +165,14 @@ func (r Reader) AttemptNodes(attemptID string) ([]Node, error) {
 	return all[Node](r.db.Where("name IN (SELECT node FROM shares WHERE attempt_id = ?)", attemptID).Order("name"))
 }
 
+// ConnectedSince reports whether all of an attempt's nodes are connected, and when the last of them connected.
+func (r Reader) ConnectedSince(attemptID string) (since Time, connected bool, err error) {
+	var away int
+	err = r.db.Raw(`SELECT COALESCE(MAX(connected_at), 0), COUNT(*) FILTER (WHERE NOT connected)
+		FROM shares JOIN nodes ON name = node WHERE attempt_id = ?`, attemptID).Row().Scan(&since, &away)
+	return since, away == 0, err
+}
+
 // HasWorkerBefore reports whether any node of an attempt speaks a revision of the protocol before the given one.
 func (r Reader) HasWorkerBefore(attemptID string, revision int) (bool, error) {
 	return exists(r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("attempt_id = ? AND revision < ?", attemptID, revision))
@@ -236,6 +249,20 @@ func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 func (tx *Tx) SetRunning(attempt *Attempt) error {
 	attempt.RunningAt = &tx.Now
 	return tx.db.Select("running_at").Updates(attempt).Error
+}
+
+// SetDone records that an attempt awaits its verdict, and wakes the leader to judge it.
+func (tx *Tx) SetDone(attempt *Attempt) error {
+	attempt.DoneAt = &tx.Now
+	tx.Wake(LifecycleTopic)
+	return tx.db.Select("done_at").Updates(attempt).Error
+}
+
+// UnjudgedAttempts lists the ids of those that await their verdict.
+func (r Reader) UnjudgedAttempts() ([]string, error) {
+	var ids []string
+	err := r.db.Model(&Attempt{}).Where("done_at IS NOT NULL AND ended_at IS NULL").Pluck("id", &ids).Error
+	return ids, err
 }
 
 // SetAllocationReady records that an allocation has all that it needs to start.

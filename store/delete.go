@@ -117,9 +117,6 @@ func (tx *Tx) DeleteNode(name string) error {
 	if err != nil {
 		return err
 	}
-	if state, _ := node.State(); state != spec.NodeLost {
-		return fmt.Errorf("%s is %s; stop its worker, and wait until it is lost: %w", name, state, ErrConflict)
-	}
 	for _, statement := range []string{"UPDATE shares SET state = 'done' WHERE node = ? AND state = 'lost'", "DELETE FROM slots WHERE node = ?", "DELETE FROM nodes WHERE name = ?"} {
 		if err := tx.db.Exec(statement, name).Error; err != nil {
 			return err

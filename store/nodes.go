@@ -58,9 +58,6 @@ func (n *Node) State() (spec.NodeState, string) {
 	}
 }
 
-// OutOfService reports whether the node is drained, or would be but for the breaker.
-func (n *Node) OutOfService() bool { return n.DrainReason != "" || len(n.RefusedDrains) > 0 }
-
 // AllWithheld lists the slots that take no new run, for a fault or on the worker's word.
 func (n *Node) AllWithheld() (slots []int) {
 	if len(n.Faults) == 0 {
@@ -135,13 +132,13 @@ func (r Reader) NodeIsDrained(name string) (bool, error) {
 }
 
 // Nodes lists them all, by name.
-func (r Reader) Nodes() ([]Node, error) { return r.nodes(r.db) }
+func (r Reader) Nodes() ([]Node, error) { return nodesWithSlots(r.db, r.db) }
 
 // NodesNamed lists those of the named nodes that exist, by name.
 func (r Reader) NodesNamed(names []string) ([]Node, error) {
 	var nodes []Node
 	for batch := range slices.Chunk(slices.Sorted(slices.Values(names)), batchRows) {
-		found, err := r.nodes(r.db.Where("name IN ?", batch))
+		found, err := nodesWithSlots(r.db.Where("name IN ?", batch), r.db.Where("node IN ?", batch))
 		if err != nil {
 			return nil, err
 		}
@@ -150,12 +147,16 @@ func (r Reader) NodesNamed(names []string) ([]Node, error) {
 	return nodes, nil
 }
 
-func (r Reader) nodes(query *gorm.DB) ([]Node, error) {
-	nodes, err := all[Node](query.Order("name"))
+// nodesWithSlots takes a query for some nodes, and one for the slots of the same nodes.
+func nodesWithSlots(nodeQuery, slotQuery *gorm.DB) ([]Node, error) {
+	nodes, err := all[Node](nodeQuery.Order("name"))
 	if err != nil || len(nodes) == 0 {
 		return nodes, err
 	}
-	slots, err := all[Slot](r.db.Where("node BETWEEN ? AND ?", nodes[0].Name, nodes[len(nodes)-1].Name).Order("node, slot"))
+	slots, err := all[Slot](slotQuery.Order("node, slot"))
+	if err != nil {
+		return nil, err
+	}
 	held := map[string][]Slot{}
 	for _, slot := range slots {
 		held[slot.Node] = append(held[slot.Node], slot)
@@ -163,13 +164,22 @@ func (r Reader) nodes(query *gorm.DB) ([]Node, error) {
 	for i := range nodes {
 		nodes[i].Held = held[nodes[i].Name]
 	}
-	return nodes, err
+	return nodes, nil
 }
 
 // AbsentNodes lists the nodes that are not connected, and not yet lost, and were
 // last seen before the given time.
 func (r Reader) AbsentNodes(before Time) ([]Node, error) {
-	return r.nodes(r.db.Where("NOT connected AND lost_reason = '' AND last_seen < ?", before))
+	const absent = "NOT connected AND lost_reason = '' AND last_seen < ?"
+	return nodesWithSlots(r.db.Where(absent, before), r.db.Where("node IN (SELECT name FROM nodes WHERE "+absent+")", before))
+}
+
+// RefusedNodes names the nodes whose drain waits for the breaker, in order.
+func (r Reader) RefusedNodes() ([]string, error) {
+	var names []string
+	// The condition is that of the index nodes_refused.
+	err := r.db.Table("nodes").Where("length(refused_drains) > 4").Order("name").Pluck("name", &names).Error
+	return names, err
 }
 
 // SaveNode stores a node, new or changed, and tells the cluster's stream and the scheduler.

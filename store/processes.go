@@ -136,3 +136,8 @@ func (tx *Tx) SaveProcess(p *Process) error {
 	return tx.db.Exec("UPDATE processes SET guest = ?, state = ?, pid = ?, exit = ?, reported = ?, unpublished = ? WHERE attempt_id = ? AND number = ?",
 		encode(p.ExecSession), p.State, p.PID, encode(p.Exit), encode(p.Reported), p.ExecSession == nil, p.AttemptID, p.Number).Error
 }
+
+// SetReportedCause stores what a process says went wrong. Its first word stands.
+func (tx *Tx) SetReportedCause(attemptID string, number int, cause *spec.Cause) error {
+	return tx.db.Exec("UPDATE processes SET reported = ? WHERE attempt_id = ? AND number = ? AND reported IS NULL", encode(cause), attemptID, number).Error
+}

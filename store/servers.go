@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 
 	"gorm.io/gorm/clause"
@@ -38,6 +39,16 @@ func (tx *Tx) DeleteServer(id string) error {
 	}
 	tx.Wake(QueueTopic)
 	return tx.publishNodes(names...)
+}
+
+// WriteAsLeader is a write that commits only while the given server leads.
+func (s *Store) WriteAsLeader(ctx context.Context, server string, apply func(*Tx) error) error {
+	return s.Write(ctx, func(tx *Tx) error {
+		if err := tx.CheckLeader(server); err != nil {
+			return err
+		}
+		return apply(tx)
+	})
 }
 
 // CheckLeader fails unless a server leads. Writes run one at a time, so no other can take over before this one commits.

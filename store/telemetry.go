@@ -6,16 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"gorm.io/gorm/clause"
-
 	"ringside/spec"
-)
-
-// Every sample is kept for recentSampleLife, and the first of each sparseSampleGap for sparseSampleLife.
-const (
-	recentSampleLife = 2 * time.Hour
-	sparseSampleGap  = 5 * time.Minute
-	sparseSampleLife = 7 * 24 * time.Hour
 )
 
 // sample is a node's telemetry at one time. A key is a quantity's name, and after a colon its device.
@@ -26,17 +17,17 @@ type sample struct {
 	Readings  map[string]float64 `gorm:"serializer:json"`
 }
 
-// AddSample stores a node's telemetry as of now.
-func (tx *Tx) AddSample(node string, readings map[string]float64) error {
-	recent, err := exists(tx.db.Table("samples").Where("node = ? AND at >= ?", node, TimeOf(tx.Now.Time().Truncate(sparseSampleGap))))
-	if err != nil {
-		return err
-	}
-	life := sparseSampleLife
-	if recent {
-		life = recentSampleLife
-	}
-	return tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&sample{node, tx.Now, tx.Now.Add(life), readings}).Error
+// HasSampleSince reports whether a node has a sample from the given time on.
+func (r Reader) HasSampleSince(node string, since Time) (found bool, err error) {
+	err = r.db.Raw("SELECT EXISTS (SELECT 1 FROM samples WHERE node = ? AND at >= ?)", node, since).Row().Scan(&found)
+	return found, err
+}
+
+// AddSample stores a node's telemetry as of now, to be kept for life. It does nothing if the node has been removed.
+func (tx *Tx) AddSample(node string, readings map[string]float64, life time.Duration) error {
+	return tx.db.Exec(`INSERT INTO samples (node, at, expires_at, readings)
+		SELECT name, CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS TEXT) FROM nodes WHERE name = ? ON CONFLICT DO NOTHING`,
+		tx.Now, tx.Now.Add(life), encode(&readings), node).Error
 }
 
 // Telemetry reads a node's series between two times: those with the given names, or all.

@@ -20,3 +20,4 @@ CREATE INDEX attempts_unjudged ON attempts (id) WHERE done_at IS NOT NULL AND en
 
 -- Both "null" and "[]" are too short to hold a drain.
 CREATE INDEX nodes_refused ON nodes (name) WHERE length(refused_drains) > 4;
+CREATE INDEX nodes_disconnected ON nodes (name) WHERE NOT connected;

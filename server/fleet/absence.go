@@ -61,7 +61,7 @@ func (f *Fleet) Lead(ctx context.Context) {
 			heard = max(heard, server.HeardAt)
 		}
 		if cutoff := judge.cutoff(now, heard); cutoff > 0 {
-			if err := f.scheduler.LoseAbsentNodes(ctx, cutoff); err != nil && ctx.Err() == nil {
+			if err := f.nodes.LoseAbsentNodes(ctx, cutoff); err != nil && ctx.Err() == nil {
 				f.log.Error("could not check on the nodes", "error", err)
 			}
 		}

@@ -23,7 +23,7 @@ func (l *link) assign(ctx context.Context) error {
 	defer stop()
 	var before []wire.Allocation
 	for {
-		assignment, err := l.fleet.scheduler.Assignment(ctx, l.hello.Name, before...)
+		assignment, err := l.fleet.lifecycle.Assignment(ctx, l.hello.Name, before...)
 		if err != nil {
 			return fmt.Errorf("read the assignment: %w", err)
 		}
@@ -64,11 +64,11 @@ func (l *link) fit(ctx context.Context, allocations []wire.Allocation) ([]wire.A
 		case allocation.Stop:
 			fitted = append(fitted, onlyToStop(allocation))
 		case size > largeAllocationsBytes:
-			err = l.fleet.scheduler.FailAttempt(ctx, allocation.AttemptID, spec.Cause{Code: spec.CauseBadInput,
+			err = l.fleet.lifecycle.FailAttempt(ctx, allocation.AttemptID, spec.Cause{Code: spec.CauseBadInput,
 				Evidence: fmt.Sprintf("its spec, secrets and list of nodes come to %d bytes for a node, over the limit of %viB", size, spec.Size(largeAllocationsBytes)),
 				Advice:   "Put long text in a file of the workdir, and ask for fewer secrets."})
 		default:
-			err = l.fleet.scheduler.ExplainStart(ctx, allocation.AttemptID,
+			err = l.fleet.lifecycle.ExplainStart(ctx, allocation.AttemptID,
 				fmt.Sprintf("waiting for earlier runs with large specs to end, since a node takes %viB of those at a time", spec.Size(largeAllocationsBytes)))
 		}
 		if err != nil {

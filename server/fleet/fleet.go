@@ -14,8 +14,9 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"ringside/scheduler"
+	"ringside/scheduler/lifecycle"
 	"ringside/server/ingest"
+	"ringside/server/nodes"
 	"ringside/server/secrets"
 	"ringside/spec"
 	"ringside/store"
@@ -26,7 +27,8 @@ import (
 type Fleet struct {
 	store       *store.Store
 	server      string
-	scheduler   *scheduler.Scheduler
+	nodes       *nodes.Registry
+	lifecycle   *lifecycle.Manager
 	ingest      *ingest.Ingest
 	secrets     *secrets.Vault
 	nodeTimeout time.Duration
@@ -40,8 +42,8 @@ type Fleet struct {
 }
 
 // New returns a fleet with no workers.
-func New(s *store.Store, server string, sched *scheduler.Scheduler, in *ingest.Ingest, vault *secrets.Vault, nodeTimeout time.Duration, log *slog.Logger) *Fleet {
-	return &Fleet{store: s, server: server, scheduler: sched, ingest: in, secrets: vault, nodeTimeout: nodeTimeout, log: log, links: map[string]*link{}}
+func New(s *store.Store, server string, registry *nodes.Registry, attempts *lifecycle.Manager, in *ingest.Ingest, vault *secrets.Vault, nodeTimeout time.Duration, log *slog.Logger) *Fleet {
+	return &Fleet{store: s, server: server, nodes: registry, lifecycle: attempts, ingest: in, secrets: vault, nodeTimeout: nodeTimeout, log: log, links: map[string]*link{}}
 }
 
 const (
@@ -89,7 +91,7 @@ func (f *Fleet) Serve(ctx, valid context.Context, conn *websocket.Conn) {
 	}
 	defer f.release(ctx, l)
 	err = l.run(ctx)
-	if taken, is := errors.AsType[scheduler.NameTaken](err); is {
+	if taken, is := errors.AsType[nodes.NameTaken](err); is {
 		_ = l.send(wire.FromServer{Refusal: taken.Error()})
 	}
 	if ctx.Err() == nil {
@@ -142,7 +144,7 @@ func (f *Fleet) admit(l *link) error {
 func (f *Fleet) release(ctx context.Context, l *link) {
 	l.leaving.Store(true)
 	_ = l.conn.Close()
-	for l.registered && ctx.Err() == nil && f.scheduler.Disconnect(ctx, l.hello.Name, l.heard) != nil {
+	for l.registered && ctx.Err() == nil && f.nodes.Disconnect(ctx, l.hello.Name, l.heard) != nil {
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():

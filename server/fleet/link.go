@@ -38,7 +38,7 @@ type link struct {
 }
 
 func (l *link) run(ctx context.Context) error {
-	if err := l.fleet.scheduler.Register(ctx, l.hello); err != nil {
+	if err := l.fleet.nodes.Register(ctx, l.hello); err != nil {
 		return fmt.Errorf("register: %w", err)
 	}
 	l.registered = true
@@ -97,14 +97,12 @@ func (l *link) listen(ctx context.Context, output chan<- outputFrame) error {
 
 func (l *link) storeNodeNews(ctx context.Context, message wire.FromWorker) error {
 	if message.Condition != nil {
-		if err := l.fleet.scheduler.SetCondition(ctx, l.hello.Name, *message.Condition); err != nil {
+		if err := l.fleet.nodes.SetCondition(ctx, l.hello.Name, *message.Condition); err != nil {
 			return fmt.Errorf("store the node's condition: %w", err)
 		}
 	}
 	if len(message.Telemetry) > 0 {
-		if err := l.fleet.scheduler.AddTelemetry(ctx, l.hello.Name, message.Telemetry); err != nil {
-			return fmt.Errorf("store telemetry: %w", err)
-		}
+		l.fleet.nodes.AddTelemetry(l.hello.Name, message.Telemetry)
 	}
 	if len(message.Discarded) == 0 {
 		return nil
@@ -114,12 +112,12 @@ func (l *link) storeNodeNews(ctx context.Context, message wire.FromWorker) error
 
 // storeReport lets an allocation whose status cannot be stored fail alone.
 func (l *link) storeReport(ctx context.Context, report wire.Report) error {
-	err := l.fleet.scheduler.Report(ctx, l.hello.Name, report)
+	err := l.fleet.lifecycle.Report(ctx, l.hello.Name, report)
 	if err == nil || store.MayPass(err) {
 		return err
 	}
 	for _, status := range report.Allocations {
-		err := l.fleet.scheduler.Report(ctx, l.hello.Name, wire.Report{Allocations: []wire.AllocationStatus{status}})
+		err := l.fleet.lifecycle.Report(ctx, l.hello.Name, wire.Report{Allocations: []wire.AllocationStatus{status}})
 		if err == nil {
 			continue
 		}
@@ -127,7 +125,7 @@ func (l *link) storeReport(ctx context.Context, report wire.Report) error {
 			return err
 		}
 		l.fleet.log.Error("cannot store a report, so its attempt fails", "node", l.hello.Name, "error", err)
-		if err := l.fleet.scheduler.Abort(ctx, l.hello.Name, status); err != nil {
+		if err := l.fleet.lifecycle.Abort(ctx, l.hello.Name, status); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package scheduler
+package lifecycle
 
 import (
 	"context"
@@ -9,13 +9,13 @@ import (
 
 // Cancel ends a run for the given reason. One that is already stopping ends as it
 // would have, but has no other attempt. With force, its ranks get no grace.
-func (s *Scheduler) Cancel(ctx context.Context, id int64, reason string, force bool) (described spec.Run, err error) {
-	err = s.store.Write(ctx, func(tx *store.Tx) error {
+func (m *Manager) Cancel(ctx context.Context, id int64, reason string, force bool) (described spec.Run, err error) {
+	err = m.Store.Write(ctx, func(tx *store.Tx) error {
 		run, err := tx.Run(id)
 		if err != nil {
 			return err
 		}
-		if err := cancel(tx, run, reason); err != nil {
+		if err := CancelRun(tx, run, reason); err != nil {
 			return err
 		}
 		if force {
@@ -29,13 +29,16 @@ func (s *Scheduler) Cancel(ctx context.Context, id int64, reason string, force b
 	return described, err
 }
 
-func cancel(tx *store.Tx, run *store.Run, reason string) error {
+// CancelRun is [Manager.Cancel] within a write, and without force.
+func CancelRun(tx *store.Tx, run *store.Run, reason string) error {
 	switch {
 	case run.State.Ended():
 		return nil
 	case run.State == spec.Queued:
-		run.State, run.Reason, run.EndedAt = spec.Cancelled, reason, &tx.Now
-		return saveRun(tx, run)
+		run.State = spec.Cancelled
+		run.Reason = reason
+		run.EndedAt = &tx.Now
+		return saveAndAnnounce(tx, run)
 	case run.State == spec.Stopping:
 		run.Retry.Cancelled = reason
 		return tx.SaveRun(run)
@@ -44,10 +47,11 @@ func cancel(tx *store.Tx, run *store.Run, reason string) error {
 	if err != nil {
 		return err
 	}
-	return (&life{tx, run, attempt}).stop(spec.Cancelled, reason)
+	w := attemptWrite{tx: tx, run: run, attempt: attempt}
+	return w.stop(spec.Cancelled, reason)
 }
 
-// kill also reaches the ranks that an attempt which has ended left on a lost node.
+// kill also reaches the ranks that an ended attempt left on a lost node.
 func kill(tx *store.Tx, run *store.Run) error {
 	if run.Attempt == 0 || run.Imported {
 		return nil

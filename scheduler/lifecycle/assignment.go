@@ -1,4 +1,4 @@
-package scheduler
+package lifecycle
 
 import (
 	"context"
@@ -11,9 +11,9 @@ import (
 
 // Assignment is every allocation that should exist on a node, without their secrets. What
 // never changes about an allocation is taken from before, the node's last assignment, if it is there.
-func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.Allocation) (wire.Assignment, error) {
+func (m *Manager) Assignment(ctx context.Context, node string, before ...wire.Allocation) (wire.Assignment, error) {
 	assignment := wire.Assignment{Allocations: []wire.Allocation{}}
-	err := s.store.View(ctx, func(r store.Reader) error {
+	err := m.Store.View(ctx, func(r store.Reader) error {
 		allocations, err := r.OpenAllocations(node)
 		if err != nil {
 			return err
@@ -27,7 +27,7 @@ func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.
 			return err
 		}
 		for _, allocation := range allocations {
-			assigned, err := s.assign(r, allocation, before)
+			assigned, err := m.assign(r, allocation, before)
 			if err != nil {
 				return err
 			}
@@ -38,41 +38,49 @@ func (s *Scheduler) Assignment(ctx context.Context, node string, before ...wire.
 	return assignment, err
 }
 
-// settle reads what never changes about an allocation.
-func (s *Scheduler) settle(r store.Reader, attempt *store.Attempt, allocation store.Allocation) (wire.Allocation, error) {
+// fixedPart reads what never changes about an allocation.
+func (m *Manager) fixedPart(r store.Reader, attempt *store.Attempt, allocation store.Allocation) (wire.Allocation, error) {
 	run, err := r.Run(attempt.RunID)
 	if err != nil {
 		return wire.Allocation{}, err
 	}
-	settled := wire.Allocation{AttemptID: attempt.ID, RunID: store.FormatID(run.ID), Attempt: attempt.Number, User: run.UserName,
-		Spec: run.Spec, Device: run.Device, Slots: allocation.Slots, Place: allocation.Place}
-	settled.Spec.Hosts, settled.Spec.HostDevices = nil, nil // of no use to a worker, and on a large run most of the spec
-	if run.Spec.Kind == spec.KindDiagnose || run.Spec.Preflight {
-		settled.TopologyLabel = s.topology
+	fixed := wire.Allocation{
+		AttemptID: attempt.ID, RunID: store.FormatID(run.ID), Attempt: attempt.Number, User: run.UserName,
+		Spec: run.Spec, Device: run.Device, Slots: allocation.Slots, Place: allocation.Place, RunDir: run.RunDir,
 	}
-	settled.RunDir = run.RunDir
-	if settled.RunKey, err = r.RunKey(run.ID); err != nil {
-		return settled, err
+	// A worker does not need these, and on a large run they are most of the spec.
+	fixed.Spec.Hosts = nil
+	fixed.Spec.HostDevices = nil
+	if run.Spec.Kind == spec.KindDiagnose || run.Spec.Preflight {
+		fixed.TopologyLabel = m.Topology
+	}
+	fixed.RunKey, err = r.RunKey(run.ID)
+	if err != nil {
+		return fixed, err
 	}
 	if run.Spec.BuiltIn() {
-		return settled, nil
+		return fixed, nil
 	}
-	if settled.Overlay, err = r.HasOverlay(attempt); err != nil {
-		return settled, err
+	fixed.Overlay, err = r.HasOverlay(attempt)
+	if err != nil {
+		return fixed, err
 	}
-	settled.Layout, err = s.layouts.get(r, attempt, run.Spec.Nodes)
-	return settled, err
+	fixed.Layout, err = m.layouts.get(r, attempt, run.Spec.Nodes)
+	return fixed, err
 }
 
-func (s *Scheduler) assign(r store.Reader, allocation store.Allocation, before []wire.Allocation) (assigned wire.Allocation, err error) {
+func (m *Manager) assign(r store.Reader, allocation store.Allocation, before []wire.Allocation) (assigned wire.Allocation, err error) {
 	attempt, err := r.Attempt(allocation.AttemptID)
 	if err != nil {
 		return assigned, err
 	}
 	if i := slices.IndexFunc(before, func(known wire.Allocation) bool { return known.AttemptID == attempt.ID }); i >= 0 {
 		assigned = before[i]
-	} else if assigned, err = s.settle(r, attempt, allocation); err != nil {
-		return assigned, err
+	} else {
+		assigned, err = m.fixedPart(r, attempt, allocation)
+		if err != nil {
+			return assigned, err
+		}
 	}
 	processes, err := r.AllocationProcesses(allocation)
 	if err != nil {
@@ -83,7 +91,8 @@ func (s *Scheduler) assign(r store.Reader, allocation store.Allocation, before [
 	assigned.Hold = attempt.Held
 	assigned.Stop = attempt.Outcome != "" || attempt.EndedAt != nil || allocation.State == store.AllocationLost
 	assigned.Stalled = attempt.Fault != nil && attempt.Fault.Code == spec.CauseStalled
-	if assigned.Kill, err = mustKill(r, attempt); err != nil {
+	assigned.Kill, err = mustKill(r, attempt)
+	if err != nil {
 		return assigned, err
 	}
 	assigned.Forced = attempt.Forced
@@ -146,21 +155,4 @@ func commandBytes(command spec.Command) int {
 		size += len(arg) + 1
 	}
 	return size
-}
-
-// FailAttempt stops an attempt for a cause, unless it is stopping already.
-func (s *Scheduler) FailAttempt(ctx context.Context, attemptID string, cause spec.Cause) error {
-	return s.store.Write(ctx, func(tx *store.Tx) error { return Fail(tx, attemptID, cause) })
-}
-
-// ExplainStart says why an attempt that is starting has yet to run.
-func (s *Scheduler) ExplainStart(ctx context.Context, attemptID, reason string) error {
-	return s.store.Write(ctx, func(tx *store.Tx) error {
-		l, err := loadLife(tx, attemptID)
-		if err != nil || l.ended() || l.run.State != spec.Starting || l.run.Reason == reason {
-			return err
-		}
-		l.run.Reason = reason
-		return tx.SaveRun(l.run)
-	})
 }

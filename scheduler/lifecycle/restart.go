@@ -1,4 +1,4 @@
-package scheduler
+package lifecycle
 
 import (
 	"fmt"
@@ -21,21 +21,28 @@ const (
 	maxAvoided      = 16
 )
 
-// conclude says what becomes of a run whose attempt has ended. again is why it is queued again, or empty.
-func conclude(run *store.Run, attempt *store.Attempt, again string, now store.Time) {
+// conclude says what becomes of a run whose attempt has ended. requeueReason is empty unless it is to be queued again.
+func conclude(run *store.Run, attempt *store.Attempt, requeueReason string, now store.Time) {
 	switch {
-	case again == "":
-		run.State, run.Reason, run.Cause, run.EndedAt = attempt.Outcome, attempt.Reason, attempt.Cause, &now
+	case requeueReason == "":
+		run.State = attempt.Outcome
+		run.Reason = attempt.Reason
+		run.Cause = attempt.Cause
+		run.EndedAt = &now
 	case run.Retry.Cancelled != "":
-		run.State, run.Reason, run.EndedAt = spec.Cancelled, run.Retry.Cancelled, &now
+		run.State = spec.Cancelled
+		run.Reason = run.Retry.Cancelled
+		run.EndedAt = &now
 	default:
-		run.State, run.Reason = spec.Queued, again+": "+attempt.Reason
+		run.State = spec.Queued
+		run.Reason = requeueReason + ": " + attempt.Reason
 	}
 }
 
 // nextAttempt words why the run is queued again, and is empty if it is not.
 func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string {
-	retry, cause := &run.Retry, attempt.Cause
+	retry := &run.Retry
+	cause := attempt.Cause
 	steady := isSteady(attempt, now)
 	switch {
 	case attempt.Outcome == spec.Queued:
@@ -48,7 +55,7 @@ func nextAttempt(run *store.Run, attempt *store.Attempt, now store.Time) string 
 	case cause.Code == spec.CauseNodeFault && retry.NodeFaults < maxNodeFaults:
 		retry.NodeFaults++
 		return "a node failed it, so it is placed again"
-	case run.Spec.Preflight && attempt.Held && failedCheck(cause) && len(run.Spec.Hosts) == 0 && retry.FailedChecks < maxFailedChecks:
+	case run.Spec.Preflight && attempt.Held && otherNodesMayPass(cause) && len(run.Spec.Hosts) == 0 && retry.FailedChecks < maxFailedChecks:
 		retry.FailedChecks++
 		return "the preflight check failed, so it is placed again"
 	case run.Kind == spec.KindDiagnose && run.Suspects != nil:
@@ -76,13 +83,14 @@ func isSteady(attempt *store.Attempt, now store.Time) bool {
 	return now > attempt.PlacedAt.Add(steadyAfter)
 }
 
+// avoid keeps later attempts off a node. Only the latest maxAvoided nodes are remembered.
 func avoid(retry *store.Retry, node string) {
 	if !slices.Contains(retry.Avoid, node) {
 		retry.Avoid = append(retry.Avoid[max(len(retry.Avoid)+1-maxAvoided, 0):], node)
 	}
 }
 
-// failedCheck reports whether other nodes may do better than those that a preflight check failed on.
-func failedCheck(cause *spec.Cause) bool {
+// otherNodesMayPass reports whether other nodes may do better than those that a preflight check failed on.
+func otherNodesMayPass(cause *spec.Cause) bool {
 	return cause.Code == spec.CauseBadNode || cause.Code == spec.CauseBadLink || cause.Code == spec.CauseUndecided || verdict.BlamesHardware(cause)
 }

@@ -1,59 +1,20 @@
-package scheduler
+package lifecycle
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
-	"ringside/scheduler/placement"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
 )
 
-// keepPlaces puts each node that a run with kept files has had before in the place that it had.
-// Kept files go by place, so such a node gets its own, and a new one those of the node that it replaces.
-func keepPlaces(r store.Reader, run *store.Run, allocations []placement.Allocation) ([]placement.Allocation, error) {
-	if run.Attempt == 0 || len(allocations) == 1 || len(run.Spec.Hosts) > 0 {
-		return allocations, nil
-	}
-	hasOverlay, err := r.HasOverlay(&store.Attempt{RunID: run.ID, Number: run.Attempt + 1})
-	if err != nil || !hasOverlay && len(run.HeldFiles) == 0 {
-		return allocations, err
-	}
-	earlier, err := r.EarlierPlaces(run.ID)
-	if err != nil {
-		return nil, err
-	}
-	unplaced := map[string]placement.Allocation{}
-	for _, allocation := range allocations {
-		unplaced[allocation.Node] = allocation
-	}
-	placed := make([]placement.Allocation, len(allocations))
-	for _, before := range earlier {
-		if allocation, waits := unplaced[before.Node]; waits && placed[before.Place].Node == "" {
-			placed[before.Place] = allocation
-			delete(unplaced, before.Node)
-		}
-	}
-	free := 0
-	for _, allocation := range allocations {
-		if _, waits := unplaced[allocation.Node]; !waits {
-			continue
-		}
-		for placed[free].Node != "" {
-			free++
-		}
-		placed[free] = allocation
-	}
-	return placed, nil
-}
-
 // warnOfOldWorkers says that a node will delete what a run writes to an uploaded work folder.
 func warnOfOldWorkers(run *store.Run, nodes []*store.Node) {
 	expectsFiles := run.Spec.KeepsFiles() && (run.Spec.Workdir != "" || run.Spec.Keep != nil) || run.RunDir != ""
 	old := slices.IndexFunc(nodes, func(n *store.Node) bool { return n.Revision < wire.RevisionKeep })
-	warned := slices.ContainsFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == spec.CauseOldWorker })
+	warned := slices.ContainsFunc(run.Warnings, hasCode(spec.CauseOldWorker))
 	if expectsFiles && old >= 0 && !warned {
 		run.Warnings = append(run.Warnings, spec.Cause{Code: spec.CauseOldWorker, Node: nodes[old].Name,
 			Evidence: "its worker is too old to keep the files of a work folder, or to set RINGSIDE_RUN_DIR",
@@ -81,7 +42,7 @@ func noteHeldFiles(run *store.Run, allocations ...store.Allocation) {
 	}
 	others := slices.DeleteFunc(run.HeldFiles, func(held spec.HeldFiles) bool { return reported[held.Node] })
 	run.HeldFiles = slices.Concat(fresh, others)
-	run.Warnings = slices.DeleteFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == spec.CauseHeldOnNode })
+	run.Warnings = slices.DeleteFunc(run.Warnings, hasCode(spec.CauseHeldOnNode))
 	if len(run.HeldFiles) == 0 {
 		return
 	}

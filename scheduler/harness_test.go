@@ -1,0 +1,109 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"testing"
+	"time"
+
+	"ringside/scheduler/lifecycle"
+	"ringside/server/nodes"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/wire"
+)
+
+// shiftedClock is the database's clock, which a test can move ahead.
+type shiftedClock struct {
+	lifecycle.DatabaseClock
+	mu    sync.Mutex
+	ahead time.Duration
+}
+
+func (c *shiftedClock) Now() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.DatabaseClock.Now().Add(c.ahead)
+}
+
+func (c *shiftedClock) advance(by time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ahead += by
+}
+
+// harness is the real scheduler, lifecycle, node registry and store. The test runs each cycle, and reports for the workers.
+type harness struct {
+	*testing.T
+	*Scheduler
+	registry *nodes.Registry
+	clock    *shiftedClock
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newHarness(t *testing.T, location string) *harness {
+	db := must(store.Open(t.Context(), location))
+	t.Cleanup(func() { db.Close() })
+	log := slog.New(slog.DiscardHandler)
+	h := &harness{T: t, registry: nodes.New(db, "leader", nil, log), clock: &shiftedClock{DatabaseClock: lifecycle.DatabaseClock{Store: db}}}
+	manager := lifecycle.New(lifecycle.Config{Store: db, Server: "leader", Health: h.registry, Clock: h.clock, Log: log})
+	h.Scheduler = New(Config{Store: db, Lifecycle: manager, Server: "leader", Topology: "rack", Clock: h.clock, Log: log})
+	h.write(func(tx *store.Tx) error { return tx.SaveServer(store.Server{ID: "leader", Leads: true}) })
+
+	var running sync.WaitGroup
+	running.Go(func() { manager.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	return h
+}
+
+func (h *harness) write(apply func(*store.Tx) error) {
+	must(0, h.Store.Write(h.Context(), apply))
+}
+
+func (h *harness) join(node string, slots int) {
+	must(0, h.registry.Register(h.Context(), wire.Hello{Name: node, Device: spec.DeviceCPU, Slots: slots}))
+}
+
+func (h *harness) submit(user, keys string, args ...any) spec.Run {
+	doc := must(spec.Parse(fmt.Appendf(nil, "{kind: command, command: x, "+keys+"}", args...)))
+	return must(h.Submit(h.Context(), user, doc, ""))
+}
+
+func (h *harness) runs(states ...spec.State) []store.Run {
+	return must(store.Get(h.Context(), h.Store, func(r store.Reader) ([]store.Run, error) { return r.Runs(store.RunFilter{States: states}) }))
+}
+
+func (h *harness) assigned(node string) []wire.Allocation {
+	return must(h.Lifecycle.Assignment(h.Context(), node)).Allocations
+}
+
+func (h *harness) report(node string, statuses ...wire.AllocationStatus) {
+	must(0, h.Lifecycle.Report(h.Context(), node, wire.Report{Allocations: statuses}))
+}
+
+// awaitVerdicts returns once no attempt awaits its verdict.
+func (h *harness) awaitVerdicts() {
+	changed, stop := h.Store.Watch(store.QueueTopic)
+	defer stop()
+	for len(must(store.Get(h.Context(), h.Store, store.Reader.UnjudgedAttempts))) > 0 {
+		select {
+		case <-changed:
+		case <-time.After(time.Minute):
+			h.Fatal("an attempt was never judged")
+		}
+	}
+}
+
+func (h *harness) depose() {
+	h.write(func(tx *store.Tx) error {
+		return errors.Join(tx.SaveServer(store.Server{ID: "leader"}), tx.SaveServer(store.Server{ID: "another", Leads: true}))
+	})
+}

@@ -1,0 +1,157 @@
+package lifecycle
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"ringside/formats/runlog"
+	"ringside/internal/cputime"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/wire"
+)
+
+// gather reads what an attempt's ranks left. It fails with errStale unless the attempt is ready for its verdict.
+func (m *Manager) gather(ctx context.Context, attemptID string) (*judgement, error) {
+	j := &judgement{manager: m}
+	var offsets []store.StreamOffset
+	err := m.Store.View(ctx, func(r store.Reader) (err error) {
+		j.attempt, err = r.Attempt(attemptID)
+		if err != nil {
+			return err
+		}
+		if !j.attempt.AwaitsVerdict() {
+			return errStale
+		}
+		j.run, err = r.Run(j.attempt.RunID)
+		if err != nil {
+			return err
+		}
+		j.ranks, err = r.Ranks(attemptID)
+		if err != nil {
+			return err
+		}
+		j.allocations, err = r.Allocations(attemptID)
+		if err != nil {
+			return err
+		}
+		offsets, err = r.StreamOffsets(attemptID)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	j.basis = basisOf(j.attempt)
+	j.readings, err = decodeReadings(offsets, len(j.ranks))
+	return j, err
+}
+
+// decodeReadings returns what ingest has read of each rank's log, or nil for a rank that printed nothing.
+func decodeReadings(offsets []store.StreamOffset, ranks int) ([]*runlog.Reading, error) {
+	readings := make([]*runlog.Reading, ranks)
+	for _, offset := range offsets {
+		if offset.Stream != wire.StreamLog || offset.Process >= ranks || len(offset.Reading) == 0 {
+			continue
+		}
+		reading := &runlog.Reading{}
+		if err := json.Unmarshal(offset.Reading, reading); err != nil {
+			return nil, fmt.Errorf("load what was read of rank %d's log: %w", offset.Process, err)
+		}
+		readings[offset.Process] = reading
+	}
+	return readings, nil
+}
+
+// nothingLeftToRead reports whether [judgement.storeLastOutput] would find no line and no table.
+func nothingLeftToRead(offsets []store.StreamOffset, ranks int) bool {
+	readings, err := decodeReadings(offsets, ranks)
+	if err != nil {
+		return false // the judgement meets the same error, and reports it
+	}
+	return !slices.ContainsFunc(readings, func(r *runlog.Reading) bool { return r != nil && (len(r.Lines.Partial) > 0 || r.Table) })
+}
+
+// storeLastOutput stores what can be read only at the end: last lines that have no
+// newline, and the tables of nccl-tests. Checks then find these among the run's results.
+// A second call stores nothing twice.
+func (j *judgement) storeLastOutput(ctx context.Context) error {
+	series, warnings := j.readLastLines()
+	sweeps, err := j.readPrintedSweeps(ctx)
+	if err != nil {
+		return err
+	}
+	if len(series)+len(warnings)+len(sweeps) == 0 {
+		return nil
+	}
+	return j.writeIfUnchanged(ctx, func(w *attemptWrite) error {
+		if err := w.warn(warnings...); err != nil {
+			return err
+		}
+		if err := w.tx.ExtendMetrics(w.run.ID, w.attempt.Number, series); err != nil {
+			return err
+		}
+		// A warning may have failed the attempt.
+		j.attempt = w.attempt
+		j.basis = basisOf(w.attempt)
+		return w.tx.AddSweeps(w.run, sweeps)
+	})
+}
+
+// readLastLines finishes the readings. It returns the points of their last lines, and the first warning of each code.
+func (j *judgement) readLastLines() ([]spec.Series, []spec.Cause) {
+	reader := lastLineReader{spec: &j.run.Spec}
+	if fault := j.attempt.Fault; fault != nil && fault.Code == spec.CauseBadInput {
+		reader.spec = &spec.Spec{Kind: j.run.Kind} // its patterns may be what failed it
+	}
+	var points runlog.Points
+	var warnings []spec.Cause
+	for i, reading := range j.readings {
+		if reading == nil {
+			continue
+		}
+		if !reader.read(reading, points.Add) {
+			j.lastLineUnread = true
+		}
+		for _, warning := range reading.Warnings(j.ranks[i].Rank, j.ranks[i].Node) {
+			if !slices.ContainsFunc(warnings, hasCode(warning.Code)) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return points.Series, warnings
+}
+
+const (
+	// lastLinesTime is the processor time that an attempt's patterns get for all its last lines.
+	lastLinesTime = 500 * time.Millisecond
+	// slowestMatch is for one byte and one instruction. A match cannot be interrupted, so none starts that might overrun.
+	slowestMatch = 15 * time.Nanosecond
+)
+
+// lastLineReader reads the lines that ranks left without a newline. If there are none, it compiles no pattern.
+type lastLineReader struct {
+	spec  *spec.Spec
+	watch *runlog.Watch
+	spent time.Duration
+}
+
+// read reports false if it had to leave the user's patterns out.
+func (l *lastLineReader) read(reading *runlog.Reading, emit runlog.Emit) bool {
+	length := len(reading.Lines.Partial)
+	if length == 0 {
+		return true
+	}
+	if l.watch == nil {
+		l.spent += cputime.Of(func() { l.watch = runlog.NewWatch(l.spec) })
+	}
+	worstCase := time.Duration(l.watch.Size()*length) * slowestMatch
+	if l.watch.HasPatterns() && l.spent+worstCase > lastLinesTime {
+		reading.Flush(runlog.NewWatch(&spec.Spec{Kind: l.spec.Kind}), emit)
+		return false
+	}
+	l.spent += cputime.Of(func() { reading.Flush(l.watch, emit) })
+	return true
+}

@@ -1,0 +1,243 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"ringside/formats/runlog"
+	"ringside/internal/observe"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/verdict"
+)
+
+// judgement is the work on one attempt's verdict. It is done outside the writer's
+// lock, on copies of the run and the attempt, and is committed after a recheck.
+type judgement struct {
+	manager *Manager
+	// basis is what the stored attempt must still be like when the verdict is committed.
+	basis basis
+
+	run         *store.Run
+	attempt     *store.Attempt
+	ranks       []store.Process
+	allocations []store.Allocation
+	readings    []*runlog.Reading // of each rank's log; nil if it printed nothing
+	// lastLineUnread says that the patterns were too costly for some rank's last line.
+	lastLineUnread bool
+}
+
+// basis is what can still change about an attempt that awaits its verdict, as by a cancel.
+// The run's checks and its processes' causes change only through facts.
+type basis struct {
+	outcome  spec.State
+	foundAt  store.Time
+	hasCause bool
+	ended    bool
+}
+
+func basisOf(attempt *store.Attempt) basis {
+	b := basis{outcome: attempt.Outcome, hasCause: attempt.Cause != nil, ended: attempt.EndedAt != nil}
+	if attempt.FoundAt != nil {
+		b.foundAt = *attempt.FoundAt
+	}
+	return b
+}
+
+// judgeAndEnd gives an attempt its verdict, if it awaits one. Every step may be repeated after a crash.
+func (m *Manager) judgeAndEnd(ctx context.Context, attemptID string) error {
+	j, err := m.gather(ctx, attemptID)
+	if err != nil {
+		return fmt.Errorf("gather evidence: %w", err)
+	}
+	if err := j.storeLastOutput(ctx); err != nil {
+		return fmt.Errorf("read the last output: %w", err)
+	}
+	if err := j.judge(ctx); err != nil {
+		return fmt.Errorf("judge: %w", err)
+	}
+	if err := j.writeIfUnchanged(ctx, j.commit); err != nil {
+		return fmt.Errorf("commit the verdict: %w", err)
+	}
+	observe.Verdict.Observe(j.waited().Seconds())
+	return nil
+}
+
+// writeIfUnchanged fails with errStale if anything has changed that the judgement relies on.
+func (j *judgement) writeIfUnchanged(ctx context.Context, apply func(*attemptWrite) error) error {
+	return j.manager.lead(ctx, func(tx *store.Tx) error {
+		w, err := loadAttempt(tx, j.attempt.ID)
+		if err != nil {
+			return err
+		}
+		pending, err := hasPendingFacts(tx.Reader, j.attempt.ID)
+		if err != nil {
+			return err
+		}
+		if pending || basisOf(w.attempt) != j.basis {
+			return errStale
+		}
+		return apply(w)
+	})
+}
+
+func (j *judgement) commit(w *attemptWrite) error {
+	w.attempt.Outcome = j.attempt.Outcome
+	w.attempt.Reason = j.attempt.Reason
+	w.attempt.Fault = j.attempt.Fault
+	w.attempt.Cause = j.attempt.Cause
+	w.run.Checks = j.run.Checks
+	if err := w.blameFailure(j.manager.Health); err != nil {
+		return err
+	}
+	noteHeldFiles(w.run, j.allocations...)
+	return w.end()
+}
+
+// failUnjudged ends an attempt that can never be judged, so that its run does not wait for ever.
+func (m *Manager) failUnjudged(ctx context.Context, attemptID string) error {
+	cause := spec.Cause{Code: spec.CauseExit, Evidence: "the server could not judge the attempt", Advice: adviceServerError}
+	return m.lead(ctx, func(tx *store.Tx) error {
+		w, err := loadAttempt(tx, attemptID)
+		if err != nil || !w.attempt.AwaitsVerdict() {
+			return err
+		}
+		if err := w.fail(cause); err != nil {
+			return err
+		}
+		return w.endUnjudged(cause)
+	})
+}
+
+// judge sets the attempt's outcome, its reason and any cause.
+func (j *judgement) judge(ctx context.Context) error {
+	attempt := j.attempt
+	if j.stoppedTooLate() {
+		forgiveStop(attempt)
+	}
+	var cause *spec.Cause
+	switch attempt.Outcome {
+	case spec.Failed:
+		cause = j.firstCause()
+		if err := j.quoteUnexplainedExit(ctx, cause); err != nil {
+			return err
+		}
+	case "":
+		attempt.Outcome = spec.Succeeded
+		attempt.Reason = describeSuccess(j.run)
+		if err := j.checkExpectations(ctx); err != nil {
+			return err
+		}
+		cause = verdict.FailedCheck(j.run.Checks)
+	}
+	attempt.Cause = cause
+	if cause == nil {
+		return nil
+	}
+	if err := j.explainHang(ctx, cause); err != nil {
+		return err
+	}
+	noteIgnoredPaths(cause, j.allocations)
+	attempt.Outcome = spec.Failed
+	attempt.Reason = verdict.Summarise(cause)
+	return nil
+}
+
+// stoppedTooLate reports whether a preemption or a timer came after all the
+// ranks had ended well, as can happen while the server is down.
+func (j *judgement) stoppedTooLate() bool {
+	preempted := j.attempt.Outcome == spec.Queued
+	timedOut := j.attempt.Outcome == spec.Failed && isTimer(j.attempt.Fault)
+	if !preempted && !timedOut {
+		return false
+	}
+	return !slices.ContainsFunc(j.ranks, func(p store.Process) bool { return p.Exit == nil || p.Exit.Code != 0 || p.Exit.Stopped })
+}
+
+// forgiveStop undoes a preemption or a timer. A fault that was found after the timer still fails the attempt.
+func forgiveStop(attempt *store.Attempt) {
+	if attempt.Outcome == spec.Failed {
+		attempt.Fault = attempt.Cause
+		if attempt.Fault != nil {
+			return
+		}
+	}
+	attempt.Outcome = ""
+}
+
+// firstCause is why the attempt failed.
+func (j *judgement) firstCause() *spec.Cause {
+	if j.faultExplainsAll() {
+		return j.attempt.Fault
+	}
+	endings := make([]verdict.Ending, len(j.ranks))
+	for i, p := range j.ranks {
+		endings[i] = verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported}
+		if j.readings[i] != nil {
+			endings[i].Logged = j.readings[i].Failures.Cause()
+		}
+	}
+	var fault *verdict.Fault
+	if j.attempt.Fault != nil {
+		fault = &verdict.Fault{Cause: *j.attempt.Fault, At: j.attempt.FoundAt.Time()}
+	}
+	if cause := verdict.FirstCause(fault, endings); cause != nil {
+		return cause
+	}
+	return &spec.Cause{Code: spec.CauseExit, Evidence: j.attempt.Reason, Advice: "Read the logs of the run and of its workers."}
+}
+
+// faultExplainsAll reports whether the ranks' own endings add nothing. A node's fault
+// explains whatever its ranks met, and a diagnosis's result covers the ranks that crashed.
+func (j *judgement) faultExplainsAll() bool {
+	fault := j.attempt.Fault
+	if fault == nil {
+		return false
+	}
+	diagnosed := j.run.Kind == spec.KindDiagnose && (j.run.Suspects != nil || fault.Code == spec.CauseBadNode)
+	return diagnosed || fault.Code == spec.CauseNodeFault
+}
+
+// quoteUnexplainedExit adds the rank's last line to a cause that has only its exit code.
+func (j *judgement) quoteUnexplainedExit(ctx context.Context, cause *spec.Cause) error {
+	if cause.Code != spec.CauseExit || cause.Rank == nil || cause.Line != 0 {
+		return nil
+	}
+	return j.quoteLastLine(ctx, cause)
+}
+
+// checkExpectations adds the checks of the spec's expectations to the run.
+func (j *judgement) checkExpectations(ctx context.Context) error {
+	if len(j.run.Spec.Expect) == 0 {
+		return nil
+	}
+	results := &verdict.Results{Labels: map[string]map[string]string{}, Matches: map[int]string{}, LastLineUnread: j.lastLineUnread}
+	err := j.manager.Store.View(ctx, func(r store.Reader) error {
+		nodes, err := r.AttemptNodes(j.attempt.ID)
+		if err != nil {
+			return err
+		}
+		for _, node := range nodes {
+			results.Labels[node.Name] = node.Labels
+		}
+		return r.LoadResults(j.run, results)
+	})
+	if err != nil {
+		return err
+	}
+	// Going backwards leaves the match of the lowest rank.
+	for rank, reading := range slices.Backward(j.readings) {
+		if reading == nil {
+			continue
+		}
+		results.Printed = true
+		for i, line := range reading.Matches {
+			results.Matches[i] = fmt.Sprintf("rank %d: %s", rank, line)
+		}
+	}
+	// A match shows that the patterns were in use, and saves parsing them.
+	results.PatternsUnread = results.Printed && len(results.Matches) == 0 && !j.run.Spec.PatternsFit()
+	j.run.Checks = append(j.run.Checks, verdict.Judge(j.run.Spec.Expect, results)...)
+	return nil
+}

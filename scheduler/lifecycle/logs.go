@@ -1,0 +1,93 @@
+package lifecycle
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"ringside/formats/nccltests"
+	"ringside/formats/runlog"
+	"ringside/formats/textfile"
+	"ringside/spec"
+	"ringside/store"
+)
+
+// Logs may lie in an object store that is slow or down.
+const (
+	// maxLogReads leaves most of the database's connections to others, since a read holds one while it waits.
+	maxLogReads = 3
+	// quotePatience is how long a verdict waits for a line that it only quotes. Then it goes without.
+	quotePatience = time.Minute
+	// tablePatience is how long it waits for a run's results. Then the attempt fails.
+	tablePatience = time.Hour
+)
+
+// waited is the time since the attempt's last node was done.
+func (j *judgement) waited() time.Duration {
+	return j.manager.Clock.Now().Sub(j.attempt.DoneAt.Time())
+}
+
+// quoteLastLine adds the last line of the rank that a cause names.
+func (j *judgement) quoteLastLine(ctx context.Context, cause *spec.Cause) error {
+	const enough = 4 << 10
+	tail, err := j.logTail(ctx, *cause.Rank, enough)
+	if err != nil && j.waited() < quotePatience {
+		return fmt.Errorf("%w: %w", errLogAway, err)
+	}
+	if err != nil {
+		cause.Evidence += "; its log could not be read"
+		return nil
+	}
+	if line := textfile.LastLine(tail); line != "" {
+		cause.Evidence += "; its last line: " + line
+	}
+	return nil
+}
+
+// readPrintedSweeps reads the tables of a command that ran nccl-tests to its end, unless they are stored already.
+func (j *judgement) readPrintedSweeps(ctx context.Context) ([]spec.Sweep, error) {
+	const enough = 8 << 20
+	rank := slices.IndexFunc(j.readings, func(r *runlog.Reading) bool { return r != nil && r.Table })
+	stopped := j.attempt.Outcome != "" && !j.stoppedTooLate()
+	if rank < 0 || stopped {
+		return nil, nil
+	}
+	stored, err := store.Get(ctx, j.manager.Store, func(r store.Reader) ([]spec.Sweep, error) { return r.CurrentSweeps(j.run) })
+	if err != nil || len(stored) > 0 {
+		return nil, err
+	}
+	tail, err := j.logTail(ctx, rank, enough)
+	if err != nil && j.waited() < tablePatience {
+		return nil, fmt.Errorf("%w: %w", errLogAway, err)
+	}
+	if err != nil {
+		// Only the text is kept, since a wrapped network error would count as one that may pass.
+		return nil, fmt.Errorf("rank %d's log could not be read for %v: %s", rank, tablePatience, err.Error())
+	}
+	sweeps, _, _ := nccltests.Read(bytes.NewReader(tail)) // output that is not text has no tables
+	return sweeps, nil
+}
+
+func (j *judgement) logTail(ctx context.Context, rank, size int) ([]byte, error) {
+	select {
+	case j.manager.logReads <- struct{}{}:
+		defer func() { <-j.manager.logReads }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	filter := store.LogFilter{RunID: j.run.ID, Attempt: j.attempt.Number, Rank: &rank, Until: math.MaxInt64}
+	return store.Get(ctx, j.manager.Store, func(r store.Reader) ([]byte, error) {
+		chunks, _, err := r.LogTail(filter, size)
+		if err != nil {
+			return nil, err
+		}
+		var tail []byte
+		for _, chunk := range chunks {
+			tail = append(tail, chunk.Data...)
+		}
+		return tail, nil
+	})
+}

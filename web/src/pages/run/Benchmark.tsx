@@ -14,7 +14,7 @@ import { Facts } from "../../ui/Facts";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
 import { useParams } from "../../ui/url";
-import { useYardsticks } from "./yardsticks";
+import { useBaselines } from "./baselines";
 
 export function Benchmark({ model }: { model: RunModel }) {
   const params = useParams();
@@ -111,11 +111,11 @@ const Headline = memo(function Headline({ run, pass, description }: Props) {
 
 const Results = memo(function Results({ run, pass, description, version }: Props) {
   const lastSize = parseSize(run.spec.bench?.max_bytes);
-  const yardsticks = useYardsticks(run, pass, version);
+  const baselines = useBaselines(run, pass, version);
   // biome-ignore lint/correctness/useExhaustiveDependencies: a pass grows in place, and the version says when
   const [bandwidth, latency] = useMemo(
-    () => [sweepFigure(pass.rows, "busbw", lastSize, yardsticks), sweepFigure(pass.rows, "time_us", lastSize)],
-    [pass, lastSize, version, yardsticks],
+    () => [sweepFigure(pass.rows, "busbw", lastSize, baselines), sweepFigure(pass.rows, "time_us", lastSize)],
+    [pass, lastSize, version, baselines],
   );
   const moved = transport(run, description);
   const over = moved ? ` on ${moved}` : "";

@@ -8,7 +8,7 @@ import { bytes } from "../../format";
 import { parseSize } from "../../model/specs";
 import type { Pass } from "../../model/sweeps";
 
-export function useYardsticks(run: Run, pass: Pass, version: number): Trace[] {
+export function useBaselines(run: Run, pass: Pass, version: number): Trace[] {
   const { data } = useQuery<{ rows: Usual[] }>({
     queryKey: ["baseline", run.id, run.attempt, hasEnded(run)],
     placeholderData: keepPreviousData,

@@ -12,9 +12,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"ringside/formats/nccltests"
+	"ringside/server/results"
 	"ringside/spec"
 	"ringside/store"
-	"ringside/verdict"
 )
 
 const maxMetricsBody = 16 << 20
@@ -25,11 +25,26 @@ func (e *edge) addResultRoutes() {
 		policy:  policy{roles: writers, maxBody: maxMetricsBody},
 		request: &huma.RequestBody{Required: true, Content: content(schemaOf[spec.Metrics](e), "application/json")},
 	}, e.postMetrics)
+	add(e, route{id: "getMarks", method: http.MethodGet, path: "/runs/{id}/marks", summary: "Read the steps that were not finite, or were skipped", policy: policy{roles: readers}}, e.getMarks)
+	add(e, route{id: "getRankTimes", method: http.MethodGet, path: "/runs/{id}/rank-times", summary: "Read how each rank spends a step, and which is the straggler", policy: policy{roles: readers}}, e.getRankTimes)
 	add(e, route{id: "getSweeps", method: http.MethodGet, path: "/runs/{id}/sweeps", summary: "Read a run's sweeps", policy: policy{roles: readers}}, e.getSweeps)
 	add(e, route{id: "getSweepsCSV", method: http.MethodGet, path: "/runs/{id}/sweeps.csv", summary: "Download a run's sweeps as CSV", policy: policy{roles: readers},
 		response: &huma.Response{Description: "One record for each row.", Content: content(&huma.Schema{Type: "string"}, "text/csv")}}, e.getSweepsCSV)
 	add(e, route{id: "getBaseline", method: http.MethodGet, path: "/runs/{id}/baseline", summary: "Read the usual bandwidth of a run's sweeps", policy: policy{roles: readers}}, e.getBaseline)
 	add(e, route{id: "getProgress", method: http.MethodGet, path: "/progress", summary: "Read how far some runs have come", policy: policy{roles: readers}}, e.getProgress)
+}
+
+// StepRange selects steps. Both ends are included.
+type StepRange struct {
+	FromStep int64 `query:"from_step" minimum:"0"`
+	ToStep   int64 `query:"to_step" minimum:"-1" default:"-1" doc:"By default, the last."`
+}
+
+func (s StepRange) last() int64 {
+	if s.ToStep < 0 {
+		return math.MaxInt64
+	}
+	return s.ToStep
 }
 
 type metricsInput struct {
@@ -38,19 +53,35 @@ type metricsInput struct {
 	Rank      int      `query:"rank" minimum:"-2" default:"-2" doc:"Only this rank's series; -1 for those of the whole run. By default, all."`
 	Attempt   int      `query:"attempt" minimum:"1" doc:"Only this attempt's series. By default, all."`
 	MaxPoints int      `query:"max_points" minimum:"1" doc:"Thins each series to at most this many points, keeping spikes and values that are not finite."`
-	FromStep  int64    `query:"from_step" minimum:"0"`
-	ToStep    int64    `query:"to_step" minimum:"-1" default:"-1" doc:"By default, the last."`
+	Joined    bool     `query:"joined" doc:"Joins each series' attempts into one curve. Where they overlap, the later one counts."`
+	StepRange
 }
 
 func (e *edge) getMetrics(ctx context.Context, in *metricsInput) (*body[spec.Metrics], error) {
-	if in.ToStep < 0 {
-		in.ToStep = math.MaxInt64
+	read := store.Reader.Metrics
+	if in.Joined {
+		read = results.Joined
 	}
 	return reply(viewAsOf(ctx, e, in.AsOf, func(r store.Reader, run *store.Run, until int64) (spec.Metrics, error) {
-		series, err := r.Metrics(store.MetricFilter{RunID: run.ID, Names: in.Names, Rank: rankFilter(in.Rank), Attempt: in.Attempt,
-			FromStep: in.FromStep, ToStep: in.ToStep, Until: until, MaxPoints: in.MaxPoints})
+		series, err := read(r, store.MetricFilter{RunID: run.ID, Names: in.Names, Rank: rankFilter(in.Rank), Attempt: in.Attempt,
+			FromStep: in.FromStep, ToStep: in.last(), Until: until, MaxPoints: in.MaxPoints})
 		return spec.Metrics{Series: series, Cursor: store.FormatID(until)}, err
 	}))
+}
+
+type marksInput struct {
+	AsOf
+	StepRange
+}
+
+func (e *edge) getMarks(ctx context.Context, in *marksInput) (*body[spec.MarkList], error) {
+	return reply(viewAsOf(ctx, e, in.AsOf, func(r store.Reader, run *store.Run, until int64) (spec.MarkList, error) {
+		return results.Marks(r, run, until, in.FromStep, in.last())
+	}))
+}
+
+func (e *edge) getRankTimes(ctx context.Context, in *AsOf) (*body[spec.RankTimes], error) {
+	return reply(viewAsOf(ctx, e, *in, results.RankTimes))
 }
 
 // postMetrics reads its own body, since huma would decode every point twice.
@@ -104,28 +135,11 @@ type progressInput struct {
 }
 
 func (e *edge) getProgress(ctx context.Context, in *progressInput) (*body[spec.ProgressList], error) {
-	const points = 48
 	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (spec.ProgressList, error) {
-		runs, err := r.RunsNumbered(in.Runs)
-		list := spec.ProgressList{Runs: make([]spec.Progress, len(runs))}
-		for i := 0; i < len(runs) && err == nil; i++ {
-			list.Runs[i], err = r.Progress(&runs[i], points)
-		}
-		return list, err
+		return results.Progress(r, in.Runs)
 	}))
 }
 
 func (e *edge) getBaseline(ctx context.Context, in *AsOf) (*body[spec.Baseline], error) {
-	return reply(viewAsOf(ctx, e, *in, func(r store.Reader, run *store.Run, until int64) (spec.Baseline, error) {
-		baseline := spec.Baseline{Rows: []spec.Usual{}}
-		sweeps, err := r.Sweeps(run.ID, until)
-		for i := 0; i < len(sweeps) && err == nil; i++ {
-			if sweeps[i].Attempt == run.Attempt {
-				var earlier []spec.Sweep
-				earlier, err = r.EarlierSweeps(verdict.Shape(sweeps[i], &run.Spec), run.ID, verdict.BaselineRuns)
-				baseline.Rows = append(baseline.Rows, verdict.Usual(sweeps[i], earlier)...)
-			}
-		}
-		return baseline, err
-	}))
+	return reply(viewAsOf(ctx, e, *in, results.Baseline))
 }

@@ -2,11 +2,9 @@ package api
 
 import (
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -21,6 +19,8 @@ func (e *edge) addSpecRoutes() {
 		policy:  policy{roles: writers, maxBody: spec.MaxDocumentBytes},
 		request: &huma.RequestBody{Required: true, Content: content(&huma.Schema{Type: "string"}, "application/yaml")},
 	}, e.reviewSpec)
+	add(e, route{id: "offerNodes", method: http.MethodPost, path: "/node-offers", summary: "Find the nodes and GPUs that a run could take whole, and run nothing", unaudited: true,
+		policy: policy{roles: writers, maxBody: spec.MaxDocumentBytes}}, e.offerNodes)
 }
 
 func listExamples(context.Context, *struct{}) (*body[spec.ExampleList], error) {
@@ -43,29 +43,9 @@ func (e *edge) reviewSpec(ctx context.Context, _ *struct{}) (*body[spec.Review],
 	if err != nil {
 		return nil, err
 	}
-	review := spec.Review{Errors: []spec.FieldError{}, Uploads: []string{}}
-	docs, err := spec.ParseAll(data)
-	faults := []error{err}
-	if err != nil {
-		docs = nil
-	}
-	for _, doc := range docs {
-		for _, in := range doc.Spec.Inputs() {
-			if path := string(*in.Path); in.Path.IsRelative() {
-				faults = append(faults, doc.Errorf(in.Field, "%q is a relative path, which the server cannot read; upload it, or give an absolute path on the nodes", path))
-				if !slices.Contains(review.Uploads, path) {
-					review.Uploads = append(review.Uploads, path)
-				}
-			}
-		}
-		faults = append(faults, e.server.Secrets.Conceal(ctx, call.token.UserName, doc))
-	}
-	for _, fault := range faults {
-		invalid, ok := errors.AsType[spec.Invalid](fault)
-		if fault != nil && !ok {
-			return nil, fault
-		}
-		review.Errors = append(review.Errors, invalid...)
-	}
-	return reply(review, nil)
+	return reply(e.server.Review(ctx, call.token.UserName, data))
+}
+
+func (e *edge) offerNodes(ctx context.Context, in *body[spec.NodeChoice]) (*body[spec.NodeOffer], error) {
+	return reply(e.server.OfferNodes(ctx, in.Body))
 }

@@ -3,14 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"ringside/client"
 	"ringside/spec"
+	"ringside/verdict"
 )
 
 func (a *app) nodesCommand() *cobra.Command {
@@ -43,35 +42,9 @@ func (a *app) printNodes(nodes ...spec.Node) {
 		for i, run := range node.Runs {
 			runs = append(runs[:i], run.Run)
 		}
-		t.row(node.Name, node.State, fmt.Sprintf("%d/%d", node.Free, node.Slots), device, strings.Join(runs, ","), node.Address, node.Version, nodeNote(node))
+		t.row(node.Name, node.State, fmt.Sprintf("%d/%d", node.Free, node.Slots), device, strings.Join(runs, ","), node.Address, node.Version, verdict.NodeNote(node))
 	}
 	t.flush()
-}
-
-func nodeNote(node spec.Node) string {
-	var notes []string
-	if node.Reason != "" {
-		notes = append(notes, node.Reason)
-	}
-	if !node.Connected && node.State != spec.NodeLost {
-		notes = append(notes, "not connected")
-	}
-	if node.State == spec.NodeReady && len(node.Faults) > 0 && len(node.Withheld) > 0 {
-		notes = append(notes, "withholds "+spec.Count(len(node.Withheld), "slot"))
-	}
-	if node.HeldBytes > 0 {
-		notes = append(notes, "holds "+humanize.IBytes(uint64(node.HeldBytes))+" of runs' files")
-	}
-	findings := slices.Clone(node.Health)
-	for _, fault := range node.Faults {
-		if !slices.ContainsFunc(findings, fault.Repeats) {
-			findings = append(findings, fault)
-		}
-	}
-	for _, finding := range findings {
-		notes = append(notes, finding.Detail+" ("+finding.Advice+")")
-	}
-	return strings.Join(notes, "; ")
 }
 
 func (a *app) drainCommand() *cobra.Command {

@@ -19,6 +19,11 @@ func (c *Client) Nodes(ctx context.Context) (spec.NodeList, error) {
 	return list, err
 }
 
+// OfferNodes says which nodes and GPUs a run with that choice of nodes could take whole.
+func (c *Client) OfferNodes(ctx context.Context, choice spec.NodeChoice) (spec.NodeOffer, error) {
+	return post[spec.NodeOffer](ctx, c, "/node-offers", nil, choice)
+}
+
 // Drain keeps new runs off a node. The reason may be empty.
 func (c *Client) Drain(ctx context.Context, node, reason string) (spec.Node, error) {
 	return call[spec.Node](ctx, c, request{method: http.MethodPost, path: "/nodes/" + url.PathEscape(node) + "/drain",

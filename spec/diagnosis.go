@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"encoding/json"
 	"time"
 )
 
@@ -60,19 +59,7 @@ func (s *Spec) validateDiagnose(p *problems) {
 }
 
 // WholeNodes places a built-in run on every GPU of the nodes or, unless they are GPU nodes, on one CPU slot of each.
-func WholeNodes(nodes []Node) []Override {
-	device, hosts, slots := DeviceCPU, make([]string, len(nodes)), make([]int, len(nodes))
-	for i, node := range nodes {
-		if hosts[i], slots[i] = node.Name, 1; node.Device == DeviceCUDA {
-			device, slots[i] = DeviceCUDA, node.Slots
-		}
-	}
-	set := func(key string, value any) Override {
-		text, _ := json.Marshal(value) // names and numbers
-		return Override{Key: key, Value: string(text), Origin: "ringside"}
-	}
-	return []Override{set("device", device), set("hosts", hosts), set("host_slots", slots)}
-}
+func WholeNodes(nodes []Node) []Override { return OfferOf(nodes).Overrides() }
 
 // Suspects is what a diagnosis or a preflight check blames.
 type Suspects struct {

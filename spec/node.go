@@ -30,6 +30,7 @@ type Node struct {
 	Health    []Finding         `json:"health" doc:"What its worker found wrong."`
 	Withheld  []int             `json:"withheld,omitempty" doc:"The slots that take no new run, for a fault or for another program's process."`
 	Faults    []Finding         `json:"faults,omitempty" doc:"The findings that withhold its GPUs, or whose drain the breaker has put off."`
+	Findings  []Finding         `json:"findings,omitempty" doc:"Health and faults together, with none twice."`
 	HeldBytes int64             `json:"held_bytes,omitempty" doc:"The size of the files that it holds for runs, because they could not be uploaded."`
 	Address   string            `json:"address" doc:"Where other nodes reach it."`
 	Version   string            `json:"version" doc:"Its worker's version."`

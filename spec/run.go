@@ -32,6 +32,7 @@ type Run struct {
 	Attempt   int         `json:"attempt" doc:"The current attempt, from 1; 0 until the run is first placed."`
 	Device    DeviceKind  `json:"device,omitempty" enum:"cuda,cpu,rocm,ascend" doc:"What the ranks were given, once placed."`
 	Spec      Spec        `json:"spec" doc:"The spec, with its defaults filled in."`
+	WorldSize int         `json:"world_size" doc:"The number of world ranks that the spec asks for."`
 	Ranks     []Rank      `json:"ranks,omitzero" doc:"The current attempt's ranks. Absent from lists and from the cluster's stream."`
 	Attempts  []Attempt   `json:"attempts,omitzero" doc:"Every attempt so far. Absent from lists and from the cluster's stream."`
 	Deleted   bool        `json:"deleted,omitempty" doc:"Set in the last frame of a run that has been deleted."`

@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"ringside/spec"
+	"ringside/verdict"
 )
 
 // Node is a machine whose worker has registered.
@@ -102,6 +103,7 @@ func (n *Node) Describe() spec.Node {
 			node.Faults = append(node.Faults, refused)
 		}
 	}
+	node.Findings = verdict.AllFindings(node)
 	if node.Labels == nil {
 		node.Labels = map[string]string{}
 	}

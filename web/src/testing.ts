@@ -14,6 +14,7 @@ export function aRun(id: string, second: number, changes: Partial<Run> = {}): Ru
     user: "admin",
     attempt: 1,
     spec: { kind: "train" },
+    world_size: 1,
     checks: [],
     warnings: [],
     cause: null,

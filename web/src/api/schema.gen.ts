@@ -124,6 +124,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/node-offers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Find the nodes and GPUs that a run could take whole, and run nothing
+         * @description Roles: admin, member. The body may be up to 1MiB.
+         */
+        post: operations["offerNodes"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/nodes": {
         parameters: {
             query?: never;
@@ -580,6 +600,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/marks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read the steps that were not finite, or were skipped
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getMarks"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/metrics": {
         parameters: {
             query?: never;
@@ -598,6 +638,26 @@ export interface paths {
          * @description Roles: admin, member. The body may be up to 16MiB.
          */
         post: operations["postMetrics"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/rank-times": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read how each rank spends a step, and which is the straggler
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getRankTimes"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1298,6 +1358,24 @@ export interface components {
              */
             min?: number;
         };
+        Mark: {
+            /** @description How many elements of the gradient were not finite. */
+            elements?: number | ("NaN" | "+Inf" | "-Inf");
+            /**
+             * @description skipped: the update was left out, as after an overflow that loss scaling recovers from.
+             * @enum {string}
+             */
+            kind: "nonfinite" | "skipped";
+            series: string;
+            /** Format: int64 */
+            step: number;
+            /** @description The series' value, if that is what was not finite. */
+            value?: number | ("NaN" | "+Inf" | "-Inf");
+        };
+        MarkList: {
+            /** @description By series and step. A long series is thinned first, so not all of its marks are listed. */
+            marks: components["schemas"]["Mark"][];
+        };
         Measurement: {
             /** @description GB/s. */
             algbw: number | ("NaN" | "+Inf" | "-Inf");
@@ -1435,6 +1513,8 @@ export interface components {
             devices: components["schemas"]["Device"][];
             /** @description The findings that withhold its GPUs, or whose drain the breaker has put off. */
             faults?: components["schemas"]["Finding"][];
+            /** @description Health and faults together, with none twice. */
+            findings?: components["schemas"]["Finding"][];
             /** Format: int64 */
             free: number;
             /** @description What its worker found wrong. */
@@ -1483,6 +1563,24 @@ export interface components {
             /** Format: date-time */
             started_at: string;
         };
+        NodeChoice: {
+            /**
+             * @description Default: auto, which takes the GPU nodes if any is ready.
+             * @enum {string}
+             */
+            device?: "auto" | "cuda" | "cpu" | "rocm" | "ascend";
+            /** @description Only these nodes. */
+            hosts?: string[];
+            /**
+             * Format: int64
+             * @description As in a spec. It bears only on gpus_per_node.
+             */
+            nodes?: number;
+            /** @description Labels that every node must have. */
+            selector?: {
+                [key: string]: string;
+            };
+        };
         NodeEvent: {
             advice?: string;
             /** Format: date-time */
@@ -1508,6 +1606,23 @@ export interface components {
             /** @description The cursor parameter of the next page; empty on the last. */
             next: string;
             nodes: components["schemas"]["Node"][];
+        };
+        NodeOffer: {
+            /**
+             * @description With hosts and host_slots, the keys of a diagnosis of every ready node.
+             * @enum {string}
+             */
+            device: "cuda" | "cpu";
+            /**
+             * Format: int64
+             * @description The most GPUs that enough of the chosen nodes have, ready or not; 0 if none has any.
+             */
+            gpus_per_node: number;
+            /** @description Every GPU of each of hosts, or one CPU slot. */
+            host_slots: number[];
+            hosts: string[];
+            /** @description A sentence on each chosen node that the diagnosis cannot take. */
+            left_out: string[];
         };
         NodeRun: {
             run: string;
@@ -1658,6 +1773,25 @@ export interface components {
             /** @enum {string} */
             state: "pending" | "running" | "exited" | "lost";
         };
+        RankTime: {
+            /** Format: double */
+            waiting_seconds: number;
+            /** Format: double */
+            working_seconds: number;
+            /** Format: int64 */
+            world_rank: number;
+        };
+        RankTimes: {
+            /** @description The rank that works longest comes first. */
+            ranks: components["schemas"]["RankTime"][];
+            /**
+             * Format: int64
+             * @description Each time is a median over at most this many of the latest steps.
+             */
+            steps: number;
+            /** @description Null if no rank holds the others up. */
+            straggler: components["schemas"]["Straggler"] | null;
+        };
         Requirement: {
             /** @description A folder. A relative path starts at the work folder. */
             dir?: string;
@@ -1722,6 +1856,11 @@ export interface components {
             user: string;
             /** @description What looks wrong, but did not end the run. */
             warnings: components["schemas"]["Cause"][];
+            /**
+             * Format: int64
+             * @description The number of world ranks that the spec asks for.
+             */
+            world_size: number;
         };
         RunList: {
             /** @description Where the cluster's stream takes over from this answer. */
@@ -1891,6 +2030,15 @@ export interface components {
             workdir?: string;
             /** @description Words put before the command, for containers and conda. */
             wrapper?: string[];
+        };
+        Straggler: {
+            /**
+             * Format: double
+             * @description Its work divided by a typical rank's.
+             */
+            ratio: number;
+            /** Format: int64 */
+            world_rank: number;
         };
         Suspects: {
             /** @description Each is two nodes that work with others, but not with each other. */
@@ -2278,6 +2426,39 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Run"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    offerNodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NodeChoice"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NodeOffer"];
                 };
             };
             /** @description Error */
@@ -3192,6 +3373,44 @@ export interface operations {
             };
         };
     };
+    getMarks: {
+        parameters: {
+            query?: {
+                /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
+                until?: string;
+                from_step?: number;
+                /** @description By default, the last. */
+                to_step?: number;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MarkList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     getMetrics: {
         parameters: {
             query?: {
@@ -3205,6 +3424,8 @@ export interface operations {
                 attempt?: number;
                 /** @description Thins each series to at most this many points, keeping spikes and values that are not finite. */
                 max_points?: number;
+                /** @description Joins each series' attempts into one curve. Where they overlap, the later one counts. */
+                joined?: boolean;
                 from_step?: number;
                 /** @description By default, the last. */
                 to_step?: number;
@@ -3260,6 +3481,41 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getRankTimes: {
+        parameters: {
+            query?: {
+                /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
+                until?: string;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RankTimes"];
+                };
             };
             /** @description Error */
             default: {

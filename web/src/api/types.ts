@@ -11,6 +11,9 @@ export type Usual = Schemas["Usual"];
 export type Cause = Schemas["Cause"];
 export type Identity = Schemas["Identity"];
 export type LogChunk = Schemas["LogChunk"];
+export type SeriesMark = Schemas["Mark"];
+export type NodeOffer = Schemas["NodeOffer"];
+export type RankTime = Schemas["RankTime"];
 export type Measurement = Schemas["Measurement"];
 export type Node = Schemas["Node"];
 export type NodeHistory = Schemas["NodeHistory"];
@@ -42,10 +45,6 @@ export function toNumber(value: number | string): number {
 
 export function hasEnded(run: Run): boolean {
   return run.state === "succeeded" || run.state === "failed" || run.state === "cancelled";
-}
-
-export function rankCount({ spec }: Run): number {
-  return (spec.nodes ?? 1) * (spec.ranks_per_node ?? 1);
 }
 
 const kindSet: Record<Run["kind"], true> = { bench: true, train: true, parity: true, command: true, diagnose: true };

@@ -1,22 +1,19 @@
 import { expect, test } from "vitest";
-import type { Series } from "../api/types";
-import { Curve } from "../model/curve";
+import type { SeriesMark } from "../api/types";
 import { aRow } from "../testing";
-import { align, lookOf, nonfiniteMarks, skippedMarks, smooth, stepFigure, sweepFigure, valueNear } from "./figure";
+import { align, lookOf, markOf, smooth, stepFigure, sweepFigure, valueNear } from "./figure";
 
-function curve(...values: Series["points"][number]): Curve {
-  const made = new Curve();
-  made.add(values.map((value, i) => [i + 1, value]));
-  return made;
-}
-
-test("a step is marked when its norm is not finite, or when its check counted any such element", () => {
-  const figure = stepFigure([], nonfiniteMarks([curve(1, "NaN", 2, "+Inf")], [curve(0, 1, 3, 0, 9)]));
-  expect(figure.marks.map(({ x, label }) => `${x} ${label}`)).toEqual([
-    "2 NaN",
-    "3 non-finite",
-    "4 +Inf",
-    "5 non-finite",
+test("the server's marks are labelled by their value, and widen the axis", () => {
+  const marks: SeriesMark[] = [
+    { series: "grad_norm", step: 2, kind: "nonfinite", value: "NaN" },
+    { series: "grad_norm", step: 3, kind: "nonfinite", elements: 3 },
+    { series: "grad_norm", step: 5, kind: "skipped", value: "+Inf" },
+  ];
+  const figure = stepFigure([], marks.map(markOf));
+  expect(figure.marks.map(({ x, label, tone }) => `${x} ${label} ${tone}`)).toEqual([
+    "2 NaN bad",
+    "3 non-finite bad",
+    "5 skipped warn",
   ]);
   expect(figure.xScale(5).range).toEqual([2, 5]);
 });
@@ -46,13 +43,4 @@ test("lines with different steps share an axis, and each is read only within its
 
 test("smoothing starts at the first value, and a NaN spoils only its own step", () => {
   expect(smooth([4, Number.NaN, 1], 0.5)).toEqual([4, Number.NaN, 2]);
-});
-
-test("a skip is marked where the count rises, and not where a resumed attempt inherits it", () => {
-  const resumed = new Curve();
-  resumed.add([
-    [7, 2],
-    [8, 3],
-  ]);
-  expect(skippedMarks([curve(1, 1, 2), resumed]).map(({ x }) => x)).toEqual([1, 3, 8]);
 });

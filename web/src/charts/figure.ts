@@ -1,7 +1,6 @@
 // What a chart shows, worked out from the models without touching the page.
-import { type SweepRow, toNumber } from "../api/types";
+import { type SeriesMark, type SweepRow, toNumber } from "../api/types";
 import { bytes, integer, number } from "../format";
-import type { Curve } from "../model/curve";
 import { autoScale, linearScale, logScale, type Scale, sizeScale, stepScale } from "./scale";
 
 /** Something that happened at one position. */
@@ -94,24 +93,10 @@ export function smooth(values: number[], weight: number): number[] {
   });
 }
 
-/** The steps at which a curve is not finite, or at which `counts` found elements that are not. */
-export function nonfiniteMarks(curves: Curve[], counts: Curve[] = []): Mark[] {
-  const labels = new Map<number, string>();
-  for (const { step } of counts.flatMap((curve) => curve.where((value) => value !== 0))) labels.set(step, "non-finite");
-  for (const { step, value } of curves.flatMap((curve) => curve.where((value) => !Number.isFinite(value)))) {
-    labels.set(step, number(value));
-  }
-  return [...labels].map(([x, label]): Mark => ({ x, label, tone: "bad" })).sort((a, b) => a.x - b.x);
-}
-
-/** The steps at which a running count of skipped updates rose. */
-export function skippedMarks(totals: Curve[]): Mark[] {
-  return totals.flatMap(({ steps, values }) =>
-    steps
-      // What a curve that starts later than step 1 holds at first was skipped before it.
-      .filter((step, i) => (values[i] ?? 0) > (values[i - 1] ?? (step <= 1 ? 0 : Infinity)))
-      .map((x): Mark => ({ x, label: "skipped", tone: "warn" })),
-  );
+/** Draws one of the server's marks. */
+export function markOf({ step, kind, value }: SeriesMark): Mark {
+  if (kind === "skipped") return { x: step, label: "skipped", tone: "warn" };
+  return { x: step, label: value === undefined ? "non-finite" : number(toNumber(value)), tone: "bad" };
 }
 
 export function stepFigure(raw: Trace[], marks: Mark[], { scale, smoothing, range }: Drawing = {}): Figure {

@@ -1,6 +1,10 @@
 import { expect, test } from "vitest";
 import { Curve, maxPoints } from "./curve";
 
+function stepsWhere(curve: Curve, passes: (value: number) => boolean): number[] {
+  return curve.steps.filter((_, i) => passes(curve.values[i] ?? 0));
+}
+
 test("non-finite values are read from their strings", () => {
   const curve = new Curve();
   curve.add([
@@ -35,7 +39,7 @@ test("a long stream stays bounded and even, and keeps its ends, spikes and NaNs"
   }
   expect(most).toBe(maxPoints);
   expect([curve.steps[0], curve.steps.at(-1)]).toEqual([1, last]);
-  expect(curve.where((value) => !(Math.abs(value) <= 1)).map(({ step }) => step)).toEqual([...odd.keys()]);
+  expect(stepsWhere(curve, (value) => !(Math.abs(value) <= 1))).toEqual([...odd.keys()]);
   const widestGap = Math.max(...curve.steps.map((step, i) => step - (curve.steps[i - 1] ?? 0)));
   expect(widestGap).toBeLessThan(last / 400);
 });
@@ -44,5 +48,5 @@ test("a run that stays NaN is bounded too, and keeps the step where it began", (
   const curve = new Curve();
   for (let step = 1; step <= 5 * maxPoints; step++) curve.add([[step, step < 1234 ? 1 : "NaN"]]);
   expect(curve.steps.length).toBeLessThanOrEqual(maxPoints);
-  expect(curve.where(Number.isNaN)[0]?.step).toBe(1234);
+  expect(stepsWhere(curve, Number.isNaN)[0]).toBe(1234);
 });

@@ -53,13 +53,4 @@ export class Curve {
     this.steps = steps.filter((_, i) => keep.has(i));
     this.values = values.filter((_, i) => keep.has(i));
   }
-
-  /** The steps whose value passes the test, with that value. */
-  where(test: (value: number) => boolean): { step: number; value: number }[] {
-    const found: { step: number; value: number }[] = [];
-    this.values.forEach((value, i) => {
-      if (test(value)) found.push({ step: this.steps[i] ?? 0, value });
-    });
-    return found;
-  }
 }

@@ -32,9 +32,18 @@ describe("a page of runs", () => {
     expect(listed(page({ state: "running" }, ""), ...frames)).toEqual(["a running", "old running"]);
   });
 
-  test("takes only the new runs that match its search", () => {
-    const frames = [aRun("c", 30, { name: "BERT large" }), aRun("d", 40, { name: "bert small" })];
-    expect(listed(page({ q: "large bert" }), ...frames)).toEqual(["c running", "b running", "a running"]);
+  test("leaves it to the server whether a new run matches its search", () => {
+    const model = page({ q: "bert" });
+    expect(listed(model, aRun("c", 30, { name: "BERT large" }))).toEqual(["b running", "a running"]);
+    expect(model.needsSearch).toBe(true);
+  });
+
+  test("searches again for a listed run only when its reason changes", () => {
+    const model = page({ q: "name" });
+    expect(listed(model, aRun("a", 10, { state: "stopping" }))).toEqual(["b running", "a stopping"]);
+    expect(model.needsSearch).toBe(false);
+    model.apply(runFrame(aRun("a", 10, { reason: "cancelled by ada" })));
+    expect(model.needsSearch).toBe(true);
   });
 
   test("is loaded again when it has doubled", () => {
@@ -91,22 +100,13 @@ describe("a run", () => {
       model.apply({ cursor: "", type: "sweep_row", data: aRow(attempt, {}, { attempt }) });
       model.apply({ cursor: "", type: "log", data: { attempt, rank: attempt, offset: 0, size: 1, text: "x" } });
     }
-    expect(model.series.joined("loss")).toEqual({ xs: [1, 2], ys: [7, 7] });
+    expect(model.series.curves("loss")).toMatchObject([
+      { steps: [1], values: [7] },
+      { steps: [2], values: [7] },
+    ]);
     expect(model.series.restarts()).toEqual([{ attempt: 2, step: 2 }]);
     expect(model.sweeps.passes).toMatchObject([{ rows: [{ size: 2 }] }]);
     expect(model.log.lines).toMatchObject([{ rank: 2 }]);
-  });
-
-  test("names as slowest the rank that the others wait for", () => {
-    const model = second();
-    const constant = (name: string, rank: number, value: number) => ({ name, rank, attempt: 2, points: [[1, value]] });
-    model.addSeries(
-      [3, 1].flatMap((wait, rank) => [constant("step_time", rank, 4), constant("comm_wait", rank, wait)]),
-    );
-    expect(model.rankTimes.slowestFirst()).toEqual([
-      { rank: 1, working: 3, waiting: 1 },
-      { rank: 0, working: 1, waiting: 3 },
-    ]);
   });
 
   test("is loaded again for a new attempt, and not for a new state", () => {

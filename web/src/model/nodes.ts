@@ -10,16 +10,10 @@ export function isUsable(node: Node): boolean {
   return node.state === "ready" && node.connected;
 }
 
-/** What its worker finds now, and earlier faults that still withhold a GPU or wait for a drain. */
-export function findingsOf({ health, faults = [] }: Node): Node["health"] {
-  const isListed = (fault: Node["health"][number]) => health.some(({ detail }) => detail === fault.detail);
-  return [...faults.filter((fault) => !isListed(fault)), ...health];
-}
-
 export function trouble(node: Node): number {
   if (node.state === "lost") return 3;
   if (!isUsable(node)) return 2;
-  return findingsOf(node).length > 0 ? 1 : 0;
+  return node.findings ? 1 : 0;
 }
 
 const worstFirst = (a: Node, b: Node) => trouble(b) - trouble(a) || byName(a.name, b.name);

@@ -1,10 +1,10 @@
 // One run with the series of every attempt and the other results of one, kept current by its stream.
 import { answer, api } from "../api/client";
-import { type Frame, hasEnded, type Run, rankCount, type Series } from "../api/types";
+import { type Frame, hasEnded, type Run } from "../api/types";
 import type { Model } from "../live/useLive";
 import { Log } from "../log/log";
 import { maxPoints } from "./curve";
-import { RankTimes, SeriesSet, timeSeries, timeWindow } from "./series";
+import { SeriesSet } from "./series";
 import { Sweeps } from "./sweeps";
 
 const logTailBytes = 512 << 10;
@@ -13,7 +13,8 @@ export class RunModel implements Model {
   readonly run: string;
   cursor: string;
   readonly series = new SeriesSet();
-  readonly rankTimes = new RankTimes();
+  /** Counts the frames of points, those of single ranks included. */
+  metricFrames = 0;
   private readonly loadedEnded: boolean;
 
   constructor(
@@ -40,7 +41,8 @@ export class RunModel implements Model {
         return sameAttempt ? "changed" : "stale";
       }
       case "metrics":
-        this.addSeries(frame.data.series);
+        this.series.add(frame.data.series);
+        this.metricFrames++;
         return "changed";
       case "sweep_row":
         if (this.isCurrent(frame.data)) this.sweeps.add(frame.data);
@@ -51,11 +53,6 @@ export class RunModel implements Model {
       default:
         return "unchanged";
     }
-  }
-
-  addSeries(all: Series[]) {
-    this.series.add(all);
-    this.rankTimes.add(all.filter((series) => this.isCurrent(series)));
   }
 
   private isCurrent({ attempt }: { attempt?: number }): boolean {
@@ -71,7 +68,7 @@ export interface LogChoice {
 /** What a link asks for, less any rank or attempt that the run lacks. */
 export function existing(run: Run, { rank, attempt }: LogChoice): LogChoice {
   return {
-    rank: rank !== undefined && rank < rankCount(run) ? rank : undefined,
+    rank: rank !== undefined && rank < run.world_size ? rank : undefined,
     attempt: attempt && attempt < run.attempt ? attempt : undefined,
   };
 }
@@ -97,16 +94,6 @@ export async function loadRun(id: string, chosen: LogChoice, signal: AbortSignal
   const log = new Log(chosen.rank, tail.next !== "");
   for (const chunk of tail.chunks) log.add(chunk);
   const model = new RunModel(run, new Sweeps(sweeps.filter((sweep) => sweep.attempt === attempt)), log, shown.attempt);
-  model.addSeries(metrics.series);
-  const last = model.series.lastStep("loss");
-  if (last !== undefined && rankCount(run) > 1) {
-    const recent = read({
-      attempt,
-      name: timeSeries,
-      from_step: Math.max(last - timeWindow, 0),
-      max_points: 2 * timeWindow,
-    });
-    model.rankTimes.add((await answer(api.GET("/api/v1/runs/{id}/metrics", recent))).series);
-  }
+  model.series.add(metrics.series);
   return model;
 }

@@ -19,19 +19,12 @@ export interface RunsView {
 
 const createdAt = (run: Run) => Date.parse(run.created_at);
 
-/** The server's rule for a search. */
-function hasWords(run: Run, words = ""): boolean {
-  const text = `${run.name} ${run.user} ${run.reason}`.toLowerCase();
-  return words
-    .toLowerCase()
-    .split(/\s+/)
-    .every((word) => text.includes(word) || word === run.id);
-}
-
 export class RunsModel implements Model {
   cursor: string;
   runs: Run[];
   readonly next: string;
+  /** Whether a run may have entered or left the search. Only the server can tell, so the page is to be loaded again. */
+  needsSearch = false;
   // A run created outside these times belongs to another page.
   private readonly newest: number;
   private readonly oldest: number;
@@ -52,8 +45,12 @@ export class RunsModel implements Model {
     if (frame.type !== "run") return "unchanged";
     const run = frame.data;
     const { state, kind, q, sort = "newest" } = this.view;
-    const matches = !run.deleted && (!state || run.state === state) && (!kind || run.kind === kind) && hasWords(run, q);
+    const matches = !run.deleted && (!state || run.state === state) && (!kind || run.kind === kind);
     const at = this.runs.findIndex(({ id }) => id === run.id);
+    if (q && matches && this.runs[at]?.reason !== run.reason) {
+      this.needsSearch = true;
+      if (at < 0) return "changed";
+    }
     // Only the server knows a new run's place in another order, and these pages are counted by position.
     if (sort !== "newest" && (at >= 0 ? !matches : matches && !this.next && !this.view.page)) return "stale";
     if (sort !== "newest" && at < 0) return "unchanged";

@@ -1,5 +1,5 @@
-// A run's series: those of the whole run for each attempt, and the newest step times of each rank.
-import { type Series, toNumber } from "../api/types";
+// The series of a whole run, with a curve for each attempt.
+import type { Series } from "../api/types";
 import { Curve } from "./curve";
 
 export class SeriesSet {
@@ -39,16 +39,6 @@ export class SeriesSet {
     return this.attempts(name).map(([, curve]) => curve);
   }
 
-  /** The one history that led to the last step: where attempts overlap, the later counts. */
-  joined(name: string): { xs: number[]; ys: number[] } {
-    let [xs, ys]: [number[], number[]] = [[], []];
-    for (const { steps, values } of this.curves(name)) {
-      const kept = xs.findLastIndex((step) => step < (steps[0] ?? 0)) + 1;
-      [xs, ys] = [xs.slice(0, kept).concat(steps), ys.slice(0, kept).concat(values)];
-    }
-    return { xs, ys };
-  }
-
   lastStep(name: string): number | undefined {
     return this.curves(name).at(-1)?.steps.at(-1);
   }
@@ -61,55 +51,4 @@ export class SeriesSet {
     }
     return [...firsts].filter(([attempt]) => attempt > 1).map(([attempt, step]) => ({ attempt, step }));
   }
-}
-
-export const timeSeries = ["step_time", "comm_wait"];
-/** The steps over which a rank's times are taken. */
-export const timeWindow = 20;
-
-export interface RankTime {
-  rank: number;
-  /** Seconds a step. */
-  working: number;
-  waiting: number;
-}
-
-function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  return ((sorted[(sorted.length - 1) >> 1] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
-}
-
-export class RankTimes {
-  private readonly ranks = new Map<number, number[][]>();
-
-  add(all: Series[]) {
-    for (const { name, rank, points } of all) {
-      const which = timeSeries.indexOf(name);
-      if (rank == null || which < 0) continue;
-      const recent = this.ranks.get(rank) ?? [[], []];
-      const added = points.slice(-timeWindow).map(([, value]) => toNumber(value ?? 0));
-      recent[which] = [...(recent[which] ?? []), ...added.filter(Number.isFinite)].slice(-timeWindow);
-      this.ranks.set(rank, recent);
-    }
-  }
-
-  /** Medians, the rank that works longest first. All steps last alike, since the others wait for it. */
-  slowestFirst(): RankTime[] {
-    const times = [...this.ranks].map(([rank, [steps = [], waits = []]]) => {
-      const waiting = median(waits);
-      return { rank, waiting, working: Math.max(median(steps) - waiting, 0) };
-    });
-    return times.sort((a, b) => b.working - a.working || a.rank - b.rank);
-  }
-}
-
-/** The bounds of a run's straggler warning: a ratio to the others' median, and a lag in seconds. Less is noise. */
-const [stragglerRatio, leastLag] = [1.3, 5e-3];
-
-/** Of times that are slowest first, the rank that holds the others up, and how many times as long it works. */
-export function stragglerOf([slowest, ...others]: RankTime[]): { rank: number; ratio: number } | undefined {
-  const usual = median(others.map(({ working }) => working));
-  if (!slowest || usual === 0) return undefined;
-  const ratio = slowest.working / usual;
-  return ratio > stragglerRatio && slowest.working - usual > leastLag ? { rank: slowest.rank, ratio } : undefined;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { differences, parseSize, soleSpec, splitSuite, withBlob, withKey } from "./specs";
+import { diagnosisOf, differences, parseSize, soleSpec, splitSuite, withBlob, withKey } from "./specs";
 
 test("specs differ by their nested keys, and not by their names", () => {
   const specs = [
@@ -28,6 +28,13 @@ test("a form's edit keeps comments, and makes the block that it needs", () => {
 test("a blob replaces a path only where a file is named", () => {
   expect(withBlob("name: ddp\nworkdir: ddp # code\n", "ddp", "sha256:1")).toBe(
     'name: ddp\nworkdir: "sha256:1" # code\n',
+  );
+});
+
+test("a drafted diagnosis names a node that is left out, in a comment that its reason cannot break out of", () => {
+  const left_out = ["b is drained: fan\npriority: 9"];
+  expect(diagnosisOf({ device: "cuda", hosts: ["a"], host_slots: [8], left_out, gpus_per_node: 8 })).toBe(
+    "# Left out: b is drained: fan priority: 9\nkind: diagnose\ndevice: cuda\nhosts: [a]\nhost_slots: [8]\n",
   );
 });
 

@@ -1,6 +1,6 @@
 // Specs as text and as lists of keys.
 import { type Document, isMap, isScalar, parseAllDocuments, stringify, visit } from "yaml";
-import type { Node } from "../api/types";
+import type { NodeOffer } from "../api/types";
 
 const style = { lineWidth: 0, flowCollectionPadding: false };
 
@@ -66,13 +66,13 @@ export function withBlob(text: string, path: string, ref: string): string {
   return ranges.reduceRight((rest, [from, to]) => `${rest.slice(0, from)}"${ref}"${rest.slice(to)}`, text);
 }
 
-/** A diagnosis of every GPU of the nodes that have some or, if none has, of one slot of each node. */
-export function diagnosisOf(nodes: Node[]): string {
-  const device = nodes.some((node) => node.device === "cuda") ? "cuda" : "cpu";
-  const taken = nodes.filter((node) => node.device === device);
-  const [hosts, slots] = [taken.map(({ name }) => name), taken.map((node) => (device === "cuda" ? node.slots : 1))];
+/** The text of a diagnosis of the nodes that the server offers. Comments name the first few that it leaves out. */
+export function diagnosisOf({ device, hosts, host_slots, left_out }: NodeOffer): string {
+  const named = 10;
   const list = (values: unknown[]) => stringify(values, { ...style, collectionStyle: "flow" });
-  return `kind: diagnose\ndevice: ${device}\nhosts: ${list(hosts)}host_slots: ${list(slots)}`;
+  const comments = left_out.slice(0, named).map((why) => `# Left out: ${why.replace(/[\s\p{Cc}]+/gu, " ")}\n`);
+  if (left_out.length > named) comments.push(`# ${left_out.length - named} more are left out.\n`);
+  return `${comments.join("")}kind: diagnose\ndevice: ${device}\nhosts: ${list(hosts)}host_slots: ${list(host_slots)}`;
 }
 
 /** A size as a spec writes it, such as 4096 or "1G". */

@@ -2,14 +2,14 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Link } from "wouter";
 import { answer, api, hasStatus } from "../api/client";
-import { hasEnded, type Run, type SweepRow } from "../api/types";
+import { hasEnded, type Run, type SeriesMark, type SweepRow } from "../api/types";
 import { Chart, Key } from "../charts/Chart";
 import {
   type Drawing,
   type Look,
   lookOf,
   type Mark,
-  nonfiniteMarks,
+  markOf,
   sizeFigure,
   stepFigure,
   sweepTrace,
@@ -31,7 +31,9 @@ const maxRuns = 12;
 
 interface Results {
   run: Run;
+  /** Each series has one curve, in which the server has joined its attempts. */
   series: SeriesSet;
+  marks: SeriesMark[];
   /** The latest pass. */
   rows: SweepRow[];
 }
@@ -40,13 +42,15 @@ async function load(id: string, range: Drawing["range"], signal: AbortSignal): P
   const path = { id };
   // The run is read first, so that results which go with its end are whole.
   const run = await answer(api.GET("/api/v1/runs/{id}", { params: { path }, signal }));
-  const query = { rank: -1, max_points: 1000, from_step: range?.[0], to_step: range?.[1] };
-  const [{ series }, { sweeps }] = await Promise.all([
+  const steps = { from_step: range?.[0], to_step: range?.[1] };
+  const query = { ...steps, rank: -1, max_points: 1000, joined: true };
+  const [{ series }, { marks }, { sweeps }] = await Promise.all([
     answer(api.GET("/api/v1/runs/{id}/metrics", { params: { path, query }, signal })),
+    answer(api.GET("/api/v1/runs/{id}/marks", { params: { path, query: steps }, signal })),
     answer(api.GET("/api/v1/runs/{id}/sweeps", { params: { path }, signal })),
   ]);
   const { passes } = new Sweeps(sweeps.filter(({ attempt }) => attempt === run.attempt));
-  return { run, series: new SeriesSet(series), rows: passes.at(-1)?.rows ?? [] };
+  return { run, series: new SeriesSet(series), marks, rows: passes.at(-1)?.rows ?? [] };
 }
 
 export function ComparePage() {
@@ -122,11 +126,14 @@ export function ComparePage() {
         )}
         {names.map((name) => {
           const having = all.filter(({ series }) => series.has(name));
-          const traces = having.map(({ look, series }) => ({ ...look, ...series.joined(name) }));
-          const marks = having.flatMap(({ look, series }) =>
-            nonfiniteMarks(series.curves(name)).map(
-              (mark): Mark => ({ ...mark, label: `${look.label}: ${mark.label}` }),
-            ),
+          const traces = having.flatMap(({ look, series }) =>
+            series.curves(name).map(({ steps, values }) => ({ ...look, xs: steps, ys: values })),
+          );
+          const marks = having.flatMap(({ look, marks }) =>
+            marks
+              .filter(({ series, kind }) => series === name && kind === "nonfinite")
+              .map(markOf)
+              .map((mark): Mark => ({ ...mark, label: `${look.label}: ${mark.label}` })),
           );
           return (
             <Chart

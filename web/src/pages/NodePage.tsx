@@ -6,7 +6,7 @@ import { answer, api } from "../api/client";
 import type { Identity, Node } from "../api/types";
 import { bytes, ranges } from "../format";
 import { useLive } from "../live/useLive";
-import { findingsOf, loadNodes } from "../model/nodes";
+import { loadNodes } from "../model/nodes";
 import { Advice } from "../ui/Advice";
 import { Confirm } from "../ui/controls";
 import { Facts } from "../ui/Facts";
@@ -39,9 +39,9 @@ export function NodePage({ name, who }: { name: string; who: Identity }) {
       <section className={`panel verdict ${node.state === "lost" ? "failed" : ""}`} aria-label="Health">
         <output className="outcome">
           <NodeState node={node} />
-          <span>{node.reason || (findingsOf(node).length === 0 && "nothing wrong has been reported")}</span>
+          <span>{node.reason || (!node.findings && "nothing wrong has been reported")}</span>
         </output>
-        {findingsOf(node).map(({ code, detail, advice }) => (
+        {node.findings?.map(({ code, detail, advice }) => (
           <p className="notice" key={code + detail}>
             <b>{code}</b>: {detail}. <Advice>{advice}</Advice>
           </p>

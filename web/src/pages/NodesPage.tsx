@@ -3,7 +3,7 @@ import { maySubmit } from "../api/session";
 import type { Identity, Node } from "../api/types";
 import { bytes } from "../format";
 import { useLive } from "../live/useLive";
-import { findingsOf, isUsable, loadNodes, type NodesModel } from "../model/nodes";
+import { isUsable, loadNodes, type NodesModel } from "../model/nodes";
 import { Advice } from "../ui/Advice";
 import { Holders, Labels, NodeState, NoWorkers, Slots, totals } from "../ui/node";
 import { Staleness, Waiting } from "../ui/notices";
@@ -81,7 +81,7 @@ function Findings({ node }: { node: Node }) {
   return (
     <>
       {node.reason && <div>{node.reason}</div>}
-      {findingsOf(node).map(({ code, detail, advice }) => (
+      {node.findings?.map(({ code, detail, advice }) => (
         <div key={code + detail}>
           <b className="warn">{code}</b> {detail}{" "}
           <div className="muted">

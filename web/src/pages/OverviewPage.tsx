@@ -3,7 +3,7 @@ import { Link } from "wouter";
 import type { Node, Run } from "../api/types";
 import { count, integer } from "../format";
 import { useLive } from "../live/useLive";
-import { findingsOf, loadNodes, type NodesModel, trouble } from "../model/nodes";
+import { loadNodes, type NodesModel, trouble } from "../model/nodes";
 import { NodeState, NoWorkers, totals } from "../ui/node";
 import { Staleness, Waiting } from "../ui/notices";
 import { runColumns as c, useProgressColumns } from "../ui/run";
@@ -112,12 +112,7 @@ function Attention({ nodes, runs }: { nodes: Node[]; runs: Run[] }) {
               <NodeState node={node} />
             </span>
             <Link href={nodePath(node.name)}>{node.name}</Link>
-            <span>
-              {node.reason ||
-                findingsOf(node)
-                  .map(({ code, detail }) => `${code}: ${detail}`)
-                  .join("; ")}
-            </span>
+            <span>{node.reason || node.findings?.map(({ code, detail }) => `${code}: ${detail}`).join("; ")}</span>
           </li>
         ))}
         {runs.slice(0, named).map((run) => (

@@ -1,4 +1,5 @@
-import { useState } from "react";
+import { useQueryClient } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
 import { Link } from "wouter";
 import { queryOf } from "../api/client";
 import { mayChange, maySubmit } from "../api/session";
@@ -30,6 +31,7 @@ export function RunsPage({ who }: { who: Identity }) {
     page: params.text("page"),
   };
   const live = useLive(["runs", view], (signal) => loadRuns(view, signal));
+  useFreshSearch(live.model);
   // Runs stay chosen through searches, so that any two can be compared.
   const [chosen, setChosen] = useState<Run[]>([]);
   const current = chosen.map((run) => live.model?.runs.find(({ id }) => id === run.id) ?? run);
@@ -71,6 +73,17 @@ export function RunsPage({ who }: { who: Identity }) {
       {live.model ? <Runs model={live.model} chosen={chosen} setChosen={setChosen} /> : <Waiting error={live.error} />}
     </>
   );
+}
+
+/** Repeats a search that frames have put in doubt. It waits a second, so that a busy cluster costs few searches. */
+function useFreshSearch(model: RunsModel | undefined) {
+  const client = useQueryClient();
+  const doubtful = model?.needsSearch ? model : undefined;
+  useEffect(() => {
+    if (!doubtful) return;
+    const timer = setTimeout(() => client.refetchQueries({ queryKey: ["runs", doubtful.view] }), 1000);
+    return () => clearTimeout(timer);
+  }, [client, doubtful]);
 }
 
 function Chosen({ runs, who, clear }: { runs: Run[]; who: Identity; clear(): void }) {

@@ -4,7 +4,7 @@ import { Link } from "wouter";
 import type { Node } from "../api/types";
 import { colourOf } from "../charts/figure";
 import { ranges } from "../format";
-import { byName, findingsOf, trouble } from "../model/nodes";
+import { byName, trouble } from "../model/nodes";
 import { Section } from "../ui/Section";
 import { nodePath } from "../ui/url";
 
@@ -64,7 +64,7 @@ function stripes(node: Node): string {
 function health(node: Node): { tone: string; sign: string; word: string } {
   if (node.state === "lost") return { tone: "bad", sign: "×", word: "lost" };
   if (!trouble(node)) return { tone: "", sign: "", word: `${node.free} free` };
-  const word = node.state !== "ready" ? node.state : node.connected ? findingsOf(node)[0]?.code : "disconnected";
+  const word = node.state !== "ready" ? node.state : node.connected ? node.findings?.[0]?.code : "disconnected";
   return { tone: "warn", sign: "!", word: word ?? "" };
 }
 

@@ -2,7 +2,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Link } from "wouter";
 import { answer, api } from "../api/client";
-import { hasEnded, type Progress, type Run, rankCount, toNumber } from "../api/types";
+import { hasEnded, type Progress, type Run, toNumber } from "../api/types";
 import { smooth } from "../charts/figure";
 import { autoScale } from "../charts/scale";
 import { bytes, count, integer, number } from "../format";
@@ -12,7 +12,7 @@ import { Age, Elapsed } from "./time";
 import { runPath } from "./url";
 
 export function runSize(run: Run): string {
-  return `${count(rankCount(run), "rank")} on ${count(run.spec.nodes ?? 1, "node")}`;
+  return `${count(run.world_size, "rank")} on ${count(run.spec.nodes ?? 1, "node")}`;
 }
 
 /** What the run was given or, until it is placed, what it asks for. */
@@ -55,7 +55,7 @@ export const runColumns = {
     width: 96,
     cell: (run) => (
       <span title={runSize(run)}>
-        {integer(rankCount(run))} <RunDevice run={run} />
+        {integer(run.world_size)} <RunDevice run={run} />
       </span>
     ),
   },

@@ -2,20 +2,13 @@
 import { useQuery } from "@tanstack/react-query";
 import { useMemo, useState } from "react";
 import { answer, api } from "../../api/client";
-import { hasEnded, type Run } from "../../api/types";
+import { hasEnded, type Run, type SeriesMark, toNumber } from "../../api/types";
+import { useJudgement } from "../../api/useJudgement";
 import { Chart } from "../../charts/Chart";
-import {
-  type Drawing,
-  type Figure,
-  type Mark,
-  nonfiniteMarks,
-  skippedMarks,
-  stepFigure,
-  type Trace,
-} from "../../charts/figure";
+import { type Drawing, type Figure, type Mark, markOf, stepFigure, type Trace } from "../../charts/figure";
 import { leading, orderSeries, seriesTitle, seriesUnit } from "../../charts/seriesNames";
 import { count, integer, number } from "../../format";
-import { type Curve, maxPoints } from "../../model/curve";
+import { maxPoints } from "../../model/curve";
 import { SeriesSet } from "../../model/series";
 import { Failure } from "../../ui/notices";
 import { DrawingControls, useDrawing } from "./drawing";
@@ -42,10 +35,23 @@ function useDetail(run: Run, whole: SeriesSet, range: Drawing["range"]) {
   });
 }
 
+/** The steps in sight that the server finds were not finite, or were skipped. */
+function useMarks(run: Run, whole: SeriesSet, range: Drawing["range"]) {
+  const params = { path: { id: run.id }, query: { from_step: range?.[0], to_step: range?.[1] } };
+  return useJudgement({
+    key: ["marks", run.id, run.attempt, hasEnded(run), range],
+    version: whole.version,
+    interval: 1000,
+    enabled: whole.version > 0,
+    load: async (signal) => (await answer(api.GET("/api/v1/runs/{id}/marks", { params, signal }))).marks,
+  });
+}
+
 export function Curves({ run, series: whole }: { run: Run; series: SeriesSet }) {
   const [showAll, setShowAll] = useState(false);
   const { drawing, zoom } = useDrawing();
   const detail = useDetail(run, whole, drawing.range);
+  const marks = useMarks(run, whole, drawing.range);
   // Training is sure to report these, so their places are kept and the page does not jump.
   const awaited = run.kind === "train" && run.attempt > 0 && !hasEnded(run);
   const first = leading.filter(
@@ -61,12 +67,13 @@ export function Curves({ run, series: whole }: { run: Run; series: SeriesSet }) 
       {...{ name, whole, drawing, zoom }}
       unit={seriesUnit(name, run.device)}
       series={detail.data ?? whole}
+      marks={marks.data}
     />
   );
   return (
     <>
       <DrawingControls />
-      <Failure error={detail.error} />
+      <Failure error={detail.error ?? marks.error} />
       {first.length > 0 && <div className="charts">{first.map(chart)}</div>}
       {others.length > 0 && (
         <div className={first.length > 0 ? "charts minor" : "charts"}>
@@ -89,30 +96,19 @@ function tracesOf(series: SeriesSet, name: string): Trace[] {
     const label = attempts.length > 1 ? `attempt ${attempt}` : "this run";
     return { label, colour: "accent", stroke: isPast ? "dashed" : "solid", isPast, xs: steps, ys: values };
   });
-  if (name === "loss" && series.has("reference_loss")) {
-    traces.push({
-      label: "float32 reference",
-      colour: "magenta",
-      stroke: "dotted",
-      ...series.joined("reference_loss"),
-    });
-  }
-  return traces;
+  if (name !== "loss") return traces;
+  const references = series.attempts("reference_loss");
+  return traces.concat(
+    references.map(([attempt, { steps, values }], i): Trace => {
+      const isPast = i < references.length - 1;
+      const label = isPast ? `float32 reference, attempt ${attempt}` : "float32 reference";
+      return { label, colour: "magenta", stroke: "dotted", isPast, xs: steps, ys: values };
+    }),
+  );
 }
 
-function marksOf(series: SeriesSet, whole: SeriesSet, name: string): Mark[] {
-  const skipped = ["loss", "grad_norm", "loss_scale"].includes(name)
-    ? skippedMarks(series.curves("skipped_steps"))
-    : [];
-  // An overflow that the loss scale recovers from is routine. A loss that is not finite never is.
-  const routine = new Set(name === "grad_norm" ? skipped.map(({ x }) => x) : []);
-  const nonfinite = nonfiniteMarks(series.curves(name), name === "grad_norm" ? series.curves("nonfinite_grads") : []);
-  const scaled = series.curves("loss_scale").some(({ values }) => values.some((scale) => scale !== 1));
-  return [
-    ...nonfinite.filter(({ x }) => !(scaled && routine.has(x))),
-    ...skipped.filter(({ x }) => (scaled && routine.has(x)) || !nonfinite.some((mark) => mark.x === x)),
-    ...whole.restarts().map(({ attempt, step }): Mark => ({ x: step, label: `attempt ${attempt}`, tone: "muted" })),
-  ];
+function restartMarks(whole: SeriesSet): Mark[] {
+  return whole.restarts().map(({ attempt, step }) => ({ x: step, label: `attempt ${attempt}`, tone: "muted" }));
 }
 
 interface Props {
@@ -121,52 +117,55 @@ interface Props {
   /** What is drawn: all steps, or the detail of some. */
   series: SeriesSet;
   whole: SeriesSet;
+  /** Those of every series. Absent until the server has answered. */
+  marks?: SeriesMark[];
   drawing: Drawing;
   zoom(range?: [number, number]): void;
 }
 
-function CurveChart({ name, unit, series, whole, drawing, zoom }: Props) {
+function CurveChart({ name, unit, series, whole, marks, drawing, zoom }: Props) {
+  const own = useMemo(() => marks?.filter((mark) => mark.series === name), [marks, name]);
   // biome-ignore lint/correctness/useExhaustiveDependencies: series change in place, and the version says when
   const figure = useMemo(
     () =>
       stepFigure(
         tracesOf(series, name),
-        marksOf(series, whole, name),
+        [...(own ?? []).map(markOf), ...restartMarks(whole)],
         exact.includes(name) ? { ...drawing, smoothing: 0 } : drawing,
       ),
-    [name, series, series.version, JSON.stringify(drawing)],
+    [name, series, series.version, own, JSON.stringify(drawing)],
   );
-  const counts = name === "grad_norm" ? series.curves("nonfinite_grads") : [];
+  const isChecked = name === "grad_norm" && series.has("nonfinite_grads");
   return (
     <Chart title={seriesTitle(name)} unit={unit} against="step" figure={figure} onZoom={zoom}>
-      <Finiteness figure={figure} counts={counts} isZoomed={drawing.range !== undefined} />
+      {own && own.length > 0 ? (
+        <MarksInWords figure={figure} marks={own} />
+      ) : (
+        <Unmarked figure={figure} isClean={isChecked && own !== undefined} isZoomed={drawing.range !== undefined} />
+      )}
     </Chart>
   );
 }
 
-/** The marks in words. A long series is thinned, so they are not counted. */
-function Finiteness({ figure, counts, isZoomed }: { figure: Figure; counts: Curve[]; isZoomed: boolean }) {
-  const [first, ...later] = figure.marks.filter(({ tone }) => tone === "bad");
-  if (!first) {
-    const skipped = figure.marks.findLast(({ tone }) => tone === "warn");
-    if (skipped) return <span className="warn">Last skipped at {figure.at(skipped.x)}</span>;
-    if (counts.length > 0)
-      return <span className="muted">No NaN or Inf in {isZoomed ? "these steps" : "any step"}</span>;
-    return (
-      figure.xs.length === 0 && (
-        <span className="muted">{isZoomed ? "No points in these steps" : "Waiting for the first step"}</span>
-      )
-    );
-  }
-  const elements = counts.map(({ steps, values }) => values[steps.indexOf(first.x)]).find(Boolean);
+/** The caption of a chart with no marks. `isClean` says that every step was checked, and passed. */
+function Unmarked({ figure, isClean, isZoomed }: { figure: Figure; isClean: boolean; isZoomed: boolean }) {
+  if (isClean) return <span className="muted">No NaN or Inf in {isZoomed ? "these steps" : "any step"}</span>;
+  if (figure.xs.length > 0) return null;
+  return <span className="muted">{isZoomed ? "No points in these steps" : "Waiting for the first step"}</span>;
+}
+
+/** It does not count the marks, because a long series is thinned. */
+function MarksInWords({ figure, marks }: { figure: Figure; marks: SeriesMark[] }) {
+  const [first, ...later] = marks.filter(({ kind }) => kind === "nonfinite");
+  if (!first) return <span className="warn">Last skipped at {figure.at(marks.at(-1)?.step ?? 0)}</span>;
+  const elements = toNumber(first.elements ?? 0);
+  const amount = Number.isInteger(elements) ? count(elements, "element") : `${number(elements)} elements`;
   const last = later.at(-1);
   return (
     <span className="bad">
-      {first.label} at {figure.at(first.x)}
-      {elements
-        ? `, in ${Number.isInteger(elements) ? count(elements, "element") : `${number(elements)} elements`}`
-        : ""}
-      {last && `; last seen at ${figure.at(last.x)}`}
+      {markOf(first).label} at {figure.at(first.step)}
+      {elements > 0 && `, in ${amount}`}
+      {last && `; last seen at ${figure.at(last.step)}`}
     </span>
   );
 }

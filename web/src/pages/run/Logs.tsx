@@ -1,7 +1,7 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { memo, useLayoutEffect, useRef, useState } from "react";
 import { queryOf, runUrl } from "../../api/client";
-import { hasEnded, type Run, rankCount } from "../../api/types";
+import { hasEnded, type Run } from "../../api/types";
 import type { Line, Log } from "../../log/log";
 import { classNames } from "../../log/style";
 import { existing } from "../../model/run";
@@ -46,7 +46,7 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
       <RankChoice
         label="Rank"
         none="All ranks"
-        ranks={run.imported ? 1 : rankCount(run)}
+        ranks={run.imported ? 1 : run.world_size}
         value={params.number("rank")}
         onChange={(rank) => params.set({ rank, line: "" })}
       />
@@ -107,7 +107,7 @@ function Tail({ run, log, following, setFollowing }: Props & { following: boolea
     before.current.top = scrollTop;
   }
 
-  const ranks = rankCount(run);
+  const ranks = run.world_size;
   const items = virtual.getVirtualItems();
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus

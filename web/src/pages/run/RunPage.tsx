@@ -64,7 +64,7 @@ function LiveRun({ id, who, setDeleted }: { id: string; who: Identity; setDelete
       <Diagnosis run={run} />
       <Curves run={run} series={model.series} />
       {run.kind === "parity" && <Parity run={run} />}
-      <TimeByRank run={run} times={model.rankTimes.slowestFirst()} />
+      <TimeByRank run={run} version={model.metricFrames} />
       <Benchmark model={model} />
       <Logs run={run} log={model.log} version={model.log.version} />
       <div className="details">

@@ -2,7 +2,6 @@ import { Link, useLocation } from "wouter";
 import { answer, api } from "../../api/client";
 import { mayChange, maySubmit } from "../../api/session";
 import { type Cause, hasEnded, type Identity, type Run } from "../../api/types";
-import { nonfiniteMarks } from "../../charts/figure";
 import { integer } from "../../format";
 import type { SeriesSet } from "../../model/series";
 import { Advice } from "../../ui/Advice";
@@ -30,7 +29,7 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
           <Status state={run.state} />
           <span>{run.reason}</span>
         </output>
-        {run.cause ? <CauseOf cause={run.cause} run={run} /> : <NonfiniteWarning run={run} series={series} />}
+        {run.cause && <CauseOf cause={run.cause} run={run} />}
         {run.warnings.map(({ code, rank, line, evidence, advice }) => (
           <p className="notice" key={code}>
             <b>{code}</b>
@@ -92,28 +91,6 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
       />
       <Facts of={{ Evidence: evidence, "What to do": <Advice>{cause.advice}</Advice> }} />
     </div>
-  );
-}
-
-/** A run that is allowed past a NaN has no cause to show for it, and could otherwise look healthy. */
-function NonfiniteWarning({ run, series }: { run: Run; series: SeriesSet }) {
-  if (run.spec.on_nonfinite !== "continue" || run.warnings.some(({ code }) => code.startsWith("nonfinite")))
-    return null;
-  const firsts = [
-    { what: "The loss was", step: nonfiniteMarks(series.curves("loss"))[0]?.x },
-    {
-      what: "Gradients were",
-      step: nonfiniteMarks(series.curves("grad_norm"), series.curves("nonfinite_grads"))[0]?.x,
-    },
-  ];
-  const seen = firsts.flatMap(({ what, step }) =>
-    step === undefined ? [] : `${what} not finite at step ${integer(step)}.`,
-  );
-  if (seen.length === 0) return null;
-  return (
-    <p className="notice">
-      {seen.join(" ")} To stop a run there, set <code>on_nonfinite: fail</code>.
-    </p>
   );
 }
 

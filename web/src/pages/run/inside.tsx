@@ -2,7 +2,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { answer, api } from "../../api/client";
-import { type Run, rankCount } from "../../api/types";
+import type { Run } from "../../api/types";
 import { RankChoice } from "../../ui/controls";
 import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
@@ -22,7 +22,7 @@ export function Environment({ run }: { run: Run }) {
     <RankChoice
       label="Environment of rank"
       none="Choose a rank"
-      ranks={rankCount(run)}
+      ranks={run.world_size}
       value={rank}
       onChange={(env) => params.set({ env })}
     />
@@ -84,7 +84,7 @@ export function Exec({ run }: { run: Run }) {
           exec.mutate(String(new FormData(event.currentTarget).get("line")));
         }}
       >
-        <RankChoice label="Beside rank" none="First rank" ranks={rankCount(run)} value={rank} onChange={setRank} />
+        <RankChoice label="Beside rank" none="First rank" ranks={run.world_size} value={rank} onChange={setRank} />
         <input name="line" className="grow" aria-label="Command" placeholder="nvidia-smi" required />
         <button type="submit" disabled={exec.isPending}>
           Run

@@ -1,42 +1,58 @@
 // How the ranks spend a step, and how they are grouped.
-import { type Run, rankCount } from "../../api/types";
+import { answer, api } from "../../api/client";
+import { hasEnded, type RankTime, type Run } from "../../api/types";
+import { useJudgement } from "../../api/useJudgement";
 import { number, ranges, seconds } from "../../format";
-import { type RankTime, stragglerOf, timeWindow } from "../../model/series";
+import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
 
-export function TimeByRank({ run, times }: { run: Run; times: RankTime[] }) {
-  if (times.length < 2) return null;
-  const nodes = new Map(run.ranks?.map(({ rank, node }) => [rank, node]));
-  const straggler = stragglerOf(times);
-  const longest = Math.max(...times.map(({ working, waiting }) => working + waiting));
-  const share = (time: number) => ({ width: `${(100 * time) / longest}%` });
+/** `version` grows when points arrive. */
+export function TimeByRank({ run, version }: { run: Run; version: number }) {
+  const { data, error } = useJudgement({
+    key: ["rank-times", run.id, run.attempt, hasEnded(run)],
+    version,
+    // The server reads two series for each rank, so a large run is asked about less often.
+    interval: 1000 + 2 * run.world_size,
+    enabled: run.world_size > 1,
+    load: (signal) => answer(api.GET("/api/v1/runs/{id}/rank-times", { params: { path: { id: run.id } }, signal })),
+  });
+  if (!data || data.ranks.length < 2) return <Failure error={error} />;
+  const { steps, ranks: times, straggler } = data;
+  // Under a launcher such as torchrun, the run lists processes and not world ranks.
+  const listsWorldRanks = (run.spec.launch ?? "per_rank") === "per_rank";
+  const nodes = new Map(listsWorldRanks ? run.ranks?.map(({ rank, node }) => [rank, node]) : []);
+  const longest = times.reduce((most, time) => Math.max(most, time.working_seconds + time.waiting_seconds), 0);
+  const bar = (time: number) => ({ width: `${(100 * time) / longest}%` });
   const columns: Column<RankTime>[] = [
-    { title: "Rank", width: 60, cell: ({ rank }) => <b>{rank}</b> },
-    { title: "Node", width: 140, plain: true, cell: ({ rank }) => nodes.get(rank) },
-    { title: "Working", width: 90, numeric: true, cell: ({ working }) => seconds(working) },
-    { title: "Waiting", width: 90, numeric: true, cell: ({ waiting }) => seconds(waiting) },
+    { title: "Rank", width: 60, cell: (time) => <b>{time.world_rank}</b> },
+    { title: "Node", width: 140, plain: true, cell: (time) => nodes.get(time.world_rank) },
+    { title: "Working", width: 90, numeric: true, cell: (time) => seconds(time.working_seconds) },
+    { title: "Waiting", width: 90, numeric: true, cell: (time) => seconds(time.waiting_seconds) },
     {
-      title: `A step: the median of the last ${timeWindow}`,
+      title: `A step: the median of the last ${steps}`,
       minor: true,
       cell: (time) => (
         <span className="split">
-          <i className={time.rank === straggler?.rank ? "warn" : "accent"} style={share(time.working)} />
-          <i className="idle" style={share(time.waiting)} />
+          <i
+            className={time.world_rank === straggler?.world_rank ? "warn" : "accent"}
+            style={bar(time.working_seconds)}
+          />
+          <i className="idle" style={bar(time.waiting_seconds)} />
         </span>
       ),
     },
   ];
   const finding = straggler ? (
     <span className="warn">
-      Rank {straggler.rank} is the straggler: it works {number(straggler.ratio, 2)} times as long as the others
+      Rank {straggler.world_rank} is the straggler: it works {number(straggler.ratio, 2)} times as long as the others
     </span>
   ) : (
     <span className="muted">No rank holds the others up</span>
   );
   return (
     <Section title="Time by rank" tools={finding}>
-      <Table label="Time by rank" columns={columns} rows={times} rowKey={({ rank }) => rank} maxHeight="270px" />
+      <Table label="Time by rank" columns={columns} rows={times} rowKey={(time) => time.world_rank} maxHeight="270px" />
     </Section>
   );
 }
@@ -47,7 +63,7 @@ interface Group {
 }
 
 function groupsOf(run: Run): Group[] {
-  const all = Array.from({ length: rankCount(run) }, (_, rank) => rank);
+  const all = Array.from({ length: run.world_size }, (_, rank) => rank);
   const size = run.spec.comm?.hierarchical && run.spec.comm.group_size;
   if (!size) return [{ name: "world", ranks: all }];
   const leaders = all.filter((rank) => rank % size === 0);

@@ -6,7 +6,6 @@ import { stringify } from "yaml";
 import { answer, api, upload, verbatim } from "../../api/client";
 import { maySubmit } from "../../api/session";
 import type { Identity } from "../../api/types";
-import { isUsable } from "../../model/nodes";
 import { diagnosisOf, splitSuite, withBlob } from "../../model/specs";
 import type { Suite } from "../../model/suite";
 import { Choice, useSettled } from "../../ui/controls";
@@ -31,9 +30,9 @@ export function SubmitPage({ who, onSuite }: { who: Identity; onSuite: OnSuite }
   const diagnose = params.text("diagnose");
   const made = useQuery({
     queryKey: ["draft", from, diagnose],
-    enabled: Boolean(from || diagnose),
+    enabled: maySubmit(who) && Boolean(from || diagnose),
     async queryFn() {
-      if (!from) return diagnosisOf((await answer(api.GET("/api/v1/nodes"))).nodes.filter(isUsable));
+      if (!from) return draftDiagnosis();
       const { spec } = await answer(api.GET("/api/v1/runs/{id}", { params: { path: { id: from } } }));
       return stringify(spec, { lineWidth: 0 });
     },
@@ -62,6 +61,14 @@ export function SubmitPage({ who, onSuite }: { who: Identity; onSuite: OnSuite }
       <Import />
     </>
   );
+}
+
+async function draftDiagnosis(): Promise<string> {
+  const offer = await answer(api.POST("/api/v1/node-offers", { body: {} }));
+  if (offer.hosts.length === 0) {
+    throw new Error(["No node is ready to be diagnosed", ...offer.left_out.slice(0, 3)].join("; "));
+  }
+  return diagnosisOf(offer);
 }
 
 const review = (text: string, signal?: AbortSignal) =>

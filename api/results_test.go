@@ -1,0 +1,63 @@
+package api
+
+import (
+	"fmt"
+	"testing"
+
+	"ringside/spec"
+	"ringside/store"
+)
+
+func TestAttemptsAreJoinedOnRequestAndInProgress(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
+	for attempt, points := range map[int][]spec.Point{
+		1: {{Step: 1, Value: 9}, {Step: 2, Value: 8}, {Step: 3, Value: 7}},
+		2: {{Step: 2, Value: 5}},
+	} {
+		err := s.Store.Write(t.Context(), func(tx *store.Tx) error {
+			return tx.AppendMetrics(1, attempt, []spec.Series{{Name: "loss", Points: points}})
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.want(s.call(adminToken, "GET", "/runs/1/metrics", ""), 200, `"points":[[1,9],[2,8],[3,7]]`, `"points":[[2,5]]`)
+	s.want(s.call(adminToken, "GET", "/runs/1/metrics?joined=true", ""), 200, `"series":[{"name":"loss","rank":null,"attempt":2,"points":[[1,9],[2,5]]}]`)
+	s.want(s.call(adminToken, "GET", "/progress?run=1", ""), 200, `"loss":[[1,9],[2,5]]`)
+}
+
+func TestMarksCoverTheStepsAskedFor(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
+	s.want(s.call(adminToken, "GET", "/runs/1/marks", ""), 200, `"marks":[]`)
+	s.want(s.call(adminToken, "POST", "/runs/1/metrics", `{"series": [
+		{"name": "accuracy", "points": [[2, "NaN"], [3, "-Inf"], [4, "NaN"]]},
+		{"name": "skipped_steps", "points": [[2, 0], [3, 1]]}]}`), 204)
+	s.want(s.call(adminToken, "GET", "/runs/1/marks?from_step=3&to_step=3", ""), 200,
+		`"marks":[{"series":"accuracy","step":3,"kind":"nonfinite","value":"-Inf"},{"series":"grad_norm","step":3,"kind":"skipped"}`)
+}
+
+func TestRankTimesNameAStragglerWhoseOutputLags(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.want(s.call(adminToken, "POST", "/runs", trivialSpec+"hosts: [a, b]\nhost_slots: [2, 1]"), 201, `"world_size":3`)
+	s.want(s.call(adminToken, "GET", "/runs/1/rank-times", ""), 200, `"ranks":[],"straggler":null`)
+	for rank, reported := range []struct{ step, wait int }{{9000, 3}, {9000, 3}, {8900, 1}} {
+		s.want(s.call(adminToken, "POST", "/runs/1/metrics", fmt.Sprintf(`{"series": [
+			{"name": "step_time", "rank": %[1]d, "points": [[1, 50], [%[2]d, 4]]},
+			{"name": "comm_wait", "rank": %[1]d, "points": [[%[2]d, %[3]d]]}]}`, rank, reported.step, reported.wait)), 204)
+	}
+	s.want(s.call(adminToken, "GET", "/runs/1/rank-times", ""), 200,
+		`"ranks":[{"world_rank":2,"working_seconds":3,"waiting_seconds":1},`, `"straggler":{"world_rank":2,"ratio":3}`)
+}
+
+func TestAnEmptyClusterOffersNoNodes(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.want(s.call(adminToken, "POST", "/node-offers", `{}`), 200, `"hosts":[],"host_slots":[],"left_out":[],"gpus_per_node":0`)
+	s.want(s.call(adminToken, "POST", "/node-offers", `{"device": "tpu"}`), 422, `"field":"device"`)
+	s.want(s.call(adminToken, "POST", "/node-offers", `{"nodes": -1}`), 422, `"field":"nodes"`)
+}

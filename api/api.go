@@ -50,6 +50,7 @@ func newEdge(s *server.Server) *edge {
 	e.addStreamRoute()
 	e.addAdminRoutes()
 	e.addPrometheusRoute()
+	e.addProfileRoutes()
 	e.addSecretRoutes()
 	e.addQuotaRoutes()
 	e.addExecSessionRoutes()

@@ -198,3 +198,11 @@ func (r Reader) CountRuns() (map[spec.State]int, error) {
 	}
 	return counts, err
 }
+
+// QueuedSince is when the run that has waited longest was last queued. It is nil if no run is queued.
+func (r Reader) QueuedSince() (*Time, error) {
+	var since *Time
+	err := r.db.Raw(`SELECT MIN(COALESCE((SELECT MAX(ended_at) FROM attempts WHERE run_id = runs.id), created_at))
+		FROM runs WHERE state = ?`, spec.Queued).Row().Scan(&since)
+	return since, err
+}

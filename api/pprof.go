@@ -1,0 +1,26 @@
+package api
+
+import (
+	"net/http/pprof"
+
+	"github.com/gin-gonic/gin"
+
+	"ringside/spec"
+)
+
+// addProfileRoutes serves Go's profiles to admins. It leaves out cmdline, since the command line may hold the database's password.
+func (e *edge) addProfileRoutes() {
+	e.GET("/debug/pprof/*profile", func(c *gin.Context) {
+		if !e.admit(c, policy{roles: []spec.Role{spec.RoleAdmin}}) {
+			return
+		}
+		switch c.Param("profile") {
+		case "/profile":
+			pprof.Profile(c.Writer, c.Request)
+		case "/trace":
+			pprof.Trace(c.Writer, c.Request)
+		default:
+			pprof.Index(c.Writer, c.Request)
+		}
+	})
+}

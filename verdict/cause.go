@@ -45,8 +45,8 @@ func FirstCause(finding *Fault, endings []Ending) *spec.Cause {
 	witness := first.witness
 	// The first rank to give up waiting cuts the others off, and they may end before it.
 	for _, ending := range endings {
-		if logged := ending.logged(); logged != nil && cause.Code == spec.CausePeerUnreachable && logged.Code == spec.CauseCollectiveTimeout {
-			cause = *logged
+		if timeout := ending.timeout(); timeout != nil && cause.Code == spec.CausePeerUnreachable {
+			cause = *timeout
 			witness = ending.Rank
 		}
 	}
@@ -118,6 +118,17 @@ func (e Ending) failure() *Fault {
 		f.At = e.Exit.At
 	}
 	return &f
+}
+
+// timeout is the collective timeout that a rank reported or logged, if any.
+func (e Ending) timeout() *spec.Cause {
+	if e.Reported != nil && e.Reported.Code == spec.CauseCollectiveTimeout {
+		return &e.failure().Cause
+	}
+	if logged := e.logged(); logged != nil && logged.Code == spec.CauseCollectiveTimeout {
+		return logged
+	}
+	return nil
 }
 
 // logged blames the process that we started, whatever its output calls the ranks within it.

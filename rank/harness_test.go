@@ -137,7 +137,9 @@ func start(t *testing.T, backend string, job any) *process {
 	jobFile, log := create("job"), create("log")
 	p.Cmd = exec.Command(os.Args[0], jobFile.Name())
 	p.Env = append(os.Environ(), backendVariable+"="+backend, "GORACE=atexit_sleep_ms=0")
-	p.Stdout, p.Stderr, p.ExtraFiles = log, log, []*os.File{create("events")}
+	p.Stdout = log
+	p.Stderr = log
+	p.ExtraFiles = []*os.File{create("events")}
 	if err := errors.Join(json.NewEncoder(jobFile).Encode(job), p.Start()); err != nil {
 		t.Fatal(err)
 	}
@@ -172,7 +174,8 @@ func (p *process) await(name, text string) {
 func (p *process) mustExit(code int) spec.Cause {
 	p.t.Helper()
 	var cause *spec.Cause
-	if _ = p.Wait(); p.ProcessState.ExitCode() != code {
+	_ = p.Wait()
+	if p.ProcessState.ExitCode() != code {
 		p.t.Fatalf("the rank ended with %v, not code %d:\n%.4000s", p.ProcessState, code, p.read("log"))
 	}
 	for line := range strings.Lines(p.read("events")) {

@@ -21,7 +21,8 @@ func TestKilledRankFailsEveryOtherAndLeavesNoSharedMemory(t *testing.T) {
 	shared := 0
 	for line := range strings.Lines(string(maps)) {
 		if strings.Contains(line, " rw-s ") {
-			if shared++; !strings.HasSuffix(line, "/memfd:ringside (deleted)\n") {
+			shared++
+			if !strings.HasSuffix(line, "/memfd:ringside (deleted)\n") {
 				t.Errorf("this mapping could outlive the rank: %s", line)
 			}
 		}

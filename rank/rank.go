@@ -103,7 +103,8 @@ func ownFault(err error) bool {
 func exitSoon(code int) *time.Timer { return time.AfterFunc(windDown, func() { os.Exit(code) }) }
 
 func run(ctx context.Context, s *session.Session, jobFile string, backend Backend, work workload) (err error) {
-	if s.Job, err = readJob(jobFile); err != nil {
+	s.Job, err = readJob(jobFile)
+	if err != nil {
 		return err
 	}
 	rendezvous := newWorkerSocket(s.Job.Socket)

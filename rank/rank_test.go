@@ -86,8 +86,12 @@ func TestRendezvousNamesTheRanksThatNeverStarted(t *testing.T) {
 
 func TestEveryFailureBecomesACauseAndALine(t *testing.T) {
 	job := jobsFor(t, "{"+endless+"}")[0]
-	cuda, command, outside := job, job, job
-	cuda.Device, command.Spec.Kind, outside.Rank = spec.DeviceCUDA, spec.KindCommand, 1
+	cuda := job
+	command := job
+	outside := job
+	cuda.Device = spec.DeviceCUDA
+	command.Spec.Kind = spec.KindCommand
+	outside.Rank = 1
 	for _, c := range []struct {
 		backend    string
 		job        any

@@ -70,12 +70,18 @@ func (b *Bench) Sizes() []int64 {
 
 func (b *Bench) fillDefaults() {
 	b.Collective = cmp.Or(b.Collective, AllReduce)
-	minBytes, maxBytes, factor, iters := Size(32<<20), Size(32<<20), 1, 20
+	minBytes := Size(32 << 20)
+	maxBytes := Size(32 << 20)
+	factor := 1
+	iters := 20
 	switch b.Collective {
 	case Ring:
-		minBytes, maxBytes, iters = 5000, 5000, 32
+		minBytes = 5000
+		maxBytes = 5000
+		iters = 32
 	case Transfer:
-		minBytes, maxBytes = 512, 1<<20
+		minBytes = 512
+		maxBytes = 1 << 20
 		if b.StepBytes == 0 {
 			factor = 2
 		}

@@ -41,7 +41,8 @@ func (d *decoder) spend(node *yaml.Node, field string) bool {
 }
 
 func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag reflect.StructTag) {
-	if node = resolve(node); !d.spend(node, field) || (isNull(node) && field != "") {
+	node = resolve(node)
+	if !d.spend(node, field) || (isNull(node) && field != "") {
 		return
 	}
 	if v.Kind() == reflect.Pointer {
@@ -53,7 +54,8 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag ref
 		return
 	}
 	if command, ok := v.Addr().Interface().(*Command); ok {
-		if v = reflect.ValueOf(&command.Args).Elem(); node.Kind == yaml.ScalarNode {
+		v = reflect.ValueOf(&command.Args).Elem()
+		if node.Kind == yaml.ScalarNode {
 			v = reflect.ValueOf(&command.Script).Elem()
 		}
 	}
@@ -158,7 +160,8 @@ func (d *decoder) mergedEntries(mapping *yaml.Node, parent string, depth int) []
 	var own, merged []entry
 	first := map[string]*yaml.Node{}
 	for i := 0; i+1 < len(mapping.Content) && d.spend(resolve(mapping.Content[i]), parent); i += 2 {
-		key, value := resolve(mapping.Content[i]), resolve(mapping.Content[i+1])
+		key := resolve(mapping.Content[i])
+		value := resolve(mapping.Content[i+1])
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			d.addAt(d.position(key), parent, "has %s for a key; use a plain name", describe(key))
@@ -171,7 +174,8 @@ func (d *decoder) mergedEntries(mapping *yaml.Node, parent string, depth int) []
 				if !d.spend(source, parent) {
 					return nil
 				}
-				if source = resolve(source); source.Kind != yaml.MappingNode || depth == maxMergeDepth {
+				source = resolve(source)
+				if source.Kind != yaml.MappingNode || depth == maxMergeDepth {
 					d.addAt(d.position(key), join(parent, "<<"), "must name a mapping other than its own, such as <<: *defaults")
 					return nil
 				}

@@ -192,7 +192,8 @@ func randomPattern(rng *rand.Rand, depth int) string {
 	if depth == 0 {
 		return []string{"a", "bc", `\d`, ".", "^", "[x-z]", "", `\pL`, `(?i:[k-я])`, `\b`}[rng.IntN(10)]
 	}
-	a, b := randomPattern(rng, depth-1), randomPattern(rng, rng.IntN(depth))
+	a := randomPattern(rng, depth-1)
+	b := randomPattern(rng, rng.IntN(depth))
 	low := rng.IntN(4)
 	forms := []string{a + b, a + "|" + b, "(" + a + ")", "(?:" + a + ")*", "(?:" + a + ")+?", "(?:" + a + ")?",
 		fmt.Sprintf("(?:%s){%d}", a, low), fmt.Sprintf("(?:%s){%d,}", a, low), fmt.Sprintf("(?:%s){%d,%d}", a, low, low+rng.IntN(3))}

@@ -165,7 +165,8 @@ func (d *decoder) replace(node *yaml.Node, keys []string, value *yaml.Node, orig
 }
 
 func (d *decoder) markOrigin(node *yaml.Node, origin string) {
-	node.Line, node.Column = 0, 0
+	node.Line = 0
+	node.Column = 0
 	d.origins[node] = origin
 	for _, child := range node.Content {
 		d.markOrigin(child, origin)

@@ -137,9 +137,11 @@ func TestOverridesWinAndAreBlamed(t *testing.T) {
 func TestPointsSurviveJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		value := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{math.NaN(), math.Inf(1), math.Inf(-1)})).Draw(t, "value")
-		want, got := spec.Point{Step: rapid.Int64Range(0, 1<<53-1).Draw(t, "step"), Value: spec.Float(value)}, spec.Point{}
+		want := spec.Point{Step: rapid.Int64Range(0, 1<<53-1).Draw(t, "step"), Value: spec.Float(value)}
+		got := spec.Point{}
 		encoded, err := json.Marshal(want)
-		if err = errors.Join(err, json.Unmarshal(encoded, &got)); err != nil || got.Step != want.Step || math.Float64bits(float64(got.Value)) != math.Float64bits(value) {
+		err = errors.Join(err, json.Unmarshal(encoded, &got))
+		if err != nil || got.Step != want.Step || math.Float64bits(float64(got.Value)) != math.Float64bits(value) {
 			t.Fatalf("%v became %s and then %v: %v", want, encoded, got, err)
 		}
 	})

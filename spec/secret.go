@@ -50,7 +50,9 @@ func (s *Spec) MentionedSecrets() (names []string) {
 // Rewrite passes each text that may hold a secret through change. It alters no map or list that the spec shares.
 func (s *Spec) Rewrite(change func(string) string) {
 	titled := s.Name == s.Command.title()
-	s.Env, s.Command.Args, s.Wrapper = maps.Clone(s.Env), slices.Clone(s.Command.Args), slices.Clone(s.Wrapper)
+	s.Env = maps.Clone(s.Env)
+	s.Command.Args = slices.Clone(s.Command.Args)
+	s.Wrapper = slices.Clone(s.Wrapper)
 	for name, value := range s.Env {
 		s.Env[name] = change(value)
 	}
@@ -59,7 +61,9 @@ func (s *Spec) Rewrite(change func(string) string) {
 			words[i] = change(words[i])
 		}
 	}
-	if s.Command.Script, s.Name = change(s.Command.Script), change(s.Name); titled { // a title may end in the middle of a secret
+	s.Command.Script = change(s.Command.Script)
+	s.Name = change(s.Name)
+	if titled { // a title may end in the middle of a secret
 		s.Name = s.Command.title()
 	}
 }

@@ -105,7 +105,8 @@ func (s *Spec) fillDefaults() {
 			s.Name = cmp.Or(s.Name, s.Train.Model)
 		}
 	case KindDiagnose:
-		s.Diagnose, s.Name = cmp.Or(s.Diagnose, &Diagnose{}), cmp.Or(s.Name, "diagnose")
+		s.Diagnose = cmp.Or(s.Diagnose, &Diagnose{})
+		s.Name = cmp.Or(s.Name, "diagnose")
 	case KindCommand:
 		s.fillLaunchDefaults()
 	}

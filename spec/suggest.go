@@ -49,7 +49,8 @@ func nearest(word string, choices []string) string {
 	best, least := "", min(len(word)/2, 1+len(word)/3)+1
 	for _, choice := range choices {
 		if distance := levenshtein.ComputeDistance(word, choice); distance < least {
-			best, least = choice, distance
+			best = choice
+			least = distance
 		}
 	}
 	return best

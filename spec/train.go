@@ -98,9 +98,12 @@ func (t *Train) ReadsText() bool { return t.Model == ModelBERT || t.Model == Mod
 func (t *Train) GlobalBatch(ranks int) int { return ranks * t.BatchSize * t.GradAccumulation }
 
 func (t *Train) fillDefaults(kind Kind) {
-	steps, scale := 200, LossScale{Initial: 65536, Interval: 1000, Hysteresis: 1, Min: 1}
+	steps := 200
+	scale := LossScale{Initial: 65536, Interval: 1000, Hysteresis: 1, Min: 1}
 	if kind == KindParity { // as in ColossalAI's test
-		steps, scale.Initial, scale.Hysteresis = 5, 32, 2
+		steps = 5
+		scale.Initial = 32
+		scale.Hysteresis = 2
 	}
 	if t.Model != ModelMLP {
 		t.Config = cmp.Or(t.Config, &Config{})

@@ -76,7 +76,10 @@ func ParseModelConfig(model string, data []byte) (ModelConfig, error) {
 		usual := defaultConfig(model)
 		if model != ModelResNet {
 			usual = defaultConfig(ModelBERT)
-			usual.HiddenSize, usual.Layers, usual.Heads, usual.IntermediateSize = 768, 12, 12, 3072
+			usual.HiddenSize = 768
+			usual.Layers = 12
+			usual.Heads = 12
+			usual.IntermediateSize = 3072
 		}
 		c.fillDefaults(model, usual)
 		c.validate(&d.problems, model, "")
@@ -103,7 +106,8 @@ var foreignKeys = []string{
 // modelKeys is a config's mapping less the keys that are other programs'. A file
 // may hold any such key, unless it looks like a misspelling of ours.
 func (d *decoder) modelKeys(mapping *yaml.Node, parent string, file bool) *yaml.Node {
-	own, keys := &yaml.Node{Kind: yaml.MappingNode}, keysOf(reflect.TypeFor[ModelConfig]())
+	own := &yaml.Node{Kind: yaml.MappingNode}
+	keys := keysOf(reflect.TypeFor[ModelConfig]())
 	for _, e := range d.entries(mapping, parent) {
 		key, value := e.key.Value, resolve(e.value)
 		want, fixed := fixedKeys[key]
@@ -147,7 +151,8 @@ func (c *Config) fillDefaults(model string) {
 
 func (c *ModelConfig) fillDefaults(model string, usual ModelConfig) {
 	if model == ModelResNet {
-		c.Width, c.NumClasses = cmp.Or(c.Width, usual.Width), cmp.Or(c.NumClasses, usual.NumClasses)
+		c.Width = cmp.Or(c.Width, usual.Width)
+		c.NumClasses = cmp.Or(c.NumClasses, usual.NumClasses)
 		return
 	}
 	c.VocabSize = cmp.Or(c.VocabSize, usual.VocabSize)

@@ -64,7 +64,8 @@ type Schedule struct {
 }
 
 func (s *Schedule) validate(p *problems) {
-	linear, cosine := s.Name == ScheduleWarmupLinear, s.Name == ScheduleWarmupCosine
+	linear := s.Name == ScheduleWarmupLinear
+	cosine := s.Name == ScheduleWarmupCosine
 	choice := "the schedule " + s.Name
 	p.refuse("train.schedule.warmup_steps", !linear && s.WarmupSteps != 0, choice)
 	p.refuse("train.schedule.start_warmup_step", !linear && s.StartWarmupStep != 0, choice)

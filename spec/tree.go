@@ -112,8 +112,10 @@ func (r *jsonReader) value() *yaml.Node {
 		start++
 	}
 	for _, c := range string(r.text[r.offset:start]) {
-		if r.column++; c == '\n' {
-			r.line, r.column = r.line+1, 1
+		r.column++
+		if c == '\n' {
+			r.line = r.line + 1
+			r.column = 1
 		}
 	}
 	r.offset = start
@@ -131,7 +133,8 @@ func (r *jsonReader) value() *yaml.Node {
 		}
 		_, _ = r.tokens.Token() // the closing bracket
 	case string:
-		node.Value, node.Style = token, yaml.DoubleQuotedStyle
+		node.Value = token
+		node.Style = yaml.DoubleQuotedStyle
 	case nil:
 		node.Value = "null"
 	default:

@@ -50,11 +50,13 @@ func Read(r io.Reader) (File, error) {
 		}
 		place, repeated := places[host.Name]
 		if !repeated {
-			place, places[host.Name] = len(file.Hosts), len(file.Hosts)
+			place = len(file.Hosts)
+			places[host.Name] = len(file.Hosts)
 			file.Hosts = append(file.Hosts, Host{Name: host.Name})
 		}
 		file.Counted = file.Counted || repeated || host.Slots > 0
-		if file.Hosts[place].Slots += max(host.Slots, 1); file.Hosts[place].Slots > maxSlots {
+		file.Hosts[place].Slots += max(host.Slots, 1)
+		if file.Hosts[place].Slots > maxSlots {
 			return File{}, textfile.Problemf(i+1, "%s has more than %d slots in all", host.Name, maxSlots)
 		}
 	}
@@ -80,7 +82,8 @@ func readLine(line int, words []string) (host Host, err error) {
 	if _, notIP := netip.ParseAddr(name); notIP != nil {
 		var slots string
 		var found bool
-		if name, slots, found = strings.Cut(name, ":"); found {
+		name, slots, found = strings.Cut(name, ":")
+		if found {
 			count("slots", slots)
 		}
 		if !spec.ValidNodeName(name) {

@@ -61,7 +61,8 @@ func Report(specs []spec.Spec, runs []spec.Run) []byte {
 }
 
 func (n *counts) add(c testCase) {
-	n.Tests, n.Time = n.Tests+1, n.Time+c.Time
+	n.Tests = n.Tests + 1
+	n.Time = n.Time + c.Time
 	if c.Failure != nil {
 		n.Failures++
 	} else if c.Skipped != nil {

@@ -66,7 +66,8 @@ func (f *facts) learnVersion(text string) {
 }
 
 func (f *facts) addNetwork(name string) {
-	if name = label(name); name != "" && len(f.networks) < 4 && !slices.Contains(f.networks, name) {
+	name = label(name)
+	if name != "" && len(f.networks) < 4 && !slices.Contains(f.networks, name) {
 		f.networks = append(f.networks, name)
 	}
 }

@@ -67,7 +67,8 @@ func guessLayout(cells []string) (l layout, ok bool) {
 		return l, false
 	}
 	if len(figures)%2 == 1 {
-		l.columns, figures = append(l.columns, "root"), figures[1:]
+		l.columns = append(l.columns, "root")
+		figures = figures[1:]
 	}
 	width := len(figures) / 2
 	for half := range slices.Chunk(figures, width) {
@@ -146,20 +147,24 @@ func (l layout) parseRow(cells []string) (row spec.SweepRow, complete bool) {
 		case "count":
 			row.Count, _ = strconv.ParseInt(cell, 10, 64)
 		case "type":
-			if fits = true; cell != "N/A" {
+			fits = true
+			if cell != "N/A" {
 				row.Type = new(strings.Clone(cell))
 			}
 		case "redop":
 			if fits {
 				continue // left blank by a collective that reduces nothing
 			}
-			fits, row.RedOp = true, new(strings.Clone(cell))
+			fits = true
+			row.RedOp = new(strings.Clone(cell))
 		case "root":
 			root, err := strconv.Atoi(cell)
-			fits, row.Root = err == nil, &root
+			fits = err == nil
+			row.Root = &root
 		case "time":
 			half = &spec.Measurement{TimeUS: spec.Float(value * l.usPerUnit)}
-			if halves = append(halves, half); cell == "N/A" {
+			halves = append(halves, half)
+			if cell == "N/A" {
 				halves[len(halves)-1] = nil
 			}
 		case "algbw":
@@ -181,7 +186,8 @@ func (l layout) parseRow(cells []string) (row spec.SweepRow, complete bool) {
 	}
 	switch {
 	case len(halves) == 2:
-		row.OutOfPlace, row.InPlace = halves[0], halves[1]
+		row.OutOfPlace = halves[0]
+		row.InPlace = halves[1]
 	case l.inPlaceOnly:
 		row.InPlace = halves[0]
 	default:

@@ -169,9 +169,13 @@ func (r *Reader) enter(source string, s stage) *table {
 			t.sweep.Collective = &r.commands[0]
 		}
 		if r.bySource == nil {
-			r.bySource, r.hosts = map[string]*table{}, map[string]bool{}
+			r.bySource = map[string]*table{}
+			r.hosts = map[string]bool{}
 		}
-		r.tables, r.bySource[source], r.between, r.commands = append(r.tables, t), t, facts{}, nil
+		r.tables = append(r.tables, t)
+		r.bySource[source] = t
+		r.between = facts{}
+		r.commands = nil
 	}
 	t.stage = s
 	return t
@@ -226,9 +230,11 @@ func (r *Reader) row(source string, cells []string, number int) {
 		}
 		t = r.within(source, stageRows)
 		r.dropBrokenRow(t)
-		cells, t.brokenLine = cells[start:], number
+		cells = cells[start:]
+		t.brokenLine = number
 	case t != nil && t.brokenRow != nil && len(cells) > 0 && isFigure(cells[0]) && len(t.brokenRow) < 64:
-		cells, t.brokenRow = append(t.brokenRow, cells...), nil
+		cells = append(t.brokenRow, cells...)
+		t.brokenRow = nil
 		r.broken--
 	default:
 		return
@@ -274,7 +280,8 @@ func (r *Reader) Finish() ([]spec.Sweep, textfile.Problems) {
 		r.dropBrokenRow(t)
 		sweep := &sweeps[i]
 		*sweep = t.sweep
-		sweep.Index, sweep.Ranks = i, known(t.ranks())
+		sweep.Index = i
+		sweep.Ranks = known(t.ranks())
 		for j := range sweep.Rows {
 			sweep.Rows[j].Sweep = i
 		}

@@ -36,7 +36,9 @@ func TestRealLogsGiveTheirAnswers(t *testing.T) {
 		for _, s := range sweeps {
 			a := answer{Collective: s.Collective, Ranks: s.Ranks, Rows: len(s.Rows), Average: s.AvgBusBW}
 			for _, row := range s.Rows {
-				a.LastSize, a.LastOut, a.LastIn = &row.Size, &row.OutOfPlace.BusBW, &row.InPlace.BusBW
+				a.LastSize = &row.Size
+				a.LastOut = &row.OutOfPlace.BusBW
+				a.LastIn = &row.InPlace.BusBW
 			}
 			got = append(got, a)
 		}
@@ -192,7 +194,10 @@ func ownSweep() spec.Sweep {
 
 func TestOurOwnTableReadsBack(t *testing.T) {
 	host := ownSweep()
-	host.Transport, host.Library, host.Network, host.GPUDirect = new("cpu"), nil, new("shm+tcp"), nil
+	host.Transport = new("cpu")
+	host.Library = nil
+	host.Network = new("shm+tcp")
+	host.GPUDirect = nil
 	for _, want := range []spec.Sweep{ownSweep(), host} {
 		got, problems, _ := Read(strings.NewReader(Header(want, &spec.Bench{}) + Row(want.Rows[0]) + Footer(want)))
 		if diff := cmp.Diff([]spec.Sweep{want}, got); diff != "" || len(problems) > 0 {
@@ -213,7 +218,8 @@ func TestEndlessTableStopsAtTheLimit(t *testing.T) {
 
 func TestCSVCellsCannotStartAFormula(t *testing.T) {
 	sweep := ownSweep()
-	sweep.Network, sweep.Library = new("\t=cmd()"), new("2;@x,y")
+	sweep.Network = new("\t=cmd()")
+	sweep.Library = new("2;@x,y")
 	var out bytes.Buffer
 	if err := WriteCSV(&out, []spec.Sweep{sweep}); err != nil {
 		t.Fatal(err)

@@ -98,7 +98,8 @@ func Footer(sweep spec.Sweep) string {
 	for _, row := range sweep.Rows {
 		for _, m := range row.Measurements() {
 			if valueOr(m.Wrong, 0) > 0 {
-				failed, verdict = failed+1, "FAILED"
+				failed = failed + 1
+				verdict = "FAILED"
 			}
 		}
 	}

@@ -121,7 +121,8 @@ func (b *builder) add(n int, s server, older bool) error {
 	}
 	place := slices.IndexFunc(b.Servers, func(other Server) bool { return older && other.ID == string(s.ID) })
 	if place < 0 {
-		place, b.Servers = len(b.Servers), append(b.Servers, Server{ID: string(s.ID)})
+		place = len(b.Servers)
+		b.Servers = append(b.Servers, Server{ID: string(s.ID)})
 	}
 	for _, d := range devices {
 		if len(devices) == 1 {

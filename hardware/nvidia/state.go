@@ -116,7 +116,8 @@ func (r *reading) memory() {
 	}
 	if r.has("nvmlDeviceGetRemappedRows") {
 		if _, _, pending, failed, result := r.gpu.GetRemappedRows(); r.ok(result) {
-			r.state.RemapPending, r.state.RemapFailed = pending, failed
+			r.state.RemapPending = pending
+			r.state.RemapFailed = failed
 		}
 	}
 	if r.has("nvmlDeviceGetMigMode") {
@@ -162,7 +163,8 @@ func (r *reading) pcie() {
 		width, result := r.gpu.GetCurrPcieLinkWidth()
 		widest, widestResult := r.gpu.GetMaxPcieLinkWidth()
 		if result == nvml.SUCCESS && widestResult == nvml.SUCCESS {
-			r.state.PCIeWidth, r.state.PCIeMaxWidth = width, widest
+			r.state.PCIeWidth = width
+			r.state.PCIeMaxWidth = widest
 		}
 	}
 	if r.has("nvmlDeviceGetPcieReplayCounter") {

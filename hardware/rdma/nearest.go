@@ -29,7 +29,8 @@ func Nearest(root string, gpu spec.Device, ports []Port) (nearest []Port, nearne
 			near++
 		}
 		if near > nearness {
-			nearest, nearness = nil, near
+			nearest = nil
+			nearness = near
 		}
 		if near == nearness {
 			nearest = append(nearest, p)
@@ -107,7 +108,9 @@ func Rails(root string, gpus []spec.Device, ports []Port) (rails []Rail) {
 // suitorsOf has, by port, the GPUs to which it is nearest. Where most GPUs share a PCIe switch
 // with an adapter, one that has lost its own does not make a rail of a far one, which may be for storage.
 func suitorsOf(root string, gpus []spec.Device, ports []Port) map[string][]Rail {
-	all, beside, gpusBeside := map[string][]Rail{}, map[string][]Rail{}, 0
+	all := map[string][]Rail{}
+	beside := map[string][]Rail{}
+	gpusBeside := 0
 	for i, gpu := range gpus {
 		nearest, nearness := Nearest(root, gpu, ports)
 		isBeside := len(nearest) > 0 && sharesBridge(DeviceFolder(root, gpu), nearest[0].device)

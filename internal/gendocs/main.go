@@ -35,9 +35,11 @@ func main() {
 func keys(block reflect.Type, name string) string {
 	title, prefix := "Keys", ""
 	if name != "" {
-		title, prefix = "Keys of `"+name+"`", name+"."
+		title = "Keys of `" + name + "`"
+		prefix = name + "."
 	}
-	table, blocks := "\n## "+title+"\n\n| Key | Value | Meaning |\n|---|---|---|\n", ""
+	table := "\n## " + title + "\n\n| Key | Value | Meaning |\n|---|---|---|\n"
+	blocks := ""
 	var add func(t reflect.Type, path string)
 	add = func(t reflect.Type, path string) {
 		for field := range t.Fields() {

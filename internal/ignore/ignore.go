@@ -65,7 +65,8 @@ func (r Rules) Enter(upload fs.FS, folder string) Rules {
 }
 
 func (r Rules) locate(name string) []string {
-	if name = path.Clean(name); name == "." {
+	name = path.Clean(name)
+	if name == "." {
 		return r.Top
 	}
 	return slices.Concat(r.Top, strings.Split(name, "/"))

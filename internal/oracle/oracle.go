@@ -56,7 +56,8 @@ func Load(t testing.TB, name string) *Oracle {
 	}
 	o := &Oracle{name: name, Dir: dir, SpecFile: filepath.Join(dir, "spec.json")}
 	for file, into := range map[string]*Tensors{"init": &o.Init, "grads": &o.Grads, "final": &o.Final} {
-		if *into, err = ReadTensors(o.read(t, file+".safetensors")); err != nil {
+		*into, err = ReadTensors(o.read(t, file+".safetensors"))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -77,7 +77,8 @@ func target(prefix, header string) string {
 func Build(t testing.TB) Libraries {
 	t.Helper()
 	compiler := testenv.NeedTool(t, "g++")
-	src, kernels := filepath.Join(testenv.Root(), "internal/standin/src"), filepath.Join(testenv.Root(), "rank/device/cuda/kernels")
+	src := filepath.Join(testenv.Root(), "internal/standin/src")
+	kernels := filepath.Join(testenv.Root(), "rank/device/cuda/kernels")
 	flags := []string{
 		"-std=c++17", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-fno-semantic-interposition",
 		"-Wl,--no-undefined", "-I", kernels,
@@ -114,7 +115,8 @@ func Build(t testing.TB) Libraries {
 	if err := compile(libs.Driver, "libcuda.so.1", "driver_*.cc"); err != nil {
 		t.Fatal(errors.Join(err, group.Wait()))
 	}
-	driver, rpath := filepath.Join(libs.Driver, "libcuda.so.1"), "-Wl,-rpath,"+libs.Driver
+	driver := filepath.Join(libs.Driver, "libcuda.so.1")
+	rpath := "-Wl,-rpath," + libs.Driver
 	group.Go(func() error { return compile(libs.NCCL, "libnccl.so.2", "nccl_*.cc", driver, rpath) })
 	// Only at -O3 does g++ vectorise the product's inner loop.
 	group.Go(func() error { return compile(libs.CuBLAS, "libcublas.so.12", "cublas.cc", "-O3", driver, rpath) })
@@ -136,7 +138,8 @@ func Host(t testing.TB, gpus int) []string {
 
 func goCommand(args ...string) *exec.Cmd {
 	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Env = testenv.Root(), append(os.Environ(), "CGO_ENABLED=1")
+	cmd.Dir = testenv.Root()
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
 	return cmd
 }
 

@@ -44,7 +44,8 @@ func (m *Machine) Processes() []int { return processesWith(m.mark) }
 // Command is ringside with arguments, ready for [StartProcess].
 func (m *Machine) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(m.Program, args...)
-	cmd.Env, cmd.Dir = slices.Clone(m.Env), m.Home
+	cmd.Env = slices.Clone(m.Env)
+	cmd.Dir = m.Home
 	return cmd
 }
 

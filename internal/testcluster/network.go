@@ -52,7 +52,8 @@ func InOwnNetwork(t *testing.T, body func(*Network)) {
 	cmd := exec.Command("unshare", append(args, os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v", "-test.short="+strconv.FormatBool(testing.Short()))...)
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1", "NO_PROXY=*", "no_proxy=*")
 	output, err := cmd.CombinedOutput()
-	if t.Log(string(output)); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
+	t.Log(string(output))
+	if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
 		t.Fail()
 	}
 }

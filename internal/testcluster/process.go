@@ -44,7 +44,9 @@ func (o *Output) String() string {
 func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.Stdout, &p.Stderr, time.Second
+	cmd.Stdout = &p.Stdout
+	cmd.Stderr = &p.Stderr
+	cmd.WaitDelay = time.Second
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = testenv.DieWithUs(syscall.SIGKILL)
 	}
@@ -109,7 +111,8 @@ func (p *Process) Await(pattern string) []string {
 	re := regexp.MustCompile(pattern)
 	testenv.Eventually(p.t, "the output has "+pattern, func() bool {
 		exited := p.Exited()
-		if match = re.FindStringSubmatch(p.Stdout.String() + p.Stderr.String()); match == nil && exited {
+		match = re.FindStringSubmatch(p.Stdout.String() + p.Stderr.String())
+		if match == nil && exited {
 			p.t.Fatalf("%v ended without printing %s", p.cmd.Args[1:], pattern)
 		}
 		return match != nil

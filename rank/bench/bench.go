@@ -49,7 +49,8 @@ func run(ctx context.Context, s *session.Session) error {
 	if err := r.allocate(int(sizes[len(sizes)-1])); err != nil {
 		return err
 	}
-	if r.world, err = s.World(ctx); err != nil {
+	r.world, err = s.World(ctx)
+	if err != nil {
 		return err
 	}
 	r.forum.world = r.world

@@ -147,7 +147,8 @@ func TestRingAndTransferCheckEveryMessageOnEveryRoute(t *testing.T) {
 		}}
 		o := runRanks(t, "nodes: 3, ranks_per_node: 2, bench: {collective: "+name+", max_bytes: 512, iters: 32}", flip.on(1))
 		slices.Sort(peers)
-		if peers = slices.Compact(peers); *o.rows[0].OutOfPlace.Wrong != 32 || !slices.Equal(peers, want) {
+		peers = slices.Compact(peers)
+		if *o.rows[0].OutOfPlace.Wrong != 32 || !slices.Equal(peers, want) {
 			t.Errorf("%s: %d wrong, with rank 1 sending to %v", name, *o.rows[0].OutOfPlace.Wrong, peers)
 		}
 	}
@@ -199,7 +200,8 @@ func TestTimedLoopAllocatesNothing(t *testing.T) {
 		if err := r.allocate(32 << 10); err != nil {
 			return err
 		}
-		if r.world, err = r.World(t.Context()); err != nil {
+		r.world, err = r.World(t.Context())
+		if err != nil {
 			return err
 		}
 		defer r.world.Close()

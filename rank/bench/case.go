@@ -35,7 +35,8 @@ func variantsOf(b *spec.Bench, ranks int) ([]variant, error) {
 	case kind.Rooted() && b.Root < 0:
 		lastRoot = ranks - 1
 	case kind.Rooted():
-		firstRoot, lastRoot = b.Root, b.Root
+		firstRoot = b.Root
+		lastRoot = b.Root
 	}
 	var variants []variant
 	for _, dtype := range named(device.DTypes(), b.DType) {
@@ -122,13 +123,19 @@ func (r *runner) call(c rowCase, inPlace bool, turn int) collective.Call {
 	call := collective.Call{Kind: c.kind, Count: c.count, Type: c.dtype, Op: c.op, Root: c.root}
 	if c.kind == collective.SendRecv {
 		d := r.distance(turn)
-		call.To, call.From, call.Everyone = (r.rank+d)%r.ranks, (r.rank+r.ranks-d)%r.ranks, true
+		call.To = (r.rank + d) % r.ranks
+		call.From = (r.rank + r.ranks - d) % r.ranks
+		call.Everyone = true
 	}
-	size, block, offset := c.bytes(), c.blockBytes(), 0
+	size := c.bytes()
+	block := c.blockBytes()
+	offset := 0
 	if size > 0 {
 		offset = turn % (r.recv.Len() / size) * size
 	}
-	from, sendAt, recvAt := r.send, offset, offset
+	from := r.send
+	sendAt := offset
+	recvAt := offset
 	sendBlocks, recvBlocks := c.kind.Blocks(r.ranks)
 	if inPlace {
 		from = r.recv
@@ -138,7 +145,8 @@ func (r *runner) call(c rowCase, inPlace bool, turn int) collective.Call {
 			recvAt += r.rank * block
 		}
 	}
-	call.Send, call.Recv = from.Slice(sendAt, sendBlocks*block), r.recv.Slice(recvAt, recvBlocks*block)
+	call.Send = from.Slice(sendAt, sendBlocks*block)
+	call.Recv = r.recv.Slice(recvAt, recvBlocks*block)
 	return call
 }
 

@@ -52,7 +52,10 @@ func periodFor(count int) int {
 // prepare fills the buffers of call. Every rank prepares the same calls in the same order.
 func (c *checker) prepare(call *collective.Call, rank, ranks int) {
 	c.checks++
-	c.call, c.rank, c.seed, c.period = *call, rank, hash(0, c.checks), periodFor(call.Count)
+	c.call = *call
+	c.rank = rank
+	c.seed = hash(0, c.checks)
+	c.period = periodFor(call.Count)
 	c.pattern = pattern{dtype: call.Type, op: call.Op, ranks: ranks}
 	send, recv := call.Bytes(rank, ranks)
 	// The result starts wrong in every bit, so that what is never written is counted.

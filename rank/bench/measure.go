@@ -65,7 +65,8 @@ func (r *runner) measure(ctx context.Context, c rowCase, inPlace bool) (*spec.Me
 	}
 	checked, wrong := *r.settings.Check && c.checkable(inPlace), int64(0)
 	if checked {
-		if wrong, err = r.check(ctx, c, inPlace); err != nil {
+		wrong, err = r.check(ctx, c, inPlace)
+		if err != nil {
 			return nil, err
 		}
 		r.report.noteWrong(c, inPlace, r.rank, wrong)

@@ -50,7 +50,10 @@ func (p pattern) terms(h uint64) terms {
 	t := terms{first: int(h >> 32 * uint64(p.ranks) >> 32)}
 	switch {
 	case p.op == collective.Prod:
-		t.few, t.lead, t.minor, t.other = 2, 1+below(limit/4), 2, sign
+		t.few = 2
+		t.lead = 1 + below(limit/4)
+		t.minor = 2
+		t.other = sign
 	case p.op == collective.Max:
 		t.lead = sign * (8 + below(limit-16))
 		t.other = t.lead - 1 - int64(h%7)
@@ -59,13 +62,16 @@ func (p pattern) terms(h uint64) terms {
 		t.other = t.lead + 1 + int64(h%7)
 	case p.op == collective.Avg && collective.IsFloat(p.dtype):
 		// Two terms of like size: there are few roundings, and neither hides in them.
-		t.few, t.lead, t.minor = 1, sign*(limit/4+below(limit/4)), sign*limit/4
+		t.few = 1
+		t.lead = sign * (limit/4 + below(limit/4))
+		t.minor = sign * limit / 4
 	default:
 		if p.op == collective.Avg {
 			sign = 1 // libraries differ on which way a negative quotient is rounded
 		}
 		t.few = int(min(limit/8, int64(p.ranks)))
-		t.lead, t.minor = sign*(1+below(limit/2)), sign*(1+int64(h%3))
+		t.lead = sign * (1 + below(limit/2))
+		t.minor = sign * (1 + int64(h%3))
 	}
 	t.few = min(t.few, p.ranks-1)
 	return t

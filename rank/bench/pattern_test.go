@@ -46,7 +46,8 @@ func TestResultsHoldInAnyOrderAndAtAnyScale(t *testing.T) {
 				}
 				var found faults
 				c := checker{call: collective.Call{Type: dtype}, pattern: p}
-				if c.compare(&found, got, elementsOf(p, count, p.result), 0); found.count > 0 {
+				c.compare(&found, got, elementsOf(p, count, p.result), 0)
+				if found.count > 0 {
 					t.Errorf("%v of %v over %d ranks: %s", op, dtype, ranks, found.first)
 				}
 			}
@@ -69,7 +70,8 @@ func TestLeavingOutAnyRankIsNoticed(t *testing.T) {
 				}
 				var found faults
 				c := checker{call: collective.Call{Type: dtype}, pattern: p}
-				if c.compare(&found, got, elementsOf(p, count, p.result), 0); found.count < count/ranks/2 {
+				c.compare(&found, got, elementsOf(p, count, p.result), 0)
+				if found.count < count/ranks/2 {
 					t.Errorf("%v of %v without rank %d: %d wrong", op, dtype, missing, found.count)
 				}
 			}

@@ -87,7 +87,9 @@ func (r *runner) begin(ctx context.Context) error {
 // emitSweep describes the sweep as now known, with as many devices as an event holds.
 func (r *runner) emitSweep() error {
 	sweep, fabric := &r.report.sweep, r.Transport.Fabric()
-	sweep.Transport, sweep.Library, sweep.Network = known(fabric.Transport), known(fabric.Library), known(fabric.Network)
+	sweep.Transport = known(fabric.Transport)
+	sweep.Library = known(fabric.Library)
+	sweep.Network = known(fabric.Network)
 	sweep.GPUDirect, sweep.AvgBusBW = fabric.GPUDirect, sweep.MeanBusBW()
 	heading := *sweep
 	heading.Rows = nil

@@ -65,7 +65,8 @@ func (h *hierarchy) allReduce(ctx context.Context, calls []Call) error {
 		if truncates(call) {
 			call.Op = Sum
 		}
-		call.Kind, call.Root = Reduce, 0
+		call.Kind = Reduce
+		call.Root = 0
 		h.stage = append(h.stage, call)
 	}
 	if err := h.startOn(ctx, h.group, h.stage); err != nil {
@@ -104,20 +105,23 @@ func truncates(call Call) bool { return call.Op == Avg && !IsFloat(call.Type) }
 func (h *hierarchy) spread(call Call) error {
 	call.Send = call.Recv
 	if !truncates(call) {
-		call.Kind, call.Root = Broadcast, 0
+		call.Kind = Broadcast
+		call.Root = 0
 		h.stage = append(h.stage, call)
 		return nil
 	}
 	if h.leaders == nil && h.zeros.Len() == 0 {
 		var err error
-		if h.zeros, err = h.memory.Alloc(zerosBytes); err != nil {
+		h.zeros, err = h.memory.Alloc(zerosBytes)
+		if err != nil {
 			return fmt.Errorf("allocate for a hierarchical average: %w", err)
 		}
 	}
 	total := call.Count * call.Type.Size()
 	for offset := 0; offset == 0 || offset < total; offset += zerosBytes {
 		part, size := call, min(zerosBytes, total-offset)
-		part.Count, part.Recv = size/call.Type.Size(), call.Recv.Slice(offset, size)
+		part.Count = size / call.Type.Size()
+		part.Recv = call.Recv.Slice(offset, size)
 		part.Send = part.Recv
 		if h.leaders == nil {
 			part.Send = h.zeros.Slice(0, size)

@@ -37,7 +37,8 @@ func Meet(ctx context.Context, rv Rendezvous, group Group, makeID func() ([]byte
 		if err != nil {
 			return err
 		}
-		if id, err = makeID(); err != nil {
+		id, err = makeID()
+		if err != nil {
 			return err
 		}
 		return rv.Put(ctx, key, id)
@@ -128,7 +129,8 @@ func NameRanks(ranks []int) string {
 		if n > 1 {
 			span += "-" + strconv.Itoa(ranks[n-1])
 		}
-		spans, ranks = append(spans, span), ranks[n:]
+		spans = append(spans, span)
+		ranks = ranks[n:]
 	}
 	text := "ranks " + strings.Join(spans, ", ")
 	if len(ranks) > 0 {

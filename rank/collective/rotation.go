@@ -20,7 +20,8 @@ func (r *rotation) Start(ctx context.Context, calls ...Call) error {
 		// A call that only some ranks make takes no turn, or they would count differently.
 		i := 0
 		if call.Kind != SendRecv || call.Everyone {
-			i, r.turn = r.turn, (r.turn+1)%len(r.copies)
+			i = r.turn
+			r.turn = (r.turn + 1) % len(r.copies)
 		}
 		r.dealt[i] = append(r.dealt[i], call)
 	}

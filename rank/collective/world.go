@@ -28,7 +28,8 @@ func JoinWorld(ctx context.Context, transport Transport, memory device.Memory, r
 			group.Members[i] = first + i*stride
 		}
 		var c Communicator
-		if c, err = transport.Join(ctx, group); err == nil {
+		c, err = transport.Join(ctx, group)
+		if err == nil {
 			joined = append(joined, c)
 		}
 		return c

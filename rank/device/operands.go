@@ -122,7 +122,8 @@ func AppendPieces(pieces []Piece, tensor, start, count int, decays bool) []Piece
 // UploadPieces puts a table into a device's memory.
 func UploadPieces(memory Memory, pieces []Piece) (table Pieces, err error) {
 	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(pieces))), len(pieces)*int(unsafe.Sizeof(Piece{})))
-	if table.Table, err = memory.Alloc(len(bytes)); err != nil {
+	table.Table, err = memory.Alloc(len(bytes))
+	if err != nil {
 		return table, err
 	}
 	memory.Upload(table.Table, bytes)

@@ -138,9 +138,11 @@ func (a *agent) taskFor(step int, o diagnosis.Order) (t task, takesPart bool) {
 			continue
 		}
 		first, second := a.members[pair[0]], a.members[pair[1]]
-		t.Group, t.Members = fmt.Sprintf("diagnose-%d-%d", step, pair[0]), slices.Concat(first, second)
+		t.Group = fmt.Sprintf("diagnose-%d-%d", step, pair[0])
+		t.Members = slices.Concat(first, second)
 		if local := a.Job.LocalRank; o.Test == diagnosis.TestRails {
-			t.Group, t.Members = fmt.Sprint(t.Group, "-", local), []int{first[local], second[local]}
+			t.Group = fmt.Sprint(t.Group, "-", local)
+			t.Members = []int{first[local], second[local]}
 		}
 	}
 	switch o.Test {
@@ -196,7 +198,8 @@ func (a *agent) askChild(ctx context.Context, t task, settings []string) answer 
 
 func (a *agent) tryChild(ctx context.Context, t task, settings []string) (got answer, err error) {
 	if a.child == nil {
-		if a.child, err = startProcess(a.plan, settings); err != nil {
+		a.child, err = startProcess(a.plan, settings)
+		if err != nil {
 			return got, err
 		}
 	}

@@ -54,12 +54,14 @@ func newArithmetic(s *session.Session) (*arithmetic, error) {
 		return nil, err
 	}
 	// The digest is apart, since behind an odd number of floats it would be misaligned, which faults a GPU.
-	if t.digest, err = s.Device.Alloc(device.Uint64.Size()); err != nil {
+	t.digest, err = s.Device.Alloc(device.Uint64.Size())
+	if err != nil {
 		return nil, err
 	}
 	free := device.Floats(memory)
 	take := func(count int) (part device.Tensor) {
-		part, free = free.Part(0, count), free.Part(count, free.Count()-count)
+		part = free.Part(0, count)
+		free = free.Part(count, free.Count()-count)
 		return part
 	}
 	for _, m := range []*device.Matrix{&t.x, &t.y, &t.w1, &t.w2, &t.pre, &t.hidden, &t.out, &t.back, &t.grad} {
@@ -96,7 +98,9 @@ func (t *arithmetic) fillFactors(side int) {
 // wholeFactors makes two square matrices of whole numbers from -most to most, and what each row of their product adds up to.
 func wholeFactors(side, most int) (a, b []float32, rowSums []float64) {
 	random, sumsOfB := rand.New(rand.NewPCG(1, 1)), make([]float64, side)
-	a, b, rowSums = make([]float32, side*side), make([]float32, side*side), make([]float64, side)
+	a = make([]float32, side*side)
+	b = make([]float32, side*side)
+	rowSums = make([]float64, side)
 	for i := range b {
 		b[i] = float32(random.IntN(2*most+1) - most)
 		sumsOfB[i/side] += float64(b[i])
@@ -124,7 +128,8 @@ func checkRowSums(what string, product []float32, rowSums []float64) error {
 
 func (t *arithmetic) run(ctx context.Context) (c diagnosis.Computation, err error) {
 	c = diagnosis.Computation{Model: t.model, Shared: t.Job.Device == spec.DeviceCPU}
-	if c.GFLOPS, err = t.multiply(ctx); err != nil {
+	c.GFLOPS, err = t.multiply(ctx)
+	if err != nil {
 		return c, err
 	}
 	c.Digest, err = t.train(ctx)
@@ -159,7 +164,9 @@ func (t *arithmetic) timeProduct(ctx context.Context) (seconds float64, err erro
 
 // train fits two layers to fixed data by gradient descent, and returns the weights' checksum.
 func (t *arithmetic) train(ctx context.Context) (uint64, error) {
-	d, random, values := t.Device, rand.New(rand.NewPCG(2, 2)), make([]float32, t.x.Count())
+	d := t.Device
+	random := rand.New(rand.NewPCG(2, 2))
+	values := make([]float32, t.x.Count())
 	for _, m := range []device.Matrix{t.x, t.y, t.w1, t.w2} {
 		for i := range values {
 			values[i] = (random.Float32() - 0.5) / 2

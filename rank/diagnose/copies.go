@@ -21,16 +21,20 @@ type copier struct {
 // newCopier needs the calling thread bound to the GPU.
 func newCopier(ctx context.Context, gpu device.GPU, rank, size int) (c *copier, err error) {
 	c = &copier{rank: rank}
-	if c.patterns, err = newPatterns(gpu); err != nil {
+	c.patterns, err = newPatterns(gpu)
+	if err != nil {
 		return nil, err
 	}
-	if c.source, err = gpu.Alloc(size); err != nil {
+	c.source, err = gpu.Alloc(size)
+	if err != nil {
 		return nil, err
 	}
-	if c.landing, err = gpu.Alloc(size); err != nil {
+	c.landing, err = gpu.Alloc(size)
+	if err != nil {
 		return nil, err
 	}
-	if c.host, err = gpu.Pin(size); err != nil {
+	c.host, err = gpu.Pin(size)
+	if err != nil {
 		return nil, err
 	}
 	gpu.FillPattern(c.source, c.pattern())
@@ -66,10 +70,12 @@ func (c *copier) received(ctx context.Context, sender *copier) (bool, error) {
 func (c *copier) throughHost(ctx context.Context) (out, back diagnosis.Copy, err error) {
 	out = diagnosis.Copy{From: c.rank, To: diagnosis.Host, Route: "to the host"}
 	back = diagnosis.Copy{From: diagnosis.Host, To: c.rank, Route: "from the host"}
-	if out.GBps, err = c.speed(ctx, c.host, c.source); err != nil {
+	out.GBps, err = c.speed(ctx, c.host, c.source)
+	if err != nil {
 		return out, back, err
 	}
-	if back.GBps, err = c.speed(ctx, c.landing, c.host); err != nil {
+	back.GBps, err = c.speed(ctx, c.landing, c.host)
+	if err != nil {
 		return out, back, err
 	}
 	whole, err := c.received(ctx, c)
@@ -97,7 +103,8 @@ func (c *copier) toPeer(ctx context.Context, peer *copier, route string) (diagno
 	if !direct {
 		sent.Route += ", through the host"
 	}
-	if sent.GBps, err = c.speed(ctx, peer.landing, c.source); err != nil {
+	sent.GBps, err = c.speed(ctx, peer.landing, c.source)
+	if err != nil {
 		return sent, err
 	}
 	if err := peer.gpu.Bind(); err != nil {
@@ -146,7 +153,8 @@ func (t *tester) openCopier(ctx context.Context, driver driver, rank int) (_ *co
 	driver.moveNear(t.Job.GPUs[rank])
 	gpu := t.gpu()
 	if rank != t.Job.LocalRank {
-		if gpu, err = gpu.Sibling(rank); err != nil {
+		gpu, err = gpu.Sibling(rank)
+		if err != nil {
 			return nil, err
 		}
 	}

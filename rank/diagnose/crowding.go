@@ -57,7 +57,8 @@ func uncrowdedSeconds(done []timing) float64 {
 func onSharedCores(gigabytes float64, done []timing, retest bool) (m diagnosis.Measurement) {
 	var seconds float64
 	for _, t := range done {
-		seconds, m.Uncrowded = seconds+t[lastOperation], max(m.Uncrowded, gigabytes/t[lastOperation])
+		seconds = seconds + t[lastOperation]
+		m.Uncrowded = max(m.Uncrowded, gigabytes/t[lastOperation])
 	}
 	m.BusBW = gigabytes * float64(len(done)) / seconds
 	if retest { // only that is long enough for the estimate to be trusted

@@ -169,7 +169,8 @@ func (l *leader) gather(ctx context.Context, prefix string, limit time.Duration)
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
-		if l.dropped, err = l.Rendezvous.Await(ctx, wire.DroppedKeys, 0); err != nil {
+		l.dropped, err = l.Rendezvous.Await(ctx, wire.DroppedKeys, 0)
+		if err != nil {
 			return nil, err
 		}
 		if l.whyDropped(l.node) != nil {
@@ -232,7 +233,8 @@ func (l *leader) emit(result spec.Diagnosis) error {
 		if len(result.Nodes) <= mostNodes && len(result.Pairs) <= mostPairs {
 			return l.Emit(wire.Event{Diagnosis: &wire.DiagnosisPart{Diagnosis: result, First: first}})
 		}
-		nodes, pairs := min(len(result.Nodes), mostNodes), min(len(result.Pairs), mostPairs)
+		nodes := min(len(result.Nodes), mostNodes)
+		pairs := min(len(result.Pairs), mostPairs)
 		part := wire.DiagnosisPart{Diagnosis: spec.Diagnosis{Nodes: result.Nodes[:nodes], Pairs: result.Pairs[:pairs]}, First: first, More: true}
 		if err := l.Emit(wire.Event{Diagnosis: &part}); err != nil {
 			return err

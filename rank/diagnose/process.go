@@ -51,7 +51,8 @@ func startProcess(p *plan, settings []string) (*process, error) {
 	child := &process{settings: settings, cmd: exec.Command(program, "test", p.JobFile), answers: answers, decoder: json.NewDecoder(answers), exited: make(chan struct{})}
 	output := io.MultiWriter(p.Log, &child.output)
 	child.cmd.Env = append(os.Environ(), settings...)
-	child.cmd.Stdout, child.cmd.Stderr = output, output
+	child.cmd.Stdout = output
+	child.cmd.Stderr = output
 	child.cmd.ExtraFiles = []*os.File{answersEnd}
 	child.cmd.WaitDelay = time.Second
 	child.tasks, err = child.cmd.StdinPipe()
@@ -91,7 +92,8 @@ func (p *process) explainExit() error {
 	if !p.awaitExit() {
 		return errors.New("its test stopped answering")
 	}
-	exit, output := &wire.Exit{Code: p.cmd.ProcessState.ExitCode()}, p.output.Bytes()
+	exit := &wire.Exit{Code: p.cmd.ProcessState.ExitCode()}
+	output := p.output.Bytes()
 	if status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		exit.Signal = unix.SignalName(status.Signal())
 	}

@@ -13,7 +13,8 @@ import (
 
 // soak keeps a device busy with checked work, in cycles of at most a second. A GPU's driver is asked about it as often.
 func (t *tester) soak(ctx context.Context, task task, report *diagnosis.Report) (err error) {
-	if report.Computation, err = t.compute(ctx); err != nil {
+	report.Computation, err = t.compute(ctx)
+	if err != nil {
 		return err
 	}
 	length := time.Duration(t.Job.Spec.Diagnose.Soak)
@@ -79,7 +80,8 @@ func (s *soak) during(err error) error {
 }
 
 func (s *soak) prepareGPU(ctx context.Context) (err error) {
-	if s.copier, err = newCopier(ctx, s.gpu(), s.Job.LocalRank, s.messageBytes()); err != nil {
+	s.copier, err = newCopier(ctx, s.gpu(), s.Job.LocalRank, s.messageBytes())
+	if err != nil {
 		return err
 	}
 	return s.ensureTraffic()
@@ -87,10 +89,12 @@ func (s *soak) prepareGPU(ctx context.Context) (err error) {
 
 // join checks one all-reduce element by element, so that later ones need only have its checksum.
 func (s *soak) join(ctx context.Context, task task) (err error) {
-	if s.ranks, err = s.traffic.join(ctx, s.nodeGroup(task), s.members[s.node]); err != nil {
+	s.ranks, err = s.traffic.join(ctx, s.nodeGroup(task), s.members[s.node])
+	if err != nil {
 		return err
 	}
-	if s.reduced, err = s.traffic.reduceAndSum(ctx, s.ranks); err != nil {
+	s.reduced, err = s.traffic.reduceAndSum(ctx, s.ranks)
+	if err != nil {
 		return err
 	}
 	return s.traffic.check(ctx, s.members[s.node])
@@ -115,7 +119,8 @@ func (s *soak) loadGPU(ctx context.Context) error {
 		s.report.Node = withinNode(faultOf(s.during(failure)))
 	}
 	stopWatching()
-	if err = cmp.Or(driver.check(&diagnosis.GPUReport{}), err); err != nil || s.report.Node.Failed() {
+	err = cmp.Or(driver.check(&diagnosis.GPUReport{}), err)
+	if err != nil || s.report.Node.Failed() {
 		return err // and the process ends, which frees the memory
 	}
 	return memory.release()

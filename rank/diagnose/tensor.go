@@ -26,18 +26,21 @@ func newTensorCores(ctx context.Context, gpu device.GPU, side int) (*tensorCores
 	t := &tensorCores{gpu: gpu}
 	var err error
 	for _, m := range []*device.Matrix{&t.a, &t.b, &t.c} {
-		if t.words, err = gpu.Alloc((side*side + 1) / 2 * device.Uint32.Size()); err != nil {
+		t.words, err = gpu.Alloc((side*side + 1) / 2 * device.Uint32.Size())
+		if err != nil {
 			return nil, err
 		}
 		*m = device.Tensor{Buffer: t.words, Type: device.Float16}.Matrix(side, side)
 	}
-	if t.sum, err = gpu.Alloc(device.Uint64.Size()); err != nil {
+	t.sum, err = gpu.Alloc(device.Uint64.Size())
+	if err != nil {
 		return nil, err
 	}
 	if err := t.checkWholeNumbers(ctx, side); err != nil {
 		return nil, err
 	}
-	random, values := rand.New(rand.NewPCG(3, 3)), make([]uint16, side*side)
+	random := rand.New(rand.NewPCG(3, 3))
+	values := make([]uint16, side*side)
 	for _, m := range []device.Matrix{t.a, t.b} {
 		for i := range values {
 			values[i] = uint16(random.Uint32())&0x83ff | 0x3400 // either sign, from 1/4 to 1/2

@@ -122,15 +122,18 @@ func (t *tester) basics(ctx context.Context, task task, report *diagnosis.Report
 
 func (t *tester) compute(ctx context.Context) (c diagnosis.Computation, err error) {
 	if t.arithmetic == nil {
-		if t.arithmetic, err = newArithmetic(t.Session); err != nil {
+		t.arithmetic, err = newArithmetic(t.Session)
+		if err != nil {
 			return c, err
 		}
 	}
-	if c, err = t.arithmetic.run(ctx); err != nil || t.gpu() == nil {
+	c, err = t.arithmetic.run(ctx)
+	if err != nil || t.gpu() == nil {
 		return c, err
 	}
 	if t.tensor == nil {
-		if t.tensor, err = newTensorCores(ctx, t.gpu(), t.arithmetic.side()); err != nil {
+		t.tensor, err = newTensorCores(ctx, t.gpu(), t.arithmetic.side())
+		if err != nil {
 			return c, err
 		}
 	}
@@ -147,7 +150,8 @@ func (t *tester) testDevice(ctx context.Context, report *diagnosis.Report) (err 
 	if err := driver.check(report.GPU); err != nil {
 		return err
 	}
-	if report.Computation, err = t.compute(ctx); err != nil {
+	report.Computation, err = t.compute(ctx)
+	if err != nil {
 		return err
 	}
 	tested, err := testMemory(ctx, t.gpu(), int(t.Job.Spec.Diagnose.Memory))

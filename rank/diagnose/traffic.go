@@ -119,7 +119,8 @@ func (t *traffic) measure(ctx context.Context, c collective.Communicator, target
 	if err := t.agree(ctx, c, &timing{}); err != nil { // which also connects the members
 		return m, err
 	}
-	gigabytes, began := float64(t.send.Len())/1e9*2*float64(c.Size()-1)/float64(c.Size()), time.Now()
+	gigabytes := float64(t.send.Len()) / 1e9 * 2 * float64(c.Size()-1) / float64(c.Size())
+	began := time.Now()
 	var done []timing
 	var fastest float64
 	for {

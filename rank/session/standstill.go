@@ -45,7 +45,8 @@ func (s *Session) watch(ctx context.Context, c collective.Communicator) collecti
 			if now == before {
 				stand = standstill(now)
 			}
-			if before = now; stand != told {
+			before = now
+			if stand != told {
 				value, _ := json.Marshal(stand) // it has only plain fields
 				if s.Rendezvous.Put(ctx, wire.StandstillKeys+strconv.Itoa(s.Job.Rank), value) == nil {
 					told = stand

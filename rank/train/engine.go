@@ -108,7 +108,8 @@ type measured struct {
 // measure runs the next step's passes.
 func (e *engine) measure(ctx context.Context) (m measured, err error) {
 	e.step++
-	m.began, e.state.Waited = time.Now(), 0
+	m.began = time.Now()
+	e.state.Waited = 0
 	e.Device.Zero(e.tally.local.Buffer)
 	if err := e.drillBefore(ctx); err != nil {
 		return m, err
@@ -122,10 +123,12 @@ func (e *engine) measure(ctx context.Context) (m measured, err error) {
 		return m, err
 	}
 	e.state.SumSquares(e.tally.squares())
-	if m.scalars, err = e.agree(ctx, e.state.Replicated()); err != nil {
+	m.scalars, err = e.agree(ctx, e.state.Replicated())
+	if err != nil {
 		return m, err
 	}
-	loss, norm := e.pass.Batch.Global.Loss(m.global.sums), math.Sqrt(total(m.global.squares))/e.scaler.Scale
+	loss := e.pass.Batch.Global.Loss(m.global.sums)
+	norm := math.Sqrt(total(m.global.squares)) / e.scaler.Scale
 	if !isFinite(norm) && e.state.Ranks == 1 { // see backpropagate
 		e.state.CountNonfinite(e.tally.counts())
 		m.scalars, err = e.agree(ctx, false)
@@ -143,11 +146,13 @@ func (r record) finite() bool { return r.nonfinite == 0 && isFinite(r.loss) && i
 
 func (e *engine) backpropagate(ctx context.Context, index int) (err error) {
 	p, stages := &e.pass, len(e.model.Uses)
-	if p.Batch, err = e.batches.Next(ctx); err != nil {
+	p.Batch, err = e.batches.Next(ctx)
+	if err != nil {
 		return err
 	}
 	// The reduction is a mean, so a rank's gradients are as far from underflow on many ranks as on one.
-	p.Eval, p.LossScale = false, e.scaler.Scale*float64(e.state.Ranks)
+	p.Eval = false
+	p.LossScale = e.scaler.Scale * float64(e.state.Ranks)
 	p.Key = data.Mix(data.Mix(data.Mix(uint64(*e.spec.Seed))+uint64(e.step)) + uint64(e.Job.Rank*e.spec.GradAccumulation+index))
 	pass := zero.Pass{Index: index}
 	if e.state.Ranks > 1 { // a lone rank's gradient is the reduced one, which can be searched when its norm is amiss
@@ -178,7 +183,9 @@ func (e *engine) conclude(ctx context.Context, m *measured, update bool) (err er
 		}
 		err = e.state.Update(ctx, m.lr, clip/m.lossScale)
 	}
-	m.skipped, m.took, m.waited = e.skipped, time.Since(m.began), e.state.Waited
+	m.skipped = e.skipped
+	m.took = time.Since(m.began)
+	m.waited = e.state.Waited
 	return err
 }
 

@@ -34,10 +34,12 @@ func (e *engine) evaluate(ctx context.Context, batches *loader.Loader) (result e
 		}
 	}
 	p, guesses := &e.pass, 0
-	p.Eval, p.LossScale = true, 1
+	p.Eval = true
+	p.LossScale = 1
 	e.Device.Zero(e.tally.local.Buffer)
 	for range loader.EvalPasses(e.inputs.eval.Rows(), e.share()) {
-		if p.Batch, err = batches.Next(ctx); err != nil {
+		p.Batch, err = batches.Next(ctx)
+		if err != nil {
 			return result, err
 		}
 		guesses += p.Batch.Guesses

@@ -20,7 +20,8 @@ func TestEvaluationCoversEachRowOnceHoweverRanksDivideThem(t *testing.T) {
 	whole := newTrial(t, tinyBERT, append(settings, "train.batch_size=11")...).succeed()
 	for _, split := range [][]string{{"train.batch_size=4"}, {ranks(3), "train.batch_size=3", stage(3)}, {ranks(5), "train.batch_size=1", stage(1)}} {
 		o := newTrial(t, tinyBERT, slices.Concat(settings, split)...).succeed()
-		loss, want := o.values(spec.SeriesEvalLoss)[0], whole.values(spec.SeriesLoss)[0]
+		loss := o.values(spec.SeriesEvalLoss)[0]
+		want := whole.values(spec.SeriesLoss)[0]
 		if math.Abs(loss-want) > 1e-5 || o.values(spec.SeriesEvalAccuracy)[0] != whole.values(spec.SeriesEvalAccuracy)[0] {
 			t.Errorf("with %v the loss is %g, want %g, and the accuracy %v", split, loss, want, o.values(spec.SeriesEvalAccuracy))
 		}
@@ -53,7 +54,8 @@ func (o *outcome) mlLines() (keys string, last map[string]mlLine) {
 			if err := json.Unmarshal([]byte(object), &l); err != nil || l.Time == 0 || l.Namespace == "" || l.Metadata == nil {
 				o.t.Errorf("%v in %s", err, line)
 			}
-			keys, last[l.Key] = keys+" "+l.Key, l
+			keys = keys + " " + l.Key
+			last[l.Key] = l
 		}
 	}
 	return keys, last

@@ -77,10 +77,12 @@ func TestNaNGradientIsBlamedAtEveryStage(t *testing.T) {
 func TestRunMayGoOnAfterANaNAndDrillsOnlyOnce(t *testing.T) {
 	tr := newTrial(t, tinyMLP+", steps: 4, zero: 2", ranks(2), "on_nonfinite=continue", drill(spec.FaultNaNGrad, 2, 1))
 	o := tr.succeed()
-	if wantText(t, o.log, "warning: at step 2, rank 1 had NaN"); !slices.Equal(o.values(spec.SeriesSkippedSteps), []float64{0, 1, 1, 1}) {
+	wantText(t, o.log, "warning: at step 2, rank 1 had NaN")
+	if !slices.Equal(o.values(spec.SeriesSkippedSteps), []float64{0, 1, 1, 1}) {
 		t.Errorf("skipped_steps is %v", o.values(spec.SeriesSkippedSteps))
 	}
-	if tr.attempt = 2; slices.Max(tr.succeed().values(spec.SeriesSkippedSteps)) != 0 {
+	tr.attempt = 2
+	if slices.Max(tr.succeed().values(spec.SeriesSkippedSteps)) != 0 {
 		t.Error("the second attempt was drilled")
 	}
 }
@@ -116,7 +118,8 @@ func TestHangIsATimeoutForTheOthers(t *testing.T) {
 	sessions, hung := tr.sessions(), make(chan error)
 	go func() { hung <- Run(ctx, sessions[1]) }()
 	cause, ok := errors.AsType[*spec.Cause](Run(ctx, sessions[0]))
-	if cancel(); !errors.Is(<-hung, context.Canceled) || !ok || cause.Code != spec.CauseCollectiveTimeout || *cause.Rank != 1 {
+	cancel()
+	if !errors.Is(<-hung, context.Canceled) || !ok || cause.Code != spec.CauseCollectiveTimeout || *cause.Rank != 1 {
 		t.Errorf("rank 0 ended with %+v", cause)
 	}
 }

@@ -66,7 +66,8 @@ func (ts tensors) rows(first, end int) tensors {
 
 func (ts tensors) with(name string, x tensor) tensors {
 	changed := maps.Clone(ts)
-	if changed[name] = x; x.shape == nil {
+	changed[name] = x
+	if x.shape == nil {
 		delete(changed, name)
 	}
 	return changed

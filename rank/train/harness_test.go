@@ -94,7 +94,8 @@ func (tr *trial) sessions() []*session.Session {
 			inputs[*in.Path] = filepath.Join(tr.dir, string(*in.Path))
 		}
 	}
-	rendezvous, artifacts := new(collectivetest.Rendezvous), tr.t.TempDir()
+	rendezvous := new(collectivetest.Rendezvous)
+	artifacts := tr.t.TempDir()
 	sessions := make([]*session.Session, tr.spec.Ranks())
 	for rank := range sessions {
 		node := fmt.Sprint("node-", rank/tr.spec.RanksPerNode)

@@ -34,10 +34,12 @@ func label(key string, path spec.Path) string {
 
 func openInputs(job *wire.Job, t *spec.Train) (_ *inputs, err error) {
 	in := &inputs{}
-	if in.config, err = readConfig(job, t); err != nil {
+	in.config, err = readConfig(job, t)
+	if err != nil {
 		return nil, err
 	}
-	if err = in.openSets(job, t); err != nil {
+	err = in.openSets(job, t)
+	if err != nil {
 		in.close()
 		return nil, err
 	}
@@ -77,7 +79,8 @@ func readConfig(job *wire.Job, t *spec.Train) (config spec.ModelConfig, err erro
 }
 
 func (in *inputs) openSets(job *wire.Job, t *spec.Train) (err error) {
-	columns, globalBatch := model.Columns(t.Model, in.config), t.GlobalBatch(job.Spec.Ranks())
+	columns := model.Columns(t.Model, in.config)
+	globalBatch := t.GlobalBatch(job.Spec.Ranks())
 	source := data.Source{Path: job.File(t.Data.Path), Label: label("train.data.path", t.Data.Path)}
 	generate := func(first, rows int) data.Set {
 		return data.Generate(columns, first, rows, *t.Seed, model.Sampler(t.Model, in.config, columns))
@@ -108,7 +111,8 @@ func (in *inputs) openSets(job *wire.Job, t *spec.Train) (err error) {
 		in.eval = generate(-builtInEvalRows, builtInEvalRows)
 	default:
 		source = data.Source{Path: job.File(t.Eval.Path), Label: label("train.eval.path", t.Eval.Path), Eval: true}
-		if in.eval, err = data.Open(source, columns); err == nil && in.eval.Rows() == 0 {
+		in.eval, err = data.Open(source, columns)
+		if err == nil && in.eval.Rows() == 0 {
 			err = tensorfile.Bad(source.Label, "Add rows, or remove train.eval.", "has no rows")
 		}
 	}
@@ -116,7 +120,8 @@ func (in *inputs) openSets(job *wire.Job, t *spec.Train) (err error) {
 }
 
 func builtInSizes(t *spec.Train, c spec.ModelConfig) map[int]int {
-	tokens, side := cmp.Or(t.Data.SequenceLength, min(builtInTokens, c.Positions)), cmp.Or(t.Data.ImageSize, builtInImage)
+	tokens := cmp.Or(t.Data.SequenceLength, min(builtInTokens, c.Positions))
+	side := cmp.Or(t.Data.ImageSize, builtInImage)
 	return map[int]int{
 		data.OpenTokens: tokens, data.OpenMasked: int(builtInMaskedShare*float64(tokens)) + 1,
 		data.OpenHeight: side, data.OpenWidth: side,

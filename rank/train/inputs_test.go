@@ -56,7 +56,8 @@ func TestSavedModelStartsAnotherRunAlsoUnderOldNames(t *testing.T) {
 			saved = bytes.ReplaceAll(saved, []byte(names[0]), []byte(names[1]))
 		}
 		second := newTrial(t, train+", steps: 1, optimizer: {lr: 0}, seed: 5", ranks(3), stage(3), "train.init="+writeFile(t, saved)).succeed()
-		before, after := must(oracle.ReadTensors(first.model))(t), must(oracle.ReadTensors(second.model))(t)
+		before := must(oracle.ReadTensors(first.model))(t)
+		after := must(oracle.ReadTensors(second.model))(t)
 		if len(before) != count || len(after) != count {
 			t.Fatalf("%s: the models have %d and %d tensors, want %d", train, len(before), len(after), count)
 		}
@@ -116,7 +117,8 @@ func TestBadWeightsAndConfigsAreNamedOnEveryRank(t *testing.T) {
 		"is not a config for bert: it is not ": {"train.config=" + writeFile(t, []byte("[1, 2]"))},
 	} {
 		tr := newTrial(t, tinyBERT, append(settings, ranks(2), stage(3))...)
-		if tr.fail(spec.CauseBadInput, want); slices.Contains(tr.run().errs, nil) {
+		tr.fail(spec.CauseBadInput, want)
+		if slices.Contains(tr.run().errs, nil) {
 			t.Errorf("one rank did not see that the file %s", want)
 		}
 	}

@@ -21,7 +21,8 @@ func TestEachModelLearnsItsBuiltInData(t *testing.T) {
 		{tinyBERT, []string{"train.steps=400", "train.batch_size=8", "train.exchange_padding=true", "train.optimizer.lr=0.005"}, 0.6},
 	} {
 		o := newTrial(t, c.model, append([]string{ranks(2), "train.optimizer.lr=0.01", "train.eval={}"}, c.settings...)...).succeed()
-		loss, accuracy := o.values(spec.SeriesLoss), o.values(spec.SeriesEvalAccuracy)
+		loss := o.values(spec.SeriesLoss)
+		accuracy := o.values(spec.SeriesEvalAccuracy)
 		first, last := mean(loss[:5]), mean(loss[len(loss)-10:])
 		t.Logf("%s: loss from %.3f to %.3f, accuracy %.3f", c.model, first, last, accuracy)
 		if !(last < 0.6*first) || len(accuracy) != 1 || accuracy[0] < c.accuracy {
@@ -35,7 +36,9 @@ func TestFP16RecoversFromAHugeLossScale(t *testing.T) {
 	for _, zero := range []int{0, 3} {
 		o := newTrial(t, tinyClassifier+", precision: fp16, loss_scale: {initial: 4294967296}, steps: 120, batch_size: 8, optimizer: {lr: 0.01}",
 			ranks(3), stage(zero)).succeed()
-		scale, skipped, loss := o.values(spec.SeriesLossScale), o.values(spec.SeriesSkippedSteps), o.values(spec.SeriesLoss)
+		scale := o.values(spec.SeriesLossScale)
+		skipped := o.values(spec.SeriesSkippedSteps)
+		loss := o.values(spec.SeriesLoss)
 		// At stage 0 a rank that had updated alone would have failed the replicas' check.
 		overflows := slices.Index(o.values(spec.SeriesNonfiniteGrads), 0)
 		for step := range overflows {

@@ -28,7 +28,8 @@ func (t totals) finding() finding {
 	for i, count := range slices.Backward(t.counts) {
 		if count > 0 {
 			f[foundTensors]++
-			f[foundFirst], f[foundElements] = float64(i), count
+			f[foundFirst] = float64(i)
+			f[foundElements] = count
 		}
 	}
 	return f
@@ -38,7 +39,8 @@ func (t totals) finding() finding {
 func (e *engine) onNonfinite(ctx context.Context, seen scalars) error {
 	// Once a run has diverged every step comes here, so warnings grow rarer.
 	goOn := e.Job.Spec.OnNonfinite == spec.NonfiniteContinue
-	if e.faults++; goOn && bits.OnesCount(uint(e.faults)) != 1 {
+	e.faults++
+	if goOn && bits.OnesCount(uint(e.faults)) != 1 {
 		return nil
 	}
 	// The first rank to exit gets the others stopped. None leaves the exchange
@@ -54,7 +56,8 @@ func (e *engine) onNonfinite(ctx context.Context, seen scalars) error {
 	}
 	cause := blame(findings, e.model.Params)
 	if cause == nil {
-		if cause, err = e.blameReduction(ctx); err != nil {
+		cause, err = e.blameReduction(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -113,7 +116,8 @@ const divergedAdvice = "Lower train.optimizer.lr, and look for NaN, Inf or huge 
 
 // spread completes a cause with how many ranks had the fault, which says where to look.
 func spread(cause *spec.Cause, bad []int, ranks int) *spec.Cause {
-	cause.Rank, cause.Advice = &bad[0], divergedAdvice
+	cause.Rank = &bad[0]
+	cause.Advice = divergedAdvice
 	switch {
 	case ranks == 1:
 		return cause

@@ -13,7 +13,8 @@ func TestOraclesMatchInEveryConfiguration(t *testing.T) {
 	for _, name := range oracle.Names() {
 		t.Run(name, func(t *testing.T) {
 			o := oracle.Load(t, name)
-			run, probe := must(os.ReadFile(o.SpecFile))(t), must(os.ReadFile(o.ProbeFile(t)))(t)
+			run := must(os.ReadFile(o.SpecFile))(t)
+			probe := must(os.ReadFile(o.ProbeFile(t)))(t)
 			for _, settings := range o.Sample() {
 				tr := trialOf(t, run, settings...)
 				tr.dir = o.Dir

@@ -21,19 +21,25 @@ func runParity(ctx context.Context, s *session.Session) (err error) {
 	given := *s.Job.Spec.Train
 	given.Eval = nil
 	plain := given
-	plain.Zero, plain.Precision, plain.Inject = 0, spec.PrecisionFP32, nil
-	plain.ActivationCheckpointing, plain.ExchangePadding = false, false
+	plain.Zero = 0
+	plain.Precision = spec.PrecisionFP32
+	plain.Inject = nil
+	plain.ActivationCheckpointing = false
+	plain.ExchangePadding = false
 
 	p := &parity{}
-	if p.given, err = prepare(s, &given); err != nil {
+	p.given, err = prepare(s, &given)
+	if err != nil {
 		return err
 	}
 	defer p.given.close()
-	if p.reference, err = prepare(s, &plain); err != nil {
+	p.reference, err = prepare(s, &plain)
+	if err != nil {
 		return err
 	}
 	defer p.reference.close()
-	if p.start, err = p.given.openStarter(p.given.state.Type); err != nil {
+	p.start, err = p.given.openStarter(p.given.state.Type)
+	if err != nil {
 		return err
 	}
 	defer p.start.close()

@@ -32,7 +32,8 @@ func (d *distance) add(given, reference, start float64) {
 	d.apart += gap * gap
 	d.moved += (reference - start) * (reference - start)
 	d.largest = max(d.largest, gap)
-	if d.elements++; !(gap <= closeAbsolute+closeRelative*math.Abs(reference)) {
+	d.elements++
+	if !(gap <= closeAbsolute+closeRelative*math.Abs(reference)) {
 		d.outside++
 	}
 }

@@ -16,9 +16,11 @@ import (
 // one that drops one of four ranks' gradients. Float32 sums differ only in their
 // order. At bf16 the two kinds of error overlap, so there is no bound.
 func bounds(t *spec.Train) (gradient, update float64) {
-	gradient, update = 0.02, 0.3
+	gradient = 0.02
+	update = 0.3
 	if t.Model == spec.ModelResNet {
-		gradient, update = 0.25, 0.7
+		gradient = 0.25
+		update = 0.7
 	}
 	switch t.Precision {
 	case spec.PrecisionFP32:

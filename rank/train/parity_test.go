@@ -85,7 +85,8 @@ func TestParityHoldsWithDropoutAccumulationAndOverflows(t *testing.T) {
 		newTrial(t, train, append(colossal, ranks(3), stage(zero))...).succeed().wantChecks(stage(zero), allPass)
 	}
 	late := newTrial(t, tinyMLP, append(colossal, "train.steps=12", "train.loss_scale={initial: 4e6, hysteresis: 1}")...).succeed()
-	if late.wantChecks("after overflows", allPass); late.values(spec.SeriesSkippedSteps)[0] != 1 {
+	late.wantChecks("after overflows", allPass)
+	if late.values(spec.SeriesSkippedSteps)[0] != 1 {
 		t.Error("nothing overflowed")
 	}
 	never := newTrial(t, tinyMLP, append(colossal, "train.loss_scale.initial=1e20")...).succeed()

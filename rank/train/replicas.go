@@ -72,7 +72,8 @@ func oddOnesOut(checksums []uint64) *spec.Cause {
 	var odd []int
 	for rank, sum := range checksums {
 		if sum != commonest {
-			odd, tied = append(odd, rank), tied || votes[sum] == votes[commonest]
+			odd = append(odd, rank)
+			tied = tied || votes[sum] == votes[commonest]
 		}
 	}
 	if tied {

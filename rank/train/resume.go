@@ -41,11 +41,13 @@ func (t *trainer) checkpoint(ctx context.Context) error {
 	if t.scaler.spec != nil {
 		m.Scaling = t.scaler.Scaling
 	}
-	if m.Checksums, err = t.gatherWords(ctx, checksum); err != nil {
+	m.Checksums, err = t.gatherWords(ctx, checksum)
+	if err != nil {
 		return err
 	}
 	if t.Job.Rank == 0 {
-		if m.Running, err = t.runningStats(ctx); err == nil {
+		m.Running, err = t.runningStats(ctx)
+		if err == nil {
 			err = t.shards().Publish(ctx, t.sink(), m)
 		}
 		if err != nil {
@@ -130,7 +132,8 @@ func (t *trainer) restore(m *checkpoint.Manifest) error {
 		return refuse("Resume from another checkpoint.", "the checkpoint has %d bytes of batch-norm statistics, and the model %d", len(m.Running), t.model.Running.Len())
 	}
 	t.Device.Upload(t.model.Running.Buffer, m.Running)
-	t.progress, t.reached = progress{step: m.Step, samples: m.Samples, skipped: m.Skipped}, m.Reached
+	t.progress = progress{step: m.Step, samples: m.Samples, skipped: m.Skipped}
+	t.reached = m.Reached
 	if t.scaler.spec != nil && m.Scaling.Scale > 0 {
 		t.scaler.Scaling = m.Scaling
 	}

@@ -46,7 +46,8 @@ func (tr *trial) interrupt() string {
 	if o := tr.run(); !errors.Is(o.err, errDied) {
 		tr.t.Fatalf("the first attempt ended with %v", o.err)
 	}
-	tr.prepare, tr.attempt = nil, 2
+	tr.prepare = nil
+	tr.attempt = 2
 	return folder
 }
 
@@ -122,7 +123,8 @@ func TestReplacedAttemptCannotPublish(t *testing.T) {
 	tr := newTrial(t, tinyMLP+", steps: 2, checkpoint_every: 2, checkpoint_dir: "+t.TempDir())
 	tr.attempt = 2
 	tr.succeed()
-	if tr.attempt = 1; tr.run().err == nil {
+	tr.attempt = 1
+	if tr.run().err == nil {
 		t.Error("attempt 1 published after attempt 2")
 	}
 }
@@ -157,7 +159,8 @@ func TestFolderThatIsNotSharedIsNoticed(t *testing.T) {
 	tr := newTrial(t, tinyMLP+", checkpoint_every: 1", ranks(2))
 	tr.prepare = func(s *session.Session) {
 		own := *s.Job.Spec.Train
-		own.CheckpointDir, s.Job.Spec.Train = t.TempDir(), &own
+		own.CheckpointDir = t.TempDir()
+		s.Job.Spec.Train = &own
 	}
 	tr.fail(spec.CauseBadInput, "is not shared")
 }

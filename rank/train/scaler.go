@@ -27,13 +27,16 @@ func (s *scaler) observe(overflowed bool) (routine bool) {
 	case s.spec == nil:
 		return false
 	case !overflowed:
-		if s.Clean++; s.Clean >= s.spec.Interval {
+		s.Clean++
+		if s.Clean >= s.spec.Interval {
 			s.Scaling = checkpoint.Scaling{Scale: max(s.Scale, min(2*s.Scale, maxLossScale))}
 		}
 		return false
 	}
-	routine, s.Clean = s.Scale > s.spec.Min, 0
-	if s.Overflows++; s.Overflows >= s.spec.Hysteresis {
+	routine = s.Scale > s.spec.Min
+	s.Clean = 0
+	s.Overflows++
+	if s.Overflows >= s.spec.Hysteresis {
 		s.Scaling = checkpoint.Scaling{Scale: max(s.Scale/2, s.spec.Min)}
 	}
 	return routine

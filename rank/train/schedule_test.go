@@ -37,7 +37,8 @@ func TestLossScaleHalvesAndDoublesAsColossalAIs(t *testing.T) {
 	var scales []float64
 	var routine []bool
 	for _, step := range "x..x.xxxx" {
-		routine, scales = append(routine, s.observe(step == 'x')), append(scales, s.Scale)
+		routine = append(routine, s.observe(step == 'x'))
+		scales = append(scales, s.Scale)
 	}
 	if !slices.Equal(scales, []float64{4, 4, 8, 8, 8, 4, 4, 2, 2}) || !routine[7] || routine[8] {
 		t.Errorf("the scales are %v, and the routine steps %v", scales, routine)

@@ -125,7 +125,8 @@ func (l *lazy) Start(_ context.Context, calls ...collective.Call) error {
 	for _, call := range calls {
 		l.spy.note(call.Kind.String())
 	}
-	l.queued, l.spy.calls = append(l.queued, calls...), append(l.spy.calls, calls...)
+	l.queued = append(l.queued, calls...)
+	l.spy.calls = append(l.spy.calls, calls...)
 	return nil
 }
 
@@ -137,7 +138,8 @@ func (l *lazy) Wait(ctx context.Context) error {
 
 func spied(s *session.Session) {
 	watcher := &spy{Device: s.Device, Transport: s.Transport}
-	s.Device, s.Transport = watcher, watcher
+	s.Device = watcher
+	s.Transport = watcher
 }
 
 // secondStep is what rank 0 did in it.
@@ -148,8 +150,10 @@ func secondStep(t *testing.T, train string, settings ...string) (seen spy, e0 *e
 		watcher := e.Device.(*spy)
 		err := step()
 		*watcher = spy{Device: watcher.Device, Transport: watcher.Transport}
-		if err = errors.Join(err, step()); e.Job.Rank == 0 {
-			seen, e0 = *watcher, e
+		err = errors.Join(err, step())
+		if e.Job.Rank == 0 {
+			seen = *watcher
+			e0 = e
 		}
 		return err
 	})

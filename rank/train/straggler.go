@@ -38,7 +38,8 @@ func (t *trainer) watchPace(ctx context.Context, rec record) error {
 		work[rank] = time.Duration(word)
 	}
 	rank, typical, found := verdict.Straggler(work)
-	if *p = (pace{warned: found && p.suspect != nil && *p.suspect == rank}); found {
+	*p = (pace{warned: found && p.suspect != nil && *p.suspect == rank})
+	if found {
 		p.suspect = &rank
 	}
 	if !p.warned || t.Job.Rank != 0 {

@@ -24,8 +24,11 @@ type tally struct {
 
 func (t *tally) reserve(a *arena.Arena, tensors, ranks int) {
 	n := model.SumCount + 2*tensors
-	t.tensors, t.all = tensors, a.Take(device.Float64, 2*n+ranks)
-	t.local, t.global, t.checksums = t.all.Part(0, n), t.all.Part(n, n), t.all.Part(2*n, ranks)
+	t.tensors = tensors
+	t.all = a.Take(device.Float64, 2*n+ranks)
+	t.local = t.all.Part(0, n)
+	t.global = t.all.Part(n, n)
+	t.checksums = t.all.Part(2*n, ranks)
 	t.host = make([]float64, t.all.Count())
 }
 
@@ -52,9 +55,11 @@ func (t *tally) split(values []float64) totals {
 func (e *engine) agree(ctx context.Context, checksum bool) (scalars, error) {
 	t, n := &e.tally, e.tally.local.Count()
 	calls := [...]collective.Call{{Kind: collective.AllReduce, Send: t.local.Buffer, Recv: t.global.Buffer, Count: n, Type: device.Float64}, {}}
-	seen, used := scalars{local: t.split(t.host), global: t.split(t.host[n:])}, 1
+	seen := scalars{local: t.split(t.host), global: t.split(t.host[n:])}
+	used := 1
 	if checksum {
-		calls[1], used = e.checksumCall(0, t.tensors), 2
+		calls[1] = e.checksumCall(0, t.tensors)
+		used = 2
 		seen.checksums = device.View[uint64](device.BytesOf(t.host[2*n:]))
 	}
 	if err := e.state.Call(ctx, calls[:used]...); err != nil {

@@ -194,7 +194,8 @@ func (d *diagnosis) testRails() error {
 
 // playRails plays the next round of each rail in a wave, and reports whether any had one.
 func (d *diagnosis) playRails(wave int, network *standing) (more bool, err error) {
-	order, played := Order{Test: TestRails, Wave: wave, RailRounds: map[int]Round{}}, map[*railInquiry][]Pair{}
+	order := Order{Test: TestRails, Wave: wave, RailRounds: map[int]Round{}}
+	played := map[*railInquiry][]Pair{}
 	for _, r := range d.rails {
 		if r.wave != wave || r.untested != "" {
 			continue

@@ -16,19 +16,23 @@ func TestSlowNodesAreFoundInFourRoundsAmidNoise(t *testing.T) {
 	for _, nodes := range []int{4, 5, 6, 7, 8, 16, 21, 64, 255, 2048} {
 		var bad, found, good, blamed, rounds int
 		for trial := range max(4000/nodes, 8) {
-			count, speeds := 1+random.IntN(max(nodes/10, 1)), slices.Repeat([]float64{1}, nodes)
+			count := 1 + random.IntN(max(nodes/10, 1))
+			speeds := slices.Repeat([]float64{1}, nodes)
 			if trial%2 == 0 {
 				count = max(nodes/10, 1)
 			}
 			for i, node := range random.Perm(nodes)[:count] {
-				if speeds[node] = 0.7; (trial+i)%4 == 3 { // most are as hard to see as they may be
+				speeds[node] = 0.7
+				if (trial+i)%4 == 3 { // most are as hard to see as they may be
 					speeds[node] *= 1 - random.Float64()
 				}
 			}
 			d := simulation{nodes: nodes, pair: func(_ Test, _ int, p Pair) Measurement {
 				return Measurement{BusBW: min(speeds[p[0]], speeds[p[1]]) * (1 + 0.05*random.NormFloat64())}
 			}}.diagnose(t)
-			bad, good, rounds = bad+count, good+nodes-count, max(rounds, d.Rounds)
+			bad = bad + count
+			good = good + nodes - count
+			rounds = max(rounds, d.Rounds)
 			for node, v := range d.Nodes {
 				if v.Verdict == spec.VerdictSlow && speeds[node] < 1 {
 					found++
@@ -100,7 +104,8 @@ func TestEachFaultGetsItsOwnVerdict(t *testing.T) {
 	}
 	calls := 0
 	once := func(Test, int, Pair) Measurement {
-		if calls++; calls == 1 {
+		calls++
+		if calls == 1 {
 			return slow
 		}
 		return Measurement{BusBW: 1}
@@ -205,11 +210,17 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 		"port's rate":          {rails(func(n *Node) { n.Rails[2].Gbps = 200 }), blamed, "port mlx5_2/1: it runs at 200 Gb/s"},
 		"other names":          {rails(func(n *Node) { n.Rails[2].Name = "ibp12s0/1" }), sound, ""},
 		"one of two has fewer": {simulation{nodes: 2, card: func(node int, n *Node) { n.Rails = n.Rails[node:] }}, "undecided undecided {[] []}", "3 active ports"},
-		"other GPUs":           {rails(func(n *Node) { n.GPUs, n.Rails = []int{4, 5, 6, 7}, n.Rails[:2] }), sound, "not tested one by one"},
+		"other GPUs": {rails(func(n *Node) {
+			n.GPUs = []int{4, 5, 6, 7}
+			n.Rails = n.Rails[:2]
+		}), sound, "not tested one by one"},
 		"a port for storage": {every(func(_ int, n *Node) {
 			n.Rails = append(n.Rails, Rail{Name: "mlx5_9/1", Rank: 3, Active: true, Gbps: 100})
 		}), sound, "Port mlx5_9/1 is slower"},
-		"another instance": {rails(func(n *Node) { n.InstanceType, n.Rails = "small", n.Rails[:1] }), sound, "not judged"},
+		"another instance": {rails(func(n *Node) {
+			n.InstanceType = "small"
+			n.Rails = n.Rails[:1]
+		}), sound, "not judged"},
 
 		"dead rail":            {simulation{nodes: 4, pair: only(TestRails, 2, where(dead, 1))}, "bad-node dead {[1] []}", "port mlx5_2/1: with each of"},
 		"slow rail of two":     {simulation{nodes: 2, pair: only(TestRails, 2, where(slow))}, "undecided undecided {[] []}", "port mlx5_2/1: slow with 0"},
@@ -224,7 +235,8 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 		"network under NVLink": {simulation{nodes: 4, report: sharing, pair: only(TestNetwork, -1, where(slow, 1))}, blamed, "(over all its ports, with each of"},
 		"NVLink between nodes": {simulation{nodes: 4, report: sharing, pair: only(TestNVLink, -1, where(slow, 1))}, blamed, "over NVLink, with each of"},
 	} {
-		test.ranks, test.Options = 4, Options{GPUs: true, Soak: true}
+		test.ranks = 4
+		test.Options = Options{GPUs: true, Soak: true}
 		d := test.diagnose(t)
 		if got := outcome(d); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)

@@ -200,7 +200,8 @@ func (s *standing) baselines(path string) (baselines []spec.PathBaseline) {
 func (q *inquiry) peerless() (nodes []int) {
 	counts := map[standard]int{}
 	for _, l := range q.links {
-		a, b := q.standardOf(l.pair[0], l.tier), q.standardOf(l.pair[1], l.tier)
+		a := q.standardOf(l.pair[0], l.tier)
+		b := q.standardOf(l.pair[1], l.tier)
 		counts[a]++
 		if b != a {
 			counts[b]++

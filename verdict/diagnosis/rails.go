@@ -107,7 +107,8 @@ func (f *fleet) usualRails(alike []int) []Rail {
 // compareSiblings holds each rail to the others of its rate and nearness. That shows one which is slow in all its pairs.
 func compareSiblings(rails []*railInquiry) {
 	kind := func(r *railInquiry, s standard) string { return fmt.Sprint(r.layout, r.Gbps, r.Nearness, s) }
-	speeds, typical := newNorms(0.5), make([]map[standard]float64, len(rails))
+	speeds := newNorms(0.5)
+	typical := make([]map[standard]float64, len(rails))
 	for i, r := range rails {
 		typical[i] = r.typical()
 		for s, value := range typical[i] {

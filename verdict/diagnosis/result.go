@@ -158,7 +158,9 @@ func (n *node) verdict(found []finding) spec.NodeVerdict {
 			details = append(details, f.Detail)
 		}
 	}
-	v.Verdict, v.GPU, v.Port = worst.Verdict, worst.gpu, worst.port
+	v.Verdict = worst.Verdict
+	v.GPU = worst.gpu
+	v.Port = worst.port
 	v.Detail = firstOf(details, mostFindings)
 	return v
 }

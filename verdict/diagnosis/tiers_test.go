@@ -92,7 +92,9 @@ func eachFleet(t *testing.T, test func(t *testing.T, nodes, trials int, thorough
 
 func TestSoundFleetsWithTwoTiersAreNotBlamed(t *testing.T) {
 	eachFleet(t, func(t *testing.T, nodes, trials int, thorough bool) {
-		random, blamed, links := rand.New(rand.NewPCG(3, uint64(nodes))), 0, 0
+		random := rand.New(rand.NewPCG(3, uint64(nodes)))
+		blamed := 0
+		links := 0
 		for trial := range trials {
 			d := newRacks(random, nodes, trial).diagnose(t, thorough)
 			suspects, _ := Blame(&d)
@@ -116,7 +118,8 @@ func TestASlowNodeOrRailIsFoundInEitherTier(t *testing.T) {
 		var found, sought, lone, loneFound, others int
 		for trial := range trials {
 			r := newRacks(random, nodes, trial)
-			r.slowNode, r.slowRail = random.IntN(nodes), random.IntN(railCount)
+			r.slowNode = random.IntN(nodes)
+			r.slowRail = random.IntN(railCount)
 			if random.IntN(2) == 0 {
 				r.slowRail = -1
 			}

@@ -29,7 +29,8 @@ func start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{programs: programs(t)}
 	var err error
-	if s.dir, err = os.MkdirTemp("", "ringside-pg"); err == nil && os.Geteuid() == 0 {
+	s.dir, err = os.MkdirTemp("", "ringside-pg")
+	if err == nil && os.Geteuid() == 0 {
 		err = s.giveAway()
 	}
 	if err != nil {
@@ -55,7 +56,8 @@ func (s *Server) giveAway() error {
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(s.programs, program), args...)
-	cmd.Dir, cmd.SysProcAttr = s.dir, testenv.DieWithUs(syscall.SIGQUIT)
+	cmd.Dir = s.dir
+	cmd.SysProcAttr = testenv.DieWithUs(syscall.SIGQUIT)
 	cmd.SysProcAttr.Credential = s.owner
 	return cmd
 }

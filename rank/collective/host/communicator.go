@@ -52,7 +52,8 @@ func (c *communicator) Start(ctx context.Context, calls ...collective.Call) erro
 	if c.failure != nil {
 		return c.failure
 	}
-	if c.failure = c.perform(ctx, calls); c.failure != nil {
+	c.failure = c.perform(ctx, calls)
+	if c.failure != nil {
 		_ = c.close() // so that the peers fail now, and not at their deadline
 	}
 	return c.failure
@@ -124,7 +125,8 @@ func (c *communicator) collect(ctx context.Context, call *collective.Call) error
 			// first by a power of two prevents that, and rounds no normal number.
 			first := float64(int(1) << bits.Len(uint(c.size-1)))
 			reduce.Divide(call.Type, grow(&c.scaled, len(send)), send, first)
-			send, end.divisor = c.scaled[:len(send)], end.divisor/first
+			send = c.scaled[:len(send)]
+			end.divisor = end.divisor / first
 		}
 	}
 	switch {

@@ -64,7 +64,8 @@ func TestWhatARankSentBeforeItLeftIsDelivered(t *testing.T) {
 		for rank, m := range members {
 			b := []byte{byte(7 - 7*rank)}
 			err := m.do(t, collective.Call{Kind: collective.Broadcast, Send: device.HostBuffer(b), Recv: device.HostBuffer(b), Count: 1})
-			if err = errors.Join(err, m.Close()); err != nil || b[0] != 7 {
+			err = errors.Join(err, m.Close())
+			if err != nil || b[0] != 7 {
 				t.Errorf("%s: rank %d has %v, %v", nodes, rank, b, err)
 			}
 		}
@@ -110,7 +111,8 @@ func TestSpinShrinksWhileItFailsAndRecoversWhenItPays(t *testing.T) {
 		}
 	}
 	for range probeEvery - 1 {
-		if giveUp(); s.allowed() != minSpin {
+		giveUp()
+		if s.allowed() != minSpin {
 			t.Fatalf("after %d sleeps it spins for %v", s.sleeps, s.allowed())
 		}
 	}
@@ -118,7 +120,8 @@ func TestSpinShrinksWhileItFailsAndRecoversWhenItPays(t *testing.T) {
 	for range triesPerLook {
 		s.again()
 	}
-	if s.rewarded(); s.budget != maxSpin {
+	s.rewarded()
+	if s.budget != maxSpin {
 		t.Fatalf("after a probe that paid it spins for %v", s.budget)
 	}
 }
@@ -129,10 +132,14 @@ func TestCallsThatDifferAreAnErrorThatShowsBoth(t *testing.T) {
 		"all_reduce of 0 float with sum": func(c *collective.Call) { c.Count = 0 },
 		"all_reduce of 4 int32 with sum": func(c *collective.Call) { c.Type = device.Int32 },
 		"all_reduce of 4 float with max": func(c *collective.Call) { c.Op = collective.Max },
-		"all_gather of 2 float":          func(c *collective.Call) { c.Kind, c.Count = collective.AllGather, 2 },
+		"all_gather of 2 float": func(c *collective.Call) {
+			c.Kind = collective.AllGather
+			c.Count = 2
+		},
 	} {
 		for _, nodes := range []string{"aa", "ab"} {
-			members, calls := joinWorld(t, nodes, spec.Comm{}), []collective.Call{sum(4), sum(4)}
+			members := joinWorld(t, nodes, spec.Comm{})
+			calls := []collective.Call{sum(4), sum(4)}
 			change(&calls[1])
 			errs := collectivetest.Each(2, func(rank int) error { return members[rank].do(t, calls[rank]) })
 			if errs[0] == nil || errs[1] == nil {
@@ -149,7 +156,9 @@ func TestMessageLeftFromAnEarlierCallIsNotTakenForThisOne(t *testing.T) {
 	members := joinWorld(t, "aa", spec.Comm{})
 	errs := collectivetest.Each(2, func(rank int) error {
 		first, second := sum(1), sum(1)
-		first.Kind, first.Root, second.Kind = collective.Broadcast, rank, collective.Broadcast
+		first.Kind = collective.Broadcast
+		first.Root = rank
+		second.Kind = collective.Broadcast
 		return members[rank].do(t, first, second)
 	})
 	if errs[1] == nil || !strings.Contains(errs[1].Error(), "(call 1)") {
@@ -160,10 +169,19 @@ func TestMessageLeftFromAnEarlierCallIsNotTakenForThisOne(t *testing.T) {
 func TestImpossibleCallIsRefused(t *testing.T) {
 	for want, change := range map[string]func(*collective.Call){
 		"needs buffers of 20 and 20 bytes": func(c *collective.Call) { c.Count = 5 },
-		"root 1 is not one of 1":           func(c *collective.Call) { c.Kind, c.Root = collective.Reduce, 1 },
-		"to 3 and from 0":                  func(c *collective.Call) { c.Kind, c.To = collective.SendRecv, 3 },
-		"sends to itself":                  func(c *collective.Call) { c.Kind, c.From = collective.SendRecv, collective.Nobody },
-		"no such call":                     func(c *collective.Call) { c.Op = 9 },
+		"root 1 is not one of 1": func(c *collective.Call) {
+			c.Kind = collective.Reduce
+			c.Root = 1
+		},
+		"to 3 and from 0": func(c *collective.Call) {
+			c.Kind = collective.SendRecv
+			c.To = 3
+		},
+		"sends to itself": func(c *collective.Call) {
+			c.Kind = collective.SendRecv
+			c.From = collective.Nobody
+		},
+		"no such call": func(c *collective.Call) { c.Op = 9 },
 	} {
 		call := sum(4)
 		change(&call)

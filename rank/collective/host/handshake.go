@@ -28,7 +28,8 @@ const acceptRetry = 50 * time.Millisecond
 func (m *mesh) dial(ctx context.Context, peer, lane int) (link, error) {
 	network, address := "tcp", m.cards[peer].TCP
 	if m.sharesMemory(peer) {
-		network, address = "unix", m.cards[peer].Local
+		network = "unix"
+		address = m.cards[peer].Local
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
@@ -38,7 +39,8 @@ func (m *mesh) dial(ctx context.Context, peer, lane int) (link, error) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	hello := append(binary.LittleEndian.AppendUint32(slices.Clone(m.cards[peer].Secret), uint32(m.group.Rank)), byte(lane))
-	if _, err = conn.Write(hello); err == nil {
+	_, err = conn.Write(hello)
+	if err == nil {
 		_, err = io.ReadFull(conn, make([]byte, 1))
 	}
 	switch {
@@ -81,12 +83,14 @@ func (m *mesh) admit(ctx context.Context, conn net.Conn, secret []byte) {
 	if _, err := io.ReadFull(conn, hello); err != nil {
 		return
 	}
-	peer, lane := binary.LittleEndian.Uint32(hello[secretBytes:]), hello[helloBytes-1]
+	peer := binary.LittleEndian.Uint32(hello[secretBytes:])
+	lane := hello[helloBytes-1]
 	if subtle.ConstantTimeCompare(hello[:secretBytes], secret) != 1 || peer >= uint32(len(m.arrivals)) || lane >= lanes {
 		return
 	}
 	var a arrival
-	if _, a.err = conn.Write([]byte{1}); a.err == nil {
+	_, a.err = conn.Write([]byte{1})
+	if a.err == nil {
 		a.link, a.err = adopt(conn, takeSegment, 1)
 	}
 	select {

@@ -48,13 +48,15 @@ func joinWorld(t testing.TB, nodes string, comm spec.Comm) []member {
 	var rv collectivetest.Rendezvous
 	members := make([]member, len(nodes))
 	timeout := time.Duration(comm.Timeout)
-	comm.Count, comm.Timeout = max(comm.Count, 1), patient
+	comm.Count = max(comm.Count, 1)
+	comm.Timeout = patient
 	mustAll(t, len(nodes), func(rank int) (err error) {
 		m, memory := &members[rank], cpu.New()
 		t.Cleanup(func() { memory.Close() })
 		m.joined = map[string]*communicator{}
 		transport := recorder{New(&rv, nodes[rank:rank+1], "127.0.0.1"), m.joined}
-		if m.Communicator, err = collective.JoinWorld(t.Context(), transport, memory, rank, len(nodes), comm); err == nil {
+		m.Communicator, err = collective.JoinWorld(t.Context(), transport, memory, rank, len(nodes), comm)
+		if err == nil {
 			t.Cleanup(func() { m.Close() })
 		}
 		return err

@@ -78,7 +78,8 @@ func sign(call *collective.Call, sequence uint32) (s signature) {
 	if call.Kind.Rooted() {
 		binary.LittleEndian.PutUint32(s[12:], uint32(call.Root))
 	}
-	s[16], s[17] = byte(call.Kind), byte(call.Type)
+	s[16] = byte(call.Kind)
+	s[17] = byte(call.Type)
 	if call.Kind.Reduces() {
 		s[18] = byte(call.Op)
 	}

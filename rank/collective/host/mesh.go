@@ -52,7 +52,8 @@ func joinMesh(ctx context.Context, rv collective.Rendezvous, group collective.Gr
 	listeners := []net.Listener{remote}
 	switch local, err := listenLocal(); {
 	case err == nil:
-		own.Local, listeners = local.Addr().String(), append(listeners, local)
+		own.Local = local.Addr().String()
+		listeners = append(listeners, local)
 	case !errors.Is(err, errors.ErrUnsupported):
 		remote.Close()
 		return nil, fmt.Errorf("listen for this node's ranks: %w", err)
@@ -70,7 +71,8 @@ func joinMesh(ctx context.Context, rv collective.Rendezvous, group collective.Gr
 	for _, l := range listeners {
 		m.listening.Go(func() { m.serve(serving, l, own.Secret) })
 	}
-	if m.cards, err = exchangeCards(ctx, rv, group, own); err != nil {
+	m.cards, err = exchangeCards(ctx, rv, group, own)
+	if err != nil {
 		return nil, errors.Join(err, m.close())
 	}
 	return m, nil

@@ -142,12 +142,17 @@ const guardBytes = 64
 // checkCall makes one call on every member, and compares the results with the reference.
 func checkCall(t *testing.T, rng *rand.Rand, members []member, call collective.Call, inPlace bool) {
 	t.Helper()
-	n, size, shift := len(members), call.Count*call.Type.Size(), rng.IntN(len(members))
+	n := len(members)
+	size := call.Count * call.Type.Size()
+	shift := rng.IntN(len(members))
 	sendBlocks, recvBlocks := call.Kind.Blocks(n)
-	calls, inputs, wholes := make([]collective.Call, n), make([][]byte, n), make([][]byte, n)
+	calls := make([]collective.Call, n)
+	inputs := make([][]byte, n)
+	wholes := make([][]byte, n)
 	for rank := range n {
 		c := call
-		c.To, c.From = (rank+shift)%n, (rank+n-shift)%n
+		c.To = (rank + shift) % n
+		c.From = (rank + n - shift) % n
 		wholes[rank] = aligned(max(sendBlocks, recvBlocks)*size + guardBytes)
 		send, recv := aligned(sendBlocks*size), wholes[rank]
 		if inPlace {
@@ -159,9 +164,11 @@ func checkCall(t *testing.T, rng *rand.Rand, members []member, call collective.C
 			}
 		}
 		sendBytes, recvBytes := c.Bytes(rank, n)
-		c.Send, c.Recv = device.HostBuffer(send[:sendBytes]), device.HostBuffer(recv[:recvBytes])
+		c.Send = device.HostBuffer(send[:sendBytes])
+		c.Recv = device.HostBuffer(recv[:recvBytes])
 		randomInput(rng, c, n, c.Send.Bytes())
-		calls[rank], inputs[rank] = c, aligned(sendBytes)
+		calls[rank] = c
+		inputs[rank] = aligned(sendBytes)
 		copy(inputs[rank], c.Send.Bytes())
 	}
 	want := reference(calls, inputs)
@@ -190,7 +197,8 @@ func TestEveryCollectiveMatchesASerialReference(t *testing.T) {
 		comm := spec.Comm{Count: 1 + rng.IntN(3)}
 		for k := 2; k <= n && seed >= 8; k++ {
 			if n%k == 0 && rng.IntN(3) > 0 && !comm.Hierarchical {
-				comm.Hierarchical, comm.GroupSize = true, k
+				comm.Hierarchical = true
+				comm.GroupSize = k
 			}
 		}
 		t.Run(fmt.Sprintf("%s/copies=%d/group=%d", nodes, comm.Count, comm.GroupSize), func(t *testing.T) {
@@ -259,9 +267,11 @@ func TestPointToPointCallsOfAGroupProgressTogetherAndInOrder(t *testing.T) {
 			for i := range 4 { // both send twice before either receives
 				c := collective.Call{Kind: collective.SendRecv, Count: size, Type: device.Uint8, To: collective.Nobody, From: collective.Nobody}
 				if b := device.HostBuffer(bytes.Repeat([]byte{byte(10*rank + i)}, size)); i < 2 {
-					c.Send, c.To = b, 1-rank
+					c.Send = b
+					c.To = 1 - rank
 				} else {
-					c.Recv, c.From = b, 1-rank
+					c.Recv = b
+					c.From = 1 - rank
 				}
 				calls = append(calls, c)
 			}

@@ -70,7 +70,8 @@ func newShmLink(bell int, segment []byte, side int) *shmLink {
 
 func (l *shmLink) push(t *transfer) (bool, error) {
 	if l.written-l.freed == pipeChunks {
-		if l.freed = l.out.consumed.Load(); l.written-l.freed == pipeChunks {
+		l.freed = l.out.consumed.Load()
+		if l.written-l.freed == pipeChunks {
 			return false, l.stalled()
 		}
 	}

@@ -35,7 +35,8 @@ func (s *spinner) again() bool {
 	case time.Since(s.since) < s.allowed():
 		return true
 	}
-	s.tries, s.budget = 0, max(s.budget/4, minSpin)
+	s.tries = 0
+	s.budget = max(s.budget/4, minSpin)
 	s.sleeps++
 	return false
 }

@@ -82,10 +82,12 @@ func (s *stepper) advance(ctx context.Context, transfers []transfer) (moved bool
 func (s *stepper) sleep(ctx context.Context, transfers []transfer) error {
 	deadline := time.Now().Add(s.group.Timeout)
 	for {
-		s.polls, s.armed = s.polls[:0], s.armed[:0]
+		s.polls = s.polls[:0]
+		s.armed = s.armed[:0]
 		for i := range transfers {
 			if t := &transfers[i]; t.due() {
-				s.polls, s.armed = append(s.polls, s.links[t.peer].arm(t)), append(s.armed, s.links[t.peer])
+				s.polls = append(s.polls, s.links[t.peer].arm(t))
+				s.armed = append(s.armed, s.links[t.peer])
 			}
 		}
 		moved, open, err := s.advance(ctx, transfers)

@@ -39,7 +39,8 @@ func joinLanes(first, second *tcpLink, dialled bool) *tcpLink {
 func (l *tcpLink) next(t *transfer) (fd int, withData bool) {
 	long, head := l.longIn, l.headRead
 	if t.sending {
-		long, head = l.longOut, l.headSent
+		long = l.longOut
+		head = l.headSent
 	}
 	switch {
 	case len(t.data) <= smallBytes:
@@ -64,7 +65,8 @@ func (l *tcpLink) push(t *transfer) (bool, error) {
 	l.headSent += head
 	t.done += n - head
 	if l.headSent == len(t.signature) && t.done == len(t.data) {
-		t.finished, l.headSent = true, 0
+		t.finished = true
+		l.headSent = 0
 	}
 	return true, nil
 }
@@ -98,13 +100,15 @@ func (l *tcpLink) pull(t *transfer) (bool, error) {
 		return false, mismatch(l.head)
 	}
 	l.headRead = len(l.head)
-	if n -= len(missing); t.combine == nil {
+	n -= len(missing)
+	if t.combine == nil {
 		t.done += n
 	} else {
 		l.combine(t, n)
 	}
 	if t.done == len(t.data) {
-		t.finished, l.headRead = true, 0
+		t.finished = true
+		l.headRead = 0
 	}
 	return true, nil
 }

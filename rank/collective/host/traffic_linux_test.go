@@ -36,7 +36,8 @@ func TestWithHierarchyOnlyLeadersTalkAcrossGroupsAndEveryCopyCarriesTraffic(t *t
 			members := joinWorld(t, nodes, spec.Comm{Count: copies, Hierarchical: hierarchical, GroupSize: groupSize})
 			mustAll(t, len(nodes), func(rank int) error {
 				mean := sum(count)
-				mean.Type, mean.Op = device.Int32, collective.Avg
+				mean.Type = device.Int32
+				mean.Op = collective.Avg
 				return members[rank].do(t, sum(count), mean, sum(count))
 			})
 

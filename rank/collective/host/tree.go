@@ -15,7 +15,8 @@ func (c *communicator) family(root, bytes int) (parent int, children [2]int) {
 		fan = len(children)
 	}
 	place := c.wrap(c.rank - root)
-	parent, children = collective.Nobody, [2]int{collective.Nobody, collective.Nobody}
+	parent = collective.Nobody
+	children = [2]int{collective.Nobody, collective.Nobody}
 	if place > 0 {
 		parent = c.wrap(root + (place-1)/fan)
 	}
@@ -48,7 +49,8 @@ func (c *communicator) broadcast(ctx context.Context, send, recv []byte, root in
 func (c *communicator) reduce(ctx context.Context, send, recv []byte, root int, end ending) error {
 	parent, children := c.family(root, len(send))
 	for offset := 0; offset == 0 || offset < len(send); offset += c.pieceBytes {
-		own, total := clip(send, offset, c.pieceBytes), clip(recv, offset, c.pieceBytes)
+		own := clip(send, offset, c.pieceBytes)
+		total := clip(recv, offset, c.pieceBytes)
 		if c.rank != root {
 			total = grow(&c.scratch, len(own))
 		}

@@ -37,7 +37,8 @@ func startCaller(d *cuda.Device) *caller {
 				if !c.busy.Load() {
 					continue
 				}
-				if c.err = unbound; c.err == nil {
+				c.err = unbound
+				if c.err == nil {
 					c.err = c.call()
 				}
 				c.busy.Store(false)

@@ -66,7 +66,8 @@ func (c *communicator) start(ctx context.Context, calls []collective.Call) error
 	if err := c.stream.Follow(c.transport.device.Stream()); err != nil {
 		return err
 	}
-	c.doing, c.calls = c.runs[calls[0].Kind], append(c.calls[:0], calls...)
+	c.doing = c.runs[calls[0].Kind]
+	c.calls = append(c.calls[:0], calls...)
 	c.stream.Queued()
 	// Until this returns the kernel is not on the stream: an event would miss it,
 	// and ranks could launch two communicators' kernels in different orders.
@@ -89,7 +90,8 @@ func (c *communicator) mark(ctx context.Context) error {
 	if c.unmarkedCalls < markEveryCalls && c.unmarkedBytes < markEveryBytes {
 		return nil
 	}
-	c.unmarkedCalls, c.unmarkedBytes = 0, 0
+	c.unmarkedCalls = 0
+	c.unmarkedBytes = 0
 	if err := c.poll(ctx, c.group.Timeout, func() (bool, error) { return len(c.marks) < maxMarks, nil }); err != nil {
 		return err
 	}
@@ -106,7 +108,8 @@ func (c *communicator) Wait(ctx context.Context) error {
 	}
 	err := c.poll(ctx, c.group.Timeout, c.stream.Idle)
 	if err == nil {
-		c.unmarkedCalls, c.unmarkedBytes = 0, 0
+		c.unmarkedCalls = 0
+		c.unmarkedBytes = 0
 		// A kernel that NCCL gave up on ends too, and leaves its buffers wrong.
 		_, err = c.watch()
 	}
@@ -164,7 +167,8 @@ func (c *communicator) watch() (moved bool, err error) {
 			if !passed {
 				break
 			}
-			other.marks, moved = slices.Delete(other.marks, 0, 1), true
+			other.marks = slices.Delete(other.marks, 0, 1)
+			moved = true
 		}
 	}
 	return moved, nil

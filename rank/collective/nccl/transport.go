@@ -113,6 +113,7 @@ func (t *Transport) fail(err error) error {
 		}
 		t.lib.Log.Flush()
 	})
-	t.open, t.err = nil, err
+	t.open = nil
+	t.err = err
 	return err
 }

@@ -68,7 +68,9 @@ func divideAs[T, W device.Number](dst, src []byte, divisor float64) {
 func widened(t device.DType) kernels {
 	each := func(op func(x, y float32) float32) Func {
 		return func(dst, a, b []byte) {
-			d, x, y := device.View[uint16](dst), device.View[uint16](a), device.View[uint16](b)
+			d := device.View[uint16](dst)
+			x := device.View[uint16](a)
+			y := device.View[uint16](b)
 			for i := range d {
 				d[i] = t.Narrow(op(t.Widen(x[i]), t.Widen(y[i])))
 			}

@@ -41,7 +41,10 @@ func TestVectorKernelsMatchPortableOnesOnAnyBits(t *testing.T) {
 				_, _ = source.Read(b)
 				return b
 			}
-			a, b, want, got := random(), random(), random(), random()
+			a := random()
+			b := random()
+			want := random()
+			got := random()
 			for level, set := range all[1:] {
 				compare := func(what any) {
 					if !bytes.Equal(canonical(dtype, got), canonical(dtype, want)) {
@@ -64,11 +67,15 @@ func TestVectorKernelsMatchPortableOnesOnAnyBits(t *testing.T) {
 
 func TestMinAndMaxPassOverNaN(t *testing.T) {
 	nan := float32(math.NaN())
-	a, b, got := make([]float32, 35), make([]float32, 35), make([]float32, 35)
+	a := make([]float32, 35)
+	b := make([]float32, 35)
+	got := make([]float32, 35)
 	for i := range a {
-		a[i], b[i] = nan, 2
+		a[i] = nan
+		b[i] = 2
 		if i%2 == 0 {
-			a[i], b[i] = 2, nan
+			a[i] = 2
+			b[i] = nan
 		}
 	}
 	for _, op := range []collective.Op{collective.Min, collective.Max} {
@@ -90,7 +97,8 @@ func TestIntegerDivisionTakesADivisorWiderThanTheType(t *testing.T) {
 }
 
 func BenchmarkSum(b *testing.B) {
-	x, y := device.BytesOf(make([]uint64, 4096)), device.BytesOf(make([]uint64, 4096))
+	x := device.BytesOf(make([]uint64, 4096))
+	y := device.BytesOf(make([]uint64, 4096))
 	for _, dtype := range []device.DType{device.Int8, device.Float16, device.BFloat16, device.Float32} {
 		for level, set := range tables(portable()) {
 			b.Run(fmt.Sprintf("%v/%s", dtype, []string{"portable", "avx2", "avx512"}[level]), func(b *testing.B) {

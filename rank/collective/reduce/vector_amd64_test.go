@@ -27,9 +27,12 @@ func TestEveryReductionUsesVectorInstructions(t *testing.T) {
 			if wide := dtype == device.Int64 || dtype == device.Uint64; wide && op != collective.Sum && !cpu.X86.HasAVX512DQ {
 				continue // AVX2 has no such instructions
 			}
-			a, got, want := bytes.Repeat([]byte{0x3B}, 256), make([]byte, 256), make([]byte, 256)
+			a := bytes.Repeat([]byte{0x3B}, 256)
+			got := make([]byte, 256)
+			want := make([]byte, 256)
 			all[len(all)-1][dtype].combine[op](got, a, a)
-			if For(dtype, op)(want, a, a); !bytes.Equal(got, want) || got[len(got)-1] == 0 {
+			For(dtype, op)(want, a, a)
+			if !bytes.Equal(got, want) || got[len(got)-1] == 0 {
 				t.Errorf("%v of %v has no vector kernel", op, dtype)
 			}
 		}

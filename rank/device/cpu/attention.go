@@ -16,7 +16,10 @@ func eachHead(s device.Sequences, cols int, visit func(padded, packed, col int))
 
 func (k *kernels) SplitHeads(padded device.Tensor, packed device.Matrix, bias device.Tensor, s device.Sequences) {
 	defer k.done()
-	in, biases, out, size := k.read(packed.Tensor), k.read(bias), k.set(padded), packed.Cols/s.Heads
+	in := k.read(packed.Tensor)
+	biases := k.read(bias)
+	out := k.set(padded)
+	size := packed.Cols / s.Heads
 	if packed.Rows < s.Count*s.Length {
 		clear(out)
 	}
@@ -31,7 +34,9 @@ func (k *kernels) SplitHeads(padded device.Tensor, packed device.Matrix, bias de
 
 func (k *kernels) MergeHeads(packed device.Matrix, padded device.Tensor, s device.Sequences) {
 	defer k.done()
-	in, out, size := k.read(padded), k.set(packed.Tensor), packed.Cols/s.Heads
+	in := k.read(padded)
+	out := k.set(packed.Tensor)
+	size := packed.Cols / s.Heads
 	eachHead(s, packed.Cols, func(from, to, _ int) { copy(out[to:], in[from:][:size]) })
 }
 

@@ -86,6 +86,7 @@ func (d *Device) Close() error {
 	for _, b := range d.mappings {
 		err = errors.Join(err, unix.Munmap(b))
 	}
-	d.mappings, d.held = nil, 0
+	d.mappings = nil
+	d.held = 0
 	return err
 }

@@ -23,7 +23,10 @@ func (k *kernels) Convert(dst, src device.Tensor, scale float32, accumulate bool
 
 func (k *kernels) Combine(y, x device.Matrix, bias, residual device.Tensor, drop device.Dropout) {
 	defer k.done()
-	xs, biases, residuals, ys := k.read(x.Tensor), k.read(bias), k.read(residual), k.set(y.Tensor)
+	xs := k.read(x.Tensor)
+	biases := k.read(bias)
+	residuals := k.read(residual)
+	ys := k.set(y.Tensor)
 	spare, threshold := k.borrow(x.Cols), drop.Threshold()
 	for i := range x.Rows {
 		in, out := row(xs, x, i), row(ys, y, i)
@@ -83,7 +86,10 @@ func (k *kernels) activation(f device.Activation) activation {
 
 func (k *kernels) Activate(y, x device.Matrix, bias device.Tensor, f device.Activation) {
 	defer k.done()
-	xs, biases, ys, apply := k.read(x.Tensor), k.read(bias), k.set(y.Tensor), k.activation(f).apply
+	xs := k.read(x.Tensor)
+	biases := k.read(bias)
+	ys := k.set(y.Tensor)
+	apply := k.activation(f).apply
 	for i := range x.Rows {
 		apply(row(ys, y, i), row(xs, x, i), biases)
 	}
@@ -91,7 +97,10 @@ func (k *kernels) Activate(y, x device.Matrix, bias device.Tensor, f device.Acti
 
 func (k *kernels) ActivateGrad(dy, x device.Matrix, bias device.Tensor, f device.Activation) {
 	defer k.done()
-	xs, biases, dys, grad := k.read(x.Tensor), k.read(bias), k.change(dy.Tensor), k.activation(f).grad
+	xs := k.read(x.Tensor)
+	biases := k.read(bias)
+	dys := k.change(dy.Tensor)
+	grad := k.activation(f).grad
 	for i := range x.Rows {
 		grad(row(dys, dy, i), row(xs, x, i), biases)
 	}
@@ -125,7 +134,8 @@ func (k *kernels) CrossEntropy(losses, hits device.Buffer, logits device.Matrix,
 		margin := top - z[label]
 		hit := margin == 0 && !slices.Contains(z[:label], top)
 		sum := k.loops.Exp(z, top, 1)
-		floats(losses)[i], floats(hits)[i] = float32(math.Log(sum))+margin, 0
+		floats(losses)[i] = float32(math.Log(sum)) + margin
+		floats(hits)[i] = 0
 		if hit && !math.IsNaN(sum) {
 			floats(hits)[i] = 1
 		}

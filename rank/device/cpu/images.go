@@ -21,9 +21,13 @@ func eachPlace(w device.Window, visit func(c cover)) {
 			for j := range w.OutW {
 				y, x := i*w.Stride-w.PadH, j*w.Stride-w.PadW
 				c.corner = (image*w.Height+y)*w.Width + x
-				c.top, c.bottom, c.left, c.right = max(0, -y), min(w.KernelH, w.Height-y), max(0, -x), min(w.KernelW, w.Width-x)
+				c.top = max(0, -y)
+				c.bottom = min(w.KernelH, w.Height-y)
+				c.left = max(0, -x)
+				c.right = min(w.KernelW, w.Width-x)
 				if c.left >= c.right || c.top >= c.bottom {
-					c.top, c.bottom = 0, 0
+					c.top = 0
+					c.bottom = 0
 				}
 				visit(c)
 				c.place++
@@ -33,7 +37,9 @@ func eachPlace(w device.Window, visit func(c cover)) {
 }
 
 func (k *kernels) Unfold(patches, x device.Tensor, w device.Window) {
-	in, all, size := x.Bytes(), patches.Bytes(), w.Channels*x.Type.Size()
+	in := x.Bytes()
+	all := patches.Bytes()
+	size := w.Channels * x.Type.Size()
 	patchSize := w.KernelH * w.KernelW * size
 	eachPlace(w, func(c cover) {
 		patch, filled := all[c.place*patchSize:][:patchSize], 0
@@ -48,7 +54,9 @@ func (k *kernels) Unfold(patches, x device.Tensor, w device.Window) {
 
 func (k *kernels) Fold(dx, patches device.Tensor, w device.Window, accumulate bool) {
 	defer k.done()
-	in, out, patchSize := k.read(patches), k.write(dx, accumulate), w.Patch()
+	in := k.read(patches)
+	out := k.write(dx, accumulate)
+	patchSize := w.Patch()
 	if !accumulate {
 		clear(out)
 	}
@@ -61,9 +69,12 @@ func (k *kernels) Fold(dx, patches device.Tensor, w device.Window, accumulate bo
 
 func (k *kernels) MaxPool(y device.Tensor, picks device.Buffer, x device.Tensor, w device.Window) {
 	defer k.done()
-	in, out, taps := k.read(x), k.set(y), k.borrow(w.Channels)
+	in := k.read(x)
+	out := k.set(y)
+	taps := k.borrow(w.Channels)
 	eachPlace(w, func(c cover) {
-		top, picked := out[c.place*w.Channels:][:w.Channels], picks.Bytes()[c.place*w.Channels:][:w.Channels]
+		top := out[c.place*w.Channels:][:w.Channels]
+		picked := picks.Bytes()[c.place*w.Channels:][:w.Channels]
 		copy(top, in[c.pixel(c.top, c.left)*w.Channels:])
 		for i := range taps {
 			taps[i] = float32(c.tap(c.top, c.left))

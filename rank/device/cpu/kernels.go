@@ -56,7 +56,9 @@ func (k *kernels) read(t device.Tensor) []float32 {
 	case t.Type == device.Float32:
 		return floats(t.Buffer)
 	}
-	values, bits, widen := k.borrow(t.Count()), device.View[uint16](t.Bytes()), k.loops.WidenFloat16
+	values := k.borrow(t.Count())
+	bits := device.View[uint16](t.Bytes())
+	widen := k.loops.WidenFloat16
 	if t.Type == device.BFloat16 {
 		widen = k.loops.WidenBFloat16
 	}
@@ -90,11 +92,13 @@ func (k *kernels) done() {
 	for _, c := range k.changed {
 		k.narrow(c.tensor, c.values)
 	}
-	k.changed, k.lent = k.changed[:0], 0
+	k.changed = k.changed[:0]
+	k.lent = 0
 }
 
 func (k *kernels) narrow(dst device.Tensor, values []float32) {
-	bits, narrow := device.View[uint16](dst.Bytes()), k.loops.NarrowFloat16
+	bits := device.View[uint16](dst.Bytes())
+	narrow := k.loops.NarrowFloat16
 	if dst.Type == device.BFloat16 {
 		narrow = k.loops.NarrowBFloat16
 	}

@@ -59,7 +59,9 @@ func evenly(n, limit, unit int) int { return roundUp(ceilDiv(n, ceilDiv(n, limit
 // MatMul multiplies by zeros too, unlike BLAS: skipping them would hide a NaN.
 func (k *kernels) MatMul(c, a, b device.Matrix, accumulate bool) {
 	defer k.done()
-	cs, as, bs := k.write(c.Tensor, accumulate || c.Stride > c.Cols), k.read(a.Tensor), k.read(b.Tensor)
+	cs := k.write(c.Tensor, accumulate || c.Stride > c.Cols)
+	as := k.read(a.Tensor)
+	bs := k.read(b.Tensor)
 	width := k.loops.Width
 	depth := evenly(a.Cols, blockDepth, simd.Tile)
 	cols := evenly(c.Cols, blockElements/depth, width)
@@ -116,7 +118,9 @@ func (k *kernels) multiplyStrip(w *workspace, p *product, c, a view, rows int) {
 // pack lays b out in panels, and fills the last up with zeros.
 func (k *kernels) pack(packed []float32, b view, depth, cols int) {
 	width := k.loops.Width
-	panels, rest, size := cols/width, cols%width, (depth+1)*width
+	panels := cols / width
+	rest := cols % width
+	size := (depth + 1) * width
 	last := packed[panels*size:]
 	if rest > 0 {
 		clear(last[:size])

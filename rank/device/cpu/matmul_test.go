@@ -22,8 +22,13 @@ func BenchmarkMatMul(b *testing.B) {
 		return device.Floats(buffer).Matrix(rows, cols)
 	}
 	for _, shape := range [][3]int{{512, 512, 512}, {1024, 128, 512}, {160, 128, 30522}, {128, 32, 128}, {4096, 147, 64}, {1024, 576, 64}, {64, 2304, 256}, {16, 4608, 512}} {
-		rows, in, out := shape[0], shape[1], shape[2]
-		x, w, y, result := matrix(rows, in), matrix(out, in), matrix(rows, out), matrix(max(rows, out), max(in, min(rows, out)))
+		rows := shape[0]
+		in := shape[1]
+		out := shape[2]
+		x := matrix(rows, in)
+		w := matrix(out, in)
+		y := matrix(rows, out)
+		result := matrix(max(rows, out), max(in, min(rows, out)))
 		for _, p := range []struct {
 			name string
 			a, b device.Matrix

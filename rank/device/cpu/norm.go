@@ -19,7 +19,10 @@ func inverseDeviation(variance float64, eps float32) float32 {
 
 func (k *kernels) LayerNorm(y, x device.Matrix, n device.Norm) {
 	defer k.done()
-	xs, gain, bias, ys := k.read(x.Tensor), k.read(n.Gain), k.read(n.Bias), k.set(y.Tensor)
+	xs := k.read(x.Tensor)
+	gain := k.read(n.Gain)
+	bias := k.read(n.Bias)
+	ys := k.set(y.Tensor)
 	means, scales := halves(n.Stats)
 	for i := range x.Rows {
 		in, out := row(xs, x, i), row(ys, y, i)
@@ -31,7 +34,10 @@ func (k *kernels) LayerNorm(y, x device.Matrix, n device.Norm) {
 
 func (k *kernels) LayerNormGrad(dx, dy, x device.Matrix, n device.Norm, dGain, dBias device.Tensor) {
 	defer k.done()
-	xs, dys, gain, dxs := k.read(x.Tensor), k.read(dy.Tensor), k.read(n.Gain), k.set(dx.Tensor)
+	xs := k.read(x.Tensor)
+	dys := k.read(dy.Tensor)
+	gain := k.read(n.Gain)
+	dxs := k.set(dx.Tensor)
 	gains, biases := k.zeros(x.Cols), k.zeros(x.Cols)
 	means, scales := halves(n.Stats)
 	for i := range x.Rows {
@@ -48,7 +54,9 @@ func (k *kernels) columnStats(xs []float32, x device.Matrix, n device.BatchNorm)
 	room := func() []float64 {
 		return device.View[float64](device.BytesOf(k.zeros(2 * roundUp(x.Cols, simd.Lanes))))
 	}
-	sums, squares, rows := room(), room(), float64(x.Rows)
+	sums := room()
+	squares := room()
+	rows := float64(x.Rows)
 	for i := range x.Rows {
 		k.loops.Moments(row(xs, x, i), sums, squares)
 	}
@@ -57,7 +65,8 @@ func (k *kernels) columnStats(xs []float32, x device.Matrix, n device.BatchNorm)
 	for j := range x.Cols {
 		mean := sums[j] / rows
 		variance := max(squares[j]/rows-mean*mean, 0)
-		means[j], scales[j] = float32(mean), inverseDeviation(variance, n.Eps)
+		means[j] = float32(mean)
+		scales[j] = inverseDeviation(variance, n.Eps)
 		if n.Momentum != 0 {
 			runningMean[j] += n.Momentum * (float32(mean) - runningMean[j])
 			runningVariance[j] += n.Momentum * (float32(variance*rows/max(rows-1, 1)) - runningVariance[j])
@@ -76,17 +85,23 @@ func (k *kernels) factors(gain device.Tensor, scales []float32) []float32 {
 
 func (k *kernels) BatchNorm(y, x device.Matrix, residual device.Tensor, n device.BatchNorm) {
 	defer k.done()
-	xs, residuals, bias, ys := k.read(x.Tensor), k.read(residual), k.read(n.Bias), k.set(y.Tensor)
+	xs := k.read(x.Tensor)
+	residuals := k.read(residual)
+	bias := k.read(n.Bias)
+	ys := k.set(y.Tensor)
 	means, scales := halves(n.Stats)
 	if n.Frozen {
 		runningMean, runningVariance := halves(n.Running)
 		for j, variance := range runningVariance {
-			means[j], scales[j] = runningMean[j], inverseDeviation(float64(variance), n.Eps)
+			means[j] = runningMean[j]
+			scales[j] = inverseDeviation(float64(variance), n.Eps)
 		}
 	} else {
 		k.columnStats(xs, x, n)
 	}
-	factors, added, floor := k.factors(n.Gain, scales), k.zeros(x.Cols), float32(math.Inf(-1))
+	factors := k.factors(n.Gain, scales)
+	added := k.zeros(x.Cols)
+	floor := float32(math.Inf(-1))
 	if n.ReLU {
 		floor = 0
 	}
@@ -100,7 +115,9 @@ func (k *kernels) BatchNorm(y, x device.Matrix, residual device.Tensor, n device
 
 func (k *kernels) BatchNormGrad(dx, dy, x, y device.Matrix, n device.BatchNorm, dGain, dBias device.Tensor) {
 	defer k.done()
-	xs, dys, dxs := k.read(x.Tensor), k.change(dy.Tensor), k.set(dx.Tensor)
+	xs := k.read(x.Tensor)
+	dys := k.change(dy.Tensor)
+	dxs := k.set(dx.Tensor)
 	if n.ReLU {
 		k.loops.Gate(dys, k.read(y.Tensor))
 	}
@@ -113,7 +130,8 @@ func (k *kernels) BatchNormGrad(dx, dy, x, y device.Matrix, n device.BatchNorm, 
 	for j, scale := range scales {
 		gains[j] += alongs[j] * scale
 		biases[j] += sums[j]
-		sums[j], alongs[j] = sums[j]/float32(x.Rows), alongs[j]*scale*scale/float32(x.Rows)
+		sums[j] = sums[j] / float32(x.Rows)
+		alongs[j] = alongs[j] * scale * scale / float32(x.Rows)
 	}
 	factors := k.factors(n.Gain, scales)
 	for i := range x.Rows {

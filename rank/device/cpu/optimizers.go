@@ -56,7 +56,8 @@ func (k *kernels) Adam(s device.Shard, step device.Step) {
 	k.eachSpan(s, step, true, func(s span) {
 		pull, shrink := s.decay, float32(1)
 		if step.Decoupled {
-			pull, shrink = 0, 1-float32(step.LR*s.decay) // the conversion keeps any compiler from fusing the two
+			pull = 0
+			shrink = 1 - float32(step.LR*s.decay) // the conversion keeps any compiler from fusing the two
 		}
 		k.loops.Adam(s.p, s.m, s.v, s.g, step.GradScale, pull, step.Rate1, step.Rate2, shrink, step.LR*step.Unbias1, step.Unbias2, step.Eps)
 	})

@@ -56,7 +56,8 @@ func LoadCuBLAS() (*CuBLAS, error) {
 		"cublasSetMathMode": &l.setMathMode, "cublasGetProperty": &l.getProperty, "cublasGetStatusString": &l.statusString,
 		"cublasGemmEx": &l.gemm, "cublasGemmStridedBatchedEx": &l.gemmBatch,
 	} {
-		if *function, err = shared.Symbol(name); err != nil {
+		*function, err = shared.Symbol(name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -94,13 +95,15 @@ type blas struct {
 }
 
 func (b *blas) open(stream *Stream) (err error) {
-	if b.library, err = LoadCuBLAS(); err != nil {
+	b.library, err = LoadCuBLAS()
+	if err != nil {
 		return err
 	}
 	var handle unsafe.Pointer
 	status := C.call_pointer(b.library.create, unsafe.Pointer(&handle))
 	if status == 0 {
-		b.handle, status = handle, C.set_stream(b.library.setStream, handle, stream.Handle())
+		b.handle = handle
+		status = C.set_stream(b.library.setStream, handle, stream.Handle())
 	}
 	if status == 0 {
 		status = C.set_math_mode(b.library.setMathMode, handle, float32Sums)

@@ -63,7 +63,8 @@ func Open(index int) (*Device, error) {
 }
 
 func (d *Device) open(index int) (err error) {
-	if d.gpu, err = cu.GetDevice(index); err != nil {
+	d.gpu, err = cu.GetDevice(index)
+	if err != nil {
 		return err
 	}
 	name, err := d.gpu.Name()
@@ -72,20 +73,23 @@ func (d *Device) open(index int) (err error) {
 	}
 	var pci [3]int
 	for i, attribute := range []cu.DeviceAttribute{cu.PciDomainID, cu.PciBusID, cu.PciDeviceID} {
-		if pci[i], err = d.gpu.Attribute(attribute); err != nil {
+		pci[i], err = d.gpu.Attribute(attribute)
+		if err != nil {
 			return err
 		}
 	}
 	d.info = device.Info{Kind: spec.DeviceCUDA, Name: name, Index: index, BusID: fmt.Sprintf("%04x:%02x:%02x", pci[0], pci[1], pci[2])}
 
 	// NCCL goes through CUDA's runtime, which works in the primary context.
-	if d.primary, err = d.gpu.RetainPrimaryCtx(); err != nil {
+	d.primary, err = d.gpu.RetainPrimaryCtx()
+	if err != nil {
 		return err
 	}
 	if err := d.Bind(); err != nil {
 		return err
 	}
-	if d.stream, err = NewStream(); err != nil {
+	d.stream, err = NewStream()
+	if err != nil {
 		return err
 	}
 	return d.staging.alloc()
@@ -166,7 +170,8 @@ func pointer(b device.Buffer) cu.DevicePtr { return cu.DevicePtr(b.Addr()) }
 
 // Copy implements [device.Memory].
 func (d *Device) Copy(dst, src device.Buffer) {
-	if dst = dst.Slice(0, src.Len()); dst.Len() > 0 && dst != src && d.err == nil {
+	dst = dst.Slice(0, src.Len())
+	if dst.Len() > 0 && dst != src && d.err == nil {
 		d.queued("copy on the GPU", cu.MemcpyDtoDAsync(pointer(dst), pointer(src), int64(src.Len()), d.stream.stream))
 	}
 }
@@ -182,7 +187,8 @@ func (d *Device) Zero(dst device.Buffer) {
 func (d *Device) Sync(ctx context.Context) error {
 	for pace := NewPace(); d.err == nil; pace.Pause() {
 		var idle bool
-		if idle, d.err = d.stream.Idle(); idle {
+		idle, d.err = d.stream.Idle()
+		if idle {
 			d.staging.used = 0
 			return nil
 		}

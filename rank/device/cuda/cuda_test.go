@@ -61,7 +61,8 @@ func TestAStreamFollowsOnlyWorkThatIsNew(t *testing.T) {
 	}
 	expectWaits("after work that is known to be done", 2)
 	for idle := false; !idle; {
-		if idle, err = s.Idle(); err != nil {
+		idle, err = s.Idle()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -78,7 +79,9 @@ func TestQueuingAKernelAllocatesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	all := device.Floats(buffer)
-	x, y, sum := all.Matrix(300, 300), all.Part(1<<17, 300*300).Matrix(300, 300), all.Part(1<<17-300, 300)
+	x := all.Matrix(300, 300)
+	y := all.Part(1<<17, 300*300).Matrix(300, 300)
+	sum := all.Part(1<<17-300, 300)
 	if n := testing.AllocsPerRun(3, func() { d.MatMul(y, x, x.T(), false); d.AddRows(sum, y) }); n != 0 {
 		t.Errorf("%g allocations", n)
 	}

@@ -46,7 +46,8 @@ func overPieces(p device.Pieces) grid { return grid{p.Count(), threadsPerBlock} 
 func (k *kernels) slice(x device.Matrix) (s columnSlices, totals device.Buffer) {
 	s.quads = ceilDiv(x.Cols, 4)
 	s.count = min(ceilDiv(x.Rows, sliceRows), ceilDiv(sliceThreads, s.quads))
-	sums, rows := s.count*s.quads*sumsBytes, 2*x.Cols*device.Float32.Size()
+	sums := s.count * s.quads * sumsBytes
+	rows := 2 * x.Cols * device.Float32.Size()
 	space := k.scratch(sums + rows)
 	s.sums = address(space)
 	return s, space.Slice(sums, rows)

@@ -58,7 +58,8 @@ func (d *Device) Upload(dst device.Buffer, src []byte) {
 		}
 		n := copy(part, src)
 		d.queued("copy to the GPU", cu.MemcpyHtoDAsync(to, unsafe.Pointer(&part[0]), int64(n), d.stream.stream))
-		to, src = to+cu.DevicePtr(n), src[n:]
+		to = to + cu.DevicePtr(n)
+		src = src[n:]
 	}
 }
 
@@ -74,7 +75,8 @@ func (d *Device) Download(ctx context.Context, dst []byte, src device.Buffer) er
 			return err
 		}
 		n := copy(dst, part)
-		from, dst = from+cu.DevicePtr(n), dst[n:]
+		from = from + cu.DevicePtr(n)
+		dst = dst[n:]
 	}
 	return d.Sync(ctx)
 }

@@ -10,7 +10,8 @@ import (
 func (b bench) sequences(heads, padded int, lengths ...int32) (s device.Sequences, starts, keys []int32) {
 	starts = []int32{0}
 	for i, n := range lengths {
-		starts, keys = append(starts, starts[i]+n), append(keys, max(n-int32(i%2), 1))
+		starts = append(starts, starts[i]+n)
+		keys = append(keys, max(n-int32(i%2), 1))
 	}
 	return device.Sequences{Count: len(lengths), Heads: heads, Length: padded, Starts: put(b, starts), Keys: put(b, keys)}, starts, keys
 }
@@ -20,11 +21,15 @@ func heads(b bench) {
 		size := []int{1, 64, 2, 19}[n]
 		s, starts, _ := b.sequences(1+n, 7, lengths...)
 		rows, cols := int(starts[s.Count]), s.Heads*size
-		x, padded, back := b.normal(rows*cols), b.blank(s.Count*s.Length*cols), b.blank(rows*cols)
+		x := b.normal(rows * cols)
+		padded := b.blank(s.Count * s.Length * cols)
+		back := b.blank(rows * cols)
 		bias, biases := b.optional(cols, n != 2)
 		b.d.SplitHeads(padded, b.tensor(x).Matrix(rows, cols), bias, s)
 		b.expect("the heads", padded, 2e-7, func(i int) float64 {
-			sequence, token, col := i/(s.Length*cols), i/size%s.Length, i/(size*s.Length)%s.Heads*size+i%size
+			sequence := i / (s.Length * cols)
+			token := i / size % s.Length
+			col := i/(size*s.Length)%s.Heads*size + i%size
 			if token >= int(lengths[sequence]) {
 				return 0
 			}

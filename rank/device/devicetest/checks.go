@@ -19,7 +19,8 @@ func sum(b bench) {
 
 func checksum(b bench) {
 	for _, n := range lengths {
-		x, want := fill(n, func(int) uint32 { return b.random.Uint32() }), b.random.Uint64()
+		x := fill(n, func(int) uint32 { return b.random.Uint32() })
+		want := b.random.Uint64()
 		sum := put(b, []uint64{want})
 		b.d.Checksum(sum, put(b, x))
 		for i, word := range x {
@@ -41,7 +42,8 @@ func (b bench) greatest() float64 {
 
 func sumSquares(b bench) {
 	f := b.flat()
-	x, totals := b.normal(len(f.tensor)), put(b, slices.Repeat([]float64{1}, len(flatSizes)))
+	x := b.normal(len(f.tensor))
+	totals := put(b, slices.Repeat([]float64{1}, len(flatSizes)))
 	x[0] = b.greatest()
 	b.d.SumSquares(totals, b.tensor(x), f.pieces)
 	b.expectDoubles("the sums of squares", totals, 1e-10, f.sums(func(i int) float64 { return x[i] * x[i] }))
@@ -59,7 +61,8 @@ func countNonfinite(b bench) {
 // nanReachesTheResult covers the kernels in which a comparison or a skipped zero could lose one.
 func nanReachesTheResult(b bench) {
 	const n = 20
-	ones, floats := b.tensor(slices.Repeat([]float64{1}, n)), b.as(device.Float32)
+	ones := b.tensor(slices.Repeat([]float64{1}, n))
+	floats := b.as(device.Float32)
 	activation := func(f device.Activation) func(y, x device.Tensor) device.Tensor {
 		return func(y, x device.Tensor) device.Tensor {
 			b.d.Activate(y.Matrix(1, n), x.Matrix(1, n), ones, f)
@@ -102,7 +105,9 @@ func nanReachesTheResult(b bench) {
 }
 
 func operandsOfTheWrongShapeAreRefused(b bench) {
-	wide, three, half := b.blank(6).Matrix(2, 3), b.blank(3), b.as(device.Float16).blank(3)
+	wide := b.blank(6).Matrix(2, 3)
+	three := b.blank(3)
+	half := b.as(device.Float16).blank(3)
 	for name, call := range map[string]func(){
 		"MatMul":       func() { b.d.MatMul(wide, wide, wide, false) },
 		"Combine":      func() { b.d.Combine(wide, wide, half, device.Tensor{}, device.Dropout{}) },

@@ -31,7 +31,12 @@ func matMul(b bench) {
 		{1, 16, 32, 64, 8}, {1, 5, 3, 1100, 0}, {1, 530, 4, 17, 3}, {6, 9, 2, 9, 0}, {3, 16, 33, 8, 0}, {1, 9, 260, 400, 0},
 	} {
 		for variant := range 8 {
-			batch, m, k, n, gap, accumulate := shape[0], shape[1], shape[2], shape[3], shape[4], variant&4 != 0
+			batch := shape[0]
+			m := shape[1]
+			k := shape[2]
+			n := shape[3]
+			gap := shape[4]
+			accumulate := variant&4 != 0
 			x, xAt := operand(batch, m, k, gap, variant&1 != 0)
 			y, yAt := operand(batch, k, n, gap, variant&2 != 0)
 			whole, _ := b.target(batch*m*(n+gap), accumulate)
@@ -103,7 +108,9 @@ func combine(b bench) {
 
 func addRows(b bench) {
 	for i, shape := range shapes {
-		rows, cols, stride := shape[0], shape[1], shape[1]+i%2*3
+		rows := shape[0]
+		cols := shape[1]
+		stride := shape[1] + i%2*3
 		x := b.normal(rows * stride)
 		sum, before := b.target(cols, true)
 		b.d.AddRows(sum, b.tensor(x).Matrix(rows, stride).Columns(0, cols))
@@ -126,7 +133,8 @@ func activate(b bench) {
 			rows, cols := shape[0], shape[1]
 			x := b.normal(rows * cols)
 			copy(x, []float64{6, -6, 20, -20, 200, -200})
-			in, y := b.tensor(x).Matrix(rows, cols), b.blank(rows*cols).Matrix(rows, cols)
+			in := b.tensor(x).Matrix(rows, cols)
+			y := b.blank(rows*cols).Matrix(rows, cols)
 			bias, biases := b.target(cols, true)
 			dy, before := b.target(rows*cols, true)
 			b.d.Activate(y, in, bias, kind)
@@ -144,14 +152,17 @@ func activate(b bench) {
 func gatherAndScatter(b bench) {
 	const entries = 11
 	for n, shape := range shapes {
-		rows, cols, accumulate := shape[0], shape[1], n%2 == 0
+		rows := shape[0]
+		cols := shape[1]
+		accumulate := n%2 == 0
 		index := fill(rows, func(int) int32 { return min(b.random.Int32N(2*entries), entries-2) }) // one target has over half the rows
 		table, known := b.target(entries*cols, true)
 		y, before := b.target(rows*cols, accumulate)
 		b.d.Gather(y.Matrix(rows, cols), table.Matrix(entries, cols), put(b, index), accumulate)
 		b.expect("the gathered rows", y, 2e-7, func(i int) float64 { return before[i] + known[int(index[i/cols])*cols+i%cols] })
 
-		x, from := b.normal(rows*cols), fill(rows, func(int) int32 { return b.random.Int32N(int32(rows)) })
+		x := b.normal(rows * cols)
+		from := fill(rows, func(int) int32 { return b.random.Int32N(int32(rows)) })
 		slices.Sort(index)
 		b.d.ScatterAdd(table.Matrix(entries, cols), b.tensor(x).Matrix(rows, cols), put(b, index), put(b, from))
 		for i, to := range index {
@@ -166,12 +177,17 @@ func gatherAndScatter(b bench) {
 func crossEntropy(b bench) {
 	const scale = 0.25
 	for _, shape := range [][3]int{{1, 2, 2}, {2100, 3, 3}, {5, 37, 40}, {4, 3001, 3008}} {
-		rows, classes, stride := shape[0], shape[1], shape[2]
+		rows := shape[0]
+		classes := shape[1]
+		stride := shape[2]
 		z, biases := b.normal(rows*stride), b.normal(classes)
 		z[classes-1] = 256 // its exponential is beyond float32
 		biases[1] = biases[0]
 		if rows > 2 {
-			z[stride], z[stride+1], z[2*stride], z[2*stride+1] = 16, 16, 16, 16 // ties
+			z[stride] = 16
+			z[stride+1] = 16
+			z[2*stride] = 16
+			z[2*stride+1] = 16 // ties
 		}
 		logit := func(row int) []float64 {
 			return fill(classes, func(j int) float64 { return z[row*stride+j] + biases[j] })
@@ -181,7 +197,9 @@ func crossEntropy(b bench) {
 			l := logit(row)
 			return math.Log(total(classes, func(j int) float64 { return math.Exp(l[j]) }))
 		})
-		losses, hits, logits := b.as(device.Float32).blank(rows), b.as(device.Float32).blank(rows), b.tensor(z)
+		losses := b.as(device.Float32).blank(rows)
+		hits := b.as(device.Float32).blank(rows)
+		logits := b.tensor(z)
 		b.d.CrossEntropy(losses.Buffer, hits.Buffer, logits.Matrix(rows, stride).Columns(0, classes), b.tensor(biases), put(b, labels), scale)
 		b.expect("the losses", losses, 2e-6, func(row int) float64 { return logSums[row] - logit(row)[labels[row]] })
 		b.expect("the hits", hits, 0, func(row int) float64 {

@@ -69,7 +69,8 @@ const fenceByte = 0xff // a NaN in every type, so reading a fence shows too
 func put[T device.Number](b bench, values []T) device.Buffer {
 	b.Helper()
 	const after = 64
-	data, before := device.BytesOf(values), len(device.BytesOf(make([]T, 8*b.random.IntN(2)+b.random.IntN(2))))
+	data := device.BytesOf(values)
+	before := len(device.BytesOf(make([]T, 8*b.random.IntN(2)+b.random.IntN(2))))
 	all, err := b.d.Alloc(before + len(data) + after)
 	if err != nil {
 		b.Fatal(err)

@@ -54,7 +54,10 @@ func maxPool(b bench) {
 	for _, w := range windows {
 		n := w.Places() * w.Channels
 		x := fill(w.Inputs(), func(int) float64 { return float64(b.random.IntN(9) - 7) }) // with ties, and mostly below the padding's 0
-		y, picks, dx, dy := b.blank(n), put(b, make([]byte, n)), b.blank(w.Inputs()), b.normal(n)
+		y := b.blank(n)
+		picks := put(b, make([]byte, n))
+		dx := b.blank(w.Inputs())
+		dy := b.normal(n)
 		b.d.MaxPool(y, picks, b.tensor(x), w)
 		b.d.MaxPoolGrad(dx, b.tensor(dy), picks, w)
 		want := make([]float64, w.Inputs())
@@ -62,7 +65,8 @@ func maxPool(b bench) {
 			best, top := 0, math.Inf(-1)
 			for tap := range w.KernelH * w.KernelW {
 				if at := source(w, i/w.Channels, tap, i%w.Channels); at >= 0 && x[at] > top {
-					best, top = at, x[at]
+					best = at
+					top = x[at]
 				}
 			}
 			want[best] += dy[i]

@@ -72,7 +72,10 @@ func (b bench) offCentre(n int) []float64 {
 func layerNorm(b bench) {
 	for _, shape := range shapes {
 		rows, cols := shape[0], shape[1]
-		x, gains, biases, dy := b.offCentre(rows*cols), b.normal(cols), b.normal(cols), b.normal(rows*cols)
+		x := b.offCentre(rows * cols)
+		gains := b.normal(cols)
+		biases := b.normal(cols)
+		dy := b.normal(rows * cols)
 		want := normalise(x, rows, cols, func(i int) int { return i / cols })
 		stats := b.as(device.Float32).blank(2 * rows)
 		n := device.Norm{Gain: b.tensor(gains), Bias: b.tensor(biases), Stats: stats.Buffer, Eps: normEps}
@@ -90,18 +93,24 @@ func batchNorm(b bench) {
 	for _, shape := range [][2]int{{1, 3}, {33, 5}, {16, 131}, {700, 16}, {1500, 2}} {
 		for variant := range 6 {
 			rows, cols := shape[0], shape[1]
-			x, gains, biases := b.offCentre(rows*cols), b.normal(cols), b.normal(cols)
+			x := b.offCentre(rows * cols)
+			gains := b.normal(cols)
+			biases := b.normal(cols)
 			residual, residuals := b.optional(rows*cols, variant%3 == 0)
-			want, was := normalise(x, cols, rows, func(i int) int { return i % cols }), b.offCentre(2*cols)
-			stats, running := b.as(device.Float32).blank(2*cols), b.as(device.Float32).tensor(was)
+			want := normalise(x, cols, rows, func(i int) int { return i % cols })
+			was := b.offCentre(2 * cols)
+			stats := b.as(device.Float32).blank(2 * cols)
+			running := b.as(device.Float32).tensor(was)
 			n := device.BatchNorm{
 				Norm:    device.Norm{Gain: b.tensor(gains), Bias: b.tensor(biases), Stats: stats.Buffer, Eps: normEps},
 				Running: running.Buffer, Momentum: 0.125 * float32(min(variant, 1)), Frozen: variant >= 4, ReLU: variant%2 == 0,
 			}
 			if n.Frozen {
-				want.mean, want.variance = was[:cols], was[cols:]
+				want.mean = was[:cols]
+				want.variance = was[cols:]
 			}
-			in, y := b.tensor(x).Matrix(rows, cols), b.blank(rows*cols).Matrix(rows, cols)
+			in := b.tensor(x).Matrix(rows, cols)
+			y := b.blank(rows*cols).Matrix(rows, cols)
 			b.d.BatchNorm(y, in, residual, n)
 			b.expect("the statistics", stats, 4e-6, want.stat)
 			b.expect("the running statistics", running, 2e-6, func(i int) float64 {

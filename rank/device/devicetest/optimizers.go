@@ -22,7 +22,8 @@ func (b bench) flat() (f flat) {
 		f.tensor = slices.Concat(f.tensor, slices.Repeat([]int{tensor}, size), slices.Repeat([]int{-1}, []int{0, 5, 0, 0, 0, 2}[tensor]))
 	}
 	var err error
-	if f.pieces, err = device.UploadPieces(b.d, pieces); err != nil {
+	f.pieces, err = device.UploadPieces(b.d, pieces)
+	if err != nil {
 		b.Fatal(err)
 	}
 	return f
@@ -52,7 +53,9 @@ var testStep = device.Step{GradScale: 0.5, LR: 0.25, Decay: 0.375, Rate1: 0.125,
 func (b bench) update(grads device.DType) update {
 	u, wide := update{flat: b.flat()}, b.as(device.Float32)
 	n := len(u.tensor)
-	u.p, u.g, u.m = wide.normal(n), b.as(grads).normal(n), wide.normal(n)
+	u.p = wide.normal(n)
+	u.g = b.as(grads).normal(n)
+	u.m = wide.normal(n)
 	u.v = fill(n, func(int) float64 { return float64(b.random.Float32()) })
 	u.p[0] = 0 // a whole tensor, as a bias starts
 	u.shard = device.Shard{
@@ -100,7 +103,8 @@ func (u update) expectMoments(b bench, g func(i int) float64) func(i int) float6
 func sgd(b bench) {
 	for momentum, grads := range map[float64]device.DType{0: device.Float32, 0.75: b.kind} {
 		u, step := b.update(grads), testStep
-		step.Momentum, u.shard.V = float32(momentum), device.Buffer{}
+		step.Momentum = float32(momentum)
+		u.shard.V = device.Buffer{}
 		if momentum == 0 {
 			u.shard.M = device.Buffer{}
 		}
@@ -123,7 +127,8 @@ func adam(b bench) {
 
 func lamb(b bench) {
 	for _, grads := range []device.DType{b.kind, device.Float32} {
-		u, norms := b.update(grads), put(b, slices.Repeat([]float64{1}, 2*len(flatSizes)))
+		u := b.update(grads)
+		norms := put(b, slices.Repeat([]float64{1}, 2*len(flatSizes)))
 		b.d.LAMBMoments(u.shard, testStep, norms)
 		direction := u.expectMoments(b, func(i int) float64 { return 0.5 * u.g[i] })
 		u.expectParams(b, func(i int) float64 { return u.p[i] })

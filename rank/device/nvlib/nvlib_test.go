@@ -15,7 +15,8 @@ import (
 )
 
 func TestALibraryIsFoundInTheSitePackagesOfThePythonOnPath(t *testing.T) {
-	prefix, want := t.TempDir(), Want{File: "libringside-test.so.2", Variable: "RINGSIDE_TEST_LIBRARY", Install: "Install it"}
+	prefix := t.TempDir()
+	want := Want{File: "libringside-test.so.2", Variable: "RINGSIDE_TEST_LIBRARY", Install: "Install it"}
 	path := filepath.Join(prefix, "lib/python3.12/site-packages/nvidia/test/lib", want.File)
 	compile := exec.Command(testenv.NeedTool(t, "gcc"), "-shared", "-x", "c", "-o", path, "-")
 	compile.Stdin = strings.NewReader("int answer(void) { return 42; }")
@@ -42,7 +43,8 @@ func TestALibraryIsFoundInTheSitePackagesOfThePythonOnPath(t *testing.T) {
 	_, err = library.Symbol("question")
 	wantMissing(err, "has no question")
 
-	if library, err = Open(Want{File: "libringside-test.so.3", Older: want.File}); err != nil || library.Path != path {
+	library, err = Open(Want{File: "libringside-test.so.3", Older: want.File})
+	if err != nil || library.Path != path {
 		t.Errorf("for an older version, got %v, %v", library, err)
 	}
 

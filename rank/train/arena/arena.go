@@ -27,7 +27,8 @@ func (a *Arena) Take(kind device.DType, dims ...int) device.Tensor {
 	size := kind.Size()
 	for _, dim := range dims {
 		if dim > 0 && size > huge/dim {
-			size, dim = huge, 1
+			size = huge
+			dim = 1
 		}
 		size *= dim
 	}

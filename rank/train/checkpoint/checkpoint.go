@@ -109,7 +109,8 @@ func (s Shards) Stage(ctx context.Context, sink Sink, step int) (checksum uint64
 		size += int64(count * device.Float32.Size() * len(s.State.Sections()))
 	}
 	err = sink.Put(ctx, step, shardName(s.State.Rank), size, func(file io.Writer) error {
-		hash, chunk := crc32.New(castagnoli), make([]byte, chunkCount*device.Float32.Size())
+		hash := crc32.New(castagnoli)
+		chunk := make([]byte, chunkCount*device.Float32.Size())
 		out := bufio.NewWriter(io.MultiWriter(file, hash))
 		err := s.walk(s.State.Layout, s.State.Rank, func(which zero.Section, param, first, count int) error {
 			part := s.State.Part(which, param, first, count)
@@ -130,8 +131,11 @@ func (s Shards) Stage(ctx context.Context, sink Sink, step int) (checksum uint64
 
 // Publish completes m with what the state knows, and makes it the checkpoint. One rank calls it, once all have staged.
 func (s Shards) Publish(ctx context.Context, sink Sink, m Manifest) error {
-	m.Version, m.Updates, m.BucketEnds = version, s.State.Updates, s.State.Layout.Ends
-	m.Optimizer, m.Moments = s.State.Optimizer.Name, s.State.Moments()
+	m.Version = version
+	m.Updates = s.State.Updates
+	m.BucketEnds = s.State.Layout.Ends
+	m.Optimizer = s.State.Optimizer.Name
+	m.Moments = s.State.Moments()
 	for _, p := range s.Params {
 		m.Tensors = append(m.Tensors, Tensor{p.Name, p.Shape})
 	}

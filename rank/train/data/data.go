@@ -49,7 +49,8 @@ func Resolve(columns []Column, sizes map[int]int) []Column {
 	}
 	resolved := slices.Clone(columns)
 	for i, c := range columns {
-		resolved[i].Shape, resolved[i].Limit = nil, known(c.Limit)
+		resolved[i].Shape = nil
+		resolved[i].Limit = known(c.Limit)
 		for _, size := range c.Shape {
 			resolved[i].Shape = append(resolved[i].Shape, known(size))
 		}

@@ -117,7 +117,8 @@ func (s *files) checkStart() error {
 	row, integers := make(Row, len(s.columns)), 0
 	for i, c := range s.columns {
 		if c.Limit > 0 && s.Rows() > 0 {
-			row[i], integers = NewRow(s.columns[i : i+1])[0], integers+c.Width()
+			row[i] = NewRow(s.columns[i : i+1])[0]
+			integers = integers + c.Width()
 		}
 	}
 	const leastCost = 64 // a read of one label takes as long as one of many tokens
@@ -164,7 +165,8 @@ func (c Column) store(dst []int32, values []int64, in *tensorfile.Input, row int
 			}
 			return in.Bad(advice, "has %d in row %d of %q, and the model takes 0 to %d%s", v, row, c.Name, c.Limit-1, why)
 		}
-		dst[i], all = int32(v), all|v
+		dst[i] = int32(v)
+		all = all | v
 	}
 	if c.NotAllZero && all == 0 {
 		return in.Bad("Remove the row.", "has only zeros in row %d of %q, which leaves nothing to attend to", row, c.Name)

@@ -35,7 +35,8 @@ func permute(x, n, key uint64) uint64 {
 		for round := range uint64(rounds) {
 			left, right = right, left^Mix(key+right*rounds+round)&mask
 		}
-		if x = left<<half | right; x < n {
+		x = left<<half | right
+		if x < n {
 			return x
 		}
 	}

@@ -39,7 +39,9 @@ func openTensors(in *tensorfile.Input, columns []Column) (_ shard, resolved []Co
 				sizes[size] = t.Shape[j]
 			}
 		}
-		s.tensors, s.columns, rows = append(s.tensors, t), Resolve(s.columns, sizes), t.Shape[0]
+		s.tensors = append(s.tensors, t)
+		s.columns = Resolve(s.columns, sizes)
+		rows = t.Shape[0]
 	}
 	return s, s.columns, rows, nil
 }
@@ -52,7 +54,8 @@ func (s *tensorShard) read(dst Row, index int, room *scratch) (err error) {
 			err = s.tensors[i].Floats(dst.Floats(i), index*width, &room.raw)
 		default:
 			room.ints = slices.Grow(room.ints[:0], width)[:width]
-			if err = s.tensors[i].Ints(room.ints, index*width, &room.raw); err == nil {
+			err = s.tensors[i].Ints(room.ints, index*width, &room.raw)
+			if err == nil {
 				err = c.store(dst.Ints(i), room.ints, s.input, index)
 			}
 		}

@@ -31,7 +31,9 @@ func TestRanksTakeEachRowOnceAndBalanceTheirTokens(t *testing.T) {
 		set := data.Generate(columns, 0, order.Rows, 1, model.Sampler(spec.ModelBERT, config, columns))
 		row, epoch := data.NewRow(columns), map[int]bool{}
 		for step := 3; step <= 4; step++ {
-			tokens, masked, told := make([]int, share.Ranks), 0, 0
+			tokens := make([]int, share.Ranks)
+			masked := 0
+			told := 0
 			for share.Rank = range share.Ranks {
 				d := newDealer(set, m.Measure(true), share)
 				if err := d.deal(order, step); err != nil {
@@ -45,7 +47,9 @@ func TestRanksTakeEachRowOnceAndBalanceTheirTokens(t *testing.T) {
 						t.Fatalf("row %d is taken twice, or does not exist: %v", index, err)
 					}
 					rowTokens, rowMasked := m.Measure(true).Count(row)
-					epoch[index], tokens[share.Rank], masked = true, tokens[share.Rank]+rowTokens, masked+rowMasked
+					epoch[index] = true
+					tokens[share.Rank] = tokens[share.Rank] + rowTokens
+					masked = masked + rowMasked
 				}
 				told = d.counts.Masked
 			}

@@ -35,7 +35,8 @@ func (m *Model) NewBatch() *Batch { return &Batch{words: make([]int32, m.words)}
 
 // Pack fills b from rows. It touches neither the device nor the model, so it can run ahead of them.
 func (m *Model) Pack(b *Batch, rows []data.Row) {
-	b.Rows, b.Guesses = len(rows), len(rows)
+	b.Rows = len(rows)
+	b.Guesses = len(rows)
 	m.task.pack(b, rows)
 }
 
@@ -74,7 +75,8 @@ func (l lookup) sort(b *Batch, count, skip int) int {
 	slices.Sort(b.sorting)
 	to, from := l.to.ints(b), l.from.ints(b)
 	for i, pair := range b.sorting {
-		to[i], from[i] = int32(pair>>32), int32(uint32(pair))
+		to[i] = int32(pair >> 32)
+		from[i] = int32(uint32(pair))
 	}
 	return len(b.sorting)
 }

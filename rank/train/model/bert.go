@@ -91,7 +91,8 @@ func (m *Model) embeddings(b bert) (e *embeddings, wordsLayer int) {
 		}
 		return draw(random, i)
 	}
-	e, wordsLayer = &embeddings{bert: b, drop: m.dropout(*c.HiddenDropout)}, m.layer()
+	e = &embeddings{bert: b, drop: m.dropout(*c.HiddenDropout)}
+	wordsLayer = m.layer()
 	e.tables[0] = m.param(name+"word_embeddings.weight", drawWord, c.VocabSize, b.hidden)
 	m.addStage(e, wordsLayer, m.layer())
 	e.tables[1] = m.param(name+"position_embeddings.weight", draw, c.Positions, b.hidden)
@@ -147,11 +148,13 @@ type heads struct {
 func (h *heads) reserve(_, kept, scratch *arena.Arena) device.Tensor {
 	h.pooler.reserve(kept, h.kind, h.rows)
 	h.rowScorer.reserve(kept, h.kind, h.rows)
-	h.firstStates, h.dropped = kept.Take(h.kind, h.rows, h.hidden), kept.Take(h.kind, h.rows, h.hidden)
+	h.firstStates = kept.Take(h.kind, h.rows, h.hidden)
+	h.dropped = kept.Take(h.kind, h.rows, h.hidden)
 	h.transform.reserve(kept, h.kind, h.masked)
 	h.norm.reserve(kept, h.masked)
 	h.tokenScorer.reserve(kept, h.kind, h.masked)
-	h.picked, h.normed = kept.Take(h.kind, h.masked, h.hidden), kept.Take(h.kind, h.masked, h.hidden)
+	h.picked = kept.Take(h.kind, h.masked, h.hidden)
+	h.normed = kept.Take(h.kind, h.masked, h.hidden)
 	for i := range h.spare {
 		h.spare[i] = scratch.Take(h.kind, max(h.rows, h.masked), h.hidden)
 	}
@@ -178,7 +181,10 @@ func (h *heads) forward(p *Pass, _, x device.Tensor) {
 }
 
 func (h *heads) backward(p *Pass, dx, _, _, _ device.Tensor) {
-	rows, dStates, a, b := p.Batch.Rows, h.matrix(p, dx), h.spare[0], h.spare[1]
+	rows := p.Batch.Rows
+	dStates := h.matrix(p, dx)
+	a := h.spare[0]
+	b := h.spare[1]
 	p.Device.Zero(dStates.Buffer)
 	dDropped := h.rowScorer.backward(p, a, h.drop.apply(p, h.dropped, h.pooler.output(rows)))
 	dFirsts := h.pooler.backward(p, b, h.drop.apply(p, a, dDropped), h.firstStates.Matrix(rows, h.hidden), false)

@@ -33,10 +33,13 @@ func crop(w device.Window) (device.Window, int) {
 	}
 	top, rows := used(w.Height, w.PadH, w.KernelH, w.OutH)
 	tap := top * w.KernelW
-	w.KernelH, w.PadH = rows, w.PadH-top
+	w.KernelH = rows
+	w.PadH = w.PadH - top
 	if rows == 1 {
 		left, cols := used(w.Width, w.PadW, w.KernelW, w.OutW)
-		w.KernelW, w.PadW, tap = cols, w.PadW-left, tap+left
+		w.KernelW = cols
+		w.PadW = w.PadW - left
+		tap = tap + left
 	}
 	return w, tap
 }

@@ -87,7 +87,8 @@ func (a *attention) reserve(outputs, kept, scratch *arena.Arena) device.Tensor {
 	for i := range a.padded {
 		a.padded[i] = scratch.Take(a.kind, rows, a.length, a.hidden)
 	}
-	a.weights, a.scores = kept.Take(a.kind, rows, a.heads, a.length, a.length), scratch.Take(a.kind, rows, a.heads, a.length, a.length)
+	a.weights = kept.Take(a.kind, rows, a.heads, a.length, a.length)
+	a.scores = scratch.Take(a.kind, rows, a.heads, a.length, a.length)
 	a.context, a.packed = a.states(kept), a.states(scratch)
 	return a.join.reserve(outputs, kept)
 }
@@ -109,7 +110,9 @@ func (a *attention) operands(p *Pass) (q, k, v, weights device.Matrix) {
 }
 
 func (a *attention) forward(p *Pass, y, x device.Tensor) {
-	d, s, states := p.Device, a.sequences(p), a.matrix(p, x)
+	d := p.Device
+	s := a.sequences(p)
+	states := a.matrix(p, x)
 	for i, l := range a.projections {
 		d.SplitHeads(a.byHead(p, a.projected[i]).Tensor, l.multiply(p, a.packed, states), l.biases(p), s)
 	}
@@ -125,7 +128,9 @@ func (a *attention) forward(p *Pass, y, x device.Tensor) {
 func (a *attention) backward(p *Pass, dx, dy, x, _ device.Tensor) {
 	d, s := p.Device, a.sequences(p)
 	q, k, v, weights := a.operands(p)
-	dMixed, dProjected, dScores := a.byHead(p, a.padded[0]), a.byHead(p, a.padded[1]), a.square(p, a.scores)
+	dMixed := a.byHead(p, a.padded[0])
+	dProjected := a.byHead(p, a.padded[1])
+	dScores := a.square(p, a.scores)
 	// project takes the gradient of one projection, which is left·right, back through it.
 	project := func(i int, left, right device.Matrix) {
 		d.MatMul(dProjected, left, right, false)

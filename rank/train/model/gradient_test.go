@@ -45,7 +45,8 @@ func newBench(t *testing.T, name, config string, rows int, sizes map[int]int, re
 	}
 	o.Columns = data.Resolve(Columns(name, o.Config), sizes)
 	b := &bench{sums: make([]float64, SumCount)}
-	if b.Model, err = New(o); err != nil {
+	b.Model, err = New(o)
+	if err != nil {
 		t.Fatal(err)
 	}
 	d, need := cpu.New(), new(arena.Arena)
@@ -64,7 +65,8 @@ func newBench(t *testing.T, name, config string, rows int, sizes map[int]int, re
 		for j := range values { // gains of 1 and biases of 0 would hide a mix-up
 			values[j] += float32(0.1 * random.NormFloat64())
 		}
-		b.values, b.grads = append(b.values, values), append(b.grads, make([]float32, p.Len()))
+		b.values = append(b.values, values)
+		b.grads = append(b.grads, make([]float32, p.Len()))
 	}
 	for range rows {
 		row := data.NewRow(o.Columns)
@@ -218,7 +220,8 @@ func TestDropoutFollowsTheKeyAndIsOffInEvaluation(t *testing.T) {
 
 func TestRecomputingChangesNothingButMemory(t *testing.T) {
 	for name, config := range map[string]string{spec.ModelResNet: "{width: 3}", spec.ModelBERT: "{vocab_size: 53, hidden_size: 16, num_hidden_layers: 6}"} {
-		kept, recomputed := newBench(t, name, config, 3, oddSizes, false), newBench(t, name, config, 3, oddSizes, true)
+		kept := newBench(t, name, config, 3, oddSizes, false)
+		recomputed := newBench(t, name, config, 3, oddSizes, true)
 		kept.backward()
 		recomputed.backward()
 		if !slices.EqualFunc(kept.grads, recomputed.grads, slices.Equal) || !slices.Equal(kept.Running.Bytes(), recomputed.Running.Bytes()) {
@@ -227,7 +230,8 @@ func TestRecomputingChangesNothingButMemory(t *testing.T) {
 		var more, less arena.Arena
 		kept.Reserve(&more)
 		recomputed.Reserve(&less)
-		if t.Logf("%s: %d bytes, and %d", name, more.Peak, less.Peak); less.Peak >= more.Peak {
+		t.Logf("%s: %d bytes, and %d", name, more.Peak, less.Peak)
+		if less.Peak >= more.Peak {
 			t.Errorf("%s: recomputing saves no memory", name)
 		}
 	}

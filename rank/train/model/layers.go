@@ -53,7 +53,8 @@ type activated struct {
 }
 
 func (a *activated) reserve(kept *arena.Arena, kind device.DType, rows int) {
-	a.product, a.out = kept.Take(kind, rows, a.linear.out), kept.Take(kind, rows, a.linear.out)
+	a.product = kept.Take(kind, rows, a.linear.out)
+	a.out = kept.Take(kind, rows, a.linear.out)
 }
 
 func (a *activated) output(rows int) device.Matrix { return a.out.Matrix(rows, a.linear.out) }
@@ -118,7 +119,8 @@ func (s *scorer) stride() int { return (s.out + 7) / 8 * 8 }
 
 func (s *scorer) reserve(kept *arena.Arena, kind device.DType, rows int) {
 	s.logits = kept.Take(kind, rows, s.stride())
-	s.losses, s.hits = kept.Take(device.Float32, rows), kept.Take(device.Float32, rows)
+	s.losses = kept.Take(device.Float32, rows)
+	s.hits = kept.Take(device.Float32, rows)
 }
 
 func (s *scorer) matrix(rows int) device.Matrix {
@@ -128,7 +130,8 @@ func (s *scorer) matrix(rows int) device.Matrix {
 // forward scores x's rows, which are some of so many in the global batch. It leaves the logits' gradient in their place.
 func (s *scorer) forward(p *Pass, x device.Matrix, among int) {
 	d, logits := p.Device, s.matrix(x.Rows)
-	losses, hits := s.losses.Part(0, x.Rows).Buffer, s.hits.Part(0, x.Rows).Buffer
+	losses := s.losses.Part(0, x.Rows).Buffer
+	hits := s.hits.Part(0, x.Rows).Buffer
 	d.MatMul(logits, x, p.Weights.Value(s.weight).Matrix(s.out, s.in).T(), false)
 	d.CrossEntropy(losses, hits, logits, s.biases(p), s.labels.on(p, x.Rows), float32(p.LossScale/float64(max(among, 1))))
 	size := device.Float64.Size()

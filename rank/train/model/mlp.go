@@ -37,7 +37,8 @@ func (m *Model) floatTask(pixels, channels int) *floatTask {
 func (t *floatTask) pack(b *Batch, rows []data.Row) {
 	for r, row := range rows {
 		t.labels.ints(b)[r] = row.Ints(columnLabels)[0]
-		in, out := row.Floats(columnInputs), t.inputs.floats(b)[r*t.pixels*t.channels:]
+		in := row.Floats(columnInputs)
+		out := t.inputs.floats(b)[r*t.pixels*t.channels:]
 		for c := range t.channels {
 			for i, value := range in[c*t.pixels:][:t.pixels] {
 				out[i*t.channels+c] = value
@@ -62,9 +63,12 @@ func (t *floatTask) load(p *Pass, spare device.Tensor) device.Tensor {
 // gradient for complete too early.
 func buildMLP(m *Model) {
 	task := m.floatTask(1, mlpFeatures)
-	layer1, fc1 := m.layer(), m.torchLinear("fc1", mlpFeatures, mlpFeatures)
-	layer2, fc2 := m.layer(), m.torchLinear("fc2", mlpFeatures, mlpFeatures)
-	layer3, fc3 := m.layer(), m.torchLinear("fc3", mlpFeatures, mlpClasses)
+	layer1 := m.layer()
+	fc1 := m.torchLinear("fc1", mlpFeatures, mlpFeatures)
+	layer2 := m.layer()
+	fc2 := m.torchLinear("fc2", mlpFeatures, mlpFeatures)
+	layer3 := m.layer()
+	fc3 := m.torchLinear("fc3", mlpFeatures, mlpClasses)
 	m.addStage(&dense{options: &m.options, linear: fc1, source: task}, layer1)
 	m.addStage(&dense{options: &m.options, linear: fc2}, layer2)
 	m.addStage(&dense{options: &m.options, linear: fc1}, layer1)

@@ -98,7 +98,8 @@ func New(o Options) (*Model, error) {
 }
 
 func (m *Model) addStage(s stage, layers ...int) {
-	m.stages, m.Uses = append(m.stages, s), append(m.Uses, layers)
+	m.stages = append(m.stages, s)
+	m.Uses = append(m.Uses, layers)
 }
 
 // Reserve takes the memory for activations from a. It may be called again, with another arena.
@@ -166,13 +167,16 @@ func (m *Model) Forward(p *Pass, stage int) {
 	if stage == 0 {
 		p.Device.Upload(m.input.Buffer, device.BytesOf(p.Batch.words))
 	}
-	p.model, p.replay = m, false
+	p.model = m
+	p.replay = false
 	m.stages[stage].forward(p, m.outputs[stage], m.inputOf(stage))
 }
 
 // Backward queues one stage's gradients, after those of all later stages.
 func (m *Model) Backward(p *Pass, stage int) {
-	s, x, y := m.stages[stage], m.inputOf(stage), m.outputs[stage]
+	s := m.stages[stage]
+	x := m.inputOf(stage)
+	y := m.outputs[stage]
 	if m.options.Recompute && stage < len(m.stages)-1 {
 		p.replay = true
 		s.forward(p, y, x)
@@ -194,7 +198,8 @@ type dropout struct {
 }
 
 func (m *Model) dropout(rate float64) dropout {
-	if m.sites++; m.options.NoDropout {
+	m.sites++
+	if m.options.NoDropout {
 		rate = 0
 	}
 	return dropout{float32(rate), uint64(m.sites)}

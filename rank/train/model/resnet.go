@@ -22,7 +22,9 @@ func buildResNet(m *Model) error {
 	size = image{first.pool.OutH, first.pool.OutW, o.Config.Width}
 
 	for i := range 8 {
-		name, channels, stride := fmt.Sprintf("layer%d.%d.", 1+i/2, i%2), o.Config.Width<<(i/2), 1
+		name := fmt.Sprintf("layer%d.%d.", 1+i/2, i%2)
+		channels := o.Config.Width << (i / 2)
+		stride := 1
 		if channels != size.channels {
 			stride = 2
 		}
@@ -67,7 +69,8 @@ func (s *stem) reserve(outputs, kept, scratch *arena.Arena) device.Tensor {
 	o, out := s.options, s.conv.out
 	features := func(a *arena.Arena) device.Tensor { return a.Take(o.Type, o.Rows, out.pixels(), out.channels) }
 	s.room = gradient{patches: scratch.Take(o.Type, o.Rows, s.conv.reserve(kept, o)), dProduct: features(scratch)}
-	s.features, s.dFeatures = features(kept), features(scratch)
+	s.features = features(kept)
+	s.dFeatures = features(scratch)
 	s.spare = scratch.Take(o.Type, s.source.inputs.count)
 	s.picks = kept.Take(device.Uint8, o.Rows, s.pool.OutH, s.pool.OutW, out.channels)
 	return outputs.Take(o.Type, s.picks.Count())
@@ -109,7 +112,8 @@ func (b *block) reserve(outputs, kept, scratch *arena.Arena) device.Tensor {
 		patches = max(patches, b.shortcut.reserve(kept, o))
 	}
 	b.room = gradient{patches: scratch.Take(o.Type, o.Rows, patches), dProduct: features(scratch)}
-	b.middle, b.spare = features(kept), features(scratch)
+	b.middle = features(kept)
+	b.spare = features(scratch)
 	return features(outputs)
 }
 
@@ -149,7 +153,8 @@ func (m *Model) meanPool(in image) *meanPool {
 
 func (s *meanPool) pack(b *Batch) {
 	for i := range b.Rows * s.in.pixels() {
-		s.owners.ints(b)[i], s.pixels.ints(b)[i] = int32(i/s.in.pixels()), int32(i)
+		s.owners.ints(b)[i] = int32(i / s.in.pixels())
+		s.pixels.ints(b)[i] = int32(i)
 	}
 }
 
@@ -158,14 +163,16 @@ func (s *meanPool) reserve(outputs, _, _ *arena.Arena) device.Tensor {
 }
 
 func (s *meanPool) forward(p *Pass, y, x device.Tensor) {
-	count, mean := p.Batch.Rows*s.in.pixels(), y.Matrix(p.Batch.Rows, s.in.channels)
+	count := p.Batch.Rows * s.in.pixels()
+	mean := y.Matrix(p.Batch.Rows, s.in.channels)
 	p.Device.Zero(mean.Buffer)
 	p.Device.ScatterAdd(mean, x.Matrix(count, s.in.channels), s.owners.on(p, count), s.pixels.on(p, count))
 	p.Device.Convert(mean.Tensor, mean.Tensor, 1/float32(s.in.pixels()), false)
 }
 
 func (s *meanPool) backward(p *Pass, dx, dy, _, _ device.Tensor) {
-	count, dMean := p.Batch.Rows*s.in.pixels(), dy.Matrix(p.Batch.Rows, s.in.channels)
+	count := p.Batch.Rows * s.in.pixels()
+	dMean := dy.Matrix(p.Batch.Rows, s.in.channels)
 	p.Device.Convert(dMean.Tensor, dMean.Tensor, 1/float32(s.in.pixels()), false)
 	p.Device.Gather(dx.Matrix(count, s.in.channels), dMean, s.owners.on(p, count), false)
 }

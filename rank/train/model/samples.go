@@ -65,13 +65,15 @@ func (t text) sample(dst data.Row, random *rand.Rand) {
 		clear(column)
 	}
 	ids := dst.Ints(columnIDs)
-	length, topic := max(2, len(ids)-random.IntN(len(ids)/2+1)), random.IntN(topics)
+	length := max(2, len(ids)-random.IntN(len(ids)/2+1))
+	topic := random.IntN(topics)
 	for i := range length {
 		word := topic * topicWords
 		if random.Float64() > mainWordShare {
 			word += 1 + random.IntN(topicWords-1)
 		}
-		ids[i], dst.Ints(columnMask)[i] = t.id(word), 1
+		ids[i] = t.id(word)
+		dst.Ints(columnMask)[i] = 1
 		dst.Ints(columnSegments)[i] = int32(min(2*i/length, t.config.TypeVocabSize-1))
 	}
 	// The classifier's rows do not all start with one token. A new model would then see them
@@ -87,7 +89,9 @@ func (t text) sample(dst data.Row, random *rand.Rand) {
 	for i := range count {
 		from, to := 1+i*(length-1)/count, 1+(i+1)*(length-1)/count
 		at := from + random.IntN(to-from)
-		positions[i], dst.Ints(columnMaskedIDs)[i], ids[at] = int32(at), ids[at], t.id(wordMask)
+		positions[i] = int32(at)
+		dst.Ints(columnMaskedIDs)[i] = ids[at]
+		ids[at] = t.id(wordMask)
 	}
 	if random.IntN(2) == 1 {
 		dst.Ints(columnRowLabels)[0] = 1

@@ -96,15 +96,22 @@ func (m *Model) textTask() *textTask {
 	if t.pretraining {
 		t.masked = o.Rows * o.Columns[columnMaskedPositions].Width()
 	}
-	t.words, t.positions, t.segments = m.lookup(t.tokens), m.lookup(t.tokens), m.lookup(t.tokens)
-	t.firsts, t.asked = m.lookup(o.Rows), m.lookup(t.masked)
-	t.starts, t.keys, t.rowLabels, t.maskedLabels = m.field(o.Rows+1), m.field(o.Rows), m.field(o.Rows), m.field(t.masked)
+	t.words = m.lookup(t.tokens)
+	t.positions = m.lookup(t.tokens)
+	t.segments = m.lookup(t.tokens)
+	t.firsts = m.lookup(o.Rows)
+	t.asked = m.lookup(t.masked)
+	t.starts = m.field(o.Rows + 1)
+	t.keys = m.field(o.Rows)
+	t.rowLabels = m.field(o.Rows)
+	t.maskedLabels = m.field(t.masked)
 	m.task = t
 	return t
 }
 
 func (t *textTask) pack(b *Batch, rows []data.Row) {
-	b.tokens, b.length = 0, 0
+	b.tokens = 0
+	b.length = 0
 	masked := 0
 	for r, row := range rows {
 		start := b.tokens
@@ -113,12 +120,15 @@ func (t *textTask) pack(b *Batch, rows []data.Row) {
 				t.add(b, row, position)
 			}
 		}
-		t.starts.ints(b)[r], t.keys.ints(b)[r] = int32(start), int32(b.tokens-start)
-		t.firsts.index.ints(b)[r], t.rowLabels.ints(b)[r] = t.find(b, row, start, 0), row.Ints(columnRowLabels)[0]
+		t.starts.ints(b)[r] = int32(start)
+		t.keys.ints(b)[r] = int32(b.tokens - start)
+		t.firsts.index.ints(b)[r] = t.find(b, row, start, 0)
+		t.rowLabels.ints(b)[r] = row.Ints(columnRowLabels)[0]
 		if t.pretraining {
 			for i, position := range row.Ints(columnMaskedPositions) {
 				if position != 0 {
-					t.asked.index.ints(b)[masked], t.maskedLabels.ints(b)[masked] = t.find(b, row, start, position), row.Ints(columnMaskedIDs)[i]
+					t.asked.index.ints(b)[masked] = t.find(b, row, start, position)
+					t.maskedLabels.ints(b)[masked] = row.Ints(columnMaskedIDs)[i]
 					masked++
 				}
 			}

@@ -44,7 +44,8 @@ func OpenInput(path, label string) (*Input, error) {
 	case info.Size() == 0:
 		err = in.Bad("Copy or write the file again.", "is empty")
 	default:
-		in.file, in.Size = file, info.Size()
+		in.file = file
+		in.Size = info.Size()
 		return in, nil
 	}
 	file.Close()

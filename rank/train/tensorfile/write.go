@@ -35,7 +35,8 @@ func Create(path string, entries []Entry) (*Writer, error) {
 	for _, e := range entries {
 		kind, size := "F32", int64(device.Float32.Size())
 		if e.Integer {
-			kind, size = "I64", int64(device.Int64.Size())
+			kind = "I64"
+			size = int64(device.Int64.Size())
 		}
 		for _, dim := range e.Shape {
 			size *= int64(dim)
@@ -48,7 +49,8 @@ func Create(path string, entries []Entry) (*Writer, error) {
 		return nil, err
 	}
 	text = append(text, bytes.Repeat([]byte(" "), -len(text)&7)...) // aligns the tensors
-	if w.file, err = os.Create(path + ".partial"); err != nil {
+	w.file, err = os.Create(path + ".partial")
+	if err != nil {
 		return nil, err
 	}
 	if _, err := w.file.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...)); err != nil {

@@ -43,7 +43,8 @@ func (s *State) Part(which Section, param, first, count int) device.Tensor {
 // Loaded follows the writing of every rank's own parts, and derives the rest from them.
 func (s *State) Loaded(ctx context.Context) error {
 	for _, b := range s.buckets {
-		if b.stale = s.Stage >= shardsOptimizer; b.stale {
+		b.stale = s.Stage >= shardsOptimizer
+		if b.stale {
 			continue
 		}
 		for _, which := range s.Sections() {

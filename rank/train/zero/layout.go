@@ -53,15 +53,21 @@ func (l Layout) owners(param int) (first, last int) {
 // It starts at the end, as the backward pass does, so that the odd small bucket
 // is the one that no computing is left to hide.
 func groupLayers(params []model.Param, limit int) (ends []int) {
-	bucket, layer, layerEnd := 0, 0, len(params)
+	bucket := 0
+	layer := 0
+	layerEnd := len(params)
 	for i := len(params) - 1; i >= 0; i-- {
-		if layer += params[i].Len(); i > 0 && params[i-1].Layer == params[i].Layer {
+		layer += params[i].Len()
+		if i > 0 && params[i-1].Layer == params[i].Layer {
 			continue
 		}
 		if ends == nil || bucket+layer > limit {
-			ends, bucket = append([]int{layerEnd}, ends...), 0
+			ends = append([]int{layerEnd}, ends...)
+			bucket = 0
 		}
-		bucket, layer, layerEnd = bucket+layer, 0, i
+		bucket = bucket + layer
+		layer = 0
+		layerEnd = i
 	}
 	return ends
 }

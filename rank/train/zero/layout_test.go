@@ -27,7 +27,9 @@ func drawModel(t *rapid.T) *model.Model {
 
 func TestEveryElementHasExactlyOneOwner(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m, ranks, limit := drawModel(t), rapid.IntRange(1, 70).Draw(t, "ranks"), rapid.IntRange(0, 900).Draw(t, "limit")
+		m := drawModel(t)
+		ranks := rapid.IntRange(1, 70).Draw(t, "ranks")
+		limit := rapid.IntRange(0, 900).Draw(t, "limit")
 		l := NewLayout(m.Params, groupLayers(m.Params, limit), ranks)
 		for i, p := range m.Params {
 			next := 0

@@ -56,7 +56,8 @@ func (s *State) Enter(ctx context.Context, pass Pass, v int) error {
 	}
 	for _, l := range s.visits[v].open {
 		b := l.bucket
-		if b.grads = l.memory; pass.Index == 0 || s.Stage >= shardsGrads || b.carry.Len() > 0 {
+		b.grads = l.memory
+		if pass.Index == 0 || s.Stage >= shardsGrads || b.carry.Len() > 0 {
 			s.device.Zero(b.grads.Buffer)
 		}
 	}
@@ -89,7 +90,8 @@ func (s *State) gather(v int) {
 			shard = device.Floats(b.updated.Params)
 		}
 		s.calls = append(s.calls, collective.Call{Kind: collective.AllGather, Send: shard.Buffer, Recv: l.memory.Buffer, Count: shard.Count(), Type: s.Type})
-		b.stale, s.blocking = s.Stage >= shardsWeights, true
+		b.stale = s.Stage >= shardsWeights
+		s.blocking = true
 	}
 }
 
@@ -113,13 +115,15 @@ func (s *State) reduce(pass Pass, v int) {
 		}
 		result := b.updated.Grads
 		if s.Stage >= shardsGrads && s.Passes > 1 {
-			result, s.arriving = s.shardOf(l.memory), append(s.arriving, l)
+			result = s.shardOf(l.memory)
+			s.arriving = append(s.arriving, l)
 		}
 		call := collective.Call{Kind: collective.ReduceScatter, Send: l.memory.Buffer, Recv: result.Buffer, Count: result.Count(), Type: s.Type, Op: collective.Avg}
 		if s.Stage < shardsOptimizer {
 			call.Kind = collective.AllReduce
 		}
-		s.calls, s.blocking = append(s.calls, call), s.blocking || s.Stage >= shardsGrads
+		s.calls = append(s.calls, call)
+		s.blocking = s.blocking || s.Stage >= shardsGrads
 	}
 }
 
@@ -130,7 +134,8 @@ func (t *traffic) start(ctx context.Context) error {
 	began := time.Now()
 	err := t.world.Start(ctx, t.calls...)
 	t.Waited += time.Since(began)
-	t.calls, t.started = t.calls[:0], true
+	t.calls = t.calls[:0]
+	t.started = true
 	return err
 }
 
@@ -142,7 +147,9 @@ func (s *State) wait(ctx context.Context, pass Pass) error {
 	for _, l := range s.arriving {
 		s.device.Convert(l.bucket.updated.Grads, s.shardOf(l.memory), 1, pass.Index > 0)
 	}
-	s.started, s.blocking, s.arriving = false, false, s.arriving[:0]
+	s.started = false
+	s.blocking = false
+	s.arriving = s.arriving[:0]
 	return nil
 }
 

@@ -39,7 +39,8 @@ func (s *State) plan(uses [][]int, bucketOf map[int]*bucket) (windows []*lease) 
 				weights[b] = &lease{bucket: b, from: v - 1}
 				s.visits[v].gather = append(s.visits[v].gather, weights[b])
 			}
-			if weights[b].to = v; v < stages {
+			weights[b].to = v
+			if v < stages {
 				continue
 			}
 			if grads[b] == nil {

@@ -93,7 +93,8 @@ func (s *State) Reserve(a *arena.Arena) {
 	}
 	windows := a.Take(device.Uint8, s.windowBytes)
 	locate := func(l *lease, kept device.Tensor, sharded bool) {
-		if l.memory = kept; sharded {
+		l.memory = kept
+		if sharded {
 			l.memory = device.Tensor{Buffer: windows.Slice(l.offset, l.bucket.count*s.Type.Size()), Type: s.Type}
 		}
 	}
@@ -105,14 +106,16 @@ func (s *State) Reserve(a *arena.Arena) {
 			locate(l, l.bucket.grads, s.Stage >= shardsGrads)
 		}
 	}
-	s.norms, s.transit = a.Take(device.Float64, 2, len(s.params)), a.Take(device.Float32, transitCount)
+	s.norms = a.Take(device.Float64, 2, len(s.params))
+	s.transit = a.Take(device.Float32, transitCount)
 }
 
 func (s *State) reserveBucket(b *bucket, take func(device.DType, int) device.Tensor) {
 	u, half := &b.updated, s.Type != device.Float32
 	count, part := b.count/s.Ranks, s.shardOf
 	if s.Stage < shardsOptimizer {
-		count, part = b.count, func(whole device.Tensor) device.Tensor { return whole }
+		count = b.count
+		part = func(whole device.Tensor) device.Tensor { return whole }
 	}
 
 	var working device.Tensor
@@ -122,14 +125,17 @@ func (s *State) reserveBucket(b *bucket, take func(device.DType, int) device.Ten
 	} else {
 		working = take(s.Type, count)
 	}
-	if u.Params = working.Buffer; half {
-		u.Params, u.Working = take(device.Float32, count).Buffer, working
+	u.Params = working.Buffer
+	if half {
+		u.Params = take(device.Float32, count).Buffer
+		u.Working = working
 	}
 
 	switch {
 	case s.Stage < shardsGrads:
 		b.grads = take(s.Type, b.count)
-		if u.Grads = part(b.grads); half && s.Passes > 1 {
+		u.Grads = part(b.grads)
+		if half && s.Passes > 1 {
 			b.carry = take(device.Float32, b.count)
 		}
 	case s.Passes > 1:
@@ -175,18 +181,22 @@ func (s *State) Attach(d device.Device) (err error) {
 	for i, b := range s.buckets {
 		var all, own []device.Piece
 		for ; param < s.Layout.Ends[i]; param++ {
-			p, decays := s.Layout.places[param], !spares || len(s.params[param].Shape) > 1
+			p := s.Layout.places[param]
+			decays := !spares || len(s.params[param].Shape) > 1
 			first, count := s.Layout.Own(param, s.Rank)
 			all = device.AppendPieces(all, param, p.offset, p.count, decays)
 			own = device.AppendPieces(own, param, p.offset+first-s.Rank*s.Layout.shards[i], count, decays)
 		}
-		if b.all, err = device.UploadPieces(d, all); err != nil {
+		b.all, err = device.UploadPieces(d, all)
+		if err != nil {
 			return err
 		}
-		if b.own, err = device.UploadPieces(d, own); err != nil {
+		b.own, err = device.UploadPieces(d, own)
+		if err != nil {
 			return err
 		}
-		if b.updated.Pieces = b.own; s.Stage < shardsOptimizer {
+		b.updated.Pieces = b.own
+		if s.Stage < shardsOptimizer {
 			b.updated.Pieces = b.all
 		}
 	}

@@ -49,9 +49,14 @@ func (s *State) Update(ctx context.Context, lr, gradScale float64) error {
 		Momentum: float32(o.Momentum), Decoupled: o.Name == spec.OptimizerAdamW,
 	}
 	if o.Name != spec.OptimizerSGD {
-		beta1, beta2, t := o.Betas[0], o.Betas[1], float64(s.Updates)
-		step.Rate1, step.Rate2, step.Eps = float32(1-beta1), float32(1-beta2), float32(*o.Eps)
-		step.Unbias1, step.Unbias2 = float32(1/(1-math.Pow(beta1, t))), float32(1/math.Sqrt(1-math.Pow(beta2, t)))
+		beta1 := o.Betas[0]
+		beta2 := o.Betas[1]
+		t := float64(s.Updates)
+		step.Rate1 = float32(1 - beta1)
+		step.Rate2 = float32(1 - beta2)
+		step.Eps = float32(*o.Eps)
+		step.Unbias1 = float32(1 / (1 - math.Pow(beta1, t)))
+		step.Unbias2 = float32(1 / math.Sqrt(1-math.Pow(beta2, t)))
 	}
 	if o.Name == spec.OptimizerLAMB {
 		if err := s.lambNorms(ctx, step); err != nil {

@@ -86,8 +86,11 @@ func (g *group) add(call *collective.Call) {
 	if call.Count == 0 {
 		return
 	}
-	l, count, dtype := g.lib, C.size_t(call.Count), C.int(call.Type)
-	send, recv := C.uintptr_t(call.Send.Addr()), C.uintptr_t(call.Recv.Addr())
+	l := g.lib
+	count := C.size_t(call.Count)
+	dtype := C.int(call.Type)
+	send := C.uintptr_t(call.Send.Addr())
+	recv := C.uintptr_t(call.Recv.Addr())
 	switch call.Kind {
 	case collective.AllReduce:
 		g.note(C.call_with(l.allReduce, send, recv, count, dtype, C.int(call.Op), g.handle, g.stream))

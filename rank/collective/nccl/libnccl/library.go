@@ -65,7 +65,8 @@ func Load(out io.Writer) (*Library, error) {
 		"ncclAllReduce": &l.allReduce, "ncclReduce": &l.reduce, "ncclBroadcast": &l.broadcast,
 		"ncclAllGather": &l.allGather, "ncclReduceScatter": &l.reduceScatter, "ncclSend": &l.send, "ncclRecv": &l.recv,
 	} {
-		if *function, err = shared.Symbol(name); err != nil {
+		*function, err = shared.Symbol(name)
+		if err != nil {
 			return nil, err
 		}
 	}

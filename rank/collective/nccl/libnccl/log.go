@@ -113,7 +113,8 @@ func (l *Log) take(line string, previousShown bool) bool {
 		show = l.asked == levelWarn
 	case isInfo:
 		// At lower levels NCCL prints its version bare.
-		show, line = l.asked >= levelVersion && strings.HasPrefix(info, "NCCL version "), info
+		show = l.asked >= levelVersion && strings.HasPrefix(info, "NCCL version ")
+		line = info
 	}
 	if show {
 		_, _ = io.WriteString(l.out, line) // NCCL ignores a log that cannot be written, too

@@ -43,7 +43,8 @@ var portableRows = Rows{
 	Drop: func(x []float32, first, high, threshold uint32, boost float32) {
 		drop := device.Dropout{Key: uint64(high)<<32 | uint64(first)}
 		for i := range x {
-			if x[i] *= boost; drop.Hash(i) < threshold {
+			x[i] *= boost
+			if drop.Hash(i) < threshold {
 				x[i] *= 0 // a NaN stays
 			}
 		}
@@ -143,7 +144,8 @@ var portableColumns = Columns{
 	Greater: func(top, picks, x []float32, pick float32) {
 		for i := range top {
 			if x[i] > top[i] || math.IsNaN(float64(x[i])) {
-				top[i], picks[i] = x[i], pick
+				top[i] = x[i]
+				picks[i] = pick
 			}
 		}
 	},

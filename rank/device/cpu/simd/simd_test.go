@@ -147,7 +147,9 @@ func TestCurvesAreAccurateOverTheirWholeRange(t *testing.T) {
 			}
 		}
 		for i, f := range []Curve{gelu, geluTanh} {
-			y, slopes, bias := make([]float32, len(x)), slices.Repeat([]float32{1}, len(x)), make([]float32, len(x))
+			y := make([]float32, len(x))
+			slopes := slices.Repeat([]float32{1}, len(x))
+			bias := make([]float32, len(x))
 			[]func(y, x, bias []float32){s.GELU, s.GELUTanh}[i](y, x, bias)
 			[]func(y, x, bias []float32){s.GELUGrad, s.GELUTanhGrad}[i](slopes, x, bias)
 			expect(fmt.Sprint("GELU ", i), y, func(x float64) (float64, float64) { y, _ := f(x); return y, 3e-7 * min(math.Abs(x), max(x, 1)) })

@@ -10,7 +10,8 @@ func (s isa) columns() {
 	s.begin("moments", "(x []float32, sums, squares []float64)")
 	s.each(func(t turn) {
 		for half, x := range t.doubles(t.load("x")) {
-			sums, squares := t.address("sums", 8).Offset(half*t.bytes()), t.address("squares", 8).Offset(half*t.bytes())
+			sums := t.address("sums", 8).Offset(half * t.bytes())
+			squares := t.address("squares", 8).Offset(half * t.bytes())
 			build.VMOVUPD(t.apply(build.VADDPD, sums, x), sums)
 			build.VFMADD213PD(squares, x, x)
 			build.VMOVUPD(x, squares)

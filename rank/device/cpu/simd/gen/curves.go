@@ -55,7 +55,9 @@ func (s isa) curves() {
 	s.activation("geluTanh", s.geluTanh)
 
 	s.begin("exp", "(x []float32, top, scale float32) float64")
-	top, scale, sums := s.scalar("top"), s.scalar("scale"), s.running(8, s.zero)
+	top := s.scalar("top")
+	scale := s.scalar("scale")
+	sums := s.running(8, s.zero)
 	s.each(func(t turn) {
 		e := t.exp(t.mul(t.sub(t.load("x"), top), scale))
 		t.store("x", e)

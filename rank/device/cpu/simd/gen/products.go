@@ -67,7 +67,9 @@ func (s isa) products() {
 // stay in the first cache from one panel to the next, and the panels stream from the second.
 func (s isa) strip(rows int) {
 	s.begin(fmt.Sprint("strip", rows), "(c []float32, cStride int, a []float32, aStride int, packed []float32, k, panels int, accumulate bool)")
-	c, aStride, b := rowsFrom(base("c"), stride("cStride"), rows), stride("aStride"), base("packed")
+	c := rowsFrom(base("c"), stride("cStride"), rows)
+	aStride := stride("aStride")
+	b := base("packed")
 	repeat("panel", integer("panels"), func() {
 		sums := make([][2]vec, rows)
 		for i := range sums {
@@ -122,7 +124,11 @@ func (s isa) multiply(sums [][2]vec, a rowSet, b reg.Register) {
 // pack reads b along its rows, which are too short for the processor to fetch ahead by itself.
 func (s isa) pack() {
 	s.begin("pack", "(packed, b []float32, stride, k, panels int)")
-	packed, b, rowBytes, k, apart := base("packed"), base("b"), stride("stride"), integer("k"), build.GP64()
+	packed := base("packed")
+	b := base("b")
+	rowBytes := stride("stride")
+	k := integer("k")
+	apart := build.GP64()
 	build.LEAQ(at(k, 1), apart)
 	build.IMUL3Q(operand.U32(s.panelBytes()), apart, apart)
 	repeat("row", k, func() {
@@ -154,7 +160,10 @@ func transpose() {
 		build.SHRQ(operand.U8(3), n)
 		return n
 	}
-	dst, dstStride, src, srcStride := base("dst"), stride("dstStride"), base("src"), stride("srcStride")
+	dst := base("dst")
+	dstStride := stride("dstStride")
+	src := base("src")
+	srcStride := stride("srcStride")
 	repeat("band", tiles("rows"), func() {
 		from, to := rowsFrom(src, srcStride, tile), copyOf(dst)
 		build.LEAQ(at(src, 0).Idx(srcStride, tile), src)
@@ -187,7 +196,8 @@ func fourColumns(rows rowSet, offset int) (columns []vec) {
 		build.VINSERTF128(operand.U8(1), rows.at(i+4, offset), r[i], r[i])
 	}
 	for _, interleave := range []func(...operand.Op){build.VUNPCKLPS, build.VUNPCKHPS} {
-		first, second := s.apply(interleave, r[1], r[0]), s.apply(interleave, r[3], r[2])
+		first := s.apply(interleave, r[1], r[0])
+		second := s.apply(interleave, r[3], r[2])
 		columns = append(columns, s.apply(build.VUNPCKLPD, second, first), s.apply(build.VUNPCKHPD, second, first))
 	}
 	return columns

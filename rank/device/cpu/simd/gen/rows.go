@@ -39,7 +39,10 @@ func (s isa) addInts(x vec, y value) vec { return s.apply(build.VPADDD, y, x) }
 func (s isa) drop() {
 	const sign = 1 << 31 // flipping it makes a signed comparison an unsigned one
 	s.begin("drop", "(x []float32, first, high, threshold uint32, boost float32)")
-	first, high, threshold, boost := s.scalar("first"), s.scalar("high"), s.xor(s.scalar("threshold"), bits(sign)), s.scalar("boost")
+	first := s.scalar("first")
+	high := s.scalar("high")
+	threshold := s.xor(s.scalar("threshold"), bits(sign))
+	boost := s.scalar("boost")
 	s.each(func(t turn) {
 		h := t.addInts(first, counting())
 		build.VPADDD(bits(uint32(t.width)), first, first)
@@ -53,7 +56,8 @@ func (s isa) drop() {
 
 func (s isa) checksum() {
 	s.begin("checksum", "(x []uint32) uint64")
-	sum, weights := s.zero(), s.addInts(s.left(s.move(counting()), 1), bits(1))
+	sum := s.zero()
+	weights := s.addInts(s.left(s.move(counting()), 1), bits(1))
 	odd := func(x vec) vec { return s.apply(build.VPSRLQ, operand.U8(32), x) }
 	s.each(func(t turn) {
 		t.prefetch("x")
@@ -83,7 +87,8 @@ func (s isa) norms() {
 
 	unit := func(t turn) vec { return t.mul(t.sub(t.load("x"), mean), scale) }
 	s.begin("normSums", "(gains, biases, dy, x, gain []float32, mean, scale float32) (sum, along float32)")
-	mean, scale = s.scalar("mean"), s.scalar("scale")
+	mean = s.scalar("mean")
+	scale = s.scalar("scale")
 	sums, alongs := s.sums(), s.sums()
 	s.each(func(t turn) {
 		d, u := t.load("dy"), unit(t)
@@ -96,7 +101,8 @@ func (s isa) norms() {
 	answer(s.sum(sums), s.sum(alongs))
 
 	s.begin("normGrad", "(dx, dy, x, gain []float32, mean, scale, sum, along float32)")
-	mean, scale = s.scalar("mean"), s.scalar("scale")
+	mean = s.scalar("mean")
+	scale = s.scalar("scale")
 	sum, along := s.scalar("sum"), s.scalar("along")
 	s.each(func(t turn) {
 		t.store("dx", t.mul(scale, t.sub(t.mul(t.load("dy"), t.load("gain")), t.fma(unit(t), along, sum))))

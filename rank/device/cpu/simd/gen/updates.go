@@ -24,15 +24,21 @@ func (s isa) updates() {
 	end()
 
 	s.begin("direction", "(u, p, m, v []float32, unbias1, unbias2, eps, decay float32)")
-	unbias1, decay, spread := s.scalar("unbias1"), s.scalar("decay"), s.spreader()
+	unbias1 := s.scalar("unbias1")
+	decay := s.scalar("decay")
+	spread := s.spreader()
 	s.each(func(t turn) {
 		t.store("u", t.add(t.div(t.mul(t.load("m"), unbias1), spread(t.load("v"))), t.mul(decay, t.load("p"))))
 	}, "u", "p", "m", "v")
 	end()
 
 	s.begin("adam", "(p, m, v, grads []float32, scale, pull, rate1, rate2, shrink, size, unbias2, eps float32)")
-	scale, track, spread = s.scalar("scale"), s.tracker(), s.spreader()
-	pull, shrink, size := s.scalar("pull"), s.scalar("shrink"), s.scalar("size")
+	scale = s.scalar("scale")
+	track = s.tracker()
+	spread = s.spreader()
+	pull := s.scalar("pull")
+	shrink := s.scalar("shrink")
+	size := s.scalar("size")
 	s.each(func(t turn) {
 		t.prefetch("p", "m", "v", "grads")
 		p := t.load("p")

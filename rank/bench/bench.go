@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ type runner struct {
 
 	send, recv device.Buffer // each holds the largest size
 	calls      []collective.Call
-	forum      forum
+	exchange   exchange
 	checker    checker
 	report     report
 }
@@ -31,7 +32,7 @@ type runner struct {
 // Run performs the job's sweep. Rank 0 reports each row as it is measured. Wrong
 // elements do not end the sweep, but make it fail once it is complete.
 //
-// On the CPU device it binds the process to a share of the cores, as mpirun would.
+// On the CPU device it binds the process to a subset of the cores, as mpirun would.
 func Run(ctx context.Context, s *session.Session) error {
 	if s.Device.Info().Kind == spec.DeviceCPU {
 		bindProcess(s.Job)
@@ -53,12 +54,10 @@ func run(ctx context.Context, s *session.Session) error {
 	if err != nil {
 		return err
 	}
-	r.forum.world = r.world
+	r.exchange.world = r.world
 	err = r.sweep(ctx, variants, sizes)
-	if closeErr := r.world.Close(); err == nil {
-		err = closeErr
-	}
-	return err
+	closeErr := r.world.Close()
+	return cmp.Or(err, closeErr)
 }
 
 func (r *runner) sweep(ctx context.Context, variants []variant, sizes []int64) error {
@@ -80,15 +79,9 @@ func (r *runner) sweep(ctx context.Context, variants []variant, sizes []int64) e
 	return r.end(ctx)
 }
 
-// allocate comes before the rendezvous, so that a size that cannot fit fails at once.
+// allocate runs before the rendezvous, so that a size that cannot fit fails at once.
 func (r *runner) allocate(largest int) error {
-	err := r.checkHostMemory(largest)
-	if err == nil {
-		r.send, err = r.Device.Alloc(largest)
-	}
-	if err == nil {
-		r.recv, err = r.Device.Alloc(largest)
-	}
+	err := r.allocateBuffers(largest)
 	if cause, ok := errors.AsType[*spec.Cause](err); ok && (cause.Code == spec.CauseHostOOM || cause.Code == spec.CauseCUDAOOM) {
 		return &spec.Cause{
 			Code:     cause.Code,
@@ -99,12 +92,25 @@ func (r *runner) allocate(largest int) error {
 	if err != nil {
 		return fmt.Errorf("allocate the sweep's buffers: %w", err)
 	}
-	// A page that was never written may be the system's one page of zeros, which
-	// is always in cache.
+	// Touch every page. An unwritten page may map to the kernel's shared zero
+	// page, which is always in cache and would inflate the bandwidth.
 	r.Device.Zero(r.send)
 	r.Device.Zero(r.recv)
 	r.calls = make([]collective.Call, r.settings.AggIters)
 	r.checker.memory = r.Device
-	r.forum, err = newForum(r.Device, r.ranks)
+	r.exchange, err = newExchange(r.Device, r.ranks)
+	return err
+}
+
+func (r *runner) allocateBuffers(size int) error {
+	if err := r.checkHostMemory(size); err != nil {
+		return err
+	}
+	var err error
+	r.send, err = r.Device.Alloc(size)
+	if err != nil {
+		return err
+	}
+	r.recv, err = r.Device.Alloc(size)
 	return err
 }

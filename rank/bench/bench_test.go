@@ -223,8 +223,8 @@ func TestTimedLoopAllocatesNothing(t *testing.T) {
 			t.Errorf("%v allocations in a loop", allocations)
 		}
 		// Closing allocates, so it waits for the count.
-		r.forum.world = r.world
-		return errors.Join(err, r.forum.barrier(t.Context()))
+		r.exchange.world = r.world
+		return errors.Join(err, r.exchange.barrier(t.Context()))
 	})
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)

@@ -23,7 +23,7 @@ type variant struct {
 	root  int
 }
 
-// variantsOf lists the passes of a sweep. A setting that its collective doesn't use adds none.
+// variantsOf lists the passes of a sweep. Settings that the collective doesn't use add no passes.
 func variantsOf(b *spec.Bench, ranks int) ([]variant, error) {
 	kind, known := kinds[b.Collective]
 	ops := []collective.Op{collective.Sum}
@@ -85,7 +85,7 @@ func (r *runner) caseOf(v variant, size int64) rowCase {
 	return c
 }
 
-// inBlocks reports whether the row's size is shared out among the ranks.
+// inBlocks reports whether the row's size is divided among the ranks.
 func (c rowCase) inBlocks() bool {
 	send, recv := c.kind.Blocks(2)
 	return max(send, recv) > 1
@@ -117,8 +117,8 @@ func (c rowCase) checkable(inPlace bool) bool {
 	return !inPlace || (c.kind != collective.AllToAll && c.kind != collective.SendRecv)
 }
 
-// call is a row's turn'th operation. Successive turns move through the buffers,
-// so that small sizes are not served from cache alone.
+// call builds a row's operation for the given turn. Successive turns move through
+// the buffers, so that small sizes are not served only from cache.
 func (r *runner) call(c rowCase, inPlace bool, turn int) collective.Call {
 	call := collective.Call{Kind: c.kind, Count: c.count, Type: c.dtype, Op: c.op, Root: c.root}
 	if c.kind == collective.SendRecv {
@@ -151,8 +151,8 @@ func (r *runner) call(c rowCase, inPlace bool, turn int) collective.Call {
 }
 
 // distance is how many ranks ahead a point-to-point message goes. A transfer goes
-// to the rank at the same place on another node, and takes the nodes in turn, each
-// with every copy of the communicator.
+// to the same local rank on another node. It visits the nodes in turn, and uses
+// every copy of the communicator for each.
 func (r *runner) distance(turn int) int {
 	if nodes := r.Job.Spec.Nodes; r.settings.Collective == spec.Transfer && nodes > 1 {
 		return (1 + turn/r.Job.Spec.Comm.Count%(nodes-1)) * r.Job.Spec.RanksPerNode

@@ -18,14 +18,14 @@ const downloadTiles = 16
 
 // checker gives a call known inputs, and counts the wrong elements of its result.
 //
-// Each block of a buffer is one tile over and over. The host makes a tile, and the
-// device copies it, so that gigabytes are filled and compared at memory's speed.
-// Every block has a tile of its own, and every check has new ones.
+// Each block of a buffer repeats one tile. The host makes the tile and the device
+// copies it, so gigabytes are filled and compared at memory bandwidth. Every
+// block has its own tile, and every check uses new tiles.
 type checker struct {
 	memory device.Memory
 	checks int
 
-	// The current check's.
+	// State of the current check.
 	call    collective.Call
 	rank    int
 	pattern pattern
@@ -35,9 +35,9 @@ type checker struct {
 	tile, fetched []byte
 }
 
-// periodFor is a tile's length in a block of count elements. It is a prime larger
-// than any number of ranks, and no divisor of count. So data that is misplaced by a
-// power of two, or by any number of equal parts of the block, cannot match.
+// periodFor returns a tile's length for a block of count elements. It is a prime
+// above the largest number of ranks that does not divide count. Data that is shifted
+// by a power of two, or by equal parts of the block, therefore cannot match.
 func periodFor(count int) int {
 	period := spec.MaxRanks + 1
 	if count <= period {
@@ -58,8 +58,8 @@ func (c *checker) prepare(call *collective.Call, rank, ranks int) {
 	c.period = periodFor(call.Count)
 	c.pattern = pattern{dtype: call.Type, op: call.Op, ranks: ranks}
 	send, recv := call.Bytes(rank, ranks)
-	// The result starts wrong in every bit, so that what is never written is counted.
-	// In place, the inputs then take their part of it.
+	// Start the result wrong in every bit, so that elements that are never written are
+	// counted. For an in-place call, the inputs then overwrite their part of it.
 	c.fill(call.Recv.Slice(0, recv), func(block int) []byte { return invert(c.expected(block)) })
 	c.fill(call.Send.Slice(0, send), c.input)
 }
@@ -104,15 +104,15 @@ func (c *checker) expected(block int) []byte {
 	}
 }
 
-// message is the tile of a block of a rank's Send, where data is only moved.
+// message is the tile of a block of a rank's Send, for calls that move data without reducing it.
 func (c *checker) message(rank, block int) []byte {
 	return c.makeTile(hash(hash(c.seed, rank), block), func(h uint64) uint64 { return h })
 }
 
-// makeTile's result is valid until its next call.
+// makeTile builds a tile. The result is valid until the next call.
 func (c *checker) makeTile(seed uint64, element func(h uint64) uint64) []byte {
 	size := c.call.Type.Size()
-	// Each element is written as eight bytes, of which the next overwrites the surplus.
+	// Each element is written as eight bytes. The next element overwrites the surplus.
 	c.tile = slices.Grow(c.tile[:0], c.period*size+8)[:c.period*size+8]
 	for i := range c.period {
 		binary.LittleEndian.PutUint64(c.tile[i*size:], element(hash(seed, i)))
@@ -127,15 +127,15 @@ func invert(b []byte) []byte {
 	return b
 }
 
-// faults is the wrong elements of one result.
-type faults struct {
+// mismatches describes the wrong elements of one result.
+type mismatches struct {
 	count int64
 	first string
 }
 
 // verify compares the result of the prepared call, once it is done.
-func (c *checker) verify(ctx context.Context) (faults, error) {
-	var found faults
+func (c *checker) verify(ctx context.Context) (mismatches, error) {
+	var found mismatches
 	_, total := c.call.Bytes(c.rank, c.pattern.ranks)
 	size := c.call.Count * c.call.Type.Size()
 	for offset := 0; offset < total; {
@@ -144,7 +144,7 @@ func (c *checker) verify(ctx context.Context) (faults, error) {
 			n := min(downloadTiles*len(want), end-offset)
 			c.fetched = slices.Grow(c.fetched[:0], n)[:n]
 			if err := c.memory.Download(ctx, c.fetched, c.call.Recv.Slice(offset, n)); err != nil {
-				return faults{}, err
+				return mismatches{}, err
 			}
 			for got := range slices.Chunk(c.fetched, len(want)) {
 				c.compare(&found, got, want[:len(got)], offset)
@@ -156,7 +156,7 @@ func (c *checker) verify(ctx context.Context) (faults, error) {
 }
 
 // compare counts the wrong elements of got, which lies at offset in the result.
-func (c *checker) compare(found *faults, got, want []byte, offset int) {
+func (c *checker) compare(found *mismatches, got, want []byte, offset int) {
 	if bytes.Equal(got, want) {
 		return
 	}

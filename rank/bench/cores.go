@@ -1,21 +1,21 @@
 package bench
 
-// shareOfCores deals a machine's cores out so that no two ranks of a run have one
-// in common, and returns this rank's. It returns them all if there are too few.
+// coresFor divides a machine's cores so that no two ranks of a run share one, and
+// returns this rank's. If there are too few, it returns all of them.
 //
-// Left alone, the kernel puts two ranks that wake each other on one core as soon as
-// the others see any use, and a small all-reduce then takes thirty times as long.
-func shareOfCores(cores []int, rank, ranks, ranksPerNode int) []int {
-	shares := ranks // several nodes may be workers of one machine
-	if shares > len(cores) {
-		shares = ranksPerNode
+// Without binding, the kernel puts two ranks that wake each other on one core as soon
+// as the other cores are in use, and a small all-reduce takes thirty times as long.
+func coresFor(cores []int, rank, ranks, ranksPerNode int) []int {
+	groups := ranks // several nodes may be workers on one machine
+	if groups > len(cores) {
+		groups = ranksPerNode
 	}
-	if shares > len(cores) {
+	if groups > len(cores) {
 		return cores
 	}
-	var share []int
-	for i := rank % shares; i < len(cores); i += shares {
-		share = append(share, cores[i])
+	var own []int
+	for i := rank % groups; i < len(cores); i += groups {
+		own = append(own, cores[i])
 	}
-	return share
+	return own
 }

@@ -9,8 +9,8 @@ import (
 	"ringside/wire"
 )
 
-// bindProcess keeps this process to its rank's share of the cores that it may use.
-// Where it cannot, the sweep is only less steady, so it reports no error.
+// bindProcess pins this process to its rank's subset of the allowed cores. A failure
+// only makes the sweep noisier, so it is not reported.
 func bindProcess(job *wire.Job) {
 	var set unix.CPUSet
 	if unix.SchedGetaffinity(0, &set) != nil {
@@ -23,10 +23,10 @@ func bindProcess(job *wire.Job) {
 		}
 	}
 	set.Zero()
-	for _, core := range shareOfCores(cores, job.Rank, job.Spec.Ranks(), job.Spec.RanksPerNode) {
+	for _, core := range coresFor(cores, job.Rank, job.Spec.Ranks(), job.Spec.RanksPerNode) {
 		set.Set(core)
 	}
-	// A new thread takes after its parent. The second pass finds those made during the first.
+	// A new thread inherits its parent's affinity. The second pass catches threads created during the first.
 	for range 2 {
 		threads, _ := os.ReadDir("/proc/self/task")
 		for _, thread := range threads {

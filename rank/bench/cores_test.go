@@ -19,7 +19,7 @@ func TestRanksShareNoCoreIfThereAreEnough(t *testing.T) {
 	} {
 		shares := make([][]int, c.ranks)
 		for rank := range shares {
-			shares[rank] = shareOfCores(cores, rank, c.ranks, c.perNode)
+			shares[rank] = coresFor(cores, rank, c.ranks, c.perNode)
 		}
 		if got := fmt.Sprint(shares); got != c.want {
 			t.Errorf("%d ranks, %d on a node, get %s", c.ranks, c.perNode, got)

@@ -39,7 +39,7 @@ func parseSpec(t *testing.T, keys string) spec.Spec {
 	return doc.Spec
 }
 
-// runRanks runs a spec's ranks as goroutines. Each of adjust may alter a session first.
+// runRanks runs a spec's ranks as goroutines. Each function in adjust may alter a session first.
 func runRanks(t *testing.T, keys string, adjust ...func(*session.Session)) *outcome {
 	t.Helper()
 	s := parseSpec(t, keys)
@@ -90,7 +90,7 @@ func (o *outcome) mustPass(t *testing.T) *outcome {
 	return o
 }
 
-// hooks stand between a rank and its communicators.
+// hooks intercept the calls between a rank and its communicators.
 type hooks struct {
 	start func(ctx context.Context, c collective.Communicator, calls []collective.Call) error
 	wait  func()

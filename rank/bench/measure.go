@@ -12,7 +12,7 @@ import (
 	"ringside/spec"
 )
 
-// warmUp gets connections made and buffers registered before anything is timed.
+// warmUp establishes connections and registers buffers before anything is timed.
 func (r *runner) warmUp(ctx context.Context, cases ...rowCase) error {
 	for _, c := range cases {
 		if err := r.issue(ctx, c, false, *r.settings.Warmup, r.calls[:1]); err != nil {
@@ -63,7 +63,8 @@ func (r *runner) measure(ctx context.Context, c rowCase, inPlace bool) (*spec.Me
 	if err != nil {
 		return nil, err
 	}
-	checked, wrong := *r.settings.Check && c.checkable(inPlace), int64(0)
+	checked := *r.settings.Check && c.checkable(inPlace)
+	var wrong int64
 	if checked {
 		wrong, err = r.check(ctx, c, inPlace)
 		if err != nil {
@@ -73,7 +74,7 @@ func (r *runner) measure(ctx context.Context, c rowCase, inPlace bool) (*spec.Me
 	}
 
 	record := binary.LittleEndian.AppendUint64(nil, uint64(elapsed))
-	records, err := r.forum.share(ctx, binary.LittleEndian.AppendUint64(record, uint64(wrong)))
+	records, err := r.exchange.gather(ctx, binary.LittleEndian.AppendUint64(record, uint64(wrong)))
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +95,12 @@ func (r *runner) measure(ctx context.Context, c rowCase, inPlace bool) (*spec.Me
 	return m, nil
 }
 
-// clock is this rank's time for all the iterations of half a row.
+// clock returns this rank's time for all iterations of a row, in place or out of place.
 func (r *runner) clock(ctx context.Context, c rowCase, inPlace bool) (time.Duration, error) {
 	if err := r.issue(ctx, c, inPlace, r.routes(), r.calls[:1]); err != nil {
 		return 0, err
 	}
-	if err := r.forum.barrier(ctx); err != nil {
+	if err := r.exchange.barrier(ctx); err != nil {
 		return 0, err
 	}
 	start := time.Now()
@@ -107,8 +108,8 @@ func (r *runner) clock(ctx context.Context, c rowCase, inPlace bool) (time.Durat
 	return time.Since(start), err
 }
 
-// routes is how many operations it takes to use every connection that the timed
-// loop will: one on each copy of the communicator, to each node that a transfer visits.
+// routes is how many operations it takes to use every connection of the timed loop:
+// one for each copy of the communicator and each node that a transfer visits.
 func (r *runner) routes() int {
 	routes := r.Job.Spec.Comm.Count
 	if r.settings.Collective == spec.Transfer {
@@ -119,7 +120,7 @@ func (r *runner) routes() int {
 
 // check runs the operation on known inputs, and counts this rank's wrong elements.
 func (r *runner) check(ctx context.Context, c rowCase, inPlace bool) (wrong int64, err error) {
-	turns := r.routes() // a fault may lie on any of them
+	turns := r.routes() // any route may be the faulty one
 	if r.settings.Collective == spec.Ring || r.settings.Collective == spec.Transfer {
 		turns = max(turns, r.settings.Iters) // these check every message
 	}
@@ -144,7 +145,7 @@ func (r *runner) check(ctx context.Context, c rowCase, inPlace bool) (wrong int6
 	return wrong, nil
 }
 
-// measurement sums up each rank's microseconds for one operation, as bench.average says.
+// measurement combines the ranks' microseconds per operation, as bench.average says.
 func measurement(c rowCase, times []float64, average int) *spec.Measurement {
 	m := &spec.Measurement{RankTimesUS: make([]spec.Float, len(times))}
 	var sum float64

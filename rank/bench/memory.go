@@ -8,15 +8,15 @@ import (
 	"ringside/spec"
 )
 
-// checkHostMemory refuses buffers that would fit for one CPU rank but not for all
-// of the node's. Each alone would be granted them, and then be killed for using them.
+// checkHostMemory refuses buffers that fit for one CPU rank but not for all ranks on
+// the node. Each allocation would succeed, and the OOM killer would strike on first use.
 func (r *runner) checkHostMemory(largest int) error {
 	if r.Device.Info().Kind != spec.DeviceCPU {
 		return nil
 	}
 	local := r.Job.Spec.RanksPerNode
 	need := 2 * uint64(largest) * uint64(local)
-	// Against the total, since what is available shrinks as the other ranks take theirs.
+	// Compare with total memory, because available memory shrinks as the other ranks allocate.
 	if host, err := mem.VirtualMemory(); err == nil && need > host.Total {
 		return &spec.Cause{
 			Code:     spec.CauseHostOOM,

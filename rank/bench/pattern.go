@@ -24,17 +24,17 @@ func hash(seed uint64, i int) uint64 {
 	return x ^ x>>31
 }
 
-// limits holds, for each type, a bound up to which it has every whole number.
+// limits holds, for each type, a bound up to which it represents every integer exactly.
 var limits = [...]int64{
 	device.Int8: math.MaxInt8, device.Uint8: math.MaxUint8, device.Int32: math.MaxInt32, device.Uint32: math.MaxUint32,
 	device.Int64: math.MaxInt64, device.Uint64: math.MaxInt64,
 	device.Float16: 1 << 11, device.BFloat16: 1 << 8, device.Float32: 1 << 24, device.Float64: 1 << 53,
 }
 
-// terms is the inputs to one element of a reduction. Counting round the ranks from
-// first, one gives lead, the next few give minor, and all the rest give other.
-// They are whole numbers, and no partial result passes the type's limit. So the
-// result is exact in any order, and every rank matters to some of the elements.
+// terms describes the inputs to one element of a reduction. Rank first contributes
+// lead, the next few ranks (wrapping around) contribute minor, and the rest other.
+// All are integers, and no partial result exceeds the type's limit. So the result
+// is exact in any order, and every rank affects some of the elements.
 type terms struct {
 	first, few         int
 	lead, minor, other int64
@@ -61,7 +61,7 @@ func (p pattern) terms(h uint64) terms {
 		t.lead = sign * (8 + below(limit-16))
 		t.other = t.lead + 1 + int64(h%7)
 	case p.op == collective.Avg && collective.IsFloat(p.dtype):
-		// Two terms of like size: there are few roundings, and neither hides in them.
+		// Use two terms of similar size, so that there are few roundings and neither term is lost in them.
 		t.few = 1
 		t.lead = sign * (limit/4 + below(limit/4))
 		t.minor = sign * limit / 4
@@ -110,10 +110,10 @@ func (p pattern) result(h uint64) uint64 {
 	}
 }
 
-// tolerance is how many units in the last place a result may be off. Only a mean
-// of floats has any, and only when 1/ranks is not exact. NCCL rounds that factor,
-// each product with it and their sum; hierarchy adds a factor and a product; and
-// the expected value is rounded too.
+// tolerance is how many units in the last place a result may be off. It is zero except
+// for a mean of floats when 1/ranks is not exact. NCCL rounds that factor, each product
+// with it and their sum. The hierarchy adds another factor and product, and the
+// expected value is rounded too.
 func (p pattern) tolerance() uint64 {
 	if p.op != collective.Avg || !collective.IsFloat(p.dtype) || p.ranks&(p.ranks-1) == 0 {
 		return 0

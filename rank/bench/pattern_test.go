@@ -44,7 +44,7 @@ func TestResultsHoldInAnyOrderAndAtAnyScale(t *testing.T) {
 				if op == collective.Avg && !premultiply {
 					reduce.Divide(dtype, got, got, float64(ranks))
 				}
-				var found faults
+				var found mismatches
 				c := checker{call: collective.Call{Type: dtype}, pattern: p}
 				c.compare(&found, got, elementsOf(p, count, p.result), 0)
 				if found.count > 0 {
@@ -68,7 +68,7 @@ func TestLeavingOutAnyRankIsNoticed(t *testing.T) {
 				if op == collective.Avg {
 					reduce.Divide(dtype, got, got, ranks)
 				}
-				var found faults
+				var found mismatches
 				c := checker{call: collective.Call{Type: dtype}, pattern: p}
 				c.compare(&found, got, elementsOf(p, count, p.result), 0)
 				if found.count < count/ranks/2 {

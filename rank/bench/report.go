@@ -24,8 +24,8 @@ const checkName = "no wrong elements"
 // others about themselves.
 type report struct {
 	sweep spec.Sweep
-	wrong map[int]int64 // elements, by rank
-	cause *spec.Cause   // of the first of them
+	wrong map[int]int64 // wrong elements, by rank
+	cause *spec.Cause   // describes the first wrong element
 }
 
 func (r *report) noteWrong(c rowCase, inPlace bool, rank int, elements int64) {
@@ -63,7 +63,7 @@ func (r *runner) begin(ctx context.Context) error {
 	info := r.Device.Info()
 	record := make([]byte, maxRecordBytes)
 	copy(record, strings.Join([]string{strconv.Itoa(os.Getpid()), strconv.Itoa(info.Index), info.BusID, info.Name, r.Job.Node}, "\x00"))
-	records, err := r.forum.share(ctx, record)
+	records, err := r.exchange.gather(ctx, record)
 	if err != nil || r.rank != 0 {
 		return err
 	}
@@ -72,7 +72,7 @@ func (r *runner) begin(ctx context.Context) error {
 		var fields [5]string
 		copy(fields[:], strings.Split(string(record), "\x00"))
 		d := spec.SweepDevice{Rank: rank, BusID: fields[2], Name: fields[3], Node: fields[4]}
-		// A fabric that damages these is for the sweep's check to report.
+		// Ignore parse errors. If the fabric corrupted the record, the sweep's check will report it.
 		d.PID, _ = strconv.Atoi(fields[0])
 		d.Device, _ = strconv.Atoi(fields[1])
 		r.report.sweep.Devices = append(r.report.sweep.Devices, d)
@@ -84,13 +84,14 @@ func (r *runner) begin(ctx context.Context) error {
 	return nil
 }
 
-// emitSweep describes the sweep as now known, with as many devices as an event holds.
+// emitSweep reports the sweep's heading, with as many devices as fit in an event.
 func (r *runner) emitSweep() error {
 	sweep, fabric := &r.report.sweep, r.Transport.Fabric()
 	sweep.Transport = known(fabric.Transport)
 	sweep.Library = known(fabric.Library)
 	sweep.Network = known(fabric.Network)
-	sweep.GPUDirect, sweep.AvgBusBW = fabric.GPUDirect, sweep.MeanBusBW()
+	sweep.GPUDirect = fabric.GPUDirect
+	sweep.AvgBusBW = sweep.MeanBusBW()
 	heading := *sweep
 	heading.Rows = nil
 	for {
@@ -114,7 +115,7 @@ func (r *runner) reportRow(row spec.SweepRow) error {
 		return nil
 	}
 	r.print(nccltests.Row(row))
-	// In a very large run the ranks' own times give way, those out of place first.
+	// If the event is too large, drop the per-rank times: out of place first, then in place.
 	err := r.Emit(wire.Event{Row: &row})
 	for _, m := range row.Measurements() {
 		m.RankTimesUS = nil // the footer doesn't need them either
@@ -139,8 +140,8 @@ func (r *runner) end(ctx context.Context) error {
 			}
 		}
 	}
-	// A rank that fails ends the attempt, so none may before rank 0 has reported.
-	err := r.forum.barrier(ctx)
+	// A failing rank ends the attempt, so no rank may fail before rank 0 has reported.
+	err := r.exchange.barrier(ctx)
 	if r.report.cause != nil {
 		return r.report.cause
 	}

@@ -81,7 +81,7 @@ func (c *Call) Bytes(rank, n int) (send, recv int) {
 	return send * block, recv * block
 }
 
-// Check says what is wrong with making the call on one of n ranks, if anything.
+// Check returns an error if the call is invalid on the given one of n ranks.
 func (c *Call) Check(rank, n int) error {
 	switch {
 	case c.Kind > SendRecv || c.Type > device.BFloat16 || c.Op > Avg || c.Count < 0:

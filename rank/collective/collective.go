@@ -53,8 +53,8 @@ type Call struct {
 	Op         Op
 	Root       int
 	To, From   int
-	// Everyone promises that all members make a SendRecv at this point, which lets
-	// it take its turn among the copies of [JoinWorld]. Back ends ignore it.
+	// Everyone promises that all members make a SendRecv at this point, so the call
+	// can rotate among the copies of [JoinWorld]. Back ends ignore it.
 	Everyone bool
 }
 
@@ -79,8 +79,8 @@ type Communicator interface {
 type Group struct {
 	// Name is unique in the attempt, and prefixes the group's rendezvous keys.
 	Name string
-	// Members holds the ranks of the run that take part, in their order in the
-	// group. Errors name these, not places in the group.
+	// Members holds the run's ranks that take part, in group order. Errors name
+	// these ranks, not indexes in the group.
 	Members []int
 	// Rank is this rank's index in Members.
 	Rank int

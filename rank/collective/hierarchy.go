@@ -17,7 +17,7 @@ type hierarchy struct {
 	flat, group Communicator
 	leaders     Communicator // nil on a rank that leads no group
 
-	last  Communicator  // took the latest calls, which follow all earlier ones
+	last  Communicator  // received the latest calls, which are ordered after all earlier ones
 	stage []Call        // kept so that Start does not allocate
 	zeros device.Buffer // see spread
 }
@@ -93,15 +93,15 @@ func (h *hierarchy) allReduce(ctx context.Context, calls []Call) error {
 	return h.startOn(ctx, h.group, h.stage)
 }
 
-// truncates reports whether a call is an average of integers. Groups are of one
-// size, so a mean of their means is the mean; but not if each is rounded down.
+// truncates reports whether a call is an average of integers. Groups have equal sizes, so
+// the mean of their means is the overall mean, unless each one is rounded down.
 func truncates(call Call) bool { return call.Op == Avg && !IsFloat(call.Type) }
 
 // spread stages the calls that take a leader's result to its group.
 //
-// For an integer average the leader holds the total over the number of groups,
-// and it remains to divide by the group's size: ⌊⌊s/g⌋/k⌋ = ⌊s/gk⌋. Averaging it
-// with zeros from the other members does that and spreads it, with no kernel of ours.
+// For an integer average, the leader holds the total divided by the number of groups.
+// It still has to be divided by the group's size: ⌊⌊s/g⌋/k⌋ = ⌊s/gk⌋. Averaging it with
+// zeros from the other members both divides and distributes it, without a custom kernel.
 func (h *hierarchy) spread(call Call) error {
 	call.Send = call.Recv
 	if !truncates(call) {
@@ -132,8 +132,8 @@ func (h *hierarchy) spread(call Call) error {
 }
 
 func (h *hierarchy) Wait(ctx context.Context) error {
-	// Each is waited for, since only it can report its own failure. The leaders'
-	// calls lie between two of the group's, so the group's come last.
+	// Wait for each communicator, because only it can report its own failure. The
+	// leaders' calls run between two of the group's, so wait for the group last.
 	for _, c := range [...]Communicator{h.flat, h.leaders, h.group} {
 		if c == nil {
 			continue

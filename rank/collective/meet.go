@@ -12,18 +12,18 @@ import (
 
 // A group's keys, below its name.
 const (
-	presentKeys = "/present/" // one for each member that has come, by its rank in the run
+	presentKeys = "/present/" // one for each member that has arrived, by its rank in the run
 	idKey       = "/id"
 )
 
 // rollCallTimeout bounds the one request that finds out who is missing.
 const rollCallTimeout = 10 * time.Second
 
-// Meet gives every member of a group the same id. The first member calls makeID
-// once all have come, so nobody enters a library's own handshake, which may have
-// no deadline, while a member is missing. Only the first member reads the list
-// of those present, so traffic grows with the group and not with its square.
-// After the group's timeout, the error names the ranks that never came.
+// Meet gives every member of a group the same id. The first member calls makeID once
+// all have arrived, so nobody enters a library's own handshake, which may have no
+// deadline, while a member is missing. Only the first member reads the list of
+// arrivals, so traffic is linear in the size of the group, not quadratic.
+// After the group's timeout, the error names the ranks that never arrived.
 func Meet(ctx context.Context, rv Rendezvous, group Group, makeID func() ([]byte, error)) ([]byte, error) {
 	var id []byte
 	err := attend(ctx, rv, group, []byte{1}, func(ctx context.Context) error {
@@ -46,18 +46,18 @@ func Meet(ctx context.Context, rv Rendezvous, group Group, makeID func() ([]byte
 	return id, err
 }
 
-// MeetAll publishes card, and returns every member's, in the group's order.
+// MeetAll publishes value, and returns every member's, in the group's order.
 // It fails as [Meet] does.
-func MeetAll(ctx context.Context, rv Rendezvous, group Group, card []byte) ([][]byte, error) {
-	cards := make([][]byte, len(group.Members))
-	err := attend(ctx, rv, group, card, func(ctx context.Context) error {
+func MeetAll(ctx context.Context, rv Rendezvous, group Group, value []byte) ([][]byte, error) {
+	values := make([][]byte, len(group.Members))
+	err := attend(ctx, rv, group, value, func(ctx context.Context) error {
 		found, err := rv.Await(ctx, group.Name+presentKeys, len(group.Members))
 		for i, rank := range group.Members {
-			cards[i] = found[presentKey(group, rank)]
+			values[i] = found[presentKey(group, rank)]
 		}
 		return err
 	})
-	return cards, err
+	return values, err
 }
 
 func presentKey(group Group, rank int) string {
@@ -65,21 +65,25 @@ func presentKey(group Group, rank int) string {
 }
 
 // attend marks this member as present, and runs wait under the group's deadline.
-func attend(ctx context.Context, rv Rendezvous, group Group, card []byte, wait func(context.Context) error) error {
+func attend(ctx context.Context, rv Rendezvous, group Group, value []byte, wait func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, group.Timeout)
 	defer cancel()
-	err := rv.Put(bounded, presentKey(group, group.Members[group.Rank]), card)
-	if err == nil {
-		err = wait(bounded)
+	err := rv.Put(bounded, presentKey(group, group.Members[group.Rank]), value)
+	if err != nil {
+		return rendezvousError(ctx, bounded, rv, group, err)
 	}
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() == nil && bounded.Err() != nil:
+	if err := wait(bounded); err != nil {
+		return rendezvousError(ctx, bounded, rv, group, err)
+	}
+	return nil
+}
+
+// rendezvousError explains err. If the group's deadline caused it, it names the missing ranks.
+func rendezvousError(ctx, bounded context.Context, rv Rendezvous, group Group, err error) error {
+	if ctx.Err() == nil && bounded.Err() != nil {
 		return rollCall(ctx, rv, group)
-	default:
-		return fmt.Errorf("rendezvous of %s: %w", group.Name, err)
 	}
+	return fmt.Errorf("rendezvous of %s: %w", group.Name, err)
 }
 
 // rollCall explains a rendezvous that ran out of time.
@@ -112,8 +116,8 @@ func rollCall(ctx context.Context, rv Rendezvous, group Group) *spec.Cause {
 	return cause
 }
 
-// NameRanks words ascending ranks, as in "rank 3" or "ranks 1, 8-15". A long
-// list is cut short, with a count of the rest.
+// NameRanks formats ascending ranks, as in "rank 3" or "ranks 1, 8-15". A long
+// list is truncated, with a count of the rest.
 func NameRanks(ranks []int) string {
 	if len(ranks) == 1 {
 		return "rank " + strconv.Itoa(ranks[0])

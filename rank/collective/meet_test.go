@@ -30,7 +30,7 @@ func (m *metered) Await(ctx context.Context, prefix string, count int) (map[stri
 	return found, err
 }
 
-// group has the even ranks of a run, so that a place in it is not a rank.
+// group has the even ranks of a run, so that an index in it differs from the rank.
 func group(size, place int, timeout time.Duration) collective.Group {
 	g := collective.Group{Name: "even", Rank: place, Timeout: timeout}
 	for i := range size {

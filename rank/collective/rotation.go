@@ -2,11 +2,11 @@ package collective
 
 import "context"
 
-// rotation deals calls out to several copies of a communicator in turn.
+// rotation distributes calls round-robin over several copies of a communicator.
 type rotation struct {
 	copies []Communicator
 	turn   int
-	dealt  [][]Call // each copy's share of one Start; kept so that Start does not allocate
+	dealt  [][]Call // each copy's calls from one Start; kept so that Start does not allocate
 }
 
 func (r *rotation) Rank() int { return r.copies[0].Rank() }
@@ -17,7 +17,7 @@ func (r *rotation) Start(ctx context.Context, calls ...Call) error {
 		r.dealt[i] = r.dealt[i][:0]
 	}
 	for _, call := range calls {
-		// A call that only some ranks make takes no turn, or they would count differently.
+		// A call that only some ranks make doesn't advance the turn, or the ranks would get out of step.
 		i := 0
 		if call.Kind != SendRecv || call.Everyone {
 			i = r.turn
@@ -25,11 +25,11 @@ func (r *rotation) Start(ctx context.Context, calls ...Call) error {
 		}
 		r.dealt[i] = append(r.dealt[i], call)
 	}
-	for i, share := range r.dealt {
-		if len(share) == 0 {
+	for i, assigned := range r.dealt {
+		if len(assigned) == 0 {
 			continue
 		}
-		if err := r.copies[i].Start(ctx, share...); err != nil {
+		if err := r.copies[i].Start(ctx, assigned...); err != nil {
 			return err
 		}
 	}

@@ -12,52 +12,72 @@ import (
 
 // JoinWorld joins the communicator over all ranks of a run.
 //
-// With comm.Hierarchical, an all-reduce crosses between groups only among their
-// first ranks. With a comm.Count above 1, calls take that many copies of it in
-// turn and may overlap: a call that needs another's result must follow a Wait.
+// With comm.Hierarchical, an all-reduce crosses between groups only among their first
+// ranks. With a comm.Count above 1, calls rotate over that many copies and may
+// overlap, so a call that needs another's result must follow a Wait.
 func JoinWorld(ctx context.Context, transport Transport, memory device.Memory, rank, ranks int, comm spec.Comm) (Communicator, error) {
-	var joined []Communicator
-	var err error
-	// join makes the group of size ranks, stride apart, that starts at first.
-	join := func(name string, first, stride, size int) Communicator {
-		if err != nil {
-			return nil
-		}
-		group := Group{Name: name, Members: make([]int, size), Rank: (rank - first) / stride, Timeout: time.Duration(comm.Timeout)}
-		for i := range group.Members {
-			group.Members[i] = first + i*stride
-		}
-		var c Communicator
-		c, err = transport.Join(ctx, group)
-		if err == nil {
-			joined = append(joined, c)
-		}
-		return c
-	}
-
+	j := &joiner{transport: transport, memory: memory, rank: rank, ranks: ranks, comm: comm}
 	copies := make([]Communicator, comm.Count)
 	for i := range copies {
-		copies[i] = join(fmt.Sprintf("world.%d", i), 0, 1, ranks)
-		if !comm.Hierarchical {
-			continue
+		c, err := j.joinCopy(ctx, i)
+		if err != nil {
+			_ = closeAll(j.joined) // report the failure to join instead
+			return nil, err
 		}
-		k := comm.GroupSize
-		h := &hierarchy{transport: transport, memory: memory, flat: copies[i]}
-		h.group = join(fmt.Sprintf("group-%d.%d", rank/k, i), rank-rank%k, 1, k)
-		if rank%k == 0 {
-			h.leaders = join(fmt.Sprintf("leaders.%d", i), 0, k, ranks/k)
-		}
-		copies[i] = h
+		copies[i] = c
 	}
-	switch {
-	case err != nil:
-		_ = closeAll(joined) // the failure to join is the one to report
-		return nil, err
-	case len(copies) == 1:
+	if len(copies) == 1 {
 		return copies[0], nil
-	default:
-		return &rotation{copies: copies, dealt: make([][]Call, len(copies))}, nil
 	}
+	return &rotation{copies: copies, dealt: make([][]Call, len(copies))}, nil
+}
+
+// joiner joins the groups of one world, and remembers them so that a failure can close them.
+type joiner struct {
+	transport   Transport
+	memory      device.Memory
+	rank, ranks int
+	comm        spec.Comm
+	joined      []Communicator
+}
+
+// joinCopy joins copy number i of the world communicator.
+func (j *joiner) joinCopy(ctx context.Context, i int) (Communicator, error) {
+	flat, err := j.join(ctx, fmt.Sprintf("world.%d", i), 0, 1, j.ranks)
+	if err != nil {
+		return nil, err
+	}
+	if !j.comm.Hierarchical {
+		return flat, nil
+	}
+	size := j.comm.GroupSize
+	leader := j.rank - j.rank%size
+	h := &hierarchy{transport: j.transport, memory: j.memory, flat: flat}
+	h.group, err = j.join(ctx, fmt.Sprintf("group-%d.%d", j.rank/size, i), leader, 1, size)
+	if err != nil {
+		return nil, err
+	}
+	if j.rank == leader {
+		h.leaders, err = j.join(ctx, fmt.Sprintf("leaders.%d", i), 0, size, j.ranks/size)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return h, nil
+}
+
+// join joins the group of size ranks, stride apart, that starts at first.
+func (j *joiner) join(ctx context.Context, name string, first, stride, size int) (Communicator, error) {
+	group := Group{Name: name, Members: make([]int, size), Rank: (j.rank - first) / stride, Timeout: time.Duration(j.comm.Timeout)}
+	for i := range group.Members {
+		group.Members[i] = first + i*stride
+	}
+	c, err := j.transport.Join(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	j.joined = append(j.joined, c)
+	return c, nil
 }
 
 func waitAll(ctx context.Context, communicators []Communicator) error {

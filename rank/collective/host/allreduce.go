@@ -9,9 +9,9 @@ import (
 // number of bytes that each moves.
 const smallBytes = 8 << 10
 
-// allReduceByDoubling takes log n steps, in each of which pairs swap all they have.
-// Ranks beyond the largest power of two leave their part to one below it.
-func (c *communicator) allReduceByDoubling(ctx context.Context, send, recv []byte, end ending) error {
+// allReduceByDoubling takes log n steps. In each, pairs of ranks swap their partial results.
+// Ranks beyond the largest power of two hand their data to a rank below it.
+func (c *communicator) allReduceByDoubling(ctx context.Context, send, recv []byte, end finalizer) error {
 	paired := 1 << (bits.Len(uint(c.size)) - 1)
 	if c.rank >= paired {
 		if err := c.send(ctx, c.rank-paired, send); err != nil {
@@ -33,7 +33,7 @@ func (c *communicator) allReduceByDoubling(ctx context.Context, send, recv []byt
 		if err := c.exchange(ctx, peer, own, peer, theirs, nil); err != nil {
 			return err
 		}
-		// Both put the lower rank's first, so that they agree even on a zero's sign.
+		// Both ranks put the lower rank's operand first, so that they agree even on the sign of a zero.
 		if c.rank < peer {
 			c.combine(recv, own, theirs)
 		} else {
@@ -48,12 +48,12 @@ func (c *communicator) allReduceByDoubling(ctx context.Context, send, recv []byt
 	return nil
 }
 
-// allReduceByRing moves the fewest bytes. It takes one piece for each rank at a
-// time; a piece goes round the ring gathering its total, and round again spreading it.
-func (c *communicator) allReduceByRing(ctx context.Context, send, recv []byte, end ending) error {
+// allReduceByRing moves the fewest bytes. It works on one piece per rank at a time. Each
+// piece goes around the ring once to be reduced, and once more to be distributed.
+func (c *communicator) allReduceByRing(ctx context.Context, send, recv []byte, end finalizer) error {
 	next, previous := c.wrap(c.rank+1), c.wrap(c.rank-1)
-	// Where an element's total starts, and so how it rounds, follows from its block. Pieces
-	// differ with the fabric, and a run must give the same bits however its ranks are placed.
+	// An element's block decides where its sum starts, and so how it rounds. It must not depend on the
+	// piece size, which varies with the fabric: a run gives the same bits however its ranks are placed.
 	block := (len(recv) + c.size*cacheLine - 1) / (c.size * cacheLine) * cacheLine
 	for offset := 0; offset < block; offset += c.pieceBytes {
 		size := min(c.pieceBytes, block-offset)

@@ -22,7 +22,7 @@ func (c *communicator) allGather(ctx context.Context, send, recv []byte) error {
 }
 
 // reduceScatter starts each block just after its owner, and passes it round the ring.
-func (c *communicator) reduceScatter(ctx context.Context, send, recv []byte, end ending) error {
+func (c *communicator) reduceScatter(ctx context.Context, send, recv []byte, end finalizer) error {
 	next, previous := c.wrap(c.rank+1), c.wrap(c.rank-1)
 	// One partial total is sent while the next is made.
 	partials := grow(&c.scratch, 2*c.pieceBytes)
@@ -44,8 +44,8 @@ func (c *communicator) reduceScatter(ctx context.Context, send, recv []byte, end
 	return nil
 }
 
-// allToAll pairs the ranks off anew in each step. A pair swaps blocks that have
-// the same place in Send and in Recv, which makes it right in place too.
+// allToAll pairs the ranks differently in each step. A pair swaps blocks that have
+// the same index in Send and Recv, so the algorithm also works in place.
 func (c *communicator) allToAll(ctx context.Context, send, recv []byte) error {
 	for step := range c.size {
 		peer := c.wrap(step - c.rank)

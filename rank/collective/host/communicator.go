@@ -26,7 +26,7 @@ type communicator struct {
 	failure    error
 
 	sequence uint32 // collectives so far
-	// The current call's.
+	// State of the current call.
 	signature signature
 	combine   reduce.Func
 
@@ -36,7 +36,7 @@ type communicator struct {
 }
 
 func newCommunicator(m *mesh) *communicator {
-	c := &communicator{stepper: stepper{mesh: m}, rank: m.group.Rank, size: len(m.cards), pieceBytes: memoryPieceBytes}
+	c := &communicator{stepper: stepper{mesh: m}, rank: m.group.Rank, size: len(m.endpoints), pieceBytes: memoryPieceBytes}
 	for peer := range c.size {
 		if !m.sharesMemory(peer) {
 			c.pieceBytes = networkPieceBytes
@@ -117,7 +117,7 @@ func (c *communicator) collect(ctx context.Context, call *collective.Call) error
 	}
 
 	c.combine = reduce.For(call.Type, call.Op)
-	end := ending{dtype: call.Type, divisor: 1}
+	end := finalizer{dtype: call.Type, divisor: 1}
 	if call.Op == collective.Avg {
 		end.divisor = float64(c.size)
 		if call.Type == device.Float16 {
@@ -126,7 +126,7 @@ func (c *communicator) collect(ctx context.Context, call *collective.Call) error
 			first := float64(int(1) << bits.Len(uint(c.size-1)))
 			reduce.Divide(call.Type, grow(&c.scaled, len(send)), send, first)
 			send = c.scaled[:len(send)]
-			end.divisor = end.divisor / first
+			end.divisor /= first
 		}
 	}
 	switch {
@@ -141,13 +141,13 @@ func (c *communicator) collect(ctx context.Context, call *collective.Call) error
 	}
 }
 
-// ending is what remains to be done to elements once all ranks' are combined.
-type ending struct {
+// finalizer is the last step of a reduction: the division of an average.
+type finalizer struct {
 	dtype   device.DType
 	divisor float64
 }
 
-func (e ending) apply(total []byte) {
+func (e finalizer) apply(total []byte) {
 	if e.divisor != 1 {
 		reduce.Divide(e.dtype, total, total, e.divisor)
 	}
@@ -188,7 +188,7 @@ func (c *communicator) receive(ctx context.Context, from int, in, operand []byte
 	return c.exchange(ctx, collective.Nobody, nil, from, in, operand)
 }
 
-// wrap is a place in the ring, for i from -size on.
+// wrap reduces i, which is at least -size, to an index in the ring.
 func (c *communicator) wrap(i int) int { return (i + c.size) % c.size }
 
 // block is the i'th of a buffer's equal parts, one for each member.

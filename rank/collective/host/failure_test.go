@@ -117,10 +117,10 @@ func TestSpinShrinksWhileItFailsAndRecoversWhenItPays(t *testing.T) {
 		}
 	}
 	giveUp()
-	for range triesPerLook {
+	for range triesPerClockRead {
 		s.again()
 	}
-	s.rewarded()
+	s.progressed()
 	if s.budget != maxSpin {
 		t.Fatalf("after a probe that paid it spins for %v", s.budget)
 	}
@@ -193,7 +193,7 @@ func TestImpossibleCallIsRefused(t *testing.T) {
 
 func TestStrayConnectionIsRefusedAndDisturbsNothing(t *testing.T) {
 	members := joinWorld(t, "abb", spec.Comm{})
-	target := members[2].joined["world.0"].cards[2]
+	target := members[2].joined["world.0"].endpoints[2]
 	for network, address := range map[string]string{"tcp": target.TCP, "unix": target.Local} {
 		if address == "" {
 			continue

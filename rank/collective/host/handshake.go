@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A caller sends the listener's secret, its own place in the group and the connection's lane.
-// The listener answers with one byte, or hangs up. On one node the caller then offers a segment.
+// The dialler sends the listener's secret, its own index in the group and the connection's lane.
+// The listener answers with one byte, or hangs up. Within a node, the dialler then offers a segment.
 const (
 	secretBytes = 32
 	helloBytes  = secretBytes + 4 + 1
@@ -26,10 +26,10 @@ const (
 const acceptRetry = 50 * time.Millisecond
 
 func (m *mesh) dial(ctx context.Context, peer, lane int) (link, error) {
-	network, address := "tcp", m.cards[peer].TCP
+	network, address := "tcp", m.endpoints[peer].TCP
 	if m.sharesMemory(peer) {
 		network = "unix"
-		address = m.cards[peer].Local
+		address = m.endpoints[peer].Local
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
@@ -38,19 +38,23 @@ func (m *mesh) dial(ctx context.Context, peer, lane int) (link, error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	hello := append(binary.LittleEndian.AppendUint32(slices.Clone(m.cards[peer].Secret), uint32(m.group.Rank)), byte(lane))
-	_, err = conn.Write(hello)
-	if err == nil {
-		_, err = io.ReadFull(conn, make([]byte, 1))
-	}
-	switch {
-	case err == nil:
-		return adopt(conn, offerSegment, 0)
-	case ctx.Err() != nil:
-		return nil, errSilent
-	default:
+	hello := append(binary.LittleEndian.AppendUint32(slices.Clone(m.endpoints[peer].Secret), uint32(m.group.Rank)), byte(lane))
+	if err := greet(conn, hello); err != nil {
+		if ctx.Err() != nil {
+			return nil, errSilent
+		}
 		return nil, fmt.Errorf("%s did not accept this rank: %w", address, err)
 	}
+	return adopt(conn, offerSegment, 0)
+}
+
+// greet sends the hello, and waits for the listener's one-byte answer.
+func greet(conn net.Conn, hello []byte) error {
+	if _, err := conn.Write(hello); err != nil {
+		return err
+	}
+	_, err := io.ReadFull(conn, make([]byte, 1))
+	return err
 }
 
 // serve admits members until ctx ends.
@@ -89,8 +93,9 @@ func (m *mesh) admit(ctx context.Context, conn net.Conn, secret []byte) {
 		return
 	}
 	var a arrival
-	_, a.err = conn.Write([]byte{1})
-	if a.err == nil {
+	if _, err := conn.Write([]byte{1}); err != nil {
+		a.err = err
+	} else {
 		a.link, a.err = adopt(conn, takeSegment, 1)
 	}
 	select {
@@ -102,8 +107,8 @@ func (m *mesh) admit(ctx context.Context, conn net.Conn, secret []byte) {
 	}
 }
 
-// adopt makes a link of a connection, which the caller still closes.
-func adopt(conn net.Conn, share func(*net.UnixConn) ([]byte, error), side int) (link, error) {
+// adopt turns a connection into a link. The caller must still close the connection.
+func adopt(conn net.Conn, mapShared func(*net.UnixConn) ([]byte, error), side int) (link, error) {
 	fd, err := detach(conn.(syscall.Conn))
 	if err != nil {
 		return nil, err
@@ -112,7 +117,7 @@ func adopt(conn net.Conn, share func(*net.UnixConn) ([]byte, error), side int) (
 	if !ok {
 		return &tcpLink{fd: fd}, nil
 	}
-	segment, err := share(local)
+	segment, err := mapShared(local)
 	if err != nil {
 		unix.Close(fd)
 		return nil, err

@@ -46,7 +46,7 @@ func (t *Transport) Join(ctx context.Context, group collective.Group) (collectiv
 	return newCommunicator(m), nil
 }
 
-// Chain implements [collective.Transport]. Started calls are done, so they are in order already.
+// Chain implements [collective.Transport]. Calls finish inside Start, so they are already in order.
 func (*Transport) Chain(ctx context.Context, previous, _ collective.Communicator) error {
 	return previous.Wait(ctx)
 }

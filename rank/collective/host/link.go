@@ -18,8 +18,8 @@ type link interface {
 	// t.limit(). Each reports whether anything moved.
 	push(t *transfer) (bool, error)
 	pull(t *transfer) (bool, error)
-	// arm says what to poll until t can move. What changed before arm may not be
-	// signalled, so the caller tries t again before it sleeps, and then calls disarm.
+	// arm returns what to poll until t can make progress. A change from before arm may not
+	// be signalled, so the caller retries t before it sleeps, and calls disarm afterwards.
 	arm(t *transfer) unix.PollFd
 	disarm(signalled bool)
 	close() error
@@ -66,12 +66,12 @@ func (t *transfer) accept(arrived []byte) {
 	t.done = end
 }
 
-// signature heads every message and says which call it belongs to, so that ranks
-// that disagree get an error and not each other's bytes. Its layout is count (8),
+// signature precedes every message and identifies its call, so that ranks that make
+// different calls get an error instead of each other's bytes. Its layout is count (8),
 // sequence (4), root (4), kind, type and op (1 each), and padding.
 type signature [24]byte
 
-// sign describes call, the communicator's sequence'th collective.
+// sign builds the signature of call, which is the communicator's collective number sequence.
 func sign(call *collective.Call, sequence uint32) (s signature) {
 	binary.LittleEndian.PutUint64(s[0:], uint64(call.Count))
 	binary.LittleEndian.PutUint32(s[8:], sequence)

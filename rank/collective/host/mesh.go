@@ -14,20 +14,20 @@ import (
 	"ringside/rank/collective"
 )
 
-// card is what a member publishes at the rendezvous.
-type card struct {
+// endpoint is the address that a member publishes at the rendezvous.
+type endpoint struct {
 	Node   string `json:"node"`
 	TCP    string `json:"tcp"`
 	Local  string `json:"local,omitempty"` // a Unix socket; empty where there is no shared memory
-	Secret []byte `json:"secret"`          // a caller must know it
+	Secret []byte `json:"secret"`          // a dialler must present it
 }
 
 // mesh is a member's links to the others. Of each pair, the earlier member dials.
 type mesh struct {
-	group collective.Group
-	cards []card
-	links []link
-	// arrivals has a place for each connection of each earlier member, which the listeners fill.
+	group     collective.Group
+	endpoints []endpoint
+	links     []link
+	// arrivals has one channel for each lane of each earlier member. The listeners fill them.
 	arrivals [][lanes]chan arrival
 
 	stopListening context.CancelFunc
@@ -40,7 +40,7 @@ type arrival struct {
 }
 
 func joinMesh(ctx context.Context, rv collective.Rendezvous, group collective.Group, node, address string) (*mesh, error) {
-	own := card{Node: node, Secret: make([]byte, secretBytes)}
+	own := endpoint{Node: node, Secret: make([]byte, secretBytes)}
 	rand.Read(own.Secret)
 
 	address = cmp.Or(address, "127.0.0.1")
@@ -65,21 +65,21 @@ func joinMesh(ctx context.Context, rv collective.Rendezvous, group collective.Gr
 			m.arrivals[i][lane] = make(chan arrival, 1)
 		}
 	}
-	// The listeners serve until close, whatever becomes of the context of Join.
+	// The listeners run until close, even if Join's context ends.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	m.stopListening = stop
 	for _, l := range listeners {
 		m.listening.Go(func() { m.serve(serving, l, own.Secret) })
 	}
-	m.cards, err = exchangeCards(ctx, rv, group, own)
+	m.endpoints, err = exchangeEndpoints(ctx, rv, group, own)
 	if err != nil {
 		return nil, errors.Join(err, m.close())
 	}
 	return m, nil
 }
 
-// listenTCP listens on address alone if it can. A name may mean another IP here
-// than on other nodes, and an IP behind NAT is not ours: those take every interface.
+// listenTCP listens only on address if it can. It falls back to all interfaces for a host
+// name, which may resolve differently on other nodes, and for an IP behind NAT.
 func listenTCP(address string) (net.Listener, error) {
 	if net.ParseIP(address) != nil || address == "localhost" {
 		if l, err := net.Listen("tcp", net.JoinHostPort(address, "0")); err == nil {
@@ -89,7 +89,7 @@ func listenTCP(address string) (net.Listener, error) {
 	return net.Listen("tcp", ":0")
 }
 
-func exchangeCards(ctx context.Context, rv collective.Rendezvous, group collective.Group, own card) ([]card, error) {
+func exchangeEndpoints(ctx context.Context, rv collective.Rendezvous, group collective.Group, own endpoint) ([]endpoint, error) {
 	encoded, err := json.Marshal(own)
 	if err != nil {
 		return nil, err
@@ -98,17 +98,17 @@ func exchangeCards(ctx context.Context, rv collective.Rendezvous, group collecti
 	if err != nil {
 		return nil, err
 	}
-	cards := make([]card, len(all))
-	for i := range cards {
-		if err := json.Unmarshal(all[i], &cards[i]); err != nil {
+	endpoints := make([]endpoint, len(all))
+	for i := range endpoints {
+		if err := json.Unmarshal(all[i], &endpoints[i]); err != nil {
 			return nil, fmt.Errorf("read the address of rank %d: %w", group.Members[i], err)
 		}
 	}
-	return cards, nil
+	return endpoints, nil
 }
 
 func (m *mesh) sharesMemory(peer int) bool {
-	return m.cards[peer].Node == m.cards[m.group.Rank].Node && m.cards[peer].Local != ""
+	return m.endpoints[peer].Node == m.endpoints[m.group.Rank].Node && m.endpoints[peer].Local != ""
 }
 
 // connect makes the link to a peer, or waits for the peer to make it.

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A segment is a file with no name, passed over a socket with no file. So nothing
-// can be left behind, however a rank ends, and the size of /dev/shm does not matter.
+// A segment is a memfd, passed over an abstract Unix socket. Nothing is left behind,
+// however a rank exits, and the size of /dev/shm does not matter.
 
 // listenLocal listens for ranks of this node.
 func listenLocal() (net.Listener, error) { return net.Listen("unix", "@ringside-"+rand.Text()) }

@@ -8,7 +8,7 @@ import (
 	"net"
 )
 
-// Without Linux's nameless files and sockets, ranks of one node use TCP too.
+// Without Linux's memfd and abstract sockets, ranks on one node use TCP too.
 var errNoSegments = fmt.Errorf("shared memory between ranks needs Linux: %w", errors.ErrUnsupported)
 
 func listenLocal() (net.Listener, error)         { return nil, errNoSegments }

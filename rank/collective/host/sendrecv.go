@@ -14,7 +14,7 @@ func (c *communicator) sendRecv(ctx context.Context, calls []collective.Call) er
 	if err := c.sendToSelf(calls); err != nil {
 		return err
 	}
-	// Room for all, so that no transfer moves once another points at it.
+	// Reserve room for all transfers, so that the pointers between them stay valid.
 	c.transfers = slices.Grow(c.transfers[:0], 2*len(calls))
 	for i := range calls {
 		if call := &calls[i]; call.Kind == collective.SendRecv {

@@ -24,13 +24,13 @@ type pipe struct {
 
 	consumed atomic.Uint64 // chunks that the reader is done with
 	_        [2*cacheLine - 8]byte
-	// A rank sets its flag before it sleeps. The other clears it, and rings.
+	// A rank sets its flag before it sleeps. The peer clears the flag and wakes it.
 	readerAsleep, writerAsleep atomic.Bool
 	_                          [2*cacheLine - 8]byte
 }
 
-// slot announces a chunk. A short one lies in the slot itself, so that a small
-// message costs the transfer of one cache line.
+// slot announces a chunk. A short chunk is stored in the slot itself, so that a small
+// message costs one cache line transfer.
 type slot struct {
 	number    atomic.Uint64 // of the chunk, from 1; stored last
 	signature signature
@@ -40,7 +40,7 @@ type slot struct {
 
 const segmentBytes = int(unsafe.Sizeof([2]pipe{}))
 
-// chunk is where the number'th chunk lies, given its size.
+// chunk returns the slot and the storage of the chunk with this number and size.
 func (p *pipe) chunk(number uint64, size int) (*slot, []byte) {
 	s := &p.slots[number%pipeChunks]
 	if size <= len(s.short) {
@@ -49,13 +49,13 @@ func (p *pipe) chunk(number uint64, size int) (*slot, []byte) {
 	return s, p.chunks[number%pipeChunks][:size]
 }
 
-// shmLink is two pipes, and a Unix socket. A byte on the socket wakes a rank that
-// sleeps, and its end shows that the peer has gone.
+// shmLink is two pipes and a Unix socket, the doorbell. A byte on the socket wakes a
+// sleeping rank, and EOF shows that the peer has gone.
 type shmLink struct {
-	bell    int
-	rings   [64]byte // what is written to the bell or read from it, which means nothing
-	segment []byte
-	out, in *pipe
+	doorbell      int
+	doorbellBytes [64]byte // scratch space for the doorbell's bytes, whose values don't matter
+	segment       []byte
+	out, in       *pipe
 
 	written, read uint64 // chunks
 	freed         uint64 // out.consumed when last seen; reading it is a cache miss
@@ -63,9 +63,9 @@ type shmLink struct {
 }
 
 // newShmLink takes over a mapped segment. The two ranks pass different sides, 0 and 1.
-func newShmLink(bell int, segment []byte, side int) *shmLink {
+func newShmLink(doorbell int, segment []byte, side int) *shmLink {
 	pipes := (*[2]pipe)(unsafe.Pointer(unsafe.SliceData(segment)))
-	return &shmLink{bell: bell, segment: segment, out: &pipes[side], in: &pipes[1-side]}
+	return &shmLink{doorbell: doorbell, segment: segment, out: &pipes[side], in: &pipes[1-side]}
 }
 
 func (l *shmLink) push(t *transfer) (bool, error) {
@@ -103,8 +103,8 @@ func (l *shmLink) pull(t *transfer) (bool, error) {
 	return true, nil
 }
 
-// stalled is the error of a transfer that waits for the peer. What a peer wrote
-// before it left is still delivered.
+// stalled returns the error, if any, for a transfer that waits for the peer. Data that
+// the peer wrote before it left is still delivered.
 func (l *shmLink) stalled() error {
 	if l.hungUp {
 		return errHungUp
@@ -114,9 +114,9 @@ func (l *shmLink) stalled() error {
 
 func (l *shmLink) wake(asleep *atomic.Bool) {
 	if asleep.Load() && asleep.Swap(false) {
-		// If the socket is full the peer has been rung already, and if it is closed
-		// our next wait finds out.
-		_, _ = unix.Write(l.bell, l.rings[:1])
+		// Ignore errors. If the socket is full, the peer already has a wake-up pending.
+		// If it is closed, our next wait finds out.
+		_, _ = unix.Write(l.doorbell, l.doorbellBytes[:1])
 	}
 }
 
@@ -129,16 +129,16 @@ func (l *shmLink) arm(t *transfer) unix.PollFd {
 	} else {
 		l.in.readerAsleep.Store(true)
 	}
-	return unix.PollFd{Fd: int32(l.bell), Events: unix.POLLIN}
+	return unix.PollFd{Fd: int32(l.doorbell), Events: unix.POLLIN}
 }
 
 func (l *shmLink) disarm(signalled bool) {
 	l.out.writerAsleep.Store(false)
 	l.in.readerAsleep.Store(false)
 	if signalled {
-		n, err := unix.Read(l.bell, l.rings[:])
+		n, err := unix.Read(l.doorbell, l.doorbellBytes[:])
 		l.hungUp = l.hungUp || n == 0 || unlessBusy(err) != nil
 	}
 }
 
-func (l *shmLink) close() error { return errors.Join(unix.Close(l.bell), unix.Munmap(l.segment)) }
+func (l *shmLink) close() error { return errors.Join(unix.Close(l.doorbell), unix.Munmap(l.segment)) }

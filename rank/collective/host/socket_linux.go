@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The sockets never block, so these calls are made without telling Go's scheduler.
-// It would take a long copy for a wait, and start another thread on a rank's core.
+// The sockets never block, so these calls bypass Go's scheduler. It would mistake a
+// long copy for a blocked call, and start another thread on a rank's core.
 
 func writeBoth(fd int, head, body []byte) (int, error) { return both(unix.SYS_WRITEV, fd, head, body) }
 func readBoth(fd int, head, body []byte) (int, error)  { return both(unix.SYS_READV, fd, head, body) }

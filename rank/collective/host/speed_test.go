@@ -30,12 +30,14 @@ func BenchmarkAllReduce(b *testing.B) {
 					calls[rank] = []collective.Call{{Kind: collective.AllReduce, Type: device.Float32, Count: int(size / 4), Send: buffer(), Recv: buffer()}}
 				}
 				loop := func(n int) {
-					mustAll(b, len(members), func(rank int) (err error) {
+					mustAll(b, len(members), func(rank int) error {
 						m, ctx := members[rank], b.Context()
-						for i := 0; i < n && err == nil; i++ {
-							err = m.Start(ctx, calls[rank]...)
+						for range n {
+							if err := m.Start(ctx, calls[rank]...); err != nil {
+								return err
+							}
 						}
-						return err
+						return nil
 					})
 				}
 				loop(1)

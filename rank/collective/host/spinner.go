@@ -5,16 +5,16 @@ import "time"
 const (
 	minSpin = time.Microsecond
 	maxSpin = 256 * time.Microsecond
-	// triesPerLook keeps the clock, which is slower than a try, off the fast path.
-	triesPerLook = 16
-	// Two ranks that both sleep are each too late for the other's short spin, even
-	// with cores to spare. A full spin once in probeEvery sleeps breaks that habit.
+	// triesPerClockRead keeps reading the clock, which is slower than a try, off the fast path.
+	triesPerClockRead = 16
+	// Once two ranks both sleep, each wakes too late for the other's short spin, even with
+	// spare cores. A full-length spin once in every probeEvery sleeps breaks that cycle.
 	probeEvery = 64
 )
 
-// spinner decides how long to try again before sleeping. Spinning is many times
-// quicker when the peer has a core, and only keeps it from one when it has not.
-// So a spin that pays lengthens the next, and one that doesn't shortens it.
+// spinner decides how long to spin before sleeping. Spinning is many times faster when
+// the peer has a core of its own, and only starves the peer when it doesn't. So a
+// successful spin lengthens the next one, and a failed spin shortens it.
 type spinner struct {
 	budget time.Duration
 	sleeps int
@@ -27,9 +27,9 @@ type spinner struct {
 func (s *spinner) again() bool {
 	s.tries++
 	switch {
-	case s.tries%triesPerLook != 0:
+	case s.tries%triesPerClockRead != 0:
 		return true
-	case s.tries == triesPerLook:
+	case s.tries == triesPerClockRead:
 		s.since = time.Now()
 		return true
 	case time.Since(s.since) < s.allowed():
@@ -41,9 +41,9 @@ func (s *spinner) again() bool {
 	return false
 }
 
-// rewarded ends the current wait, if there is one, because something moved.
-func (s *spinner) rewarded() {
-	if s.tries >= triesPerLook { // a shorter wait owes nothing to the budget
+// progressed ends the current wait, if there is one, because data moved.
+func (s *spinner) progressed() {
+	if s.tries >= triesPerClockRead { // a shorter wait says nothing about the budget
 		s.budget = min(2*s.allowed(), maxSpin)
 	}
 	s.tries = 0

@@ -11,7 +11,7 @@ import (
 	"ringside/spec"
 )
 
-// pollSlice is the longest sleep between two looks at the context.
+// pollSlice is the longest sleep between two checks of the context.
 const pollSlice = 50 * time.Millisecond
 
 var errSilent = errors.New("the peer is silent")
@@ -26,7 +26,7 @@ type stepper struct {
 
 // run returns when all the transfers are done.
 func (s *stepper) run(ctx context.Context, transfers []transfer) error {
-	// Every dial comes before any wait for one, or a ring would wait for itself.
+	// Dial all peers before waiting for any, or a ring would deadlock.
 	for _, dialling := range [...]bool{true, false} {
 		for i := range transfers {
 			if t := &transfers[i]; s.links[t.peer] == nil && (t.peer > s.group.Rank) == dialling {
@@ -42,7 +42,7 @@ func (s *stepper) run(ctx context.Context, transfers []transfer) error {
 		case err != nil:
 			return err
 		case moved:
-			s.spinner.rewarded()
+			s.spinner.progressed()
 		case open != nil && !s.spinner.again():
 			if err := s.sleep(ctx, transfers); err != nil {
 				return err
@@ -78,7 +78,7 @@ func (s *stepper) advance(ctx context.Context, transfers []transfer) (moved bool
 	return moved, open, nil
 }
 
-// sleep gives up the core until a transfer has moved.
+// sleep blocks until a transfer makes progress.
 func (s *stepper) sleep(ctx context.Context, transfers []transfer) error {
 	deadline := time.Now().Add(s.group.Timeout)
 	for {
@@ -90,25 +90,32 @@ func (s *stepper) sleep(ctx context.Context, transfers []transfer) error {
 				s.armed = append(s.armed, s.links[t.peer])
 			}
 		}
-		moved, open, err := s.advance(ctx, transfers)
-		if err == nil && !moved {
-			if left := time.Until(deadline); left <= 0 || ctx.Err() != nil {
-				err = s.explain(ctx, open, errSilent)
-			} else {
-				_, err = unix.Poll(s.polls, int(min(left, pollSlice).Milliseconds())+1)
-				err = unlessBusy(err)
-			}
-		}
+		moved, err := s.pollArmed(ctx, transfers, deadline)
 		for i, l := range s.armed {
 			l.disarm(s.polls[i].Revents != 0)
-		}
-		if err == nil && !moved {
-			moved, _, err = s.advance(ctx, transfers)
 		}
 		if err != nil || moved {
 			return err
 		}
+		moved, _, err = s.advance(ctx, transfers)
+		if err != nil || moved {
+			return err
+		}
 	}
+}
+
+// pollArmed retries the transfers, whose links are armed. If none moves, it waits for a signal for up to pollSlice.
+func (s *stepper) pollArmed(ctx context.Context, transfers []transfer, deadline time.Time) (moved bool, err error) {
+	moved, open, err := s.advance(ctx, transfers)
+	if err != nil || moved {
+		return moved, err
+	}
+	left := time.Until(deadline)
+	if left <= 0 || ctx.Err() != nil {
+		return false, s.explain(ctx, open, errSilent)
+	}
+	_, err = unix.Poll(s.polls, int(min(left, pollSlice).Milliseconds())+1)
+	return false, unlessBusy(err)
 }
 
 // explain turns a transfer's failure into the call's error.
@@ -116,7 +123,9 @@ func (s *stepper) explain(ctx context.Context, t *transfer, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	self, peer, node := s.group.Members[s.group.Rank], s.group.Members[t.peer], s.cards[t.peer].Node
+	self := s.group.Members[s.group.Rank]
+	peer := s.group.Members[t.peer]
+	node := s.endpoints[t.peer].Node
 	if theirs, ok := errors.AsType[mismatch](err); ok {
 		return fmt.Errorf("ranks made different calls on %s: rank %d is in %v, but rank %d is in %w", s.group.Name, self, t.signature, peer, theirs)
 	}
@@ -135,7 +144,7 @@ func (s *stepper) explain(ctx context.Context, t *transfer, err error) error {
 		Advice:   fmt.Sprintf("Read the log of rank %d, which may have failed first.", peer),
 	}
 	if !s.sharesMemory(t.peer) {
-		cause.Advice += fmt.Sprintf(" If it did not, check that other nodes can reach %s; a worker's --advertise sets that address.", s.cards[t.peer].TCP)
+		cause.Advice += fmt.Sprintf(" If it did not, check that other nodes can reach %s; a worker's --advertise sets that address.", s.endpoints[t.peer].TCP)
 	}
 	return cause
 }

@@ -17,8 +17,8 @@ const lanes = 2
 
 // tcpLink carries each message as its signature and then its data.
 //
-// The kernel locks a socket for the whole of a read or a write, so long data has a connection for
-// each direction. Signatures and short data all take the first, where acknowledgements ride along.
+// The kernel locks a socket for a whole read or write, so long messages get one connection per
+// direction. Signatures and short messages use the first connection, where ACKs piggyback on data.
 type tcpLink struct {
 	fd                 int
 	longOut, longIn    int // one of them is fd
@@ -35,7 +35,7 @@ func joinLanes(first, second *tcpLink, dialled bool) *tcpLink {
 	return &tcpLink{fd: first.fd, longOut: second.fd, longIn: first.fd}
 }
 
-// next is the socket for t's next bytes, and whether any of its data may be among them.
+// next returns the socket for t's next bytes, and whether those may include data as well as the signature.
 func (l *tcpLink) next(t *transfer) (fd int, withData bool) {
 	long, head := l.longIn, l.headRead
 	if t.sending {
@@ -113,8 +113,8 @@ func (l *tcpLink) pull(t *transfer) (bool, error) {
 	return true, nil
 }
 
-// combine takes n more bytes in staging. A read may end inside an element, so
-// what follows the last whole cache line is kept for the next.
+// combine reduces n more bytes from staging. A read may end inside an element, so
+// the bytes after the last whole cache line are kept for the next call.
 func (l *tcpLink) combine(t *transfer, n int) {
 	l.staged += n
 	whole := l.staged

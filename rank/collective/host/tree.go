@@ -6,9 +6,9 @@ import (
 	"ringside/rank/collective"
 )
 
-// family places this rank in a tree. A small call takes a binary tree, which is
-// shallow. A large one takes a chain, in which no rank handles a byte twice and
-// the pieces follow each other. Where there is no such rank it gives Nobody.
+// family returns this rank's parent and children in a tree, or Nobody where there is none.
+// Small calls use a binary tree, which is shallow. Large calls use a chain, in which
+// no rank handles a byte twice and the pieces are pipelined.
 func (c *communicator) family(root, bytes int) (parent int, children [2]int) {
 	fan := 1
 	if bytes <= smallBytes {
@@ -46,7 +46,7 @@ func (c *communicator) broadcast(ctx context.Context, send, recv []byte, root in
 	return nil
 }
 
-func (c *communicator) reduce(ctx context.Context, send, recv []byte, root int, end ending) error {
+func (c *communicator) reduce(ctx context.Context, send, recv []byte, root int, end finalizer) error {
 	parent, children := c.family(root, len(send))
 	for offset := 0; offset == 0 || offset < len(send); offset += c.pieceBytes {
 		own := clip(send, offset, c.pieceBytes)

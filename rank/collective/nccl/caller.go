@@ -10,35 +10,36 @@ import (
 	"ringside/rank/device/cuda"
 )
 
-// caller makes NCCL's blocking calls on a thread of its own, so that the rank can
-// give up on one. NCCL's non-blocking mode would do as much, but it starts and
-// joins a thread for every operation, and a sweep's small sizes would time that.
+// caller makes NCCL's blocking calls on a dedicated thread, so that the rank can abandon
+// one. NCCL's non-blocking mode would allow that too, but it starts and joins a thread
+// for every operation, which would dominate a sweep's small sizes.
 type caller struct {
 	wake chan struct{}
-	busy atomic.Bool // while it is set, the fields below are the thread's
+	busy atomic.Bool // while it is set, the thread owns the fields below
 	call func() error
 	err  error
 }
 
-// startCaller's thread ends with the device, unless it is in a call that never returns.
+// startCaller starts the thread. It ends when the device closes, unless it is stuck in a call.
 func startCaller(d *cuda.Device) *caller {
 	c := &caller{wake: make(chan struct{}, 1)}
-	// After a call the thread stays awake, if it has a core to itself, so that the
-	// next of a series does not wait for the kernel to wake it.
+	// If the thread has a core to itself, it stays awake after a call, so that the
+	// next call doesn't wait for the kernel to wake it.
 	var linger time.Duration
 	if runtime.NumCPU() >= 2*d.Visible() {
 		linger = time.Millisecond
 	}
 	d.BeforeClose(func() { close(c.wake) })
 	go func() {
-		unbound := d.Bind()
+		bindErr := d.Bind()
 		for range c.wake {
 			for pace := cuda.NewPace(); c.busy.Load() || pace.Waited() < linger; pace.Pause() {
 				if !c.busy.Load() {
 					continue
 				}
-				c.err = unbound
-				if c.err == nil {
+				if bindErr != nil {
+					c.err = bindErr
+				} else {
 					c.err = c.call()
 				}
 				c.busy.Store(false)
@@ -49,7 +50,7 @@ func startCaller(d *cuda.Device) *caller {
 	return c
 }
 
-// begin starts a call. The one before has returned.
+// begin starts a call. The previous call must have returned.
 func (c *caller) begin(call func() error) {
 	c.call = call
 	c.busy.Store(true)
@@ -59,7 +60,7 @@ func (c *caller) begin(call func() error) {
 	}
 }
 
-// returned reports whether the latest call has, and with what.
+// returned reports whether the latest call has returned, and its error.
 func (c *caller) returned() (bool, error) {
 	if c.busy.Load() {
 		return false, nil

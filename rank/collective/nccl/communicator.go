@@ -15,9 +15,9 @@ import (
 	"ringside/spec"
 )
 
-// A stream says only whether all of its work is done. To tell a long queue from
-// a stuck one it is marked now and then: rarely enough that a benchmark cannot
-// feel it, often enough that no working link needs a timeout to reach the next.
+// A stream only reports whether all of its work is done. To tell a long queue from a
+// stuck one, we record a mark now and then: rarely enough not to affect a benchmark,
+// and often enough that a working link always reaches the next one within the timeout.
 const (
 	markEveryCalls = 256
 	markEveryBytes = 256 << 20
@@ -30,12 +30,12 @@ type communicator struct {
 	comm      *libnccl.Comm
 	stream    *cuda.Stream
 
-	doing string                          // the latest operation, in the words of an error
-	runs  [collective.SendRecv + 1]string // those words for each kind of call
+	doing string                          // the latest operation, as error messages describe it
+	runs  [collective.SendRecv + 1]string // that description for each kind of call
 
 	calls   []collective.Call // the latest group, which issue gives to NCCL
 	issue   func() error      // made once, so that Start does not allocate
-	calling bool              // NCCL has the communicator, on the caller's thread
+	calling bool              // a call into NCCL is in progress on the caller's thread
 
 	marks                        []cuda.Mark // not yet passed, oldest first
 	unmarkedCalls, unmarkedBytes int
@@ -96,23 +96,24 @@ func (c *communicator) mark(ctx context.Context) error {
 		return err
 	}
 	mark, err := c.stream.Mark()
-	if err == nil {
-		c.marks = append(c.marks, mark)
+	if err != nil {
+		return err
 	}
-	return err
+	c.marks = append(c.marks, mark)
+	return nil
 }
 
 func (c *communicator) Wait(ctx context.Context) error {
 	if c.transport.err != nil {
 		return c.transport.err
 	}
-	err := c.poll(ctx, c.group.Timeout, c.stream.Idle)
-	if err == nil {
-		c.unmarkedCalls = 0
-		c.unmarkedBytes = 0
-		// A kernel that NCCL gave up on ends too, and leaves its buffers wrong.
-		_, err = c.watch()
+	if err := c.poll(ctx, c.group.Timeout, c.stream.Idle); err != nil {
+		return c.transport.fail(err)
 	}
+	c.unmarkedCalls = 0
+	c.unmarkedBytes = 0
+	// A kernel that NCCL aborted also leaves the stream idle, but with wrong buffers.
+	_, err := c.watch()
 	return c.transport.fail(err)
 }
 
@@ -128,7 +129,7 @@ func (c *communicator) ready() (bool, error) {
 	return c.comm.Ready(c.doing)
 }
 
-// poll returns when done does, when any communicator fails, or when none has moved for the timeout.
+// poll waits until done reports true, any communicator fails, or none has made progress for the timeout.
 func (c *communicator) poll(ctx context.Context, timeout time.Duration, done func() (bool, error)) error {
 	var movedAt time.Duration
 	for pace := cuda.NewPace(); ; pace.Pause() {
@@ -189,8 +190,8 @@ func (c *communicator) timedOut(timeout time.Duration) error {
 
 var errClosedEarly = errors.New("a communicator was closed with calls unfinished")
 
-// Close aborts what it cannot close in good order. That is not an error: what
-// was waited for is done, and a peer that has left first is no reason to fail a run.
+// Close aborts the communicator if it cannot close it cleanly. That is not an error:
+// the awaited calls are done, and a peer that left first is no reason to fail a run.
 func (c *communicator) Close() error {
 	t := c.transport
 	if !slices.Contains(t.open, c) {

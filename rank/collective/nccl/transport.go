@@ -79,7 +79,7 @@ func (t *Transport) Fabric() collective.Fabric {
 	return collective.Fabric{Transport: spec.TransportNCCL, Library: t.lib.Version, Network: network, GPUDirect: gpuDirect}
 }
 
-// Failed reports whether the process can make no more communicators. A failure in closing one shows only here.
+// Failed reports whether the process can no longer make communicators. A failure while closing one shows only here.
 func (t *Transport) Failed() bool { return t.err != nil }
 
 // fail aborts every communicator, since the streams of the others may be waiting
@@ -88,19 +88,19 @@ func (t *Transport) fail(err error) error {
 	if err == nil {
 		return nil
 	}
-	// They go at once: an abort frees memory, which waits for the others' kernels to end.
-	// It would also free what a call that is stuck still uses; then the process's exit does its work.
+	// Abort them concurrently: an abort frees memory, which waits for the others' kernels to end.
+	// If a call is stuck, an abort would free memory that it still uses, so leave that to process exit.
 	var aborts sync.WaitGroup
 	if returned, _ := t.caller.returned(); returned {
 		for _, c := range t.open {
 			aborts.Go(func() {
-				_ = t.device.Bind() // NCCL would otherwise open the first GPU, but aborts all the same
+				_ = t.device.Bind() // without it NCCL opens the first GPU, but the abort still works
 				c.comm.Abort()
 			})
 		}
 	}
-	// An abort makes the peers fail, and then this rank is stopped. So it is waited
-	// for only at the very end, after the rank has reported what really went wrong.
+	// An abort makes the peers fail, which gets this rank stopped. So wait for the aborts
+	// only at the very end, after the rank has reported the real failure.
 	t.device.BeforeClose(func() {
 		aborted := make(chan struct{})
 		go func() {

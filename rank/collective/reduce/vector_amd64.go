@@ -57,7 +57,7 @@ func tables(plain table) []table {
 	}))
 }
 
-// overlay puts vector kernels in a copy of base. Those of tails take their last few elements.
+// overlay returns a copy of base with the vector kernels. The kernels in tails handle the last few elements.
 func overlay(base, tails table, vectors vectorOps) table {
 	for t, ops := range vectors {
 		for op, vector := range ops {

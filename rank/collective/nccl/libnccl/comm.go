@@ -15,9 +15,9 @@ import (
 	"ringside/rank/device"
 )
 
-// Comm is a communicator. Init, Start, Finalize and Destroy need a thread that has
-// the GPU open, and may block for as long as a peer is late. NCCL_COMM_BLOCKING=0
-// makes them return early, so after each call Ready until it is true.
+// Comm is a communicator. Init, Start, Finalize and Destroy need a thread that has the
+// GPU open, and may block for as long as a peer is late. NCCL_COMM_BLOCKING=0 makes
+// them return early, so after each call, poll Ready until it is true.
 type Comm struct {
 	lib        *Library
 	slot       *unsafe.Pointer // C memory, where NCCL writes the handle; nil once destroyed
@@ -44,8 +44,8 @@ func (c *Comm) handle() unsafe.Pointer {
 	return C.load_handle(c.slot)
 }
 
-// Ready reports whether NCCL has finished with the last call; for Start, that
-// its work is now on the stream. It also gives failures of that work, as failures to do what.
+// Ready reports whether NCCL has finished with the last call. For Start, that means its work
+// is on the stream. Ready also returns that work's asynchronous errors, described by what.
 func (c *Comm) Ready(what string) (bool, error) {
 	handle := c.handle()
 	if handle == nil {
@@ -65,7 +65,7 @@ func (c *Comm) Start(what string, stream unsafe.Pointer, calls []collective.Call
 	for i := range calls {
 		g.add(&calls[i])
 	}
-	// The group is ended whatever happened, or NCCL would take the abort as part of it.
+	// Always end the group, or NCCL would treat the abort as part of it.
 	return c.lib.check(what, cmp.Or(g.failure, C.call_void(c.lib.groupEnd)))
 }
 
@@ -73,7 +73,7 @@ func (c *Comm) Start(what string, stream unsafe.Pointer, calls []collective.Call
 type group struct {
 	*Comm
 	handle, stream unsafe.Pointer
-	failure        C.int // the first
+	failure        C.int // the first failure
 }
 
 func (g *group) note(result C.int) {

@@ -16,10 +16,10 @@ import (
 // variable may name NCCL's file, or its folder, in place of the search.
 const variable = "RINGSIDE_NCCL_LIBRARY"
 
-// oldest is the first version whose finalize and abort can be relied on, in NCCL's code.
+// oldest is NCCL's version code for the first release whose finalize and abort are reliable.
 const oldest = 21800
 
-// The values of ncclResult_t that are told apart.
+// The values of ncclResult_t that need special handling.
 const (
 	success     = 0
 	remoteError = 6
@@ -81,8 +81,8 @@ func formatVersion(code int) string {
 	return fmt.Sprintf("%d.%d.%d", code/major, code%major/100, code%100)
 }
 
-// UniqueID makes the id with which one group's members call [Comm.Init]. It
-// holds the address of a listener in this process, so its maker must be a member.
+// UniqueID makes the id with which one group's members call [Comm.Init]. The id holds
+// the address of a listener in this process, so a member of the group must make it.
 func (l *Library) UniqueID() ([]byte, error) {
 	id := make([]byte, C.sizeof_unique_id)
 	return id, l.check("make an id", C.call_pointer(l.getUniqueID, unsafe.Pointer(&id[0])))

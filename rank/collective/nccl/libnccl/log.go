@@ -29,7 +29,7 @@ var levels = map[string]level{"VERSION": levelVersion, "WARN": levelWarn, "INFO"
 
 const (
 	keptWarnings = 16
-	// syncLine is written behind NCCL's lines, to learn when they have all been read.
+	// syncLine is written after NCCL's lines, to find out when they have all been read.
 	syncLine = "\x00sync\n"
 )
 
@@ -43,7 +43,7 @@ var (
 type Log struct {
 	asked  level
 	out    io.Writer
-	pipe   *os.File // the end that is written; nil if the user's own file takes the log
+	pipe   *os.File // the write end; nil if the log goes to the user's own file
 	synced chan struct{}
 
 	mu        sync.Mutex
@@ -89,7 +89,7 @@ func (l *Log) read(r io.Reader) {
 	}
 }
 
-// take learns from one line, passes it on if it was asked for, and says whether it did.
+// take parses one line, and forwards it if the user asked for its level. It reports whether it forwarded it.
 func (l *Log) take(line string, previousShown bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -112,7 +112,7 @@ func (l *Log) take(line string, previousShown bool) bool {
 	case isWarning:
 		show = l.asked == levelWarn
 	case isInfo:
-		// At lower levels NCCL prints its version bare.
+		// At lower levels, NCCL prints its version without a prefix.
 		show = l.asked >= levelVersion && strings.HasPrefix(info, "NCCL version ")
 		line = info
 	}
@@ -122,7 +122,7 @@ func (l *Log) take(line string, previousShown bool) bool {
 	return show
 }
 
-// Flush returns once all that NCCL has written so far has been taken.
+// Flush returns once everything that NCCL has written so far has been parsed.
 func (l *Log) Flush() {
 	if l.pipe == nil {
 		return
@@ -141,7 +141,7 @@ func (l *Log) Network() (name string, gpuDirect *bool) {
 	return l.network, l.gpuDirect
 }
 
-// failed takes the latest warnings' messages. Those that were held back are printed now that they matter.
+// failed returns and clears the latest warnings. It prints those that were held back, since they now matter.
 func (l *Log) failed() (messages []string) {
 	l.Flush()
 	l.mu.Lock()

@@ -1,8 +1,8 @@
 package device
 
-// Checked returns k with a check of the operands before each kernel, so that back
-// ends need none: on a GPU a wrong shape would corrupt memory unseen. A call that
-// has nothing to work on does not reach k.
+// Checked wraps k with a check of the operands before each kernel, so that back ends
+// need none. On a GPU, a wrong shape would silently corrupt memory. Calls with
+// empty operands do not reach k.
 func Checked(k Kernels) Kernels { return checked{k} }
 
 type checked struct{ k Kernels }
@@ -23,8 +23,8 @@ func (t Tensor) absentOr(kind DType, count int) bool { return t.size == 0 || t.i
 
 func (b Buffer) holds(kind DType, count int) bool { return b.size == count*kind.Size() }
 
-// sound reports whether m's shape describes its buffer.
-func (m Matrix) sound() bool {
+// valid reports whether m's shape describes its buffer.
+func (m Matrix) valid() bool {
 	if m.Transposed {
 		m = m.T()
 	}
@@ -34,7 +34,7 @@ func (m Matrix) sound() bool {
 	return (m.Stride == m.Cols || m.Stride > m.Cols && m.Batch == 1) && m.is(m.Type, (m.Batch*m.Rows-1)*m.Stride+m.Cols)
 }
 
-func (m Matrix) strided() bool { return m.sound() && m.Batch == 1 && !m.Transposed }
+func (m Matrix) strided() bool { return m.valid() && m.Batch == 1 && !m.Transposed }
 
 func (m Matrix) dense() bool { return m.strided() && m.Stride == m.Cols }
 
@@ -50,7 +50,7 @@ func (n Norm) fits(x Matrix, stats int) bool {
 }
 
 func (d checked) MatMul(c, a, b Matrix, accumulate bool) {
-	need("MatMul", c.sound() && a.sound() && b.sound() && !c.Transposed && a.Type == c.Type && b.Type == c.Type &&
+	need("MatMul", c.valid() && a.valid() && b.valid() && !c.Transposed && a.Type == c.Type && b.Type == c.Type &&
 		a.Batch == c.Batch && b.Batch == c.Batch && c.Rows == a.Rows && a.Cols == b.Rows && b.Cols == c.Cols && a.Cols > 0)
 	if c.size > 0 {
 		d.k.MatMul(c, a, b, accumulate)
@@ -128,12 +128,12 @@ func (d checked) CrossEntropy(losses, hits Buffer, logits Matrix, bias Tensor, l
 	}
 }
 
-func (s Sequences) sound() bool {
+func (s Sequences) valid() bool {
 	return s.Heads > 0 && s.Starts.holds(Int32, s.Count+1) && s.Keys.holds(Int32, s.Count)
 }
 
 func (s Sequences) relate(padded Tensor, packed Matrix) bool {
-	return s.sound() && packed.dense() && packed.Cols%s.Heads == 0 && packed.Rows <= s.Count*s.Length &&
+	return s.valid() && packed.dense() && packed.Cols%s.Heads == 0 && packed.Rows <= s.Count*s.Length &&
 		padded.is(packed.Type, s.Count*s.Length*packed.Cols)
 }
 
@@ -152,7 +152,7 @@ func (d checked) MergeHeads(packed Matrix, padded Tensor, s Sequences) {
 }
 
 func (d checked) Softmax(x Tensor, s Sequences, scale float32) {
-	need("Softmax", s.sound() && x.is(x.Type, s.Count*s.Heads*s.Length*s.Length) && scale > 0)
+	need("Softmax", s.valid() && x.is(x.Type, s.Count*s.Heads*s.Length*s.Length) && scale > 0)
 	if x.size > 0 {
 		d.k.Softmax(x, s, scale)
 	}
@@ -169,7 +169,7 @@ func (w Window) unfolds(patches, x Tensor) bool {
 	return w.Stride > 0 && x.is(x.Type, w.Inputs()) && patches.is(x.Type, w.Places()*w.Patch())
 }
 
-// pools also requires some of the image under the window at each place.
+// pools also requires the window to overlap the image at every position.
 func (w Window) pools(y Tensor, picks Buffer, x Tensor) bool {
 	return w.Stride > 0 && x.is(x.Type, w.Inputs()) && y.is(x.Type, w.Places()*w.Channels) && picks.size == y.Count() &&
 		w.KernelH*w.KernelW <= 256 && w.PadH < w.KernelH && w.PadW < w.KernelW &&
@@ -218,40 +218,40 @@ func (d checked) BatchNormGrad(dx, dy, x, y Matrix, n BatchNorm, dGain, dBias Te
 	}
 }
 
-// sound reports whether the shard's buffers agree, of which an optimizer uses so many moments.
-func (s Shard) sound(moments int) bool {
+// valid reports whether the shard's buffers agree, for an optimizer with this many moments.
+func (s Shard) valid(moments int) bool {
 	n := s.Grads.Count()
 	return s.Grads.float() && s.Pieces.End <= n && s.Params.holds(Float32, n) &&
 		(moments < 1 || s.M.holds(Float32, n)) && (moments < 2 || s.V.holds(Float32, n)) &&
 		(s.Working.absentOr(Float16, n) || s.Working.is(BFloat16, n))
 }
 
-// index reports whether b has so many float64 for each tensor.
+// index reports whether b holds at least each float64 values per tensor.
 func (p Pieces) index(b Buffer, each int) bool { return b.size >= p.Tensors*each*Float64.Size() }
 
 func (d checked) SGD(s Shard, step Step) {
-	need("SGD", s.sound(1) || step.Momentum == 0 && s.sound(0))
+	need("SGD", s.valid(1) || step.Momentum == 0 && s.valid(0))
 	if s.Pieces.Count() > 0 {
 		d.k.SGD(s, step)
 	}
 }
 
 func (d checked) Adam(s Shard, step Step) {
-	need("Adam", s.sound(2))
+	need("Adam", s.valid(2))
 	if s.Pieces.Count() > 0 {
 		d.k.Adam(s, step)
 	}
 }
 
 func (d checked) LAMBMoments(s Shard, step Step, norms Buffer) {
-	need("LAMBMoments", s.sound(2) && s.Pieces.index(norms, 2))
+	need("LAMBMoments", s.valid(2) && s.Pieces.index(norms, 2))
 	if s.Pieces.Count() > 0 {
 		d.k.LAMBMoments(s, step, norms)
 	}
 }
 
 func (d checked) LAMBApply(s Shard, step Step, norms Buffer) {
-	need("LAMBApply", s.sound(2) && s.Pieces.index(norms, 2))
+	need("LAMBApply", s.valid(2) && s.Pieces.index(norms, 2))
 	if s.Pieces.Count() > 0 {
 		d.k.LAMBApply(s, step, norms)
 	}

@@ -38,11 +38,11 @@ type Pattern struct {
 	Flip uint64
 }
 
-// Damage is how memory differs from a pattern.
+// Damage describes how memory differs from a pattern.
 type Damage struct {
-	Words uint64
-	Last  uint64 // the number of the last of them
-	Bits  uint64 // that differ in any
+	Words uint64 // how many words differ
+	Last  uint64 // the number of the last word that differs
+	Bits  uint64 // the bits that differ in any word
 }
 
 // DamageBytes is the size of a [Damage].

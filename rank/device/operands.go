@@ -13,8 +13,8 @@ const (
 	Tanh
 )
 
-// Dropout zeroes a share of the elements, and divides the others by 1 - Rate.
-// Which ones depends only on the key, on any device, so a backward pass needs no
+// Dropout zeroes a fraction of the elements, and divides the others by 1 - Rate.
+// The choice depends only on the key, on any device, so a backward pass needs no
 // stored mask. The zero value keeps everything.
 type Dropout struct {
 	Rate float32 // below 1
@@ -24,7 +24,7 @@ type Dropout struct {
 // Threshold is the least hash that is kept.
 func (d Dropout) Threshold() uint32 { return uint32(float64(d.Rate) * (1 << 32)) }
 
-// Hash decides on element i of the matrix, counted along its rows.
+// Hash decides whether to keep element i of the matrix, in row-major order.
 func (d Dropout) Hash(i int) uint32 {
 	x := uint32(i) + uint32(d.Key)
 	x = (x ^ x>>16) * 0x7feb352d
@@ -45,9 +45,9 @@ type Norm struct {
 // BatchNorm is a Norm over columns.
 type BatchNorm struct {
 	Norm
-	// Running holds, as float32, every mean and then every variance. Unless
-	// Momentum is 0, each moves that share of the way to the batch's. The batch's
-	// variance is here the unbiased one, or 0 for a single row.
+	// Running holds, as float32, every mean and then every variance. Unless Momentum
+	// is 0, each moves that fraction of the way to the batch's value. This uses the
+	// batch's unbiased variance, or 0 for a single row.
 	Running  Buffer
 	Momentum float32
 	// Frozen normalises by Running and leaves it alone, as in evaluation.

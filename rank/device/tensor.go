@@ -40,7 +40,8 @@ type Matrix struct {
 
 // T is m's transpose, over the same memory.
 func (m Matrix) T() Matrix {
-	m.Rows, m.Cols, m.Transposed = m.Cols, m.Rows, !m.Transposed
+	m.Rows, m.Cols = m.Cols, m.Rows
+	m.Transposed = !m.Transposed
 	return m
 }
 

@@ -2,7 +2,7 @@ package cpu
 
 import "ringside/rank/device"
 
-// eachHead visits each head of each token, with where it starts in the padded and in the packed layout, and its first column.
+// eachHead visits each head of each token, with its offsets in the padded and packed layouts, and its first column.
 func eachHead(s device.Sequences, cols int, visit func(padded, packed, col int)) {
 	starts, size := ints(s.Starts), cols/s.Heads
 	for n := range s.Count {

@@ -18,8 +18,8 @@ import (
 // Device is the host's memory and one of its cores.
 type Device struct {
 	device.Kernels
-	// Buffers are mapped outside Go's heap, where running out is an error and not
-	// a crash, and where their size doesn't let garbage pile up in proportion.
+	// Buffers are mapped outside Go's heap. Running out is then an error instead of a
+	// crash, and their size doesn't raise the garbage collector's threshold.
 	mappings [][]byte
 	held     uint64
 }
@@ -39,8 +39,8 @@ func (d *Device) Alloc(size int) (device.Buffer, error) {
 	if size == 0 {
 		return device.Buffer{}, nil
 	}
-	// The system hands out more than it has, and kills the process that uses it.
-	// Untouched pages still count as available, hence the second test.
+	// Linux overcommits, and then kills the process that uses the memory. Untouched
+	// pages still count as available, so also compare what this device holds with the total.
 	if host, err := mem.VirtualMemory(); err == nil && (uint64(size) > host.Available || d.held+uint64(size) > host.Total) {
 		return device.Buffer{}, d.outOfMemory(size, fmt.Sprintf("the node has %d MiB available of %d", host.Available>>20, host.Total>>20))
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func (k *kernels) Convert(dst, src device.Tensor, scale float32, accumulate bool) {
-	const run = 2048 // so that what is widened stays in the first cache
+	const run = 2048 // so that the widened values stay in the L1 cache
 	for at, count := 0, src.Count(); at < count; at += run {
 		n := min(count-at, run)
 		if in, out := k.read(src.Part(at, n)), k.write(dst.Part(at, n), accumulate); accumulate {
@@ -71,7 +71,7 @@ func tanh(x float64) (y, slope float64) {
 // activation is the loops of a function and of its gradient.
 type activation struct{ apply, grad func(y, x, bias []float32) }
 
-// Tanh sees only one row of each sequence, and ReLU is for unusual configs, so neither has vector loops.
+// Tanh sees only one row of each sequence, and only unusual configs use ReLU, so neither has vector loops.
 var (
 	reluLoops = activation{simd.Curve(relu).Apply, simd.Curve(relu).Grad}
 	tanhLoops = activation{simd.Curve(tanh).Apply, simd.Curve(tanh).Grad}
@@ -130,7 +130,7 @@ func (k *kernels) CrossEntropy(losses, hits device.Buffer, logits device.Matrix,
 	for i, label := range ints(labels) {
 		z := row(zs, logits, i)
 		k.add(z, biases)
-		top := k.loops.Max(z) // taken off, so that no exponential overflows
+		top := k.loops.Max(z) // subtracted, so that no exponential overflows
 		margin := top - z[label]
 		hit := margin == 0 && !slices.Contains(z[:label], top)
 		sum := k.loops.Exp(z, top, 1)

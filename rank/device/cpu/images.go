@@ -2,7 +2,7 @@ package cpu
 
 import "ringside/rank/device"
 
-// cover is what a window has under it at one place. Padding lies under the taps outside its rows and columns.
+// cover is the part of the image under a window at one position. Taps outside its rows and columns fall on padding.
 type cover struct {
 	place          int
 	corner         int // the pixel under the first tap, were the image to reach that far

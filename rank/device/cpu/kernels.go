@@ -28,7 +28,7 @@ func floats(b device.Buffer) []float32  { return device.View[float32](b.Bytes())
 func doubles(b device.Buffer) []float64 { return device.View[float64](b.Bytes()) }
 func ints(b device.Buffer) []int32      { return device.View[int32](b.Bytes()) }
 
-// borrow lends n elements, of any content, until done. They start on a cache line.
+// borrow returns n uninitialised elements that are valid until done. They start on a cache line.
 func (k *kernels) borrow(n int) []float32 {
 	if k.lent == len(k.scratch) {
 		k.scratch = append(k.scratch, nil)
@@ -70,7 +70,7 @@ func (k *kernels) read(t device.Tensor) []float32 {
 	return values
 }
 
-// write gives room for t's elements. With keep it holds them; without, all must be written.
+// write returns space for t's elements. With keep it holds their values; without, the caller must write all of them.
 func (k *kernels) write(t device.Tensor, keep bool) (values []float32) {
 	switch {
 	case t.Type == device.Float32:

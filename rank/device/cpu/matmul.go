@@ -8,13 +8,13 @@ import (
 // A product is taken in blocks, each of which packs part of the right factor. The sizes
 // are the same on every processor, since the depth decides how sums are rounded.
 const (
-	// blockDepth bounds a block's inner dimension, so that a strip of the left factor stays in the first cache.
+	// blockDepth bounds a block's inner dimension, so that a strip of the left factor stays in the L1 cache.
 	blockDepth = 256
-	// blockElements bounds the packed part, which stays in a second cache of 512 KiB.
+	// blockElements bounds the packed part, which stays in an L2 cache of 512 KiB.
 	blockElements = 48 << 10
-	// bandRows of a transposed left factor are turned at a time. It is a multiple of each set's strip, and of a cache line.
+	// bandRows is how many rows of a transposed left factor are transposed back at a time. It is a multiple of each set's strip, and of a cache line.
 	bandRows = 48
-	// bandGap follows each, so that they fall in different cache sets.
+	// bandGap pads each of those rows, so that they fall in different cache sets.
 	bandGap = 16
 )
 
@@ -53,7 +53,7 @@ func ceilDiv(n, by int) int { return (n + by - 1) / by }
 
 func roundUp(n, to int) int { return ceilDiv(n, to) * to }
 
-// evenly is the size of the fewest parts of n that are at most limit, as a multiple of unit.
+// evenly splits n into the fewest parts of at most limit, and returns their size, rounded up to a multiple of unit.
 func evenly(n, limit, unit int) int { return roundUp(ceilDiv(n, ceilDiv(n, limit)), unit) }
 
 // MatMul multiplies by zeros too, unlike BLAS: skipping them would hide a NaN.
@@ -67,11 +67,16 @@ func (k *kernels) MatMul(c, a, b device.Matrix, accumulate bool) {
 	cols := evenly(c.Cols, blockElements/depth, width)
 	w := workspace{packed: k.borrow((depth + 1) * cols), band: k.borrow(bandRows * (depth + bandGap)), edge: k.borrow(len(k.loops.Strips) * width)}
 	for n := range c.Batch {
-		c, a, b, rows, inner, all := viewOf(cs, c, n), viewOf(as, a, n), viewOf(bs, b, n), c.Rows, a.Cols, c.Cols
+		rows := c.Rows
+		inner := a.Cols
+		all := c.Cols
+		cView := viewOf(cs, c, n)
+		aView := viewOf(as, a, n)
+		bView := viewOf(bs, b, n)
 		for j := 0; j < all; j += cols {
 			for p := 0; p < inner; p += depth {
 				k.multiplyBlock(&w, &product{
-					c: c.from(0, j), a: a.from(0, p), b: b.from(p, j),
+					c: cView.from(0, j), a: aView.from(0, p), b: bView.from(p, j),
 					rows: rows, depth: min(depth, inner-p), cols: min(cols, all-j), accumulate: accumulate || p > 0,
 				})
 			}
@@ -87,7 +92,7 @@ func (k *kernels) multiplyBlock(w *workspace, p *product) {
 			k.transpose(w.band, p.depth+bandGap, a, p.depth, rows)
 			a = view{values: w.band, stride: p.depth + bandGap}
 		}
-		// A strip of a row or two cannot keep the multipliers busy, so the last ones share alike.
+		// A strip of only one or two rows cannot keep the multipliers busy, so spread the rows evenly over the strips.
 		for i, strips := 0, ceilDiv(rows, len(k.loops.Strips)); strips > 0; strips-- {
 			height := ceilDiv(rows-i, strips)
 			k.multiplyStrip(w, p, p.c.from(first+i, 0), a.from(i, 0), height)

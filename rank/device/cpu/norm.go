@@ -130,7 +130,7 @@ func (k *kernels) BatchNormGrad(dx, dy, x, y device.Matrix, n device.BatchNorm, 
 	for j, scale := range scales {
 		gains[j] += alongs[j] * scale
 		biases[j] += sums[j]
-		sums[j] = sums[j] / float32(x.Rows)
+		sums[j] /= float32(x.Rows)
 		alongs[j] = alongs[j] * scale * scale / float32(x.Rows)
 	}
 	factors := k.factors(n.Gain, scales)

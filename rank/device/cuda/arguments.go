@@ -53,7 +53,7 @@ func address(b device.Buffer) uint64 {
 
 func tensorOf(t device.Tensor) tensor { return tensor{address(t.Buffer), uint64(t.Type)} }
 
-// encode writes a kernel's argument, and returns its size; or 0 if no kernel takes its type.
+// encode writes a kernel's argument and returns its size, or 0 if no kernel takes its type.
 func encode(p *parameter, arg any) int {
 	switch a := arg.(type) {
 	case int:

@@ -15,7 +15,7 @@ import (
 	"ringside/verdict"
 )
 
-// explain says what the driver failed to do, as a cause if its error has a known one. Nil stays nil.
+// explain describes a failed driver call, as a cause if the error has a known one. It returns nil for nil.
 func explain(what string, err error) error {
 	if err == nil {
 		return nil
@@ -33,8 +33,8 @@ func causeOf(name, evidence string) error {
 	return &spec.Cause{Code: code, Evidence: evidence, Advice: advice}
 }
 
-// errorName is the driver's own, such as CUDA_ERROR_OUT_OF_MEMORY. The first argument only gives
-// the type that gorgonia.org/cu has for the driver's errors, which is not exported.
+// errorName returns the driver's name for an error, such as CUDA_ERROR_OUT_OF_MEMORY. The first
+// argument only supplies gorgonia.org/cu's error type, which is not exported.
 func errorName[Result interface {
 	~int
 	error

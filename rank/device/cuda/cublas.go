@@ -44,7 +44,9 @@ type CuBLAS struct {
 func LoadCuBLAS() (*CuBLAS, error) {
 	want := nvlib.Want{File: "libcublas.so.12", Variable: "RINGSIDE_CUBLAS_LIBRARY", Install: "Install cuBLAS 12 on the node"}
 	if cu.Version() >= 13000 {
-		want.File, want.Older, want.Install = "libcublas.so.13", want.File, "Install cuBLAS 12 or 13 on the node"
+		want.Older = want.File
+		want.File = "libcublas.so.13"
+		want.Install = "Install cuBLAS 12 or 13 on the node"
 	}
 	shared, err := nvlib.Open(want)
 	if err != nil {
@@ -69,7 +71,7 @@ func LoadCuBLAS() (*CuBLAS, error) {
 	return l, nil
 }
 
-// explain says what cuBLAS failed to do, as a cause if its status has a known one. Success is nil.
+// explain describes a failed cuBLAS call, as a cause if the status has a known one. It returns nil on success.
 func (l *CuBLAS) explain(what string, status C.int) error {
 	if status == 0 {
 		return nil
@@ -101,14 +103,14 @@ func (b *blas) open(stream *Stream) (err error) {
 	}
 	var handle unsafe.Pointer
 	status := C.call_pointer(b.library.create, unsafe.Pointer(&handle))
-	if status == 0 {
-		b.handle = handle
-		status = C.set_stream(b.library.setStream, handle, stream.Handle())
+	if status != 0 {
+		return b.library.explain("start", status)
 	}
-	if status == 0 {
-		status = C.set_math_mode(b.library.setMathMode, handle, float32Sums)
+	b.handle = handle
+	if status := C.set_stream(b.library.setStream, handle, stream.Handle()); status != 0 {
+		return b.library.explain("start", status)
 	}
-	return b.library.explain("start", status)
+	return b.library.explain("start", C.set_math_mode(b.library.setMathMode, handle, float32Sums))
 }
 
 // close waits for the whole GPU.
@@ -119,7 +121,7 @@ func (b *blas) close() error {
 	return b.library.explain("stop", C.call_pointer(b.library.destroy, b.handle))
 }
 
-// operand is m's transpose, which is how cuBLAS sees rows: it stores by columns.
+// operand describes m to cuBLAS, which is column-major and therefore sees m's transpose.
 func operand(m device.Matrix) C.operand {
 	o := C.operand{address: C.uintptr_t(m.Addr()), ld: C.int(m.Stride), stride: C.longlong(m.Rows * m.Cols)}
 	if m.Transposed {
@@ -145,7 +147,10 @@ func (k *kernels) MatMul(c, a, b device.Matrix, accumulate bool) {
 		beta = 1
 	}
 	var status C.int
-	if m, n, inner, kind := C.int(c.Cols), C.int(c.Rows), C.int(a.Cols), dataTypes[c.Type]; c.Batch == 1 {
+	m, n := C.int(c.Cols), C.int(c.Rows)
+	inner := C.int(a.Cols)
+	kind := dataTypes[c.Type]
+	if c.Batch == 1 {
 		status = C.gemm(k.library.gemm, k.handle, m, n, inner, kind, operand(b), operand(a), beta, operand(c))
 	} else {
 		status = C.gemm_batch(k.library.gemmBatch, k.handle, m, n, inner, kind, operand(b), operand(a), beta, operand(c), C.int(c.Batch))

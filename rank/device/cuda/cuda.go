@@ -95,8 +95,8 @@ func (d *Device) open(index int) (err error) {
 	return d.staging.alloc()
 }
 
-// Bind ties the calling goroutine to its thread for good, and opens the GPU there.
-// Beside the device's own goroutine, it is for those that call another CUDA library.
+// Bind permanently locks the calling goroutine to its thread, and makes the GPU current
+// there. Any goroutine that calls another CUDA library needs it.
 func (d *Device) Bind() error {
 	runtime.LockOSThread()
 	return cu.SetCurrentContext(d.primary)
@@ -140,7 +140,7 @@ func (d *Device) queued(what string, err error) {
 	d.fail(explain(what, err))
 }
 
-// fail keeps err, unless it is nil or there has been a failure already.
+// fail records err if it is the first failure.
 func (d *Device) fail(err error) {
 	if d.err == nil {
 		d.err = err
@@ -185,18 +185,23 @@ func (d *Device) Zero(dst device.Buffer) {
 
 // Sync implements [device.Memory]. It polls, since the driver's own wait cannot be cancelled.
 func (d *Device) Sync(ctx context.Context) error {
-	for pace := NewPace(); d.err == nil; pace.Pause() {
-		var idle bool
-		idle, d.err = d.stream.Idle()
+	if d.err != nil {
+		return d.err
+	}
+	for pace := NewPace(); ; pace.Pause() {
+		idle, err := d.stream.Idle()
+		if err != nil {
+			d.err = err
+			return err
+		}
 		if idle {
 			d.staging.used = 0
 			return nil
 		}
-		if d.err == nil && ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 	}
-	return d.err
 }
 
 // BeforeClose has Close call f first. It is for a library that also uses the GPU.

@@ -37,9 +37,9 @@ func (d *Device) Reach(peer device.GPU) (bool, error) {
 	return err == nil, explain(what, err)
 }
 
-// FreeBytes implements [device.GPU]. A GPU that has the host's memory for its own gets half of that.
+// FreeBytes implements [device.GPU]. An integrated GPU, which shares the host's memory, gets half of it.
 func (d *Device) FreeBytes() (int, error) {
-	const mostReserved = 2 << 30 // for NCCL's buffers and the libraries' kernels
+	const maxReserved = 2 << 30 // for NCCL's buffers and the libraries' kernels
 	free, total, err := cu.MemInfo()
 	if err != nil {
 		return 0, explain("read the GPU's free memory", err)
@@ -47,7 +47,7 @@ func (d *Device) FreeBytes() (int, error) {
 	if integrated, _ := d.gpu.Attribute(cu.Integrated); integrated != 0 {
 		return int(free / 2), nil
 	}
-	return int(max(free-min(total/16, mostReserved), 0)), nil
+	return int(max(free-min(total/16, maxReserved), 0)), nil
 }
 
 // Free implements [device.GPU].

@@ -9,7 +9,7 @@ const (
 	run = 4096
 	// chunk is the rows that one team of ScatterAdd adds, one after another.
 	chunk = 32
-	// A sum down columns is cut so as to busy about sliceThreads, with at least sliceRows for each.
+	// A column sum is split to occupy about sliceThreads threads, with at least sliceRows rows each.
 	sliceThreads, sliceRows = 1 << 16, 8
 	// sumsBytes is the size of Sums in kernels/columns.h.
 	sumsBytes = 64
@@ -22,8 +22,8 @@ type kernels struct {
 	space device.Buffer
 }
 
-// scratch is space for what one kernel leaves for the next. Queued work may still
-// use a smaller one, so that is kept; doubling bounds the waste.
+// scratch returns space for one kernel's output to the next. Queued work may still use
+// an earlier, smaller buffer, so that is not freed. Doubling bounds the waste.
 func (k *kernels) scratch(size int) device.Buffer {
 	if size > k.space.Len() {
 		space, err := k.device.Alloc(max(size, 2*k.space.Len()))
@@ -182,7 +182,7 @@ func (k *kernels) LAMBApply(s device.Shard, step device.Step, norms device.Buffe
 	k.launch("lamb_apply", overPieces(s.Pieces), norms, s, step)
 }
 
-// sumPieces runs a kernel that leaves so many sums for each piece, and adds them to each tensor's totals.
+// sumPieces runs a kernel that produces each sums per piece, and adds them to the tensors' totals.
 func (k *kernels) sumPieces(kernel string, totals device.Buffer, each int, pieces device.Pieces, first, second any) {
 	sums := k.scratch(pieces.Count() * each * device.Float64.Size())
 	k.launch(kernel, overPieces(pieces), sums, first, second)

@@ -69,7 +69,7 @@ type launcher struct {
 
 type function struct {
 	handle C.CUfunction
-	what   string // a launch, in the words of an error
+	what   string // describes a launch in error messages
 	sizes  []int  // of the parameters, in bytes
 }
 
@@ -126,7 +126,7 @@ func (l *launcher) launch(name string, g grid, args ...any) {
 // parameter is room for one argument.
 type parameter [C.parameter_bytes / 8]uint64
 
-// driverError gives a status the type that gorgonia.org/cu has for it, which is not exported.
+// driverError converts a status to gorgonia.org/cu's error type, which is not exported.
 func driverError(status C.CUresult) error {
 	if status == C.CUDA_SUCCESS {
 		return nil

@@ -18,9 +18,9 @@ func NewPace() Pace { return Pace{time.Now()} }
 // Waited is the time since the wait started.
 func (p Pace) Waited() time.Duration { return time.Since(p.start) }
 
-// Pause comes between two polls. It asks the kernel, because Go's own sleep can be a millisecond late.
+// Pause waits between two polls. It uses nanosleep, because Go's sleep can be a millisecond late.
 func (p Pace) Pause() {
-	const shortestSleep = 100 * time.Microsecond // twice what the kernel may add to one
+	const shortestSleep = 100 * time.Microsecond // twice the kernel's timer slack
 	pause := min(p.Waited()/512, time.Millisecond)
 	if pause < shortestSleep {
 		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)

@@ -17,8 +17,8 @@ import (
 
 const stagingBytes = 8 << 20
 
-// staging is the pinned host memory that every transfer goes through. The GPU
-// reads and writes it after a call has returned, so it cannot be Go's.
+// staging is the pinned host memory that every transfer goes through. It cannot be Go
+// memory, because the GPU reads and writes it after a call has returned.
 type staging struct {
 	bytes []byte
 	used  int // queued transfers own the bytes before this, until the stream is idle
@@ -58,7 +58,7 @@ func (d *Device) Upload(dst device.Buffer, src []byte) {
 		}
 		n := copy(part, src)
 		d.queued("copy to the GPU", cu.MemcpyHtoDAsync(to, unsafe.Pointer(&part[0]), int64(n), d.stream.stream))
-		to = to + cu.DevicePtr(n)
+		to += cu.DevicePtr(n)
 		src = src[n:]
 	}
 }
@@ -75,7 +75,7 @@ func (d *Device) Download(ctx context.Context, dst []byte, src device.Buffer) er
 			return err
 		}
 		n := copy(dst, part)
-		from = from + cu.DevicePtr(n)
+		from += cu.DevicePtr(n)
 		dst = dst[n:]
 	}
 	return d.Sync(ctx)

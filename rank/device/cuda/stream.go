@@ -114,10 +114,10 @@ func (s *Stream) Mark() (Mark, error) { return s.mark(cu.DisableTiming) }
 
 func (s *Stream) mark(flags cu.EventFlags) (Mark, error) {
 	event, err := cu.MakeEvent(flags)
-	if err == nil {
-		err = event.Record(s.stream)
+	if err != nil {
+		return Mark{event}, explain("record an event", err)
 	}
-	return Mark{event}, explain("record an event", err)
+	return Mark{event}, explain("record an event", event.Record(s.stream))
 }
 
 // Passed reports whether the stream has got as far as the mark.

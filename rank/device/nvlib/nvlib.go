@@ -32,8 +32,8 @@ import (
 // Want describes a library.
 type Want struct {
 	File     string // as in libnccl.so.2
-	Older    string // optional: another version's file, which will do where File is not found
-	Variable string // of the environment, which may name the file or its folder
+	Older    string // optional: another version's file, used if File is not found
+	Variable string // the environment variable that may name the file or its folder
 	Install  string // how to get it, as the start of a sentence
 }
 
@@ -63,7 +63,7 @@ func Open(want Want) (*Library, error) {
 	return nil, want.missing(fmt.Sprintf("no %s could be loaded %s: %s", want.File, where, strings.Join(failures, "; ")))
 }
 
-// places lists where to seek one of the library's files.
+// places lists the paths to try for one of the library's files.
 func (w Want) places(file string) []string {
 	path := os.Getenv(w.Variable)
 	switch info, err := os.Stat(path); {
@@ -104,7 +104,7 @@ func inEnvironments(file string) []string {
 		if !filepath.IsAbs(dir) {
 			return
 		}
-		matches, _ := filepath.Glob(filepath.Join(dir, pattern, file)) // a folder whose name is no pattern has none
+		matches, _ := filepath.Glob(filepath.Join(dir, pattern, file)) // a folder name that is an invalid pattern matches nothing
 		for _, match := range matches {
 			if !slices.Contains(found, match) {
 				found = append(found, match)

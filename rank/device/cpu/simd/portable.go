@@ -27,14 +27,14 @@ func strip(c []float32, _ int, a []float32, _ int, packed []float32, k, panels i
 		rows := packed[panel*(k+1)*panelWidth:]
 		for p, x := range a[:k] {
 			b := (*[panelWidth]float32)(rows[p*panelWidth:])
-			s0 = s0 + x*b[0]
-			s1 = s1 + x*b[1]
-			s2 = s2 + x*b[2]
-			s3 = s3 + x*b[3]
-			s4 = s4 + x*b[4]
-			s5 = s5 + x*b[5]
-			s6 = s6 + x*b[6]
-			s7 = s7 + x*b[7]
+			s0 += x * b[0]
+			s1 += x * b[1]
+			s2 += x * b[2]
+			s3 += x * b[3]
+			s4 += x * b[4]
+			s5 += x * b[5]
+			s6 += x * b[6]
+			s7 += x * b[7]
 		}
 		out := c[panel*panelWidth:][:panelWidth]
 		for j, sum := range [panelWidth]float32{s0, s1, s2, s3, s4, s5, s6, s7} {

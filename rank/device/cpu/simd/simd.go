@@ -8,8 +8,8 @@ package simd
 // its first slice has, and trusts the others to be as long. A result may be
 // written over an operand, element for element.
 //
-// The AVX-512 and AVX2 sets give the same bits. The portable one joins them in
-// the loops of Updates, so that ranks on unlike processors keep equal weights.
+// The AVX-512 and AVX2 sets give the same bits. So does the portable set in the loops
+// of Updates, so that ranks on different processors keep equal weights.
 type Set struct {
 	Name string
 	Products
@@ -23,9 +23,9 @@ type Set struct {
 // Width columns wide, and lie k+1 rows apart so as not to share cache sets.
 type Products struct {
 	Width int
-	// Strips[r-1] multiplies r rows of a, each k long, by so many panels. It sets r rows of c, or adds to them.
+	// Strips[r-1] multiplies r rows of a, each k long, by the given number of panels. It sets r rows of c, or adds to them.
 	Strips []Strip
-	// Pack copies k rows of b into so many panels.
+	// Pack copies k rows of b into the given number of panels.
 	Pack func(packed, b []float32, stride, k, panels int)
 	// Transpose sets dst to src's transpose. The rows and columns of src are multiples of Tile.
 	Transpose func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
@@ -106,7 +106,7 @@ type Columns struct {
 	Greater func(top, picks, x []float32, pick float32)
 }
 
-// Halves convert 16-bit floats, as device.DType does, of which there are a multiple of [Lanes].
+// Halves convert 16-bit floats, as device.DType does. The count must be a multiple of [Lanes].
 type Halves struct {
 	WidenFloat16, WidenBFloat16   func(wide []float32, bits []uint16)
 	NarrowFloat16, NarrowBFloat16 func(wide []float32, bits []uint16)

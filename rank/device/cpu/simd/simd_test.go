@@ -13,18 +13,18 @@ import (
 	"ringside/rank/device"
 )
 
-// fence hands out memory that ends at a page which faults when it is touched.
+// fence hands out memory that ends at a guard page.
 type fence struct{ pages [][]byte }
 
 func newFence(t *testing.T) *fence {
 	f, size := new(fence), unix.Getpagesize()
 	for range 7 { // the most slices that a loop takes
 		page, err := unix.Mmap(-1, 0, 2*size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-		if err == nil {
-			t.Cleanup(func() { _ = unix.Munmap(page) })
-			err = unix.Mprotect(page[size:], unix.PROT_NONE)
-		}
 		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = unix.Munmap(page) })
+		if err := unix.Mprotect(page[size:], unix.PROT_NONE); err != nil {
 			t.Fatal(err)
 		}
 		f.pages = append(f.pages, page[:size])

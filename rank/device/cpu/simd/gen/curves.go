@@ -24,7 +24,7 @@ func (s isa) exp(x vec) vec {
 	return s.mul(s.polynomial(x, 1, 1, 1./2, 1./6, 1./24, 1./120, 1./720, 1./5040), s.left(biased, 23))
 }
 
-// gelu gives Φ(x), the share of a normal distribution below x, and the slope of x·Φ(x).
+// gelu gives Φ(x), the fraction of a normal distribution below x, and the slope of x·Φ(x).
 // The tail beyond |x| is exp(-x²/2) times a polynomial in 1/(1 + 9|x|/32), which is
 // a minimax fit on 0 to 8 with an absolute error of 1.5e-8.
 func (s isa) gelu(x vec) (below vec, slope func() vec) {

@@ -64,7 +64,7 @@ func (s isa) products() {
 }
 
 // strip keeps a tile of c in registers for the whole inner dimension. The rows of a
-// stay in the first cache from one panel to the next, and the panels stream from the second.
+// stay in the L1 cache from one panel to the next, and the panels stream from L2.
 func (s isa) strip(rows int) {
 	s.begin(fmt.Sprint("strip", rows), "(c []float32, cStride int, a []float32, aStride int, packed []float32, k, panels int, accumulate bool)")
 	c := rowsFrom(base("c"), stride("cStride"), rows)
@@ -121,7 +121,7 @@ func (s isa) multiply(sums [][2]vec, a rowSet, b reg.Register) {
 	}
 }
 
-// pack reads b along its rows, which are too short for the processor to fetch ahead by itself.
+// pack reads b along its rows, which are too short for the hardware prefetcher.
 func (s isa) pack() {
 	s.begin("pack", "(packed, b []float32, stride, k, panels int)")
 	packed := base("packed")
@@ -150,7 +150,7 @@ func (s isa) pack() {
 }
 
 // transpose goes along eight rows at a time, and fetches the next eight meanwhile.
-// It waits for memory, so the AVX-512 set has it too.
+// It is bound by memory, so the AVX-512 set uses it too.
 func transpose() {
 	const tile = 8
 	s := avx2

@@ -14,10 +14,10 @@ import (
 // crashExitCode is the status with which a crash drill's rank exits.
 const crashExitCode = 70
 
-// A drill commits the fault that the spec asks for, and tells nothing else of
-// it: the fault has to be found as a real one would.
+// A drill injects the fault that the spec asks for, and tells no other code about it:
+// the fault has to be detected as a real one would be.
 
-// drills reports whether this rank is to commit a fault in the current step.
+// drills reports whether this rank injects the fault in the current step.
 func (e *engine) drills(fault string) bool {
 	in := e.spec.Inject
 	if in == nil || in.Fault != fault || e.Job.Attempt != 1 || (in.Rank != e.Job.Rank && fault != spec.FaultSkipUpdate) {
@@ -30,7 +30,7 @@ func (e *engine) drills(fault string) bool {
 	return e.step > in.Step && (fault == spec.FaultDropGrad || fault == spec.FaultSkipUpdate || fault == spec.FaultSlow)
 }
 
-// drillBefore comes before a step's passes.
+// drillBefore injects the faults that come before a step's passes.
 func (e *engine) drillBefore(ctx context.Context) error {
 	switch {
 	case e.drills(spec.FaultNaNGrad):
@@ -52,7 +52,7 @@ func (e *engine) drillBefore(ctx context.Context) error {
 	return nil
 }
 
-// drillAfter comes after a step's passes. It flips the lowest bit of one weight, which no loss would show.
+// drillAfter runs after a step's passes. It flips the lowest bit of one weight, which the loss would not show.
 func (e *engine) drillAfter(ctx context.Context) error {
 	if !e.drills(spec.FaultBitFlip) {
 		return nil

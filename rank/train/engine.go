@@ -31,9 +31,9 @@ type engine struct {
 	scaler   scaler
 	batches  *loader.Loader // from begin on
 	progress
-	faults int // non-finite steps that the run went on from
+	faults int // non-finite steps that the run continued after
 
-	// leave is called before a fault ends the rank, so that its last points get out.
+	// leave is called before a fault ends the rank, to flush its last points.
 	leave func() error
 }
 
@@ -48,7 +48,7 @@ var precisions = map[string]device.DType{
 	spec.PrecisionFP32: device.Float32, spec.PrecisionBF16: device.BFloat16, spec.PrecisionFP16: device.Float16,
 }
 
-// newEngine takes all the memory that its steps will need.
+// newEngine allocates all the memory that its steps will need.
 func newEngine(s *session.Session, t *spec.Train, in *inputs) (*engine, error) {
 	kind, ranks := precisions[t.Precision], s.Job.Spec.Ranks()
 	m, err := model.New(model.Options{
@@ -77,17 +77,17 @@ func (e *engine) reserve(a *arena.Arena) {
 	e.tally.reserve(a, len(e.model.Params), e.state.Ranks)
 }
 
-func (e *engine) share() loader.Share {
-	return loader.Share{Rank: e.Job.Rank, Ranks: e.state.Ranks, Passes: e.spec.GradAccumulation, Rows: e.spec.BatchSize, Balance: e.spec.ExchangePadding}
+func (e *engine) partition() loader.Partition {
+	return loader.Partition{Rank: e.Job.Rank, Ranks: e.state.Ranks, Passes: e.spec.GradAccumulation, Rows: e.spec.BatchSize, Balance: e.spec.ExchangePadding}
 }
 
 func (e *engine) globalBatch() int { return e.spec.GlobalBatch(e.state.Ranks) }
 
-// begin follows the loading of each rank's own weights. The state must be connected.
+// begin starts the loader and gathers the weights. Each rank must have loaded its own part, and the state must be connected.
 func (e *engine) begin(ctx context.Context) error {
 	set := e.inputs.train
 	order := data.Order{Rows: set.Rows(), GlobalBatch: e.globalBatch(), Shuffle: *e.spec.Data.Shuffle, Seed: *e.spec.Seed}
-	e.batches = loader.Train(set, e.model, e.share(), order, e.step+1, e.spec.Steps)
+	e.batches = loader.Train(set, e.model, e.partition(), order, e.step+1, e.spec.Steps)
 	return e.state.Loaded(ctx)
 }
 
@@ -141,7 +141,7 @@ func (e *engine) measure(ctx context.Context) (m measured, err error) {
 	return m, err
 }
 
-// finite is the step's verdict. It reads only reduced values, so every rank reaches the same.
+// finite reports whether the step's values are finite. It reads only reduced values, so all ranks agree.
 func (r record) finite() bool { return r.nonfinite == 0 && isFinite(r.loss) && isFinite(r.gradNorm) }
 
 func (e *engine) backpropagate(ctx context.Context, index int) (err error) {
@@ -150,12 +150,12 @@ func (e *engine) backpropagate(ctx context.Context, index int) (err error) {
 	if err != nil {
 		return err
 	}
-	// The reduction is a mean, so a rank's gradients are as far from underflow on many ranks as on one.
+	// The reduction is a mean, so scale by the number of ranks to keep the same margin from underflow as on one rank.
 	p.Eval = false
 	p.LossScale = e.scaler.Scale * float64(e.state.Ranks)
 	p.Key = data.Mix(data.Mix(data.Mix(uint64(*e.spec.Seed))+uint64(e.step)) + uint64(e.Job.Rank*e.spec.GradAccumulation+index))
 	pass := zero.Pass{Index: index}
-	if e.state.Ranks > 1 { // a lone rank's gradient is the reduced one, which can be searched when its norm is amiss
+	if e.state.Ranks > 1 { // with one rank, measure searches the reduced gradient instead, and only if its norm is not finite
 		pass.Nonfinite = e.tally.counts()
 	}
 	for v := range 2 * stages {
@@ -171,7 +171,7 @@ func (e *engine) backpropagate(ctx context.Context, index int) (err error) {
 	return e.state.Finish(ctx, pass)
 }
 
-// conclude ends a measured step, with its update if update is set and nothing is amiss.
+// conclude ends a measured step. It applies the update if update is set and the step showed no fault.
 func (e *engine) conclude(ctx context.Context, m *measured, update bool) (err error) {
 	switch {
 	case !m.finite():
@@ -201,7 +201,7 @@ func (e *engine) judge(ctx context.Context, m *measured) error {
 	return e.onNonfinite(ctx, m.scalars)
 }
 
-// atStep says in an error which step it belongs to.
+// atStep adds the step to an error.
 func atStep(step int, err error) error {
 	if cause, ok := errors.AsType[*spec.Cause](err); ok && cause.Step == nil {
 		cause.Step = new(int64(step))

@@ -13,7 +13,7 @@ import (
 	"ringside/wire"
 )
 
-// evaluation is the outcome of one way through the evaluation rows.
+// evaluation is the outcome of one pass over the evaluation rows.
 type evaluation struct{ accuracy, loss float64 }
 
 // evalDue reports whether the step that is done crossed a multiple of eval.every_samples, or was the last.
@@ -33,16 +33,16 @@ func (e *engine) evaluate(ctx context.Context, batches *loader.Loader) (result e
 			return result, err
 		}
 	}
-	p, guesses := &e.pass, 0
+	p, predictions := &e.pass, 0
 	p.Eval = true
 	p.LossScale = 1
 	e.Device.Zero(e.tally.local.Buffer)
-	for range loader.EvalPasses(e.inputs.eval.Rows(), e.share()) {
+	for range loader.EvalPasses(e.inputs.eval.Rows(), e.partition()) {
 		p.Batch, err = batches.Next(ctx)
 		if err != nil {
 			return result, err
 		}
-		guesses += p.Batch.Guesses
+		predictions += p.Batch.Predictions
 		for stage := range e.model.Uses {
 			if err := e.state.Enter(ctx, zero.Pass{}, stage); err != nil {
 				return result, err
@@ -50,7 +50,7 @@ func (e *engine) evaluate(ctx context.Context, batches *loader.Loader) (result e
 			e.model.Forward(p, stage)
 		}
 	}
-	e.Device.Upload(e.tally.counts(), device.BytesOf([]float64{float64(guesses)}))
+	e.Device.Upload(e.tally.counts(), device.BytesOf([]float64{float64(predictions)}))
 	seen, err := e.agree(ctx, false)
 	counts := model.Counts{Rows: e.inputs.eval.Rows(), Masked: int(seen.global.counts[0])}
 	return evaluation{accuracy: seen.global.sums[model.SumHits] / float64(max(counts.Masked, 1)), loss: counts.Loss(seen.global.sums)}, err

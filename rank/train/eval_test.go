@@ -54,7 +54,7 @@ func (o *outcome) mlLines() (keys string, last map[string]mlLine) {
 			if err := json.Unmarshal([]byte(object), &l); err != nil || l.Time == 0 || l.Namespace == "" || l.Metadata == nil {
 				o.t.Errorf("%v in %s", err, line)
 			}
-			keys = keys + " " + l.Key
+			keys += " " + l.Key
 			last[l.Key] = l
 		}
 	}

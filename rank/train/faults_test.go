@@ -47,7 +47,7 @@ func TestTwoRanksThatDivergeBlameNeither(t *testing.T) {
 	}
 }
 
-// hasty is a device whose updates are a little too long.
+// hasty is a device whose optimizer steps are slightly too large.
 type hasty struct{ device.Device }
 
 func (d hasty) Adam(s device.Shard, step device.Step) {

@@ -79,7 +79,7 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 // outcome is what a trial left.
 type outcome struct {
 	t      testing.TB
-	err    error // the first that is not an echo of another's
+	err    error // the first error that is not caused by another rank's
 	errs   []error
 	log    string // rank 0's
 	series map[string][]spec.Point
@@ -134,7 +134,7 @@ func (tr *trial) run() *outcome {
 	return o
 }
 
-// take files a rank's series under "name@rank".
+// take records a rank's series under "name@rank".
 func (o *outcome) take(line []byte) {
 	var event wire.Event
 	if err := json.Unmarshal(line, &event); err != nil {

@@ -16,10 +16,10 @@ import (
 const (
 	builtInRows, builtInEvalRows = 8192, 512
 	builtInTokens, builtInImage  = 128, 32
-	builtInMaskedShare           = 0.15
+	builtInMaskedFraction        = 0.15
 )
 
-// inputs is what a spec's files hold, or what stands in for them.
+// inputs holds a spec's config and data sets, or the built-in ones.
 type inputs struct {
 	config      spec.ModelConfig
 	train, eval data.Set // eval is nil if there is no evaluation
@@ -38,8 +38,7 @@ func openInputs(job *wire.Job, t *spec.Train) (_ *inputs, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = in.openSets(job, t)
-	if err != nil {
+	if err := in.openSets(job, t); err != nil {
 		in.close()
 		return nil, err
 	}
@@ -88,10 +87,12 @@ func (in *inputs) openSets(job *wire.Job, t *spec.Train) (err error) {
 	if t.Data.Path == "" {
 		source.Label = "train.data.sequence_length"
 		columns = data.Resolve(columns, builtInSizes(t, in.config))
-	} else if in.train, err = data.Open(source, columns); err == nil {
-		columns = in.train.Columns()
 	} else {
-		return err
+		in.train, err = data.Open(source, columns)
+		if err != nil {
+			return err
+		}
+		columns = in.train.Columns()
 	}
 	if tokens := columns[0].Width(); t.ReadsText() && tokens > in.config.Positions {
 		return tensorfile.Bad(source.Label, "Shorten the rows, or raise the config's max_position_embeddings.",
@@ -112,18 +113,21 @@ func (in *inputs) openSets(job *wire.Job, t *spec.Train) (err error) {
 	default:
 		source = data.Source{Path: job.File(t.Eval.Path), Label: label("train.eval.path", t.Eval.Path), Eval: true}
 		in.eval, err = data.Open(source, columns)
-		if err == nil && in.eval.Rows() == 0 {
-			err = tensorfile.Bad(source.Label, "Add rows, or remove train.eval.", "has no rows")
+		if err != nil {
+			return err
+		}
+		if in.eval.Rows() == 0 {
+			return tensorfile.Bad(source.Label, "Add rows, or remove train.eval.", "has no rows")
 		}
 	}
-	return err
+	return nil
 }
 
 func builtInSizes(t *spec.Train, c spec.ModelConfig) map[int]int {
 	tokens := cmp.Or(t.Data.SequenceLength, min(builtInTokens, c.Positions))
 	side := cmp.Or(t.Data.ImageSize, builtInImage)
 	return map[int]int{
-		data.OpenTokens: tokens, data.OpenMasked: int(builtInMaskedShare*float64(tokens)) + 1,
+		data.OpenTokens: tokens, data.OpenMasked: int(builtInMaskedFraction*float64(tokens)) + 1,
 		data.OpenHeight: side, data.OpenWidth: side,
 	}
 }

@@ -25,8 +25,8 @@ func (e *engine) allocate() error {
 	return nil
 }
 
-// checkNode looks at what a rank's device cannot: CPU ranks share their node's
-// memory, and the system would let each have it all and then kill one.
+// checkNode checks what a rank's device cannot see: CPU ranks share their node's memory.
+// Each allocation would succeed, and then the OOM killer would kill one rank.
 func (e *engine) checkNode(bytes int) error {
 	ranks := e.Job.Spec.RanksPerNode
 	if e.Device.Info().Kind != spec.DeviceCPU || ranks == 1 {
@@ -38,7 +38,7 @@ func (e *engine) checkNode(bytes int) error {
 	return nil
 }
 
-// tooLarge adds to a device's refusal what the memory was for, and what would need less.
+// tooLarge adds to an out-of-memory cause what the memory was for, and how to need less.
 func (e *engine) tooLarge(err error, bytes int) error {
 	cause, ok := errors.AsType[*spec.Cause](err)
 	if !ok || (cause.Code != spec.CauseHostOOM && cause.Code != spec.CauseCUDAOOM) {

@@ -63,7 +63,7 @@ func (l mlLog) accuracy(e *engine, accuracy float64) {
 	l.event("POINT_IN_TIME", "eval_accuracy", accuracy, metadata{"epoch_num": e.samples, "step_num": e.step})
 }
 
-// finish says that a run which missed its target was aborted, as MLPerf's do.
+// finish logs the end of the run. As in MLPerf, a run that missed its target counts as aborted.
 func (l mlLog) finish(e *engine, missed bool) {
 	l.point("train_samples", e.samples)
 	if e.inputs.eval != nil {

@@ -11,8 +11,8 @@ import (
 	"ringside/spec"
 )
 
-// finding is what one rank saw in its own buffers, in the form in which ranks exchange it.
-type finding []float64
+// observation is what one rank saw in its own buffers, in the form that ranks exchange.
+type observation []float64
 
 const (
 	foundLoss     = iota // the sum of the rank's losses
@@ -22,8 +22,8 @@ const (
 	foundCount
 )
 
-func (t totals) finding() finding {
-	f := make(finding, foundCount)
+func (t totals) observation() observation {
+	f := make(observation, foundCount)
 	f[foundLoss] = t.sums[model.SumRowLoss] + t.sums[model.SumTokenLoss]
 	for i, count := range slices.Backward(t.counts) {
 		if count > 0 {
@@ -35,26 +35,26 @@ func (t totals) finding() finding {
 	return f
 }
 
-// onNonfinite ends the run with a cause, unless the spec says to go on. Every rank comes here at the same step.
+// onNonfinite ends the run with a cause, unless the spec says to continue. Every rank calls it at the same step.
 func (e *engine) onNonfinite(ctx context.Context, seen scalars) error {
-	// Once a run has diverged every step comes here, so warnings grow rarer.
-	goOn := e.Job.Spec.OnNonfinite == spec.NonfiniteContinue
+	// Once a run has diverged, every step gets here, so warn only at powers of two.
+	keepGoing := e.Job.Spec.OnNonfinite == spec.NonfiniteContinue
 	e.faults++
-	if goOn && bits.OnesCount(uint(e.faults)) != 1 {
+	if keepGoing && bits.OnesCount(uint(e.faults)) != 1 {
 		return nil
 	}
-	// The first rank to exit gets the others stopped. None leaves the exchange
+	// The first rank to exit gets the others stopped. No rank leaves the gather below
 	// before all have entered it, so by then all have emitted their points.
-	if !goOn {
+	if !keepGoing {
 		if err := e.leave(); err != nil {
 			return err
 		}
 	}
-	findings, err := e.gatherFloats(ctx, seen.local.finding()...)
+	observations, err := e.gatherFloats(ctx, seen.local.observation()...)
 	if err != nil {
 		return err
 	}
-	cause := blame(findings, e.model.Params)
+	cause := blame(observations, e.model.Params)
 	if cause == nil {
 		cause, err = e.blameReduction(ctx)
 		if err != nil {
@@ -65,7 +65,7 @@ func (e *engine) onNonfinite(ctx context.Context, seen scalars) error {
 	if e.scaler.spec != nil && cause.Code == spec.CauseNonfiniteGradient {
 		cause.Evidence += fmt.Sprintf("; the loss scale was at its minimum, %g", e.scaler.Scale)
 	}
-	if !goOn {
+	if !keepGoing {
 		return cause
 	}
 	if e.Job.Rank == 0 {
@@ -75,9 +75,9 @@ func (e *engine) onNonfinite(ctx context.Context, seen scalars) error {
 }
 
 // blame names the first rank whose own gradient, or else loss, was not finite. It is nil if there is none.
-func blame(findings [][]float64, params []model.Param) *spec.Cause {
+func blame(observations [][]float64, params []model.Param) *spec.Cause {
 	var badGrads, badLosses []int
-	for rank, f := range findings {
+	for rank, f := range observations {
 		if f[foundTensors] > 0 {
 			badGrads = append(badGrads, rank)
 		}
@@ -88,22 +88,22 @@ func blame(findings [][]float64, params []model.Param) *spec.Cause {
 	switch {
 	case badGrads != nil:
 		rank := badGrads[0]
-		tensor, what := finding(findings[rank]).describe(params)
+		tensor, what := observation(observations[rank]).describe(params)
 		return spread(&spec.Cause{
 			Code: spec.CauseNonfiniteGradient, Tensor: tensor,
 			Evidence: fmt.Sprintf("rank %d had %s before the reduction", rank, what),
-		}, badGrads, len(findings))
+		}, badGrads, len(observations))
 	case badLosses != nil:
 		rank := badLosses[0]
 		return spread(&spec.Cause{
 			Code:     spec.CauseNonfiniteLoss,
-			Evidence: fmt.Sprintf("rank %d had a loss of %v, though every gradient was finite", rank, findings[rank][foundLoss]),
-		}, badLosses, len(findings))
+			Evidence: fmt.Sprintf("rank %d had a loss of %v, though every gradient was finite", rank, observations[rank][foundLoss]),
+		}, badLosses, len(observations))
 	}
 	return nil
 }
 
-func (f finding) describe(params []model.Param) (tensor, what string) {
+func (f observation) describe(params []model.Param) (tensor, what string) {
 	p := params[int(f[foundFirst])]
 	what = fmt.Sprintf("NaN or Inf in %.0f of the %d gradient elements of %s", f[foundElements], p.Len(), p.Name)
 	if others := f[foundTensors] - 1; others > 0 {
@@ -141,7 +141,7 @@ func (e *engine) blameReduction(ctx context.Context) (*spec.Cause, error) {
 	if err != nil {
 		return nil, err
 	}
-	tensor, what := seen.global.finding().describe(e.model.Params)
+	tensor, what := seen.global.observation().describe(e.model.Params)
 	return &spec.Cause{
 		Code: spec.CauseNonfiniteGradient, Tensor: tensor,
 		Evidence: "there was " + what + " after the reduction, though every rank's own gradient was finite",

@@ -12,7 +12,7 @@ import (
 // step by step, from the same rounded weights. Each rank compares its own shard.
 type parity struct {
 	given, reference *engine
-	start            *starter
+	start            *initializer
 	gradient         *comparison // nil until a step has had a finite one
 	gradientStep     int
 }
@@ -38,7 +38,7 @@ func runParity(ctx context.Context, s *session.Session) (err error) {
 		return err
 	}
 	defer p.reference.close()
-	p.start, err = p.given.openStarter(p.given.state.Type)
+	p.start, err = p.given.openInitializer(p.given.state.Type)
 	if err != nil {
 		return err
 	}
@@ -77,18 +77,18 @@ func (p *parity) train(ctx context.Context, report *reporter) error {
 
 func (p *parity) next(ctx context.Context, report *reporter) error {
 	given, err := p.given.measure(ctx)
-	if err == nil {
-		err = p.given.conclude(ctx, &given, true)
-	}
 	if err != nil {
 		return err
 	}
-	// An overflow spends a batch without an update, so the reference goes without it too.
-	reference, err := p.reference.measure(ctx)
-	if err == nil {
-		err = p.reference.conclude(ctx, &reference, given.finite())
+	if err := p.given.conclude(ctx, &given, true); err != nil {
+		return err
 	}
+	reference, err := p.reference.measure(ctx)
 	if err != nil {
+		return err
+	}
+	// An overflow uses up a batch without an update, so the reference skips that update too.
+	if err := p.reference.conclude(ctx, &reference, given.finite()); err != nil {
 		return err
 	}
 	given.referenceLoss = reference.loss

@@ -11,7 +11,7 @@ import (
 
 // distance is how far the given engine is from the reference, over all ranks' shards.
 type distance struct {
-	apart, moved float64 // squares: of the difference, and of the reference's way from its start
+	apart, moved float64 // squared norms: of the difference, and of the reference's change since the start
 	largest      float64 // difference in one element
 	outside      float64 // elements that fail ColossalAI's check
 	elements     float64
@@ -85,14 +85,20 @@ func (p *parity) compareShard(ctx context.Context, which zero.Section, i int, sc
 		return own, err
 	}
 	reference, err := download(ctx, p.given.Device, p.reference.state.Part(which, i, first, count))
-	start := make([]float32, count)
-	if err == nil && which == zero.Master {
-		start, err = p.start.part(i, p.given.model.Params[i], first, count)
+	if err != nil {
+		return own, err
 	}
-	for j := 0; j < count && err == nil; j++ {
+	start := make([]float32, count)
+	if which == zero.Master {
+		start, err = p.start.part(i, p.given.model.Params[i], first, count)
+		if err != nil {
+			return own, err
+		}
+	}
+	for j := range count {
 		own.add(scale*float64(given[j]), float64(reference[j]), float64(start[j]))
 	}
-	return own, err
+	return own, nil
 }
 
 func download(ctx context.Context, d device.Device, t device.Tensor) ([]float32, error) {

@@ -12,9 +12,9 @@ import (
 	"ringside/wire"
 )
 
-// bounds lie between the worst errors of a correct fp16 engine and the least of
-// one that drops one of four ranks' gradients. Float32 sums differ only in their
-// order. At bf16 the two kinds of error overlap, so there is no bound.
+// bounds returns error bounds that lie between the worst errors of a correct fp16 engine and the
+// smallest errors of one that drops one of four ranks' gradients. Float32 sums differ only in
+// their order. At bf16 the two kinds of error overlap, so there is no bound.
 func bounds(t *spec.Train) (gradient, update float64) {
 	gradient = 0.02
 	update = 0.3

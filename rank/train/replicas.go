@@ -23,7 +23,7 @@ func allEqual(checksums []uint64) bool {
 	return !slices.ContainsFunc(checksums, func(sum uint64) bool { return sum != checksums[0] })
 }
 
-// checkReplicas covers the latest update, which no step has yet. Above stage 0 there is one copy of its result.
+// checkReplicas checks the latest update, which no step has checked yet. Above stage 0, its result has only one copy.
 func (e *engine) checkReplicas(ctx context.Context) error {
 	if !e.state.Replicated() || e.spec.Zero > 0 {
 		return nil
@@ -35,7 +35,7 @@ func (e *engine) checkReplicas(ctx context.Context) error {
 	return e.blameReplicas(ctx, checksums)
 }
 
-// blameReplicas ends a run whose ranks have different weights. Every rank comes here at the same step.
+// blameReplicas ends a run whose ranks have different weights. Every rank calls it at the same step.
 func (e *engine) blameReplicas(ctx context.Context, checksums []uint64) error {
 	cause := oddOnesOut(checksums)
 	if err := e.leave(); err != nil {
@@ -62,18 +62,18 @@ func (e *engine) blameReplicas(ctx context.Context, checksums []uint64) error {
 	return cause
 }
 
-// oddOnesOut blames the ranks whose checksum is not the commonest, if one is.
+// oddOnesOut blames the ranks whose checksum differs from the most common one. After a tie it blames none.
 func oddOnesOut(checksums []uint64) *spec.Cause {
 	votes, tied := map[uint64]int{}, false
 	for _, sum := range checksums {
 		votes[sum]++
 	}
-	commonest := slices.MaxFunc(checksums, func(a, b uint64) int { return votes[a] - votes[b] })
+	mostCommon := slices.MaxFunc(checksums, func(a, b uint64) int { return votes[a] - votes[b] })
 	var odd []int
 	for rank, sum := range checksums {
-		if sum != commonest {
+		if sum != mostCommon {
 			odd = append(odd, rank)
-			tied = tied || votes[sum] == votes[commonest]
+			tied = tied || votes[sum] == votes[mostCommon]
 		}
 	}
 	if tied {
@@ -86,7 +86,7 @@ func oddOnesOut(checksums []uint64) *spec.Cause {
 	}
 	return &spec.Cause{
 		Code: spec.CauseReplicaDivergence, Rank: &odd[0],
-		Evidence: fmt.Sprintf("the weights of %s were not those of the other %s", collective.NameRanks(odd), spec.Count(votes[commonest], "rank")),
+		Evidence: fmt.Sprintf("the weights of %s were not those of the other %s", collective.NameRanks(odd), spec.Count(votes[mostCommon], "rank")),
 		Advice:   "Its device or its link corrupted data without an error. Drain the node and test its memory, unless its device is of another kind, which may round differently.",
 	}
 }

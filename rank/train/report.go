@@ -14,7 +14,7 @@ const (
 	emitEvery     = 50 * time.Millisecond
 	progressEvery = 2 * time.Second
 	// maxRecords bounds the queue, and keeps an event under [wire.MaxEventBytes].
-	// Steps that come faster than this for each emitEvery are made to wait.
+	// Training waits if more steps than this finish within one emitEvery.
 	maxRecords = 2048
 )
 
@@ -28,7 +28,7 @@ type record struct {
 }
 
 // reporter turns records into events and progress lines. It has its own
-// goroutine, so a step that is slow or hangs holds no earlier point back.
+// goroutine, so a slow or hung step does not delay earlier points.
 type reporter struct {
 	session     *session.Session
 	steps, rows int // in the run, and in a global batch

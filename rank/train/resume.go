@@ -28,7 +28,7 @@ func (t *trainer) sink() checkpoint.Sink {
 	return t.Checkpoints
 }
 
-// checkpoint saves the state after the step that is done. No rank goes on until it is published.
+// checkpoint saves the state after the finished step. No rank continues until it is published.
 func (t *trainer) checkpoint(ctx context.Context) error {
 	if err := t.checkReplicas(ctx); err != nil {
 		return err
@@ -46,17 +46,23 @@ func (t *trainer) checkpoint(ctx context.Context) error {
 		return err
 	}
 	if t.Job.Rank == 0 {
-		m.Running, err = t.runningStats(ctx)
-		if err == nil {
-			err = t.shards().Publish(ctx, t.sink(), m)
-		}
-		if err != nil {
+		if err := t.publish(ctx, m); err != nil {
 			return fmt.Errorf("publish a checkpoint: %w", err)
 		}
 		fmt.Fprintf(t.Log, "step %d/%d  checkpoint saved\n", t.step, t.spec.Steps)
 	}
 	_, err = t.gatherWords(ctx, 0)
 	return err
+}
+
+// publish adds this rank's batch-norm statistics to the manifest, and makes it the checkpoint.
+func (t *trainer) publish(ctx context.Context, m checkpoint.Manifest) error {
+	running, err := t.runningStats(ctx)
+	if err != nil {
+		return err
+	}
+	m.Running = running
+	return t.shards().Publish(ctx, t.sink(), m)
 }
 
 // serverSource is the server's checkpoint of this run or, if it has none, of another.
@@ -107,7 +113,7 @@ func (t *trainer) resume(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, fmt.Errorf("resume: %w", err)
 		}
-		// Another run's target is not this one's.
+		// Reaching another run's target says nothing about this run's.
 		m.Reached = m.Reached && i < len(own)
 		return true, t.restore(m)
 	}

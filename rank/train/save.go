@@ -75,14 +75,17 @@ func (e *engine) writeModel(ctx context.Context, path string) error {
 			}
 			return file.Append(device.BytesOf(held))
 		})
-		if err == nil && p.Reordered() {
-			reordered = slices.Grow(reordered[:0], len(held))[:len(held)]
-			for j, v := range held {
-				reordered[p.TorchIndex(j)] = v
-			}
-			err = file.Append(device.BytesOf(reordered))
-		}
 		if err != nil {
+			return err
+		}
+		if !p.Reordered() {
+			continue
+		}
+		reordered = slices.Grow(reordered[:0], len(held))[:len(held)]
+		for j, v := range held {
+			reordered[p.TorchIndex(j)] = v
+		}
+		if err := file.Append(device.BytesOf(reordered)); err != nil {
 			return err
 		}
 	}

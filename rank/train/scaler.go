@@ -21,7 +21,7 @@ func newScaler(t *spec.Train) scaler {
 	return scaler{t.LossScale, checkpoint.Scaling{Scale: t.LossScale.Initial}}
 }
 
-// observe takes a step's outcome, and reports whether it was an overflow that a lower scale may cure.
+// observe records a step's outcome, and reports whether it was an overflow that a lower scale may fix.
 func (s *scaler) observe(overflowed bool) (routine bool) {
 	switch {
 	case s.spec == nil:

@@ -11,8 +11,8 @@ import (
 	"ringside/rank/train/zero"
 )
 
-// starter gives the weights that a run starts from: a file's, or drawn from the seed.
-type starter struct {
+// initializer supplies the weights that a run starts from: a file's, or random ones from the seed.
+type initializer struct {
 	file  *tensorfile.File // nil if they are drawn
 	seed  int64
 	round device.DType
@@ -21,16 +21,16 @@ type starter struct {
 	scratch       tensorfile.Scratch
 }
 
-// openStarter gives weights that are rounded to a type.
-func (e *engine) openStarter(round device.DType) (s *starter, err error) {
-	s = &starter{seed: *e.spec.Seed, round: round}
+// openInitializer returns an initializer that rounds its weights to a type.
+func (e *engine) openInitializer(round device.DType) (s *initializer, err error) {
+	s = &initializer{seed: *e.spec.Seed, round: round}
 	if path := e.spec.Init; path != "" {
 		s.file, err = tensorfile.Open(e.Job.File(path), label("train.init", path))
 	}
 	return s, err
 }
 
-func (s *starter) close() {
+func (s *initializer) close() {
 	if s.file != nil {
 		s.file.Close()
 	}
@@ -40,7 +40,7 @@ func (s *starter) close() {
 var oldNames = strings.NewReplacer("LayerNorm.weight", "LayerNorm.gamma", "LayerNorm.bias", "LayerNorm.beta")
 
 // part returns count elements of a tensor, from first on. They are valid until the next call.
-func (s *starter) part(index int, p model.Param, first, count int) ([]float32, error) {
+func (s *initializer) part(index int, p model.Param, first, count int) ([]float32, error) {
 	s.values = slices.Grow(s.values[:0], count)[:count]
 	if s.file == nil {
 		p.Draw(s.values, first, data.Mix(data.Mix(uint64(s.seed))+uint64(index)))
@@ -53,7 +53,7 @@ func (s *starter) part(index int, p model.Param, first, count int) ([]float32, e
 	return s.values, nil
 }
 
-func (s *starter) read(p model.Param, first int) error {
+func (s *initializer) read(p model.Param, first int) error {
 	name := p.Name
 	if old := oldNames.Replace(name); !s.file.Has(name) && s.file.Has(old) {
 		name = old
@@ -80,7 +80,7 @@ var statNames = [...]struct {
 }{{".running_mean", 0}, {".running_var", 1}}
 
 // initWeights sets this rank's own shard, a little at a time.
-func (e *engine) initWeights(s *starter) error {
+func (e *engine) initWeights(s *initializer) error {
 	for i, p := range e.model.Params {
 		// Even a rank that owns none of a tensor looks it up, so that all ranks see what a file lacks.
 		if _, err := s.part(i, p, 0, 0); err != nil {
@@ -105,10 +105,10 @@ func (e *engine) initWeights(s *starter) error {
 			values := slices.Repeat([]float32{half.start}, stat.Channels)
 			if name := stat.Name + half.suffix; s.file != nil && s.file.Has(name) {
 				tensor, err := s.file.Tensor(name, []int{stat.Channels}, false)
-				if err == nil {
-					err = tensor.Floats(values, 0, &s.scratch)
-				}
 				if err != nil {
+					return err
+				}
+				if err := tensor.Floats(values, 0, &s.scratch); err != nil {
 					return err
 				}
 			}

@@ -32,10 +32,10 @@ func steps(s *session.Session, work func(e *engine, step func() error) error) er
 		_ = report.close()
 		return work(e, func() error {
 			m, err := e.measure(ctx)
-			if err == nil {
-				err = e.conclude(ctx, &m, true)
-			}
 			if err != nil {
+				return err
+			}
+			if err := e.conclude(ctx, &m, true); err != nil {
 				return err
 			}
 			return e.judge(ctx, &m)
@@ -68,10 +68,15 @@ func TestSteadyStepAllocatesNothing(t *testing.T) {
 			if e.Job.Rank == 0 {
 				allocations = testing.AllocsPerRun(counted-1, take)
 			}
-			for e.step < warm+counted+1 && err == nil {
-				take()
+			if err != nil {
+				return err
 			}
-			return err
+			for e.step < warm+counted+1 {
+				if err := step(); err != nil {
+					return err
+				}
+			}
+			return nil
 		})
 		if allocations != 0 {
 			t.Errorf("%s at zero %d: %g allocations a step", model, zero, allocations)
@@ -85,12 +90,12 @@ type spy struct {
 	collective.Transport
 	up, down int // bytes through the host
 	calls    []collective.Call
-	story    []string // "multiply", "wait" and the kinds of calls, without repeats
+	sequence []string // "multiply", "wait" and the kinds of calls, without repeats
 }
 
 func (s *spy) note(what string) {
-	if len(s.story) == 0 || s.story[len(s.story)-1] != what {
-		s.story = append(s.story, what)
+	if len(s.sequence) == 0 || s.sequence[len(s.sequence)-1] != what {
+		s.sequence = append(s.sequence, what)
 	}
 }
 
@@ -160,7 +165,7 @@ func secondStep(t *testing.T, train string, settings ...string) (seen spy, e0 *e
 	return seen, e0
 }
 
-// The host transport makes each call at once and NCCL at any time until the wait, so both ends must give the same.
+// The host transport runs each call at once, and NCCL at any time before the wait, so both extremes must give the same result.
 func TestResultDoesNotDependOnWhenCallsRun(t *testing.T) {
 	for _, model := range []string{tinyMLP, tinyBERT} {
 		for zero := range 4 {
@@ -181,7 +186,7 @@ func TestCallsAreUnderWayWhileLayersCompute(t *testing.T) {
 		3: "wait all_gather reduce_scatter multiply wait all_gather reduce_scatter multiply",
 	} {
 		seen, _ := secondStep(t, tinyBERT+", bucket_size: 1", stage(zero))
-		wantText(t, strings.Join(seen.story, " "), want)
+		wantText(t, strings.Join(seen.sequence, " "), want)
 	}
 }
 

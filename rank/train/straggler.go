@@ -13,9 +13,9 @@ import (
 // stragglerWindow is the steps between two comparisons of the ranks.
 const stragglerWindow = 20
 
-// pace is what is known of how long the ranks' own work takes.
+// pace tracks how long the ranks' own work takes, apart from waiting for others.
 type pace struct {
-	least   time.Duration // in this window, which no passing hiccup raises
+	least   time.Duration // the minimum in this window, which a brief hiccup does not raise
 	suspect *int          // the last window's straggler
 	warned  bool
 }
@@ -38,7 +38,7 @@ func (t *trainer) watchPace(ctx context.Context, rec record) error {
 		work[rank] = time.Duration(word)
 	}
 	rank, typical, found := verdict.Straggler(work)
-	*p = (pace{warned: found && p.suspect != nil && *p.suspect == rank})
+	*p = pace{warned: found && p.suspect != nil && *p.suspect == rank}
 	if found {
 		p.suspect = &rank
 	}

@@ -77,7 +77,7 @@ func total(values []float64) (sum float64) {
 
 func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
-// gatherWords returns what every rank gives, in the ranks' order. It is for what happens rarely.
+// gatherWords returns one word from every rank, in rank order. It is slow, so keep it off the path of every step.
 func (e *engine) gatherWords(ctx context.Context, own uint64) ([]uint64, error) {
 	e.Device.Upload(e.tally.checksums.Part(e.Job.Rank, 1).Buffer, device.BytesOf([]uint64{own}))
 	return e.downloadWords(ctx, e.gatherCall())

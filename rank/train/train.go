@@ -23,7 +23,7 @@ func Run(ctx context.Context, s *session.Session) error {
 		t.mlLog.to = s.Log
 	}
 	t.mlLog.start("init_start")
-	// Inputs come first, so that a bad one is not reported as a rank that never came.
+	// Open the inputs before the rendezvous, so that a bad input is not reported as a missing rank.
 	e, err := prepare(s, s.Job.Spec.Train)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func prepare(s *session.Session, t *spec.Train) (*engine, error) {
 	return e, err
 }
 
-// together joins the other ranks, and does work with the engines ready for their next step. The first is reported on.
+// together joins the other ranks, readies the engines for their next step, and runs work. The reporter covers the first engine.
 func together(ctx context.Context, work func(context.Context, *reporter) error, engines ...*engine) error {
 	first := engines[0]
 	world, err := first.World(ctx)
@@ -61,14 +61,13 @@ func together(ctx context.Context, work func(context.Context, *reporter) error, 
 	for _, e := range engines {
 		e.leave = report.close
 		e.state.Connect(world)
-		if err == nil {
-			err = e.begin(ctx)
+		if err := e.begin(ctx); err != nil {
+			_ = report.close() // report the failure to begin instead
+			return err
 		}
 	}
-	if err == nil {
-		first.describe()
-		err = work(ctx, report)
-	}
+	first.describe()
+	err = work(ctx, report)
 	return cmp.Or(err, report.close())
 }
 
@@ -93,7 +92,7 @@ func (t *trainer) load(ctx context.Context) error {
 	if resumed, err := t.resume(ctx); resumed || err != nil {
 		return err
 	}
-	start, err := t.openStarter(device.Float32)
+	start, err := t.openInitializer(device.Float32)
 	if err != nil {
 		return err
 	}
@@ -103,7 +102,7 @@ func (t *trainer) load(ctx context.Context) error {
 
 func (t *trainer) train(ctx context.Context, report *reporter) error {
 	if t.inputs.eval != nil {
-		t.evalBatches = loader.Eval(t.inputs.eval, t.model, t.share())
+		t.evalBatches = loader.Eval(t.inputs.eval, t.model, t.partition())
 		defer t.evalBatches.Close()
 	}
 	t.mlLog.settings(t.engine)
@@ -127,10 +126,10 @@ func (t *trainer) train(ctx context.Context, report *reporter) error {
 // next does one step, and what is due after it.
 func (t *trainer) next(ctx context.Context, report *reporter) error {
 	m, err := t.measure(ctx)
-	if err == nil {
-		err = t.conclude(ctx, &m, true)
-	}
 	if err != nil {
+		return err
+	}
+	if err := t.conclude(ctx, &m, true); err != nil {
 		return err
 	}
 	report.add(m.record)
@@ -142,10 +141,10 @@ func (t *trainer) next(ctx context.Context, report *reporter) error {
 	}
 	if t.evalDue() {
 		result, err := t.evaluate(ctx, t.evalBatches)
-		if err == nil {
-			err = t.reportEvaluation(result)
-		}
 		if err != nil {
+			return err
+		}
+		if err := t.reportEvaluation(result); err != nil {
 			return err
 		}
 		t.mlLog.accuracy(t.engine, result.accuracy)

@@ -1,11 +1,11 @@
-// Package arena lays many tensors out in one allocation. So what a run needs is
-// known before any of it is taken, and a step never allocates.
+// Package arena lays out many tensors in one allocation, so that a run's memory
+// needs are known before it allocates, and a step never allocates.
 package arena
 
 import "ringside/rank/device"
 
 const (
-	alignment = 256 // bytes; what cuBLAS likes best
+	alignment = 256 // bytes; cuBLAS is fastest with this
 	// huge is more bytes than any device has. Sizes stop growing there, and so never overflow.
 	huge = 1 << 56
 )
@@ -15,7 +15,7 @@ const (
 type Arena struct {
 	memory device.Buffer
 	used   int
-	// Peak is the bytes that it takes to hold everything handed out so far.
+	// Peak is the number of bytes needed for everything handed out so far.
 	Peak int
 }
 
@@ -41,7 +41,7 @@ func (a *Arena) Take(kind device.DType, dims ...int) device.Tensor {
 	return device.Tensor{Buffer: buffer, Type: kind}
 }
 
-// Inner takes bytes, and returns an arena over them. It measures if a does.
+// Inner takes bytes, and returns an arena over them. If a only measures, so does the result.
 func (a *Arena) Inner(bytes int) *Arena {
 	if memory := a.Take(device.Uint8, bytes); a.memory.Len() > 0 {
 		return Over(memory.Buffer)
@@ -49,7 +49,7 @@ func (a *Arena) Inner(bytes int) *Arena {
 	return new(Arena)
 }
 
-// Rewind hands the same memory out again, to a user who will not need it at the same time.
+// Rewind reuses the memory from the start, for tensors that are not needed at the same time.
 func (a *Arena) Rewind() { a.used = 0 }
 
 // Align rounds bytes up to where the next tensor may start.

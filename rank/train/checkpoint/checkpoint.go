@@ -73,13 +73,13 @@ type Scaling struct {
 	Overflows int     `json:"overflows"`
 }
 
-// Tensor names one of the model's.
+// Tensor names one of the model's tensors.
 type Tensor struct {
 	Name  string `json:"name"`
 	Shape []int  `json:"shape"`
 }
 
-// Shards is a rank's state, and the way to its bytes.
+// Shards is a rank's part of the state, and the device memory that holds it.
 type Shards struct {
 	Memory device.Memory
 	Params []model.Param
@@ -101,7 +101,7 @@ func (s Shards) walk(layout zero.Layout, rank int, visit func(which zero.Section
 	return nil
 }
 
-// Stage puts this rank's file, and returns its checksum.
+// Stage writes this rank's file to the sink, and returns its checksum.
 func (s Shards) Stage(ctx context.Context, sink Sink, step int) (checksum uint64, err error) {
 	var size int64
 	for param := range s.Params {
@@ -120,11 +120,14 @@ func (s Shards) Stage(ctx context.Context, sink Sink, step int) (checksum uint64
 			_, err := out.Write(chunk[:part.Len()])
 			return err
 		})
-		if err == nil {
-			err = out.Flush()
+		if err != nil {
+			return err
+		}
+		if err := out.Flush(); err != nil {
+			return err
 		}
 		checksum = uint64(hash.Sum32())
-		return err
+		return nil
 	})
 	return checksum, err
 }
@@ -238,7 +241,8 @@ func (s Shards) needs(layout zero.Layout, rank int) bool {
 }
 
 func (s Shards) read(file io.Reader, layout zero.Layout, rank int, checksum uint64) error {
-	hash, chunk := crc32.New(castagnoli), make([]float32, chunkCount)
+	hash := crc32.New(castagnoli)
+	chunk := make([]float32, chunkCount)
 	in := io.TeeReader(bufio.NewReader(file), hash)
 	err := s.walk(layout, rank, func(which zero.Section, param, first, count int) error {
 		if _, err := io.ReadFull(in, device.BytesOf(chunk[:count])); err != nil {
@@ -249,8 +253,11 @@ func (s Shards) read(file io.Reader, layout zero.Layout, rank int, checksum uint
 		}
 		return nil
 	})
-	if err == nil && uint64(hash.Sum32()) != checksum {
+	if err != nil {
+		return err
+	}
+	if uint64(hash.Sum32()) != checksum {
 		return bad(damagedAdvice, "has a %s that does not match its checksum", shardName(rank))
 	}
-	return err
+	return nil
 }

@@ -21,7 +21,7 @@ import (
 // As a source it may also be a folder of the files themselves.
 type Folder struct {
 	Path    string
-	Attempt int // that writes
+	Attempt int // the attempt that writes
 }
 
 const (
@@ -62,16 +62,16 @@ func (f Folder) Put(_ context.Context, step int, name string, _ int64, write fun
 	return f.unusable(writeFile(filepath.Join(f.Path, f.stepName(step), name), write))
 }
 
-// Check finds out before the first checkpoint is due whether it could be written.
+// Check verifies that the folder is writable, before the first checkpoint is due.
 func (f Folder) Check() error {
 	if err := os.MkdirAll(f.Path, 0o777); err != nil {
 		return f.unusable(err)
 	}
 	probe, err := os.CreateTemp(f.Path, ".probe")
-	if err == nil {
-		err = errors.Join(probe.Close(), os.Remove(probe.Name()))
+	if err != nil {
+		return f.unusable(err)
 	}
-	return f.unusable(err)
+	return f.unusable(errors.Join(probe.Close(), os.Remove(probe.Name())))
 }
 
 func (f Folder) unusable(err error) error {
@@ -120,7 +120,7 @@ func (f Folder) Publish(_ context.Context, step, files int) error {
 	if err := f.point(name); err != nil {
 		return f.unusable(err)
 	}
-	entries, _ := os.ReadDir(f.Path) // what cannot be removed now goes with the next checkpoint
+	entries, _ := os.ReadDir(f.Path) // anything left now is removed with the next checkpoint
 	for _, entry := range entries {
 		if s, attempt := parseStepName(entry.Name()); attempt > 0 && (attempt < f.Attempt || attempt == f.Attempt && s < step) {
 			_ = os.RemoveAll(filepath.Join(f.Path, entry.Name()))
@@ -129,7 +129,7 @@ func (f Folder) Publish(_ context.Context, step, files int) error {
 	return nil
 }
 
-// point makes latest name a folder, in a way that outlasts a power cut.
+// point makes latest name a folder, atomically and durably.
 func (f Folder) point(name string) error {
 	draft := filepath.Join(f.Path, fmt.Sprintf(".%s.attempt-%d", latestName, f.Attempt))
 	err := writeFile(draft, func(file io.Writer) error {
@@ -144,7 +144,7 @@ func (f Folder) point(name string) error {
 	return os.Rename(draft, filepath.Join(f.Path, latestName))
 }
 
-// syncFolder drops its errors, since some network file systems refuse what they do anyway.
+// syncFolder ignores errors, since some network file systems reject an fsync of a folder.
 func syncFolder(path string) {
 	if folder, err := os.Open(path); err == nil {
 		_ = folder.Sync()
@@ -152,7 +152,7 @@ func syncFolder(path string) {
 	}
 }
 
-// parseStepName gives zeros for any other name.
+// parseStepName returns zeros for a name that is not a step's folder.
 func parseStepName(name string) (step, attempt int) {
 	if _, err := fmt.Sscanf(name, stepFormat, &step, &attempt); err != nil || name != fmt.Sprintf(stepFormat, step, attempt) {
 		return 0, 0

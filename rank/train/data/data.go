@@ -24,7 +24,7 @@ const (
 type Column struct {
 	Name  string
 	Shape []int // of one row
-	// Limit is what integers stay below; none is negative. It may be an open size.
+	// Limit is the exclusive upper bound of the integers, which are not negative. It may be an open size.
 	Limit      int
 	LimitName  string // what the limit is, in the user's terms
 	NotAllZero bool
@@ -39,7 +39,7 @@ func (c Column) Width() int {
 	return width
 }
 
-// Resolve returns the columns with those open sizes filled in that sizes has.
+// Resolve returns the columns with their open sizes filled in from sizes, where known.
 func Resolve(columns []Column, sizes map[int]int) []Column {
 	known := func(size int) int {
 		if value, ok := sizes[size]; ok {
@@ -96,8 +96,8 @@ type generated struct {
 	whole  Row
 }
 
-// Generate makes a set whose rows are drawn when they are read: so many of an endless
-// supply, from first on. A row depends only on the seed and its place in the supply.
+// Generate makes a set whose rows are drawn when they are read. They are a range of an endless
+// sequence, starting at first. A row depends only on the seed and its index in the sequence.
 func Generate(columns []Column, first, rows int, seed int64, draw func(Row, *rand.Rand)) Set {
 	source := rand.NewPCG(0, 0)
 	return &generated{columns: columns, first: first, rows: rows, seed: seed, draw: draw, source: source, random: rand.New(source), whole: NewRow(columns)}

@@ -109,7 +109,9 @@ func (s *files) add(source Source) error {
 		open = openCIFAR
 	}
 	shard, columns, rows, err := open(in, s.columns)
-	s.shards, s.columns, s.ends = append(s.shards, shard), columns, append(s.ends, s.Rows()+rows)
+	s.ends = append(s.ends, s.Rows()+rows)
+	s.shards = append(s.shards, shard)
+	s.columns = columns
 	return err
 }
 
@@ -118,11 +120,11 @@ func (s *files) checkStart() error {
 	for i, c := range s.columns {
 		if c.Limit > 0 && s.Rows() > 0 {
 			row[i] = NewRow(s.columns[i : i+1])[0]
-			integers = integers + c.Width()
+			integers += c.Width()
 		}
 	}
-	const leastCost = 64 // a read of one label takes as long as one of many tokens
-	for i := range min(s.Rows(), checkedAtOnce/max(integers, leastCost)) {
+	const minCost = 64 // reading one label takes as long as reading this many tokens
+	for i := range min(s.Rows(), checkedAtOnce/max(integers, minCost)) {
 		if err := s.Read(row, i); err != nil {
 			return err
 		}
@@ -166,7 +168,7 @@ func (c Column) store(dst []int32, values []int64, in *tensorfile.Input, row int
 			return in.Bad(advice, "has %d in row %d of %q, and the model takes 0 to %d%s", v, row, c.Name, c.Limit-1, why)
 		}
 		dst[i] = int32(v)
-		all = all | v
+		all |= v
 	}
 	if c.NotAllZero && all == 0 {
 		return in.Bad("Remove the row.", "has only zeros in row %d of %q, which leaves nothing to attend to", row, c.Name)

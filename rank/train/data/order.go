@@ -33,7 +33,9 @@ func permute(x, n, key uint64) uint64 {
 	for {
 		left, right := x>>half, x&mask
 		for round := range uint64(rounds) {
-			left, right = right, left^Mix(key+right*rounds+round)&mask
+			mixed := left ^ Mix(key+right*rounds+round)&mask
+			left = right
+			right = mixed
 		}
 		x = left<<half | right
 		if x < n {

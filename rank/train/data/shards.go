@@ -46,24 +46,29 @@ func openTensors(in *tensorfile.Input, columns []Column) (_ shard, resolved []Co
 	return s, s.columns, rows, nil
 }
 
-func (s *tensorShard) read(dst Row, index int, room *scratch) (err error) {
-	for i, c := range s.columns {
-		switch width := c.Width(); {
-		case dst[i] == nil:
-		case c.Limit == 0:
-			err = s.tensors[i].Floats(dst.Floats(i), index*width, &room.raw)
-		default:
-			room.ints = slices.Grow(room.ints[:0], width)[:width]
-			err = s.tensors[i].Ints(room.ints, index*width, &room.raw)
-			if err == nil {
-				err = c.store(dst.Ints(i), room.ints, s.input, index)
-			}
+func (s *tensorShard) read(dst Row, index int, room *scratch) error {
+	for i := range s.columns {
+		if dst[i] == nil {
+			continue
 		}
-		if err != nil {
+		if err := s.readColumn(dst, i, index, room); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *tensorShard) readColumn(dst Row, column, index int, room *scratch) error {
+	c := s.columns[column]
+	width := c.Width()
+	if c.Limit == 0 {
+		return s.tensors[column].Floats(dst.Floats(column), index*width, &room.raw)
+	}
+	room.ints = slices.Grow(room.ints[:0], width)[:width]
+	if err := s.tensors[column].Ints(room.ints, index*width, &room.raw); err != nil {
+		return err
+	}
+	return c.store(dst.Ints(column), room.ints, s.input, index)
 }
 
 // A record of CIFAR-10's binary files is a label, and then an image's red, green and blue planes.
@@ -73,13 +78,13 @@ const (
 	cifarRecord             = 1 + 3*cifarPlane
 )
 
-// Each channel is normalised by these, which are the training set's.
+// Each channel is normalised by the training set's mean and standard deviation.
 var (
 	cifarMean      = [3]float32{0.4914, 0.4822, 0.4465}
 	cifarDeviation = [3]float32{0.2470, 0.2435, 0.2616}
 )
 
-// cifarShard is such a file. Its columns are the images, and then the labels.
+// cifarShard is one of CIFAR-10's binary files. Its columns are the images, and then the labels.
 type cifarShard struct {
 	input  *tensorfile.Input
 	labels Column

@@ -11,14 +11,14 @@ import (
 	"ringside/rank/train/model"
 )
 
-// ahead is how many batches may be ready beside the one in use.
+// ahead is how many batches may be ready besides the one in use.
 const ahead = 2
 
-// Share says which rows of a global batch are a rank's.
-type Share struct {
+// Partition says which rows of a global batch belong to a rank.
+type Partition struct {
 	Rank, Ranks  int
 	Passes, Rows int // in a step, and in a pass
-	// Balance deals the rows out by length. Otherwise each rank takes a run of them.
+	// Balance distributes the rows by length. Otherwise each rank takes a contiguous range.
 	Balance bool
 }
 
@@ -35,12 +35,12 @@ type Loader struct {
 	running     sync.WaitGroup
 }
 
-func start(set data.Set, m *model.Model, share Share, work func(*Loader) error) *Loader {
+func start(set data.Set, m *model.Model, partition Partition, work func(*Loader) error) *Loader {
 	l := &Loader{
 		set: set, model: m,
 		free: make(chan *model.Batch, 1+ahead), ready: make(chan *model.Batch, 1+ahead), stop: make(chan struct{}),
 	}
-	for range share.Rows {
+	for range partition.Rows {
 		l.rows = append(l.rows, data.NewRow(set.Columns()))
 	}
 	for range cap(l.free) {
@@ -54,15 +54,15 @@ func start(set data.Set, m *model.Model, share Share, work func(*Loader) error) 
 }
 
 // Train loads each pass of the steps from first to last.
-func Train(set data.Set, m *model.Model, share Share, order data.Order, first, last int) *Loader {
-	return start(set, m, share, func(l *Loader) error {
-		d := newDealer(set, m.Measure(share.Balance), share)
+func Train(set data.Set, m *model.Model, partition Partition, order data.Order, first, last int) *Loader {
+	return start(set, m, partition, func(l *Loader) error {
+		d := newDealer(set, m.Measure(partition.Balance), partition)
 		for step := first; step <= last; step++ {
 			if err := d.deal(order, step); err != nil {
 				return err
 			}
-			for pass := range share.Passes {
-				if err := l.deliver(d.own[pass*share.Rows:][:share.Rows], d.counts); err != nil {
+			for pass := range partition.Passes {
+				if err := l.deliver(d.own[pass*partition.Rows:][:partition.Rows], d.counts); err != nil {
 					return err
 				}
 			}
@@ -72,17 +72,17 @@ func Train(set data.Set, m *model.Model, share Share, order data.Order, first, l
 }
 
 // EvalPasses is how many passes each rank takes to go through a set once. The last may have few rows, or none.
-func EvalPasses(rows int, share Share) int {
-	return (rows + share.Ranks*share.Rows - 1) / (share.Ranks * share.Rows)
+func EvalPasses(rows int, partition Partition) int {
+	return (rows + partition.Ranks*partition.Rows - 1) / (partition.Ranks * partition.Rows)
 }
 
 // Eval loads a set again and again, in [EvalPasses] passes each time.
-func Eval(set data.Set, m *model.Model, share Share) *Loader {
-	return start(set, m, share, func(l *Loader) error {
-		indexes := make([]int, 0, share.Rows)
-		for pass := 0; ; pass = (pass + 1) % EvalPasses(set.Rows(), share) {
-			first := (pass*share.Ranks + share.Rank) * share.Rows
-			for indexes = indexes[:0]; len(indexes) < min(share.Rows, set.Rows()-first); {
+func Eval(set data.Set, m *model.Model, partition Partition) *Loader {
+	return start(set, m, partition, func(l *Loader) error {
+		indexes := make([]int, 0, partition.Rows)
+		for pass := 0; ; pass = (pass + 1) % EvalPasses(set.Rows(), partition) {
+			first := (pass*partition.Ranks + partition.Rank) * partition.Rows
+			for indexes = indexes[:0]; len(indexes) < min(partition.Rows, set.Rows()-first); {
 				indexes = append(indexes, first+len(indexes))
 			}
 			if err := l.deliver(indexes, model.Counts{}); err != nil {
@@ -133,14 +133,14 @@ func (l *Loader) Close() {
 	l.running.Wait()
 }
 
-// dealer picks a rank's rows of a global batch. Where that or the loss depends on
-// the other rows, it reads the little it needs of them, so ranks exchange no data.
+// dealer picks a rank's rows of a global batch. Where the choice or the loss depends on
+// other ranks' rows, it reads the few columns it needs of those, so ranks exchange no data.
 type dealer struct {
-	set     data.Set
-	measure model.Measure
-	share   Share
-	row     data.Row
-	global  []weighed
+	set       data.Set
+	measure   model.Measure
+	partition Partition
+	row       data.Row
+	global    []weighed
 
 	own    []int // pass after pass
 	counts model.Counts
@@ -148,21 +148,21 @@ type dealer struct {
 
 type weighed struct{ index, tokens int }
 
-func newDealer(set data.Set, measure model.Measure, share Share) *dealer {
-	d := &dealer{set: set, measure: measure, share: share, row: data.NewRow(set.Columns()), own: make([]int, share.Passes*share.Rows)}
+func newDealer(set data.Set, measure model.Measure, partition Partition) *dealer {
+	d := &dealer{set: set, measure: measure, partition: partition, row: data.NewRow(set.Columns()), own: make([]int, partition.Passes*partition.Rows)}
 	for column := range d.row {
 		if !measure.Reads(column) {
 			d.row[column] = nil
 		}
 	}
 	if measure.Needed() {
-		d.global = make([]weighed, share.Ranks*len(d.own))
+		d.global = make([]weighed, partition.Ranks*len(d.own))
 	}
 	return d
 }
 
 func (d *dealer) deal(order data.Order, step int) error {
-	s := d.share
+	s := d.partition
 	d.counts = model.Counts{Rows: order.GlobalBatch}
 	for place := range d.global {
 		index := order.Row(step, place)
@@ -179,7 +179,7 @@ func (d *dealer) deal(order data.Order, step int) error {
 		}
 		return nil
 	}
-	// Longest first, to and fro across the ranks, so that none always gets the longer of a round.
+	// Deal the longest rows first, and reverse direction each round, so that no rank always gets the longest.
 	slices.SortFunc(d.global, func(a, b weighed) int { return cmp.Or(b.tokens-a.tokens, a.index-b.index) })
 	for round := range d.own {
 		seat := s.Rank

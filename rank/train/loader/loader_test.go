@@ -25,22 +25,22 @@ func TestRanksTakeEachRowOnceAndBalanceTheirTokens(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		small := rapid.IntRange(1, 6)
-		share := Share{Ranks: small.Draw(t, "ranks"), Passes: small.Draw(t, "passes"), Rows: small.Draw(t, "rows"), Balance: true}
-		global := share.Ranks * share.Passes * share.Rows
+		partition := Partition{Ranks: small.Draw(t, "ranks"), Passes: small.Draw(t, "passes"), Rows: small.Draw(t, "rows"), Balance: true}
+		global := partition.Ranks * partition.Passes * partition.Rows
 		order := data.Order{Rows: 2*global + rapid.IntRange(0, global-1).Draw(t, "spare"), GlobalBatch: global, Shuffle: rapid.Bool().Draw(t, "shuffle"), Seed: 5}
 		set := data.Generate(columns, 0, order.Rows, 1, model.Sampler(spec.ModelBERT, config, columns))
 		row, epoch := data.NewRow(columns), map[int]bool{}
 		for step := 3; step <= 4; step++ {
-			tokens := make([]int, share.Ranks)
+			tokens := make([]int, partition.Ranks)
 			masked := 0
 			told := 0
-			for share.Rank = range share.Ranks {
-				d := newDealer(set, m.Measure(true), share)
+			for partition.Rank = range partition.Ranks {
+				d := newDealer(set, m.Measure(true), partition)
 				if err := d.deal(order, step); err != nil {
 					t.Fatal(err)
 				}
-				if len(d.own) != share.Passes*share.Rows {
-					t.Fatalf("rank %d got %d rows, want %d", share.Rank, len(d.own), share.Passes*share.Rows)
+				if len(d.own) != partition.Passes*partition.Rows {
+					t.Fatalf("rank %d got %d rows, want %d", partition.Rank, len(d.own), partition.Passes*partition.Rows)
 				}
 				for _, index := range d.own {
 					if err := set.Read(row, index); err != nil || epoch[index] || index >= order.Rows {
@@ -48,8 +48,8 @@ func TestRanksTakeEachRowOnceAndBalanceTheirTokens(t *testing.T) {
 					}
 					rowTokens, rowMasked := m.Measure(true).Count(row)
 					epoch[index] = true
-					tokens[share.Rank] = tokens[share.Rank] + rowTokens
-					masked = masked + rowMasked
+					tokens[partition.Rank] += rowTokens
+					masked += rowMasked
 				}
 				told = d.counts.Masked
 			}

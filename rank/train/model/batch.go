@@ -7,13 +7,13 @@ import (
 	"ringside/rank/train/data"
 )
 
-// Batch is the rows of one pass, packed so that one upload takes them to the device.
+// Batch is the rows of one pass, packed so that one upload moves them to the device.
 type Batch struct {
 	Rows int
-	// Global counts what the loss is a mean over, in the step's global batch.
+	// Global holds the denominators of the loss, for the step's global batch.
 	Global Counts
-	// Guesses is how many masked tokens, or else labels, these rows have.
-	Guesses int
+	// Predictions is the number of masked tokens in these rows or, without masking, of labels.
+	Predictions int
 
 	tokens  int // that are computed
 	length  int // of the longest row, rounded up
@@ -36,7 +36,7 @@ func (m *Model) NewBatch() *Batch { return &Batch{words: make([]int32, m.words)}
 // Pack fills b from rows. It touches neither the device nor the model, so it can run ahead of them.
 func (m *Model) Pack(b *Batch, rows []data.Row) {
 	b.Rows = len(rows)
-	b.Guesses = len(rows)
+	b.Predictions = len(rows)
 	m.task.pack(b, rows)
 }
 
@@ -64,7 +64,7 @@ func (m *Model) lookup(count int) lookup {
 	return lookup{m.field(count), m.field(count), m.field(count)}
 }
 
-// sort prepares the gradient of the first count indexes, less those equal to skip. It returns how many are left.
+// sort prepares the gradient of the first count indexes, except those equal to skip. It returns how many are left.
 func (l lookup) sort(b *Batch, count, skip int) int {
 	b.sorting = slices.Grow(b.sorting[:0], l.index.count)
 	for i, index := range l.index.ints(b)[:count] {

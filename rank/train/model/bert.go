@@ -127,7 +127,7 @@ func (e *embeddings) backward(p *Pass, dx, dy, _, _ device.Tensor) {
 	e.segments.scatter(p, e.table(p.Weights.Grad(e.tables[2])), dSum, dSum.Rows)
 }
 
-// heads scores each row by its first token and, in pretraining, guesses the masked tokens.
+// heads scores each row by its first token and, in pretraining, predicts the masked tokens.
 type heads struct {
 	bert
 	rows int
@@ -161,19 +161,19 @@ func (h *heads) reserve(_, kept, scratch *arena.Arena) device.Tensor {
 	return none
 }
 
-// guesses is the number of masked tokens in the batch.
-func (h *heads) guesses(p *Pass) int {
+// predictions is the number of masked tokens in the batch.
+func (h *heads) predictions(p *Pass) int {
 	if !h.pretraining {
 		return 0
 	}
-	return p.Batch.Guesses
+	return p.Batch.Predictions
 }
 
 func (h *heads) forward(p *Pass, _, x device.Tensor) {
 	firsts := h.firstStates.Matrix(p.Batch.Rows, h.hidden)
 	h.firsts.gather(p, firsts, h.matrix(p, x), false)
 	h.rowScorer.forward(p, h.drop.apply(p, h.dropped, h.pooler.forward(p, firsts)), p.Batch.Global.Rows)
-	if n := h.guesses(p); n > 0 {
+	if n := h.predictions(p); n > 0 {
 		picked := h.picked.Matrix(n, h.hidden)
 		h.asked.gather(p, picked, h.matrix(p, x), false)
 		h.tokenScorer.forward(p, h.norm.forward(p, h.normed, h.transform.forward(p, picked)), p.Batch.Global.Masked)
@@ -189,7 +189,7 @@ func (h *heads) backward(p *Pass, dx, _, _, _ device.Tensor) {
 	dDropped := h.rowScorer.backward(p, a, h.drop.apply(p, h.dropped, h.pooler.output(rows)))
 	dFirsts := h.pooler.backward(p, b, h.drop.apply(p, a, dDropped), h.firstStates.Matrix(rows, h.hidden), false)
 	h.firsts.scatter(p, dStates, dFirsts, rows)
-	if n := h.guesses(p); n > 0 {
+	if n := h.predictions(p); n > 0 {
 		h.tokenScorer.backward(p, a, h.normed.Matrix(n, h.hidden))
 		dTransformed := h.norm.backward(p, b, a, h.transform.output(n))
 		h.asked.scatter(p, dStates, h.transform.backward(p, a, dTransformed, h.picked.Matrix(n, h.hidden), false), n)

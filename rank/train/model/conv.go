@@ -23,9 +23,9 @@ func (i image) slide(size, stride int) device.Window {
 	}
 }
 
-// crop leaves out the taps that only ever see padding, as far as the others stay
-// adjacent in the weights. On small images those are most of ResNet's last
-// layers. It returns the first tap that is left.
+// crop removes the taps that only ever see padding, as long as the remaining ones stay
+// adjacent in the weights. On small images, that is most taps of ResNet's last
+// layers. It returns the first remaining tap.
 func crop(w device.Window) (device.Window, int) {
 	used := func(size, pad, kernel, places int) (first, count int) {
 		first = max(0, pad-(places-1)*w.Stride)
@@ -34,12 +34,12 @@ func crop(w device.Window) (device.Window, int) {
 	top, rows := used(w.Height, w.PadH, w.KernelH, w.OutH)
 	tap := top * w.KernelW
 	w.KernelH = rows
-	w.PadH = w.PadH - top
+	w.PadH -= top
 	if rows == 1 {
 		left, cols := used(w.Width, w.PadW, w.KernelW, w.OutW)
 		w.KernelW = cols
-		w.PadW = w.PadW - left
-		tap = tap + left
+		w.PadW -= left
+		tap += left
 	}
 	return w, tap
 }
@@ -47,7 +47,7 @@ func crop(w device.Window) (device.Window, int) {
 // convNorm is a convolution without bias, and then batch norm.
 type convNorm struct {
 	out    image
-	window device.Window // for no images
+	window device.Window // with Images left at 0
 	// The weights are [out.channels, columns], and the window covers those from firstColumn on.
 	columns, firstColumn int
 	weight, gain, bias   int
@@ -72,7 +72,7 @@ func (m *Model) convNorm(conv, norm string, in image, channels, size, stride int
 	return c
 }
 
-// reserve returns the count of the patches that forward and backward need room for, for each image.
+// reserve returns how many patch elements forward and backward need for each image.
 func (c *convNorm) reserve(kept *arena.Arena, o *Options) int {
 	c.product = kept.Take(o.Type, o.Rows, c.out.pixels(), c.out.channels)
 	c.stats = kept.Take(device.Float32, 2, c.out.channels)

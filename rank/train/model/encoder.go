@@ -35,7 +35,7 @@ func (j *join) forward(p *Pass, y device.Tensor, inner, x device.Matrix) {
 	j.norm.forward(p, y, sum)
 }
 
-// backward sets dx to what reaches x directly, and returns dInner. It spoils dy.
+// backward sets dx to the gradient that reaches x directly, and returns dInner. It overwrites dy.
 func (j *join) backward(p *Pass, dx, dInner, dy device.Tensor, inner device.Matrix) device.Matrix {
 	dSum := j.norm.backward(p, dx, dy, j.matrix(p, j.sum))
 	return j.linear.backward(p, dInner, j.drop.apply(p, dy, dSum), inner, false)
@@ -89,7 +89,8 @@ func (a *attention) reserve(outputs, kept, scratch *arena.Arena) device.Tensor {
 	}
 	a.weights = kept.Take(a.kind, rows, a.heads, a.length, a.length)
 	a.scores = scratch.Take(a.kind, rows, a.heads, a.length, a.length)
-	a.context, a.packed = a.states(kept), a.states(scratch)
+	a.context = a.states(kept)
+	a.packed = a.states(scratch)
 	return a.join.reserve(outputs, kept)
 }
 

@@ -80,7 +80,7 @@ func newBench(t *testing.T, name, config string, rows int, sizes map[int]int, re
 
 func (b *bench) pack() {
 	b.Pack(b.pass.Batch, b.rows)
-	b.pass.Batch.Global = Counts{Rows: len(b.rows), Masked: b.pass.Batch.Guesses}
+	b.pass.Batch.Global = Counts{Rows: len(b.rows), Masked: b.pass.Batch.Predictions}
 }
 
 func (b *bench) loss() float64 {

@@ -64,7 +64,7 @@ func (a *activated) forward(p *Pass, x device.Matrix) device.Matrix {
 	return a.output(x.Rows)
 }
 
-// backward spoils dy.
+// backward overwrites dy.
 func (a *activated) backward(p *Pass, dx device.Tensor, dy, x device.Matrix, accumulate bool) device.Matrix {
 	p.Device.ActivateGrad(dy, a.product.Matrix(dy.Rows, dy.Cols), a.biases(p), a.f)
 	return a.linear.backward(p, dx, dy, x, accumulate)
@@ -108,8 +108,8 @@ func (n *layerNorm) backward(p *Pass, dx, dy device.Tensor, x device.Matrix) dev
 type scorer struct {
 	linear
 	labels field
-	sum    int  // which of the pass's sums takes the losses
-	judged bool // whether its hits are the model's accuracy
+	sum    int  // which of the pass's sums receives the losses
+	judged bool // whether its hits count as the model's accuracy
 
 	logits, losses, hits device.Tensor
 }
@@ -127,13 +127,13 @@ func (s *scorer) matrix(rows int) device.Matrix {
 	return s.logits.Matrix(rows, s.stride()).Columns(0, s.out)
 }
 
-// forward scores x's rows, which are some of so many in the global batch. It leaves the logits' gradient in their place.
-func (s *scorer) forward(p *Pass, x device.Matrix, among int) {
+// forward scores x's rows. total is their total in the global batch. It replaces the logits with their gradient.
+func (s *scorer) forward(p *Pass, x device.Matrix, total int) {
 	d, logits := p.Device, s.matrix(x.Rows)
 	losses := s.losses.Part(0, x.Rows).Buffer
 	hits := s.hits.Part(0, x.Rows).Buffer
 	d.MatMul(logits, x, p.Weights.Value(s.weight).Matrix(s.out, s.in).T(), false)
-	d.CrossEntropy(losses, hits, logits, s.biases(p), s.labels.on(p, x.Rows), float32(p.LossScale/float64(max(among, 1))))
+	d.CrossEntropy(losses, hits, logits, s.biases(p), s.labels.on(p, x.Rows), float32(p.LossScale/float64(max(total, 1))))
 	size := device.Float64.Size()
 	d.Sum(p.Sums.Slice(s.sum*size, size), losses)
 	if s.judged && p.Eval {

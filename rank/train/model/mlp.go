@@ -59,8 +59,8 @@ func (t *floatTask) load(p *Pass, spare device.Tensor) device.Tensor {
 }
 
 // buildMLP makes three linear layers with no activation, the first two applied
-// twice. The reuse is its purpose: it breaks an engine that takes a layer's
-// gradient for complete too early.
+// twice. The reuse is deliberate: it breaks an engine that treats a layer's
+// gradient as complete too early.
 func buildMLP(m *Model) {
 	task := m.floatTask(1, mlpFeatures)
 	layer1 := m.layer()

@@ -55,7 +55,7 @@ type stage interface {
 	reserve(outputs, kept, scratch *arena.Arena) device.Tensor
 	// forward sets y from x. Both are flat, and may be longer than this batch needs.
 	forward(p *Pass, y, x device.Tensor)
-	// backward sets dx and adds to the weights' gradients. It may spoil dy.
+	// backward sets dx and adds to the weights' gradients. It may overwrite dy.
 	backward(p *Pass, dx, dy, x, y device.Tensor)
 }
 
@@ -127,8 +127,8 @@ func (m *Model) reserveStages(outputs, kept, scratch *arena.Arena) {
 	}
 }
 
-// Pass is a batch's way through a model. Summed over all batches of a step, on
-// all ranks, gradients are LossScale times those of the global batch's loss.
+// Pass is one batch's forward and backward pass. Summed over all batches of a step,
+// on all ranks, gradients are LossScale times those of the global batch's loss.
 type Pass struct {
 	Device  device.Device
 	Weights Weights
@@ -149,7 +149,7 @@ type Pass struct {
 const (
 	SumRowLoss   = iota // cross-entropy of each row's label
 	SumTokenLoss        // cross-entropy of each masked token
-	SumHits             // right guesses: of masked tokens if the model has them, else of labels
+	SumHits             // correct predictions: of masked tokens if the model has them, else of labels
 	SumCount
 )
 
@@ -223,7 +223,7 @@ func (d dropout) apply(p *Pass, spare device.Tensor, x device.Matrix) device.Mat
 	return spare.Matrices(x.Batch, x.Rows, x.Cols)
 }
 
-// Sampler returns what draws a row of a model's built-in data, which it can learn.
+// Sampler returns a function that draws one row of a model's built-in, learnable data.
 func Sampler(name string, c spec.ModelConfig, columns []data.Column) func(data.Row, *rand.Rand) {
 	switch name {
 	case spec.ModelMLP:

@@ -7,8 +7,8 @@ import (
 	"ringside/spec"
 )
 
-// samplePoint draws from two overlapping clouds, one for each class. A plane
-// separates them as well as anything can, so a linear model is able to.
+// samplePoint draws from two overlapping clouds, one for each class. The best
+// separator is a plane, so a linear model can learn it.
 func samplePoint(dst data.Row, random *rand.Rand) {
 	label := random.IntN(mlpClasses)
 	dst.Ints(columnLabels)[0] = int32(label)
@@ -46,10 +46,10 @@ type text struct {
 
 const (
 	topics, topicWords = 8, 4
-	mainWordShare      = 0.8
+	mainWordFraction   = 0.8
 )
 
-// The words beside the topics'.
+// The words that belong to no topic.
 const (
 	wordFirst = topics*topicWords + iota
 	wordMask
@@ -69,7 +69,7 @@ func (t text) sample(dst data.Row, random *rand.Rand) {
 	topic := random.IntN(topics)
 	for i := range length {
 		word := topic * topicWords
-		if random.Float64() > mainWordShare {
+		if random.Float64() > mainWordFraction {
 			word += 1 + random.IntN(topicWords-1)
 		}
 		ids[i] = t.id(word)

@@ -35,7 +35,7 @@ func textColumns(name string, c spec.ModelConfig) []data.Column {
 	return columns
 }
 
-// Measure describes the little that has to be read of a row to weigh it.
+// Measure says which counts of a row are needed, so that only those columns are read.
 type Measure struct{ tokens, masked bool }
 
 // Measure says what to count in each row of a global batch: its masked tokens if
@@ -142,7 +142,7 @@ func (t *textTask) pack(b *Batch, rows []data.Row) {
 	t.segments.sort(b, b.tokens, nothing)
 	t.firsts.sort(b, len(rows), nothing)
 	if t.pretraining {
-		b.Guesses = t.asked.sort(b, masked, nothing)
+		b.Predictions = t.asked.sort(b, masked, nothing)
 	}
 }
 

@@ -55,7 +55,7 @@ func Parse(in *Input) (*File, error) {
 // lengthBytes is the size of the header's length, which comes first. The header is a JSON object.
 const lengthBytes = 8
 
-// otherFormats has, by their first bytes, the files that people bring instead: what each is, and what to do.
+// otherFormats recognises, by their first bytes, files that users pass by mistake: what each is, and what to do.
 var otherFormats = map[string][2]string{
 	"\x89HDF":                  {"an HDF5 file", "Convert it with examples/convert_mlperf_hdf5.py."},
 	"PK\x03\x04":               {"a zip archive, as torch.save and numpy.savez write", exportAdvice},
@@ -63,7 +63,7 @@ var otherFormats = map[string][2]string{
 	"version https://git-lfs.": {"a Git LFS pointer", "Fetch the file itself with git lfs pull."},
 }
 
-// unreadable tells a file that was cut short from one that was never right, which the library's errors don't.
+// unreadable tells a truncated file from an invalid one, which the library's errors don't.
 func unreadable(f *Input, mapping []byte, err error) error {
 	const again = "Copy or write the file again."
 	size := uint64(len(mapping))
@@ -133,7 +133,7 @@ func listNames(names []string) string {
 	return fmt.Sprintf("%.600s", strings.Join(names, ", "))
 }
 
-// FormatShape words a shape. A negative size is open, and stands for the letter with the opposite code.
+// FormatShape formats a shape. A negative size is open, and is shown as the letter whose code is -size.
 func FormatShape(shape []int) string {
 	sizes := make([]string, len(shape))
 	for i, size := range shape {

@@ -18,7 +18,7 @@ const (
 	Grads // as reduced, with the loss scale in them
 )
 
-// Sections lists what outlasts a step.
+// Sections lists the sections that are kept from step to step.
 func (s *State) Sections() []Section {
 	return []Section{Master, FirstMoment, SecondMoment}[:1+s.Moments()]
 }
@@ -40,7 +40,7 @@ func (s *State) Part(which Section, param, first, count int) device.Tensor {
 	return s.buckets[p.bucket].section(which).Part(p.offset+first, count)
 }
 
-// Loaded follows the writing of every rank's own parts, and derives the rest from them.
+// Loaded derives the rest of the state, once every rank has written its own parts.
 func (s *State) Loaded(ctx context.Context) error {
 	for _, b := range s.buckets {
 		b.stale = s.Stage >= shardsOptimizer
@@ -66,8 +66,8 @@ func (s *State) Loaded(ctx context.Context) error {
 // transitCount is the most elements that Fetch moves at once.
 const transitCount = 1 << 18
 
-// Fetch gives take a tensor's master weights, one run after another, wherever they
-// are kept. All ranks call it, and keep pace, so none is left waiting for long.
+// Fetch passes a tensor's master weights to take, one range after another, from whichever
+// rank holds them. All ranks call it and move in step, so none waits for long.
 func (s *State) Fetch(ctx context.Context, param int, take func(device.Buffer) error) error {
 	lowest, highest := s.Layout.owners(param)
 	for owner := lowest; owner <= highest; owner++ {
@@ -78,11 +78,10 @@ func (s *State) Fetch(ctx context.Context, param int, take func(device.Buffer) e
 			if owner == s.Rank {
 				call.Send = s.Part(Master, param, at, n).Buffer
 			}
-			err := s.Call(ctx, call)
-			if err == nil {
-				err = take(call.Recv)
+			if err := s.Call(ctx, call); err != nil {
+				return err
 			}
-			if err != nil {
+			if err := take(call.Recv); err != nil {
 				return err
 			}
 		}

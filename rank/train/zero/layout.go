@@ -2,8 +2,8 @@ package zero
 
 import "ringside/rank/train/model"
 
-// grain is the elements that tensors and shards start at multiples of: 16 bytes of
-// a 16-bit type, as tensor cores want.
+// grain is the alignment of tensors and shards, in elements. For a 16-bit type that
+// is the 16 bytes that tensor cores need.
 const grain = 8
 
 func roundUp(n, to int) int { return (n + to - 1) / to * to }
@@ -49,9 +49,9 @@ func (l Layout) owners(param int) (first, last int) {
 	return p.offset / l.shards[p.bucket], (p.offset + p.count - 1) / l.shards[p.bucket]
 }
 
-// groupLayers puts whole layers together while they stay within limit elements.
-// It starts at the end, as the backward pass does, so that the odd small bucket
-// is the one that no computing is left to hide.
+// groupLayers groups whole layers into buckets of at most limit elements. It starts at
+// the end, as the backward pass does, so that the leftover small bucket is reduced
+// last, when no computation is left to overlap with it.
 func groupLayers(params []model.Param, limit int) (ends []int) {
 	bucket := 0
 	layer := 0
@@ -65,7 +65,7 @@ func groupLayers(params []model.Param, limit int) (ends []int) {
 			ends = append([]int{layerEnd}, ends...)
 			bucket = 0
 		}
-		bucket = bucket + layer
+		bucket += layer
 		layer = 0
 		layerEnd = i
 	}

@@ -8,8 +8,8 @@ import (
 	"ringside/rank/device"
 )
 
-// traffic is the calls that a state makes. Each is started one visit before it is
-// needed, so a back end that can has it run beside that visit's computing.
+// traffic holds a state's collective calls. Each starts one visit before it is needed,
+// so that an asynchronous back end overlaps it with that visit's computation.
 type traffic struct {
 	world collective.Communicator
 	// Waited sums the time that the rank spent on calls, beyond its own computing.
@@ -24,8 +24,8 @@ type traffic struct {
 // Pass says which of a step's passes is under way.
 type Pass struct {
 	Index int
-	// Nonfinite has a float64 for each tensor, to which the rank's own NaNs and
-	// infinities are added: after the reduction they are everyone's. It is optional.
+	// Nonfinite has a float64 for each tensor, to which the rank's own NaNs and infinities
+	// are added. They are counted before the reduction spreads them. It is optional.
 	Nonfinite device.Buffer
 }
 
@@ -139,7 +139,7 @@ func (t *traffic) start(ctx context.Context) error {
 	return err
 }
 
-// wait leaves the device busy: the host has queued a visit since the calls were started.
+// wait waits for the started calls. The device stays busy, since the host has queued a visit after starting them.
 func (s *State) wait(ctx context.Context, pass Pass) error {
 	if err := s.world.Wait(ctx); err != nil {
 		return err

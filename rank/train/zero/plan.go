@@ -8,10 +8,10 @@ import (
 	"ringside/rank/train/arena"
 )
 
-// A pass over a model of n stages is 2n visits: to each stage on the way forward,
-// and again on the way back. They are known beforehand, and so is all that has to move.
+// A pass over a model of n stages is 2n visits: one to each stage on the way forward, and
+// one on the way back. The visits, and so all data movement, are known in advance.
 
-// visit is what happens around one of them.
+// visit lists the data movement around one visit to a stage.
 type visit struct {
 	gather []*lease // weights that it needs and the one before did not
 	open   []*lease // gradients that it is the first to add to
@@ -64,8 +64,8 @@ func (s *State) plan(uses [][]int, bucketOf map[int]*bucket) (windows []*lease) 
 	return windows
 }
 
-// pack gives each window the lowest offset at which it meets no other that is in
-// use at the same time, the largest first. It returns the bytes that all take.
+// pack gives each window, largest first, the lowest offset at which it overlaps no
+// other window that is in use at the same time. It returns the total bytes.
 func pack(windows []*lease, kind device.DType) (total int) {
 	size := func(l *lease) int { return arena.Align(l.bucket.count * kind.Size()) }
 	slices.SortStableFunc(windows, func(a, b *lease) int { return cmp.Compare(size(b), size(a)) })

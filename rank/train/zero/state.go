@@ -10,7 +10,7 @@ import (
 	"ringside/spec"
 )
 
-// The stage from which on each thing is sharded.
+// The lowest ZeRO stage that shards each thing.
 const (
 	shardsOptimizer = 1
 	shardsGrads     = 2
@@ -31,7 +31,7 @@ type Options struct {
 type State struct {
 	Options
 	Layout Layout
-	// Bytes is what the weights, gradients and optimizer state take that are kept from step to step.
+	// Bytes is the size of the weights, gradients and optimizer state that are kept from step to step.
 	Bytes int
 	// Updates counts the steps that were not skipped.
 	Updates int
@@ -203,7 +203,7 @@ func (s *State) Attach(d device.Device) (err error) {
 	return nil
 }
 
-// Connect gives the state its way to the other ranks.
+// Connect gives the state its communicator.
 func (s *State) Connect(world collective.Communicator) { s.world = world }
 
 // Value implements [model.Weights]. Below stage 3 it is also this rank's replica, as of the last pass.

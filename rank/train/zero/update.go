@@ -26,7 +26,7 @@ func (s *State) CountNonfinite(counts device.Buffer) {
 // Replicated reports whether other ranks hold copies of this rank's weights.
 func (s *State) Replicated() bool { return s.Ranks > 1 && s.Stage < shardsWeights }
 
-// Checksum adds to total what is the same on every rank after a pass, of the tensors from first up to end.
+// Checksum adds to total the checksum of the tensors from first up to end. It covers what every rank has a copy of after a pass.
 func (s *State) Checksum(total device.Buffer, first, end int) {
 	for first < end {
 		from := s.Layout.places[first]
@@ -84,7 +84,7 @@ func (s *State) lambNorms(ctx context.Context, step device.Step) error {
 	for _, b := range s.buckets {
 		s.device.LAMBMoments(b.updated, step, norms)
 	}
-	// At stage 0 each rank has the whole sums already. Adding those up leaves their ratio as it
-	// is, and gives all ranks the same bits of it, in whichever order their processors summed.
+	// At stage 0 each rank already has the complete sums. Adding them up keeps their ratio,
+	// and gives all ranks the same bits, in whichever order their processors summed.
 	return s.Call(ctx, collective.Call{Kind: collective.AllReduce, Send: norms, Recv: norms, Count: s.norms.Count(), Type: device.Float64})
 }

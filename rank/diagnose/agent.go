@@ -36,24 +36,24 @@ func newAgent(p *plan) *agent {
 	return a
 }
 
-// card describes the node. Only its first rank has one, and not under an old worker.
-func (a *agent) card() *diagnosis.Node {
+// describeNode describes the node for the leader. It returns nil except on the node's first rank, and under an old worker.
+func (a *agent) describeNode() *diagnosis.Node {
 	job := a.Job.Diagnosis
 	if a.Job.LocalRank != 0 || job == nil {
 		return nil
 	}
-	card := &diagnosis.Node{Name: a.Job.Node, Zone: job.Zone, InstanceType: job.InstanceType}
+	description := &diagnosis.Node{Name: a.Job.Node, Zone: job.Zone, InstanceType: job.InstanceType}
 	for _, gpu := range a.Job.GPUs {
-		card.GPUs = append(card.GPUs, gpu.Index)
+		description.GPUs = append(description.GPUs, gpu.Index)
 	}
 	for _, rail := range a.rails {
 		described := diagnosis.Rail{Name: joinPorts(rail, rdma.Port.Name, "+"), Rank: rail.GPU, Nearness: rail.Nearness, Active: rail.Ports[0].Active}
 		for _, port := range rail.Ports {
 			described.Gbps += port.Gbps
 		}
-		card.Rails = append(card.Rails, described)
+		description.Rails = append(description.Rails, described)
 	}
-	return card
+	return description
 }
 
 func joinPorts(rail rdma.Rail, name func(rdma.Port) string, separator string) string {
@@ -64,8 +64,8 @@ func joinPorts(rail rdma.Rail, name func(rdma.Port) string, separator string) st
 	return strings.Join(names, separator)
 }
 
-// obey carries out orders until the last.
-func (a *agent) obey(ctx context.Context) error {
+// followOrders carries out the leader's orders until the diagnosis is over.
+func (a *agent) followOrders(ctx context.Context) error {
 	defer a.endChild()
 	for step := 0; ; step++ {
 		next, err := a.awaitOrder(ctx, step)
@@ -111,7 +111,7 @@ func (a *agent) carryOut(ctx context.Context, step int, o diagnosis.Order) (diag
 		a.endChild()
 		return diagnosis.Report{}, nil
 	}
-	if o.Test == diagnosis.TestCopies { // for which one process opens all of the node's GPUs
+	if o.Test == diagnosis.TestCopies { // this test opens all of the node's GPUs in one process
 		a.endChild()
 	}
 	t, takesPart := a.taskFor(step, o)
@@ -154,10 +154,11 @@ func (a *agent) taskFor(step int, o diagnosis.Order) (t task, takesPart bool) {
 	return t, true
 }
 
-// overNetwork makes two nodes' all-reduce a ring, since NCCL's tree loads each adapter only by half, and keeps it off NVLink between nodes.
+// overNetwork forces a ring for two nodes' all-reduce, because NCCL's tree only half loads
+// each adapter. It also keeps the traffic off multi-node NVLink.
 var overNetwork = []string{"NCCL_ALGO=Ring", "NCCL_MNNVL_ENABLE=0"}
 
-// settingsFor has the variables that the process for an order needs.
+// settingsFor returns the environment variables for the child process that carries out an order.
 func (a *agent) settingsFor(o diagnosis.Order) []string {
 	switch {
 	case o.Test == diagnosis.TestRails:
@@ -165,25 +166,25 @@ func (a *agent) settingsFor(o diagnosis.Order) []string {
 		return append(slices.Clone(overNetwork),
 			"NCCL_IB_HCA=="+joinPorts(rails[o.Wave], rdma.Port.Selector, ","),
 			"FI_EFA_IFACE="+joinPorts(rails[o.Wave], func(p rdma.Port) string { return p.Adapter }, ","),
-			"NCCL_MIN_NCHANNELS=8") // two ranks would get too few to fill a port
+			"NCCL_MIN_NCHANNELS=8") // two ranks would get too few channels to fill a port
 	case o.Test == diagnosis.TestBasic && len(o.Pairs) == 0 && a.child != nil:
-		return a.child.settings // any will do
+		return a.child.settings // any settings will do, so reuse the child
 	case o.Test == diagnosis.TestNVLink, o.Test == diagnosis.TestBasic:
 		return nil
-	case o.Test == diagnosis.TestNetwork, a.preflight: // which then needs only one process
+	case o.Test == diagnosis.TestNetwork, a.preflight: // a preflight check then needs only one process
 		return overNetwork
 	}
 	return nil
 }
 
-// askChild has a task done by a process with these settings. One that fails to answer is the rank's own fault.
+// askChild runs a task in a child process with these settings. A child that doesn't answer counts as this rank's fault.
 func (a *agent) askChild(ctx context.Context, t task, settings []string) answer {
 	if a.child != nil && !slices.Equal(a.child.settings, settings) {
 		a.endChild()
 	}
 	got, err := a.tryChild(ctx, t, settings)
 	switch {
-	case err != nil && t.Test == diagnosis.TestCopies: // which has all the GPUs open
+	case err != nil && t.Test == diagnosis.TestCopies: // the child had all the GPUs open, so the fault is the node's
 		got.Report.Node = ownFaultOf(err)
 	case err != nil:
 		got.Report.Computation.Fault = ownFaultOf(err)

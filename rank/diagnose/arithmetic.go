@@ -25,8 +25,8 @@ const (
 	learningRate      = 0.001
 )
 
-// arithmetic is a device's own test: a timed matrix product whose answer is
-// known, and a short training run whose weights like devices must agree on.
+// arithmetic tests one device: a timed matrix product with a known answer, and a
+// short training run whose weights must match those of devices of the same model.
 type arithmetic struct {
 	*session.Session
 	model   string
@@ -41,7 +41,8 @@ type arithmetic struct {
 }
 
 func newArithmetic(s *session.Session) (*arithmetic, error) {
-	t, side := &arithmetic{Session: s, model: modelOf(s)}, hostSide
+	t := &arithmetic{Session: s, model: modelOf(s)}
+	side := hostSide
 	if s.Job.Device == spec.DeviceCUDA {
 		side = gpuSide
 	}
@@ -53,7 +54,7 @@ func newArithmetic(s *session.Session) (*arithmetic, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The digest is apart, since behind an odd number of floats it would be misaligned, which faults a GPU.
+	// Allocate the digest separately. After an odd number of floats it would be misaligned, which faults a GPU.
 	t.digest, err = s.Device.Alloc(device.Uint64.Size())
 	if err != nil {
 		return nil, err
@@ -75,12 +76,12 @@ func newArithmetic(s *session.Session) (*arithmetic, error) {
 	return t, nil
 }
 
-// modelOf holds all that may change a result's last bit without being a fault.
+// modelOf describes everything that can legitimately change the last bit of a result.
 func modelOf(s *session.Session) string {
 	name := s.Device.Info().Name
 	if libraries, ok := s.Device.(interface{ Libraries() string }); ok {
 		name += ", " + libraries.Libraries()
-	} else if cores, _ := cpu.Info(); len(cores) > 0 { // without it, the architecture has to do
+	} else if cores, _ := cpu.Info(); len(cores) > 0 { // otherwise only the architecture is known
 		name = fmt.Sprint(cores[0].ModelName, ", ", len(cores[0].Flags), " flags")
 	}
 	return fmt.Sprint(name, ", ", runtime.GOARCH, ", ", version.String(), " of revision ", wire.Revision)
@@ -95,7 +96,7 @@ func (t *arithmetic) fillFactors(side int) {
 	t.Device.Upload(t.b.Buffer, device.BytesOf(b))
 }
 
-// wholeFactors makes two square matrices of whole numbers from -most to most, and what each row of their product adds up to.
+// wholeFactors makes two square matrices of integers from -most to most, and the row sums of their product.
 func wholeFactors(side, most int) (a, b []float32, rowSums []float64) {
 	random, sumsOfB := rand.New(rand.NewPCG(1, 1)), make([]float64, side)
 	a = make([]float32, side*side)
@@ -138,7 +139,7 @@ func (t *arithmetic) run(ctx context.Context) (c diagnosis.Computation, err erro
 
 func (t *arithmetic) multiply(ctx context.Context) (gflops float64, err error) {
 	side := t.side()
-	for done, began := 0, time.Now(); done < leastOperations || time.Since(began) < productTime; done++ {
+	for done, began := 0, time.Now(); done < minOperations || time.Since(began) < productTime; done++ {
 		seconds, err := t.timeProduct(ctx)
 		if err != nil {
 			return 0, err

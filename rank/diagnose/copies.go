@@ -41,12 +41,12 @@ func newCopier(ctx context.Context, gpu device.GPU, rank, size int) (c *copier, 
 	return c, gpu.Sync(ctx)
 }
 
-// pattern is what its source holds, which differs from any other GPU's.
+// pattern is the content of the source buffer, which is different for each GPU.
 func (c *copier) pattern() device.Pattern { return device.Pattern{Start: uint64(c.rank+1) << 40} }
 
 // speed is the best of a few copies, in GB/s.
 func (c *copier) speed(ctx context.Context, dst, src device.Buffer) (best float64, err error) {
-	for range leastOperations {
+	for range minOperations {
 		seconds, err := c.gpu.Time(ctx, func() { c.gpu.Transfer(dst, src) })
 		if err != nil {
 			return 0, err
@@ -56,7 +56,7 @@ func (c *copier) speed(ctx context.Context, dst, src device.Buffer) (best float6
 	return best, nil
 }
 
-// received reports whether the landing holds a sender's pattern, and clears it.
+// received reports whether the landing buffer holds the sender's pattern, and clears it.
 func (c *copier) received(ctx context.Context, sender *copier) (bool, error) {
 	damage, err := c.check(ctx, sender.pattern(), c.landing)
 	if err != nil {
@@ -83,7 +83,7 @@ func (c *copier) throughHost(ctx context.Context) (out, back diagnosis.Copy, err
 	return out, back, err
 }
 
-// reach does without direct access where NCCL is told to, as it is on hosts that damage such copies.
+// reach enables direct access to a peer, unless NCCL_P2P_DISABLE is set, as it is on hosts that corrupt such copies.
 func (c *copier) reach(peer *copier) (direct bool, err error) {
 	if ncclenv.Get("NCCL_P2P_DISABLE") == "1" {
 		return false, nil

@@ -11,8 +11,8 @@ import (
 	"ringside/verdict/diagnosis"
 )
 
-// crowding tells how long this rank has been kept waiting for a core. The host
-// transport computes its way through the bytes, so a busy node would pass for a slow network.
+// crowding measures how long this rank has waited in the run queue for a core. The host
+// transport is CPU-bound, so a busy node would otherwise look like a slow network.
 type crowding struct{ stats *os.File }
 
 // watchCrowding keeps the calling goroutine on its thread until close.
@@ -39,8 +39,8 @@ func (c crowding) seconds() float64 {
 	return waited / 1e9
 }
 
-// uncrowdedSeconds estimates an operation with no wait for a core. A wait may overlap the
-// other end's, or the network's own time, so it goes by the operations that had the least of it.
+// uncrowdedSeconds estimates an operation's time without run-queue waits. A wait may overlap the
+// peer's wait or the network's own time, so it uses the operations that waited least.
 func uncrowdedSeconds(done []timing) float64 {
 	const calmest = 5
 	waited := func(t timing) float64 { return t[waitedForCore] + t[waitedForCore+1] }
@@ -52,16 +52,16 @@ func uncrowdedSeconds(done []timing) float64 {
 	return slices.Sorted(slices.Values(seconds))[len(seconds)/2]
 }
 
-// onSharedCores measures ranks that the kernel schedules. A pair that happens to have two cores to itself is several
-// times as fast for a moment, which a sound one may never be again. So its figure is the mean, and its fastest only excuses it.
+// onSharedCores measures ranks that compete for cores. A pair that briefly gets two cores to itself is several times
+// faster, which a healthy pair may never repeat. So the figure is the mean, and the fastest operation can only clear a pair.
 func onSharedCores(gigabytes float64, done []timing, retest bool) (m diagnosis.Measurement) {
 	var seconds float64
 	for _, t := range done {
-		seconds = seconds + t[lastOperation]
+		seconds += t[lastOperation]
 		m.Uncrowded = max(m.Uncrowded, gigabytes/t[lastOperation])
 	}
 	m.BusBW = gigabytes * float64(len(done)) / seconds
-	if retest { // only that is long enough for the estimate to be trusted
+	if retest { // only a retest is long enough for a reliable estimate
 		m.Uncrowded = max(m.Uncrowded, gigabytes/uncrowdedSeconds(done))
 	}
 	return m

@@ -8,7 +8,7 @@ import (
 	"ringside/verdict/diagnosis"
 )
 
-func TestLuckWithCoresSetsNoStandardAndASlowLinkStillShows(t *testing.T) {
+func TestLuckWithCoresSetsNoBaselineAndASlowLinkStillShows(t *testing.T) {
 	operations := func(seconds ...float64) (done []timing) {
 		for _, s := range seconds {
 			done = append(done, timing{lastOperation: s})

@@ -24,10 +24,10 @@ import (
 	"ringside/wire"
 )
 
-// The keys of the rendezvous. A rank of an old worker knows only names, orders and reports.
+// The keys of the rendezvous. Ranks on an old worker know only names, orders and reports.
 const (
 	namesKeys  = "diagnose/name/"
-	cardsKeys  = "diagnose/node/"
+	nodeKeys   = "diagnose/node/"
 	ordersKeys = "diagnose/order/"
 )
 
@@ -45,7 +45,7 @@ type order struct {
 type plan struct {
 	*session.Session
 	members [][]int // each node's ranks
-	node    int     // this one's place
+	node    int     // this node's index
 	// patience is how long a rank waits for its partners at one point.
 	patience  time.Duration
 	preflight bool
@@ -73,7 +73,7 @@ func newPlan(s *session.Session) *plan {
 	return p
 }
 
-// testTime bounds a test, in which a rank may wait out its patience at several points.
+// testTime bounds a test, in which a rank may hit its timeout at several points.
 func (p *plan) testTime(test diagnosis.Test) time.Duration {
 	limit := 4*p.patience + 30*time.Second
 	if test == diagnosis.TestSoak {
@@ -82,21 +82,21 @@ func (p *plan) testTime(test diagnosis.Test) time.Duration {
 	return limit
 }
 
-// Run is one rank of a run of kind diagnose. What it finds is a result, and no error.
+// Run is one rank of a run of kind diagnose. Faults that it finds are results, not errors.
 func Run(ctx context.Context, s *session.Session) error {
 	p := newPlan(s)
 	a := newAgent(p)
-	if err := p.enrol(ctx, a.card()); err != nil {
+	if err := p.enrol(ctx, a.describeNode()); err != nil {
 		return err
 	}
 	if s.Job.LocalRank != 0 || p.node >= wire.DiagnosisLeaders {
-		return a.obey(ctx)
+		return a.followOrders(ctx)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	leader, leading := errgroup.WithContext(ctx)
 	leader.Go(func() error { return p.lead(leading) })
-	err := a.obey(leading) // on this goroutine, which owns the device
+	err := a.followOrders(leading) // on this goroutine, which owns the device
 	if leading.Err() != nil {
 		return leader.Wait()
 	}
@@ -105,8 +105,8 @@ func Run(ctx context.Context, s *session.Session) error {
 	return err
 }
 
-// enrol refuses a rank that a restarted worker has started again, which would take old orders and be blamed for it.
-func (p *plan) enrol(ctx context.Context, card *diagnosis.Node) error {
+// enrol registers this rank. It refuses a rank that a restarted worker started again, which would follow old orders and be blamed.
+func (p *plan) enrol(ctx context.Context, description *diagnosis.Node) error {
 	key := namesKeys + strconv.Itoa(p.Job.Rank)
 	known, err := p.Rendezvous.Await(ctx, key, 0)
 	if err != nil {
@@ -115,8 +115,8 @@ func (p *plan) enrol(ctx context.Context, card *diagnosis.Node) error {
 	if _, again := known[key]; again {
 		return &spec.Cause{Code: spec.CauseUndecided, Evidence: "the node's worker restarted during the check", Advice: "Submit the run again."}
 	}
-	if card != nil {
-		if err := p.put(ctx, cardsKeys+strconv.Itoa(p.node), card); err != nil {
+	if description != nil {
+		if err := p.put(ctx, nodeKeys+strconv.Itoa(p.node), description); err != nil {
 			return err
 		}
 	}
@@ -131,8 +131,8 @@ func (p *plan) put(ctx context.Context, key string, value any) error {
 	return p.Rendezvous.Put(ctx, key, encoded)
 }
 
-// mostDetail is few enough characters that thousands of nodes can each have a fault.
-const mostDetail = 240
+// maxDetail limits a fault's characters, so that thousands of nodes can each report one.
+const maxDetail = 240
 
 func faultOf(err error) diagnosis.Fault {
 	if err == nil {
@@ -145,11 +145,11 @@ func faultOf(err error) diagnosis.Fault {
 			fault.Verdict = spec.VerdictWrong
 		}
 	}
-	fault.Detail = fmt.Sprintf("%.*s", mostDetail, fault.Detail)
+	fault.Detail = fmt.Sprintf("%.*s", maxDetail, fault.Detail)
 	return fault
 }
 
-// ownFaultOf does not blame a device for a test that could not be set up.
+// ownFaultOf is like faultOf, but does not blame a device for a test that could not be set up.
 func ownFaultOf(err error) diagnosis.Fault {
 	fault := faultOf(err)
 	cause, ok := errors.AsType[*spec.Cause](err)

@@ -11,7 +11,7 @@ import (
 	"ringside/verdict/diagnosis"
 )
 
-// driver asks NVML about the rank's GPU. Where there is no NVML, it knows nothing.
+// driver asks NVML about the rank's GPU. Without NVML, it returns zero values.
 type driver struct {
 	nvml *nvidia.Driver
 	gpu  spec.Device
@@ -55,7 +55,7 @@ func (d driver) check(report *diagnosis.GPUReport) error {
 	state := d.read()
 	report.PCIeWidth = max(report.PCIeWidth, state.PCIeWidth)
 	report.NVLinkDomain = state.NVLinkDomain
-	if !state.Partial { // or a link that gave no answer would count as down
+	if !state.Partial { // otherwise a link that didn't answer would count as down
 		report.PCIeMaxWidth = state.PCIeMaxWidth
 		report.NVLinksUp = state.NVLinksUp
 		report.Switched = state.Switched

@@ -15,7 +15,7 @@ import (
 	"ringside/wire"
 )
 
-// reportTime is what a rank needs, beyond its test's time, to end a process that hangs and say so.
+// reportTime is the extra time that a rank needs after a test, to kill a hung process and report it.
 const reportTime = 4 * exitTime
 
 // errDropped ends a leader whose own node has been dropped, since another now leads.
@@ -61,14 +61,14 @@ func (p *plan) lead(ctx context.Context) error {
 	return p.put(ctx, orderKey(l.step), order{Over: true})
 }
 
-// rollCall describes the nodes, once all their ranks have come, and reports whether none has an old worker.
+// rollCall waits for all ranks and describes their nodes. allNew reports that no node has an old worker.
 func (l *leader) rollCall(ctx context.Context) (nodes []diagnosis.Node, allNew bool, err error) {
 	timeout := l.Job.Spec.Comm.Timeout
 	names, err := l.gather(ctx, namesKeys, time.Duration(timeout))
 	if err != nil {
 		return nil, false, err
 	}
-	cards, err := l.Rendezvous.Await(ctx, cardsKeys, 0)
+	descriptions, err := l.Rendezvous.Await(ctx, nodeKeys, 0)
 	if err != nil {
 		return nil, false, err
 	}
@@ -76,14 +76,14 @@ func (l *leader) rollCall(ctx context.Context) (nodes []diagnosis.Node, allNew b
 	allNew = true
 	for place, ranks := range l.members {
 		node := diagnosis.Node{Name: string(names[namesKeys+strconv.Itoa(ranks[0])])}
-		hasCard := json.Unmarshal(cards[cardsKeys+strconv.Itoa(place)], &node) == nil
+		described := json.Unmarshal(descriptions[nodeKeys+strconv.Itoa(place)], &node) == nil
 		node.Ranks = len(ranks)
 		if why := l.whyDropped(place); why != nil {
 			node.Name = why.Node
 			nodes = append(nodes, node)
 			continue
 		}
-		allNew = allNew && hasCard
+		allNew = allNew && described
 		nodes = append(nodes, node)
 		for _, rank := range ranks {
 			if names[namesKeys+strconv.Itoa(rank)] == nil {
@@ -150,7 +150,7 @@ func (l *leader) ask(ctx context.Context, o diagnosis.Order) ([][]diagnosis.Repo
 	return reports, nil
 }
 
-// absentReport stands in for that of a rank which gave none.
+// absentReport is the report for a rank that sent none.
 func absentReport(verdict spec.Verdict, detail string) diagnosis.Report {
 	fault := faultOf(errors.New(detail))
 	report := diagnosis.Report{Computation: diagnosis.Computation{Fault: fault}, Pair: diagnosis.Measurement{Fault: fault}}
@@ -164,7 +164,7 @@ func (l *leader) whyDropped(place int) (why *wire.Dropped) {
 	return why
 }
 
-// gather has the key of every rank that is waited for or, after the time limit, those that there are.
+// gather returns the keys of all awaited ranks or, after the time limit, those that have arrived.
 func (l *leader) gather(ctx context.Context, prefix string, limit time.Duration) (found map[string][]byte, err error) {
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -193,7 +193,7 @@ func (l *leader) gather(ctx context.Context, prefix string, limit time.Duration)
 	}
 }
 
-// countAwaited counts the ranks that have no key yet, and no excuse. A silent one that has woken up does not stand in for another.
+// countAwaited counts the ranks that have no key yet and are neither dropped nor silent. A late key from a silent rank doesn't count for another.
 func (l *leader) countAwaited(prefix string, found map[string][]byte) (count int) {
 	for place, ranks := range l.members {
 		if l.dropped[wire.DroppedKey(place)] != nil {
@@ -228,13 +228,13 @@ func (l *leader) awaitUnlessDropped(ctx context.Context, prefix string, count in
 
 // emit sends the result in parts that each fit in an event.
 func (l *leader) emit(result spec.Diagnosis) error {
-	const mostNodes, mostPairs = 128, 4096
+	const maxNodes, maxPairs = 128, 4096
 	for first := true; ; first = false {
-		if len(result.Nodes) <= mostNodes && len(result.Pairs) <= mostPairs {
+		if len(result.Nodes) <= maxNodes && len(result.Pairs) <= maxPairs {
 			return l.Emit(wire.Event{Diagnosis: &wire.DiagnosisPart{Diagnosis: result, First: first}})
 		}
-		nodes := min(len(result.Nodes), mostNodes)
-		pairs := min(len(result.Pairs), mostPairs)
+		nodes := min(len(result.Nodes), maxNodes)
+		pairs := min(len(result.Pairs), maxPairs)
 		part := wire.DiagnosisPart{Diagnosis: spec.Diagnosis{Nodes: result.Nodes[:nodes], Pairs: result.Pairs[:pairs]}, First: first, More: true}
 		if err := l.Emit(wire.Event{Diagnosis: &part}); err != nil {
 			return err

@@ -26,7 +26,7 @@ func newPatterns(gpu device.GPU) (patterns, error) {
 	return patterns{gpu, damage}, err
 }
 
-// check compares buffers with a pattern that runs on from each to the next.
+// check compares buffers with a pattern that continues from each buffer into the next.
 func (p patterns) check(ctx context.Context, pattern device.Pattern, buffers ...device.Buffer) (device.Damage, error) {
 	p.gpu.Zero(p.damage)
 	for _, b := range buffers {

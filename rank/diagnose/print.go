@@ -69,7 +69,7 @@ func printResult(log io.Writer, d spec.Diagnosis, transport string) {
 	_ = w.Flush() // the event has the result
 }
 
-// printNodes adds the bandwidth matrix if it fits a terminal.
+// printNodes prints each node's verdict, with the bandwidth matrix if it fits a terminal.
 func printNodes(w io.Writer, d spec.Diagnosis) {
 	const widest = 12
 	cells := map[diagnosis.Pair]string{}

@@ -21,7 +21,7 @@ import (
 	"ringside/wire"
 )
 
-// exitTime is how long a tester has to end by itself, and then again after SIGKILL, which a broken driver can resist.
+// exitTime is how long a tester gets to exit by itself, and again after SIGKILL, which a broken driver can block.
 const exitTime = 5 * time.Second
 
 // process is a tester that runs as "ringside-cuda test". It reads tasks from its standard input, and writes answers where a rank writes events.
@@ -56,10 +56,10 @@ func startProcess(p *plan, settings []string) (*process, error) {
 	child.cmd.ExtraFiles = []*os.File{answersEnd}
 	child.cmd.WaitDelay = time.Second
 	child.tasks, err = child.cmd.StdinPipe()
-	if err == nil {
-		err = child.cmd.Start()
-	}
 	if err != nil {
+		return nil, errors.Join(err, answers.Close())
+	}
+	if err := child.cmd.Start(); err != nil {
 		return nil, errors.Join(err, answers.Close())
 	}
 	go func() { // not always waited for: see exitTime
@@ -69,9 +69,9 @@ func startProcess(p *plan, settings []string) (*process, error) {
 	return child, nil
 }
 
-// ask returns the answer to a task, or else why there is none.
+// ask sends a task, and returns the answer or the reason why there is none.
 func (p *process) ask(ctx context.Context, t task, limit time.Duration) (got answer, err error) {
-	_ = json.NewEncoder(p.tasks).Encode(t) // a process that has ended gives no answer either
+	_ = json.NewEncoder(p.tasks).Encode(t) // if the process has exited, reading the answer fails below
 	if err := p.answers.SetReadDeadline(time.Now().Add(limit)); err != nil {
 		return got, err
 	}
@@ -115,7 +115,7 @@ func (p *process) awaitExit() bool {
 	}
 }
 
-// end returns once the process has given its GPU back, or cannot be made to.
+// end returns once the process has exited and released its GPU, or has resisted SIGKILL.
 func (p *process) end() {
 	defer p.answers.Close()
 	_ = p.tasks.Close() // it may have ended already

@@ -11,7 +11,7 @@ import (
 	"ringside/verdict/diagnosis"
 )
 
-// soak keeps a device busy with checked work, in cycles of at most a second. A GPU's driver is asked about it as often.
+// soak keeps a device busy with checked work, in cycles of at most a second. It polls a GPU's driver once per cycle.
 func (t *tester) soak(ctx context.Context, task task, report *diagnosis.Report) (err error) {
 	report.Computation, err = t.compute(ctx)
 	if err != nil {
@@ -47,7 +47,7 @@ type soak struct {
 	reduced uint64
 }
 
-// note takes a cycle's speed.
+// note records a cycle's speed.
 func (s *soak) note(tflops float64) {
 	elapsed, result := time.Since(s.began), s.report.Soak
 	result.Seconds = elapsed.Seconds()
@@ -71,7 +71,7 @@ func (s *soak) loadCPU(ctx context.Context) error {
 	return nil
 }
 
-// during adds to an error when it came.
+// during adds the time into the soak to an error.
 func (s *soak) during(err error) error {
 	if err == nil {
 		return nil
@@ -87,7 +87,7 @@ func (s *soak) prepareGPU(ctx context.Context) (err error) {
 	return s.ensureTraffic()
 }
 
-// join checks one all-reduce element by element, so that later ones need only have its checksum.
+// join connects the node's ranks and checks one all-reduce element by element, so that later ones only need the same checksum.
 func (s *soak) join(ctx context.Context, task task) (err error) {
 	s.ranks, err = s.traffic.join(ctx, s.nodeGroup(task), s.members[s.node])
 	if err != nil {
@@ -110,7 +110,7 @@ func (s *soak) loadGPU(ctx context.Context) error {
 	s.began = time.Now()
 	stopWatching := s.watch(driver)
 	for over, cycle := false, 0; !over; cycle++ {
-		if cycle == 1 && s.Job.LocalRank == 0 { // by now, all the node's GPUs have been through one
+		if cycle == 1 && s.Job.LocalRank == 0 { // by now, all the node's GPUs have finished one cycle
 			fmt.Fprintln(s.Log, "the load is on", s.Job.Node)
 		}
 		err = s.during(s.loadOnce(ctx, memory))
@@ -121,12 +121,12 @@ func (s *soak) loadGPU(ctx context.Context) error {
 	stopWatching()
 	err = cmp.Or(driver.check(&diagnosis.GPUReport{}), err)
 	if err != nil || s.report.Node.Failed() {
-		return err // and the process ends, which frees the memory
+		return err // the process then exits, which frees the memory
 	}
 	return memory.release()
 }
 
-// watch asks the driver on a goroutine of its own, so that the load does not pause for that.
+// watch polls the driver on its own goroutine, so that the load does not pause.
 func (s *soak) watch(driver driver) (stop func()) {
 	done := make(chan struct{})
 	var watching sync.WaitGroup

@@ -11,17 +11,17 @@ import (
 // productsPerBatch keeps a GPU busy for milliseconds between two waits.
 const productsPerBatch = 16
 
-// tensorCores multiplies in 16 bits. Small whole numbers have an exact answer. Then random
-// fractions use every bit and draw full power, and their product must be the same each time.
+// tensorCores multiplies 16-bit matrices. It first uses small integers, which have an exact answer. Then it uses
+// random fractions, which exercise every bit and draw full power, and whose product must be the same each time.
 type tensorCores struct {
 	gpu     device.GPU
 	a, b, c device.Matrix
-	words   device.Buffer // c, filled up to whole words for its checksum
+	words   device.Buffer // c, padded to whole words for its checksum
 	sum     device.Buffer
 	digest  uint64 // of the fractions' product
 }
 
-// newTensorCores fails for a wrong answer.
+// newTensorCores sets up the test. It fails if the integer product is wrong.
 func newTensorCores(ctx context.Context, gpu device.GPU, side int) (*tensorCores, error) {
 	t := &tensorCores{gpu: gpu}
 	var err error
@@ -52,7 +52,7 @@ func newTensorCores(ctx context.Context, gpu device.GPU, side int) (*tensorCores
 	return t, err
 }
 
-// checkWholeNumbers has factors from -2 to 2, so that even at the largest side no sum passes 2048, where 16 bits stop being exact.
+// checkWholeNumbers uses factors from -2 to 2, so that even at the largest size no sum exceeds 2048, where float16 stops being exact.
 func (t *tensorCores) checkWholeNumbers(ctx context.Context, side int) error {
 	a, b, rowSums := wholeFactors(side, 2)
 	halves := make([]uint16, side*side)
@@ -72,7 +72,7 @@ func (t *tensorCores) checkWholeNumbers(ctx context.Context, side int) error {
 	return checkRowSums("a tensor-core product", a, rowSums)
 }
 
-// queueChecked leaves the sum of so many products' checksums in t.sum.
+// queueChecked queues this many products, and leaves the sum of their checksums in t.sum.
 func (t *tensorCores) queueChecked(products int) {
 	t.gpu.Zero(t.sum)
 	for range products {
@@ -81,7 +81,7 @@ func (t *tensorCores) queueChecked(products int) {
 	}
 }
 
-// batch checks every one of some products, and returns their TFLOPS, which the checks lower a little.
+// batch runs and checks a batch of products, and returns their TFLOPS. The checks lower it slightly.
 func (t *tensorCores) batch(ctx context.Context) (float64, error) {
 	seconds, err := t.gpu.Time(ctx, func() { t.queueChecked(productsPerBatch) })
 	if err != nil {
@@ -98,7 +98,7 @@ func (t *tensorCores) batch(ctx context.Context) (float64, error) {
 	return productsPerBatch * 2 * side * side * side / seconds / 1e12, nil
 }
 
-// measure is the best of the batches in a moment, which is long enough for the clocks to rise.
+// measure returns the best batch of a short period, which is long enough for the clocks to ramp up.
 func (t *tensorCores) measure(ctx context.Context) (best float64, err error) {
 	const moment = 100 * time.Millisecond
 	for began := time.Now(); best == 0 || time.Since(began) < moment; {

@@ -26,13 +26,13 @@ type task struct {
 type answer struct {
 	Report diagnosis.Report `json:"report"`
 	Fabric spec.Fabric      `json:"fabric,omitzero"`
-	// Spent says that NCCL has failed, which ends it for good in a process.
+	// Spent says that NCCL has failed, after which the process cannot use it again.
 	Spent bool `json:"spent,omitempty"`
-	// Cause is set instead by a process that could not start, which writes that as a rank's event.
+	// Cause is set instead of a report by a process that could not start. It arrives in the form of a rank's event.
 	Cause *spec.Cause `json:"cause,omitempty"`
 }
 
-// Serve does the tasks that the rank writes, until it writes no more.
+// Serve runs the tasks that the rank writes, until the rank closes the stream.
 func Serve(ctx context.Context, s *session.Session, tasks io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -47,7 +47,8 @@ func Serve(ctx context.Context, s *session.Session, tasks io.Reader) error {
 			queue <- next
 		}
 	}()
-	t, answers := &tester{plan: newPlan(s)}, json.NewEncoder(s.Events)
+	t := &tester{plan: newPlan(s)}
+	answers := json.NewEncoder(s.Events)
 	for {
 		select {
 		case next := <-queue:
@@ -104,12 +105,12 @@ func (t *tester) do(ctx context.Context, task task) answer {
 	return answer{Report: report, Fabric: t.Transport.Fabric(), Spent: isNCCL && nccl.Failed()}
 }
 
-// basics goes on to the pair after a fault, since the partner is waiting.
+// basics tests the device and then the pair. It tests the pair even after a fault, since the partner is waiting.
 func (t *tester) basics(ctx context.Context, task task, report *diagnosis.Report) (err error) {
 	report.Computation, err = t.compute(ctx)
 	if task.Step == 0 && len(t.members[t.node]) > 1 {
 		inside, failure := t.withinNode(ctx, task)
-		report.Computation.Fault = inside // which is where an old leader looks
+		report.Computation.Fault = inside // an old leader looks for it here
 		err = cmp.Or(err, failure)
 	}
 	if task.Members == nil {
@@ -142,7 +143,7 @@ func (t *tester) compute(ctx context.Context) (c diagnosis.Computation, err erro
 	return c, err
 }
 
-// testDevice asks the driver first and last: a fault that it knows of explains a failure, and some show only under load.
+// testDevice checks the driver before and after the test: a known fault explains a failure, and some faults show only under load.
 func (t *tester) testDevice(ctx context.Context, report *diagnosis.Report) (err error) {
 	driver := t.openDriver()
 	defer driver.close()

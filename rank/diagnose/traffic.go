@@ -14,7 +14,7 @@ import (
 const (
 	hostMessageBytes = 2 << 20
 	gpuMessageBytes  = 256 << 20
-	leastOperations  = 3
+	minOperations    = 3
 	trialTime        = 300 * time.Millisecond
 	retestTime       = 2 * time.Second // for a pair that stays below its target
 )
@@ -51,7 +51,7 @@ func newTraffic(p *plan) (*traffic, error) {
 	return t, nil
 }
 
-// Their products are small whole numbers, so the sums are exact in any order.
+// Products of pattern and weight are small integers, so their sums are exact in any order.
 func pattern(i int) float32   { return float32(i%251 - 125) }
 func weight(rank int) float32 { return float32(1 + rank%13) }
 
@@ -66,10 +66,10 @@ func (t *traffic) try(ctx context.Context, name string, members []int, target fl
 	}
 	defer c.Close()
 	m, err := t.measure(ctx, c, target)
-	if err == nil {
-		err = t.check(ctx, members)
-	}
 	if err != nil {
+		return diagnosis.Measurement{Fault: faultOf(err)}
+	}
+	if err := t.check(ctx, members); err != nil {
 		return diagnosis.Measurement{Fault: faultOf(err)}
 	}
 	return m
@@ -91,7 +91,7 @@ func (t *traffic) reduceAndSum(ctx context.Context, c collective.Communicator) (
 	return download(ctx, t.Device, sum)
 }
 
-// timeAllReduce goes by the GPU's own clock where there is one, which leaves out the host's delays.
+// timeAllReduce uses the GPU's own clock if there is one, which excludes the host's delays.
 func (t *traffic) timeAllReduce(ctx context.Context, c collective.Communicator) (seconds float64, err error) {
 	if timer, ok := c.(interface {
 		Time(context.Context, collective.Call) (float64, error)
@@ -103,7 +103,7 @@ func (t *traffic) timeAllReduce(ctx context.Context, c collective.Communicator) 
 	return max(time.Since(start), 1).Seconds(), err
 }
 
-// timing is in seconds. The members agree on the greatest of each field, so that they all stop after the same operation.
+// timing holds times in seconds. The members agree on the maximum of each field, so that they all stop after the same operation.
 type timing [4]float64
 
 const (
@@ -116,7 +116,7 @@ func (t *traffic) measure(ctx context.Context, c collective.Communicator, target
 	crowd := watchCrowding()
 	defer crowd.close()
 	t.Device.Zero(t.recv)
-	if err := t.agree(ctx, c, &timing{}); err != nil { // which also connects the members
+	if err := t.agree(ctx, c, &timing{}); err != nil { // this also connects the members
 		return m, err
 	}
 	gigabytes := float64(t.send.Len()) / 1e9 * 2 * float64(c.Size()-1) / float64(c.Size())
@@ -138,7 +138,8 @@ func (t *traffic) measure(ctx context.Context, c collective.Communicator, target
 		fastest = max(fastest, gigabytes/times[lastOperation])
 		done = append(done, times)
 		spent := time.Duration(times[allOperations] * float64(time.Second))
-		if enough := len(done) >= leastOperations && spent > trialTime && (fastest >= target || spent > retestTime); enough || spent > t.patience {
+		enough := len(done) >= minOperations && spent > trialTime && (fastest >= target || spent > retestTime)
+		if enough || spent > t.patience {
 			break
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"ringside/spec"
 )
 
-// Blame has a diagnosis's suspects, and the cause that it gives its run, which is nil if all passed.
+// Blame returns a diagnosis's suspects and its run's cause. The cause is nil if everything passed.
 func Blame(d *spec.Diagnosis) (spec.Suspects, *spec.Cause) {
 	suspects := spec.Suspects{Nodes: []string{}, Links: [][]string{}}
 	var blamed, undecided []string
@@ -53,7 +53,7 @@ func Blame(d *spec.Diagnosis) (spec.Suspects, *spec.Cause) {
 	return suspects, nil
 }
 
-// Describe words what is wrong with a node, as in "slow (with each of a, b: ...)".
+// Describe says what is wrong with a node, as in "slow (with each of a, b: ...)".
 func Describe(n spec.NodeVerdict) string { return fmt.Sprintf("%s (%s)", n.Verdict, n.Detail) }
 
 func firstOf(texts []string, most int) string {

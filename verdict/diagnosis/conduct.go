@@ -8,9 +8,9 @@ import (
 
 // Options shapes a diagnosis.
 type Options struct {
-	// GPUs adds the tests beyond [TestBasic], which every rank must then know.
+	// GPUs adds the tests beyond [TestBasic]. Every rank must support them.
 	GPUs bool
-	// Preflight leaves out the slowest of those: the copies, and each rail alone.
+	// Preflight skips the slowest of those tests: the copies, and each rail on its own.
 	Preflight bool
 	Thorough  bool
 	Soak      bool
@@ -26,8 +26,8 @@ type diagnosis struct {
 	ask Ask
 
 	rounds          int // of pairs
-	network, nvlink *inquiry
-	rails           []*railInquiry
+	network, nvlink *pathTest
+	rails           []*railTest
 }
 
 // Conduct runs a diagnosis. It fails if ask does, or with a cause if no node can be tested.
@@ -48,7 +48,7 @@ func Conduct(nodes []Node, options Options, ask Ask) (spec.Diagnosis, error) {
 	return d.result(), nil
 }
 
-// commonCause is why no node could be tested, if that is so and the hardware is not to blame.
+// commonCause returns why no node could be tested, if every node failed for a reason other than its hardware.
 func (d *diagnosis) commonCause() (cause *spec.Cause) {
 	for _, n := range slices.Backward(d.nodes) {
 		failed := slices.IndexFunc(n.devices, func(d device) bool { return d.Fault.Cause != nil })
@@ -60,8 +60,8 @@ func (d *diagnosis) commonCause() (cause *spec.Cause) {
 	return cause
 }
 
-// give has an order carried out, and records all but what pairs measured.
-func (d *diagnosis) give(order Order) ([][]Report, error) {
+// issue has the ranks carry out an order, and records their reports except for the pairs' measurements.
+func (d *diagnosis) issue(order Order) ([][]Report, error) {
 	order.Skip = d.where(func(n *node) bool { return n.out })
 	reports, err := d.ask(order)
 	if err != nil {
@@ -77,14 +77,14 @@ func (d *diagnosis) run(test Test) error {
 	if len(d.present()) == 0 {
 		return nil
 	}
-	_, err := d.give(Order{Test: test})
+	_, err := d.issue(Order{Test: test})
 	return err
 }
 
-// testBasics has every device compute in every round of the network's inquiry.
+// testBasics tests the network, and has every device compute in each of its rounds.
 func (d *diagnosis) testBasics() error {
-	d.network = newInquiry(d.fleet, scope{nodes: d.present(), thorough: d.Thorough})
-	if err := d.inquire(d.network, TestBasic); err != nil {
+	d.network = newPathTest(d.fleet, scope{nodes: d.present(), thorough: d.Thorough})
+	if err := d.runRounds(d.network, TestBasic); err != nil {
 		return err
 	}
 	for ; d.rounds < d.network.surveyRounds+retestRounds && d.judgeDevices().anySlow(); d.rounds++ {
@@ -95,7 +95,7 @@ func (d *diagnosis) testBasics() error {
 	return nil
 }
 
-// testCopies repeats them once if any was slow.
+// testCopies runs the copies, and repeats them once if any was slow.
 func (d *diagnosis) testCopies() error {
 	if d.Preflight {
 		return nil
@@ -136,23 +136,23 @@ func (d *diagnosis) testNVLink() error {
 	if len(sharing) == 0 {
 		return nil
 	}
-	d.nvlink = newInquiry(d.fleet, scope{nodes: sharing, thorough: d.Thorough, nvlink: true})
-	return d.inquire(d.nvlink, TestNVLink)
+	d.nvlink = newPathTest(d.fleet, scope{nodes: sharing, thorough: d.Thorough, nvlink: true})
+	return d.runRounds(d.nvlink, TestNVLink)
 }
 
 func (d *diagnosis) testNetwork() error {
-	d.network = newInquiry(d.fleet, scope{nodes: d.present(), thorough: d.Thorough})
-	return d.inquire(d.network, TestNetwork)
+	d.network = newPathTest(d.fleet, scope{nodes: d.present(), thorough: d.Thorough})
+	return d.runRounds(d.network, TestNetwork)
 }
 
-// inquire plays an inquiry's rounds, in which all ranks of a pair take part.
-func (d *diagnosis) inquire(q *inquiry, test Test) error {
+// runRounds runs all rounds of a path test. All ranks of a pair take part.
+func (d *diagnosis) runRounds(q *pathTest, test Test) error {
 	for round, more := q.next(); more; round, more = q.next() {
 		if len(round.Pairs) == 0 && test != TestBasic {
 			continue
 		}
 		d.rounds++
-		reports, err := d.give(Order{Test: test, Round: round})
+		reports, err := d.issue(Order{Test: test, Round: round})
 		if err != nil {
 			return err
 		}
@@ -178,12 +178,12 @@ func (d *diagnosis) testRails() error {
 	if d.Preflight {
 		return nil
 	}
-	d.rails = d.railInquiries()
+	d.rails = d.railTests()
 	network := d.network.assess()
-	for wave := 0; slices.ContainsFunc(d.rails, func(r *railInquiry) bool { return r.wave == wave }); wave++ {
+	for wave := 0; slices.ContainsFunc(d.rails, func(r *railTest) bool { return r.wave == wave }); wave++ {
 		for more := true; more; {
 			var err error
-			more, err = d.playRails(wave, network)
+			more, err = d.runRailRound(wave, network)
 			if err != nil {
 				return err
 			}
@@ -192,10 +192,10 @@ func (d *diagnosis) testRails() error {
 	return nil
 }
 
-// playRails plays the next round of each rail in a wave, and reports whether any had one.
-func (d *diagnosis) playRails(wave int, network *standing) (more bool, err error) {
+// runRailRound runs the next round of each rail in a wave, and reports whether any had one.
+func (d *diagnosis) runRailRound(wave int, network *assessment) (more bool, err error) {
 	order := Order{Test: TestRails, Wave: wave, RailRounds: map[int]Round{}}
-	played := map[*railInquiry][]Pair{}
+	tested := map[*railTest][]Pair{}
 	for _, r := range d.rails {
 		if r.wave != wave || r.untested != "" {
 			continue
@@ -205,18 +205,18 @@ func (d *diagnosis) playRails(wave int, network *standing) (more bool, err error
 		if len(round.Pairs) > 0 {
 			others := order.RailRounds[r.Rank] // of nodes with another layout
 			order.RailRounds[r.Rank] = Round{Pairs: append(others.Pairs, round.Pairs...), Target: max(others.Target, round.Target)}
-			played[r] = round.Pairs
+			tested[r] = round.Pairs
 		}
 	}
-	if len(played) == 0 {
+	if len(tested) == 0 {
 		return more, nil
 	}
 	d.rounds++
-	reports, err := d.give(order)
+	reports, err := d.issue(order)
 	if err != nil {
 		return false, err
 	}
-	for r, pairs := range played {
+	for r, pairs := range tested {
 		r.take(pairs, reports, network)
 	}
 	compareSiblings(d.rails)

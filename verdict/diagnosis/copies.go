@@ -7,7 +7,7 @@ import (
 	"ringside/spec"
 )
 
-// slowCopy is the part of the usual under which a copy is slow. A link of half the lanes, or of an older generation, gives a half.
+// slowCopy is the fraction of the typical speed below which a copy is slow. Half the lanes, or an older PCIe generation, gives one half.
 const slowCopy = 0.7
 
 func (c Copy) ends() [2]int { return [2]int{c.From, c.To} }
@@ -26,15 +26,15 @@ func (n *node) recordCopies(copies []Copy) {
 	}
 }
 
-// judgeCopies holds each copy against those that are wired alike.
-func (f *fleet) judgeCopies() findings {
-	speeds := newNorms(0.75) // among three GPUs, one that is slow is in four of the six copies
+// judgeCopies compares each copy with those that are wired the same way.
+func (f *fleet) judgeCopies() faultsByNode {
+	speeds := newTypicalValues(0.75) // among three GPUs, one that is slow is in four of the six copies
 	for _, n := range f.nodes {
 		for _, c := range n.copies {
 			speeds.add(n.class+c.Route, c.ends(), c.GBps)
 		}
 	}
-	all := findings{}
+	all := faultsByNode{}
 	for i := range f.nodes {
 		n := &f.nodes[i]
 		failed := map[[2]int]Fault{}
@@ -56,10 +56,10 @@ func (f *fleet) judgeCopies() findings {
 	return all
 }
 
-// blameCopies names a GPU for its copies with the host, or if it fails with each of several others. Any other copy has both its ends named.
-func (n *node) blameCopies(failed map[[2]int]Fault) (found []finding) {
+// blameCopies blames a GPU if its copies with the host fail, or those with each of several other GPUs. Any other failed copy names both ends.
+func (n *node) blameCopies(failed map[[2]int]Fault) (found []nodeFault) {
 	if n.damagesEveryPeerCopy() {
-		return []finding{{Fault: fault(spec.VerdictWrong,
+		return []nodeFault{{Fault: fault(spec.VerdictWrong,
 			"every copy between its GPUs was damaged, as happens when ACS or an IOMMU intercepts them; turn those off, or set NCCL_P2P_DISABLE=1")}}
 	}
 	blamed := map[int]bool{}
@@ -78,7 +78,7 @@ func (n *node) blameCopies(failed map[[2]int]Fault) (found []finding) {
 	}
 	for _, c := range n.copies {
 		if f := failed[c.ends()]; f.Failed() && !blamed[c.From] && !blamed[c.To] {
-			found = append(found, finding{Fault: f})
+			found = append(found, nodeFault{Fault: f})
 		}
 	}
 	return found
@@ -94,7 +94,7 @@ func (n *node) failsWithEveryPeer(rank int, failed map[[2]int]Fault) (example Fa
 			return example, false
 		}
 	}
-	return example, len(n.devices) > witnesses
+	return example, len(n.devices) > failuresToBlame
 }
 
 func (n *node) damagesEveryPeerCopy() bool {

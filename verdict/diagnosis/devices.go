@@ -6,13 +6,13 @@ import (
 	"ringside/spec"
 )
 
-// A device is slow under these parts of what like devices reach. A busy sibling thread alone halves a core's speed.
+// A device is slow below these fractions of what similar devices reach. A busy hyperthread alone halves a core's speed.
 const (
 	slowDevice       = 0.8
 	slowSharedDevice = 0.4
 )
 
-// majority is the digest that most like devices have, if there is one.
+// majority is the digest that most similar devices have, if there is one.
 type majority struct {
 	digest       uint64
 	agree, total int
@@ -28,7 +28,7 @@ func majorityOf(digests []uint64) majority {
 	return m
 }
 
-// judge holds a digest against the majority. what is as in "trained weights".
+// judge compares a digest with the majority. what names the result, as in "trained weights".
 func (m majority) judge(digest uint64, what string) Fault {
 	switch {
 	case digest == 0:
@@ -40,18 +40,18 @@ func (m majority) judge(digest uint64, what string) Fault {
 	return Fault{}
 }
 
-// likeDevices is what the devices of each model have in common.
-type likeDevices struct {
+// deviceBaselines holds the typical results of each device model.
+type deviceBaselines struct {
 	weights, products        map[string]majority
-	gflops, tflops, soaked   *norms
-	pcieWidth, nvlinks, heat *norms
-	// linked counts the nodes on which a seat has any NVLink up, and seats those that have the seat.
-	linked, seats map[normKey]int
+	gflops, tflops, soaked   *typicalValues
+	pcieWidth, nvlinks, heat *typicalValues
+	// positions counts the nodes that have a GPU in a position, and linked those on which it has an NVLink up.
+	linked, positions map[valueKey]int
 }
 
-func (f *fleet) likeDevices() *likeDevices {
-	like := &likeDevices{weights: map[string]majority{}, products: map[string]majority{}, gflops: newNorms(0.5), tflops: newNorms(0.5),
-		soaked: newNorms(0.5), pcieWidth: newNorms(0.5), nvlinks: newNorms(0.5), heat: newNorms(0.5), linked: map[normKey]int{}, seats: map[normKey]int{}}
+func (f *fleet) deviceBaselines() *deviceBaselines {
+	like := &deviceBaselines{weights: map[string]majority{}, products: map[string]majority{}, gflops: newTypicalValues(0.5), tflops: newTypicalValues(0.5),
+		soaked: newTypicalValues(0.5), pcieWidth: newTypicalValues(0.5), nvlinks: newTypicalValues(0.5), heat: newTypicalValues(0.5), linked: map[valueKey]int{}, positions: map[valueKey]int{}}
 	weights, products := map[string][]uint64{}, map[string][]uint64{}
 	for _, n := range f.nodes {
 		for rank, d := range n.devices {
@@ -64,12 +64,12 @@ func (f *fleet) likeDevices() *likeDevices {
 			}
 			like.gflops.add(d.Model, nil, d.GFLOPS)
 			like.tflops.add(d.Model, nil, d.TensorTFLOPS)
-			seat := n.seat(rank)
-			like.pcieWidth.add(n.class, seat, float64(d.gpu.PCIeWidth))
-			like.nvlinks.add(n.class, seat, float64(d.gpu.NVLinksUp))
-			like.seats[normKey{n.class, seat}]++
+			position := n.position(rank)
+			like.pcieWidth.add(n.class, position, float64(d.gpu.PCIeWidth))
+			like.nvlinks.add(n.class, position, float64(d.gpu.NVLinksUp))
+			like.positions[valueKey{n.class, position}]++
 			if d.gpu.NVLinksUp > 0 {
-				like.linked[normKey{n.class, seat}]++
+				like.linked[valueKey{n.class, position}]++
 			}
 			if d.soak != nil {
 				like.soaked.add(d.Model, nil, d.soak.TFLOPS)
@@ -84,14 +84,14 @@ func (f *fleet) likeDevices() *likeDevices {
 	return like
 }
 
-// judgeDevices holds each device against the others of its model.
-func (f *fleet) judgeDevices() findings {
-	like, all := f.likeDevices(), findings{}
+// judgeDevices compares each device with the others of its model.
+func (f *fleet) judgeDevices() faultsByNode {
+	like, all := f.deviceBaselines(), faultsByNode{}
 	for i := range f.nodes {
 		n := &f.nodes[i]
 		first := n.devices[0].Fault
 		if n.Ranks > 1 && first.Failed() && !slices.ContainsFunc(n.devices, func(d device) bool { return d.Fault.Detail != first.Detail }) {
-			all.add(i, finding{Fault: first})
+			all.add(i, nodeFault{Fault: first})
 			continue
 		}
 		for rank := range n.devices {
@@ -103,17 +103,17 @@ func (f *fleet) judgeDevices() findings {
 	return all
 }
 
-// judge has a device's faults, causes before their effects. Some may be empty.
-func (like *likeDevices) judge(n *node, rank int) []Fault {
+// judge returns a device's faults, with causes before their effects. Some entries may be empty.
+func (like *deviceBaselines) judge(n *node, rank int) []Fault {
 	d := &n.devices[rank]
 	if d.Fault.Failed() || d.Model == "" {
 		return []Fault{d.Fault}
 	}
 	faults := []Fault{like.weights[d.Model].judge(d.Digest, "trained weights"), like.products[d.Model].judge(d.TensorDigest, "tensor-core product")}
-	if usual := like.pcieWidth.usual(n.class, n.seat(rank)); d.gpu.PCIeWidth > 0 && float64(d.gpu.PCIeWidth) < usual {
+	if usual := like.pcieWidth.usual(n.class, n.position(rank)); d.gpu.PCIeWidth > 0 && float64(d.gpu.PCIeWidth) < usual {
 		faults = append(faults, fault(spec.VerdictSlow, "its PCIe link is x%d under load, where like GPUs have x%.0f", d.gpu.PCIeWidth, usual))
 	}
-	if usual := like.nvlinks.usual(n.class, n.seat(rank)); like.shouldHaveNVLink(n, rank) && float64(d.gpu.NVLinksUp) < usual {
+	if usual := like.nvlinks.usual(n.class, n.position(rank)); like.shouldHaveNVLink(n, rank) && float64(d.gpu.NVLinksUp) < usual {
 		faults = append(faults, fault(spec.VerdictSlow, "%d NVLinks are up, where like GPUs have %.0f", d.gpu.NVLinksUp, usual))
 	}
 	floor := slowDevice
@@ -131,11 +131,11 @@ func (like *likeDevices) judge(n *node, rank int) []Fault {
 	return faults
 }
 
-// shouldHaveNVLink allows for a card with no bridge beside two that have one, and for a driver that gave no answer.
-func (like *likeDevices) shouldHaveNVLink(n *node, rank int) bool {
-	gpu, seat := n.devices[rank].gpu, normKey{n.class, n.seat(rank)}
+// shouldHaveNVLink allows for a description with no bridge beside two that have one, and for a driver that gave no answer.
+func (like *deviceBaselines) shouldHaveNVLink(n *node, rank int) bool {
+	gpu, position := n.devices[rank].gpu, valueKey{n.class, n.position(rank)}
 	if gpu.PCIeMaxWidth == 0 {
 		return gpu.NVLinksUp > 0
 	}
-	return gpu.NVLinksUp > 0 || 2*like.linked[seat] > like.seats[seat] || slices.ContainsFunc(n.devices, func(d device) bool { return d.gpu.Switched })
+	return gpu.NVLinksUp > 0 || 2*like.linked[position] > like.positions[position] || slices.ContainsFunc(n.devices, func(d device) bool { return d.gpu.Switched })
 }

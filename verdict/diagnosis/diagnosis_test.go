@@ -30,8 +30,8 @@ func TestSlowNodesAreFoundInFourRoundsAmidNoise(t *testing.T) {
 			d := simulation{nodes: nodes, pair: func(_ Test, _ int, p Pair) Measurement {
 				return Measurement{BusBW: min(speeds[p[0]], speeds[p[1]]) * (1 + 0.05*random.NormFloat64())}
 			}}.diagnose(t)
-			bad = bad + count
-			good = good + nodes - count
+			bad += count
+			good += nodes - count
 			rounds = max(rounds, d.Rounds)
 			for node, v := range d.Nodes {
 				if v.Verdict == spec.VerdictSlow && speeds[node] < 1 {
@@ -64,7 +64,7 @@ var (
 
 type measurer = func(Test, int, Pair) Measurement
 
-// where spoils the pairs that have all of the ends.
+// where injects a fault into the pairs that include all of the ends.
 func where(bad Measurement, ends ...int) measurer {
 	return func(_ Test, _ int, p Pair) Measurement {
 		if slices.ContainsFunc(ends, func(end int) bool { return !slices.Contains(p[:], end) }) {
@@ -157,9 +157,9 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 	}
 	halvedIf := func(condition bool) float64 { return map[bool]float64{true: 150, false: 300}[condition] }
 	rails := func(change func(*Node)) simulation {
-		return simulation{nodes: 4, card: func(node int, card *Node) {
+		return simulation{nodes: 4, description: func(node int, description *Node) {
 			if node == 1 {
-				change(card)
+				change(description)
 			}
 		}}
 	}
@@ -168,7 +168,9 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 			r.GPU.NVLinkDomain = "rack"
 		}
 	}
-	every := func(change func(node int, card *Node)) simulation { return simulation{nodes: 4, card: change} }
+	every := func(change func(node int, description *Node)) simulation {
+		return simulation{nodes: 4, description: change}
+	}
 	overSockets := func(test Test, _, rank int, r *Report) {
 		if test == TestRails && rank == 2 {
 			r.Network = spec.NetworkSocket
@@ -182,7 +184,7 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 			r.Copies[i].Damaged = node == 1 && !c.withHost()
 		}
 	}
-	const sound, blamed = " passed {[] []}", "bad-node slow {[1] []}"
+	const healthy, blamed = " passed {[] []}", "bad-node slow {[1] []}"
 	for name, test := range map[string]struct {
 		simulation
 		want, says string
@@ -190,42 +192,42 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 		"narrow link":   {third(TestDevices, func(r *Report) { r.GPU.PCIeWidth = 8 }), blamed, "GPU 2: its PCIe link is x8"},
 		"NVLinks down":  {third(TestDevices, func(r *Report) { r.GPU.NVLinksUp = 16 }), blamed, "GPU 2: 16 NVLinks are up"},
 		"no NVLink up":  {third(TestDevices, func(r *Report) { r.GPU.NVLinksUp = 0 }), blamed, "GPU 2: 0 NVLinks are up"},
-		"no answer":     {third(TestDevices, func(r *Report) { r.GPU = &GPUReport{} }), sound, ""},
+		"no answer":     {third(TestDevices, func(r *Report) { r.GPU = &GPUReport{} }), healthy, ""},
 		"sinking speed": {third(TestSoak, func(r *Report) { r.Soak.TFLOPS = 400 }), blamed, "GPU 2: it ended the soak at 400"},
 		"too hot":       {third(TestSoak, func(r *Report) { r.Soak.Celsius = 89 }), blamed, "GPU 2: it reached 89 °C"},
-		"only warm":     {third(TestSoak, func(r *Report) { r.Soak.Celsius = 86 }), sound, "GPU 2: reached 86 °C, where 70"},
-		"one throttle":  {third(TestSoak, func(r *Report) { r.Soak.Throttled = 1 }), sound, "GPU 2: throttled"},
+		"only warm":     {third(TestSoak, func(r *Report) { r.Soak.Celsius = 86 }), healthy, "GPU 2: reached 86 °C, where 70"},
+		"one throttle":  {third(TestSoak, func(r *Report) { r.Soak.Throttled = 1 }), healthy, "GPU 2: throttled"},
 		"many replays":  {third(TestSoak, func(r *Report) { r.Soak.Errors = map[string]float64{spec.TelemetryGPUPCIeReplays: 101} }), blamed, "101 PCIe replays"},
-		"few replays":   {third(TestSoak, func(r *Report) { r.Soak.Errors = map[string]float64{spec.TelemetryGPUPCIeReplays: 3} }), sound, "3 PCIe replays"},
+		"few replays":   {third(TestSoak, func(r *Report) { r.Soak.Errors = map[string]float64{spec.TelemetryGPUPCIeReplays: 3} }), healthy, "3 PCIe replays"},
 		"no library": {third(TestDevices, func(r *Report) { r.Computation.Fault = Fault{spec.VerdictUndecided, "no cuBLAS", &spec.Cause{}} }),
 			"undecided undecided {[] []}", "GPU 2: no cuBLAS"},
 
 		"slow to all peers":  {peers(4, func(node, from, to int) float64 { return halvedIf(node == 1 && (from == 2 || to == 2)) }), blamed, "GPU 2: a copy from GPU 3 to GPU 2"},
 		"slow to one peer":   {peers(4, func(node, from, to int) float64 { return halvedIf(node == 1 && from == 0 && to == 2) }), blamed, "(a copy from GPU 0 to GPU 2"},
 		"intercepted copies": {intercepted, "bad-node wrong {[1] []}", "(every copy between its GPUs"},
-		"built that way":     {peers(4, func(_, from, to int) float64 { return halvedIf(from/2 != to/2) }), sound, ""},
+		"built that way":     {peers(4, func(_, from, to int) float64 { return halvedIf(from/2 != to/2) }), healthy, ""},
 
 		"port down":            {rails(func(n *Node) { n.Rails[2].Active = false }), blamed, "port mlx5_2/1: it is down"},
 		"adapter gone":         {rails(func(n *Node) { n.Rails = n.Rails[:3] }), blamed, "3 active ports, where like nodes have 4"},
 		"port's rate":          {rails(func(n *Node) { n.Rails[2].Gbps = 200 }), blamed, "port mlx5_2/1: it runs at 200 Gb/s"},
-		"other names":          {rails(func(n *Node) { n.Rails[2].Name = "ibp12s0/1" }), sound, ""},
-		"one of two has fewer": {simulation{nodes: 2, card: func(node int, n *Node) { n.Rails = n.Rails[node:] }}, "undecided undecided {[] []}", "3 active ports"},
+		"other names":          {rails(func(n *Node) { n.Rails[2].Name = "ibp12s0/1" }), healthy, ""},
+		"one of two has fewer": {simulation{nodes: 2, description: func(node int, n *Node) { n.Rails = n.Rails[node:] }}, "undecided undecided {[] []}", "3 active ports"},
 		"other GPUs": {rails(func(n *Node) {
 			n.GPUs = []int{4, 5, 6, 7}
 			n.Rails = n.Rails[:2]
-		}), sound, "not tested one by one"},
+		}), healthy, "not tested one by one"},
 		"a port for storage": {every(func(_ int, n *Node) {
 			n.Rails = append(n.Rails, Rail{Name: "mlx5_9/1", Rank: 3, Active: true, Gbps: 100})
-		}), sound, "Port mlx5_9/1 is slower"},
+		}), healthy, "Port mlx5_9/1 is slower"},
 		"another instance": {rails(func(n *Node) {
 			n.InstanceType = "small"
 			n.Rails = n.Rails[:1]
-		}), sound, "not judged"},
+		}), healthy, "not judged"},
 
 		"dead rail":            {simulation{nodes: 4, pair: only(TestRails, 2, where(dead, 1))}, "bad-node dead {[1] []}", "port mlx5_2/1: with each of"},
 		"slow rail of two":     {simulation{nodes: 2, pair: only(TestRails, 2, where(slow))}, "undecided undecided {[] []}", "port mlx5_2/1: slow with 0"},
-		"a rail that is spare": {simulation{nodes: 4, pair: only(TestRails, 2, where(dead))}, sound, "Port mlx5_2/1 carried nothing"},
-		"a rail of sockets":    {simulation{nodes: 4, report: overSockets, pair: only(TestRails, 2, where(slow))}, sound, "Port mlx5_2/1 is not one that NCCL can use"},
+		"a rail that is spare": {simulation{nodes: 4, pair: only(TestRails, 2, where(dead))}, healthy, "Port mlx5_2/1 carried nothing"},
+		"a rail of sockets":    {simulation{nodes: 4, report: overSockets, pair: only(TestRails, 2, where(slow))}, healthy, "Port mlx5_2/1 is not one that NCCL can use"},
 		"a spare rail and a dead node": {simulation{nodes: 6, pair: func(test Test, rail int, p Pair) Measurement {
 			if rail == 2 {
 				return dead
@@ -247,8 +249,8 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 	}
 }
 
-func TestASlowWayOutOfARackIsBlamedOnLinksAndNotOnItsNodes(t *testing.T) {
-	d := simulation{nodes: 32, card: func(node int, card *Node) { card.Zone = fmt.Sprint(node / 4) }, pair: func(_ Test, _ int, p Pair) Measurement {
+func TestASlowRackUplinkIsBlamedOnLinksAndNotOnItsNodes(t *testing.T) {
+	d := simulation{nodes: 32, description: func(node int, description *Node) { description.Zone = fmt.Sprint(node / 4) }, pair: func(_ Test, _ int, p Pair) Measurement {
 		if p[0] < 4 && p[1] >= 4 {
 			return slow
 		}

@@ -8,17 +8,17 @@ import (
 	"ringside/spec"
 )
 
-// fleet is what has been learnt of each node by itself.
+// fleet holds what is known about each node on its own.
 type fleet struct{ nodes []node }
 
 type node struct {
 	Node
-	// class is the same on nodes whose pairs should be as fast.
+	// class is the same on nodes whose pairs should be equally fast.
 	class string
 	// domain is the same on nodes that share NVLink.
 	domain  string
 	network string
-	// out says that it has failed by itself, and takes no further part.
+	// out says that the node has failed on its own, and takes no further part.
 	out bool
 
 	devices []device
@@ -32,15 +32,15 @@ type device struct {
 	soak        *Soak
 }
 
-func newFleet(cards []Node) *fleet {
-	f := &fleet{nodes: make([]node, len(cards))}
-	for i, card := range cards {
-		f.nodes[i] = node{Node: card, devices: make([]device, card.Ranks)}
+func newFleet(descriptions []Node) *fleet {
+	f := &fleet{nodes: make([]node, len(descriptions))}
+	for i, description := range descriptions {
+		f.nodes[i] = node{Node: description, devices: make([]device, description.Ranks)}
 	}
 	return f
 }
 
-// record takes all of a node's reports, but for what its pairs measured.
+// record stores a node's reports, except for its pairs' measurements.
 func (n *node) record(reports []Report) {
 	for rank, report := range reports {
 		d := &n.devices[rank]
@@ -77,7 +77,7 @@ func (d *device) compute(c Computation) {
 	}
 }
 
-// findDomains leaves the nodes' domains empty unless two share one. Some boards give a node a domain of its own.
+// findDomains returns the nodes that share an NVLink domain. If none do, it leaves all domains empty, since some boards give each node its own.
 func (f *fleet) findDomains() (sharing []int) {
 	sizes := map[string]int{}
 	for _, node := range f.present() {
@@ -96,7 +96,7 @@ func (f *fleet) findDomains() (sharing []int) {
 	return sharing
 }
 
-// present has the nodes that are not out.
+// present returns the nodes that are not out.
 func (f *fleet) present() []int { return f.where(func(n *node) bool { return !n.out }) }
 
 func (f *fleet) where(condition func(*node) bool) (nodes []int) {
@@ -108,8 +108,8 @@ func (f *fleet) where(condition func(*node) bool) (nodes []int) {
 	return nodes
 }
 
-// seat is the same for GPUs in one place of like nodes. A preflight check may have other GPUs on each.
-func (n *node) seat(rank int) int {
+// position is the same for GPUs in the same place of similar nodes. A preflight check may use different GPUs on each node.
+func (n *node) position(rank int) int {
 	if rank < len(n.GPUs) {
 		return n.GPUs[rank]
 	}
@@ -127,15 +127,15 @@ func (n *node) deviceName(rank int) string {
 	return fmt.Sprint("local rank ", rank)
 }
 
-// finding is a fault, with the part of its node that it is in.
-type finding struct {
+// nodeFault is a fault, with the GPU or port that it is in.
+type nodeFault struct {
 	Fault
 	gpu  *int
 	port string
 }
 
-func (n *node) inDevice(rank int, f Fault) finding {
-	found := finding{Fault: f}
+func (n *node) inDevice(rank int, f Fault) nodeFault {
+	found := nodeFault{Fault: f}
 	found.Detail = n.deviceName(rank) + ": " + f.Detail
 	if rank < len(n.GPUs) {
 		found.gpu = &n.GPUs[rank]
@@ -143,23 +143,23 @@ func (n *node) inDevice(rank int, f Fault) finding {
 	return found
 }
 
-func inPort(port string, f Fault) finding {
+func inPort(port string, f Fault) nodeFault {
 	f.Detail = "port " + port + ": " + f.Detail
-	return finding{Fault: f, port: port}
+	return nodeFault{Fault: f, port: port}
 }
 
-// findings has each node's.
-type findings map[int][]finding
+// faultsByNode holds each node's faults, by node index.
+type faultsByNode map[int][]nodeFault
 
-func (all findings) add(node int, f finding) {
+func (all faultsByNode) add(node int, f nodeFault) {
 	if f.Failed() {
 		all[node] = append(all[node], f)
 	}
 }
 
-func (all findings) anySlow() bool {
+func (all faultsByNode) anySlow() bool {
 	for _, found := range all {
-		if slices.ContainsFunc(found, func(f finding) bool { return f.Verdict == spec.VerdictSlow }) {
+		if slices.ContainsFunc(found, func(f nodeFault) bool { return f.Verdict == spec.VerdictSlow }) {
 			return true
 		}
 	}

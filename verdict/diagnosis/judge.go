@@ -8,17 +8,17 @@ import (
 	"ringside/spec"
 )
 
-// standing is what an inquiry's evidence so far amounts to.
-type standing struct {
-	*inquiry
-	typical map[standard]float64 // a sound pair's bandwidth
-	// credit counts a node's sound results twice, and its passable ones once.
+// assessment is the conclusion from a path test's evidence so far.
+type assessment struct {
+	*pathTest
+	typical map[baselineKey]float64 // a healthy pair's bandwidth
+	// credit counts a node's healthy results twice, and its passable ones once.
 	credit  map[int]int
-	cleared map[int]bool // whether its traffic is known to be sound
+	cleared map[int]bool // whether its traffic is known to be healthy
 }
 
-func (q *inquiry) assess() *standing {
-	s := &standing{inquiry: q, typical: q.typical(), credit: map[int]int{}, cleared: map[int]bool{}}
+func (q *pathTest) assess() *assessment {
+	s := &assessment{pathTest: q, typical: q.typical(), credit: map[int]int{}, cleared: map[int]bool{}}
 	for kind, floor := range q.floors {
 		if s.typical[kind] < slowBelow*floor {
 			s.typical[kind] = floor
@@ -32,7 +32,7 @@ func (q *inquiry) assess() *standing {
 			anyCleared = anyCleared || s.credit[node] >= enough && !q.out(node)
 		}
 		for _, node := range group {
-			// A slower tier can hide a slow node, so it counts only where no neighbour can bear witness.
+			// A slower tier can hide a slow node, so it counts only where no neighbour has been cleared.
 			if !anyCleared {
 				s.credit[node] += s.earned(node, false)
 			}
@@ -42,15 +42,15 @@ func (q *inquiry) assess() *standing {
 	return s
 }
 
-// typical starts from the nodes' best results, which bad partners don't drag
-// down. Those err on the high side, so they only pick the pairs to take the median of.
-// Retests have no say: half of the nodes then meet the standard, and each of the rest has a partner to be retested with.
-func (q *inquiry) typical() map[standard]float64 {
-	bests, typical := map[standard][]float64{}, map[standard]float64{}
+// typical estimates a healthy pair's bandwidth. It starts from each node's best result, which bad partners
+// don't lower. Those are biased upwards, so they only select the pairs to take the median of. Retests
+// are ignored, so that half of the nodes meet the baseline and each of the rest has a partner for its retest.
+func (q *pathTest) typical() map[baselineKey]float64 {
+	bests, typical := map[baselineKey][]float64{}, map[baselineKey]float64{}
 	for _, node := range q.nodes {
-		best := map[standard]float64{}
+		best := map[baselineKey]float64{}
 		for _, l := range q.linksOf[node] {
-			if kind := q.standardOf(node, l.tier); l.surveyed > best[kind] {
+			if kind := q.baselineKeyOf(node, l.tier); l.surveyed > best[kind] {
 				best[kind] = l.surveyed
 			}
 		}
@@ -62,36 +62,36 @@ func (q *inquiry) typical() map[standard]float64 {
 		typical[kind] = upperMedian(values)
 	}
 	q.lowerToMedian(typical)
-	q.lowerToMedian(typical) // the best of many results is so high that the first pick leaves out sound pairs
+	q.lowerToMedian(typical) // the best of many results is so high that the first pass leaves out healthy pairs
 	return typical
 }
 
 // lowerToMedian lowers each figure to the median of the pairs that are not slow by it.
-func (q *inquiry) lowerToMedian(typical map[standard]float64) {
-	sound := map[standard][]float64{}
+func (q *pathTest) lowerToMedian(typical map[baselineKey]float64) {
+	healthy := map[baselineKey][]float64{}
 	for _, node := range q.nodes {
 		for _, l := range q.linksOf[node] {
-			if kind := q.standardOf(node, l.tier); l.surveyed >= slowBelow*typical[kind] {
-				sound[kind] = append(sound[kind], l.surveyed)
+			if kind := q.baselineKeyOf(node, l.tier); l.surveyed >= slowBelow*typical[kind] {
+				healthy[kind] = append(healthy[kind], l.surveyed)
 			}
 		}
 	}
-	for kind, values := range sound {
+	for kind, values := range healthy {
 		typical[kind] = min(upperMedian(values), typical[kind])
 	}
 }
 
-func (q *inquiry) standardOf(node int, tier spec.Tier) standard {
-	return standard{q.fleet.nodes[node].class, tier}
+func (q *pathTest) baselineKeyOf(node int, tier spec.Tier) baselineKey {
+	return baselineKey{q.fleet.nodes[node].class, tier}
 }
 
-func (s *standing) expected(p Pair) float64 {
+func (s *assessment) expected(p Pair) float64 {
 	tier := s.tier(p)
-	return min(s.typical[s.standardOf(p[0], tier)], s.typical[s.standardOf(p[1], tier)])
+	return min(s.typical[s.baselineKeyOf(p[0], tier)], s.typical[s.baselineKeyOf(p[1], tier)])
 }
 
 // earned is a node's credit from its local pairs, or from the others.
-func (s *standing) earned(node int, local bool) (credit int) {
+func (s *assessment) earned(node int, local bool) (credit int) {
 	for _, l := range s.linksOf[node] {
 		if (l.tier == spec.TierLocal) != local {
 			continue
@@ -100,7 +100,7 @@ func (s *standing) earned(node int, local bool) (credit int) {
 		for _, t := range l.trials {
 			switch {
 			case t.Fault.Failed():
-			case t.potential() >= soundFrom*expected:
+			case t.potential() >= healthyFrom*expected:
 				credit += 2
 			case t.potential() >= slowBelow*expected:
 				credit++
@@ -110,8 +110,8 @@ func (s *standing) earned(node int, local bool) (credit int) {
 	return credit
 }
 
-// grade goes by a link's best trial, except that wrong data is never forgiven.
-func (s *standing) grade(l *link) Fault {
+// grade judges a link by its best trial, except that any wrong data fails it.
+func (s *assessment) grade(l *link) Fault {
 	for _, t := range l.trials {
 		if t.Fault.Verdict == spec.VerdictWrong {
 			return t.Fault
@@ -126,8 +126,8 @@ func (s *standing) grade(l *link) Fault {
 	return Fault{Verdict: spec.VerdictPassed}
 }
 
-// failures lists the links on which a node failed with a cleared partner, the most telling first, whose verdict it gives.
-func (s *standing) failures(node int) (verdict spec.Verdict, links []*link) {
+// failures lists the links on which a node failed with a cleared partner, strongest evidence first. The verdict is that of the first.
+func (s *assessment) failures(node int) (verdict spec.Verdict, links []*link) {
 	for _, kind := range []spec.Verdict{spec.VerdictWrong, spec.VerdictSlow, spec.VerdictDead} {
 		for _, l := range s.linksOf[node] {
 			if s.cleared[l.pair.other(node)] && s.grade(l).Verdict == kind {
@@ -142,11 +142,11 @@ func (s *standing) failures(node int) (verdict spec.Verdict, links []*link) {
 }
 
 // judge is a node's fault on this path, if it has one.
-func (s *standing) judge(node int) Fault {
+func (s *assessment) judge(node int) Fault {
 	if s.cleared[node] || s.out(node) {
 		return Fault{}
 	}
-	if verdict, failures := s.failures(node); len(failures) >= witnesses {
+	if verdict, failures := s.failures(node); len(failures) >= failuresToBlame {
 		var partners []string
 		for _, l := range failures[:min(len(failures), 4)] {
 			partners = append(partners, s.fleet.nodes[l.pair.other(node)].Name)
@@ -162,15 +162,15 @@ func (s *standing) judge(node int) Fault {
 		s.grade(l).Verdict, s.fleet.nodes[l.pair.other(node)].Name, s.grade(l).Detail)
 }
 
-// pairs has every pair that was measured. One that was slow between sound ends passes, unless it is so beyond doubt.
-func (s *standing) pairs() []spec.PairVerdict {
+// pairs returns every measured pair. A slow pair between healthy nodes passes, unless it is slow beyond doubt.
+func (s *assessment) pairs() []spec.PairVerdict {
 	pairs, inTier := []spec.PairVerdict{}, map[spec.Tier]float64{}
 	for _, l := range s.links {
 		inTier[l.tier]++
 	}
 	for _, l := range s.sortedLinks() {
 		p := spec.PairVerdict{A: l.pair[0], B: l.pair[1], BusBW: l.best, Verdict: s.grade(l).Verdict, Tier: l.tier}
-		// What few pairs make typical may itself be luck.
+		// A baseline from few pairs may itself be luck, so the margin grows as the sample shrinks.
 		beyondDoubt := s.confirmed(l) && l.potential < slowBelow*s.expected(l.pair)*(1-0.1/math.Sqrt(inTier[l.tier]))
 		if p.Verdict == spec.VerdictSlow && !beyondDoubt && !s.judge(p.A).Failed() && !s.judge(p.B).Failed() {
 			p.Verdict = spec.VerdictPassed
@@ -180,8 +180,8 @@ func (s *standing) pairs() []spec.PairVerdict {
 	return pairs
 }
 
-// baselines has what is typical in each tier, for the kind of node that most of its pairs have, the nearest tier first.
-func (s *standing) baselines(path string) (baselines []spec.PathBaseline) {
+// baselines returns the typical bandwidth of each tier, nearest first, for the kind of node that most of its pairs have.
+func (s *assessment) baselines(path string) (baselines []spec.PathBaseline) {
 	for _, tier := range []spec.Tier{spec.TierLocal, spec.TierOtherDomain, spec.TierOtherZone} {
 		var values []float64
 		for _, l := range s.links {
@@ -196,21 +196,21 @@ func (s *standing) baselines(path string) (baselines []spec.PathBaseline) {
 	return baselines
 }
 
-// peerless has the nodes that are in every pair which they could be compared with, so that their speed says nothing.
-func (q *inquiry) peerless() (nodes []int) {
-	counts := map[standard]int{}
+// peerless returns the nodes whose speed cannot be judged, because every comparable pair includes them.
+func (q *pathTest) peerless() (nodes []int) {
+	counts := map[baselineKey]int{}
 	for _, l := range q.links {
-		a := q.standardOf(l.pair[0], l.tier)
-		b := q.standardOf(l.pair[1], l.tier)
+		a := q.baselineKeyOf(l.pair[0], l.tier)
+		b := q.baselineKeyOf(l.pair[1], l.tier)
 		counts[a]++
 		if b != a {
 			counts[b]++
 		}
 	}
 	for _, node := range q.nodes {
-		own := map[standard]int{}
+		own := map[baselineKey]int{}
 		for _, l := range q.linksOf[node] {
-			own[q.standardOf(node, l.tier)]++
+			own[q.baselineKeyOf(node, l.tier)]++
 		}
 		compared := false
 		for kind, count := range own {
@@ -223,11 +223,11 @@ func (q *inquiry) peerless() (nodes []int) {
 	return nodes
 }
 
-// testedBelowPar reports whether a node has no neighbour, and so met only pairs too slow to show all that its own ports carry.
-func (s *standing) testedBelowPar(node int) bool {
+// onlyTestedAcrossTiers reports whether a node has no neighbour, so that all its pairs were too slow to load its ports fully.
+func (s *assessment) onlyTestedAcrossTiers(node int) bool {
 	best := 0.0
 	for _, l := range s.linksOf[node] {
 		best = max(best, s.expected(l.pair))
 	}
-	return len(s.groupOf[node]) == 1 && best > 0 && best < slowBelow*s.typical[s.standardOf(node, spec.TierLocal)]
+	return len(s.groupOf[node]) == 1 && best > 0 && best < slowBelow*s.typical[s.baselineKeyOf(node, spec.TierLocal)]
 }

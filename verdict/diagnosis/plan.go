@@ -7,37 +7,37 @@ import (
 )
 
 const (
-	leastNearRounds = 2
-	retestRounds    = 2
+	minNearRounds = 2
+	retestRounds  = 2
 )
 
-// planSurvey gives the survey its length. A quick one has rounds within groups, and then across them.
-func (q *inquiry) planSurvey() {
+// planSurvey sets the number of survey rounds. A quick survey has rounds within groups, and then across them.
+func (q *pathTest) planSurvey() {
 	if len(q.nodes) == 0 {
 		return
 	}
 	largest, smallest := len(q.groups[0]), len(q.groups[len(q.groups)-1])
-	q.nearRounds = leastNearRounds
+	q.nearRounds = minNearRounds
 	farRounds := 0
 	switch {
 	case q.thorough && q.nvlink:
-		q.nearRounds = max(seats(largest)-1, leastNearRounds)
+		q.nearRounds = max(roundUpToEven(largest)-1, minNearRounds)
 	case q.thorough:
-		q.nearRounds = max(seats(len(q.nodes))-1, leastNearRounds)
+		q.nearRounds = max(roundUpToEven(len(q.nodes))-1, minNearRounds)
 	case len(q.nodes) == 3 || slices.ContainsFunc(q.groups, func(g []int) bool { return len(g) == 3 }):
-		q.nearRounds = 3 // two rounds of three nodes may never show a sound pair
+		q.nearRounds = 3 // two rounds of three nodes may never show a healthy pair
 	}
 	if !q.thorough && !q.nvlink && len(q.groups) > 1 && largest > 1 {
 		farRounds = 1
-		if smallest < 3 { // whose nodes have few neighbours to be cleared by
+		if smallest < 3 { // its nodes have few neighbours that could clear them
 			farRounds = 2
 		}
 	}
 	q.surveyRounds = q.nearRounds + farRounds
 }
 
-// next plans the next round, and reports false if the inquiry is over.
-func (q *inquiry) next() (Round, bool) {
+// next plans the next round, and reports false if the path test is over.
+func (q *pathTest) next() (Round, bool) {
 	limit := q.surveyRounds + retestRounds
 	if q.thorough {
 		limit += q.surveyRounds // one node may have many links to confirm
@@ -64,7 +64,7 @@ func (q *inquiry) next() (Round, bool) {
 }
 
 // nearPairs pairs each group's nodes, and then those that are left over.
-func (q *inquiry) nearPairs(round int) (pairs []Pair) {
+func (q *pathTest) nearPairs(round int) (pairs []Pair) {
 	var leftOver []int
 	for _, group := range q.groups {
 		own, idle := tournament(group, round)
@@ -79,7 +79,7 @@ func (q *inquiry) nearPairs(round int) (pairs []Pair) {
 }
 
 // farPairs lines the groups up, and pairs the second half of the line with the first.
-func (q *inquiry) farPairs(round int) (pairs []Pair) {
+func (q *pathTest) farPairs(round int) (pairs []Pair) {
 	line := slices.Concat(q.groups...)
 	half := max(len(q.groups[0]), (len(line)+1)/2)
 	for i, node := range line[half:] {
@@ -91,15 +91,15 @@ func (q *inquiry) farPairs(round int) (pairs []Pair) {
 	return pairs
 }
 
-// seats is the number of nodes made even. Whoever meets the extra seat sits the round out.
-func seats(nodes int) int { return nodes + nodes%2 }
+// roundUpToEven is the size of a tournament. The node that is paired with the extra place sits the round out.
+func roundUpToEven(nodes int) int { return nodes + nodes%2 }
 
-// tournament is one round of the circle method, in which all pairs meet within seats-1 rounds.
+// tournament is one round of a round-robin by the circle method, in which all pairs meet within roundUpToEven(n)-1 rounds.
 func tournament(nodes []int, round int) (pairs []Pair, idle []int) {
 	if len(nodes) == 0 {
 		return nil, nil
 	}
-	turning := seats(len(nodes)) - 1
+	turning := roundUpToEven(len(nodes)) - 1
 	round %= turning
 	if turning < len(nodes) {
 		pairs = append(pairs, pairOf(nodes[round], nodes[turning]))
@@ -113,12 +113,12 @@ func tournament(nodes []int, round int) (pairs []Pair, idle []int) {
 }
 
 // retest pairs each doubtful node with a cleared one, and repeats each doubtful link.
-func (s *standing) retest() Round {
+func (s *assessment) retest() Round {
 	var round Round
 	busy := map[int]bool{}
 	add := func(p Pair) {
 		round.Pairs = append(round.Pairs, p)
-		round.Target = max(round.Target, soundFrom*s.expected(p))
+		round.Target = max(round.Target, healthyFrom*s.expected(p))
 		busy[p[0]] = true
 		busy[p[1]] = true
 	}
@@ -132,7 +132,7 @@ func (s *standing) retest() Round {
 		}
 		// More tries tell slowness from noise, but a dead node only costs another timeout.
 		verdict, failures := s.failures(suspect)
-		settled := verdict != spec.VerdictSlow && (len(failures) > witnesses || len(failures) == witnesses && !fresh)
+		settled := verdict != spec.VerdictSlow && (len(failures) > failuresToBlame || len(failures) == failuresToBlame && !fresh)
 		if partner >= 0 && !settled {
 			add(pairOf(suspect, partner))
 		}
@@ -145,8 +145,8 @@ func (s *standing) retest() Round {
 	return round
 }
 
-// partner is a free cleared one of the candidates, if possible one that the suspect has not met. It is -1 if there is none.
-func (s *standing) partner(suspect int, candidates []int, busy map[int]bool) (found int, fresh bool) {
+// partner picks a free, cleared candidate, preferring one that the suspect has not met. It returns -1 if there is none.
+func (s *assessment) partner(suspect int, candidates []int, busy map[int]bool) (found int, fresh bool) {
 	found = -1
 	for _, candidate := range candidates {
 		if !s.cleared[candidate] || busy[candidate] {
@@ -161,7 +161,7 @@ func (s *standing) partner(suspect int, candidates []int, busy map[int]bool) (fo
 }
 
 // confirmed reports whether a link needs no repeat.
-func (s *standing) confirmed(l *link) bool {
+func (s *assessment) confirmed(l *link) bool {
 	switch s.grade(l).Verdict {
 	case spec.VerdictSlow:
 		return len(l.trials) >= 3

@@ -8,7 +8,7 @@ import (
 	"ringside/spec"
 )
 
-// Node is what a node says of itself before any test.
+// Node is a node's description of itself, before any test.
 type Node struct {
 	Name  string `json:"name"`
 	Ranks int    `json:"ranks"`
@@ -20,7 +20,7 @@ type Node struct {
 	Rails        []Rail `json:"rails,omitempty"`
 }
 
-// Rail is one of a node's ways to the network.
+// Rail is one of a node's network paths.
 type Rail struct {
 	Name     string  `json:"name"`
 	Rank     int     `json:"rank"` // the local rank whose GPU is nearest
@@ -34,7 +34,7 @@ type Test string
 
 // The tests.
 const (
-	// TestBasic is each device's arithmetic, and an all-reduce in each pair. It is all that the ranks of an old worker know.
+	// TestBasic is each device's arithmetic, and an all-reduce in each pair. It is the only test that an old worker's ranks support.
 	TestBasic Test = ""
 	// TestCopies has each node's first rank copy between all its GPUs and the host, while the others rest.
 	TestCopies Test = "copies"
@@ -43,7 +43,7 @@ const (
 	// TestNode is an all-reduce within each node.
 	TestNode Test = "node"
 	TestSoak Test = "soak"
-	// TestNVLink and TestNetwork are an all-reduce in each pair: as NCCL likes, and in a ring that keeps off NVLink between nodes.
+	// TestNVLink and TestNetwork are an all-reduce in each pair. The first lets NCCL choose, and the second forces a ring that avoids multi-node NVLink.
 	TestNVLink  Test = "nvlink"
 	TestNetwork Test = "network"
 	// TestRails is an all-reduce between two GPUs over one port each.
@@ -77,10 +77,10 @@ type Order struct {
 
 // Report is one rank's answer to an order.
 type Report struct {
-	// Computation also has, under any test, a fault that is the rank's own.
+	// Computation also carries the rank's own fault, under any test.
 	Computation Computation `json:"computation"`
 	Pair        Measurement `json:"pair"`
-	// Node is a fault among the node's GPUs, which may be any one's.
+	// Node is a fault that involves the node's GPUs, without singling one out.
 	Node    Fault      `json:"node,omitzero"`
 	Network string     `json:"network,omitempty"` // that NCCL chose
 	GPU     *GPUReport `json:"gpu,omitempty"`
@@ -107,14 +107,14 @@ func (f Fault) Failed() bool { return f.Verdict != "" && f.Verdict != spec.Verdi
 // Measurement is what a pair's all-reduce showed, in GB/s.
 type Measurement struct {
 	BusBW float64 `json:"busbw"`
-	// Uncrowded is what it might have reached, had its ranks not waited for a core. It can excuse a pair, and sets no standard.
+	// Uncrowded estimates the bandwidth had its ranks not waited for a core. It can clear a pair, but never sets a baseline.
 	Uncrowded float64 `json:"uncrowded,omitempty"`
 	Fault     Fault   `json:"fault,omitzero"`
 }
 
 func (m Measurement) potential() float64 { return max(m.BusBW, m.Uncrowded) }
 
-// Computation is what one device made of the fixed arithmetic.
+// Computation is one device's result for the fixed arithmetic.
 type Computation struct {
 	// Model is the same on devices that must agree to the bit, and be about as fast. It is empty if nothing was computed.
 	Model  string  `json:"model"`

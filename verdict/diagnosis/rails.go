@@ -8,7 +8,7 @@ import (
 	"ringside/spec"
 )
 
-// ActiveRails has those that can be tested.
+// ActiveRails returns the rails that can be tested.
 func (n *Node) ActiveRails() []Rail {
 	return slices.DeleteFunc(slices.Clone(n.Rails), func(r Rail) bool { return !r.Active })
 }
@@ -16,7 +16,7 @@ func (n *Node) ActiveRails() []Rail {
 // portClass is the same on nodes that should have the same ports. A preflight check has only those of its own GPUs.
 func (n *node) portClass() string { return fmt.Sprint(n.class, n.GPUs) }
 
-// layout is the same on like nodes whose active rails correspond one by one. Their names may differ.
+// layout is the same on similar nodes whose active rails correspond one by one. Their names may differ.
 func (n *node) layout() string {
 	layout := n.portClass()
 	for _, rail := range n.ActiveRails() {
@@ -25,19 +25,19 @@ func (n *node) layout() string {
 	return layout
 }
 
-// railInquiry is the inquiry into one rail of some like nodes.
-type railInquiry struct {
-	*inquiry
+// railTest is the path test into one rail of some similar nodes.
+type railTest struct {
+	*pathTest
 	layout string
 	index  int // among each node's active rails
 	Rail       // as on the first node, but with the usual rate
 	wave   int // how many of the same GPU's rails come before it
-	// untested says why it was given up, if it was.
+	// untested says why the rail was skipped, if it was.
 	untested string
 }
 
-// take records what a round's pairs measured, and gives up a rail that NCCL does without.
-func (r *railInquiry) take(pairs []Pair, reports [][]Report, network *standing) {
+// take records a round's measurements, and skips a rail that NCCL does not use.
+func (r *railTest) take(pairs []Pair, reports [][]Report, network *assessment) {
 	for _, pair := range pairs {
 		a, b := reports[pair[0]][r.Rank], reports[pair[1]][r.Rank]
 		if a.Network == spec.NetworkSocket && b.Network == spec.NetworkSocket {
@@ -54,15 +54,15 @@ func (r *railInquiry) take(pairs []Pair, reports [][]Report, network *standing) 
 	}
 }
 
-func (r *railInquiry) portOf(node int) string { return r.fleet.nodes[node].ActiveRails()[r.index].Name }
+func (r *railTest) portOf(node int) string { return r.fleet.nodes[node].ActiveRails()[r.index].Name }
 
 // hasRails reports whether a node has several ports that NCCL may use.
 func (n *node) hasRails() bool {
 	return !n.out && len(n.ActiveRails()) > 1 && n.network != spec.NetworkSocket
 }
 
-// railInquiries has one for each rail of the nodes that have several.
-func (f *fleet) railInquiries() (all []*railInquiry) {
+// railTests returns a test for each rail of the nodes that have several.
+func (f *fleet) railTests() (all []*railTest) {
 	var layouts []string
 	alike := map[string][]int{}
 	for _, node := range f.where((*node).hasRails) {
@@ -79,7 +79,7 @@ func (f *fleet) railInquiries() (all []*railInquiry) {
 		}
 		rails := f.usualRails(nodes)
 		for index, rail := range rails {
-			r := &railInquiry{inquiry: newInquiry(f, scope{nodes: nodes}), layout: layout, index: index, Rail: rail, wave: waves[rail.Rank]}
+			r := &railTest{pathTest: newPathTest(f, scope{nodes: nodes}), layout: layout, index: index, Rail: rail, wave: waves[rail.Rank]}
 			if slices.ContainsFunc(rails, func(other Rail) bool { return other.Rank == rail.Rank && other.Gbps > rail.Gbps }) {
 				r.untested = "is slower than another of its GPU's, as one for storage is, so it is not tested."
 			}
@@ -104,11 +104,11 @@ func (f *fleet) usualRails(alike []int) []Rail {
 	return rails
 }
 
-// compareSiblings holds each rail to the others of its rate and nearness. That shows one which is slow in all its pairs.
-func compareSiblings(rails []*railInquiry) {
-	kind := func(r *railInquiry, s standard) string { return fmt.Sprint(r.layout, r.Gbps, r.Nearness, s) }
-	speeds := newNorms(0.5)
-	typical := make([]map[standard]float64, len(rails))
+// compareSiblings compares each rail with the others of its rate and nearness, which reveals a rail that is slow in all its pairs.
+func compareSiblings(rails []*railTest) {
+	kind := func(r *railTest, s baselineKey) string { return fmt.Sprint(r.layout, r.Gbps, r.Nearness, s) }
+	speeds := newTypicalValues(0.5)
+	typical := make([]map[baselineKey]float64, len(rails))
 	for i, r := range rails {
 		typical[i] = r.typical()
 		for s, value := range typical[i] {
@@ -116,16 +116,16 @@ func compareSiblings(rails []*railInquiry) {
 		}
 	}
 	for i, r := range rails {
-		r.floors = map[standard]float64{}
+		r.floors = map[baselineKey]float64{}
 		for s := range typical[i] {
 			r.floors[s] = speeds.usual(kind(r, s), nil)
 		}
 	}
 }
 
-// judgePorts holds what sysfs says of each node's ports against like nodes.
-func (f *fleet) judgePorts() findings {
-	counts, rates := newNorms(0.5), newNorms(0.5)
+// judgePorts compares each node's ports, as sysfs describes them, with those of similar nodes.
+func (f *fleet) judgePorts() faultsByNode {
+	counts, rates := newTypicalValues(0.5), newTypicalValues(0.5)
 	activeOn := map[[2]string]int{} // by class and name
 	for _, node := range f.present() {
 		n := &f.nodes[node]
@@ -135,7 +135,7 @@ func (f *fleet) judgePorts() findings {
 			activeOn[[2]string{n.portClass(), rail.Name}]++
 		}
 	}
-	all := findings{}
+	all := faultsByNode{}
 	for _, node := range f.present() {
 		n := &f.nodes[node]
 		for index, rail := range n.ActiveRails() {
@@ -158,7 +158,7 @@ func (f *fleet) judgePorts() findings {
 			tooFew.Verdict = spec.VerdictUndecided
 		}
 		if len(down) == 0 {
-			all.add(node, finding{Fault: tooFew})
+			all.add(node, nodeFault{Fault: tooFew})
 			continue
 		}
 		tooFew.Detail = "it is down, and " + tooFew.Detail

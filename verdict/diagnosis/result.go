@@ -9,10 +9,10 @@ import (
 
 // These keep a result small, whatever is wrong with a large fleet.
 const (
-	mostFindings  = 3 // in a node's detail
-	mostNotes     = 4 // of a node
-	mostLinks     = 1024
-	mostBaselines = 256
+	maxFaults    = 3 // in a node's detail
+	maxNotes     = 4 // of a node
+	maxLinks     = 1024
+	maxBaselines = 256
 )
 
 // result judges every node, and every pair that was measured.
@@ -22,38 +22,38 @@ func (d *diagnosis) result() spec.Diagnosis {
 	if len(result.Baselines) > 0 {
 		result.TypicalBusBW = result.Baselines[0].BusBW
 	}
-	// What names a part of a node comes before what only shows its effect.
-	all := []findings{d.judgeDevices(), d.judgeCopies()}
+	// Faults that name a part of a node come before those that only show its effect.
+	all := []faultsByNode{d.judgeDevices(), d.judgeCopies()}
 	if d.GPUs { // an old worker lists no ports
 		all = append(all, d.judgePorts(), d.judgeRails(&result), d.judgeNVLink(&result))
 	}
 	notes := d.notes(network)
 	for i := range d.nodes {
-		var found []finding
+		var found []nodeFault
 		for _, some := range all {
 			found = append(found, some[i]...)
 		}
-		if !d.nodes[i].out { // whose own fault says more
+		if !d.nodes[i].out { // if it is out, its own fault says more
 			whole := network.judge(i)
 			if len(d.rails) > 0 {
 				whole.Detail = "over all its ports, " + whole.Detail
 			}
-			found = append(found, finding{Fault: d.nodes[i].fault}, finding{Fault: whole})
+			found = append(found, nodeFault{Fault: d.nodes[i].fault}, nodeFault{Fault: whole})
 		}
 		verdict := d.nodes[i].verdict(found)
-		verdict.Notes = notes[i][:min(len(notes[i]), mostNotes)]
+		verdict.Notes = notes[i][:min(len(notes[i]), maxNotes)]
 		result.Nodes = append(result.Nodes, verdict)
 	}
 	if len(d.nodes) > 1 && len(d.network.nodes) < 3 {
 		result.Notes = append(result.Notes, "With fewer than three working nodes, there is nothing to judge the network's speed against.")
 	}
-	result.Links = result.Links[:min(len(result.Links), mostLinks)]
-	result.Baselines = result.Baselines[:min(len(result.Baselines), mostBaselines)]
+	result.Links = result.Links[:min(len(result.Links), maxLinks)]
+	result.Baselines = result.Baselines[:min(len(result.Baselines), maxBaselines)]
 	return result
 }
 
-func (d *diagnosis) judgeNVLink(result *spec.Diagnosis) findings {
-	all := findings{}
+func (d *diagnosis) judgeNVLink(result *spec.Diagnosis) faultsByNode {
+	all := faultsByNode{}
 	if d.nvlink == nil {
 		return all
 	}
@@ -61,14 +61,14 @@ func (d *diagnosis) judgeNVLink(result *spec.Diagnosis) findings {
 	for _, node := range s.nodes {
 		f := s.judge(node)
 		f.Detail = "over NVLink, " + f.Detail
-		all.add(node, finding{Fault: f})
+		all.add(node, nodeFault{Fault: f})
 	}
 	s.describe(result, func(int) string { return spec.PathNVLink })
 	return all
 }
 
-func (d *diagnosis) judgeRails(result *spec.Diagnosis) findings {
-	all := findings{}
+func (d *diagnosis) judgeRails(result *spec.Diagnosis) faultsByNode {
+	all := faultsByNode{}
 	for _, r := range d.rails {
 		if r.untested != "" {
 			result.Notes = append(result.Notes, "Port "+r.Name+" "+r.untested)
@@ -86,7 +86,7 @@ func (d *diagnosis) judgeRails(result *spec.Diagnosis) findings {
 }
 
 // describe adds a path's baselines and failed pairs to a result. pathOf is what a node calls the path.
-func (s *standing) describe(result *spec.Diagnosis, pathOf func(node int) string) {
+func (s *assessment) describe(result *spec.Diagnosis, pathOf func(node int) string) {
 	result.Baselines = append(result.Baselines, s.baselines(pathOf(s.nodes[0]))...)
 	for _, pair := range s.pairs() {
 		if pair.Verdict != spec.VerdictPassed {
@@ -96,11 +96,11 @@ func (s *standing) describe(result *spec.Diagnosis, pathOf func(node int) string
 	}
 }
 
-// notes has, by node, what is worth knowing and no fault.
-func (d *diagnosis) notes(network *standing) map[int][]string {
-	notes, like := map[int][]string{}, d.likeDevices()
+// notes returns, by node, observations that are worth knowing but are not faults.
+func (d *diagnosis) notes(network *assessment) map[int][]string {
+	notes, like := map[int][]string{}, d.deviceBaselines()
 	for _, node := range d.network.nodes {
-		if network.testedBelowPar(node) {
+		if network.onlyTestedAcrossTiers(node) {
 			notes[node] = []string{"it has no neighbour, and pairs across zones are slower, so the full speed of its network is not judged"}
 		}
 	}
@@ -123,7 +123,7 @@ func (d *diagnosis) notes(network *standing) map[int][]string {
 		}
 		for rank, device := range n.devices {
 			var own []string
-			if width := device.gpu.PCIeWidth; width < device.gpu.PCIeMaxWidth && float64(width) >= like.pcieWidth.usual(n.class, n.seat(rank)) {
+			if width := device.gpu.PCIeWidth; width < device.gpu.PCIeMaxWidth && float64(width) >= like.pcieWidth.usual(n.class, n.position(rank)) {
 				own = append(own, fmt.Sprintf("its PCIe link is x%d, and could be x%d", width, device.gpu.PCIeMaxWidth))
 			}
 			if device.soak != nil && !device.Shared {
@@ -139,16 +139,16 @@ func (d *diagnosis) notes(network *standing) map[int][]string {
 
 var worstFirst = []spec.Verdict{spec.VerdictWrong, spec.VerdictDead, spec.VerdictSlow, spec.VerdictUndecided}
 
-func (n *node) verdict(found []finding) spec.NodeVerdict {
+func (n *node) verdict(found []nodeFault) spec.NodeVerdict {
 	v := spec.NodeVerdict{Name: n.Name, Verdict: spec.VerdictPassed, GPUs: n.figures()}
 	for _, d := range n.devices {
 		v.GFLOPS = least(v.GFLOPS, d.GFLOPS)
 	}
-	found = slices.DeleteFunc(found, func(f finding) bool { return !f.Failed() })
+	found = slices.DeleteFunc(found, func(f nodeFault) bool { return !f.Failed() })
 	if len(found) == 0 {
 		return v
 	}
-	slices.SortStableFunc(found, func(a, b finding) int {
+	slices.SortStableFunc(found, func(a, b nodeFault) int {
 		return slices.Index(worstFirst, a.Verdict) - slices.Index(worstFirst, b.Verdict)
 	})
 	worst := found[0]
@@ -161,7 +161,7 @@ func (n *node) verdict(found []finding) spec.NodeVerdict {
 	v.Verdict = worst.Verdict
 	v.GPU = worst.gpu
 	v.Port = worst.port
-	v.Detail = firstOf(details, mostFindings)
+	v.Detail = firstOf(details, maxFaults)
 	return v
 }
 
@@ -188,7 +188,7 @@ func (n *node) figures() *spec.GPUFigures {
 	return &figures
 }
 
-// least passes over a figure of 0, which was not measured.
+// least is the minimum, ignoring a 0, which means not measured.
 func least[T int64 | float64](a, b T) T {
 	if a == 0 || b == 0 {
 		return max(a, b)

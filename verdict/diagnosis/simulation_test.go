@@ -14,11 +14,11 @@ type simulation struct {
 	nodes int
 	Options
 	ranks int // on each node; default: 1
-	// card changes what a node says of itself.
-	card func(node int, card *Node)
+	// description changes what a node says of itself.
+	description func(node int, description *Node)
 	// pair is what a pair measures over a rail, or for -1 over all. Default: 1 GB/s.
 	pair func(test Test, rail int, p Pair) Measurement
-	// report changes what a rank reports, which is sound and like all others.
+	// report changes what a rank reports, which is healthy and like all others.
 	report func(test Test, node, rank int, r *Report)
 }
 
@@ -34,18 +34,18 @@ func (s simulation) diagnose(t *testing.T) spec.Diagnosis {
 func (s simulation) conduct(t *testing.T) (spec.Diagnosis, error) {
 	t.Helper()
 	s.ranks = max(s.ranks, 1)
-	cards := make([]Node, s.nodes)
-	for node := range cards {
-		cards[node] = Node{Name: strconv.Itoa(node), Ranks: s.ranks}
+	descriptions := make([]Node, s.nodes)
+	for node := range descriptions {
+		descriptions[node] = Node{Name: strconv.Itoa(node), Ranks: s.ranks}
 		for rank := 0; s.GPUs && rank < s.ranks; rank++ {
-			cards[node].GPUs = append(cards[node].GPUs, rank)
-			cards[node].Rails = append(cards[node].Rails, Rail{Name: fmt.Sprintf("mlx5_%d/1", rank), Rank: rank, Active: true, Gbps: 400})
+			descriptions[node].GPUs = append(descriptions[node].GPUs, rank)
+			descriptions[node].Rails = append(descriptions[node].Rails, Rail{Name: fmt.Sprintf("mlx5_%d/1", rank), Rank: rank, Active: true, Gbps: 400})
 		}
-		if s.card != nil {
-			s.card(node, &cards[node])
+		if s.description != nil {
+			s.description(node, &descriptions[node])
 		}
 	}
-	return Conduct(cards, s.Options, func(o Order) ([][]Report, error) {
+	return Conduct(descriptions, s.Options, func(o Order) ([][]Report, error) {
 		reports := make([][]Report, s.nodes)
 		for node := range reports {
 			reports[node] = make([]Report, s.ranks)

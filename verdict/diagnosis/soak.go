@@ -12,9 +12,9 @@ import (
 const (
 	// throttledSamples is how often a GPU must be seen throttled for that to be a fault.
 	throttledSamples = 3
-	// linkErrorsPerMinute is what a link may have to send again. A sound one rarely does at all.
+	// linkErrorsPerMinute is how many retransmissions a link is allowed. A healthy one has almost none.
 	linkErrorsPerMinute = 10
-	// hotterThanUsual is worth a note, in degrees.
+	// hotterThanUsual is how many degrees above the typical temperature earn a note.
 	hotterThanUsual = 15
 )
 
@@ -39,7 +39,7 @@ type Soak struct {
 
 var soakCounters = []string{spec.TelemetryGPUECCErrors, spec.TelemetryGPUECCCorrected, spec.TelemetryGPUNVLinkErrors, spec.TelemetryGPUPCIeReplays}
 
-// Observe takes what the driver says of the GPU, so long after the load began.
+// Observe records one driver reading, taken at the given time after the load began.
 func (s *Soak) Observe(after time.Duration, state verdict.GPUState) {
 	if len(state.Values) == 0 {
 		return
@@ -95,7 +95,7 @@ func (s *Soak) judge(floor, usualTFLOPS float64) (faults []Fault) {
 	return faults
 }
 
-// notes has what falls short of a fault.
+// notes returns observations that fall short of a fault.
 func (s *Soak) notes(usualCelsius float64) (notes []string) {
 	if s.Samples == 0 {
 		return []string{"NVML gave no reading, so the soak judged only results and speed"}

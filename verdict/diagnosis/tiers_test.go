@@ -56,9 +56,9 @@ func (r *racks) measure(test Test, rail int, p Pair) Measurement {
 
 func (r *racks) diagnose(t *testing.T, thorough bool) spec.Diagnosis {
 	return simulation{nodes: len(r.rackOf), ranks: railCount, Options: Options{GPUs: true, Thorough: thorough}, pair: r.measure,
-		card: func(node int, card *Node) {
+		description: func(node int, description *Node) {
 			if !r.nvlink {
-				card.Zone = fmt.Sprint("rack-", r.rackOf[node])
+				description.Zone = fmt.Sprint("rack-", r.rackOf[node])
 			}
 		},
 		report: func(_ Test, node, _ int, report *Report) {
@@ -90,7 +90,7 @@ func eachFleet(t *testing.T, test func(t *testing.T, nodes, trials int, thorough
 	}
 }
 
-func TestSoundFleetsWithTwoTiersAreNotBlamed(t *testing.T) {
+func TestHealthyFleetsWithTwoTiersAreNotBlamed(t *testing.T) {
 	eachFleet(t, func(t *testing.T, nodes, trials int, thorough bool) {
 		random := rand.New(rand.NewPCG(3, uint64(nodes)))
 		blamed := 0

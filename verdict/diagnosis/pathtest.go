@@ -8,23 +8,23 @@ import (
 	"ringside/spec"
 )
 
-// A pair's bandwidth, as a part of what is typical, is slow below slowBelow. From
-// soundFrom on it clears both ends at once; in between it takes two such results.
+// Thresholds for a pair's bandwidth, as a fraction of the typical one. Below slowBelow it is slow.
+// From healthyFrom on, one result clears both ends. In between, it takes two results.
 const (
-	slowBelow = 0.85
-	soundFrom = 0.92
+	slowBelow   = 0.85
+	healthyFrom = 0.92
 )
 
-// witnesses is how many cleared partners a node must fail with to be blamed.
-const witnesses = 2
+// failuresToBlame is how many cleared partners a node must fail with to be blamed.
+const failuresToBlame = 2
 
-// inquiry finds the bad nodes and links of one path: the network, NVLink, or a rail.
+// pathTest finds the bad nodes and links of one path: the network, NVLink, or a rail.
 //
 // A survey pairs every node with two others, or with all. A node that does well
 // with a neighbour is cleared, since a pair is only as good as its worse end. The rest
 // are retested against cleared nodes, and blamed when they fail with two of them.
 // A pair that keeps failing although both its ends are cleared is a bad link.
-type inquiry struct {
+type pathTest struct {
 	scope
 	fleet *fleet
 	// groups has the nodes whose pairs are all local, the largest group first.
@@ -32,13 +32,13 @@ type inquiry struct {
 	groupOf map[int][]int
 	links   map[Pair]*link
 	linksOf map[int][]*link
-	// floors has what the path's siblings reach, which is the standard where all of its own pairs fall short of it.
-	floors map[standard]float64
+	// floors holds what the path's sibling rails reach. It becomes the baseline if all of this path's own pairs fall short of it.
+	floors map[baselineKey]float64
 
 	nearRounds, surveyRounds, rounds int
 }
 
-// scope says whom an inquiry pairs.
+// scope says which nodes a path test pairs.
 type scope struct {
 	nodes    []int
 	thorough bool // surveys every pair
@@ -46,8 +46,8 @@ type scope struct {
 	nvlink bool
 }
 
-// standard names the pairs that are compared with one another.
-type standard struct {
+// baselineKey identifies the pairs that are compared with one another.
+type baselineKey struct {
 	class string // of one end
 	tier  spec.Tier
 }
@@ -60,8 +60,8 @@ type link struct {
 	surveyed        float64 // the best before any retest
 }
 
-func newInquiry(f *fleet, s scope) *inquiry {
-	q := &inquiry{scope: s, fleet: f, groupOf: map[int][]int{}, links: map[Pair]*link{}, linksOf: map[int][]*link{}}
+func newPathTest(f *fleet, s scope) *pathTest {
+	q := &pathTest{scope: s, fleet: f, groupOf: map[int][]int{}, links: map[Pair]*link{}, linksOf: map[int][]*link{}}
 	groups := map[[2]string][]int{}
 	for _, node := range s.nodes {
 		groups[q.place(node)] = append(groups[q.place(node)], node)
@@ -75,7 +75,7 @@ func newInquiry(f *fleet, s scope) *inquiry {
 }
 
 // place is a node's zone and NVLink domain.
-func (q *inquiry) place(node int) [2]string {
+func (q *pathTest) place(node int) [2]string {
 	n := &q.fleet.nodes[node]
 	if q.nvlink {
 		return [2]string{"", n.domain}
@@ -83,7 +83,7 @@ func (q *inquiry) place(node int) [2]string {
 	return [2]string{n.Zone, n.domain}
 }
 
-func (q *inquiry) tier(p Pair) spec.Tier {
+func (q *pathTest) tier(p Pair) spec.Tier {
 	switch a, b := q.place(p[0]), q.place(p[1]); {
 	case a[0] != b[0]:
 		return spec.TierOtherZone
@@ -93,12 +93,12 @@ func (q *inquiry) tier(p Pair) spec.Tier {
 	return spec.TierLocal
 }
 
-func (q *inquiry) out(node int) bool { return q.fleet.nodes[node].out }
+func (q *pathTest) out(node int) bool { return q.fleet.nodes[node].out }
 
 // add records what a pair measured.
-func (q *inquiry) add(pair Pair, m Measurement) {
+func (q *pathTest) add(pair Pair, m Measurement) {
 	if m.Fault.Failed() && (q.out(pair[0]) || q.out(pair[1])) {
-		return // which says nothing of the other end
+		return // the failure says nothing about the other end
 	}
 	l := q.links[pair]
 	if l == nil {
@@ -118,12 +118,12 @@ func (q *inquiry) add(pair Pair, m Measurement) {
 	}
 }
 
-func (q *inquiry) sortedLinks() []*link {
+func (q *pathTest) sortedLinks() []*link {
 	return slices.SortedFunc(maps.Values(q.links), func(a, b *link) int { return slices.Compare(a.pair[:], b.pair[:]) })
 }
 
 // anyLink reports whether one of those measured meets a condition.
-func (q *inquiry) anyLink(condition func(*link) bool) bool {
+func (q *pathTest) anyLink(condition func(*link) bool) bool {
 	for _, l := range q.links {
 		if condition(l) {
 			return true

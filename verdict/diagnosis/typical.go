@@ -1,0 +1,68 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+)
+
+// upperMedian is 0 for no values. It sorts them.
+func upperMedian[T cmp.Ordered](values []T) T { return quantile(values, 0.5) }
+
+func quantile[T cmp.Ordered](values []T, part float64) (value T) {
+	if len(values) == 0 {
+		return value
+	}
+	slices.Sort(values)
+	return values[int(part*float64(len(values)))]
+}
+
+// typicalValues finds the typical value of a figure among similar devices. Add all values before asking for any.
+type typicalValues struct {
+	// part is the quantile that counts as typical.
+	part   float64
+	values map[valueKey][]float64
+	known  map[valueKey]float64
+}
+
+// valueKey identifies a set of values. A nil position stands for all values of the kind.
+type valueKey struct {
+	kind     string
+	position any
+}
+
+func newTypicalValues(part float64) *typicalValues {
+	return &typicalValues{part: part, values: map[valueKey][]float64{}, known: map[valueKey]float64{}}
+}
+
+// add records a value, unless it was not measured. position is where in its node it came from, or nil if that does not matter.
+func (n *typicalValues) add(kind string, position any, value float64) {
+	if value <= 0 {
+		return
+	}
+	all, own := valueKey{kind, nil}, valueKey{kind, position}
+	n.values[all] = append(n.values[all], value)
+	if position != nil {
+		n.values[own] = append(n.values[own], value)
+	}
+}
+
+// usual returns the typical value. It is lower for a position that is lower on most nodes, since that is how they are built.
+func (n *typicalValues) usual(kind string, position any) float64 {
+	usual := n.quantile(valueKey{kind, nil}, n.part)
+	if n.knows(kind, position) {
+		usual = min(usual, n.quantile(valueKey{kind, position}, 0.5))
+	}
+	return usual
+}
+
+// knows reports whether there are enough figures for one of them to be outvoted.
+func (n *typicalValues) knows(kind string, position any) bool {
+	return len(n.values[valueKey{kind, position}]) >= 3
+}
+
+func (n *typicalValues) quantile(key valueKey, part float64) float64 {
+	if _, known := n.known[key]; !known {
+		n.known[key] = quantile(n.values[key], part)
+	}
+	return n.known[key]
+}

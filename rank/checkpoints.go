@@ -15,10 +15,10 @@ import (
 	"ringside/wire"
 )
 
-// checkpoints is the server's store of them, as the worker relays it.
+// checkpoints is the server's checkpoint store, reached through the worker.
 type checkpoints struct {
 	client http.Client // without a timeout, since a file may be large
-	// patience is how long the worker or the server may be away. The other ranks wait no longer.
+	// patience is how long the worker or the server may be unreachable. The other ranks time out after it.
 	patience time.Duration
 }
 
@@ -26,7 +26,7 @@ func newCheckpoints(socket *workerSocket, patience time.Duration) *checkpoints {
 	return &checkpoints{client: http.Client{Transport: socket.client.Transport}, patience: patience}
 }
 
-// do makes one request, and gives a good answer's body to read.
+// do makes one request, and passes the body of a successful response to read.
 func (c *checkpoints) do(ctx context.Context, method, route string, query url.Values, body io.Reader, size int64, read func(io.Reader) error) error {
 	request, err := http.NewRequestWithContext(ctx, method, "http://worker"+wire.CheckpointPath+route+"?"+query.Encode(), body)
 	if err != nil {
@@ -54,7 +54,7 @@ func (c *checkpoints) do(ctx context.Context, method, route string, query url.Va
 	}
 }
 
-// answerBody tells a connection that broke from a file that ended.
+// answerBody marks read errors as retryable, to tell a broken connection from the end of the file.
 type answerBody struct{ io.Reader }
 
 func (b answerBody) Read(p []byte) (int, error) {
@@ -67,7 +67,7 @@ func (b answerBody) Read(p []byte) (int, error) {
 
 func ignore(io.Reader) error { return nil }
 
-// Put streams the file, so that it is never whole in memory. Write stays on the
+// Put streams the file, so that it is never entirely in memory. write runs on the
 // caller's goroutine, which owns the device.
 func (c *checkpoints) Put(ctx context.Context, step int, name string, size int64, write func(io.Writer) error) error {
 	if size > wire.MaxArtifactBytes {

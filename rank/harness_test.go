@@ -86,10 +86,10 @@ func serve(t *testing.T, path string, handler http.Handler) {
 	}
 	defer os.RemoveAll(short)
 	listener, err := net.Listen("unix", filepath.Join(short, "s"))
-	if err == nil {
-		err = os.Rename(listener.Addr().String(), path)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Rename(listener.Addr().String(), path); err != nil {
 		t.Fatal(err)
 	}
 	server := &http.Server{Handler: handler}

@@ -47,15 +47,15 @@ const (
 	exitTerminated = 128 + int(syscall.SIGTERM)
 )
 
-// windDown is how long a workload has after SIGTERM, or after it has failed, before
-// the process ends without it. A call into a driver may never return.
+// windDown is how long a workload gets after SIGTERM or a failure before the process
+// exits anyway. A call into a driver may never return.
 const windDown = 2 * time.Second
 
 // Main runs the job in jobFile, and returns the process's exit code. It is called
 // on the main goroutine, which then owns the device.
 func Main(jobFile string, backend Backend) int { return execute(jobFile, backend, work) }
 
-// TesterMain is [Main] for the process that tests a GPU for a rank of a diagnosis, which writes its tasks to standard input.
+// TesterMain is [Main] for the child process that tests a GPU during a diagnosis. Its rank writes tasks to its standard input.
 func TesterMain(jobFile string, backend Backend) int {
 	return execute(jobFile, backend, func(ctx context.Context, s *session.Session, open func() error) error {
 		if err := open(); err != nil {
@@ -93,8 +93,8 @@ func execute(jobFile string, backend Backend, work workload) int {
 	return code
 }
 
-// ownFault reports whether err is a cause that SIGTERM cannot have brought about.
-// A failing rank's peers may notice, and end the attempt, before it has said why.
+// ownFault reports whether err is a cause that SIGTERM cannot explain. A failing
+// rank's peers may notice, and end the attempt, before it has reported why.
 func ownFault(err error) bool {
 	cause, ok := errors.AsType[*spec.Cause](err)
 	return ok && cause.Code != spec.CausePeerUnreachable && cause.Code != spec.CauseCollectiveTimeout
@@ -120,7 +120,7 @@ func run(ctx context.Context, s *session.Session, jobFile string, backend Backen
 
 func work(ctx context.Context, s *session.Session, open func() error) error {
 	if s.Job.Spec.Kind == spec.KindDiagnose && s.Job.Device == spec.DeviceCUDA {
-		return diagnose.Run(ctx, s) // which leaves the GPU to other processes
+		return diagnose.Run(ctx, s) // child processes open the GPU
 	}
 	if err := open(); err != nil {
 		return err
@@ -134,8 +134,8 @@ func work(ctx context.Context, s *session.Session, open func() error) error {
 	return bench.Run(ctx, s)
 }
 
-// openEvents is the descriptor that the worker passed. A rank started by hand has
-// none, and the number may by now belong to a file of Go's runtime.
+// openEvents returns the descriptor that the worker passed. A rank started by hand
+// has none, and that number may belong to a file of Go's runtime.
 func openEvents() io.Writer {
 	if flags, err := unix.FcntlInt(wire.EventsFD, unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
 		return io.Discard

@@ -75,11 +75,12 @@ func (w *workerSocket) Await(ctx context.Context, prefix string, count int) (map
 	}
 }
 
-// request tries until ctx ends, for as long as the worker or the server is away.
+// request retries while the worker or the server is unreachable, until ctx ends.
 func (w *workerSocket) request(ctx context.Context, method string, query url.Values, body []byte) (answer []byte, err error) {
 	err = retry(ctx, forever, func() (err error) {
 		var status int
-		switch answer, status, err = w.try(ctx, method, query, body); {
+		answer, status, err = w.try(ctx, method, query, body)
+		switch {
 		case err != nil:
 			return errNoAnswer(err)
 		case status < http.StatusMultipleChoices:
@@ -109,7 +110,7 @@ func (w *workerSocket) try(ctx context.Context, method string, query url.Values,
 	return answer, response.StatusCode, err
 }
 
-// errAttemptEnded gives way to whatever ended the attempt, which is the run's cause.
+// errAttemptEnded is a secondary cause. The run's cause is whatever ended the attempt.
 func errAttemptEnded(when string) error {
 	return &spec.Cause{
 		Code:     spec.CausePeerUnreachable,

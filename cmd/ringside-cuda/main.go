@@ -1,6 +1,6 @@
 //go:build cuda
 
-// Ringside-cuda is the rank program for GPUs, which a worker starts. It is apart
+// Ringside-cuda is the rank program for GPUs, which a worker starts. It is separate
 // from ringside because it cannot start without NVIDIA's driver. Build it with
 // scripts/build-cuda.
 package main
@@ -51,7 +51,7 @@ func open(job *wire.Job, rv collective.Rendezvous) (device.Device, collective.Tr
 	if err != nil {
 		return nil, nil, err
 	}
-	if job.Spec.Kind != spec.KindDiagnose { // which opens each GPU several times
+	if job.Spec.Kind != spec.KindDiagnose { // a diagnosis opens each GPU several times
 		fmt.Printf("GPU %d: %s at %s, CUDA driver %s, NCCL %s\n",
 			job.LocalRank, gpu.Info().Name, gpu.Info().BusID, cuda.DriverVersion(), transport.Fabric().Library)
 	}
@@ -59,7 +59,7 @@ func open(job *wire.Job, rv collective.Rendezvous) (device.Device, collective.Tr
 }
 
 // showVersions fails if NCCL is missing, so that it also checks an installation.
-// The worker reads its label nccl_version here.
+// The worker takes its nccl_version label from this output.
 func showVersions() int {
 	fmt.Println("ringside-cuda", version.String())
 	fmt.Println("cuda", cuda.DriverVersion())

@@ -10,8 +10,8 @@ import (
 	"ringside/wire"
 )
 
-// RecordFabric reports what is newly known of how NCCL moves the run's data. Each node's first
-// rank also warns if NCCL chose TCP where there are adapters for RDMA.
+// RecordFabric reports any news about how NCCL moves the run's data. Each node's first
+// rank also warns if NCCL chose TCP on a node with RDMA adapters.
 func (s *Session) RecordFabric(fabric spec.Fabric) error {
 	if fabric.Transport != spec.TransportNCCL {
 		return nil
@@ -25,7 +25,7 @@ func (s *Session) RecordFabric(fabric spec.Fabric) error {
 			return err
 		}
 	}
-	// A diagnosis of one node speaks for the runs that will span several.
+	// A one-node diagnosis warns too, on behalf of later runs that will span nodes.
 	usesNetwork := s.Job.Spec.Nodes > 1 || s.Job.Spec.Kind == spec.KindDiagnose && (s.Job.Diagnosis == nil || !s.Job.Diagnosis.Preflight)
 	fellBack := fabric.Network == spec.NetworkSocket && before.Network != spec.NetworkSocket
 	if s.Job.LocalRank != 0 || !usesNetwork || !fellBack || !rdma.Present(cmp.Or(s.Job.HostRoot, "/")) {

@@ -24,11 +24,11 @@ type Session struct {
 	Transport collective.Transport
 	// Rendezvous is the attempt's key-value space.
 	Rendezvous collective.Rendezvous
-	// Checkpoints is the server's store of them.
+	// Checkpoints is the server's checkpoint store.
 	Checkpoints Checkpoints
-	// Log takes text for people.
+	// Log receives human-readable text.
 	Log io.Writer
-	// Events takes the lines of [Session.Emit].
+	// Events receives the lines of [Session.Emit].
 	Events io.Writer
 
 	emitting sync.Mutex
@@ -41,8 +41,8 @@ type Checkpoints interface {
 	Put(ctx context.Context, step int, name string, size int64, write func(io.Writer) error) error
 	// Publish makes a step's staged files the checkpoint, all at once.
 	Publish(ctx context.Context, step, files int) error
-	// Get hands a file to read, perhaps more than once: one of this run's checkpoint or,
-	// if it has none, of the other run's. If there is no such file it returns [io/fs.ErrNotExist].
+	// Get passes a file to read, perhaps more than once. The file comes from this run's checkpoint
+	// or, if it has none, from the other run's. A missing file is [io/fs.ErrNotExist].
 	Get(ctx context.Context, otherRun, name string, read func(io.Reader) error) error
 }
 

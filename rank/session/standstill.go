@@ -12,11 +12,11 @@ import (
 	"ringside/wire"
 )
 
-// watched is a communicator whose rank tells the server where it stands when it
-// stops moving. Another goroutine does that, so it works however the rank is stuck.
+// watched is a communicator that reports its position to the server when the rank stops
+// making progress. A separate goroutine reports, so it works however the rank is stuck.
 type watched struct {
 	collective.Communicator
-	// state is the calls started so far << 8 | the last one's kind << 1 | whether the rank is inside Start or Wait.
+	// state packs three values: calls started << 8 | the last call's kind << 1 | 1 while inside Start or Wait.
 	state    atomic.Int64
 	stop     context.CancelFunc
 	watching sync.WaitGroup
@@ -82,7 +82,7 @@ func (w *watched) Wait(ctx context.Context) error {
 	return w.connected()
 }
 
-// leave keeps a rank inside a call that failed.
+// leave marks the rank as outside the call. After a failure, it still counts as inside.
 func (w *watched) leave(err error) error {
 	if err == nil {
 		w.state.And(^1)

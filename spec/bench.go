@@ -50,8 +50,8 @@ type Bench struct {
 	Check      *bool      `json:"check,omitempty" doc:"Whether results are checked (-c). Default: true."`
 }
 
-// maxSweepSizes bounds the rows of one pass, so that a forgotten factor is an
-// error and not a week's work.
+// maxSweepSizes bounds the rows of one pass, so that a forgotten factor gives an
+// error and not a week-long run.
 const maxSweepSizes = 20000
 
 // Sizes lists the sweep's message sizes in bytes.

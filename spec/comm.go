@@ -37,7 +37,7 @@ func (c *Comm) validate(p *problems, ranks int) {
 	}
 }
 
-// groupSizes words the smallest sizes that split ranks into equal groups.
+// groupSizes lists, for a message, the smallest sizes that split ranks into equal groups.
 func groupSizes(ranks int) string {
 	var sizes []string
 	for k := 2; k < ranks && len(sizes) < 6; k++ {

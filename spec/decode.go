@@ -9,8 +9,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// decoder fills Go values from a tree. Unlike a library's, it goes on after an
-// error, knows each key's dotted name and enforces the struct tags.
+// decoder fills Go values from a YAML tree. Unlike the library's decoder, it continues
+// after an error, knows each key's dotted name and enforces the struct tags.
 type decoder struct {
 	problems
 	origins map[*yaml.Node]string // nodes that came from flags
@@ -94,7 +94,8 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag ref
 func (d *decoder) element(at, node *yaml.Node, t reflect.Type, field string, tag reflect.StructTag) reflect.Value {
 	v := reflect.New(t).Elem()
 	d.at[field] = d.position(at)
-	switch node = resolve(node); {
+	node = resolve(node)
+	switch {
 	case isNull(node) && t.Kind() == reflect.String && tag.Get("enum") == "":
 		d.spend(node, field)
 		v.SetString(node.Value) // in a list of arguments, ~ and null are words like any other

@@ -25,8 +25,8 @@ type Diagnose struct {
 	InjectWrong *int     `json:"inject_wrong,omitempty" minimum:"0" doc:"A fire drill: this rank miscomputes one weight."`
 }
 
-// Drains reports whether the spec asks for what only admins may: a drain of its own choosing.
-// A preflight check that is tuned or drilled could be made to fail on sound nodes.
+// Drains reports whether the spec can drain nodes on its own terms, which only admins may do.
+// That includes a customised preflight check, which could be made to fail on healthy nodes.
 func (s *Spec) Drains() bool {
 	return s.Diagnose != nil && (s.Diagnose.Drain || s.Preflight && *s.Diagnose != Diagnose{})
 }
@@ -73,7 +73,7 @@ type Diagnosis struct {
 	Pairs  []PairVerdict `json:"pairs" doc:"The bandwidth matrix, which is symmetric: one entry for each pair of nodes that was measured."`
 	Rounds int           `json:"rounds"`
 	// TypicalBusBW is what slowness is judged against.
-	TypicalBusBW float64        `json:"typical_busbw" doc:"What a sound pair of this fleet reaches over the network, in GB/s. With several tiers, that of the nearest."`
+	TypicalBusBW float64        `json:"typical_busbw" doc:"What a healthy pair of this fleet reaches over the network, in GB/s. With several tiers, that of the nearest."`
 	Baselines    []PathBaseline `json:"baselines,omitempty" doc:"What pairs were judged against, for each path and tier."`
 	Links        []PairVerdict  `json:"links,omitempty" doc:"The pairs that failed over NVLink, or over one rail."`
 	Notes        []string       `json:"notes,omitempty" doc:"What was not tested, or could not be judged."`
@@ -95,7 +95,7 @@ const (
 	TierOtherZone   Tier = "other-zone"   // which is a value of the topology label
 )
 
-// PathBaseline is what a sound pair reaches over one path.
+// PathBaseline is what a healthy pair reaches over one path.
 type PathBaseline struct {
 	Path  string  `json:"path" doc:"network, nvlink, or a rail's port."`
 	Tier  Tier    `json:"tier" enum:"local,other-domain,other-zone" doc:"Whether the nodes are in different NVLink domains, or differ in the topology label."`
@@ -126,7 +126,7 @@ type NodeVerdict struct {
 	GPUs    *GPUFigures `json:"gpus,omitempty"`
 }
 
-// GPUFigures has, of each figure, the worst among a node's GPUs. What was not measured is left out.
+// GPUFigures holds the worst value of each figure among a node's GPUs. Figures that were not measured are left out.
 type GPUFigures struct {
 	TensorTFLOPS float64 `json:"tensor_tflops,omitempty"`
 	MemoryBytes  int64   `json:"memory_bytes,omitempty" doc:"How much memory was tested."`

@@ -6,7 +6,7 @@ type Exec struct {
 	Command []string `json:"command" minItems:"1" doc:"The program and its arguments. Its standard input is empty."`
 }
 
-// Guest is a process that joined a running attempt, and a stretch of its output.
+// Guest is an exec session: a process that joined a running attempt, with a range of its output.
 // Its output is not part of the run's log, and its failure does not end the run.
 type Guest struct {
 	ID     string `json:"id"`

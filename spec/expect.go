@@ -42,13 +42,13 @@ type MetricExpectation struct {
 // BaselineExpectation is a floor that earlier runs set.
 type BaselineExpectation struct {
 	Size        Size    `json:"size,omitempty" minimum:"1" doc:"The row's size. Default: the largest."`
-	MinFraction float64 `json:"min_fraction" minimum:"0" maximum:"10" doc:"The least share of the earlier runs' median that passes."`
+	MinFraction float64 `json:"min_fraction" minimum:"0" maximum:"10" doc:"The smallest fraction of the earlier runs' median that passes."`
 }
 
 // AppliesTo reports whether a node with these labels meets the expectation's when.
 func (e *Expectation) AppliesTo(labels map[string]string) bool { return e.Condition()(labels) }
 
-// Condition is [Expectation.AppliesTo] for many nodes. It judges each value of a label once.
+// Condition is [Expectation.AppliesTo] for many nodes. It caches the result for each label value.
 func (e *Expectation) Condition() func(labels map[string]string) bool {
 	glob := strings.NewReplacer(`\*`, ".*", `\?`, ".", `\|`, "|")
 	met := map[[2]string]bool{}
@@ -57,7 +57,7 @@ func (e *Expectation) Condition() func(labels map[string]string) bool {
 			value, labelled := labels[key]
 			label := [2]string{key, value}
 			if _, judged := met[label]; !judged {
-				met[label], _ = regexp.MatchString("^(?s:"+glob.Replace(regexp.QuoteMeta(want))+")$", value) // all else in it is quoted
+				met[label], _ = regexp.MatchString("^(?s:"+glob.Replace(regexp.QuoteMeta(want))+")$", value) // everything else in the pattern is quoted
 			}
 			if !labelled || !met[label] {
 				return false

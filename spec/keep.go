@@ -12,7 +12,7 @@ const WorkdirFolder = "workdir/"
 
 const maxKeepPatterns = 100
 
-// HasOwnWorkdir reports whether the command starts in a folder that is made for each attempt, and not in one that is used in place.
+// HasOwnWorkdir reports whether the command starts in a new folder for each attempt, rather than in an existing one.
 func (s *Spec) HasOwnWorkdir() bool {
 	return !s.BuiltIn() && (!strings.HasPrefix(string(s.Workdir), "/") || s.HasProfile(ProfileMindSpore))
 }

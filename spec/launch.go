@@ -68,7 +68,7 @@ func (s *Spec) validateLaunch(p *problems) {
 	}
 }
 
-// launchers has the launch that each needs, by the name of its program or module.
+// launchers maps a launcher's program or module name to the launch that it needs.
 var launchers = map[string]string{
 	"torchrun": LaunchPerNode, "torch.distributed.run": LaunchPerNode, "torch.distributed.launch": LaunchPerNode,
 	"accelerate": LaunchPerNode, "paddle.distributed.launch": LaunchPerNode,

@@ -17,12 +17,12 @@ const (
 	maxSuiteSpecs = 1000
 	// maxWordBytes is the longest argument or variable that Linux starts a program with.
 	maxWordBytes = 128<<10 - 1
-	// Each process gets its own copy of the command and the variables. These bound all the copies on a node, and all those of the variables in a run.
+	// Each process gets its own copy of the command and the variables. These bound the sum of both on a node, and of the variables in a run.
 	maxLaunchBytesPerNode = 128 << 20
 	maxEnvBytesPerRun     = 1 << 30
 )
 
-// CheckSize holds a spec that was changed after parsing to the limits on its size. Any error is an [Invalid].
+// CheckSize checks the size limits of a spec that was changed after parsing. Any error is an [Invalid].
 func (d *Document) CheckSize() error {
 	p := problems{at: d.at}
 	d.Spec.validateSize(&p)

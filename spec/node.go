@@ -117,7 +117,7 @@ type NodeList struct {
 
 var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
-// NodeNameRule words what [ValidNodeName] accepts.
+// NodeNameRule describes what [ValidNodeName] accepts.
 const NodeNameRule = "letters, digits, dots, dashes and underscores, starting with a letter or digit"
 
 // ValidNodeName reports whether name can be a node's.

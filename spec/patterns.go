@@ -88,7 +88,7 @@ var (
 	rangeEnd = regexp.MustCompile(`-(?:\\x\{([[:xdigit:]]+)\}|\\[x0-7]|[^[:ascii:]])`)
 )
 
-// parseSize is the cost of parsing a pattern, judged from its text. It errs on the high side.
+// parseSize estimates the cost of parsing a pattern from its text. It errs on the high side.
 func parseSize(pattern string) int {
 	size := utf8.RuneCountInString(pattern)
 	size += unicodeClassSize * (strings.Count(pattern, `\p`) + strings.Count(pattern, `\P`))
@@ -136,7 +136,7 @@ func leadingRanges(re *syntax.Regexp) int {
 	return ranges
 }
 
-// instructions counts link for each one that reads no text.
+// instructions counts a pattern's instructions. One that consumes no text costs link.
 func instructions(re *syntax.Regexp, link int) int {
 	inner := 0
 	for _, sub := range re.Sub {

@@ -24,7 +24,7 @@ type FieldError struct {
 	Message string `json:"message" doc:"What is wrong and the fix. It reads on from the field's name."`
 }
 
-// In words the error for a document called file, as in
+// In formats the error for a document called file, as in
 // "job.yaml:12:3: nodes must be at least 1".
 func (e FieldError) In(file string) string {
 	where := file
@@ -52,7 +52,7 @@ func InvalidField(field, format string, args ...any) error {
 
 func (errs Invalid) Error() string { return errs.In("") }
 
-// In words each error on a line of its own, for a document called file.
+// In formats each error on its own line, for a document called file.
 func (errs Invalid) In(file string) string {
 	lines := make([]string, len(errs))
 	for i, e := range errs {
@@ -95,7 +95,7 @@ func (p *problems) addAt(at position, field, format string, args ...any) {
 	}
 }
 
-// refuse reports a key that was given although the choice beside it has no use for it.
+// refuse reports a key that was given although it does not apply to a neighbouring choice.
 func (p *problems) refuse(field string, misplaced bool, choice string) {
 	if misplaced {
 		p.add(field, "does not apply to %s; remove it", choice)

@@ -14,8 +14,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// setScalar stores a single value in v and holds it to its tags. An error reads
-// on from the value, as in `"1.5" is not a whole number`.
+// setScalar stores a single value in v and checks it against its tags. An error
+// continues a sentence that starts with the value, as in `"1.5" is not a whole number`.
 func setScalar(node *yaml.Node, v reflect.Value, tag reflect.StructTag) error {
 	if err := parseScalar(node.Value, v); err != nil {
 		return err

@@ -25,7 +25,7 @@ type SecretValue struct {
 
 var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// SecretNameRule words what [ValidSecretName] accepts.
+// SecretNameRule describes what [ValidSecretName] accepts.
 const SecretNameRule = "letters, digits and underscores, as in HF_TOKEN"
 
 // ValidSecretName reports whether name can be a secret's, and so a variable's.

@@ -46,7 +46,7 @@ type Point struct {
 	Value Float
 }
 
-// maxStep is the last integer that a browser's numbers hold exactly.
+// maxStep is the largest integer that JavaScript represents exactly.
 const maxStep = 1<<53 - 1
 
 // MarshalJSON implements [encoding/json.Marshaler].

@@ -13,13 +13,13 @@ func suggestKey(unknown string, keys []string) string {
 	if key := nearest(unknown, keys); key != "" {
 		return "did you mean " + key + "?"
 	}
-	if homes := homesOf(unknown, reflect.TypeFor[Spec](), ""); len(homes) > 0 {
-		return "did you mean " + orList(homes) + "?"
+	if places := placesOf(unknown, reflect.TypeFor[Spec](), ""); len(places) > 0 {
+		return "did you mean " + orList(places) + "?"
 	}
 	return "use " + orList(keys)
 }
 
-func homesOf(key string, t reflect.Type, parent string) []string {
+func placesOf(key string, t reflect.Type, parent string) []string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -29,17 +29,17 @@ func homesOf(key string, t reflect.Type, parent string) []string {
 	if t.Kind() != reflect.Struct {
 		return nil
 	}
-	var homes []string
+	var places []string
 	for i, name := range keysOf(t) {
 		switch {
 		case name == key && parent == "":
-			homes = append(homes, name+" at the top level")
+			places = append(places, name+" at the top level")
 		case name == key:
-			homes = append(homes, join(parent, name))
+			places = append(places, join(parent, name))
 		}
-		homes = append(homes, homesOf(key, t.Field(i).Type, join(parent, name))...)
+		places = append(places, placesOf(key, t.Field(i).Type, join(parent, name))...)
 	}
-	return homes
+	return places
 }
 
 // nearest is the choice that word is most likely a misspelling of, or "".

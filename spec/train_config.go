@@ -96,15 +96,15 @@ var fixedKeys = map[string]string{
 	"is_decoder": "false", "add_cross_attention": "false",
 }
 
-// foreignKeys are in published configs, and have no bearing on the arithmetic.
-var foreignKeys = []string{
+// ignoredKeys are in published configs, and have no bearing on the arithmetic.
+var ignoredKeys = []string{
 	"architectures", "transformers_version", "torch_dtype", "dtype", "use_cache", "gradient_checkpointing",
 	"id2label", "label2id", "_name_or_path", "bos_token_id", "eos_token_id", "directionality", "pooler_fc_size",
 	"pooler_num_attention_heads", "pooler_num_fc_layers", "pooler_size_per_head", "pooler_type",
 }
 
-// modelKeys is a config's mapping less the keys that are other programs'. A file
-// may hold any such key, unless it looks like a misspelling of ours.
+// modelKeys returns a config's mapping without the keys of other programs. A file
+// may hold any such key, unless it looks like a misspelling of one of ours.
 func (d *decoder) modelKeys(mapping *yaml.Node, parent string, file bool) *yaml.Node {
 	own := &yaml.Node{Kind: yaml.MappingNode}
 	keys := keysOf(reflect.TypeFor[ModelConfig]())
@@ -115,7 +115,7 @@ func (d *decoder) modelKeys(mapping *yaml.Node, parent string, file bool) *yaml.
 		switch {
 		case fixed && !isNull(value) && !strings.EqualFold(value.Value, want):
 			d.addAt(d.position(e.key), join(parent, key), "is %s, and the built-in model has only %s; run other models as commands", describe(value), want)
-		case fixed || slices.Contains(foreignKeys, key):
+		case fixed || slices.Contains(ignoredKeys, key):
 		case !file || slices.ContainsFunc(keys, near):
 			own.Content = append(own.Content, e.key, e.value)
 		}

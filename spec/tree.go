@@ -114,7 +114,7 @@ func (r *jsonReader) value() *yaml.Node {
 	for _, c := range string(r.text[r.offset:start]) {
 		r.column++
 		if c == '\n' {
-			r.line = r.line + 1
+			r.line++
 			r.column = 1
 		}
 	}
@@ -159,7 +159,7 @@ func isNull(node *yaml.Node) bool {
 		(node.Value == "" || node.Value == "~" || strings.EqualFold(node.Value, "null"))
 }
 
-// describe words a value for an error message.
+// describe formats a value for an error message.
 func describe(node *yaml.Node) string {
 	switch node.Kind {
 	case yaml.MappingNode:

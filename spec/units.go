@@ -56,7 +56,7 @@ func (s *Size) UnmarshalJSON(data []byte) error {
 func (s Size) String() string {
 	unit := ""
 	for i := 0; i < len(sizeUnits) && s != 0 && s%1024 == 0; i++ {
-		s = s / 1024
+		s /= 1024
 		unit = sizeUnits[i : i+1]
 	}
 	return strconv.FormatInt(int64(s), 10) + unit

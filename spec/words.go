@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Count words a number of things, as in "1 node" or "2 nodes".
+// Count formats a number of things, as in "1 node" or "2 nodes".
 func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -13,7 +13,7 @@ func Count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun
 }
 
-// orList words choices as "a, b or c".
+// orList formats choices as "a, b or c".
 func orList(choices []string) string {
 	last := len(choices) - 1
 	if last <= 0 {

@@ -51,7 +51,7 @@ func Read(r io.Reader) (File, error) {
 		place, repeated := places[host.Name]
 		if !repeated {
 			place = len(file.Hosts)
-			places[host.Name] = len(file.Hosts)
+			places[host.Name] = place
 			file.Hosts = append(file.Hosts, Host{Name: host.Name})
 		}
 		file.Counted = file.Counted || repeated || host.Slots > 0
@@ -66,18 +66,13 @@ func Read(r io.Reader) (File, error) {
 	return file, nil
 }
 
-// readLine gives no slots if the line does not.
+// readLine parses one host. Slots is 0 if the line does not give it. The first bad count is reported only if the line is otherwise well formed.
 func readLine(line int, words []string) (host Host, err error) {
 	name := words[0][strings.LastIndexByte(words[0], '@')+1:]
 	counts := map[string]int{}
+	var countErr error
 	count := func(key, text string) {
-		n, bad := strconv.Atoi(text)
-		if bad != nil || n < 1 || n > maxSlots {
-			err = cmp.Or[error](err, textfile.Problemf(line, "%s is %.20q; write a whole number from 1 to %d", key, text, maxSlots))
-		} else if earlier := counts[key]; earlier != 0 && earlier != n {
-			err = cmp.Or[error](err, textfile.Problemf(line, "gives %s twice, as %d and as %d; keep one", key, earlier, n))
-		}
-		counts[key] = n
+		countErr = cmp.Or(countErr, setCount(counts, line, key, text))
 	}
 	if _, notIP := netip.ParseAddr(name); notIP != nil {
 		var slots string
@@ -104,8 +99,24 @@ func readLine(line int, words []string) (host Host, err error) {
 			return host, textfile.Problemf(line, "%.40q is not a setting of a host; use slots or max_slots", rest[0])
 		}
 	}
-	if most := counts["max_slots"]; err == nil && most > 0 && counts["slots"] > most {
-		err = textfile.Problemf(line, "slots=%d is more than max_slots=%d", counts["slots"], most)
+	if countErr != nil {
+		return host, countErr
 	}
-	return Host{name, cmp.Or(counts["slots"], counts["max_slots"])}, err
+	if most := counts["max_slots"]; most > 0 && counts["slots"] > most {
+		return host, textfile.Problemf(line, "slots=%d is more than max_slots=%d", counts["slots"], most)
+	}
+	return Host{name, cmp.Or(counts["slots"], counts["max_slots"])}, nil
+}
+
+// setCount parses a line's slots or max_slots into counts.
+func setCount(counts map[string]int, line int, key, text string) error {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > maxSlots {
+		return textfile.Problemf(line, "%s is %.20q; write a whole number from 1 to %d", key, text, maxSlots)
+	}
+	if earlier := counts[key]; earlier != 0 && earlier != n {
+		return textfile.Problemf(line, "gives %s twice, as %d and as %d; keep one", key, earlier, n)
+	}
+	counts[key] = n
+	return nil
 }

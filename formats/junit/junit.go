@@ -40,8 +40,8 @@ type (
 	}
 )
 
-// Report has a test suite for each spec, with a case for the run and one for each of its checks.
-// The runs are those of the first specs; the others never ran, and count as failures.
+// Report writes a test suite for each spec, with a case for the run and one for each of its checks.
+// runs[i] belongs to specs[i]. Specs without a run never ran, and count as failures.
 func Report(specs []spec.Spec, runs []spec.Run) []byte {
 	var r report
 	for i, s := range specs {
@@ -61,8 +61,8 @@ func Report(specs []spec.Spec, runs []spec.Run) []byte {
 }
 
 func (n *counts) add(c testCase) {
-	n.Tests = n.Tests + 1
-	n.Time = n.Time + c.Time
+	n.Tests++
+	n.Time += c.Time
 	if c.Failure != nil {
 		n.Failures++
 	} else if c.Skipped != nil {

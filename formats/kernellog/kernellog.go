@@ -9,11 +9,11 @@ import (
 // Event is one Xid of a GPU, or one SXid of an NVSwitch.
 type Event struct {
 	Switch  bool
-	Address string // on PCI, as the line has it
+	Address string // the PCI address, as the line gives it
 	Number  int
-	// Fatal and Nonfatal are what the line says of itself. Most say neither.
+	// Fatal and Nonfatal are the severity that the line states. Most lines state none.
 	Fatal, Nonfatal bool
-	// Recovery is what the driver now asks for, such as "GPU Reset Required". Only Xid 154 says.
+	// Recovery is the action that the driver asks for, such as "GPU Reset Required". Only Xid 154 has one.
 	Recovery string
 }
 

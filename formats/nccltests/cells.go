@@ -42,7 +42,7 @@ func splitCells(text string, hosts map[string]bool) []string {
 	return slices.DeleteFunc(cells, func(cell string) bool { return cell == "" || cell == "|" || strings.HasSuffix(cell, ":") })
 }
 
-// withoutHost is the cell in front of a host's name, which may itself start with a digit.
+// withoutHost returns the cell that is glued to the front of a host name, which may itself start with a digit.
 func withoutHost(word string, hosts map[string]bool) string {
 	for i := range min(len(word), 16) {
 		if hosts[word[i:]] {
@@ -52,7 +52,7 @@ func withoutHost(word string, hosts map[string]bool) string {
 	return gluedCell.FindString(word)
 }
 
-// label is a name from a log, as short and valid text that does not hold on to its line.
+// label makes a short, valid copy of a name from a log, so that its line can be garbage collected.
 func label(text string) string {
 	return textfile.Excerpt([]byte(text[:min(len(text), 100)]))
 }

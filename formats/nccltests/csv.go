@@ -58,8 +58,8 @@ func floatCell(f spec.Float) string {
 	return text
 }
 
-// textCell keeps a spreadsheet from running text as a formula, also one that
-// splits cells at semicolons or tabs.
+// textCell escapes text that a spreadsheet would run as a formula, including in
+// spreadsheets that split cells at semicolons or tabs.
 func textCell(text *string) string {
 	cell := strings.TrimSpace(strings.Map(func(r rune) rune {
 		if r < ' ' || r == ';' {

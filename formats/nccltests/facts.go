@@ -13,7 +13,7 @@ import (
 
 const transportRCCL = "rccl"
 
-// facts is what a log says of a sweep outside its table, mostly in the library's own lines.
+// facts is what a log says about a sweep outside its table, mostly in NCCL's own lines.
 type facts struct {
 	transport, library string
 	networks           []string // more than one if ranks chose differently

@@ -10,10 +10,10 @@ import (
 	"ringside/spec"
 )
 
-// layout is a table's columns from size on, under today's names.
+// layout is a table's columns from size on, under the names of current nccl-tests.
 type layout struct {
 	columns     []string // up to the last one that is read
-	inPlaceOnly bool     // which half a table of one half has
+	inPlaceOnly bool     // for a table with only one half, which half that is
 	usPerUnit   float64
 }
 
@@ -26,7 +26,7 @@ func parseHeader(cells []string) (l layout, ok bool) {
 	for _, cell := range cells {
 		name := strings.ToLower(cell)
 		if name == "res" {
-			l.usPerUnit = 1000 // the first release, whose header has no units, counted milliseconds
+			l.usPerUnit = 1000 // the first release has no units in its header, and used milliseconds
 		}
 		if alias, known := columnAliases[name]; known {
 			name = alias
@@ -87,7 +87,7 @@ func guessLayout(cells []string) (l layout, ok bool) {
 	return l, true
 }
 
-// agrees reports whether algbw is size over time, but for rounding.
+// agrees reports whether algbw equals size divided by time, allowing for rounding.
 func agrees(size, timeUS, algBW string) bool {
 	want := figure(size) / figure(timeUS) / 1e3
 	return math.Abs(figure(algBW)-want) <= 0.01+0.05*want
@@ -98,7 +98,7 @@ var (
 	opPattern   = regexp.MustCompile(`^(?:sum|prod|min|max|avg|mulsum|none)$`)
 )
 
-// rowStart is where a size, a count and a type stand in a line's cells, or -1.
+// rowStart returns the index at which a size, a count and a type follow each other in cells, or -1.
 func rowStart(cells []string) int {
 	for i := 0; i+2 < len(cells); i++ {
 		if isCount(cells[i]) && isCount(cells[i+1]) && typePattern.MatchString(cells[i+2]) {

@@ -31,7 +31,7 @@ func Read(r io.Reader) ([]spec.Sweep, textfile.Problems, error) {
 type Reader struct {
 	tables   []*table
 	bySource map[string]*table // programs that ran side by side each print a table
-	between  facts             // what was said while no table was open
+	between  facts             // facts from lines outside any table
 	commands []string          // the collectives of the command lines since the last table
 	hosts    map[string]bool
 	broken   int // how many tables wait for the rest of a row
@@ -63,7 +63,7 @@ type table struct {
 	banner string         // the line that names the halves
 	layout *layout        // nil without a header
 
-	brokenRow  []string // the cells of a row whose end has not come
+	brokenRow  []string // the cells of a row that is not complete yet
 	brokenLine int
 }
 
@@ -181,7 +181,7 @@ func (r *Reader) enter(source string, s stage) *table {
 	return t
 }
 
-// within is enter for a stage of several lines.
+// within is like enter, for a stage that spans several lines.
 func (r *Reader) within(source string, s stage) *table {
 	if t := r.bySource[source]; t != nil && t.stage == s {
 		return t
@@ -240,14 +240,7 @@ func (r *Reader) row(source string, cells []string, number int) {
 		return
 	}
 
-	l, complete := valueOr(t.layout, layout{}), t.layout != nil
-	if !complete {
-		l, complete = guessLayout(cells)
-	}
-	var row spec.SweepRow
-	if complete {
-		row, complete = l.parseRow(cells)
-	}
+	row, complete := t.parseRow(cells)
 	if !complete {
 		t.brokenRow = cells
 		r.broken++
@@ -258,6 +251,18 @@ func (r *Reader) row(source string, cells []string, number int) {
 	}
 	t.sweep.Rows = append(t.sweep.Rows, row)
 	r.entries++
+}
+
+// parseRow reads cells by the table's header or, if it has none, by a guessed layout.
+func (t *table) parseRow(cells []string) (row spec.SweepRow, complete bool) {
+	if t.layout != nil {
+		return t.layout.parseRow(cells)
+	}
+	guessed, ok := guessLayout(cells)
+	if !ok {
+		return row, false
+	}
+	return guessed.parseRow(cells)
 }
 
 func (r *Reader) dropBrokenRow(t *table) {

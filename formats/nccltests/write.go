@@ -9,7 +9,7 @@ import (
 	"ringside/spec"
 )
 
-// The comments that say what nccl-tests leaves to NCCL's INFO lines.
+// Labels of the comment lines that give what nccl-tests leaves to NCCL's INFO lines.
 const (
 	networkLabel   = "# Network: "
 	gpuDirectLabel = "# GPUDirect RDMA: "
@@ -98,7 +98,7 @@ func Footer(sweep spec.Sweep) string {
 	for _, row := range sweep.Rows {
 		for _, m := range row.Measurements() {
 			if valueOr(m.Wrong, 0) > 0 {
-				failed = failed + 1
+				failed++
 				verdict = "FAILED"
 			}
 		}

@@ -50,15 +50,15 @@ func MainThread(dump string) Stack {
 
 var spinningThread = regexp.MustCompile(`(?m)^Thread \S+ \(active\)(: "MainThread")?$`)
 
-// Spins reports whether a dump's main thread is busy outside Python. So is one that waits for its GPU, as in tensor.item().
+// Spins reports whether a dump's main thread is busy outside Python. That includes waiting for the GPU, as in tensor.item().
 func Spins(dump string) bool { return spinningThread.MatchString(dump) }
 
 // call matches frames by a part of the file's path and, unless it is empty, the function.
 type call struct{ file, function string }
 
 var (
-	// sidelines are the launchers of training processes, and their helpers.
-	sidelines = []call{
+	// launchers are the launchers of training processes, and their helpers.
+	launchers = []call{
 		{"/torch/distributed/run.py", ""}, {"/torch/distributed/launcher/", ""}, {"/torch/multiprocessing/spawn.py", "join"},
 		{"/accelerate/commands/launch.py", ""}, {"/deepspeed/launcher/", ""},
 		{"/torch/utils/data/_utils/worker.py", "_worker_loop"}, {"/multiprocessing/resource_tracker.py", "main"},
@@ -68,8 +68,8 @@ var (
 		{"/torch/distributed/", ""}, {"/torch/nn/parallel/distributed.py", ""}, {"/torch/cuda/", "synchronize"},
 		{"/torch/autograd/", "_engine_run_backward"}, {"/torch/autograd/", "backward"},
 	}
-	// works are the parts of those in which a process does work of its own.
-	works = []call{{"/torch/distributed/checkpoint/", ""}, {"/torch/distributed/elastic/", ""}}
+	// ownWork are the parts of those in which a process does work of its own.
+	ownWork = []call{{"/torch/distributed/checkpoint/", ""}, {"/torch/distributed/elastic/", ""}}
 )
 
 func (f Frame) isAny(calls []call) bool {
@@ -80,11 +80,11 @@ func (f Frame) isAny(calls []call) bool {
 
 // Trains reports whether the process may be a rank, and is not a launcher or a helper.
 func (s Stack) Trains() bool {
-	return len(s) > 0 && !slices.ContainsFunc(s, func(f Frame) bool { return f.isAny(sidelines) })
+	return len(s) > 0 && !slices.ContainsFunc(s, func(f Frame) bool { return f.isAny(launchers) })
 }
 
 // Waits reports whether it is in a call that waits for other ranks.
-func (s Stack) Waits() bool { return s[0].isAny(waits) && !s[0].isAny(works) }
+func (s Stack) Waits() bool { return s[0].isAny(waits) && !s[0].isAny(ownWork) }
 
 // Own is the innermost frame outside Python's library and any installed package, or else the innermost of all.
 func (s Stack) Own() Frame {

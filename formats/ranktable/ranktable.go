@@ -113,7 +113,7 @@ type builder struct {
 	ranks map[int]bool
 }
 
-// add takes the file's nth server. In the older form one machine may be several instances, and ranks may go unsaid.
+// add adds the file's nth server. In the older form, one machine may be several instances, and ranks may be left out.
 func (b *builder) add(n int, s server, older bool) error {
 	devices := slices.Concat(s.Device, s.Devices)
 	if s.ID == "" || len(devices) == 0 {

@@ -43,14 +43,19 @@ func TestFormsAndFaults(t *testing.T) {
 		`{"server_list": [{"server_id": "a", "device": [{"device_id": 0, "rank_id": 0}, {"device_id": 1, "rank_id": 2}]},
 			{"server_id": "b", "device": [{"device_id": 0, "rank_id": 1}]}]}`: "in a row",
 	} {
-		table, err := Read(strings.NewReader(text))
-		if err == nil {
-			table, err = table.InRankOrder()
-		}
+		table, err := readInRankOrder(text)
 		if got := fmt.Sprint(table, err); !strings.Contains(got, want) {
 			t.Errorf("%s gives %s, want %s", text, got, want)
 		}
 	}
+}
+
+func readInRankOrder(text string) (Table, error) {
+	table, err := Read(strings.NewReader(text))
+	if err != nil {
+		return table, err
+	}
+	return table.InRankOrder()
 }
 
 func FuzzWhatIsReadCanBeWrittenAndReadAgain(f *testing.F) {

@@ -11,16 +11,16 @@ import (
 	"ringside/spec"
 )
 
-// Starting guards go-nvml's own package variables, which Init and Shutdown write.
+// Starting guards go-nvml's package variables, which Init and Shutdown write.
 var Starting sync.Mutex
 
-// Driver keeps NVML open, during which no GPU can be reset. It serves one goroutine.
+// Driver holds NVML open, which prevents a GPU reset. It is for use by one goroutine.
 type Driver struct {
 	library nvml.Interface
 	handles map[string]nvml.Device // by UUID
 }
 
-// Open is nil if NVML does not start.
+// Open starts NVML. It returns nil if that fails.
 func Open() *Driver {
 	Starting.Lock()
 	defer Starting.Unlock()
@@ -31,14 +31,14 @@ func Open() *Driver {
 	return &Driver{library: library, handles: map[string]nvml.Device{}}
 }
 
-// Close lets go of NVML.
+// Close shuts NVML down.
 func (d *Driver) Close() {
 	Starting.Lock()
 	defer Starting.Unlock()
-	_ = d.library.Shutdown() // nothing more is asked of it
+	_ = d.library.Shutdown() // the library is not used again
 }
 
-// has guards a call, since one to a function that the library lacks kills the process.
+// has reports whether NVML has a function. Calling one that it lacks kills the process.
 func (d *Driver) has(function string) bool {
 	return d.library.Extensions().LookupSymbol(function) == nil
 }
@@ -62,7 +62,7 @@ func (d *Driver) handle(device spec.Device) (nvml.Device, bool) {
 	return gpu, found
 }
 
-// Processes has the ids of those that compute on a GPU, and none if the driver cannot tell.
+// Processes returns the pids of a GPU's compute processes, or none if the driver cannot tell.
 func (d *Driver) Processes(device spec.Device) (pids []int) {
 	gpu, found := d.handle(device)
 	if !found || !d.has("nvmlDeviceGetComputeRunningProcesses_v3") {
@@ -75,7 +75,7 @@ func (d *Driver) Processes(device spec.Device) (pids []int) {
 	return pids
 }
 
-// BusIDs has an address for each GPU that the driver lists, whichever worker it belongs to. It is empty for one that does not answer.
+// BusIDs returns the address of each GPU that the driver lists, whichever worker it belongs to. It is empty for a GPU that does not answer.
 func (d *Driver) BusIDs() (ids []string, known bool) {
 	count, result := d.library.DeviceGetCount()
 	if result != nvml.SUCCESS {
@@ -93,13 +93,16 @@ func (d *Driver) BusIDs() (ids []string, known bool) {
 // BusID is a GPU's PCI address, or empty.
 func BusID(gpu nvml.Device) (id string) {
 	pci, result := gpu.GetPciInfo()
-	for i := 0; result == nvml.SUCCESS && i < len(pci.BusId) && pci.BusId[i] != 0; i++ {
+	if result != nvml.SUCCESS {
+		return ""
+	}
+	for i := 0; i < len(pci.BusId) && pci.BusId[i] != 0; i++ {
 		id += string(rune(pci.BusId[i]))
 	}
 	return id
 }
 
-// Route is the same for pairs of GPUs that are wired alike: by NVLink, or through as many PCIe bridges.
+// Route describes how two GPUs are connected: by how many NVLinks, or through which PCIe level. Equally wired pairs have equal routes.
 func (d *Driver) Route(from, to spec.Device) string {
 	a, foundA := d.handle(from)
 	b, foundB := d.handle(to)
@@ -128,7 +131,7 @@ func (d *Driver) linksBetween(a, b nvml.Device) (count int) {
 	return count
 }
 
-// MoveNear holds the calling thread to the CPUs beside a GPU, so that the memory it then takes is near that too.
+// MoveNear pins the calling thread to the CPUs nearest a GPU, so that its later allocations are on the same NUMA node.
 func (d *Driver) MoveNear(device spec.Device) {
 	if gpu, found := d.handle(device); found && d.has("nvmlDeviceSetCpuAffinity") {
 		_ = gpu.SetCpuAffinity() // a container may not have those CPUs

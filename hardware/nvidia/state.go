@@ -37,12 +37,12 @@ func (d *Driver) Read(device spec.Device) verdict.GPUState {
 	return r.state
 }
 
-// ok reports whether a call succeeded, and notes what its failure says of the GPU.
+// ok reports whether a call succeeded, and records what a failure says about the GPU.
 func (r *reading) ok(result nvml.Return) bool {
 	switch result {
 	case nvml.SUCCESS:
 		return true
-	case nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_INVALID_ARGUMENT, nvml.ERROR_NO_PERMISSION, nvml.ERROR_FUNCTION_NOT_FOUND: // it never answers that
+	case nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_INVALID_ARGUMENT, nvml.ERROR_NO_PERMISSION, nvml.ERROR_FUNCTION_NOT_FOUND: // this GPU never supports the call
 	case nvml.ERROR_GPU_IS_LOST:
 		r.state.Lost = true
 	case nvml.ERROR_RESET_REQUIRED:
@@ -54,7 +54,7 @@ func (r *reading) ok(result nvml.Return) bool {
 	return false
 }
 
-// add leaves out a value that the GPU did not give.
+// add adds to a telemetry value, unless the call that read it failed.
 func (r *reading) add(name string, value float64, result nvml.Return) {
 	if r.ok(result) {
 		r.state.Values[name] += value
@@ -139,7 +139,7 @@ func (r *reading) recovery() {
 	}
 }
 
-// fields has the values of those that the GPU answers.
+// fields returns the values of the fields that the GPU supports.
 func (r *reading) fields(fields []nvml.FieldValue) (values []uint64) {
 	if len(fields) == 0 || !r.has("nvmlDeviceGetFieldValues") || !r.ok(r.gpu.GetFieldValues(fields)) {
 		return nil
@@ -173,7 +173,7 @@ func (r *reading) pcie() {
 	}
 }
 
-// Up to Hopper a link has the counters, and from Blackwell on the fields. The fields that total all links are always zero from Hopper on.
+// Up to Hopper, link errors are counters; from Blackwell on, they are fields. The fields that total all links are always zero from Hopper on.
 var (
 	nvlinkErrorCounters = []nvml.NvLinkErrorCounter{nvml.NVLINK_ERROR_DL_REPLAY, nvml.NVLINK_ERROR_DL_RECOVERY, nvml.NVLINK_ERROR_DL_CRC_FLIT}
 	nvlinkErrorFields   = []uint32{

@@ -20,7 +20,7 @@ func DeviceFolder(root string, gpu spec.Device) string {
 	return folder
 }
 
-// Nearest has those of the ports that share the most PCI bridges with a GPU, and then its NUMA node. Greater nearness is nearer.
+// Nearest returns the ports that share the most PCI bridges with a GPU, preferring its NUMA node. Higher nearness means closer.
 func Nearest(root string, gpu spec.Device, ports []Port) (nearest []Port, nearness int) {
 	folder := DeviceFolder(root, gpu)
 	for _, p := range ports {
@@ -50,7 +50,7 @@ func sharedDepth(a, b string) (depth int) {
 	return depth
 }
 
-// Admitted has the ports that a value of NCCL_IB_HCA lets NCCL use.
+// Admitted returns the ports that a value of NCCL_IB_HCA lets NCCL use.
 func Admitted(ports []Port, hca string) []Port {
 	list, exclude := strings.CutPrefix(hca, "^")
 	list, exact := strings.CutPrefix(list, "=")
@@ -68,29 +68,29 @@ func Admitted(ports []Port, hca string) []Port {
 	})
 }
 
-// Rail is one of the ways out of a node, with the GPU that is to test it.
+// Rail is one of a node's network paths, with the GPU that tests it.
 type Rail struct {
-	// Ports has one port, or all of a GPU's EFA adapters, which NCCL takes for one.
+	// Ports has one port, or all of a GPU's EFA adapters, which NCCL treats as one.
 	Ports    []Port
 	GPU      int // an index into the GPUs
 	Nearness int
 }
 
-// Rails has the ports that are nearest to one of the GPUs, which are those that NCCL would use, by their GPU.
-// GPUs that are equally near take the active ones in turn.
+// Rails returns the ports that NCCL would use, which are those nearest to some GPU, sorted by GPU.
+// Equally near GPUs take the active ports in turn.
 func Rails(root string, gpus []spec.Device, ports []Port) (rails []Rail) {
 	ports = slices.Clone(ports)
 	if slices.ContainsFunc(ports, func(p Port) bool { return !p.Virtual() }) { // a container may have only virtual ones
 		ports = slices.DeleteFunc(ports, Port.Virtual)
 	}
 	slices.SortStableFunc(ports, func(a, b Port) int { return strings.Compare(a.device, b.device) })
-	suitors := suitorsOf(root, gpus, ports)
+	candidates := candidatesByPort(root, gpus, ports)
 	taken := make([]int, len(gpus))
 	for _, p := range ports {
-		if len(suitors[p.Name()]) == 0 {
+		if len(candidates[p.Name()]) == 0 {
 			continue
 		}
-		rail := slices.MinFunc(suitors[p.Name()], func(a, b Rail) int { return cmp.Or(b.Nearness-a.Nearness, taken[a.GPU]-taken[b.GPU]) })
+		rail := slices.MinFunc(candidates[p.Name()], func(a, b Rail) int { return cmp.Or(b.Nearness-a.Nearness, taken[a.GPU]-taken[b.GPU]) })
 		if p.Active {
 			taken[rail.GPU]++
 		}
@@ -105,9 +105,9 @@ func Rails(root string, gpus []spec.Device, ports []Port) (rails []Rail) {
 	return rails
 }
 
-// suitorsOf has, by port, the GPUs to which it is nearest. Where most GPUs share a PCIe switch
-// with an adapter, one that has lost its own does not make a rail of a far one, which may be for storage.
-func suitorsOf(root string, gpus []spec.Device, ports []Port) map[string][]Rail {
+// candidatesByPort maps each port to the GPUs that it is nearest to. If most GPUs share a PCIe switch with
+// an adapter, a GPU that has lost its adapter does not claim a distant one, which may be for storage.
+func candidatesByPort(root string, gpus []spec.Device, ports []Port) map[string][]Rail {
 	all := map[string][]Rail{}
 	beside := map[string][]Rail{}
 	gpusBeside := 0

@@ -27,7 +27,7 @@ func describe(rails []Rail) string {
 }
 
 func TestRailsAreTheAdmittedPortsNearestEachGPU(t *testing.T) {
-	root := standin.NewHardware(t, 3, 12).Root // those of the third GPU are far from the two that we have
+	root := standin.NewHardware(t, 3, 12).Root // the third GPU's adapters are far from the two GPUs in use
 	for hca, want := range map[string]string{
 		"":                   "0:0 0:3 0:6 0:9 1:1 1:10 1:4 1:7",
 		"mlx5_1":             "0:11 1:1 1:10",

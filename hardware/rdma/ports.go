@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Port is one port of an adapter. What sysfs does not say is zero.
+// Port is one port of an adapter. Fields that sysfs does not provide are zero.
 type Port struct {
 	Adapter string // such as mlx5_0
 	Number  string
@@ -26,7 +26,7 @@ func (p Port) Name() string { return p.Adapter + "/" + p.Number }
 // Selector is how NCCL and UCX name the port.
 func (p Port) Selector() string { return p.Adapter + ":" + p.Number }
 
-// Place names the port by its PCI address where it has one. That outlasts a reboot that numbers the adapters differently.
+// Place names the port by its PCI address, if it has one. Unlike Name, it survives a reboot that renumbers the adapters.
 func (p Port) Place() string {
 	if p.device == "" {
 		return p.Name()
@@ -63,7 +63,7 @@ func (p Port) Errors() (sum float64, known bool) {
 	return sum, known
 }
 
-// Ports lists those of the machine whose sys is under root.
+// Ports lists the RDMA ports in the sysfs under root.
 func Ports(root string) (ports []Port) {
 	class := filepath.Join(root, "sys/class/infiniband")
 	adapters, _ := os.ReadDir(class) // most machines have none
@@ -87,6 +87,6 @@ func Present(root string) bool {
 }
 
 func read(folder, name string) string {
-	text, _ := os.ReadFile(filepath.Join(folder, name)) // what cannot be read says nothing
+	text, _ := os.ReadFile(filepath.Join(folder, name)) // an unreadable attribute counts as empty
 	return strings.TrimSpace(string(text))
 }

@@ -3,7 +3,7 @@ package examples
 
 import "embed"
 
-// Specs has every YAML file of this folder and of those in it.
+// Specs holds every YAML file in this folder and its subfolders.
 //
 //go:embed *.yaml */*.yaml
 var Specs embed.FS

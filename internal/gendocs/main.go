@@ -60,7 +60,7 @@ func keys(block reflect.Type, name string) string {
 	return table + blocks
 }
 
-// describe words a key's value, and returns the type of the block within, if there is one.
+// describe names a key's type, and returns the type of its nested block, if any.
 func describe(t reflect.Type, tag reflect.StructTag) (string, reflect.Type) {
 	named := map[reflect.Type]string{
 		reflect.TypeFor[spec.Size](): "size", reflect.TypeFor[spec.Duration](): "duration",

@@ -29,8 +29,8 @@ type line struct {
 	pattern gitignore.Pattern
 }
 
-// Inherited has the rules that the repository around a folder sets above it. If they
-// ignore the folder itself, its user has asked for it all the same, and they are dropped.
+// Inherited returns the rules that the enclosing repository sets above a folder. If they ignore
+// the folder itself, they are dropped, since the user asked for that folder explicitly.
 func Inherited(dir string) Rules {
 	root := dir
 	var top []string

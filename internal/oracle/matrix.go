@@ -45,7 +45,7 @@ func (o *Oracle) matrix() (matrix [][]string) {
 	return matrix
 }
 
-// bucket gives half of the cases a bucket for each layer, and the others a few layers in each.
+// bucket returns a bucket size: one layer for each bucket if single is set, and otherwise a few.
 func (o *Oracle) bucket(single bool) string {
 	switch {
 	case single:
@@ -56,7 +56,7 @@ func (o *Oracle) bucket(single bool) string {
 	return "40K"
 }
 
-// Sample is part of the matrix, unless all is asked for: each layout once, and each stage at least once.
+// Sample returns part of the matrix, with each layout once and each stage at least once. In a full test run it returns all of it.
 func (o *Oracle) Sample() (sample [][]string) {
 	matrix, layouts := o.matrix(), len(o.layouts())
 	if testenv.Full() {

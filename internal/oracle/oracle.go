@@ -135,10 +135,13 @@ func (o *Oracle) compareGradient(gradient Tensors) error {
 }
 
 func within(what string, e, bound float64, err error) error {
-	if err == nil && !(e < bound) { // NaN is outside too
-		err = fmt.Errorf("the %s error is %.3g, and the bound %g", what, e, bound)
+	if err != nil {
+		return err
 	}
-	return err
+	if !(e < bound) { // NaN is outside too
+		return fmt.Errorf("the %s error is %.3g, and the bound %g", what, e, bound)
+	}
+	return nil
 }
 
 func compareSeries(run Run, name string, want []float64, bound float64) error {

@@ -32,10 +32,10 @@ func (o *Oracle) ProbeFile(t testing.TB) string {
 
 	path := filepath.Join(t.TempDir(), "probe.json")
 	text, err := json.Marshal(run)
-	if err == nil {
-		err = os.WriteFile(path, text, 0o644)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, text, 0o644); err != nil {
 		t.Fatal(err)
 	}
 	return path

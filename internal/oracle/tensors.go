@@ -14,7 +14,7 @@ import (
 type Tensors map[string][]float64
 
 // ReadTensors reads the float32 and float64 tensors of a safetensors file. It
-// shares no code with the engine's reader, which is among the things on trial.
+// shares no code with the engine's reader, which is under test.
 func ReadTensors(content []byte) (Tensors, error) {
 	file, err := safetensors.Deserialize(content)
 	if err != nil {

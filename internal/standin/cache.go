@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// digest names a text together with every file under some paths.
+// digest hashes a text together with every file under some paths.
 func digest(t testing.TB, text string, paths ...string) string {
 	t.Helper()
 	hash := sha256.New()

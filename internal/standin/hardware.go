@@ -16,7 +16,7 @@ type Hardware struct {
 	Root string
 }
 
-// NewHardware makes a sound host. Its GPU i shares a PCIe switch with the adapter mlx5_i, if there are that many.
+// NewHardware makes a healthy host. GPU i shares a PCIe switch with the adapter mlx5_i, if there is one.
 func NewHardware(t testing.TB, gpus, adapters int) *Hardware {
 	t.Helper()
 	h := &Hardware{t: t, Root: t.TempDir()}

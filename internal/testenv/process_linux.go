@@ -2,7 +2,7 @@ package testenv
 
 import "syscall"
 
-// DieWithUs has a child sent a signal when the test process ends, however it ends.
+// DieWithUs sends a child a signal when the test process ends, however it ends.
 func DieWithUs(signal syscall.Signal) *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: signal}
 }

@@ -42,7 +42,7 @@ func Parse(args []string) (flags Flags, is bool) {
 	return flags, is
 }
 
-// abbreviates takes any start of an option for it, as argparse does. One that fits several ends torchrun at once.
+// abbreviates reports whether name is a prefix of option, which argparse accepts. An ambiguous prefix makes torchrun exit at once.
 func abbreviates(name, option string) bool { return name != "--" && strings.HasPrefix(option, name) }
 
 // optionsOf is what follows torchrun's name.
@@ -59,7 +59,7 @@ func optionsOf(args []string) (options []string, is bool) {
 	return nil, false
 }
 
-// NodeRange is the least and the most nodes that it joins, given what PET_NNODES says. Both are 0 if that cannot be told.
+// NodeRange returns the minimum and maximum number of nodes. byDefault is the value of PET_NNODES. Both are 0 if they cannot be parsed.
 func (f Flags) NodeRange(byDefault int) (least, most int) {
 	if f.Nodes == "" {
 		return byDefault, byDefault
@@ -68,7 +68,7 @@ func (f Flags) NodeRange(byDefault int) (least, most int) {
 	if !ranged {
 		high = low
 	}
-	least, _ = strconv.Atoi(low) // a shell's variable says nothing
+	least, _ = strconv.Atoi(low) // an unexpanded shell variable gives 0
 	most, _ = strconv.Atoi(high)
 	return least, most
 }

@@ -71,7 +71,7 @@ class Mesh {
   std::string name;
   Hello own;
   int listener;
-  std::vector<int> strangers;  // connected, but not yet heard from
+  std::vector<int> unidentified;  // connected, but not yet heard from
   std::vector<bool> dialled;
   std::vector<Peer> peers;
 };

@@ -33,12 +33,12 @@ Mesh::Mesh(const std::string &name, const Hello &own)
 
 Mesh::~Mesh() {
   close(listener);
-  for (int socket : strangers) close(socket);
+  for (int socket : unidentified) close(socket);
   for (Peer &peer : peers) close(peer.socket);
 }
 
 void Mesh::greet(int socket) {
-  strangers.push_back(socket);
+  unidentified.push_back(socket);
   if (::send(socket, &own, sizeof own, MSG_NOSIGNAL) != sizeof own) throw lost();
 }
 
@@ -66,8 +66,8 @@ bool Mesh::connect() {
     else close(socket);
   }
   for (int socket; (socket = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) greet(socket);
-  for (size_t i = strangers.size(); i--;)
-    if (hear(strangers[i])) strangers.erase(strangers.begin() + i);
+  for (size_t i = unidentified.size(); i--;)
+    if (hear(unidentified[i])) unidentified.erase(unidentified.begin() + i);
   if (std::all_of(peers.begin(), peers.end(), [](Peer &p) { return p.greeted; })) return true;
   usleep(1000);  // tests have more ranks than cores
   return false;

@@ -30,11 +30,13 @@ func start(t testing.TB) *Server {
 	s := &Server{programs: programs(t)}
 	var err error
 	s.dir, err = os.MkdirTemp("", "ringside-pg")
-	if err == nil && os.Geteuid() == 0 {
-		err = s.giveAway()
-	}
 	if err != nil {
 		t.Fatal(err)
+	}
+	if os.Geteuid() == 0 {
+		if err := s.chownToNobody(); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if output, err := s.command("initdb", "-D", "data", "-U", "ringside", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
@@ -43,7 +45,7 @@ func start(t testing.TB) *Server {
 	return s
 }
 
-func (s *Server) giveAway() error {
+func (s *Server) chownToNobody() error {
 	nobody, err := user.Lookup("nobody")
 	if err != nil {
 		return err

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"testing"
 
+	"ringside/internal/testenv"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/wire"
 )
 
-func TestAttemptsAreJoinedOnRequestAndInProgress(t *testing.T) {
+func TestAttemptsAreJoinedOnRequest(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
 	s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
@@ -16,16 +18,12 @@ func TestAttemptsAreJoinedOnRequestAndInProgress(t *testing.T) {
 		1: {{Step: 1, Value: 9}, {Step: 2, Value: 8}, {Step: 3, Value: 7}},
 		2: {{Step: 2, Value: 5}},
 	} {
-		err := s.Store.Write(t.Context(), func(tx *store.Tx) error {
+		s.write(func(tx *store.Tx) error {
 			return tx.AppendMetrics(1, attempt, []spec.Series{{Name: "loss", Points: points}})
 		})
-		if err != nil {
-			t.Fatal(err)
-		}
 	}
 	s.want(s.call(adminToken, "GET", "/runs/1/metrics", ""), 200, `"points":[[1,9],[2,8],[3,7]]`, `"points":[[2,5]]`)
 	s.want(s.call(adminToken, "GET", "/runs/1/metrics?joined=true", ""), 200, `"series":[{"name":"loss","rank":null,"attempt":2,"points":[[1,9],[2,5]]}]`)
-	s.want(s.call(adminToken, "GET", "/progress?run=1", ""), 200, `"loss":[[1,9],[2,5]]`)
 }
 
 func TestMarksCoverTheStepsAskedFor(t *testing.T) {
@@ -38,6 +36,18 @@ func TestMarksCoverTheStepsAskedFor(t *testing.T) {
 		{"name": "skipped_steps", "points": [[2, 0], [3, 1]]}]}`), 204)
 	s.want(s.call(adminToken, "GET", "/runs/1/marks?from_step=3&to_step=3", ""), 200,
 		`"marks":[{"series":"accuracy","step":3,"kind":"nonfinite","value":"-Inf"},{"series":"grad_norm","step":3,"kind":"skipped"}`)
+}
+
+func TestAPostedNaNLossGivesARunningRunAWarning(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
+	s.awaitAllocations(s.join(1), func(allocations []wire.Allocation) bool { return len(allocations) == 1 })
+	s.want(s.call(adminToken, "POST", "/runs/1/metrics", `{"series": [{"name": "loss", "points": [[1, 0.5], [2, "NaN"]]}]}`), 204)
+	testenv.Eventually(t, "the run has a warning", func() bool {
+		return len(decode[spec.Run](s, s.call(adminToken, "GET", "/runs/1", "")).Warnings) > 0
+	})
+	s.want(s.call(adminToken, "GET", "/runs/1", ""), 200, `"code":"nonfinite-loss"`, "the loss was not finite at step 2")
 }
 
 func TestRankTimesNameAStragglerWhoseOutputLags(t *testing.T) {

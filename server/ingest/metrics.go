@@ -22,8 +22,25 @@ func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series
 		if err := checkSeries(series, max(run.Spec.Ranks(), run.Spec.Processes())); err != nil {
 			return err
 		}
-		return tx.AppendMetrics(runID, max(run.Attempt, 1), series)
+		if err := tx.AppendMetrics(runID, max(run.Attempt, 1), series); err != nil {
+			return err
+		}
+		return warnOfPosted(tx, run, series)
 	})
+}
+
+// warnOfPosted warns of posted points that are not finite. They never end a run, so one that is set to fail on them gets no warning.
+func warnOfPosted(tx *store.Tx, run *store.Run, series []spec.Series) error {
+	warning := firstNonfinite(run.Spec.Train, series)
+	if warning == nil || run.Attempt == 0 || run.State.Ended() || run.Spec.OnNonfinite == spec.NonfiniteFail {
+		return nil
+	}
+	attempt, err := tx.CurrentAttempt(run)
+	if err != nil {
+		return err
+	}
+	warning.Advice = "Lower the learning rate, check that step's data, and resume from an earlier checkpoint."
+	return tx.RecordFact(store.Fact{AttemptID: attempt.ID, Warnings: []spec.Cause{*warning}})
 }
 
 func checkSeries(series []spec.Series, ranks int) error {

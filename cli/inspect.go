@@ -103,7 +103,7 @@ func (a *app) inspectLog(path, pattern string, csv bool) error {
 	if log.Cause != nil {
 		fmt.Fprintln(a.stdout, verdict.Summarise(log.Cause))
 	}
-	writeCause(t, log.Cause)
+	writeCause(t, log.Cause, spec.LaunchPerRank)
 	writeWarnings(t, log.Warnings)
 	t.flush()
 	printSeries(a.stdout, log.Series)

@@ -19,7 +19,7 @@ func writeVerdict(w io.Writer, run spec.Run) {
 	}
 	fmt.Fprintf(w, "%s: %s\n", headline, run.Reason)
 	t := newTable(w)
-	writeCause(t, run.Cause)
+	writeCause(t, run.Cause, run.Spec.Launch)
 	writeWarnings(t, run.Warnings)
 	for _, check := range run.Checks {
 		result := "FAILED"
@@ -33,13 +33,21 @@ func writeVerdict(w io.Writer, run spec.Run) {
 	t.flush()
 }
 
-func writeCause(t table, cause *spec.Cause) {
+// writeCause names the world rank, and the process only where that is another number.
+func writeCause(t table, cause *spec.Cause, launch string) {
 	if cause == nil {
 		return
 	}
 	t.field("cause", cause.Code)
-	if cause.Rank != nil {
-		t.field("rank", *cause.Rank)
+	rank := cause.WorldRank
+	if rank == nil && launch != spec.LaunchPerNode && launch != spec.LaunchLeader {
+		rank = cause.Rank // A cause that an older server stored has no world rank.
+	}
+	if rank != nil {
+		t.field("rank", *rank)
+	}
+	if cause.Rank != nil && (rank == nil || *rank != *cause.Rank) {
+		t.field("process", *cause.Rank)
 	}
 	t.field("node", cause.Node)
 	if cause.Step != nil {

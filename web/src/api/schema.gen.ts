@@ -973,11 +973,19 @@ export interface components {
              */
             line?: number;
             node?: string;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description The number of the process that Ringside started. Null when nothing singles one out.
+             */
             rank: number | null;
             /** Format: int64 */
             step?: number;
             tensor?: string;
+            /**
+             * Format: int64
+             * @description The rank in the training job. Under a launcher, one process has many. Null when nothing singles one out.
+             */
+            world_rank: number | null;
         };
         Change: {
             /** @description The route's operation id, such as cancelRun. */
@@ -1197,7 +1205,7 @@ export interface components {
             /** @description Empty in a node frame. */
             run: string;
             /** @enum {string} */
-            type: "run" | "node" | "log" | "metrics" | "sweep_row";
+            type: "run" | "run_change" | "node" | "log" | "metrics" | "sweep_row";
         };
         GPUFigures: {
             /**

@@ -3,6 +3,7 @@ import { answer, api } from "../../api/client";
 import { mayChange, maySubmit } from "../../api/session";
 import { type Cause, hasEnded, type Identity, type Run } from "../../api/types";
 import { integer } from "../../format";
+import { onPlace, placeOf } from "../../model/cause";
 import type { SeriesSet } from "../../model/series";
 import { Advice } from "../../ui/Advice";
 import { Confirm } from "../../ui/controls";
@@ -30,11 +31,11 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
           <span>{run.reason}</span>
         </output>
         {run.cause && <CauseOf cause={run.cause} run={run} />}
-        {run.warnings.map(({ code, rank, line, evidence, advice }) => (
-          <p className="notice" key={code}>
-            <b>{code}</b>
-            {rank !== null && ` on rank ${rank}`}: <code>{evidence}</code> <Advice>{advice}</Advice>{" "}
-            <Jump run={run} cause={{ rank, line }} />
+        {run.warnings.map((warning) => (
+          <p className="notice" key={warning.code}>
+            <b>{warning.code}</b>
+            {onPlace(run, warning)}: <code>{warning.evidence}</code> <Advice>{warning.advice}</Advice>{" "}
+            <Jump run={run} cause={warning} />
           </p>
         ))}
         <Suspects run={run} />
@@ -75,6 +76,7 @@ function describeNetwork({ network, gpudirect }: NonNullable<Run["fabric"]>): st
 }
 
 function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
+  const { rank, process } = placeOf(run, cause);
   // The reason often quotes all of the evidence.
   const evidence = cause.evidence && !run.reason.includes(cause.evidence) && <pre>{cause.evidence}</pre>;
   return (
@@ -82,7 +84,8 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
       <Facts
         of={{
           Cause: <code className="bad">{cause.code}</code>,
-          Rank: cause.rank,
+          Rank: rank,
+          Process: process,
           Node: cause.node && (run.imported ? cause.node : <Link href={nodePath(cause.node)}>{cause.node}</Link>),
           Step: cause.step !== undefined && integer(cause.step),
           Tensor: cause.tensor && <code>{cause.tensor}</code>,
@@ -97,7 +100,7 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
 function Jump({ run, cause: { rank, line } }: { run: Run; cause: Pick<Cause, "rank" | "line"> }) {
   const params = useParams();
   if (!line) return null;
-  // A saved log is stored as one rank's, whichever rank its line names.
+  // Lines are numbered in each process's log. A saved log is stored as one process's, whichever rank its line names.
   const place = { rank: run.imported ? 0 : (rank ?? 0), line, attempt: "", q: "" };
   return (
     <button type="button" className="link" onClick={() => params.set(place)}>

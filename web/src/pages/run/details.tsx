@@ -6,6 +6,7 @@ import { stringify } from "yaml";
 import { answer, api, artifactUrl } from "../../api/client";
 import { type Artifact, hasEnded, type Rank, type Run } from "../../api/types";
 import { bytes, integer, ranges } from "../../format";
+import { processesAreRanks } from "../../model/cause";
 import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { Status } from "../../ui/Status";
@@ -22,7 +23,7 @@ function Exit({ run, rank }: { run: Run; rank: Rank }) {
 
 export const Ranks = memo(function Ranks({ run }: { run: Run }) {
   const columns: Column<Rank>[] = [
-    { title: "Rank", width: 56, cell: ({ rank }) => <b>{rank}</b> },
+    { title: processesAreRanks(run) ? "Rank" : "Process", width: 68, cell: ({ rank }) => <b>{rank}</b> },
     { title: "Node", plain: true, cell: ({ node }) => <Link href={nodePath(node)}>{node}</Link> },
     { title: "On slots", width: 72, minor: true, cell: ({ slots }) => ranges(slots) },
     { title: "State", width: 100, plain: true, cell: ({ state }) => <Status state={state} /> },

@@ -3,6 +3,7 @@ import { answer, api } from "../../api/client";
 import { hasEnded, type RankTime, type Run } from "../../api/types";
 import { useJudgement } from "../../api/useJudgement";
 import { number, ranges, seconds } from "../../format";
+import { processesAreRanks } from "../../model/cause";
 import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
@@ -19,9 +20,7 @@ export function TimeByRank({ run, version }: { run: Run; version: number }) {
   });
   if (!data || data.ranks.length < 2) return <Failure error={error} />;
   const { steps, ranks: times, straggler } = data;
-  // Under a launcher such as torchrun, the run lists processes and not world ranks.
-  const listsWorldRanks = (run.spec.launch ?? "per_rank") === "per_rank";
-  const nodes = new Map(listsWorldRanks ? run.ranks?.map(({ rank, node }) => [rank, node]) : []);
+  const nodes = new Map(processesAreRanks(run) ? run.ranks?.map(({ rank, node }) => [rank, node]) : []);
   const longest = times.reduce((most, time) => Math.max(most, time.working_seconds + time.waiting_seconds), 0);
   const bar = (time: number) => ({ width: `${(100 * time) / longest}%` });
   const columns: Column<RankTime>[] = [

@@ -35,7 +35,8 @@ func (a *app) follow(ctx context.Context, c *client.Client, run spec.Run, interr
 		Run: progress.show,
 	})
 	progress.close()
-	if err = errors.Join(err, log.Flush()); err != nil {
+	err = errors.Join(err, log.Flush())
+	if err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
@@ -67,8 +68,8 @@ func (a *app) cancelOnInterrupt(ctx context.Context, c *client.Client, id string
 	}
 }
 
-// linePrefix marks whose line is whose, where that is in question. A built-in
-// run speaks through rank 0, whose table stays as nccl-tests' parsers expect it.
+// linePrefix marks each line with its rank, if the run has several. Rank 0 of a built-in
+// run gets no mark, so that its table stays as nccl-tests' parsers expect it.
 func linePrefix(s *spec.Spec) func(rank int) string {
 	if s.Processes() == 1 {
 		return nil

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/gorilla/websocket"
 
+	"ringside/server/stream"
 	"ringside/spec"
 	"ringside/store"
 )
@@ -18,6 +20,8 @@ const (
 	// framePatience is how long a follower may take no frame before it is dropped.
 	framePatience = 30 * time.Second
 	pingEvery     = 15 * time.Second
+	// largeFrameBytes is the size from which any frame is worth compressing.
+	largeFrameBytes = 16 << 10
 )
 
 func (e *edge) addStreamRoute() {
@@ -27,54 +31,112 @@ func (e *edge) addStreamRoute() {
 }
 
 type streamInput struct {
-	Run   string `query:"run" doc:"The run to follow. Without it, the stream carries the run and node frames of the whole cluster."`
-	After string `query:"after" doc:"The cursor to go on from. By default a run is replayed from its start, and the cluster followed from now."`
+	Run      string           `query:"run" doc:"The run to follow. Without it, the stream carries the run and node frames of the whole cluster."`
+	After    string           `query:"after" doc:"The cursor to go on from. By default a run is replayed from its start, and the cluster, or a run with tail, is followed from now."`
+	Types    []spec.FrameType `query:"types" enum:"run,run_change,node,log,metrics,sweep_row" doc:"Only frames of these types. Default: all but run_change."`
+	UntilEnd bool             `query:"until_end" doc:"Close with the code 4200 once the run has ended and all its frames have been sent."`
+	LogLines
 }
 
-// start finds the stream that is asked for, and the cursor to follow it from.
-func (in *streamInput) start(r store.Reader) (id, after int64, err error) {
-	if in.Run == "" {
-		after, err = r.Cursor(store.ClusterStream)
-	} else if id, err = store.ParseRunID(in.Run); err == nil {
-		_, err = r.Cursor(id)
+// request finds the stream that is asked for, and the cursor to follow it from.
+func (in *streamInput) request(r store.Reader) (stream.Request, error) {
+	if in.Run != "" {
+		return in.runRequest(r)
 	}
-	if err == nil {
-		after, err = parseCursor("after", in.After, after)
+	if in.UntilEnd || in.LogLines != (LogLines{LogSource: LogSource{Rank: anyRank}, WorldRank: anyRank, Tail: anyRank}) {
+		return stream.Request{}, spec.InvalidField("run", "is needed with rank, world_rank, attempt, tail and until_end")
 	}
-	return id, after, err
+	last, err := r.Cursor(store.ClusterStream)
+	if err != nil {
+		return stream.Request{}, err
+	}
+	after, err := parseCursor("after", in.After, last)
+	return stream.Request{Stream: store.ClusterStream, After: after, Filter: store.FrameFilter{Types: in.Types}}, err
+}
+
+func (in *streamInput) runRequest(r store.Reader) (stream.Request, error) {
+	run, err := RunPath{ID: in.Run}.run(r)
+	if err != nil {
+		return stream.Request{}, err
+	}
+	var start int64
+	if in.Tail != anyRank {
+		start, err = r.Cursor(run.ID)
+		if err != nil {
+			return stream.Request{}, err
+		}
+	}
+	after, err := parseCursor("after", in.After, start)
+	if err != nil {
+		return stream.Request{}, err
+	}
+	log, err := in.query(r, run, after)
+	if err != nil {
+		return stream.Request{}, err
+	}
+	request := stream.Request{
+		Stream: run.ID,
+		After:  after,
+		Filter: store.FrameFilter{Types: in.Types, Attempt: in.Attempt, Rank: log.Rank, WorldRank: log.WorldRank, UntilEnd: in.UntilEnd},
+	}
+	if log.Tail != nil && (len(in.Types) == 0 || slices.Contains(in.Types, spec.FrameLog)) {
+		request.Tail = &log
+	}
+	return request, nil
 }
 
 func (e *edge) follow(ctx context.Context, in *streamInput) (*huma.StreamResponse, error) {
-	var id, after int64
-	err := e.server.Store.View(ctx, func(r store.Reader) (err error) {
-		id, after, err = in.start(r)
-		return err
-	})
+	request, err := store.Get(ctx, e.server.Store, in.request)
 	if err != nil {
 		return nil, err
 	}
-	return e.upgrade(ctx, func(valid context.Context, conn *websocket.Conn) {
-		following, stop := context.WithCancel(valid)
-		var tasks sync.WaitGroup
-		tasks.Go(func() { defer stop(); awaitHangUp(conn) })
-		tasks.Go(func() { ping(following, conn) })
-		err := e.server.Streams.Follow(following, id, after, func(frames [][]byte) (err error) {
-			for i := 0; i < len(frames) && err == nil; i++ {
-				err = errors.Join(following.Err(), conn.SetWriteDeadline(time.Now().Add(framePatience)))
-				if err == nil {
-					err = conn.WriteMessage(websocket.TextMessage, frames[i])
-				}
-			}
-			return err
-		})
-		code, reason := websocket.CloseGoingAway, "reconnect with the last cursor"
-		if errors.Is(err, store.ErrCursor) {
-			code, reason = spec.CloseStaleCursor, err.Error()
+	return raw(func(w http.ResponseWriter, r *http.Request) {
+		upgrader := upgrader
+		// Some browsers drop the connection at a compressed message that comes in fragments.
+		upgrader.EnableCompression = r.Header.Get("Origin") == ""
+		conn, err := upgrader.Upgrade(w, r, http.Header{CursorHeader: {store.FormatID(request.After)}})
+		if err != nil {
+			return // Upgrade has answered
 		}
-		_ = conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(time.Second))
-		_ = conn.Close()
-		tasks.Wait()
+		valid, stop := e.server.Access.WhileValid(ctx, callOf(ctx).token)
+		defer stop()
+		e.sendFrames(valid, conn, request)
 	})
+}
+
+// sendFrames serves one follower, and closes its connection.
+func (e *edge) sendFrames(ctx context.Context, conn *websocket.Conn, request stream.Request) {
+	ctx, stop := context.WithCancel(ctx)
+	var tasks sync.WaitGroup
+	tasks.Go(func() {
+		defer stop()
+		awaitHangUp(conn)
+	})
+	tasks.Go(func() { ping(ctx, conn) })
+
+	// Compressing small frames takes too long for a follower of all ranks.
+	oneRank := request.Filter.Rank != nil || request.Filter.WorldRank != nil
+	err := e.server.Streams.Follow(ctx, request, func(frame []byte) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := conn.SetWriteDeadline(time.Now().Add(framePatience)); err != nil {
+			return err
+		}
+		conn.EnableWriteCompression(oneRank || len(frame) >= largeFrameBytes)
+		return conn.WriteMessage(websocket.TextMessage, frame)
+	})
+
+	closing := websocket.FormatCloseMessage(websocket.CloseGoingAway, "reconnect with the last cursor")
+	switch {
+	case err == nil:
+		closing = websocket.FormatCloseMessage(spec.CloseRunEnded, "the run has ended")
+	case errors.Is(err, store.ErrCursor):
+		closing = websocket.FormatCloseMessage(spec.CloseStaleCursor, err.Error())
+	}
+	_ = conn.WriteControl(websocket.CloseMessage, closing, time.Now().Add(time.Second))
+	_ = conn.Close()
+	tasks.Wait()
 }
 
 // awaitHangUp discards what a follower sends, which is how its closing is noticed.
@@ -89,7 +151,8 @@ func awaitHangUp(conn *websocket.Conn) {
 
 // ping keeps proxies from closing a quiet stream, and lets its follower tell quiet from dead.
 func ping(ctx context.Context, conn *websocket.Conn) {
-	for ticks := time.Tick(pingEvery); ; {
+	ticks := time.Tick(pingEvery)
+	for {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
@@ -113,10 +176,12 @@ var upgrader = websocket.Upgrader{
 // upgrade is the output of a websocket route. serve closes the connection, at the latest when valid ends with the caller's token.
 func (e *edge) upgrade(ctx context.Context, serve func(valid context.Context, conn *websocket.Conn)) (*huma.StreamResponse, error) {
 	return raw(func(w http.ResponseWriter, r *http.Request) {
-		if conn, err := upgrader.Upgrade(w, r, nil); err == nil {
-			valid, stop := e.server.Access.WhileValid(ctx, callOf(ctx).token)
-			defer stop()
-			serve(valid, conn)
+		conn, err := upgrader.Upgrade(w, r, nil)
+		if err != nil {
+			return // Upgrade has answered
 		}
+		valid, stop := e.server.Access.WhileValid(ctx, callOf(ctx).token)
+		defer stop()
+		serve(valid, conn)
 	})
 }

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -12,43 +14,72 @@ import (
 )
 
 func (a *app) logsCommand() *cobra.Command {
-	var query client.LogQuery
 	var follow bool
-	var rank int
+	var rank, worldRank, attempt, tail int
 	command := a.clientCommand(&cobra.Command{Use: "logs RUN", Short: "Print a run's output", Args: takes("a run's id")},
 		func(cmd *cobra.Command, c *client.Client, args []string) error {
+			query := client.LogQuery{Attempt: attempt}
 			if cmd.Flags().Changed("rank") {
 				query.Rank = &rank
 			}
-			// This also has the server judge the rank and the attempt before any following.
-			log, err := c.Logs(cmd.Context(), args[0], query)
+			if cmd.Flags().Changed("world-rank") {
+				query.WorldRank = &worldRank
+			}
+			if cmd.Flags().Changed("tail") {
+				query.Tail = &tail
+			}
+			if tail < 0 || worldRank < 0 {
+				return exitError{exitUsage, "ringside: --tail and --world-rank take a number from 0 on"}
+			}
+			show := a.printLog
+			if follow {
+				show = a.followLog
+			}
+			printed, err := show(cmd.Context(), c, args[0], query)
 			if err != nil {
 				return err
 			}
-			if follow {
-				_ = log.Close()
-				return a.followLog(cmd, c, args[0], query)
+			if !printed && query.WorldRank != nil && (query.Tail == nil || tail > 0) {
+				fmt.Fprintf(a.stderr, "ringside: no line of run %s can be told to be world rank %d's; leave --world-rank out to see all output\n", args[0], worldRank)
 			}
-			defer log.Close()
-			_, err = io.Copy(a.stdout, log)
-			return err
+			return nil
 		})
-	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the run ends; Ctrl-C leaves the run alone")
-	command.Flags().IntVar(&rank, "rank", 0, "print exactly what rank `N` wrote (default all ranks, each line behind its [rank])")
-	command.Flags().IntVar(&query.Attempt, "attempt", 0, "print attempt `N` (default the current one)")
+	flags := command.Flags()
+	flags.BoolVarP(&follow, "follow", "f", false, "go on printing until the run ends; Ctrl-C leaves the run alone")
+	flags.IntVar(&rank, "rank", 0, "print exactly what rank `N` wrote (default all ranks, each line behind its [rank])")
+	flags.IntVar(&worldRank, "world-rank", 0, "print the lines that can be told to be world rank `N`'s, such as those behind [rankN]: under torchrun")
+	flags.IntVar(&attempt, "attempt", 0, "print attempt `N` (default the current one)")
+	flags.IntVar(&tail, "tail", 0, "start with the last `N` lines (default all)")
 	return command
 }
 
-func (a *app) followLog(cmd *cobra.Command, c *client.Client, id string, query client.LogQuery) error {
+// printLog prints the log as it stands, and reports whether there was any.
+func (a *app) printLog(ctx context.Context, c *client.Client, id string, query client.LogQuery) (printed bool, err error) {
+	log, err := c.Logs(ctx, id, query)
+	if err != nil {
+		return false, err
+	}
+	defer log.Close()
+	size, err := io.Copy(a.stdout, log)
+	return size > 0, err
+}
+
+// followLog prints the log until the run ends, and reports whether there was any.
+func (a *app) followLog(ctx context.Context, c *client.Client, id string, query client.LogQuery) (printed bool, err error) {
 	log := ranklog.NewWriter(a.stdout, nil)
-	if query.Rank == nil {
+	if query.Rank == nil && query.WorldRank == nil {
 		log = ranklog.NewWriter(a.stdout, ranklog.Prefix)
 	}
-	_, err := c.Follow(cmd.Context(), id, "", client.Follower{Log: func(chunk spec.LogChunk) error {
-		if (query.Rank != nil && chunk.Rank != *query.Rank) || (query.Attempt != 0 && chunk.Attempt != query.Attempt) {
-			return nil
+	if query.Tail != nil {
+		log.StartMidway()
+	}
+	err = c.FollowLog(ctx, id, query, func(chunk spec.LogChunk) error {
+		printed = true
+		if chunk.WorldRank != nil { // the server has picked the lines, and marked what is missing
+			_, err := io.WriteString(a.stdout, chunk.Text)
+			return err
 		}
 		return writeChunk(log, chunk)
-	}})
-	return cmp.Or(err, log.Flush())
+	})
+	return printed, cmp.Or(err, log.Flush())
 }

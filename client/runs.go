@@ -58,14 +58,19 @@ func (c *Client) ForceCancel(ctx context.Context, id string) (spec.Run, error) {
 
 // LogQuery selects part of a run's log.
 type LogQuery struct {
-	Rank    *int // nil for all ranks, each line behind its [rank]
-	Attempt int  // 0 for the current one
+	Rank      *int // nil for all ranks, each line behind its [rank]
+	Attempt   int  // 0 for the current one
+	WorldRank *int // only the lines that can be told to be this world rank's
+	Tail      *int // only this many lines from the end
+}
+
+func (q LogQuery) params() params {
+	return params{}.optional("rank", q.Rank).number("attempt", q.Attempt).optional("world_rank", q.WorldRank).optional("tail", q.Tail)
 }
 
 // Logs opens a run's log as it stands.
 func (c *Client) Logs(ctx context.Context, id string, q LogQuery) (io.ReadCloser, error) {
-	return c.open(ctx, request{method: http.MethodGet, path: runPath(id) + "/logs",
-		query: params{}.optional("rank", q.Rank).number("attempt", q.Attempt).values()})
+	return c.open(ctx, request{method: http.MethodGet, path: runPath(id) + "/logs", query: q.params().values()})
 }
 
 // MetricQuery selects series. Zero fields select all.

@@ -29,8 +29,12 @@ type FrameFilter struct {
 	Types []spec.FrameType
 
 	// These apply to log frames only.
-	Attempt int  // 0 for all
-	Rank    *int // nil for all
+	Attempt   int  // 0 for all
+	Rank      *int // nil for all
+	WorldRank *int // as in [LogQuery]
+
+	// UntilEnd asks for [Page.Ended].
+	UntilEnd bool
 }
 
 func (f FrameFilter) wants(kind spec.FrameType) bool {
@@ -45,6 +49,7 @@ type Page struct {
 	Frames []spec.Frame
 	Cursor int64 // where the page ends, which may be beyond its last frame
 	More   bool  // whether the stream goes on beyond it
+	Ended  bool  // whether the run has ended, and the stream with this page
 }
 
 // FrameReader reads a stream page by page. It is for one goroutine.
@@ -55,8 +60,9 @@ type FrameReader struct {
 	span   int64
 
 	// What follows is as of cursor, and is loaded again after a read from anywhere else.
-	cursor int64
-	run    *spec.RunBuilder
+	cursor       int64
+	run          *spec.RunBuilder
+	worldRankLog *worldRankLog
 }
 
 // Frames returns a reader of those frames of a stream that the filter selects.
@@ -68,6 +74,7 @@ func (s *Store) Frames(stream int64, filter FrameFilter) *FrameReader {
 type draft struct {
 	after, through int64
 	last           int64 // the stream's cursor
+	runEnded       bool
 	frames         []frame
 	chunks         []LogChunk
 }
@@ -76,6 +83,7 @@ type draft struct {
 func (fr *FrameReader) Read(ctx context.Context, after int64) (Page, error) {
 	if after != fr.cursor {
 		fr.run = nil
+		fr.worldRankLog = nil
 	}
 	fr.cursor = NoCursor // until the read has succeeded
 
@@ -91,6 +99,9 @@ func (fr *FrameReader) Read(ctx context.Context, after int64) (Page, error) {
 		return Page{}, err
 	}
 	fr.cursor = page.Cursor
+	if page.Cursor < d.through {
+		fr.worldRankLog = nil // it has read beyond the page
+	}
 	switch {
 	case full:
 		fr.span = max(page.Cursor-after, minSpan)
@@ -115,6 +126,14 @@ func (fr *FrameReader) readTables(r Reader, d *draft) error {
 	}
 	d.last = last
 	d.through = min(last, d.after+fr.span)
+
+	if fr.filter.UntilEnd {
+		run, err := one[Run](r.db.Select("state").Where("id = ?", fr.stream), "run %d", fr.stream)
+		if err != nil {
+			return err
+		}
+		d.runEnded = run.State.Ended()
+	}
 
 	if err := fr.readStored(r, d); err != nil {
 		return err
@@ -193,8 +212,14 @@ func (fr *FrameReader) readLog(ctx context.Context, d *draft) error {
 		if err != nil {
 			return err
 		}
-		d.chunks = append(d.chunks, chunk)
 		size += len(chunk.Data)
+		picked, err := fr.pick(ctx, chunk)
+		if err != nil {
+			return err
+		}
+		if len(picked.Data) > 0 {
+			d.chunks = append(d.chunks, picked)
+		}
 		if len(d.chunks) == pageFrames || size >= pageBytes {
 			d.through = chunk.Seq
 			break
@@ -203,11 +228,22 @@ func (fr *FrameReader) readLog(ctx context.Context, d *draft) error {
 	return nil
 }
 
+// pick cuts a chunk to the lines of the filter's world rank, if it has one.
+func (fr *FrameReader) pick(ctx context.Context, chunk LogChunk) (LogChunk, error) {
+	if fr.filter.WorldRank == nil {
+		return chunk, nil
+	}
+	if fr.worldRankLog == nil {
+		fr.worldRankLog = fr.store.newWorldRankLog(*fr.filter.WorldRank)
+	}
+	return fr.worldRankLog.pick(ctx, chunk)
+}
+
 // assemble puts the draft's frames in order, and reports whether they fill a page.
 func (fr *FrameReader) assemble(ctx context.Context, d *draft) (page Page, full bool, err error) {
 	frames := d.frames
 	for _, chunk := range d.chunks {
-		f, err := newFrame(fr.stream, chunk.Seq, spec.FrameLog, fr.stream, chunk.Describe())
+		f, err := newLogFrame(chunk, fr.filter.WorldRank)
 		if err != nil {
 			return Page{}, false, err
 		}
@@ -233,6 +269,7 @@ func (fr *FrameReader) assemble(ctx context.Context, d *draft) (page Page, full 
 		}
 	}
 	page.More = page.Cursor < d.last
+	page.Ended = d.runEnded && !page.More
 	return page, full, nil
 }
 

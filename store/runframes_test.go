@@ -80,6 +80,11 @@ func (c *changingRun) changeAtRandom(tx *store.Tx, random *rand.Rand) error {
 func (c *changingRun) save(t *testing.T, s *store.Store) spec.Frame {
 	t.Helper()
 	write(t, s, func(tx *store.Tx) error { return tx.SaveRun(c.run) })
+	return c.wholeFrame(t, s)
+}
+
+func (c *changingRun) wholeFrame(t *testing.T, s *store.Store) spec.Frame {
+	t.Helper()
 	described := read(t, s, func(r store.Reader) (spec.Run, error) { return r.Describe(c.run) })
 	frame := spec.Frame{Cursor: described.Cursor, Type: spec.FrameRun, Run: described.ID}
 	described.Cursor = ""
@@ -109,12 +114,17 @@ func TestWholeFramesRebuiltFromChangesEqualTheRunAsItWas(t *testing.T) {
 		seed := rand.Uint64()
 		t.Log("seed", seed)
 		random := rand.New(rand.NewPCG(seed, 0))
-		for range 4 {
+		for _, released := range []int{0, 0, 15} { // how many frames come before an upgrade
 			c := &changingRun{run: addRun(t, s)}
 			var want []spec.Frame
-			for range 40 {
+			for i := range 40 {
 				for range random.IntN(4) {
 					write(t, s, func(tx *store.Tx) error { return c.changeAtRandom(tx, random) })
+				}
+				if i < released {
+					write(t, s, func(tx *store.Tx) error { return tx.PublishAsReleased(c.run) })
+					want = append(want, c.wholeFrame(t, s))
+					continue
 				}
 				want = append(want, c.save(t, s))
 			}

@@ -19,6 +19,7 @@ type Writer struct {
 	prefix  func(rank int) string
 	ranks   map[int]*rankState
 	attempt int
+	midway  bool
 	err     error
 }
 
@@ -32,6 +33,9 @@ type rankState struct {
 func NewWriter(out io.Writer, prefix func(rank int) string) *Writer {
 	return &Writer{out: out, prefix: prefix, ranks: map[int]*rankState{}}
 }
+
+// StartMidway says that only the end of the log is wanted, so nothing is missing before a rank's first chunk.
+func (w *Writer) StartMidway() { w.midway = true }
 
 // Prefix is the usual mark of a rank's lines.
 func Prefix(rank int) string { return fmt.Sprintf("[%d] ", rank) }
@@ -57,6 +61,9 @@ func (w *Writer) write(rank int, offset int64, size int, data []byte) error {
 	state := w.ranks[rank]
 	if state == nil {
 		state = &rankState{}
+		if w.midway {
+			state.next = offset
+		}
 		w.ranks[rank] = state
 	}
 	if missing := offset - state.next; missing > 0 {

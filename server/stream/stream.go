@@ -6,147 +6,168 @@ package stream
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
-	"strconv"
 	"sync"
-	"time"
 
+	"ringside/spec"
 	"ringside/store"
 )
 
-const (
-	// keptPages is how far a follower may fall behind before it reads for itself.
-	keptPages = 4
-	// readEvery spaces a busy stream's reads, so that each takes several frames.
-	readEvery = 5 * time.Millisecond
-)
-
-// Hub lets the followers of one stream share its reads.
+// Hub lets followers share their reads, if they follow one stream with one filter.
 type Hub struct {
 	store *store.Store
 
 	mu    sync.Mutex
-	feeds map[int64]*feed
+	feeds map[feedKey]*feed
 }
 
 // NewHub returns a hub with no followers.
-func NewHub(s *store.Store) *Hub { return &Hub{store: s, feeds: map[int64]*feed{}} }
+func NewHub(s *store.Store) *Hub { return &Hub{store: s, feeds: map[feedKey]*feed{}} }
 
-// page is the frames after one cursor, encoded.
-type page struct {
-	after, through int64
-	cursors        []int64
-	frames         [][]byte
-	more           bool
+// Request says what a follower wants.
+type Request struct {
+	Stream int64
+	// Filter selects the frames. If it has both run and run_change, the first
+	// of those frames holds the whole run, and the later ones what changed.
+	Filter store.FrameFilter
+	After  int64
+	// Tail, if set, selects lines from before After, which are sent first.
+	Tail *store.LogQuery
 }
 
-// feed reads the end of one stream while it has followers. The hub's lock guards it.
-type feed struct {
-	followers int
-	stop      func()
+// Follow calls send with each frame that the request selects, in order and as JSON. It goes on until
+// send fails or ctx ends. It returns nil only with [store.FrameFilter.UntilEnd], once the run has ended.
+func (h *Hub) Follow(ctx context.Context, request Request, send func(frame []byte) error) error {
+	f := &follower{
+		store:      h.store,
+		Request:    request,
+		send:       send,
+		reader:     h.store.Frames(request.Stream, request.Filter),
+		needsWhole: slices.Contains(request.Filter.Types, spec.FrameRun),
+	}
+	if err := f.sendTail(ctx); err != nil {
+		return err
+	}
+	shared, err := h.join(ctx, request.Stream, request.Filter)
+	if err != nil {
+		return err
+	}
+	defer h.leave(shared)
 
-	pages   []page // in order; the last ends at the stream's end
-	err     error
-	changed chan struct{} // closed and replaced with each change
-}
-
-// Follow calls send with every frame after a cursor, in order and as JSON, until send fails or ctx ends.
-func (h *Hub) Follow(ctx context.Context, stream, after int64, send func(frames [][]byte) error) error {
-	f := h.join(ctx, stream)
-	defer h.leave(stream, f)
-	own := h.store.Frames(stream, store.FrameFilter{})
-	for checked := false; ; checked = true {
-		h.mu.Lock()
-		pages, err, changed := f.pages, f.err, f.changed
-		h.mu.Unlock()
-		var next page
-		switch i := slices.IndexFunc(pages, func(p page) bool { return p.after <= after && after < p.through }); {
-		case err != nil:
-		case i >= 0:
-			next = pages[i]
-		case !checked || len(pages) > 0 && after < pages[0].after:
-			next, err = read(ctx, own, after)
-		default:
-			select {
-			case <-changed:
-				continue
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
+	// The first page is the follower's own read, which also checks its cursor.
+	next, err := readPage(ctx, f.reader, f.After)
+	if err != nil {
+		return err
+	}
+	for {
+		if err := f.sendPage(ctx, next); err != nil {
+			return err
 		}
-		if first, _ := slices.BinarySearch(next.cursors, after+1); err == nil && first < len(next.frames) {
-			err = send(next.frames[first:])
+		if next.ended {
+			return nil
 		}
-		if after = next.through; err != nil {
+		next, err = f.nextPage(ctx, shared)
+		if err != nil {
 			return err
 		}
 	}
 }
 
-func read(ctx context.Context, frames *store.FrameReader, after int64) (page, error) {
-	found, err := frames.Read(ctx, after)
-	p := page{after: after, through: found.Cursor, more: found.More}
-	for i := 0; i < len(found.Frames) && err == nil; i++ {
-		var encoded []byte
-		cursor, _ := strconv.ParseInt(found.Frames[i].Cursor, 10, 64) // the store wrote it
-		encoded, err = json.Marshal(found.Frames[i])
-		p.cursors, p.frames = append(p.cursors, cursor), append(p.frames, encoded)
-	}
-	return p, err
+// follower is one call of [Hub.Follow]. Its After moves on with each page.
+type follower struct {
+	Request
+	store      *store.Store
+	send       func(frame []byte) error
+	reader     *store.FrameReader // for pages that the feed does not hold
+	needsWhole bool               // whether it has yet to get the whole run
 }
 
-func (h *Hub) join(ctx context.Context, stream int64) *feed {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	f := h.feeds[stream]
-	if f == nil || f.err != nil {
-		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		var reading sync.WaitGroup
-		f = &feed{changed: make(chan struct{}), stop: func() { cancel(); reading.Wait() }}
-		h.feeds[stream] = f
-		reading.Go(func() { h.fill(ctx, stream, f) })
+func (f *follower) sendTail(ctx context.Context) error {
+	if f.Tail == nil {
+		return nil
 	}
-	f.followers++
-	return f
-}
-
-func (h *Hub) leave(stream int64, f *feed) {
-	h.mu.Lock()
-	f.followers--
-	last := f.followers == 0
-	if last && h.feeds[stream] == f {
-		delete(h.feeds, stream)
-	}
-	h.mu.Unlock()
-	if last {
-		f.stop()
-	}
-}
-
-// fill keeps a feed current until a read fails, which ends its followers too.
-func (h *Hub) fill(ctx context.Context, stream int64, f *feed) {
-	woken, stop := h.store.Watch(store.StreamTopic(stream))
-	defer stop()
-	frames := h.store.Frames(stream, store.FrameFilter{})
-	end, err := store.Get(ctx, h.store, func(r store.Reader) (int64, error) { return r.Cursor(stream) })
-	for latest, first := (page{after: end, through: end}), true; ; first = false {
-		if first || err != nil || latest.through > latest.after {
-			h.mu.Lock()
-			f.pages, f.err = append(slices.Clone(f.pages[max(len(f.pages)+1-keptPages, 0):]), latest), err
-			close(f.changed)
-			f.changed = make(chan struct{})
-			h.mu.Unlock()
+	for chunk, err := range f.store.ReadLog(ctx, *f.Tail) {
+		if errors.Is(err, store.ErrNoWorldRanks) {
+			return nil // later lines may name one
 		}
 		if err != nil {
-			return
+			return err
 		}
-		if soonest := time.Now().Add(readEvery); !latest.more {
-			select {
-			case <-woken:
-				time.Sleep(time.Until(soonest))
-			case <-ctx.Done():
+		frame, err := store.LogFrame(chunk, f.Tail.WorldRank)
+		if err != nil {
+			return err
+		}
+		if err := f.sendFrame(frame); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nextPage waits for a page that goes beyond the follower's cursor.
+func (f *follower) nextPage(ctx context.Context, shared *feed) (page, error) {
+	for {
+		pages, changed, err := shared.current()
+		if err != nil {
+			return page{}, err
+		}
+		if len(pages) > 0 && f.After < pages[0].after {
+			return readPage(ctx, f.reader, f.After)
+		}
+		for _, p := range pages {
+			if f.After < p.through {
+				return p, nil
 			}
 		}
-		latest, err = read(ctx, frames, latest.through)
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return page{}, ctx.Err()
+		}
 	}
+}
+
+func (f *follower) sendPage(ctx context.Context, p page) error {
+	for _, frame := range p.frames {
+		if frame.cursor <= f.After {
+			continue
+		}
+		if err := f.sendEncoded(ctx, frame); err != nil {
+			return err
+		}
+	}
+	f.After = p.through
+	return nil
+}
+
+func (f *follower) sendEncoded(ctx context.Context, frame encodedFrame) error {
+	switch {
+	case frame.kind == spec.FrameRun:
+		f.needsWhole = false
+	case frame.kind == spec.FrameRunChange && f.needsWhole:
+		f.needsWhole = false
+		return f.sendWholeRun(ctx, frame.cursor)
+	}
+	return f.send(frame.json)
+}
+
+func (f *follower) sendWholeRun(ctx context.Context, cursor int64) error {
+	run, err := store.Get(ctx, f.store, func(r store.Reader) (*spec.RunBuilder, error) { return r.RunAt(f.Stream, cursor) })
+	if err != nil {
+		return err
+	}
+	data, err := run.JSON()
+	if err != nil {
+		return err
+	}
+	return f.sendFrame(spec.Frame{Cursor: store.FormatID(cursor), Type: spec.FrameRun, Run: store.FormatID(f.Stream), Data: data})
+}
+
+func (f *follower) sendFrame(frame spec.Frame) error {
+	encoded, err := json.Marshal(frame)
+	if err != nil {
+		return err
+	}
+	return f.send(encoded)
 }

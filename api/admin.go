@@ -63,13 +63,17 @@ func (e *edge) listChanges(ctx context.Context, in *Paging) (*body[spec.ChangeLi
 	return reply(list, err)
 }
 
+type backupInput struct {
+	WithoutObjects bool `query:"without_objects" doc:"Leave out the logs and files that are in the object store."`
+}
+
 // backup answers at once, since the copy can take longer than a client waits for headers.
-func (e *edge) backup(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
+func (e *edge) backup(ctx context.Context, in *backupInput) (*huma.StreamResponse, error) {
 	return raw(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", bytesType)
 		w.Header().Set("Trailer", errorTrailer)
 		_ = http.NewResponseController(w).Flush() // a client that has gone ends ctx
-		if err := e.server.Backup(ctx, w); err != nil {
+		if err := e.server.Backup(ctx, w, !in.WithoutObjects); err != nil {
 			w.Header().Set(errorTrailer, e.translate(ctx, err).Detail)
 		}
 	})

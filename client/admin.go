@@ -26,8 +26,15 @@ func (c *Client) Audit(ctx context.Context, limit int, cursor string) (spec.Chan
 }
 
 // Backup writes the server's whole database to w. After an error, what was written is not whole.
-func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	response, err := c.do(ctx, request{method: http.MethodGet, path: "/backup"})
+func (c *Client) Backup(ctx context.Context, w io.Writer) error { return c.backup(ctx, w, nil) }
+
+// BackupWithoutObjects is [Client.Backup] without the logs and files that the server keeps in an object store.
+func (c *Client) BackupWithoutObjects(ctx context.Context, w io.Writer) error {
+	return c.backup(ctx, w, url.Values{"without_objects": {"true"}})
+}
+
+func (c *Client) backup(ctx context.Context, w io.Writer, query url.Values) error {
+	response, err := c.do(ctx, request{method: http.MethodGet, path: "/backup", query: query})
 	if err != nil {
 		return err
 	}

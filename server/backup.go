@@ -12,8 +12,9 @@ import (
 
 const backupPattern = "backup-in-progress-*"
 
-// Backup writes the whole database, as of one moment, as a SQLite file.
-func (s *Server) Backup(ctx context.Context, w io.Writer) error {
+// Backup writes the whole database, as of one moment, as a SQLite file. With withObjects, that also
+// holds what is in the object store.
+func (s *Server) Backup(ctx context.Context, w io.Writer, withObjects bool) error {
 	dir, err := os.MkdirTemp(s.config.DataDir, backupPattern)
 	if err != nil {
 		return err
@@ -24,7 +25,11 @@ func (s *Server) Backup(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.Store.CopyTo(ctx, backup), backup.Close()); err != nil {
+	copyTo := s.Store.CopyTo
+	if withObjects {
+		copyTo = s.Store.CopyWithObjectsTo
+	}
+	if err := errors.Join(copyTo(ctx, backup), backup.Close()); err != nil {
 		return err
 	}
 	file, err := os.Open(path)

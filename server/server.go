@@ -119,6 +119,7 @@ func (s *Server) lead(ctx context.Context) {
 	parts.Go(func() { s.Lifecycle.Run(ctx) })
 	parts.Go(func() { s.Fleet.Lead(ctx) })
 	parts.Go(func() { s.tidy(ctx) })
+	parts.Go(func() { s.sweepObjects(ctx) })
 	if s.config.DiagnoseEvery > 0 {
 		parts.Go(func() { s.diagnoseIdle(ctx) })
 	}

@@ -8,36 +8,49 @@ import (
 	"ringside/store"
 )
 
-func (s *Server) tidy(ctx context.Context) {
-	every := 10 * time.Second
-	if s.config.Retention > 0 {
-		every = min(every, max(s.config.Retention, time.Second))
-	}
-	for ticks := time.Tick(every); ; {
+// repeat calls work at intervals until ctx ends, and logs its failures as the given message.
+// The database's outages are logged elsewhere.
+func (s *Server) repeat(ctx context.Context, every time.Duration, failure string, work func() error) {
+	ticks := time.Tick(every)
+	for {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
-		err := errors.Join(s.Store.Write(ctx, (*store.Tx).SeeConnectedNodes), s.expireRuns(ctx), s.Store.Tidy(ctx))
+		err := work()
 		if err != nil && ctx.Err() == nil && !store.IsAway(err) {
-			s.Log.Warn("could not tidy the database", "error", err)
+			s.Log.Warn(failure, "error", err)
 		}
 	}
 }
 
-// diagnoseIdle looks more often than a diagnosis is due, for there may be no idle node at first.
-func (s *Server) diagnoseIdle(ctx context.Context) {
-	for ticks := time.Tick(min(max(s.config.DiagnoseEvery, time.Second), time.Minute)); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
-		if err := s.Scheduler.DiagnoseIdle(ctx, s.config.DiagnoseEvery); err != nil && ctx.Err() == nil && !store.IsAway(err) {
-			s.Log.Warn("could not diagnose the idle nodes", "error", err)
-		}
+// tidyEvery is 10 s, or less if runs are kept for less.
+func (s *Server) tidyEvery() time.Duration {
+	const usual = 10 * time.Second
+	if s.config.Retention == 0 {
+		return usual
 	}
+	return min(usual, max(s.config.Retention, time.Second))
+}
+
+func (s *Server) tidy(ctx context.Context) {
+	s.repeat(ctx, s.tidyEvery(), "could not tidy the database", func() error {
+		return errors.Join(s.Store.Write(ctx, (*store.Tx).SeeConnectedNodes), s.expireRuns(ctx), s.Store.Tidy(ctx))
+	})
+}
+
+// sweepObjects has a loop of its own, so that an object store that hangs does not hold up tidying.
+func (s *Server) sweepObjects(ctx context.Context) {
+	s.repeat(ctx, s.tidyEvery()/2, "could not sweep the object store", func() error { return s.Store.SweepObjects(ctx) })
+}
+
+// diagnoseIdle looks more often than a diagnosis is due, since there may be no idle node at first.
+func (s *Server) diagnoseIdle(ctx context.Context) {
+	every := min(max(s.config.DiagnoseEvery, time.Second), time.Minute)
+	s.repeat(ctx, every, "could not diagnose the idle nodes", func() error {
+		return s.Scheduler.DiagnoseIdle(ctx, s.config.DiagnoseEvery)
+	})
 }
 
 func (s *Server) expireRuns(ctx context.Context) error {

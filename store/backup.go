@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +23,7 @@ var tables = []string{
 var numbered = []string{"facts", "tokens", "runs", "series", "series_blocks", "blobs", "audit", "events", "node_events"}
 
 // CopyTo fills an empty database, of either engine, with this one as it is at one moment. Writes go on meanwhile.
+// The copy names the same objects, and may read but not delete them.
 func (s *Store) CopyTo(ctx context.Context, target *Store) (err error) {
 	if !target.Shared() {
 		// The write-ahead log would hold a second copy of everything until the commit.
@@ -34,25 +34,36 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) (err error) {
 	}
 	return s.View(ctx, func(r Reader) error {
 		return target.engine.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
-			if used, err := exists(db.Table("tokens")); err != nil || used {
-				return cmp.Or(err, errors.New("the database is not empty; restore into a new --data folder, or a new PostgreSQL database"))
-			}
-			if err := db.Exec("DELETE FROM counters").Error; err != nil {
-				return err
-			}
-			for _, table := range tables {
-				if err := copyTable(r.db, db, table); err != nil {
-					return fmt.Errorf("copy %s: %w", table, err)
-				}
-				if target.engine.postgres != nil && slices.Contains(numbered, table) {
-					if err := db.Exec("SELECT setval(pg_get_serial_sequence(?, 'id'), MAX(id)) FROM "+table, table).Error; err != nil {
-						return err
-					}
-				}
-			}
-			return db.Exec("UPDATE nodes SET connected = ?, server = ''", false).Error
+			return copyTables(r.db, db, target.Shared())
 		})
 	})
+}
+
+func copyTables(from, to *gorm.DB, toPostgres bool) error {
+	used, err := exists(to.Table("tokens"))
+	if err != nil {
+		return err
+	}
+	if used {
+		return errors.New("the database is not empty; restore into a new --data folder, or a new PostgreSQL database")
+	}
+	if err := to.Exec("DELETE FROM counters").Error; err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if err := copyTable(from, to, table); err != nil {
+			return fmt.Errorf("copy %s: %w", table, err)
+		}
+		if toPostgres && slices.Contains(numbered, table) {
+			if err := to.Exec("SELECT setval(pg_get_serial_sequence(?, 'id'), MAX(id)) FROM "+table, table).Error; err != nil {
+				return err
+			}
+		}
+	}
+	if err := to.Exec("UPDATE object_stores SET origin = ?", originCopied).Error; err != nil {
+		return err
+	}
+	return to.Exec("UPDATE nodes SET connected = ?, server = ''", false).Error
 }
 
 func copyTable(from, to *gorm.DB, table string) error {
@@ -65,13 +76,17 @@ func copyTable(from, to *gorm.DB, table string) error {
 	if err != nil {
 		return err
 	}
-	names, marks := make([]string, len(columns)), make([]string, len(columns))
-	values, targets := make([]any, len(columns)), make([]any, len(columns))
+	var names, placeholders []string
+	values := make([]any, len(columns))
+	targets := make([]any, len(columns))
 	for i, column := range columns {
-		names[i], marks[i], targets[i] = column.Name(), fmt.Sprint("$", i+1), &values[i]
+		names = append(names, column.Name())
+		placeholders = append(placeholders, fmt.Sprint("$", i+1))
+		targets[i] = &values[i]
 	}
 	ctx := to.Statement.Context
-	add, err := to.Statement.ConnPool.PrepareContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", table, strings.Join(names, ", "), strings.Join(marks, ", ")))
+	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", table, strings.Join(names, ", "), strings.Join(placeholders, ", "))
+	add, err := to.Statement.ConnPool.PrepareContext(ctx, statement)
 	if err != nil {
 		return err
 	}
@@ -81,7 +96,8 @@ func copyTable(from, to *gorm.DB, table string) error {
 			return err
 		}
 		for i, value := range values {
-			if n, is := value.(int64); is && columns[i].DatabaseTypeName() == "BOOLEAN" { // SQLite has none
+			// SQLite stores a boolean as an integer.
+			if n, isInteger := value.(int64); isInteger && columns[i].DatabaseTypeName() == "BOOLEAN" {
 				values[i] = n != 0
 			}
 		}

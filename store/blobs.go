@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 
 	"ringside/spec"
@@ -16,18 +16,12 @@ type blob struct {
 	Size int64
 	// UsedAt is when it was last uploaded for a run still to come, from which it is kept for [unusedBlobLife].
 	UsedAt Time
+	// Folder is where the object store has its chunks. It is empty if the database has them.
+	Folder string
 }
 
 // neverOffered is the UsedAt of a blob that is kept only while something refers to it.
 const neverOffered Time = 1
-
-type blobChunk struct {
-	BlobID int64
-	Number int
-	Data   []byte
-}
-
-const blobChunkBytes = 1 << 20
 
 // PutBlob stores content for a run still to come. It is stored under its hash, once however often it is put.
 func (s *Store) PutBlob(ctx context.Context, content io.Reader) (stored spec.Blob, err error) {
@@ -41,40 +35,73 @@ func (s *Store) PutBlob(ctx context.Context, content io.Reader) (stored spec.Blo
 // PutBlobFor stores content, and calls use in the write that makes it a blob, so that nothing can discard
 // it in between. Each chunk is a write of its own, so a large or slow upload holds up no other.
 func (s *Store) PutBlobFor(ctx context.Context, content io.Reader, use func(*Tx, spec.Blob) error) error {
-	var row blob
-	err := s.Write(ctx, func(tx *Tx) error {
-		row.UsedAt = tx.Now
-		return tx.db.Create(&row).Error
-	})
+	row, err := s.beginBlob(ctx)
 	if err != nil {
 		return err
 	}
-	stored, err := s.putChunks(ctx, row.ID, content)
-	if err == nil {
-		err = s.Write(ctx, func(tx *Tx) error {
-			if err := tx.nameBlob(row.ID, stored); err != nil {
-				return err
-			}
-			return use(tx, stored)
-		})
+	if err := s.fillBlob(ctx, row, content, use); err != nil {
+		// If only a commit's answer was lost, the blob has its ref, and must stay.
+		discard := func(tx *Tx) error { return tx.discardBlobs("id = ? AND ref IS NULL", row.ID) }
+		return errors.Join(err, s.Write(context.WithoutCancel(ctx), discard))
 	}
-	if err == nil {
-		return nil
-	}
-	// A commit whose answer was lost has named it all the same.
-	return errors.Join(err, s.Write(context.WithoutCancel(ctx), func(tx *Tx) error { return tx.discardBlobs("id = ? AND ref IS NULL", row.ID) }))
+	return nil
 }
 
-// nameBlob gives an upload its reference, or discards it as a second copy.
-func (tx *Tx) nameBlob(id int64, stored spec.Blob) error {
-	known, err := exists(tx.db.Model(&blob{}).Where("ref = ?", stored.Ref))
+// beginBlob records an upload before its first chunk, so that Tidy finds what a crash leaves behind.
+func (s *Store) beginBlob(ctx context.Context) (*blob, error) {
+	row := &blob{UsedAt: s.Now()}
+	if s.HasObjects() {
+		owner, err := s.objectOwner(ctx)
+		if err != nil {
+			return nil, err
+		}
+		row.Folder = owner + "/blobs/" + rand.Text() + "/"
+	}
+	err := s.WriteOutput(ctx, 0, func(tx *Tx) error { return tx.db.Create(row).Error })
+	return row, err
+}
+
+func (s *Store) fillBlob(ctx context.Context, row *blob, content io.Reader, use func(*Tx, spec.Blob) error) error {
+	stored, err := s.putChunks(ctx, row, content)
 	if err != nil {
 		return err
 	}
-	if known {
-		return tx.discardBlobs("id = ?", id)
+	return s.Write(ctx, func(tx *Tx) error {
+		if err := tx.nameBlob(row, stored); err != nil {
+			return err
+		}
+		return use(tx, stored)
+	})
+}
+
+// nameBlob gives an upload its reference, or discards one of two copies.
+func (tx *Tx) nameBlob(upload *blob, stored spec.Blob) error {
+	alive, err := exists(tx.db.Model(&blob{}).Where("id = ? AND used_at <> 0", upload.ID))
+	if err != nil {
+		return err
 	}
-	return tx.db.Model(&blob{ID: id}).Updates(blob{Ref: &stored.Ref, Size: stored.Size, UsedAt: neverOffered}).Error
+	if !alive {
+		return fmt.Errorf("the upload took over %s, and was given up: %w", unusedBlobLife, ErrConflict)
+	}
+	known, err := tx.blob(stored.Ref)
+	if errors.Is(err, ErrNotFound) {
+		return tx.db.Model(&blob{ID: upload.ID}).Updates(blob{Ref: &stored.Ref, Size: stored.Size, UsedAt: neverOffered}).Error
+	}
+	if err != nil {
+		return err
+	}
+	// Objects that another database wrote may be lost, or be deleted by it, so a copy of our own replaces them.
+	if known.Folder != "" && upload.Folder != "" && ownerOf(known.Folder) != ownerOf(upload.Folder) {
+		return tx.replaceObjects(known, upload)
+	}
+	return tx.discardBlobs("id = ?", upload.ID)
+}
+
+func (tx *Tx) replaceObjects(known, upload *blob) error {
+	if err := tx.db.Model(&blob{ID: known.ID}).Update("folder", upload.Folder).Error; err != nil {
+		return err
+	}
+	return tx.db.Delete(&blob{ID: upload.ID}).Error
 }
 
 func (tx *Tx) renewBlob(ref string) error {
@@ -99,24 +126,6 @@ func (r Reader) BlobIsShownTo(user, ref string) (bool, error) {
 	return exists(r.db.Table("run_inputs").Joins("JOIN runs ON id = run_id").Where("ref = ? AND user_name = ?", oneLine(ref), user))
 }
 
-func (s *Store) putChunks(ctx context.Context, blobID int64, content io.Reader) (spec.Blob, error) {
-	hash, size := sha256.New(), int64(0)
-	for number := 0; ; number++ {
-		data, err := io.ReadAll(io.LimitReader(content, blobChunkBytes))
-		if err != nil {
-			return spec.Blob{}, err
-		}
-		if len(data) == 0 {
-			return spec.Blob{Ref: spec.BlobPrefix + hex.EncodeToString(hash.Sum(nil)), Size: size}, nil
-		}
-		hash.Write(data)
-		size += int64(len(data))
-		if err := s.Write(ctx, func(tx *Tx) error { return tx.db.Create(&blobChunk{blobID, number, data}).Error }); err != nil {
-			return spec.Blob{}, err
-		}
-	}
-}
-
 func (r Reader) blob(ref string) (*blob, error) {
 	return one[blob](r.db.Where("ref = ?", oneLine(ref)), "blob %.80q", ref)
 }
@@ -128,41 +137,4 @@ func (r Reader) Blob(ref string) (spec.Blob, error) {
 		return spec.Blob{}, err
 	}
 	return spec.Blob{Ref: ref, Size: row.Size}, nil
-}
-
-// OpenBlob returns a reader of a blob's content, which holds one chunk at a time.
-func (s *Store) OpenBlob(ctx context.Context, ref string) (*io.SectionReader, error) {
-	r := s.reader(ctx)
-	row, err := r.blob(ref)
-	if err != nil {
-		return nil, err
-	}
-	return io.NewSectionReader(&blobReader{db: r, id: row.ID}, 0, row.Size), nil
-}
-
-// blobReader serves one goroutine.
-type blobReader struct {
-	db    Reader
-	id    int64
-	chunk *blobChunk
-}
-
-func (b *blobReader) ReadAt(p []byte, offset int64) (int, error) {
-	read := 0
-	for read < len(p) {
-		at := offset + int64(read)
-		if number := int(at / blobChunkBytes); b.chunk == nil || b.chunk.Number != number {
-			chunk, err := one[blobChunk](b.db.db.Where("blob_id = ? AND number = ?", b.id, number), "chunk %d of the blob", number)
-			if err != nil {
-				return read, err
-			}
-			b.chunk = chunk
-		}
-		within := int(at % blobChunkBytes)
-		if within >= len(b.chunk.Data) {
-			return read, io.ErrUnexpectedEOF
-		}
-		read += copy(p[read:], b.chunk.Data[within:])
-	}
-	return read, nil
 }

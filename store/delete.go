@@ -74,13 +74,23 @@ func (r Reader) resumers() (map[int64]int64, error) {
 	return resumers, err
 }
 
-// purgeRun takes a deleted run's log a part at a time, so that no other write waits for gigabytes. Its blobs go once nothing else uses them.
+// purgeRun deletes a hidden run's output a part at a time, so that no other write waits for gigabytes.
+// Its blobs go once nothing else uses them.
 func (s *Store) purgeRun(ctx context.Context, id int64) error {
-	const chunks = 256
+	const rows = 256
+	parts := []string{
+		"DELETE FROM log_chunks WHERE run_id = ? AND seq IN (SELECT seq FROM log_chunks WHERE run_id = ? ORDER BY seq LIMIT ?)",
+		"DELETE FROM segments WHERE run_id = ? AND (kind, first_seq) IN (SELECT kind, first_seq FROM segments WHERE run_id = ? ORDER BY kind, first_seq LIMIT ?)",
+	}
 	return s.writeInParts(ctx, func(tx *Tx) (more bool, err error) {
-		deleted := tx.db.Exec("DELETE FROM log_chunks WHERE run_id = ? AND seq IN (SELECT seq FROM log_chunks WHERE run_id = ? ORDER BY seq LIMIT ?)", id, id, chunks)
-		if deleted.Error != nil || deleted.RowsAffected == chunks {
-			return true, deleted.Error
+		for _, part := range parts {
+			deleted := tx.db.Exec(part, id, id, rows)
+			if deleted.Error != nil || deleted.RowsAffected == rows {
+				return true, deleted.Error
+			}
+		}
+		if err := tx.discardRunObjects(id); err != nil {
+			return false, err
 		}
 		return false, tx.db.Exec("DELETE FROM runs WHERE id = ?", id).Error
 	})

@@ -52,7 +52,10 @@ func (o *objectStore) isCopy(found stamp) bool {
 	return found.Serial >= o.Stamp.Serial && found != o.Stamp
 }
 
-func (o *objectStore) owns(key string) bool { return strings.HasPrefix(key, o.Owner+"/") }
+func ownerOf(key string) string {
+	owner, _, _ := strings.Cut(key, "/")
+	return owner
+}
 
 func (r Reader) objectStore() (*objectStore, error) {
 	return one[objectStore](r.db, "the record of an object store")

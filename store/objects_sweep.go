@@ -103,7 +103,7 @@ func (s *Store) sweep(ctx context.Context, due []objectDiscard) error {
 
 	var keys []string
 	for _, discard := range due {
-		if record.owns(discard.Name) {
+		if ownerOf(discard.Name) == record.Owner {
 			keys = append(keys, discard.Name)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"gorm.io/gorm"
 
 	"ringside/store/objects"
@@ -46,6 +47,7 @@ type Store struct {
 	objects      objects.Store // nil if bulk bytes go into the database
 	warn         func(message string, args ...any)
 	checkedOwner atomic.Value // the folder that this server has seen in its object store
+	spareChunks  *semaphore.Weighted
 	stampedAt    atomic.Int64 // a Time
 }
 
@@ -62,6 +64,7 @@ func Open(ctx context.Context, location string) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Store{engine: engine, writes: make(chan *write), outputWrites: make(chan *write), stop: stop, stopped: make(chan struct{}), name: rand.Text()}
+	s.spareChunks = semaphore.NewWeighted(maxSpareChunks)
 	if s.Shared() {
 		s.listening.Go(func() { s.listen(ctx, engine.postgres) })
 	}

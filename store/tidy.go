@@ -78,5 +78,22 @@ func (tx *Tx) deleteSomeChunks() (more bool, err error) {
 	if deleted.Error != nil || deleted.RowsAffected > 0 {
 		return true, deleted.Error
 	}
-	return false, tx.db.Exec("DELETE FROM blobs WHERE ref IS NULL AND used_at = 0").Error
+	return tx.deleteSomeBlobs()
+}
+
+// deleteSomeBlobs deletes discarded blobs that have no chunk left in the database.
+func (tx *Tx) deleteSomeBlobs() (more bool, err error) {
+	rows, err := all[blob](tx.db.Where("ref IS NULL AND used_at = 0").Limit(batchRows))
+	if err != nil || len(rows) == 0 {
+		return false, err
+	}
+	for _, row := range rows {
+		if row.Folder == "" {
+			continue
+		}
+		if err := tx.discardFolder(row.Folder); err != nil {
+			return false, err
+		}
+	}
+	return len(rows) == batchRows, tx.db.Delete(&rows).Error
 }

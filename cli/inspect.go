@@ -11,7 +11,6 @@ import (
 	"ringside/formats/ranktable"
 	"ringside/formats/textfile"
 	"ringside/spec"
-	"ringside/verdict"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -101,7 +100,7 @@ func (a *app) inspectLog(path, pattern string, csv bool) error {
 	}
 	t := newTable(a.stdout)
 	if log.Cause != nil {
-		fmt.Fprintln(a.stdout, verdict.Summarise(log.Cause))
+		fmt.Fprintln(a.stdout, log.Summary())
 	}
 	writeCause(t, log.Cause, spec.LaunchPerRank)
 	writeWarnings(t, log.Warnings)

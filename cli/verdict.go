@@ -49,6 +49,9 @@ func writeCause(t table, cause *spec.Cause, launch string) {
 	if cause.Rank != nil && (rank == nil || *rank != *cause.Rank) {
 		t.field("process", *cause.Rank)
 	}
+	if cause.WorldRank != nil && (cause.Rank == nil || *cause.Rank != *cause.WorldRank) {
+		t.field("world rank", *cause.WorldRank)
+	}
 	t.field("node", cause.Node)
 	if cause.Step != nil {
 		t.field("step", *cause.Step)

@@ -44,6 +44,7 @@ func TestAStallNamesTheRankThatTheOthersWaitFor(t *testing.T) {
 	run = c.Finish(c.Submit(`{kind: command, ranks_per_node: 2, launch: per_node, stall_timeout: 2s, workdir: code,
 		command: 'torchrun hang.py 1000 2>&1 | while :; do read -t 0.2 line && { echo $line; up=1; } || [ $up ] || echo starting; done'}`), spec.Failed)
 	wantCause(t, run, spec.CauseStalled, 0, "world rank 1 is in next_batch (hang.py:")
+	wantWorldRank(t, run.Cause, 1)
 }
 
 func TestReadersDoNotHideTheRankThatStalled(t *testing.T) {

@@ -49,6 +49,9 @@ func (s *Spec) Processes() int {
 	}
 }
 
+// HasLauncher reports whether the command starts the ranks itself, so that a process may have several world ranks.
+func (s *Spec) HasLauncher() bool { return s.Launch == LaunchPerNode || s.Launch == LaunchLeader }
+
 // HasProfile reports whether the run's ranks are given a profile.
 func (s *Spec) HasProfile(profile string) bool { return slices.Contains(s.Profiles, profile) }
 

@@ -1,91 +1,139 @@
-// Package verdict judges runs. Its functions are pure: evidence in, finding out.
+// Package verdict judges runs and nodes. Its functions are pure: they take evidence, and do no I/O.
 package verdict
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/wire"
 )
 
-// Ending is how one rank of a failed attempt ended.
+// Ending is how one process of a failed attempt ended.
 type Ending struct {
-	Rank     int
+	Rank     int // the process's number
 	Node     string
-	Exit     *wire.Exit  // nil if it never started, or its node was lost
-	Reported *spec.Cause // what the rank itself said went wrong
-	Logged   *spec.Cause // what its output shows
+	Exit     *wire.Exit      // nil if it never started, or its node was lost
+	Reported *spec.Cause     // what the process itself said went wrong
+	Logged   *runlog.Failure // what its output shows
+	// Exited is the only world rank that failed, if the process is a launcher and said so.
+	Exited *int
 }
 
-// Fault is a failure that was not a rank's own, such as a lost node.
+// Fault is a failure that was not a process's own, such as a lost node.
 type Fault struct {
 	Cause spec.Cause
 	At    time.Time
-	// witness is the rank whose own ending this is.
-	witness int
 }
 
-// FirstCause picks the failure that explains the others, or nil if nothing
-// failed. When one rank dies the rest fail with resets and timeouts, so those
-// count only when there is nothing else; among the others the earliest wins.
-func FirstCause(finding *Fault, endings []Ending) *spec.Cause {
-	first := finding
-	for _, ending := range endings {
-		candidate := ending.failure()
-		if candidate != nil && (first == nil || candidate.precedes(first)) {
-			first = candidate
-		}
-	}
+// candidate is a failure that may be an attempt's cause.
+type candidate struct {
+	Fault
+	// ending is where it came from, or nil for a fault. fromLog says that it is that ending's Logged.
+	ending  *Ending
+	fromLog bool
+}
+
+// FirstCause picks the failure that explains the others, or nil if nothing failed. When one rank dies the rest
+// fail with resets and timeouts, so those count only when there is nothing else. Among the others the earliest wins.
+func FirstCause(s *spec.Spec, fault *Fault, endings []Ending) *spec.Cause {
+	first := earliest(s, fault, endings)
 	if first == nil {
 		return nil
 	}
+	first = behindEcho(s, first, endings)
 	cause := first.Cause
-	witness := first.witness
-	// The first rank to give up waiting cuts the others off, and they may end before it.
-	for _, ending := range endings {
-		if timeout := ending.timeout(); timeout != nil && cause.Code == spec.CausePeerUnreachable {
-			cause = *timeout
-			witness = ending.Rank
+	switch {
+	case cause.Code == spec.CauseCollectiveTimeout && first.ending != nil:
+		cause.Evidence = first.describeWait(s)
+		nameNobody(&cause)
+	case s.HasLauncher() && first.loggedByAnother(endings):
+		nameNobody(&cause)
+	case cause.Node == "" && cause.Rank != nil:
+		cause.Node = nodeOf(*cause.Rank, endings)
+	}
+	Attribute(&cause, s)
+	return &cause
+}
+
+func earliest(s *spec.Spec, fault *Fault, endings []Ending) *candidate {
+	var first *candidate
+	if fault != nil {
+		first = &candidate{Fault: *fault}
+	}
+	for i := range endings {
+		next := endings[i].failure(s)
+		if next != nil && (first == nil || next.precedes(first)) {
+			first = next
 		}
+	}
+	return first
+}
+
+// behindEcho looks among the other endings for what a reset or a timeout is due to. Any other failure stands.
+func behindEcho(s *spec.Spec, first *candidate, endings []Ending) *candidate {
+	if !isEcho(first.Cause.Code) {
+		return first
 	}
 	// A rank may print its fault and then hang until it is stopped, while the others time out.
-	for _, ending := range endings {
-		if logged := ending.logged(); logged != nil && isEcho(cause.Code) && !isEcho(logged.Code) && logged.Code != spec.CauseExit &&
-			ending.Exit != nil && ending.Exit.Stopped {
-			cause = *logged
+	for i, e := range endings {
+		stopped := e.Exit != nil && e.Exit.Stopped
+		if stopped && e.Logged != nil && !isEcho(e.Logged.Code) && e.Logged.Code != spec.CauseExit {
+			return endings[i].logged()
 		}
 	}
-	if cause.Code == spec.CauseCollectiveTimeout && cause.Rank != nil {
-		return witnessed(cause, witness)
+	if first.Cause.Code != spec.CausePeerUnreachable {
+		return first
 	}
-	for _, ending := range endings {
-		if cause.Node == "" && cause.Rank != nil && *cause.Rank == ending.Rank {
-			cause.Node = ending.Node
+	// The first rank to give up waiting cuts the others off, and they may end before it.
+	for i, e := range endings {
+		if e.Reported != nil && e.Reported.Code == spec.CauseCollectiveTimeout {
+			return endings[i].failure(s)
+		}
+		if e.Logged != nil && e.Logged.Code == spec.CauseCollectiveTimeout {
+			return endings[i].logged()
 		}
 	}
-	return &cause
+	return first
 }
 
-// witnessed is a timeout that names nobody: the rank that reports it only waited, and so may the one that it waited for.
-func witnessed(cause spec.Cause, witness int) *spec.Cause {
+// describeWait words a timeout. The rank that reports one only waited, and so may the rank that it waited for.
+func (c *candidate) describeWait(s *spec.Spec) string {
+	who := c.ending.name(s)
+	if s.HasLauncher() && c.Cause.WorldRank != nil {
+		who = fmt.Sprintf("rank %d", *c.Cause.WorldRank)
+	}
 	where := ""
-	if cause.Line > 0 {
-		where = fmt.Sprintf(", at line %d of its log", cause.Line)
+	if c.Cause.Line > 0 {
+		where = fmt.Sprintf(", at line %d of its log", c.Cause.Line)
 	}
-	cause.Evidence = fmt.Sprintf("rank %d gave up waiting%s: %s", witness, where, cause.Evidence)
-	cause.Rank = nil
-	cause.Node = ""
-	cause.Line = 0
-	return &cause
+	return fmt.Sprintf("%s gave up waiting%s: %s", who, where, c.Cause.Evidence)
 }
 
-func (f *Fault) precedes(other *Fault) bool {
-	if a, b := isEcho(f.Cause.Code), isEcho(other.Cause.Code); a != b {
-		return b
+// loggedByAnother reports whether another process's log shows the same error.
+func (c *candidate) loggedByAnother(endings []Ending) bool {
+	return c.fromLog && slices.ContainsFunc(endings, func(e Ending) bool {
+		return e.Rank != c.ending.Rank && e.Logged != nil && e.Logged.SameAs(c.ending.Logged)
+	})
+}
+
+func (c *candidate) precedes(other *candidate) bool {
+	if isEcho(c.Cause.Code) != isEcho(other.Cause.Code) {
+		return isEcho(other.Cause.Code)
 	}
-	return f.At.Before(other.At)
+	return c.At.Before(other.At)
+}
+
+func nodeOf(rank int, endings []Ending) string {
+	for _, e := range endings {
+		if e.Rank == rank {
+			return e.Node
+		}
+	}
+	return ""
 }
 
 // isEcho reports whether a cause is what a healthy rank sees of another's failure.
@@ -93,52 +141,57 @@ func isEcho(code string) bool {
 	return code == spec.CausePeerUnreachable || code == spec.CauseCollectiveTimeout
 }
 
-// failure is nil for a rank that succeeded, or only ended because it was told to.
-func (e Ending) failure() *Fault {
-	f := Fault{witness: e.Rank}
+// failure is nil for a process that succeeded, or only ended because it was told to.
+func (e *Ending) failure(s *spec.Spec) *candidate {
+	c := &candidate{ending: e}
 	switch {
 	case e.Reported != nil:
-		f.Cause = *e.Reported
+		c.Cause = *e.Reported
 	case e.Exit == nil || e.Exit.Code == 0 || e.Exit.Stopped:
 		return nil
 	case e.Exit.Cause != nil:
-		f.Cause = *e.Exit.Cause
+		c.Cause = *e.Exit.Cause
+		c.Cause.WorldRank = e.Exited
 	case e.Logged != nil && e.Exit.Signal != "SIGKILL":
-		if f.Cause = *e.logged(); f.Cause.Code == spec.CauseExit {
-			f.Cause.Evidence = DescribeExit(e.Exit) + ": " + f.Cause.Evidence
+		c = e.logged()
+		if c.Cause.Code == spec.CauseExit {
+			c.Cause.Evidence = DescribeExit(e.Exit) + ": " + c.Cause.Evidence
 		}
 	default:
-		f.Cause = spec.Cause{Code: spec.CauseExit, Evidence: DescribeExit(e.Exit), Advice: exitAdvice(e)}
+		c.Cause = spec.Cause{Code: spec.CauseExit, WorldRank: e.Exited, Evidence: DescribeExit(e.Exit), Advice: e.exitAdvice(s)}
 	}
 	// Ranks whose weights differ all say so, and without a majority none is more to blame.
-	if f.Cause.Rank == nil && f.Cause.Code != spec.CauseReplicaDivergence {
-		f.Cause.Rank = &e.Rank
+	if c.Cause.Rank == nil && c.Cause.Code != spec.CauseReplicaDivergence {
+		c.Cause.Rank = new(e.Rank)
 	}
 	if e.Exit != nil {
-		f.At = e.Exit.At
+		c.At = e.Exit.At
 	}
-	return &f
+	return c
 }
 
-// timeout is the collective timeout that a rank reported or logged, if any.
-func (e Ending) timeout() *spec.Cause {
-	if e.Reported != nil && e.Reported.Code == spec.CauseCollectiveTimeout {
-		return &e.failure().Cause
-	}
-	if logged := e.logged(); logged != nil && logged.Code == spec.CauseCollectiveTimeout {
-		return logged
-	}
-	return nil
+// logged is the failure in the process's output. It gets the process's number and node, and keeps the world rank that the output states.
+func (e *Ending) logged() *candidate {
+	c := &candidate{ending: e, fromLog: true}
+	c.Cause = e.Logged.Cause
+	c.Cause.Rank = new(e.Rank)
+	c.Cause.Node = e.Node
+	return c
 }
 
-// logged blames the process that we started, whatever its output calls the ranks within it.
-func (e Ending) logged() *spec.Cause {
-	if e.Logged == nil {
-		return nil
+// name calls the process a rank only if it is one.
+func (e *Ending) name(s *spec.Spec) string {
+	if s.HasLauncher() {
+		return fmt.Sprintf("process %d", e.Rank)
 	}
-	cause := *e.Logged
-	cause.Rank, cause.Node = &e.Rank, e.Node
-	return &cause
+	return fmt.Sprintf("rank %d", e.Rank)
+}
+
+func (e *Ending) exitAdvice(s *spec.Spec) string {
+	if e.Exit.Signal == "SIGKILL" {
+		return fmt.Sprintf("Ringside did not send that signal. Look for the out-of-memory killer in dmesg on %s.", e.Node)
+	}
+	return fmt.Sprintf("Read the end of %s's log.", e.name(s))
 }
 
 // BlamesNode reports whether a cause is a reason to keep the next attempt off its node.
@@ -154,27 +207,34 @@ func DescribeExit(exit *wire.Exit) string {
 	return fmt.Sprintf("exited with code %d", exit.Code)
 }
 
-func exitAdvice(e Ending) string {
-	if e.Exit.Signal == "SIGKILL" {
-		return fmt.Sprintf("Ringside did not send that signal. Look for the out-of-memory killer in dmesg on %s.", e.Node)
+// Summarise words a cause as one sentence, for a run's reason. "rank" in it is always a world rank.
+func Summarise(cause *spec.Cause) string {
+	evidence, _, _ := strings.Cut(cause.Evidence, "\n")
+	who := culprit(cause)
+	named := cause.Rank != nil || cause.WorldRank != nil
+	describesExit := strings.HasPrefix(evidence, "exited ") || strings.HasPrefix(evidence, "was killed ")
+	switch {
+	case cause.Code == spec.CauseExit && named && describesExit:
+		return who + " " + evidence
+	case who != "":
+		return cause.Code + " on " + who + ": " + evidence
 	}
-	return fmt.Sprintf("Read the end of rank %d's log.", e.Rank)
+	return cause.Code + ": " + evidence
 }
 
-// Summarise words a cause as the one sentence that a run's reason is.
-func Summarise(cause *spec.Cause) string {
-	where := ""
+// culprit words whom a cause names, as in "rank 3 (node-2)". It is empty if the cause names nobody.
+func culprit(cause *spec.Cause) string {
+	var who string
 	switch {
-	case cause.Rank != nil && cause.Node != "":
-		where = fmt.Sprintf(" on rank %d (%s)", *cause.Rank, cause.Node)
+	case cause.WorldRank != nil:
+		who = fmt.Sprintf("rank %d", *cause.WorldRank)
 	case cause.Rank != nil:
-		where = fmt.Sprintf(" on rank %d", *cause.Rank)
-	case cause.Node != "":
-		where = " on " + cause.Node
+		who = fmt.Sprintf("process %d", *cause.Rank)
+	default:
+		return cause.Node
 	}
-	evidence, _, _ := strings.Cut(cause.Evidence, "\n")
-	if cause.Code == spec.CauseExit && cause.Rank != nil && (strings.HasPrefix(evidence, "exited ") || strings.HasPrefix(evidence, "was killed ")) {
-		return strings.TrimPrefix(where, " on ") + " " + evidence
+	if cause.Node == "" {
+		return who
 	}
-	return cause.Code + where + ": " + evidence
+	return who + " (" + cause.Node + ")"
 }

@@ -17,10 +17,23 @@ type SavedLog struct {
 	Warnings []spec.Cause      `json:"warnings"`
 	Problems textfile.Problems `json:"problems,omitempty"` // lines that were left out, or are ambiguous
 	Matches  map[int]string    `json:"-"`
+	// shared says that several world ranks printed the cause.
+	shared bool
 }
 
 // NothingToRead says what a log that is [SavedLog.Empty] lacks.
 const NothingToRead = "has nothing to read: no nccl-tests table, no loss or MLLOG values, and no known failure"
+
+// Summary words the log's cause, which must not be nil. A saved log has no processes of ours, so whatever rank
+// its line names is called a rank, unless others printed the same.
+func (l *SavedLog) Summary() string {
+	cause := *l.Cause
+	if !l.shared {
+		cause.WorldRank = cmp.Or(cause.WorldRank, cause.Rank)
+	}
+	cause.Rank = nil
+	return Summarise(&cause)
+}
 
 // Empty reports whether the log shows nothing.
 func (l *SavedLog) Empty() bool {
@@ -33,13 +46,19 @@ func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
 	if err != nil {
 		return nil, err
 	}
+	cause := WrongElements(saved.Sweeps)
+	failure := cmp.Or(saved.Failures.Cause(), saved.Nonfinite)
+	if failure != nil {
+		cause = &failure.Cause
+	}
 	// The lists are never null in JSON.
 	return &SavedLog{
 		Sweeps:   append([]spec.Sweep{}, saved.Sweeps...),
 		Series:   append([]spec.Series{}, saved.Series...),
-		Cause:    cmp.Or(saved.Failures.Cause(), saved.Nonfinite, WrongElements(saved.Sweeps)),
+		Cause:    cause,
 		Warnings: append([]spec.Cause{}, saved.Failures.Warnings()...),
 		Problems: saved.Problems,
 		Matches:  saved.Matches,
+		shared:   failure != nil && failure.Shared,
 	}, nil
 }

@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -33,6 +34,15 @@ func OddStack(stacks []wire.Stack) (odd int, evidence string) {
 		return 0, ""
 	}
 	return odd, fmt.Sprintf("%s, and the other %d in %s", standsAt(stacks[odd]), others, stacks[(odd+1)%len(stacks)].Where)
+}
+
+// WorldRankOf is the world rank of a stack's process, or nil if its variables state none.
+func WorldRankOf(stack wire.Stack) *int {
+	worldRank, err := strconv.Atoi(stack.WorldRank)
+	if err != nil || worldRank < 0 {
+		return nil
+	}
+	return &worldRank
 }
 
 func standsAt(stack wire.Stack) string {

@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"regexp"
-	"strconv"
-	"strings"
 
 	"ringside/formats/textfile"
 	"ringside/spec"
 )
 
-// weight says how much a failure explains.
+// weight says how much a failure explains. Stored readings depend on the order.
 type weight int
 
 const (
@@ -23,43 +21,76 @@ const (
 	weights
 )
 
-// Failures finds causes in a log, line by line. The zero value is ready, and it survives JSON.
+// Failures finds failures in a log by their signatures, line by line. The zero value is ready, and it survives JSON.
 type Failures struct {
-	First       [weights]*spec.Cause `json:"first"`
-	Tracebacks  int                  `json:"tracebacks,omitempty"`   // Python's, whose last line has not come
-	PluginError *spec.Cause          `json:"plugin_error,omitempty"` // of NCCL's network plugin
-	Sockets     bool                 `json:"sockets,omitempty"`      // whether a rank chose them
-	FastNetwork bool                 `json:"fast_network,omitempty"` // whether a rank chose anything else
+	// First has the first failure of each weight.
+	First [weights]*Failure `json:"first,omitzero"`
+	Exits Exits             `json:"exits,omitzero"`
+	// Tracebacks counts the Python tracebacks whose last line has not come.
+	Tracebacks int `json:"tracebacks,omitempty"`
+
+	// PluginError is the first error of NCCL's network plugin.
+	PluginError *Failure `json:"plugin_error,omitempty"`
+	// Sockets says that a rank's NCCL chose TCP sockets, and FastNetwork that a rank's chose anything else.
+	Sockets     bool `json:"sockets,omitempty"`
+	FastNetwork bool `json:"fast_network,omitempty"`
 }
 
-// Cause is the failure that explains the others, or nil. When one rank dies the
-// rest fail with resets and timeouts, so those count only when nothing else does.
-func (s *Failures) Cause() *spec.Cause {
-	// On one rank, an exception is often only the wrapping of the line that tells more.
-	known, own, heard := s.First[root], s.First[crash], s.First[echo]
+// Cause is the failure that explains the log's others, or nil. Its world rank takes the launcher's report into account.
+func (s *Failures) Cause() *Failure {
+	first := s.first()
+	if first == nil {
+		return nil
+	}
+	cause := *first
+	if cause.TaskLabel && s.Exits.Torchrun {
+		cause.WorldRank = nil
+	}
 	switch {
-	case known != nil && (own == nil || known.Line < own.Line || !differentRanks(known, own)):
+	case cause.Code == spec.CausePeerUnreachable:
+		// The rank that printed this only lost its peer. The launcher may know which.
+		if s.Exits.Several || differ(cause.WorldRank, s.Exits.First) {
+			cause.WorldRank = s.Exits.Only()
+		}
+	case first == s.First[echo]: // a timeout keeps the rank that waited
+	case first == s.First[vague] && (s.Exits.First != nil || s.Exits.Several):
+		cause.WorldRank = s.Exits.Only()
+	case cause.WorldRank == nil && !cause.Repeated:
+		cause.WorldRank = s.Exits.Only()
+	}
+	return &cause
+}
+
+// first picks among the weights. When one rank dies the rest fail with resets
+// and timeouts, so those count only when nothing else does.
+func (s *Failures) first() *Failure {
+	known := s.First[root]
+	own := s.First[crash]
+	echoed := s.First[echo]
+	// On one rank, an exception often only wraps the line that tells more.
+	switch {
+	case known != nil && (own == nil || known.Line < own.Line || !differ(known.Rank, own.Rank)):
 		return known
-	case own != nil && (heard == nil || own.Line < heard.Line || differentRanks(own, heard)):
+	case own != nil && (echoed == nil || own.Line < echoed.Line || differ(own.Rank, echoed.Rank)):
 		return own
 	}
-	return cmp.Or(heard, s.First[passing], s.First[vague])
+	return cmp.Or(echoed, s.First[passing], s.First[vague])
 }
 
-func differentRanks(a, b *spec.Cause) bool {
-	return a.Rank != nil && b.Rank != nil && *a.Rank != *b.Rank
-}
-
-// Warnings are what slows a run down without failing it: socket-fallback.
+// Warnings are what slows a run down without failing it. So far that is only socket-fallback.
 func (s *Failures) Warnings() []spec.Cause {
 	if s.PluginError == nil || (s.FastNetwork && !s.Sockets) {
 		return nil
 	}
-	return []spec.Cause{*s.PluginError}
+	return []spec.Cause{s.PluginError.Cause}
 }
 
 // Forget drops the failures so far, for a program that has plainly outlived them.
-func (s *Failures) Forget() { s.First, s.Tracebacks = [weights]*spec.Cause{}, 0 }
+func (s *Failures) Forget() {
+	s.First = [weights]*Failure{}
+	s.Exits = Exits{}
+	s.Tracebacks = 0
+}
 
 var (
 	// sourceCode is a line of a traceback that quotes a program, which may quote an error.
@@ -77,65 +108,69 @@ var (
 )
 
 // Line takes the log's next line.
-func (s *Failures) Line(line textfile.Line) {
-	if !worthMatching().In(line.Text) {
+func (s *Failures) Line(whole textfile.Line) {
+	if !worthMatching().In(whole.Text) {
 		return
 	}
-	prefix, text := textfile.CutPrefix(line.Text)
+	prefix, text := textfile.CutPrefix(whole.Text)
 	if sourceCode.Match(text) {
 		return
 	}
-	found := func(first **spec.Cause, code, advice string) {
-		if *first == nil {
-			*first = newFailure(line.Number, prefix, text, code, advice)
-		}
-	}
-	if _, network, chosen := bytes.Cut(text, []byte("NCCL INFO Using network ")); chosen {
-		sockets := bytes.HasPrefix(network, []byte("Socket"))
-		s.Sockets, s.FastNetwork = s.Sockets || sockets, s.FastNetwork || !sockets
-		return
-	}
-	if bytes.Contains(text, []byte(" NET")) && pluginError.Match(text) {
-		found(&s.PluginError, spec.CauseSocketFallback, socketFallbackAdvice)
+	line := labelledLine{number: whole.Number, prefix: prefix, text: text}
+	if s.networkLine(line) {
 		return
 	}
 	if bytes.Contains(text, []byte("Traceback (most recent call last)")) {
 		s.Tracebacks++
 		return
 	}
+	s.Exits.line(text)
 	raised := s.Tracebacks > 0 && exceptionLine.Match(text)
 	if raised {
 		s.Tracebacks--
 	}
-	if signature := signatureOf(text, raised); signature != nil {
-		found(&s.First[signature.weight], signature.code, signature.advice)
-		return
-	}
-	switch {
+	switch found := signatureOf(text, raised); {
+	case found != nil:
+		s.add(found.weight, line, found.code, found.advice)
 	case raised && wrapper.Match(text):
-		found(&s.First[vague], spec.CauseExit, elsewhereAdvice)
+		s.add(vague, line, spec.CauseExit, elsewhereAdvice)
 	case raised:
-		found(&s.First[crash], spec.CauseExit, "The program raised this exception. The traceback above it says where.")
+		s.add(crash, line, spec.CauseExit, "The program raised this exception. The traceback above it says where.")
 	}
 }
 
-var (
-	namedRank   = regexp.MustCompile(`\[[Rr]ank ?(\d{1,7})\]|\[PG [^\]]*Rank (\d{1,7})\]`)
-	looseRank   = regexp.MustCompile(`(?:^|[\s(])[Rr]ank[ =:]+(\d{1,7})\b`)
-	reportsHost = regexp.MustCompile(`(?:^|\s)([\w.-]+)(?::\d+:\d+ \[\d+\] NCCL |: Test [A-Z]+ failure)`)
-)
-
-func newFailure(number int, prefix textfile.Prefix, text []byte, code, advice string) *spec.Cause {
-	failure := &spec.Cause{Code: code, Rank: prefix.Rank, Line: number, Evidence: textfile.Excerpt(text), Advice: advice}
-	if m := reportsHost.FindSubmatch(text); m != nil {
-		failure.Node = textfile.Excerpt(m[1])
-	}
-	// A rank in the text may be one of a subgroup, or a peer, so a label comes first.
-	for _, pattern := range []*regexp.Regexp{namedRank, looseRank} {
-		if m := pattern.FindStringSubmatch(failure.Evidence); m != nil && failure.Rank == nil {
-			rank, _ := strconv.Atoi(strings.Join(m[1:], "")) // the patterns admit only short numbers
-			failure.Rank = &rank
+// networkLine reads a line about NCCL's choice of network, and reports whether it was one.
+func (s *Failures) networkLine(line labelledLine) bool {
+	if _, network, chosen := bytes.Cut(line.text, []byte("NCCL INFO Using network ")); chosen {
+		if bytes.HasPrefix(network, []byte("Socket")) {
+			s.Sockets = true
+		} else {
+			s.FastNetwork = true
 		}
+		return true
 	}
-	return failure
+	if !bytes.Contains(line.text, []byte(" NET")) || !pluginError.Match(line.text) {
+		return false
+	}
+	s.PluginError = keepFirst(s.PluginError, line, spec.CauseSocketFallback, socketFallbackAdvice)
+	return true
+}
+
+func (s *Failures) add(w weight, line labelledLine, code, advice string) {
+	s.First[w] = keepFirst(s.First[w], line, code, advice)
+}
+
+// keepFirst gives the line's failure if there is none yet. Otherwise it gives the first, and notes on it if the line shows the same.
+func keepFirst(first *Failure, line labelledLine, code, advice string) *Failure {
+	if first == nil {
+		return newFailure(line, code, advice)
+	}
+	settled := first.Repeated && first.WorldRank == nil
+	if settled || first.Code != code {
+		return first
+	}
+	if next := newFailure(line, code, advice); first.SameAs(next) {
+		first.seenAgain(next.WorldRank)
+	}
+	return first
 }

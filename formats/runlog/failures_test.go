@@ -251,7 +251,7 @@ func FuzzFailuresSurviveJSONAfterEveryLine(f *testing.F) {
 	})
 }
 
-func logCause(log []byte) *spec.Cause {
+func logCause(log []byte) *Failure {
 	var r Reading
 	r.Write(log, &Watch{}, nil)
 	r.Flush(&Watch{}, nil)

@@ -5,7 +5,6 @@ import (
 
 	"ringside/formats/nccltests"
 	"ringside/formats/textfile"
-	"ringside/formats/trainlog"
 	"ringside/spec"
 )
 
@@ -18,9 +17,6 @@ type Saved struct {
 	Problems textfile.Problems
 }
 
-// maxSources bounds the processes of one log that are told apart.
-const maxSources = 1 << 15
-
 // ReadSaved reads a saved log as a live run's is read, for the log checks and the pattern of a valid spec.
 func ReadSaved(r io.Reader, s *spec.Spec) (*Saved, error) {
 	var (
@@ -30,16 +26,11 @@ func ReadSaved(r io.Reader, s *spec.Spec) (*Saved, error) {
 	)
 	watch := NewWatch(s)
 	watch.series = true
-	sources := map[string]*trainlog.Reader{"": {}}
+	watch.launcher = true
+	watch.saved = true
+	add := func(name string, _ int, point spec.Point) { points.addToRun(name, point) }
 	err := textfile.Scan(r, func(line textfile.Line) {
-		prefix, _ := textfile.CutPrefix(line.Text)
-		if prefix.Label == textfile.LabelBare || sources[prefix.Source] == nil && len(sources) >= maxSources {
-			prefix.Source = ""
-		}
-		if sources[prefix.Source] == nil {
-			sources[prefix.Source] = &trainlog.Reader{}
-		}
-		saved.line(line, watch, sources[prefix.Source], points.Add)
+		saved.line(line, watch, add)
 		tables.Line(line)
 	})
 	if err != nil {

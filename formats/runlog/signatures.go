@@ -13,7 +13,7 @@ import (
 	"ringside/spec"
 )
 
-// signature is one way in which a log shows a cause.
+// signature is a failure signature: one way in which a log shows a cause.
 type signature struct {
 	code   string
 	weight weight
@@ -29,9 +29,19 @@ type signature struct {
 	pattern, exception *regexp.Regexp
 }
 
-func (r *signature) matches(text []byte, raised bool) bool {
-	return (r.pattern == nil || r.pattern.Match(text)) && (r.exception == nil || !r.exception.Match(text)) &&
-		(!r.soft || raised || !harmless.Match(text))
+// matches reports whether a line has the signature. raised says that the line is known to be an error.
+func (s *signature) matches(text []byte, raised bool) bool {
+	switch {
+	case !s.keywords.In(text):
+		return false
+	case s.pattern != nil && !s.pattern.Match(text):
+		return false
+	case s.exception != nil && s.exception.Match(text):
+		return false
+	case s.soft && !raised:
+		return !harmless.Match(text)
+	}
+	return true
 }
 
 const (
@@ -60,7 +70,7 @@ const outlivesCUDA = `failed call to cuInit|cuInit\(0\) failed`
 
 func xid(codes string) string { return `\bXid(?: \([^)]*\))?:? (?:` + codes + `)\b` }
 
-// signatures are tried in order, and the first that matches a line has it.
+// signatures are tried in order, and the first that matches counts.
 var signatures = []*signature{
 	{code: spec.CausePortInUse, words: "address already in use|EADDRINUSE", soft: true, advice: portAdvice},
 	// Under torchrun's c10d rendezvous every agent tries to bind, and all but one warn.
@@ -251,11 +261,11 @@ func fatalXids(cause string) string {
 	return strings.Join(numbers, "|")
 }
 
-// signatureOf is nil if no signature has the line. raised says that the line is known to be an error.
+// signatureOf is the first signature that a line has, or nil. raised says that the line is known to be an error.
 func signatureOf(text []byte, raised bool) *signature {
-	for _, r := range signatures {
-		if r.keywords.In(text) && r.matches(text, raised) {
-			return r
+	for _, s := range signatures {
+		if s.matches(text, raised) {
+			return s
 		}
 	}
 	return nil
@@ -267,14 +277,16 @@ var worthMatching = sync.OnceValue(compileSignatures)
 
 func compileSignatures() *textfile.Keywords {
 	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", "traceback (most", "error", "exception"}
-	for _, r := range signatures {
-		words := strings.Split(r.words, "|")
-		all, r.keywords = append(all, words...), textfile.NewKeywords(words...)
-		if r.also != "" {
-			r.pattern = regexp.MustCompile(r.also)
+	all = append(all, exitKeywords...)
+	for _, s := range signatures {
+		words := strings.Split(s.words, "|")
+		all = append(all, words...)
+		s.keywords = textfile.NewKeywords(words...)
+		if s.also != "" {
+			s.pattern = regexp.MustCompile(s.also)
 		}
-		if r.unless != "" {
-			r.exception = regexp.MustCompile(r.unless)
+		if s.unless != "" {
+			s.exception = regexp.MustCompile(s.unless)
 		}
 	}
 	slices.Sort(all)

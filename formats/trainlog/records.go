@@ -3,7 +3,6 @@ package trainlog
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -13,10 +12,10 @@ import (
 	"ringside/spec"
 )
 
-// bareNonfinite finds strings, to pass over them, and what Python's json writes outside them.
+// bareNonfinite matches the NaN and Infinity that Python's json writes. It also matches strings, so that those inside one are skipped.
 var bareNonfinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\b(?:NaN|Infinity)\b`)
 
-// object reads a JSON object that may hold a bare NaN or Infinity. It is nil if the text is none.
+// object reads a JSON object that may hold a bare NaN or Infinity. It gives nil if the text is not an object.
 func object(text []byte) (record map[string]any) {
 	if json.Unmarshal(text, &record) == nil {
 		return record
@@ -33,15 +32,15 @@ func object(text []byte) (record map[string]any) {
 	return record
 }
 
-// numeric reads a JSON number, or a string that is one or is not finite.
+// numeric reads a JSON number, or a string that holds a number, NaN or an infinity.
 func numeric(value any) (float64, bool) {
 	switch value := value.(type) {
 	case float64:
 		return value, true
 	case string:
-		if value = strings.TrimSpace(value); value != "" {
-			n, size := number([]byte(value))
-			return n, size == len(value)
+		if text := strings.TrimSpace(value); text != "" {
+			n, size := number([]byte(text))
+			return n, size == len(text)
 		}
 	}
 	return 0, false
@@ -59,13 +58,15 @@ func stepIn(record map[string]any, keys ...string) (float64, bool) {
 
 func isStep(n float64) bool { return n >= 0 && n < 1<<52 && n == math.Trunc(n) }
 
-// numbersOf lists a record's numbers by name, but for its step.
+// numbersOf lists a record's numbers in the order of their names, without its step.
 func numbersOf(record map[string]any) (f fields) {
-	for _, name := range slices.Sorted(maps.Keys(record)) {
-		if value, is := numeric(record[name]); is && name != keyStep && spec.ValidSeriesName(name) {
+	f.found = make([]field, 0, len(record))
+	for name, raw := range record {
+		if value, is := numeric(raw); is && name != keyStep && spec.ValidSeriesName(name) {
 			f.found = append(f.found, field{key: name, value: value})
 		}
 	}
+	slices.SortFunc(f.found, func(a, b field) int { return strings.Compare(a.key, b.key) })
 	return f
 }
 
@@ -104,29 +105,50 @@ func match(pattern *regexp.Regexp, text []byte) (f fields) {
 	return f
 }
 
-// Records reads the lines of a RINGSIDE_METRICS file. The zero value is ready, and it survives JSON.
-type Records struct {
-	Step int64 `json:"step,omitempty"` // of the last line
+// Record is one line of a RINGSIDE_METRICS file.
+type Record struct {
+	object map[string]any
 }
 
-// Line emits a record's numbers. A line with no step follows the one before.
-// It returns what is wrong with a line that gives nothing.
-func (r *Records) Line(text []byte, emit Emit) (problem string) {
-	record := object(text)
-	if record == nil {
-		return "is not a JSON object"
+// ParseRecord reads a line of a RINGSIDE_METRICS file. If the line gives nothing, problem says what is wrong with it.
+func ParseRecord(text []byte) (record Record, problem string) {
+	record.object = object(text)
+	if record.object == nil {
+		return Record{}, "is not a JSON object"
 	}
-	step, found := stepIn(record, keyStep)
-	switch _, given := record[keyStep]; {
-	case found:
-		r.Step = int64(step)
-	case given:
-		return "has a step that is not a whole number from 0 to " + strconv.Itoa(1<<52)
-	default:
+	_, given := record.object[keyStep]
+	if _, valid := record.Whole(keyStep); given && !valid {
+		return Record{}, "has a step that is not a whole number from 0 to " + strconv.Itoa(1<<52)
+	}
+	return record, ""
+}
+
+// Whole gives the value of the first of the keys that holds a whole number, from 0 up.
+func (r Record) Whole(keys ...string) (int64, bool) {
+	value, found := stepIn(r.object, keys...)
+	return int64(value), found
+}
+
+// Values yields the record's numbers in the order of their names, without its step.
+func (r Record) Values(yield func(name string, value float64) bool) {
+	for _, field := range numbersOf(r.object).found {
+		if !yield(field.key, field.value) {
+			return
+		}
+	}
+}
+
+// Records counts the steps of one process's records. The zero value is ready, and it survives JSON.
+type Records struct {
+	Step int64 `json:"step,omitempty"` // of the last record
+}
+
+// Advance gives the next record's step. One that states none follows the one before.
+func (r *Records) Advance(record Record) int64 {
+	if step, stated := record.Whole(keyStep); stated {
+		r.Step = step
+	} else {
 		r.Step++
 	}
-	for _, field := range numbersOf(record).found {
-		emit(field.key, spec.Point{Step: r.Step, Value: spec.Float(field.value)})
-	}
-	return ""
+	return r.Step
 }

@@ -27,10 +27,17 @@ type Reader struct {
 	NewEpoch  bool  `json:"new_epoch,omitempty"` // since the last step
 	Bar       int64 `json:"bar,omitempty"`
 	BarLength int64 `json:"bar_length,omitempty"`
-	Finite    bool  `json:"finite,omitempty"` // whether any loss has been
+	Finite    bool  `json:"finite,omitempty"` // whether any loss was a number
+
+	// SharedEpoch and SharedBar are what [Reader.Follow] last took over.
+	SharedEpoch int64 `json:"shared_epoch,omitempty"`
+	SharedBar   int64 `json:"shared_bar,omitempty"`
 }
 
-var worthReading = textfile.NewKeywords("loss", "norm", "epoch", "it/s", "s/it", "learning", "lr:", "lr=", " lr ", mllogMark)
+var keywords = textfile.NewKeywords("loss", "norm", "epoch", "it/s", "s/it", "learning", "lr:", "lr=", " lr ", mllogMark)
+
+// WorthReading tells cheaply whether a line may have a value, an epoch or a progress bar in a common spelling.
+func WorthReading(text []byte) bool { return keywords.In(text) }
 
 // Line takes the next line. With a pattern, only that is used.
 func (r *Reader) Line(text []byte, pattern *regexp.Regexp, emit Emit) {
@@ -38,7 +45,7 @@ func (r *Reader) Line(text []byte, pattern *regexp.Regexp, emit Emit) {
 		r.emit(match(pattern, text), emit)
 		return
 	}
-	if !worthReading.In(text) {
+	if !WorthReading(text) {
 		return
 	}
 	if _, record, found := bytes.Cut(text, []byte(mllogMark)); found {
@@ -47,17 +54,16 @@ func (r *Reader) Line(text []byte, pattern *regexp.Regexp, emit Emit) {
 	}
 	prefix, text := textfile.CutPrefix(text)
 	f := scan(text)
-	if epoch, found := f.get(keyEpoch); found && isStep(math.Floor(epoch)) && int64(epoch) != r.Epoch {
-		r.Epoch, r.NewEpoch = int64(epoch), true
+	if epoch, found := f.get(keyEpoch); found && isStep(math.Floor(epoch)) {
+		r.noteEpoch(int64(epoch))
 	}
 	step, stated := f.get(keyStep)
 	loss, hasLoss := f.get(spec.SeriesLoss)
 	isBar := bytes.Contains(text, []byte("it/s")) || bytes.Contains(text, []byte("s/it"))
 	switch {
 	case isBar && !hasLoss:
-		// Bars for loading come before the first loss, and those for evaluation are shorter.
-		if stated && isStep(step) && isStep(f.total) && (!r.Started || int64(f.total) == r.BarLength) {
-			r.Bar, r.BarLength = int64(step), int64(f.total)
+		if stated && isStep(step) && isStep(f.total) {
+			r.noteBar(int64(step), int64(f.total))
 		}
 		return
 	case isBar && math.IsNaN(loss) && !r.Finite && (step == 0 || bytes.Contains(text, []byte("v_num"))):
@@ -66,19 +72,59 @@ func (r *Reader) Line(text []byte, pattern *regexp.Regexp, emit Emit) {
 		return
 	case bytes.Contains(text, []byte("train_runtime")): // Hugging Face's closing mean
 		return
-	case stated:
-	case prefix.Label == textfile.LabelBare && (!r.Started || int64(*prefix.Rank) > r.Last+r.Offset):
-		f.put(meaning{keyStep, 1}, float64(*prefix.Rank))
-	case r.Bar > 0 && r.Bar < r.BarLength && !r.Started || r.Started && r.BarLength > 0 && r.Bar >= r.Last:
-		f.put(meaning{keyStep, 1}, float64(r.Bar))
-	default:
-		r.BarLength = 0 // it was not the bar of this loop
-		if r.NewEpoch && r.Epoch > r.Last+r.Offset {
-			f.put(meaning{keyStep, 1}, float64(r.Epoch-r.Offset))
+	}
+	if !stated {
+		if implied, found := r.impliedStep(prefix); found {
+			f.put(meaning{keyStep, 1}, float64(implied))
 		}
 	}
-	r.Finite = r.Finite || hasLoss && !math.IsNaN(loss)
+	if hasLoss && !math.IsNaN(loss) {
+		r.Finite = true
+	}
 	r.emit(f, emit)
+}
+
+// Follow takes over the latest epoch and progress bar of the reader of a log's unlabelled lines.
+// One rank usually prints those for all, and without a label.
+func (r *Reader) Follow(shared *Reader) {
+	if shared.Epoch != r.SharedEpoch {
+		r.SharedEpoch = shared.Epoch
+		r.noteEpoch(shared.Epoch)
+	}
+	if shared.Bar != r.SharedBar {
+		r.SharedBar = shared.Bar
+		r.noteBar(shared.Bar, shared.BarLength)
+	}
+}
+
+func (r *Reader) noteEpoch(epoch int64) {
+	if epoch != r.Epoch {
+		r.Epoch = epoch
+		r.NewEpoch = true
+	}
+}
+
+// noteBar keeps the bar of the training loop. Bars for loading come before the first loss, and those for evaluation have another length.
+func (r *Reader) noteBar(position, length int64) {
+	if !r.Started || length == r.BarLength {
+		r.Bar = position
+		r.BarLength = length
+	}
+}
+
+// impliedStep finds the step of a line that labels none, from its "[3] " prefix, the progress bar or the epoch.
+func (r *Reader) impliedStep(prefix textfile.Prefix) (step int64, found bool) {
+	last := r.Last + r.Offset
+	switch {
+	case prefix.Label == textfile.LabelBare && (!r.Started || int64(*prefix.Rank) > last):
+		return int64(*prefix.Rank), true
+	case !r.Started && r.Bar > 0 && r.Bar < r.BarLength:
+		return r.Bar, true
+	case r.Started && r.BarLength > 0 && r.Bar >= r.Last:
+		return r.Bar, true
+	}
+	r.BarLength = 0 // it was not the bar of this loop
+	return r.Epoch - r.Offset, r.NewEpoch && r.Epoch > last
 }
 
 // emitRecord is for MLPerf's lines, whose keys count in different units and never start again.
@@ -116,12 +162,14 @@ func (r *Reader) emit(f fields, emit Emit) {
 func (r *Reader) advance(printed int64) int64 {
 	switch {
 	case !r.Started:
-		r.Started, r.First = true, printed
+		r.Started = true
+		r.First = printed
 	case printed <= r.Last && r.NewEpoch, printed < r.Last && printed <= r.First:
 		r.Offset = min(r.Offset+r.Last+max(1-printed, 0), 1<<52-1)
 	case printed < r.Last: // from a rank that is behind
 		return r.Offset + printed
 	}
-	r.Last, r.NewEpoch = printed, false
+	r.Last = printed
+	r.NewEpoch = false
 	return r.Offset + printed
 }

@@ -18,12 +18,14 @@ func read(t *testing.T, log io.Reader, pattern *regexp.Regexp) (words []string, 
 	var r Reader
 	err := textfile.Scan(log, func(line textfile.Line) {
 		r.Line(line.Text, pattern, func(name string, p spec.Point) {
-			if words = append(words, fmt.Sprintf("%s@%d=%v", name, p.Step, float64(p.Value))); name == spec.SeriesLoss {
+			words = append(words, fmt.Sprintf("%s@%d=%v", name, p.Step, float64(p.Value)))
+			if name == spec.SeriesLoss {
 				losses = append(losses, p)
 			}
 		})
 		saved, _ := json.Marshal(r)
-		if r = (Reader{}); json.Unmarshal(saved, &r) != nil {
+		r = Reader{}
+		if json.Unmarshal(saved, &r) != nil {
 			t.Fatalf("cannot load %s", saved)
 		}
 	})
@@ -94,13 +96,26 @@ func TestAPatternTakesThePlaceOfTheSpellings(t *testing.T) {
 	}
 }
 
+func readRecord(r *Records, line string, emit Emit) (problem string) {
+	record, problem := ParseRecord([]byte(line))
+	if problem != "" {
+		return problem
+	}
+	step := r.Advance(record)
+	for name, value := range record.Values {
+		emit(name, spec.Point{Step: step, Value: spec.Float(value)})
+	}
+	return ""
+}
+
 func TestRecords(t *testing.T) {
 	var r Records
 	var got []string
 	for _, line := range []string{`{"step": 3, "loss": NaN, "note": "a NaN", "acc": 1}`, `{"loss": -Infinity}`, `{"step": -1}`, `loss 3`} {
-		got = append(got, r.Line([]byte(line), func(name string, p spec.Point) {
+		problem := readRecord(&r, line, func(name string, p spec.Point) {
 			got = append(got, fmt.Sprint(name, "@", p.Step, "=", float64(p.Value)))
-		}))
+		})
+		got = append(got, problem)
 	}
 	want := "acc@3=1|loss@3=NaN||loss@4=-Inf||has a step that is not a whole number from 0 to 4503599627370496|is not a JSON object"
 	if strings.Join(got, "|") != want {
@@ -121,7 +136,7 @@ func FuzzStepsAndNamesCanBeStored(f *testing.F) {
 		var records Records
 		for line := range strings.Lines(log) {
 			r.Line([]byte(line), nil, check)
-			records.Line([]byte(line), check)
+			readRecord(&records, line, check)
 		}
 	})
 }

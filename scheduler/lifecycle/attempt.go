@@ -70,10 +70,17 @@ func (w *attemptWrite) warn(warnings ...spec.Cause) error {
 }
 
 func (w *attemptWrite) warnOnce(warning spec.Cause) error {
+	verdict.Attribute(&warning, &w.run.Spec)
 	if warning.Nonfinite() && w.run.Spec.OnNonfinite == spec.NonfiniteFail {
+		if w.attempt.Fault != nil && verdict.Revise(w.attempt.Fault, warning, &w.run.Spec) {
+			return w.tx.SaveAttempt(w.attempt)
+		}
 		return w.fail(warning)
 	}
-	if slices.ContainsFunc(w.run.Warnings, hasCode(warning.Code)) {
+	if i := slices.IndexFunc(w.run.Warnings, hasCode(warning.Code)); i >= 0 {
+		if verdict.Revise(&w.run.Warnings[i], warning, &w.run.Spec) {
+			return w.tx.SaveRun(w.run)
+		}
 		return nil
 	}
 	w.run.Warnings = append(w.run.Warnings, warning)
@@ -119,6 +126,7 @@ func (w *attemptWrite) fail(cause spec.Cause) error {
 	if w.ended() {
 		return nil
 	}
+	verdict.Attribute(&cause, &w.run.Spec)
 	if w.attempt.FoundAt != nil {
 		if !isTimer(w.attempt.Fault) || w.attempt.Cause != nil {
 			return nil

@@ -11,6 +11,7 @@ import (
 	"ringside/internal/cputime"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
 	"ringside/wire"
 )
 
@@ -104,7 +105,7 @@ func (j *judgement) storeLastOutput(ctx context.Context) error {
 func (j *judgement) readLastLines() ([]spec.Series, []spec.Cause) {
 	reader := lastLineReader{spec: &j.run.Spec}
 	if fault := j.attempt.Fault; fault != nil && fault.Code == spec.CauseBadInput {
-		reader.spec = &spec.Spec{Kind: j.run.Kind} // its patterns may be what failed it
+		reader.watch = runlog.NewPlainWatch(&j.run.Spec) // its patterns may be what failed it
 	}
 	var points runlog.Points
 	var warnings []spec.Cause
@@ -116,7 +117,9 @@ func (j *judgement) readLastLines() ([]spec.Series, []spec.Cause) {
 			j.lastLineUnread = true
 		}
 		for _, warning := range reading.Warnings(j.ranks[i].Rank, j.ranks[i].Node) {
-			if !slices.ContainsFunc(warnings, hasCode(warning.Code)) {
+			if known := slices.IndexFunc(warnings, hasCode(warning.Code)); known >= 0 {
+				verdict.Revise(&warnings[known], warning, &j.run.Spec)
+			} else {
 				warnings = append(warnings, warning)
 			}
 		}
@@ -149,7 +152,7 @@ func (l *lastLineReader) read(reading *runlog.Reading, emit runlog.Emit) bool {
 	}
 	worstCase := time.Duration(l.watch.Size()*length) * slowestMatch
 	if l.watch.HasPatterns() && l.spent+worstCase > lastLinesTime {
-		reading.Flush(runlog.NewWatch(&spec.Spec{Kind: l.spec.Kind}), emit)
+		reading.Flush(runlog.NewPlainWatch(l.spec), emit)
 		return false
 	}
 	l.spent += cputime.Of(func() { reading.Flush(l.watch, emit) })

@@ -58,7 +58,7 @@ func noteHeldFiles(run *store.Run, allocations ...store.Allocation) {
 // noteIgnoredPaths adds to a cause that .gitignore is why the path that it names is missing.
 func noteIgnoredPaths(cause *spec.Cause, allocations []store.Allocation) {
 	for _, allocation := range allocations {
-		if allocation.Clues == nil || allocation.Node != cause.Node {
+		if allocation.Clues == nil || cause.Node != "" && allocation.Node != cause.Node {
 			continue
 		}
 		for _, ignored := range allocation.Clues.Ignored {

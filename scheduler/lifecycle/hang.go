@@ -47,6 +47,7 @@ func (j *judgement) blameByStacks(ctx context.Context, cause *spec.Cause) error 
 		cause.Evidence += "; nothing singles out a rank"
 		return nil
 	}
+	cause.WorldRank = verdict.WorldRankOf(stacks[odd])
 	cause.Node = nodes[odd]
 	cause.Evidence += "; " + evidence
 	cause.Advice = "The others wait for it. Read its stack among the artifacts under stall/. If it is only slow, raise stall_timeout."

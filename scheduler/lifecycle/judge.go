@@ -138,6 +138,7 @@ func (j *judgement) judge(ctx context.Context) error {
 	if err := j.explainHang(ctx, cause); err != nil {
 		return err
 	}
+	verdict.Attribute(cause, &j.run.Spec)
 	noteIgnoredPaths(cause, j.allocations)
 	attempt.Outcome = spec.Failed
 	attempt.Reason = verdict.Summarise(cause)
@@ -176,13 +177,14 @@ func (j *judgement) firstCause() *spec.Cause {
 		endings[i] = verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported}
 		if j.readings[i] != nil {
 			endings[i].Logged = j.readings[i].Failures.Cause()
+			endings[i].Exited = j.readings[i].Failures.Exits.Only()
 		}
 	}
 	var fault *verdict.Fault
 	if j.attempt.Fault != nil {
 		fault = &verdict.Fault{Cause: *j.attempt.Fault, At: j.attempt.FoundAt.Time()}
 	}
-	if cause := verdict.FirstCause(fault, endings); cause != nil {
+	if cause := verdict.FirstCause(&j.run.Spec, fault, endings); cause != nil {
 		return cause
 	}
 	return &spec.Cause{Code: spec.CauseExit, Evidence: j.attempt.Reason, Advice: "Read the logs of the run and of its workers."}

@@ -41,7 +41,12 @@ func (j *judgement) quoteLastLine(ctx context.Context, cause *spec.Cause) error 
 		cause.Evidence += "; its log could not be read"
 		return nil
 	}
-	if line := textfile.LastLine(tail); line != "" {
+	line := textfile.LastLine(tail)
+	switch {
+	case line == "":
+	case j.run.Spec.HasLauncher() && cause.WorldRank != nil: // the line may be another rank's
+		cause.Evidence += "; its launcher's last line: " + line
+	default:
 		cause.Evidence += "; its last line: " + line
 	}
 	return nil

@@ -88,6 +88,9 @@ func storeImport(tx *store.Tx, run *store.Run, log *verdict.SavedLog, labels map
 	if run.Cause = cmp.Or(log.Cause, verdict.FailedCheck(run.Checks)); run.Cause != nil {
 		run.State, run.Reason = spec.Failed, verdict.Summarise(run.Cause)
 	}
+	if log.Cause != nil {
+		run.Reason = log.Summary()
+	}
 	return tx.SaveRun(run)
 }
 

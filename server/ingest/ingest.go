@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"runtime/debug"
 	"slices"
 
@@ -200,7 +201,7 @@ func (b *batch) read(p *piece) (err error) {
 			return fmt.Errorf("load what was read of rank %d's %s: %w", p.process.Rank, p.Stream, err)
 		}
 	}
-	known, data := len(reading.Warnings(p.process.Rank, b.node)), p.Data
+	known, data := reading.Warnings(p.process.Rank, b.node), p.Data
 	if p.Offset > p.stored { // the lines on both sides of a gap are torn
 		reading.Lines.Partial = nil
 		data = data[bytes.IndexAny(data, "\r\n")+1:]
@@ -208,9 +209,9 @@ func (b *batch) read(p *piece) (err error) {
 	if p.Stream == wire.StreamLog {
 		b.watches.read(p.source.watch, &p.source.Spec, &reading, data, p.points.Add)
 	} else {
-		reading.WriteRecords(data, p.points.Add)
+		reading.WriteRecords(data, p.source.watch.plain, p.points.Add)
 	}
-	if warnings := reading.Warnings(p.process.Rank, b.node); len(warnings) != known {
+	if warnings := reading.Warnings(p.process.Rank, b.node); !reflect.DeepEqual(warnings, known) {
 		p.warnings = warnings
 	}
 	p.reading, err = json.Marshal(reading)

@@ -40,7 +40,7 @@ func (ws *watches) of(attemptID string, s *spec.Spec) *watch {
 	if w, known := ws.byAttempt.Get(attemptID); known {
 		return w
 	}
-	w := &watch{plain: runlog.NewWatch(&spec.Spec{Kind: s.Kind})}
+	w := &watch{plain: runlog.NewPlainWatch(s)}
 	if !s.HasPatterns() {
 		return w
 	}

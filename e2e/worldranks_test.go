@@ -1,0 +1,70 @@
+package e2e
+
+import (
+	"testing"
+
+	"ringside/internal/testcluster"
+	"ringside/spec"
+)
+
+// wantWorldRank takes a world rank of -1 for none.
+func wantWorldRank(t *testing.T, cause *spec.Cause, want int) {
+	t.Helper()
+	got := -1
+	if cause.WorldRank != nil {
+		got = *cause.WorldRank
+	}
+	if got != want {
+		t.Errorf("got world rank %d, want %d, for %s", got, want, cause.Evidence)
+	}
+}
+
+func TestAnErrorUnderTorchrunNamesItsWorldRank(t *testing.T) {
+	t.Parallel()
+	c := pythonCluster(t)
+	write(c.Machine, "code/train.py", `
+import torch.distributed as dist
+dist.init_process_group("gloo")
+dist.barrier()
+if dist.get_rank() == 3:
+    print("rank 3 step 7 loss nan")
+    raise ValueError("a bad batch")
+dist.barrier()
+`)
+	run := c.Finish(c.Submit("{kind: command, nodes: 2, ranks_per_node: 2, launch: per_node, workdir: code, command: [torchrun, train.py]}"), spec.Failed)
+	wantCause(t, run, spec.CauseExit, 1, "rank 3 (node-2)", "ValueError: a bad batch")
+	wantWorldRank(t, run.Cause, 3)
+	if len(run.Warnings) != 1 {
+		t.Fatalf("got the warnings %+v, want one of a NaN", run.Warnings)
+	}
+	wantWorldRank(t, &run.Warnings[0], 3)
+}
+
+func TestTorchrunsReportNamesARankThatDiedInSilence(t *testing.T) {
+	t.Parallel()
+	c := pythonCluster(t)
+	run := c.Finish(c.Submit(`{kind: command, ranks_per_node: 2, launch: per_node,
+		command: [torchrun, --no-python, sh, -c, '[ $RANK = 1 ] && exit 3; exec sleep 1000']}`), spec.Failed)
+	wantCause(t, run, spec.CauseExit, 0, "rank 1 (node-1)", "exitcode: 3")
+	wantWorldRank(t, run.Cause, 1)
+}
+
+func TestAWorldRankIsNamedOnlyWhenTheOutputSinglesItOut(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{})
+	fail := func(launch, lines string) spec.Run {
+		return c.Finish(c.Submit(`{kind: command, nodes: 2, launch: %s, command: 'if [ $NODE_RANK = 0 ]; then printf "%s"; exit 1; fi'}`, launch, lines), spec.Failed)
+	}
+
+	run := fail(spec.LaunchPerNode, `[rank0]: CUDA out of memory\n[rank1]: CUDA out of memory\n`)
+	wantCause(t, run, spec.CauseCUDAOOM, 0, "on process 0 (node-1)")
+	wantWorldRank(t, run.Cause, -1)
+
+	run = fail(spec.LaunchLeader, `[1,1]<stderr>:CUDA out of memory\n`)
+	wantCause(t, run, spec.CauseCUDAOOM, 0, "on rank 1: ") // and not on the leader's node
+	wantWorldRank(t, run.Cause, 1)
+
+	run = fail(spec.LaunchPerRank, `[rank1]: CUDA out of memory\n`)
+	wantCause(t, run, spec.CauseCUDAOOM, 0, "on rank 0 (node-1)")
+	wantWorldRank(t, run.Cause, 0)
+}

@@ -93,10 +93,13 @@ var ErrAttemptEnded = errors.New("the attempt has ended")
 // LiveAttempt reads an attempt that may still publish results.
 func (r Reader) LiveAttempt(id string) (*Attempt, error) {
 	attempt, err := r.Attempt(id)
-	if err == nil && attempt.EndedAt != nil {
+	if err != nil {
+		return nil, err
+	}
+	if attempt.EndedAt != nil {
 		return nil, ErrAttemptEnded
 	}
-	return attempt, err
+	return attempt, nil
 }
 
 // CurrentAttempt reads the latest attempt of a run.
@@ -123,7 +126,7 @@ func (r Reader) EarlierPlaces(runID int64) ([]Allocation, error) {
 	return all[Allocation](r.db.Select("node, place").Joins("JOIN attempts ON id = attempt_id").Where("run_id = ?", runID).Order("number DESC"))
 }
 
-// RunKey is a name for a run that has been placed, which no run of another database has.
+// RunKey names a run that has been placed. Unlike its id, the name is unique across databases.
 func (r Reader) RunKey(runID int64) (string, error) {
 	first, err := r.AttemptOf(runID, 1)
 	if err != nil {
@@ -157,7 +160,7 @@ func (tx *Tx) SaveAllocationNotes(allocation Allocation) error {
 
 // Allocation reads one node's part of an attempt.
 func (r Reader) Allocation(attemptID, node string) (*Allocation, error) {
-	return one[Allocation](r.db.Where("attempt_id = ? AND node = ?", attemptID, oneLine(node)), "a share of the attempt on %.60q", node)
+	return one[Allocation](r.db.Where("attempt_id = ? AND node = ?", attemptID, oneLine(node)), "an allocation of the attempt on %.60q", node)
 }
 
 // AttemptNodes lists an attempt's nodes by name, without their held slots.
@@ -273,8 +276,11 @@ func (tx *Tx) SetAllocationReady(allocation Allocation) error {
 // SetAllocationState moves an allocation on. An allocation that is done gives its slots back.
 func (tx *Tx) SetAllocationState(allocation Allocation, state AllocationState) error {
 	tx.Wake(ExecSessionTopic(allocation.AttemptID))
-	if err := tx.db.Model(&allocation).Update("state", state).Error; err != nil || state != AllocationDone {
+	if err := tx.db.Model(&allocation).Update("state", state).Error; err != nil {
 		return err
+	}
+	if state != AllocationDone {
+		return nil
 	}
 	if err := tx.db.Where("node = ? AND attempt_id = ?", allocation.Node, allocation.AttemptID).Delete(&Slot{}).Error; err != nil {
 		return err

@@ -79,7 +79,8 @@ func (n *Node) AllWithheld() (slots []int) {
 // Free lists the slots that are neither held nor withheld, in order.
 func (n *Node) Free() []int {
 	var free []int
-	held, withheld := n.Held, n.AllWithheld()
+	held := n.Held
+	withheld := n.AllWithheld()
 	for slot := range n.Slots {
 		if len(held) > 0 && held[0].Slot == slot {
 			held = held[1:]
@@ -111,7 +112,8 @@ func (n *Node) Describe() spec.Node {
 		run := FormatID(held.RunID)
 		i := slices.IndexFunc(node.Runs, func(r spec.NodeRun) bool { return r.Run == run })
 		if i < 0 {
-			i, node.Runs = len(node.Runs), append(node.Runs, spec.NodeRun{Run: run})
+			i = len(node.Runs)
+			node.Runs = append(node.Runs, spec.NodeRun{Run: run})
 		}
 		node.Runs[i].Slots = append(node.Runs[i].Slots, held.Slot)
 	}
@@ -128,7 +130,7 @@ func (r Reader) Node(name string) (*Node, error) {
 	return node, err
 }
 
-// NodeIsDrained reads no more of the node than that.
+// NodeIsDrained reports whether a node is drained, without loading it.
 func (r Reader) NodeIsDrained(name string) (bool, error) {
 	return exists(r.db.Table("nodes").Where("name = ? AND drain_reason <> ''", oneLine(name)))
 }
@@ -230,7 +232,7 @@ func (r Reader) allocationsOfWorker(node, workerID string) *gorm.DB {
 	return r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("node = ? AND worker_id = ?", oneLine(node), oneLine(workerID))
 }
 
-// LastSeen has that time for each node.
+// LastSeen returns the time at which each node was last seen.
 func (r Reader) LastSeen() (map[string]Time, error) {
 	seen := map[string]Time{}
 	var name string

@@ -110,7 +110,7 @@ func (r Reader) Process(attemptID string, number int) (*Process, error) {
 
 // ExecSessionByKey finds the exec session that was asked for with a key.
 func (r Reader) ExecSessionByKey(attemptID, key string) (*Process, error) {
-	return one[Process](r.db.Where("attempt_id = ? AND spawn_key = ?", attemptID, key), "a guest with that key")
+	return one[Process](r.db.Where("attempt_id = ? AND spawn_key = ?", attemptID, key), "an exec session with that key")
 }
 
 // HasRank reports whether any rank of an attempt is in one of the given states.

@@ -150,7 +150,9 @@ func (r Reader) RunsNumbered(ids []int64) (runs []Run, err error) {
 
 // AddRun stores a new run, sets its ID and opens its stream.
 func (tx *Tx) AddRun(run *Run) error {
-	run.CreatedAt, run.Name, run.Reason = tx.Now, oneLine(run.Name), oneLine(run.Reason)
+	run.CreatedAt = tx.Now
+	run.Name = oneLine(run.Name)
+	run.Reason = oneLine(run.Reason)
 	if err := tx.db.Create(run).Error; err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ type cluster struct {
 	nodes   []node
 	running map[int64]*Running // copies, which preemption marks as stopping
 	used    map[string]int     // slots that each user holds
-	wanted  map[string]int     // and that the user's runs wait for
+	wanted  map[string]int     // slots that each user's runs wait for
 	waiting map[shape]waiting
 	latest  survey
 	// yielding says that some run is stopping or preemptible.
@@ -27,11 +27,12 @@ type node struct {
 	free []int
 	// capacity leaves out the slots that the node withholds.
 	capacity int
-	// promised is what waiting runs will need here, and reserved how much of that
-	// must come from the slots that are free now. A run that ends by until may use
-	// those meanwhile; until is zero if no time is known.
-	promised, reserved int
-	until              time.Time
+	// promised is how many slots waiting runs will need here.
+	promised int
+	// reserved is how many of those must come from the slots that are free now.
+	reserved int
+	// A run that ends by until may backfill the reserved slots. It is zero if no time is known.
+	until time.Time
 }
 
 func newCluster(snapshot Cluster) *cluster {
@@ -45,7 +46,10 @@ func newCluster(snapshot Cluster) *cluster {
 		}
 	}
 	for _, run := range snapshot.Running {
-		c.running[run.Run], c.yielding = &run, c.yielding || run.Stopping || run.Preemptible
+		c.running[run.Run] = &run
+		if run.Stopping || run.Preemptible {
+			c.yielding = true
+		}
 		c.used[run.User] += run.Slots
 	}
 	return c
@@ -61,7 +65,7 @@ func (c *cluster) find(name string) *node {
 // CompareNames puts node-2 before node-10.
 func CompareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
-// available is how many free slots a run that ends by a time, or zero for any time, may take.
+// available is how many free slots a run may take if it ends by the given time. A zero time means that it may never end.
 func (n *node) available(endsBy time.Time) int {
 	if !endsBy.IsZero() && !endsBy.After(n.until) {
 		return len(n.free)
@@ -155,7 +159,8 @@ func (c *cluster) byTopology(fit []candidate, count int) []candidate {
 			continue
 		}
 		if _, known := index[value]; !known {
-			index[value], groups = len(groups), append(groups, nil)
+			index[value] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[index[value]] = append(groups[index[value]], n)
 	}
@@ -178,7 +183,8 @@ func (c *cluster) byTopology(fit []candidate, count int) []candidate {
 func (n *Node) slotsOf(devices []int) []int {
 	slots := make([]int, len(devices))
 	for i, device := range devices {
-		if slots[i] = device; n.Device != spec.DeviceCPU {
+		slots[i] = device
+		if n.Device != spec.DeviceCPU {
 			slots[i] = slices.Index(n.Indexes, device)
 		}
 		if slots[i] < 0 || slots[i] >= n.Slots {

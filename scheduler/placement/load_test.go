@@ -16,7 +16,7 @@ type load struct {
 	*testing.T
 	*Cluster
 	rng      *rand.Rand
-	timeouts float64 // the allocation of runs that state one
+	timeouts float64 // the fraction of runs that state one
 	// reserveAll has a run with no known start reserve every node, as version 1 did.
 	reserveAll bool
 
@@ -135,7 +135,7 @@ func (l *load) checkWorkIsConserved() {
 	}
 }
 
-// play keeps 40 runs queued for some hours, and returns the allocation of slots that were in use.
+// play keeps 40 runs queued for some hours, and returns the fraction of slots that were in use.
 func (l *load) play(hours int) float64 {
 	for range hours * 60 {
 		for len(l.Queue) < 40 {

@@ -6,7 +6,7 @@ import (
 )
 
 // maxOvertaken is how often fair share may put later runs before the first in a
-// user's line. After that it goes first, so that it cannot starve.
+// user's queue. After that it goes first, so that it cannot starve.
 const maxOvertaken = 16
 
 // byPriority groups requests from the highest priority down, each group oldest first.
@@ -17,60 +17,64 @@ func byPriority(queue []Request) [][]*Request {
 	}
 	slices.SortFunc(sorted, func(a, b *Request) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Run, b.Run)) })
 	var levels [][]*Request
-	for start, i := 0, 1; i <= len(sorted); i++ {
-		if i == len(sorted) || sorted[i].Priority != sorted[start].Priority {
-			levels, start = append(levels, sorted[start:i]), i
+	start := 0
+	for end := 1; end <= len(sorted); end++ {
+		if end == len(sorted) || sorted[end].Priority != sorted[start].Priority {
+			levels = append(levels, sorted[start:end])
+			start = end
 		}
 	}
 	return levels
 }
 
-// line is one user's requests of one priority.
-type line struct {
+// userQueue is one user's requests of one priority.
+type userQueue struct {
 	user     string
 	requests []*Request
 }
 
 // decideLevel takes requests of one priority in turn from the user who holds and awaits the fewest slots.
 func (c *cluster) decideLevel(level []*Request, decisions []Decision) []Decision {
-	var lines []*line
-	byUser := map[string]*line{}
+	var queues []*userQueue
+	byUser := map[string]*userQueue{}
 	for _, r := range level {
 		if byUser[r.User] == nil {
-			byUser[r.User] = &line{user: r.User}
-			lines = append(lines, byUser[r.User])
+			byUser[r.User] = &userQueue{user: r.User}
+			queues = append(queues, byUser[r.User])
 		}
 		byUser[r.User].requests = append(byUser[r.User].requests, r)
 	}
-	standing := func(l *line) int {
-		if l.requests[0].Overtaken >= maxOvertaken {
+	usage := func(q *userQueue) int {
+		if q.requests[0].Overtaken >= maxOvertaken {
 			return -1
 		}
-		return c.used[l.user] + c.wanted[l.user]
+		return c.used[q.user] + c.wanted[q.user]
 	}
-	// Each user's first request that waits for its turn, and not for what no turn would give it.
-	first := map[string]int{}
+	// Only a user's first waiting request counts as overtaken, and only if the cluster could ever hold it.
+	hasWaiting := map[string]bool{}
 	var placed []int64
-	for len(lines) > 0 && (c.MaxPlaced == 0 || c.placed < c.MaxPlaced) {
-		next := slices.MinFunc(lines, func(a, b *line) int {
-			return cmp.Or(cmp.Compare(standing(a), standing(b)), cmp.Compare(a.requests[0].Run, b.requests[0].Run))
+	for len(queues) > 0 && (c.MaxPlaced == 0 || c.placed < c.MaxPlaced) {
+		next := slices.MinFunc(queues, func(a, b *userQueue) int {
+			return cmp.Or(cmp.Compare(usage(a), usage(b)), cmp.Compare(a.requests[0].Run, b.requests[0].Run))
 		})
 		r := next.requests[0]
-		if next.requests = next.requests[1:]; len(next.requests) == 0 {
-			lines = slices.DeleteFunc(lines, func(l *line) bool { return l == next })
+		next.requests = next.requests[1:]
+		if len(next.requests) == 0 {
+			queues = slices.DeleteFunc(queues, func(q *userQueue) bool { return q == next })
 		}
 		wanted := c.wanted[r.User]
 		d := c.decide(r)
 		d.Overtaken = r.Overtaken
-		if _, has := first[r.User]; !has && c.wanted[r.User] > wanted {
-			first[r.User] = len(decisions)
+		if !hasWaiting[r.User] && c.wanted[r.User] > wanted {
+			hasWaiting[r.User] = true
 			for _, run := range placed {
 				if run > r.Run {
 					d.Overtaken++
 				}
 			}
 		}
-		if decisions = append(decisions, d); d.Allocations != nil {
+		decisions = append(decisions, d)
+		if d.Allocations != nil {
 			placed = append(placed, r.Run)
 		}
 	}

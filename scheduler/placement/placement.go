@@ -64,7 +64,7 @@ type Request struct {
 	NotBefore time.Time
 	Avoid     []string // nodes to take only if no others fit
 	Prefer    []string // nodes to take first, since they hold files of the run
-	Overtaken int      // the last decision's
+	Overtaken int      // as the last decision counted it
 	// ReservingSince is when a decision first reserved slots for it, or zero.
 	ReservingSince time.Time
 }
@@ -94,6 +94,9 @@ type Decision struct {
 // placed whole or not at all. One that waits for busy slots reserves what it will
 // need, and a later run gets only what cannot delay it.
 func Plan(snapshot Cluster) []Decision {
+	if len(snapshot.Queue) == 0 {
+		return nil
+	}
 	c := newCluster(snapshot)
 	decisions := make([]Decision, 0, len(snapshot.Queue))
 	for _, level := range byPriority(snapshot.Queue) {
@@ -150,7 +153,7 @@ type waiting struct {
 
 func shapeOf(r *Request) shape {
 	s := r.Spec
-	key := shape{s.Nodes, s.RanksPerNode, r.Priority, s.Device, s.BuiltIn(), lasts(s), ""}
+	key := shape{nodes: s.Nodes, slots: s.RanksPerNode, priority: r.Priority, device: s.Device, builtIn: s.BuiltIn(), lasts: lasts(s)}
 	if len(s.Hosts) > 0 || len(s.Selector) > 0 || !r.NotBefore.IsZero() {
 		key.particulars = fmt.Sprint(s.Hosts, s.HostSlots, s.HostDevices, s.Selector, r.NotBefore.UnixNano())
 	}
@@ -168,9 +171,9 @@ func lasts(s *spec.Spec) time.Duration {
 // overQuota is the reason why a user's quota holds a request back, if it does.
 func (c *cluster) overQuota(r *Request) string {
 	quota, limited := c.Quotas[r.User]
-	need, used, wanted := r.Spec.QuotaSlots(), c.used[r.User], c.wanted[r.User]
+	need := r.Spec.QuotaSlots()
 	switch {
-	case !limited || used+wanted+need <= quota:
+	case !limited || c.used[r.User]+c.wanted[r.User]+need <= quota:
 		return ""
 	case need > quota:
 		return fmt.Sprintf("needs %s, and %s's quota is %d; it can never start unless an admin raises that", spec.Count(need, "slot"), r.User, quota)

@@ -26,7 +26,9 @@ func clusterOf(nodes int) *Cluster {
 func (c *Cluster) hold(run Running, slots int, nodes ...int) {
 	for _, i := range nodes {
 		n := &c.Nodes[i-1]
-		n.Free, n.Held, run.Slots = n.Free[slots:], append(n.Held, Holding{run.Run, slots}), run.Slots+slots
+		n.Free = n.Free[slots:]
+		n.Held = append(n.Held, Holding{run.Run, slots})
+		run.Slots += slots
 	}
 	c.Running = append(c.Running, run)
 }
@@ -68,7 +70,8 @@ func (c *Cluster) want(t *testing.T, pairs ...string) {
 func TestAWaitingRunSaysWhyAndWhetherItCouldEverFit(t *testing.T) {
 	c := clusterOf(4)
 	c.hold(Running{Run: 1}, 1, 3)
-	c.Nodes[3].State, c.Nodes[3].Reason = spec.NodeDrained, "Xid 79"
+	c.Nodes[3].State = spec.NodeDrained
+	c.Nodes[3].Reason = "Xid 79"
 	c.want(t, "a: nodes: 4, ranks_per_node: 8", "waiting for 4 nodes with 8 free GPUs: 2 fit, 1 is busy, 1 is drained (n4: Xid 79)",
 		"a: ranks_per_node: 9", "can never fit", "a: hosts: [n2, n9]", "1 has never joined (n9)", "a: hosts: [n2, n1]", "@n2@n1")
 }
@@ -127,7 +130,8 @@ func TestPreemptionTakesTheFewestRunsOfLowerPriority(t *testing.T) {
 func TestARestartWaitsOutItsBackOffAndAvoidsTheBlamedNode(t *testing.T) {
 	c := clusterOf(2)
 	c.Queue = []Request{request(1, "a", "ranks_per_node: 8")}
-	c.Queue[0].Avoid, c.Queue[0].NotBefore = []string{"n1"}, epoch.Add(time.Second)
+	c.Queue[0].Avoid = []string{"n1"}
+	c.Queue[0].NotBefore = epoch.Add(time.Second)
 	if d := Plan(*c)[0]; d.Allocations != nil {
 		t.Errorf("placed during its back-off: %+v", d)
 	}

@@ -22,11 +22,15 @@ type shortfall struct {
 	nodes int
 }
 
-// apply takes a victim's slots, or with a sign of -1 gives them back.
+// evict counts a victim's slots as free, and spare undoes that.
+func (s *shortfall) evict(v *victim) { s.apply(v, 1) }
+func (s *shortfall) spare(v *victim) { s.apply(v, -1) }
+
 func (s *shortfall) apply(v *victim, sign int) {
 	for _, f := range v.frees {
-		was := s.slots[f.node] <= 0
-		if s.slots[f.node] -= sign * f.slots; was != (s.slots[f.node] <= 0) {
+		fitted := s.slots[f.node] <= 0
+		s.slots[f.node] -= sign * f.slots
+		if fits := s.slots[f.node] <= 0; fits != fitted {
 			s.nodes -= sign
 		}
 	}
@@ -54,7 +58,8 @@ func (c *cluster) preempt(s *survey) (runs []int64, soon bool) {
 		if end := c.Now.Add(v.Grace); v.EndsBy.IsZero() || end.Before(v.EndsBy) {
 			v.EndsBy = end
 		}
-		v.Stopping, runs = true, append(runs, v.Run)
+		v.Stopping = true
+		runs = append(runs, v.Run)
 	}
 	return runs, true
 }
@@ -99,20 +104,21 @@ func greedy(short *shortfall, victims []*victim) (chosen []*victim, enough bool)
 	}
 	for _, v := range slices.SortedStableFunc(slices.Values(victims), func(a, b *victim) int { return cmp.Compare(size(b), size(a)) }) {
 		if short.nodes > 0 {
-			short.apply(v, 1)
+			short.evict(v)
 			chosen = append(chosen, v)
 		}
 	}
 	enough = short.nodes <= 0
 	for i := len(chosen) - 1; i >= 0 && enough; i-- {
-		if short.apply(chosen[i], -1); short.nodes > 0 {
-			short.apply(chosen[i], 1)
+		short.spare(chosen[i])
+		if short.nodes > 0 {
+			short.evict(chosen[i])
 		} else {
 			chosen = slices.Delete(chosen, i, i+1)
 		}
 	}
 	for _, v := range chosen {
-		short.apply(v, -1)
+		short.spare(v)
 	}
 	return chosen, enough
 }
@@ -122,14 +128,17 @@ func search(short *shortfall, victims []*victim, size int, budget *int) []*victi
 	for i := 0; i+size <= len(victims) && *budget > 0; i++ {
 		*budget--
 		var found []*victim
-		if short.apply(victims[i], 1); short.nodes <= 0 {
+		short.evict(victims[i])
+		if short.nodes <= 0 {
 			found = []*victim{victims[i]}
 		} else if size > 1 {
-			if found = search(short, victims[i+1:], size-1, budget); found != nil {
+			found = search(short, victims[i+1:], size-1, budget)
+			if found != nil {
 				found = append(found, victims[i])
 			}
 		}
-		if short.apply(victims[i], -1); found != nil {
+		short.spare(victims[i])
+		if found != nil {
 			return found
 		}
 	}

@@ -38,9 +38,9 @@ func (c *cluster) reserve(s *survey) {
 	}
 }
 
-// reserveClosest is for a run whose start is unknown. It takes the nodes that are closest to
-// fitting. The runs on those may never end, so it also takes the closest of the nodes that
-// it has missed, and more of them the longer it waits.
+// reserveClosest is for a run whose start is unknown. It reserves the nodes that are closest to
+// fitting. The runs on those may never end, so it also reserves nodes that it has missed, which
+// only later runs keep from it. The longer it waits, the more of those it gets.
 func (c *cluster) reserveClosest(s *survey) {
 	r := s.request
 	slices.SortStableFunc(s.usable, func(a, b candidate) int {
@@ -56,7 +56,8 @@ func (c *cluster) reserveClosest(s *survey) {
 			missedLeft--
 		}
 		if missed || i < r.Spec.Nodes {
-			n.promise(n.claim(), 0, n.until) // behind an earlier run, what is lent until that one starts stays lent
+			// Passing n.until keeps the backfill window of any earlier run that reserves this node.
+			n.promise(n.claim(), 0, n.until)
 		}
 	}
 }

@@ -75,10 +75,12 @@ type survey struct {
 	all    []candidate
 }
 
-// survey is valid until the next, which takes over its lists.
+// survey sorts the nodes for a request. The result is valid until the next call, which reuses its lists.
 func (c *cluster) survey(r *Request) *survey {
 	s := &c.latest
-	s.request, s.now, s.device = r, c.Now, r.Spec.Device
+	s.request = r
+	s.now = c.Now
+	s.device = r.Spec.Device
 	for i := range s.nodes {
 		s.nodes[i] = s.nodes[i][:0]
 	}
@@ -97,8 +99,10 @@ func (c *cluster) survey(r *Request) *survey {
 		}
 		candidates = append(candidates, n)
 	}
-	for i := 0; i < len(c.nodes) && len(r.Spec.Hosts) == 0; i++ {
-		candidates = append(candidates, candidate{node: &c.nodes[i], need: r.Spec.RanksPerNode})
+	if len(r.Spec.Hosts) == 0 {
+		for i := range c.nodes {
+			candidates = append(candidates, candidate{node: &c.nodes[i], need: r.Spec.RanksPerNode})
+		}
 	}
 	if s.device == spec.DeviceAuto {
 		s.device = autoDevice(r.Spec, candidates)
@@ -111,7 +115,11 @@ func (c *cluster) survey(r *Request) *survey {
 		standing := s.standingOf(n, endsBy)
 		s.nodes[standing] = append(s.nodes[standing], n)
 	}
-	s.all, s.usable = candidates, append(append(append(s.usable[:0], s.nodes[fits]...), s.nodes[busy]...), s.nodes[heldBack]...)
+	s.all = candidates
+	s.usable = s.usable[:0]
+	for _, standing := range []standing{fits, busy, heldBack} {
+		s.usable = append(s.usable, s.nodes[standing]...)
+	}
 	return s
 }
 
@@ -132,7 +140,8 @@ func autoDevice(s *spec.Spec, candidates []candidate) spec.DeviceKind {
 }
 
 func (s *survey) standingOf(n candidate, endsBy time.Time) standing {
-	wants, wrongDevice := s.request.Spec, s.device != spec.DeviceCPU && n.Device != s.device
+	wants := s.request.Spec
+	wrongDevice := s.device != spec.DeviceCPU && n.Device != s.device
 	switch {
 	case len(wants.Selector) > 0 && !spec.Selects(wants.Selector, n.Labels):
 		return unlabelled

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -51,7 +52,7 @@ func hash(secret string) string {
 }
 
 // SetBuiltInTokens makes these the server's own tokens. A server that is alone revokes
-// its earlier ones; beside others, those may be theirs.
+// the earlier ones. With other servers it keeps them, since those servers may still use them.
 func (a *Access) SetBuiltInTokens(ctx context.Context, admin, worker string, alone bool) error {
 	if admin == worker {
 		return errors.New("the admin token and the worker token are the same; give each its own")
@@ -70,14 +71,27 @@ func (a *Access) SetBuiltInTokens(ctx context.Context, admin, worker string, alo
 				return errors.New("the " + string(role) + " token is already in use with the role " + string(token.Role) + "; choose another")
 			}
 		}
-		tokens, err := tx.Tokens()
-		for i := 0; i < len(tokens) && err == nil && alone; i++ {
-			if t := tokens[i]; t.BuiltIn && t.Hash != hash(admin) && t.Hash != hash(worker) {
-				err = tx.DeleteToken(t.ID)
-			}
+		if !alone {
+			return nil
 		}
-		return err
+		return revokeBuiltInTokens(tx, hash(admin), hash(worker))
 	})
+}
+
+func revokeBuiltInTokens(tx *store.Tx, exceptHashes ...string) error {
+	tokens, err := tx.Tokens()
+	if err != nil {
+		return err
+	}
+	for _, token := range tokens {
+		if !token.BuiltIn || slices.Contains(exceptHashes, token.Hash) {
+			continue
+		}
+		if err := tx.DeleteToken(token.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CreateToken makes a token for an identity.
@@ -111,9 +125,11 @@ func (a *Access) WhileValid(ctx context.Context, token *store.Token) (_ context.
 		defer cancel()
 		for ctx.Err() == nil {
 			var again <-chan time.Time
-			if _, err := a.find(ctx, func(r store.Reader) (*store.Token, error) { return r.TokenNumbered(token.ID) }); errors.Is(err, ErrUnknown) {
+			_, err := a.find(ctx, func(r store.Reader) (*store.Token, error) { return r.TokenNumbered(token.ID) })
+			if errors.Is(err, ErrUnknown) {
 				return
-			} else if err != nil {
+			}
+			if err != nil {
 				again = time.After(time.Second)
 			}
 			select {

@@ -27,7 +27,7 @@ const (
 type guesses struct {
 	log       *slog.Logger
 	addresses *lru.Cache[netip.Prefix, *rate.Limiter]
-	// proven has the tokens that an address has presented rightly. They are no guesses, so one caller cannot lock out others behind its proxy.
+	// proven has the valid tokens that each address has presented. They skip the limit, so a guesser cannot lock out others behind the same proxy.
 	proven *lru.Cache[use, struct{}]
 	floods rate.Sometimes
 }
@@ -95,7 +95,7 @@ func (g *guesses) wait(ctx context.Context, remoteAddr string, wrong bool) error
 
 // callerOf is an IPv4 address, or the IPv6 network that one machine may have to itself.
 func callerOf(remoteAddr string) netip.Prefix {
-	remote, _ := netip.ParseAddrPort(remoteAddr) // any that is no IP counts as one caller
+	remote, _ := netip.ParseAddrPort(remoteAddr) // all addresses that are not IP addresses count as one caller
 	address := remote.Addr().Unmap()
 	prefix, _ := address.Prefix(min(address.BitLen(), 64))
 	return prefix

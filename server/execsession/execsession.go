@@ -20,7 +20,7 @@ import (
 const exitUnknown = 255
 
 // Exec starts a command beside one of a run's ranks.
-func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (execSession spec.Guest, err error) {
+func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (session spec.Guest, err error) {
 	err = s.Write(ctx, func(tx *store.Tx) error {
 		run, err := tx.Run(runID)
 		if err != nil {
@@ -45,15 +45,17 @@ func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (exe
 		}
 		p := &store.Process{AttemptID: attempt.ID, Node: rank.Node, Rank: rank.Rank, LocalRank: rank.LocalRank, Role: wire.RoleExec,
 			ExecSession: &store.ExecSession{Command: spec.Command{Args: exec.Command}}, State: spec.RankPending}
-		err = tx.AddExecSession(p)
-		execSession = spec.Guest{ID: idOf(attempt, p), Output: []byte{}}
-		return err
+		if err := tx.AddExecSession(p); err != nil {
+			return err
+		}
+		session = spec.Guest{ID: idOf(attempt, p), Output: []byte{}}
+		return nil
 	})
-	return execSession, err
+	return session, err
 }
 
 // Spawn starts a script on one of an attempt's nodes, once for each key.
-func Spawn(ctx context.Context, s *store.Store, attemptID string, spawn wire.Spawn) (execSession spec.Guest, err error) {
+func Spawn(ctx context.Context, s *store.Store, attemptID string, spawn wire.Spawn) (session spec.Guest, err error) {
 	err = s.Write(ctx, func(tx *store.Tx) error {
 		attempt, err := tx.LiveAttempt(attemptID)
 		if err != nil {
@@ -63,35 +65,43 @@ func Spawn(ctx context.Context, s *store.Store, attemptID string, spawn wire.Spa
 		if errors.Is(err, store.ErrNotFound) {
 			p, err = addSpawned(tx, attempt, spawn)
 		}
-		if err == nil {
-			execSession.ID = idOf(attempt, p)
+		if err != nil {
+			return err
 		}
-		return err
+		session.ID = idOf(attempt, p)
+		return nil
 	})
-	return execSession, err
+	return session, err
 }
 
 func addSpawned(tx *store.Tx, attempt *store.Attempt, spawn wire.Spawn) (*store.Process, error) {
 	if attempt.Outcome != "" {
 		return nil, store.ErrAttemptEnded
 	}
-	allocation, err := tx.Allocation(attempt.ID, spawn.Host)
-	if errors.Is(err, store.ErrNotFound) {
-		nodes, listErr := tx.AttemptNodes(attempt.ID)
-		i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Address == spawn.Host || strings.HasPrefix(n.Name, spawn.Host+".") })
-		if listErr != nil {
-			return nil, listErr
-		} else if i < 0 {
-			return nil, spec.InvalidField("host", "%.100q is not one of this run's nodes; use the names in $RINGSIDE_HOSTFILE", spawn.Host)
-		}
-		allocation, err = tx.Allocation(attempt.ID, nodes[i].Name)
-	}
+	allocation, err := allocationOn(tx.Reader, attempt.ID, spawn.Host)
 	if err != nil {
 		return nil, err
 	}
 	p := &store.Process{AttemptID: attempt.ID, Node: allocation.Node, Rank: allocation.Place, Role: wire.RoleSSH, SpawnKey: &spawn.Key,
 		ExecSession: &store.ExecSession{Command: spec.Command{Script: spawn.Script}}, State: spec.RankPending}
 	return p, tx.AddExecSession(p)
+}
+
+// allocationOn finds an attempt's allocation by its node's name, address or short host name.
+func allocationOn(r store.Reader, attemptID, host string) (*store.Allocation, error) {
+	allocation, err := r.Allocation(attemptID, host)
+	if !errors.Is(err, store.ErrNotFound) {
+		return allocation, err
+	}
+	nodes, err := r.AttemptNodes(attemptID)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Address == host || strings.HasPrefix(n.Name, host+".") })
+	if i < 0 {
+		return nil, spec.InvalidField("host", "%.100q is not one of this run's nodes; use the names in $RINGSIDE_HOSTFILE", host)
+	}
+	return r.Allocation(attemptID, nodes[i].Name)
 }
 
 func idOf(attempt *store.Attempt, p *store.Process) string {
@@ -118,53 +128,63 @@ func Find(r store.Reader, runID int64, id string) (Ref, error) {
 		return Ref{}, err
 	}
 	p, err := r.Process(attempt.ID, int(number))
-	if err == nil && p.ExecSession == nil {
-		err = fmt.Errorf("guest %.40q %w", id, store.ErrNotFound)
+	if err != nil {
+		return Ref{}, err
 	}
-	return Ref{id, attempt, int(number)}, err
+	if p.ExecSession == nil {
+		return Ref{}, fmt.Errorf("exec session %.40q %w", id, store.ErrNotFound)
+	}
+	return Ref{id, attempt, int(number)}, nil
 }
 
 // Await returns once an exec session has output from offset on or has ended, or after the wait.
 func Await(ctx context.Context, s *store.Store, ref Ref, offset int64, wait time.Duration) (spec.Guest, error) {
 	changed, stop := s.Watch(store.ExecSessionTopic(ref.attempt.ID))
 	defer stop()
-	for over := time.After(wait); ; {
-		execSession, err := store.Get(ctx, s, func(r store.Reader) (spec.Guest, error) { return ref.read(r, offset) })
-		if err != nil || len(execSession.Output) > 0 || execSession.ExitCode != nil {
-			return execSession, err
+	over := time.After(wait)
+	for {
+		session, err := store.Get(ctx, s, func(r store.Reader) (spec.Guest, error) { return ref.read(r, offset) })
+		if err != nil || len(session.Output) > 0 || session.ExitCode != nil {
+			return session, err
 		}
 		select {
 		case <-changed:
 		case <-over:
-			return execSession, nil
+			return session, nil
 		case <-ctx.Done():
-			return execSession, ctx.Err()
+			return session, ctx.Err()
 		}
 	}
 }
 
 func (ref Ref) read(r store.Reader, offset int64) (spec.Guest, error) {
-	execSession := spec.Guest{ID: ref.id, Output: []byte{}, Next: offset}
+	session := spec.Guest{ID: ref.id, Output: []byte{}, Next: offset}
 	p, err := r.Process(ref.attempt.ID, ref.number)
 	if err != nil {
-		return execSession, err
+		return session, err
 	}
 	chunks, err := r.LogFrom(store.LogFilter{RunID: ref.attempt.RunID, Attempt: ref.attempt.Number, Rank: new(p.LogRank()), Until: math.MaxInt64}, offset)
-	for _, chunk := range chunks {
-		execSession.Output, execSession.Next = append(execSession.Output, chunk.Data...), chunk.FirstByte+int64(len(chunk.Data))
+	if err != nil {
+		return session, err
 	}
-	if len(chunks) > 0 || err != nil {
-		return execSession, err
+	for _, chunk := range chunks {
+		session.Output = append(session.Output, chunk.Data...)
+		session.Next = chunk.FirstByte + int64(len(chunk.Data))
+	}
+	if len(chunks) > 0 {
+		return session, nil
 	}
 	allocation, err := r.Allocation(ref.attempt.ID, p.Node)
-	switch {
-	case err != nil:
-	case p.Exit != nil && (offset >= p.Exit.LogBytes || allocation.State != store.AllocationActive):
-		execSession.ExitCode = &p.Exit.Code
-	case allocation.State != store.AllocationActive:
-		execSession.ExitCode = new(exitUnknown)
+	if err != nil {
+		return session, err
 	}
-	return execSession, err
+	switch {
+	case p.Exit != nil && (offset >= p.Exit.LogBytes || allocation.State != store.AllocationActive):
+		session.ExitCode = &p.Exit.Code
+	case allocation.State != store.AllocationActive:
+		session.ExitCode = new(exitUnknown)
+	}
+	return session, nil
 }
 
 // Stop asks for an exec session to be ended.

@@ -42,8 +42,9 @@ func (a *absence) cutoff(now, heard store.Time) store.Time {
 // Lead gives up absent nodes until ctx ends.
 func (f *Fleet) Lead(ctx context.Context) {
 	judge := absence{timeout: f.nodeTimeout, gap: 2 * (f.heartbeat() + peers.RenewEvery), upSince: f.store.Now()}
-	last := time.Now()
-	for ticks := time.Tick(min(f.heartbeat(), time.Second)); ; last = time.Now() {
+	ticks := time.Tick(min(f.heartbeat(), time.Second))
+	for {
+		began := time.Now()
 		select {
 		case <-ticks:
 		case <-ctx.Done():
@@ -52,7 +53,9 @@ func (f *Fleet) Lead(ctx context.Context) {
 		servers, err := store.Get(ctx, f.store, store.Reader.Servers)
 		now := f.store.Now()
 		// Workers cannot register while this process is paused, or while its database takes no writes.
-		if err != nil || time.Since(last) > judge.gap || !slices.ContainsFunc(servers, func(s store.Server) bool { return s.ID == f.server && s.ExpiresAt > now }) {
+		paused := time.Since(began) > judge.gap
+		hasLease := slices.ContainsFunc(servers, func(s store.Server) bool { return s.ID == f.server && s.ExpiresAt > now })
+		if err != nil || paused || !hasLease {
 			judge.upSince = now
 			continue
 		}

@@ -28,7 +28,8 @@ func (l *link) assign(ctx context.Context) error {
 			return fmt.Errorf("read the assignment: %w", err)
 		}
 		before = slices.Clone(assignment.Allocations)
-		if assignment.Allocations, err = l.fit(ctx, assignment.Allocations); err != nil {
+		assignment.Allocations, err = l.fit(ctx, assignment.Allocations)
+		if err != nil {
 			return fmt.Errorf("prepare the assignment: %w", err)
 		}
 		if err := l.send(wire.FromServer{Assignment: &assignment}); err != nil {
@@ -42,7 +43,7 @@ func (l *link) assign(ctx context.Context) error {
 	}
 }
 
-// fit gives shares their secrets, and leaves out those for which the frame has no room yet.
+// fit gives allocations their secrets, and leaves out those for which the frame has no room yet.
 func (l *link) fit(ctx context.Context, allocations []wire.Allocation) ([]wire.Allocation, error) {
 	fitted := make([]wire.Allocation, 0, len(allocations))
 	room := largeAllocationsBytes

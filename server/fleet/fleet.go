@@ -79,12 +79,7 @@ func (f *Fleet) Serve(ctx, valid context.Context, conn *websocket.Conn) {
 	if err != nil {
 		return
 	}
-	if err = checkHello(first.Hello); err == nil {
-		l.hello, l.patience = *first.Hello, wire.MissedHeartbeats*f.heartbeat()
-		f.learnAddress(l)
-		err = f.admit(l)
-	}
-	if err != nil {
+	if err := f.greet(l, first.Hello); err != nil {
 		f.log.Warn("worker refused", "from", conn.RemoteAddr().String(), "reason", err)
 		_ = l.send(wire.FromServer{Refusal: err.Error()})
 		return
@@ -97,6 +92,17 @@ func (f *Fleet) Serve(ctx, valid context.Context, conn *websocket.Conn) {
 	if ctx.Err() == nil {
 		f.log.Warn("worker disconnected", "node", l.hello.Name, "reason", err)
 	}
+}
+
+// greet takes a worker's hello. Its error is the reason for refusing the worker.
+func (f *Fleet) greet(l *link, hello *wire.Hello) error {
+	if err := checkHello(hello); err != nil {
+		return err
+	}
+	l.hello = *hello
+	l.patience = wire.MissedHeartbeats * f.heartbeat()
+	f.learnAddress(l)
+	return f.admit(l)
 }
 
 func checkHello(h *wire.Hello) error {

@@ -19,38 +19,42 @@ type NodeCache struct {
 }
 
 // List returns every node by name, and the cursor as of which it is. The nodes' maps and lists are shared.
-func (ro *NodeCache) List(ctx context.Context, s *store.Store) (nodes []spec.Node, cursor int64, err error) {
-	ro.mu.Lock()
-	defer ro.mu.Unlock()
-	if err := s.View(ctx, ro.refresh); err != nil {
-		ro.nodes = nil
+func (c *NodeCache) List(ctx context.Context, s *store.Store) (nodes []spec.Node, cursor int64, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := s.View(ctx, c.refresh); err != nil {
+		c.nodes = nil
 		return nil, 0, err
 	}
-	return slices.Clone(ro.nodes), ro.cursor, nil
+	return slices.Clone(c.nodes), c.cursor, nil
 }
 
-func (ro *NodeCache) refresh(r store.Reader) error {
-	if ro.nodes == nil {
-		ro.cursor = store.NoCursor
+func (c *NodeCache) refresh(r store.Reader) error {
+	if c.nodes == nil {
+		c.cursor = store.NoCursor
 	}
-	changes, err := r.Changes(ro.cursor)
+	changes, err := r.Changes(c.cursor)
 	if err != nil {
 		return err
 	}
-	if ro.cursor = changes.Cursor; changes.Afresh {
-		ro.nodes = []spec.Node{}
+	c.cursor = changes.Cursor
+	if changes.Afresh {
+		c.nodes = []spec.Node{}
 	}
 	for _, node := range changes.Nodes {
-		place, known := slices.BinarySearchFunc(ro.nodes, node.Name, func(n spec.Node, name string) int { return strings.Compare(n.Name, name) })
+		place, known := slices.BinarySearchFunc(c.nodes, node.Name, func(n spec.Node, name string) int { return strings.Compare(n.Name, name) })
 		if !known {
-			ro.nodes = slices.Insert(ro.nodes, place, spec.Node{})
+			c.nodes = slices.Insert(c.nodes, place, spec.Node{})
 		}
-		ro.nodes[place] = node.Describe()
+		c.nodes[place] = node.Describe()
 	}
 	// Heartbeats make no frames.
 	seen, err := r.LastSeen()
-	for i := range ro.nodes {
-		ro.nodes[i].LastSeen = seen[ro.nodes[i].Name].Time()
+	if err != nil {
+		return err
 	}
-	return err
+	for i := range c.nodes {
+		c.nodes[i].LastSeen = seen[c.nodes[i].Name].Time()
+	}
+	return nil
 }

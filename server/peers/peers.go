@@ -4,7 +4,6 @@ package peers
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,32 +37,40 @@ type Member struct {
 func (m *Member) Leads() bool { return m.leads.Load() }
 
 // Join ends what an earlier process of this server left, and reports whether it is the only one alive.
-// alone skips the wait for others' leases, where the database can have no other server.
-func (m *Member) Join(ctx context.Context, alone bool) (bool, error) {
-	err := m.Store.Write(ctx, func(tx *store.Tx) error {
+// exclusive says that the database can have no other server, so no lease is waited for.
+func (m *Member) Join(ctx context.Context, exclusive bool) (alone bool, err error) {
+	err = m.Store.Write(ctx, func(tx *store.Tx) error {
 		servers, err := tx.Servers()
-		live := 0
-		for i := 0; i < len(servers) && err == nil; i++ {
-			if s := servers[i]; alone || s.ID == m.ID || s.ExpiresAt < tx.Now {
-				err = tx.DeleteServer(s.ID)
-			} else {
-				live++
-			}
-		}
-		if alone = live == 0; err != nil {
+		if err != nil {
 			return err
+		}
+		alone = true
+		for _, s := range servers {
+			gone := exclusive || s.ID == m.ID || s.ExpiresAt < tx.Now
+			if !gone {
+				alone = false
+				continue
+			}
+			if err := tx.DeleteServer(s.ID); err != nil {
+				return err
+			}
 		}
 		return tx.SaveServer(store.Server{ID: m.ID, Leads: alone, ExpiresAt: tx.Now.Add(lease)})
 	})
+	if err != nil {
+		return false, err
+	}
 	m.leads.Store(alone)
-	return alone, err
+	return alone, nil
 }
 
 // Run renews the lease, and leads whenever that falls to this server, until ctx ends.
 func (m *Member) Run(ctx context.Context) {
 	var resign func()
-	complained, steady := false, time.Now()
-	for ticks := time.Tick(RenewEvery); ctx.Err() == nil; {
+	complained := false
+	healthySince := time.Now()
+	ticks := time.Tick(RenewEvery)
+	for ctx.Err() == nil {
 		if m.Leads() && resign == nil {
 			resign = m.lead(ctx)
 		} else if !m.Leads() && resign != nil {
@@ -76,9 +83,11 @@ func (m *Member) Run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 		// After an outage of the database every lease has expired, and the others need time to renew theirs.
-		err := m.renew(ctx, time.Since(steady) > 2*RenewEvery)
+		dropExpired := time.Since(healthySince) > 2*RenewEvery
+		err := m.renew(ctx, dropExpired)
 		if err != nil && ctx.Err() == nil {
-			if steady = time.Now(); !complained {
+			healthySince = time.Now()
+			if !complained {
 				m.Log.Error("cannot write to the database, and will keep trying", "error", err)
 			}
 		}
@@ -101,29 +110,34 @@ func (m *Member) lead(ctx context.Context) (resign func()) {
 	}
 }
 
-func (m *Member) renew(ctx context.Context, judge bool) error {
-	var known, leads bool
+// renew extends this server's lease, and takes the lead if no other server has it.
+func (m *Member) renew(ctx context.Context, dropExpired bool) error {
+	known := false
+	leads := true
 	err := m.Store.Write(ctx, func(tx *store.Tx) error {
 		servers, err := tx.Servers()
-		known, leads = slices.ContainsFunc(servers, func(s store.Server) bool { return s.ID == m.ID }), true
-		for i := 0; i < len(servers) && err == nil; i++ {
-			switch s := servers[i]; {
+		if err != nil {
+			return err
+		}
+		for _, s := range servers {
+			switch {
 			case s.ID == m.ID:
-			case judge && s.ExpiresAt < tx.Now:
-				err = tx.DeleteServer(s.ID)
+				known = true
+			case dropExpired && s.ExpiresAt < tx.Now:
+				if err := tx.DeleteServer(s.ID); err != nil {
+					return err
+				}
 			case s.Leads:
 				leads = false
 			}
-		}
-		if err != nil {
-			return err
 		}
 		return tx.SaveServer(store.Server{ID: m.ID, Leads: leads, HeardAt: m.Heard(), ExpiresAt: tx.Now.Add(lease)})
 	})
 	if err != nil {
 		return err
 	}
-	if m.leads.Store(leads); !known {
+	m.leads.Store(leads)
+	if !known {
 		m.Forgotten()
 	}
 	return nil

@@ -23,7 +23,8 @@ func Put(ctx context.Context, s *store.Store, attemptID, key string, value []byt
 func Await(ctx context.Context, s *store.Store, attemptID, prefix string, count int, wait time.Duration) (map[string][]byte, error) {
 	changed, stop := s.Watch(store.RendezvousTopic(attemptID))
 	defer stop()
-	for over := time.After(wait); ; {
+	over := time.After(wait)
+	for {
 		values, err := store.Get(ctx, s, func(r store.Reader) (map[string][]byte, error) {
 			if _, err := r.LiveAttempt(attemptID); err != nil {
 				return nil, err
@@ -39,7 +40,7 @@ func Await(ctx context.Context, s *store.Store, attemptID, prefix string, count 
 		select {
 		case <-changed:
 		case <-over:
-			count = 0
+			count = 0 // the next read returns whatever is there
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -53,13 +53,16 @@ func (v *Vault) Set(ctx context.Context, user, name, value string) (spec.Secret,
 // open leaves out the secrets that were stored under another key.
 func (v *Vault) open(ctx context.Context, user string) (map[string]string, error) {
 	stored, err := store.Get(ctx, v.store, func(r store.Reader) ([]store.Secret, error) { return r.Secrets(user) })
+	if err != nil {
+		return nil, err
+	}
 	values := map[string]string{}
 	for _, secret := range stored {
 		if value, err := v.aead.Open(nil, nil, secret.Sealed, binding(user, secret.Name)); err == nil {
 			values[secret.Name] = string(value)
 		}
 	}
-	return values, err
+	return values, nil
 }
 
 // Conceal puts a mask in the place of each of the user's secrets in a spec, and checks that those that it asks for exist.
@@ -76,9 +79,13 @@ func (v *Vault) Conceal(ctx context.Context, user string, doc *spec.Document) er
 	if len(values) == 0 {
 		return nil
 	}
+	// The longest value goes first, since a shorter one may be a part of it.
+	longestFirst := func(a, b string) int { return cmp.Or(len(values[b])-len(values[a]), cmp.Compare(a, b)) }
 	var pairs []string
-	for _, name := range slices.SortedFunc(maps.Keys(values), func(a, b string) int { return cmp.Or(len(values[b])-len(values[a]), cmp.Compare(a, b)) }) {
-		pairs = append(pairs, spec.SecretMask(name), spec.SecretMask(name), values[name], spec.SecretMask(name))
+	for _, name := range slices.SortedFunc(maps.Keys(values), longestFirst) {
+		mask := spec.SecretMask(name)
+		pairs = append(pairs, mask, mask) // a mask that is there already stays whole
+		pairs = append(pairs, values[name], mask)
 	}
 	doc.Spec.Rewrite(strings.NewReplacer(pairs...).Replace)
 	return doc.CheckSize() // a mask may be longer than its value
@@ -91,7 +98,11 @@ func (v *Vault) Reveal(ctx context.Context, allocation *wire.Allocation) error {
 		return nil
 	}
 	values, err := v.open(ctx, allocation.User)
-	allocation.Secrets, allocation.Masked = map[string]string{}, map[string]string{}
+	if err != nil {
+		return err
+	}
+	allocation.Secrets = map[string]string{}
+	allocation.Masked = map[string]string{}
 	for name, value := range values {
 		if slices.Contains(allocation.Spec.Secrets, name) {
 			allocation.Secrets[name] = value
@@ -99,5 +110,5 @@ func (v *Vault) Reveal(ctx context.Context, allocation *wire.Allocation) error {
 			allocation.Masked[name] = value
 		}
 	}
-	return err
+	return nil
 }

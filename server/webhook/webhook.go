@@ -57,7 +57,8 @@ func (s *Sender) deliverNext(ctx context.Context, client *http.Client) (time.Dur
 	event, err := store.Get(ctx, s.Store, store.Reader.NextEvent)
 	if errors.Is(err, store.ErrNotFound) {
 		return time.Hour, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	if wait := event.NextAt.Time().Sub(s.Store.Now().Time()); wait > 0 {
@@ -72,7 +73,9 @@ func (s *Sender) deliverNext(ctx context.Context, client *http.Client) (time.Dur
 		if !again {
 			return tx.DeleteEvent(event)
 		}
-		event.Tries, event.NextAt = event.Tries+1, tx.Now.Add(min(firstPause<<min(event.Tries, 16), lastPause))
+		pause := min(firstPause<<min(event.Tries, 16), lastPause)
+		event.NextAt = tx.Now.Add(pause)
+		event.Tries++
 		return tx.DelayEvent(event)
 	})
 }
@@ -86,7 +89,8 @@ func (s *Sender) post(ctx context.Context, client *http.Client, event spec.Event
 	if err != nil {
 		return err
 	}
-	stamp, signature := fmt.Sprint(time.Now().Unix()), hmac.New(sha256.New, []byte(s.Secret))
+	stamp := fmt.Sprint(time.Now().Unix())
+	signature := hmac.New(sha256.New, []byte(s.Secret))
 	fmt.Fprintf(signature, "%s.%s", stamp, body)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Ringside-Timestamp", stamp)
@@ -94,7 +98,8 @@ func (s *Sender) post(ctx context.Context, client *http.Client, event spec.Event
 	response, err := client.Do(request)
 	if failed, is := errors.AsType[*url.Error](err); is {
 		return failed.Err // the URL itself is often a secret
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer response.Body.Close()

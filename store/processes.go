@@ -47,36 +47,58 @@ func (r Reader) describeRanks(attemptID string, count int) ([]spec.Rank, error) 
 
 // describeRanksWhere reads each rank as one text, since a run may have 100,000 and SQLite's driver is slow for each column.
 func (r Reader) describeRanksWhere(attemptID, condition string, count int) ([]spec.Rank, error) {
-	ranks, slotLists := make([]spec.Rank, 0, count), map[string][]int{}
+	ranks := make([]spec.Rank, 0, count)
+	slotLists := map[string][]int{}
 	var row string
 	query := r.db.Raw(`SELECT number || ' ' || node || ' ' || local_rank || ' ' || role || ' ' || state || ' ' || pid || ' ' || COALESCE(slots, '') || ' ' || COALESCE(exit, '')
 		FROM processes WHERE attempt_id = ? AND `+condition+` ORDER BY number`, attemptID)
-	err := each(query, []any{&row}, func() (err error) {
-		next := func() (word string) {
-			word, row, _ = strings.Cut(row, " ")
-			return word
-		}
-		var rank spec.Rank
-		rank.Rank, _ = strconv.Atoi(next())
-		rank.Node = next()
-		rank.LocalRank, _ = strconv.Atoi(next()) // these are integer columns
-		rank.Reader, rank.State = next() == string(wire.RoleReader), next()
-		rank.PID, _ = strconv.Atoi(next())
-		slots := next()
-		if rank.Slots = slotLists[slots]; rank.Slots == nil {
-			var list []int
-			err = decode([]byte(slots), &list)
-			rank.Slots, slotLists[slots] = orEmpty(list), orEmpty(list)
-		}
-		if row != "" && err == nil {
-			var exit wire.Exit
-			err = decode([]byte(row), &exit)
-			rank.ExitCode, rank.Signal = &exit.Code, exit.Signal
+	err := each(query, []any{&row}, func() error {
+		rank, err := parseRank(row, slotLists)
+		if err != nil {
+			return err
 		}
 		ranks = append(ranks, rank)
-		return err
+		return nil
 	})
 	return ranks, err
+}
+
+// parseRank reads one row of describeRanksWhere. slotLists caches the decoded lists of slots, which most ranks have in common.
+func parseRank(row string, slotLists map[string][]int) (spec.Rank, error) {
+	next := func() (word string) {
+		word, row, _ = strings.Cut(row, " ")
+		return word
+	}
+	nextInt := func() int {
+		number, _ := strconv.Atoi(next()) // it comes from an integer column
+		return number
+	}
+	var rank spec.Rank
+	rank.Rank = nextInt()
+	rank.Node = next()
+	rank.LocalRank = nextInt()
+	rank.Reader = next() == string(wire.RoleReader)
+	rank.State = next()
+	rank.PID = nextInt()
+	slots := next()
+	if slotLists[slots] == nil {
+		var list []int
+		if err := decode([]byte(slots), &list); err != nil {
+			return rank, err
+		}
+		slotLists[slots] = orEmpty(list)
+	}
+	rank.Slots = slotLists[slots]
+	if row == "" {
+		return rank, nil
+	}
+	var exit wire.Exit
+	if err := decode([]byte(row), &exit); err != nil {
+		return rank, err
+	}
+	rank.ExitCode = &exit.Code
+	rank.Signal = exit.Signal
+	return rank, nil
 }
 
 // Ranks lists an attempt's processes that are not exec sessions. Each one's number is its rank.

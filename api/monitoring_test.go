@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"ringside/internal/testenv"
 	"ringside/spec"
@@ -65,12 +64,8 @@ func TestSchedulingCyclesAreTimed(t *testing.T) {
 	s := serve(t)
 	const metric = "ringside_cycle_seconds_count"
 	before := s.scrapeValue(metric)
-	for deadline := time.Now().Add(testenv.Patience); s.scrapeValue(metric) == before; {
-		if time.Now().After(deadline) {
-			t.Fatalf("%s stays at %v although runs are submitted", metric, before)
-		}
-		s.call(adminToken, http.MethodPost, "/runs", trivialSpec)
-	}
+	s.call(adminToken, http.MethodPost, "/runs", trivialSpec)
+	testenv.Eventually(t, "a cycle to be counted", func() bool { return s.scrapeValue(metric) > before })
 }
 
 func TestOnlyAdminsGetProfiles(t *testing.T) {

@@ -8,12 +8,16 @@ import (
 	"testing"
 	"time"
 
+	"ringside/internal/testenv"
+	"ringside/internal/testenv/testdb"
 	"ringside/scheduler/lifecycle"
 	"ringside/server/nodes"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
 )
+
+func TestMain(m *testing.M) { testdb.Main(m) }
 
 // shiftedClock is the database's clock, which a test can move ahead.
 type shiftedClock struct {
@@ -96,7 +100,7 @@ func (h *harness) awaitVerdicts() {
 	for len(must(store.Get(h.Context(), h.Store, store.Reader.UnjudgedAttempts))) > 0 {
 		select {
 		case <-changed:
-		case <-time.After(time.Minute):
+		case <-time.After(testenv.Patience):
 			h.Fatal("an attempt was never judged")
 		}
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 // startOne submits a run of one rank, places it and reports it running.
-func startOne(t *testing.T, keys string) (h *harness, attemptID string) {
-	h = newHarness(t, testdb.SQLite(t))
+func startOne(t *testing.T, location, keys string) (h *harness, attemptID string) {
+	h = newHarness(t, location)
 	h.join("n1", 1)
 	h.submit("bob", "%s", keys)
 	must(h.cycle(t.Context()))
@@ -31,7 +31,7 @@ func (h *harness) stateAfter(d time.Duration) spec.State {
 
 func TestARunIsStoppedAtItsTimeLimitAndNotBefore(t *testing.T) {
 	t.Parallel()
-	h, _ := startOne(t, "timeout: 48h")
+	h, _ := startOne(t, testdb.SQLite(t), "timeout: 48h")
 	if state := h.stateAfter(47*time.Hour + 30*time.Minute); state != spec.Running {
 		t.Fatalf("half an hour before its limit the run is %s, want running", state)
 	}
@@ -45,21 +45,23 @@ func TestARunIsStoppedAtItsTimeLimitAndNotBefore(t *testing.T) {
 
 func TestAStallMustStillStandAfterTheServerWasPaused(t *testing.T) {
 	t.Parallel()
-	h, _ := startOne(t, "stall_timeout: 1h")
-	if state := h.stateAfter(2 * time.Hour); state != spec.Running {
-		t.Fatalf("at first sight of the silence the run is %s, want running", state)
-	}
-	if state := h.stateAfter(time.Minute); state != spec.Running {
-		t.Fatalf("straight after a pause the run is %s, want running", state)
-	}
-	if state := h.stateAfter(time.Second); state != spec.Stopping {
-		t.Errorf("after a second look the run is %s, want stopping", state)
-	}
+	testdb.Each(t, func(t *testing.T, location string) {
+		h, _ := startOne(t, location, "stall_timeout: 1h")
+		if state := h.stateAfter(2 * time.Hour); state != spec.Running {
+			t.Fatalf("at first sight of the silence the run is %s, want running", state)
+		}
+		if state := h.stateAfter(time.Minute); state != spec.Running {
+			t.Fatalf("straight after a pause the run is %s, want running", state)
+		}
+		if state := h.stateAfter(time.Second); state != spec.Stopping {
+			t.Errorf("after a second look the run is %s, want stopping", state)
+		}
+	})
 }
 
 func TestARestartWaitsForItsBackOff(t *testing.T) {
 	t.Parallel()
-	h, attemptID := startOne(t, "max_restarts: 1")
+	h, attemptID := startOne(t, testdb.SQLite(t), "max_restarts: 1")
 	h.report("n1", wire.AllocationStatus{AttemptID: attemptID, Done: true, Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{Code: 1}}}})
 	h.awaitVerdicts()
 	if state := h.stateAfter(-time.Hour); state != spec.Queued {
@@ -70,9 +72,23 @@ func TestARestartWaitsForItsBackOff(t *testing.T) {
 	}
 }
 
+func TestARestartedRunsQueueAgeStartsWithItsLastAttemptsEnd(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, location string) {
+		h, attemptID := startOne(t, location, "max_restarts: 1")
+		failedAt := h.Store.Now()
+		h.report("n1", wire.AllocationStatus{AttemptID: attemptID, Done: true, Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{Code: 1}}}})
+		h.awaitVerdicts()
+		since := must(store.Get(t.Context(), h.Store, store.Reader.QueuedSince))
+		if since == nil || *since < failedAt {
+			t.Errorf("queued since %v, want %v or later", since, failedAt)
+		}
+	})
+}
+
 func TestAnAttemptThatAwaitsItsVerdictUsesNoQuota(t *testing.T) {
 	t.Parallel()
-	h, attemptID := startOne(t, "nodes: 1")
+	h, attemptID := startOne(t, testdb.SQLite(t), "nodes: 1")
 	h.write(func(tx *store.Tx) error { return tx.SetQuota("bob", new(1)) })
 	h.submit("bob", "nodes: 1")
 	h.depose() // so that nobody judges it

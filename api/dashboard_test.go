@@ -61,7 +61,7 @@ func TestLogSearchJoinsChunksAndNumbersEachRanksLines(t *testing.T) {
 		rank int
 		text string
 	}{{0, "one\n\n\x1b[31mAn Er"}, {1, "error 1%\rerror 99%\n"}, {0, "ror\x1b[0m\nfour\n"}, {1, "open error"}} {
-		s.write(func(tx *store.Tx) error { return tx.AppendLog(1, 0, chunk.rank, ends[chunk.rank], []byte(chunk.text)) })
+		s.appendLog(store.Piece{Rank: chunk.rank, Offset: ends[chunk.rank], Data: []byte(chunk.text)})
 		ends[chunk.rank] += int64(len(chunk.text))
 	}
 	for query, want := range map[string]string{
@@ -75,7 +75,7 @@ func TestLogSearchJoinsChunksAndNumbersEachRanksLines(t *testing.T) {
 			t.Errorf("%s gave %v, want %s", query, got, want)
 		}
 	}
-	s.write(func(tx *store.Tx) error { return tx.AppendLog(1, 0, 1, 1000, []byte("late\n")) })
+	s.appendLog(store.Piece{Rank: 1, Offset: 1000, Data: []byte("late\n")})
 	s.want(s.call(adminToken, "GET", "/runs/1/log-lines?q=late", ""), 200, `"number":3,"text":"late"`, `"gap":true`)
 }
 
@@ -99,5 +99,13 @@ func TestExamplesIncludeThoseInFolders(t *testing.T) {
 		return e.Name == "drills/nan_grad" && strings.Contains(e.Text, "kind: train")
 	}) {
 		t.Errorf("no drill among %v", list.Examples)
+	}
+}
+
+// appendLog adds to the log of run 1, which is still queued.
+func (s *site) appendLog(piece store.Piece) {
+	s.t.Helper()
+	if err := s.Store.AppendLog(s.t.Context(), 1, 0, piece); err != nil {
+		s.t.Fatal(err)
 	}
 }

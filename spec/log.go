@@ -29,6 +29,7 @@ type LogChunk struct {
 	Offset  int64  `json:"offset" doc:"Where it starts in the rank's output. Beyond the end of the chunk before, it marks a gap."`
 	Size    int    `json:"size" doc:"Its length in bytes."`
 	Text    string `json:"text" doc:"Its bytes, with any that are not UTF-8 replaced."`
+	Gap     string `json:"gap,omitempty" doc:"If bytes are missing just before it, why. It means nothing where none are."`
 	// WorldRank is set only in a stream that was asked for one.
 	WorldRank *int `json:"world_rank,omitempty" doc:"Set if text has been cut to this world rank's lines. The offset then shows no gaps."`
 }

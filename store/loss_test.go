@@ -62,7 +62,7 @@ func TestADeletionThatIsCutShortLeavesTheWholeRunOrNone(t *testing.T) {
 					return err
 				}
 				for i := range int64(chunks) {
-					if err := tx.AppendLog(run.ID, 1, 0, i, []byte("\n")); err != nil {
+					if err := tx.db.Create(&LogChunk{RunID: run.ID, Seq: 2 + i, Attempt: 1, FirstByte: i, Data: []byte("\n")}).Error; err != nil {
 						return err
 					}
 				}

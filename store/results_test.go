@@ -30,12 +30,17 @@ func TestAStreamReplaysWhatWasWrittenInOrderFromAnyCursor(t *testing.T) {
 		var offset, step int64
 		for i := range 120 {
 			var data any
+			kind := random.IntN(3)
+			if kind == 0 {
+				line := fmt.Sprintln("line", i)
+				data = spec.LogChunk{Attempt: 1, Offset: offset, Size: len(line), Text: line}
+				appendLog(t, s, run.ID, store.Piece{Offset: offset, Data: []byte(line)})
+				offset += int64(len(line))
+			}
 			write(t, s, func(tx *store.Tx) error {
-				switch random.IntN(3) {
+				switch kind {
 				case 0:
-					line := fmt.Sprintln("line", i)
-					data, offset = spec.LogChunk{Attempt: 1, Offset: offset, Size: len(line), Text: line}, offset+int64(len(line))
-					return tx.AppendLog(run.ID, 1, 0, offset-int64(len(line)), []byte(line))
+					return nil
 				case 1:
 					data = spec.SweepRow{Attempt: 1, Size: int64(i)}
 					return tx.AppendSweepRow(run.ID, 1, data.(spec.SweepRow))
@@ -97,9 +102,8 @@ func TestAChartOfALongSeriesKeepsItsSpikeAndItsNaN(t *testing.T) {
 func TestALogIsKeptByteForByteAndSplitBetweenCharacters(t *testing.T) {
 	each(t, func(t *testing.T, s *store.Store) {
 		run, text := addRun(t, s), "a"+strings.Repeat("世界", 30_000)
-		write(t, s, func(tx *store.Tx) error {
-			return errors.Join(tx.AppendLog(run.ID, 1, 0, 0, []byte("\x00\xff")), tx.AppendLog(run.ID, 1, 1, 0, []byte(text)))
-		})
+		appendLog(t, s, run.ID, store.Piece{Data: []byte("\x00\xff")})
+		appendLog(t, s, run.ID, store.Piece{Rank: 1, Data: []byte(text)})
 		raw, shown := map[int]string{}, map[int]string{}
 		for chunk, err := range s.Log(t.Context(), store.LogFilter{RunID: run.ID, Attempt: 1, Until: math.MaxInt64}) {
 			if err != nil {
@@ -112,4 +116,11 @@ func TestALogIsKeptByteForByteAndSplitBetweenCharacters(t *testing.T) {
 			t.Errorf("read %q, and %d and %d bytes of %d", raw[0], len(raw[1]), len(shown[1]), len(text))
 		}
 	})
+}
+
+func appendLog(t *testing.T, s *store.Store, runID int64, piece store.Piece) {
+	t.Helper()
+	if err := s.AppendLog(t.Context(), runID, 1, piece); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -7,7 +7,10 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"gorm.io/gorm"
+
+	"ringside/internal/observe"
 )
 
 // Tx is one write. It sees its own changes, and is valid only within the call
@@ -46,7 +49,7 @@ const (
 // Write calls apply in a transaction, and returns once that is durable. If apply
 // fails, nothing that it did is kept. ctx bounds only the wait for its turn.
 func (s *Store) Write(ctx context.Context, apply func(*Tx) error) error {
-	return s.enqueue(ctx, s.writes, apply)
+	return s.enqueue(ctx, s.writes, observe.ControlWait, apply)
 }
 
 func (s *Store) newWrite(ctx context.Context, apply func(*Tx) error) *write {
@@ -55,10 +58,12 @@ func (s *Store) newWrite(ctx context.Context, apply func(*Tx) error) *write {
 	return w
 }
 
-func (s *Store) enqueue(ctx context.Context, queue chan<- *write, apply func(*Tx) error) error {
+func (s *Store) enqueue(ctx context.Context, queue chan<- *write, waits prometheus.Observer, apply func(*Tx) error) error {
 	w := s.newWrite(ctx, apply)
+	began := time.Now()
 	select {
 	case queue <- w:
+		waits.Observe(time.Since(began).Seconds())
 		<-w.done
 		return w.err
 	case <-ctx.Done():

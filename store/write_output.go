@@ -2,6 +2,9 @@ package store
 
 import (
 	"context"
+	"time"
+
+	"ringside/internal/observe"
 
 	"gorm.io/gorm"
 )
@@ -13,16 +16,18 @@ import (
 // On PostgreSQL it has a connection of its own and locks only that run. On SQLite it waits behind control writes.
 func (s *Store) WriteOutput(ctx context.Context, runID int64, apply func(*Tx) error) error {
 	if !s.Shared() {
-		return s.enqueue(ctx, s.outputWrites, apply)
+		return s.enqueue(ctx, s.outputWrites, observe.OutputWait, apply)
 	}
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	pool := s.engine.output.WithContext(ctx)
 	w := s.newWrite(ctx, apply)
+	began := time.Now()
 	err := pool.Transaction(func(db *gorm.DB) error {
 		if err := lockRun(db, runID); err != nil {
 			return err
 		}
+		observe.OutputWait.Observe(time.Since(began).Seconds())
 		return w.run(db)
 	})
 	if w.err != nil {

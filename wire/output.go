@@ -33,6 +33,18 @@ const (
 	LogTailBytes = 64 << 20
 )
 
+// SpoolFileBytes is the unit in which a node deletes spooled output.
+const SpoolFileBytes = 4 << 20
+
+// Why bytes of a log are missing. Each completes the sentence "N bytes dropped here, ...".
+const (
+	GapRankQuota   = "past the log quota of a rank"
+	GapRunQuota    = "past the log quota of the run"
+	GapEitherQuota = "past the log quota of a rank or of the run"
+	GapDisk        = "because the node could not write them to its disk"
+	GapRestore     = "because the database was restored to a time before they were stored"
+)
+
 // Position is a place in one stream of one process.
 type Position struct {
 	AttemptID string `json:"attempt_id"`

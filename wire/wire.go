@@ -4,7 +4,7 @@
 // or a refusal. From then on the two reconcile. The server sends the whole
 // [Assignment] whenever it changes, and the worker the whole [Report]; both are
 // sent afresh on every connection. Output travels by offset and is acknowledged
-// once it is committed. Every message is one JSON text frame, and a field or
+// once it is committed. Every message but a [Batch] is one JSON text frame, and a field or
 // message that the reader does not know is ignored.
 package wire
 
@@ -18,13 +18,16 @@ import (
 const Version = 1
 
 // Revision counts the additions to the protocol that the other side has to know about. A worker that states none has 0.
-const Revision = RevisionKeep
+const Revision = RevisionBatches
 
 // RevisionDiagnosis brought the tests of GPUs and rails, the soak, and a diagnosis that outlives a rank.
 const RevisionDiagnosis = 1
 
 // RevisionKeep brought kept and held files, [Allocation.Kill], [Allocation.RunDir] and [AllocationStatus.Quiet].
 const RevisionKeep = 2
+
+// RevisionBatches brought [Batch] and [Receipt], in place of [Output] and [Ack].
+const RevisionBatches = 3
 
 // MaxMessageBytes bounds one frame in either direction. A frame that cannot be read is passed over.
 const MaxMessageBytes = 16 << 20
@@ -50,7 +53,8 @@ type FromServer struct {
 	Assignment *Assignment `json:"assignment,omitempty"`
 	// Acks answers one frame of Output, entry for entry. If the server cannot
 	// store a frame it closes the connection instead.
-	Acks []Ack `json:"acks,omitempty"`
+	Acks    []Ack    `json:"acks,omitempty"`
+	Receipt *Receipt `json:"receipt,omitempty"`
 }
 
 // Hello registers a node.
@@ -81,6 +85,8 @@ type Condition struct {
 
 // Welcome accepts a worker.
 type Welcome struct {
+	// Revision is the server's.
+	Revision int `json:"revision,omitempty"`
 	// Heartbeat is how often each side sends a frame. Either side hangs up after
 	// [MissedHeartbeats] of silence.
 	Heartbeat time.Duration `json:"heartbeat"`

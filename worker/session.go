@@ -18,6 +18,7 @@ import (
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/shipper"
 	"ringside/worker/uplink"
 	"ringside/worker/wake"
 )
@@ -107,22 +108,16 @@ func (w *worker) connect(ctx context.Context) (joinedAt time.Time, err error) {
 		}
 		joinedAt = time.Now()
 		reconciled := wake.New()
-		frames := make(chan []wire.Output)
-		acks := make(chan []wire.Ack, 16)
-		group.Go(func() error { return w.node.Shipper.Ship(live, frames, acks) })
-		group.Go(func() error { return w.speak(live, s, first.Welcome.Heartbeat, reconciled, frames) })
+		output := shipper.NewLink(first.Welcome)
+		group.Go(func() error { return w.node.Shipper.Ship(live, output) })
+		group.Go(func() error { return w.speak(live, s, first.Welcome.Heartbeat, reconciled, output) })
 		message := first
 		for {
 			if message.Assignment != nil {
 				w.takeAssignment(ctx, message.Assignment) // under ctx, since allocations outlive the session
 				reconciled.Raise()
 			}
-			if len(message.Acks) > 0 {
-				select {
-				case acks <- message.Acks:
-				case <-live.Done():
-				}
-			}
+			output.Deliver(message)
 			message, err = s.read()
 			if err != nil {
 				return err
@@ -188,10 +183,11 @@ func (s *session) greet(hello wire.Hello) (wire.FromServer, error) {
 
 // speak is the session's one writer. Reports and output wait for the first
 // assignment, which settles which allocations the server still wants to hear of.
-func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration, reconciled wake.Signal, frames <-chan []wire.Output) error {
+func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration, reconciled wake.Signal, link *shipper.Link) error {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	var changed wake.Signal
+	var batches <-chan []byte
 	var output <-chan []wire.Output
 	reports := &reporter{session: s}
 	for {
@@ -200,7 +196,8 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 		case <-reconciled:
 			reconciled = nil
 			changed = w.changed
-			output = frames
+			batches = link.Batches
+			output = link.Output
 			err = reports.sendAll(w.report())
 		case <-changed:
 			err = reports.sendUrgent(w.report())
@@ -215,6 +212,8 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 			err = s.write(wire.FromWorker{Condition: &condition})
 		case readings := <-w.telemetry:
 			err = s.write(wire.FromWorker{Telemetry: readings})
+		case frame := <-batches:
+			err = s.writeMessage(websocket.BinaryMessage, frame)
 		case entries := <-output:
 			err = s.write(wire.FromWorker{Output: entries})
 		case <-ticker.C:
@@ -254,7 +253,9 @@ func (s *session) write(message wire.FromWorker) error {
 	return s.writeFrame(frame)
 }
 
-func (s *session) writeFrame(frame []byte) error {
+func (s *session) writeFrame(frame []byte) error { return s.writeMessage(websocket.TextMessage, frame) }
+
+func (s *session) writeMessage(kind int, frame []byte) error {
 	_ = s.conn.SetWriteDeadline(time.Now().Add(s.timeout)) // this only stores the time, and cannot fail
-	return s.conn.WriteMessage(websocket.TextMessage, frame)
+	return s.conn.WriteMessage(kind, frame)
 }

@@ -144,7 +144,7 @@ func Run(ctx context.Context, config Config) error {
 		Held:        &keep.Held{Dir: folder.Held()},
 		Server:      server,
 		Supervisors: supervisors,
-		Shipper:     shipper.New(w.log),
+		Shipper:     shipper.New(w.hello.Name, w.log),
 		Log:         w.log,
 		Tasks:       &w.tasks,
 	}

@@ -18,7 +18,7 @@ import (
 // gather reads what an attempt's ranks left. It fails with errStale unless the attempt is ready for its verdict.
 func (m *Manager) gather(ctx context.Context, attemptID string) (*judgement, error) {
 	j := &judgement{manager: m}
-	var offsets []store.StreamOffset
+	var offsets []wire.StreamProgress
 	err := m.Store.View(ctx, func(r store.Reader) (err error) {
 		j.attempt, err = r.Attempt(attemptID)
 		if err != nil {
@@ -51,7 +51,7 @@ func (m *Manager) gather(ctx context.Context, attemptID string) (*judgement, err
 }
 
 // decodeReadings returns what ingest has read of each rank's log, or nil for a rank that printed nothing.
-func decodeReadings(offsets []store.StreamOffset, ranks int) ([]*runlog.Reading, error) {
+func decodeReadings(offsets []wire.StreamProgress, ranks int) ([]*runlog.Reading, error) {
 	readings := make([]*runlog.Reading, ranks)
 	for _, offset := range offsets {
 		if offset.Stream != wire.StreamLog || offset.Process >= ranks || len(offset.Reading) == 0 {
@@ -67,7 +67,7 @@ func decodeReadings(offsets []store.StreamOffset, ranks int) ([]*runlog.Reading,
 }
 
 // nothingLeftToRead reports whether [judgement.storeLastOutput] would find no line and no table.
-func nothingLeftToRead(offsets []store.StreamOffset, ranks int) bool {
+func nothingLeftToRead(offsets []wire.StreamProgress, ranks int) bool {
 	readings, err := decodeReadings(offsets, ranks)
 	if err != nil {
 		return false // the judgement meets the same error, and reports it

@@ -64,13 +64,11 @@ type Config struct {
 type Manager struct {
 	Config
 	layouts layoutCache
-	// logReads has a token for each log that is being read for a verdict.
-	logReads chan struct{}
 }
 
 // New returns a Manager, which applies no fact and judges no attempt until it is run.
 func New(config Config) *Manager {
-	return &Manager{Config: config, logReads: make(chan struct{}, maxLogReads)}
+	return &Manager{Config: config}
 }
 
 // lead is a write that commits only while this server leads.

@@ -17,8 +17,6 @@ import (
 
 // Logs may lie in an object store that is slow or down.
 const (
-	// maxLogReads leaves most of the database's connections to others, since a read holds one while it waits.
-	maxLogReads = 3
 	// quotePatience is how long a verdict waits for a line that it only quotes. Then it goes without.
 	quotePatience = time.Minute
 	// tablePatience is how long it waits for a run's results. Then the attempt fails.
@@ -77,22 +75,14 @@ func (j *judgement) readPrintedSweeps(ctx context.Context) ([]spec.Sweep, error)
 }
 
 func (j *judgement) logTail(ctx context.Context, rank, size int) ([]byte, error) {
-	select {
-	case j.manager.logReads <- struct{}{}:
-		defer func() { <-j.manager.logReads }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 	filter := store.LogFilter{RunID: j.run.ID, Attempt: j.attempt.Number, Rank: &rank, Until: math.MaxInt64}
-	return store.Get(ctx, j.manager.Store, func(r store.Reader) ([]byte, error) {
-		chunks, _, err := r.LogTail(filter, size)
-		if err != nil {
-			return nil, err
-		}
-		var tail []byte
-		for _, chunk := range chunks {
-			tail = append(tail, chunk.Data...)
-		}
-		return tail, nil
-	})
+	chunks, _, err := j.manager.Store.LogTail(ctx, filter, size)
+	if err != nil {
+		return nil, err
+	}
+	var tail []byte
+	for _, chunk := range chunks {
+		tail = append(tail, chunk.Data...)
+	}
+	return tail, nil
 }

@@ -143,7 +143,7 @@ func Await(ctx context.Context, s *store.Store, ref Ref, offset int64, wait time
 	defer stop()
 	over := time.After(wait)
 	for {
-		session, err := store.Get(ctx, s, func(r store.Reader) (spec.Guest, error) { return ref.read(r, offset) })
+		session, err := ref.read(ctx, s, offset)
 		if err != nil || len(session.Output) > 0 || session.ExitCode != nil {
 			return session, err
 		}
@@ -157,13 +157,22 @@ func Await(ctx context.Context, s *store.Store, ref Ref, offset int64, wait time
 	}
 }
 
-func (ref Ref) read(r store.Reader, offset int64) (spec.Guest, error) {
+// read looks at the process before its output, so an exit code never comes with output left unread.
+func (ref Ref) read(ctx context.Context, s *store.Store, offset int64) (spec.Guest, error) {
 	session := spec.Guest{ID: ref.id, Output: []byte{}, Next: offset}
-	p, err := r.Process(ref.attempt.ID, ref.number)
+	var process *store.Process
+	allocation, err := store.Get(ctx, s, func(r store.Reader) (_ *store.Allocation, err error) {
+		process, err = r.Process(ref.attempt.ID, ref.number)
+		if err != nil {
+			return nil, err
+		}
+		return r.Allocation(ref.attempt.ID, process.Node)
+	})
 	if err != nil {
 		return session, err
 	}
-	chunks, err := r.LogFrom(store.LogFilter{RunID: ref.attempt.RunID, Attempt: ref.attempt.Number, Rank: new(p.LogRank()), Until: math.MaxInt64}, offset)
+	filter := store.LogFilter{RunID: ref.attempt.RunID, Attempt: ref.attempt.Number, Rank: new(process.LogRank()), Until: math.MaxInt64}
+	chunks, err := s.LogFrom(ctx, filter, offset)
 	if err != nil {
 		return session, err
 	}
@@ -171,17 +180,12 @@ func (ref Ref) read(r store.Reader, offset int64) (spec.Guest, error) {
 		session.Output = append(session.Output, chunk.Data...)
 		session.Next = chunk.FirstByte + int64(len(chunk.Data))
 	}
-	if len(chunks) > 0 {
-		return session, nil
-	}
-	allocation, err := r.Allocation(ref.attempt.ID, p.Node)
-	if err != nil {
-		return session, err
-	}
+	active := allocation.State == store.AllocationActive
 	switch {
-	case p.Exit != nil && (offset >= p.Exit.LogBytes || allocation.State != store.AllocationActive):
-		session.ExitCode = &p.Exit.Code
-	case allocation.State != store.AllocationActive:
+	case len(chunks) > 0:
+	case process.Exit != nil && (offset >= process.Exit.LogBytes || !active):
+		session.ExitCode = &process.Exit.Code
+	case !active:
 		session.ExitCode = new(exitUnknown)
 	}
 	return session, nil

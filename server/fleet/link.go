@@ -43,14 +43,14 @@ func (l *link) run(ctx context.Context) error {
 	}
 	l.registered = true
 	l.fleet.log.Info("worker connected", "node", l.hello.Name, "slots", l.hello.Slots, "device", l.hello.Device)
-	if err := l.send(wire.FromServer{Welcome: &wire.Welcome{Heartbeat: l.fleet.heartbeat(), Address: l.hello.Address}}); err != nil {
+	welcome := wire.Welcome{Revision: wire.Revision, Heartbeat: l.fleet.heartbeat(), Address: l.hello.Address}
+	if err := l.send(wire.FromServer{Welcome: &welcome}); err != nil {
 		return err
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
-	output := make(chan outputFrame, outputFrames)
+	output := l.newOutput(tasks)
 	tasks.Go(func() error { return l.listen(ctx, output) })
-	tasks.Go(func() error { return l.storeOutput(ctx, output) })
 	tasks.Go(func() error { return l.assign(ctx) })
 	tasks.Go(func() error { return l.beat(ctx) })
 	return tasks.Wait()
@@ -58,41 +58,51 @@ func (l *link) run(ctx context.Context) error {
 
 // listen stores what the worker sends. If the database fails, the connection ends and the worker
 // sends it all again on the next. What could never be stored is logged and passed over.
-func (l *link) listen(ctx context.Context, output chan<- outputFrame) error {
-	var unstored []outputFrame
+func (l *link) listen(ctx context.Context, output *output) error {
 	for {
-		message, err := l.receive()
+		err := l.takeFrame(ctx, output)
 		if errors.Is(err, errUnreadable) {
 			l.fleet.log.Error("passed over a worker's message", "node", l.hello.Name, "error", err)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
-		}
-		unstored = slices.DeleteFunc(unstored, outputFrame.isStored)
-		if len(message.Output) > 0 {
-			frame := outputFrame{message.Output, make(chan struct{})}
-			unstored = append(unstored, frame)
-			select {
-			case output <- frame:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		if err := l.storeNodeNews(ctx, message); store.MayPass(err) {
-			return err
-		} else if err != nil {
-			l.fleet.log.Error("passed over what a worker said of its node", "node", l.hello.Name, "error", err)
-		}
-		if message.Report == nil {
-			continue
-		}
-		if err := awaitOutput(ctx, unstored, message.Report.Allocations); err != nil {
-			return err
-		}
-		if err := l.storeReport(ctx, l.news(*message.Report)); err != nil {
-			return fmt.Errorf("store a report: %w", err)
 		}
 	}
+}
+
+func (l *link) takeFrame(ctx context.Context, output *output) error {
+	kind, frame, err := l.readFrame()
+	if err != nil {
+		return err
+	}
+	if kind == websocket.BinaryMessage {
+		return output.takeBatch(ctx, frame)
+	}
+	message, err := decodeMessage(frame)
+	if err != nil {
+		return err
+	}
+	if err := output.takeRaw(ctx, message.Output); err != nil {
+		return err
+	}
+	err = l.storeNodeNews(ctx, message)
+	if store.MayPass(err) {
+		return err
+	}
+	if err != nil {
+		l.fleet.log.Error("passed over what a worker said of its node", "node", l.hello.Name, "error", err)
+	}
+	if message.Report == nil {
+		return nil
+	}
+	if err := output.awaitRaw(ctx, message.Report.Allocations); err != nil {
+		return err
+	}
+	if err := l.storeReport(ctx, l.news(*message.Report)); err != nil {
+		return fmt.Errorf("store a report: %w", err)
+	}
+	return nil
 }
 
 func (l *link) storeNodeNews(ctx context.Context, message wire.FromWorker) error {
@@ -132,7 +142,7 @@ func (l *link) storeReport(ctx context.Context, report wire.Report) error {
 	return nil
 }
 
-// news is a report less the allocations of which the one before said the same.
+// news returns the allocations of a report that have changed since the one before.
 func (l *link) news(report wire.Report) (news wire.Report) {
 	for _, allocation := range report.Allocations {
 		if !slices.ContainsFunc(l.reported, func(old wire.AllocationStatus) bool {
@@ -161,29 +171,43 @@ func (l *link) beat(ctx context.Context) error {
 // errUnreadable is wrapped by the error for a frame after which the connection is still good.
 var errUnreadable = errors.New("the frame cannot be read")
 
-func (l *link) receive() (message wire.FromWorker, err error) {
+// receive reads a frame that has to be JSON.
+func (l *link) receive() (wire.FromWorker, error) {
+	_, frame, err := l.readFrame()
+	if err != nil {
+		return wire.FromWorker{}, err
+	}
+	return decodeMessage(frame)
+}
+
+func decodeMessage(frame []byte) (wire.FromWorker, error) {
+	var message wire.FromWorker
+	if err := json.Unmarshal(frame, &message); err != nil {
+		return message, fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	return message, nil
+}
+
+func (l *link) readFrame() (kind int, frame []byte, err error) {
 	if err := l.conn.SetReadDeadline(time.Now().Add(l.patience)); err != nil {
-		return message, err
+		return 0, nil, err
 	}
-	_, frame, err := l.conn.NextReader() // which skips what is left of the frame before
+	kind, reader, err := l.conn.NextReader() // This skips what is left of the frame before.
 	if err != nil {
-		return message, err
+		return 0, nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(frame, wire.MaxMessageBytes+1))
+	frame, err = io.ReadAll(io.LimitReader(reader, wire.MaxMessageBytes+1))
 	if err != nil {
-		return message, err
+		return 0, nil, err
 	}
 	l.heard = l.fleet.store.Now()
 	if l.registered {
 		l.fleet.heard.Store(int64(l.heard))
 	}
-	if len(data) > wire.MaxMessageBytes {
-		return message, fmt.Errorf("%w: it is over %viB", errUnreadable, spec.Size(wire.MaxMessageBytes))
+	if len(frame) > wire.MaxMessageBytes {
+		return 0, nil, fmt.Errorf("%w: it is over %viB", errUnreadable, spec.Size(wire.MaxMessageBytes))
 	}
-	if err := json.Unmarshal(data, &message); err != nil {
-		return message, fmt.Errorf("%w: %w", errUnreadable, err)
-	}
-	return message, nil
+	return kind, frame, nil
 }
 
 func (l *link) send(message wire.FromServer) error {

@@ -11,32 +11,46 @@ import (
 	"ringside/wire"
 )
 
-// events stores whole lines of a built-in rank's events. All their points make one frame.
-func (in *Ingest) events(tx *store.Tx, p *piece) error {
-	var series []spec.Series
-	for line := range bytes.Lines(p.Data) {
+// processEvents is the events in one piece of a built-in rank's stream.
+type processEvents struct {
+	process int
+	events  []wire.Event
+}
+
+func (c *contents) decodeEvents(piece wire.Piece) processEvents {
+	decoded := processEvents{process: piece.Process}
+	for line := range bytes.Lines(piece.Data) {
 		var event wire.Event
 		if err := json.Unmarshal(line, &event); err != nil {
-			in.log.Warn("skipped an event that cannot be read", "run", p.source.ID, "process", p.Process, "error", err)
+			c.log.Warn("skipped an event that cannot be read", "run", c.attempt.runID, "process", piece.Process, "error", err)
 			continue
 		}
+		decoded.events = append(decoded.events, event)
+	}
+	return decoded
+}
+
+// storeEvents makes one frame of all the events' points.
+func (a *attempt) storeEvents(tx *store.Tx, p processEvents) error {
+	var series []spec.Series
+	for _, event := range p.events {
 		series = append(series, event.Series...)
 		event.Series = nil
-		if err := storeEvent(tx, p, event); err != nil {
+		if err := a.storeEvent(tx, p.process, event); err != nil {
 			return err
 		}
 	}
-	if err := tx.AppendMetrics(p.source.ID, p.source.attempt, series); err != nil {
+	if err := tx.AppendMetrics(a.runID, a.number, series); err != nil {
 		return err
 	}
-	if p.source.Spec.OnNonfinite == spec.NonfiniteFail {
-		return nil // the rank fails by itself, and reports the cause
+	if a.builtIn.OnNonfinite == spec.NonfiniteFail {
+		return nil // The rank fails by itself, and reports the cause.
 	}
-	warning := firstNonfinite(p.source.Spec.Train, series)
+	warning := firstNonfinite(a.builtIn.Train, series)
 	if warning == nil {
 		return nil
 	}
-	return tx.RecordFact(store.Fact{AttemptID: p.AttemptID, Process: p.Process, Event: &wire.Event{Warning: warning}})
+	return tx.RecordFact(store.Fact{AttemptID: a.id, Process: p.process, Event: &wire.Event{Warning: warning}})
 }
 
 // firstNonfinite finds the first step whose loss or gradients were not finite.
@@ -59,15 +73,14 @@ func firstNonfinite(train *spec.Train, series []spec.Series) *spec.Cause {
 }
 
 // storeEvent stores a sweep itself. An event that changes the run becomes a fact.
-func storeEvent(tx *store.Tx, p *piece, event wire.Event) error {
-	run := p.source
+func (a *attempt) storeEvent(tx *store.Tx, process int, event wire.Event) error {
 	switch {
 	case event.Sweep != nil:
-		return tx.SaveSweep(run.ID, run.attempt, *event.Sweep, verdict.Shape(*event.Sweep, &run.Spec))
+		return tx.SaveSweep(a.runID, a.number, *event.Sweep, verdict.Shape(*event.Sweep, &a.builtIn))
 	case event.Row != nil:
-		return tx.AppendSweepRow(run.ID, run.attempt, *event.Row)
+		return tx.AppendSweepRow(a.runID, a.number, *event.Row)
 	case event.Diagnosis != nil, event.Warning != nil, event.Fabric != nil, event.Check != nil, event.Cause != nil:
-		return tx.RecordFact(store.Fact{AttemptID: p.AttemptID, Process: p.Process, Event: &event})
+		return tx.RecordFact(store.Fact{AttemptID: a.id, Process: process, Event: &event})
 	}
 	return nil
 }

@@ -111,7 +111,7 @@ func (in *Ingest) importText(ctx context.Context, runID int64, file io.Reader) e
 		case len(piece) == 0:
 			return nil
 		}
-		if err := in.store.Write(ctx, func(tx *store.Tx) error { return tx.AppendLog(runID, 1, 0, offset, piece) }); err != nil {
+		if err := in.store.AppendLog(ctx, runID, 1, store.Piece{Offset: offset, Data: piece}); err != nil {
 			return err
 		}
 		discarded, _ := text.Discard(len(piece)) // they are in its buffer

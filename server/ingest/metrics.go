@@ -14,7 +14,7 @@ const MaxSeriesPerBatch = 1000
 // Metrics adds posted points to a run's current attempt, or to its first if it
 // is still queued. A fault in them is a [spec.Invalid], and stores nothing.
 func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series) error {
-	return in.store.Write(ctx, func(tx *store.Tx) error {
+	return in.store.WriteOutput(ctx, runID, func(tx *store.Tx) error {
 		run, err := tx.Run(runID)
 		if err != nil {
 			return err

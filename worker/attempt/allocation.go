@@ -145,6 +145,7 @@ func (a *Allocation) Update(want *wire.Allocation) {
 		a.node.Tasks.Go(func() { a.watchSilence(time.Duration(want.Spec.StallTimeout)) })
 	}
 	a.want = want
+	a.output.Describe(want)
 	if datadir.IsFileName(want.RunKey) {
 		a.runKey = want.RunKey
 	}

@@ -1,91 +1,252 @@
 package shipper
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/spool"
 )
 
-// connect ships until the test ends. Each call of next acknowledges one frame and returns it.
-func connect(t *testing.T, s *Shipper) (next func() []wire.Output) {
-	frames, acks := make(chan []wire.Output), make(chan []wire.Ack)
-	ended := make(chan error)
-	go func() { ended <- s.Ship(t.Context(), frames, acks) }()
-	t.Cleanup(func() {
-		if err := <-ended; !errors.Is(err, context.Canceled) {
-			t.Error(err)
+// server keeps batches by the protocol's rule. Tests run in a synctest bubble, so pauses cost no time.
+type server struct {
+	t      *testing.T
+	pause  time.Duration
+	stored wire.Resume
+	bodies []wire.BatchBody
+	// fault, if set, is called before and after a batch is stored.
+	fault func() (wire.Receipt, error)
+}
+
+func (*server) TakesBatches() bool { return true }
+
+func (*server) SendOutput(context.Context, []wire.Output) ([]wire.Ack, error) {
+	panic("raw output was sent to a server that takes batches")
+}
+
+func (s *server) SendBatch(_ context.Context, _ string, frame []byte) (wire.Receipt, error) {
+	batch, err := wire.DecodeBatch(frame)
+	if err != nil {
+		s.t.Error(err)
+	}
+	if batch.Version != s.stored.Version+1 {
+		return wire.Receipt{Resume: new(s.stored)}, nil
+	}
+	if receipt, err := s.strike(); err != nil || receipt.Retry {
+		return receipt, err
+	}
+	var body wire.BatchBody
+	if err := wire.Unpack(batch.Body, &body); err != nil {
+		s.t.Error(err)
+	}
+	s.bodies = append(s.bodies, body)
+	s.stored = wire.Resume{Version: batch.Version, Progress: batch.Progress}
+	return s.strike()
+}
+
+func (s *server) strike() (wire.Receipt, error) {
+	if s.fault == nil {
+		return wire.Receipt{Pause: s.pause}, nil
+	}
+	return s.fault()
+}
+
+func (s *server) pieces() (pieces []wire.Piece) {
+	for _, body := range s.bodies {
+		pieces = append(pieces, body.Pieces...)
+	}
+	return pieces
+}
+
+// open starts a worker's shipper on a spool. It ships until stop is called, or the test ends.
+func open(t *testing.T, dir string, ranks int) (source *Source, connect func(*server) (stop func())) {
+	s := New("node", slog.New(slog.DiscardHandler))
+	source = s.Open("attempt", dir)
+	allocation := &wire.Allocation{Spec: spec.Spec{Kind: spec.KindCommand, Launch: spec.LaunchPerRank, Nodes: 1, RanksPerNode: ranks}}
+	for rank := range ranks {
+		allocation.Processes = append(allocation.Processes, wire.Process{ID: rank, Rank: rank})
+	}
+	source.Describe(allocation)
+	return source, func(to *server) func() {
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() { _ = s.Ship(ctx, to) }()
+		synctest.Wait()
+		return func() {
+			cancel()
+			synctest.Wait()
 		}
-	})
-	return func() []wire.Output {
-		frame := <-frames
-		var answer []wire.Ack
-		for _, output := range frame {
-			output.Offset += int64(len(output.Data))
-			answer = append(answer, output.Position)
-		}
-		acks <- answer
-		return frame
 	}
 }
 
-func write(t *testing.T, source *Source, process int, limits spool.Limits, data []byte) {
-	w := spool.NewWriter(spool.Dir(source.dir, process, wire.StreamLog), limits)
-	defer w.Close()
-	if err := w.Append(data); err != nil {
+func logOf(t *testing.T, dir string, process int, limits spool.Limits) func(string) {
+	w := spool.NewWriter(spool.Dir(dir, process, wire.StreamLog), limits)
+	t.Cleanup(w.Close)
+	return func(text string) {
+		if err := w.Append([]byte(text)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+var unlimited = spool.Limits{Segment: spool.SegmentBytes}
+
+func finish(t *testing.T, source *Source) {
+	t.Helper()
+	source.Finish()
+	if err := source.Wait(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	source.Wrote(process)
 }
 
 func TestQuietProcessIsNotStarvedByLoudOnes(t *testing.T) {
-	s := New(slog.New(slog.DiscardHandler))
-	source, limits := s.Open("a", t.TempDir()), spool.Limits{Segment: spool.SegmentBytes}
-	const loud = 6
-	for process := range loud {
-		write(t, source, process, limits, make([]byte, 2*frameBytes))
-	}
-	write(t, source, loud, limits, []byte("quiet"))
-	if frame := connect(t, s)(); len(frame) != loud+1 || string(frame[loud].Data) != "quiet" {
-		t.Errorf("the first frame has %d entries", len(frame))
-	}
+	synctest.Test(t, func(t *testing.T) {
+		const loud = 6
+		dir, to := t.TempDir(), &server{t: t}
+		source, connect := open(t, dir, loud+1)
+		for process := range loud {
+			logOf(t, dir, process, unlimited)(strings.Repeat("x", 2*batchBytes))
+			source.Wrote(process)
+		}
+		logOf(t, dir, loud, unlimited)("quiet")
+		source.Wrote(loud)
+		connect(to)
+		if first := to.bodies[0].Pieces; len(first) != loud+1 || string(first[loud].Data) != "quiet" {
+			t.Errorf("the first batch has %d pieces, want %d with the quiet process's last", len(first), loud+1)
+		}
+	})
 }
 
 func TestHalfACharacterWaitsUnlessNothingCanFollow(t *testing.T) {
-	s := New(slog.New(slog.DiscardHandler))
-	source := s.Open("a", t.TempDir())
-	// The head and the whole both end within a euro sign.
-	write(t, source, 0, spool.Limits{Segment: 4, Head: 4, Tail: 4}, []byte("ab€...cd€")[:12])
-	next := connect(t, s)
-	for i, want := range []string{"ab", "cd", "€"[:2]} {
-		if i == 2 {
-			source.Finish()
+	synctest.Test(t, func(t *testing.T) {
+		dir, to := t.TempDir(), &server{t: t}
+		source, connect := open(t, dir, 1)
+		// The head and the whole both end within a euro sign.
+		logOf(t, dir, 0, spool.Limits{Segment: 4, Head: 4, Tail: 4})("ab€...cd€"[:12])
+		source.Wrote(0)
+		connect(to)
+		texts := func() (texts []string) {
+			for _, piece := range to.pieces() {
+				texts = append(texts, string(piece.Data))
+			}
+			return texts
 		}
-		if frame := next(); len(frame) != 1 || !bytes.Equal(frame[0].Data, []byte(want)) {
-			t.Fatalf("frame %d is %+v; want %q", i, frame, want)
+		if want := []string{"ab", "cd"}; !slices.Equal(texts(), want) {
+			t.Errorf("while the process runs, the pieces are %q, want %q", texts(), want)
 		}
-	}
-	if err := source.Wait(t.Context()); err != nil {
-		t.Error(err)
-	}
+		finish(t, source)
+		if want := []string{"ab", "cd", "€"[:2]}; !slices.Equal(texts(), want) {
+			t.Errorf("at its end, the pieces are %q, want %q", texts(), want)
+		}
+	})
 }
 
 func TestUnreadableOutputIsAnErrorRatherThanAWait(t *testing.T) {
-	s := New(slog.New(slog.DiscardHandler))
-	source := s.Open("a", t.TempDir())
-	if err := os.WriteFile(filepath.Dir(spool.Dir(source.dir, 0, wire.StreamLog)), nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	source.Wrote(0)
-	source.Finish()
-	connect(t, s)
-	if source.Wait(context.Background()) == nil {
-		t.Error("the share drained without an error")
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		source, connect := open(t, dir, 1)
+		if err := os.WriteFile(filepath.Dir(spool.Dir(dir, 0, wire.StreamLog)), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		source.Wrote(0)
+		source.Finish()
+		connect(&server{t: t})
+		if source.Wait(t.Context()) == nil {
+			t.Error("the allocation drained without an error")
+		}
+	})
+}
+
+func TestOutputGoesAtOnceWhenQuietAndOnceAPauseWhenBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, to := t.TempDir(), &server{t: t, pause: time.Second}
+		source, connect := open(t, dir, 1)
+		connect(to)
+		say := logOf(t, dir, 0, unlimited)
+		say("first\n")
+		source.Wrote(0)
+		synctest.Wait()
+		if len(to.bodies) != 1 {
+			t.Fatalf("the first line made %d batches at once, want 1", len(to.bodies))
+		}
+		for range 350 {
+			time.Sleep(10 * time.Millisecond)
+			say("more\n")
+			source.Wrote(0)
+		}
+		synctest.Wait()
+		if len(to.bodies) != 4 {
+			t.Errorf("3.5 s of lines made %d batches, want 4", len(to.bodies))
+		}
+		ended := time.Now()
+		finish(t, source)
+		if waited := time.Since(ended); waited != 0 {
+			t.Errorf("the last batch waited %v, want no wait", waited)
+		}
+	})
+}
+
+func TestEachByteAndPointIsStoredOnceThroughLostAnswersAndRestarts(t *testing.T) {
+	for seed := range uint64(20) {
+		synctest.Test(t, func(t *testing.T) {
+			const steps = 60
+			dir, random, faults := t.TempDir(), rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2))
+			to := &server{t: t, fault: func() (wire.Receipt, error) {
+				if faults.IntN(8) == 0 {
+					return wire.Receipt{}, errors.New("the connection broke")
+				}
+				return wire.Receipt{Retry: faults.IntN(8) == 0}, nil
+			}}
+			var log string
+			var want []int64
+			for step := range int64(steps) {
+				log += fmt.Sprintf("step %d loss 0.5\n", step)
+				want = append(want, step)
+			}
+			say := logOf(t, dir, 0, unlimited)
+			source, connect := open(t, dir, 1)
+			stop := connect(to)
+			for rest := log; rest != ""; {
+				cut := min(1+random.IntN(40), len(rest))
+				say(rest[:cut])
+				rest = rest[cut:]
+				if random.IntN(6) == 0 {
+					stop()
+					source, connect = open(t, dir, 1)
+					stop = connect(to)
+				}
+				source.Wrote(0)
+				time.Sleep(time.Second)
+				synctest.Wait()
+			}
+			finish(t, source)
+
+			var stored string
+			for _, piece := range to.pieces() {
+				stored += string(piece.Data)
+			}
+			if stored != log {
+				t.Errorf("seed %d: the log is %q, want %q", seed, stored, log)
+			}
+			var got []int64
+			for _, body := range to.bodies {
+				for _, series := range body.Series {
+					got = append(got, series.Steps...)
+				}
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("seed %d: the loss has the steps %v, want %v", seed, got, want)
+			}
+		})
 	}
 }

@@ -1,10 +1,13 @@
 package shipper
 
 import (
-	"bytes"
 	"context"
+	"maps"
+	"slices"
+	"time"
 
 	"ringside/wire"
+	"ringside/worker/batcher"
 	"ringside/worker/spool"
 )
 
@@ -12,19 +15,38 @@ import (
 type Source struct {
 	shipper        *Shipper
 	attemptID, dir string
-	drained        chan struct{}
+	drained        chan struct{} // has a value once all is stored, after Finish
+	hurry          chan struct{} // cuts a pause short
 
-	// The shipper's lock guards the rest.
-	streams map[int][]*stream // by process
-	exited  map[int]bool
-	busy    int  // its streams in the queue or being read, and its unacknowledged entries
-	final   bool // nothing more will be written
-	dropped bool
+	// The shipper's lock guards these.
+	allocation *wire.Allocation  // nil until it is described
+	streams    map[int][]*stream // by process
+	queue      []*stream         // those that may have something to send, each once
+	exited     map[int]bool
+	busy       bool // it has a turn, or waits for one
+	final      bool // nothing more will be written
+	dropped    bool
+	err        error // why it cannot be shipped
+
+	// Only the current turn uses these.
+	batcher   *batcher.Batcher
+	stored    wire.Resume // the last batch that the server confirmed
+	notBefore time.Time   // of the next batch, unless it is urgent
 }
 
 // Open adds the allocation whose folder is dir.
 func (s *Shipper) Open(attemptID, dir string) *Source {
-	return &Source{shipper: s, attemptID: attemptID, dir: dir, drained: make(chan struct{}, 1), streams: map[int][]*stream{}, exited: map[int]bool{}}
+	return &Source{shipper: s, attemptID: attemptID, dir: dir, drained: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
+		streams: map[int][]*stream{}, exited: map[int]bool{}}
+}
+
+// Describe gives the spec and the processes, which parsing needs. Nothing is sent before the first call.
+// The caller must not change the allocation afterwards.
+func (s *Source) Describe(allocation *wire.Allocation) {
+	s.shipper.mu.Lock()
+	defer s.shipper.mu.Unlock()
+	s.allocation = allocation
+	s.advance()
 }
 
 // Wrote says that a process may have new output.
@@ -33,13 +55,11 @@ func (s *Source) Wrote(process int) {
 	defer s.shipper.mu.Unlock()
 	if s.streams[process] == nil {
 		for _, name := range []wire.Stream{wire.StreamEvents, wire.StreamMetrics, wire.StreamLog, wire.StreamEnvironment} {
-			s.streams[process] = append(s.streams[process],
-				&stream{source: s, process: process, name: name, dir: spool.Dir(s.dir, process, name)})
+			s.streams[process] = append(s.streams[process], &stream{process: process, name: name, dir: spool.Dir(s.dir, process, name)})
 		}
 	}
-	for _, st := range s.streams[process] {
-		s.shipper.enqueue(st)
-	}
+	s.enqueue(s.streams[process]...)
+	s.advance()
 }
 
 // Exited says that a process has ended, so that no part of a character at the end of its log is waited for.
@@ -55,16 +75,12 @@ func (s *Source) Finish() {
 	s.shipper.mu.Lock()
 	defer s.shipper.mu.Unlock()
 	s.final = true
-	s.busy++ // so that an allocation with no streams drains too
-	for _, streams := range s.streams {
-		for _, st := range streams {
-			s.shipper.enqueue(st)
-		}
-	}
-	s.release()
+	s.enqueueAll()
+	raise(s.hurry)
+	s.advance()
 }
 
-// Wait returns, after Finish, once the server has acknowledged all that could be read.
+// Wait returns, after Finish, once the server has stored all that could be read.
 func (s *Source) Wait(ctx context.Context) error {
 	select {
 	case <-s.drained:
@@ -80,7 +96,7 @@ func (s *Source) Wait(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return s.err
 }
 
 // Drop gives up what has not been sent.
@@ -88,51 +104,36 @@ func (s *Source) Drop() {
 	s.shipper.mu.Lock()
 	defer s.shipper.mu.Unlock()
 	s.dropped = true
+	s.advance()
 }
 
-func (s *Source) release() {
-	if s.busy--; s.busy == 0 && s.final {
-		select {
-		case s.drained <- struct{}{}:
-		default:
+// enqueue needs the lock.
+func (s *Source) enqueue(streams ...*stream) {
+	for _, st := range streams {
+		if !st.queued {
+			st.queued = true
+			s.queue = append(s.queue, st)
 		}
 	}
 }
 
-type stream struct {
-	source  *Source
-	process int
-	name    wire.Stream
-	dir     string
-
-	// The shipper's lock guards these.
-	queued bool
-	err    error // of the last read
-
-	// Only Ship uses these offsets.
-	next, acked, released int64
+// enqueueAll needs the lock.
+func (s *Source) enqueueAll() {
+	for _, process := range slices.Sorted(maps.Keys(s.streams)) {
+		s.enqueue(s.streams[process]...)
+	}
 }
 
-// read takes the stream's next piece: about turn bytes, or one event of up to most.
-func (st *stream) read(turn, most int, final bool) (spool.Chunk, error) {
-	chunk, err := spool.Read(st.dir, st.next, turn)
-	if err == nil && st.name != wire.StreamLog && chunk.More && !bytes.Contains(chunk.Data, []byte{'\n'}) {
-		chunk, err = spool.Read(st.dir, st.next, most)
+// advance asks for a turn if there is anything to read, and otherwise ends a wait for the last output. It needs the lock.
+func (s *Source) advance() {
+	hasWork := len(s.queue) > 0 && !s.dropped && s.err == nil
+	switch {
+	case s.busy:
+	case hasWork && s.allocation != nil:
+		s.busy = true
+		s.shipper.ready = append(s.shipper.ready, s)
+		raise(s.shipper.wake)
+	case !hasWork && s.final:
+		raise(s.drained)
 	}
-	if err != nil {
-		return spool.Chunk{}, err
-	}
-	end, whole := chunk.End(), len(chunk.Data)
-	if st.name != wire.StreamLog {
-		whole = bytes.LastIndexByte(chunk.Data, '\n') + 1
-	} else if chunk.More || !final {
-		whole = wire.WholeCharacters(chunk.Data)
-	}
-	// What is cut off before a gap will never be completed, nor does an event grow past its bound.
-	hopeless := chunk.Gap || whole == 0 && len(chunk.Data) >= wire.MaxEventBytes
-	chunk.Data = chunk.Data[:whole]
-	if st.next = chunk.End(); hopeless {
-		st.next = end
-	}
-	return chunk, nil
 }

@@ -82,12 +82,15 @@ func (c *Chunk) extend(dir string, start int64, limit int) error {
 // which may still be growing.
 func Release(dir string, offset int64) error {
 	starts, err := list(dir)
-	for i := 0; err == nil && i+1 < len(starts) && starts[i+1] <= offset; i++ {
-		if err = os.Remove(segmentPath(dir, starts[i])); errors.Is(err, fs.ErrNotExist) {
-			err = nil
+	if err != nil {
+		return err
+	}
+	for i := 0; i+1 < len(starts) && starts[i+1] <= offset; i++ {
+		if err := os.Remove(segmentPath(dir, starts[i])); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // list gives the starts of the segments, in order.

@@ -14,7 +14,7 @@ import (
 )
 
 // SegmentBytes is the unit in which a stream's disk space is given back.
-const SegmentBytes = 4 << 20
+const SegmentBytes = wire.SpoolFileBytes
 
 // Dir is the folder of one stream, below the folder of its allocation.
 func Dir(allocation string, process int, stream wire.Stream) string {

@@ -1,4 +1,4 @@
-package ingest
+package batcher
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ func expecting(pattern string) *spec.Spec {
 }
 
 // crowd has thirty attempts write, each with patterns near the limit.
-func crowd(t *testing.T, ws *watches) {
+func crowd(t *testing.T, ws *Watches) {
 	t.Helper()
 	large := expecting("b|" + strings.Repeat("a{1000}", 19))
 	for i := range 30 {
@@ -44,7 +44,7 @@ func TestLongLinesAreChargedInFull(t *testing.T) {
 }
 
 func TestAnAttemptsPatternsAreCompiledOnce(t *testing.T) {
-	ws, s := newWatches(), expecting(`loss=\d+`)
+	ws, s := NewWatches(), expecting(`loss=\d+`)
 	first := ws.compile(ws.of("small", s), s)
 	for i := range 1000 {
 		ws.compile(ws.of(fmt.Sprint(i), s), s)
@@ -55,7 +55,7 @@ func TestAnAttemptsPatternsAreCompiledOnce(t *testing.T) {
 }
 
 func TestCompiledPatternsAreBoundedByTheirSize(t *testing.T) {
-	ws := newWatches()
+	ws := NewWatches()
 	crowd(t, ws)
 	if kept := ws.compiled.Len(); kept != 10 {
 		t.Errorf("the patterns of %d attempts are kept, want 10", kept)
@@ -63,7 +63,7 @@ func TestCompiledPatternsAreBoundedByTheirSize(t *testing.T) {
 }
 
 func TestAnAttemptWhosePatternsAreCrowdedOutKeepsItsCharge(t *testing.T) {
-	ws, s := newWatches(), expecting("slow")
+	ws, s := NewWatches(), expecting("slow")
 	ws.compile(ws.of("slow", s), s)
 	ws.of("slow", s).charge(2*mostBehind, 0)
 	crowd(t, ws)

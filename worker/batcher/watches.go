@@ -1,4 +1,4 @@
-package ingest
+package batcher
 
 import (
 	"slices"
@@ -19,24 +19,25 @@ const (
 	mostCompiled = 10 * spec.MaxPatternSize
 )
 
-// watches keeps the state of the attempts with patterns that wrote last.
+// Watches keeps the state of the attempts with patterns that wrote last.
 // The compiled patterns are kept apart, so an attempt that loses them does not lose what it has been charged.
-type watches struct {
+type Watches struct {
 	byAttempt *lru.Cache[string, *watch]
 	compiled  *lru.Cache[*watch, *runlog.Watch]
 	size      atomic.Int64 // of all in compiled
 }
 
-func newWatches() *watches {
-	ws := &watches{}
+// NewWatches returns an empty cache, for all the batchers of one process.
+func NewWatches() *Watches {
+	ws := &Watches{}
 	// These fail only for a size below 1.
 	ws.byAttempt, _ = lru.New[string, *watch](mostWatches)
 	ws.compiled, _ = lru.NewWithEvict(mostWatches, func(_ *watch, patterns *runlog.Watch) { ws.size.Add(-int64(patterns.Size())) })
 	return ws
 }
 
-// of compiles nothing, since its caller holds a connection to the database.
-func (ws *watches) of(attemptID string, s *spec.Spec) *watch {
+// of returns an attempt's state. It compiles nothing yet.
+func (ws *Watches) of(attemptID string, s *spec.Spec) *watch {
 	if w, known := ws.byAttempt.Get(attemptID); known {
 		return w
 	}
@@ -51,7 +52,7 @@ func (ws *watches) of(attemptID string, s *spec.Spec) *watch {
 }
 
 // read takes the next bytes of a rank's log. s is the spec of w's attempt.
-func (ws *watches) read(w *watch, s *spec.Spec, reading *runlog.Reading, data []byte, emit runlog.Emit) {
+func (ws *Watches) read(w *watch, s *spec.Spec, reading *runlog.Reading, data []byte, emit runlog.Emit) {
 	if !s.HasPatterns() || w.gaveUp() {
 		reading.Write(data, w.plain, emit)
 		return
@@ -68,7 +69,7 @@ func (ws *watches) read(w *watch, s *spec.Spec, reading *runlog.Reading, data []
 }
 
 // compile does its work once for an attempt, unless other attempts' patterns crowd these out.
-func (ws *watches) compile(w *watch, s *spec.Spec) *runlog.Watch {
+func (ws *Watches) compile(w *watch, s *spec.Spec) *runlog.Watch {
 	w.compiling.Lock()
 	defer w.compiling.Unlock()
 	patterns, kept := ws.compiled.Get(w)
@@ -85,9 +86,9 @@ func (ws *watches) compile(w *watch, s *spec.Spec) *runlog.Watch {
 	return patterns
 }
 
-// A pattern within the limit on size can still be slow on some text, and a node's other runs' output waits
-// behind it. So an attempt's patterns may fall behind timePerByte by mostBehind, and no more.
-// Only processor time counts, since the server may be paused or its machine busy.
+// A pattern within the limit on size can still be slow on some text. So an attempt's patterns may
+// use timePerByte on average, and get at most mostBehind over that budget.
+// Only processor time counts, since the process may be paused or its machine busy.
 const (
 	timePerByte = 20 * time.Microsecond
 	mostBehind  = 2 * time.Second
@@ -98,7 +99,7 @@ const (
 var slowPatterns = spec.Cause{Code: spec.CauseBadInput, Evidence: "the patterns of expect and metrics_pattern match its output at under 50 kB/s",
 	Advice: "Simplify them, and use * or + in place of large counts such as {1000}. The log is kept whole."}
 
-// watch is the state of reading one attempt's output. Its nodes share it.
+// watch is the state of reading one attempt's output.
 type watch struct {
 	plain     *runlog.Watch // without the user's patterns
 	compiling sync.Mutex

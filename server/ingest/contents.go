@@ -1,0 +1,145 @@
+package ingest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"ringside/spec"
+	"ringside/store"
+	"ringside/wire"
+)
+
+// contents is a group of batches, sorted by where each part is stored.
+type contents struct {
+	attempt *attempt
+	log     *slog.Logger
+
+	progress     []store.NodeProgress
+	logs, values []store.Piece
+	environments []environment
+	execOutput   bool
+
+	// These are the results, which count only while the attempt is live.
+	series             map[string][]spec.Point
+	merged             []spec.Series // of series
+	warnings, failures []store.Fact
+	events             []processEvents
+}
+
+type environment struct {
+	rank      int
+	variables map[string]string
+}
+
+func (c *contents) add(d *delivery, now store.Time) {
+	progress := store.NodeProgress{Node: d.node, Version: d.batch.Version, State: d.batch.Progress}
+	for _, piece := range d.body.Pieces {
+		process := c.attempt.nodes[d.node].processes[piece.Process]
+		c.addPiece(&process, piece)
+		if process.ExecSession == nil && piece.Stream != wire.StreamEnvironment {
+			progress.HeardAt = now
+		}
+	}
+	c.progress = append(c.progress, progress)
+	for _, values := range d.body.Values {
+		if values.WorldRank >= 0 {
+			c.values = append(c.values, store.Piece{Rank: values.WorldRank, Data: values.Series})
+		}
+	}
+	for _, s := range d.body.Series {
+		for i := range min(len(s.Steps), len(s.Values)) {
+			c.series[s.Name] = append(c.series[s.Name], spec.Point{Step: s.Steps[i], Value: spec.Float(s.Values[i])})
+		}
+	}
+	if d.body.Failure != nil {
+		c.failures = append(c.failures, store.Fact{AttemptID: c.attempt.id, Failure: d.body.Failure})
+	}
+}
+
+func (c *contents) addPiece(process *store.Process, piece wire.Piece) {
+	switch piece.Stream {
+	case wire.StreamLog:
+		c.logs = append(c.logs, store.Piece{Rank: process.LogRank(), Offset: piece.Offset, Data: piece.Data, Gap: piece.Gap})
+		c.execOutput = c.execOutput || process.ExecSession != nil
+	case wire.StreamEnvironment:
+		var variables map[string]string
+		if json.Unmarshal(piece.Data, &variables) == nil {
+			c.environments = append(c.environments, environment{process.Rank, variables})
+		}
+	case wire.StreamEvents:
+		c.events = append(c.events, c.decodeEvents(piece))
+	}
+	if len(piece.Warnings) > 0 {
+		c.warnings = append(c.warnings, store.Fact{AttemptID: c.attempt.id, Process: piece.Process, Warnings: piece.Warnings})
+	}
+}
+
+// runSeries merges the nodes' points into the run's own series. The first value to arrive for a step stands.
+func (c *contents) runSeries() []spec.Series {
+	list := make([]spec.Series, 0, len(c.series))
+	for _, name := range slices.Sorted(maps.Keys(c.series)) {
+		points := c.series[name]
+		slices.SortStableFunc(points, func(a, b spec.Point) int { return cmp.Compare(a.Step, b.Step) })
+		points = slices.CompactFunc(points, func(a, b spec.Point) bool { return a.Step == b.Step })
+		list = append(list, spec.Series{Name: name, Points: points})
+	}
+	return list
+}
+
+func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int64) error {
+	a := c.attempt
+	if _, err := tx.Cursor(a.runID); err != nil { // A deleted run has no cursor.
+		return err
+	}
+	if err := tx.AdvanceProgress(a.id, c.progress); err != nil {
+		return err
+	}
+	if err := tx.AddLogs(segments, runLogQuota); err != nil {
+		return fmt.Errorf("store logs: %w", err)
+	}
+	if c.execOutput {
+		tx.Wake(store.ExecSessionTopic(a.id))
+	}
+	for _, e := range c.environments {
+		if err := tx.SaveEnvironment(a.id, e.rank, e.variables); err != nil {
+			return err
+		}
+	}
+	if len(c.series)+len(c.values)+len(c.warnings)+len(c.events)+len(c.failures) == 0 {
+		return nil
+	}
+	_, err := tx.LiveAttempt(a.id)
+	if errors.Is(err, store.ErrAttemptEnded) {
+		return nil // A node that comes back late adds to the log, but not to the results.
+	}
+	if err != nil {
+		return err
+	}
+	return c.writeResults(tx, segments)
+}
+
+func (c *contents) writeResults(tx *store.Tx, segments *store.Segments) error {
+	a := c.attempt
+	if err := tx.ExtendMetrics(a.runID, a.number, c.merged); err != nil {
+		return fmt.Errorf("store series: %w", err)
+	}
+	if err := tx.AddValues(segments); err != nil {
+		return fmt.Errorf("store ranks' values: %w", err)
+	}
+	for _, events := range c.events {
+		if err := a.storeEvents(tx, events); err != nil {
+			return fmt.Errorf("store the events of process %d: %w", events.process, err)
+		}
+	}
+	for _, fact := range slices.Concat(c.failures, c.warnings) {
+		if err := tx.RecordFact(fact); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,27 @@
+package store
+
+import (
+	"slices"
+	"strings"
+)
+
+// insertRows inserts into "table (columns)" without gorm's reflection, and returns how many rows were affected.
+// onConflict is the end of the statement, and may be empty.
+func (tx *Tx) insertRows(into string, rows [][]any, onConflict string) (int64, error) {
+	// PostgreSQL costs a round trip for each statement. SQLite binds parameters in quadratic time, and keeps only short statements.
+	perStatement := 128
+	if _, isSQLite := tx.db.Dialector.(sqliteDialector); isSQLite {
+		perStatement = 8
+	}
+	var affected int64
+	for batch := range slices.Chunk(rows, perStatement) {
+		marks := ",(" + strings.Repeat(",?", len(batch[0]))[1:] + ")"
+		values := strings.Repeat(marks, len(batch))[1:]
+		result := tx.db.Exec("INSERT INTO "+into+" VALUES "+values+" "+onConflict, slices.Concat(batch...)...)
+		if result.Error != nil {
+			return 0, result.Error
+		}
+		affected += result.RowsAffected
+	}
+	return affected, nil
+}

@@ -1,0 +1,100 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"gorm.io/gorm"
+
+	"ringside/wire"
+)
+
+type segmentKind int
+
+const (
+	logSegment segmentKind = iota
+	valueSegment
+)
+
+// segment holds what one commit stored for one band of ranks. Its migration describes the columns.
+type segment struct {
+	RunID               int64
+	Kind                segmentKind
+	FirstSeq, LastSeq   int64
+	Attempt             int
+	Band                int
+	FirstRank, LastRank int
+	EndByte             int64
+	Printed             int64
+	Size                int64
+	Object              string
+	ObjectOffset        int64
+	Data                []byte
+}
+
+// Piece is one entry of a segment: a chunk of a rank's log, or some of a world rank's values.
+type Piece struct {
+	Rank   int    `cbor:"1,keyasint"`
+	Offset int64  `cbor:"2,keyasint,omitempty"`
+	Data   []byte `cbor:"3,keyasint"`
+	Gap    string `cbor:"4,keyasint,omitempty"`
+}
+
+func (p Piece) end() int64 { return p.Offset + int64(len(p.Data)) }
+
+// bandOf groups ranks by 256. Wider bands make fewer rows, and narrower ones make one rank cheaper to read.
+// Stored rows depend on the width.
+func bandOf(rank int) int { return rank >> 8 }
+
+// pieces decodes a segment. It may read the object store, so it is never called within a transaction.
+func (s *Store) pieces(ctx context.Context, seg segment) ([]Piece, error) {
+	packed := seg.Data
+	if seg.Object != "" {
+		var err error
+		packed, err = s.ReadObject(ctx, seg.Object, seg.ObjectOffset, seg.Size)
+		if err != nil {
+			return nil, err
+		}
+	}
+	var pieces []Piece
+	if err := wire.Unpack(packed, &pieces); err != nil {
+		return nil, fmt.Errorf("read segment %d of run %d: %w", seg.FirstSeq, seg.RunID, err)
+	}
+	return pieces, nil
+}
+
+// segmentsOf selects a run's segments of one kind that may hold a rank, or any rank if it is nil.
+func (r Reader) segmentsOf(runID int64, kind segmentKind, rank *int) *gorm.DB {
+	query := r.db.Table("segments").Where("run_id = ? AND kind = ?", runID, kind)
+	if rank == nil {
+		return query.Where("first_rank >= 0")
+	}
+	return query.Where("band = ? AND first_rank <= ? AND last_rank >= ?", bandOf(*rank), *rank, *rank)
+}
+
+// paged yields the rows of one page after another. next is given the last row so far, or nil.
+// Pages start small, for callers that want little, and no connection is held between them.
+func paged[T any](next func(last *T) *gorm.DB) iter.Seq2[T, error] {
+	const firstPage, largestPage = 4, 32
+	return func(yield func(T, error) bool) {
+		var last *T
+		for size := firstPage; ; size = min(2*size, largestPage) {
+			page, err := all[T](next(last).Limit(size))
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, row := range page {
+				if !yield(row, nil) {
+					return
+				}
+			}
+			if len(page) < size {
+				return
+			}
+			last = &page[size-1]
+		}
+	}
+}

@@ -44,7 +44,7 @@ func (c *checkpoints) do(ctx context.Context, method, route string, query url.Va
 	answer, _ := io.ReadAll(response.Body) // the status is enough to go on
 	switch err := refusal(response.StatusCode, answer); {
 	case response.StatusCode >= http.StatusInternalServerError:
-		return awayError{err}
+		return transientError{err}
 	case response.StatusCode == http.StatusNotFound && method == http.MethodGet:
 		return fs.ErrNotExist
 	case response.StatusCode == http.StatusConflict:
@@ -60,7 +60,7 @@ type answerBody struct{ io.Reader }
 func (b answerBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
 	if err != nil && err != io.EOF {
-		err = awayError{err}
+		err = transientError{err}
 	}
 	return n, err
 }

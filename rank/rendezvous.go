@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,6 +14,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -57,23 +60,25 @@ func (w *workerSocket) Await(ctx context.Context, prefix string, count int) (map
 		"count":   {strconv.Itoa(count)},
 		"wait_ms": {strconv.FormatInt(wire.MaxKeyWait.Milliseconds(), 10)},
 	}
-	for {
+	// The worker may end a long poll before all keys have arrived, so ask again.
+	poll := func() (map[string][]byte, error) {
 		body, err := w.request(ctx, http.MethodGet, query, nil)
 		if err != nil {
-			return nil, err
+			return nil, backoff.Permanent(err)
 		}
 		var keys wire.Keys
 		if err := json.Unmarshal(body, &keys); err != nil {
-			return nil, fmt.Errorf("read the worker's answer: %w", err)
+			return nil, backoff.Permanent(fmt.Errorf("read the worker's answer: %w", err))
 		}
-		if len(keys.Values) >= count {
-			return keys.Values, nil
+		if len(keys.Values) < count {
+			return nil, errTooFewKeys
 		}
-		if err := pause(ctx, firstRetry); err != nil {
-			return nil, err
-		}
+		return keys.Values, nil
 	}
+	return backoff.Retry(ctx, poll, backoff.WithBackOff(backoff.NewConstantBackOff(minRetryDelay)), backoff.WithMaxElapsedTime(0))
 }
+
+var errTooFewKeys = errors.New("too few keys have arrived")
 
 // request retries while the worker or the server is unreachable, until ctx ends.
 func (w *workerSocket) request(ctx context.Context, method string, query url.Values, body []byte) (answer []byte, err error) {
@@ -90,7 +95,7 @@ func (w *workerSocket) request(ctx context.Context, method string, query url.Val
 		case status < http.StatusInternalServerError:
 			return refusal(status, answer)
 		default:
-			return awayError{refusal(status, answer)}
+			return transientError{refusal(status, answer)}
 		}
 	})
 	return answer, err

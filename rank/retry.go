@@ -5,52 +5,53 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"ringside/spec"
 )
 
 const (
-	firstRetry = 10 * time.Millisecond
-	lastRetry  = time.Second
+	minRetryDelay = 10 * time.Millisecond
+	maxRetryDelay = 750 * time.Millisecond // with jitter, at most a second
 	// forever is the patience of a caller whose context has the deadline.
 	forever time.Duration = math.MaxInt64
 )
 
-// awayError is a failure that another try may not meet.
-type awayError struct{ error }
+// transientError is a failure that may go away on another try: the worker or the server is unreachable.
+type transientError struct{ error }
 
 func errNoAnswer(err error) error {
-	return awayError{fmt.Errorf("the worker does not answer: %w", err)}
+	return transientError{fmt.Errorf("the worker does not answer: %w", err)}
 }
 
-// retry tries again while the worker or the server is away, until ctx or the patience ends.
+// retry calls try again after each transient error, until ctx ends or the patience runs out.
+// The patience counts from the first failure, because the first try may be a long upload.
 func retry(ctx context.Context, patience time.Duration, try func() error) error {
-	var since time.Time
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+	var firstFailure time.Time
+	var pending error // the transient error that is waiting for its next try
+	operation := func() (struct{}, error) {
+		pending = nil
 		err := try()
-		if _, away := errors.AsType[awayError](err); !away {
-			return err
+		if _, transient := errors.AsType[transientError](err); !transient {
+			return struct{}{}, backoff.Permanent(err)
 		}
-		if since.IsZero() {
-			since = time.Now()
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
 		}
-		if time.Since(since) > patience {
-			return fmt.Errorf("the server was out of reach for %v: %w", spec.Duration(patience), err)
+		if time.Since(firstFailure) > patience {
+			return struct{}{}, backoff.Permanent(fmt.Errorf("the server was out of reach for %v: %w", spec.Duration(patience), err))
 		}
-		// Jitter keeps the ranks of a large run from all coming back at once.
-		if ended := pause(ctx, wait/2+rand.N(wait/2)); ended != nil {
-			return fmt.Errorf("%w: %w", err, ended)
-		}
+		pending = err
+		return struct{}{}, err
 	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
+	// Jitter keeps the ranks of a large run from all coming back at once.
+	delays := &backoff.ExponentialBackOff{InitialInterval: minRetryDelay, MaxInterval: maxRetryDelay, Multiplier: 2, RandomizationFactor: 1.0 / 3}
+	_, err := backoff.Retry(ctx, operation, backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0))
+	if pending != nil {
+		// The context ended. The library reports only that, and users need the reason for the wait.
+		return fmt.Errorf("%w: %w", pending, ctx.Err())
 	}
+	return err
 }

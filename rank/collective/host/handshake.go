@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sys/unix"
 )
 
@@ -63,16 +64,12 @@ func (m *mesh) serve(ctx context.Context, listener net.Listener, secret []byte) 
 		<-ctx.Done()
 		listener.Close()
 	})
-	for ctx.Err() == nil {
-		conn, err := listener.Accept()
-		if err == nil {
-			m.listening.Go(func() { m.admit(ctx, conn, secret) })
-			continue
+	for {
+		conn, err := backoff.Retry(ctx, listener.Accept, backoff.WithBackOff(backoff.NewConstantBackOff(acceptRetry)), backoff.WithMaxElapsedTime(0))
+		if err != nil {
+			return // only the end of ctx stops the retries
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(acceptRetry):
-		}
+		m.listening.Go(func() { m.admit(ctx, conn, secret) })
 	}
 }
 

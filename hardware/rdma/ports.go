@@ -64,6 +64,9 @@ func (p Port) Errors() (sum float64, known bool) {
 }
 
 // Ports lists the RDMA ports in the sysfs under root.
+//
+// It does not use procfs's InfiniBandClass, which fails as a whole if one port has an
+// unreadable attribute, and lacks EFA's error counters. A broken port must still be listed.
 func Ports(root string) (ports []Port) {
 	class := filepath.Join(root, "sys/class/infiniband")
 	adapters, _ := os.ReadDir(class) // most machines have none

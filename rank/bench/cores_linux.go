@@ -2,8 +2,8 @@ package bench
 
 import (
 	"os"
-	"strconv"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"ringside/wire"
@@ -28,11 +28,9 @@ func bindProcess(job *wire.Job) {
 	}
 	// A new thread inherits its parent's affinity. The second pass catches threads created during the first.
 	for range 2 {
-		threads, _ := os.ReadDir("/proc/self/task")
+		threads, _ := procfs.AllThreads(os.Getpid())
 		for _, thread := range threads {
-			if id, err := strconv.Atoi(thread.Name()); err == nil {
-				_ = unix.SchedSetaffinity(id, &set)
-			}
+			_ = unix.SchedSetaffinity(thread.PID, &set)
 		}
 	}
 }

@@ -1,42 +1,43 @@
 package diagnose
 
 import (
-	"bytes"
 	"cmp"
-	"os"
 	"runtime"
 	"slices"
-	"strconv"
+
+	"github.com/prometheus/procfs"
 
 	"ringside/verdict/diagnosis"
 )
 
 // crowding measures how long this rank has waited in the run queue for a core. The host
 // transport is CPU-bound, so a busy node would otherwise look like a slow network.
-type crowding struct{ stats *os.File }
+type crowding struct {
+	thread *procfs.Proc // nil without /proc, and then no wait is ever seen
+}
 
 // watchCrowding keeps the calling goroutine on its thread until close.
 func watchCrowding() crowding {
 	runtime.LockOSThread()
-	stats, _ := os.Open("/proc/thread-self/schedstat") // without it, no wait is ever seen
-	return crowding{stats}
+	thread, err := currentThread()
+	if err != nil {
+		return crowding{}
+	}
+	return crowding{thread: &thread}
 }
 
-func (c crowding) close() {
-	_ = c.stats.Close()
-	runtime.UnlockOSThread()
-}
+func (crowding) close() { runtime.UnlockOSThread() }
 
 // seconds is the wait so far.
 func (c crowding) seconds() float64 {
-	var text [96]byte
-	n, _ := c.stats.ReadAt(text[:], 0)
-	fields := bytes.Fields(text[:n]) // nanoseconds on a core, nanoseconds waiting for one, time slices
-	if len(fields) < 2 {
+	if c.thread == nil {
 		return 0
 	}
-	waited, _ := strconv.ParseFloat(string(fields[1]), 64)
-	return waited / 1e9
+	stats, err := c.thread.Schedstat()
+	if err != nil {
+		return 0 // the kernel keeps no scheduler statistics
+	}
+	return float64(stats.WaitingNanoseconds) / 1e9
 }
 
 // uncrowdedSeconds estimates an operation's time without run-queue waits. A wait may overlap the

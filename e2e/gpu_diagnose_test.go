@@ -44,7 +44,7 @@ func TestEachFaultOfAGPUIsNamedWithIt(t *testing.T) {
 	run := f.wantVerdicts(f.submitDiagnosis(""), map[string]string{
 		"node-1": "wrong (GPU 2: 1 word of its memory did not keep a pattern",
 		"node-2": "wrong (GPU 1: row 32 of a tensor-core product",
-		"node-3": "slow (GPU 1: its PCIe link is x8 under load, where like GPUs have x16; GPU 1: a copy from GPU 1 to the host ran at 24 GB/s, where 48",
+		"node-3": "slow (GPU 1: its PCIe link is x8 under load, where similar GPUs have x16; GPU 1: a copy from GPU 1 to the host ran at 24 GB/s, where 48",
 		"node-4": "slow (GPU 2: a copy from GPU 1 to GPU 2 ran at 180 GB/s, where 360",
 		"node-5": "wrong (GPU 1: a copy to the host and back was damaged",
 	})

@@ -33,9 +33,9 @@ func (m majority) judge(digest uint64, what string) Fault {
 	switch {
 	case digest == 0:
 	case 2*m.agree <= m.total:
-		return fault(spec.VerdictUndecided, "%d like devices differ in their %s, and no result has a majority", m.total, what)
+		return fault(spec.VerdictUndecided, "%d similar devices differ in their %s, and no result has a majority", m.total, what)
 	case digest != m.digest:
-		return fault(spec.VerdictWrong, "it differs in its %s from %d like devices", what, m.agree)
+		return fault(spec.VerdictWrong, "it differs in its %s from %d similar devices", what, m.agree)
 	}
 	return Fault{}
 }
@@ -111,10 +111,10 @@ func (like *deviceBaselines) judge(n *node, rank int) []Fault {
 	}
 	faults := []Fault{like.weights[d.Model].judge(d.Digest, "trained weights"), like.products[d.Model].judge(d.TensorDigest, "tensor-core product")}
 	if usual := like.pcieWidth.usual(n.class, n.position(rank)); d.gpu.PCIeWidth > 0 && float64(d.gpu.PCIeWidth) < usual {
-		faults = append(faults, fault(spec.VerdictSlow, "its PCIe link is x%d under load, where like GPUs have x%.0f", d.gpu.PCIeWidth, usual))
+		faults = append(faults, fault(spec.VerdictSlow, "its PCIe link is x%d under load, where similar GPUs have x%.0f", d.gpu.PCIeWidth, usual))
 	}
 	if usual := like.nvlinks.usual(n.class, n.position(rank)); like.shouldHaveNVLink(n, rank) && float64(d.gpu.NVLinksUp) < usual {
-		faults = append(faults, fault(spec.VerdictSlow, "%d NVLinks are up, where like GPUs have %.0f", d.gpu.NVLinksUp, usual))
+		faults = append(faults, fault(spec.VerdictSlow, "%d NVLinks are up, where similar GPUs have %.0f", d.gpu.NVLinksUp, usual))
 	}
 	floor := slowDevice
 	if d.Shared {

@@ -208,7 +208,7 @@ func TestEachFaultOfAGPUNodeIsNamed(t *testing.T) {
 		"built that way":     {peers(4, func(_, from, to int) float64 { return halvedIf(from/2 != to/2) }), healthy, ""},
 
 		"port down":            {rails(func(n *Node) { n.Rails[2].Active = false }), blamed, "port mlx5_2/1: it is down"},
-		"adapter gone":         {rails(func(n *Node) { n.Rails = n.Rails[:3] }), blamed, "3 active ports, where like nodes have 4"},
+		"adapter gone":         {rails(func(n *Node) { n.Rails = n.Rails[:3] }), blamed, "3 active ports, where similar nodes have 4"},
 		"port's rate":          {rails(func(n *Node) { n.Rails[2].Gbps = 200 }), blamed, "port mlx5_2/1: it runs at 200 Gb/s"},
 		"other names":          {rails(func(n *Node) { n.Rails[2].Name = "ibp12s0/1" }), healthy, ""},
 		"one of two has fewer": {simulation{nodes: 2, description: func(node int, n *Node) { n.Rails = n.Rails[node:] }}, "undecided undecided {[] []}", "3 active ports"},

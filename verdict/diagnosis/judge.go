@@ -158,7 +158,7 @@ func (s *assessment) judge(node int) Fault {
 		return Fault{}
 	}
 	l := s.linksOf[node][failed]
-	return fault(spec.VerdictUndecided, "%s with %s, and there are too few sound nodes to tell which end or link is at fault: %s",
+	return fault(spec.VerdictUndecided, "%s with %s, and there are too few healthy nodes to tell which end or link is at fault: %s",
 		s.grade(l).Verdict, s.fleet.nodes[l.pair.other(node)].Name, s.grade(l).Detail)
 }
 

@@ -140,7 +140,7 @@ func (f *fleet) judgePorts() faultsByNode {
 		n := &f.nodes[node]
 		for index, rail := range n.ActiveRails() {
 			if usual := rates.usual(fmt.Sprint(n.layout(), " ", index), nil); rail.Gbps > 0 && rail.Gbps < usual {
-				all.add(node, inPort(rail.Name, fault(spec.VerdictSlow, "it runs at %g Gb/s, where like nodes have %g", rail.Gbps, usual)))
+				all.add(node, inPort(rail.Name, fault(spec.VerdictSlow, "it runs at %g Gb/s, where similar nodes have %g", rail.Gbps, usual)))
 			}
 		}
 		usual := int(counts.usual(n.portClass(), nil)) - 1
@@ -153,7 +153,7 @@ func (f *fleet) judgePorts() faultsByNode {
 				down = append(down, rail.Name)
 			}
 		}
-		tooFew := fault(spec.VerdictSlow, "the node has %s, where like nodes have %d", spec.Count(len(n.ActiveRails()), "active port"), usual)
+		tooFew := fault(spec.VerdictSlow, "the node has %s, where similar nodes have %d", spec.Count(len(n.ActiveRails()), "active port"), usual)
 		if len(down) == 0 && !counts.knows(n.portClass(), nil) { // it may be built that way
 			tooFew.Verdict = spec.VerdictUndecided
 		}

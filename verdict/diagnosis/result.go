@@ -109,7 +109,7 @@ func (d *diagnosis) notes(network *assessment) map[int][]string {
 		case len(d.network.linksOf[node]) == 0 && len(d.nodes) > 1:
 			notes[node] = []string{"no other node worked, so its network is untested"}
 		case len(d.network.nodes) > 2:
-			notes[node] = []string{"no like pair is as far apart as its own, so the speed of its network is not judged"}
+			notes[node] = []string{"no similar pair is as far apart as its own, so the speed of its network is not judged"}
 		}
 	}
 	inRails := map[string]bool{} // by layout

@@ -44,7 +44,7 @@ type Train struct {
 	Precision               string     `json:"precision,omitempty" enum:"fp32,bf16,fp16" doc:"Master weights and the optimizer's state stay float32. Default: fp32."`
 	LossScale               *LossScale `json:"loss_scale,omitempty" doc:"Dynamic loss scaling. Only fp16 uses it."`
 	ActivationCheckpointing bool       `json:"activation_checkpointing,omitempty" doc:"Keep only each layer's output, and compute the rest again in the backward pass."`
-	ExchangePadding         bool       `json:"exchange_padding,omitempty" doc:"Deal each global batch out by length, so that ranks get as many tokens. For the BERT models."`
+	ExchangePadding         bool       `json:"exchange_padding,omitempty" doc:"Distribute each global batch by row length, so that ranks get about the same number of tokens. For the BERT models."`
 
 	Eval  *Eval `json:"eval,omitempty" doc:"Measures accuracy on other rows. Default: none."`
 	MLLog bool  `json:"mllog,omitempty" doc:"Print MLPerf's :::MLLOG lines in rank 0's log."`
@@ -88,7 +88,7 @@ const (
 type Inject struct {
 	Step  int    `json:"step" minimum:"1" doc:"The step, counted from 1."`
 	Rank  int    `json:"rank,omitempty" minimum:"0" doc:"Default: 0."`
-	Fault string `json:"fault" enum:"nan_grad,bit_flip,hang,crash,slow,drop_grad,skip_update" doc:"What goes wrong. The last three last from the step on, and the last two are for parity; skip_update strikes every rank."`
+	Fault string `json:"fault" enum:"nan_grad,bit_flip,hang,crash,slow,drop_grad,skip_update" doc:"What goes wrong. The last three persist from the step on, and the last two are for parity; skip_update affects every rank."`
 }
 
 // ReadsText reports whether the model is one of the BERTs.

@@ -12,11 +12,15 @@ import (
 
 // RunChange is what has changed in a run since its last frame.
 type RunChange struct {
-	Fields   map[string]json.RawMessage `json:"fields,omitempty" doc:"New values for keys of the run, other than ranks and attempts."`
-	Removed  []string                   `json:"removed,omitempty" doc:"Keys that the run no longer has."`
-	Attempts []Attempt                  `json:"attempts,omitempty" doc:"Each replaces the attempt of its number, or is new."`
-	Ranks    []Rank                     `json:"ranks,omitempty" doc:"Each replaces the entry of its rank, or is new."`
-	NewRanks bool                       `json:"new_ranks,omitempty" doc:"Whether ranks replaces the whole list, as it does for a new attempt."`
+	// Fields has new values for keys of the run, other than ranks and attempts.
+	Fields map[string]json.RawMessage `json:"fields,omitempty"`
+	// Removed has the keys that the run no longer has.
+	Removed []string `json:"removed,omitempty"`
+	// Attempts and Ranks each replace the entry with the same number, or are new.
+	Attempts []Attempt `json:"attempts,omitempty"`
+	Ranks    []Rank    `json:"ranks,omitempty"`
+	// NewRanks says that Ranks replaces the whole list, as it does for a new attempt.
+	NewRanks bool `json:"new_ranks,omitempty"`
 }
 
 // RunBuilder rebuilds a run from its run and run_change frames. The zero value expects a run frame first.

@@ -580,6 +580,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/log-search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Search a run's log, with reports of progress
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["searchLogWithProgress"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/logs": {
         parameters: {
             query?: never;
@@ -881,7 +901,7 @@ export interface components {
         BaselineExpectation: {
             /**
              * Format: double
-             * @description The least share of the earlier runs' median that passes.
+             * @description The smallest fraction of the earlier runs' median that passes.
              */
             min_fraction: number;
             /** @description The row's size. Default: the largest. */
@@ -1095,7 +1115,7 @@ export interface components {
             rounds: number;
             /**
              * Format: double
-             * @description What a sound pair of this fleet reaches over the network, in GB/s. With several tiers, that of the nearest.
+             * @description What a healthy pair of this fleet reaches over the network, in GB/s. With several tiers, that of the nearest.
              */
             typical_busbw: number;
         };
@@ -1313,6 +1333,11 @@ export interface components {
             size: number;
             /** @description Its bytes, with any that are not UTF-8 replaced. */
             text: string;
+            /**
+             * Format: int64
+             * @description Set if text has been cut to this world rank's lines. The offset then shows no gaps.
+             */
+            world_rank?: number;
         };
         LogChunkList: {
             chunks: components["schemas"]["LogChunk"][];
@@ -1343,6 +1368,19 @@ export interface components {
             lines: components["schemas"]["LogLine"][];
             /** @description Whether further lines match. */
             more: boolean;
+        };
+        LogSearch: {
+            /** @description Set in the last report. */
+            done: boolean;
+            /** @description All that has been found so far. Absent if that is as in the report before. */
+            found?: components["schemas"]["LogLineList"];
+            /**
+             * Format: double
+             * @description An estimate of the part of the log that has been searched, from 0 to 1.
+             */
+            fraction: number;
+            /** Format: int64 */
+            searched_bytes: number;
         };
         LossScale: {
             /**
@@ -3261,9 +3299,9 @@ export interface operations {
             query?: {
                 /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
                 until?: string;
-                /** @description Only this rank. By default, all. */
+                /** @description Only the output of this rank. By default, all. */
                 rank?: number;
-                /** @description Default: the current one. */
+                /** @description Only the output of this attempt. Default: the current one, or in a stream all. */
                 attempt?: number;
                 /** @description Whole chunks are added until they hold this much. */
                 max_bytes?: number;
@@ -3302,9 +3340,9 @@ export interface operations {
             query?: {
                 /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
                 until?: string;
-                /** @description Only this rank. By default, all. */
+                /** @description Only the output of this rank. By default, all. */
                 rank?: number;
-                /** @description Default: the current one. */
+                /** @description Only the output of this attempt. Default: the current one, or in a stream all. */
                 attempt?: number;
                 /** @description Only lines that hold this text, in any case. */
                 q?: string;
@@ -3341,15 +3379,20 @@ export interface operations {
             };
         };
     };
-    getLogs: {
+    searchLogWithProgress: {
         parameters: {
             query?: {
                 /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
                 until?: string;
-                /** @description Only this rank. By default, all. */
+                /** @description Only the output of this rank. By default, all. */
                 rank?: number;
-                /** @description Default: the current one. */
+                /** @description Only the output of this attempt. Default: the current one, or in a stream all. */
                 attempt?: number;
+                /** @description Only lines that hold this text, in any case. */
+                q?: string;
+                /** @description Only lines from this number on. */
+                from_line?: number;
+                limit?: number;
             };
             header?: never;
             path: {
@@ -3360,7 +3403,50 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description With rank, exactly what that rank wrote. Without, all ranks' lines, each behind its [rank]. */
+            /** @description One report on each line. Close the connection to stop the search. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["LogSearch"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getLogs: {
+        parameters: {
+            query?: {
+                /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
+                until?: string;
+                /** @description Only the output of this rank. By default, all. */
+                rank?: number;
+                /** @description Only the output of this attempt. Default: the current one, or in a stream all. */
+                attempt?: number;
+                /** @description Only the lines that can be told to be this world rank's. */
+                world_rank?: number;
+                /** @description Only this many lines from the end. */
+                tail?: number;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description With rank, exactly what that rank wrote. With world_rank, that world rank's lines. With neither, all ranks' lines, each behind its [rank]. */
             200: {
                 headers: {
                     "Ringside-Cursor"?: string;
@@ -3795,8 +3881,20 @@ export interface operations {
             query?: {
                 /** @description The run to follow. Without it, the stream carries the run and node frames of the whole cluster. */
                 run?: string;
-                /** @description The cursor to go on from. By default a run is replayed from its start, and the cluster followed from now. */
+                /** @description The cursor to go on from. By default a run is replayed from its start, and the cluster, or a run with tail, is followed from now. */
                 after?: string;
+                /** @description Only frames of these types. Default: all but run_change. */
+                types?: ("run" | "run_change" | "node" | "log" | "metrics" | "sweep_row")[];
+                /** @description Close with the code 4200 once the run has ended and all its frames have been sent. */
+                until_end?: boolean;
+                /** @description Only the output of this rank. By default, all. */
+                rank?: number;
+                /** @description Only the output of this attempt. Default: the current one, or in a stream all. */
+                attempt?: number;
+                /** @description Only the lines that can be told to be this world rank's. */
+                world_rank?: number;
+                /** @description Only this many lines from the end. */
+                tail?: number;
             };
             header?: never;
             path?: never;

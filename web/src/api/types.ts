@@ -10,6 +10,7 @@ export type Progress = Schemas["Progress"];
 export type Usual = Schemas["Usual"];
 export type Cause = Schemas["Cause"];
 export type Identity = Schemas["Identity"];
+export type LogSearch = Schemas["LogSearch"];
 export type LogChunk = Schemas["LogChunk"];
 export type SeriesMark = Schemas["Mark"];
 export type NodeOffer = Schemas["NodeOffer"];
@@ -27,8 +28,18 @@ export type SweepRow = Schemas["SweepRow"];
 
 export type RunState = Run["state"];
 
+/** What has changed in a run since its last frame. */
+export interface RunChange {
+  fields?: Partial<Run>;
+  removed?: string[];
+  attempts?: Attempt[];
+  ranks?: Rank[];
+  new_ranks?: boolean;
+}
+
 interface FrameData {
   run: Run;
+  run_change: RunChange;
   node: Node;
   log: LogChunk;
   metrics: Schemas["Metrics"];

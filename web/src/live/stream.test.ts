@@ -47,6 +47,12 @@ test("a dropped stream resumes behind its last frame", () => {
   expect(connected.mock.calls).toEqual([[false], [true]]);
 });
 
+test("a filter is sent to the server", () => {
+  const listener = { frame: vi.fn(), connected: vi.fn(), expired: vi.fn() };
+  follow({ run: "1", cursor: "5", filter: { types: "log", rank: 0 } }, listener);
+  expect(sockets[0]?.url).toBe("wss://localhost:7464/api/v1/stream?run=1&after=5&types=log&rank=0");
+});
+
 test("a cursor that is too old is not tried again", () => {
   const { expired } = start();
   sockets[0]?.onclose?.({ code: 4410 });

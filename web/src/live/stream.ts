@@ -1,5 +1,5 @@
 // The websocket that takes over where a REST answer ended.
-import { base } from "../api/client";
+import { base, queryOf } from "../api/client";
 import type { Frame } from "../api/types";
 
 /** The close code for a cursor that the server no longer remembers. */
@@ -10,6 +10,8 @@ export interface Position {
   run?: string;
   /** Moves with every frame, so that following again repeats nothing. */
   cursor: string;
+  /** The frames that the server is to send. By default it sends all, with whole runs. */
+  filter?: { types: string; rank?: number; attempt?: number };
 }
 
 export interface Listener {
@@ -26,8 +28,8 @@ export function follow(position: Position, listener: Listener): () => void {
   let failures = 0;
 
   function connect() {
-    const query = new URLSearchParams({ ...(position.run ? { run: position.run } : {}), after: position.cursor });
-    socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${base}/stream?${query}`);
+    const query = queryOf({ run: position.run, after: position.cursor, ...position.filter });
+    socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${base}/stream${query}`);
     socket.onopen = () => {
       failures = 0;
       listener.connected(true);
@@ -39,8 +41,10 @@ export function follow(position: Position, listener: Listener): () => void {
     };
     socket.onclose = ({ code }) => {
       if (code === cursorTooOld) return listener.expired();
+      const pause = Math.min(250 * 2 ** failures, 4000);
+      failures++;
       // Jitter keeps every open page from returning at once after a restart.
-      retry = setTimeout(connect, Math.min(250 * 2 ** failures++, 4000) * (1 + Math.random() / 2));
+      retry = setTimeout(connect, pause * (1 + Math.random() / 2));
       listener.connected(false);
     };
   }
@@ -49,7 +53,8 @@ export function follow(position: Position, listener: Listener): () => void {
   return () => {
     clearTimeout(retry);
     const last = socket;
-    last.onmessage = last.onclose = null;
+    last.onmessage = null;
+    last.onclose = null;
     // Closing in mid-handshake makes the browser log a failure.
     if (last.readyState === WebSocket.CONNECTING) last.onopen = () => last.close();
     else last.close();

@@ -79,7 +79,8 @@ export class Log {
   private trim() {
     let count = 0;
     while (this.lines.length - count > maxLines || this.weight > maxWeight) {
-      this.weight -= weigh(this.lines[count++]?.spans ?? []);
+      this.weight -= weigh(this.lines[count]?.spans ?? []);
+      count++;
     }
     this.lines.splice(0, count);
     this.dropped += count;

@@ -1,7 +1,10 @@
 // One run with the series of every attempt and the other results of one, kept current by its stream.
 import { answer, api } from "../api/client";
 import { type Frame, hasEnded, type Run } from "../api/types";
+import { applyChange } from "../live/runChange";
+import type { Position } from "../live/stream";
 import type { Model } from "../live/useLive";
+import { existing, followedLog, type LogRequest, tailRank } from "../log/choice";
 import { Log } from "../log/log";
 import { maxPoints } from "./curve";
 import { SeriesSet } from "./series";
@@ -12,6 +15,7 @@ const logTailBytes = 512 << 10;
 export class RunModel implements Model {
   readonly run: string;
   cursor: string;
+  filter: Position["filter"];
   readonly series = new SeriesSet();
   /** Counts the frames of points, those of single ranks included. */
   metricFrames = 0;
@@ -35,11 +39,10 @@ export class RunModel implements Model {
 
   apply(frame: Frame) {
     switch (frame.type) {
-      case "run": {
-        const sameAttempt = frame.data.attempt === this.current.attempt;
-        this.current = frame.data;
-        return sameAttempt ? "changed" : "stale";
-      }
+      case "run":
+        return this.replace(frame.data);
+      case "run_change":
+        return this.replace(applyChange(this.current, frame.data));
       case "metrics":
         this.series.add(frame.data.series);
         this.metricFrames++;
@@ -55,45 +58,35 @@ export class RunModel implements Model {
     }
   }
 
+  private replace(run: Run): "changed" | "stale" {
+    const sameAttempt = run.attempt === this.current.attempt;
+    this.current = run;
+    return sameAttempt ? "changed" : "stale";
+  }
+
   private isCurrent({ attempt }: { attempt?: number }): boolean {
     return (attempt ?? this.current.attempt) >= this.current.attempt;
   }
 }
 
-export interface LogChoice {
-  rank?: number;
-  attempt?: number;
-}
-
-/** What a link asks for, less any rank or attempt that the run lacks. */
-export function existing(run: Run, { rank, attempt }: LogChoice): LogChoice {
-  return {
-    rank: rank !== undefined && rank < run.world_size ? rank : undefined,
-    attempt: attempt && attempt < run.attempt ? attempt : undefined,
-  };
-}
-
 /** Every part is read as of the run's cursor, so one stream continues them all. */
-export async function loadRun(id: string, chosen: LogChoice, signal: AbortSignal): Promise<RunModel> {
+export async function loadRun(id: string, chosen: LogRequest, signal: AbortSignal): Promise<RunModel> {
   const path = { id };
   const run = await answer(api.GET("/api/v1/runs/{id}", { params: { path }, signal }));
   const read = <Query>(query: Query) => ({ params: { path, query: { until: run.cursor, ...query } }, signal });
   const attempt = run.attempt || undefined;
   // A link that names a rank which the run lacks still shows the run, with an empty log.
-  const shown = existing(run, chosen);
+  const followed = followedLog(run, chosen);
   const [metrics, { sweeps }, tail] = await Promise.all([
     answer(api.GET("/api/v1/runs/{id}/metrics", read({ rank: -1, max_points: maxPoints / 2 }))),
     answer(api.GET("/api/v1/runs/{id}/sweeps", read({}))),
-    answer(
-      api.GET(
-        "/api/v1/runs/{id}/log-chunks",
-        read({ attempt: shown.attempt ?? attempt, rank: shown.rank, max_bytes: logTailBytes }),
-      ),
-    ),
+    followed && answer(api.GET("/api/v1/runs/{id}/log-chunks", read({ ...followed, max_bytes: logTailBytes }))),
   ]);
-  const log = new Log(chosen.rank, tail.next !== "");
-  for (const chunk of tail.chunks) log.add(chunk);
-  const model = new RunModel(run, new Sweeps(sweeps.filter((sweep) => sweep.attempt === attempt)), log, shown.attempt);
+  const log = new Log(tailRank(run, chosen), Boolean(tail?.next));
+  for (const chunk of tail?.chunks ?? []) log.add(chunk);
+  const currentSweeps = new Sweeps(sweeps.filter((sweep) => sweep.attempt === attempt));
+  const model = new RunModel(run, currentSweeps, log, existing(run, chosen).attempt);
+  model.filter = { types: `run_change,metrics,sweep_row${followed ? ",log" : ""}`, ...followed };
   model.series.add(metrics.series);
   return model;
 }

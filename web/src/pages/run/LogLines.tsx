@@ -1,9 +1,10 @@
 // Lines of a log that the server finds: those that match a search, or those around one line.
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { answer, api } from "../../api/client";
-import type { Run } from "../../api/types";
-import { count, integer } from "../../format";
-import type { LogChoice } from "../../model/run";
+import { useRef, useState } from "react";
+import type { LogSearch, Run } from "../../api/types";
+import { bytes, count, integer } from "../../format";
+import type { LogChoice } from "../../log/choice";
+import { type SearchQuery, searchLog } from "../../log/search";
 import { Failure } from "../../ui/notices";
 import { useParams } from "../../ui/url";
 
@@ -12,17 +13,36 @@ const pageLines = 200;
 /** Scrolls the log to a line, and the page to the log. */
 const reveal = (element: HTMLElement | null) => element?.scrollIntoView({ block: "center", inline: "start" });
 
+/** Runs a search. While it goes on, result is its latest report. */
+function useSearch(run: Run, query: SearchQuery) {
+  const [progress, setProgress] = useState<LogSearch>();
+  const stopper = useRef<AbortController>(undefined);
+  const { data, error, isFetching, refetch } = useQuery({
+    queryKey: ["log-search", run.id, run.state, query],
+    placeholderData: keepPreviousData,
+    queryFn: ({ signal }) => {
+      setProgress(undefined);
+      stopper.current = new AbortController();
+      return searchLog(run.id, query, AbortSignal.any([signal, stopper.current.signal]), setProgress);
+    },
+  });
+  const result = isFetching ? (progress ?? data) : data;
+  return { result, error, isFetching, refetch, stop: () => stopper.current?.abort() };
+}
+
+function describeProgress({ fraction, searched_bytes }: LogSearch): string {
+  return `${Math.floor(100 * fraction)}% of the log (${bytes(searched_bytes)})`;
+}
+
 export function LogLines({ run, choice, q, line }: { run: Run; choice: LogChoice; q?: string; line?: number }) {
   const params = useParams();
   const query = { ...choice, limit: pageLines, ...(line ? { from_line: Math.max(line - pageLines / 2, 1) } : { q }) };
-  const { data, error, isFetching, refetch } = useQuery({
-    queryKey: ["log-lines", run.id, run.state, query],
-    placeholderData: keepPreviousData,
-    queryFn: ({ signal }) =>
-      answer(api.GET("/api/v1/runs/{id}/log-lines", { params: { path: { id: run.id }, query }, signal })),
-  });
+  const { result, error, isFetching, refetch, stop } = useSearch(run, query);
+  const data = result?.found;
+  const partial = result && !result.done ? describeProgress(result) : "";
   const lines = data?.lines ?? [];
-  const [first, last] = [lines[0]?.number ?? 1, lines.at(-1)?.number];
+  const first = lines[0]?.number ?? 1;
+  const last = lines.at(-1)?.number;
   const width = Math.max(...lines.map(({ rank, number }) => `${rank}:${number}`.length));
   const found = line
     ? `Around line ${integer(line)}`
@@ -30,7 +50,12 @@ export function LogLines({ run, choice, q, line }: { run: Run; choice: LogChoice
   return (
     <>
       <div className="controls found">
-        <output>{isFetching ? "Searching…" : found}</output>
+        <output>{isFetching ? `Searching… ${partial}` : `${found}${partial && `; stopped at ${partial}`}`}</output>
+        {isFetching && (
+          <button type="button" onClick={stop}>
+            Stop
+          </button>
+        )}
         {data?.gap && (
           <span className="warn">
             Part of this log was dropped, so later lines are numbered too low; search for their text.

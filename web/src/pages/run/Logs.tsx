@@ -2,12 +2,12 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { memo, useLayoutEffect, useRef, useState } from "react";
 import { queryOf, runUrl } from "../../api/client";
 import { hasEnded, type Run } from "../../api/types";
+import { existing, type LogRequest, loggedRanks, tailRank } from "../../log/choice";
 import type { Line, Log } from "../../log/log";
 import { classNames } from "../../log/style";
-import { existing } from "../../model/run";
 import { Choice, RankChoice, Typed } from "../../ui/controls";
 import { Section } from "../../ui/Section";
-import { useParams } from "../../ui/url";
+import { type Params, useParams } from "../../ui/url";
 import { LogLines } from "./LogLines";
 
 /** In pixels; .log-line says the same. */
@@ -20,12 +20,25 @@ interface Props {
   version: number;
 }
 
+/** What the page's address asks of the log. */
+export function logRequest(params: Params): LogRequest {
+  return {
+    rank: params.number("rank"),
+    attempt: params.number("attempt"),
+    allRanks: params.text("ranks") === "all",
+    searching: Boolean(params.text("q") || params.number("line")),
+  };
+}
+
 export const Logs = memo(function Logs({ run, log, version }: Props) {
   const params = useParams();
   const [following, setFollowing] = useState(true);
-  const choice = existing(run, { rank: params.number("rank"), attempt: params.number("attempt") });
-  const [q, line] = [params.text("q"), params.number("line")];
-  const isTail = !q && !line;
+  const request = logRequest(params);
+  const choice = existing(run, request);
+  const q = params.text("q");
+  const line = params.number("line");
+  const isTail = !request.searching;
+  const isNarrowed = isTail && tailRank(run, request) !== request.rank;
   const attempts = (run.attempts ?? []).map(
     ({ number }) => [number < run.attempt ? number : "", `Attempt ${number}`] as const,
   );
@@ -33,6 +46,14 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
     <>
       {isTail && log.isTail && (
         <span className="muted">Only the end is shown; the search and the download have the rest</span>
+      )}
+      {isNarrowed && (
+        <>
+          <span className="muted">Only rank 0 is shown</span>
+          <button type="button" onClick={() => params.set({ ranks: "all" })}>
+            Show all ranks
+          </button>
+        </>
       )}
       <Typed label="Search the log" value={q ?? ""} onChange={(text) => params.set({ q: text, line: "" })} />
       {attempts.length > 1 && (
@@ -46,7 +67,7 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
       <RankChoice
         label="Rank"
         none="All ranks"
-        ranks={run.imported ? 1 : run.world_size}
+        ranks={loggedRanks(run)}
         value={params.number("rank")}
         onChange={(rank) => params.set({ rank, line: "" })}
       />
@@ -107,7 +128,7 @@ function Tail({ run, log, following, setFollowing }: Props & { following: boolea
     before.current.top = scrollTop;
   }
 
-  const ranks = run.world_size;
+  const ranks = loggedRanks(run);
   const items = virtual.getVirtualItems();
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus

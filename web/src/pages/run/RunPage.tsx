@@ -15,7 +15,7 @@ import { Curves } from "./Curves";
 import { Diagnosis } from "./Diagnosis";
 import { Artifacts, Ranks, Spec } from "./details";
 import { Environment, Exec } from "./inside";
-import { Logs } from "./Logs";
+import { Logs, logRequest } from "./Logs";
 import { Parity } from "./Parity";
 import { Communicators, TimeByRank } from "./ranks";
 import { Verdict } from "./Verdict";
@@ -47,7 +47,7 @@ function useIsGone(id: string, disconnected: boolean): boolean {
 
 function LiveRun({ id, who, setDeleted }: { id: string; who: Identity; setDeleted(is: boolean): void }) {
   const params = useParams();
-  const choice = { rank: params.number("rank"), attempt: params.number("attempt") };
+  const choice = logRequest(params);
   const live = useLive(["run", id, choice], (signal) => loadRun(id, choice, signal));
   const { model, error } = live;
   useTitle(model ? `${model.current.name} (${model.current.state})` : "Run");

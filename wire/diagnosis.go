@@ -26,7 +26,7 @@ type Dropped struct {
 // ExitWithCause is the exit code of a built-in rank that has said why it fails. Any other but 0 is a crash.
 const ExitWithCause = 1
 
-// DiagnosisPart is a diagnosis's result, with the next of its nodes and pairs. The last part has the rest.
+// DiagnosisPart is one piece of a diagnosis's result. Each adds nodes and pairs, and the last has the other fields too.
 type DiagnosisPart struct {
 	spec.Diagnosis
 	// First discards the parts before it, which are from a leader that did not get to its last.

@@ -30,20 +30,31 @@ type Spawn struct {
 }
 
 // FollowExecSession copies an exec session's output to out, and returns its exit code. read waits for
-// the output from an offset on. If that fails or ctx ends, stop has a moment to end the exec session.
+// the output from an offset on. If that fails or ctx ends, stop gets two seconds to end the exec session.
 func FollowExecSession(ctx context.Context, out io.Writer, read func(offset int64) (spec.Guest, error), stop func(context.Context)) (int, error) {
-	var execSession spec.Guest
-	var err error
-	for err == nil && execSession.ExitCode == nil {
-		if execSession, err = read(execSession.Next); err == nil {
-			_, err = out.Write(execSession.Output)
+	code, err := copyUntilExit(out, read)
+	if err != nil {
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer cancel()
+		stop(stopping) // if this fails, the exec session ends with its run
+		return 0, err
+	}
+	return code, nil
+}
+
+func copyUntilExit(out io.Writer, read func(offset int64) (spec.Guest, error)) (int, error) {
+	var offset int64
+	for {
+		execSession, err := read(offset)
+		if err != nil {
+			return 0, err
 		}
+		if _, err := out.Write(execSession.Output); err != nil {
+			return 0, err
+		}
+		if execSession.ExitCode != nil {
+			return *execSession.ExitCode, nil
+		}
+		offset = execSession.Next
 	}
-	if err == nil {
-		return *execSession.ExitCode, nil
-	}
-	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-	defer cancel()
-	stop(farewell) // if this fails, the exec session ends with its run
-	return 0, err
 }

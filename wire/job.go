@@ -37,7 +37,7 @@ type Job struct {
 
 // DiagnosisJob is what a rank of a diagnosis or a preflight check needs besides.
 type DiagnosisJob struct {
-	// Tester is the ringside-cuda that the rank starts for all that touches its GPU, and so outlives.
+	// Tester is the ringside-cuda that the rank starts for each test of its GPU, so that it survives a crash there.
 	Tester    string `json:"tester,omitempty"`
 	Preflight bool   `json:"preflight,omitempty"`
 	// Zone is the node's value of the topology label.

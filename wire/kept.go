@@ -46,9 +46,13 @@ type KeptEnd struct {
 // KeepLimit is how much of its work folders a node uploads for one attempt. The first node, where
 // most scripts save, has a limit of its own. The others share three times as much.
 func KeepLimit(place, nodes int) (bytes int64, files int) {
-	const mostBytes, mostFiles, allocations = 16 << 30, 10_000, 3
-	if place == 0 || nodes-1 <= allocations {
+	const (
+		mostBytes    = 16 << 30
+		mostFiles    = 10_000
+		othersFactor = 3
+	)
+	if place == 0 || nodes-1 <= othersFactor {
 		return mostBytes, mostFiles
 	}
-	return allocations * mostBytes / int64(nodes-1), allocations * mostFiles / (nodes - 1)
+	return othersFactor * mostBytes / int64(nodes-1), othersFactor * mostFiles / (nodes - 1)
 }

@@ -29,7 +29,7 @@ const RevisionKeep = 2
 // RevisionBatches brought [Batch] and [Receipt], in place of [Output] and [Ack].
 const RevisionBatches = 3
 
-// MaxMessageBytes bounds one frame in either direction. A frame that cannot be read is passed over.
+// MaxMessageBytes bounds one frame in either direction. A frame that cannot be read is skipped.
 const MaxMessageBytes = 16 << 20
 
 // FromWorker is one frame from a worker. With no field set it is a heartbeat.
@@ -62,7 +62,7 @@ type Hello struct {
 	Protocol int    `json:"protocol"`
 	Revision int    `json:"revision,omitempty"`
 	Name     string `json:"name"`
-	// WorkerID is drawn once for each data folder. It tells a worker that came
+	// WorkerID is generated once for each data folder. It tells a worker that came
 	// back from a second one that took the same name.
 	WorkerID string            `json:"worker_id"`
 	Version  string            `json:"version"`
@@ -200,14 +200,14 @@ type Process struct {
 	// Stop asks for an exec session to be ended, alone.
 	Stop bool `json:"stop,omitempty"`
 	// Command is the user's program. When it is zero, the process is a built-in rank. A rank that is
-	// no exec session runs the spec's command, so a long one is not repeated here: [SpecCommand] stands for it.
+	// not an exec session runs the spec's command, so a long one is not repeated here: [SpecCommand] stands for it.
 	Command spec.Command `json:"command,omitzero"`
 }
 
 // SpecCommand stands in a process for the spec's command, or for that of an exec session that has started.
 var SpecCommand = spec.Command{Args: []string{"false"}}
 
-// Report has shares that a worker holds. The server keeps what it knew of any others.
+// Report has allocations that a worker holds. The server keeps what it knew of any others.
 type Report struct {
 	Allocations []AllocationStatus `json:"shares"`
 }

@@ -14,9 +14,16 @@ import (
 	"ringside/worker/health"
 )
 
-// watchHealth starts all that keeps the node's condition and telemetry up to date. It returns once the condition is whole.
+// watchHealth starts the goroutines that update the node's condition and telemetry. It returns once each source has reported.
 func (w *worker) watchHealth(ctx context.Context, options health.Options) {
-	monitor := &health.Monitor{Options: options, Root: w.node.Root, DataDir: w.node.Folder.Path, Env: w.node.Env, Found: w.setFindings, Measured: w.setTelemetry}
+	monitor := &health.Monitor{
+		Options:  options,
+		Root:     w.node.Root,
+		DataDir:  w.node.Folder.Path,
+		Env:      w.node.Env,
+		Found:    w.setFindings,
+		Measured: w.setTelemetry,
+	}
 	var driver *nvidia.Driver
 	if w.hello.Device == spec.DeviceCUDA {
 		monitor.Devices = w.hello.Devices
@@ -56,7 +63,7 @@ func (w *worker) setFindings(source string, findings []spec.Finding) {
 	w.conditionChanged.Raise()
 }
 
-// setTelemetry offers a sample to the session, in the place of one that it has not taken.
+// setTelemetry offers a sample to the session. It replaces any sample that has not been sent.
 func (w *worker) setTelemetry(readings map[string]float64) {
 	select {
 	case <-w.telemetry:
@@ -72,9 +79,10 @@ func (w *worker) readGPUs(driver *nvidia.Driver, monitor *health.Monitor) {
 	}
 }
 
-// watchGPUs makes all of the worker's later calls to NVML. It lets go of NVML while the node is drained and idle, so that a GPU can be reset.
+// watchGPUs makes all of the worker's later calls to NVML. It closes NVML while the node is drained and idle, so that a GPU can be reset.
 func (w *worker) watchGPUs(ctx context.Context, driver *nvidia.Driver, monitor *health.Monitor) {
-	for ticks := time.Tick(monitor.GPUInterval()); ctx.Err() == nil; {
+	ticks := time.Tick(monitor.GPUInterval())
+	for ctx.Err() == nil {
 		select {
 		case <-ticks:
 		case <-w.drainChanged:

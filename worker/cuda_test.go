@@ -14,7 +14,9 @@ func TestCUDARankNeverFallsBackToTheCPU(t *testing.T) {
 	t.Setenv("PATH", bin)
 	cuda := func(id string) wire.Allocation {
 		allocation := builtIn(id, "true")
-		allocation.Device, allocation.Slots, allocation.Processes[0].Slots = spec.DeviceCUDA, nil, nil
+		allocation.Device = spec.DeviceCUDA
+		allocation.Slots = nil
+		allocation.Processes[0].Slots = nil
 		return allocation
 	}
 	n := startNode(t)

@@ -39,7 +39,7 @@ func TestAServerWithAFullDiskHasFilesHeld(t *testing.T) {
 	n.mux.HandleFunc(wire.AttemptPath("a")+"/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInsufficientStorage) })
 	status := n.run(scripts("a", "echo 1 >$RINGSIDE_ARTIFACTS/out"))
 	if status.Held == nil || status.Held.Files != 1 || !strings.Contains(status.Held.Reason, "507") {
-		t.Errorf("the share holds %+v, want one file and the server's answer", status.Held)
+		t.Errorf("the allocation holds %+v, want one file and the server's answer", status.Held)
 	}
 }
 
@@ -73,7 +73,7 @@ func TestAServerTooOldToSayWhereFilesAreHeldHasTheRunFail(t *testing.T) {
 func TestALinkInPlaceOfTheArtifactsFolderIsReported(t *testing.T) {
 	status := startNode(t).run(scripts("a", "rmdir $RINGSIDE_ARTIFACTS; ln -s $PWD $RINGSIDE_ARTIFACTS"))
 	if len(status.Warnings) != 1 {
-		t.Fatalf("the share has the warnings %+v, want one", status.Warnings)
+		t.Fatalf("the allocation has the warnings %+v, want one", status.Warnings)
 	}
 	wantCause(t, &status.Warnings[0], spec.CauseBadInput, "replaced by a link")
 }
@@ -84,7 +84,7 @@ func TestFilesThatCannotEvenBeHeldGoWithTheirRun(t *testing.T) {
 	allocation := scripts("a", "truncate -s 5G model; mkdir -p "+filepath.Dir(held)+"; touch "+held)
 	allocation.RunKey = "run"
 	if status := n.run(allocation); status.Held == nil || status.Held.Path != n.dir("a") {
-		t.Fatalf("the share holds %+v, want its own folder", status.Held)
+		t.Fatalf("the allocation holds %+v, want its own folder", status.Held)
 	}
 	if err := os.Remove(held); err != nil {
 		t.Fatal(err)

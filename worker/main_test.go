@@ -50,10 +50,12 @@ func TestMain(m *testing.M) {
 // testRank prints its job, and then becomes the script in RANK_SCRIPT.
 func testRank(jobFile string) int {
 	job, err := os.ReadFile(jobFile)
-	if err == nil {
-		fmt.Printf("%s\n", job)
-		err = syscall.Exec("/bin/sh", []string{"sh", "-c", os.Getenv("RANK_SCRIPT")}, os.Environ())
+	if err != nil {
+		fmt.Println(err)
+		return 1
 	}
+	fmt.Printf("%s\n", job)
+	err = syscall.Exec("/bin/sh", []string{"sh", "-c", os.Getenv("RANK_SCRIPT")}, os.Environ())
 	fmt.Println(err)
 	return 1
 }
@@ -100,7 +102,8 @@ func startNode(t testing.TB) *node {
 
 func (n *node) start() {
 	n.mu.Lock()
-	n.conn, n.report = nil, nil
+	n.conn = nil
+	n.report = nil
 	n.mu.Unlock()
 	ctx, cancel := context.WithCancel(context.Background())
 	result := make(chan error)
@@ -149,7 +152,8 @@ func scripts(id string, scripts ...string) wire.Allocation {
 // builtIn is an allocation with one built-in rank, which runs script.
 func builtIn(id, script string) wire.Allocation {
 	allocation := scripts(id, "")
-	allocation.Spec.Kind, allocation.Spec.Env = spec.KindBench, map[string]string{"RANK_SCRIPT": script}
+	allocation.Spec.Kind = spec.KindBench
+	allocation.Spec.Env = map[string]string{"RANK_SCRIPT": script}
 	return allocation
 }
 

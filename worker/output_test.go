@@ -41,7 +41,8 @@ func TestAllocationIsNotDoneUntilItsOutputIsAcknowledged(t *testing.T) {
 	n := newNode(t)
 	n.noAcks = true
 	n.start()
-	loud, silent := scripts("loud", "seq 500000"), scripts("silent", "true")
+	loud := scripts("loud", "seq 500000")
+	silent := scripts("silent", "true")
 	n.assign(loud)
 	n.await("loud", "has exited", func(s wire.AllocationStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
 	n.assign(loud, silent)

@@ -33,8 +33,14 @@ func TestExitsAreReportedWhileSiblingsRun(t *testing.T) {
 	n.touch("a", "go")
 	status = n.awaitDone("a")
 	wantExits(t, status, "3", "137 SIGKILL", "0")
-	if log := n.log("a", 0); log != "out\nerr\nend" || status.Cause != nil || status.Processes[0].PID == 0 {
-		t.Errorf("got the log %q and %+v", log, status)
+	if got, want := n.log("a", 0), "out\nerr\nend"; got != want {
+		t.Errorf("the log is %q, want %q", got, want)
+	}
+	if status.Cause != nil {
+		t.Errorf("the allocation has the cause %v, want none", status.Cause)
+	}
+	if status.Processes[0].PID == 0 {
+		t.Error("the first process has no pid")
 	}
 }
 
@@ -92,10 +98,12 @@ func TestKilledSupervisorFailsItsAllocationAndLeavesNothing(t *testing.T) {
 	for name, restart := range map[string]bool{"watched": false, "while the worker is down": true} {
 		t.Run(name, func(t *testing.T) {
 			// A second worker on the machine has an allocation of the same attempt.
-			n, neighbour := startNode(t), startNode(t)
+			n := startNode(t)
+			neighbour := startNode(t)
 			neighbour.assign(scripts("a", "echo $$; exec sleep 600"))
 			n.assign(scripts("a", family+"wait"))
-			pids, spared := n.pids("a", 4), neighbour.pids("a", 1)
+			pids := n.pids("a", 4)
+			spared := neighbour.pids("a", 1)
 			if restart {
 				n.stop()
 			}

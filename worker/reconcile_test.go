@@ -20,14 +20,17 @@ func TestRestartedWorkerAdoptsItsAllocations(t *testing.T) {
 	n := startNode(t)
 	running := scripts("running", "echo $$; "+untilGo+"; echo after")
 	ending := scripts("ending", "echo $$; "+untilGo+"; echo unseen; exit 5")
-	ending.Slots, ending.Processes[0].Slots = []int{1}, []int{1}
+	ending.Slots = []int{1}
+	ending.Processes[0].Slots = []int{1}
 	n.assign(running, ending)
-	survivor, supervisor := n.pids("running", 1)[0], supervisorOf(t, n.pids("ending", 1)[0])
+	survivor := n.pids("running", 1)[0]
+	supervisor := supervisorOf(t, n.pids("ending", 1)[0])
 	n.stop()
 	n.touch("ending", "go")
-	testenv.Eventually(t, "one share has ended with no worker", func() bool { return !alive(supervisor) })
+	testenv.Eventually(t, "one allocation has ended with no worker", func() bool { return !alive(supervisor) })
 
-	running.Started, ending.Started = true, true
+	running.Started = true
+	ending.Started = true
 	n.assign(running, ending)
 	n.start()
 	wantExits(t, n.awaitDone("ending"), "5")
@@ -44,7 +47,8 @@ func TestRestartedWorkerAdoptsItsAllocations(t *testing.T) {
 func TestAllocationRunsOnceWheneverTheWorkerRestarts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	tally := filepath.Join(t.TempDir(), "tally")
-	n, want := startNode(t), ""
+	n := startNode(t)
+	want := ""
 	for i := range 25 {
 		id := fmt.Sprint("a", i)
 		n.assign(scripts(id, "echo "+id+" | tee -a '"+tally+"'"))
@@ -53,7 +57,8 @@ func TestAllocationRunsOnceWheneverTheWorkerRestarts(t *testing.T) {
 		n.stop()
 		n.start()
 		wantExits(t, n.awaitDone(id), "0")
-		if want += id + "\n"; n.log(id, 0) != id+"\n" {
+		want += id + "\n"
+		if n.log(id, 0) != id+"\n" {
 			t.Errorf("the log of %s is %q", id, n.log(id, 0))
 		}
 	}
@@ -62,15 +67,15 @@ func TestAllocationRunsOnceWheneverTheWorkerRestarts(t *testing.T) {
 	}
 }
 
-func TestAllocationFromBeforeARebootIsLostAndKillsNoStranger(t *testing.T) {
+func TestAllocationFromBeforeARebootIsLostAndKillsNoForeignProcess(t *testing.T) {
 	n := startNode(t)
 	n.assign(scripts("bystander", "echo $$; exec sleep 600"))
-	stranger := n.pids("bystander", 1)[0]
+	foreign := n.pids("bystander", 1)[0]
 
 	rebooted := newNode(t)
 	journal := fmt.Sprintf(`{"header": {"version": 1, "boot": "earlier"}}
 {"process": {"id": 0, "identity": {"pid": %d, "start": %d}}}
-{"process": {"id": 0, "ex`, stranger.PID, stranger.Start)
+{"process": {"id": 0, "ex`, foreign.PID, foreign.Start)
 	_ = os.MkdirAll(rebooted.dir("a"), 0o700)
 	if err := os.WriteFile(rebooted.dir("a", "journal"), []byte(journal), 0o600); err != nil {
 		t.Fatal(err)
@@ -78,14 +83,15 @@ func TestAllocationFromBeforeARebootIsLostAndKillsNoStranger(t *testing.T) {
 	rebooted.assign(scripts("a", "true"))
 	rebooted.start()
 	wantCause(t, rebooted.awaitDone("a").Cause, spec.CauseNodeLost, "restarted")
-	proc.ID{PID: stranger.PID, Start: stranger.Start + 1}.Signal(syscall.SIGKILL)
+	proc.ID{PID: foreign.PID, Start: foreign.Start + 1}.Signal(syscall.SIGKILL)
 	wantExits(t, n.run(stopped(scripts("bystander", ""))), "143 SIGTERM stopped")
 }
 
 func TestAllocationThatMustNotStartDoesNot(t *testing.T) {
 	n := startNode(t)
 	status := n.run(stopped(scripts("stopped", "true")))
-	if wantExits(t, status); status.Cause != nil {
+	wantExits(t, status)
+	if status.Cause != nil {
 		t.Errorf("a stop gave the cause %v", status.Cause)
 	}
 	forgotten := scripts("forgotten", "true")
@@ -103,8 +109,10 @@ func TestStaleAllocationIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 	holder := n.pids("stale", 1)[0]
 	n.stop()
 
-	same, other := scripts("same", fmt.Sprintf("! kill -0 %d", holder.PID)), scripts("other", "true")
-	other.Slots, other.Processes[0].Slots = []int{1}, []int{1}
+	same := scripts("same", fmt.Sprintf("! kill -0 %d", holder.PID))
+	other := scripts("other", "true")
+	other.Slots = []int{1}
+	other.Processes[0].Slots = []int{1}
 	n.assign(same, other)
 	n.start()
 	n.awaitDone("other")
@@ -112,7 +120,7 @@ func TestStaleAllocationIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 	n.touch("stale", "go")
 	wantExits(t, n.awaitDone("same"), "0")
 	// A report may leave out an allocation that still exists, so none shows that it is gone.
-	testenv.Eventually(t, "the stale share's folder is gone", func() bool {
+	testenv.Eventually(t, "the stale allocation's folder is gone", func() bool {
 		_, err := os.Stat(n.dir("stale"))
 		return os.IsNotExist(err)
 	})

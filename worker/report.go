@@ -9,7 +9,7 @@ import (
 	"ringside/wire"
 )
 
-// routineDelay puts off a report that nothing waits for, so that a short run's start and end are one.
+// routineDelay delays a report that nothing waits for, so that a short run's start and end fit in one report.
 const routineDelay = 50 * time.Millisecond
 
 func (w *worker) report() []wire.AllocationStatus {
@@ -55,8 +55,11 @@ func canWait(allocation wire.AllocationStatus) bool {
 // send splits a report that would not fit one frame.
 func (r *reporter) send(allocations []wire.AllocationStatus) error {
 	frame, err := json.Marshal(wire.FromWorker{Report: &wire.Report{Allocations: allocations}})
-	if err != nil || bytes.Equal(frame, r.last) {
+	if err != nil {
 		return err
+	}
+	if bytes.Equal(frame, r.last) {
+		return nil
 	}
 	if half := len(allocations) / 2; len(frame) > wire.MaxMessageBytes && half > 0 {
 		if err := r.send(allocations[:half]); err != nil {

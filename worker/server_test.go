@@ -106,7 +106,9 @@ func (s *fakeServer) take(conn *websocket.Conn, message wire.FromWorker) (open b
 		_ = conn.WriteJSON(wire.FromServer{Refusal: s.refusal})
 		return false
 	case message.Hello != nil:
-		s.conn, s.hellos, s.report = conn, append(s.hellos, *message.Hello), nil
+		s.conn = conn
+		s.hellos = append(s.hellos, *message.Hello)
+		s.report = nil
 		s.send(wire.FromServer{Welcome: &wire.Welcome{Heartbeat: s.heartbeat}})
 		s.send(wire.FromServer{Assignment: &wire.Assignment{Allocations: s.allocations}})
 	case conn != s.conn:
@@ -115,14 +117,17 @@ func (s *fakeServer) take(conn *websocket.Conn, message wire.FromWorker) (open b
 		s.report = message.Report
 		s.reported.Broadcast()
 	case message.Output != nil:
-		acks, total := make([]wire.Ack, len(message.Output)), 0
+		acks := make([]wire.Ack, len(message.Output))
+		total := 0
 		for i, output := range message.Output {
-			acks[i], total = s.store(output), total+len(output.Data)
+			acks[i] = s.store(output)
+			total = total + len(output.Data)
 		}
 		if total > wire.MaxOutputBytes {
 			s.t.Errorf("a frame holds %d bytes of output", total)
 		}
-		if s.frames++; s.dropEvery > 0 && s.frames%s.dropEvery == 0 {
+		s.frames++
+		if s.dropEvery > 0 && s.frames%s.dropEvery == 0 {
 			return false
 		}
 		if !s.noAcks {
@@ -145,10 +150,12 @@ func (s *fakeServer) store(output wire.Output) wire.Ack {
 	}
 	stream := s.streams[key]
 	if output.Offset > stream.next {
-		stream.gaps, stream.next = append(stream.gaps, [2]int64{stream.next, output.Offset}), output.Offset
+		stream.gaps = append(stream.gaps, [2]int64{stream.next, output.Offset})
+		stream.next = output.Offset
 	}
 	fresh := output.Data[min(stream.next-output.Offset, int64(len(output.Data))):]
-	stream.data, stream.next = append(stream.data, fresh...), stream.next+int64(len(fresh))
+	stream.data = append(stream.data, fresh...)
+	stream.next = stream.next + int64(len(fresh))
 	if s.skip != nil {
 		stream.next = s.skip(stream.next)
 	}

@@ -19,7 +19,8 @@ import (
 
 func TestHelloDescribesTheNodeAndKeepsItsID(t *testing.T) {
 	n := newNode(t)
-	n.config.Version, n.config.Labels = "1.2.3", map[string]string{"rack": "a", "instance_type": "mine"}
+	n.config.Version = "1.2.3"
+	n.config.Labels = map[string]string{"rack": "a", "instance_type": "mine"}
 	n.start()
 	n.awaitEmpty()
 	n.stop()
@@ -28,17 +29,33 @@ func TestHelloDescribesTheNodeAndKeepsItsID(t *testing.T) {
 	n.awaitEmpty()
 
 	hellos := get(n.fakeServer, &n.hellos)
-	first, second := hellos[0], hellos[1]
-	if first.Protocol != wire.Version || first.Name != "node-1" || first.Version != "1.2.3" || first.Address != "127.0.0.1" ||
-		first.Device != spec.DeviceCPU || first.Slots != 4 || first.Labels["rack"] != "a" || first.Labels["instance_type"] != "mine" {
-		t.Errorf("the hello is %+v", first)
+	first := hellos[0]
+	second := hellos[1]
+	if first.WorkerID == "" {
+		t.Error("the hello has no worker id")
 	}
-	if first.WorkerID == "" || second.WorkerID != first.WorkerID || second.Address != "node-1.example" {
-		t.Errorf("after %+v, the hello is %+v", first, second)
+	for _, field := range []struct {
+		name      string
+		got, want any
+	}{
+		{"the protocol", first.Protocol, wire.Version},
+		{"the name", first.Name, "node-1"},
+		{"the version", first.Version, "1.2.3"},
+		{"the address", first.Address, "127.0.0.1"},
+		{"the device", first.Device, spec.DeviceCPU},
+		{"the number of slots", first.Slots, 4},
+		{"the label rack", first.Labels["rack"], "a"},
+		{"the label instance_type", first.Labels["instance_type"], "mine"},
+		{"the id after a restart", second.WorkerID, first.WorkerID},
+		{"the advertised address", second.Address, "node-1.example"},
+	} {
+		if field.got != field.want {
+			t.Errorf("%s is %v, want %v", field.name, field.got, field.want)
+		}
 	}
 }
 
-func TestRunFailsOnWhatRetryingCannotMend(t *testing.T) {
+func TestRunFailsOnWhatRetryingCannotFix(t *testing.T) {
 	for want, change := range map[string]func(*node){
 		"the name is taken":   func(n *node) { n.refusal = "the name is taken" },
 		"unknown token":       func(n *node) { n.config.Token = "wrong" },
@@ -61,7 +78,7 @@ func TestRunFailsOnWhatRetryingCannotMend(t *testing.T) {
 			n := newNode(t)
 			change(n)
 			if err := Run(t.Context(), n.config); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v", err)
+				t.Errorf("got %v, want an error with %q", err, want)
 			}
 		})
 	}
@@ -75,7 +92,7 @@ func TestServerIsVerifiedOverTLS(t *testing.T) {
 	defer secure.Close()
 	n.config.Server = secure.URL
 	if err := Run(t.Context(), n.config); err == nil || !strings.Contains(err.Error(), "--ca") {
-		t.Errorf("with an unknown authority, got %v", err)
+		t.Errorf("with an unknown CA, got %v", err)
 	}
 	n.config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
 	n.config.TLS.RootCAs.AddCert(secure.Certificate())

@@ -28,7 +28,8 @@ func ref(content string) spec.Path {
 
 func training(id string, init spec.Path) wire.Allocation {
 	allocation := builtIn(id, "true")
-	allocation.Spec.Kind, allocation.Spec.Train = spec.KindTrain, &spec.Train{Init: init}
+	allocation.Spec.Kind = spec.KindTrain
+	allocation.Spec.Train = &spec.Train{Init: init}
 	return allocation
 }
 
@@ -47,8 +48,12 @@ func TestInputsAreVerifiedAndFetchedOnce(t *testing.T) {
 	})
 	for _, id := range []string{"a", "b"} {
 		wantExits(t, n.run(training(id, ref("weights"))), "0")
-		if got, err := os.ReadFile(new(n.job(id)).File(ref("weights"))); string(got) != "weights" || downloads.Load() != 3 {
-			t.Errorf("after %d downloads, the input of %s is %q (%v)", downloads.Load(), id, got, err)
+		job := n.job(id)
+		if got, err := os.ReadFile(job.File(ref("weights"))); string(got) != "weights" {
+			t.Errorf("the input of %s is %q (%v), want weights", id, got, err)
+		}
+		if got := downloads.Load(); got != 3 {
+			t.Errorf("after %s there were %d downloads, want 3", id, got)
 		}
 	}
 	status := n.run(training("c", ref("unknown")))
@@ -74,14 +79,17 @@ func TestArtifactsAreStoredBeforeDoneOrHeld(t *testing.T) {
 	testenv.NeedTool(t, "truncate")
 	n := startNode(t)
 	var mu sync.Mutex
-	stored, tries := map[string]string{}, 0
+	stored := map[string]string{}
+	tries := 0
 	n.mux.HandleFunc("PUT "+wire.AttemptPath("a")+wire.ArtifactsPath, func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
 		name := r.URL.Query().Get("name")
-		if tries++; tries == 1 {
+		tries++
+		if tries == 1 {
 			panic(http.ErrAbortHandler)
-		} else if name == "refused" {
+		}
+		if name == "refused" {
 			http.Error(w, `{"detail": "over the quota"}`, http.StatusRequestEntityTooLarge)
 			return
 		}
@@ -96,7 +104,7 @@ func TestArtifactsAreStoredBeforeDoneOrHeld(t *testing.T) {
 	allocation.Spec.Keep = []string{}
 	status := n.run(allocation)
 	if held := status.Held; status.Cause != nil || held == nil || held.Files != 2 || held.Bytes != 5<<30+8<<20 {
-		t.Fatalf("the share has the cause %v and holds %+v, want none and the two large files", status.Cause, held)
+		t.Fatalf("the allocation has the cause %v and holds %+v, want none and the two large files", status.Cause, held)
 	}
 	if _, err := os.Stat(filepath.Join(status.Held.Path, "attempt-1/artifacts/refused")); err != nil {
 		t.Error(err)
@@ -122,7 +130,8 @@ func TestRankGetsItsJobAndARelayToItsOwnKeys(t *testing.T) {
 		}
 	})
 	allocation := builtIn("a", untilGo)
-	allocation.Processes[0].Rank, allocation.Processes[0].LocalRank = 5, 1
+	allocation.Processes[0].Rank = 5
+	allocation.Processes[0].LocalRank = 1
 	n.assign(allocation)
 	job := n.job("a")
 	want := wire.Job{

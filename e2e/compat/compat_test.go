@@ -61,7 +61,9 @@ func (c call) make(t *testing.T, url string) call {
 	response := testcluster.Must(http.DefaultClient.Do(request))(t) //nolint:bodyclose // it is closed below
 	defer response.Body.Close()
 	answer := testcluster.Must(io.ReadAll(response.Body))(t)
-	if c.Status, c.Answer = response.StatusCode, nil; json.Unmarshal(answer, &c.Answer) != nil {
+	c.Status = response.StatusCode
+	c.Answer = nil
+	if json.Unmarshal(answer, &c.Answer) != nil {
 		c.Answer = string(answer)
 	}
 	return c
@@ -140,7 +142,7 @@ func TestAReleasesDatabaseAnswersItsCallsAndItsRunsGoOn(t *testing.T) {
 // volatile has the keys whose values follow from when a call is made.
 var volatile = []string{"cursor", "connected", "last_seen"}
 
-// lacks says what of an old answer a new one does not have: any key, and if exact also any value.
+// lacks describes a key of the old answer that the new one has lost, or is empty. If exact, a changed value counts too.
 func lacks(old, now any, exact bool) string {
 	switch old := old.(type) {
 	case map[string]any:
@@ -148,7 +150,8 @@ func lacks(old, now any, exact bool) string {
 		for key, value := range old {
 			if _, kept := now[key]; !kept {
 				return key + " is gone"
-			} else if lost := lacks(value, now[key], exact && !slices.Contains(volatile, key)); lost != "" {
+			}
+			if lost := lacks(value, now[key], exact && !slices.Contains(volatile, key)); lost != "" {
 				return key + ": " + lost
 			}
 		}
@@ -173,7 +176,8 @@ func lacks(old, now any, exact bool) string {
 func TestAReleasesWorkerIsStillUnderstood(t *testing.T) {
 	eachRelease(t, func(t *testing.T, read func(string) []byte) {
 		c := testcluster.Start(t, testcluster.Options{Workers: -1})
-		run, conn := c.Submit(spokenSpec), dial(t, c.URL)
+		run := c.Submit(spokenSpec)
+		conn := dial(t, c.URL)
 		hello, rest, _ := strings.Cut(string(read("worker-messages.jsonl")), "\n")
 		testcluster.Must(0, conn.WriteMessage(websocket.TextMessage, []byte(hello)))(t)
 		var message wire.FromServer
@@ -183,8 +187,12 @@ func TestAReleasesWorkerIsStillUnderstood(t *testing.T) {
 		for line := range strings.Lines(strings.ReplaceAll(rest, "ATTEMPT-ID", message.Assignment.Allocations[0].AttemptID)) {
 			testcluster.Must(0, conn.WriteMessage(websocket.TextMessage, []byte(line)))(t)
 		}
-		if c.Finish(run, spec.Succeeded); c.Log(run, client.LogQuery{}) != "[0] spoken\n" || len(c.Series(run, spec.SeriesLoss)) != 1 {
-			t.Error("its output was not stored")
+		c.Finish(run, spec.Succeeded)
+		if got, want := c.Log(run, client.LogQuery{}), "[0] spoken\n"; got != want {
+			t.Errorf("the log is %q, want %q", got, want)
+		}
+		if loss := c.Series(run, spec.SeriesLoss); len(loss) != 1 {
+			t.Errorf("the loss is %v, want one point", loss)
 		}
 	})
 }

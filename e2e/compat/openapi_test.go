@@ -41,7 +41,8 @@ func resolve(document object, value any) any {
 	return value
 }
 
-// compare takes sent for what the program sends, which may only widen. What it receives may only gain keys and choices.
+// compare walks two schemas. If sent is true, the program sends this value, and the schema may only
+// accept more. Otherwise the program receives it, and the schema may only gain keys and choices.
 func (c *comparison) compare(old, now any, at string, sent bool) {
 	if ref := fmt.Sprint(member[string](old, "$ref"), sent); len(ref) > len("false") {
 		if c.seen[ref] {
@@ -83,7 +84,8 @@ func (c *comparison) compareParameters(old, now []any, at string) {
 	for _, parameter := range old {
 		name := member[string](parameter, "name")
 		i := slices.IndexFunc(now, func(p any) bool { return member[string](p, "name") == name })
-		if c.check(i >= 0, at, "lost the parameter "+name); i >= 0 {
+		c.check(i >= 0, at, "lost the parameter "+name)
+		if i >= 0 {
 			c.compare(parameter, now[i], at+" "+name, true)
 		}
 	}

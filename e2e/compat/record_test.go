@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -101,21 +102,27 @@ func recordCluster(t *testing.T, save func(string, []byte)) {
 	save("calls.json", regexp.MustCompile(`rs_\w+`).ReplaceAll(testcluster.Must(json.MarshalIndent(calls, "", " "))(t), []byte("TOKEN")))
 }
 
+// forward copies frames until the sender hangs up, and writes each to record as a line.
+func forward(from, to *websocket.Conn, record io.Writer) {
+	for {
+		kind, frame, err := from.ReadMessage()
+		if err != nil {
+			return
+		}
+		_, _ = record.Write(append(frame, '\n'))
+		_ = to.WriteMessage(kind, frame)
+	}
+}
+
 // recordWorker stands between a real worker and its server for one run.
 func recordWorker(t *testing.T) []byte {
 	c := plainCluster(t, "")
 	var said testcluster.Output
 	between := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		worker, server := testcluster.Must((&websocket.Upgrader{}).Upgrade(w, r, nil))(t), dial(t, c.URL)
-		go func() {
-			for kind, frame, err := server.ReadMessage(); err == nil; kind, frame, err = server.ReadMessage() {
-				_ = worker.WriteMessage(kind, frame)
-			}
-		}()
-		for kind, frame, err := worker.ReadMessage(); err == nil; kind, frame, err = worker.ReadMessage() {
-			_, _ = said.Write(append(frame, '\n'))
-			_ = server.WriteMessage(kind, frame)
-		}
+		worker := testcluster.Must((&websocket.Upgrader{}).Upgrade(w, r, nil))(t)
+		server := dial(t, c.URL)
+		go forward(server, worker, io.Discard)
+		forward(worker, server, &said)
 	}))
 	defer between.Close()
 	c.StartWorker("node-2", "--server", between.URL)

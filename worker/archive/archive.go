@@ -17,7 +17,7 @@ import (
 	"ringside/spec"
 )
 
-// backdating makes any later write change a file's time, however coarse the file system's clock.
+// backdating is subtracted from each file's time, so that any later write changes it, however coarse the file system's clock.
 const backdating = 2 * time.Second
 
 // Limits bounds what one archive unpacks to.
@@ -71,14 +71,18 @@ func Unpack(ctx context.Context, path, dir string, limits Limits) error {
 		return err
 	}
 	defer root.Close()
-	for entries, left := tar.NewReader(unzipped), limits; ctx.Err() == nil; {
+	entries := tar.NewReader(unzipped)
+	left := limits
+	for ctx.Err() == nil {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("it is damaged, or not a tar.gz: %w", err)
 		}
-		if left.Entries--; left.Entries < 0 || header.Size > left.Bytes {
+		left.Entries--
+		if left.Entries < 0 || header.Size > left.Bytes {
 			return fmt.Errorf("it unpacks to more than %viB or %d entries", spec.Size(limits.Bytes), limits.Entries)
 		}
 		left.Bytes -= max(header.Size, 0)

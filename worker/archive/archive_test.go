@@ -25,7 +25,8 @@ func unpack(t *testing.T, headers ...tar.Header) (string, error) {
 	entries.Close()
 	zipped.Close()
 	top := t.TempDir()
-	file, dir := filepath.Join(top, "archive"), filepath.Join(top, "in")
+	file := filepath.Join(top, "archive")
+	dir := filepath.Join(top, "in")
 	if os.WriteFile(file, packed.Bytes(), 0o600) != nil || os.Mkdir(dir, 0o700) != nil {
 		t.Fatal("cannot write the archive")
 	}
@@ -38,8 +39,18 @@ func link(kind byte, name, target string) tar.Header {
 
 func TestFilesKeepTheirModesAndLinks(t *testing.T) {
 	top, err := unpack(t, tar.Header{Name: "./a/b/run.sh", Size: 3, Mode: 0o4755}, link(tar.TypeSymlink, "go", "a/b/run.sh"))
-	if info, statErr := os.Stat(filepath.Join(top, "in/go")); err != nil || statErr != nil || info.Size() != 3 || info.Mode()&(0o100|os.ModeSetuid) != 0o100 {
-		t.Errorf("got %v, %v, %v", info, err, statErr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	info, err := os.Stat(filepath.Join(top, "in/go"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if info.Size() != 3 {
+		t.Errorf("the link leads to %d bytes, want 3", info.Size())
+	}
+	if info.Mode()&(0o100|os.ModeSetuid) != 0o100 {
+		t.Errorf("the mode is %v, want it executable and not setuid", info.Mode())
 	}
 }
 
@@ -54,8 +65,11 @@ func TestAnArchiveStaysWithinItsFolderAndItsLimits(t *testing.T) {
 		"or 4 entries":                     {{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}, {Name: "e"}},
 	} {
 		top, err := unpack(t, headers...)
-		if beside, _ := os.ReadDir(top); err == nil || !strings.Contains(err.Error(), want) || len(beside) != 2 {
-			t.Errorf("got %v beside %v, want %s", err, beside, want)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %s", err, want)
+		}
+		if beside, _ := os.ReadDir(top); len(beside) != 2 {
+			t.Errorf("%s: the outer folder has %v, want only the archive and its folder", want, beside)
 		}
 	}
 	top, err := unpack(t, link(tar.TypeSymlink, "a", "../out"), tar.Header{Name: "a", Size: 1})

@@ -33,37 +33,39 @@ func lookUpAccount(name string) (*account, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the groups of %s: %w", name, err)
 	}
-	id := func(text string) uint32 {
-		n, bad := strconv.ParseUint(text, 10, 32)
-		err = errors.Join(err, bad)
-		return uint32(n)
+	var ids []uint32 // the user's, its primary group's, and then its other groups'
+	for _, text := range append([]string{found.Uid, found.Gid}, groups...) {
+		id, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, uint32(id))
 	}
-	a := &account{name: name, home: found.HomeDir, Credential: syscall.Credential{Uid: id(found.Uid), Gid: id(found.Gid)}}
-	for _, group := range groups {
-		a.Groups = append(a.Groups, id(group))
+	credential := syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}
+	if credential.Uid == 0 {
+		return nil, fmt.Errorf("the account %s is root's, which ranks are never given", name)
 	}
-	if err == nil && a.Uid == 0 {
-		err = fmt.Errorf("the account %s is root's, which ranks are never given", name)
-	}
-	return a, err
+	return &account{name: name, home: found.HomeDir, Credential: credential}, nil
 }
 
 // CheckRunAs says why this process cannot start ranks under the account runAs, if it cannot.
-func CheckRunAs(runAs string) (err error) {
-	switch {
-	case runAs == "":
-	case os.Geteuid() != 0:
-		err = errors.New("only root can start ranks as another user")
-	case runAs != RunAsOwner:
-		_, err = lookUpAccount(runAs)
+func CheckRunAs(runAs string) error {
+	if runAs == "" {
+		return nil
 	}
-	if err != nil {
+	if os.Geteuid() != 0 {
+		return fmt.Errorf("--run-as %s: only root can start ranks as another user", runAs)
+	}
+	if runAs == RunAsOwner {
+		return nil
+	}
+	if _, err := lookUpAccount(runAs); err != nil {
 		return fmt.Errorf("--run-as %s: %w", runAs, err)
 	}
 	return nil
 }
 
-// accountFor is that of a user's runs. Its error is a [*spec.Cause].
+// accountFor returns the account that a user's ranks run as. Its error is a [*spec.Cause].
 func (n *Node) accountFor(owner string) (*account, error) {
 	name := n.RunAs
 	switch name {
@@ -87,7 +89,8 @@ func (a *account) credential() *syscall.Credential {
 	return &a.Credential
 }
 
-// own gives the account a file, or a folder with all in it, that it has had no access to so far.
+// own makes the account the owner of a file, or of a folder and its contents. The account must
+// not have had access to it yet, or it could swap a part of the tree during the walk.
 func (a *account) own(top string) error {
 	if a == nil {
 		return nil
@@ -100,7 +103,7 @@ func (a *account) own(top string) error {
 	})
 }
 
-// mkdir makes a folder of the account's, unless it exists. The account tries first, since NFS may not trust root.
+// mkdir makes a folder that the account owns, unless it exists. It tries as the account first, since NFS may squash root.
 func (a *account) mkdir(ctx context.Context, dir string) error {
 	if a != nil {
 		mkdir := exec.CommandContext(ctx, "mkdir", "-m", "750", dir)
@@ -114,8 +117,11 @@ func (a *account) mkdir(ctx context.Context, dir string) error {
 		return err
 	}
 	info, err := os.Lstat(dir)
-	if err != nil || a == nil || ownerOf(info) != os.Geteuid() {
+	if err != nil {
 		return err
+	}
+	if a == nil || ownerOf(info) != os.Geteuid() {
+		return nil
 	}
 	return os.Lchown(dir, int(a.Uid), int(a.Gid))
 }

@@ -11,7 +11,7 @@ import (
 	"ringside/worker/supervisor"
 )
 
-// bind holds a rank to what lies nearest its devices, as far as its spec asks and sysfs tells.
+// bind pins a rank to the CPUs, memory and adapters nearest its devices, if its spec asks for that and sysfs knows them.
 func (a *Allocation) bind(want *wire.Allocation, p wire.Process, planned *supervisor.Process) error {
 	if len(want.Spec.Bind) == 0 {
 		return nil
@@ -30,26 +30,35 @@ func (a *Allocation) bind(want *wire.Allocation, p wire.Process, planned *superv
 	if !slices.Contains(want.Spec.Bind, spec.BindNIC) {
 		return nil
 	}
-	if len(own.turns) > 0 {
-		planned.Env["UCX_NET_DEVICES"] = strings.Join(own.turns, ",")
+	if len(own.chosen) > 0 {
+		planned.Env["UCX_NET_DEVICES"] = strings.Join(own.chosen, ",")
 	}
-	// NCCL cannot build its rings unless a node's ranks all see the same adapters. It gives each the nearest of them itself.
+	// NCCL cannot build its rings unless a node's ranks all see the same adapters. It picks the nearest for each rank itself.
 	all, err := a.nearest(want, want.Slots)
+	if err != nil {
+		return err
+	}
 	if len(all.ports) > 0 {
 		planned.Env["NCCL_IB_HCA"] = "=" + strings.Join(all.ports, ",") // without the =, mlx5_1 would match mlx5_10
 	}
-	return err
+	return nil
 }
 
-// nearby is what lies nearest some devices.
+// nearby is the hardware nearest to some devices.
 type nearby struct {
-	cpus, nodes []int
-	ports       []string
-	turns       []string // one port for each device; they take those that are equally near in turn
+	cpus  []int
+	nodes []int // NUMA nodes
+	ports []string
+	// chosen has one port for each device. Devices take turns among ports that are equally near.
+	chosen []string
 }
 
-func (a *Allocation) nearest(want *wire.Allocation, slots []int) (near nearby, err error) {
+func (a *Allocation) nearest(want *wire.Allocation, slots []int) (nearby, error) {
 	devices, err := launch.Devices(want, slots, a.launchNode())
+	if err != nil {
+		return nearby{}, err
+	}
+	var near nearby
 	for _, device := range devices {
 		found := inventory.Locate(a.node.Root, device)
 		near.cpus = append(near.cpus, found.CPUs...)
@@ -58,11 +67,11 @@ func (a *Allocation) nearest(want *wire.Allocation, slots []int) (near nearby, e
 		if len(found.Ports) == 0 {
 			continue
 		}
-		if turn := found.Ports[device.Index%len(found.Ports)]; !slices.Contains(near.turns, turn) {
-			near.turns = append(near.turns, turn)
+		if port := found.Ports[device.Index%len(found.Ports)]; !slices.Contains(near.chosen, port) {
+			near.chosen = append(near.chosen, port)
 		}
 	}
 	slices.Sort(near.ports)
 	near.ports = slices.Compact(near.ports)
-	return near, err
+	return near, nil
 }

@@ -21,7 +21,7 @@ func (a *Allocation) marker() string { return a.node.Folder.WorkerID + "/" + a.i
 // markerEntry is the marker as NAME=VALUE.
 func (a *Allocation) markerEntry() string { return markerVariable + "=" + a.marker() }
 
-// environment sets what is laid over the worker's own for one process, and what under it.
+// environment sets a process's Env, which overrides the worker's own environment, and its Defaults, which don't.
 func (a *Allocation) environment(want *wire.Allocation, p wire.Process, as *account, planned *supervisor.Process) error {
 	for _, rank := range want.Processes {
 		if p.Role == wire.RoleExec && rank.ID == p.Rank {
@@ -34,17 +34,21 @@ func (a *Allocation) environment(want *wire.Allocation, p wire.Process, as *acco
 	}
 	env := map[string]string{"PWD": planned.Dir}
 	if as != nil {
-		env["HOME"], env["USER"], env["LOGNAME"] = as.home, as.name, as.name
+		env["HOME"] = as.home
+		env["USER"] = as.name
+		env["LOGNAME"] = as.name
 	}
 	for _, layer := range []map[string]string{want.Spec.Env, want.Secrets, set} {
 		maps.Copy(env, layer)
 	}
-	env["RINGSIDE_ARTIFACTS"], env[markerVariable] = a.path(artifactsFolder), a.marker()
+	env["RINGSIDE_ARTIFACTS"] = a.path(artifactsFolder)
+	env[markerVariable] = a.marker()
 	if want.RunDir != "" {
 		env["RINGSIDE_RUN_DIR"] = want.RunDir
 	}
 	if want.Spec.Launch == spec.LaunchLeader {
-		env["PATH"], env[rsh.SocketVariable] = a.path(binFolder)+":"+cmp.Or(env["PATH"], os.Getenv("PATH")), a.path(relaySocket)
+		env["PATH"] = a.path(binFolder) + ":" + cmp.Or(env["PATH"], os.Getenv("PATH"))
+		env[rsh.SocketVariable] = a.path(relaySocket)
 		if a.ownsCommonWorkDir() {
 			env["PWD"] = a.commonWorkDir()
 		}
@@ -52,6 +56,7 @@ func (a *Allocation) environment(want *wire.Allocation, p wire.Process, as *acco
 	if want.Spec.StallTimeout > 0 && !want.Spec.BuiltIn() {
 		a.recorderDefaults(defaults)
 	}
-	planned.Env, planned.Defaults = env, defaults
+	planned.Env = env
+	planned.Defaults = defaults
 	return nil
 }

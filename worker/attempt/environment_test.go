@@ -11,30 +11,53 @@ import (
 	"ringside/worker/supervisor"
 )
 
-func TestProcessSeesAllItsAllocationsGPUsInLocalRankOrder(t *testing.T) {
-	gpuNode := &Node{Folder: &datadir.Folder{}, Device: spec.DeviceCUDA, Devices: []spec.Device{{Index: 4}, {Index: 5}, {Index: 6}, {Index: 7}}}
-	a := &Allocation{node: gpuNode}
+// environmentOnGPUNode is what a process gets on a node with GPUs 4 to 7, if its spec also sets CUDA_VISIBLE_DEVICES.
+func environmentOnGPUNode(device spec.DeviceKind, slots ...int) (map[string]string, error) {
+	node := &Node{Folder: &datadir.Folder{}, Device: spec.DeviceCUDA, Devices: []spec.Device{{Index: 4}, {Index: 5}, {Index: 6}, {Index: 7}}}
+	last := len(slots) - 1
 	want := &wire.Allocation{
-		Device: spec.DeviceCUDA, Spec: spec.Spec{Env: map[string]string{"CUDA_VISIBLE_DEVICES": "0"}},
-		Slots: []int{3, 1, 0}, Processes: []wire.Process{{LocalRank: 2, Slots: []int{0}}},
+		Device:    device,
+		Spec:      spec.Spec{Env: map[string]string{"CUDA_VISIBLE_DEVICES": "0"}},
+		Slots:     slots,
+		Processes: []wire.Process{{LocalRank: last, Slots: slots[last:]}},
 	}
 	var planned supervisor.Process
-	err := a.environment(want, want.Processes[0], nil, &planned)
-	env := planned.Env
-	if err != nil || env["CUDA_VISIBLE_DEVICES"] != "7,5,4" || env["CUDA_DEVICE_ORDER"] != "PCI_BUS_ID" {
-		t.Errorf("got %v, %v", env, err)
-	}
-	want.Slots = []int{4}
-	err = a.environment(want, want.Processes[0], nil, &planned)
-	cause, _ := errors.AsType[*spec.Cause](err)
-	if cause == nil || cause.Code != spec.CauseInvalidDevice || !strings.Contains(cause.Evidence, "slot 4") || cause.Advice == "" {
-		t.Errorf("the cause is %+v; want an invalid device that names slot 4, with advice", cause)
-	}
+	err := (&Allocation{node: node}).environment(want, want.Processes[0], nil, &planned)
+	return planned.Env, err
+}
 
-	want.Device = spec.DeviceCPU
-	err = a.environment(want, want.Processes[0], nil, &planned)
-	env = planned.Env
-	if visible, set := env["CUDA_VISIBLE_DEVICES"]; err != nil || !set || visible != "" {
-		t.Errorf("for the CPU device, got %v, %v", env, err)
+func TestProcessSeesAllItsAllocationsGPUsInLocalRankOrder(t *testing.T) {
+	env, err := environmentOnGPUNode(spec.DeviceCUDA, 3, 1, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"CUDA_VISIBLE_DEVICES": "7,5,4", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"} {
+		if env[name] != want {
+			t.Errorf("%s is %q, want %q", name, env[name], want)
+		}
+	}
+}
+
+func TestSlotThatTheNodeLacksIsAnInvalidDevice(t *testing.T) {
+	_, err := environmentOnGPUNode(spec.DeviceCUDA, 4)
+	cause, isCause := errors.AsType[*spec.Cause](err)
+	if !isCause || cause.Code != spec.CauseInvalidDevice {
+		t.Fatalf("got %v, want the cause %s", err, spec.CauseInvalidDevice)
+	}
+	if !strings.Contains(cause.Evidence, "slot 4") {
+		t.Errorf("the evidence is %q, want it to name slot 4", cause.Evidence)
+	}
+	if cause.Advice == "" {
+		t.Error("the cause has no advice")
+	}
+}
+
+func TestCPURunOnAGPUNodeSeesNoGPU(t *testing.T) {
+	env, err := environmentOnGPUNode(spec.DeviceCPU, 4)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if visible, set := env["CUDA_VISIBLE_DEVICES"]; !set || visible != "" {
+		t.Errorf("CUDA_VISIBLE_DEVICES is %q (set: %v), want it set and empty", visible, set)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"ringside/worker/supervisor"
 )
 
-// failStart fails an allocation that started nothing, and blames the node if it could start no other either.
+// failStart fails an allocation that started nothing, and blames the node if its data folder would fail any other run too.
 func (a *Allocation) failStart(err error) {
 	// The allocation's own inputs may be what filled the disk.
 	_ = datadir.RemoveAll(a.dir)
@@ -20,7 +20,8 @@ func (a *Allocation) failStart(err error) {
 	a.fail(err)
 }
 
-// checkNodeAfterFailure blames the node for ranks that failed while its data folder did. A full disk may be their own doing.
+// checkNodeAfterFailure blames the node if ranks failed and its data folder cannot be written.
+// A full disk does not count, because the ranks may have filled it.
 func (a *Allocation) checkNodeAfterFailure() {
 	if !a.hasFailed() {
 		return
@@ -42,7 +43,7 @@ func failedByItself(p supervisor.Status) bool {
 }
 
 func (a *Allocation) blameDataFolder(err error) {
-	a.blameNode("the worker cannot write to its data folder: "+err.Error(), "Mend the disk or free space on it, then resume the node.")
+	a.blameNode("the worker cannot write to its data folder: "+err.Error(), "Repair the disk or free space on it, then resume the node.")
 }
 
 func (a *Allocation) blameNode(evidence, advice string) {

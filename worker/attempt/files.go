@@ -68,7 +68,8 @@ func (a *Allocation) restoreFolder(ctx context.Context, want *wire.Allocation, p
 	return plan.Prepare(ctx, folder, overlay, a.node.Server.Download, a.node.Held)
 }
 
-// loadPlan makes one up for an allocation that an older worker started. That cannot tell what the ranks changed, and keeps all.
+// loadPlan reads the stored plan. An allocation that an older worker started has none, and gets
+// a plan that keeps every file, since nothing says which ones the ranks changed.
 func (a *Allocation) loadPlan() *keep.Plan {
 	if plan, err := keep.ReadPlan(a.path(planFile)); err == nil {
 		return plan
@@ -86,7 +87,7 @@ func (a *Allocation) loadPlan() *keep.Plan {
 	return plan
 }
 
-// awaitAssignment is nil for an adopted share that the server does not know.
+// awaitAssignment waits for the first assignment. It returns nil for an adopted allocation that the server does not know.
 func (a *Allocation) awaitAssignment() *wire.Allocation {
 	for {
 		if want := a.current(); want != nil {
@@ -104,7 +105,7 @@ func (a *Allocation) awaitAssignment() *wire.Allocation {
 // whether the allocation's folder may be deleted. If ctx ends, the next worker starts over.
 func (a *Allocation) saveFiles(ctx context.Context) (safe bool) {
 	if reason, err := os.ReadFile(a.path(savedFile)); err == nil {
-		a.reportHeld(a.key(), string(reason))
+		a.reportHeld(cmp.Or(a.RunKey(), a.id), string(reason))
 		return true
 	}
 	plan := a.loadPlan()
@@ -165,20 +166,13 @@ func (a *Allocation) reportHeld(runKey, reason string) {
 	a.held = held
 }
 
-// reportStranded points to the allocation's own folder, out of which some files could not be moved.
+// reportStranded reports the allocation's own folder as held, because some files could not be moved out of it.
 func (a *Allocation) reportStranded(runKey string, err error) {
-	a.node.Log.Error("leaving a share's folder, which has files that could be neither uploaded nor moved", "folder", a.dir, "error", err)
+	a.node.Log.Error("leaving an allocation's folder, which has files that could be neither uploaded nor moved", "folder", a.dir, "error", err)
 	held := a.node.Held.Strand(runKey, a.dir)
 	held.Reason = fmt.Sprintf("%.300v; when the worker restarts, it moves them to %s", err, a.node.Held.Path(runKey))
 	a.owner.HeldFilesChanged()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.held = held
-}
-
-// key names the allocation's run among the held files.
-func (a *Allocation) key() string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return cmp.Or(a.runKey, a.id)
 }

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	complaintBytes = 8 << 10
-	maxIgnored     = 8
+	tailBytes  = 8 << 10
+	maxIgnored = 8
 )
 
 var (
@@ -28,7 +28,7 @@ var (
 )
 
 // explainIgnored notes which of the paths that a failure names were left out of the upload by .gitignore.
-func (a *Allocation) explainIgnored(complaints string) {
+func (a *Allocation) explainIgnored(messages string) {
 	want := a.current()
 	if want == nil || !want.Spec.Workdir.IsBlob() {
 		return
@@ -41,9 +41,12 @@ func (a *Allocation) explainIgnored(complaints string) {
 	defer root.Close()
 	rules := ignore.Decode(archive.Record(a.inputs(want)[want.Spec.Workdir], ignore.Record))
 	var ignored []wire.IgnoredPath
-	for _, missing := range missingPaths(complaints, want.Spec.Requires) {
+	for _, missing := range missingPaths(messages, want.Spec.Requires) {
 		missing.Path = filepath.Clean(strings.TrimPrefix(missing.Path, dir+"/"))
-		if _, err := root.Lstat(missing.Path); !os.IsNotExist(err) || slices.ContainsFunc(ignored, func(p wire.IgnoredPath) bool { return p.Named == missing.Named }) {
+		if _, err := root.Lstat(missing.Path); !os.IsNotExist(err) {
+			continue
+		}
+		if slices.ContainsFunc(ignored, func(p wire.IgnoredPath) bool { return p.Named == missing.Named }) {
 			continue
 		}
 		missing.Pattern = rules.Explain(root.FS(), missing.Path)
@@ -58,19 +61,19 @@ func (a *Allocation) explainIgnored(complaints string) {
 }
 
 // missingPaths lists the paths that error messages say are missing.
-func missingPaths(complaints string, required []spec.Requirement) (paths []wire.IgnoredPath) {
+func missingPaths(messages string, required []spec.Requirement) (paths []wire.IgnoredPath) {
 	for _, r := range required {
-		if name := r.Dir + r.File; strings.Contains(complaints, " "+name+" does not exist") {
+		if name := r.Dir + r.File; strings.Contains(messages, " "+name+" does not exist") {
 			paths = append(paths, wire.IgnoredPath{Named: name, Path: name})
 		}
 	}
-	for _, line := range missingLine.FindAllString(complaints, maxIgnored) {
+	for _, line := range missingLine.FindAllString(messages, maxIgnored) {
 		for _, match := range missingPath.FindAllStringSubmatch(line, maxIgnored) {
 			name := match[1] + match[2] + match[3]
 			paths = append(paths, wire.IgnoredPath{Named: name, Path: name})
 		}
 	}
-	for _, match := range missingModule.FindAllStringSubmatch(complaints, maxIgnored) {
+	for _, match := range missingModule.FindAllStringSubmatch(messages, maxIgnored) {
 		folder := strings.ReplaceAll(match[1], ".", "/")
 		paths = append(paths, wire.IgnoredPath{Named: match[1], Path: folder}, wire.IgnoredPath{Named: match[1], Path: folder + ".py"})
 	}
@@ -90,6 +93,7 @@ func (a *Allocation) failedRankTail() string {
 	if first == nil {
 		return ""
 	}
-	tail, _ := spool.Read(spool.Dir(a.dir, first.ID, wire.StreamLog), max(first.Exit.LogBytes-complaintBytes, 0), complaintBytes) // it is only a clue
+	offset := max(first.Exit.LogBytes-tailBytes, 0)
+	tail, _ := spool.Read(spool.Dir(a.dir, first.ID, wire.StreamLog), offset, tailBytes) // without it, only a hint is lost
 	return string(tail.Data)
 }

@@ -38,13 +38,15 @@ func (a *Allocation) placeInputs(ctx context.Context, want *wire.Allocation, as 
 		}
 	}
 	for _, input := range want.Spec.Inputs() {
-		if file := files[*input.Path]; input.Field != spec.WorkdirField && input.MayBeFolder() && archive.Is(file) {
-			if err := os.Rename(file, file+".tar.gz"); err != nil {
-				return err
-			}
-			if err := unpack(ctx, input.Field, file+".tar.gz", file, as); err != nil {
-				return err
-			}
+		file := files[*input.Path]
+		if input.Field == spec.WorkdirField || !input.MayBeFolder() || !archive.Is(file) {
+			continue
+		}
+		if err := os.Rename(file, file+".tar.gz"); err != nil {
+			return err
+		}
+		if err := unpack(ctx, input.Field, file+".tar.gz", file, as); err != nil {
+			return err
 		}
 	}
 	if len(files) > 0 {
@@ -84,8 +86,8 @@ func (a *Allocation) workDirs(want *wire.Allocation) []string {
 	return []string{a.path(workFolder)}
 }
 
-// makeWorkDirs takes the file of an uploaded workdir, if there is one.
-func (a *Allocation) makeWorkDirs(ctx context.Context, want *wire.Allocation, uploaded string, as *account) (err error) {
+// makeWorkDirs fills the work folders. uploaded is the archive of an uploaded workdir, or empty.
+func (a *Allocation) makeWorkDirs(ctx context.Context, want *wire.Allocation, uploaded string, as *account) error {
 	source := string(want.Spec.Workdir)
 	if source != "" && uploaded == "" {
 		if err := checkPath(source, true); err != nil {
@@ -95,22 +97,35 @@ func (a *Allocation) makeWorkDirs(ctx context.Context, want *wire.Allocation, up
 	}
 	for _, dir := range a.workDirs(want) {
 		switch {
-		case err != nil:
 		case uploaded != "":
-			err = unpack(ctx, spec.WorkdirField, uploaded, dir, as)
+			if err := unpack(ctx, spec.WorkdirField, uploaded, dir, as); err != nil {
+				return err
+			}
 		case want.Spec.HasProfile(spec.ProfileMindSpore):
-			if err = errors.Join(os.Mkdir(dir, 0o700), as.own(dir)); err == nil && source != "" {
-				err = copyFolder(ctx, source, dir, as)
+			if err := makeRankFolder(ctx, source, dir, as); err != nil {
+				return err
 			}
 		}
 	}
-	return err
+	return nil
+}
+
+// makeRankFolder makes one rank's own work folder, as a copy of source unless that is empty.
+func makeRankFolder(ctx context.Context, source, dir string, as *account) error {
+	if err := errors.Join(os.Mkdir(dir, 0o700), as.own(dir)); err != nil {
+		return err
+	}
+	if source == "" {
+		return nil
+	}
+	return copyFolder(ctx, source, dir, as)
 }
 
 // copyFolder runs as the account, so that it copies nothing that the ranks could not read.
 func copyFolder(ctx context.Context, from, to string, as *account) error {
 	cp := exec.CommandContext(ctx, "cp", "-RP", "--preserve=timestamps", from+"/.", to)
-	cp.Dir, cp.SysProcAttr = "/", &syscall.SysProcAttr{Credential: as.credential()}
+	cp.Dir = "/"
+	cp.SysProcAttr = &syscall.SysProcAttr{Credential: as.credential()}
 	if output, err := cp.CombinedOutput(); err != nil {
 		return fmt.Errorf("copy the workdir: %w: %.300s", err, output)
 	}

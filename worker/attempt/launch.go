@@ -26,7 +26,7 @@ func secretsOf(want *wire.Allocation) map[string]string {
 	return values
 }
 
-// unmasked is the allocation with its secrets' values in the places of their masks.
+// unmasked returns a copy of the allocation in which each secret's mask is replaced by its value.
 func unmasked(want *wire.Allocation) *wire.Allocation {
 	var pairs []string
 	for name, value := range secretsOf(want) {
@@ -57,8 +57,15 @@ func isExecSession(p wire.Process) bool { return p.Role == wire.RoleExec || p.Ro
 
 // plan says how one process is started.
 func (a *Allocation) plan(masked *wire.Allocation, p wire.Process) (supervisor.Process, error) {
-	want, dirs := unmasked(masked), a.workDirs(masked)
-	planned := supervisor.Process{ID: p.ID, Kind: supervisor.KindCommand, Slots: p.Slots, Dir: dirs[min(p.LocalRank, len(dirs)-1)], ExecSession: isExecSession(p)}
+	want := unmasked(masked)
+	dirs := a.workDirs(masked)
+	planned := supervisor.Process{
+		ID:          p.ID,
+		Kind:        supervisor.KindCommand,
+		Slots:       p.Slots,
+		Dir:         dirs[min(p.LocalRank, len(dirs)-1)],
+		ExecSession: isExecSession(p),
+	}
 	as, err := a.node.accountFor(want.User)
 	if err != nil {
 		return planned, err
@@ -71,41 +78,54 @@ func (a *Allocation) plan(masked *wire.Allocation, p wire.Process) (supervisor.P
 		return planned, err
 	}
 	if p.Command.IsZero() {
-		return planned, a.planBuiltIn(masked, p, as, &planned)
+		err = a.planBuiltIn(masked, p, as, &planned)
+	} else {
+		err = a.planCommand(want, p, as, &planned)
 	}
+	return planned, err
+}
+
+// planCommand sets the arguments of a user's program, and gives a rank its metrics file.
+func (a *Allocation) planCommand(want *wire.Allocation, p wire.Process, as *account, planned *supervisor.Process) error {
 	command := p.Command
 	if !planned.ExecSession && !want.Spec.Command.IsZero() {
 		command = want.Spec.Command
 	}
-	if planned.Args = command.Args; command.Script != "" {
-		planned.Args = []string{shell(want), "-c", strings.ReplaceAll(command.Script, rsh.ShareFolder, a.dir)}
+	args := command.Args
+	if command.Script != "" {
+		args = []string{shell(want), "-c", strings.ReplaceAll(command.Script, rsh.FolderPlaceholder, a.dir)}
 	}
-	planned.Args = slices.Concat(want.Spec.Wrapper, planned.Args)
+	planned.Args = slices.Concat(want.Spec.Wrapper, args)
 	if planned.ExecSession {
-		return planned, nil
+		return nil
 	}
 	planned.Metrics = a.path("metrics-" + strconv.Itoa(p.ID))
 	planned.Env["RINGSIDE_METRICS"] = planned.Metrics
 	file, err := os.OpenFile(planned.Metrics, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
-		return planned, err
+		return err
 	}
-	return planned, errors.Join(file.Close(), as.own(planned.Metrics))
+	return errors.Join(file.Close(), as.own(planned.Metrics))
 }
 
-// shell is sought on the worker's PATH, so that a script may set any of its own. Behind a wrapper, it is the wrapper's to find.
+// shell looks on the worker's PATH, so that a spec may set any PATH of its own.
+// With a wrapper it returns only the name, for the wrapper to look up.
 func shell(want *wire.Allocation) string {
 	for _, name := range []string{"bash", "/bin/bash", "sh"} {
-		if path, err := exec.LookPath(name); err == nil && len(want.Spec.Wrapper) > 0 {
-			return name
-		} else if err == nil {
-			return path
+		path, err := exec.LookPath(name)
+		if err != nil {
+			continue
 		}
+		if len(want.Spec.Wrapper) > 0 {
+			return name
+		}
+		return path
 	}
 	return "/bin/sh"
 }
 
-func (a *Allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *account, planned *supervisor.Process) (err error) {
+// planBuiltIn picks the program of a built-in rank, and writes its job file.
+func (a *Allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *account, planned *supervisor.Process) error {
 	program := a.node.Program.Name
 	planned.Kind = supervisor.KindCPURank
 	var diagnosis *wire.DiagnosisJob
@@ -116,18 +136,19 @@ func (a *Allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *acco
 		diagnosis.Tester, _ = inventory.RankProgram(program) // a rank that needs it reports that there is none
 	case want.Device == spec.DeviceCUDA:
 		planned.Kind = supervisor.KindCUDARank
-		if program, err = inventory.RankProgram(program); err != nil {
+		cudaProgram, err := inventory.RankProgram(program)
+		if err != nil {
 			return err
 		}
+		program = cudaProgram
 	}
 	root, gpus, err := a.hardware(want)
 	if err != nil {
 		return err
 	}
-	address := a.owner.Address()
 	job, err := json.Marshal(wire.Job{
 		Version: wire.JobVersion, RunID: want.RunID, Attempt: want.Attempt, Spec: want.Spec, Device: want.Device,
-		Rank: p.Rank, LocalRank: p.LocalRank, Node: a.node.Name, Address: address,
+		Rank: p.Rank, LocalRank: p.LocalRank, Node: a.node.Name, Address: a.owner.Address(),
 		Socket: a.path(relaySocket), Inputs: a.inputs(want), Artifacts: a.path(artifactsFolder),
 		HostRoot: root, GPUs: gpus, Diagnosis: diagnosis,
 	})

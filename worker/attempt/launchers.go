@@ -13,7 +13,7 @@ import (
 )
 
 // watchLaunchers looks among the ranks' descendants for a torchrun that does not fit the run, until it
-// finds one or ctx ends. The spec does not show one that a shell script starts.
+// finds one or ctx ends. Checking the spec is not enough, because a shell script may start one.
 func (a *Allocation) watchLaunchers(ctx context.Context) {
 	for pause := 250 * time.Millisecond; ; pause = min(pause*3/2, 15*time.Second) {
 		select {
@@ -46,7 +46,7 @@ func launched(want *wire.Allocation) int {
 	return want.Spec.Processes() - want.Spec.Nodes*want.Spec.ReadersPerNode
 }
 
-// runningRanks has the ids of the allocation's live processes that are no exec sessions.
+// runningRanks maps the allocation's live processes to their ids. It leaves out exec sessions.
 func (a *Allocation) runningRanks(want *wire.Allocation) map[proc.ID]int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -59,7 +59,7 @@ func (a *Allocation) runningRanks(want *wire.Allocation) map[proc.ID]int {
 	return ranks
 }
 
-// judgeTorchrun reports whether it found fault.
+// judgeTorchrun fails or warns of a torchrun that does not fit the run, and reports whether it did.
 func (a *Allocation) judgeTorchrun(want *wire.Allocation, p proc.Process, flags torchrun.Flags) bool {
 	nodes, err := strconv.Atoi(p.Variable("PET_NNODES"))
 	if err != nil {

@@ -2,7 +2,6 @@ package attempt
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +15,7 @@ import (
 func (a *Allocation) launchNode() launch.Node {
 	node := launch.Node{Name: a.node.Name, Device: a.node.Device, Devices: a.node.Devices,
 		Hostfile: a.path("hostfile"), RankTable: a.path("rank_table.json"), SSH: a.path(binFolder, "ssh")}
-	if strings.ContainsAny(node.SSH, " :") { // Open MPI splits its agent there; the folder is first on PATH
+	if strings.ContainsAny(node.SSH, " :") { // Open MPI would split the path there, so let it search PATH
 		node.SSH = "ssh"
 	}
 	return node
@@ -31,22 +30,41 @@ func (a *Allocation) writeLaunchFiles(_ context.Context, want *wire.Allocation, 
 		return err
 	}
 	node := a.launchNode()
-	err := writeReadable(node.Hostfile, []byte(launch.Hostfile(want.Layout)), 0o644)
-	if want.Spec.HasProfile(spec.ProfileMindSpore) {
-		err = errors.Join(err, writeReadable(node.RankTable, launch.RankTable(want.Layout).Encode(), 0o644))
+	if err := writeReadable(node.Hostfile, []byte(launch.Hostfile(want.Layout))); err != nil {
+		return err
 	}
-	if want.Spec.Launch == spec.LaunchLeader {
-		err = errors.Join(err, os.Mkdir(a.path(binFolder), 0o755), os.Chmod(a.path(binFolder), 0o755), os.Symlink(a.node.Program.Name, a.path(binFolder, "ssh")))
-		if dir := a.workDirs(want)[0]; filepath.Dir(dir) == a.dir {
-			_ = os.Symlink(dir, a.commonWorkDir()) // another worker on this machine may have been first
+	if want.Spec.HasProfile(spec.ProfileMindSpore) {
+		if err := writeReadable(node.RankTable, launch.RankTable(want.Layout).Encode()); err != nil {
+			return err
 		}
 	}
-	return err
+	if want.Spec.Launch != spec.LaunchLeader {
+		return nil
+	}
+	if dir := a.workDirs(want)[0]; filepath.Dir(dir) == a.dir {
+		_ = os.Symlink(dir, a.commonWorkDir()) // another worker on this machine may have been first
+	}
+	return a.installSSH()
 }
 
-// writeReadable sets a mode whatever the umask.
-func writeReadable(path string, data []byte, mode os.FileMode) error {
-	return errors.Join(os.WriteFile(path, data, mode), os.Chmod(path, mode))
+// installSSH links the ssh replacement into the folder that is first on the ranks' PATH.
+func (a *Allocation) installSSH() error {
+	bin := a.path(binFolder)
+	if err := os.Mkdir(bin, 0o755); err != nil {
+		return err
+	}
+	if err := os.Chmod(bin, 0o755); err != nil { // whatever the umask
+		return err
+	}
+	return os.Symlink(a.node.Program.Name, filepath.Join(bin, "ssh"))
+}
+
+// writeReadable writes a file that every account may read, whatever the umask.
+func writeReadable(path string, data []byte) error {
+	if err := os.WriteFile(path, data, 0o644); err != nil {
+		return err
+	}
+	return os.Chmod(path, 0o644)
 }
 
 // commonWorkDir is a name for the work folder that is the same on every node, as mpirun assumes.
@@ -64,6 +82,6 @@ func (a *Allocation) ownsCommonWorkDir() bool {
 
 func (a *Allocation) removeCommonWorkDir() {
 	if a.ownsCommonWorkDir() {
-		_ = os.Remove(a.commonWorkDir()) // it leads nowhere from now on
+		_ = os.Remove(a.commonWorkDir()) // a dangling link does no harm
 	}
 }

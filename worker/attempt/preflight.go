@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -43,9 +42,17 @@ func (a *Allocation) preflight(ctx context.Context, want *wire.Allocation, as *a
 	defer stopRelay()
 
 	check := *want
-	check.Layout, check.Processes = nil, nil
-	check.Spec = spec.Spec{Kind: spec.KindDiagnose, Nodes: want.Spec.Nodes, RanksPerNode: want.Spec.RanksPerNode, HostSlots: want.Spec.HostSlots,
-		Env: want.Spec.Env, Diagnose: cmp.Or(want.Spec.Diagnose, &spec.Diagnose{}), Comm: &spec.Comm{Count: 1, Timeout: spec.Duration(preflightPatience)}}
+	check.Layout = nil
+	check.Processes = nil
+	check.Spec = spec.Spec{
+		Kind:         spec.KindDiagnose,
+		Nodes:        want.Spec.Nodes,
+		RanksPerNode: want.Spec.RanksPerNode,
+		HostSlots:    want.Spec.HostSlots,
+		Env:          want.Spec.Env,
+		Diagnose:     cmp.Or(want.Spec.Diagnose, &spec.Diagnose{}),
+		Comm:         &spec.Comm{Count: 1, Timeout: spec.Duration(preflightPatience)},
+	}
 	if check.Device != spec.DeviceCUDA {
 		check.Device = spec.DeviceCPU
 	}
@@ -60,9 +67,13 @@ func (a *Allocation) preflight(ctx context.Context, want *wire.Allocation, as *a
 // preflightPatience allows for nodes that are still fetching the run's inputs.
 const preflightPatience = 30 * time.Minute
 
+// checkSlot runs one rank of the check, and returns its cause if it fails.
 func (a *Allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wire.Process, as *account) error {
 	planned := supervisor.Process{Dir: a.dir}
-	if err := errors.Join(a.environment(unmasked(check), p, as, &planned), a.planBuiltIn(check, p, as, &planned)); err != nil {
+	if err := a.environment(unmasked(check), p, as, &planned); err != nil {
+		return err
+	}
+	if err := a.planBuiltIn(check, p, as, &planned); err != nil {
 		return err
 	}
 	events, eventsEnd, err := os.Pipe()
@@ -70,32 +81,42 @@ func (a *Allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wi
 		return err
 	}
 	defer events.Close()
-	planned.Args[0] = a.node.Program.Path()
-	cmd, log := exec.CommandContext(ctx, planned.Args[0], planned.Args[1:]...), &textfile.Tail{}
+	log := &textfile.Tail{}
+	cmd := exec.CommandContext(ctx, a.node.Program.Path(), planned.Args[1:]...)
 	cmd.Env = slices.Concat(proc.Environ(planned.Defaults), a.node.Env, proc.Environ(planned.Env))
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = a.dir, log, log, []*os.File{eventsEnd}, time.Second
+	cmd.Dir = a.dir
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.ExtraFiles = []*os.File{eventsEnd}
+	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as.credential()}
 	defer proc.TieToParent(cmd.SysProcAttr)()
 	err = proc.WithoutSyslog(cmd.Start)
-	if eventsEnd.Close(); err != nil {
+	eventsEnd.Close()
+	if err != nil {
 		return err
 	}
 	cause := a.readCheck(json.NewDecoder(events))
-	switch err = cmd.Wait(); {
-	case err == nil:
+	err = cmd.Wait()
+	if err == nil {
 		return nil
-	case ctx.Err() != nil:
+	}
+	if ctx.Err() != nil {
 		return ctx.Err()
-	case cause == nil:
-		cause = &spec.Cause{Code: spec.CauseBadNode, Evidence: fmt.Sprintf("a rank crashed (%v): %s", err, textfile.LastLine(log.Bytes())), Advice: "Run `ringside doctor` on this node."}
+	}
+	if cause == nil {
+		cause = &spec.Cause{
+			Code:     spec.CauseBadNode,
+			Evidence: fmt.Sprintf("a rank crashed (%v): %s", err, textfile.LastLine(log.Bytes())),
+			Advice:   "Run `ringside doctor` on this node.",
+		}
 	}
 	for name, value := range secretsOf(check) {
 		if value != "" {
 			cause.Evidence = strings.ReplaceAll(cause.Evidence, value, spec.SecretMask(name))
 		}
 	}
-	cause.Rank, cause.Evidence = nil, "in the preflight check: "+cause.Evidence
-	return cause
+	return new(fromPreflight(*cause))
 }
 
 // readCheck reports a result with faults as soon as it comes, since a faulty rank may never end. It returns the rank's cause, if any.
@@ -108,7 +129,7 @@ func (a *Allocation) readCheck(events *json.Decoder) (cause *spec.Cause) {
 		}
 		cause = cmp.Or(cause, event.Cause)
 		if event.Warning != nil {
-			a.warnOfCheck(*event.Warning)
+			a.warn(fromPreflight(*event.Warning))
 		}
 		if event.Diagnosis == nil {
 			continue
@@ -123,9 +144,9 @@ func (a *Allocation) readCheck(events *json.Decoder) (cause *spec.Cause) {
 	}
 }
 
-// warnOfCheck leaves out the rank, which is one of the check's and not of the run's.
-func (a *Allocation) warnOfCheck(warning spec.Cause) {
-	warning.Rank = nil
-	warning.Evidence = "in the preflight check: " + warning.Evidence
-	a.warn(warning)
+// fromPreflight labels a cause as the check's. It drops the rank, whose number means nothing in the run.
+func fromPreflight(cause spec.Cause) spec.Cause {
+	cause.Rank = nil
+	cause.Evidence = "in the preflight check: " + cause.Evidence
+	return cause
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // errIdle ends an allocation that has nothing to start, and never will.
-var errIdle = errors.New("the share has no process")
+var errIdle = errors.New("the allocation has no process")
 
 // prepare makes the allocation's folder and fetches its inputs, and returns when its
 // slots are free and it has something to start.
@@ -34,8 +34,8 @@ func (a *Allocation) prepare(ctx context.Context) error {
 		a.makeFolders, makeRunDir, a.placeInputs, a.restoreFiles, a.writeLaunchFiles, a.checkRequirements, a.preflight,
 	}
 	for _, step := range steps {
-		if ctx.Err() != nil {
-			break
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 		if err := step(ctx, want, as); err != nil {
 			return err
@@ -47,6 +47,7 @@ func (a *Allocation) prepare(ctx context.Context) error {
 	return a.awaitStart(ctx, want.Hold)
 }
 
+// awaitStart returns when processes may start. If the server held the allocation, it reports it as ready meanwhile.
 func (a *Allocation) awaitStart(ctx context.Context, held bool) error {
 	for {
 		want := a.current()
@@ -114,7 +115,8 @@ func (a *Allocation) checkRequirements(_ context.Context, want *wire.Allocation,
 			Advice:   "List each under secrets, and read it from its variable."}
 	}
 	for _, required := range want.Spec.Requires {
-		path, kind := required.Dir+required.File, "file"
+		path := required.Dir + required.File
+		kind := "file"
 		if required.Dir != "" {
 			kind = "folder"
 		}
@@ -129,7 +131,7 @@ func (a *Allocation) checkRequirements(_ context.Context, want *wire.Allocation,
 	return nil
 }
 
-// checkPath words its error to follow the path.
+// checkPath returns an error that reads well after the path, such as "does not exist".
 func checkPath(path string, folder bool) error {
 	info, err := os.Stat(path)
 	switch {

@@ -8,7 +8,8 @@ import (
 // counts ticks, not time: a worker that was paused has yet to read what they wrote meanwhile.
 func (a *Allocation) watchSilence(timeout time.Duration) {
 	pace := min(max(timeout/10, 10*time.Millisecond), time.Second)
-	for ticks := time.Tick(pace); ; {
+	ticks := time.Tick(pace)
+	for {
 		select {
 		case <-ticks:
 		case <-a.assigned.Done():
@@ -24,7 +25,7 @@ func (a *Allocation) watchSilence(timeout time.Duration) {
 	}
 }
 
-// heard takes a sign of life from a process. An exec session's does not count. It needs the lock.
+// heard resets the silence, unless the process is an exec session. The caller holds the lock.
 func (a *Allocation) heard(process int) {
 	if a.want != nil && process >= a.want.Spec.Processes() {
 		return

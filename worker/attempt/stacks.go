@@ -18,13 +18,13 @@ import (
 
 const maxStacks = 64
 
-// saveStacks runs py-spy, if the worker's PATH has it, on the ranks and their descendants. It fails on those that are not Python.
+// saveStacks runs py-spy, if the worker's PATH has it, on the ranks and their descendants. It skips those that are not Python.
 func (a *Allocation) saveStacks(ctx context.Context, artifacts *os.Root) {
 	spy, err := exec.LookPath("py-spy")
 	if err != nil {
 		return
 	}
-	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(markerVariable + "=" + a.marker()) })
+	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(a.markerEntry()) })
 	dumps := map[int]string{}
 	for _, p := range family[:min(len(family), maxStacks)] {
 		dump, err := exec.CommandContext(ctx, spy, "dump", "--full-filenames", "--pid", strconv.Itoa(p.PID)).Output()
@@ -48,7 +48,7 @@ func rankOf(p proc.Process) string {
 	return cmp.Or(p.Variable("RANK"), p.Variable("OMPI_COMM_WORLD_RANK"))
 }
 
-// trainingStacks picks, from the dumps by pid, the stacks of the training processes. It has none unless every running trainer has one.
+// trainingStacks picks, from the dumps by pid, the stacks of the training processes. It returns none unless every running trainer has one.
 func trainingStacks(want *wire.Allocation, family []proc.Process, ranks map[proc.ID]int, dumps map[int]string) (found []wire.Stack) {
 	byPID := map[int]proc.Process{}
 	stacks := map[int]pyspy.Stack{}
@@ -65,7 +65,9 @@ func trainingStacks(want *wire.Allocation, family []proc.Process, ranks map[proc
 		if !stack.Trains() || p.Variable("IS_READER") == "1" {
 			continue
 		}
-		top, helper := p, false
+		// A helper, such as a data loader, is a child of a training process with the same rank.
+		helper := false
+		top := p
 		for parent, has := byPID[p.Parent]; has; parent, has = byPID[parent.Parent] {
 			top = parent
 			helper = helper || stacks[parent.PID].Trains() && sameRank(p, parent)
@@ -75,8 +77,14 @@ func trainingStacks(want *wire.Allocation, family []proc.Process, ranks map[proc
 			continue
 		}
 		covered[process] = true
-		found = append(found, wire.Stack{Process: process, WorldRank: worldRank(want, p), Where: fmt.Sprintf("%.200s", stack.Own()), Waiting: stack.Waits(),
-			MayWait: want.Device == spec.DeviceCUDA && pyspy.Spins(dumps[p.PID]), Digest: fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, stack)))})
+		found = append(found, wire.Stack{
+			Process:   process,
+			WorldRank: worldRank(want, p),
+			Where:     fmt.Sprintf("%.200s", stack.Own()),
+			Waiting:   stack.Waits(),
+			MayWait:   want.Device == spec.DeviceCUDA && pyspy.Spins(dumps[p.PID]),
+			Digest:    fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, stack))),
+		})
 	}
 	for _, process := range ranks {
 		if !covered[process] {
@@ -90,7 +98,7 @@ func sameRank(a, b proc.Process) bool {
 	return rankOf(a) == rankOf(b) && a.Variable("LOCAL_RANK") == b.Variable("LOCAL_RANK")
 }
 
-// worldRank is empty where RANK is still the node's, as it is beneath any launcher but torchrun.
+// worldRank is empty under per_node with any launcher but torchrun, because RANK then still numbers the node.
 func worldRank(want *wire.Allocation, p proc.Process) string {
 	if want.Spec.Launch == spec.LaunchPerNode && p.Variable("TORCHELASTIC_RUN_ID") == "" {
 		return ""

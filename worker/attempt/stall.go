@@ -14,17 +14,19 @@ import (
 )
 
 const (
-	// stallFolder is where, among the artifacts, what explains a hang is kept.
+	// stallFolder is the folder of artifacts that holds the stacks and dumps of a stalled run.
 	stallFolder = "stall"
-	// stallPatience bounds how long that puts off the end of a stalled run.
+	// stallPatience bounds how long collecting them delays the run's end.
 	stallPatience = 15 * time.Second
 )
 
 // recorderDefaults turns on PyTorch's flight recorder, which dumps when its pipe is written to. Releases differ in the names.
 func (a *Allocation) recorderDefaults(defaults map[string]string) {
 	dump := a.path(artifactsFolder, stallFolder, "flight-recorder-rank-")
-	defaults["TORCH_NCCL_TRACE_BUFFER_SIZE"], defaults["TORCH_FR_BUFFER_SIZE"] = "2000", "2000"
-	defaults["TORCH_NCCL_DEBUG_INFO_TEMP_FILE"], defaults["TORCH_FR_DUMP_TEMP_FILE"] = dump, dump
+	defaults["TORCH_NCCL_TRACE_BUFFER_SIZE"] = "2000"
+	defaults["TORCH_FR_BUFFER_SIZE"] = "2000"
+	defaults["TORCH_NCCL_DEBUG_INFO_TEMP_FILE"] = dump
+	defaults["TORCH_FR_DUMP_TEMP_FILE"] = dump
 	defaults["TORCH_NCCL_DUMP_ON_TIMEOUT"] = "1"
 	if unix.Access(pipeFolder, unix.W_OK) == nil {
 		defaults["TORCH_NCCL_DEBUG_INFO_PIPE_FILE"] = a.pipePrefix()
@@ -71,33 +73,54 @@ func (a *Allocation) explainStall(ctx context.Context) {
 func (a *Allocation) dumpRecorders(ctx context.Context, artifacts *os.Root) {
 	asked := 0
 	for _, path := range a.recorderPipes() {
-		pipe, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
-		if err != nil {
-			continue
+		if askForDump(path) {
+			asked++
 		}
-		if info, err := pipe.Stat(); err == nil && info.Mode().Type() == os.ModeNamedPipe {
-			if _, err := pipe.WriteString("1\n"); err == nil {
-				asked++
-			}
-		}
-		pipe.Close()
 	}
-	for ticks, before := time.Tick(200*time.Millisecond), int64(-1); asked > 0; {
+	if asked == 0 {
+		return
+	}
+	ticks := time.Tick(200 * time.Millisecond)
+	lastSize := int64(-1)
+	for {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
-		entries, _ := fs.ReadDir(artifacts.FS(), stallFolder)
-		dumps, size := 0, int64(0)
-		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), "flight-recorder") && info.Size() > 0 {
-				dumps, size = dumps+1, size+info.Size()
-			}
-		}
-		if dumps >= asked && size == before {
+		dumps, size := measureDumps(artifacts)
+		if dumps >= asked && size == lastSize {
 			return
 		}
-		before = size
+		lastSize = size
 	}
+}
+
+// askForDump writes to a recorder's pipe, and reports whether a recorder was listening.
+func askForDump(path string) bool {
+	pipe, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return false
+	}
+	defer pipe.Close()
+	info, err := pipe.Stat()
+	if err != nil || info.Mode().Type() != os.ModeNamedPipe {
+		return false
+	}
+	_, err = pipe.WriteString("1\n")
+	return err == nil
+}
+
+// measureDumps counts the dumps that are not empty, and their bytes.
+func measureDumps(artifacts *os.Root) (dumps int, size int64) {
+	entries, _ := fs.ReadDir(artifacts.FS(), stallFolder)
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil || !strings.HasPrefix(entry.Name(), "flight-recorder") || info.Size() == 0 {
+			continue
+		}
+		dumps++
+		size += info.Size()
+	}
+	return dumps, size
 }

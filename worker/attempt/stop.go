@@ -41,17 +41,20 @@ func (a *Allocation) stop() {
 	a.changed.Raise()
 }
 
-// kill needs the lock.
+// kill ends the grace period. The caller holds the lock.
 func (a *Allocation) kill() {
 	a.stop()
 	a.killing = true
 	a.killed.Raise()
 }
 
-// enforceKill ends the allocation's processes when they are out of grace, even under an older supervisor that knows no such order.
+// enforceKill kills the processes itself if they are still there a second after their grace period.
+// An adopted supervisor may be too old to know the order to kill.
 func (a *Allocation) enforceKill(ctx context.Context) {
 	var overdue <-chan time.Time
-	for unassigned, killed := a.assigned.Done(), a.killed; ; {
+	unassigned := a.assigned.Done()
+	killed := a.killed
+	for {
 		select {
 		case <-unassigned:
 			unassigned = nil
@@ -63,7 +66,7 @@ func (a *Allocation) enforceKill(ctx context.Context) {
 			a.mu.Unlock()
 			overdue = time.After(time.Second)
 		case <-overdue:
-			_ = supervisor.KillOrphans(ctx, supervisor.State{}, markerVariable+"="+a.marker()) // it fails only when ctx ends
+			_ = supervisor.KillOrphans(ctx, supervisor.State{}, a.markerEntry()) // it fails only when ctx ends
 		case <-ctx.Done():
 			return
 		}

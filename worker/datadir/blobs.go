@@ -19,7 +19,7 @@ import (
 const BlobCacheBytes = 16 << 30
 
 // BlobCache keeps verified blobs by their digest, and drops the least recently
-// used. An allocation gets a hard link, so nothing is ever taken from under a rank.
+// used. An allocation gets a hard link, so dropping a blob never affects a running rank.
 type BlobCache struct {
 	dir      string
 	limit    int64
@@ -67,7 +67,7 @@ func (c *BlobCache) Place(ctx context.Context, blob spec.Path, target string) er
 	if err := c.download(ctx, blob, file); err != nil {
 		return err
 	}
-	// The name vouches for the bytes from now on, so they reach the disk first.
+	// A cached file is trusted without a second check, so sync it before it gets its name.
 	if err := errors.Join(file.Chmod(0o444), file.Sync()); err != nil {
 		return err
 	}
@@ -76,9 +76,16 @@ func (c *BlobCache) Place(ctx context.Context, blob spec.Path, target string) er
 	return os.Rename(file.Name(), target)
 }
 
-// claim waits until no other allocation is fetching the blob.
+// claim waits until no other allocation is fetching the blob, and keeps the others waiting until release is called.
 func (c *BlobCache) claim(ctx context.Context, blob spec.Path) (release func(), err error) {
-	for mine := make(chan struct{}); ; {
+	mine := make(chan struct{})
+	release = func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.fetching, blob)
+		close(mine)
+	}
+	for {
 		c.mu.Lock()
 		other, taken := c.fetching[blob]
 		if !taken {
@@ -86,12 +93,7 @@ func (c *BlobCache) claim(ctx context.Context, blob spec.Path) (release func(), 
 		}
 		c.mu.Unlock()
 		if !taken {
-			return func() {
-				c.mu.Lock()
-				defer c.mu.Unlock()
-				delete(c.fetching, blob)
-				close(mine)
-			}, nil
+			return release, nil
 		}
 		select {
 		case <-other:

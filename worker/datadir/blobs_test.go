@@ -13,7 +13,8 @@ import (
 )
 
 func TestBlobCacheDropsTheLeastRecentlyUsed(t *testing.T) {
-	dir, downloads := t.TempDir(), ""
+	dir := t.TempDir()
+	downloads := ""
 	cache, err := OpenBlobCache(filepath.Join(dir, "blobs"), 8, func(_ context.Context, blob spec.Path, file *os.File) error {
 		downloads += Digest(blob)
 		_, err := file.WriteString(strings.Repeat(Digest(blob), 4))

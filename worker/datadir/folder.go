@@ -30,19 +30,22 @@ func Open(path string) (*Folder, error) {
 	if err := os.MkdirAll(f.Allocations(), 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
-	if locked, err := f.lock.TryLock(); err != nil {
+	locked, err := f.lock.TryLock()
+	if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
-	} else if !locked {
+	}
+	if !locked {
 		return nil, fmt.Errorf("another worker is using %s; stop it, or give this one its own --data", path)
 	}
-	if f.WorkerID, err = identity(filepath.Join(path, "worker-id")); err != nil {
+	f.WorkerID, err = identity(filepath.Join(path, "worker-id"))
+	if err != nil {
 		f.Close()
 		return nil, fmt.Errorf("keep the worker's id: %w", err)
 	}
 	return f, nil
 }
 
-// AdmitRanks lets other accounts pass through to their own shares' folders.
+// AdmitRanks lets other accounts pass through to their own allocations' folders.
 func (f *Folder) AdmitRanks() error {
 	for dir := filepath.Dir(f.Path); dir != "/"; dir = filepath.Dir(dir) {
 		if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 {
@@ -69,11 +72,14 @@ func IsFileName(text string) bool {
 	return filepath.IsLocal(text) && filepath.Base(text) == text && text != "."
 }
 
-// identity reads the id in path, or draws one and keeps it there.
+// identity reads the id in path, or generates one and stores it there.
 func identity(path string) (string, error) {
 	kept, err := os.ReadFile(path)
-	if id := strings.TrimSpace(string(kept)); id != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return id, err
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if id := strings.TrimSpace(string(kept)); id != "" {
+		return id, nil
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
@@ -84,7 +90,7 @@ func identity(path string) (string, error) {
 	return id, errors.Join(err, file.Sync(), file.Close())
 }
 
-// RemoveAll also deletes folders that a rank left read-only.
+// RemoveAll is [os.RemoveAll], but it also deletes folders that a rank left read-only.
 func RemoveAll(path string) error {
 	if os.RemoveAll(path) == nil {
 		return nil

@@ -1,4 +1,4 @@
-// Package doctor checks that a machine is fit to be a node, and says how to mend what is not.
+// Package doctor checks that a machine is fit to be a node, and says how to fix what is wrong.
 package doctor
 
 import (
@@ -123,7 +123,8 @@ func checkRankProgram(ctx context.Context) []Result {
 		}
 		return ""
 	}
-	why, own := cmp.Or(textfile.LastLine(output), fmt.Sprint(err)), said("ringside-cuda")
+	why := cmp.Or(textfile.LastLine(output), fmt.Sprint(err))
+	own := said("ringside-cuda")
 	if own == "" {
 		return []Result{{"ringside-cuda", Failed, "it does not start: " + why, "Install the driver's libcuda.so.1; in a container, pass the GPUs in with the compute capability."}}
 	}
@@ -168,8 +169,9 @@ func checkMemlock(root string, runAs bool) Result {
 }
 
 func checkSharedMemory(root string, gpus bool) Result {
-	const least, fix = 1 << 30, "Remount /dev/shm with more room, or give the container --shm-size=8g or --ipc=host."
-	short := Warning // only data loaders miss it
+	const least = 1 << 30
+	const fix = "Remount /dev/shm with more room, or give the container --shm-size=8g or --ipc=host."
+	short := Warning // without GPUs, only data loaders need the room
 	if gpus {
 		short = Failed
 	}

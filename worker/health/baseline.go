@@ -45,7 +45,7 @@ func (m *Monitor) raiseBaseline(change func(baseline)) baseline {
 	return now
 }
 
-// saveJSON replaces a file at once. It may fail, since a full disk is a finding of its own.
+// saveJSON replaces a file atomically. It ignores errors, since a full disk is a finding of its own.
 func saveJSON(path string, value any) {
 	text, _ := json.Marshal(value) // our own types always encode
 	if os.WriteFile(path+".new", text, 0o600) == nil {

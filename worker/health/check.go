@@ -19,14 +19,19 @@ func (m *Monitor) runCheck(ctx context.Context, path string, standing []spec.Fin
 	timeout := cmp.Or(m.CheckTimeout, time.Minute)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	cmd, output := exec.CommandContext(ctx, path), &textfile.Tail{}
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = m.Env, output, output, time.Second
+	cmd := exec.CommandContext(ctx, path)
+	output := &textfile.Tail{}
+	cmd.Env = m.Env
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err := cmd.Run()
 	if cmd.ProcessState != nil && cmd.ProcessState.Success() {
 		return nil
-	} else if standing != nil {
+	}
+	if standing != nil {
 		return standing
 	}
 	what := "failed: " + cmp.Or(textfile.LastLine(output.Bytes()), err.Error())
@@ -34,5 +39,5 @@ func (m *Monitor) runCheck(ctx context.Context, path string, standing []spec.Fin
 		what = fmt.Sprintf("did not end in %v", spec.Duration(timeout))
 	}
 	return []spec.Finding{{Code: spec.FindingCheckScript, Detail: "the check " + filepath.Base(path) + " " + what,
-		Advice: "Run " + path + " on the node, mend what it reports, and resume the node."}}
+		Advice: "Run " + path + " on the node, fix what it reports, and resume the node."}}
 }

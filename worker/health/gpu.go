@@ -44,7 +44,7 @@ type gpuPast struct {
 	standing  []spec.Finding // what its state last showed by itself
 }
 
-// ReadGPUs asks NVML about each GPU, and reports what it finds. It is called on a goroutine that may be lost to a broken driver.
+// ReadGPUs asks NVML about each GPU, and reports what it finds. With a broken driver it may never return.
 func (m *Monitor) ReadGPUs(read func(spec.Device) verdict.GPUState) {
 	m.WakeGPUs()
 	states := make([]verdict.GPUState, len(m.Devices))
@@ -90,18 +90,21 @@ func (m *Monitor) judgeGPUs(states []verdict.GPUState, now time.Time) (findings 
 	return findings
 }
 
-// compareWithPast needs the lock.
+// compareWithPast returns a GPU's findings, given its earlier readings. The caller holds the lock.
 func (m *Monitor) compareWithPast(slot int, state verdict.GPUState, links []spec.Finding, now time.Time) []spec.Finding {
 	if m.gpu.past == nil {
 		m.gpu.past = map[int]*gpuPast{}
 	}
 	if m.gpu.past[slot] == nil {
-		// What is there at the worker's start is not waited on. The kernel's log has been read up to now.
+		// Faults that exist at the worker's start are reported without the usual delay. The kernel's log has been read by then.
 		m.gpu.past[slot] = &gpuPast{eccErrors: int(state.Values[spec.TelemetryGPUECCErrors]), linksDown: linkReadings}
 	}
-	device, past := m.Devices[slot], m.gpu.past[slot]
-	findings := slices.Concat(past.keep(state, slices.Concat(verdict.GPUFindings(device, state), past.confirm(links))),
-		past.judgeECC(device, state, m.contained[busAddress(device.BusID)], now))
+	device := m.Devices[slot]
+	past := m.gpu.past[slot]
+	current := slices.Concat(verdict.GPUFindings(device, state), past.confirm(links))
+	standing := past.keep(state, current)
+	ecc := past.judgeECC(device, state, m.contained[busAddress(device.BusID)], now)
+	findings := slices.Concat(standing, ecc)
 
 	past.slowed++
 	if !state.HardwareSlowdown {
@@ -143,7 +146,7 @@ func (p *gpuPast) keep(state verdict.GPUState, findings []spec.Finding) []spec.F
 	return findings
 }
 
-// judgeECC takes uncorrectable errors for contained if the driver asks for no recovery or, where it is too old to say, if it logged Xid 94.
+// judgeECC counts uncorrectable errors as contained if the driver asks for no recovery or, where it is too old to say, if it logged Xid 94.
 func (p *gpuPast) judgeECC(device spec.Device, state verdict.GPUState, loggedAsContained bool, now time.Time) []spec.Finding {
 	value, known := state.Values[spec.TelemetryGPUECCErrors]
 	if !known {

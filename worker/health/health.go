@@ -48,12 +48,13 @@ type Monitor struct {
 // firstSampleWait bounds how long a dead disk or adapter holds up the worker's start.
 const firstSampleWait = 5 * time.Second
 
-// Start begins to watch, on goroutines of tasks, until ctx ends. It returns once it has looked at
-// the node, or the server would take what it knows for cleared, and then for new.
+// Start begins to watch, on goroutines of tasks, until ctx ends. It returns only after a first look at
+// the node. Otherwise the hello would clear the node's findings, and the server would then act on them as new.
 func (m *Monitor) Start(ctx context.Context, tasks *sync.WaitGroup) {
 	m.Interval = cmp.Or(m.Interval, 15*time.Second)
 	m.followKernelLog(ctx, tasks)
-	host, sampled := &host{root: m.Root, dataDir: m.DataDir}, make(chan struct{})
+	host := &host{root: m.Root, dataDir: m.DataDir}
+	sampled := make(chan struct{})
 	firstSample := sync.OnceFunc(func() { close(sampled) })
 	go every(ctx, m.Interval, func() { // not waited for: a dead disk or network card may never answer
 		readings := map[string]float64{}
@@ -67,8 +68,9 @@ func (m *Monitor) Start(ctx context.Context, tasks *sync.WaitGroup) {
 	}
 	for _, path := range m.Checks {
 		var findings []spec.Finding
-		go every(ctx, cmp.Or(m.CheckInterval, 5*time.Minute), func() { // nor is a script, which may be beyond SIGKILL
-			if findings = m.runCheck(ctx, path, findings); ctx.Err() == nil {
+		go every(ctx, cmp.Or(m.CheckInterval, 5*time.Minute), func() { // not waited for: a script may be stuck where SIGKILL cannot end it
+			findings = m.runCheck(ctx, path, findings)
+			if ctx.Err() == nil {
 				m.Found("check "+path, findings)
 			}
 		})
@@ -77,7 +79,8 @@ func (m *Monitor) Start(ctx context.Context, tasks *sync.WaitGroup) {
 
 // every does work now, and again after each pause.
 func every(ctx context.Context, pause time.Duration, work func()) {
-	for timer := time.NewTimer(pause); ctx.Err() == nil; {
+	timer := time.NewTimer(pause)
+	for ctx.Err() == nil {
 		work()
 		timer.Reset(pause)
 		select {
@@ -96,7 +99,8 @@ type growth struct {
 // rose takes a counter's value, and reports whether it rose within the last ten minutes.
 func (g *growth) rose(key string, value float64) bool {
 	if g.last == nil {
-		g.last, g.since = map[string]float64{}, map[string]time.Time{}
+		g.last = map[string]float64{}
+		g.since = map[string]time.Time{}
 	}
 	if last, known := g.last[key]; known && value > last {
 		g.since[key] = time.Now()

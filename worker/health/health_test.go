@@ -1,7 +1,6 @@
 package health
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,10 +18,11 @@ func put(t *testing.T, path, text string, flag int) {
 	t.Helper()
 	_ = os.MkdirAll(filepath.Dir(path), 0o700)
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|flag, 0o600)
-	if err == nil {
-		_, err = file.WriteString(text)
+	if err != nil {
+		t.Fatal(err)
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	defer file.Close()
+	if _, err := file.WriteString(text); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -37,7 +37,8 @@ func wantCodes(t *testing.T, findings []spec.Finding, want ...string) {
 var twoGPUs = []spec.Device{{Index: 2, BusID: "00000000:3B:00.0"}, {Index: 3, BusID: "00000000:9A:00.0"}}
 
 func TestXidsAreReadOnceAndOnlyForThisWorkersGPUs(t *testing.T) {
-	path, now := filepath.Join(t.TempDir(), "kern.log"), time.Now()
+	path := filepath.Join(t.TempDir(), "kern.log")
+	now := time.Now()
 	put(t, path, "NVRM: Xid (PCI:0000:3b:00): 48, from before the worker\n", 0)
 	l := (&Monitor{Devices: twoGPUs, HostGPUs: []string{"00000000:11:00.0"}, DataDir: t.TempDir()}).openKernelLog(path)
 	defer l.close()
@@ -55,7 +56,8 @@ func TestXidsAreReadOnceAndOnlyForThisWorkersGPUs(t *testing.T) {
 
 func TestXidsThatCameWhileNoWorkerRanAreReadOnce(t *testing.T) {
 	m := &Monitor{Devices: twoGPUs, DataDir: t.TempDir()}
-	path, second := filepath.Join(m.DataDir, "kern.log"), 0
+	path := filepath.Join(m.DataDir, "kern.log")
+	second := 0
 	restartAfter := func(flag int, xids ...int) []spec.Finding {
 		for _, xid := range xids {
 			second++
@@ -76,7 +78,7 @@ func TestXidsThatCameWhileNoWorkerRanAreReadOnce(t *testing.T) {
 	wantCodes(t, restartAfter(os.O_APPEND, 64))
 }
 
-func TestAnUpgradeDoesNotReplayTheSXidsThatAnOldWorkerPassedOver(t *testing.T) {
+func TestAnUpgradeDoesNotReplayTheSXidsThatAnOldWorkerSkipped(t *testing.T) {
 	m := &Monitor{Devices: twoGPUs, DataDir: t.TempDir()}
 	path := filepath.Join(m.DataDir, "kern.log")
 	const sxid = "nvidia-nvswitch2: SXid (PCI:0000:07:00.0): 20034, Fatal, Link 37 LTSSM Fault Up\n"
@@ -106,7 +108,8 @@ func TestOnlyAPortThatWasUpIsDown(t *testing.T) {
 	set("mlx5_1/ports/1/state", "1: DOWN")
 	set("mlx5_1/ports/1/counters/symbol_error", "N/A (no PMA)")
 	readings := map[string]float64{}
-	if wantCodes(t, m.samplePorts(readings)); len(readings) != 3 || readings["port_errors:mlx5_0/1"] != 7 || readings["port_up:mlx5_0/1"] != 1 {
+	wantCodes(t, m.samplePorts(readings))
+	if len(readings) != 3 || readings["port_errors:mlx5_0/1"] != 7 || readings["port_up:mlx5_0/1"] != 1 {
 		t.Errorf("got %v", readings)
 	}
 	set("mlx5_0/ports/1/state", "1: DOWN")
@@ -115,7 +118,8 @@ func TestOnlyAPortThatWasUpIsDown(t *testing.T) {
 }
 
 func TestPortsAreKnownByTheirPlaceAndGivenTimeAfterABoot(t *testing.T) {
-	host, data := standin.NewHardware(t, 1, 1), t.TempDir()
+	host := standin.NewHardware(t, 1, 1)
+	data := t.TempDir()
 	restart := func() []spec.Finding {
 		return (&Monitor{Root: host.Root, DataDir: data}).samplePorts(map[string]float64{})
 	}
@@ -165,7 +169,8 @@ func TestGPUFaultsAreFindingsAndSilenceIsNotHealth(t *testing.T) {
 }
 
 func TestOnlyAMemoryErrorThatWasNotContainedDrains(t *testing.T) {
-	m, now := &Monitor{Devices: twoGPUs[:1], DataDir: t.TempDir()}, time.Now()
+	m := &Monitor{Devices: twoGPUs[:1], DataDir: t.TempDir()}
+	now := time.Now()
 	wantCodes(t, m.judgeGPUs(withECCErrors(1, ""), now), spec.CauseGPUECC)
 	wantCodes(t, m.judgeGPUs(withECCErrors(0, ""), now))
 	wantCodes(t, m.judgeGPUs(withECCErrors(1, verdict.RecoveryNone), now), spec.FindingECCContained)
@@ -181,7 +186,7 @@ func TestOnlyAMemoryErrorThatWasNotContainedDrains(t *testing.T) {
 	}
 }
 
-func TestLinksAreHeldToSiblingsAndToThePast(t *testing.T) {
+func TestLinksAreComparedWithSiblingsAndBaselines(t *testing.T) {
 	m := &Monitor{Devices: []spec.Device{{BusID: "a"}, {Index: 1, BusID: "b"}, {Index: 2, BusID: "c"}}, Root: standin.NewHardware(t, 0, 0).Root, DataDir: t.TempDir()}
 	after := func(times int, switched bool, nvlinks ...int) (findings []spec.Finding) {
 		var states []verdict.GPUState

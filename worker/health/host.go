@@ -49,7 +49,8 @@ func (h *host) sample(readings map[string]float64) (findings []spec.Finding) {
 		if h.total > 0 && total > h.total {
 			readings[spec.TelemetryCPUUse] = float64(int(1000*min(max((busy-h.busy)/(total-h.total), 0), 1))) / 10
 		}
-		h.busy, h.total = busy, total
+		h.busy = busy
+		h.total = total
 	}
 	if memory, err := mem.VirtualMemory(); err == nil {
 		readings[spec.TelemetryMemoryUsed] = float64(memory.Total - memory.Available)
@@ -58,7 +59,8 @@ func (h *host) sample(readings map[string]float64) (findings []spec.Finding) {
 		readings[spec.TelemetryShmFree] = free
 	}
 	if free, err := FreeBytes(h.dataDir); err == nil {
-		if readings[spec.TelemetryDiskFree] = free; free < leastDiskBytes {
+		readings[spec.TelemetryDiskFree] = free
+		if free < leastDiskBytes {
 			findings = append(findings, spec.Finding{Code: spec.FindingDiskFull, Detail: fmt.Sprintf("the disk of %s has under %d MiB free", h.dataDir, leastDiskBytes>>20),
 				Advice: "Make room on it, and resume the node."})
 		}

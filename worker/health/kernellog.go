@@ -25,7 +25,7 @@ import (
 
 const (
 	kernelLogEvery = 250 * time.Millisecond
-	// stormPause follows a poll that had news, so that a storm is not a flood.
+	// stormPause follows a poll that found events, so that a storm of them does not flood the server.
 	stormPause = time.Second
 	// An event is listed for xidLife after its latest repeat.
 	xidLife  = time.Hour
@@ -57,7 +57,7 @@ type bookmark struct {
 	// Last is the latest line with an Xid. Its timestamp tells it from its repeats.
 	Last   []byte         `json:"last"`
 	Events []spec.Finding `json:"events"`
-	// Switches says that SXids were read too, as they were not at first.
+	// Switches says that SXids were read too. An older worker skipped them.
 	Switches bool `json:"switches,omitempty"`
 	// Contained has the addresses of the GPUs whose latest memory error was contained.
 	Contained map[string]bool `json:"contained,omitempty"`
@@ -99,7 +99,8 @@ func (m *Monitor) openKernelLog(path string) *kernelLog {
 	if !resumes {
 		l.bookmark = bookmark{Path: path}
 	}
-	if l.open(io.SeekStart); l.err == nil {
+	l.open(io.SeekStart)
+	if l.err == nil {
 		l.catchUp(resumes)
 	}
 	return l
@@ -110,7 +111,8 @@ func (l *kernelLog) catchUp(resumes bool) {
 	_, _ = unix.Seek(l.fd, -catchUpBytes, io.SeekEnd) // refused by a shorter file, and by /dev/kmsg
 	var unseen [][]byte
 	l.read(catchUpReads, func(line []byte) {
-		if unseen = append(unseen, line); bytes.Equal(line, l.Last) {
+		unseen = append(unseen, line)
+		if bytes.Equal(line, l.Last) {
 			unseen = nil
 		}
 	})
@@ -130,16 +132,19 @@ func (l *kernelLog) save() { saveJSON(l.bookmarkFile, l.bookmark) }
 
 func (l *kernelLog) open(whence int) {
 	l.close()
-	if l.fd, l.err = unix.Open(l.Path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); l.err == nil {
-		_, _ = unix.Seek(l.fd, 0, whence) // a pipe has no past to skip
+	l.fd, l.err = unix.Open(l.Path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if l.err != nil {
+		return
 	}
+	_, _ = unix.Seek(l.fd, 0, whence) // this fails on a pipe, which has nothing to skip
 }
 
 func (l *kernelLog) close() {
 	if l.fd >= 0 {
 		_ = unix.Close(l.fd)
 	}
-	l.fd, l.buffer = -1, l.buffer[:0]
+	l.fd = -1
+	l.buffer = l.buffer[:0]
 }
 
 // poll reads what is new, and returns the recent events.
@@ -182,10 +187,13 @@ func (l *kernelLog) replaced() bool {
 
 // read gives take a copy of each whole line that has an Xid.
 func (l *kernelLog) read(reads int, take func(line []byte)) {
-	for ; l.err == nil && reads > 0; reads-- {
+	if l.err != nil {
+		return
+	}
+	for range reads {
 		n, err := unix.Read(l.fd, l.buffer[len(l.buffer):cap(l.buffer)])
 		switch {
-		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EINTR): // the first says that the kernel overwrote some records
+		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EINTR): // EPIPE means that the kernel overwrote some records
 			continue
 		case errors.Is(err, unix.EAGAIN), n == 0:
 			return
@@ -215,7 +223,7 @@ func (l *kernelLog) noteContainment(event kernellog.Event) {
 	l.Contained[busAddress(event.Address)] = event.Number == verdict.XidContained
 }
 
-// add lists an event in the place of its earlier repeats, which could otherwise crowd out a rarer one.
+// add lists an event and drops its earlier repeats, which could otherwise crowd out a rarer one.
 func (l *kernelLog) add(event kernellog.Event, now time.Time) {
 	finding, ours := l.locate(event)
 	if !ours {
@@ -226,7 +234,7 @@ func (l *kernelLog) add(event kernellog.Event, now time.Time) {
 	l.Events = append(l.Events[max(len(l.Events)+1-mostXids, 0):], finding)
 }
 
-// locate words an event, and reports false if it concerns only another worker's GPU.
+// locate turns an event into a finding, and reports false if it concerns only another worker's GPU.
 func (l *kernelLog) locate(event kernellog.Event) (_ spec.Finding, ours bool) {
 	if event.Switch {
 		return verdict.XidFinding(event, "the NVSwitch at "+event.Address), true

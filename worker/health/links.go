@@ -8,7 +8,7 @@ import (
 	"ringside/verdict"
 )
 
-// compareLinks holds each GPU's NVLinks and PCIe lanes to the most that it has had, and to what its siblings have. The findings are by slot.
+// compareLinks compares each GPU's NVLinks and PCIe lanes with its baseline, and with its siblings'. The findings are by slot.
 func (m *Monitor) compareLinks(states []verdict.GPUState) [][]spec.Finding {
 	best := m.raiseBaseline(func(b baseline) {
 		for slot, state := range states {
@@ -16,7 +16,8 @@ func (m *Monitor) compareLinks(states []verdict.GPUState) [][]spec.Finding {
 			b.GPUs[m.Devices[slot].BusID] = gpuBaseline{NVLinks: max(before.NVLinks, state.NVLinksUp), PCIeWidth: max(before.PCIeWidth, state.PCIeWidth)}
 		}
 	})
-	findings, settled := make([][]spec.Finding, len(states)), !m.justBooted()
+	findings := make([][]spec.Finding, len(states))
+	settled := !m.justBooted()
 	switched := slices.ContainsFunc(states, func(s verdict.GPUState) bool { return s.Switched })
 	for slot, state := range states {
 		if state.Lost || state.Partial || len(state.Values) == 0 {
@@ -32,7 +33,8 @@ func (m *Monitor) compareLinks(states []verdict.GPUState) [][]spec.Finding {
 		if state.NVLinksUp > 0 || switched { // a card with no bridge may sit beside two that have one
 			links = max(links, m.usual(slot, states, func(s verdict.GPUState) int { return s.NVLinksUp }))
 		}
-		if explained := state.MIG || state.FabricFault != ""; state.NVLinksUp < links && settled && !explained {
+		explained := state.MIG || state.FabricFault != ""
+		if state.NVLinksUp < links && settled && !explained {
 			findings[slot] = append(findings[slot], verdict.GPUFinding(device, spec.FindingNVLinkDown, fmt.Sprintf("has %d of %d NVLinks up", state.NVLinksUp, links),
 				"Reset the GPUs or reboot the node, and then resume it. If a link stays down, have the GPU and its board checked."+adviceBaseline))
 		}

@@ -29,7 +29,7 @@ func (m *Monitor) samplePorts(readings map[string]float64) (findings []spec.Find
 	return append(findings, m.comparePorts(ports)...)
 }
 
-// comparePorts holds each port to the best that it has been. One that was never active is not cabled, and no fault.
+// comparePorts compares each port with its baseline. A port that was never active is taken as uncabled, and not as faulty.
 func (m *Monitor) comparePorts(ports []rdma.Port) (findings []spec.Finding) {
 	active := map[string]rdma.Port{}
 	best := m.raiseBaseline(func(b baseline) {
@@ -45,7 +45,8 @@ func (m *Monitor) comparePorts(ports []rdma.Port) (findings []spec.Finding) {
 	}
 	for _, place := range slices.Sorted(maps.Keys(best.Ports)) {
 		was := best.Ports[place]
-		switch now, up := active[place]; {
+		now, up := active[place]
+		switch {
 		case !up:
 			findings = append(findings, spec.Finding{Code: spec.FindingPortDown, Detail: "port " + was.Name + " is no longer active",
 				Advice: "Check its cable, its switch port and the subnet manager, and resume the node." + adviceBaseline})

@@ -17,7 +17,7 @@ func (m machine) read(path ...string) string {
 	return strings.TrimSpace(string(data))
 }
 
-// numbered lists, in order, the N of the paths that are prefix and N.
+// numbered lists, in order, each number N for which the path prefix+N exists.
 func (m machine) numbered(prefix string) (numbers []int) {
 	prefix = filepath.Join(m.root, prefix+"*")
 	paths, _ := filepath.Glob(prefix)
@@ -42,7 +42,8 @@ func (m machine) rocmDevices() (devices []spec.Device) {
 		if p["simd_count"] == 0 || !m.has(fmt.Sprint("dev/dri/renderD", p["drm_render_minor"])) {
 			continue
 		}
-		version, place := p["gfx_target_version"], p["location_id"]
+		version := p["gfx_target_version"]
+		place := p["location_id"]
 		device := spec.Device{
 			Index: len(devices), UUID: fmt.Sprintf("GPU-%016x", p["unique_id"]),
 			BusID:       fmt.Sprintf("%04x:%02x:%02x.%d", p["domain"], place>>8, place>>3&0x1f, place&7),

@@ -121,21 +121,28 @@ func (m machine) findGPUs(node *Node) {
 
 // findOthers looks for the accelerators that only commands can use.
 func (m machine) findOthers(node *Node) {
-	for _, kind := range []struct {
+	kinds := []struct {
 		device   spec.DeviceKind
 		variable string
 		find     func() []spec.Device
-	}{{spec.DeviceROCm, "HIP_VISIBLE_DEVICES", m.rocmDevices}, {spec.DeviceAscend, "ASCEND_RT_VISIBLE_DEVICES", m.ascendDevices}} {
+	}{
+		{spec.DeviceROCm, "HIP_VISIBLE_DEVICES", m.rocmDevices},
+		{spec.DeviceAscend, "ASCEND_RT_VISIBLE_DEVICES", m.ascendDevices},
+	}
+	for _, kind := range kinds {
 		visible, restricted := m.lookupEnv(kind.variable)
 		if restricted && (visible == "" || visible == "-1") {
 			continue
 		}
-		if node.Devices = kind.find(); len(node.Devices) > 0 {
-			if node.Device = kind.device; restricted {
-				node.restrict(kind.variable, visible)
-			}
-			return
+		node.Devices = kind.find()
+		if len(node.Devices) == 0 {
+			continue
 		}
+		node.Device = kind.device
+		if restricted {
+			node.restrict(kind.variable, visible)
+		}
+		return
 	}
 }
 
@@ -145,7 +152,8 @@ func (m machine) has(pattern string) bool {
 }
 
 func (n *Node) label(name, value string) {
-	if value = strings.TrimSpace(value); value != "" {
+	value = strings.TrimSpace(value)
+	if value != "" {
 		n.Labels[name] = value
 	}
 }

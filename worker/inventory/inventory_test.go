@@ -126,6 +126,12 @@ func TestWhatANodeOffers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			node, err := discover(t, c.library, c.visible, c.options, map[string]string{c.file: "#!/bin/sh\nexit 1"})
+			if err != nil {
+				if !strings.HasPrefix(err.Error(), c.want) {
+					t.Errorf("got the error %q, want %q", err, c.want)
+				}
+				return
+			}
 			indexes := []int{}
 			for _, d := range node.Devices {
 				indexes = append(indexes, d.Index)
@@ -134,8 +140,8 @@ func TestWhatANodeOffers(t *testing.T) {
 			for _, finding := range node.Health {
 				got += " " + finding.Code
 			}
-			if err != nil && !strings.HasPrefix(err.Error(), c.want) || err == nil && got != c.want {
-				t.Errorf("got %q, %v; want %q", got, err, c.want)
+			if got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
 	}

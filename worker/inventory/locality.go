@@ -18,6 +18,20 @@ type Locality struct {
 	Ports []string
 }
 
+// parseCPUList expands a list such as "0-3,8".
+func parseCPUList(list string) (cpus []int) {
+	for part := range strings.SplitSeq(list, ",") {
+		var first, last int
+		if n, _ := fmt.Sscanf(part, "%d-%d", &first, &last); n == 0 {
+			continue
+		}
+		for cpu := first; cpu <= max(first, last); cpu++ {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus
+}
+
 // Locate reads sysfs under root.
 func Locate(root string, device spec.Device) Locality {
 	found := Locality{Node: -1}
@@ -28,13 +42,7 @@ func Locate(root string, device spec.Device) Locality {
 	if n, err := strconv.Atoi(folder.read("numa_node")); err == nil {
 		found.Node = n
 	}
-	for part := range strings.SplitSeq(folder.read("local_cpulist"), ",") {
-		var first, last int
-		n, _ := fmt.Sscanf(part, "%d-%d", &first, &last)
-		for cpu := first; n > 0 && cpu <= max(first, last); cpu++ {
-			found.CPUs = append(found.CPUs, cpu)
-		}
-	}
+	found.CPUs = parseCPUList(folder.read("local_cpulist"))
 	active := slices.DeleteFunc(rdma.Ports(root), func(p rdma.Port) bool { return !p.Active })
 	nearest, _ := rdma.Nearest(root, device, active)
 	for _, port := range nearest {

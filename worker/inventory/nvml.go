@@ -45,12 +45,14 @@ func ask(library nvml.Interface) (driver, *fault) {
 func describe(library nvml.Interface, index int) (spec.Device, nvml.Return) {
 	device := spec.Device{Index: index}
 	handle, result := library.DeviceGetHandleByIndex(index)
-	if result == nvml.SUCCESS {
-		device.Name, result = handle.GetName()
+	if result != nvml.SUCCESS {
+		return device, result
 	}
-	if result == nvml.SUCCESS {
-		device.UUID, result = handle.GetUUID()
+	device.Name, result = handle.GetName()
+	if result != nvml.SUCCESS {
+		return device, result
 	}
+	device.UUID, result = handle.GetUUID()
 	if result != nvml.SUCCESS {
 		return device, result
 	}
@@ -62,23 +64,29 @@ func describe(library nvml.Interface, index int) (spec.Device, nvml.Return) {
 	return device, nvml.SUCCESS
 }
 
-// nvmlFault words results itself, because go-nvml would call into the library that failed.
+// nvmlFault has its own text for each result, because go-nvml would get it from the library that just failed.
 func nvmlFault(action string, result nvml.Return) *fault {
-	code, meaning, advice := spec.CauseInvalidDevice, fmt.Sprintf("error %d", int32(result)),
-		"Run nvidia-smi on the node, and look for NVRM lines in its kernel log"
+	code := spec.CauseInvalidDevice
+	meaning := fmt.Sprintf("error %d", int32(result))
+	advice := "Run nvidia-smi on the node, and look for NVRM lines in its kernel log"
 	switch result {
 	case nvml.ERROR_LIBRARY_NOT_FOUND:
-		code, meaning = spec.CauseMissingLibrary, "libnvidia-ml.so.1 was not found"
+		code = spec.CauseMissingLibrary
+		meaning = "libnvidia-ml.so.1 was not found"
 		advice = "Install the NVIDIA driver's libraries; in a container, pass the GPUs in with the utility capability"
 	case nvml.ERROR_LIB_RM_VERSION_MISMATCH:
-		code, meaning = spec.CauseDriverMismatch, "the driver and its library are of different versions"
+		code = spec.CauseDriverMismatch
+		meaning = "the driver and its library are of different versions"
 		advice = "Reboot the node, or reload the nvidia kernel modules"
 	case nvml.ERROR_DRIVER_NOT_LOADED:
-		meaning, advice = "the driver is not loaded", "Load the nvidia kernel module"
+		meaning = "the driver is not loaded"
+		advice = "Load the nvidia kernel module"
 	case nvml.ERROR_NO_PERMISSION:
-		meaning, advice = "permission denied", "Let the worker's user open /dev/nvidia*"
+		meaning = "permission denied"
+		advice = "Let the worker's user open /dev/nvidia*"
 	case nvml.ERROR_GPU_IS_LOST:
-		meaning, advice = "it has fallen off the bus", "Reboot the node"
+		meaning = "it has fallen off the bus"
+		advice = "Reboot the node"
 	}
 	return &fault{
 		Finding: spec.Finding{Code: code, Detail: "NVML could not " + action + ": " + meaning, Advice: advice + ". Then restart the worker."},

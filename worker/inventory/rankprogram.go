@@ -51,7 +51,8 @@ func (n *Node) checkRankProgram(ctx context.Context, options Options) {
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "version")
-	cmd.Env, cmd.WaitDelay = options.Env, time.Second
+	cmd.Env = options.Env
+	cmd.WaitDelay = time.Second
 	output, _ := cmd.Output() // if it cannot run, the first rank to try says why
 	if m := ncclVersion.FindSubmatch(output); m != nil {
 		n.label("nccl_version", string(m[1]))

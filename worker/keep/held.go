@@ -43,13 +43,13 @@ func usageOf(dir string) *spec.HeldFiles {
 	return usage
 }
 
-// Strand makes a folder elsewhere one of a run's, and counts its files.
+// Strand records that dir, which lies outside the store, holds files of a run. It returns their count and size.
 func (h *Held) Strand(runKey, dir string) *spec.HeldFiles {
 	h.stranded.Store(dir, runKey)
 	return cmp.Or(usageOf(dir), &spec.HeldFiles{Path: dir, Files: 1})
 }
 
-// Folders lists those that may have files of a run.
+// Folders lists the folders that may hold files of a run.
 func (h *Held) Folders(runKey string) []string {
 	dirs := []string{h.Path(runKey)}
 	for dir, key := range h.stranded.Range {
@@ -100,7 +100,7 @@ func link(fromFolder int, from string, toFolder int, to string) error {
 	return unix.Linkat(fromFolder, from, toFolder, to, 0)
 }
 
-// carry moves or links a file from one root into another, in the place of anything that is there.
+// carry moves or links a file from one root into another, and replaces anything that is there.
 func carry(how func(int, string, int, string) error, from, to place, owner *Owner) error {
 	if err := owner.makeRoom(to.root, to.name); err != nil {
 		return err

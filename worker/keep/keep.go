@@ -1,5 +1,5 @@
-// Package keep sees to it that no file which a run wrote is lost. It finds what an attempt made or
-// changed in its folders, uploads that, holds the rest on the node, and lays it all over the next attempt's.
+// Package keep makes sure that no file that a run wrote is lost. It finds what an attempt made or
+// changed in its folders, uploads that, holds the rest on the node, and restores it all for the next attempt.
 //
 // Ranks may have another account than the worker, so their folders are only ever reached through an [os.Root].
 package keep
@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// Plan is all that saving an allocation's files takes. It is on disk, since the server may have forgotten the allocation by then.
+// Plan has everything needed to save an allocation's files. It is on disk, since the server may have forgotten the allocation by then.
 type Plan struct {
 	AttemptID string
 	Attempt   int
@@ -37,7 +37,7 @@ type Owner struct{ UID, GID int }
 // Folder is one work folder.
 type Folder struct {
 	Path string
-	// Number is the server's for it, and HeldAs its name among the run's held files.
+	// Number identifies it to the server, and HeldAs is its name among the run's held files.
 	Number int
 	HeldAs string
 	// Before has every file that the ranks found there.

@@ -110,7 +110,8 @@ func (r *run) read(plan *Plan, name string) string {
 func TestEachAttemptFindsTheLatestOfEveryFileWhetherUploadedOrHeld(t *testing.T) {
 	held := 0
 	for seed := range uint64(20) {
-		rng, r := rand.New(rand.NewPCG(seed, 0)), newRun(t)
+		rng := rand.New(rand.NewPCG(seed, 0))
+		r := newRun(t)
 		r.maxBytes = 40
 		latest := map[string]string{}
 		for attempt := range 6 {
@@ -173,7 +174,8 @@ func TestKeepPicksFilesAsGitignoreDoesAndLeavesOutCaches(t *testing.T) {
 }
 
 func TestNothingOutsideTheWorkFolderIsReadOrWritten(t *testing.T) {
-	r, outside := newRun(t), t.TempDir()
+	r := newRun(t)
+	outside := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(outside, "private"), []byte("secret"), 0o600))
 	plan := r.start()
 	must(t, os.Symlink(outside, filepath.Join(plan.Folders[0].Path, "out")))
@@ -192,7 +194,8 @@ func TestNothingOutsideTheWorkFolderIsReadOrWritten(t *testing.T) {
 }
 
 func TestAStrandedFolderCountsAmongTheHeldFiles(t *testing.T) {
-	held, stranded := Held{Dir: t.TempDir()}, t.TempDir()
+	held := Held{Dir: t.TempDir()}
+	stranded := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(stranded, "model"), []byte("weights"), 0o600))
 	held.Strand("run", stranded)
 	if got := held.Bytes(); got != 7 {

@@ -22,7 +22,8 @@ const transfers = 8
 // Download fills a file with a blob.
 type Download func(context.Context, spec.Path, *os.File) error
 
-// Prepare lays over a work folder what earlier attempts kept, on the server and on this node, and notes how it then looks.
+// Prepare restores into a work folder the files that earlier attempts kept, on the server and on this node.
+// It then records each file's stamp, so that the ranks' changes can be found later.
 func (p *Plan) Prepare(ctx context.Context, folder *Folder, overlay []wire.KeptFile, download Download, held *Held) error {
 	root, err := os.OpenRoot(folder.Path)
 	if err != nil {
@@ -47,7 +48,7 @@ func (p *Plan) layKept(ctx context.Context, root *os.Root, folder *Folder, overl
 			break
 		}
 		if kept.Ref == "" {
-			// The newest version is held on a node, so that of the uploaded code must not stand in for it.
+			// The newest version is held on a node, so don't let the one in the uploaded code stand in for it.
 			_ = root.Remove(kept.Name) // most often there is none
 			continue
 		}

@@ -33,7 +33,7 @@ type Changes struct {
 	plan    *Plan
 	files   []*change
 	sources []source
-	// unread is why some may not have been found.
+	// unread is the first error from scanning the folders. With one, some files may be missing.
 	unread error
 }
 
@@ -71,7 +71,7 @@ func (c *Changes) scan(dir string, folder *Folder, picks *filter) {
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 		return // the ranks deleted it, or put a link to somewhere else in its place
 	}
-	_ = os.Chmod(dir, 0o700) // opening it says whether that was needed
+	_ = os.Chmod(dir, 0o700) // if this fails and matters, so does the open
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		c.unread = cmp.Or(c.unread, err)
@@ -80,8 +80,11 @@ func (c *Changes) scan(dir string, folder *Folder, picks *filter) {
 	from := source{root, folder}
 	c.sources = append(c.sources, from)
 	err = walk(root, ".", picks, func(name string, info fs.FileInfo) {
-		if folder == nil && isLink(info) || folder != nil && folder.Before[name] == stampOf(info) {
-			return
+		if folder == nil && isLink(info) {
+			return // a link is not an artifact
+		}
+		if folder != nil && folder.Before[name] == stampOf(info) {
+			return // the ranks did not change it
 		}
 		c.files = append(c.files, &change{source: from, name: name, info: info})
 	})
@@ -89,13 +92,14 @@ func (c *Changes) scan(dir string, folder *Folder, picks *filter) {
 }
 
 func (c *Changes) applyLimits() {
-	bytes, files := c.plan.MaxBytes, c.plan.MaxFiles
+	bytes := c.plan.MaxBytes
+	files := c.plan.MaxFiles
 	overLimit := fmt.Errorf("this node uploads at most %s in %d files of its work folder", spec.Size(bytes>>20<<20), files)
 	for _, file := range c.files {
 		switch size := file.info.Size(); {
 		case size > wire.MaxArtifactBytes:
 			file.refusal = fmt.Errorf("its %d bytes are over the limit of %s", size, spec.Size(wire.MaxArtifactBytes))
-		case file.folder == nil:
+		case file.folder == nil: // the other limits are only for work folders
 		case size > bytes || files == 0:
 			file.refusal = overLimit
 		default:
@@ -145,7 +149,7 @@ func (c *change) upload(ctx context.Context, server Server) error {
 	return server.Keep(ctx, c.folder.Number, c.name, info, content)
 }
 
-// portable makes relative a link's absolute target within the work folder, whose path is another in each attempt.
+// portable makes a link's target relative if it lies in the work folder, whose path changes with each attempt.
 func (c *change) portable(target string) string {
 	if !filepath.IsAbs(target) {
 		return target
@@ -196,12 +200,14 @@ func (s source) replaced(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		before, found := s.folder.Before[name]
 		info, err := s.root.Lstat(name)
-		return !found || err == nil && stampOf(info) == before
+		unchanged := err == nil && stampOf(info) == before
+		return !found || unchanged
 	})
 }
 
-// Hold moves what was not uploaded among the run's held files, and says why for one of them. If the run has gone
-// on without this attempt, its files are set apart from those that later ones get. After an error, some are still in their folders.
+// Hold moves the files that were not uploaded into the run's held folder, and returns the reason for one of them.
+// Set apart if the run has gone on without this attempt: later attempts then don't get these files.
+// After an error, some files are still in their folders.
 func (c *Changes) Hold(held *Held, apart bool) (reason string, err error) {
 	held.mu.Lock()
 	defer held.mu.Unlock()
@@ -237,8 +243,11 @@ func (c *Changes) dropReplaced(store *os.Root) {
 		}
 		for _, name := range from.replaced(from.folder.Linked) {
 			heldName := path.Join(from.folder.HeldAs, name)
-			_, missing := from.root.Lstat(name)
-			if held, err := store.Lstat(heldName); missing != nil && err == nil && stampOf(held) != from.folder.Before[name] {
+			_, err := from.root.Lstat(name)
+			missing := err != nil
+			held, err := store.Lstat(heldName)
+			heldChanged := err == nil && stampOf(held) != from.folder.Before[name]
+			if missing && heldChanged {
 				continue // an earlier worker moved the new version here
 			}
 			_ = store.Remove(heldName) // at worst it stays until the run is deleted
@@ -257,7 +266,7 @@ func (c *Changes) heldName(file *change, apart bool) string {
 	return path.Join(file.folder.HeldAs, file.name)
 }
 
-// Close lets go of the folders.
+// Close closes the folders.
 func (c *Changes) Close() {
 	for _, from := range c.sources {
 		from.root.Close()

@@ -23,7 +23,7 @@ const cacheSuffix = ".pyc"
 
 // filter picks the files of a work folder that are kept. A nil one picks all.
 type filter struct {
-	wanted  []string // the patterns that are no negations
+	wanted  []string // the patterns that are not negations
 	matcher gitignore.Matcher
 }
 
@@ -81,7 +81,7 @@ func walk(root *os.Root, folder string, f *filter, visit func(name string, info 
 		switch {
 		case info.IsDir() && f.enters(root, name):
 			if info.Mode()&0o700 != 0o700 {
-				_ = root.Chmod(name, info.Mode().Perm()|0o700) // reading it says whether that was needed
+				_ = root.Chmod(name, info.Mode().Perm()|0o700) // if this fails and matters, so does the read
 			}
 			err = cmp.Or(err, walk(root, name, f, visit))
 		case (info.Mode().IsRegular() || isLink(info)) && f.keeps(name):

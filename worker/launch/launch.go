@@ -1,5 +1,5 @@
 // Package launch works out what an allocation's processes are told about their run:
-// the variables and files that torchrun, mpirun and their kin would give them.
+// the variables and files that torchrun, mpirun and similar launchers would give them.
 // It does no I/O.
 package launch
 
@@ -34,13 +34,17 @@ func (v Variables) text(value string, names ...string) {
 	}
 }
 
-// Environment is what a process is told. Set goes over the worker's environment
-// and the spec's, and defaults under both. Its error is a [*spec.Cause].
+// Environment is what a process is told. The variables in set override the worker's environment
+// and the spec's, and both of those override defaults. Its error is a [*spec.Cause].
 func Environment(allocation *wire.Allocation, p wire.Process, node Node) (set, defaults Variables, err error) {
-	set, defaults = Variables{"RINGSIDE_RUN_ID": allocation.RunID, "RINGSIDE_NODE": node.Name}, Variables{}
+	set = Variables{"RINGSIDE_RUN_ID": allocation.RunID, "RINGSIDE_NODE": node.Name}
+	defaults = Variables{}
 	set.number(allocation.Attempt, "RINGSIDE_ATTEMPT")
-	if err := set.devices(allocation, p, node); err != nil || allocation.Layout == nil {
-		return set, defaults, err
+	if err := set.devices(allocation, p, node); err != nil {
+		return nil, nil, err
+	}
+	if allocation.Layout == nil {
+		return set, defaults, nil
 	}
 	if err := Check(allocation); err != nil {
 		return nil, nil, err
@@ -58,9 +62,11 @@ func Environment(allocation *wire.Allocation, p wire.Process, node Node) (set, d
 		delete(set, name)
 	}
 	if allocation.Spec.ReadersPerNode > 0 || allocation.Spec.HasProfile(spec.ProfilePaddle) {
-		set["IS_TRAINER"], set["IS_READER"] = "1", "0"
+		set["IS_TRAINER"] = "1"
+		set["IS_READER"] = "0"
 		if r.reader() {
-			set["IS_TRAINER"], set["IS_READER"] = "0", "1"
+			set["IS_TRAINER"] = "0"
+			set["IS_READER"] = "1"
 		}
 	}
 	for _, name := range allocation.Spec.Profiles {
@@ -71,7 +77,7 @@ func Environment(allocation *wire.Allocation, p wire.Process, node Node) (set, d
 	return set, defaults, nil
 }
 
-// Check refuses a layout that does not hold together, with a [*spec.Cause].
+// Check refuses an inconsistent layout, with a [*spec.Cause].
 func Check(allocation *wire.Allocation) error {
 	l := allocation.Layout
 	nodes := len(l.Nodes)
@@ -133,10 +139,13 @@ func newRank(allocation *wire.Allocation, p wire.Process, node Node) *rank {
 		}
 		r.trainers += slots
 	}
-	nodes, readers := len(allocation.Layout.Nodes), allocation.Spec.ReadersPerNode
-	r.tasks, r.localTasks = r.trainers+nodes*readers, r.localTrainers+readers
+	nodes := len(allocation.Layout.Nodes)
+	readers := allocation.Spec.ReadersPerNode
+	r.tasks = r.trainers + nodes*readers
+	r.localTasks = r.localTrainers + readers
 	if !r.single() {
-		r.tasks, r.localTasks = nodes, 1
+		r.tasks = nodes
+		r.localTasks = 1
 	}
 	return r
 }

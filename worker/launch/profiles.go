@@ -19,7 +19,8 @@ var profiles = map[string]func(*rank, Variables){
 
 func (r *rank) paddle(set Variables) {
 	l := r.allocation.Layout
-	endpoints, taken := make([]string, 0, r.trainers), map[string]int{}
+	endpoints := make([]string, 0, r.trainers)
+	taken := map[string]int{}
 	for place, address := range l.Addresses {
 		for range l.Slots[place] {
 			taken[address]++

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Bound calls start on a thread that is held to some CPUs and prefers one NUMA node's memory, as its children then do.
+// Bound calls start on a thread that is pinned to some CPUs and prefers one NUMA node's memory. Its children inherit both.
 func Bound(cpus []int, node int, start func() error) error {
 	result := make(chan error)
 	go func() {

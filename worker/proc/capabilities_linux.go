@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// WithoutSyslog calls start on a thread whose children don't inherit CAP_SYSLOG, which is the worker's for the kernel's log alone.
+// WithoutSyslog calls start on a thread whose children don't inherit CAP_SYSLOG, which only the worker needs, to read the kernel's log.
 func WithoutSyslog(start func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

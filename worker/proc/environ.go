@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Environ is variables as a new process takes them: NAME=VALUE, by name.
+// Environ formats variables for a new process: as NAME=VALUE, sorted by name.
 func Environ(variables map[string]string) []string {
 	entries := make([]string, 0, len(variables))
 	for _, name := range slices.Sorted(maps.Keys(variables)) {

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,18 +17,26 @@ type Program struct {
 
 // OpenProgram opens the named executable, or the running one if name is empty.
 func OpenProgram(name string) (*Program, error) {
-	var source string
-	var err error
 	if name == "" {
-		source = "/proc/self/exe"
-		name, err = os.Executable()
-	} else if name, err = exec.LookPath(name); err == nil {
-		name, err = filepath.Abs(name)
+		self, err := os.Executable()
+		if err != nil {
+			return nil, err
+		}
+		return openProgram(self, "/proc/self/exe")
 	}
+	found, err := exec.LookPath(name)
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(cmp.Or(source, name), openPath, 0)
+	path, err := filepath.Abs(found)
+	if err != nil {
+		return nil, err
+	}
+	return openProgram(path, path)
+}
+
+func openProgram(name, source string) (*Program, error) {
+	file, err := os.OpenFile(source, openPath, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +44,7 @@ func OpenProgram(name string) (*Program, error) {
 }
 
 // Path is what a child of this process should execute. It is the program's own
-// name while that holds, since the kernel names a process after it.
+// path while that is still the same file, since the kernel names a process after it.
 func (p *Program) Path() string {
 	opened, _ := p.file.Stat()
 	if named, err := os.Stat(p.Name); err == nil && os.SameFile(opened, named) {
@@ -47,5 +54,5 @@ func (p *Program) Path() string {
 	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), p.file.Fd())
 }
 
-// Close lets go of the file.
+// Close closes the file.
 func (p *Program) Close() error { return p.file.Close() }

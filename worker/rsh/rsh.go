@@ -26,10 +26,10 @@ import (
 	"ringside/worker/proc"
 )
 
-// ShareFolder stands in a script for the allocation's folder, which is another on each node.
-const ShareFolder = "@RINGSIDE_SHARE_FOLDER@"
+// FolderPlaceholder stands in a script for the allocation's folder, whose path differs from node to node.
+const FolderPlaceholder = "@RINGSIDE_SHARE_FOLDER@"
 
-// SocketVariable names the allocation's socket. The program is this package's when it is set, and the program is called ssh.
+// SocketVariable names the allocation's socket. When it is set and the program is invoked as ssh, [Main] runs.
 const SocketVariable = "RINGSIDE_SSH_SOCKET"
 
 // exitFailed is ssh's own exit code.
@@ -39,25 +39,30 @@ const exitFailed = 255
 func Main(socket string, args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	host, script, err := parse(args)
-	var code int
-	if err == nil {
-		script = strings.ReplaceAll(script, filepath.Dir(socket), ShareFolder)
-		code, err = newRelay(socket).run(ctx, wire.Spawn{Key: rand.Text(), Host: host, Script: script}, os.Stdout)
+	code, err := execute(ctx, socket, args)
+	if err != nil {
+		if ctx.Err() == nil {
+			fmt.Fprintln(os.Stderr, "ssh (ringside):", err)
+		}
+		return exitFailed
 	}
-	if err == nil {
-		return code
-	}
-	if ctx.Err() == nil {
-		fmt.Fprintln(os.Stderr, "ssh (ringside):", err)
-	}
-	return exitFailed
+	return code
 }
 
-// parse passes over ssh's options, which may stand on both sides of the host.
+func execute(ctx context.Context, socket string, args []string) (int, error) {
+	host, script, err := parse(args)
+	if err != nil {
+		return 0, err
+	}
+	script = strings.ReplaceAll(script, filepath.Dir(socket), FolderPlaceholder)
+	return newRelay(socket).run(ctx, wire.Spawn{Key: rand.Text(), Host: host, Script: script}, os.Stdout)
+}
+
+// parse skips ssh's options, which may stand on both sides of the host.
 func parse(args []string) (host, script string, err error) {
 	const takeValues = "BbcDEeFIiJLlmOoPpQRSWw"
-	for options := true; len(args) > 0; args = args[1:] {
+	options := true // until "--"
+	for ; len(args) > 0; args = args[1:] {
 		switch arg := args[0]; {
 		case options && arg == "--":
 			options = false
@@ -109,7 +114,7 @@ func (r *relay) call(ctx context.Context, method, path string, body []byte) (spe
 }
 
 func (r *relay) try(ctx context.Context, method, path string, body []byte) (execSession spec.Guest, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://share"+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, "http://worker"+path, bytes.NewReader(body))
 	if err != nil {
 		return execSession, err
 	}
@@ -118,7 +123,8 @@ func (r *relay) try(ctx context.Context, method, path string, body []byte) (exec
 		return execSession, err
 	}
 	defer response.Body.Close()
-	switch answer := json.NewDecoder(response.Body); {
+	answer := json.NewDecoder(response.Body)
+	switch {
 	case response.StatusCode >= http.StatusBadRequest:
 		problem := &spec.Problem{Status: response.StatusCode, Detail: response.Status}
 		_ = answer.Decode(problem) // the status says enough

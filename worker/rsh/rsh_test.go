@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestOptionsOfSSHArePassedOver(t *testing.T) {
+func TestOptionsOfSSHAreSkipped(t *testing.T) {
 	for line, want := range map[string]string{
 		"n1 prted -x": "n1|prted -x",
 		"-o PasswordAuthentication=no n1 hostname":  "n1|hostname",

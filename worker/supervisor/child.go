@@ -41,15 +41,21 @@ type child struct {
 
 // start records the process as running, or as having failed to start.
 func (s *supervisor) start(p Process) {
-	c := &child{kind: p.Kind, execSession: p.ExecSession, status: Status{ID: p.ID, Slots: p.Slots}, oomKills: oomKills(),
-		log: newLogSink(s.dir, p.ID, newMasker(s.secrets), s.journal)}
+	c := &child{
+		kind:        p.Kind,
+		execSession: p.ExecSession,
+		status:      Status{ID: p.ID, Slots: p.Slots},
+		oomKills:    oomKills(),
+		log:         newLogSink(s.dir, p.ID, newMasker(s.secrets), s.journal),
+	}
 	env := environment(p)
 	pid, err := s.spawn(p, env, c)
 	s.pumps = append(slices.DeleteFunc(s.pumps, (*pump).ended), c.pumps...)
 	if err == nil {
 		found, _ := proc.Find(pid) // it is there until we reap it
 		c.status.Identity = proc.ID{PID: pid, Start: found.Start}
-		if s.running[pid] = c; !p.ExecSession {
+		s.running[pid] = c
+		if !p.ExecSession {
 			s.ranks++
 		}
 	} else {
@@ -93,7 +99,8 @@ func (s *supervisor) spoolEnvironment(process int, env map[string]string) {
 func (s *supervisor) spawn(p Process, env map[string]string, c *child) (pid int, err error) {
 	path := s.self.Path()
 	if p.Kind != KindCPURank {
-		if path, err = lookUp(p.Args[0], p.Dir, env); err != nil {
+		path, err = lookUp(p.Args[0], p.Dir, env)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -111,7 +118,8 @@ func (s *supervisor) spawn(p Process, env map[string]string, c *child) (pid int,
 		if p.Account != nil {
 			_ = w.Chown(int(p.Account.Uid), -1) // or opening /dev/stdout would be refused
 		}
-		pipes, c.pumps = append(pipes, w.Fd()), append(c.pumps, startPump(r, sink))
+		pipes = append(pipes, w.Fd())
+		c.pumps = append(c.pumps, startPump(r, sink))
 	}
 	attributes := &syscall.ProcAttr{
 		Dir:   p.Dir,
@@ -146,13 +154,13 @@ func environment(p Process) map[string]string {
 	return env
 }
 
-// notOnPath is the PATH on which a program was sought in vain.
+// notOnPath is the error for a program that was not found. Its value is the PATH.
 type notOnPath string
 
 func (path notOnPath) Error() string { return fmt.Sprintf("not found on PATH (%.1000s)", string(path)) }
 
-// lookUp finds a program as a shell in dir would. Failing an executable, it
-// gives a file that is not one, so that starting it says what is wrong.
+// lookUp finds a program as a shell in dir would. If the only match is not
+// executable, it returns that, so that starting it says what is wrong.
 func lookUp(name, dir string, env map[string]string) (string, error) {
 	if strings.Contains(name, "/") {
 		return name, nil
@@ -197,7 +205,8 @@ func failedStart(p Process, err error) *wire.Exit {
 	case errors.Is(err, syscall.ENOEXEC):
 		cause.Advice = "Give a script a #! line or name its interpreter before it; build a binary for the node's architecture."
 	case p.CPUs != nil && errors.Is(err, syscall.EINVAL):
-		cause.Code, cause.Advice = spec.CauseBadInput, "The worker may use none of the CPUs beside the rank's device. Widen its cpuset, or remove numa from bind."
+		cause.Code = spec.CauseBadInput
+		cause.Advice = "The worker may use none of the CPUs beside the rank's device. Widen its cpuset, or remove numa from bind."
 	case errors.Is(err, syscall.E2BIG), errors.Is(err, syscall.EINVAL):
 		cause.Code = spec.CauseBadInput
 		cause.Advice = "Keep each argument and variable under 128 KiB, and free of NUL characters."

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,26 +27,38 @@ type Client struct {
 }
 
 // Adopt returns a client of the supervisor that was started in dir, alive or not,
-// and its records so far. With none, it has started nothing and never will.
+// and its records so far. If there are no records, it has started nothing and never will.
 func Adopt(ctx context.Context, dir string) (*Client, []Record, error) {
 	records, err := readJournal(dir)
-	if err == nil && len(records) == 0 {
-		// It may be only now starting. It speaks once it has a journal, or else exits.
-		if conn, err := proc.Dial(filepath.Join(dir, socketFile)); err == nil {
-			defer conn.Close()
-			defer context.AfterFunc(ctx, func() { conn.Close() })()
-			_, _ = conn.Read(make([]byte, 1))
-		}
-		records, err = readJournal(dir)
+	if err != nil {
+		return nil, nil, err
 	}
-	return &Client{dir: dir}, records, cmp.Or(err, ctx.Err())
+	if len(records) == 0 {
+		awaitJournal(ctx, dir)
+		records, err = readJournal(dir)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return &Client{dir: dir}, records, ctx.Err()
+}
+
+// awaitJournal waits for a supervisor that may be just starting. It either writes its journal and speaks, or exits.
+func awaitJournal(ctx context.Context, dir string) {
+	conn, err := proc.Dial(filepath.Join(dir, socketFile))
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_, _ = conn.Read(make([]byte, 1))
 }
 
 // Handler is the allocation that a supervisor works for.
 type Handler interface {
 	// Order is what should be running, or nil if there is nothing to say.
 	Order() *Order
-	// Apply takes each record, some more than once. It is called beside Order.
+	// Apply takes each record, some more than once. It may be called concurrently with Order.
 	Apply(Record)
 }
 
@@ -68,7 +79,7 @@ func (c *Client) Follow(ctx context.Context, h Handler, changed <-chan struct{})
 			}
 			return err
 		case err != nil:
-			pause = time.Second // we are short of something, which says nothing of the supervisor
+			pause = time.Second // we are out of descriptors or memory; the supervisor may be fine
 		case converse(ctx, conn, h, changed):
 			return nil
 		}
@@ -80,14 +91,15 @@ func (c *Client) Follow(ctx context.Context, h Handler, changed <-chan struct{})
 	}
 }
 
-// converse uses one connection up, and reports whether the supervisor finished.
+// converse uses one connection until it ends, and reports whether the supervisor finished.
 func converse(ctx context.Context, conn net.Conn, h Handler, changed <-chan struct{}) (finished bool) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		for decoder := json.NewDecoder(conn); !finished; {
+		decoder := json.NewDecoder(conn)
+		for !finished {
 			var r Record
 			if decoder.Decode(&r) != nil {
 				return
@@ -96,9 +108,10 @@ func converse(ctx context.Context, conn net.Conn, h Handler, changed <-chan stru
 			finished = r.Finished
 		}
 	}()
-	for encoder := json.NewEncoder(conn); ; {
+	encoder := json.NewEncoder(conn)
+	for {
 		if order := h.Order(); order != nil {
-			_ = encoder.Encode(order) // the reader finds out too, after what is still to be read
+			_ = encoder.Encode(order) // the reader sees a broken connection too, after the last record
 		}
 		select {
 		case <-changed:
@@ -113,14 +126,14 @@ func (c *Client) Release() {
 	if c.member == nil {
 		return
 	}
-	if _, err := c.member.control.Read(make([]byte, 1)); err != nil { // it exits in place of saying that it is free
+	if _, err := c.member.control.Read(make([]byte, 1)); err != nil { // it exited, so it cannot be reused
 		c.member.kill()
 		return
 	}
 	c.pool.put(c.member)
 }
 
-// Reap waits for a supervisor that has died, and words how, if that is known.
+// Reap waits for a supervisor that has died, and describes how it died, if that is known.
 func (c *Client) Reap() string {
 	var facts []string
 	said, _ := os.ReadFile(filepath.Join(c.dir, stderrFile))
@@ -156,16 +169,19 @@ func KillOrphans(ctx context.Context, state State, marker string) error {
 	}
 	// A process shows no environment while it executes a new program, so one
 	// empty search proves nothing.
-	for empty, pause := 0, firstKillPause; ; pause = min(2*pause, lastKillPause) {
+	emptySearches := 0
+	for pause := firstKillPause; ; pause = min(2*pause, lastKillPause) {
 		orphans, err := proc.Family(func(p proc.Process) bool { return known[p.ID] || p.HasVariable(marker) })
 		for _, p := range orphans {
 			known[p.ID] = true
 			p.Signal(syscall.SIGKILL)
 		}
-		if empty++; len(orphans) > 0 || err != nil {
-			empty = 0
+		if len(orphans) > 0 || err != nil {
+			emptySearches = 0
+		} else {
+			emptySearches++
 		}
-		if empty == 2 {
+		if emptySearches == 2 {
 			return nil
 		}
 		select {

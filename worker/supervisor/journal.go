@@ -16,8 +16,8 @@ import (
 	"ringside/worker/proc"
 )
 
-// farewell bounds how long a finished supervisor waits for the worker to hear of it.
-const farewell = time.Second
+// finishTimeout bounds how long a finished supervisor waits for the worker to hear of it.
+const finishTimeout = time.Second
 
 // journal keeps the records, in a file and for the worker that is connected.
 // Adding one never waits for the worker. Nothing is synced: the processes that
@@ -50,7 +50,7 @@ func (j *journal) open(dir string) error {
 	return j.append(Record{Header: &Header{Version: Version, Boot: proc.BootID(), Supervisor: self.ID}})
 }
 
-// add records something that the worker hears of even if the disk is full.
+// add appends a record. The worker gets it even if the disk is full.
 func (j *journal) add(r Record) {
 	if err := j.append(r); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -96,11 +96,11 @@ func (j *journal) finish() {
 	j.mu.Unlock()
 	select {
 	case <-feeding:
-	case <-time.After(farewell):
+	case <-time.After(finishTimeout):
 	}
 }
 
-// close lets go of the allocation.
+// close stops serving the allocation.
 func (j *journal) close(listener net.Listener) {
 	close(j.closed)
 	_ = errors.Join(listener.Close(), j.file.Close()) // nothing is buffered
@@ -110,15 +110,18 @@ func (j *journal) close(listener net.Listener) {
 // closes orders if the first leaves without giving one, since then nothing runs
 // and nobody may come back.
 func (j *journal) serve(listener net.Listener, orders chan<- Order) {
-	for ordered := false; ; {
+	ordered := false
+	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			time.Sleep(100 * time.Millisecond) // out of descriptors
 			continue
 		}
-		hungUp, feeding := make(chan struct{}), make(chan struct{})
+		hungUp := make(chan struct{})
+		feeding := make(chan struct{})
 		j.mu.Lock()
 		j.feeding = feeding
 		j.mu.Unlock()
@@ -126,11 +129,13 @@ func (j *journal) serve(listener net.Listener, orders chan<- Order) {
 			defer close(feeding)
 			j.feed(conn, hungUp)
 		}()
-		for decoder := json.NewDecoder(conn); ; ordered = true {
+		decoder := json.NewDecoder(conn)
+		for {
 			var order Order
 			if decoder.Decode(&order) != nil {
 				break
 			}
+			ordered = true
 			select {
 			case orders <- order:
 			case <-j.closed:
@@ -150,9 +155,11 @@ func (j *journal) serve(listener net.Listener, orders chan<- Order) {
 func (j *journal) feed(conn net.Conn, hungUp <-chan struct{}) {
 	out := bufio.NewWriter(conn)
 	encoder := json.NewEncoder(out)
-	for sent := 0; ; {
+	sent := 0
+	for {
 		j.mu.Lock()
-		records, written := j.records[sent:], slices.Collect(maps.Keys(j.written))
+		records := j.records[sent:]
+		written := slices.Collect(maps.Keys(j.written))
 		clear(j.written)
 		j.mu.Unlock()
 		if len(written) > 0 {
@@ -162,7 +169,10 @@ func (j *journal) feed(conn net.Conn, hungUp <-chan struct{}) {
 			_ = encoder.Encode(r)
 		}
 		sent += len(records)
-		if out.Flush() != nil || len(records) > 0 && records[len(records)-1].Finished {
+		if out.Flush() != nil {
+			return
+		}
+		if len(records) > 0 && records[len(records)-1].Finished {
 			return
 		}
 		select {

@@ -27,12 +27,13 @@ func newMasker(values map[string]string) masker {
 	return m
 }
 
-// mask returns as much of the stream as is settled. At its end, that is all of it.
+// mask returns data with its secrets replaced. Unless the stream ends here, it holds back a tail that may start a secret.
 func (m *masker) mask(data []byte, end bool) []byte {
 	if len(m.secrets) == 0 {
 		return data
 	}
-	data, m.held = append(m.held, data...), nil
+	data = append(m.held, data...)
+	m.held = nil
 	out := make([]byte, 0, len(data))
 next:
 	for len(data) > 0 {
@@ -40,14 +41,16 @@ next:
 			switch {
 			case s.value[0] != data[0]:
 			case bytes.HasPrefix(data, s.value):
-				out, data = append(out, s.mask...), data[len(s.value):]
+				out = append(out, s.mask...)
+				data = data[len(s.value):]
 				continue next
 			case !end && bytes.HasPrefix(s.value, data):
 				m.held = slices.Clone(data)
 				return out
 			}
 		}
-		out, data = append(out, data[0]), data[1:]
+		out = append(out, data[0])
+		data = data[1:]
 	}
 	return out
 }

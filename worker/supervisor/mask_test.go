@@ -16,7 +16,8 @@ func TestSecretsAreMaskedWhereverOutputIsCut(t *testing.T) {
 			got = append(got, m.mask([]byte(piece), false)...)
 		}
 		want := strings.NewReplacer("abab\na", "[secret:LONG]", "abab", "[secret:SHORT]").Replace(strings.Join(pieces, ""))
-		if got = append(got, m.mask(nil, true)...); string(got) != want {
+		got = append(got, m.mask(nil, true)...)
+		if string(got) != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})

@@ -23,7 +23,7 @@ type metricsTail struct {
 
 	seen   os.FileInfo
 	offset int64
-	line   []byte // begun; cut just past what the server reads
+	line   []byte // the unfinished line, cut one byte past the longest that is parsed
 
 	stop, done chan struct{}
 }
@@ -33,9 +33,11 @@ func startMetricsTail(path, dir string, process int, m masker, j *journal) *metr
 		spool: spool.NewWriter(spool.Dir(dir, process, wire.StreamMetrics), logLimits)}
 	go func() {
 		defer close(t.done)
-		for ticks := time.Tick(metricsEvery); ; t.read() {
+		ticks := time.Tick(metricsEvery)
+		for {
 			select {
 			case <-ticks:
+				t.read()
 			case <-t.stop:
 				return
 			}
@@ -50,9 +52,11 @@ func (t *metricsTail) read() {
 		return
 	}
 	if t.seen != nil && (!os.SameFile(info, t.seen) || info.Size() < t.offset) { // it was written afresh
-		t.offset, t.line = 0, nil
+		t.offset = 0
+		t.line = nil
 	}
-	if t.seen = info; info.Size() == t.offset {
+	t.seen = info
+	if info.Size() == t.offset {
 		return
 	}
 	file, err := os.Open(t.path)
@@ -60,7 +64,8 @@ func (t *metricsTail) read() {
 		return
 	}
 	defer file.Close()
-	for buffer := make([]byte, min(info.Size()-t.offset, pumpBytes)); t.offset < info.Size(); {
+	buffer := make([]byte, min(info.Size()-t.offset, pumpBytes))
+	for t.offset < info.Size() {
 		n, _ := file.ReadAt(buffer, t.offset)
 		if n == 0 {
 			return
@@ -74,8 +79,12 @@ func (t *metricsTail) write(data []byte) {
 	var whole []byte
 	for part := range bytes.Lines(data) {
 		text, ends := bytes.CutSuffix(part, []byte{'\n'})
-		if t.line = append(t.line, text[:min(len(text), textfile.MaxLineBytes+1-len(t.line))]...); ends {
-			whole, t.line = append(append(whole, t.line...), '\n'), t.line[:0]
+		room := textfile.MaxLineBytes + 1 - len(t.line)
+		t.line = append(t.line, text[:min(len(text), room)]...)
+		if ends {
+			whole = append(whole, t.line...)
+			whole = append(whole, '\n')
+			t.line = t.line[:0]
 		}
 	}
 	if len(whole) > 0 {
@@ -87,7 +96,8 @@ func (t *metricsTail) write(data []byte) {
 func (t *metricsTail) close() {
 	close(t.stop)
 	<-t.done
-	if t.read(); len(t.line) > 0 {
+	t.read()
+	if len(t.line) > 0 {
 		t.write([]byte{'\n'})
 	}
 	t.spool.Close()

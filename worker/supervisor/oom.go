@@ -10,7 +10,7 @@ import (
 	"ringside/wire"
 )
 
-// oomKills is how many processes the kernel has killed for want of memory, in any cgroup.
+// oomKills is how many processes the kernel has killed for lack of memory, in any cgroup.
 func oomKills() (kills int) {
 	stats, _ := os.ReadFile("/proc/vmstat")
 	_, count, _ := strings.Cut(string(stats), "\noom_kill ")
@@ -21,7 +21,8 @@ func oomKills() (kills int) {
 // explainKill recognises the out-of-memory killer, given its kills while a process ran. A launcher
 // passes its child's SIGKILL on as an exit code, or in its last lines.
 func explainKill(exit *wire.Exit, lastLines string, kills int) *spec.Cause {
-	killed := exit.Code == 128+int(syscall.SIGKILL) || exit.Code != 0 && (strings.Contains(lastLines, "SIGKILL") || strings.Contains(lastLines, "Killed"))
+	mentionsKill := strings.Contains(lastLines, "SIGKILL") || strings.Contains(lastLines, "Killed")
+	killed := exit.Code == 128+int(syscall.SIGKILL) || exit.Code != 0 && mentionsKill
 	if !killed || exit.Stopped || kills == 0 {
 		return nil
 	}

@@ -15,11 +15,11 @@ import (
 	"ringside/worker/proc"
 )
 
-// idleFor is how long a supervisor waits for another share, unless it is the only one that waits.
+// idleFor is how long a supervisor waits for another allocation, unless it is the only one that waits.
 const idleFor = 5 * time.Second
 
 // Pool starts supervisors ahead of their allocations, and gives one that has finished the next
-// share: starting the program takes longer than all the rest of a run's start.
+// allocation, because starting the program takes longer than all the rest of a run's start.
 type Pool struct {
 	program *proc.Program
 	env     []string
@@ -35,7 +35,7 @@ type member struct {
 	cmd     *exec.Cmd
 	control *net.UnixConn
 	timer   *time.Timer
-	said    bytes.Buffer // on standard error, before its first share; to be read after Wait
+	said    bytes.Buffer // on standard error, before its first allocation; to be read after Wait
 }
 
 // NewPool takes the environment that all processes inherit.
@@ -60,23 +60,30 @@ func (p *Pool) Close() {
 	for _, m := range p.idle {
 		p.retire(m)
 	}
-	p.idle, p.closed = nil, true
+	p.idle = nil
+	p.closed = true
 	p.mu.Unlock()
 	p.tasks.Wait()
 }
 
-func (p *Pool) spawn() (*member, error) {
+// socketPair returns two connected sockets that no child inherits by accident.
+func socketPair() (ours, theirs *os.File, err error) {
 	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(ends[0])
-		syscall.CloseOnExec(ends[1])
+	if err != nil {
+		return nil, nil, err
 	}
-	syscall.ForkLock.RUnlock()
+	syscall.CloseOnExec(ends[0])
+	syscall.CloseOnExec(ends[1])
+	return os.NewFile(uintptr(ends[0]), "control"), os.NewFile(uintptr(ends[1]), "control"), nil
+}
+
+func (p *Pool) spawn() (*member, error) {
+	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(ends[0]), "control"), os.NewFile(uintptr(ends[1]), "control")
 	defer ours.Close()
 	defer theirs.Close()
 	control, err := net.FileConn(ours)
@@ -126,7 +133,7 @@ func (p *Pool) put(m *member) {
 	})
 }
 
-// retire is for a supervisor with no allocation. It needs the lock.
+// retire ends a supervisor that has no allocation. The caller holds the lock.
 func (p *Pool) retire(m *member) {
 	m.timer.Stop()
 	p.tasks.Go(m.kill)
@@ -138,7 +145,7 @@ func (m *member) kill() {
 
 // Start gives a supervisor the allocation in dir.
 func (p *Pool) Start(dir string) (*Client, error) {
-	// Listening and connecting here leaves nothing to wait for once it has them.
+	// The worker creates the socket, so that it can connect without waiting for the supervisor.
 	listener, err := proc.Listen(filepath.Join(dir, socketFile))
 	if err != nil {
 		return nil, err
@@ -154,7 +161,8 @@ func (p *Pool) Start(dir string) (*Client, error) {
 		m := p.take()
 		fresh := m == nil
 		if fresh {
-			if m, err = p.spawn(); err != nil {
+			m, err = p.spawn()
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -165,7 +173,7 @@ func (p *Pool) Start(dir string) (*Client, error) {
 			m.kill()
 			continue
 		}
-		// One that died at its start is found out as any other that dies.
+		// If a fresh one has died, Follow notices that as it does any other death.
 		conn, err := proc.Dial(filepath.Join(dir, socketFile))
 		if err != nil {
 			m.kill()

@@ -44,7 +44,7 @@ type Order struct {
 	Stop      bool          `json:"stop,omitempty"`
 	// Kill comes with Stop, and ends the grace.
 	Kill bool `json:"kill,omitempty"`
-	// Open says that exec sessions may still come, so the allocation does not end for want of ranks.
+	// Open says that exec sessions may still come, so the allocation does not end when no rank is running.
 	Open bool `json:"open,omitempty"`
 	// End lists exec sessions to kill.
 	End []int `json:"end,omitempty"`
@@ -72,7 +72,7 @@ type Process struct {
 	// Args[0] is looked up on the process's own PATH, unless it holds a slash.
 	Args []string `json:"args"`
 	Dir  string   `json:"dir"`
-	// The supervisor's own environment lies between Defaults and Env.
+	// Env overrides the supervisor's own environment, which overrides Defaults.
 	Defaults map[string]string `json:"defaults,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
 	// ExecSession says that it does not keep the allocation going.
@@ -81,7 +81,7 @@ type Process struct {
 	Metrics string `json:"metrics,omitempty"`
 	// Account is nil for the supervisor's own.
 	Account *syscall.Credential `json:"account,omitempty"`
-	// With CPUs, it is held to those and prefers the memory of MemoryNode, unless that is -1.
+	// If CPUs is set, it is pinned to those and prefers the memory of MemoryNode, unless that is -1.
 	CPUs       []int `json:"cpus,omitempty"`
 	MemoryNode int   `json:"memory_node,omitempty"`
 }

@@ -35,22 +35,28 @@ func startPump(pipe *os.File, sink sink) *pump {
 	p := &pump{pipe: pipe, raw: raw, done: make(chan struct{}), buffer: make([]byte, pumpBytes), sink: sink}
 	go func() {
 		defer close(p.done)
-		defer func() {
-			pipe.Close()
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			sink.close()
-		}()
-		for open := true; open; {
-			err := raw.Read(func(fd uintptr) bool {
-				n, err := p.move(fd)
-				open = n > 0
-				return !errors.Is(err, syscall.EAGAIN)
-			})
-			open = open && err == nil
-		}
+		p.drain()
+		pipe.Close()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		sink.close()
 	}()
 	return p
+}
+
+// drain returns at the pipe's end, or when it is closed.
+func (p *pump) drain() {
+	moved := 0
+	moveOrWait := func(fd uintptr) (done bool) {
+		n, err := p.move(fd)
+		moved = n
+		return !errors.Is(err, syscall.EAGAIN)
+	}
+	for {
+		if err := p.raw.Read(moveOrWait); err != nil || moved <= 0 {
+			return
+		}
+	}
 }
 
 func (p *pump) move(fd uintptr) (int, error) {

@@ -40,16 +40,21 @@ func Main() int {
 func serve() error {
 	inherited := os.NewFile(controlFD, "control")
 	conn, err := net.FileConn(inherited)
-	control, is := conn.(*net.UnixConn)
-	if err != nil || !is {
+	control, isUnix := conn.(*net.UnixConn)
+	if err != nil || !isUnix {
 		return errors.New("only a worker can start a supervisor")
 	}
 	inherited.Close()
 	self, err := proc.OpenProgram("")
-	if err = errors.Join(err, proc.BecomeSubreaper()); err != nil {
+	if err != nil {
 		return err
 	}
-	for name, rights := make([]byte, unix.PathMax), make([]byte, 64); ; {
+	if err := proc.BecomeSubreaper(); err != nil {
+		return err
+	}
+	name := make([]byte, unix.PathMax)
+	rights := make([]byte, 64)
+	for {
 		size, rightsSize, _, _, _ := control.ReadMsgUnix(name, rights)
 		if size <= 0 {
 			return nil
@@ -58,24 +63,28 @@ func serve() error {
 		if err != nil {
 			return err
 		}
-		s := &supervisor{dir: string(name[:size]), self: self, journal: newJournal(), seen: map[int]bool{}, running: map[int]*child{}, secrets: map[string]string{}}
-		// Secrets stay in no process that serves another run, and one that was told to go does.
-		if err := s.supervise(listener); err != nil || len(s.secrets) > 0 || s.signalled || len(s.seen) == 0 {
+		s := newSupervisor(string(name[:size]), self)
+		if err := s.supervise(listener); err != nil {
 			return err
+		}
+		// Don't reuse a supervisor that has held secrets, was signalled, or started nothing.
+		if len(s.secrets) > 0 || s.signalled || len(s.seen) == 0 {
+			return nil
 		}
 		_, _ = control.Write([]byte{1}) // if the worker has gone, the next read says so
 	}
 }
 
-// accept takes an allocation's socket, and makes its file our standard error.
+// accept receives an allocation's two descriptors: its socket, and the file that becomes our standard error.
 func accept(rights []byte) (net.Listener, error) {
+	missing := errors.New("the allocation came without its descriptors")
 	messages, err := syscall.ParseSocketControlMessage(rights)
-	var fds []int
-	if len(messages) == 1 {
-		fds, err = syscall.ParseUnixRights(&messages[0])
+	if err != nil || len(messages) != 1 {
+		return nil, errors.Join(missing, err)
 	}
-	if len(fds) != 2 {
-		return nil, errors.Join(errors.New("the share came without its descriptors"), err)
+	fds, err := syscall.ParseUnixRights(&messages[0])
+	if err != nil || len(fds) != 2 {
+		return nil, errors.Join(missing, err)
 	}
 	socket := os.NewFile(uintptr(fds[0]), socketFile)
 	defer socket.Close()
@@ -104,6 +113,17 @@ type supervisor struct {
 	killPause time.Duration
 }
 
+func newSupervisor(dir string, self *proc.Program) *supervisor {
+	return &supervisor{
+		dir:     dir,
+		self:    self,
+		journal: newJournal(),
+		seen:    map[int]bool{},
+		running: map[int]*child{},
+		secrets: map[string]string{},
+	}
+}
+
 func (s *supervisor) supervise(listener net.Listener) error {
 	defer s.journal.close(listener)
 	orders := make(chan Order)
@@ -129,7 +149,8 @@ func (s *supervisor) supervise(listener net.Listener) error {
 
 // run returns when no descendant is left and none will start.
 func (s *supervisor) run(first Order, orders <-chan Order) {
-	exits, interrupts := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	exits := make(chan os.Signal, 1)
+	interrupts := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	// Handling these also keeps ranks from inheriting them as ignored, as under nohup.
 	signal.Notify(interrupts, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -138,7 +159,8 @@ func (s *supervisor) run(first Order, orders <-chan Order) {
 	s.obey(first)
 	for {
 		childless := s.reap()
-		if s.ranks == 0 && (s.kill != nil || len(s.seen) > 0 && !s.open) {
+		noMoreWillStart := s.kill != nil || len(s.seen) > 0 && !s.open
+		if s.ranks == 0 && noMoreWillStart {
 			if childless {
 				return
 			}
@@ -163,7 +185,7 @@ func (s *supervisor) obey(order Order) {
 		s.journal.add(Record{Cause: order.Cause})
 	}
 	if order.Kill && s.killPause == 0 {
-		s.kill = time.After(0) // and no SIGTERM, on which a script would begin to overwrite its checkpoint
+		s.kill = time.After(0) // skip SIGTERM, on which a script might begin to overwrite its checkpoint
 	}
 	if order.Stop {
 		s.stop()
@@ -184,7 +206,8 @@ func (s *supervisor) obey(order Order) {
 }
 
 func (s *supervisor) interrupted(received syscall.Signal) {
-	if s.signalled = true; s.kill == nil {
+	s.signalled = true
+	if s.kill == nil {
 		s.journal.add(Record{Cause: &spec.Cause{
 			Code:     spec.CauseExit,
 			Evidence: "something on the node sent " + unix.SignalName(received) + " to the run's supervisor, which stopped its ranks",
@@ -211,8 +234,8 @@ func (s *supervisor) terminate(grace time.Duration) {
 }
 
 // signalAll signals every descendant. It goes by process group, which also
-// reaches a child that is being forked; no group holds a stranger, as none
-// spans sessions.
+// reaches a child that is being forked. No group holds a foreign process,
+// because a group never spans sessions.
 func (s *supervisor) signalAll(signals ...syscall.Signal) {
 	self := os.Getpid()
 	family, err := proc.Family(func(p proc.Process) bool { return p.Parent == self })
@@ -261,7 +284,8 @@ func (s *supervisor) reap() (childless bool) {
 func (s *supervisor) exited(c *child, status syscall.WaitStatus) {
 	exit := &wire.Exit{Code: status.ExitStatus(), At: time.Now(), Stopped: s.stopped}
 	if status.Signaled() {
-		exit.Code, exit.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
+		exit.Code = 128 + int(status.Signal())
+		exit.Signal = unix.SignalName(status.Signal())
 	}
 	for _, p := range c.pumps {
 		p.flush()

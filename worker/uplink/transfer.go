@@ -51,7 +51,7 @@ func (s *Server) Download(ctx context.Context, blob spec.Path, file *os.File) er
 	})
 }
 
-// Files is the way of one allocation's files to the server, and back.
+// Files uploads one allocation's files, and lists those of earlier attempts.
 type Files struct {
 	server          *Server
 	attemptID, node string
@@ -79,7 +79,7 @@ func (f Files) Keep(ctx context.Context, folder int, name string, info wire.File
 	return f.server.send(ctx, http.MethodPut, f.address(wire.KeptPath, query), "application/octet-stream", content)
 }
 
-// EndKeeping says that the work folders' files are all there. It waits out a full disk, as the end of the attempt has to.
+// EndKeeping says that the work folders' files are all there. It retries while the server's disk is full, since the attempt cannot end before that is fixed either.
 func (f Files) EndKeeping(ctx context.Context, end wire.KeptEnd) error {
 	body, err := json.Marshal(end)
 	if err != nil {

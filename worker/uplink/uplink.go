@@ -1,4 +1,4 @@
-// Package uplink is a worker's way to its server: the websocket, downloads,
+// Package uplink is a worker's client of its server: the websocket, downloads,
 // uploads and the rendezvous relay. It alone holds the worker's token.
 package uplink
 
@@ -39,7 +39,7 @@ type Server struct {
 // New checks the server's address, and connects to nothing yet.
 func New(address, token string, config *tls.Config) (*Server, error) {
 	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || !isBaseURL(u) {
 		return nil, fmt.Errorf("the server's address %q is not a URL such as http://HOST:7464", address)
 	}
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
@@ -65,6 +65,11 @@ func New(address, token string, config *tls.Config) (*Server, error) {
 	}, nil
 }
 
+func isBaseURL(u *url.URL) bool {
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	return isHTTP && u.Host != "" && u.User == nil && u.RawQuery == "" && u.Fragment == ""
+}
+
 // Identify says which worker this is. Call it before any transfer.
 func (s *Server) Identify(node, workerID string) { s.worker = node + "/" + workerID }
 
@@ -74,13 +79,15 @@ func (s *Server) Close() { s.transport.CloseIdleConnections() }
 // Connect opens the worker's websocket. An answer other than an upgrade is a [*spec.Problem].
 func (s *Server) Connect(ctx context.Context) (*websocket.Conn, error) {
 	// The dialer heeds ctx only until TCP is up, and a stalled server would hold us longer.
-	dialer, unwatch := *s.dialer, func() bool { return false }
+	dialer := *s.dialer
+	unwatch := func() bool { return false }
 	dialer.NetDialContext = func(dialCtx context.Context, network, address string) (net.Conn, error) {
 		conn, err := s.dialer.NetDialContext(dialCtx, network, address)
-		if err == nil {
-			unwatch = context.AfterFunc(ctx, func() { conn.Close() })
+		if err != nil {
+			return nil, err
 		}
-		return conn, err
+		unwatch = context.AfterFunc(ctx, func() { conn.Close() })
+		return conn, nil
 	}
 	address := "ws" + strings.TrimPrefix(s.base, "http") + wire.ConnectPath
 	conn, response, err := dialer.DialContext(ctx, address, http.Header{"Authorization": {s.authorization}})
@@ -94,21 +101,24 @@ func (s *Server) Connect(ctx context.Context) (*websocket.Conn, error) {
 	return conn, err
 }
 
-// do gives the response if it is a success, and otherwise a [*spec.Problem].
+// do sends a request with the worker's token. Any response but a success is a [*spec.Problem].
 func (s *Server) do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", s.authorization)
 	request.Header.Set(wire.WorkerHeader, s.worker)
 	response, err := s.transport.RoundTrip(request)
-	if err == nil && response.StatusCode/100 != 2 {
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode/100 != 2 {
 		defer response.Body.Close()
 		return nil, problem(response)
 	}
-	return response, err
+	return response, nil
 }
 
 func problem(response *http.Response) *spec.Problem {
 	p := &spec.Problem{}
-	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(p) // a proxy's answer is no problem document
+	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(p) // a proxy may answer with something else
 	p.Status = response.StatusCode
 	p.Detail = strings.TrimSuffix("the server answered "+response.Status+": "+p.Detail, ": ")
 	return p

@@ -6,7 +6,7 @@ import (
 	"ringside/spec"
 )
 
-// Usual gives each row of a sweep its median in the earlier sweeps, as a baseline expectation takes it.
+// Usual gives each row of a sweep its median in the earlier sweeps, which is what a baseline expectation compares it with.
 // A row that none of them measured is left out.
 func Usual(sweep spec.Sweep, earlier []spec.Sweep) (usual []spec.Usual) {
 	type work struct {

@@ -11,7 +11,7 @@ import (
 // exitNotFound is the code with which the loader gives up.
 const exitNotFound = 127
 
-// The last words of a ringside-cuda that ended before its own code could say why.
+// These match the last lines of a ringside-cuda that ended before its own code could report why.
 var (
 	loaderFailure = regexp.MustCompile(`error while loading shared libraries: (\S+): .*`)
 	symbolFailure = regexp.MustCompile(`symbol lookup error: .*undefined symbol: cu\w+`)
@@ -40,7 +40,7 @@ func ExplainCUDAExit(code int, lastLines string) *spec.Cause {
 	return nil
 }
 
-// initErrors has the driver's names for the results of cuInit, by gorgonia.org/cu's. That has only numbers for the newer ones.
+// initErrors maps gorgonia.org/cu's names for the results of cuInit to the driver's. That library only numbers the newer ones.
 var initErrors = map[string]string{
 	"NoDevice":                   "CUDA_ERROR_NO_DEVICE",
 	"InvalidDevice":              "CUDA_ERROR_INVALID_DEVICE",

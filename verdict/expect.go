@@ -11,9 +11,9 @@ import (
 	"ringside/spec"
 )
 
-// Results is what a run's expectations are held against.
+// Results is what a run's expectations are checked against.
 type Results struct {
-	// Labels has each node's, by its name.
+	// Labels has each node's labels, by its name.
 	Labels map[string]map[string]string
 	Sweeps []spec.Sweep
 	// Earlier has, by a sweep's index, the sweeps of its shape from earlier runs that passed.
@@ -25,7 +25,7 @@ type Results struct {
 	Printed bool
 	// PatternsUnread says that the output was not matched against the patterns.
 	PatternsUnread bool
-	// LastLineUnread says the same of only a last line that had no end.
+	// LastLineUnread says that a last line without a newline was not matched against them.
 	LastLineUnread bool
 }
 
@@ -52,13 +52,15 @@ func Judge(expect []spec.Expectation, r *Results) []spec.Check {
 		}
 		c.Name = cmp.Or(e.Name, c.Name)
 		if why := r.rulesOut(&e); why != "" {
-			c.Passed, c.Skipped, c.Detail = true, true, "not applicable: "+why
+			c.Passed = true
+			c.Skipped = true
+			c.Detail = "not applicable: " + why
 		}
 	}
 	return checks
 }
 
-// rulesOut says why an expectation's when does not hold on every node, if it does not.
+// rulesOut says why an expectation does not apply, or is empty if its `when` holds on every node.
 func (r *Results) rulesOut(e *spec.Expectation) string {
 	applies := e.Condition()
 	for _, node := range slices.Sorted(maps.Keys(r.Labels)) {
@@ -106,11 +108,14 @@ func (c cell) describe(sweep spec.Sweep) string {
 
 // busbw judges the slowest row of the size. cmp.Less puts a NaN below every number.
 func (r *Results) busbw(e *spec.BusBWExpectation) (passed bool, detail string) {
-	detail, worst := r.noRow(e.Size), math.Inf(1)
+	detail = r.noRow(e.Size)
+	worst := math.Inf(1)
 	for _, sweep := range r.Sweeps {
 		for _, c := range cellsAt(sweep, e.Size) {
 			if cmp.Less(c.busbw, worst) {
-				worst, passed, detail = c.busbw, c.busbw >= e.Min, c.describe(sweep)
+				worst = c.busbw
+				passed = c.busbw >= e.Min
+				detail = c.describe(sweep)
 			}
 		}
 	}
@@ -118,7 +123,8 @@ func (r *Results) busbw(e *spec.BusBWExpectation) (passed bool, detail string) {
 }
 
 func (r *Results) baseline(e *spec.BaselineExpectation) (passed bool, detail string) {
-	detail, worst := r.noRow(e.Size), math.Inf(1)
+	detail = r.noRow(e.Size)
+	worst := math.Inf(1)
 	for _, sweep := range r.Sweeps {
 		for _, c := range cellsAt(sweep, e.Size) {
 			past := c.history(r.Earlier[sweep.Index])
@@ -127,14 +133,15 @@ func (r *Results) baseline(e *spec.BaselineExpectation) (passed bool, detail str
 			}
 			if usual := Median(past); cmp.Less(c.busbw/usual, worst) {
 				worst = c.busbw / usual
-				passed, detail = worst >= e.MinFraction, fmt.Sprintf("%s is %.2f of %.4g GB/s, the median of %s", c.describe(sweep), worst, usual, spec.Count(len(past), "earlier run"))
+				passed = worst >= e.MinFraction
+				detail = fmt.Sprintf("%s is %.2f of %.4g GB/s, the median of %s", c.describe(sweep), worst, usual, spec.Count(len(past), "earlier run"))
 			}
 		}
 	}
 	return passed, detail
 }
 
-// Median is of a list that is not empty.
+// Median gives the median of a list, which must not be empty.
 func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
@@ -158,10 +165,12 @@ func (r *Results) metric(e *spec.MetricExpectation) (passed bool, detail string)
 		}
 		last := s.Points[len(s.Points)-1]
 		value := float64(last.Value)
-		if detail = fmt.Sprintf("%.6g at step %d", value, last.Step); s.Rank != nil {
+		detail = fmt.Sprintf("%.6g at step %d", value, last.Step)
+		if s.Rank != nil {
 			detail += fmt.Sprintf(" on rank %d", *s.Rank)
 		}
-		if passed = !math.IsInf(value, 0) && (e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max); !passed {
+		passed = !math.IsInf(value, 0) && (e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max)
+		if !passed {
 			break
 		}
 	}
@@ -169,7 +178,8 @@ func (r *Results) metric(e *spec.MetricExpectation) (passed bool, detail string)
 }
 
 func (r *Results) log(e *spec.LogExpectation, index int) (name string, passed bool, detail string) {
-	if name = "the log has " + e.Match; e.Match == "" {
+	name = "the log has " + e.Match
+	if e.Match == "" {
 		name = "the log has no " + e.Absent
 	}
 	switch line, matched := r.Matches[index]; {

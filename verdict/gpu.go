@@ -7,12 +7,12 @@ import (
 	"ringside/spec"
 )
 
-// GPUState is what the driver says of one GPU at one moment. What it does not say is zero.
+// GPUState is what the driver says of one GPU at one moment. A field that it does not report is zero.
 type GPUState struct {
 	// Values has the quantities of telemetry that the GPU gave.
 	Values map[string]float64
 	Lost   bool
-	// Partial says that a question which it usually answers failed, so that a zero here may be wrong.
+	// Partial says that a query that usually works failed, so a zero here may be wrong.
 	Partial bool
 	// Throttled words why its clocks are held back, other than by the power cap, which a busy GPU is meant to reach.
 	Throttled string
@@ -39,7 +39,7 @@ func GPUFinding(gpu spec.Device, code, what, advice string) spec.Finding {
 	return spec.Finding{Code: code, Detail: fmt.Sprintf("GPU %d %s", gpu.Index, what), Advice: advice, BusID: gpu.BusID}
 }
 
-// GPUFindings is what a GPU's state shows by itself, with no past and no other GPU to compare it with.
+// GPUFindings gives what a GPU's state shows by itself, with no history and no other GPU to compare it with.
 func GPUFindings(gpu spec.Device, s GPUState) (findings []spec.Finding) {
 	switch {
 	case s.Lost:
@@ -75,6 +75,7 @@ func ECCFinding(gpu spec.Device, count int, contained bool) spec.Finding {
 		return GPUFinding(gpu, spec.FindingECCContained, what+", which it contained", adviceRemap)
 	}
 	finding := GPUFinding(gpu, spec.CauseGPUECC, what, adviceReset)
-	finding.Severity = spec.SeverityFatal // an old worker's, which says so of contained errors too, only drains
+	// Older workers use this code for contained errors too. Their findings have no severity, and so only drain.
+	finding.Severity = spec.SeverityFatal
 	return finding
 }

@@ -88,7 +88,7 @@ func (r Rules) Add(rule string) error {
 	return nil
 }
 
-// MayDrain is the breaker: whether one more node may be drained automatically. Half
+// MayDrain is the circuit breaker. It reports whether one more node may be drained automatically. Half
 // of the nodes, rounded down, and at least one, always stay in service.
 func MayDrain(nodes, drained int) bool { return nodes-drained-1 >= max(nodes/2, 1) }
 

@@ -9,14 +9,16 @@ import (
 	"ringside/wire"
 )
 
-// Laggard finds the rank that a hang is due to, from where each stands. A zero
+// Laggard finds the rank that a hang is due to, from each rank's last collective. A zero
 // entry is a rank that said nothing. The evidence is empty if no rank stands out.
 func Laggard(stands map[int]wire.Standstill) (rank int, evidence string) {
-	counts, common := map[wire.Standstill]int{}, wire.Standstill{}
+	counts := map[wire.Standstill]int{}
+	var common wire.Standstill
 	ranks := slices.Sorted(maps.Keys(stands))
 	for _, rank := range ranks {
 		if s := stands[rank]; s.Inside {
-			if counts[s]++; counts[s] > counts[common] {
+			counts[s]++
+			if counts[s] > counts[common] {
 				common = s
 			}
 		}
@@ -24,7 +26,7 @@ func Laggard(stands map[int]wire.Standstill) (rank int, evidence string) {
 	if len(counts) == 0 {
 		return 0, ""
 	}
-	// The furthest behind is waited for; among equals, one that is outside a call, or in an odd one.
+	// The others wait for the rank that is furthest behind. Among equals, that is one outside any call, or in a different call.
 	rank = slices.MinFunc(ranks, func(a, b int) int {
 		return cmp.Or(cmp.Compare(stands[a].Calls, stands[b].Calls), cmp.Compare(counts[stands[a]], counts[stands[b]]))
 	})

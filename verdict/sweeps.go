@@ -15,9 +15,11 @@ func Shape(sweep spec.Sweep, s *spec.Spec) string {
 	if len(sweep.Devices) > 0 {
 		device = sweep.Devices[0].Name
 	}
-	count, group := 1, 0
+	count := 1
+	group := 0
 	if s.Comm != nil {
-		if count = s.Comm.Count; s.Comm.Hierarchical {
+		count = s.Comm.Count
+		if s.Comm.Hierarchical {
 			group = s.Comm.GroupSize
 		}
 	}

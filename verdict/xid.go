@@ -24,7 +24,7 @@ const (
 	adviceCarryOn = "The link goes on working. If this keeps coming, run `ringside diagnose`."
 )
 
-// xids has what NVIDIA's catalogue says to do. The lines of 144 to 150 and of 154 say that themselves.
+// xids has the meaning and the advice of NVIDIA's catalogue. Xids 144 to 150 and 154 are left out, since their lines say how bad they are.
 var xids = map[int]struct {
 	meaning, advice string
 }{
@@ -95,7 +95,7 @@ var recoveries = map[string]struct {
 	RecoveryIMEX:          {spec.SeverityDegraded, "Restart nvidia-imex on the nodes of this NVLink domain, and resume them."},
 }
 
-// recoveryAdvice takes an action that it does not know for one that lets runs finish.
+// recoveryAdvice treats an unknown action as one that lets runs finish.
 func recoveryAdvice(action string) (spec.Severity, string) {
 	known := recoveries[action]
 	return cmp.Or(known.severity, spec.SeverityDegraded), cmp.Or(known.advice, "Do what the driver asks, and resume the node.")

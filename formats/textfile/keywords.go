@@ -28,7 +28,8 @@ func NewKeywords(words ...string) *Keywords {
 		}
 		bucket := &k.bucketOf[hashTail(window)]
 		if *bucket == 0 {
-			*bucket, k.buckets = uint8(len(k.buckets)), append(k.buckets, nil)
+			*bucket = uint8(len(k.buckets))
+			k.buckets = append(k.buckets, nil)
 		}
 		k.buckets[*bucket] = append(k.buckets[*bucket], word)
 	}
@@ -49,9 +50,11 @@ func (k *Keywords) In(text []byte) bool {
 
 func endsWithAny(text []byte, words []string) bool {
 	for _, word := range words {
-		i, j := len(text)-1, len(word)-1
+		i := len(text) - 1
+		j := len(word) - 1
 		for i >= 0 && j >= 0 && text[i]|caseBit == word[j]|caseBit {
-			i, j = i-1, j-1
+			i--
+			j--
 		}
 		if j < 0 {
 			return true

@@ -65,7 +65,8 @@ func (s *Splitter) keep(text []byte) {
 func (s *Splitter) end(text []byte, each func(Line)) {
 	if len(s.Partial) > 0 {
 		s.keep(text)
-		text, s.Partial = s.Partial, s.Partial[:0]
+		text = s.Partial
+		s.Partial = s.Partial[:0]
 	}
 	if len(text) == 0 {
 		return
@@ -104,9 +105,9 @@ const (
 	noBreakSpace = "\u00a0" // what a browser makes of a table's spaces
 )
 
-// plain drops what only steers a terminal. It copies only a line that has any.
+// plain removes terminal control codes. It copies the line only if it has any.
 func plain(text []byte) []byte {
-	text = bytes.TrimPrefix(text, []byte(byteOrderMark)) // of files that were joined
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark)) // files that were joined have one at each seam
 	if bytes.IndexByte(text, escape) < 0 && bytes.IndexByte(text, '\b') < 0 && bytes.IndexByte(text, noBreakSpace[0]) < 0 {
 		return text
 	}
@@ -127,17 +128,22 @@ func plain(text []byte) []byte {
 
 // escapeLength measures the ECMA-48 sequence that text starts with.
 func escapeLength(text []byte) int {
-	i, lastInner := 1, byte('/')
+	// The sequence's inner bytes start at i, and range from a space to lastInner.
+	i := 1
+	lastInner := byte('/')
 	switch {
 	case bytes.HasPrefix(text, []byte("\x1b]")): // a title or a link, up to a bell or the next sequence
-		if end := bytes.IndexAny(text[1:], "\a\x1b"); end >= 0 && text[1+end] == '\a' {
-			return end + 2
-		} else if end >= 0 {
-			return end + 1
+		end := bytes.IndexAny(text[1:], "\a\x1b")
+		if end < 0 {
+			return len(text)
 		}
-		return len(text)
+		if text[1+end] == '\a' {
+			return end + 2
+		}
+		return end + 1
 	case bytes.HasPrefix(text, []byte("\x1b[")):
-		i, lastInner = 2, '?'
+		i = 2
+		lastInner = '?'
 	}
 	for i < len(text) && text[i] >= ' ' && text[i] <= lastInner {
 		i++

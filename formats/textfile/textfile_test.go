@@ -98,7 +98,8 @@ func FuzzLinesDoNotDependOnChunks(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
-		if resumed.Flush(collect(&pieces)); !slices.Equal(whole, pieces) {
+		resumed.Flush(collect(&pieces))
+		if !slices.Equal(whole, pieces) {
 			t.Errorf("%q in one piece, %q in several", whole, pieces)
 		}
 		lower := bytes.Clone(data)

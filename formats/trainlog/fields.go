@@ -1,25 +1,21 @@
 package trainlog
 
 import (
-	"bytes"
-	"math"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"ringside/spec"
 )
 
-// What a number on a line can be, beside the value of a series.
+// The keys of the numbers on a line that are not the values of series.
 const (
 	keyStep  = "step"
 	keyEpoch = "epoch"
 )
 
-// meaning is what a label stands for. Of two on one line, the surer wins, and then the first.
+// meaning is what a label stands for. Of two on one line, the more confident wins, and then the first.
 type meaning struct {
-	key      string
-	sureness int
+	key        string
+	confidence int
 }
 
 // labels are in lower case, with spaces for underscores, dashes and slashes.
@@ -38,8 +34,8 @@ var labels = map[string]meaning{
 	"train step": {keyStep, 3}, "it": {keyStep, 1}, "steps": {keyStep, 1}, "batch": {keyStep, 1}, "epoch": {keyEpoch, 1},
 }
 
-// progressSureness ranks a bare "10/500" among the labels of a step.
-const progressSureness = 2
+// progressConfidence ranks a bare "10/500" among the labels of a step.
+const progressConfidence = 2
 
 // qualifiers turn the label after them into something else, as in "best loss" and "time per step".
 var qualifiers = set("best final min max minimum maximum initial base peak target per total warmup clip clipping attempted " +
@@ -57,9 +53,9 @@ func set(words string) map[string]bool {
 }
 
 type field struct {
-	key      string
-	value    float64
-	sureness int
+	key        string
+	value      float64
+	confidence int
 }
 
 // fields is the numbers that one line labels.
@@ -78,145 +74,123 @@ func (f *fields) get(key string) (float64, bool) {
 }
 
 func (f *fields) put(m meaning, value float64) {
+	if f.found == nil {
+		f.found = make([]field, 0, 4)
+	}
 	for i := range f.found {
 		if f.found[i].key == m.key {
-			if m.sureness > f.found[i].sureness {
-				f.found[i] = field{m.key, value, m.sureness}
+			if m.confidence > f.found[i].confidence {
+				f.found[i] = field{m.key, value, m.confidence}
 			}
 			return
 		}
 	}
-	f.found = append(f.found, field{m.key, value, m.sureness})
+	f.found = append(f.found, field{m.key, value, m.confidence})
 }
 
-var spaced = strings.NewReplacer("_", " ", "-", " ", "/", " ")
+// lastWords is the words before a number, in lower case, with the nearest first.
+type lastWords [3][]byte
 
 // scan reads a line as words, of which the last few label the number that follows them.
 func scan(text []byte) (f fields) {
-	var words [3]string // the nearest first
+	var buffer [256]byte // which keeps a line of usual length off the heap
+	text = appendLower(buffer[:0], text)
+	var words lastWords
 	for at := 0; at < len(text); {
 		rest := text[at:]
-		value, size := number(rest)
-		switch {
-		case size > 0:
-			m := label(words)
-			digits := isWhole(rest[:size])
-			total, isProgress := progress(rest[size:])
-			if m.key == "" && digits && isProgress && (at == 0 || text[at-1] != '/') {
-				m = meaning{keyStep, progressSureness}
-				f.total = max(f.total, total)
-			}
-			if m.key == keyStep && digits {
-				value, size = withThousands(rest, size)
-			}
-			if m.key != "" && (m.key != keyStep || digits) && (size == len(rest) || !isLetter(rest[size])) {
-				f.put(m, value)
-			}
-			words = [3]string{}
-		case isLetter(rest[0]):
-			for size < len(rest) && (isLetter(rest[size]) || isDigit(rest[size]) || size+1 < len(rest) && isJoiner(rest[size]) && isLetter(rest[size+1])) {
-				size++
-			}
-			switch word := strings.ToLower(string(rest[:size])); {
-			case heldOut[word]:
-				return f
-			case word != "is" && word != "tensor":
-				words = [3]string{word, words[0], words[1]}
-			}
-		default:
-			if size = 1; strings.IndexByte(" \t:='\"([", rest[0]) < 0 {
-				words = [3]string{}
-			}
+		if size := numberLength(rest); size > 0 {
+			afterSlash := at > 0 && text[at-1] == '/'
+			at += f.readNumber(rest, size, words.meaning(), afterSlash)
+			words = lastWords{}
+			continue
 		}
-		at += size
+		if !isLetter(rest[0]) {
+			if strings.IndexByte(" \t:='\"([", rest[0]) < 0 { // these may stand between a label and its number
+				words = lastWords{}
+			}
+			at++
+			continue
+		}
+		word := rest[:wordLength(rest)]
+		if heldOut[string(word)] {
+			return f
+		}
+		if string(word) != "is" && string(word) != "tensor" {
+			words = lastWords{word, words[0], words[1]}
+		}
+		at += len(word)
 	}
 	return f
 }
 
-func label(words [3]string) meaning {
-	if words[0] == "" {
+// readNumber keeps the number of the given size that text starts with, if it means anything. It returns how many bytes it took.
+func (f *fields) readNumber(text []byte, size int, m meaning, afterSlash bool) int {
+	whole := isWhole(text[:size])
+	if m.key == "" && whole && !afterSlash {
+		if total, isProgress := progress(text[size:]); isProgress {
+			m = meaning{keyStep, progressConfidence}
+			f.total = max(f.total, total)
+		}
+	}
+	if m.key == "" || m.key == keyStep && !whole {
+		return size
+	}
+	var value float64
+	if m.key == keyStep {
+		value, size = withThousands(text, size)
+	} else {
+		value = parseNumber(text[:size])
+	}
+	hasUnit := size < len(text) && isLetter(text[size])
+	if !hasUnit {
+		f.put(m, value)
+	}
+	return size
+}
+
+func appendLower(out, text []byte) []byte {
+	out = append(out, text...)
+	for i, c := range out {
+		if c >= 'A' && c <= 'Z' {
+			out[i] = c | 0x20
+		}
+	}
+	return out
+}
+
+// wordLength measures the word that text starts with. Joiners may hold its parts together, as in "train/loss".
+func wordLength(text []byte) int {
+	for i, c := range text {
+		joins := isJoiner(c) && i+1 < len(text) && isLetter(text[i+1])
+		if !isLetter(c) && !isDigit(c) && !joins {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// meaning looks up the last two words as a label, and then the last one alone.
+func (w *lastWords) meaning() meaning {
+	if len(w[0]) == 0 {
 		return meaning{}
 	}
-	name := spaced.Replace(words[0])
-	if m, known := labels[words[1]+" "+name]; known {
-		if qualifiers[words[2]] {
-			return meaning{}
+	var buffer [64]byte
+	pair := append(buffer[:0], w[1]...)
+	pair = append(pair, ' ')
+	for _, c := range w[0] {
+		if c == '_' || c == '-' || c == '/' {
+			c = ' '
 		}
-		return m
+		pair = append(pair, c)
 	}
-	if qualifiers[words[1]] {
+	m, known := labels[string(pair)]
+	before := w[2]
+	if !known {
+		m = labels[string(pair[len(w[1])+1:])]
+		before = w[1]
+	}
+	if qualifiers[string(before)] {
 		return meaning{}
 	}
-	return labels[name]
+	return m
 }
-
-// number reads the number that text starts with. Its size is 0 if there is none.
-func number(text []byte) (value float64, size int) {
-	if text[0] == '-' || text[0] == '+' {
-		size = 1
-	}
-	for _, word := range []string{"nan", "infinity", "inf"} {
-		if end := size + len(word); end <= len(text) && text[size]|0x20 == word[0] && strings.EqualFold(string(text[size:end]), word) &&
-			(end == len(text) || !isLetter(text[end])) {
-			if word == "nan" {
-				return math.NaN(), end // C prints -nan, which ParseFloat refuses
-			}
-			value, _ = strconv.ParseFloat(string(text[:end]), 64)
-			return value, end
-		}
-	}
-	start := size
-	if size = skipDigits(text, size); size+1 < len(text) && text[size] == '.' && isDigit(text[size+1]) {
-		size = skipDigits(text, size+1)
-	}
-	if size == start {
-		return 0, 0
-	}
-	if size+1 < len(text) && text[size]|0x20 == 'e' {
-		exponent := size + 1
-		if text[exponent] == '-' || text[exponent] == '+' {
-			exponent++
-		}
-		if end := skipDigits(text, exponent); end > exponent {
-			size = end
-		}
-	}
-	value, _ = strconv.ParseFloat(string(text[:size]), 64) // out of range is an infinity
-	return value, size
-}
-
-// progress reads the "/500" of "10/500", which a date does not pass for.
-func progress(text []byte) (total float64, found bool) {
-	if len(text) == 0 || text[0] != '/' {
-		return 0, false
-	}
-	text = bytes.TrimLeft(text[1:], " ")
-	end := skipDigits(text, 0)
-	total, err := strconv.ParseFloat(string(text[:end]), 64)
-	return total, err == nil && (end == len(text) || text[end] != '/' && text[end] != '.' && !isLetter(text[end]))
-}
-
-var grouped = regexp.MustCompile(`^(\d{1,3}(?:,\d{3})+)(?:$|[^\d.])`)
-
-// withThousands reads a whole number of the given size, or the whole of "12,000".
-func withThousands(text []byte, size int) (float64, int) {
-	if size < len(text) && text[size] == ',' {
-		if m := grouped.FindSubmatch(text[:min(len(text), 24)]); m != nil {
-			size = len(m[1])
-		}
-	}
-	value, _ := strconv.ParseFloat(strings.ReplaceAll(string(text[:size]), ",", ""), 64)
-	return value, size
-}
-
-func skipDigits(text []byte, at int) int {
-	for at < len(text) && isDigit(text[at]) {
-		at++
-	}
-	return at
-}
-
-func isWhole(text []byte) bool { return skipDigits(text, 0) == len(text) }
-func isDigit(c byte) bool      { return c >= '0' && c <= '9' }
-func isLetter(c byte) bool     { return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' }
-func isJoiner(c byte) bool     { return c == '-' || c == '/' || c == '.' }

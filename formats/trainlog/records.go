@@ -39,8 +39,9 @@ func numeric(value any) (float64, bool) {
 		return value, true
 	case string:
 		if text := strings.TrimSpace(value); text != "" {
-			n, size := number([]byte(text))
-			return n, size == len(text)
+			if numberLength([]byte(text)) == len(text) {
+				return parseNumber([]byte(text)), true
+			}
 		}
 	}
 	return 0, false

@@ -1,0 +1,96 @@
+package trainlog
+
+import (
+	"bytes"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// numberLength measures the number that text, which is not empty, starts with. It is 0 if there is none.
+func numberLength(text []byte) int {
+	start := 0
+	if text[0] == '-' || text[0] == '+' {
+		start = 1
+	}
+	if start < len(text) && isLetter(text[start]) {
+		return nonfiniteLength(text, start)
+	}
+	size := skipDigits(text, start)
+	if size+1 < len(text) && text[size] == '.' && isDigit(text[size+1]) {
+		size = skipDigits(text, size+1)
+	}
+	if size == start {
+		return 0
+	}
+	if size+1 < len(text) && text[size]|0x20 == 'e' {
+		exponent := size + 1
+		if text[exponent] == '-' || text[exponent] == '+' {
+			exponent++
+		}
+		if end := skipDigits(text, exponent); end > exponent {
+			size = end
+		}
+	}
+	return size
+}
+
+// nonfiniteLength is where a "nan" or an "inf" at start ends, or 0 if there is none.
+func nonfiniteLength(text []byte, start int) int {
+	end := start
+	for end < len(text) && isLetter(text[end]) {
+		end++
+	}
+	for _, word := range []string{"nan", "inf", "infinity"} {
+		if end-start == len(word) && strings.EqualFold(string(text[start:end]), word) {
+			return end
+		}
+	}
+	return 0
+}
+
+// parseNumber reads what numberLength measured.
+func parseNumber(text []byte) float64 {
+	if text[len(text)-1]|0x20 == 'n' {
+		return math.NaN() // C prints -nan, which ParseFloat refuses
+	}
+	value, _ := strconv.ParseFloat(string(text), 64) // out of range is an infinity
+	return value
+}
+
+// progress reads the "/500" of "10/500". It does not take a date for one.
+func progress(text []byte) (total float64, found bool) {
+	if len(text) == 0 || text[0] != '/' {
+		return 0, false
+	}
+	text = bytes.TrimLeft(text[1:], " ")
+	end := skipDigits(text, 0)
+	total, err := strconv.ParseFloat(string(text[:end]), 64)
+	return total, err == nil && (end == len(text) || text[end] != '/' && text[end] != '.' && !isLetter(text[end]))
+}
+
+var grouped = regexp.MustCompile(`^(\d{1,3}(?:,\d{3})+)(?:$|[^\d.])`)
+
+// withThousands reads a whole number of the given size, or the whole of "12,000".
+func withThousands(text []byte, size int) (float64, int) {
+	if size < len(text) && text[size] == ',' {
+		if m := grouped.FindStringSubmatch(string(text[:min(len(text), 24)])); m != nil {
+			size = len(m[1])
+		}
+	}
+	value, _ := strconv.ParseFloat(strings.ReplaceAll(string(text[:size]), ",", ""), 64)
+	return value, size
+}
+
+func skipDigits(text []byte, at int) int {
+	for at < len(text) && isDigit(text[at]) {
+		at++
+	}
+	return at
+}
+
+func isWhole(text []byte) bool { return skipDigits(text, 0) == len(text) }
+func isDigit(c byte) bool      { return c >= '0' && c <= '9' }
+func isLetter(c byte) bool     { return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' }
+func isJoiner(c byte) bool     { return c == '-' || c == '/' || c == '.' }

@@ -157,12 +157,24 @@ func bounds(e *spec.MetricExpectation) string {
 	return fmt.Sprintf("from %g to %g", *e.Min, *e.Max)
 }
 
-func (r *Results) metric(e *spec.MetricExpectation) (passed bool, detail string) {
-	detail = "nothing to measure: the run reported no " + e.Name
+// seriesNamed gives the whole run's series of a name, or each rank's if there is none.
+func (r *Results) seriesNamed(name string) []spec.Series {
+	var ofRanks []spec.Series
 	for _, s := range r.Series {
-		if s.Name != e.Name || len(s.Points) == 0 {
+		if s.Name != name || len(s.Points) == 0 {
 			continue
 		}
+		if s.Rank == nil {
+			return []spec.Series{s}
+		}
+		ofRanks = append(ofRanks, s)
+	}
+	return ofRanks
+}
+
+func (r *Results) metric(e *spec.MetricExpectation) (passed bool, detail string) {
+	detail = "nothing to measure: the run reported no " + e.Name
+	for _, s := range r.seriesNamed(e.Name) {
 		last := s.Points[len(s.Points)-1]
 		value := float64(last.Value)
 		detail = fmt.Sprintf("%.6g at step %d", value, last.Step)

@@ -26,6 +26,7 @@ func TestExpectationsBecomeChecks(t *testing.T) {
 		Earlier: map[int][]spec.Sweep{0: {sweepOf(3, map[int64]float64{gib - 16: 50}), sweepOf(3, map[int64]float64{gib - 16: 5}), sweepOf(3, map[int64]float64{gib - 16: 99})}},
 		Series: []spec.Series{
 			{Name: "loss", Points: []spec.Point{{Step: 1, Value: 9}, {Step: 2, Value: 0.4}}}, {Name: "bad", Points: []spec.Point{{Value: spec.Float(math.NaN())}}},
+			{Name: "loss", Rank: new(1), Points: []spec.Point{{Step: 2, Value: 0.6}}}, // the whole run's counts instead
 			{Name: "time", Rank: new(0), Points: []spec.Point{{Value: 7}}}, {Name: "time", Rank: new(1), Points: []spec.Point{{Value: 1}}},
 		},
 		Printed: true,

@@ -54,10 +54,10 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 
 func (o *serverOptions) check() error {
 	o.db = cmp.Or(o.db, os.Getenv("RINGSIDE_DB"))
-	switch hook, err := url.Parse(o.Webhook); {
+	switch {
 	case o.db != "" && !store.IsPostgres(o.db):
 		return usageErrorf("--db takes a postgres:// URL; for SQLite leave it out, and choose the folder with --data")
-	case o.Webhook != "" && (err != nil || hook.Host == "" || hook.Scheme != "http" && hook.Scheme != "https"):
+	case o.Webhook != "" && !isWebURL(o.Webhook):
 		return usageErrorf("--webhook takes an http:// or https:// URL")
 	case o.SharedDir != "" && !filepath.IsAbs(o.SharedDir):
 		return usageErrorf("--shared-dir takes the absolute path that the folder has on the nodes")
@@ -65,6 +65,14 @@ func (o *serverOptions) check() error {
 		return usageErrorf("--tls-cert and --tls-key go together")
 	}
 	return nil
+}
+
+func isWebURL(text string) bool {
+	parsed, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	return parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 }
 
 // objectsConfig reads --objects, without contacting the store.
@@ -116,7 +124,8 @@ func (a *app) serverCommand() *cobra.Command {
 func (a *app) announce(s *localServer) {
 	fmt.Fprintf(a.stdout, "Ringside is listening at %s\n  admin token:  %s\n  worker token: %s\n\n",
 		s.url, describeToken(s.dir, adminTokenFile), describeToken(s.dir, workerTokenFile))
-	address, outside := s.listener.Addr().(*net.TCPAddr), s.url
+	address := s.listener.Addr().(*net.TCPAddr)
+	outside := s.url
 	if hostname, err := os.Hostname(); err == nil && address.IP.IsUnspecified() {
 		outside = strings.Replace(s.url, "127.0.0.1", hostname, 1)
 	}

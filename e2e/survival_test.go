@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -43,7 +44,8 @@ command: |
     sleep 0.05
   done
   echo "counted $i"`, c.Home, key)))(c.T)
-	r, ctx := &counting{}, c.T.Context()
+	r := &counting{}
+	ctx := c.T.Context()
 	testenv.Eventually(c.T, "the run is acknowledged", func() bool {
 		r.Run, r.err = c.Client.SubmitOnce(ctx, doc.Spec, key)
 		return r.err == nil
@@ -75,20 +77,44 @@ func (r *counting) wantAllOnceAndInOrder(t *testing.T, c *testcluster.Cluster) {
 	t.Helper()
 	run := c.Finish(r.Run, spec.Succeeded)
 	started, _ := os.ReadFile(filepath.Join(c.Home, "started-"+r.Name))
-	if r.following.Wait(); r.err != nil || run.Attempt != 1 || len(started) != len("0\n1\n") {
-		t.Fatalf("run %s: attempt %d, ranks started %q, follower: %v", run.ID, run.Attempt, started, r.err)
+	r.following.Wait()
+	if r.err != nil {
+		t.Fatalf("following run %s: %v", run.ID, r.err)
+	}
+	if run.Attempt != 1 || len(started) != len("0\n1\n") {
+		t.Fatalf("run %s is at attempt %d and started the ranks %q; want each rank once, in one attempt", run.ID, run.Attempt, started)
 	}
 	for rank := range 2 {
-		log, want, points := c.Log(run, client.LogQuery{Rank: &rank}), "", []spec.Point{}
-		for i := 1; i < strings.Count(log, "\n"); i++ {
-			want, points = want+fmt.Sprintln("line", i), append(points, spec.Point{Step: int64(i), Value: spec.Float(i)})
-		}
-		if want += fmt.Sprintln("counted", len(points)); log != want || r.streamed[rank] != want || len(points) < 20 {
-			t.Errorf("rank %d of run %s stored:\n%s\nand streamed:\n%s", rank, run.ID, log, r.streamed[rank])
-		}
-		if stored := c.Series(run, fmt.Sprint("count", rank)); fmt.Sprint(stored) != fmt.Sprint(points) || rank == 1 && fmt.Sprint(r.points) != fmt.Sprint(points) {
-			t.Errorf("rank %d of run %s has %d lines, and the points %v; streamed %v", rank, run.ID, len(points), stored, r.points)
-		}
+		r.wantRankCounted(t, c, rank)
+	}
+}
+
+func (r *counting) wantRankCounted(t *testing.T, c *testcluster.Cluster, rank int) {
+	t.Helper()
+	log := c.Log(r.Run, client.LogQuery{Rank: &rank})
+	count := strings.Count(log, "\n") - 1
+	if count < 20 {
+		t.Errorf("rank %d of run %s counted to %d, want at least 20", rank, r.ID, count)
+	}
+	var wantLog string
+	var wantPoints []spec.Point
+	for i := 1; i <= count; i++ {
+		wantLog += fmt.Sprintln("line", i)
+		wantPoints = append(wantPoints, spec.Point{Step: int64(i), Value: spec.Float(i)})
+	}
+	wantLog += fmt.Sprintln("counted", count)
+
+	if log != wantLog {
+		t.Errorf("rank %d of run %s stored:\n%s\nwant each line up to %d once", rank, r.ID, log, count)
+	}
+	if r.streamed[rank] != wantLog {
+		t.Errorf("rank %d of run %s streamed:\n%s\nwant each line up to %d once", rank, r.ID, r.streamed[rank], count)
+	}
+	if stored := c.Series(r.Run, fmt.Sprint("count", rank)); !slices.Equal(stored, wantPoints) {
+		t.Errorf("rank %d of run %s stored the points %v, want each up to %d once", rank, r.ID, stored, count)
+	}
+	if rank == 1 && !slices.Equal(r.points, wantPoints) {
+		t.Errorf("rank 1 of run %s streamed the points %v, want each up to %d once", r.ID, r.points, count)
 	}
 }
 
@@ -164,11 +190,18 @@ func TestAPartitionHealsAndTheServersOwnOutageLosesNoNode(t *testing.T) {
 		stale := moved.Ranks[0]
 		n.Run("ip link set " + n.Host(stale.Node).Port + " nomaster")
 		moved = c.AwaitRun(moved, "runs again", func(run spec.Run) bool { return run.Attempt == 2 && run.State == spec.Running })
-		if moved.Ranks[0].Node == stale.Node || moved.Attempts[0].Cause.Code != spec.CauseNodeLost || commandLine(stale.PID) == "" {
-			t.Errorf("got %+v", moved)
+		if moved.Ranks[0].Node == stale.Node {
+			t.Errorf("the run restarted on %s, which is lost", stale.Node)
+		}
+		if got := moved.Attempts[0].Cause.Code; got != spec.CauseNodeLost {
+			t.Errorf("the first attempt's cause is %s, want %s", got, spec.CauseNodeLost)
+		}
+		if commandLine(stale.PID) == "" {
+			t.Error("the stale rank ended while its node was cut off")
 		}
 		n.Run("ip link set " + n.Host(stale.Node).Port + " master br0")
-		if c.AwaitNode(stale.Node, "is free", func(node spec.Node) bool { return node.Free == 4 }); commandLine(stale.PID) != "" {
+		c.AwaitNode(stale.Node, "is free", func(node spec.Node) bool { return node.Free == 4 })
+		if commandLine(stale.PID) != "" {
 			t.Error("the slot is free, but the stale rank runs on")
 		}
 	})

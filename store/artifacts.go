@@ -10,7 +10,7 @@ import (
 	"ringside/wire"
 )
 
-// artifact is one version of a path: that of one attempt and one place.
+// artifact is one version of a path, written in one attempt by one node or rank. Place is that node's or rank's number.
 type artifact struct {
 	RunID   int64  `gorm:"primaryKey;autoIncrement:false"`
 	Name    string `gorm:"primaryKey"`
@@ -28,7 +28,7 @@ type artifact struct {
 // Kept describes a file that was kept from a work folder.
 type Kept struct {
 	wire.FileInfo
-	// PerRank says that its place is a rank, and not a node's.
+	// PerRank says that the artifact's Place numbers a rank, and not a node.
 	PerRank bool `json:"per_rank,omitempty"`
 }
 
@@ -60,11 +60,14 @@ func (r Reader) Artifacts(runID int64, after string, limit int) ([]spec.Artifact
 
 func describeArtifacts(query *gorm.DB) ([]spec.Artifact, error) {
 	rows, err := all[artifact](query)
+	if err != nil {
+		return nil, err
+	}
 	artifacts := make([]spec.Artifact, len(rows))
 	for i := range rows {
 		artifacts[i] = rows[i].describe()
 	}
-	return artifacts, err
+	return artifacts, nil
 }
 
 // SaveArtifact stores a version of the path a.Name, from a place in its attempt. kept is nil unless it is from a work folder.
@@ -80,10 +83,12 @@ func (tx *Tx) SaveArtifact(runID int64, a spec.Artifact, place int, kept *Kept) 
 	bare, err := one[artifact](tx.versions(&row).Order(versionOrder), "a version")
 	if errors.Is(err, ErrNotFound) {
 		return tx.addArtifact(row, row.Path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	if bare.Attempt == row.Attempt && bare.Place < row.Place { // as for most of a large run's nodes; no other name changes
+	// This is the usual case in a large run, and it changes no other version's name.
+	if bare.Attempt == row.Attempt && bare.Place < row.Place {
 		return tx.addArtifact(row, row.nameAmong(bare.Attempt, false))
 	}
 	if err := tx.addArtifact(row, row.nameAmong(row.Attempt+1, false)); err != nil {
@@ -94,12 +99,13 @@ func (tx *Tx) SaveArtifact(runID int64, a spec.Artifact, place int, kept *Kept) 
 
 const versionOrder = "attempt DESC, place, name"
 
-// versions selects those of the same path as a, and from the same kind of folder.
+// versions selects the artifacts that have a's path, and come from the same kind of folder.
 func (r Reader) versions(a *artifact) *gorm.DB {
 	return r.db.Model(&artifact{}).Where("run_id = ? AND path = ? AND (kept IS NULL) = ?", a.RunID, a.Path, a.Kept == nil)
 }
 
-// nameAmong takes the latest attempt that has the path, and whether this is the first version of its own attempt.
+// nameAmong is the name that a version should have. latest is the last attempt that has the path,
+// and first says that this is the first version within its own attempt.
 func (a *artifact) nameAmong(latest int, first bool) string {
 	name := a.Path
 	switch {
@@ -115,7 +121,7 @@ func (a *artifact) nameAmong(latest int, first bool) string {
 	return name
 }
 
-// renameVersions gives each version of a path the name that is now its due.
+// renameVersions gives each version of a path the name that it should now have.
 func (tx *Tx) renameVersions(of *artifact) error {
 	rows, err := all[artifact](tx.versions(of).Order(versionOrder))
 	if err != nil {
@@ -141,7 +147,7 @@ func (tx *Tx) renameVersions(of *artifact) error {
 	return nil
 }
 
-// addArtifact adds ~2 and so on to a name that a run has given to a file of its own, such as node-2/out.
+// addArtifact appends ~2, ~3 and so on if the name is taken, as when the run wrote its own file node-2/out.
 func (tx *Tx) addArtifact(row artifact, name string) error {
 	row.Name = name
 	for n := 2; ; n++ {

@@ -31,7 +31,7 @@ func Audited(ctx context.Context, change Change) context.Context {
 	return context.WithValue(ctx, changeKey{}, &change)
 }
 
-// about names the audited change's target, for a write that makes it.
+// about sets the audited change's target, for a write that creates the target and so learns its id.
 func (tx *Tx) about(target string) {
 	if tx.change != nil && tx.change.ID == 0 {
 		tx.change.Target = target
@@ -39,11 +39,13 @@ func (tx *Tx) about(target string) {
 }
 
 func (tx *Tx) recordChange() error {
-	if c := tx.change; c != nil && c.ID == 0 {
-		c.At, c.Target = tx.Now, oneLine(c.Target)
-		return tx.db.Create(c).Error
+	change := tx.change
+	if change == nil || change.ID != 0 {
+		return nil
 	}
-	return nil
+	change.At = tx.Now
+	change.Target = oneLine(change.Target)
+	return tx.db.Create(change).Error
 }
 
 // Audit lists up to limit changes whose ids are below before, newest first.

@@ -14,7 +14,8 @@ type blob struct {
 	ID   int64
 	Ref  *string
 	Size int64
-	// UsedAt is when it was last uploaded for a run still to come, from which it is kept for [unusedBlobLife].
+	// UsedAt is when it was last uploaded for a future run. It is kept for [unusedBlobLife] after that.
+	// It is 0 once the blob is discarded.
 	UsedAt Time
 	// Folder is where the object store has its chunks. It is empty if the database has them.
 	Folder string
@@ -23,7 +24,7 @@ type blob struct {
 // neverOffered is the UsedAt of a blob that is kept only while something refers to it.
 const neverOffered Time = 1
 
-// PutBlob stores content for a run still to come. It is stored under its hash, once however often it is put.
+// PutBlob stores content for a future run. It is stored under its hash, and only once.
 func (s *Store) PutBlob(ctx context.Context, content io.Reader) (stored spec.Blob, err error) {
 	err = s.PutBlobFor(ctx, content, func(tx *Tx, b spec.Blob) error {
 		stored = b

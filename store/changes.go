@@ -5,16 +5,16 @@ import "slices"
 // NoCursor is the cursor of a reader that holds nothing yet.
 const NoCursor int64 = -1
 
-// Changes is what a reader that keeps the cluster in memory must take in to be current.
+// Changes brings a reader that caches the cluster up to date.
 type Changes struct {
-	// Afresh says that all that the reader holds is stale. Nodes then has every node, and Runs is empty.
+	// Afresh says that the reader's whole cache is stale. Nodes then has every node, and Runs is empty.
 	Afresh bool
 	Nodes  []Node
 	Runs   []int64 // the ids of those that have changed, or were deleted
 	Cursor int64
 }
 
-// Changes lists, once each, the nodes and runs that the cluster's stream has told of since the cursor after.
+// Changes lists, once each, the nodes and runs that have a frame in the cluster's stream after a cursor.
 func (r Reader) Changes(after int64) (Changes, error) {
 	if after == NoCursor {
 		return r.afresh()
@@ -39,10 +39,13 @@ func (r Reader) Changes(after int64) (Changes, error) {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	nodes, err := r.NodesNamed(names)
-	if err == nil && len(nodes) < len(names) { // one was removed
+	if err != nil {
+		return Changes{}, err
+	}
+	if len(nodes) < len(names) { // one was removed
 		return r.afresh()
 	}
-	return Changes{Nodes: nodes, Runs: slices.Compact(runs), Cursor: after + int64(len(frames))}, err
+	return Changes{Nodes: nodes, Runs: slices.Compact(runs), Cursor: after + int64(len(frames))}, nil
 }
 
 func (r Reader) afresh() (Changes, error) {

@@ -14,7 +14,7 @@ func (s *Store) DeleteRun(ctx context.Context, id int64) error {
 	if err := s.Write(ctx, func(tx *Tx) error { return tx.hideRun(id) }); err != nil {
 		return err
 	}
-	_ = s.purgeRun(ctx, id) // Tidy goes on with it
+	_ = s.purgeRun(ctx, id) // if this fails, Tidy finishes it
 	return nil
 }
 
@@ -62,16 +62,19 @@ func (r Reader) checkDeletable(run *Run) error {
 	return nil
 }
 
-// resumers has, for each run whose checkpoint an unfinished run resumes from, one such run.
+// resumers maps each run whose checkpoint is still needed to an unfinished run that resumes from it.
 func (r Reader) resumers() (map[int64]int64, error) {
 	runs, err := all[Run](r.db.Select("id", "spec").Where("kind = ? AND state IN ?", spec.KindTrain, []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}))
+	if err != nil {
+		return nil, err
+	}
 	resumers := map[int64]int64{}
 	for _, run := range runs {
 		if source, err := ParseRunID(run.Spec.Train.Resume); err == nil {
 			resumers[source] = run.ID
 		}
 	}
-	return resumers, err
+	return resumers, nil
 }
 
 // purgeRun deletes a hidden run's output a part at a time, so that no other write waits for gigabytes.
@@ -117,8 +120,11 @@ func (r Reader) ExpiredRuns(before Time, limit int) (ids []int64, err error) {
 		return nil, err
 	}
 	err = r.runs().Where("ended_at < ? AND id NOT IN (SELECT run_id FROM slots)", before).Limit(limit+len(resumers)).Pluck("id", &ids).Error
+	if err != nil {
+		return nil, err
+	}
 	ids = slices.DeleteFunc(ids, func(id int64) bool { return resumers[id] != 0 })
-	return ids[:min(len(ids), limit)], err
+	return ids[:min(len(ids), limit)], nil
 }
 
 // DeleteNode forgets a lost node, and whatever may still run on it.
@@ -127,7 +133,11 @@ func (tx *Tx) DeleteNode(name string) error {
 	if err != nil {
 		return err
 	}
-	for _, statement := range []string{"UPDATE shares SET state = 'done' WHERE node = ? AND state = 'lost'", "DELETE FROM slots WHERE node = ?", "DELETE FROM nodes WHERE name = ?"} {
+	for _, statement := range []string{
+		"UPDATE shares SET state = 'done' WHERE node = ? AND state = 'lost'",
+		"DELETE FROM slots WHERE node = ?",
+		"DELETE FROM nodes WHERE name = ?",
+	} {
 		if err := tx.db.Exec(statement, name).Error; err != nil {
 			return err
 		}

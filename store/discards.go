@@ -6,14 +6,14 @@ import (
 	"gorm.io/gorm/clause"
 )
 
-// discard orders a node to delete the files that it holds for a deleted run. A worker deletes
-// them on no other word: to a server with a restored database, runs that still matter are unknown.
+// discard orders a node to delete the files that it holds for a deleted run. Nothing else makes a worker
+// delete them, because a server with a restored database does not know every run that still matters.
 type discard struct {
 	Node   string `gorm:"primaryKey"`
 	RunKey string `gorm:"primaryKey"`
 }
 
-// discardHeldFiles tells each of a run's nodes that holds files. It may hold some that it could not report, as while it is lost.
+// discardHeldFiles orders a run's nodes to delete the files that they hold. That includes a lost node, which may hold some unreported.
 func (tx *Tx) discardHeldFiles(run *Run) error {
 	if run.Attempt == 0 || run.Imported {
 		return nil

@@ -122,13 +122,16 @@ func (e *engine) connect(ctx context.Context, dialect goose.Dialect, folder stri
 	open := func(pool *sql.DB) (*gorm.DB, error) {
 		return gorm.Open(dialector(pool), &gorm.Config{Logger: logger.Discard, SkipDefaultTransaction: true})
 	}
-	if e.write, err = open(writer); err != nil {
+	e.write, err = open(writer)
+	if err != nil {
 		return err
 	}
-	if e.read, err = open(e.pools[1]); err != nil {
+	e.read, err = open(e.pools[1])
+	if err != nil {
 		return err
 	}
-	if e.browse, err = open(e.pools[2]); err != nil {
+	e.browse, err = open(e.pools[2])
+	if err != nil {
 		return err
 	}
 	if e.postgres == nil {
@@ -154,15 +157,18 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder stri
 		return fmt.Errorf("migrate: %w", err)
 	}
 	stored, known, err := provider.GetVersions(ctx)
-	if err == nil && stored > known {
+	if err != nil {
+		return err
+	}
+	if stored > known {
 		return fmt.Errorf("its schema is version %d and this ringside knows up to %d; run the newer ringside that wrote it", stored, known)
 	}
-	return err
+	return nil
 }
 
 func (e *engine) close() error {
 	var errs []error
-	for i := len(e.pools) - 1; i >= 0; i-- { // the writer last, so that it folds SQLite's journal in
+	for i := len(e.pools) - 1; i >= 0; i-- { // the writer closes last, so that it checkpoints SQLite's journal
 		errs = append(errs, e.pools[i].Close())
 	}
 	return errors.Join(errs...)

@@ -22,7 +22,8 @@ func (tx *Tx) Announce(event spec.Event) error {
 	if !tx.keepsEvents {
 		return nil
 	}
-	event.ID, event.At = rand.Text(), tx.Now.Time()
+	event.ID = rand.Text()
+	event.At = tx.Now.Time()
 	tx.Wake(EventTopic)
 	return tx.db.Create(&Event{Body: event, NextAt: tx.Now}).Error
 }

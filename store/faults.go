@@ -15,7 +15,10 @@ import (
 
 // IsFull reports whether an error says that the database's disk is full.
 func IsFull(err error) bool {
-	const sqliteFull, postgresFull = 13, "53100"
+	const (
+		sqliteFull   = 13
+		postgresFull = "53100"
+	)
 	postgres, is := errors.AsType[*pgconn.PgError](err)
 	return is && postgres.Code == postgresFull || sqliteCode(err) == sqliteFull || errors.Is(err, syscall.ENOSPC)
 }
@@ -29,14 +32,28 @@ func sqliteCode(err error) int {
 	return sqlite.Code() & 0xff
 }
 
-// MayPass reports whether an error is of the moment, and not of what was being stored.
+// hasCode reports whether an error has one of the given codes, or classes of codes.
+func hasCode(err *pgconn.PgError, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(err.Code, prefix) })
+}
+
+// MayPass reports whether an error is transient, so that storing the same data again may succeed.
 func MayPass(err error) bool {
 	if postgres, is := errors.AsType[*pgconn.PgError](err); is {
-		const badData, brokenConstraint, overLimit = "22", "23", "54"
-		return !slices.ContainsFunc([]string{badData, brokenConstraint, overLimit}, func(class string) bool { return strings.HasPrefix(postgres.Code, class) })
+		const (
+			badData          = "22"
+			brokenConstraint = "23"
+			overLimit        = "54"
+		)
+		return !hasCode(postgres, badData, brokenConstraint, overLimit)
 	}
 	if code := sqliteCode(err); code != 0 {
-		const generic, tooBig, brokenConstraint, wrongType = 1, 18, 19, 20
+		const (
+			generic          = 1
+			tooBig           = 18
+			brokenConstraint = 19
+			wrongType        = 20
+		)
 		return !slices.Contains([]int{generic, tooBig, brokenConstraint, wrongType}, code)
 	}
 	return IsAway(err) || IsFull(err) || errors.Is(err, ErrObjectsAway) ||
@@ -45,8 +62,14 @@ func MayPass(err error) bool {
 
 // IsAway reports whether an error says that the database cannot be reached just now.
 func IsAway(err error) bool {
-	if postgres, is := errors.AsType[*pgconn.PgError](err); is { // a broken connection, a shutdown, a session that it ended, or too many
-		return strings.HasPrefix(postgres.Code, "08") || strings.HasPrefix(postgres.Code, "57P") || postgres.Code == "25P03" || postgres.Code == "53300"
+	if postgres, is := errors.AsType[*pgconn.PgError](err); is {
+		const (
+			brokenConnection   = "08"
+			shutdown           = "57P"
+			idleInTransaction  = "25P03"
+			tooManyConnections = "53300"
+		)
+		return hasCode(postgres, brokenConnection, shutdown, idleInTransaction, tooManyConnections)
 	}
 	return errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(net.Error)) || pgconn.SafeToRetry(err) ||
 		errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF)

@@ -31,7 +31,8 @@ func (r Reader) NodeHistory(node string, limit int) (spec.NodeHistory, error) {
 	for _, event := range events {
 		history.Events = append(history.Events, event.Body)
 	}
-	attempts, err := all[Attempt](r.db.Omit("layout").Where("id IN (SELECT attempt_id FROM shares WHERE node = ?) AND run_id NOT IN (SELECT id FROM runs WHERE deleted)", node).Order("placed_at DESC, run_id DESC").Limit(limit))
+	const ranOnNode = "id IN (SELECT attempt_id FROM shares WHERE node = ?) AND run_id NOT IN (SELECT id FROM runs WHERE deleted)"
+	attempts, err := all[Attempt](r.db.Omit("layout").Where(ranOnNode, node).Order("placed_at DESC, run_id DESC").Limit(limit))
 	if err != nil {
 		return history, err
 	}
@@ -40,6 +41,9 @@ func (r Reader) NodeHistory(node string, limit int) (spec.NodeHistory, error) {
 		ids[i] = a.RunID
 	}
 	runs, err := all[Run](r.db.Select("id", "name").Where("id IN ?", ids))
+	if err != nil {
+		return history, err
+	}
 	names := map[int64]string{}
 	for _, run := range runs {
 		names[run.ID] = run.Name
@@ -51,5 +55,5 @@ func (r Reader) NodeHistory(node string, limit int) (spec.NodeHistory, error) {
 		}
 		history.Runs = append(history.Runs, placed)
 	}
-	return history, err
+	return history, nil
 }

@@ -24,7 +24,7 @@ type heldVersion struct {
 	Modified int64 // in nanoseconds
 }
 
-// passedOn selects the rows of artifacts or held_versions that count for the attempts after theirs.
+// passedOn selects the rows of artifacts or held_versions whose node finished keeping its files. Later attempts see only those.
 func (r Reader) passedOn(table string, runID int64) *gorm.DB {
 	return r.db.Table(table).Where(fmt.Sprintf(`run_id = ? AND EXISTS (SELECT 1 FROM attempts JOIN shares ON attempt_id = id
 		WHERE attempts.run_id = %[1]s.run_id AND number = %[1]s.attempt AND shares.node = %[1]s.node AND shares.kept)`, table), runID)
@@ -35,7 +35,7 @@ func (r Reader) carried(runID int64) *gorm.DB {
 	return r.passedOn("artifacts", runID).Where("kept IS NOT NULL")
 }
 
-// HasOverlay reports whether the attempts before one have left it any files.
+// HasOverlay reports whether earlier attempts have left this one any files.
 func (r Reader) HasOverlay(attempt *Attempt) (bool, error) {
 	if attempt.Number == 1 {
 		return false, nil
@@ -46,7 +46,7 @@ func (r Reader) HasOverlay(attempt *Attempt) (bool, error) {
 	return exists(r.passedOn("held_versions", attempt.RunID).Where("attempt < ?", attempt.Number))
 }
 
-// earlierVersions lists the kept files of the attempts before one, each path's latest first. A held one has no Ref.
+// earlierVersions lists the kept files of earlier attempts, each path's latest first. One that stayed on its node has no Ref.
 func (r Reader) earlierVersions(attempt *Attempt) ([]artifact, error) {
 	rows, err := all[artifact](r.carried(attempt.RunID).Where("attempt < ?", attempt.Number))
 	if err != nil {
@@ -66,8 +66,9 @@ func (r Reader) earlierVersions(attempt *Attempt) ([]artifact, error) {
 	return rows, nil
 }
 
-// Overlay picks a version of each kept file for one of an allocation's work folders: the folder's own, or else the latest attempt's first.
-// Its own is passed over if its node then missed an attempt in which others wrote that file.
+// Overlay picks a version of each kept file for one of an allocation's work folders. It prefers the folder's own
+// version, and otherwise takes the first of the latest attempt. It skips the folder's own version if its node
+// failed to keep its files in a later attempt, up to the latest that wrote that file.
 func (r Reader) Overlay(attempt *Attempt, allocation *Allocation, folder int) ([]wire.KeptFile, error) {
 	var missed []int
 	err := r.db.Model(&Attempt{}).Joins("JOIN shares ON attempt_id = id").
@@ -121,7 +122,7 @@ func (tx *Tx) SetAllocationKept(allocation *Allocation) error {
 	return tx.db.Model(allocation).Update("kept", true).Error
 }
 
-// partial selects the numbers of a run's attempts, from one on, in which a node that ran ranks did not pass on its files.
+// partial selects the numbers, from and up, of a run's attempts in which a node that ran ranks did not pass on its files.
 func (r Reader) partial(runID int64, from int) *gorm.DB {
 	return r.db.Model(&Attempt{}).Select("number").Where(`run_id = ? AND number >= ? AND EXISTS (SELECT 1 FROM shares JOIN processes USING (attempt_id, node)
 		WHERE attempt_id = attempts.id AND NOT kept AND pid <> 0)`, runID, from)
@@ -132,7 +133,8 @@ func (r Reader) IsPartial(attempt *Attempt) (bool, error) {
 	return exists(r.partial(attempt.RunID, attempt.Number))
 }
 
-// WithdrawPartial keeps from later attempts the files of the partial ones, from one on, and returns the numbers of those that had any.
+// WithdrawPartial hides from later attempts the files of the partial attempts numbered from and up.
+// It returns the numbers of those that had any.
 func (tx *Tx) WithdrawPartial(runID int64, from int) (numbers []int, err error) {
 	err = tx.carried(runID).Where("attempt IN (?)", tx.partial(runID, from)).Distinct().Order("attempt").Pluck("attempt", &numbers).Error
 	if err != nil || len(numbers) == 0 {

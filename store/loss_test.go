@@ -109,7 +109,8 @@ func TestRotatingACheckpointSparesAnIdenticalUpload(t *testing.T) {
 			}))
 			return ref
 		}
-		rotated, uploaded := publish("first"), publish("second")
+		rotated := publish("first")
+		uploaded := publish("second")
 		_, err := s.PutBlob(t.Context(), strings.NewReader("second"))
 		must(t, err)
 		publish("third")

@@ -55,31 +55,44 @@ func (s *Store) listen(ctx context.Context, config *pgx.ConnConfig) {
 	}
 }
 
+// receive passes on wake-ups until the connection breaks.
 func (s *Store) receive(ctx context.Context, conn *pgx.Conn) {
-	within := func(call func(context.Context) error) error {
-		bounded, cancel := context.WithTimeout(ctx, listenCheck)
+	bounded := func(call func(context.Context) error) error {
+		ctx, cancel := context.WithTimeout(ctx, listenCheck)
 		defer cancel()
-		return call(bounded)
+		return call(ctx)
 	}
-	err := within(func(ctx context.Context) error {
+	subscribe := func(ctx context.Context) error {
 		_, err := conn.Exec(ctx, "LISTEN "+channel)
 		return err
-	})
-	if err == nil {
-		s.watchers.wakeAll() // for what was missed
 	}
-	for err == nil {
-		err = within(func(ctx context.Context) error {
-			note, err := conn.WaitForNotification(ctx)
-			if err == nil && !strings.HasPrefix(note.Payload, s.name) {
-				for topic := range strings.SplitSeq(note.Payload, "\n") {
-					s.watchers.wake([]Topic{Topic(topic)})
-				}
-			}
-			return err
-		})
-		if err != nil {
-			err = within(conn.Ping)
+	if err := bounded(subscribe); err != nil {
+		return
+	}
+	s.watchers.wakeAll() // commits may have been missed while there was no connection
+
+	receiveOne := func(ctx context.Context) error { return s.receiveOne(ctx, conn) }
+	for {
+		if err := bounded(receiveOne); err == nil {
+			continue
+		}
+		// The wait timed out or failed. A ping tells which.
+		if err := bounded(conn.Ping); err != nil {
+			return
 		}
 	}
+}
+
+func (s *Store) receiveOne(ctx context.Context, conn *pgx.Conn) error {
+	note, err := conn.WaitForNotification(ctx)
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(note.Payload, s.name) { // this server has woken its own watchers already
+		return nil
+	}
+	for topic := range strings.SplitSeq(note.Payload, "\n") {
+		s.watchers.wake([]Topic{Topic(topic)})
+	}
+	return nil
 }

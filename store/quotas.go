@@ -16,11 +16,14 @@ func (quota) TableName() string { return "quotas" }
 // Quotas has the most slots that each user may hold. A user with no entry has no limit.
 func (r Reader) Quotas() (map[string]int, error) {
 	rows, err := all[quota](r.db)
+	if err != nil {
+		return nil, err
+	}
 	quotas := make(map[string]int, len(rows))
 	for _, row := range rows {
 		quotas[row.UserName] = row.Slots
 	}
-	return quotas, err
+	return quotas, nil
 }
 
 // SlotsInUse has the number of slots that each user's running attempts hold. A reader rank counts as one.
@@ -33,11 +36,14 @@ func (r Reader) SlotsInUse() (map[string]int, error) {
 		) AS held
 		JOIN attempts ON attempts.id = attempt_id AND attempts.ended_at IS NULL JOIN runs ON runs.id = attempts.run_id
 		GROUP BY user_name`, wire.RoleReader))
+	if err != nil {
+		return nil, err
+	}
 	used := make(map[string]int, len(rows))
 	for _, row := range rows {
 		used[row.UserName] = row.Slots
 	}
-	return used, err
+	return used, nil
 }
 
 // SetQuota limits a user's slots, or with nil lifts the limit.

@@ -36,9 +36,12 @@ func (r Reader) CountKeys(attemptID, prefix string) (int, error) {
 // Keys reads an attempt's keys that start with prefix.
 func (r Reader) Keys(attemptID, prefix string) (map[string][]byte, error) {
 	rows, err := all[rendezvousKey](r.keys(attemptID, prefix))
+	if err != nil {
+		return nil, err
+	}
 	values := make(map[string][]byte, len(rows))
 	for _, row := range rows {
 		values[row.Name] = row.Value
 	}
-	return values, err
+	return values, nil
 }

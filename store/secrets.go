@@ -28,8 +28,11 @@ func (tx *Tx) SaveSecret(s *Secret) error {
 // DeleteSecret deletes one of a user's secrets.
 func (tx *Tx) DeleteSecret(user, name string) error {
 	deleted := tx.db.Where("user_name = ? AND name = ?", user, oneLine(name)).Delete(&Secret{})
-	if deleted.Error == nil && deleted.RowsAffected == 0 {
+	if deleted.Error != nil {
+		return deleted.Error
+	}
+	if deleted.RowsAffected == 0 {
 		return fmt.Errorf("secret %.100q %w", name, ErrNotFound)
 	}
-	return deleted.Error
+	return nil
 }

@@ -26,7 +26,7 @@ func (tx *Tx) SaveServer(s Server) error {
 	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&s).Error
 }
 
-// DeleteServer forgets a server, and marks the nodes that were connected to it as not.
+// DeleteServer forgets a server, and marks its nodes as disconnected.
 func (tx *Tx) DeleteServer(id string) error {
 	var names []string
 	err := tx.db.Raw(`UPDATE nodes SET connected = ?, last_seen = COALESCE((SELECT heard_at FROM servers WHERE id = server AND heard_at > last_seen), last_seen)
@@ -54,8 +54,11 @@ func (s *Store) WriteAsLeader(ctx context.Context, server string, apply func(*Tx
 // CheckLeader fails unless a server leads. Writes run one at a time, so no other can take over before this one commits.
 func (tx *Tx) CheckLeader(id string) error {
 	leads, err := exists(tx.db.Model(&Server{}).Where("id = ? AND leads", id))
-	if err == nil && !leads {
-		err = ErrDeposed
+	if err != nil {
+		return err
 	}
-	return err
+	if !leads {
+		return ErrDeposed
+	}
+	return nil
 }

@@ -10,12 +10,12 @@ import (
 	"modernc.org/sqlite"
 )
 
-// sqliteDialector is PostgreSQL's, since SQLite takes all of the SQL that we have gorm write, but for the placeholders.
+// sqliteDialector is PostgreSQL's dialect with SQLite's placeholders. SQLite accepts the rest of the SQL that gorm writes for us.
 type sqliteDialector struct{ postgres.Dialector }
 
 func (sqliteDialector) BindVarTo(w clause.Writer, _ *gorm.Statement, _ any) { _ = w.WriteByte('?') }
 
-// sqliteConnector makes connections that keep their statements, because parsing one costs as much as running it.
+// sqliteConnector makes connections that cache their prepared statements, because parsing one costs as much as running it.
 type sqliteConnector struct{ dsn string }
 
 func (sqliteConnector) Driver() driver.Driver { return &sqlite.Driver{} }
@@ -25,10 +25,10 @@ func (c sqliteConnector) Connect(context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &keepingConn{conn.(sqliteConn), map[string]sqliteStmt{}}, nil
+	return &cachingConn{conn.(sqliteConn), map[string]sqliteStmt{}}, nil
 }
 
-// What the driver's types can do.
+// These are the interfaces that the driver's own types implement.
 type (
 	sqliteConn interface {
 		driver.Conn
@@ -41,19 +41,19 @@ type (
 	}
 )
 
-// Which statements are kept: long ones list many rows, and seldom come again.
+// These bound a connection's cache. A long statement lists many rows and is seldom repeated, so it is not cached.
 const (
-	maxKept      = 256
-	maxKeptBytes = 2 << 10
+	maxCached      = 256
+	maxCachedBytes = 2 << 10
 )
 
-// keepingConn serves one goroutine at a time. A statement is out of idle while it is in use.
-type keepingConn struct {
+// cachingConn serves one goroutine at a time. A statement is removed from idle while it is in use.
+type cachingConn struct {
 	sqliteConn
 	idle map[string]sqliteStmt
 }
 
-func (c *keepingConn) take(query string) (sqliteStmt, error) {
+func (c *cachingConn) take(query string) (sqliteStmt, error) {
 	if stmt := c.idle[query]; stmt != nil {
 		delete(c.idle, query)
 		return stmt, nil
@@ -65,30 +65,30 @@ func (c *keepingConn) take(query string) (sqliteStmt, error) {
 	return stmt.(sqliteStmt), nil
 }
 
-func (c *keepingConn) put(query string, stmt sqliteStmt, err error) {
-	if len(c.idle) >= maxKept {
+func (c *cachingConn) put(query string, stmt sqliteStmt, err error) {
+	if len(c.idle) >= maxCached {
 		c.dropAll()
 	}
-	if err != nil || len(query) > maxKeptBytes || c.idle[query] != nil {
+	if err != nil || len(query) > maxCachedBytes || c.idle[query] != nil {
 		_ = stmt.Close() // it would only repeat err
 		return
 	}
 	c.idle[query] = stmt
 }
 
-func (c *keepingConn) dropAll() {
+func (c *cachingConn) dropAll() {
 	for _, stmt := range c.idle {
 		_ = stmt.Close() // it has ended without an error
 	}
 	clear(c.idle)
 }
 
-func (c *keepingConn) Close() error {
+func (c *cachingConn) Close() error {
 	c.dropAll()
 	return c.sqliteConn.Close()
 }
 
-func (c *keepingConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+func (c *cachingConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	stmt, err := c.take(query)
 	if err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (c *keepingConn) ExecContext(ctx context.Context, query string, args []driv
 	return result, err
 }
 
-func (c *keepingConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+func (c *cachingConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	stmt, err := c.take(query)
 	if err != nil {
 		return nil, err
@@ -108,15 +108,15 @@ func (c *keepingConn) QueryContext(ctx context.Context, query string, args []dri
 		c.put(query, stmt, err)
 		return nil, err
 	}
-	return keptRows{rows.(driver.RowsColumnTypeDatabaseTypeName), func(err error) { c.put(query, stmt, err) }}, nil
+	return cachedRows{rows.(driver.RowsColumnTypeDatabaseTypeName), func(err error) { c.put(query, stmt, err) }}, nil
 }
 
-type keptRows struct {
+type cachedRows struct {
 	driver.RowsColumnTypeDatabaseTypeName
 	closed func(error)
 }
 
-func (r keptRows) Close() error {
+func (r cachedRows) Close() error {
 	err := r.RowsColumnTypeDatabaseTypeName.Close()
 	r.closed(err)
 	return err

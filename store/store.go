@@ -156,19 +156,22 @@ func all[T any](query *gorm.DB) ([]T, error) {
 	return rows, err
 }
 
-// each scans a query's rows into the same targets, one by one. It is for those so many that gorm's reflection would tell.
+// each scans a query's rows into the same targets, one by one. Use it for large results, where gorm's reflection is too slow.
 func each(query *gorm.DB, targets []any, row func() error) error {
 	rows, err := query.Rows()
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	for rows.Next() && err == nil {
-		if err = rows.Scan(targets...); err == nil {
-			err = row()
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		if err := row(); err != nil {
+			return err
 		}
 	}
-	return errors.Join(err, rows.Err())
+	return rows.Err()
 }
 
 func exists(query *gorm.DB) (bool, error) {

@@ -63,7 +63,8 @@ func TestWhatIsStoredOutlivesTheStore(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, location string) {
 		s := open(t, location)
 		run := addRun(t, s)
-		run.Reason, run.Cause = "bytes \x00\xff that no text column takes", &spec.Cause{Code: "exit", Evidence: "\x00"}
+		run.Reason = "bytes \x00\xff that no text column takes"
+		run.Cause = &spec.Cause{Code: "exit", Evidence: "\x00"}
 		write(t, s, func(tx *store.Tx) error { return tx.SaveRun(run) })
 		if err := s.Close(); err != nil {
 			t.Fatal(err)
@@ -117,8 +118,11 @@ func TestASlotCannotBeGivenTwice(t *testing.T) {
 					[]store.Allocation{{AttemptID: id, Node: "n", Slots: []int{1}, State: store.AllocationActive}}, nil)
 			})
 		}
-		if first, second := take("a"), take("b"); first != nil || second == nil {
-			t.Fatalf("the first gave %v, and the second %v", first, second)
+		if err := take("a"); err != nil {
+			t.Fatalf("taking a free slot: %v", err)
+		}
+		if err := take("b"); err == nil {
+			t.Fatal("the slot was given a second time")
 		}
 		write(t, s, func(tx *store.Tx) error {
 			return tx.SetAllocationState(store.Allocation{AttemptID: "a", Node: "n"}, store.AllocationDone)
@@ -167,7 +171,8 @@ func TestChangesNameEachNodeOnceAndStartAfreshAfterARemoval(t *testing.T) {
 			for _, node := range changes.Nodes {
 				got += " " + node.Name
 			}
-			if cursor = changes.Cursor; got != want {
+			cursor = changes.Cursor
+			if got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
 		}

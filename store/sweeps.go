@@ -26,7 +26,8 @@ type sweepRow struct {
 // SaveSweep stores a sweep's description, in place of any earlier one. Its rows are
 // added one by one. Sweeps of one shape can be compared.
 func (tx *Tx) SaveSweep(runID int64, attempt int, description spec.Sweep, shape string) error {
-	description.Attempt, description.Rows = attempt, nil
+	description.Attempt = attempt
+	description.Rows = nil
 	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&sweep{runID, attempt, description.Index, oneLine(shape), description}).Error
 }
 
@@ -76,24 +77,32 @@ func (r Reader) Sweeps(runID, until int64) ([]spec.Sweep, error) {
 func (r Reader) EarlierSweeps(shape string, before int64, runs int) ([]spec.Sweep, error) {
 	stored, err := all[sweep](r.db.Select("run_id, sweeps.attempt, MAX(number) AS number").Joins("JOIN runs ON runs.id = run_id AND runs.attempt = sweeps.attempt").
 		Where("shape = ? AND run_id < ? AND state = ? AND NOT deleted", oneLine(shape), before, spec.Succeeded).Group("run_id, sweeps.attempt").Order("run_id DESC").Limit(runs))
+	if err != nil {
+		return nil, err
+	}
 	var earlier []spec.Sweep
-	for i := 0; i < len(stored) && err == nil; i++ {
-		var sweeps []spec.Sweep
-		sweeps, err = r.Sweeps(stored[i].RunID, math.MaxInt64)
+	for _, wanted := range stored {
+		sweeps, err := r.Sweeps(wanted.RunID, math.MaxInt64)
+		if err != nil {
+			return nil, err
+		}
 		for _, s := range sweeps {
-			if s.Attempt == stored[i].Attempt && s.Index == stored[i].Number {
+			if s.Attempt == wanted.Attempt && s.Index == wanted.Number {
 				earlier = append(earlier, s)
 			}
 		}
 	}
-	return earlier, err
+	return earlier, nil
 }
 
 func (r Reader) sweepFrames(runID, after, through int64) ([]frame, error) {
 	rows, err := all[sweepRow](r.db.Where("run_id = ? AND seq > ? AND seq <= ?", runID, after, through).Order("seq"))
+	if err != nil {
+		return nil, err
+	}
 	frames := make([]frame, len(rows))
 	for i, row := range rows {
 		frames[i] = frame{Stream: runID, Seq: row.Seq, Type: spec.FrameSweepRow, RunID: runID, Data: row.Data}
 	}
-	return frames, err
+	return frames, nil
 }

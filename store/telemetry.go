@@ -33,6 +33,9 @@ func (tx *Tx) AddSample(node string, readings map[string]float64, life time.Dura
 // Telemetry reads a node's series between two times: those with the given names, or all.
 func (r Reader) Telemetry(node string, names []string, from, to Time) ([]spec.TelemetrySeries, error) {
 	samples, err := all[sample](r.db.Where("node = ? AND at BETWEEN ? AND ?", node, from, to).Order("at"))
+	if err != nil {
+		return nil, err
+	}
 	points := map[string][]spec.Point{}
 	for _, s := range samples {
 		for key, value := range s.Readings {
@@ -49,5 +52,5 @@ func (r Reader) Telemetry(node string, names []string, from, to Time) ([]spec.Te
 	slices.SortFunc(series, func(a, b spec.TelemetrySeries) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(len(a.Device), len(b.Device)), cmp.Compare(a.Device, b.Device))
 	})
-	return series, err
+	return series, nil
 }

@@ -62,7 +62,7 @@ func (tx *Tx) discardBlobs(condition string, args ...any) error {
 	return tx.db.Exec("UPDATE blobs SET ref = NULL, used_at = 0 WHERE "+condition, args...).Error
 }
 
-// discardUnused spares a blob that was uploaded lately for a run still to come.
+// discardUnused discards those of the given blobs that nothing uses. It spares one that was uploaded lately for a future run.
 func (tx *Tx) discardUnused(refs []string) error {
 	for batch := range slices.Chunk(refs, batchRows) {
 		if err := tx.discardBlobs("ref IN ? AND used_at <= ? AND "+blobIsUnused, batch, tx.Now.Add(-unusedBlobLife)); err != nil {

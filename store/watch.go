@@ -12,7 +12,7 @@ type Topic string
 // QueueTopic is woken when the scheduler may have something new to do.
 const QueueTopic Topic = "queue"
 
-// EventTopic is woken when the webhook has something to be told.
+// EventTopic is woken when there is an event to send to the webhook.
 const EventTopic Topic = "events"
 
 // TokenTopic is woken when a token is revoked.
@@ -48,7 +48,8 @@ func (s *Store) Watch(topic Topic) (changed <-chan struct{}, stop func()) {
 	return c, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if delete(w.byTopic[topic], c); len(w.byTopic[topic]) == 0 {
+		delete(w.byTopic[topic], c)
+		if len(w.byTopic[topic]) == 0 {
 			delete(w.byTopic, topic)
 		}
 	}

@@ -36,7 +36,8 @@ func (in *Ingest) PublishCheckpoint(ctx context.Context, attemptID string, step 
 		if err != nil {
 			return err
 		}
-		if files = slices.DeleteFunc(files, func(f store.StagedFile) bool { return f.Step != step }); len(files) != count {
+		files = slices.DeleteFunc(files, func(f store.StagedFile) bool { return f.Step != step })
+		if len(files) != count {
 			return spec.InvalidField("files", "is %d, but step %d has %d", count, step, len(files))
 		}
 		return tx.PublishCheckpoint(attempt, step, files)
@@ -50,14 +51,17 @@ func Checkpoint(r store.Reader, attemptID, other string) ([]spec.Artifact, error
 		return nil, err
 	}
 	files, err := r.Checkpoint(attempt.RunID)
-	if len(files) > 0 || other == "" || err != nil {
-		return files, err
+	if err != nil {
+		return nil, err
+	}
+	if len(files) > 0 || other == "" {
+		return files, nil
 	}
 	id, err := store.ParseRunID(other)
-	if err == nil {
-		_, err = r.Run(id)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if _, err := r.Run(id); err != nil {
 		return nil, err
 	}
 	return r.Checkpoint(id)

@@ -41,7 +41,8 @@ func (in *Ingest) EndKeeping(ctx context.Context, attemptID, node string, end wi
 				return err
 			}
 		}
-		if from.attempt.EndedAt != nil { // it ended without this node, and so replaces nothing
+		// If the attempt ended without this node, the node's files replace no earlier ones.
+		if from.attempt.EndedAt != nil {
 			return tx.SetAllocationKept(from.allocation)
 		}
 		for folder, names := range end.Replaced {

@@ -19,10 +19,12 @@ import (
 	"ringside/internal/testcluster"
 	"ringside/internal/testenv"
 	"ringside/internal/testenv/testdb"
+	"ringside/internal/testenv/tests3"
 	"ringside/spec"
 )
 
-// counting is a run of two ranks that print numbered lines and report numbered points, and a client that follows it by cursor.
+// counting is a run of two ranks that print numbered lines, report numbered points and leave
+// their count in an artifact, and a client that follows it by cursor.
 type counting struct {
 	spec.Run
 	following sync.WaitGroup
@@ -43,7 +45,8 @@ command: |
     [ $i -ge 20 ] && [ -e %[1]s/enough ] && break
     sleep 0.05
   done
-  echo "counted $i"`, c.Home, key)))(c.T)
+  echo "counted $i" | tee $RINGSIDE_ARTIFACTS/count-$RANK
+  echo $RANK >>%[1]s/ended-%[2]s`, c.Home, key)))(c.T)
 	r := &counting{}
 	ctx := c.T.Context()
 	testenv.Eventually(c.T, "the run is acknowledged", func() bool {
@@ -110,6 +113,9 @@ func (r *counting) wantRankCounted(t *testing.T, c *testcluster.Cluster, rank in
 	if r.streamed[rank] != wantLog {
 		t.Errorf("rank %d of run %s streamed:\n%s\nwant each line up to %d once", rank, r.ID, r.streamed[rank], count)
 	}
+	if got := string(c.Artifact(r.Run, fmt.Sprint("count-", rank))); got != fmt.Sprintln("counted", count) {
+		t.Errorf("rank %d of run %s left the artifact %q, want its count of %d", rank, r.ID, got, count)
+	}
 	if stored := c.Series(r.Run, fmt.Sprint("count", rank)); !slices.Equal(stored, wantPoints) {
 		t.Errorf("rank %d of run %s stored the points %v, want each up to %d once", rank, r.ID, stored, count)
 	}
@@ -119,18 +125,33 @@ func (r *counting) wantRankCounted(t *testing.T, c *testcluster.Cluster, rank in
 }
 
 func TestNothingIsLostOrRepeatedThroughRandomKills(t *testing.T) {
+	t.Run("sqlite", func(t *testing.T) {
+		t.Parallel()
+		killAtRandom(t, testcluster.Start(t, testcluster.Options{}), nil, nil)
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		postgres := testdb.OwnServer(t)
+		killAtRandom(t, testcluster.Start(t, testcluster.Options{Database: postgres.NewDatabase(t)}), postgres, nil)
+	})
+	t.Run("sqlite and a folder", func(t *testing.T) {
+		t.Parallel()
+		killAtRandom(t, testcluster.Start(t, inFolder(t.TempDir(), testcluster.Options{})), nil, nil)
+	})
+	t.Run("postgres and S3", func(t *testing.T) {
+		t.Parallel()
+		s3 := tests3.Start(t)
+		postgres := testdb.OwnServer(t)
+		killAtRandom(t, testcluster.Start(t, onS3(s3, testcluster.Options{Database: postgres.NewDatabase(t)})), postgres, s3)
+	})
+}
+
+// killAtRandom kills the server and the workers, and also postgres and s3 unless they are nil.
+func killAtRandom(t *testing.T, c *testcluster.Cluster, postgres *testdb.Server, s3 *tests3.Server) {
 	kills := 8
 	if testenv.Full() {
 		kills = 50
 	}
-	t.Run("sqlite", func(t *testing.T) { killAtRandom(t, testcluster.Start(t, testcluster.Options{}), kills, nil) })
-	t.Run("postgres", func(t *testing.T) {
-		postgres := testdb.OwnServer(t)
-		killAtRandom(t, testcluster.Start(t, testcluster.Options{Database: postgres.NewDatabase(t)}), kills, postgres)
-	})
-}
-
-func killAtRandom(t *testing.T, c *testcluster.Cluster, kills int, postgres *testdb.Server) {
 	rng := rand.New(rand.NewPCG(6, 2))
 	steady := startCounting(c, "steady")
 	runs := []*counting{steady}
@@ -151,6 +172,9 @@ func killAtRandom(t *testing.T, c *testcluster.Cluster, kills int, postgres *tes
 				}
 				return true
 			})
+		case s3 != nil && kill%5 == 1:
+			s3.Kill()
+			s3.Restart(t)
 		case victim == "server":
 			c.Server.Kill()
 			c.StartServer()

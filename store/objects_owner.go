@@ -84,11 +84,12 @@ type ObjectsConfig struct {
 func (s *Store) UseObjects(ctx context.Context, config ObjectsConfig) error {
 	s.objects = config.Store
 	s.warn = config.Warn
-	err := s.checkObjects(ctx, config.Lost)
-	if errors.Is(err, errRecordChanged) { // another server has started, or has changed the stamp, at this moment
-		return s.checkObjects(ctx, config.Lost)
+	for {
+		// Each conflict means that another server got through, so this ends.
+		if err := s.checkObjects(ctx, config.Lost); !errors.Is(err, errRecordChanged) {
+			return err
+		}
 	}
-	return err
 }
 
 func (s *Store) checkObjects(ctx context.Context, lost bool) error {
@@ -143,6 +144,10 @@ func (s *Store) refuseIfObjectsAreNamed(ctx context.Context, refusal error) erro
 
 // takeNewFolder replaces the record old, which may be nil. The stamp is written first, so that a record always has one.
 func (s *Store) takeNewFolder(ctx context.Context, old *objectStore) error {
+	// A stamp that looks foreign is usually one that another server wrote after old was read.
+	if err := s.reader(ctx).checkRecord(old); err != nil {
+		return err
+	}
 	record := objectStore{
 		ID:       1,
 		Location: s.objects.String(),
@@ -184,14 +189,25 @@ func (s *Store) restamp(ctx context.Context, record *objectStore, found stamp) (
 
 var errRecordChanged = fmt.Errorf("another server has just changed the record of the object store: %w", ErrConflict)
 
+// checkRecord fails unless the record is still old, which is nil for none.
+func (r Reader) checkRecord(old *objectStore) error {
+	current, err := r.objectStore()
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if old == nil || *current != *old {
+		return errRecordChanged
+	}
+	return nil
+}
+
 func (s *Store) replaceRecord(ctx context.Context, old, next *objectStore) error {
 	return s.Write(ctx, func(tx *Tx) error {
-		current, err := tx.objectStore()
-		if err != nil && !errors.Is(err, ErrNotFound) {
+		if err := tx.checkRecord(old); err != nil {
 			return err
-		}
-		if current != nil && (old == nil || *current != *old) {
-			return errRecordChanged
 		}
 		return tx.db.Clauses(clause.OnConflict{Columns: []clause.Column{{Name: "id"}}, UpdateAll: true}).Create(next).Error
 	})

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"golang.org/x/sync/errgroup"
+
 	"ringside/internal/testenv/testdb"
 	"ringside/spec"
 	"ringside/store/objects"
@@ -279,6 +281,22 @@ func TestTwoClustersInOneLocationLeaveEachOtherAlone(t *testing.T) {
 	deleteAndSweep(t, second, addStoredRun(t, second, "same"))
 	wantObjects(t, dir, objectsOfARun)
 	spared.wantReadable(t, first)
+}
+
+func TestServersThatStartTogetherShareOneFolder(t *testing.T) {
+	t.Parallel()
+	location := testdb.Postgres(t)
+	dir := t.TempDir()
+	servers := []*Store{openAt(t, location), openAt(t, location), openAt(t, location)}
+	var starting errgroup.Group
+	for _, s := range servers {
+		starting.Go(func() error { return useFolder(t, s, dir) })
+	}
+	must(t, starting.Wait())
+	run := addStoredRun(t, servers[0], "file")
+	run.wantReadable(t, servers[1])
+	deleteAndSweep(t, servers[2], run)
+	wantObjects(t, dir, 0)
 }
 
 func TestACopyOfTheDatabaseNeverDeletesTheOriginalsObjects(t *testing.T) {

@@ -57,7 +57,7 @@ func Spins(dump string) bool { return spinningThread.MatchString(dump) }
 type call struct{ file, function string }
 
 var (
-	// launchers are the launchers of training processes, and their helpers.
+	// launchers lists the frames of launchers and their helper processes.
 	launchers = []call{
 		{"/torch/distributed/run.py", ""}, {"/torch/distributed/launcher/", ""}, {"/torch/multiprocessing/spawn.py", "join"},
 		{"/accelerate/commands/launch.py", ""}, {"/deepspeed/launcher/", ""},
@@ -68,7 +68,7 @@ var (
 		{"/torch/distributed/", ""}, {"/torch/nn/parallel/distributed.py", ""}, {"/torch/cuda/", "synchronize"},
 		{"/torch/autograd/", "_engine_run_backward"}, {"/torch/autograd/", "backward"},
 	}
-	// ownWork are the parts of those in which a process does work of its own.
+	// ownWork lists the parts of those packages in which a process works instead of waiting.
 	ownWork = []call{{"/torch/distributed/checkpoint/", ""}, {"/torch/distributed/elastic/", ""}}
 )
 

@@ -226,7 +226,7 @@ func (s Shard) valid(moments int) bool {
 		(s.Working.absentOr(Float16, n) || s.Working.is(BFloat16, n))
 }
 
-// index reports whether b holds at least each float64 values per tensor.
+// index reports whether b has room for the given number of float64 values per tensor.
 func (p Pieces) index(b Buffer, each int) bool { return b.size >= p.Tensors*each*Float64.Size() }
 
 func (d checked) SGD(s Shard, step Step) {

@@ -131,7 +131,7 @@ func (like *deviceBaselines) judge(n *node, rank int) []Fault {
 	return faults
 }
 
-// shouldHaveNVLink allows for a description with no bridge beside two that have one, and for a driver that gave no answer.
+// shouldHaveNVLink allows for a card with no bridge beside two that have one, and for a driver that gave no answer.
 func (like *deviceBaselines) shouldHaveNVLink(n *node, rank int) bool {
 	gpu, position := n.devices[rank].gpu, valueKey{n.class, n.position(rank)}
 	if gpu.PCIeMaxWidth == 0 {

@@ -71,7 +71,7 @@ func (t *transfer) accept(arrived []byte) {
 // sequence (4), root (4), kind, type and op (1 each), and padding.
 type signature [24]byte
 
-// sign builds the signature of call, which is the communicator's collective number sequence.
+// sign builds the signature of a call. sequence counts the communicator's collectives.
 func sign(call *collective.Call, sequence uint32) (s signature) {
 	binary.LittleEndian.PutUint64(s[0:], uint64(call.Count))
 	binary.LittleEndian.PutUint32(s[8:], sequence)

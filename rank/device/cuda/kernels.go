@@ -182,7 +182,7 @@ func (k *kernels) LAMBApply(s device.Shard, step device.Step, norms device.Buffe
 	k.launch("lamb_apply", overPieces(s.Pieces), norms, s, step)
 }
 
-// sumPieces runs a kernel that produces each sums per piece, and adds them to the tensors' totals.
+// sumPieces runs a kernel that produces the given number of sums per piece, and adds them to the tensors' totals.
 func (k *kernels) sumPieces(kernel string, totals device.Buffer, each int, pieces device.Pieces, first, second any) {
 	sums := k.scratch(pieces.Count() * each * device.Float64.Size())
 	k.launch(kernel, overPieces(pieces), sums, first, second)

@@ -127,7 +127,7 @@ func (s *scorer) matrix(rows int) device.Matrix {
 	return s.logits.Matrix(rows, s.stride()).Columns(0, s.out)
 }
 
-// forward scores x's rows. total is their total in the global batch. It replaces the logits with their gradient.
+// forward scores x's rows. total is the number of such rows in the global batch. It replaces the logits with their gradient.
 func (s *scorer) forward(p *Pass, x device.Matrix, total int) {
 	d, logits := p.Device, s.matrix(x.Rows)
 	losses := s.losses.Part(0, x.Rows).Buffer

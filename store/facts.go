@@ -27,36 +27,42 @@ type Fact struct {
 
 // RecordFact queues a fact for the scheduler. It writes no control state, so an output transaction may call it.
 //
-// Only an attempt's first warning or failure of each code counts. The others are
-// not stored and wake nobody, so thousands of ranks may all say the same.
+// Repeats that cannot change the run are not stored and wake nobody, so thousands of ranks may all say the same.
 func (tx *Tx) RecordFact(fact Fact) error {
 	switch {
 	case fact.Failure != nil:
-		return tx.insertFirstFact(fact, "failure", fact.Failure.Code)
+		return tx.insertUnlessRepeated(fact, fmt.Sprintf("failure %.100q", fact.Failure.Code), 1)
 	case fact.Event != nil && fact.Event.Warning != nil:
-		return tx.insertFirstFact(fact, "rank warning", fact.Event.Warning.Code)
+		return tx.insertUnlessRepeated(fact, fmt.Sprintf("rank warning %.100q", fact.Event.Warning.Code), 1)
 	case fact.Event != nil:
 		return tx.insertFact(fact, nil)
 	}
 	for _, warning := range fact.Warnings {
+		// An earlier step replaces a warning, and a second report of one step shows that no rank stands out.
+		key := fmt.Sprintf("warning %.100q", warning.Code)
+		if warning.Step != nil {
+			key += fmt.Sprint(" at ", *warning.Step)
+		}
 		single := Fact{AttemptID: fact.AttemptID, Process: fact.Process, Warnings: []spec.Cause{warning}}
-		if err := tx.insertFirstFact(single, "warning", warning.Code); err != nil {
+		if err := tx.insertUnlessRepeated(single, key, 2); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// insertFirstFact uses no unique index. On PostgreSQL, a conflict would make output wait for the
-// write that applies the first fact, while that write waits for the run that output has locked.
-func (tx *Tx) insertFirstFact(fact Fact, kind, code string) error {
-	key := fmt.Sprintf("%s %.100q", kind, code)
-	var known bool
-	query := tx.db.Raw("SELECT EXISTS (SELECT 1 FROM facts WHERE attempt_id = ? AND repeat_key = ?)", fact.AttemptID, key)
-	if err := query.Row().Scan(&known); err != nil {
+// insertUnlessRepeated drops a fact once enough processes have recorded its key, or its own process has done so enough times.
+//
+// It uses no unique index. On PostgreSQL, a conflict would make output wait for the write
+// that applies the first fact, while that write waits for the run that output has locked.
+func (tx *Tx) insertUnlessRepeated(fact Fact, key string, enough int) error {
+	var processes, own int
+	query := tx.db.Raw("SELECT COUNT(DISTINCT process), COUNT(*) FILTER (WHERE process = ?) FROM facts WHERE attempt_id = ? AND repeat_key = ?",
+		fact.Process, fact.AttemptID, key)
+	if err := query.Row().Scan(&processes, &own); err != nil {
 		return err
 	}
-	if known {
+	if processes >= enough || own >= enough {
 		return nil
 	}
 	return tx.insertFact(fact, &key)

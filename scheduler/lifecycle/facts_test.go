@@ -20,7 +20,7 @@ func hasWarnings(count int) func(*store.Run) bool {
 	return func(run *store.Run) bool { return len(run.Warnings) >= count }
 }
 
-func TestThousandsOfRanksThatWarnAlikeLeaveOneFact(t *testing.T) {
+func TestThousandsOfRanksThatWarnAlikeLeaveTwoFacts(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, location string) {
 		h := newLeader(t, location)
@@ -33,8 +33,8 @@ func TestThousandsOfRanksThatWarnAlikeLeaveOneFact(t *testing.T) {
 			facts = append(facts, warning(spec.CauseNonfiniteLoss, rank))
 		}
 		h.record(a, facts...)
-		if got := pending(); got != 1 {
-			t.Errorf("%d facts are pending, want 1", got)
+		if got := pending(); got != 2 {
+			t.Errorf("%d facts are pending, want 2", got)
 		}
 		must(0, h.Report(t.Context(), a.node, wire.Report{Allocations: []wire.AllocationStatus{{AttemptID: a.id}}}))
 		if warnings := h.run(a).Warnings; len(warnings) != 1 || *warnings[0].Rank != 0 {
@@ -110,4 +110,23 @@ func TestTheLeaderActsOnWhatAnotherServerStored(t *testing.T) {
 	}
 	follower.exit(a, 3)
 	follower.wantEnd(a, spec.Failed)
+}
+
+func TestLaterReportsOfANaNStillReviseWhomItsWarningNames(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	a := h.start(command, "launch: per_node", "ranks_per_node: 2")
+	report := func(process int, step int64) spec.Cause {
+		nan := spec.Cause{Code: spec.CauseNonfiniteLoss, Rank: &process, Step: &step}
+		h.record(a, store.Fact{Process: process, Warnings: []spec.Cause{nan}})
+		must(0, h.Report(t.Context(), a.node, wire.Report{Allocations: []wire.AllocationStatus{{AttemptID: a.id}}}))
+		return h.run(a).Warnings[0]
+	}
+	report(0, 9)
+	if got := report(1, 8); *got.Step != 8 {
+		t.Errorf("the warning is of step %d, want the earlier step 8", *got.Step)
+	}
+	if got := report(2, 8); got.Rank != nil {
+		t.Errorf("the warning names rank %d, want nobody since two reported that step", *got.Rank)
+	}
 }

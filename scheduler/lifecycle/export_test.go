@@ -2,18 +2,6 @@ package lifecycle
 
 import "context"
 
-// HoldLogReads makes every read of a log wait, as behind a slow object store, until release is called.
-func (m *Manager) HoldLogReads() (release func()) {
-	for range maxLogReads {
-		m.logReads <- struct{}{}
-	}
-	return func() {
-		for range maxLogReads {
-			<-m.logReads
-		}
-	}
-}
-
 // JudgeOnly does all of a judgement but its commit, which it returns.
 func (m *Manager) JudgeOnly(ctx context.Context, attemptID string) (commit func() error, err error) {
 	j, err := m.gather(ctx, attemptID)

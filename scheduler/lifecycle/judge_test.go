@@ -2,13 +2,19 @@ package lifecycle_test
 
 import (
 	"encoding/json"
+	"errors"
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"ringside/internal/testenv/testdb"
+	"ringside/scheduler/lifecycle"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/store/objects"
 	"ringside/wire"
 )
 
@@ -23,26 +29,52 @@ func TestAPlainSuccessEndsInTheWriteThatReportsIt(t *testing.T) {
 	}
 }
 
-func TestASlowVerdictDelaysNoOtherRun(t *testing.T) {
+// failWithLogAway fails a run whose log is in an object store that has gone, until restore is called.
+func (h *harness) failWithLogAway() (a attempt, restore func()) {
+	dir := filepath.Join(h.TempDir(), "objects")
+	must(0, os.Mkdir(dir, 0o700))
+	must(0, h.Store.UseObjects(h.Context(), store.ObjectsConfig{Store: must(objects.Open("file://" + dir)), Warn: h.Logf}))
+	a = h.start(command)
+	h.print(a, "last words\n")
+	must(0, os.Rename(dir, dir+".away"))
+	h.exit(a, 3)
+	return a, func() { must(0, os.Rename(dir+".away", dir)) }
+}
+
+func TestAVerdictWaitsForItsLogAndDelaysNoOtherRun(t *testing.T) {
 	t.Parallel()
 	h := newLeader(t, testdb.SQLite(t))
-	release := h.HoldLogReads()
+	slow, restore := h.failWithLogAway()
 	h.goRun()
-	slow := h.start(command)
-	h.print(slow, "last words\n")
-	h.exit(slow, 3)
 
 	other := h.start(command, "expect: [{log: {match: done}}]")
-	h.print(other, "done")
 	h.exit(other, 0)
-	h.wantEnd(other, spec.Succeeded)
-	if state := h.run(slow).State; state != spec.Stopping {
-		t.Errorf("the run whose log cannot be read yet is %s, want stopping", state)
+	h.wantEnd(other, spec.Failed)
+	if _, err := h.JudgeOnly(t.Context(), slow.id); !errors.Is(err, store.ErrObjectsAway) {
+		t.Errorf("judging without the log gives %v, want %v", err, store.ErrObjectsAway)
 	}
 
-	release()
+	restore()
 	if evidence := h.wantEnd(slow, spec.Failed).Cause.Evidence; !strings.Contains(evidence, "last words") {
 		t.Errorf("the evidence %q lacks the last line", evidence)
+	}
+}
+
+type clockAhead struct {
+	lifecycle.Clock
+	by time.Duration
+}
+
+func (c clockAhead) Now() time.Time { return c.Clock.Now().Add(c.by) }
+
+func TestAVerdictGoesWithoutALastLineAfterAMinute(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.Clock = clockAhead{h.Clock, time.Minute}
+	a, _ := h.failWithLogAway()
+	must(0, must(h.JudgeOnly(t.Context(), a.id))())
+	if evidence := h.wantEnd(a, spec.Failed).Cause.Evidence; !strings.Contains(evidence, "its log could not be read") {
+		t.Errorf("the evidence %q does not say why it lacks the last line", evidence)
 	}
 }
 

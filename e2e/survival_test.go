@@ -172,7 +172,7 @@ func killAtRandom(t *testing.T, c *testcluster.Cluster, postgres *testdb.Server,
 				}
 				return true
 			})
-		case s3 != nil && kill%5 == 1:
+		case s3 != nil && kill%10 == 2:
 			s3.Kill()
 			s3.Restart(t)
 		case victim == "server":

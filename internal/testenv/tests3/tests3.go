@@ -102,6 +102,7 @@ func Env() []string {
 }
 
 // Restart starts the server on its data and ports, and returns once it stores objects.
+// That takes 15 s of idle time, in which SeaweedFS waits for volume servers that it might have.
 func (s *Server) Restart(t testing.TB) {
 	t.Helper()
 	args := []string{
@@ -154,6 +155,12 @@ func (s *Server) Kill() {
 	_ = s.process.Process.Kill()
 	_ = s.process.Wait()
 	s.process = nil
+	// It leaves a socket in /tmp for each gRPC port, whatever TMPDIR says.
+	for i, flag := range portFlags {
+		if part, isGRPC := strings.CutSuffix(flag, ".port.grpc"); isGRPC {
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, s.firstPort+i))
+		}
+	}
 }
 
 // Keys lists the objects under a prefix.

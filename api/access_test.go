@@ -125,7 +125,8 @@ func TestEveryRouteWithEveryRoleAndWithNone(t *testing.T) {
 
 func TestMembersChangeOnlyTheirOwnRuns(t *testing.T) {
 	s := serve(t)
-	ada, bob := s.token("ada", spec.RoleMember), s.token("bob", spec.RoleMember)
+	ada := s.token("ada", spec.RoleMember)
+	bob := s.token("bob", spec.RoleMember)
 	s.want(s.call(ada, "POST", "/runs", trivialSpec), 201, `"user":"ada"`)
 	s.want(s.call(bob, "POST", "/runs/1/cancel", ""), 403, "belongs to ada")
 	s.want(s.call(bob, "POST", "/runs/1/metrics", `{"series": []}`), 403)

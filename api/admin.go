@@ -12,7 +12,7 @@ import (
 	"ringside/store"
 )
 
-// errorTrailer says why an answer that had begun is not whole.
+// errorTrailer is the HTTP trailer that says why a response broke off after its headers were sent.
 const errorTrailer = "Ringside-Error"
 
 func (e *edge) addAdminRoutes() {
@@ -30,11 +30,14 @@ func (e *edge) addAdminRoutes() {
 
 func (e *edge) listTokens(ctx context.Context, _ *struct{}) (*body[spec.TokenList], error) {
 	tokens, err := store.Get(ctx, e.server.Store, store.Reader.Tokens)
+	if err != nil {
+		return nil, err
+	}
 	list := spec.TokenList{Tokens: make([]spec.TokenInfo, len(tokens))}
 	for i := range tokens {
 		list.Tokens[i] = tokens[i].Describe()
 	}
-	return reply(list, err)
+	return reply(list, nil)
 }
 
 type tokenInput struct {
@@ -55,12 +58,15 @@ func (e *edge) listChanges(ctx context.Context, in *Paging) (*body[spec.ChangeLi
 		return nil, err
 	}
 	changes, err := store.Get(ctx, e.server.Store, func(r store.Reader) ([]store.Change, error) { return r.Audit(before, in.Limit+1) })
+	if err != nil {
+		return nil, err
+	}
 	list := spec.ChangeList{Changes: []spec.Change{}}
 	changes, list.Next = trim(changes, in.Limit, func(last *store.Change) string { return store.FormatID(last.ID) })
 	for _, change := range changes {
 		list.Changes = append(list.Changes, change.Describe())
 	}
-	return reply(list, err)
+	return reply(list, nil)
 }
 
 type backupInput struct {

@@ -63,13 +63,14 @@ func newEdge(s *server.Server) *edge {
 	e.GET(Prefix+"/openapi.json", func(c *gin.Context) { c.JSON(http.StatusOK, e.huma.OpenAPI()) })
 	e.GET("/signin", e.followLink)
 	e.NoMethod(e.refuse(http.StatusMethodNotAllowed))
-	dashboard, noRoute := web.Handler(), e.refuse(http.StatusNotFound)
+	dashboard := web.Handler()
+	noRoute := e.refuse(http.StatusNotFound)
 	e.NoRoute(func(c *gin.Context) {
 		if strings.HasPrefix(c.Request.URL.Path, "/api/") {
 			noRoute(c)
 			return
 		}
-		c.Status(http.StatusOK) // gin has chosen 404
+		c.Status(http.StatusOK) // gin has already set 404.
 		dashboard.ServeHTTP(c.Writer, c.Request)
 	})
 	return e
@@ -84,7 +85,7 @@ func (e *edge) health(c *gin.Context) {
 	c.JSON(http.StatusOK, gin.H{"status": "ok"})
 }
 
-// refuse answers a request that matches no route, and only tells a caller with a token so.
+// refuse answers a request that matches no route. A caller with no token gets 401, and so cannot probe for routes.
 func (e *edge) refuse(status int) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		if e.admit(c, policy{roles: everyRole}) {
@@ -112,7 +113,7 @@ func add[In, Out any](e *edge, r route, handle func(context.Context, *In) (*Out,
 	op := huma.Operation{
 		OperationID: r.id, Method: r.method, Path: Prefix + r.path, Summary: r.summary, Description: r.describe(),
 		DefaultStatus: r.status, Hidden: strings.HasPrefix(r.path, "/worker/"),
-		MaxBodyBytes: -1, BodyReadTimeout: -1, // the policy sees to both
+		MaxBodyBytes: -1, BodyReadTimeout: -1, // admit enforces both.
 		Metadata: map[string]any{routeKey: r},
 	}
 	if r.response != nil {
@@ -121,8 +122,9 @@ func add[In, Out any](e *edge, r route, handle func(context.Context, *In) (*Out,
 	if r.roles != nil {
 		op.Security = []map[string][]string{{"token": {}}}
 	}
+	audited := r.method != http.MethodGet && !r.unaudited && !op.Hidden
 	huma.Register(e.huma, op, func(ctx context.Context, in *In) (*Out, error) {
-		if call := callOf(ctx); r.method != http.MethodGet && !r.unaudited && !op.Hidden && call.token != nil {
+		if call := callOf(ctx); audited && call.token != nil {
 			ctx = store.Audited(ctx, store.Change{UserName: call.token.UserName, TokenName: call.token.Name, Action: r.id,
 				Target: strings.TrimPrefix(call.request.URL.Path, Prefix)})
 		}
@@ -139,7 +141,8 @@ func add[In, Out any](e *edge, r route, handle func(context.Context, *In) (*Out,
 func (e *edge) Handle(op *huma.Operation, handle func(huma.Context)) {
 	r := op.Metadata[routeKey].(route)
 	if r.request != nil {
-		op.RequestBody = r.request // only now, for huma reads any body that it knows of
+		// This is set only after registration, or huma would read the body before the handler can.
+		op.RequestBody = r.request
 	}
 	path := strings.NewReplacer("artifacts/{name}", "artifacts/*name", "{", ":", "}", "").Replace(op.Path)
 	e.Engine.Handle(op.Method, path, func(c *gin.Context) {

@@ -7,22 +7,22 @@ import (
 	"time"
 )
 
-// bodyPatience is how long a request's body may send nothing.
-const bodyPatience = time.Minute
+// bodyIdleTimeout is how long a client may pause while it sends a request's body.
+const bodyIdleTimeout = time.Minute
 
-// patientBody gives up on a client that has stopped sending, however long the whole upload takes.
-type patientBody struct {
+// idleLimitedBody times out when the client stops sending. It puts no limit on the whole upload.
+type idleLimitedBody struct {
 	io.ReadCloser
 	control *http.ResponseController
 }
 
-// brokenBody is an error of the client's sending, and not of the server.
+// brokenBody is an error in reading a request's body, which is the client's fault and not the server's.
 type brokenBody struct{ error }
 
 func (b brokenBody) Unwrap() error { return b.error }
 
-func (b *patientBody) Read(p []byte) (int, error) {
-	_ = b.control.SetReadDeadline(time.Now().Add(bodyPatience))
+func (b *idleLimitedBody) Read(p []byte) (int, error) {
+	_ = b.control.SetReadDeadline(time.Now().Add(bodyIdleTimeout))
 	n, err := b.ReadCloser.Read(p)
 	if err == nil {
 		return n, nil

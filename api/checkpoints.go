@@ -51,11 +51,14 @@ func (in *checkpointInput) files(r store.Reader) ([]spec.Artifact, error) {
 
 func (e *edge) listCheckpoint(ctx context.Context, in *checkpointInput) (*body[wire.Checkpoint], error) {
 	files, err := store.Get(ctx, e.server.Store, in.files)
+	if err != nil {
+		return nil, err
+	}
 	checkpoint := wire.Checkpoint{Files: make([]wire.CheckpointFile, len(files))}
 	for i, file := range files {
 		checkpoint.Files[i] = wire.CheckpointFile{Name: strings.TrimPrefix(file.Name, wire.CheckpointFolder), Size: file.Size}
 	}
-	return reply(checkpoint, err)
+	return reply(checkpoint, nil)
 }
 
 func (e *edge) getCheckpointFile(ctx context.Context, in *checkpointInput) (*huma.StreamResponse, error) {

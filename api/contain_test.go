@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -37,7 +36,7 @@ func TestSlowReadsHoldUpNeitherHealthNorSubmissions(t *testing.T) {
 	}
 	reading.Wait()
 
-	// A user's read waits with those, and not where the server's own do.
+	// A user's read has to queue behind those, and may not take a connection that is kept for the server.
 	impatient := http.Client{Timeout: 100 * time.Millisecond}
 	list, _ := http.NewRequest(http.MethodGet, s.url+Prefix+"/runs", nil)
 	list.Header.Set("Authorization", "Bearer "+adminToken)
@@ -64,7 +63,10 @@ func (s *site) join(slots int) *websocket.Conn {
 	s.t.Cleanup(func() { conn.Close() })
 	conn.SetReadLimit(wire.MaxMessageBytes) // as released workers do
 	hello := wire.Hello{Protocol: wire.Version, Name: "node-1", WorkerID: "id", Address: "127.0.0.1", Device: spec.DeviceCPU, Slots: slots}
-	if err := errors.Join(conn.SetReadDeadline(time.Now().Add(testenv.Patience)), conn.WriteJSON(wire.FromWorker{Hello: &hello})); err != nil {
+	if err := conn.SetReadDeadline(time.Now().Add(testenv.Patience)); err != nil {
+		s.t.Fatal(err)
+	}
+	if err := conn.WriteJSON(wire.FromWorker{Hello: &hello}); err != nil {
 		s.t.Fatal(err)
 	}
 	return conn
@@ -113,7 +115,7 @@ func TestLargeSpecsOnOneNodeStartInTurnAndHoldUpNoSmallOne(t *testing.T) {
 		return slices.ContainsFunc(allocations, func(allocation wire.Allocation) bool { return allocation.RunID == small.ID })
 	})
 	if len(allocations) < 2 || len(allocations) > large {
-		t.Fatalf("the node was sent %d shares, want some of the large ones", len(allocations))
+		t.Fatalf("the node was sent %d allocations, want some of the large ones", len(allocations))
 	}
 	done := wire.AllocationStatus{AttemptID: allocations[0].AttemptID, Done: true, Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{}}}}
 	if err := conn.WriteJSON(wire.FromWorker{Report: &wire.Report{Allocations: []wire.AllocationStatus{done}}}); err != nil {

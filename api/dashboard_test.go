@@ -28,15 +28,7 @@ func TestRunsAreSearchedSortedAndPaged(t *testing.T) {
 		"q=ALPHA": "4 2", "q=alpha_": "2", "q=" + url.QueryEscape("50%"): "1", "q=500+gamma": "3", "q=%00%ff": "",
 		"kind=bench": "5", "sort=oldest": "1 2 3 4 5", "sort=name": "2 4 1 5 3", "sort=longest": "5 4 3 2 1",
 	} {
-		var ids []string
-		for cursor, more := "", true; more; more = cursor != "" {
-			page := decode[spec.RunList](s, s.want(s.call(adminToken, "GET", "/runs?limit=2&cursor="+cursor+"&"+query, ""), 200))
-			for _, run := range page.Runs {
-				ids = append(ids, run.ID)
-			}
-			cursor = page.Next
-		}
-		if got := strings.Join(ids, " "); got != want {
+		if got := strings.Join(s.listRunIDs(query), " "); got != want {
 			t.Errorf("%s gave %q, want %q", query, got, want)
 		}
 	}

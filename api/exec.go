@@ -13,11 +13,11 @@ import (
 const maxExecSessionBody = 1 << 20
 
 func (e *edge) addExecSessionRoutes() {
-	add(e, route{id: "exec", method: http.MethodPost, path: "/runs/{id}/exec", summary: "Start a command beside a rank of your own run",
+	add(e, route{id: "exec", method: http.MethodPost, path: "/runs/{id}/exec", summary: "Start an exec session: a command beside a rank of your own run",
 		status: http.StatusCreated, policy: policy{roles: writers, maxBody: maxExecSessionBody}}, e.exec)
-	add(e, route{id: "readExec", method: http.MethodGet, path: "/runs/{id}/exec/{guest}", summary: "Wait for such a command's output, or its end",
+	add(e, route{id: "readExec", method: http.MethodGet, path: "/runs/{id}/exec/{guest}", summary: "Wait for an exec session's output, or its end",
 		policy: policy{roles: writers}}, e.readExec)
-	add(e, route{id: "stopExec", method: http.MethodDelete, path: "/runs/{id}/exec/{guest}", summary: "Stop such a command",
+	add(e, route{id: "stopExec", method: http.MethodDelete, path: "/runs/{id}/exec/{guest}", summary: "Stop an exec session",
 		policy: policy{roles: writers}}, e.stopExec)
 
 	add(e, route{id: "spawn", method: http.MethodPost, path: attemptRoot + wire.ExecSessionsPath, policy: policy{roles: workers, maxBody: maxExecSessionBody}}, e.spawn)
@@ -27,8 +27,8 @@ func (e *edge) addExecSessionRoutes() {
 
 // ExecSessionReading says which of an exec session's output is wanted.
 type ExecSessionReading struct {
-	Offset int64 `query:"offset" minimum:"0" doc:"The next of the answer before."`
-	WaitMS int32 `query:"wait_ms" minimum:"0" doc:"How long to wait for news, up to 25 s."`
+	Offset int64 `query:"offset" minimum:"0" doc:"The value of next in the previous answer."`
+	WaitMS int32 `query:"wait_ms" minimum:"0" doc:"How long to wait for output, up to 25 s."`
 }
 
 func (e *edge) awaitExecSession(ctx context.Context, ref execsession.Ref, in ExecSessionReading) (*body[spec.Guest], error) {
@@ -48,7 +48,7 @@ func (e *edge) exec(ctx context.Context, in *execInput) (*body[spec.Guest], erro
 	return reply(execsession.Exec(ctx, e.server.Store, run.ID, in.Body))
 }
 
-// ExecPath names a command beside a rank.
+// ExecPath names an exec session of a run.
 type ExecPath struct {
 	RunPath
 	ExecSession string `path:"guest"`
@@ -104,10 +104,13 @@ func (in SpawnedPath) find(r store.Reader) (execsession.Ref, error) {
 		return execsession.Ref{}, err
 	}
 	ref, err := execsession.Find(r, attempt.RunID, in.ExecSession)
-	if err == nil && ref.AttemptID() != attempt.ID {
-		err = newProblem(http.StatusNotFound, "that guest is of another attempt")
+	if err != nil {
+		return execsession.Ref{}, err
 	}
-	return ref, err
+	if ref.AttemptID() != attempt.ID {
+		return execsession.Ref{}, newProblem(http.StatusNotFound, "that exec session belongs to another attempt")
+	}
+	return ref, nil
 }
 
 type readSpawnedInput struct {

@@ -38,29 +38,36 @@ type blobInput struct {
 }
 
 func (e *edge) getBlob(ctx context.Context, in *blobInput) (*huma.StreamResponse, error) {
-	var err error
-	switch call := callOf(ctx); {
+	call := callOf(ctx)
+	// A client asks for the first byte to learn whether it has to upload. It then counts on the blob to stay.
+	isUploadCheck := call.request.Header.Get("Range") == "bytes=0-0"
+	switch {
 	case call.token.Role == spec.RoleViewer:
-		err = e.checkShown(ctx, call.token.UserName, in.Ref)
-	case call.token.Role != spec.RoleWorker && call.request.Header.Get("Range") == "bytes=0-0": // how a client asks whether it has to upload
-		err = e.server.Store.RenewBlob(ctx, in.Ref)
-	}
-	if err != nil {
-		return nil, err
+		if err := e.checkShown(ctx, call.token.UserName, in.Ref); err != nil {
+			return nil, err
+		}
+	case call.token.Role != spec.RoleWorker && isUploadCheck:
+		if err := e.server.Store.RenewBlob(ctx, in.Ref); err != nil {
+			return nil, err
+		}
 	}
 	return e.download(ctx, in.Ref, strings.TrimPrefix(in.Ref, spec.BlobPrefix))
 }
 
-// checkShown keeps a viewer from other users' uploads.
+// checkShown refuses a viewer another user's upload.
 func (e *edge) checkShown(ctx context.Context, user, ref string) error {
 	return e.server.Store.View(ctx, func(r store.Reader) error {
 		if _, err := r.Blob(ref); err != nil {
 			return err
 		}
-		if shown, err := r.BlobIsShownTo(user, ref); shown || err != nil {
+		shown, err := r.BlobIsShownTo(user, ref)
+		if err != nil {
 			return err
 		}
-		return newProblem(http.StatusForbidden, "that is another user's upload; a viewer may download only artifacts")
+		if !shown {
+			return newProblem(http.StatusForbidden, "that is another user's upload; a viewer may download only artifacts")
+		}
+		return nil
 	})
 }
 
@@ -76,8 +83,11 @@ func (e *edge) listArtifacts(ctx context.Context, in *listArtifactsInput) (*body
 			return list, err
 		}
 		artifacts, err := r.Artifacts(run.ID, in.Cursor, in.Limit+1)
+		if err != nil {
+			return list, err
+		}
 		list.Artifacts, list.Next = trim(artifacts, in.Limit, func(last *spec.Artifact) string { return last.Name })
-		return list, err
+		return list, nil
 	}))
 }
 

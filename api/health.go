@@ -23,18 +23,20 @@ type telemetryInput struct {
 }
 
 func (e *edge) getTelemetry(ctx context.Context, in *telemetryInput) (*body[spec.Telemetry], error) {
-	from, to := e.server.Store.Now().Add(-time.Hour), store.Time(math.MaxInt64)
+	from := e.server.Store.Now().Add(-time.Hour)
+	to := store.Time(math.MaxInt64)
 	if !in.From.IsZero() {
 		from = store.TimeOf(in.From)
 	}
 	if !in.To.IsZero() {
 		to = store.TimeOf(in.To)
 	}
-	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (telemetry spec.Telemetry, err error) {
-		if _, err = r.Node(in.Name); err == nil {
-			telemetry.Series, err = r.Telemetry(in.Name, in.Series, from, to)
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (spec.Telemetry, error) {
+		if _, err := r.Node(in.Name); err != nil {
+			return spec.Telemetry{}, err
 		}
-		return telemetry, err
+		series, err := r.Telemetry(in.Name, in.Series, from, to)
+		return spec.Telemetry{Series: series}, err
 	}))
 }
 
@@ -44,9 +46,9 @@ type historyInput struct {
 }
 
 func (e *edge) getHistory(ctx context.Context, in *historyInput) (*body[spec.NodeHistory], error) {
-	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (history spec.NodeHistory, err error) {
-		if _, err = r.Node(in.Name); err != nil {
-			return history, err
+	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (spec.NodeHistory, error) {
+		if _, err := r.Node(in.Name); err != nil {
+			return spec.NodeHistory{}, err
 		}
 		return r.NodeHistory(in.Name, in.Limit)
 	}))

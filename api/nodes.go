@@ -27,18 +27,21 @@ type NodePath struct {
 	Name string `path:"name"`
 }
 
-// listNodesInput has a default that holds a whole cluster.
+// listNodesInput is [Paging] with a default limit that is large enough for a whole cluster.
 type listNodesInput struct {
 	Limit  int    `query:"limit" minimum:"1" maximum:"5000" default:"5000"`
-	Cursor string `query:"cursor" doc:"The next of the page before."`
+	Cursor string `query:"cursor" doc:"The value of next in the previous page."`
 }
 
 func (e *edge) listNodes(ctx context.Context, in *listNodesInput) (*body[spec.NodeList], error) {
 	nodes, cursor, err := e.server.NodeCache.List(ctx, e.server.Store)
+	if err != nil {
+		return nil, err
+	}
 	list := spec.NodeList{Cursor: store.FormatID(cursor)}
 	nodes = slices.DeleteFunc(nodes, func(node spec.Node) bool { return node.Name <= in.Cursor })
 	list.Nodes, list.Next = trim(nodes, in.Limit, func(last *spec.Node) string { return last.Name })
-	return reply(list, err)
+	return reply(list, nil)
 }
 
 type drainInput struct {

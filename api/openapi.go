@@ -18,7 +18,11 @@ func init() { huma.DefaultArrayNullable = false }
 func openAPIConfig() huma.Config {
 	config := huma.DefaultConfig("Ringside", "1")
 	config.Info.Description = "Gang-schedules training and benchmark runs on a GPU cluster, and streams their results."
-	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
+	// Turn off the routes that huma would add, and its links to them.
+	config.OpenAPIPath = ""
+	config.DocsPath = ""
+	config.SchemasPath = ""
+	config.CreateHooks = nil
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	for from, to := range map[reflect.Type]reflect.Type{
 		reflect.TypeFor[spec.Float]():    reflect.TypeFor[floatSchema](),
@@ -73,11 +77,15 @@ func finishOpenAPI(doc *huma.OpenAPI) {
 		}
 		for _, field := range reflect.VisibleFields(t) {
 			key, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if property := schema.Properties[key]; property != nil && property.Type == "" && options == "" && field.Type.Kind() == reflect.Pointer {
-				description := property.Description
-				property.Description = ""
-				schema.Properties[key] = &huma.Schema{OneOf: []*huma.Schema{property, {Type: "null"}}, Description: description}
+			property := schema.Properties[key]
+			isReference := property != nil && property.Type == ""
+			isNullable := field.Type.Kind() == reflect.Pointer && options == ""
+			if !isReference || !isNullable {
+				continue
 			}
+			description := property.Description
+			property.Description = ""
+			schema.Properties[key] = &huma.Schema{OneOf: []*huma.Schema{property, {Type: "null"}}, Description: description}
 		}
 	}
 }

@@ -29,7 +29,7 @@ type AsOf struct {
 	Until string `query:"until" doc:"A cursor of the run. What came after it is left out, for the stream to deliver."`
 }
 
-// viewAsOf calls read with the run, and the cursor that its answer is to reach.
+// viewAsOf calls read in one snapshot, with the run and the last cursor that its answer may include.
 func viewAsOf[T any](ctx context.Context, e *edge, in AsOf, read func(r store.Reader, run *store.Run, until int64) (T, error)) (T, error) {
 	return store.Get(ctx, e.server.Store, func(r store.Reader) (answer T, err error) {
 		run, err := in.run(r)
@@ -51,7 +51,7 @@ func viewAsOf[T any](ctx context.Context, e *edge, in AsOf, read func(r store.Re
 // Paging is how a list is read in parts.
 type Paging struct {
 	Limit  int    `query:"limit" minimum:"1" maximum:"5000" default:"100"`
-	Cursor string `query:"cursor" doc:"The next of the page before."`
+	Cursor string `query:"cursor" doc:"The value of next in the previous page."`
 }
 
 // trim cuts a list that was read with one item more than limit, and returns the
@@ -85,7 +85,7 @@ func rankFilter(rank int) *int {
 	return &rank
 }
 
-// longPoll is how long a request with that wait_ms is held.
+// longPoll turns a wait_ms parameter into the time for which the request is held.
 func longPoll(ms int32) time.Duration {
 	return min(time.Duration(ms)*time.Millisecond, wire.MaxKeyWait)
 }

@@ -54,21 +54,15 @@ type callKey struct{}
 
 func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
 
-// admit holds a request to a policy. If it reports false, it has answered.
+// admit enforces a policy on a request. If it reports false, it has already written the error.
 func (e *edge) admit(c *gin.Context, p policy) bool {
 	c.Header("X-Content-Type-Options", "nosniff")
 	c.Header("Cache-Control", "no-store")
-	token, err := e.authorise(c.Request, p.roles)
-	if err == nil && token != nil && token.Role == spec.RoleWorker {
-		err = e.confineWorker(c)
-	}
 	limit := cmp.Or(p.maxBody, smallBody)
-	if err == nil && c.Request.ContentLength > limit {
-		err = &http.MaxBytesError{Limit: limit}
-	}
+	token, err := e.checkRequest(c, p.roles, limit)
 	if err != nil {
 		if c.Request.ContentLength != 0 {
-			c.Header("Connection", "close") // or the server would read the body before it answers
+			c.Header("Connection", "close") // Otherwise net/http reads the whole body before it answers.
 		}
 		writeProblem(c.Writer, e.translate(c.Request.Context(), err))
 		return false
@@ -79,37 +73,72 @@ func (e *edge) admit(c *gin.Context, p policy) bool {
 		ctx = store.Browsing(ctx)
 	}
 	c.Request = c.Request.WithContext(ctx)
-	c.Request.Body = &patientBody{http.MaxBytesReader(c.Writer, c.Request.Body, limit), http.NewResponseController(c.Writer)}
+	c.Request.Body = &idleLimitedBody{http.MaxBytesReader(c.Writer, c.Request.Body, limit), http.NewResponseController(c.Writer)}
 	// Each route knows what it takes, and curl -d labels everything as a form.
 	c.Request.Header.Set("Content-Type", "application/json")
 	current.request = c.Request
 	return true
 }
 
-// isBrowsing reports whether a request is a user's read. A websocket's reads are small, and so are a worker's.
+// checkRequest returns the caller's token, if the caller may make the request. It is nil on a route that needs none.
+func (e *edge) checkRequest(c *gin.Context, roles []spec.Role, maxBody int64) (*store.Token, error) {
+	token, err := e.authorise(c.Request, roles)
+	if err != nil {
+		return nil, err
+	}
+	if token != nil && token.Role == spec.RoleWorker {
+		if err := e.confineWorker(c); err != nil {
+			return nil, err
+		}
+	}
+	if c.Request.ContentLength > maxBody {
+		return nil, &http.MaxBytesError{Limit: maxBody}
+	}
+	return token, nil
+}
+
+// isBrowsing reports whether a request is a user's read, which may be slow and so uses a separate pool of connections.
+// The reads of websockets and workers are small.
 func isBrowsing(c *gin.Context, token *store.Token) bool {
 	return c.Request.Method == http.MethodGet && token != nil && token.Role != spec.RoleWorker && !c.IsWebsocket()
 }
 
+// authorise returns the caller's token if it has one of the roles. With no roles, a route needs no token.
 func (e *edge) authorise(r *http.Request, roles []spec.Role) (*store.Token, error) {
+	if roles == nil {
+		return nil, checkOrigin(r)
+	}
+	token, err := e.authenticate(r)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(roles, token.Role) {
+		return nil, newProblem(http.StatusForbidden, "this token's role is %s, and the route needs %s", token.Role, joinRoles(roles, " or "))
+	}
+	return token, nil
+}
+
+// authenticate finds the caller's token from the Authorization header, or else from a browser's cookie.
+func (e *edge) authenticate(r *http.Request) (*store.Token, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	cookie, noCookie := r.Cookie(cookieName(r))
-	var token *store.Token
-	var err error
-	switch {
-	case strings.EqualFold(scheme, "Bearer") && roles != nil:
-		token, err = e.server.Access.ByTokenFrom(r.Context(), r.RemoteAddr, strings.TrimSpace(secret))
-	case roles != nil && noCookie != nil:
-		err = newProblem(http.StatusUnauthorized, "this route needs a token; send Authorization: Bearer TOKEN")
-	case fromAnotherSite(r):
-		err = newProblem(http.StatusForbidden, "a page on another site may not use this browser's session")
-	case roles != nil:
-		token, err = e.server.Access.BySession(r.Context(), cookie.Value)
+	if strings.EqualFold(scheme, "Bearer") {
+		return e.server.Access.ByTokenFrom(r.Context(), r.RemoteAddr, strings.TrimSpace(secret))
 	}
-	if err == nil && roles != nil && !slices.Contains(roles, token.Role) {
-		err = newProblem(http.StatusForbidden, "this token's role is %s, and the route needs %s", token.Role, joinRoles(roles, " or "))
+	cookie, err := r.Cookie(cookieName(r))
+	if err != nil {
+		return nil, newProblem(http.StatusUnauthorized, "this route needs a token; send Authorization: Bearer TOKEN")
 	}
-	return token, err
+	if err := checkOrigin(r); err != nil {
+		return nil, err
+	}
+	return e.server.Access.BySession(r.Context(), cookie.Value)
+}
+
+func checkOrigin(r *http.Request) error {
+	if fromAnotherSite(r) {
+		return newProblem(http.StatusForbidden, "a page on another site may not use this browser's session")
+	}
+	return nil
 }
 
 // fromAnotherSite reports whether a browser sent the request for a page that is not ours.
@@ -122,7 +151,7 @@ func fromAnotherSite(r *http.Request) bool {
 	return err != nil || !strings.EqualFold(parsed.Host, r.Host)
 }
 
-// cookieName holds the port, because browsers share cookies among the ports of a
+// cookieName includes the port, because browsers share cookies among the ports of a
 // host, and people tunnel several clusters to localhost.
 func cookieName(r *http.Request) string {
 	_, port, _ := net.SplitHostPort(r.Host)
@@ -132,8 +161,11 @@ func cookieName(r *http.Request) string {
 // ownRun reads a run that the caller may change.
 func (e *edge) ownRun(ctx context.Context, path RunPath) (*store.Run, error) {
 	run, err := store.Get(ctx, e.server.Store, path.run)
-	if err == nil && !access.MayChange(callOf(ctx).token, run) {
-		err = newProblem(http.StatusForbidden, "run %d belongs to %s; only they or an admin may do that", run.ID, run.UserName)
+	if err != nil {
+		return nil, err
 	}
-	return run, err
+	if !access.MayChange(callOf(ctx).token, run) {
+		return nil, newProblem(http.StatusForbidden, "run %d belongs to %s; only they or an admin may do that", run.ID, run.UserName)
+	}
+	return run, nil
 }

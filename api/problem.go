@@ -44,7 +44,7 @@ func writeProblem(w http.ResponseWriter, p *problem) {
 	}
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(p.Status)
-	_ = json.NewEncoder(w).Encode(p) // the client has gone
+	_ = json.NewEncoder(w).Encode(p) // It fails only if the client has gone.
 }
 
 // translate gives an error its status. The cause of one that is the server's own

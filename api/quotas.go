@@ -42,6 +42,9 @@ func listQuotas(r store.Reader) (spec.QuotaList, error) {
 		return list, err
 	}
 	used, err := r.SlotsInUse()
+	if err != nil {
+		return list, err
+	}
 	users := maps.Clone(quotas)
 	maps.Copy(users, used)
 	for _, user := range slices.Sorted(maps.Keys(users)) {
@@ -51,5 +54,5 @@ func listQuotas(r store.Reader) (spec.QuotaList, error) {
 		}
 		list.Quotas = append(list.Quotas, quota)
 	}
-	return list, err
+	return list, nil
 }

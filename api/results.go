@@ -126,7 +126,7 @@ func (e *edge) getSweepsCSV(ctx context.Context, in *AsOf) (*huma.StreamResponse
 	return raw(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "run-" + in.ID + ".csv"}))
-		_ = nccltests.WriteCSV(w, list.Body.Sweeps) // the client has gone
+		_ = nccltests.WriteCSV(w, list.Body.Sweeps) // It fails only if the client has gone.
 	})
 }
 

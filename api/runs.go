@@ -50,17 +50,20 @@ func (e *edge) submitRun(ctx context.Context, in *submitInput) (*submitOutput, e
 		return nil, err
 	}
 	doc, err := spec.Parse(data)
-	if err == nil {
-		err = e.server.Secrets.Conceal(ctx, call.token.UserName, doc)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := e.server.Secrets.Conceal(ctx, call.token.UserName, doc); err != nil {
 		return nil, err
 	}
 	if doc.Spec.Drains() && call.token.Role != spec.RoleAdmin {
 		return nil, newProblem(http.StatusForbidden, "only an admin may drain nodes, or tune a preflight check; remove diagnose.drain, or the diagnose block beside preflight")
 	}
 	run, err := e.server.Scheduler.Submit(ctx, call.token.UserName, doc, in.Key)
-	return &submitOutput{Prefix + "/runs/" + run.ID, run}, err
+	if err != nil {
+		return nil, err
+	}
+	return &submitOutput{Location: Prefix + "/runs/" + run.ID, Body: run}, nil
 }
 
 type listRunsInput struct {
@@ -79,8 +82,10 @@ func (e *edge) listRuns(ctx context.Context, in *listRunsInput) (*body[spec.RunL
 	filter := store.RunFilter{Before: before, Limit: in.Limit + 1,
 		Search: store.RunSearch{Words: in.Words, Kind: spec.Kind(in.Kind), Sort: in.Sort, Now: e.server.Store.Now()}}
 	next := func(last *store.Run) string { return store.FormatID(last.ID) }
-	if in.Sort != "newest" { // these orders are paged by position
-		filter.Before, filter.Search.Offset = 0, int(before)
+	if in.Sort != "newest" {
+		// In the other orders, a cursor is a position and not a run's id.
+		filter.Before = 0
+		filter.Search.Offset = int(before)
 		next = func(*store.Run) string { return store.FormatID(before + int64(in.Limit)) }
 	}
 	for _, state := range in.States {

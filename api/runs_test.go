@@ -27,21 +27,31 @@ func TestAnIdempotencyKeyMakesOneRun(t *testing.T) {
 	s.want(s.call(s.token("ada", spec.RoleMember), "POST", "/runs", trivialSpec, "Idempotency-Key", "k"), 201, `"id":"2"`)
 }
 
+// listRunIDs reads every page of a list of runs, two runs at a time.
+func (s *site) listRunIDs(query string) []string {
+	s.t.Helper()
+	var ids []string
+	cursor := ""
+	for {
+		page := decode[spec.RunList](s, s.want(s.call(adminToken, "GET", "/runs?limit=2&cursor="+cursor+"&"+query, ""), 200))
+		for _, run := range page.Runs {
+			ids = append(ids, run.ID)
+		}
+		if page.Next == "" {
+			return ids
+		}
+		cursor = page.Next
+	}
+}
+
 func TestRunsArePagedNewestFirst(t *testing.T) {
 	s := serve(t)
 	for range 5 {
 		s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
 	}
-	var ids []string
-	for next, more := "", true; more; more = next != "" {
-		page := decode[spec.RunList](s, s.call(adminToken, "GET", "/runs?limit=2&cursor="+next, ""))
-		for _, run := range page.Runs {
-			ids = append(ids, run.ID)
-		}
-		next = page.Next
-	}
-	if !slices.Equal(ids, []string{"5", "4", "3", "2", "1"}) {
-		t.Errorf("listed %v", ids)
+	want := []string{"5", "4", "3", "2", "1"}
+	if got := s.listRunIDs(""); !slices.Equal(got, want) {
+		t.Errorf("listed %v, want %v", got, want)
 	}
 	s.want(s.call(adminToken, "GET", "/runs?limit=0", ""), 422, `"field":"limit"`)
 	s.want(s.call(adminToken, "GET", "/runs?cursor=x", ""), 422, `"field":"cursor"`)
@@ -81,7 +91,8 @@ func TestAStreamTakesOverFromARestCursorWithNoGapOrRepeat(t *testing.T) {
 	post(2)
 	follow := func(after string) (steps []int64) {
 		_, err := c.Follow(t.Context(), "1", after, client.Follower{Metrics: func(m spec.Metrics) error {
-			if steps = append(steps, m.Series[0].Points[0].Step); after != "" && len(steps) == 1 {
+			steps = append(steps, m.Series[0].Points[0].Step)
+			if after != "" && len(steps) == 1 {
 				post(3)
 				s.want(s.call(adminToken, "POST", "/runs/1/cancel", ""), 200)
 			}
@@ -92,7 +103,10 @@ func TestAStreamTakesOverFromARestCursorWithNoGapOrRepeat(t *testing.T) {
 		}
 		return steps
 	}
-	if live, replay := follow(cursor), follow(""); !slices.Equal(live, []int64{2, 3}) || !slices.Equal(replay, []int64{1, 2, 3}) {
-		t.Errorf("followed %v, and replayed %v", live, replay)
+	if got, want := follow(cursor), []int64{2, 3}; !slices.Equal(got, want) {
+		t.Errorf("followed steps %v, want %v", got, want)
+	}
+	if got, want := follow(""), []int64{1, 2, 3}; !slices.Equal(got, want) {
+		t.Errorf("replayed steps %v, want %v", got, want)
 	}
 }

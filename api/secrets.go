@@ -32,9 +32,12 @@ type setSecretInput struct {
 
 func (e *edge) listSecrets(ctx context.Context, _ *struct{}) (*body[spec.SecretList], error) {
 	stored, err := store.Get(ctx, e.server.Store, func(r store.Reader) ([]store.Secret, error) { return r.Secrets(callOf(ctx).token.UserName) })
+	if err != nil {
+		return nil, err
+	}
 	list := spec.SecretList{Secrets: make([]spec.Secret, len(stored))}
 	for i, secret := range stored {
 		list.Secrets[i] = spec.Secret{Name: secret.Name, UpdatedAt: secret.UpdatedAt.Time()}
 	}
-	return reply(list, err)
+	return reply(list, nil)
 }

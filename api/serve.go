@@ -15,7 +15,8 @@ import (
 // Serve runs the server and answers on the listener until ctx ends. When it
 // returns, nothing uses the store any more.
 func Serve(ctx context.Context, s *server.Server, listener net.Listener) error {
-	// A heap as small as an idle server's would be collected every few requests. This is never touched, so never resident.
+	// An idle server's heap is so small that it would be collected every few requests.
+	// The ballast makes it larger, and takes no real memory because it is never touched.
 	ballast := make([]byte, 16<<20)
 	defer runtime.KeepAlive(ballast)
 
@@ -25,7 +26,7 @@ func Serve(ctx context.Context, s *server.Server, listener net.Listener) error {
 	defer stop()
 	background.Go(func() { s.Run(ctx) })
 
-	// Shutdown does not wait for websockets, so every handler holds this lock shared.
+	// Shutdown does not wait for websockets, so every handler holds a read lock, and Serve ends by taking the write lock.
 	var serving sync.RWMutex
 	handler := Handler(s)
 	httpServer := &http.Server{
@@ -52,7 +53,7 @@ func Serve(ctx context.Context, s *server.Server, listener net.Listener) error {
 	grace, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	if httpServer.Shutdown(grace) != nil {
-		_ = httpServer.Close() // only stragglers are left
+		_ = httpServer.Close() // Cut off the requests that outlasted the grace period.
 	}
 	serving.Lock()
 	defer serving.Unlock()

@@ -69,10 +69,11 @@ func (e *edge) followLink(c *gin.Context) {
 		c.Redirect(http.StatusSeeOther, "/?signin=expired")
 		return
 	}
-	var cookie http.Cookie
-	if err == nil {
-		cookie, err = e.startSession(c.Request, token)
+	if err != nil {
+		writeProblem(c.Writer, e.translate(c.Request.Context(), err))
+		return
 	}
+	cookie, err := e.startSession(c.Request, token)
 	if err != nil {
 		writeProblem(c.Writer, e.translate(c.Request.Context(), err))
 		return

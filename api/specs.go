@@ -30,8 +30,11 @@ func listExamples(context.Context, *struct{}) (*body[spec.ExampleList], error) {
 			return err
 		}
 		text, err := examples.Specs.ReadFile(path)
+		if err != nil {
+			return err
+		}
 		list.Examples = append(list.Examples, spec.Example{Name: strings.TrimSuffix(path, ".yaml"), Text: string(text)})
-		return err
+		return nil
 	})
 	return reply(list, err)
 }

@@ -73,9 +73,11 @@ func (e *edge) putArtifact(ctx context.Context, in *putArtifactInput) (*struct{}
 	return nil, e.server.Ingest.Artifact(ctx, in.Attempt, in.Node, in.Name, callOf(ctx).request.Body)
 }
 
-// confineWorker keeps a worker to its own attempts and their inputs. Nodes may share a token, so it goes by [wire.WorkerHeader].
+// confineWorker limits a worker to its own attempts and their inputs.
+// Nodes may share a token, so [wire.WorkerHeader] identifies the worker.
 func (e *edge) confineWorker(c *gin.Context) error {
-	attempt, ref := c.Param("attempt"), c.Param("ref")
+	attempt := c.Param("attempt")
+	ref := c.Param("ref")
 	if attempt == "" && ref == "" {
 		return nil
 	}
@@ -86,8 +88,11 @@ func (e *edge) confineWorker(c *gin.Context) error {
 		}
 		return r.WorkerHolds(node, id, attempt)
 	})
-	if err == nil && (!own || c.DefaultQuery("node", node) != node) {
-		err = newProblem(http.StatusNotFound, "this worker has no run that this belongs to")
+	if err != nil {
+		return err
 	}
-	return err
+	if !own || c.DefaultQuery("node", node) != node {
+		return newProblem(http.StatusNotFound, "this worker has no run that this belongs to")
+	}
+	return nil
 }

@@ -70,7 +70,7 @@ func addBenchFlags(flags *pflag.FlagSet, s *submission) {
 		return value, nil
 	})
 
-	// These are accepted only where they ask for what happens anyway.
+	// These flags of nccl-tests are accepted only with the value that matches what Ringside does anyway.
 	const oneEach = "each rank drives one GPU; use --ranks-per-node"
 	for _, flag := range []struct{ name, short, only, why string }{
 		{"ngpus", "g", "1", oneEach},

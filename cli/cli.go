@@ -26,7 +26,7 @@ const (
 	exitUsage  = 2 // wrong usage, or an invalid file
 )
 
-// exitError ends the program with a code. An empty message has been given already.
+// exitError ends the program with a code. Its message is empty if the reason has already been printed.
 type exitError struct {
 	code    int
 	message string
@@ -40,7 +40,7 @@ func usageErrorf(format string, args ...any) error {
 
 // Main runs a command line, and returns its exit code.
 func Main(args []string) int {
-	// Workers start these. They are not for people.
+	// Workers start these hidden modes. Users never do.
 	switch socket := os.Getenv(rsh.SocketVariable); {
 	case socket != "" && filepath.Base(os.Args[0]) == "ssh":
 		return rsh.Main(socket, args)
@@ -58,7 +58,7 @@ type app struct {
 	server         string // --server
 	ca             string // --ca
 	json           bool   // --json
-	working        bool   // whether the command line was understood
+	parsed         bool   // whether the command line was understood
 }
 
 func (a *app) run(args []string) int {
@@ -71,7 +71,7 @@ func (a *app) run(args []string) int {
 	exit, known := errors.AsType[exitError](err)
 	switch {
 	case known:
-	case !a.working:
+	case !a.parsed:
 		exit = exitError{exitUsage, fmt.Sprintf("ringside: %v\nRun '%s --help' for usage.", err, command.CommandPath())}
 	case client.Status(err) == http.StatusUnprocessableEntity:
 		exit = exitError{exitUsage, "ringside: " + err.Error()}
@@ -84,12 +84,13 @@ func (a *app) run(args []string) int {
 	return exit.code
 }
 
+// hint is advice to append to an error, on a line of its own. It is empty if there is none.
 func hint(err error) string {
 	switch {
 	case client.Status(err) == http.StatusUnauthorized:
 		return "\nSet RINGSIDE_TOKEN. A server's own tokens are in its data folder, as admin-token and worker-token."
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return "\nSet RINGSIDE_CA to the certificate of the server's authority, and use a name that its certificate has."
+		return "\nSet RINGSIDE_CA to the certificate of the server's CA, and use a name that its certificate has."
 	case errors.Is(err, client.ErrUnreachable):
 		return "\nStart one with `ringside up`, or set RINGSIDE_SERVER to the right address."
 	}
@@ -106,7 +107,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:          version.String(),
 		SilenceUsage:     true,
 		SilenceErrors:    true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.working = true },
+		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -23,15 +23,17 @@ func list[T any](a *app, short string, fetch func(*client.Client, context.Contex
 
 // removing is a command that deletes each of its arguments.
 func (a *app) removing(use, short, needs string, remove func(*client.Client, context.Context, string) error) *cobra.Command {
-	return a.clientCommand(&cobra.Command{Use: use, Short: short, Args: atLeast(needs)}, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
-		for i := 0; i < len(args) && err == nil; i++ {
-			err = remove(c, cmd.Context(), args[i])
+	return a.clientCommand(&cobra.Command{Use: use, Short: short, Args: atLeast(needs)}, func(cmd *cobra.Command, c *client.Client, args []string) error {
+		for _, arg := range args {
+			if err := remove(c, cmd.Context(), arg); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }
 
-// clientCommand completes a command that calls the server.
+// clientCommand gives a command the --server flag, and runs it with a client of that server.
 func (a *app) clientCommand(command *cobra.Command, run func(cmd *cobra.Command, c *client.Client, args []string) error) *cobra.Command {
 	command.Flags().StringVar(&a.server, "server", "", serverUsage)
 	command.RunE = func(cmd *cobra.Command, args []string) error {
@@ -71,7 +73,7 @@ func atLeast(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// group is a command that only holds others. Without one of them it is wrong usage.
+// group is a command that only holds subcommands. Running it without one is a usage error.
 func group(name, short string) *cobra.Command {
 	return &cobra.Command{Use: name, Short: short, Run: func(*cobra.Command, []string) {}, Args: func(cmd *cobra.Command, _ []string) error {
 		var names []string

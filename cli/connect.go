@@ -10,7 +10,7 @@ import (
 
 const serverUsage = "the server's `URL` (default $RINGSIDE_SERVER, or the local one)"
 
-// connect returns a client of the server that [app.findServer] settles on, and what it was made from.
+// connect returns a client of the server that [app.findServer] chooses, and that client's configuration.
 func (a *app) connect(tokenFile string) (*client.Client, client.Config, error) {
 	config, err := a.findServer(tokenFile)
 	if err != nil {
@@ -24,17 +24,18 @@ func (a *app) connect(tokenFile string) (*client.Client, client.Config, error) {
 	return c, config, nil
 }
 
-// namedServer is the one that the user has chosen, if any.
+// namedServer is the server that a flag, a variable or the saved login names. It is empty if none does.
 func (a *app) namedServer(saved login) string {
 	return cmp.Or(a.server, os.Getenv("RINGSIDE_SERVER"), saved.Server)
 }
 
-// findServer settles which server to call and with what token. Neither the local
-// server's token nor a login's goes to any other server.
-func (a *app) findServer(tokenFile string) (config client.Config, err error) {
-	dir, saved := defaultDataDir(), savedLogin()
+// findServer chooses the server to call and the token to send. The local server's token
+// and a saved login's token are each sent only to their own server.
+func (a *app) findServer(tokenFile string) (client.Config, error) {
+	dir := defaultDataDir()
+	saved := savedLogin()
 	local := cmp.Or(readLocal(dir, addressFile), client.DefaultServer)
-	config = client.Config{Server: cmp.Or(a.namedServer(saved), local), Token: os.Getenv("RINGSIDE_TOKEN")}
+	config := client.Config{Server: cmp.Or(a.namedServer(saved), local), Token: os.Getenv("RINGSIDE_TOKEN")}
 	if !sameAddress(config.Server, saved.Server) {
 		saved = login{}
 	}
@@ -44,8 +45,12 @@ func (a *app) findServer(tokenFile string) (config client.Config, err error) {
 	if config.Token == "" && sameAddress(config.Server, local) {
 		config.Token = cmp.Or(os.Getenv(tokenVariables[tokenFile]), readLocal(dir, tokenFile))
 	}
-	config.TLS, err = trusting(cmp.Or(a.ca, os.Getenv("RINGSIDE_CA"), saved.CA))
-	return config, err
+	tlsConfig, err := clientTLS(cmp.Or(a.ca, os.Getenv("RINGSIDE_CA"), saved.CA))
+	if err != nil {
+		return config, err
+	}
+	config.TLS = tlsConfig
+	return config, nil
 }
 
 func sameAddress(a, b string) bool {

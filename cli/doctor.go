@@ -19,22 +19,18 @@ func (a *app) doctorCommand() *cobra.Command {
 	command := a.withJSON(&cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine is fit to be a node",
-		Long: "Check this machine's driver, GPUs, CUDA, NCCL, ringside-cuda, limits and way to the server,\n" +
-			"and say how to mend each. Run it as the worker's user, in the worker's environment.",
+		Long: "Check this machine's driver, GPUs, CUDA, NCCL, ringside-cuda, limits and connection to the server,\n" +
+			"and say how to fix each. Run it as the worker's user, in the worker's environment.",
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			results := append(doctor.Examine(cmd.Context(), root, runAs != ""), a.checkServer(cmd.Context()))
-			err := printAs(a, results, func(t table, results []doctor.Result) {
-				for _, r := range results {
-					if t.row(r.Result, r.Name, r.Detail); r.Fix != "" {
-						t.row("", "", "Fix: "+r.Fix)
-					}
-				}
-			})
-			if err == nil && slices.ContainsFunc(results, func(r doctor.Result) bool { return r.Result == doctor.Failed }) {
+			if err := printAs(a, results, writeDoctorResults); err != nil {
+				return err
+			}
+			if slices.ContainsFunc(results, func(r doctor.Result) bool { return r.Result == doctor.Failed }) {
 				return exitError{code: exitFailed}
 			}
-			return err
+			return nil
 		},
 	})
 	command.Flags().StringVar(&a.server, "server", "", serverUsage)
@@ -42,6 +38,15 @@ func (a *app) doctorCommand() *cobra.Command {
 	command.Flags().StringVar(&root, "host-root", "/", "the `DIR` that holds the node's sys and dev, in a container")
 	command.Flags().StringVar(&runAs, "run-as", "", "the worker's --run-as `USER`, if it has one")
 	return command
+}
+
+func writeDoctorResults(t table, results []doctor.Result) {
+	for _, r := range results {
+		t.row(r.Result, r.Name, r.Detail)
+		if r.Fix != "" {
+			t.row("", "", "Fix: "+r.Fix)
+		}
+	}
 }
 
 func (a *app) checkServer(ctx context.Context) doctor.Result {
@@ -62,7 +67,8 @@ func (a *app) checkServer(ctx context.Context) doctor.Result {
 	who, err := c.Identity(ctx)
 	if errors.Is(err, client.ErrUnreachable) && a.namedServer(savedLogin()) == "" {
 		return doctor.Result{Name: "server", Result: doctor.NotApplicable, Detail: "none is named, and none runs here; to check the way to one, give --server and RINGSIDE_TOKEN"}
-	} else if err != nil {
+	}
+	if err != nil {
 		return failed(err)
 	}
 	return doctor.Result{Name: "server", Result: doctor.OK, Detail: fmt.Sprintf("%s answers, and the token's role is %s", c.Server(), who.Role)}

@@ -71,7 +71,7 @@ func (a *app) downloadCommand() *cobra.Command {
 	return command
 }
 
-// download gives a file its name only once it is whole.
+// download writes to a temporary name first, so that a failed download leaves no partial file.
 func (a *app) download(ctx context.Context, c *client.Client, run string, artifact spec.Artifact, root *os.Root) error {
 	content, err := c.Artifact(ctx, run, artifact.Name)
 	if err != nil {
@@ -83,7 +83,7 @@ func (a *app) download(ctx context.Context, c *client.Client, run string, artifa
 		return err
 	}
 	partial := path.Join(dir, fmt.Sprintf(".ringside-download-%d", os.Getpid()))
-	defer root.Remove(partial) //nolint:errcheck // it is gone once it has its name
+	defer root.Remove(partial) //nolint:errcheck // after the rename there is nothing to remove
 	if artifact.Link {
 		err = a.writeLink(root, partial, content, artifact.Name)
 	} else {
@@ -108,7 +108,7 @@ func writeFile(root *os.Root, name string, content io.Reader, executable bool) e
 	return errors.Join(err, file.Close())
 }
 
-// writeLink makes a link only to something within the root. Any other becomes a file that holds the target.
+// writeLink makes a symbolic link if its target is within the root. Otherwise it writes a file that holds the target's path.
 func (a *app) writeLink(root *os.Root, partial string, content io.Reader, name string) error {
 	text, err := io.ReadAll(io.LimitReader(content, 4096))
 	if err != nil {

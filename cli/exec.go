@@ -27,17 +27,20 @@ func (a *app) execCommand() *cobra.Command {
 	}, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		if exec.Command = args[1:]; isScript(exec.Command) {
+		exec.Command = args[1:]
+		if isScript(exec.Command) {
 			exec.Command = []string{"sh", "-c", args[1]}
 		}
 		code, err := c.Exec(ctx, args[0], exec, a.stdout)
-		if ctx.Err() != nil {
-			code, err = 128+int(syscall.SIGINT), nil
+		switch {
+		case ctx.Err() != nil:
+			return exitError{code: 128 + int(syscall.SIGINT)}
+		case err != nil:
+			return err
+		case code != 0:
+			return exitError{code: code}
 		}
-		if err == nil && code != 0 {
-			err = exitError{code: code}
-		}
-		return err
+		return nil
 	})
 	command.Flags().IntVar(&exec.Rank, "rank", 0, "beside rank `N`")
 	return command

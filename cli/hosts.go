@@ -16,95 +16,120 @@ import (
 	"ringside/spec"
 )
 
-// placed is the submission's overrides, after those that its hostfile or rank table gives.
+// hostPlacement is what a hostfile or a rank table says of where ranks go.
+type hostPlacement struct {
+	flag, path string         // where it came from, for errors
+	hosts      []string       // as the file names them
+	keys       map[string]any // the other keys of the spec that it sets
+}
+
+// placed returns the overrides that the hostfile or rank table gives, followed by those of the other flags.
 func (s *submission) placed(ctx context.Context, c *client.Client) ([]spec.Override, error) {
-	var keys map[string]any
-	var names []string
-	var err error
-	origin := "--hostfile"
-	switch {
-	case s.hostfile != "" && s.rankTable != "":
-		return nil, usageErrorf("--hostfile and --rank-table both say where ranks go; give one")
-	case s.hostfile != "":
-		names, keys, err = s.readHostfile()
-	case s.rankTable != "":
-		origin = "--rank-table"
-		names, keys, err = s.readRankTable()
-	default:
+	if s.hostfile == "" && s.rankTable == "" {
 		return s.overrides, nil
 	}
+	placement, err := s.readPlacement()
 	if err != nil {
 		return nil, err
 	}
 	list, err := c.Nodes(ctx)
-	for i := 0; i < len(names) && err == nil; i++ {
-		if names[i], err = findNode(list.Nodes, names[i]); err != nil {
-			return nil, usageErrorf("%s: %v", s.hostfile+s.rankTable, err)
-		}
+	if err != nil {
+		return nil, err
 	}
-	keys["hosts"] = names
+	var nodes []string
+	for _, host := range placement.hosts {
+		node, err := findNode(list.Nodes, host)
+		if err != nil {
+			return nil, usageErrorf("%s: %v", placement.path, err)
+		}
+		nodes = append(nodes, node)
+	}
+	placement.keys["hosts"] = nodes
+
 	var overrides []spec.Override
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		text, _ := json.Marshal(keys[key]) // names and numbers
-		overrides = append(overrides, spec.Override{Key: key, Value: string(text), Origin: origin})
+	for _, key := range slices.Sorted(maps.Keys(placement.keys)) {
+		text, _ := json.Marshal(placement.keys[key]) // Names and numbers always marshal.
+		overrides = append(overrides, spec.Override{Key: key, Value: string(text), Origin: placement.flag})
 	}
-	return append(overrides, s.overrides...), err
+	return append(overrides, s.overrides...), nil
 }
 
-// sets reports whether a flag sets a key, and to what.
-func sets(overrides []spec.Override, key string) (value string, given bool) {
-	for _, o := range overrides {
-		if o.Key == key {
-			value, given = o.Value, true
-		}
+func (s *submission) readPlacement() (hostPlacement, error) {
+	switch {
+	case s.hostfile != "" && s.rankTable != "":
+		return hostPlacement{}, usageErrorf("--hostfile and --rank-table both say where ranks go; give one")
+	case s.hostfile != "":
+		return s.readHostfile()
 	}
-	return value, given
+	return s.readRankTable()
 }
 
-// readHostfile takes only the first hosts if --nodes asks for fewer, and their slots unless --ranks-per-node is given.
-func (s *submission) readHostfile() (names []string, keys map[string]any, err error) {
+// readHostfile takes only the first hosts if --nodes asks for fewer. It takes their slots unless --ranks-per-node is given.
+func (s *submission) readHostfile() (hostPlacement, error) {
 	file, err := readFile(s.hostfile, hostfile.Read)
 	if err != nil {
-		return nil, nil, err
+		return hostPlacement{}, err
 	}
-	var nodes int
-	if value, _ := sets(s.overrides, "nodes"); json.Unmarshal([]byte(value), &nodes) == nil && nodes > 0 {
+	if nodes := s.nodeCount(); nodes > 0 {
 		file.Hosts = file.Hosts[:min(nodes, len(file.Hosts))]
 	}
+	placement := hostPlacement{flag: "--hostfile", path: s.hostfile, keys: map[string]any{}}
 	var slots []int
 	for _, host := range file.Hosts {
-		names, slots = append(names, host.Name), append(slots, host.Slots)
+		placement.hosts = append(placement.hosts, host.Name)
+		slots = append(slots, host.Slots)
 	}
-	keys = map[string]any{}
-	switch _, given := sets(s.overrides, "ranks_per_node"); {
-	case given || !file.Counted:
-	case slices.Min(slots) == slices.Max(slots):
-		keys["ranks_per_node"] = slots[0]
-	default:
-		keys["host_slots"] = slots
+	if setsAny(s.overrides, "ranks_per_node") || !file.Counted {
+		return placement, nil
 	}
-	return names, keys, nil
+	if slices.Min(slots) == slices.Max(slots) {
+		placement.keys["ranks_per_node"] = slots[0]
+	} else {
+		placement.keys["host_slots"] = slots
+	}
+	return placement, nil
 }
 
-func (s *submission) readRankTable() (names []string, keys map[string]any, err error) {
+// nodeCount is the number of nodes that the flags ask for. It is 0 if they give none, or one that the spec will refuse.
+func (s *submission) nodeCount() int {
+	for _, override := range slices.Backward(s.overrides) {
+		if override.Key != "nodes" {
+			continue
+		}
+		var nodes int
+		if err := json.Unmarshal([]byte(override.Value), &nodes); err != nil {
+			return 0
+		}
+		return nodes
+	}
+	return 0
+}
+
+func (s *submission) readRankTable() (hostPlacement, error) {
 	table, err := readFile(s.rankTable, ranktable.Read)
-	if err == nil {
-		table, err = table.InRankOrder()
+	if err != nil {
+		return hostPlacement{}, err
 	}
-	if problem, is := errors.AsType[*textfile.Problem](err); is {
-		err = exitError{exitUsage, problem.In(s.rankTable)}
+	table, err = table.InRankOrder()
+	if problem, ok := errors.AsType[*textfile.Problem](err); ok {
+		return hostPlacement{}, exitError{exitUsage, problem.In(s.rankTable)}
 	}
+	if err != nil {
+		return hostPlacement{}, err
+	}
+	placement := hostPlacement{flag: "--rank-table", path: s.rankTable}
 	devices := make([][]int, len(table.Servers))
 	for i, server := range table.Servers {
-		names = append(names, server.ID)
+		placement.hosts = append(placement.hosts, server.ID)
 		for _, device := range server.Devices {
 			devices[i] = append(devices[i], device.ID)
 		}
 	}
-	return names, map[string]any{"host_devices": devices, "profiles": []string{spec.ProfileMindSpore}}, err
+	placement.keys = map[string]any{"host_devices": devices, "profiles": []string{spec.ProfileMindSpore}}
+	return placement, nil
 }
 
-// findNode takes a host for the node of its name, or else of its address, or else of its name up to the first dot.
+// findNode finds the node that a host stands for: by name, or else by address, or else by the name up to its first dot.
 func findNode(nodes []spec.Node, host string) (string, error) {
 	short := func(name string) string {
 		if first, _, _ := strings.Cut(name, "."); strings.Trim(first, "0123456789") != "" {
@@ -125,7 +150,8 @@ func findNode(nodes []spec.Node, host string) (string, error) {
 		}
 		if len(found) == 1 {
 			return found[0], nil
-		} else if len(found) > 1 {
+		}
+		if len(found) > 1 {
 			return "", fmt.Errorf("%s could be %s or %s; write the node's own name", host, found[0], found[1])
 		}
 	}

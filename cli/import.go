@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -23,21 +24,27 @@ func (a *app) importCommand() *cobra.Command {
 			"compare and take checks like any other. With --expect, it exits 1 unless all pass.",
 		Example: "  ringside import old.log --expect examples/efa-acceptance.yaml --label instance_type=p4d.24xlarge",
 		Args:    atLeast("a log"),
-	}), func(cmd *cobra.Command, c *client.Client, paths []string) (err error) {
-		if request.Labels, err = parseLabels(labels); err != nil {
+	}), func(cmd *cobra.Command, c *client.Client, paths []string) error {
+		parsed, err := parseLabels(labels)
+		if err != nil {
 			return err
 		}
+		request.Labels = parsed
 		var docs []*spec.Document
 		if expect != "" {
-			if docs, err = readSuite(expect); err != nil {
+			docs, err = readSuite(expect)
+			if err != nil {
 				return err
 			}
 		}
-		requests := make([]spec.Import, len(paths))
-		for i, path := range paths { // all are read before any is stored
-			if requests[i], err = a.planImport(path, request, docs); err != nil {
+		// Read every log before storing any, so that a bad one stores nothing.
+		var requests []spec.Import
+		for _, path := range paths {
+			planned, err := a.planImport(path, request, docs)
+			if err != nil {
 				return err
 			}
+			requests = append(requests, planned)
 		}
 		return a.importLogs(cmd.Context(), c, paths, requests)
 	})
@@ -47,9 +54,9 @@ func (a *app) importCommand() *cobra.Command {
 	return command
 }
 
-// planImport takes the checks of a single spec, or of those in a suite that could have written the log.
+// planImport gives a request the checks of a single spec, or of those specs in a suite that could have written the log.
 func (a *app) planImport(path string, request spec.Import, docs []*spec.Document) (spec.Import, error) {
-	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+	if isStream(path) {
 		return request, usageErrorf("%s is not a file; import reads each log twice, so save it first", path)
 	}
 	log, err := a.readLog(path, request.MetricsPattern)
@@ -58,13 +65,7 @@ func (a *app) planImport(path string, request spec.Import, docs []*spec.Document
 	}
 	request.Name = filepath.Base(path)
 	for _, doc := range docs {
-		fits := len(docs) == 1 || len(log.Sweeps) == 0 && doc.Spec.Kind != spec.KindBench
-		for _, sweep := range log.Sweeps {
-			if bench := doc.Spec.Bench; bench != nil && bench.Collective != spec.Ring && bench.Collective != spec.Transfer {
-				fits = fits || sweep.Collective == nil || *sweep.Collective == string(bench.Collective)
-			}
-		}
-		if fits {
+		if len(docs) == 1 || couldHaveWritten(&doc.Spec, log.Sweeps) {
 			request.Expect = append(request.Expect, doc.Spec.Expect...)
 		}
 	}
@@ -74,25 +75,54 @@ func (a *app) planImport(path string, request spec.Import, docs []*spec.Document
 	return request, nil
 }
 
-func (a *app) importLogs(ctx context.Context, c *client.Client, paths []string, requests []spec.Import) (err error) {
-	runs := make([]spec.Run, len(paths))
+// isStream reports whether a path names something that can be read only once, such as a pipe.
+func isStream(path string) bool {
+	if path == "-" {
+		return true
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return false // Reading it reports the error.
+	}
+	return !info.Mode().IsRegular()
+}
+
+// couldHaveWritten reports whether a run of a spec could have printed a log with these sweeps.
+func couldHaveWritten(s *spec.Spec, sweeps []spec.Sweep) bool {
+	if len(sweeps) == 0 {
+		return s.Kind != spec.KindBench
+	}
+	if s.Bench == nil || s.Bench.Collective == spec.Ring || s.Bench.Collective == spec.Transfer {
+		return false
+	}
+	return slices.ContainsFunc(sweeps, func(sweep spec.Sweep) bool {
+		return sweep.Collective == nil || *sweep.Collective == string(s.Bench.Collective)
+	})
+}
+
+func (a *app) importLogs(ctx context.Context, c *client.Client, paths []string, requests []spec.Import) error {
+	var runs []spec.Run
 	var failed error
-	for i, path := range paths {
-		if requests[i].Log, err = c.UploadFile(ctx, path); err == nil {
-			runs[i], err = c.Import(ctx, requests[i])
-		}
+	for i, request := range requests {
+		ref, err := c.UploadFile(ctx, paths[i])
 		if err != nil {
 			return err
 		}
-		if !a.json {
-			writeVerdict(a.stdout, runs[i])
+		request.Log = ref
+		run, err := c.Import(ctx, request)
+		if err != nil {
+			return err
 		}
-		if requests[i].Expect != nil && runs[i].State != spec.Succeeded {
+		runs = append(runs, run)
+		if !a.json {
+			writeVerdict(a.stdout, run)
+		}
+		if request.Expect != nil && run.State != spec.Succeeded {
 			failed = exitError{code: exitFailed}
 		}
 	}
 	if a.json {
-		err = a.printJSON(runs)
+		return errors.Join(a.printJSON(runs), failed)
 	}
-	return errors.Join(err, failed)
+	return failed
 }

@@ -21,8 +21,12 @@ const (
 )
 
 // tokenVariables has the variable that stands in for each token file.
-var tokenVariables = map[string]string{adminTokenFile: "RINGSIDE_ADMIN_TOKEN", workerTokenFile: "RINGSIDE_WORKER_TOKEN", secretsKeyFile: "RINGSIDE_SECRETS_KEY",
-	webhookSecretFile: "RINGSIDE_WEBHOOK_SECRET"}
+var tokenVariables = map[string]string{
+	adminTokenFile:    "RINGSIDE_ADMIN_TOKEN",
+	workerTokenFile:   "RINGSIDE_WORKER_TOKEN",
+	secretsKeyFile:    "RINGSIDE_SECRETS_KEY",
+	webhookSecretFile: "RINGSIDE_WEBHOOK_SECRET",
+}
 
 func defaultDataDir() string {
 	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
@@ -35,22 +39,25 @@ func defaultDataDir() string {
 }
 
 func readLocal(dir, name string) string {
-	data, _ := os.ReadFile(filepath.Join(dir, name)) // a file that cannot be read says nothing
+	data, _ := os.ReadFile(filepath.Join(dir, name)) // A file that cannot be read counts as empty.
 	return strings.TrimSpace(string(data))
 }
 
 // ownToken is one of a server's own tokens: from its variable, or else from its
 // file, which is made on first use and which only its owner can read.
 func ownToken(dir, file string) (string, error) {
-	variable, path := tokenVariables[file], filepath.Join(dir, file)
+	variable := tokenVariables[file]
+	path := filepath.Join(dir, file)
 	if token := strings.TrimSpace(os.Getenv(variable)); token != "" {
 		if len(token) < access.MinTokenLength {
 			return "", usageErrorf("%s has %d characters; use at least %d", variable, len(token), access.MinTokenLength)
 		}
-		if file == secretsKeyFile { // the file may be the only key to stored secrets
+		// Keep the secrets key's file, which may be the only key to stored secrets.
+		if file == secretsKeyFile {
 			return token, nil
 		}
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) { // its token is about to be revoked
+		// Remove any other file, because its token is about to be revoked.
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
 		return token, nil
@@ -65,7 +72,7 @@ func ownToken(dir, file string) (string, error) {
 	return token, nil
 }
 
-// describeToken says where one of a server's own tokens is, as a shell would be told.
+// describeToken is a shell expression for one of a server's own tokens.
 func describeToken(dir, file string) string {
 	if variable := tokenVariables[file]; os.Getenv(variable) != "" {
 		return "$" + variable

@@ -57,16 +57,19 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 			log.Info("cannot make --shared-dir on this machine; it has to exist on the nodes", "error", err)
 		}
 	}
-	hostname, _ := os.Hostname() // the folder alone may have to do
-	s.config.ID, s.config.DataDir = hostname+":"+s.dir, s.dir
+	hostname, _ := os.Hostname() // Without a host name, the folder alone is the id.
+	s.config.ID = hostname + ":" + s.dir
+	s.config.DataDir = s.dir
 	secrets := map[string]*string{adminTokenFile: &s.config.AdminToken, workerTokenFile: &s.config.WorkerToken, secretsKeyFile: &s.config.SecretsKey}
 	if o.Webhook != "" {
 		secrets[webhookSecretFile] = &s.config.WebhookSecret
 	}
 	for file, secret := range secrets {
-		if *secret, err = ownToken(s.dir, file); err != nil {
+		token, err := ownToken(s.dir, file)
+		if err != nil {
 			return nil, err
 		}
+		*secret = token
 	}
 	db, err := s.openStore(ctx, o)
 	if err != nil {
@@ -75,7 +78,8 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 	if err := db.UseObjects(ctx, objects); err != nil {
 		return nil, err
 	}
-	if s.Server, err = server.New(ctx, db, s.config); err != nil {
+	s.Server, err = server.New(ctx, db, s.config)
+	if err != nil {
 		return nil, err
 	}
 	return s, os.WriteFile(filepath.Join(s.dir, addressFile), []byte(s.url+"\n"), 0o600)
@@ -83,19 +87,22 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 
 func (s *localServer) openStore(ctx context.Context, o serverOptions) (*store.Store, error) {
 	db, err := store.Open(ctx, cmp.Or(o.db, filepath.Join(s.dir, "ringside.db")))
-	if err == nil {
-		s.closers = append(s.closers, db.Close)
+	if err != nil {
+		return nil, err
 	}
-	return db, err
+	s.closers = append(s.closers, db.Close)
+	return db, nil
 }
 
-func (s *localServer) lock(dir string) (err error) {
-	if s.dir, err = filepath.Abs(dir); err == nil {
-		err = os.MkdirAll(s.dir, 0o700)
-	}
+func (s *localServer) lock(dir string) error {
+	dir, err := filepath.Abs(dir)
 	if err != nil {
+		return fmt.Errorf("find the data folder: %w; choose another with --data", err)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("make the data folder: %w; choose another with --data", err)
 	}
+	s.dir = dir
 	lock := flock.New(filepath.Join(s.dir, "server.lock"))
 	locked, err := lock.TryLock()
 	if err != nil {
@@ -108,27 +115,38 @@ func (s *localServer) lock(dir string) (err error) {
 	return nil
 }
 
-func (s *localServer) listen(o serverOptions) (err error) {
+func (s *localServer) listen(o serverOptions) error {
 	address := o.listen
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return usageErrorf("--listen %q is not an address; use HOST:PORT, such as 0.0.0.0:7464", address)
 	}
-	if s.listener, err = net.Listen("tcp", address); errors.Is(err, syscall.EADDRINUSE) {
+	listener, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%s is in use; stop what listens there, or choose another port with --listen", address)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, func() error { _ = s.listener.Close(); return nil }) // serving closes it too
-	local := *s.listener.Addr().(*net.TCPAddr)
+	s.closers = append(s.closers, func() error {
+		_ = listener.Close() // The HTTP server may have closed it already.
+		return nil
+	})
+	local := *listener.Addr().(*net.TCPAddr)
 	if local.IP.IsUnspecified() {
 		local.IP = net.IPv4(127, 0, 0, 1)
 	}
-	if s.url = "http://" + local.String(); o.tlsCert == "" {
+	if o.tlsCert == "" {
+		s.url = "http://" + local.String()
+		s.listener = listener
 		return nil
 	}
-	config, err := serving(o.tlsCert, o.tlsKey)
-	s.url, s.listener = "https://"+local.String(), tls.NewListener(s.listener, config)
-	return err
+	config, err := serverTLS(o.tlsCert, o.tlsKey)
+	if err != nil {
+		return err
+	}
+	s.url = "https://" + local.String()
+	s.listener = tls.NewListener(listener, config)
+	return nil
 }
 
 func (s *localServer) close() {

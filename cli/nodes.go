@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -38,11 +39,11 @@ func (a *app) printNodes(nodes ...spec.Node) {
 		if len(node.Devices) > 0 {
 			device = fmt.Sprintf("%d x %s", len(node.Devices), node.Devices[0].Name)
 		}
-		runs := []string{"-"}
-		for i, run := range node.Runs {
-			runs = append(runs[:i], run.Run)
+		var runs []string
+		for _, run := range node.Runs {
+			runs = append(runs, run.Run)
 		}
-		t.row(node.Name, node.State, fmt.Sprintf("%d/%d", node.Free, node.Slots), device, strings.Join(runs, ","), node.Address, node.Version, verdict.NodeNote(node))
+		t.row(node.Name, node.State, fmt.Sprintf("%d/%d", node.Free, node.Slots), device, cmp.Or(strings.Join(runs, ","), "-"), node.Address, node.Version, verdict.NodeNote(node))
 	}
 	t.flush()
 }

@@ -31,7 +31,7 @@ func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, 
 func (t table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		// Cells hold what ranks and other users wrote, which must not steer the terminal.
+		// Cells hold text from ranks and other users, so control characters must not reach the terminal.
 		texts[i] = strings.Map(func(r rune) rune {
 			if unicode.IsControl(r) {
 				return ' '
@@ -49,7 +49,8 @@ func (t table) field(name string, value any) {
 	}
 }
 
-func (t table) flush() { _ = t.w.Flush() } // nothing can be said to a terminal that has gone
+// flush ignores an error, since there is nowhere left to report it.
+func (t table) flush() { _ = t.w.Flush() }
 
 // duration is how long a run has been, or was, on its nodes.
 func duration(run spec.Run) string {
@@ -63,10 +64,11 @@ func duration(run spec.Run) string {
 	}
 }
 
-// span words a length of time to about two figures.
+// span formats a length of time to about two figures.
 func span(d time.Duration) string {
 	const day = 24 * time.Hour
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < time.Second:
 		return fmt.Sprintf("%dms", d.Milliseconds())
 	case d < time.Minute:
@@ -93,9 +95,13 @@ func printAs[T any](a *app, value T, write func(table, T)) error {
 
 // uploadProgress redraws one line on a terminal, and elsewhere writes one every few seconds.
 func (a *app) uploadProgress() func(path string, sent, size int64) {
-	start, end, every := "", "\n", 5*time.Second
-	if file, is := a.stderr.(*os.File); is && term.IsTerminal(int(file.Fd())) {
-		start, end, every = "\r", "", 100*time.Millisecond
+	start := ""
+	end := "\n"
+	every := 5 * time.Second
+	if file, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		start = "\r"
+		end = ""
+		every = 100 * time.Millisecond
 	}
 	shown := time.Now()
 	return func(path string, sent, size int64) {

@@ -9,14 +9,14 @@ import (
 	"ringside/verdict"
 )
 
-// slowStop is how long a run stops before that is said. A quicker one's verdict says the same.
+// slowStop is how long a run must be stopping before that is printed. After a quicker stop, the verdict gives the same reason.
 const slowStop = time.Second
 
-// progress tells of a followed run's waits and warnings. Starting and running speak for themselves.
+// progress prints why a followed run waits or stops, and its warnings. A run that is starting or running shows that by its output.
 type progress struct {
 	out      io.Writer
 	shown    string // the last reason
-	warned   int
+	warned   int    // how many warnings have been printed
 	stopping *time.Timer
 }
 
@@ -39,7 +39,7 @@ func (p *progress) show(run spec.Run) error {
 	return nil
 }
 
-// close drops what has not been said yet.
+// close cancels a message about stopping that has not been printed yet.
 func (p *progress) close() {
 	if p.stopping != nil {
 		p.stopping.Stop()

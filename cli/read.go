@@ -12,29 +12,34 @@ import (
 	"ringside/verdict"
 )
 
-// readFile reads a user's file, or with - the standard input. Whatever goes wrong is wrong usage.
-func readFile[T any](path string, read func(io.Reader) (T, error)) (value T, err error) {
+// readFile reads a user's file, or standard input if path is -. Every failure is a usage error.
+func readFile[T any](path string, read func(io.Reader) (T, error)) (T, error) {
+	var none T
 	file := os.Stdin
 	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return value, usageErrorf("%v", err)
+		opened, err := os.Open(path)
+		if err != nil {
+			return none, usageErrorf("%v", err)
 		}
-		defer file.Close()
+		defer opened.Close()
+		file = opened
 	}
-	value, err = read(file)
-	if problem, is := errors.AsType[*textfile.Problem](err); is {
-		return value, exitError{exitUsage, problem.In(path)}
-	} else if _, is := errors.AsType[spec.Invalid](err); is {
-		return value, invalidIn(path, err)
-	} else if err != nil {
-		return value, usageErrorf("%s: %v", path, err)
+	value, err := read(file)
+	if problem, ok := errors.AsType[*textfile.Problem](err); ok {
+		return none, exitError{exitUsage, problem.In(path)}
+	}
+	if _, ok := errors.AsType[spec.Invalid](err); ok {
+		return none, invalidIn(path, err)
+	}
+	if err != nil {
+		return none, usageErrorf("%s: %v", path, err)
 	}
 	return value, nil
 }
 
 func readSuite(path string, overrides ...spec.Override) ([]*spec.Document, error) {
 	return readFile(path, func(r io.Reader) ([]*spec.Document, error) {
-		data, err := io.ReadAll(io.LimitReader(r, spec.MaxDocumentBytes+1)) // one more, so that the parser can say so
+		data, err := io.ReadAll(io.LimitReader(r, spec.MaxDocumentBytes+1)) // The extra byte lets the parser report a file that is too long.
 		if err != nil {
 			return nil, err
 		}
@@ -42,7 +47,7 @@ func readSuite(path string, overrides ...spec.Override) ([]*spec.Document, error
 	})
 }
 
-// readLog says what it left out on standard error, and refuses a log that shows nothing.
+// readLog reports on standard error what it could not read. It refuses a log in which it finds nothing.
 func (a *app) readLog(path, pattern string) (*verdict.SavedLog, error) {
 	doc, err := parseFlags(spec.KindCommand, spec.Override{Key: "command", Args: []string{":"}},
 		spec.Override{Key: "metrics_pattern", Value: pattern, Verbatim: true, Origin: "--metrics-pattern"})
@@ -62,16 +67,19 @@ func (a *app) readLog(path, pattern string) (*verdict.SavedLog, error) {
 	return log, nil
 }
 
-// invalidIn turns the faults of a spec into wrong usage. Any other error passes through.
+// invalidIn turns a spec's errors into a usage error. Any other error passes through.
 func invalidIn(file string, err error) error {
 	invalid, ok := errors.AsType[spec.Invalid](err)
 	if problem, sent := errors.AsType[*spec.Problem](err); sent && len(problem.Errors) > 0 {
-		invalid, ok, file = problem.Errors, true, ""
+		invalid = problem.Errors
+		ok = true
+		file = ""
 	}
 	if !ok {
 		return err
 	}
-	if file == "" { // the lines would be those of a document that the user never saw
+	if file == "" {
+		// The line numbers would refer to a generated document that the user never saw.
 		for i := range invalid {
 			invalid[i].Line = 0
 		}

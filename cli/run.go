@@ -22,17 +22,17 @@ func (a *app) runCommand() *cobra.Command {
 			program = spec.Override{Key: "command", Value: args[0], Verbatim: true, Origin: "ringside"}
 		}
 		doc, err := parseFlags(spec.KindCommand, append([]spec.Override{program}, s.overrides...)...)
-		if err == nil {
-			err = c.UploadInputs(cmd.Context(), doc, ".")
-		}
 		if err != nil {
+			return err
+		}
+		if err := c.UploadInputs(cmd.Context(), doc, "."); err != nil {
 			return invalidIn("", err)
 		}
 		return a.start(cmd.Context(), c, &s, doc.Spec)
 	})
 	command.Flags().StringVar(&s.rankTable, "rank-table", "", "run on the devices of this HCCL rank table `FILE`, with the mindspore profile")
 	s.addKey(command.Flags(), "launch", "", "launch", "`HOW` to start it: per_rank, per_node (torchrun) or leader (mpirun)", nil)
-	s.addKey(command.Flags(), "workdir", "", "workdir", "upload `DIR`, less what git ignores, and start there; an absolute one is used in place", nil)
+	s.addKey(command.Flags(), "workdir", "", "workdir", "upload `DIR`, without what git ignores, and start there; an absolute one is used in place", nil)
 	command.Flags().SetInterspersed(false)
 	return command
 }

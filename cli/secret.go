@@ -32,9 +32,10 @@ func (a *app) secretCommand() *cobra.Command {
 		a.clientCommand(&cobra.Command{Use: "set NAME", Short: "Store a secret, read from standard input", Args: takes("a name, such as HF_TOKEN")},
 			func(cmd *cobra.Command, c *client.Client, args []string) error {
 				value, err := a.readHidden("Value of " + args[0] + ": ")
-				if err == nil {
-					_, err = c.SetSecret(cmd.Context(), args[0], value)
+				if err != nil {
+					return err
 				}
+				_, err = c.SetSecret(cmd.Context(), args[0], value)
 				return err
 			}),
 		list(a, "List your secrets", (*client.Client).Secrets, func(t table, list spec.SecretList) {

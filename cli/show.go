@@ -23,14 +23,7 @@ func (a *app) showCommand() *cobra.Command {
 		func(cmd *cobra.Command, c *client.Client, args []string) error {
 			switch {
 			case csv:
-				list, err := c.Sweeps(cmd.Context(), args[0])
-				if err == nil && len(list.Sweeps) == 0 {
-					err = fmt.Errorf("run %s has no sweep", args[0])
-				}
-				if err != nil {
-					return err
-				}
-				return nccltests.WriteCSV(a.stdout, list.Sweeps)
+				return a.showCSV(cmd.Context(), c, args[0])
 			case cmd.Flags().Changed("environment"):
 				return a.showEnvironment(cmd.Context(), c, args[0], rank)
 			}
@@ -39,6 +32,17 @@ func (a *app) showCommand() *cobra.Command {
 	command.Flags().BoolVar(&csv, "csv", false, "print only its sweeps, as CSV")
 	command.Flags().IntVar(&rank, "environment", 0, "print only the variables that `RANK` was started with")
 	return command
+}
+
+func (a *app) showCSV(ctx context.Context, c *client.Client, id string) error {
+	list, err := c.Sweeps(ctx, id)
+	if err != nil {
+		return err
+	}
+	if len(list.Sweeps) == 0 {
+		return fmt.Errorf("run %s has no sweep", id)
+	}
+	return nccltests.WriteCSV(a.stdout, list.Sweeps)
 }
 
 func (a *app) showEnvironment(ctx context.Context, c *client.Client, id string, rank int) error {
@@ -66,12 +70,13 @@ func (a *app) show(ctx context.Context, c *client.Client, id string) error {
 	writeAttempts(a.stdout, run.Attempts)
 	writeRanks(a.stdout, run.Ranks)
 	writeHeldFiles(a.stdout, run.HeldFiles)
-	for _, write := range []func(context.Context, io.Writer, *client.Client, spec.Run) error{writeSeries, writeSweeps, writeArtifacts} {
-		if err := write(ctx, a.stdout, c, run); err != nil {
-			return err
-		}
+	if err := writeSeries(ctx, a.stdout, c, run); err != nil {
+		return err
 	}
-	return nil
+	if err := writeSweeps(ctx, a.stdout, c, run); err != nil {
+		return err
+	}
+	return writeArtifacts(ctx, a.stdout, c, run)
 }
 
 func writeAttempts(w io.Writer, attempts []spec.Attempt) {
@@ -115,16 +120,14 @@ func describeFabric(f *spec.Fabric) string {
 	return text + ", without GPUDirect"
 }
 
-// writeRanks shows the ranks that failed first, if there are too many to show all.
+// writeRanks lists the ranks. If there are too many to list all, those that failed come first.
 func writeRanks(w io.Writer, ranks []spec.Rank) {
 	const most = 32
 	if len(ranks) == 0 {
 		return
 	}
 	if len(ranks) > most {
-		fine := func(r spec.Rank) bool { return r.State != spec.RankLost && (r.ExitCode == nil || *r.ExitCode == 0) }
-		ranks = slices.Concat(slices.DeleteFunc(slices.Clone(ranks), fine),
-			slices.DeleteFunc(slices.Clone(ranks), func(r spec.Rank) bool { return !fine(r) }))
+		ranks = failedFirst(ranks)
 	}
 	fmt.Fprintln(w)
 	t := newTable(w)
@@ -145,10 +148,25 @@ func writeRanks(w io.Writer, ranks []spec.Rank) {
 	}
 }
 
+func failedFirst(ranks []spec.Rank) []spec.Rank {
+	var failed, others []spec.Rank
+	for _, rank := range ranks {
+		if rank.State == spec.RankLost || (rank.ExitCode != nil && *rank.ExitCode != 0) {
+			failed = append(failed, rank)
+		} else {
+			others = append(others, rank)
+		}
+	}
+	return append(failed, others...)
+}
+
 func writeSeries(ctx context.Context, w io.Writer, c *client.Client, run spec.Run) error {
 	metrics, err := c.Metrics(ctx, run.ID, client.MetricQuery{Rank: new(-1), Attempt: run.Attempt, MaxPoints: 2})
+	if err != nil {
+		return err
+	}
 	printSeries(w, metrics.Series)
-	return err
+	return nil
 }
 
 func printSeries(w io.Writer, series []spec.Series) {
@@ -160,7 +178,8 @@ func printSeries(w io.Writer, series []spec.Series) {
 	t.row("SERIES", "FIRST", "LAST", "AT STEP")
 	for _, s := range series {
 		if len(s.Points) > 0 {
-			first, last := s.Points[0], s.Points[len(s.Points)-1]
+			first := s.Points[0]
+			last := s.Points[len(s.Points)-1]
 			t.row(s.Name, fmt.Sprintf("%.6g", first.Value), fmt.Sprintf("%.6g", last.Value), last.Step)
 		}
 	}
@@ -169,8 +188,11 @@ func printSeries(w io.Writer, series []spec.Series) {
 
 func writeSweeps(ctx context.Context, w io.Writer, c *client.Client, run spec.Run) error {
 	list, err := c.Sweeps(ctx, run.ID)
+	if err != nil {
+		return err
+	}
 	printSweeps(w, list.Sweeps, run.Spec.Bench, run.State.Ended())
-	return err
+	return nil
 }
 
 func printSweeps(w io.Writer, sweeps []spec.Sweep, bench *spec.Bench, whole bool) {
@@ -187,8 +209,11 @@ func printSweeps(w io.Writer, sweeps []spec.Sweep, bench *spec.Bench, whole bool
 
 func writeArtifacts(ctx context.Context, w io.Writer, c *client.Client, run spec.Run) error {
 	artifacts, err := c.Artifacts(ctx, run.ID)
-	if len(artifacts) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(artifacts) == 0 {
+		return nil
 	}
 	fmt.Fprintln(w)
 	t := newTable(w)
@@ -197,7 +222,7 @@ func writeArtifacts(ctx context.Context, w io.Writer, c *client.Client, run spec
 		t.row(artifact.Name, artifact.Size, artifact.Node, artifact.Attempt)
 	}
 	t.flush()
-	return err
+	return nil
 }
 
 func writeHeldFiles(w io.Writer, held []spec.HeldFiles) {

@@ -17,38 +17,50 @@ func (a *app) start(ctx context.Context, c *client.Client, s *submission, specs 
 	if s.detach && (len(specs) > 1 || s.junit != "") {
 		return usageErrorf("a suite runs in order and a report needs its results, so they cannot be detached; use nohup or tmux")
 	}
-	if s.junit != "" { // now, and not after hours of runs
+	// Find out now whether the report can be written, and not after hours of runs.
+	if s.junit != "" {
 		if err := os.WriteFile(s.junit, nil, 0o644); err != nil {
 			return usageErrorf("--junit: %v", err)
 		}
 	}
-	// From here on Ctrl-C is held, so that a run that is being submitted is cancelled too.
+	// Catch Ctrl-C from here on, so that it also cancels a run that is still being submitted.
 	interrupts := make(chan os.Signal, 2)
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
 
-	runs := []spec.Run{}
-	var err error
-	for _, next := range specs {
-		var run spec.Run
-		if run, err = c.Submit(ctx, next); err == nil && !s.detach {
-			run, err = a.follow(ctx, c, run, interrupts)
-		}
-		if err != nil {
-			break
-		}
-		if runs = append(runs, run); run.State == spec.Cancelled {
-			break
-		}
+	runs, err := a.runInOrder(ctx, c, s.detach, specs, interrupts)
+	// The runs that did end are reported even after an error.
+	reportErr := a.report(s, specs, runs)
+	if err != nil {
+		return invalidIn("", err)
 	}
-	if reportErr := a.report(s, specs, runs); err == nil {
-		return reportErr
-	}
-	return invalidIn("", err)
+	return reportErr
 }
 
-// report gives the one verdict of the runs, which are those of the first specs.
-func (a *app) report(s *submission, specs []spec.Spec, runs []spec.Run) (err error) {
+// runInOrder returns the runs of the first specs, up to a cancelled run or an error.
+func (a *app) runInOrder(ctx context.Context, c *client.Client, detach bool, specs []spec.Spec, interrupts chan os.Signal) ([]spec.Run, error) {
+	runs := []spec.Run{}
+	for _, next := range specs {
+		run, err := c.Submit(ctx, next)
+		if err != nil {
+			return runs, err
+		}
+		if !detach {
+			run, err = a.follow(ctx, c, run, interrupts)
+			if err != nil {
+				return runs, err
+			}
+		}
+		runs = append(runs, run)
+		if run.State == spec.Cancelled {
+			break
+		}
+	}
+	return runs, nil
+}
+
+// report prints the outcome of the runs, which are those of the first specs. It fails unless every spec succeeded or was detached.
+func (a *app) report(s *submission, specs []spec.Spec, runs []spec.Run) error {
 	passed := 0
 	for _, run := range runs {
 		if run.State == spec.Succeeded {
@@ -60,22 +72,33 @@ func (a *app) report(s *submission, specs []spec.Spec, runs []spec.Run) (err err
 			return err
 		}
 	}
-	if len(specs) > 1 {
+	isSuite := len(specs) > 1
+	if isSuite {
 		a.printSuite(specs, runs, passed)
 	}
-	switch {
-	case len(runs) == 0:
-	case a.json && len(specs) > 1:
-		err = a.printJSON(runs)
-	case a.json:
-		err = a.printJSON(runs[0])
-	case s.detach:
-		_, err = fmt.Fprintln(a.stdout, runs[0].ID)
+	if err := a.printForScripts(runs, isSuite, s.detach); err != nil {
+		return err
 	}
-	if err == nil && !s.detach && passed < len(specs) {
+	if !s.detach && passed < len(specs) {
 		return exitError{code: exitFailed}
 	}
-	return err
+	return nil
+}
+
+// printForScripts prints what --json or --detach asks for.
+func (a *app) printForScripts(runs []spec.Run, isSuite, detach bool) error {
+	switch {
+	case len(runs) == 0:
+		return nil
+	case a.json && isSuite:
+		return a.printJSON(runs)
+	case a.json:
+		return a.printJSON(runs[0])
+	case detach:
+		_, err := fmt.Fprintln(a.stdout, runs[0].ID)
+		return err
+	}
+	return nil
 }
 
 func (a *app) printSuite(specs []spec.Spec, runs []spec.Run, passed int) {

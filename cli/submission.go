@@ -18,7 +18,7 @@ type submission struct {
 	overrides                  []spec.Override // in the order of the command line
 }
 
-// keyFlag is a flag that sets a key of the spec. The spec's own rules judge its value.
+// keyFlag is a flag that sets a key of the spec. The spec's parser validates its value.
 type keyFlag struct {
 	set func(value string) error
 }
@@ -35,12 +35,16 @@ func (s *submission) addKey(flags *pflag.FlagSet, name, short, key, usage string
 	if short != "" {
 		origin = "-" + short
 	}
-	flags.VarP(keyFlag{func(value string) (err error) {
+	flags.VarP(keyFlag{func(value string) error {
 		if convert != nil {
-			value, err = convert(value)
+			converted, err := convert(value)
+			if err != nil {
+				return err
+			}
+			value = converted
 		}
 		s.overrides = append(s.overrides, spec.Override{Key: key, Value: value, Verbatim: true, Origin: origin})
-		return err
+		return nil
 	}}, name, short, usage)
 }
 
@@ -56,7 +60,7 @@ func (s *submission) addPair(flags *pflag.FlagSet, name, prefix, usage string) {
 	}}, name, usage)
 }
 
-// submitting completes a command that starts a run.
+// submitting gives a command the flags that all commands that start a run share.
 func (a *app) submitting(command *cobra.Command, s *submission, run func(*cobra.Command, *client.Client, []string) error) *cobra.Command {
 	flags := command.Flags()
 	flags.SortFlags = false
@@ -68,10 +72,12 @@ func (a *app) submitting(command *cobra.Command, s *submission, run func(*cobra.
 	flags.StringVar(&s.hostfile, "hostfile", "", "run on the hosts of this `FILE`, with their slots")
 	flags.StringVar(&s.junit, "junit", "", "write a JUnit report to `FILE`")
 	flags.BoolVar(&s.detach, "detach", false, "print the run's id and return")
-	return a.clientCommand(a.withJSON(command), func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
-		if s.overrides, err = s.placed(cmd.Context(), c); err != nil {
+	return a.clientCommand(a.withJSON(command), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		overrides, err := s.placed(cmd.Context(), c)
+		if err != nil {
 			return err
 		}
+		s.overrides = overrides
 		return run(cmd, c, args)
 	})
 }

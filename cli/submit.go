@@ -20,11 +20,13 @@ func (a *app) submitCommand() *cobra.Command {
 		Args:    takes("a spec file"),
 	}, &s, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		docs, err := readSuite(args[0], s.overrides...)
-		for i := 0; i < len(docs) && err == nil; i++ {
-			err = c.UploadInputs(cmd.Context(), docs[i], filepath.Dir(args[0]))
-		}
 		if err != nil {
-			return invalidIn(args[0], err)
+			return err
+		}
+		for _, doc := range docs {
+			if err := c.UploadInputs(cmd.Context(), doc, filepath.Dir(args[0])); err != nil {
+				return invalidIn(args[0], err)
+			}
 		}
 		return a.start(cmd.Context(), c, &s, specsOf(docs)...)
 	})

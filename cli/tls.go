@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"os"
@@ -9,40 +8,62 @@ import (
 	"time"
 )
 
-// trusting adds the certificates in a file to the system's. With no file it is nil.
-func trusting(file string) (*tls.Config, error) {
-	if file == "" {
+const caUsage = "trust the private CA whose certificate is in `FILE` (default $RINGSIDE_CA)"
+
+// clientTLS trusts the CA in a file as well as the system's. With no file it returns nil.
+func clientTLS(caFile string) (*tls.Config, error) {
+	if caFile == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(file)
+	pem, err := os.ReadFile(caFile)
 	if err != nil {
-		return nil, usageErrorf("read the certificate authority: %v", err)
+		return nil, usageErrorf("read the CA's certificate: %v", err)
 	}
-	roots, _ := x509.SystemCertPool() // a machine may have none
-	if roots = cmp.Or(roots, x509.NewCertPool()); !roots.AppendCertsFromPEM(pem) {
-		return nil, usageErrorf("%s holds no certificate in PEM form", file)
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool() // The machine has no certificates of its own.
+	}
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, usageErrorf("%s holds no certificate in PEM form", caFile)
 	}
 	return &tls.Config{RootCAs: roots}, nil
 }
 
-// serving reads the certificate again when its file changes, so that renewing it needs no restart.
-func serving(certFile, keyFile string) (*tls.Config, error) {
+// serverTLS reads the certificate again when its file changes, so that renewing it needs no restart.
+func serverTLS(certFile, keyFile string) (*tls.Config, error) {
 	current, err := tls.LoadX509KeyPair(certFile, keyFile)
 	if err != nil {
 		return nil, usageErrorf("--tls-cert and --tls-key: %v", err)
 	}
-	var mu sync.Mutex
-	var read time.Time
-	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if info, err := os.Stat(certFile); err == nil && !info.ModTime().Equal(read) {
-			if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil { // else the key is yet to be written
-				current, read = renewed, info.ModTime()
-			}
-		}
-		return new(current), nil
-	}}, nil
+	certificate := &renewableCertificate{certFile: certFile, keyFile: keyFile, current: current}
+	return &tls.Config{GetCertificate: certificate.get}, nil
 }
 
-const caUsage = "trust the certificate authority in `FILE` (default $RINGSIDE_CA)"
+type renewableCertificate struct {
+	certFile, keyFile string
+
+	mu       sync.Mutex
+	current  tls.Certificate
+	modified time.Time // of certFile, when current was read from it
+}
+
+func (c *renewableCertificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reload()
+	return new(c.current), nil
+}
+
+// reload keeps the current certificate after any error: in the middle of a renewal, the key may not be written yet.
+func (c *renewableCertificate) reload() {
+	info, err := os.Stat(c.certFile)
+	if err != nil || info.ModTime().Equal(c.modified) {
+		return
+	}
+	renewed, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	if err != nil {
+		return
+	}
+	c.current = renewed
+	c.modified = info.ModTime()
+}

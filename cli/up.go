@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
@@ -48,7 +49,7 @@ func (a *app) upCommand() *cobra.Command {
 		},
 	}
 	options.addFlags(command.Flags())
-	command.Flags().IntVar(&options.workers, "workers", 0, "start `N` workers, which share out any GPUs (default 2, or 1 on a machine with GPUs)")
+	command.Flags().IntVar(&options.workers, "workers", 0, "start `N` workers, which divide any GPUs among them (default 2, or 1 on a machine with GPUs)")
 	command.Flags().IntVar(&options.slots, "slots", 4, "`N` CPU ranks for each worker, on a machine without GPUs")
 	command.Flags().BoolVar(&options.demo, "demo", false, "run a benchmark and then a training run")
 	return command
@@ -58,7 +59,7 @@ func (a *app) up(ctx context.Context, o upOptions) error {
 	interrupts := make(chan os.Signal, 2)
 	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(interrupts)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed output must not cut the clean-up short
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A closed output must not cut the clean-up short.
 
 	workers, err := planWorkers(ctx, o)
 	if err != nil {
@@ -83,29 +84,32 @@ func (a *app) up(ctx context.Context, o upOptions) error {
 	working, stopWorkers := context.WithCancel(serving)
 	nodes, working := errgroup.WithContext(working)
 	for _, config := range workers {
-		config.Server, config.Token, config.Log = s.url, s.config.WorkerToken, s.config.Log.With("node", config.Name)
+		config.Server = s.url
+		config.Token = s.config.WorkerToken
+		config.Log = s.config.Log.With("node", config.Name)
 		config.DataDir = workerDir(s.dir, config.Name)
 		nodes.Go(func() error { return worker.Run(working, config) })
 	}
 
-	err = a.attend(working, s, c, workers, o.demo, interrupts)
+	err = a.runUntilInterrupted(working, s, c, workers, o.demo, interrupts)
 	if working.Err() != nil {
-		err = nil // a part failed, and its own error says more
+		err = nil // The server or a worker failed, and its own error says more.
 	}
-	level.Set(slog.LevelError) // the parts would warn of each other's going
+	level.Set(slog.LevelError) // Otherwise the server and the workers warn that they have lost each other.
 	stopWorkers()
 	err = errors.Join(err, nodes.Wait())
 	stopServer()
 	return errors.Join(err, server.Wait())
 }
 
-// planWorkers names the workers, and deals this machine's GPUs out among them.
+// planWorkers names the workers, and divides this machine's GPUs among them.
 func planWorkers(ctx context.Context, o upOptions) ([]worker.Config, error) {
 	machine, err := inventory.Discover(ctx, inventory.Options{})
 	if err != nil {
 		return nil, err
 	}
-	count, gpus := o.workers, machine.Devices
+	count := o.workers
+	gpus := machine.Devices
 	switch {
 	case count == 0 && machine.Device == spec.DeviceCPU:
 		count = 2
@@ -125,8 +129,8 @@ func planWorkers(ctx context.Context, o upOptions) ([]worker.Config, error) {
 	return configs, nil
 }
 
-// attend greets the user, waits for an interrupt, and ends the runs.
-func (a *app) attend(ctx context.Context, s *localServer, c *client.Client, workers []worker.Config, demo bool, interrupts <-chan os.Signal) error {
+// runUntilInterrupted prints the sign-in link, runs the demo if asked to, waits for an interrupt, and ends the runs.
+func (a *app) runUntilInterrupted(ctx context.Context, s *localServer, c *client.Client, workers []worker.Config, demo bool, interrupts <-chan os.Signal) error {
 	nodes, err := awaitNodes(ctx, c, workers)
 	if err != nil {
 		return err
@@ -143,26 +147,32 @@ func (a *app) attend(ctx context.Context, s *localServer, c *client.Client, work
 	a.greet(s, nodes, code)
 
 	showing, stopDemo := context.WithCancel(ctx)
-	var show errgroup.Group
+	var show sync.WaitGroup
 	if demo {
-		show.Go(func() error { a.demo(showing, c, nodes); return nil })
+		show.Go(func() { a.demo(showing, c, nodes) })
 	}
 	select {
 	case <-interrupts:
 	case <-ctx.Done():
 	}
 	stopDemo()
-	_ = show.Wait()
+	show.Wait()
+	return a.endRunsUnlessInterrupted(ctx, s, c, interrupts)
+}
 
-	ending, giveUp := context.WithCancel(ctx)
-	show.Go(func() error { defer giveUp(); return a.endRuns(ending, s, c) })
+// endRunsUnlessInterrupted is [app.endRuns], but a second interrupt stops the wait.
+func (a *app) endRunsUnlessInterrupted(ctx context.Context, s *localServer, c *client.Client, interrupts <-chan os.Signal) error {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	ended := make(chan error, 1)
+	go func() { ended <- a.endRuns(ctx, s, c) }()
 	select {
+	case err := <-ended:
+		return err
 	case <-interrupts:
 		giveUp()
-		_ = show.Wait()
+		<-ended
 		return errors.New("interrupted again, so ranks that ignore SIGTERM may be left; the next `ringside up` ends them")
-	case <-ending.Done():
-		return show.Wait()
 	}
 }
 
@@ -172,24 +182,30 @@ func awaitNodes(ctx context.Context, c *client.Client, workers []worker.Config) 
 	for _, config := range workers {
 		ours[config.Name] = true
 	}
-	for ; ; time.Sleep(5 * time.Millisecond) {
+	for {
 		list, err := c.Nodes(ctx)
+		if err != nil {
+			return nil, err
+		}
 		var nodes []spec.Node
 		for _, node := range list.Nodes {
 			if node.Connected && ours[node.Name] {
 				nodes = append(nodes, node)
 			}
 		}
-		if err != nil || len(nodes) == len(workers) {
-			return nodes, err
+		if len(nodes) == len(workers) {
+			return nodes, nil
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 
 func (a *app) greet(s *localServer, nodes []spec.Node, code string) {
-	slots, unit := 0, "CPU slot"
+	slots := 0
+	unit := "CPU slot"
 	for _, node := range nodes {
-		if slots += node.Slots; node.Device == spec.DeviceAscend {
+		slots += node.Slots
+		if node.Device == spec.DeviceAscend {
 			unit = "NPU"
 		} else if node.Device != spec.DeviceCPU {
 			unit = "GPU"
@@ -208,8 +224,11 @@ func (a *app) greet(s *localServer, nodes []spec.Node, code string) {
 func (a *app) endRuns(ctx context.Context, s *localServer, c *client.Client) error {
 	for {
 		open, err := c.Runs(ctx, client.RunQuery{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}})
-		if err != nil || len(open.Runs) == 0 {
+		if err != nil {
 			return err
+		}
+		if len(open.Runs) == 0 {
+			return nil
 		}
 		fmt.Fprintf(a.stderr, "\nCancelling %s; Ctrl-C again to stop waiting.\n", spec.Count(len(open.Runs), "run"))
 		for _, run := range open.Runs {

@@ -57,8 +57,9 @@ func (a *app) workerCommand() *cobra.Command {
 }
 
 func (a *app) completeWorker(config *worker.Config, labels []string) error {
-	hostname, _ := os.Hostname() // an empty name is refused below
-	if config.Name = cmp.Or(config.Name, hostname); !spec.ValidNodeName(config.Name) {
+	hostname, _ := os.Hostname() // An empty name is refused below.
+	config.Name = cmp.Or(config.Name, hostname)
+	if !spec.ValidNodeName(config.Name) {
 		return usageErrorf("%q is not a node's name; give --name with %s", config.Name, spec.NodeNameRule)
 	}
 	if config.Slots < 0 {
@@ -72,10 +73,11 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 			return usageErrorf("--check takes a program with no arguments: %v", err)
 		}
 	}
-	var err error
-	if config.Labels, err = parseLabels(labels); err != nil {
+	parsed, err := parseLabels(labels)
+	if err != nil {
 		return err
 	}
+	config.Labels = parsed
 	c, found, err := a.connect(workerTokenFile)
 	if err != nil {
 		return err
@@ -83,13 +85,16 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 	if found.Token == "" {
 		return usageErrorf("a worker needs a token; set RINGSIDE_TOKEN to the server's worker token")
 	}
-	config.Server, config.Token, config.TLS = c.Server(), strings.TrimSpace(found.Token), found.TLS
+	config.Server = c.Server()
+	config.Token = strings.TrimSpace(found.Token)
+	config.TLS = found.TLS
 	config.DataDir = cmp.Or(config.DataDir, workerDir(defaultDataDir(), config.Name))
-	config.Version, config.Log = version.String(), a.logger(slog.LevelInfo)
+	config.Version = version.String()
+	config.Log = a.logger(slog.LevelInfo)
 	return nil
 }
 
-// workerDir holds the name, since the nodes of a cluster often share a home folder.
+// workerDir includes the node's name, since the nodes of a cluster often share a home folder.
 func workerDir(data, name string) string { return filepath.Join(data, "workers", name) }
 
 func parseLabels(pairs []string) (map[string]string, error) {

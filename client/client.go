@@ -30,7 +30,7 @@ type Config struct {
 	TLS    *tls.Config // nil for the system's roots
 	// Patience is how long a stream, or [Client.Exec], goes on reconnecting to a server that has gone. Default: one minute.
 	Patience time.Duration
-	// Progress, if set, is told again and again how far the upload of a file or folder has come.
+	// Progress, if set, is called repeatedly while a file or folder is uploaded.
 	Progress func(path string, sent, size int64)
 }
 
@@ -53,11 +53,16 @@ func New(config Config) (*Client, error) {
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
 		return nil, fmt.Errorf("%q is not a server's address; use one such as %s", config.Server, DefaultServer)
 	}
-	config.Token, config.Patience = strings.TrimSpace(config.Token), cmp.Or(config.Patience, time.Minute)
+	config.Token = strings.TrimSpace(config.Token)
+	config.Patience = cmp.Or(config.Patience, time.Minute)
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSClientConfig: config.TLS, TLSHandshakeTimeout: dialTimeout, ResponseHeaderTimeout: 2 * time.Minute,
-		MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
+		Proxy:                 http.ProxyFromEnvironment,
+		DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig:       config.TLS,
+		TLSHandshakeTimeout:   dialTimeout,
+		ResponseHeaderTimeout: 2 * time.Minute,
+		MaxIdleConnsPerHost:   16,
+		IdleConnTimeout:       time.Minute,
 	}
 	return &Client{config: config, base: base, http: &http.Client{Transport: transport}}, nil
 }
@@ -131,9 +136,11 @@ func (c *Client) unreachable(err error) error {
 	return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.Server(), err)
 }
 
+// problem reads the error in a response. A proxy, or a program that is not Ringside, may have sent anything.
 func (c *Client) problem(response *http.Response) *spec.Problem {
 	problem := &spec.Problem{}
-	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(problem) != nil || problem.Detail == "" {
+	err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(problem)
+	if err != nil || problem.Detail == "" {
 		problem = &spec.Problem{Title: http.StatusText(response.StatusCode),
 			Detail: fmt.Sprintf("%s answered %s, and not in Ringside's words; check the address", c.Server(), response.Status)}
 	}

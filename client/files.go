@@ -61,35 +61,48 @@ func (c *Client) UploadFile(ctx context.Context, path string) (string, error) {
 	return c.uploadFile(ctx, path, file)
 }
 
-// openInput words its errors to follow the name of a spec's field.
+// openInput opens a file, or packs a folder. Its errors are worded to follow the name of a spec's field.
 func openInput(in spec.Input, path string) (*os.File, error) {
-	var file *os.File
 	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("names %s, which does not exist; a relative path starts at the spec's folder, and a path on the nodes starts with /", path)
-	case err != nil:
-	case info.IsDir() && in.MayBeFolder():
-		file, err = packed(path, in.Field == spec.WorkdirField)
-	case in.Field == spec.WorkdirField:
-		return nil, fmt.Errorf("names %s, which is not a folder", path)
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("names %s, which is not a file; name one file", path)
-	default:
-		file, err = os.Open(path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot be uploaded: %w", err)
 	}
-	if info, err := file.Stat(); err == nil && info.Size() > spec.MaxBlobBytes {
+	open := os.Open
+	switch {
+	case info.IsDir() && in.MayBeFolder():
+		open = func(dir string) (*os.File, error) { return packed(dir, in.Field == spec.WorkdirField) }
+	case in.Field == spec.WorkdirField:
+		return nil, fmt.Errorf("names %s, which is not a folder", path)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("names %s, which is not a file; name one file", path)
+	}
+	file, err := open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot be uploaded: %w", err)
+	}
+	if err := checkUploadSize(file, path); err != nil {
 		file.Close()
-		return nil, fmt.Errorf("names %s, which is over the upload limit of %viB; put it on storage that the nodes share, and give its absolute path",
-			path, spec.Size(spec.MaxBlobBytes))
+		return nil, err
 	}
 	return file, nil
 }
 
-// packed is a folder's archive, in a file that goes when it is closed.
+func checkUploadSize(file *os.File, path string) error {
+	info, err := file.Stat()
+	if err != nil {
+		return fmt.Errorf("cannot be uploaded: %w", err)
+	}
+	if info.Size() > spec.MaxBlobBytes {
+		return fmt.Errorf("names %s, which is over the upload limit of %viB; put it on storage that the nodes share, and give its absolute path",
+			path, spec.Size(spec.MaxBlobBytes))
+	}
+	return nil
+}
+
+// packed returns a folder's archive, in a temporary file that is deleted when it is closed.
 func packed(dir string, code bool) (*os.File, error) {
 	file, err := os.CreateTemp("", "ringside-upload-")
 	if err != nil {
@@ -103,15 +116,15 @@ func packed(dir string, code bool) (*os.File, error) {
 	return file, nil
 }
 
-func (c *Client) uploadFile(ctx context.Context, name string, file *os.File) (ref string, err error) {
+func (c *Client) uploadFile(ctx context.Context, name string, file *os.File) (string, error) {
 	hash := sha256.New()
 	size, err := io.Copy(hash, io.NewSectionReader(file, 0, math.MaxInt64))
 	if err != nil {
 		return "", err
 	}
-	ref = spec.BlobPrefix + hex.EncodeToString(hash.Sum(nil))
-	if first, err := c.open(ctx, request{method: http.MethodGet, path: "/blobs/" + ref, header: http.Header{"Range": {"bytes=0-0"}}}); err == nil {
-		return ref, first.Close()
+	ref := spec.BlobPrefix + hex.EncodeToString(hash.Sum(nil))
+	if c.hasBlob(ctx, ref) {
+		return ref, nil
 	}
 	var content io.Reader = io.NewSectionReader(file, 0, size)
 	if c.config.Progress != nil {
@@ -121,6 +134,17 @@ func (c *Client) uploadFile(ctx context.Context, name string, file *os.File) (re
 	return blob.Ref, err
 }
 
+// hasBlob asks for a blob's first byte. After any error it reports false, and the upload that follows reports the cause.
+func (c *Client) hasBlob(ctx context.Context, ref string) bool {
+	first, err := c.open(ctx, request{method: http.MethodGet, path: "/blobs/" + ref, header: http.Header{"Range": {"bytes=0-0"}}})
+	if err != nil {
+		return false
+	}
+	first.Close()
+	return true
+}
+
+// counter reports the running total of the bytes written to it.
 type counter struct {
 	bytes int64
 	tell  func(int64)
@@ -135,11 +159,17 @@ func (c *counter) Write(p []byte) (int, error) {
 // Artifacts lists all of a run's artifacts, by name.
 func (c *Client) Artifacts(ctx context.Context, id string) ([]spec.Artifact, error) {
 	var artifacts []spec.Artifact
-	for cursor := ""; ; {
+	cursor := ""
+	for {
 		page, err := get[spec.ArtifactList](ctx, c, runPath(id)+"/artifacts", params{}.number("limit", 1000).text("cursor", cursor).values())
-		if artifacts, cursor = append(artifacts, page.Artifacts...), page.Next; err != nil || cursor == "" {
+		if err != nil {
 			return artifacts, err
 		}
+		artifacts = append(artifacts, page.Artifacts...)
+		if page.Next == "" {
+			return artifacts, nil
+		}
+		cursor = page.Next
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 type packer struct {
 	entries *tar.Writer
 	dir     string
-	code    bool // whether it leaves out what git would
+	code    bool // whether to leave out what git ignores
 	bytes   int64
 	count   int
 }
@@ -32,7 +32,7 @@ func packFolder(w io.Writer, dir string, code bool) error {
 	if err != nil {
 		return err
 	}
-	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // It fails only for an invalid level.
 	p := &packer{entries: tar.NewWriter(zipped), dir: dir, code: code}
 	rules := ignore.Inherited(dir)
 	// With these and the folder's own .gitignore files, a worker can say why a path is missing.
@@ -78,8 +78,11 @@ func (p *packer) addEntry(path, name string) error {
 	if err != nil {
 		return err
 	}
-	if target, err := os.Stat(path); !p.code && err == nil && target.Mode().IsRegular() { // data is often links into a cache
-		info = target
+	// A folder of data often holds links into a cache, so it takes the files that they point to.
+	if !p.code {
+		if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
+			info = target
+		}
 	}
 	header := &tar.Header{Name: name, Mode: 0o644}
 	if info.Mode()&0o100 != 0 {
@@ -92,11 +95,12 @@ func (p *packer) addEntry(path, name string) error {
 		header.Typeflag = tar.TypeDir
 	case fs.ModeSymlink:
 		header.Typeflag = tar.TypeSymlink
-		if header.Linkname, err = os.Readlink(path); err != nil {
+		header.Linkname, err = os.Readlink(path)
+		if err != nil {
 			return err
 		}
 	default:
-		return nil // a socket or a pipe means nothing on another machine
+		return nil // A socket or a pipe is of no use on another machine.
 	}
 	p.bytes += header.Size
 	p.count++
@@ -104,8 +108,11 @@ func (p *packer) addEntry(path, name string) error {
 		return fmt.Errorf("at %s it passes the limit of %viB or %d entries; list data in .gitignore, and keep it on shared storage",
 			name, spec.Size(spec.MaxFolderBytes), spec.MaxFolderEntries)
 	}
-	if err := p.entries.WriteHeader(header); err != nil || header.Size == 0 {
+	if err := p.entries.WriteHeader(header); err != nil {
 		return err
+	}
+	if header.Size == 0 {
+		return nil
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -11,12 +11,18 @@ import (
 // Nodes lists every node, by name.
 func (c *Client) Nodes(ctx context.Context) (spec.NodeList, error) {
 	list, err := get[spec.NodeList](ctx, c, "/nodes", nil)
-	for err == nil && list.Next != "" {
-		var page spec.NodeList
-		page, err = get[spec.NodeList](ctx, c, "/nodes", params{}.text("cursor", list.Next).values())
-		list.Nodes, list.Next = append(list.Nodes, page.Nodes...), page.Next
+	if err != nil {
+		return list, err
 	}
-	return list, err
+	for list.Next != "" {
+		page, err := get[spec.NodeList](ctx, c, "/nodes", params{}.text("cursor", list.Next).values())
+		if err != nil {
+			return list, err
+		}
+		list.Nodes = append(list.Nodes, page.Nodes...)
+		list.Next = page.Next
+	}
+	return list, nil
 }
 
 // OfferNodes says which nodes and GPUs a run with that choice of nodes could take whole.
@@ -35,12 +41,12 @@ func (c *Client) Resume(ctx context.Context, node string) (spec.Node, error) {
 	return post[spec.Node](ctx, c, "/nodes/"+url.PathEscape(node)+"/resume", nil, nil)
 }
 
-// Telemetry is a node's of the last hour.
+// Telemetry reads a node's telemetry of the last hour.
 func (c *Client) Telemetry(ctx context.Context, node string) (spec.Telemetry, error) {
 	return get[spec.Telemetry](ctx, c, "/nodes/"+url.PathEscape(node)+"/telemetry", nil)
 }
 
-// NodeHistory is a node's latest drains, findings and runs.
+// NodeHistory reads a node's latest drains, findings and runs.
 func (c *Client) NodeHistory(ctx context.Context, node string) (spec.NodeHistory, error) {
 	return get[spec.NodeHistory](ctx, c, "/nodes/"+url.PathEscape(node)+"/history", nil)
 }

@@ -80,10 +80,14 @@ func isPage(name string) bool {
 func acceptsGzip(header string) bool {
 	for coding := range strings.SplitSeq(header, ",") {
 		name, params, err := mime.ParseMediaType(coding)
-		if err == nil && name == "gzip" {
-			weight, err := strconv.ParseFloat(params["q"], 64)
-			return err != nil || weight > 0
+		if err != nil || name != "gzip" {
+			continue
 		}
+		weight, err := strconv.ParseFloat(params["q"], 64)
+		if err != nil {
+			return true // No weight means 1.
+		}
+		return weight > 0
 	}
 	return false
 }
@@ -124,7 +128,7 @@ var files = sync.OnceValue(func() map[string]*file {
 		return nil
 	})
 	if err != nil {
-		panic(fmt.Errorf("read the embedded dashboard: %w", err)) // memory to memory: it cannot fail
+		panic(fmt.Errorf("read the embedded dashboard: %w", err)) // It only copies memory, so it cannot fail.
 	}
 	return byName
 })

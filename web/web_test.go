@@ -91,10 +91,11 @@ func TestGzipIsSentOnlyToThoseWhoTakeIt(t *testing.T) {
 		}
 		var body io.Reader = w.Body
 		if want {
-			var err error
-			if body, err = gzip.NewReader(body); err != nil {
+			unzipped, err := gzip.NewReader(body)
+			if err != nil {
 				t.Fatal(err)
 			}
+			body = unzipped
 		}
 		if got, err := io.ReadAll(body); err != nil || !bytes.Equal(got, plain) {
 			t.Errorf("Accept-Encoding %q: body %.60q, error %v", accept, got, err)

@@ -20,12 +20,13 @@ func (c *Client) Exec(ctx context.Context, id string, exec spec.Exec, out io.Wri
 	path := runPath(id) + "/exec/" + url.PathEscape(execSession.ID)
 	read := func(offset int64) (spec.Guest, error) {
 		query := params{}.number("offset", int(offset)).number("wait_ms", waitMS).values()
-		execSession, err := get[spec.Guest](ctx, c, path, query)
-		var away outage
-		for away.renew(c.config.Patience); err != nil && away.wait(ctx, err); {
-			execSession, err = get[spec.Guest](ctx, c, path, query)
+		poll := func() (spec.Guest, error) { return get[spec.Guest](ctx, c, path, query) }
+		// The first poll may wait long before it fails, so it does not count against the client's patience.
+		answer, err := poll()
+		if err != nil && !isRefusal(err) {
+			return retry(ctx, c.config.Patience, poll)
 		}
-		return execSession, err
+		return answer, err
 	}
 	return wire.FollowExecSession(ctx, out, read, func(ctx context.Context) { _ = c.delete(ctx, path) })
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/gorilla/websocket"
 
 	"ringside/spec"
@@ -61,24 +60,9 @@ func (c *Client) followStream(ctx context.Context, query params, yield func(spec
 	}
 }
 
-func reconnectPauses() *backoff.ExponentialBackOff {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval = 50 * time.Millisecond
-	pauses.Multiplier = 2
-	pauses.MaxInterval = 2 * time.Second
-	pauses.Reset()
-	return pauses
-}
-
 // redial dials until the server answers, refuses, or has been away for the client's patience.
 func (c *Client) redial(ctx context.Context, query params) (*websocket.Conn, error) {
-	return backoff.Retry(ctx, func() (*websocket.Conn, error) {
-		conn, err := c.dial(ctx, query)
-		if status := Status(err); status != 0 && status < http.StatusInternalServerError {
-			return nil, backoff.Permanent(err)
-		}
-		return conn, err
-	}, backoff.WithBackOff(reconnectPauses()), backoff.WithMaxElapsedTime(c.config.Patience))
+	return retry(ctx, c.config.Patience, func() (*websocket.Conn, error) { return c.dial(ctx, query) })
 }
 
 // dial opens a stream, and notes in the query where it starts, in case it breaks before its first frame.

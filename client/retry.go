@@ -1,0 +1,35 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+func reconnectPauses() *backoff.ExponentialBackOff {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval = 50 * time.Millisecond
+	pauses.Multiplier = 2
+	pauses.MaxInterval = 2 * time.Second
+	pauses.Reset()
+	return pauses
+}
+
+// retry makes a call until the server answers, refuses, or has been away for as long as patience.
+func retry[T any](ctx context.Context, patience time.Duration, call func() (T, error)) (T, error) {
+	return backoff.Retry(ctx, func() (T, error) {
+		answer, err := call()
+		if isRefusal(err) {
+			return answer, backoff.Permanent(err)
+		}
+		return answer, err
+	}, backoff.WithBackOff(reconnectPauses()), backoff.WithMaxElapsedTime(patience))
+}
+
+// isRefusal reports whether the server answered with an error that trying again cannot cure.
+func isRefusal(err error) bool {
+	status := Status(err)
+	return status != 0 && status < http.StatusInternalServerError
+}

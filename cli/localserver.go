@@ -160,8 +160,9 @@ func (s *localServer) close() {
 // cancel ends a run for a reason of our own, which the API does not let a caller give.
 func (s *localServer) cancel(ctx context.Context, runID, reason string) error {
 	id, err := store.ParseRunID(runID)
-	if err == nil {
-		_, err = s.Lifecycle.Cancel(ctx, id, reason, false)
+	if err != nil {
+		return err
 	}
+	_, err = s.Lifecycle.Cancel(ctx, id, reason, false)
 	return err
 }

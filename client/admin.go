@@ -42,10 +42,15 @@ func (c *Client) backup(ctx context.Context, w io.Writer, query url.Values) erro
 	size, err := io.Copy(w, response.Body)
 	if why := response.Trailer.Get("Ringside-Error"); why != "" {
 		return errors.New(why)
-	} else if err == nil && size == 0 { // a proxy may drop trailers
+	}
+	if err != nil {
+		return err
+	}
+	// A proxy may have dropped the trailer.
+	if size == 0 {
 		return errors.New("the server sent nothing; its log has the cause")
 	}
-	return err
+	return nil
 }
 
 // CreateToken makes a token.

@@ -1,4 +1,4 @@
-// Numbers, sizes and times as the dashboard words them.
+// Numbers, sizes and times as the dashboard formats them.
 
 const grouped = new Intl.NumberFormat("en-US");
 
@@ -6,7 +6,7 @@ export function integer(value: number): string {
   return grouped.format(value);
 }
 
-/** A measured value, to a number of significant digits. A whole number keeps all of its own. */
+/** A measured value, to a number of significant digits. A whole number keeps all its digits. */
 export function number(value: number, digits = 4): string {
   if (Number.isNaN(value)) return "NaN";
   if (!Number.isFinite(value)) return value > 0 ? "+Inf" : "-Inf";
@@ -43,7 +43,7 @@ const spans = [
   ["s", 1],
 ] as const;
 
-/** In its largest units, such as "2h 05m". Clocks differ, so a negative time reads as none. */
+/** In its largest units, such as "2h 05m". Clocks differ, so a negative time is shown as zero. */
 export function duration(milliseconds: number, units = 2): string {
   let rest = Math.max(Math.floor(milliseconds / 1000), 0);
   const first = spans.findIndex(([, seconds]) => rest >= seconds || seconds === 1);
@@ -73,6 +73,7 @@ export function ranges(numbers: number[]): string {
 
 /** A short span, in the unit that suits it. */
 export function seconds(value: number): string {
-  const [scale, unit] = value >= 1 ? [1, "s"] : value >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
-  return `${number(value * scale, 3)} ${unit}`;
+  if (value >= 1) return `${number(value, 3)} s`;
+  if (value >= 1e-3) return `${number(value * 1e3, 3)} ms`;
+  return `${number(value * 1e6, 3)} µs`;
 }

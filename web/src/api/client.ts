@@ -23,11 +23,11 @@ export function hasStatus(error: unknown, status: number): boolean {
 }
 
 /** Whether the same request may succeed later. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);
 }
 
-/** The body of a request's answer, or an ApiError in the server's words. */
+/** The body of a request's answer, or an ApiError with the server's message. */
 export async function answer<T>(request: Promise<{ data?: T; error?: unknown; response: Response }>): Promise<T> {
   const { data, error, response } = await request.catch(() => {
     throw new ApiError(0, "The server does not answer. Check that it is running.");

@@ -1,6 +1,6 @@
 // Who is signed in, and the query cache, which signs them out on any 401.
 import { MutationCache, QueryCache, QueryClient, useQuery } from "@tanstack/react-query";
-import { answer, api, hasStatus, isPassing } from "./client";
+import { answer, api, hasStatus, isTransient } from "./client";
 import type { Identity, Run } from "./types";
 
 const queryKey = ["session"];
@@ -23,7 +23,7 @@ export const queries = new QueryClient({
       networkMode: "always",
       staleTime: Number.POSITIVE_INFINITY,
       gcTime: 0,
-      retry: (_, error) => isPassing(error),
+      retry: (_, error) => isTransient(error),
       retryDelay: (failures) => Math.min(500 * 2 ** failures, 5000),
     },
   },

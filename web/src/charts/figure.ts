@@ -15,7 +15,7 @@ export interface Look {
   /** A colour of the theme. */
   colour: string;
   stroke: "solid" | "dashed" | "dotted" | "faint";
-  /** Of an earlier attempt, which is named only where it has a value. */
+  /** Marks the line of an earlier attempt. The readout names it only where it has a value. */
   isPast?: boolean;
 }
 
@@ -38,7 +38,7 @@ export interface Figure {
   xScale(maxTicks: number): Scale;
   yScale: Scale;
   isSmoothed?: boolean;
-  /** Words a position, as in "step 5". */
+  /** Describes a position, as in "step 5". */
   at(x: number): string;
 }
 
@@ -83,12 +83,14 @@ export function valueNear({ values }: Line, index: number): number | undefined {
   return values.findLast((value, i) => i <= index && value !== undefined);
 }
 
-/** An exponential moving average without a bias towards its start. What is not finite stays, and leaves no trace. */
+/** An exponential moving average without a bias towards its start. A value that is not finite is kept, and does not enter the average. */
 export function smooth(values: number[], weight: number): number[] {
-  let [sum, total] = [0, 0];
+  let sum = 0;
+  let total = 0;
   return values.map((value) => {
     if (!Number.isFinite(value)) return value;
-    [sum, total] = [sum * weight + value * (1 - weight), total * weight + 1 - weight];
+    sum = sum * weight + value * (1 - weight);
+    total = total * weight + 1 - weight;
     return sum / total;
   });
 }

@@ -99,7 +99,7 @@ export class Plot {
   /** A dashed rule for each mark, and its label wherever there is room for one. */
   private drawMarks(plot: uPlot) {
     const labels: [number, number][] = [];
-    // The worst trouble has the first pick of the room for labels.
+    // Labels that overlap are dropped, so the most serious are drawn first.
     for (const tone of ["bad", "muted", "warn"] as const) this.drawMarksOf(plot, tone, labels);
   }
 
@@ -107,7 +107,8 @@ export class Plot {
     const { ctx, bbox } = plot;
     const px = uPlot.pxRatio;
     ctx.save();
-    ctx.strokeStyle = ctx.fillStyle = colour(`--${tone}`)();
+    ctx.fillStyle = colour(`--${tone}`)();
+    ctx.strokeStyle = ctx.fillStyle;
     ctx.font = font(600, 11 * px);
     ctx.textAlign = "center";
     ctx.textBaseline = "bottom";

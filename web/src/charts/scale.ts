@@ -1,5 +1,5 @@
-// Axes. A scale maps data onto small, tame coordinates and chooses its own
-// ticks, so that no value a diverging run reports can upset the plotting.
+// Axes. A scale maps data onto small coordinates and chooses its own
+// ticks, so that no value a diverging run reports can overflow the plotting library.
 import { bytes, integer, number } from "../format";
 
 export interface Scale {
@@ -26,20 +26,27 @@ function extent(values: number[]): [number, number] {
   return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
 }
 
-/** A round number, without the dust that floating point leaves on it, in the notation that suits `size`. */
+/** A round number, without floating-point rounding error, in the notation that suits `size`. */
 function tickLabel(value: number, size = Math.abs(value)): string {
   if (value === 0 || size >= 1e9 || size < 0.99e-4) return number(value, 7);
-  const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e4 ? [1e3, "k"] : [1, ""];
-  return Number((value / unit).toPrecision(8)) + suffix;
+  const inUnits = (unit: number) => Number((value / unit).toPrecision(8));
+  if (size >= 1e6) return `${inUnits(1e6)}M`;
+  if (size >= 1e4) return `${inUnits(1e3)}k`;
+  return String(inUnits(1));
 }
 
 export function linearScale(values: number[]): Scale {
   const finite = values.filter(Number.isFinite);
   let [least, greatest] = finite.length > 0 ? extent(finite) : [0, 1];
   const size = Math.max(-least, greatest);
-  if (size < 1e-300) [least, greatest] = [0, 1];
-  // A flat line is shown against zero, which says how large it is.
-  else if (greatest - least < size * 1e-5) [least, greatest] = [Math.min(least, 0), Math.max(greatest, 0)];
+  if (size < 1e-300) {
+    least = 0;
+    greatest = 1;
+  } else if (greatest - least < size * 1e-5) {
+    // A flat line is shown against zero, so that its size can be seen.
+    least = Math.min(least, 0);
+    greatest = Math.max(greatest, 0);
+  }
   // Dividing first keeps the difference of two huge values finite.
   const rough = greatest / 5 - least / 5;
   // A count has no ticks between its whole numbers.
@@ -96,7 +103,8 @@ export function stepScale(first: number, last: number, maxTicks: number): Scale 
 
 /** Message sizes, in powers of two. */
 export function sizeScale(least: number, greatest: number, maxTicks: number): Scale {
-  const [bottom, top] = [Math.floor(Math.log2(least)), Math.ceil(Math.log2(greatest))];
+  const bottom = Math.floor(Math.log2(least));
+  const top = Math.ceil(Math.log2(greatest));
   const range: Scale["range"] = bottom < top ? [bottom, top] : [Math.max(bottom - 1, 0), top + 1];
   const stride = Math.ceil((range[1] - range[0]) / maxTicks);
   return {

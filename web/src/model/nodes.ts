@@ -10,6 +10,7 @@ export function isUsable(node: Node): boolean {
   return node.state === "ready" && node.connected;
 }
 
+/** How bad a node's state is, from 0 for healthy to 3 for lost. */
 export function trouble(node: Node): number {
   if (node.state === "lost") return 3;
   if (!isUsable(node)) return 2;
@@ -25,7 +26,7 @@ export class NodesModel implements Model {
   readonly nodes: Node[];
   /** The runs that have not ended, by id. */
   readonly active = new Map<string, Run>();
-  /** The last to end first. */
+  /** The most recently ended first. */
   ended: Run[] = [];
 
   constructor(
@@ -72,7 +73,12 @@ export async function loadNodes(signal: AbortSignal): Promise<NodesModel> {
   // The stream starts at the first answer. Later ones are newer, and it catches up with them.
   const first = await nodePage();
   const nodes = first.nodes;
-  for (let page = first; page.next; nodes.push(...page.nodes)) page = await nodePage(page.next);
+  let next = first.next;
+  while (next) {
+    const page = await nodePage(next);
+    nodes.push(...page.nodes);
+    next = page.next;
+  }
   const list = (limit: number, ...state: RunState[]) =>
     answer(api.GET("/api/v1/runs", { params: { query: { limit, state } }, signal }));
   const lists = await Promise.all([

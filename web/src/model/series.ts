@@ -16,7 +16,8 @@ export class SeriesSet {
       if (rank != null || points.length === 0) continue;
       const attempts = this.byName.get(name) ?? new Map<number, Curve>();
       const curve = attempts.get(attempt) ?? new Curve();
-      this.byName.set(name, attempts.set(attempt, curve));
+      attempts.set(attempt, curve);
+      this.byName.set(name, attempts);
       curve.add(points);
       this.version++;
     }
@@ -43,7 +44,7 @@ export class SeriesSet {
     return this.curves(name).at(-1)?.steps.at(-1);
   }
 
-  /** Where each attempt after the first took up the steps. */
+  /** The first step of each attempt after the first. */
   restarts(): { attempt: number; step: number }[] {
     const firsts = new Map<number, number>();
     for (const [attempt, { steps }] of [...this.byName.values()].flatMap((attempts) => [...attempts])) {

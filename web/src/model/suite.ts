@@ -17,7 +17,8 @@ export function isOver({ runs, rest }: Suite): boolean {
 /** Looks at the run under way again or, once that has ended, submits the next. */
 export async function advance(suite: Suite, read: (id: string) => Promise<Run>): Promise<Suite> {
   const { runs, rest } = suite;
-  const [last, next] = [runs.at(-1), rest[0]];
+  const last = runs.at(-1);
+  const next = rest[0];
   if (last && !hasEnded(last)) return { runs: runs.with(-1, await read(last.id)), rest };
   return next && !isOver(suite) ? { runs: [...runs, await next()], rest: rest.slice(1) } : suite;
 }

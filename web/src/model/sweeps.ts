@@ -4,7 +4,7 @@ import { type Measurement, type Sweep, type SweepRow, toNumber } from "../api/ty
 /** Rows that are held before the oldest passes are dropped. */
 export const maxRows = 100_000;
 
-/** One climb through the sizes, with one type, reduction and root. */
+/** One pass through the sizes, with one type, reduction and root. */
 export interface Pass {
   /** Its place among the run's passes, from 1. */
   number: number;
@@ -35,7 +35,7 @@ export class Sweeps {
   }
 
   add(row: SweepRow) {
-    // Nothing shows these, and on a large run they outweigh the rest a thousandfold.
+    // Drop each rank's times. No page shows them, and on a large run they are most of a row's size.
     for (const half of halves(row)) half.rank_times_us = undefined;
     const root = row.root === null || row.root < 0 ? null : `root ${row.root}`;
     const variant = [row.type, row.redop === "none" ? null : row.redop, root].filter(Boolean).join(" ");
@@ -46,7 +46,10 @@ export class Sweeps {
       this.passes.push({ number: (this.passes.at(-1)?.number ?? 0) + 1, sweep: row.sweep, variant, rows: [row] });
     }
     this.held++;
-    while (this.held > maxRows) this.held -= this.passes.shift()?.rows.length ?? 0;
+    while (this.held > maxRows) {
+      const oldest = this.passes.shift();
+      this.held -= oldest?.rows.length ?? 0;
+    }
   }
 }
 
@@ -66,7 +69,8 @@ export function summarise(rows: SweepRow[]): Summary {
   for (const row of rows) {
     for (const half of halves(row)) {
       const busBW = toNumber(half.busbw);
-      summary.meanBusBW += (busBW - summary.meanBusBW) / ++cells;
+      cells++;
+      summary.meanBusBW += (busBW - summary.meanBusBW) / cells;
       if (busBW >= summary.peak.busBW) summary.peak = { busBW, size: row.size };
       // A row of no bytes times a call that does nothing.
       if (row.size > 0) summary.leastTime = Math.min(summary.leastTime, toNumber(half.time_us));

@@ -86,7 +86,7 @@ const deviceColumns: Column<Node["devices"][number]>[] = [
   { title: "UUID", width: 340, minor: true, cell: ({ uuid }) => <code>{uuid}</code> },
 ];
 
-/** The stream brings each new state. */
+/** The buttons ignore their requests' answers, because the stream delivers the node's new state. */
 function Actions({ node }: { node: Node }) {
   const [reason, setReason] = useState("");
   const path = { name: node.name };

@@ -92,7 +92,7 @@ const day = 86_400_000;
 const isFreshFailure = (run: Run) =>
   run.state === "failed" && !run.imported && Date.now() - Date.parse(run.ended_at ?? "") < day;
 
-/** Of the nodes in trouble, and of the runs, this many are named. */
+/** The most nodes, and the most runs, that are listed as needing attention. */
 const named = 5;
 
 function Attention({ nodes, runs }: { nodes: Node[]; runs: Run[] }) {

@@ -54,9 +54,9 @@ function holders(node: Node): (string | undefined)[] {
 }
 
 function stripes(node: Node): string {
-  const share = (slot: number) => `${(100 * slot) / node.slots}%`;
+  const percent = (slot: number) => `${(100 * slot) / node.slots}%`;
   const stops = holders(node).map(
-    (run, slot) => `${run ? runColour(run) : "var(--grid)"} ${share(slot)} ${share(slot + 1)}`,
+    (run, slot) => `${run ? runColour(run) : "var(--grid)"} ${percent(slot)} ${percent(slot + 1)}`,
   );
   return `linear-gradient(to right, ${stops})`;
 }
@@ -64,8 +64,10 @@ function stripes(node: Node): string {
 function health(node: Node): { tone: string; sign: string; word: string } {
   if (node.state === "lost") return { tone: "bad", sign: "×", word: "lost" };
   if (!trouble(node)) return { tone: "", sign: "", word: `${node.free} free` };
-  const word = node.state !== "ready" ? node.state : node.connected ? node.findings?.[0]?.code : "disconnected";
-  return { tone: "warn", sign: "!", word: word ?? "" };
+  const warning = { tone: "warn", sign: "!" };
+  if (node.state !== "ready") return { ...warning, word: node.state };
+  if (!node.connected) return { ...warning, word: "disconnected" };
+  return { ...warning, word: node.findings?.[0]?.code ?? "" };
 }
 
 function describe(node: Node): string {
@@ -99,7 +101,7 @@ const Card = memo(function Card({ node }: { node: Node }) {
   );
 });
 
-/** Thousands of tab stops would trap a keyboard, which has the table of nodes instead. */
+/** Tiles are left out of the tab order, since there may be thousands. Keyboard users have the table of nodes. */
 const Tile = memo(function Tile({ node }: { node: Node }) {
   const { tone, sign } = health(node);
   return (

@@ -30,14 +30,15 @@ interface Props<Row> {
 
 const rowHeight = 29;
 const leastWidth = 150;
-/** Up to here every row is in the page, where the browser's own search finds it. */
+/** Up to this many rows, all are rendered, so that the browser's own search finds them. */
 const wholeRows = 100;
 
-/** A table of any length: of a long one, only the rows in sight exist. */
+/** A table of any length. A long one renders only the rows that are in sight. */
 export function Table<Row>({ label, columns: all, rows, rowKey, maxHeight, isMatrix }: Props<Row>) {
   const narrow = useNarrow();
   const columns = all.filter(({ minor }) => !(narrow && minor));
-  const layout = isMatrix ? "matrix" : narrow ? "cards" : "";
+  const rowLayout = narrow ? "cards" : "";
+  const layout = isMatrix ? "matrix" : rowLayout;
   const scroller = useRef<HTMLDivElement>(null);
   const virtual = useVirtualizer({
     count: rows.length,

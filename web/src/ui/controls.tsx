@@ -33,7 +33,7 @@ export function Confirm({ label, yes, act, children }: ConfirmProps) {
   );
 }
 
-/** The value as it was when it last held still for a moment. */
+/** The value, debounced: it follows only after a pause in the changes. */
 export function useSettled<T>(value: T): T {
   const [settled, setSettled] = useState(value);
   useEffect(() => {
@@ -93,7 +93,7 @@ export function Choice({ label, value, options, onChange }: ChoiceProps) {
 /** Past this many ranks, one is typed and not picked. */
 const maxListedRanks = 256;
 
-/** `none` words the choice of no rank. */
+/** `none` is the label for choosing no rank. */
 export function RankChoice({
   ranks,
   none,

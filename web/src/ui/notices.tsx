@@ -1,6 +1,6 @@
-// What stands in for data that is absent, late or refused. Each says what to do next.
+// Placeholders for data that is absent, late or refused. Each says what to do next.
 import { type ReactNode, useState } from "react";
-import { isPassing } from "../api/client";
+import { isTransient } from "../api/client";
 import type { Live } from "../live/useLive";
 
 export function Empty({ title, children }: { title: string; children?: ReactNode }) {
@@ -17,7 +17,7 @@ export function Waiting({ error }: { error: Error | null }) {
   return (
     <Empty title="This page could not be loaded">
       <Failure error={error} />
-      <p>{isPassing(error) ? "It is being tried again every few seconds." : <a href="/runs">See all runs</a>}</p>
+      <p>{isTransient(error) ? "It is being tried again every few seconds." : <a href="/runs">See all runs</a>}</p>
     </Empty>
   );
 }
@@ -34,7 +34,7 @@ export function Failure({ error }: { error: Error | null }) {
 
 /** Says so when what a page shows has stopped being current. */
 export function Staleness({ live }: { live: Live<unknown> }) {
-  if (live.error && !isPassing(live.error)) {
+  if (live.error && !isTransient(live.error)) {
     return <output className="notice">This page has stopped updating; reload it. {live.error.message}</output>;
   }
   if (!live.disconnected && !live.error) return null;

@@ -25,6 +25,12 @@ export function cancelRun(id: string, query?: { force: boolean }) {
   return answer(api.POST("/api/v1/runs/{id}/cancel", { params: { path: { id }, query } }));
 }
 
+/** A failure's reason stands out, and a queued run's is shown at length. Any other is kept brief. */
+function reasonClass({ state }: Run): string {
+  if (state === "failed") return "clamp";
+  return state === "queued" ? "clamp muted" : "clamp brief muted";
+}
+
 export const runColumns = {
   id: { title: "Run", width: 56, cell: (run) => run.id },
   state: { title: "State", width: 104, plain: true, cell: (run) => <Status state={run.state} /> },
@@ -42,10 +48,7 @@ export const runColumns = {
     title: "Reason",
     plain: true,
     cell: (run) => (
-      <span
-        className={run.state === "failed" ? "clamp" : run.state === "queued" ? "clamp muted" : "clamp brief muted"}
-        title={run.reason}
-      >
+      <span className={reasonClass(run)} title={run.reason}>
         {run.reason}
       </span>
     ),
@@ -94,7 +97,8 @@ export function useProgressColumns(runs: Run[]): Column<Run>[] {
 function Reached({ run, progress }: { run: Run; progress?: Progress }) {
   const step = progress?.loss.at(-1)?.[0];
   if (step === undefined) return progress?.size == null ? null : `up to ${bytes(progress.size)}`;
-  const [done, steps] = [toNumber(step), run.spec.train?.steps];
+  const done = toNumber(step);
+  const steps = run.spec.train?.steps;
   if (!steps) return `step ${integer(done)}`;
   return (
     <span className="reached">
@@ -107,7 +111,9 @@ function Reached({ run, progress }: { run: Run; progress?: Progress }) {
 function Sparkline({ points }: { points: Progress["loss"] }) {
   const steps = points.map(([step = 0]) => toNumber(step));
   const values = points.map(([, value = 0]) => toNumber(value));
-  const [first = 0, last, latest] = [steps[0], steps.at(-1), values.at(-1)];
+  const first = steps[0] ?? 0;
+  const last = steps.at(-1);
+  const latest = values.at(-1);
   if (last === undefined || latest === undefined) return null;
   // Thinning keeps each stretch's extremes, which at this size would draw only a zigzag.
   const { place } = autoScale(values);
@@ -116,10 +122,12 @@ function Sparkline({ points }: { points: Progress["loss"] }) {
     values.length > 20 ? 0.75 : 0,
   ).map((height) => (Number.isNaN(height) ? null : height));
   const drawn = heights.filter((height) => height !== null);
-  const [bottom, top] = [Math.min(...drawn), Math.max(...drawn)];
+  const bottom = Math.min(...drawn);
+  const top = Math.max(...drawn);
   const path = heights.map((height, i) => {
     if (height === null) return "";
-    const [x, y] = [((steps[i] ?? 0) - first) / (last - first || 1), (top - height) / (top - bottom || 1)];
+    const x = ((steps[i] ?? 0) - first) / (last - first || 1);
+    const y = (top - height) / (top - bottom || 1);
     return `${heights[i - 1] == null ? "M" : "L"}${(1 + 62 * x).toFixed(1)} ${(1 + 14 * y).toFixed(1)}`;
   });
   return (

@@ -8,10 +8,10 @@ export function Attempts({ run }: { run: Run }) {
   if (!run.attempts || run.attempts.length < 2) return null;
   const start = Date.parse(run.created_at);
   const end = Math.max(run.ended_at ? Date.parse(run.ended_at) : Date.now(), start + 1);
-  const share = (time: string | null) => (100 * ((time ? Date.parse(time) : end) - start)) / (end - start);
+  const percent = (time: string | null) => (100 * ((time ? Date.parse(time) : end) - start)) / (end - start);
   const bar = ({ started_at, ended_at }: Attempt) => ({
-    marginLeft: `${share(started_at)}%`,
-    width: `${share(ended_at) - share(started_at)}%`,
+    marginLeft: `${percent(started_at)}%`,
+    width: `${percent(ended_at) - percent(started_at)}%`,
   });
   return (
     <ol className="attempts" aria-label="Attempts">

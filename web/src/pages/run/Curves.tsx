@@ -13,13 +13,13 @@ import { SeriesSet } from "../../model/series";
 import { Failure } from "../../ui/notices";
 import { DrawingControls, useDrawing } from "./drawing";
 
-/** Settings and counts, of which an average would say nothing. */
+/** Series that are never smoothed, because they are settings or counts. */
 const exact = ["lr", "loss_scale", "skipped_steps"];
 
-/** Of the other series, this many are drawn unasked. */
+/** How many of the other series are drawn before the user asks for more. */
 const othersAtFirst = 9;
 
-/** The points of a stretch of steps, which the model holds only thinned. */
+/** Fetches the steps that are zoomed in on, since the model holds only a thinned copy of them. */
 function useDetail(run: Run, whole: SeriesSet, range: Drawing["range"]) {
   const isGrowing = !hasEnded(run) && (whole.lastStep("loss") ?? 0) <= (range?.[1] ?? Infinity);
   return useQuery({

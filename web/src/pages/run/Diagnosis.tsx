@@ -164,10 +164,22 @@ function GPUFigures({ nodes }: { nodes: NodeVerdict[] }) {
 
 /** Up to this many nodes, cells have their figures and every node its name. */
 const maxLabelled = 16;
-/** Of more pairs, only sound ones are left out. */
+/** The most pairs that are drawn. Those that passed are dropped first. */
 const maxDrawn = 5000;
-/** The most pixels that the matrix takes, and the most characters of a name. */
-const [side, nameLength] = [560, 14];
+/** The most pixels that the matrix takes. */
+const side = 560;
+/** The most characters of a node's name that are shown. */
+const nameLength = 14;
+
+function toneOf(verdict: Pair["verdict"]): string {
+  if (verdict === "passed") return "accent";
+  return verdict === "slow" ? "warn" : "bad";
+}
+
+/** Keeps the end of a long name, which is where nodes' names differ. */
+function shorten(name: string): string {
+  return name.length > nameLength ? `…${name.slice(1 - nameLength)}` : name;
+}
 
 function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
   const isLabelled = nodes.length <= maxLabelled;
@@ -183,7 +195,7 @@ function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
     return (
       <g
         key={`${row} ${column}`}
-        className={isSound ? "accent" : verdict === "slow" ? "warn" : "bad"}
+        className={toneOf(verdict)}
         transform={`translate(${margin + column * cell} ${margin + row * cell})`}
       >
         <title>{`${nodes[row]?.name} ↔ ${nodes[column]?.name}: ${verdict}, ${number(busbw, 3)} GB/s`}</title>
@@ -210,10 +222,8 @@ function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
         {nodes.map(({ name, verdict }, i) => {
           const isSound = verdict === "passed";
           if (isSound && !isLabelled) return null;
-          const [at, label] = [
-            margin + (i + 0.5) * cell,
-            `${isSound ? "" : "! "}${name.length > nameLength ? `…${name.slice(1 - nameLength)}` : name}`,
-          ];
+          const at = margin + (i + 0.5) * cell;
+          const label = isSound ? shorten(name) : `! ${shorten(name)}`;
           return (
             <g key={name} className={isSound ? "muted" : "bad"}>
               <text x={margin - 8} y={at} textAnchor="end">

@@ -42,11 +42,11 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
         <Attempts run={run} />
         {run.checks.length > 0 && (
           <ul className="checks" aria-label="Checks">
-            {run.checks.map(({ name, passed, skipped, detail }) => (
-              <li key={name + detail}>
-                <Status state={skipped ? "not applicable" : passed ? "passed" : "failed"} />
-                <b>{name}</b>
-                <span>{detail}</span>
+            {run.checks.map((check) => (
+              <li key={check.name + check.detail}>
+                <Status state={outcomeOf(check)} />
+                <b>{check.name}</b>
+                <span>{check.detail}</span>
               </li>
             ))}
           </ul>
@@ -68,6 +68,11 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
       </section>
     </>
   );
+}
+
+function outcomeOf({ passed, skipped }: Run["checks"][number]) {
+  if (skipped) return "not applicable";
+  return passed ? "passed" : "failed";
 }
 
 function describeNetwork({ network, gpudirect }: NonNullable<Run["fabric"]>): string {
@@ -109,7 +114,7 @@ function Jump({ run, cause: { rank, line } }: { run: Run; cause: Pick<Cause, "ra
   );
 }
 
-/** The stream brings each new state, in order with everything else. */
+/** The buttons ignore their requests' answers, because the stream delivers the run's new state. */
 function Actions({ run, who }: { run: Run; who: Identity }) {
   const [, navigate] = useLocation();
   const remove = () =>

@@ -17,7 +17,7 @@ import { nodePath, useParams } from "../../ui/url";
 function Exit({ run, rank }: { run: Run; rank: Rank }) {
   if (rank.exit_code === null) return null;
   const text = rank.signal ? `${rank.exit_code} (${rank.signal})` : rank.exit_code;
-  // The others end badly only because they were stopped.
+  // Only the process that the cause names is marked. The others failed because they were stopped.
   return run.cause?.rank === rank.rank ? <b className="bad">{text}, at fault</b> : text;
 }
 

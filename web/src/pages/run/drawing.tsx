@@ -5,12 +5,14 @@ import { useParams } from "../../ui/url";
 
 export function useDrawing(): { drawing: Drawing; zoom(range?: [number, number]): void } {
   const params = useParams();
-  const [from = 0, to] = [params.number("from"), params.number("to")];
+  const from = params.number("from") ?? 0;
+  const to = params.number("to");
+  const isZoomed = to === undefined ? from > 0 : from < to;
   return {
     drawing: {
       scale: (["log", "linear"] as const).find((scale) => scale === params.text("scale")),
       smoothing: Math.min(params.number("smooth") ?? 0, 99) / 100,
-      range: (to === undefined ? from > 0 : from < to) ? [from, to] : undefined,
+      range: isZoomed ? [from, to] : undefined,
     },
     zoom: (range) => params.set({ from: range?.[0], to: range?.[1] }),
   };

@@ -48,7 +48,7 @@ const keptOutput = 200_000;
 export function Exec({ run }: { run: Run }) {
   const [rank, setRank] = useState("");
   const [output, setOutput] = useState("");
-  const [guest, setGuest] = useState("");
+  const [sessionId, setSessionId] = useState("");
   const path = { id: run.id };
   const exec = useMutation({
     async mutationFn(line: string) {
@@ -59,8 +59,9 @@ export function Exec({ run }: { run: Run }) {
           body: { rank: Number(rank), command: ["sh", "-c", line] },
         }),
       );
-      setGuest(read.id);
-      for (const decoder = new TextDecoder(); read.exit_code === null; ) {
+      setSessionId(read.id);
+      const decoder = new TextDecoder();
+      while (read.exit_code === null) {
         const params = { path: { ...path, guest: read.id }, query: { offset: read.next, wait_ms: 10_000 } };
         read = await answer(api.GET("/api/v1/runs/{id}/exec/{guest}", { params }));
         const text = decoder.decode(
@@ -73,7 +74,8 @@ export function Exec({ run }: { run: Run }) {
     },
   });
   const stop = useMutation({
-    mutationFn: () => answer(api.DELETE("/api/v1/runs/{id}/exec/{guest}", { params: { path: { ...path, guest } } })),
+    mutationFn: () =>
+      answer(api.DELETE("/api/v1/runs/{id}/exec/{guest}", { params: { path: { ...path, guest: sessionId } } })),
   });
   return (
     <Section title="Run a command beside a rank">
@@ -89,7 +91,7 @@ export function Exec({ run }: { run: Run }) {
         <button type="submit" disabled={exec.isPending}>
           Run
         </button>
-        {exec.isPending && guest && (
+        {exec.isPending && sessionId && (
           <button type="button" onClick={() => stop.mutate()}>
             Stop
           </button>

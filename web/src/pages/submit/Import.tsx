@@ -6,16 +6,16 @@ import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { runPath } from "../../ui/url";
 
-/** Stores saved logs as runs. They may be dropped anywhere on the page, where a near miss would otherwise leave it. */
+/** Stores saved logs as runs. The whole page takes a drop, or the browser would open a file that just missed the target. */
 export function Import() {
   const [, navigate] = useLocation();
   const { mutate, error, isPending } = useMutation({
     async mutationFn(files: File[]) {
       const ids = [];
       for (const file of files) {
-        ids.push(
-          (await answer(api.POST("/api/v1/imports", { body: { name: file.name, log: await upload(file) } }))).id,
-        );
+        const log = await upload(file);
+        const run = await answer(api.POST("/api/v1/imports", { body: { name: file.name, log } }));
+        ids.push(run.id);
       }
       if (ids[0]) navigate(ids.length === 1 ? runPath(ids[0]) : `/compare?runs=${ids}`);
     },

@@ -1,4 +1,4 @@
-// A new run, from a template, an earlier run or nothing. The text is the one truth; the form edits it.
+// A new run, from a template, an earlier run or nothing. The YAML text is the only state, and the form edits it.
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useLocation } from "wouter";
@@ -25,7 +25,8 @@ type OnSuite = (suite: Suite) => void;
 export function SubmitPage({ who, onSuite }: { who: Identity; onSuite: OnSuite }) {
   useTitle("Submit");
   const params = useParams();
-  const [from, template] = [params.text("from"), params.text("template")];
+  const from = params.text("from");
+  const template = params.text("template");
   const examples = useQuery({ queryKey: ["examples"], queryFn: () => answer(api.GET("/api/v1/examples")) });
   const diagnose = params.text("diagnose");
   const made = useQuery({
@@ -83,7 +84,7 @@ function Draft({ initial, onSuite }: { initial: string; onSuite: OnSuite }) {
     placeholderData: keepPreviousData,
     queryFn: ({ signal }) => review(settled, signal),
   });
-  // With these keys, trying again after a lost answer starts nothing twice.
+  // Idempotency keys, so that submitting again after a lost answer starts no run twice.
   const [draft] = useState(() => crypto.getRandomValues(new Uint32Array(3)).join("-"));
   const [keys] = useState(() => new Map<string, string>());
   const specs = splitSuite(text);

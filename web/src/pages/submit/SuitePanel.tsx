@@ -2,7 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
 import { Link } from "wouter";
-import { answer, api, isPassing } from "../../api/client";
+import { answer, api, isTransient } from "../../api/client";
 import { count } from "../../format";
 import { advance, isOver, type Suite } from "../../model/suite";
 import { Confirm } from "../../ui/controls";
@@ -13,7 +13,7 @@ import { runPath } from "../../ui/url";
 
 const read = (id: string) => answer(api.GET("/api/v1/runs/{id}", { params: { path: { id } } }));
 
-const goesOn = (suite: Suite, error: Error | null) => !isOver(suite) && (!error || isPassing(error));
+const goesOn = (suite: Suite, error: Error | null) => !isOver(suite) && (!error || isTransient(error));
 
 export function SuitePanel({ begun, close }: { begun: Suite; close(): void }) {
   const { data: suite, error } = useQuery<Suite>({

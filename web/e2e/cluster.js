@@ -113,6 +113,22 @@ await step("logs are followed, filtered by rank and shown as text", async () => 
   }
 });
 
+await step("the page asks only for the log that it shows, and a search can be stopped", async () => {
+  const stream = (/** @type {RegExp} */ query) => page.waitForEvent("websocket", (socket) => query.test(socket.url()));
+  await Promise.all([
+    stream(/log&rank=0&attempt=1$/),
+    region("Logs").getByLabel("Rank", { exact: true }).selectOption("0"),
+  ]);
+
+  await page.route("**/log-search?*", () => {}); // never answered
+  await Promise.all([stream(/sweep_row$/), region("Logs").getByLabel("Search the log").fill("2999")]);
+  await click("Stop");
+  await region("Logs").getByText("0 matching lines; stopped at 0%").waitFor();
+  await page.unroute("**/log-search?*");
+  await click("Search again");
+  await eventually(async () => assert.deepEqual(await logLines(), ["2999"]));
+});
+
 await step(
   "after a restart of the server, the page catches up with no gap and nothing twice",
   async () => {

@@ -95,15 +95,16 @@ func (s *site) submitPrinter(text string) *printer {
 // print stores a chunk for each of the first ranks.
 func (p *printer) print(texts ...string) {
 	p.t.Helper()
-	err := p.Store.Write(p.t.Context(), func(tx *store.Tx) error {
-		for rank, text := range texts {
-			if err := tx.AppendLog(1, 1, rank, p.offsets[rank], []byte(text)); err != nil {
-				return err
-			}
-			p.offsets[rank] += int64(len(text))
-		}
-		return nil
-	})
+	var pieces []store.Piece
+	for rank, text := range texts {
+		pieces = append(pieces, store.Piece{Rank: rank, Offset: p.offsets[rank], Data: []byte(text)})
+		p.offsets[rank] += int64(len(text))
+	}
+	packed, err := p.Store.PackSegments(p.t.Context(), 1, 1, pieces, nil)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	err = p.Store.WriteOutput(p.t.Context(), 1, func(tx *store.Tx) error { return tx.AddLogs(packed, store.DefaultRunLogQuota) })
 	if err != nil {
 		p.t.Fatal(err)
 	}

@@ -21,22 +21,21 @@ func interleave(t *testing.T, s *store.Store, maxBytes int, texts ...string) sto
 	run := addRun(t, s)
 	random := rand.New(rand.NewPCG(3, 4))
 	offsets := make([]int, len(texts))
-	write(t, s, func(tx *store.Tx) error {
-		for left := len(strings.Join(texts, "")); left > 0; {
-			rank := random.IntN(len(texts))
-			rest := texts[rank][offsets[rank]:]
-			if rest == "" {
-				continue
-			}
-			piece := rest[:min(1+random.IntN(maxBytes), len(rest))]
-			if err := tx.AppendLog(run.ID, 1, rank, int64(offsets[rank]), []byte(piece)); err != nil {
-				return err
-			}
-			offsets[rank] += len(piece)
-			left -= len(piece)
+	var pieces []store.Piece
+	for left := len(strings.Join(texts, "")); left > 0; {
+		rank := random.IntN(len(texts))
+		rest := texts[rank][offsets[rank]:]
+		if rest == "" {
+			continue
 		}
-		return nil
-	})
+		piece := rest[:min(1+random.IntN(maxBytes), len(rest))]
+		pieces = append(pieces, store.Piece{Rank: rank, Offset: int64(offsets[rank]), Data: []byte(piece)})
+		offsets[rank] += len(piece)
+		left -= len(piece)
+	}
+	for commit := range slices.Chunk(pieces, 1+len(pieces)/10) {
+		commitLogs(t, s, run.ID, 1, store.DefaultRunLogQuota, commit...)
+	}
 	until := read(t, s, func(r store.Reader) (int64, error) { return r.Cursor(run.ID) })
 	return store.LogFilter{RunID: run.ID, Attempt: 1, Until: until}
 }
@@ -162,10 +161,11 @@ func TestALineAfterAGapIsNotGivenToAWorldRank(t *testing.T) {
 	t.Parallel()
 	each(t, func(t *testing.T, s *store.Store) {
 		run := addRun(t, s)
-		write(t, s, func(tx *store.Tx) error { return tx.AppendLog(run.ID, 1, 0, 0, []byte("3: a\n")) })
-		write(t, s, func(tx *store.Tx) error { return tx.AppendLog(run.ID, 1, 0, 6, []byte("3: of 13\n3: b\n")) })
+		commitLogs(t, s, run.ID, 1, store.DefaultRunLogQuota,
+			store.Piece{Data: []byte("3: a\n")},
+			store.Piece{Offset: 7, Data: []byte("3: of 13\n3: b\n"), Gap: "for a reason"})
 		got := readText(t, s, store.LogQuery{LogFilter: store.LogFilter{RunID: run.ID, Attempt: 1, Until: 3}, WorldRank: new(3)})
-		if want := "3: a\n\n[ringside: 1 bytes of rank 0's output are missing here]\n3: b\n"; got != want {
+		if want := "3: a\n\n[ringside: 2 bytes of rank 0's output dropped here, for a reason]\n3: b\n"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,8 @@ func (w *worldRankLog) pick(ctx context.Context, chunk LogChunk) (LogChunk, erro
 func (p *processLines) pick(chunk LogChunk) []byte {
 	var notice []byte
 	if missing := chunk.FirstByte - p.next; missing > 0 {
-		notice = fmt.Appendf(nil, "\n[ringside: %d bytes of rank %d's output are missing here]\n", missing, chunk.Rank)
+		notice = fmt.Appendf(nil, "\n[ringside: %d bytes of rank %d's output dropped here, %s]\n",
+			missing, chunk.Rank, cmp.Or(chunk.Gap, "for an unknown reason"))
 		p.selector.SkipLine()
 	}
 	p.next = chunk.FirstByte + int64(len(chunk.Data))

@@ -112,3 +112,10 @@ test("output with no newline is bounded too", () => {
   expect(Math.max(...lines().map((line) => line.length))).toBe(maxColumns);
   expect(lines().join("").length).toBeLessThan(maxWeight);
 });
+
+test("a gap gives the server's reason", () => {
+  const log = new Log(undefined, false);
+  log.add({ attempt: 1, rank: 0, offset: 0, size: 2, text: "a\n" });
+  log.add({ attempt: 1, rank: 0, offset: 9, size: 2, text: "b\n", gap: "past the quota" });
+  expect(log.lines[1]?.spans[0]?.text).toContain("left out, past the quota");
+});

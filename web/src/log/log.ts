@@ -43,9 +43,9 @@ export class Log {
     const source = this.ranks.get(chunk.rank) ?? this.open(chunk);
     if (chunk.offset > source.end) {
       source.screen.endLine();
-      source.screen.show([
-        { text: `… ${bytes(chunk.offset - source.end)} of output left out …`, style: { dim: true } },
-      ]);
+      const reason = chunk.gap ? `, ${chunk.gap}` : "";
+      const text = `… ${bytes(chunk.offset - source.end)} of output left out${reason} …`;
+      source.screen.show([{ text, style: { dim: true } }]);
       source.screen.endLine();
       source.terminal = new Terminal(source.screen);
     }

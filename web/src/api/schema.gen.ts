@@ -1301,7 +1301,7 @@ export interface components {
         };
         Inject: {
             /**
-             * @description What goes wrong. The last three last from the step on, and the last two are for parity; skip_update strikes every rank.
+             * @description What goes wrong. The last three persist from the step on, and the last two are for parity; skip_update affects every rank.
              * @enum {string}
              */
             fault: "nan_grad" | "bit_flip" | "hang" | "crash" | "slow" | "drop_grad" | "skip_update";
@@ -1319,6 +1319,8 @@ export interface components {
         LogChunk: {
             /** Format: int64 */
             attempt: number;
+            /** @description If bytes are missing just before it, why. It means nothing where none are. */
+            gap?: string;
             /**
              * Format: int64
              * @description Where it starts in the rank's output. Beyond the end of the chunk before, it marks a gap.
@@ -2226,7 +2228,7 @@ export interface components {
             data?: components["schemas"]["Data"];
             /** @description Measures accuracy on other rows. Default: none. */
             eval?: components["schemas"]["Eval"];
-            /** @description Deal each global batch out by length, so that ranks get as many tokens. For the BERT models. */
+            /** @description Distribute each global batch by row length, so that ranks get about the same number of tokens. For the BERT models. */
             exchange_padding?: boolean;
             /**
              * Format: int64
@@ -2332,7 +2334,10 @@ export interface operations {
     };
     backup: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Leave out the logs and files that are in the object store. */
+                without_objects?: boolean;
+            };
             header?: never;
             path?: never;
             cookie?: never;

@@ -45,6 +45,14 @@ func (f *Failure) seenAgain(worldRank *int) {
 	}
 }
 
+// nameInstead names another world rank than the one that printed the line, whose host is then beside the point.
+func (f *Failure) nameInstead(worldRank *int) {
+	if worldRank != nil {
+		f.Node = ""
+	}
+	f.WorldRank = worldRank
+}
+
 // differ reports whether two ranks are both known, and are not the same.
 func differ(a, b *int) bool { return a != nil && b != nil && *a != *b }
 

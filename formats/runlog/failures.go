@@ -50,11 +50,11 @@ func (s *Failures) Cause() *Failure {
 	case cause.Code == spec.CausePeerUnreachable:
 		// The rank that printed this only lost its peer. The launcher may know which.
 		if s.Exits.Several || differ(cause.WorldRank, s.Exits.First) {
-			cause.WorldRank = s.Exits.Only()
+			cause.nameInstead(s.Exits.Only())
 		}
 	case first == s.First[echo]: // a timeout keeps the rank that waited
 	case first == s.First[vague] && (s.Exits.First != nil || s.Exits.Several):
-		cause.WorldRank = s.Exits.Only()
+		cause.nameInstead(s.Exits.Only())
 	case cause.WorldRank == nil && !cause.Repeated:
 		cause.WorldRank = s.Exits.Only()
 	}

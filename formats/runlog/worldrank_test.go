@@ -58,3 +58,13 @@ func TestAFailureHasTheWorldRankThatTheLogSinglesOut(t *testing.T) {
 		}
 	}
 }
+
+func TestALostPeerDoesNotGetTheHostOfTheRankThatLostIt(t *testing.T) {
+	const reset = "[1,0]<stderr>:a:1:1 [0] NCCL WARN Connection reset by peer\n"
+	if got := logCause([]byte(reset)).Node; got != "a" {
+		t.Errorf("the line alone: got the node %q, want a", got)
+	}
+	if got := logCause([]byte(reset + "mpirun noticed that process rank 3 with PID 0 on node b exited on signal 9")).Node; got != "" {
+		t.Errorf("with mpirun's report: got the node %q, want none", got)
+	}
+}

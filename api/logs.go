@@ -137,7 +137,7 @@ func (e *edge) writeLog(ctx context.Context, w io.Writer, query store.LogQuery) 
 		if query.WorldRank != nil {
 			_, err = w.Write(chunk.Data)
 		} else {
-			err = text.Write(chunk.Rank, chunk.FirstByte, chunk.Data)
+			err = text.Write(chunk.Verbatim())
 		}
 		if err != nil {
 			return errClientGone

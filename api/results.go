@@ -50,7 +50,7 @@ func (s StepRange) last() int64 {
 type metricsInput struct {
 	AsOf
 	Names     []string `query:"name" doc:"Only these series."`
-	Rank      int      `query:"rank" minimum:"-2" default:"-2" doc:"Only this rank's series; -1 for those of the whole run. By default, all."`
+	Rank      int      `query:"rank" minimum:"-2" default:"-2" doc:"Only this world rank's series, with the values that it printed or recorded itself; -1 for those of the whole run. By default, all but those values."`
 	Attempt   int      `query:"attempt" minimum:"1" doc:"Only this attempt's series. By default, all."`
 	MaxPoints int      `query:"max_points" minimum:"1" doc:"Thins each series to at most this many points, keeping spikes and values that are not finite."`
 	Joined    bool     `query:"joined" doc:"Joins each series' attempts into one curve. Where they overlap, the later one counts."`
@@ -58,15 +58,21 @@ type metricsInput struct {
 }
 
 func (e *edge) getMetrics(ctx context.Context, in *metricsInput) (*body[spec.Metrics], error) {
-	read := store.Reader.Metrics
-	if in.Joined {
-		read = results.Joined
+	filter, err := viewAsOf(ctx, e, in.AsOf, func(_ store.Reader, run *store.Run, until int64) (store.MetricFilter, error) {
+		return store.MetricFilter{RunID: run.ID, Names: in.Names, Rank: rankFilter(in.Rank), Attempt: in.Attempt,
+			FromStep: in.FromStep, ToStep: in.last(), Until: until, MaxPoints: in.MaxPoints}, nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return reply(viewAsOf(ctx, e, in.AsOf, func(r store.Reader, run *store.Run, until int64) (spec.Metrics, error) {
-		series, err := read(r, store.MetricFilter{RunID: run.ID, Names: in.Names, Rank: rankFilter(in.Rank), Attempt: in.Attempt,
-			FromStep: in.FromStep, ToStep: in.last(), Until: until, MaxPoints: in.MaxPoints})
-		return spec.Metrics{Series: series, Cursor: store.FormatID(until)}, err
-	}))
+	series, err := results.Series(ctx, e.server.Store, filter)
+	if err != nil {
+		return nil, err
+	}
+	if in.Joined {
+		series = results.Join(series, in.MaxPoints)
+	}
+	return reply(spec.Metrics{Series: series, Cursor: store.FormatID(filter.Until)}, nil)
 }
 
 type marksInput struct {

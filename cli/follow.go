@@ -31,7 +31,7 @@ func (a *app) follow(ctx context.Context, c *client.Client, run spec.Run, interr
 	log := ranklog.NewWriter(out, linePrefix(&run.Spec))
 	progress := &progress{out: a.stderr, shown: run.Reason}
 	ended, err := c.Follow(ctx, run.ID, run.Cursor, client.Follower{
-		Log: func(chunk spec.LogChunk) error { return writeChunk(log, chunk) },
+		Log: func(chunk spec.LogChunk) error { return log.Write(chunk) },
 		Run: progress.show,
 	})
 	progress.close()
@@ -80,8 +80,4 @@ func linePrefix(s *spec.Spec) func(rank int) string {
 		}
 		return ranklog.Prefix(rank)
 	}
-}
-
-func writeChunk(log *ranklog.Writer, chunk spec.LogChunk) error {
-	return log.WriteText(chunk.Attempt, chunk.Rank, chunk.Offset, chunk.Size, chunk.Text)
 }

@@ -79,7 +79,7 @@ func (a *app) followLog(ctx context.Context, c *client.Client, id string, query 
 			_, err := io.WriteString(a.stdout, chunk.Text)
 			return err
 		}
-		return writeChunk(log, chunk)
+		return log.Write(chunk)
 	})
 	return printed, cmp.Or(err, log.Flush())
 }

@@ -46,6 +46,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.SharedDir, "shared-dir", "", "give each run a lasting folder, RINGSIDE_RUN_DIR, in this `DIR` that all nodes share")
 	flags.DurationVar(&o.NodeTimeout, "node-timeout", time.Minute, "how long a node may be out of touch before its runs fail")
 	flags.TextVar((*spec.Duration)(&o.Retention), "retention", spec.Duration(0), "delete runs this `DURATION` after their end, such as 90d; 0s keeps them")
+	o.RunLogQuota = store.DefaultRunLogQuota
+	flags.Var(sizeFlag{&o.RunLogQuota}, "run-log-quota", "keep the first and the last half of this `SIZE` of a run's log, over all its ranks and attempts")
 	flags.TextVar((*spec.Duration)(&o.DiagnoseEvery), "diagnose-every", spec.Duration(0), "diagnose idle nodes once in each `DURATION`, and drain the suspects; 0s never does")
 	o.Rules = verdict.Rules{}
 	flags.Var(keyFlag{o.Rules.Add}, "health-rule", "override a health rule with `CODE=ACTION`: note, restart, drain or fatal; may be repeated")
@@ -55,6 +57,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 func (o *serverOptions) check() error {
 	o.db = cmp.Or(o.db, os.Getenv("RINGSIDE_DB"))
 	switch {
+	case o.RunLogQuota < minRunLogQuota:
+		return usageErrorf("--run-log-quota must be at least %v", spec.Size(minRunLogQuota))
 	case o.db != "" && !store.IsPostgres(o.db):
 		return usageErrorf("--db takes a postgres:// URL; for SQLite leave it out, and choose the folder with --data")
 	case o.Webhook != "" && !isWebURL(o.Webhook):
@@ -135,3 +139,13 @@ func (a *app) announce(s *localServer) {
 		fmt.Fprintf(a.stdout, "Only this machine can connect. To let others in, use --listen 0.0.0.0:%d.\n", address.Port)
 	}
 }
+
+// minRunLogQuota leaves room for a traceback.
+const minRunLogQuota = 1 << 20
+
+// sizeFlag is a flag such as 64G.
+type sizeFlag struct{ size *spec.Size }
+
+func (f sizeFlag) String() string        { return f.size.String() }
+func (f sizeFlag) Set(text string) error { return f.size.UnmarshalText([]byte(text)) }
+func (sizeFlag) Type() string            { return "size" }

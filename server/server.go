@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -21,6 +22,7 @@ import (
 	"ringside/server/secrets"
 	"ringside/server/stream"
 	"ringside/server/webhook"
+	"ringside/spec"
 	"ringside/store"
 	"ringside/verdict"
 )
@@ -44,6 +46,8 @@ type Config struct {
 	Rules verdict.Rules
 	// DiagnoseEvery is how often idle nodes are diagnosed; 0 for never.
 	DiagnoseEvery time.Duration
+	// RunLogQuota is how much of a run's log is kept; 0 for the default.
+	RunLogQuota spec.Size
 	// Retention is how long a run is kept after its end; 0 for ever.
 	Retention              time.Duration
 	Webhook, WebhookSecret string
@@ -75,7 +79,7 @@ func New(ctx context.Context, db *store.Store, config Config) (*Server, error) {
 	}
 	s := &Server{Store: db, Secrets: vault, Log: config.Log, config: config}
 	s.Access = access.New(db, config.Log)
-	s.Ingest = ingest.New(db, config.Log)
+	s.Ingest = ingest.New(db, cmp.Or(int64(config.RunLogQuota), store.DefaultRunLogQuota), config.Log)
 	s.Streams = stream.NewHub(db)
 	s.Nodes = nodes.New(db, config.ID, config.Rules, config.Log)
 	clock := lifecycle.DatabaseClock{Store: db}

@@ -66,7 +66,7 @@ func readText(t *testing.T, s *store.Store, q store.LogQuery) string {
 			text.Write(chunk.Data)
 			continue
 		}
-		_ = prefixed.Write(chunk.Rank, chunk.FirstByte, chunk.Data) // a strings.Builder does not fail
+		_ = prefixed.Write(chunk.Verbatim()) // a strings.Builder does not fail
 	}
 	_ = prefixed.Flush()
 	return text.String()

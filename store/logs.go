@@ -26,8 +26,14 @@ type LogChunk struct {
 
 // Describe is the chunk as the API shows it.
 func (c LogChunk) Describe() spec.LogChunk {
-	return spec.LogChunk{Attempt: c.Attempt, Rank: c.Rank, Offset: c.FirstByte, Size: len(c.Data), Gap: c.Gap,
-		Text: strings.ToValidUTF8(string(c.Data), "\uFFFD")}
+	described := c.Verbatim()
+	described.Text = strings.ToValidUTF8(described.Text, "\uFFFD")
+	return described
+}
+
+// Verbatim is [LogChunk.Describe] with the bytes as they were written, UTF-8 or not.
+func (c LogChunk) Verbatim() spec.LogChunk {
+	return spec.LogChunk{Attempt: c.Attempt, Rank: c.Rank, Offset: c.FirstByte, Size: len(c.Data), Gap: c.Gap, Text: string(c.Data)}
 }
 
 // LogFilter selects part of a run's log.
@@ -222,9 +228,9 @@ func (s *Store) chunksOf(ctx context.Context, row logSegmentRow, f LogFilter) ([
 	return chunks, nil
 }
 
-// AppendLog stores one piece of a log in a write of its own, as when a saved log is imported.
-func (s *Store) AppendLog(ctx context.Context, runID int64, attempt int, piece Piece) error {
-	packed, err := s.PackSegments(ctx, runID, attempt, []Piece{piece}, nil)
+// AppendLog stores pieces of a log in a write of their own, as when a saved log is imported.
+func (s *Store) AppendLog(ctx context.Context, runID int64, attempt int, pieces ...Piece) error {
+	packed, err := s.PackSegments(ctx, runID, attempt, pieces, nil)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	"ringside/spec"
 )
 
 // maxLineBytes is where a line is broken, so that one endless line does not stay in memory.
@@ -40,38 +42,40 @@ func (w *Writer) StartMidway() { w.midway = true }
 // Prefix is the usual mark of a rank's lines.
 func Prefix(rank int) string { return fmt.Sprintf("[%d] ", rank) }
 
-// Write takes what a rank wrote from offset on.
-func (w *Writer) Write(rank int, offset int64, data []byte) error {
-	return w.write(rank, offset, len(data), data)
-}
-
-// WriteText takes text that stands for size bytes from offset on. The two differ
-// in length where the bytes were not UTF-8. What comes late from an earlier attempt is left out.
-func (w *Writer) WriteText(attempt, rank int, offset int64, size int, text string) error {
-	if attempt > w.attempt {
-		w.err, w.attempt, w.ranks = w.Flush(), attempt, map[int]*rankState{}
-	}
-	if attempt < w.attempt {
+// Write takes the next chunk of a rank's log. Its text may be any bytes, and may differ in length
+// from its size where it was made UTF-8. What comes late from an earlier attempt is left out.
+func (w *Writer) Write(chunk spec.LogChunk) error {
+	if chunk.Attempt < w.attempt {
 		return w.err
 	}
-	return w.write(rank, offset, size, []byte(text))
-}
-
-func (w *Writer) write(rank int, offset int64, size int, data []byte) error {
+	if chunk.Attempt > w.attempt {
+		w.err = w.Flush()
+		w.attempt = chunk.Attempt
+		w.ranks = map[int]*rankState{}
+	}
+	rank := chunk.Rank
 	state := w.ranks[rank]
 	if state == nil {
 		state = &rankState{}
 		if w.midway {
-			state.next = offset
+			state.next = chunk.Offset
 		}
 		w.ranks[rank] = state
 	}
-	if missing := offset - state.next; missing > 0 {
-		w.add(rank, state, fmt.Appendf(nil, "\n[ringside: %d bytes dropped here, past the log quota]\n", missing))
+	if missing := chunk.Offset - state.next; missing > 0 {
+		w.add(rank, state, gapNotice(missing, chunk.Gap))
 	}
-	state.next = offset + int64(size)
-	w.add(rank, state, data)
+	state.next = chunk.Offset + int64(chunk.Size)
+	w.add(rank, state, []byte(chunk.Text))
 	return w.err
+}
+
+// gapNotice gives no reason where none is known, as in a log from an earlier release.
+func gapNotice(missing int64, reason string) []byte {
+	if reason == "" {
+		return fmt.Appendf(nil, "\n[ringside: %d bytes dropped here]\n", missing)
+	}
+	return fmt.Appendf(nil, "\n[ringside: %d bytes dropped here, %s]\n", missing, reason)
 }
 
 func (w *Writer) add(rank int, state *rankState, data []byte) {

@@ -92,7 +92,7 @@ func (in *Ingest) commit(ctx context.Context, a *attempt, group []*delivery) err
 	if err != nil {
 		return err
 	}
-	err = in.store.WriteOutput(ctx, a.runID, func(tx *store.Tx) error { return c.write(tx, segments, in.RunLogQuota) })
+	err = in.store.WriteOutput(ctx, a.runID, func(tx *store.Tx) error { return c.write(tx, segments, in.runLogQuota) })
 	if err != nil {
 		return err
 	}

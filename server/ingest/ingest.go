@@ -21,23 +21,21 @@ const cachedAttempts = 4096
 
 // Ingest takes runs' results into the store.
 type Ingest struct {
-	// RunLogQuota is how many printed bytes of a run's log are kept.
-	RunLogQuota int64
-
-	store    *store.Store
-	log      *slog.Logger
-	watches  *batcher.Watches // for workers that send raw bytes
-	attempts *lru.Cache[string, *attempt]
-	senders  senders
+	runLogQuota int64
+	store       *store.Store
+	log         *slog.Logger
+	watches     *batcher.Watches // for workers that send raw bytes
+	attempts    *lru.Cache[string, *attempt]
+	senders     senders
 
 	mu     sync.Mutex
 	queues map[string]*queue // by attempt, while it has batches to commit
 }
 
-// New returns an Ingest over the store.
-func New(s *store.Store, log *slog.Logger) *Ingest {
+// New returns an Ingest over the store, which keeps runLogQuota printed bytes of each run's log.
+func New(s *store.Store, runLogQuota int64, log *slog.Logger) *Ingest {
 	attempts, _ := lru.New[string, *attempt](cachedAttempts) // It fails only for a size below 1.
-	return &Ingest{RunLogQuota: store.DefaultRunLogQuota, store: s, log: log,
+	return &Ingest{runLogQuota: runLogQuota, store: s, log: log,
 		watches: batcher.NewWatches(), attempts: attempts, queues: map[string]*queue{}}
 }
 

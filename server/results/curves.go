@@ -2,6 +2,8 @@
 package results
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -25,13 +27,40 @@ func Joined(r store.Reader, filter store.MetricFilter) ([]spec.Series, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read series: %w", err)
 	}
+	return Join(attempts, filter.MaxPoints), nil
+}
+
+// Join makes one curve of each series' attempts. With maxPoints above 0, it thins each to that many points.
+func Join(attempts []spec.Series, maxPoints int) []spec.Series {
 	curves := verdict.JoinAttempts(attempts)
-	if filter.MaxPoints > 0 {
+	if maxPoints > 0 {
 		for i := range curves {
-			curves[i].Points = series.Thin(curves[i].Points, filter.MaxPoints)
+			curves[i].Points = series.Thin(curves[i].Points, maxPoints)
 		}
 	}
-	return curves, nil
+	return curves
+}
+
+// Series reads the series that a filter selects. For one world rank, it adds what that rank printed or
+// recorded itself, unless a series of the same name was posted for it.
+func Series(ctx context.Context, db *store.Store, filter store.MetricFilter) ([]spec.Series, error) {
+	list, err := store.Get(ctx, db, func(r store.Reader) ([]spec.Series, error) { return r.Metrics(filter) })
+	if err != nil {
+		return nil, fmt.Errorf("read series: %w", err)
+	}
+	if filter.Rank == nil || *filter.Rank == store.WholeRun {
+		return list, nil
+	}
+	own, err := db.RankValues(ctx, filter)
+	if err != nil {
+		return nil, fmt.Errorf("read rank %d's values: %w", *filter.Rank, err)
+	}
+	order := func(a, b spec.Series) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Attempt, b.Attempt))
+	}
+	list = append(list, own...)
+	slices.SortStableFunc(list, order)
+	return slices.CompactFunc(list, func(a, b spec.Series) bool { return order(a, b) == 0 }), nil
 }
 
 // Marks finds the steps from first to last that were not finite or were skipped, as of the cursor until.

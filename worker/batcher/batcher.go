@@ -30,7 +30,7 @@ type Batcher struct {
 	broken bool
 
 	body   wire.BatchBody
-	series series
+	points runlog.Points
 }
 
 type streamKey struct {
@@ -67,7 +67,7 @@ func (b *Batcher) Resume(from wire.Resume) error {
 	b.version = from.Version
 	b.broken = false
 	b.body = wire.BatchBody{}
-	b.series = series{}
+	b.points = runlog.Points{}
 	clear(b.streams)
 	for _, p := range progress {
 		b.streams[streamKey{p.Process, p.Stream}] = &stream{StreamProgress: p}
@@ -148,7 +148,7 @@ func (b *Batcher) parse(st *stream, piece *wire.Piece, rank int) (err error) {
 		reading.Lines.Partial = nil
 		data = data[bytes.IndexAny(data, "\r\n")+1:]
 	}
-	emit := b.series.collector(b.spec, rank)
+	emit := b.collector(rank)
 	if piece.Stream == wire.StreamLog {
 		b.watches.read(b.watch, b.spec, reading, data, emit)
 	} else {
@@ -183,11 +183,13 @@ func (b *Batcher) Empty() bool { return len(b.body.Pieces) == 0 }
 
 // Cut ends the batch under way, and returns it.
 func (b *Batcher) Cut() (wire.Batch, error) {
-	body := b.body
-	if err := b.series.addTo(&body); err != nil {
+	values, err := b.rankValues()
+	if err != nil {
 		return wire.Batch{}, err
 	}
-	packedBody, err := wire.Pack(body)
+	b.body.Values = values
+	b.body.Series = b.runSeries()
+	packedBody, err := wire.Pack(b.body)
 	if err != nil {
 		return wire.Batch{}, err
 	}
@@ -197,7 +199,7 @@ func (b *Batcher) Cut() (wire.Batch, error) {
 	}
 	b.version++
 	b.body = wire.BatchBody{}
-	b.series = series{}
+	b.points = runlog.Points{}
 	return wire.Batch{AttemptID: b.attemptID, Version: b.version, Body: packedBody, Progress: progress}, nil
 }
 

@@ -10,52 +10,43 @@ import (
 	"ringside/wire"
 )
 
-// series gathers a batch's points twice: once for the whole run, and once for the world rank that reported each.
-type series struct {
-	run    runlog.Points
-	byRank map[int]*runlog.Points
-}
-
 // collector takes the points in one process's output. Where the process is itself a world
 // rank they are all its own, and otherwise each belongs to the rank that its line states, if any.
-func (s *series) collector(job *spec.Spec, processRank int) runlog.Emit {
-	isWorldRank := job.Launch == spec.LaunchPerRank || job.Ranks() == 1
-	return func(name string, worldRank int, point spec.Point) {
-		s.run.Add(name, runlog.UnknownRank, point)
-		if isWorldRank {
-			worldRank = processRank
-		}
-		if worldRank >= 0 && worldRank < job.Ranks() {
-			s.of(worldRank).Add(name, runlog.UnknownRank, point)
-		}
+func (b *Batcher) collector(processRank int) runlog.Emit {
+	if b.spec.HasLauncher() && b.spec.Ranks() > 1 {
+		return b.points.Add
 	}
+	return func(name string, _ int, point spec.Point) { b.points.Add(name, processRank, point) }
 }
 
-func (s *series) of(worldRank int) *runlog.Points {
-	if s.byRank == nil {
-		s.byRank = map[int]*runlog.Points{}
+// runSeries is the batch's points for the run's own series.
+func (b *Batcher) runSeries() []wire.SeriesPoints {
+	list := make([]wire.SeriesPoints, len(b.points.Series))
+	for i, series := range b.points.Series {
+		list[i].Name = series.Name
+		for _, point := range series.Points {
+			list[i].Steps = append(list[i].Steps, point.Step)
+			list[i].Values = append(list[i].Values, float64(point.Value))
+		}
 	}
-	if s.byRank[worldRank] == nil {
-		s.byRank[worldRank] = &runlog.Points{}
-	}
-	return s.byRank[worldRank]
+	return list
 }
 
-func (s *series) addTo(body *wire.BatchBody) error {
-	for _, one := range s.run.Series {
-		columns := wire.SeriesPoints{Name: one.Name}
-		for _, point := range one.Points {
-			columns.Steps = append(columns.Steps, point.Step)
-			columns.Values = append(columns.Values, float64(point.Value))
+// rankValues is the batch's points whose world rank is known.
+func (b *Batcher) rankValues() ([]wire.RankValues, error) {
+	byRank := map[int][]spec.Series{}
+	for _, series := range b.points.ByRank {
+		if series.Rank != nil {
+			byRank[*series.Rank] = append(byRank[*series.Rank], spec.Series{Name: series.Name, Points: series.Points})
 		}
-		body.Series = append(body.Series, columns)
 	}
-	for _, rank := range slices.Sorted(maps.Keys(s.byRank)) {
-		encoded, err := json.Marshal(s.byRank[rank].Series)
+	var list []wire.RankValues
+	for _, rank := range slices.Sorted(maps.Keys(byRank)) {
+		encoded, err := json.Marshal(byRank[rank])
 		if err != nil {
-			return err
+			return nil, err
 		}
-		body.Values = append(body.Values, wire.RankValues{WorldRank: rank, Series: encoded})
+		list = append(list, wire.RankValues{WorldRank: rank, Series: encoded})
 	}
-	return nil
+	return list, nil
 }

@@ -23,11 +23,12 @@ type Server struct {
 	owner         *syscall.Credential // nil unless we are root, which PostgreSQL refuses to run as
 	process       *exec.Cmd
 	databases     atomic.Int64
+	durable       bool
 }
 
-func start(t testing.TB) *Server {
+func start(t testing.TB, durable bool) *Server {
 	t.Helper()
-	s := &Server{programs: programs(t)}
+	s := &Server{programs: programs(t), durable: durable}
 	var err error
 	s.dir, err = os.MkdirTemp("", "ringside-pg")
 	if err != nil {
@@ -68,12 +69,15 @@ func (s *Server) command(program string, args ...string) *exec.Cmd {
 func (s *Server) Start(t testing.TB) {
 	t.Helper()
 	// Without fsync a commit still outlives the server's crash, though not the machine's.
-	s.process = s.command("postgres", "-D", "data", "-k", s.dir, "-c", "listen_addresses=", "-c", "fsync=off", "-c", "max_connections=300")
+	s.process = s.command("postgres", "-D", "data", "-k", s.dir, "-c", "listen_addresses=", "-c", fmt.Sprint("fsync=", s.durable), "-c", "max_connections=300")
 	if err := s.process.Start(); err != nil {
 		t.Fatal(err)
 	}
 	testenv.Eventually(t, "PostgreSQL answers", func() bool { return s.exec("SELECT 1") == nil })
 }
+
+// PID is that of the process from which all the server's others descend.
+func (s *Server) PID() int { return s.process.Process.Pid }
 
 // Crash stops the server at once, so that its next start has to recover.
 func (s *Server) Crash() {

@@ -32,7 +32,7 @@ func Postgres(t testing.TB) string {
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.server == nil {
-		shared.server = start(t)
+		shared.server = start(t, false)
 	}
 	return shared.server.NewDatabase(t)
 }
@@ -49,7 +49,15 @@ func Main(m *testing.M) {
 // OwnServer starts a server for one test, which may crash and restart it.
 func OwnServer(t testing.TB) *Server {
 	t.Helper()
-	s := start(t)
+	s := start(t, false)
+	t.Cleanup(s.remove)
+	return s
+}
+
+// DurableServer starts a server that syncs to disk as a real one does, for one benchmark.
+func DurableServer(t testing.TB) *Server {
+	t.Helper()
+	s := start(t, true)
 	t.Cleanup(s.remove)
 	return s
 }

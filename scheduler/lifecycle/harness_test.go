@@ -102,7 +102,7 @@ func (h *harness) start(keys ...string) attempt {
 // print ships all of rank 0's log.
 func (h *harness) print(a attempt, text string) {
 	output := wire.Output{Position: wire.Position{AttemptID: a.id, Stream: wire.StreamLog}, Data: []byte(text)}
-	must(ingest.New(h.Store, discard).Raw(a.node).Output(h.Context(), []wire.Output{output}))
+	must(ingest.New(h.Store, store.DefaultRunLogQuota, discard).Raw(a.node).Output(h.Context(), []wire.Output{output}))
 }
 
 // record stores facts as ingest does.

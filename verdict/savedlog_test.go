@@ -47,8 +47,14 @@ func TestRealLogsGiveTheirCausesAndLosses(t *testing.T) {
 						last = &s.Points[len(s.Points)-1].Value
 					}
 				}
-				if orZero(log.Cause).Code != want.Cause || log.Empty() || folder == "train-logs" && fmt.Sprint(orZero(last)) != fmt.Sprint(orZero(want.Last)) {
-					t.Errorf("%s gives %v and a last loss of %v, want %+v", name, log.Cause, orZero(last), want)
+				if log.Empty() {
+					t.Errorf("%s gives nothing", name)
+				}
+				if got := orZero(log.Cause).Code; got != want.Cause {
+					t.Errorf("%s gives the cause %q, want %q", name, got, want.Cause)
+				}
+				if folder == "train-logs" && fmt.Sprint(orZero(last)) != fmt.Sprint(orZero(want.Last)) {
+					t.Errorf("%s gives a last loss of %v, want %v", name, orZero(last), orZero(want.Last))
 				}
 			}
 		}

@@ -17,7 +17,7 @@ import (
 
 const traceback = "Traceback (most recent call last):\n  File \"train.py\", line 3, in <module>\n"
 
-var tellingLines = map[string][]string{
+var failingLines = map[string][]string{
 	spec.CausePortInUse: {"OSError: [Errno 98] Address already in use", "DistNetworkError: port: 29500, code: -98, name: EADDRINUSE"},
 	spec.CauseCollectiveTimeout: {
 		"[E ProcessGroupNCCL.cpp:1] [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7) ran for 600001 milliseconds",
@@ -107,7 +107,7 @@ Error: 0.25
 
 func TestEveryCauseThatALogCanShowIsFound(t *testing.T) {
 	before := strings.Count(healthyLog, "\n")
-	for code, lines := range tellingLines {
+	for code, lines := range failingLines {
 		for _, text := range lines {
 			for _, prefix := range []string{"", " 6: ", "[1,6]<stderr>:", "\x1b[31m[rank6]: "} {
 				failure := logCause([]byte(healthyLog + prefix + strings.ReplaceAll(text, "\n", "\r\n"+prefix)))
@@ -127,7 +127,7 @@ func TestEveryCauseThatALogCanShowIsFound(t *testing.T) {
 
 func TestBuiltInRanksKnowEverySignatureOfNCCLThatLogsDo(t *testing.T) {
 	checked := 0
-	for want, lines := range tellingLines {
+	for want, lines := range failingLines {
 		for _, line := range lines {
 			if !strings.Contains(line, "NCCL WARN") {
 				continue
@@ -166,8 +166,12 @@ func TestRealHealthyLogsShowNothing(t *testing.T) {
 		}
 		for _, path := range paths {
 			log, err := os.ReadFile(path)
-			if failure := logCause(log); err != nil || (failure != nil) != strings.HasPrefix(filepath.Base(path), "crash") {
-				t.Errorf("%s: got %v, %v", path, failure, err)
+			if err != nil {
+				t.Fatal(err)
+			}
+			crashed := strings.HasPrefix(filepath.Base(path), "crash")
+			if failure := logCause(log); (failure != nil) != crashed {
+				t.Errorf("%s: got %v, want a failure only if it crashed", path, failure)
 			}
 		}
 	}

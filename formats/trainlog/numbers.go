@@ -67,7 +67,11 @@ func progress(text []byte) (total float64, found bool) {
 	text = bytes.TrimLeft(text[1:], " ")
 	end := skipDigits(text, 0)
 	total, err := strconv.ParseFloat(string(text[:end]), 64)
-	return total, err == nil && (end == len(text) || text[end] != '/' && text[end] != '.' && !isLetter(text[end]))
+	if err != nil {
+		return 0, false
+	}
+	goesOn := end < len(text) && (text[end] == '/' || text[end] == '.' || isLetter(text[end]))
+	return total, !goesOn
 }
 
 var grouped = regexp.MustCompile(`^(\d{1,3}(?:,\d{3})+)(?:$|[^\d.])`)

@@ -167,6 +167,9 @@ func TestAFollowerOfAWorldRanksTailGetsEachLineOnceThroughCutConnections(t *test
 	var got []string
 	err := r.client.FollowLog(t.Context(), "1", client.LogQuery{WorldRank: new(3), Tail: new(1)}, func(chunk spec.LogChunk) error {
 		got = append(got, chunk.Text)
+		if len(got) > 5 {
+			return fmt.Errorf("got %q, want only 5 lines", got)
+		}
 		if len(got)%2 == 1 {
 			r.cut()
 		}

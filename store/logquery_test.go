@@ -95,7 +95,7 @@ func TestATailIsTheLastLinesOfTheWholeText(t *testing.T) {
 			if len(lines) < 15 {
 				t.Fatalf("%s: the whole text has only %d lines", name, len(lines))
 			}
-			for _, tail := range []int{0, 1, 2, 7, len(lines) - 1, len(lines), 1000} {
+			for _, tail := range []int{0, 1, 2, 7, 14, len(lines) / 2, len(lines) - 1, len(lines), 1000} {
 				q.Tail = &tail
 				want := strings.Join(lines[max(len(lines)-tail, 0):], "")
 				if got := readText(t, s, q); got != want {

@@ -19,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-// shiftedClock is the database's clock, which a test can move ahead.
+// shiftedClock is the database's clock, which a test can move.
 type shiftedClock struct {
 	lifecycle.DatabaseClock
 	mu    sync.Mutex
@@ -54,6 +54,13 @@ func must[T any](value T, err error) T {
 }
 
 func newHarness(t *testing.T, location string) *harness {
+	h := newHarnessWithoutVerdicts(t, location)
+	h.startJudging()
+	return h
+}
+
+// newHarnessWithoutVerdicts judges no attempt until startJudging is called.
+func newHarnessWithoutVerdicts(t *testing.T, location string) *harness {
 	db := must(store.Open(t.Context(), location))
 	t.Cleanup(func() { db.Close() })
 	log := slog.New(slog.DiscardHandler)
@@ -61,11 +68,13 @@ func newHarness(t *testing.T, location string) *harness {
 	manager := lifecycle.New(lifecycle.Config{Store: db, Server: "leader", Health: h.registry, Clock: h.clock, Log: log})
 	h.Scheduler = New(Config{Store: db, Lifecycle: manager, Server: "leader", Topology: "rack", Clock: h.clock, Log: log})
 	h.write(func(tx *store.Tx) error { return tx.SaveServer(store.Server{ID: "leader", Leads: true}) })
-
-	var running sync.WaitGroup
-	running.Go(func() { manager.Run(t.Context()) })
-	t.Cleanup(running.Wait)
 	return h
+}
+
+func (h *harness) startJudging() {
+	var running sync.WaitGroup
+	running.Go(func() { h.Lifecycle.Run(h.Context()) })
+	h.Cleanup(running.Wait)
 }
 
 func (h *harness) write(apply func(*store.Tx) error) {

@@ -98,7 +98,7 @@ func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
 		return 0, fmt.Errorf("read cluster: %w", err)
 	}
 	now := s.Clock.Now()
-	plan := placement.Plan(s.view.snapshot(now, s.Topology))
+	plan := placement.Plan(s.view.snapshot(now, s.listeningSince, s.Topology))
 	s.planTime = s.Clock.Now().Sub(now)
 	for _, d := range plan {
 		s.view.runs[d.Run].remember(d, now)
@@ -106,7 +106,8 @@ func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
 	placeErr := s.commit(ctx, plan)
 	nextExplain, explainErr := s.explain(ctx, plan, now)
 	nextTimer, timerErr := s.checkTimers(ctx, now)
-	return min(nextExplain, nextTimer), errors.Join(placeErr, explainErr, timerErr)
+	nextRelease := s.view.nextRelease(now, s.listeningSince)
+	return min(nextExplain, nextTimer, nextRelease), errors.Join(placeErr, explainErr, timerErr)
 }
 
 // checkTimers returns how long until any run's next timer is due.

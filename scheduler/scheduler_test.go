@@ -86,23 +86,6 @@ func TestARestartedRunsQueueAgeStartsWithItsLastAttemptsEnd(t *testing.T) {
 	})
 }
 
-func TestAnAttemptThatAwaitsItsVerdictUsesNoQuota(t *testing.T) {
-	t.Parallel()
-	h, attemptID := startOne(t, testdb.SQLite(t), "nodes: 1")
-	h.write(func(tx *store.Tx) error { return tx.SetQuota("bob", new(1)) })
-	h.submit("bob", "nodes: 1")
-	h.depose() // so that nobody judges it
-	h.report("n1", wire.AllocationStatus{AttemptID: attemptID, Done: true, Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{Code: 1}}}})
-	h.Server = "another"
-	must(h.cycle(t.Context()))
-	if stopping := h.runs(spec.Stopping); len(stopping) != 1 {
-		t.Fatalf("%d runs await their verdict, want 1", len(stopping))
-	}
-	if starting := h.runs(spec.Starting); len(starting) != 1 {
-		t.Errorf("%d runs start, want 1", len(starting))
-	}
-}
-
 func TestADeposedLeaderCannotCommit(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t, testdb.SQLite(t))

@@ -13,12 +13,11 @@ import (
 // view is the nodes and the unfinished runs. It follows the cluster's stream, so
 // a cycle reads only what has changed since the one before.
 type view struct {
-	cursor int64
-	nodes  []placement.Node // by [placement.CompareNames]
-	runs   map[int64]*tracked
-	quotas map[string]int
-	// unjudged lists the attempts that await their verdict, if any user has a quota.
-	unjudged []string
+	cursor   int64
+	nodes    []placement.Node // by [placement.CompareNames]
+	runs     map[int64]*tracked
+	quotas   map[string]int
+	unjudged map[int64]*unjudged // by run
 }
 
 // tracked is an unfinished run, with its current attempt.
@@ -40,7 +39,12 @@ func (t *tracked) remember(d placement.Decision, now time.Time) {
 
 // refresh brings the view up to date.
 func (v *view) refresh(r store.Reader) error {
-	if err := v.refreshQuotas(r); err != nil {
+	quotas, err := r.Quotas()
+	if err != nil {
+		return err
+	}
+	v.quotas = quotas
+	if err := v.refreshUnjudged(r); err != nil {
 		return err
 	}
 	if v.runs == nil {
@@ -59,20 +63,6 @@ func (v *view) refresh(r store.Reader) error {
 		v.setNode(&changes.Nodes[i])
 	}
 	return v.refreshRuns(r, changes)
-}
-
-func (v *view) refreshQuotas(r store.Reader) error {
-	quotas, err := r.Quotas()
-	if err != nil {
-		return err
-	}
-	v.quotas = quotas
-	v.unjudged = nil
-	if len(quotas) == 0 {
-		return nil
-	}
-	v.unjudged, err = r.UnjudgedAttempts()
-	return err
 }
 
 func (v *view) refreshRuns(r store.Reader, changes store.Changes) error {
@@ -122,8 +112,12 @@ func (v *view) setRun(r store.Reader, run *store.Run) (err error) {
 	return err
 }
 
+func findNode(nodes []placement.Node, name string) (int, bool) {
+	return slices.BinarySearchFunc(nodes, name, func(n placement.Node, name string) int { return placement.CompareNames(n.Name, name) })
+}
+
 func (v *view) setNode(node *store.Node) {
-	i, known := slices.BinarySearchFunc(v.nodes, node.Name, func(n placement.Node, name string) int { return placement.CompareNames(n.Name, name) })
+	i, known := findNode(v.nodes, node.Name)
 	if !known {
 		v.nodes = slices.Insert(v.nodes, i, placement.Node{})
 	}
@@ -166,18 +160,17 @@ func whyWithheld(n *store.Node) string {
 	return ""
 }
 
-func (v *view) snapshot(now time.Time, topology string) placement.Cluster {
+func (v *view) snapshot(now, leadingSince time.Time, topology string) placement.Cluster {
 	c := placement.Cluster{Now: now, Nodes: v.nodes, Quotas: v.quotas, Topology: topology, MaxPlaced: maxPlacedPerWrite}
 	for _, t := range v.runs {
 		switch {
 		case t.Attempt == nil:
 			c.Queue = append(c.Queue, t.request(now))
-		case slices.Contains(v.unjudged, t.Attempt.ID):
-			// It has given its slots back, so a slow verdict does not use up its user's quota.
-		default:
+		case v.unjudged[t.Run.ID] == nil:
 			c.Running = append(c.Running, t.running())
 		}
 	}
+	v.holdForVerdicts(&c, leadingSince)
 	return c
 }
 

@@ -261,11 +261,9 @@ func (tx *Tx) SetDone(attempt *Attempt) error {
 	return tx.db.Select("done_at").Updates(attempt).Error
 }
 
-// UnjudgedAttempts lists the ids of those that await their verdict.
-func (r Reader) UnjudgedAttempts() ([]string, error) {
-	var ids []string
-	err := r.db.Model(&Attempt{}).Where("done_at IS NOT NULL AND ended_at IS NULL").Pluck("id", &ids).Error
-	return ids, err
+// UnjudgedAttempts lists the ID, RunID and DoneAt of those that await their verdict.
+func (r Reader) UnjudgedAttempts() ([]Attempt, error) {
+	return all[Attempt](r.db.Select("id, run_id, done_at").Where("done_at IS NOT NULL AND ended_at IS NULL"))
 }
 
 // SetAllocationReady records that an allocation has all that it needs to start.

@@ -29,10 +29,11 @@ func (tx *Tx) hideRun(id int64) error {
 	if err := tx.discardHeldFiles(run); err != nil {
 		return err
 	}
-	if err := tx.db.Exec("UPDATE runs SET deleted = ?, request_key = NULL WHERE id = ?", true, id).Error; err != nil {
+	// The counter goes first. Output that holds it also needs the run's row, which changing request_key locks.
+	if err := tx.db.Exec("DELETE FROM counters WHERE stream = ?", id).Error; err != nil {
 		return err
 	}
-	if err := tx.db.Exec("DELETE FROM counters WHERE stream = ?", id).Error; err != nil {
+	if err := tx.db.Exec("UPDATE runs SET deleted = ?, request_key = NULL WHERE id = ?", true, id).Error; err != nil {
 		return err
 	}
 	tx.Wake(StreamTopic(id))

@@ -41,10 +41,10 @@ func (s *Store) WriteOutput(ctx context.Context, runID int64, apply func(*Tx) er
 	return err
 }
 
-// lockRun locks the run's row before its counter, as deleting the run does, so the two cannot deadlock.
+// lockRun locks the run's counter. Output takes no other lock first, so it holds nothing while it waits for a control write.
 func lockRun(db *gorm.DB, runID int64) error {
 	if runID == 0 {
 		return nil
 	}
-	return db.Exec("SELECT FROM counters WHERE stream = (SELECT id FROM runs WHERE id = ? FOR KEY SHARE) FOR NO KEY UPDATE", runID).Error
+	return db.Exec("SELECT FROM counters WHERE stream = ? FOR NO KEY UPDATE", runID).Error
 }

@@ -106,6 +106,11 @@ func (m *Manager) failUnjudged(ctx context.Context, attemptID string) error {
 		if err := w.fail(cause); err != nil {
 			return err
 		}
+		allocations, err := tx.Allocations(attemptID)
+		if err != nil {
+			return err
+		}
+		noteHeldFiles(w.run, allocations...)
 		return w.endUnjudged(cause)
 	})
 }

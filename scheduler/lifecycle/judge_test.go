@@ -29,16 +29,21 @@ func TestAPlainSuccessEndsInTheWriteThatReportsIt(t *testing.T) {
 	}
 }
 
-// failWithLogAway fails a run whose log is in an object store that has gone, until restore is called.
-func (h *harness) failWithLogAway() (a attempt, restore func()) {
+// printAndLoseLog starts a run whose log is in an object store that has gone, until restore is called.
+func (h *harness) printAndLoseLog(text string) (a attempt, restore func()) {
 	dir := filepath.Join(h.TempDir(), "objects")
 	must(0, os.Mkdir(dir, 0o700))
 	must(0, h.Store.UseObjects(h.Context(), store.ObjectsConfig{Store: must(objects.Open("file://" + dir)), Warn: h.Logf}))
 	a = h.start(command)
-	h.print(a, "last words\n")
+	h.print(a, text)
 	must(0, os.Rename(dir, dir+".away"))
-	h.exit(a, 3)
 	return a, func() { must(0, os.Rename(dir+".away", dir)) }
+}
+
+func (h *harness) failWithLogAway() (a attempt, restore func()) {
+	a, restore = h.printAndLoseLog("last words\n")
+	h.exit(a, 3)
+	return a, restore
 }
 
 func TestAVerdictWaitsForItsLogAndDelaysNoOtherRun(t *testing.T) {
@@ -107,6 +112,23 @@ const printedTable = `#       size         count      type   redop    root     t
 #        (B)    (elements)                               (us)  (GB/s)  (GB/s)            (us)  (GB/s)  (GB/s)
      1048576        262144     float     sum      -1    52.10   20.13   35.22      0    51.90   20.20   35.36      0
 `
+
+func TestAnAttemptThatCannotBeJudgedStillSaysWhereItsFilesAreHeld(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.Clock = clockAhead{h.Clock, time.Hour}
+	a, _ := h.printAndLoseLog(printedTable)
+	status := wire.AllocationStatus{
+		AttemptID: a.id, Done: true,
+		Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{}}},
+		Held:      &spec.HeldFiles{Files: 1, Path: "/held"},
+	}
+	must(0, h.Report(t.Context(), a.node, wire.Report{Allocations: []wire.AllocationStatus{status}}))
+	h.goRun()
+	if held := h.wantEnd(a, spec.Failed).HeldFiles; len(held) != 1 || held[0].Node != a.node {
+		t.Errorf("got the held files %+v, want those on %s", held, a.node)
+	}
+}
 
 func TestAJudgementThatWasCutShortIsDoneAgainAndStoresNothingTwice(t *testing.T) {
 	t.Parallel()

@@ -2,11 +2,14 @@ package lifecycle_test
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"ringside/internal/testenv/testdb"
 	"ringside/scheduler/lifecycle"
+	"ringside/server/ingest"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
@@ -128,5 +131,43 @@ func TestLaterReportsOfANaNStillReviseWhomItsWarningNames(t *testing.T) {
 	}
 	if got := report(2, 8); got.Rank != nil {
 		t.Errorf("the warning names rank %d, want nobody since two reported that step", *got.Rank)
+	}
+}
+
+type hurriedClock struct{ lifecycle.Clock }
+
+func (c hurriedClock) After(d time.Duration) <-chan time.Time { return c.Clock.After(d / 100) }
+
+// A server can be killed between committing a fact and notifying the leader. A second store on one SQLite file never notifies.
+func TestTheLeaderFindsAFactThatItWasNotToldOf(t *testing.T) {
+	t.Parallel()
+	location := testdb.SQLite(t)
+	leader := newLeader(t, location)
+	leader.Clock = hurriedClock{leader.Clock}
+	silent := newServer(t, location, "silent")
+	a := leader.start(command)
+	leader.goRun()
+	for i := range 10 {
+		silent.record(a, warning(fmt.Sprint("code-", i), 0))
+		leader.await(a, "a warning", hasWarnings(i+1))
+	}
+}
+
+func TestPostedNaNsLeaveNoFactsOnceTheRunHasItsWarning(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	a := h.start(command)
+	post := func(step int64) {
+		loss := spec.Series{Name: spec.SeriesLoss, Points: []spec.Point{{Step: step, Value: spec.Float(math.NaN())}}}
+		must(0, ingest.New(h.Store, store.DefaultRunLogQuota, discard).Metrics(t.Context(), a.runID, []spec.Series{loss}))
+	}
+	post(1)
+	must(0, h.Report(t.Context(), a.node, wire.Report{Allocations: []wire.AllocationStatus{{AttemptID: a.id}}}))
+	if warnings := h.run(a).Warnings; len(warnings) != 1 {
+		t.Fatalf("got the warnings %+v, want one", warnings)
+	}
+	post(2)
+	if due := must(store.Get(t.Context(), h.Store, store.Reader.AttemptsDue)); len(due) != 0 {
+		t.Errorf("%v has a fact for the control writer, want none", due)
 	}
 }

@@ -9,7 +9,11 @@ import (
 	"ringside/store"
 )
 
-const retryAfter = time.Second
+const (
+	retryAfter = time.Second
+	// pollEvery finds the facts of a server that was killed between its commit and its notification.
+	pollEvery = time.Second
+)
 
 // Run applies facts and judges attempts until ctx ends. Each attempt that is due
 // has its own goroutine, so a slow one delays no other. The database says which
@@ -23,11 +27,8 @@ func (m *Manager) Run(ctx context.Context) {
 	busy := map[string]bool{}
 	finished := make(chan string)
 	for ctx.Err() == nil {
-		var retry <-chan time.Time
-		due, err := store.Get(ctx, m.Store, store.Reader.AttemptsDue)
-		if err != nil {
-			retry = m.Clock.After(retryAfter) // the election logs that the database is away
-		}
+		// After an error nothing is due until the next poll. The election logs that the database is away.
+		due, _ := store.Get(ctx, m.Store, store.Reader.AttemptsDue)
 		for _, attemptID := range due {
 			if busy[attemptID] {
 				continue
@@ -45,7 +46,7 @@ func (m *Manager) Run(ctx context.Context) {
 		case attemptID := <-finished:
 			delete(busy, attemptID)
 		case <-changed:
-		case <-retry:
+		case <-m.Clock.After(pollEvery):
 		case <-ctx.Done():
 		}
 	}

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"ringside/spec"
 	"ringside/store"
@@ -33,6 +34,10 @@ func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series
 func warnOfPosted(tx *store.Tx, run *store.Run, series []spec.Series) error {
 	warning := firstNonfinite(run.Spec.Train, series)
 	if warning == nil || run.Attempt == 0 || run.State.Ended() || run.Spec.OnNonfinite == spec.NonfiniteFail {
+		return nil
+	}
+	// Each later post would otherwise cost a fact and a control write.
+	if slices.ContainsFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == warning.Code }) {
 		return nil
 	}
 	attempt, err := tx.CurrentAttempt(run)

@@ -506,7 +506,7 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Start a command beside a rank of your own run
+         * Start an exec session: a command beside a rank of your own run
          * @description Roles: admin, member. The body may be up to 1MiB.
          */
         post: operations["exec"];
@@ -524,14 +524,14 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Wait for such a command's output, or its end
+         * Wait for an exec session's output, or its end
          * @description Roles: admin, member.
          */
         get: operations["readExec"];
         put?: never;
         post?: never;
         /**
-         * Stop such a command
+         * Stop an exec session
          * @description Roles: admin, member.
          */
         delete: operations["stopExec"];
@@ -2303,7 +2303,7 @@ export interface operations {
         parameters: {
             query?: {
                 limit?: number;
-                /** @description The next of the page before. */
+                /** @description The value of next in the previous page. */
                 cursor?: string;
             };
             header?: never;
@@ -2527,7 +2527,7 @@ export interface operations {
         parameters: {
             query?: {
                 limit?: number;
-                /** @description The next of the page before. */
+                /** @description The value of next in the previous page. */
                 cursor?: string;
             };
             header?: never;
@@ -2882,7 +2882,7 @@ export interface operations {
         parameters: {
             query?: {
                 limit?: number;
-                /** @description The next of the page before. */
+                /** @description The value of next in the previous page. */
                 cursor?: string;
                 /** @description Only runs in one of these states. */
                 state?: ("queued" | "starting" | "running" | "stopping" | "succeeded" | "failed" | "cancelled")[];
@@ -3022,7 +3022,7 @@ export interface operations {
         parameters: {
             query?: {
                 limit?: number;
-                /** @description The next of the page before. */
+                /** @description The value of next in the previous page. */
                 cursor?: string;
             };
             header?: never;
@@ -3233,9 +3233,9 @@ export interface operations {
     readExec: {
         parameters: {
             query?: {
-                /** @description The next of the answer before. */
+                /** @description The value of next in the previous answer. */
                 offset?: number;
-                /** @description How long to wait for news, up to 25 s. */
+                /** @description How long to wait for output, up to 25 s. */
                 wait_ms?: number;
             };
             header?: never;

@@ -86,6 +86,23 @@ await step("a NaN gradient is named and drawn", async () => {
   assert.ok(red.length - rule.length > 30, "the mark has no label");
 });
 
+await step("a search gains a new run that matches it, and a NaN that is posted is marked and warned of", async () => {
+  await goTo("Runs");
+  await page.getByLabel("Search name, user or reason").fill("needle");
+  await page.getByText("No run matches").waitFor();
+  await call("/runs", { kind: "command", name: "a-needle", command: "sleep 600" });
+  await goTo("a-needle");
+  await seeState("running");
+  const report = (/** @type {number} */ at, /** @type {number | string} */ loss) =>
+    call(`${new URL(page.url()).pathname}/metrics`, { series: [{ name: "loss", points: [[at, loss]] }] });
+  await report(1, 0.5);
+  await chart("Loss").getByText("at step 1").waitFor();
+  await report(2, "NaN");
+  await chart("Loss").locator("footer").getByText("NaN at step 2").waitFor();
+  await region("Verdict").getByText("the loss was not finite at step 2").waitFor();
+  await cancel();
+});
+
 await step("on a phone, neither the page nor a table is wider than the screen", async () => {
   const overflowing = () =>
     [...document.querySelectorAll("html, .table")].filter((each) => each.scrollWidth > each.clientWidth).length;

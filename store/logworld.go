@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,8 +50,11 @@ func (w *worldRankLog) pick(ctx context.Context, chunk LogChunk) (LogChunk, erro
 func (p *processLines) pick(chunk LogChunk) []byte {
 	var notice []byte
 	if missing := chunk.FirstByte - p.next; missing > 0 {
-		notice = fmt.Appendf(nil, "\n[ringside: %d bytes of rank %d's output dropped here, %s]\n",
-			missing, chunk.Rank, cmp.Or(chunk.Gap, "for an unknown reason"))
+		text := fmt.Sprintf("%d bytes of rank %d's output dropped here", missing, chunk.Rank)
+		if chunk.Gap != "" {
+			text += ", " + chunk.Gap
+		}
+		notice = fmt.Appendf(nil, "\n[ringside: %s]\n", text)
 		p.selector.SkipLine()
 	}
 	p.next = chunk.FirstByte + int64(len(chunk.Data))

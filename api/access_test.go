@@ -25,6 +25,7 @@ var allowed = map[string]string{
 
 	"GET /progress":            "amv",
 	"GET /runs/:id/log-lines":  "amv",
+	"GET /runs/:id/log-search": "amv",
 	"GET /runs/:id/baseline":   "amv",
 	"GET /runs/:id/marks":      "amv",
 	"GET /runs/:id/rank-times": "amv",
@@ -54,6 +55,7 @@ var allowed = map[string]string{
 	"POST /nodes/:name/resume":   "a",
 
 	"GET /metrics":                 "amv",
+	"GET /debug/pprof/*profile":    "a",
 	"GET /tokens":                  "a",
 	"DELETE /tokens/:id":           "a",
 	"GET /audit":                   "a",
@@ -101,6 +103,7 @@ func TestEveryRouteWithEveryRoleAndWithNone(t *testing.T) {
 		roles, known := allowed[route.Method+" "+strings.TrimPrefix(route.Path, Prefix)]
 		if !known {
 			t.Errorf("%s %s is not in the table", route.Method, route.Path)
+			continue
 		}
 		for role, token := range tokens {
 			request, _ := http.NewRequest(route.Method, s.url+regexp.MustCompile(`[:*]\w+`).ReplaceAllString(route.Path, "999"), nil)

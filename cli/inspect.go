@@ -102,7 +102,7 @@ func (a *app) inspectLog(path, pattern string, csv bool) error {
 	if log.Cause != nil {
 		fmt.Fprintln(a.stdout, log.Summary())
 	}
-	writeCause(t, log.Cause, spec.LaunchPerRank)
+	writeCause(t, log.Cause)
 	writeWarnings(t, log.Warnings)
 	t.flush()
 	printSeries(a.stdout, log.Series)

@@ -19,7 +19,7 @@ func writeVerdict(w io.Writer, run spec.Run) {
 	}
 	fmt.Fprintf(w, "%s: %s\n", headline, run.Reason)
 	t := newTable(w)
-	writeCause(t, run.Cause, run.Spec.Launch)
+	writeCause(t, run.Cause)
 	writeWarnings(t, run.Warnings)
 	for _, check := range run.Checks {
 		result := "FAILED"
@@ -34,23 +34,16 @@ func writeVerdict(w io.Writer, run spec.Run) {
 }
 
 // writeCause names the world rank, and the process only where that is another number.
-func writeCause(t table, cause *spec.Cause, launch string) {
+func writeCause(t table, cause *spec.Cause) {
 	if cause == nil {
 		return
 	}
 	t.field("cause", cause.Code)
-	rank := cause.WorldRank
-	if rank == nil && launch != spec.LaunchPerNode && launch != spec.LaunchLeader {
-		rank = cause.Rank // A cause that an older server stored has no world rank.
+	if cause.WorldRank != nil {
+		t.field("rank", *cause.WorldRank)
 	}
-	if rank != nil {
-		t.field("rank", *rank)
-	}
-	if cause.Rank != nil && (rank == nil || *rank != *cause.Rank) {
+	if cause.Rank != nil && (cause.WorldRank == nil || *cause.WorldRank != *cause.Rank) {
 		t.field("process", *cause.Rank)
-	}
-	if cause.WorldRank != nil && (cause.Rank == nil || *cause.Rank != *cause.WorldRank) {
-		t.field("world rank", *cause.WorldRank)
 	}
 	t.field("node", cause.Node)
 	if cause.Step != nil {

@@ -7,16 +7,15 @@ export function processesAreRanks(run: Run): boolean {
 }
 
 /** The world rank, if it is known, and the process only where that is another number. */
-export function placeOf(run: Run, cause: Cause): { rank?: number; process?: number } {
+export function placeOf(cause: Cause): { rank?: number; process?: number } {
+  const rank = cause.world_rank ?? undefined;
   const process = cause.rank ?? undefined;
-  // A cause that an older server stored has no world rank.
-  const rank = cause.world_rank ?? (processesAreRanks(run) ? process : undefined);
   return { rank, process: process === rank ? undefined : process };
 }
 
 /** Such as " on rank 3 (process 0)". It is empty if the cause singles out neither. */
-export function onPlace(run: Run, cause: Cause): string {
-  const { rank, process } = placeOf(run, cause);
+export function onPlace(cause: Cause): string {
+  const { rank, process } = placeOf(cause);
   if (rank === undefined) return process === undefined ? "" : ` on process ${process}`;
   return process === undefined ? ` on rank ${rank}` : ` on rank ${rank} (process ${process})`;
 }

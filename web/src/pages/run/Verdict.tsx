@@ -34,7 +34,7 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
         {run.warnings.map((warning) => (
           <p className="notice" key={warning.code}>
             <b>{warning.code}</b>
-            {onPlace(run, warning)}: <code>{warning.evidence}</code> <Advice>{warning.advice}</Advice>{" "}
+            {onPlace(warning)}: <code>{warning.evidence}</code> <Advice>{warning.advice}</Advice>{" "}
             <Jump run={run} cause={warning} />
           </p>
         ))}
@@ -81,7 +81,7 @@ function describeNetwork({ network, gpudirect }: NonNullable<Run["fabric"]>): st
 }
 
 function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
-  const { rank, process } = placeOf(run, cause);
+  const { rank, process } = placeOf(cause);
   // The reason often quotes all of the evidence.
   const evidence = cause.evidence && !run.reason.includes(cause.evidence) && <pre>{cause.evidence}</pre>;
   return (

@@ -29,7 +29,7 @@ func (e *edge) addRunRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			return nil, e.server.Store.DeleteRun(ctx, run.ID)
+			return nil, e.server.DeleteRun(ctx, run.ID)
 		})
 	add(e, route{id: "cancelRun", method: http.MethodPost, path: "/runs/{id}/cancel", summary: "Cancel a run", policy: policy{roles: writers}}, e.cancelRun)
 }

@@ -59,14 +59,14 @@ func (s *Server) expireRuns(ctx context.Context) error {
 		return nil
 	}
 	ids, err := store.Get(ctx, s.Store, func(r store.Reader) ([]int64, error) {
-		return r.ExpiredRuns(s.Store.Now().Add(-s.config.Retention), most)
+		return expiredRuns(r, s.Store.Now().Add(-s.config.Retention), most)
 	})
 	if err != nil {
 		return err
 	}
 	for _, id := range ids {
 		audited := store.Audited(ctx, store.Change{TokenName: "retention", Action: "deleteRun", Target: "/runs/" + store.FormatID(id)})
-		if err := s.Store.DeleteRun(audited, id); err != nil {
+		if err := s.DeleteRun(audited, id); err != nil {
 			return err
 		}
 	}

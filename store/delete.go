@@ -2,30 +2,32 @@ package store
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"ringside/spec"
 )
 
-// DeleteRun deletes a run that has ended, with all that it stored. One write makes it vanish, so
-// a call that is cut short leaves either the whole run or only rows for [Store.Tidy] to clear.
-func (s *Store) DeleteRun(ctx context.Context, id int64) error {
-	if err := s.Write(ctx, func(tx *Tx) error { return tx.hideRun(id) }); err != nil {
+// DeleteRun deletes a run with all that it stored, unless check refuses. One write checks it and makes it
+// vanish, so a call that is cut short leaves either the whole run or only rows for [Store.Tidy] to clear.
+func (s *Store) DeleteRun(ctx context.Context, id int64, check func(Reader, *Run) error) error {
+	err := s.Write(ctx, func(tx *Tx) error {
+		run, err := tx.Run(id)
+		if err != nil {
+			return err
+		}
+		if err := check(tx.Reader, run); err != nil {
+			return err
+		}
+		return tx.hideRun(run)
+	})
+	if err != nil {
 		return err
 	}
 	_ = s.purgeRun(ctx, id) // if this fails, Tidy finishes it
 	return nil
 }
 
-func (tx *Tx) hideRun(id int64) error {
-	run, err := tx.Run(id)
-	if err != nil {
-		return err
-	}
-	if err := tx.checkDeletable(run); err != nil {
-		return err
-	}
+func (tx *Tx) hideRun(run *Run) error {
+	id := run.ID
 	if err := tx.discardHeldFiles(run); err != nil {
 		return err
 	}
@@ -40,42 +42,6 @@ func (tx *Tx) hideRun(id int64) error {
 	last := run.Summary()
 	last.Deleted = true
 	return tx.publish(ClusterStream, spec.FrameRun, id, last)
-}
-
-func (r Reader) checkDeletable(run *Run) error {
-	if !run.State.Ended() {
-		return fmt.Errorf("run %d is %s; cancel it first: %w", run.ID, run.State, ErrConflict)
-	}
-	held, err := all[Slot](r.db.Where("run_id = ?", run.ID).Limit(1))
-	if err != nil {
-		return err
-	}
-	if len(held) > 0 {
-		return fmt.Errorf("run %d may still have processes on %s, which is lost; wait for it, or remove the node: %w", run.ID, held[0].Node, ErrConflict)
-	}
-	resumers, err := r.resumers()
-	if err != nil {
-		return err
-	}
-	if other, needed := resumers[run.ID]; needed {
-		return fmt.Errorf("run %d resumes from the checkpoint of run %d; wait for it to end, or cancel it: %w", other, run.ID, ErrConflict)
-	}
-	return nil
-}
-
-// resumers maps each run whose checkpoint is still needed to an unfinished run that resumes from it.
-func (r Reader) resumers() (map[int64]int64, error) {
-	runs, err := all[Run](r.db.Select("id", "spec").Where("kind = ? AND state IN ?", spec.KindTrain, []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}))
-	if err != nil {
-		return nil, err
-	}
-	resumers := map[int64]int64{}
-	for _, run := range runs {
-		if source, err := ParseRunID(run.Spec.Train.Resume); err == nil {
-			resumers[source] = run.ID
-		}
-	}
-	return resumers, nil
 }
 
 // purgeRun deletes a hidden run's output a part at a time, so that no other write waits for gigabytes.
@@ -112,20 +78,6 @@ func (s *Store) purgeRuns(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// ExpiredRuns lists up to limit runs that ended before a time, and that can be deleted.
-func (r Reader) ExpiredRuns(before Time, limit int) (ids []int64, err error) {
-	resumers, err := r.resumers()
-	if err != nil {
-		return nil, err
-	}
-	err = r.runs().Where("ended_at < ? AND id NOT IN (SELECT run_id FROM slots)", before).Limit(limit+len(resumers)).Pluck("id", &ids).Error
-	if err != nil {
-		return nil, err
-	}
-	ids = slices.DeleteFunc(ids, func(id int64) bool { return resumers[id] != 0 })
-	return ids[:min(len(ids), limit)], nil
 }
 
 // DeleteNode forgets a lost node, and whatever may still run on it.

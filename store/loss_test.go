@@ -22,6 +22,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func allowAny(Reader, *Run) error { return nil }
+
 func openAt(t *testing.T, location string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), location)
@@ -72,7 +74,7 @@ func TestADeletionThatIsCutShortLeavesTheWholeRunOrNone(t *testing.T) {
 			ctx := &cutShort{}
 			ctx.Context, ctx.cancel = context.WithCancel(t.Context())
 			ctx.left.Store(cut)
-			_ = s.DeleteRun(ctx, run.ID)
+			_ = s.DeleteRun(ctx, run.ID, allowAny)
 			must(t, s.Write(t.Context(), func(*Tx) error { return nil })) // after any write that it left behind
 
 			_, err := s.reader(t.Context()).Run(run.ID)
@@ -84,7 +86,7 @@ func TestADeletionThatIsCutShortLeavesTheWholeRunOrNone(t *testing.T) {
 				halfway++
 			}
 			if err == nil {
-				must(t, s.DeleteRun(t.Context(), run.ID))
+				must(t, s.DeleteRun(t.Context(), run.ID, allowAny))
 			}
 			must(t, s.Tidy(t.Context()))
 			if left := countRows(t, s, "log_chunks") + countRows(t, s, "runs"); left > 0 {

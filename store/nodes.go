@@ -25,7 +25,7 @@ type Node struct {
 	Labels   map[string]string `gorm:"serializer:json"`
 	Health   []spec.Finding    `gorm:"serializer:json"`
 	Withheld []int             `gorm:"serializer:json"` // slots that its worker does not offer
-	// Faults each withhold their GPU or, if the node lists no such GPU, all of them.
+	// Faults withhold slots, as [verdict.FaultWithholds] says.
 	Faults []spec.Finding `gorm:"serializer:json"`
 	// RefusedDrains wait until the breaker has room.
 	RefusedDrains []spec.Finding `gorm:"serializer:json"`
@@ -65,10 +65,7 @@ func (n *Node) AllWithheld() (slots []int) {
 		return n.Withheld
 	}
 	for slot := range n.Slots {
-		faulty := slices.ContainsFunc(n.Faults, func(f spec.Finding) bool {
-			own := slices.IndexFunc(n.Devices, func(d spec.Device) bool { return f.BusID != "" && d.BusID == f.BusID })
-			return own < 0 || own == slot
-		})
+		faulty := slices.ContainsFunc(n.Faults, func(f spec.Finding) bool { return verdict.FaultWithholds(f, n.Devices, slot) })
 		if faulty || slices.Contains(n.Withheld, slot) {
 			slots = append(slots, slot)
 		}
@@ -128,6 +125,11 @@ func (r Reader) Node(name string) (*Node, error) {
 	}
 	node.Held, err = all[Slot](r.db.Where("node = ?", name).Order("slot"))
 	return node, err
+}
+
+// FirstSlotOf reads one of the slots that a run holds.
+func (r Reader) FirstSlotOf(runID int64) (*Slot, error) {
+	return one[Slot](r.db.Where("run_id = ?", runID), "a slot of run %d", runID)
 }
 
 // NodeIsDrained reports whether a node is drained, without loading it.

@@ -128,7 +128,7 @@ func tidyAndSweep(t *testing.T, s *Store) {
 
 func deleteAndSweep(t *testing.T, s *Store, run storedRun) {
 	t.Helper()
-	must(t, s.DeleteRun(t.Context(), run.id))
+	must(t, s.DeleteRun(t.Context(), run.id, allowAny))
 	tidyAndSweep(t, s)
 }
 
@@ -366,7 +366,7 @@ func TestABackupHoldsTheObjectsOfARunThatIsDeletedMeanwhile(t *testing.T) {
 		s := openWithFolder(t, location, dir)
 		run := addStoredRun(t, s, "file")
 		s.objects = interrupted{s.objects, sync.OnceFunc(func() {
-			if err := errors.Join(s.DeleteRun(t.Context(), run.id), s.Tidy(t.Context()), s.SweepObjects(t.Context())); err != nil {
+			if err := errors.Join(s.DeleteRun(t.Context(), run.id, allowAny), s.Tidy(t.Context()), s.SweepObjects(t.Context())); err != nil {
 				t.Error(err)
 			}
 		})}

@@ -136,6 +136,17 @@ func (r Reader) Runs(f RunFilter) ([]Run, error) {
 	return all[Run](query)
 }
 
+// UnfinishedSpecs lists the ID and Spec of each unfinished run of a kind.
+func (r Reader) UnfinishedSpecs(kind spec.Kind) ([]Run, error) {
+	return all[Run](r.db.Select("id", "spec").Where("kind = ? AND state IN ?", kind, []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}))
+}
+
+// RunsEndedBefore lists up to limit runs that ended before a time, and hold no slot.
+func (r Reader) RunsEndedBefore(before Time, limit int) (ids []int64, err error) {
+	err = r.runs().Where("ended_at < ? AND id NOT IN (SELECT run_id FROM slots)", before).Limit(limit).Pluck("id", &ids).Error
+	return ids, err
+}
+
 // RunsNumbered lists those of the runs that exist.
 func (r Reader) RunsNumbered(ids []int64) (runs []Run, err error) {
 	for batch := range slices.Chunk(ids, batchRows) {

@@ -31,7 +31,7 @@ func TestOutputThatWaitsForARunDoesNotDeadlockWithItsDeletion(t *testing.T) {
 		if err := awaitBlocking(tx); err != nil {
 			return err
 		}
-		return tx.hideRun(run.ID)
+		return tx.hideRun(run)
 	}))
 	if err := <-output; !errors.Is(err, ErrNotFound) {
 		t.Errorf("the output's write gives %v, want %v", err, ErrNotFound)

@@ -108,3 +108,10 @@ func BlamesHardware(cause *spec.Cause) bool {
 	return cause.Node != "" && slices.Contains([]string{spec.CauseGPUECC, spec.CauseGPUFellOffBus, spec.CauseDriverMismatch,
 		spec.CauseFabricManagerDown, spec.CauseInvalidDevice, spec.CauseBadNode}, cause.Code)
 }
+
+// FaultWithholds reports whether a fault keeps new runs off one of a node's slots.
+// It withholds its own GPU or, if the node lists no such GPU, all of them.
+func FaultWithholds(fault spec.Finding, devices []spec.Device, slot int) bool {
+	own := slices.IndexFunc(devices, func(d spec.Device) bool { return fault.BusID != "" && d.BusID == fault.BusID })
+	return own < 0 || own == slot
+}

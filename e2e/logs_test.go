@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"ringside/client"
 	"ringside/internal/testcluster"
 	"ringside/spec"
 )
@@ -43,5 +44,21 @@ command: |
 		if result.Stdout != "" {
 			t.Errorf("%s printed %q, want nothing", args, result.Stdout)
 		}
+	}
+}
+
+func TestARunsLogQuotaKeepsBothEndsAndSaysWhyTheMiddleIsGone(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Workers: 1, ServerArgs: []string{"--run-log-quota", "2M"}})
+	run := c.Finish(c.Submit("{kind: command, command: 'echo first; seq 1000000; echo last'}"), spec.Succeeded)
+	log := c.Log(run, client.LogQuery{Rank: new(0)})
+	if !strings.HasPrefix(log, "first\n1\n") || !strings.HasSuffix(log, "1000000\nlast\n") {
+		t.Errorf("the log runs from %.20q to %q, want both of its ends", log, log[len(log)-20:])
+	}
+	if got := strings.Count(log, "dropped here, past the log quota of the run]"); got != 1 {
+		t.Errorf("the log names the run's quota %d times, want once", got)
+	}
+	if len(log) > 3<<20 {
+		t.Errorf("the log has %d bytes, want about 2 MiB", len(log))
 	}
 }

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"reflect"
 	"testing"
 
+	"ringside/client"
 	"ringside/internal/testcluster"
 	"ringside/spec"
 )
@@ -67,4 +69,22 @@ func TestAWorldRankIsNamedOnlyWhenTheOutputSinglesItOut(t *testing.T) {
 	run = fail(spec.LaunchPerRank, `[rank1]: CUDA out of memory\n`)
 	wantCause(t, run, spec.CauseCUDAOOM, 0, "on rank 0 (node-1)")
 	wantWorldRank(t, run.Cause, 0)
+}
+
+func TestSeriesKeepEachWorldRanksValues(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Workers: 1})
+	for _, job := range []string{
+		`command: 'echo "step 1 loss 1$RANK"'`,
+		`launch: per_node, command: 'for rank in 0 1; do echo "[rank$rank]: step 1 loss 1$rank"; done'`,
+	} {
+		run := c.Finish(c.Submit("{kind: command, ranks_per_node: 2, %s}", job), spec.Succeeded)
+		for rank := range 2 {
+			series := testcluster.Must(c.Client.Metrics(c.Context(), run.ID, client.MetricQuery{Rank: &rank}))(t).Series
+			want := []spec.Series{{Name: "loss", Rank: &rank, Attempt: 1, Points: []spec.Point{{Step: 1, Value: spec.Float(10 + rank)}}}}
+			if !reflect.DeepEqual(series, want) {
+				t.Errorf("%s: rank %d has %+v, want %+v", job, rank, series, want)
+			}
+		}
+	}
 }

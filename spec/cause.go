@@ -52,6 +52,7 @@ const (
 	CauseRDMAMemlock       = "rdma-memlock"
 	CauseReplicaDivergence = "replica-divergence"
 	CauseSeparateCopies    = "separate-copies"
+	CauseSeriesDropped     = "series-dropped"
 	CauseShmTooSmall       = "shm-too-small"
 	CauseSocketFallback    = "socket-fallback"
 	CauseStalled           = "stalled"

@@ -16,7 +16,7 @@ var tables = []string{
 	"counters", "frames", "published_runs", "log_chunks", "series", "series_blocks", "sweeps", "sweep_rows", "blobs", "blob_chunks", "artifacts",
 	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "discards", "held_versions",
 	"object_stores", "object_discards",
-	"segments", "output_progress",
+	"segments", "segment_usage", "output_progress",
 }
 
 // numbered has the tables whose ids the database draws.
@@ -60,10 +60,35 @@ func copyTables(from, to *gorm.DB, toPostgres bool) error {
 			}
 		}
 	}
+	if err := copyLastRunID(from, to); err != nil {
+		return err
+	}
 	if err := to.Exec("UPDATE object_stores SET origin = ?", originCopied).Error; err != nil {
 		return err
 	}
 	return to.Exec("UPDATE nodes SET connected = ?, server = ''", false).Error
+}
+
+// copyLastRunID keeps the copy from giving a new run the id of a deleted one, whose objects may still be due for deletion.
+func copyLastRunID(from, to *gorm.DB) error {
+	read := "SELECT COALESCE(pg_sequence_last_value(pg_get_serial_sequence('runs', 'id')::regclass), 0)"
+	if isSQLite(from) {
+		read = "SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = 'runs'"
+	}
+	var last int64
+	if err := from.Raw(read).Row().Scan(&last); err != nil {
+		return err
+	}
+	if last == 0 {
+		return nil
+	}
+	if !isSQLite(to) {
+		return to.Exec("SELECT setval(pg_get_serial_sequence('runs', 'id'), ?)", last).Error
+	}
+	if err := to.Exec("DELETE FROM sqlite_sequence WHERE name = 'runs'").Error; err != nil {
+		return err
+	}
+	return to.Exec("INSERT INTO sqlite_sequence (name, seq) VALUES ('runs', ?)", last).Error
 }
 
 func copyTable(from, to *gorm.DB, table string) error {

@@ -10,7 +10,7 @@ import (
 func (tx *Tx) insertRows(into string, rows [][]any, onConflict string) (int64, error) {
 	// PostgreSQL costs a round trip for each statement. SQLite binds parameters in quadratic time, and keeps only short statements.
 	perStatement := 128
-	if _, isSQLite := tx.db.Dialector.(sqliteDialector); isSQLite {
+	if isSQLite(tx.db) {
 		perStatement = 8
 	}
 	var affected int64

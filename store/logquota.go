@@ -2,6 +2,8 @@ package store
 
 import (
 	"cmp"
+	"database/sql"
+	"errors"
 
 	"gorm.io/gorm"
 
@@ -9,39 +11,43 @@ import (
 )
 
 // DefaultRunLogQuota is how many printed bytes of a run's log are kept, over all its ranks and attempts.
+// Its ranks' own values get as much again.
 const DefaultRunLogQuota = 64 << 30
 
-// logUsage is the columns of a run's counter that its quota needs.
-type logUsage struct {
+// segmentUsage is how much of a run's quota its segments of one kind use. Its migration describes the columns.
+type segmentUsage struct {
 	bytes   int64
-	headSeq int64 // the head ends here; 0 while it still grows
-	cutSeq  int64 // the last chunk that the run's quota dropped
+	headSeq int64 // 0 while the head still grows
+	cutSeq  int64 // 0 until the quota drops a segment
 }
 
-// applyLogQuotas keeps the head and the tail of each rank's log, and of the whole run's, and drops what lies between.
-func (tx *Tx) applyLogQuotas(added []segment, runQuota int64) error {
+// applyQuotas keeps the head and the tail of each rank's log, and of all the run's segments of
+// the added kind, and drops what lies between. It reports whether the run's quota has ever dropped any.
+func (tx *Tx) applyQuotas(added []segment, runQuota int64) (bool, error) {
 	last := added[len(added)-1]
-	var usage logUsage
-	err := tx.db.Raw("SELECT log_bytes, log_head_seq, log_cut_seq FROM counters WHERE stream = ?", last.RunID).
+	var usage segmentUsage
+	err := tx.db.Raw("SELECT bytes, head_seq, cut_seq FROM segment_usage WHERE run_id = ? AND kind = ?", last.RunID, last.Kind).
 		Row().Scan(&usage.bytes, &usage.headSeq, &usage.cutSeq)
-	if err != nil {
-		return err
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return false, err
 	}
 	for _, seg := range added {
 		dropped, err := tx.trimRankLog(seg)
 		if err != nil {
-			return err
+			return false, err
 		}
 		usage.bytes += seg.Printed - dropped
 	}
 	if usage.headSeq == 0 && usage.bytes >= runQuota/2 {
-		usage.headSeq = last.LastSeq
+		usage.headSeq = last.FirstSeq
 	}
-	if err := tx.trimRunLog(added[0], &usage, runQuota); err != nil {
-		return err
+	if err := tx.trimRun(added[0], &usage, runQuota); err != nil {
+		return false, err
 	}
-	return tx.db.Exec("UPDATE counters SET log_bytes = ?, log_head_seq = ?, log_cut_seq = ? WHERE stream = ?",
-		usage.bytes, usage.headSeq, usage.cutSeq, last.RunID).Error
+	err = tx.db.Exec(`INSERT INTO segment_usage (run_id, kind, bytes, head_seq, cut_seq) VALUES (?, ?, ?, ?, ?)
+		ON CONFLICT (run_id, kind) DO UPDATE SET bytes = excluded.bytes, head_seq = excluded.head_seq, cut_seq = excluded.cut_seq`,
+		last.RunID, last.Kind, usage.bytes, usage.headSeq, usage.cutSeq).Error
+	return usage.cutSeq > 0, err
 }
 
 // trimRankLog drops the segments that a new one has pushed out of its rank's tail, and returns their printed bytes.
@@ -65,11 +71,11 @@ func (tx *Tx) trimRankLog(added segment) (int64, error) {
 	return printed, nil
 }
 
-// trimRunLog drops the oldest segments after the head until the log fits. It keeps those from newest on.
-func (tx *Tx) trimRunLog(newest segment, usage *logUsage, quota int64) error {
+// trimRun drops the oldest segments after the head until the rest fit. It keeps those from newest on.
+func (tx *Tx) trimRun(newest segment, usage *segmentUsage, quota int64) error {
 	for usage.bytes > quota {
 		oldest, err := all[segment](tx.segmentIndex(newest.RunID).
-			Where("kind = ? AND first_seq > ? AND first_seq < ?", logSegment, usage.headSeq, newest.FirstSeq).Order("first_seq").Limit(1))
+			Where("kind = ? AND first_seq > ? AND first_seq < ?", newest.Kind, usage.headSeq, newest.FirstSeq).Order("first_seq").Limit(1))
 		if err != nil {
 			return err
 		}
@@ -80,28 +86,31 @@ func (tx *Tx) trimRunLog(newest segment, usage *logUsage, quota int64) error {
 			return err
 		}
 		usage.bytes -= oldest[0].Printed
-		usage.cutSeq = oldest[0].LastSeq
+		usage.cutSeq = oldest[0].FirstSeq
 	}
 	return nil
 }
 
 // segmentIndex selects a run's segments without their bytes.
 func (r Reader) segmentIndex(runID int64) *gorm.DB {
-	return r.db.Select("run_id, kind, first_seq, last_seq, printed, object").Where("run_id = ?", runID)
+	return r.db.Select("run_id, kind, first_seq, printed, object").Where("run_id = ?", runID)
 }
 
 // dropSegment also discards the segment's object, unless the next segment shares it.
 func (tx *Tx) dropSegment(seg segment) error {
-	const at = "run_id = ? AND kind = ? AND first_seq = ?"
-	if err := tx.db.Exec("DELETE FROM segments WHERE "+at, seg.RunID, seg.Kind, seg.FirstSeq).Error; err != nil {
+	err := tx.db.Exec("DELETE FROM segments WHERE run_id = ? AND kind = ? AND first_seq = ?", seg.RunID, seg.Kind, seg.FirstSeq).Error
+	if err != nil {
 		return err
 	}
 	if seg.Object == "" {
 		return nil
 	}
-	shared, err := exists(tx.db.Table("segments").Where(at+" AND object = ?", seg.RunID, seg.Kind, seg.LastSeq+1, seg.Object))
-	if err != nil || shared {
+	next, err := all[segment](tx.segmentIndex(seg.RunID).Where("kind = ? AND first_seq > ?", seg.Kind, seg.FirstSeq).Order("first_seq").Limit(1))
+	if err != nil {
 		return err
+	}
+	if len(next) > 0 && next[0].Object == seg.Object {
+		return nil
 	}
 	return tx.DiscardObject(seg.Object)
 }

@@ -190,16 +190,18 @@ func (s *Store) segmentChunks(ctx context.Context, f LogFilter, way direction) i
 // bound on either side of first_seq, since SQLite would use only one of several.
 func (f LogFilter) segments(r Reader, way direction, last *logSegmentRow) *gorm.DB {
 	query := r.segmentsOf(f.RunID, logSegment, f.Rank).
-		Select("segments.*, COALESCE((SELECT log_cut_seq FROM counters WHERE stream = ?), 0) AS cut_seq", f.RunID).
+		Select("segments.*, COALESCE((SELECT cut_seq FROM segment_usage WHERE run_id = ? AND kind = ?), 0) AS cut_seq", f.RunID, logSegment).
 		Where("last_seq > ?", f.After).Order("first_seq" + way.order)
 	if f.Attempt != 0 {
 		query = query.Where("attempt = ?", f.Attempt)
 	}
-	if f.fromByte > 0 {
-		query = query.Where("end_byte > 0 AND end_byte > ?", f.fromByte)
-	}
 	if last != nil && way == oldestFirst {
 		return query.Where("first_seq > ? AND first_seq <= ?", last.Segment.FirstSeq, f.Until)
+	}
+	if f.fromByte > 0 {
+		first := r.db.Table("segments").Select("first_seq").Order("end_byte").Limit(1).
+			Where("run_id = ? AND attempt = ? AND first_rank = ? AND end_byte > ? AND end_byte > 0", f.RunID, f.Attempt, *f.Rank, f.fromByte)
+		return query.Where("first_seq >= (?) AND first_seq <= ?", first, f.Until)
 	}
 	until := f.Until
 	if last != nil {

@@ -90,8 +90,8 @@ func addStoredRun(t *testing.T, s *Store, artifact string) storedRun {
 	stored := storedRun{id: run.ID, key: key, artifact: artifact}
 	must(t, s.PutBlobFor(t.Context(), strings.NewReader(artifact), func(tx *Tx, b spec.Blob) error {
 		stored.ref = b.Ref
-		const addSegments = `INSERT INTO segments (run_id, object, kind, first_seq, object_offset, size, last_seq, attempt, band, first_rank, last_rank, end_byte, printed)
-			VALUES (?, ?, 0, 1, 0, 5, 0, 0, 0, 0, 0, 0, 0), (?, ?, 0, 2, 5, 6, 0, 0, 0, 0, 0, 0, 0)`
+		const addSegments = `INSERT INTO segments (run_id, object, kind, first_seq, object_offset, size, last_seq, attempt, band, first_rank, last_rank, end_byte, printed, ranks)
+			VALUES (?, ?, 0, 1, 0, 5, 0, 0, 0, 0, 0, 0, 0, '1'), (?, ?, 0, 2, 5, 6, 0, 0, 0, 0, 0, 0, 0, '1')`
 		if err := tx.db.Exec(addSegments, run.ID, key, run.ID, key).Error; err != nil {
 			return err
 		}

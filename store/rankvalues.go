@@ -9,6 +9,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/store/series"
 )
@@ -71,8 +72,7 @@ func (found rankSeries) add(f MetricFilter, attempt int, piece Piece) error {
 func (found rankSeries) describe(maxPoints int) []spec.Series {
 	list := make([]spec.Series, 0, len(found))
 	for key, points := range found {
-		slices.SortStableFunc(points, func(a, b spec.Point) int { return cmp.Compare(a.Step, b.Step) })
-		points = slices.CompactFunc(points, func(a, b spec.Point) bool { return a.Step == b.Step })
+		points = runlog.FirstOfEachStep(points)
 		if maxPoints > 0 {
 			points = series.Thin(points, maxPoints)
 		}

@@ -25,6 +25,7 @@ type segment struct {
 	Attempt             int
 	Band                int
 	FirstRank, LastRank int
+	Ranks               string
 	EndByte             int64
 	Printed             int64
 	Size                int64
@@ -64,13 +65,13 @@ func (s *Store) pieces(ctx context.Context, seg segment) ([]Piece, error) {
 	return pieces, nil
 }
 
-// segmentsOf selects a run's segments of one kind that may hold a rank, or any rank if it is nil.
+// segmentsOf selects a run's segments of one kind that hold a rank, or any rank if it is nil.
 func (r Reader) segmentsOf(runID int64, kind segmentKind, rank *int) *gorm.DB {
 	query := r.db.Table("segments").Where("run_id = ? AND kind = ?", runID, kind)
 	if rank == nil {
 		return query.Where("first_rank >= 0")
 	}
-	return query.Where("band = ? AND first_rank <= ? AND last_rank >= ?", bandOf(*rank), *rank, *rank)
+	return query.Where("band = ? AND first_rank <= ? AND substr(ranks, ? - first_rank + 1, 1) = '1'", bandOf(*rank), *rank, *rank)
 }
 
 // paged yields the rows of one page after another. next is given the last row so far, or nil.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"ringside/internal/testenv/testdb"
+	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
 )
@@ -114,4 +116,53 @@ func TestARanksQuotaDropsNothingOfAnotherRank(t *testing.T) {
 			t.Errorf("the quiet rank has %v, want 4 chunks", texts(quiet))
 		}
 	})
+}
+
+func TestACopyDoesNotReuseTheIDOfADeletedRun(t *testing.T) {
+	each(t, func(t *testing.T, s *store.Store) {
+		deleted := newRun("deleted")
+		deleted.State = spec.Succeeded
+		write(t, s, func(tx *store.Tx) error { return tx.AddRun(deleted) })
+		if err := s.DeleteRun(t.Context(), deleted.ID); err != nil {
+			t.Fatal(err)
+		}
+		each(t, func(t *testing.T, target *store.Store) {
+			if err := s.CopyTo(t.Context(), target); err != nil {
+				t.Fatal(err)
+			}
+			if got := addRun(t, target).ID; got != deleted.ID+1 {
+				t.Errorf("the copy's next run is %d, want %d", got, deleted.ID+1)
+			}
+		})
+	})
+}
+
+func TestOnPostgresOneRunsOutputHoldsUpNeitherAnothersNorControl(t *testing.T) {
+	t.Parallel()
+	location := testdb.Postgres(t)
+	first, second := open(t, location), open(t, location)
+	slow, other := addRun(t, first), addRun(t, first)
+	packed, err := first.PackSegments(t.Context(), slow.ID, 1, []store.Piece{{Data: []byte("slow")}}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = first.WriteOutput(t.Context(), slow.ID, func(tx *store.Tx) error {
+		if err := tx.AddLogs(packed, store.DefaultRunLogQuota); err != nil {
+			return err
+		}
+		// These commit while this transaction is open. If they waited for it, PostgreSQL would end it as idle.
+		for i, server := range []*store.Store{second, first} {
+			if err := server.AppendLog(t.Context(), other.ID, 1, store.Piece{Offset: int64(i), Data: []byte("x")}); err != nil {
+				return err
+			}
+			addRun(t, server)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := texts(readLog(t, second, store.LogFilter{RunID: other.ID, Until: 100})); len(got) != 2 {
+		t.Errorf("the other run's log is %q, want two chunks", got)
+	}
 }

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -101,6 +103,11 @@ func packSegment(seg segment, pieces []Piece) (segment, int, error) {
 	byRank := func(a, b Piece) int { return cmp.Compare(a.Rank, b.Rank) }
 	seg.FirstRank = slices.MinFunc(pieces, byRank).Rank
 	seg.LastRank = slices.MaxFunc(pieces, byRank).Rank
+	present := bytes.Repeat([]byte{'0'}, seg.LastRank-seg.FirstRank+1)
+	for _, piece := range pieces {
+		present[piece.Rank-seg.FirstRank] = '1'
+	}
+	seg.Ranks = string(present)
 	seg.Band = bandOf(seg.FirstRank)
 	seg.LastSeq = seg.FirstSeq + int64(count) - 1
 	if last := pieces[count-1]; isReserved(last) {
@@ -171,35 +178,54 @@ func (tx *Tx) AddLogs(packed *Segments, runQuota int64) error {
 	if err := tx.insertSegments(rows); err != nil {
 		return err
 	}
-	return tx.applyLogQuotas(rows, runQuota)
+	_, err = tx.applyQuotas(rows, runQuota)
+	return err
 }
 
-// AddValues commits the packed values. They are no frames, so they take no numbers from the run's stream.
-func (tx *Tx) AddValues(packed *Segments) error {
+// AddValues commits the packed values, and reports whether the quota, in bytes of JSON, has dropped any of the run's.
+// Values are no frames, so they take no numbers from the run's stream.
+func (tx *Tx) AddValues(packed *Segments, runQuota int64) (dropped bool, err error) {
 	if len(packed.values) == 0 {
-		return nil
+		return false, nil
 	}
 	var cursor, last int64
-	err := tx.db.Raw("SELECT seq, COALESCE((SELECT MAX(first_seq) FROM segments WHERE run_id = ? AND kind = ?), 0) FROM counters WHERE stream = ?",
+	err = tx.db.Raw("SELECT seq, COALESCE((SELECT MAX(first_seq) FROM segments WHERE run_id = ? AND kind = ?), 0) FROM counters WHERE stream = ?",
 		packed.runID, valueSegment, packed.runID).Row().Scan(&cursor, &last)
 	if err != nil {
-		return err
+		return false, err
 	}
 	rows := slices.Clone(packed.values)
 	for i := range rows {
 		rows[i].FirstSeq = last + 1 + int64(i)
 		rows[i].LastSeq = cursor
 	}
-	return tx.insertSegments(rows)
+	if err := tx.insertSegments(rows); err != nil {
+		return false, err
+	}
+	return tx.applyQuotas(rows, runQuota)
+}
+
+// Abandon deletes the objects of segments whose write failed with cause, unless that write may have been committed.
+// Any that it cannot delete go with their run.
+func (s *Store) Abandon(ctx context.Context, packed *Segments, cause error) {
+	rolledBack := IsFull(cause) || errors.Is(cause, ErrConflict) || errors.Is(cause, ErrNotFound)
+	if !s.HasObjects() || !rolledBack {
+		return
+	}
+	var keys []string
+	for _, seg := range slices.Concat(packed.logs, packed.values) {
+		keys = append(keys, seg.Object)
+	}
+	_ = s.objects.Delete(ctx, slices.Compact(keys))
 }
 
 func (tx *Tx) insertSegments(segments []segment) error {
 	rows := make([][]any, len(segments))
 	for i, s := range segments {
-		rows[i] = []any{s.RunID, int(s.Kind), s.FirstSeq, s.LastSeq, s.Attempt, s.Band, s.FirstRank, s.LastRank,
+		rows[i] = []any{s.RunID, int(s.Kind), s.FirstSeq, s.LastSeq, s.Attempt, s.Band, s.FirstRank, s.LastRank, s.Ranks,
 			s.EndByte, s.Printed, s.Size, s.Object, s.ObjectOffset, bytesValue(s.Data)}
 	}
-	_, err := tx.insertRows(`segments (run_id, kind, first_seq, last_seq, attempt, band, first_rank, last_rank,
+	_, err := tx.insertRows(`segments (run_id, kind, first_seq, last_seq, attempt, band, first_rank, last_rank, ranks,
 		end_byte, printed, size, object, object_offset, data)`, rows, "")
 	return err
 }

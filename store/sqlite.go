@@ -13,6 +13,11 @@ import (
 // sqliteDialector is PostgreSQL's dialect with SQLite's placeholders. SQLite accepts the rest of the SQL that gorm writes for us.
 type sqliteDialector struct{ postgres.Dialector }
 
+func isSQLite(db *gorm.DB) bool {
+	_, is := db.Dialector.(sqliteDialector)
+	return is
+}
+
 func (sqliteDialector) BindVarTo(w clause.Writer, _ *gorm.Statement, _ any) { _ = w.WriteByte('?') }
 
 // sqliteConnector makes connections that cache their prepared statements, because parsing one costs as much as running it.

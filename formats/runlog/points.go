@@ -1,6 +1,11 @@
 package runlog
 
-import "ringside/spec"
+import (
+	"cmp"
+	"slices"
+
+	"ringside/spec"
+)
 
 // UnknownRank is the world rank of a point whose line or record states none.
 const UnknownRank = -1
@@ -103,4 +108,10 @@ func rankOrNil(worldRank int) *int {
 		return nil
 	}
 	return new(worldRank)
+}
+
+// FirstOfEachStep sorts points by step, in place, and keeps the first that was given for each.
+func FirstOfEachStep(points []spec.Point) []spec.Point {
+	slices.SortStableFunc(points, func(a, b spec.Point) int { return cmp.Compare(a.Step, b.Step) })
+	return slices.CompactFunc(points, func(a, b spec.Point) bool { return a.Step == b.Step })
 }

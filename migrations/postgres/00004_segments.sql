@@ -12,6 +12,8 @@ CREATE TABLE segments (
     band          INTEGER NOT NULL,
     first_rank    INTEGER NOT NULL,
     last_rank     INTEGER NOT NULL,
+    -- A 1 or a 0 for each rank from the first to the last, which says whether the segment has any of it.
+    ranks         TEXT NOT NULL,
     -- Where its bytes end in the rank's log, if the segment is reserved for one rank. Otherwise 0.
     end_byte      BIGINT NOT NULL,
     printed       BIGINT NOT NULL,
@@ -35,10 +37,15 @@ CREATE TABLE output_progress (
     PRIMARY KEY (attempt_id, node)
 );
 
--- For the quota of a run's log: the printed bytes that its segments hold, where its head ends, and where the dropped middle ends.
-ALTER TABLE counters ADD COLUMN log_bytes BIGINT NOT NULL DEFAULT 0;
-ALTER TABLE counters ADD COLUMN log_head_seq BIGINT NOT NULL DEFAULT 0;
-ALTER TABLE counters ADD COLUMN log_cut_seq BIGINT NOT NULL DEFAULT 0;
+-- For a run's quota: the printed bytes in its segments of one kind, where their head ends, and where the dropped middle ends.
+CREATE TABLE segment_usage (
+    run_id   BIGINT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    kind     INTEGER NOT NULL,
+    bytes    BIGINT NOT NULL,
+    head_seq BIGINT NOT NULL,
+    cut_seq  BIGINT NOT NULL,
+    PRIMARY KEY (run_id, kind)
+);
 
 -- Both columns hold zstd, which PostgreSQL need not try to compress again.
 ALTER TABLE segments ALTER COLUMN data SET STORAGE EXTERNAL;

@@ -31,6 +31,8 @@ func (j *judgement) waited() time.Duration {
 // quoteLastLine adds the last line of the rank that a cause names.
 func (j *judgement) quoteLastLine(ctx context.Context, cause *spec.Cause) error {
 	const enough = 4 << 10
+	ctx, cancel := context.WithTimeout(ctx, quotePatience)
+	defer cancel()
 	tail, err := j.logTail(ctx, *cause.Rank, enough)
 	if err != nil && j.waited() < quotePatience {
 		return fmt.Errorf("%w: %w", errLogAway, err)

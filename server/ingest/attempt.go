@@ -14,6 +14,7 @@ import (
 // Only the goroutine of its queue uses it.
 type attempt struct {
 	id        string
+	recalled  time.Time // when its queue last began; the lock of Ingest guards it
 	committed time.Time // when its last commit began
 	nodes     map[string]*node
 

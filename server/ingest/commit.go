@@ -94,6 +94,7 @@ func (in *Ingest) commit(ctx context.Context, a *attempt, group []*delivery) err
 	}
 	err = in.store.WriteOutput(ctx, a.runID, func(tx *store.Tx) error { return c.write(tx, segments, in.runLogQuota) })
 	if err != nil {
+		in.store.Abandon(ctx, segments, err)
 		return err
 	}
 	for _, d := range group {

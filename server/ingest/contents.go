@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
@@ -83,10 +83,7 @@ func (c *contents) addPiece(process *store.Process, piece wire.Piece) {
 func (c *contents) runSeries() []spec.Series {
 	list := make([]spec.Series, 0, len(c.series))
 	for _, name := range slices.Sorted(maps.Keys(c.series)) {
-		points := c.series[name]
-		slices.SortStableFunc(points, func(a, b spec.Point) int { return cmp.Compare(a.Step, b.Step) })
-		points = slices.CompactFunc(points, func(a, b spec.Point) bool { return a.Step == b.Step })
-		list = append(list, spec.Series{Name: name, Points: points})
+		list = append(list, spec.Series{Name: name, Points: runlog.FirstOfEachStep(c.series[name])})
 	}
 	return list
 }
@@ -120,16 +117,23 @@ func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int
 	if err != nil {
 		return err
 	}
-	return c.writeResults(tx, segments)
+	return c.writeResults(tx, segments, runLogQuota)
 }
 
-func (c *contents) writeResults(tx *store.Tx, segments *store.Segments) error {
+func (c *contents) writeResults(tx *store.Tx, segments *store.Segments, runLogQuota int64) error {
 	a := c.attempt
 	if err := tx.ExtendMetrics(a.runID, a.number, c.merged); err != nil {
 		return fmt.Errorf("store series: %w", err)
 	}
-	if err := tx.AddValues(segments); err != nil {
+	dropped, err := tx.AddValues(segments, runLogQuota)
+	if err != nil {
 		return fmt.Errorf("store ranks' values: %w", err)
+	}
+	if dropped {
+		warning := spec.Cause{Code: spec.CauseSeriesDropped,
+			Evidence: fmt.Sprintf("the ranks' own values have passed the run's quota of %v, so the middle of them is dropped", spec.Size(runLogQuota)),
+			Advice:   "The run's own series are whole. Report less often, or raise the server's --run-log-quota."}
+		c.warnings = append(c.warnings, store.Fact{AttemptID: a.id, Warnings: []spec.Cause{warning}})
 	}
 	for _, events := range c.events {
 		if err := a.storeEvents(tx, events); err != nil {

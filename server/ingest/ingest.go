@@ -16,8 +16,11 @@ import (
 	"ringside/worker/batcher"
 )
 
-// cachedAttempts is how many attempts' nodes and processes are remembered between commits.
-const cachedAttempts = 4096
+// Ingest remembers the nodes and processes of this many attempts between commits, and forgets one that is idle this long.
+const (
+	cachedAttempts = 4096
+	cacheLife      = time.Minute
+)
 
 // Ingest takes runs' results into the store.
 type Ingest struct {
@@ -48,7 +51,11 @@ func (in *Ingest) Batch(ctx context.Context, node string, batch wire.Batch) wire
 		d.receipt.Retry = true
 		return d.receipt
 	}
-	<-d.done
+	select {
+	case <-d.done:
+	case <-ctx.Done(): // The commit may still happen. The node then learns of it from its next batch.
+		return wire.Receipt{AttemptID: batch.AttemptID, Retry: true}
+	}
 	if !d.receipt.Retry {
 		observe.IngestLag.Observe(time.Since(d.arrived).Seconds())
 	}

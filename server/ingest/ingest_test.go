@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"strings"
 	"sync"
 	"testing"
 
@@ -163,6 +164,22 @@ func TestABatchThatCannotBeReadFailsItsAttemptAndIsNotSentAgain(t *testing.T) {
 		facts := must(store.Get(j.Context(), j.db, func(r store.Reader) ([]store.PendingFact, error) { return r.PendingFacts(j.attemptID, 10) }))
 		if len(facts) != 1 || must(facts[0].Decode()).Failure == nil {
 			j.Errorf("the facts are %+v, want one failure", facts)
+		}
+	})
+}
+
+func TestRanksValuesPastTheQuotaKeepBothEndsAndWarn(t *testing.T) {
+	onEachDatabase(t, 1, func(j *job) {
+		server, parser := ingest.New(j.db, 230, discard), j.parser(0) // A step's values are about 50 bytes.
+		for step := range 10 {
+			server.Batch(j.Context(), "n0", j.batch(parser, 0, fmt.Sprintf("step %d loss 1\n", step)))
+		}
+		if got := j.loss(0); !strings.HasPrefix(got, "[{0 1} ") || !strings.HasSuffix(got, " {9 1}]") || strings.Contains(got, "{5 1}") {
+			j.Errorf("the rank's loss is %s, want its ends without its middle", got)
+		}
+		facts := must(store.Get(j.Context(), j.db, func(r store.Reader) ([]store.PendingFact, error) { return r.PendingFacts(j.attemptID, 10) }))
+		if len(facts) == 0 || must(facts[0].Decode()).Warnings[0].Code != spec.CauseSeriesDropped {
+			j.Errorf("the facts are %+v, want a warning of dropped series", facts)
 		}
 	})
 }

@@ -45,11 +45,7 @@ func (in *Ingest) enqueue(d *delivery) bool {
 
 // drain commits an attempt's batches, one group after another.
 func (in *Ingest) drain(attemptID string, q *queue) {
-	a, known := in.attempts.Get(attemptID)
-	if !known {
-		a = &attempt{id: attemptID, nodes: map[string]*node{}}
-		in.attempts.Add(attemptID, a)
-	}
+	a := in.recall(attemptID)
 	for backlog := false; !in.closeIfEmpty(attemptID, q); {
 		if !backlog {
 			a.awaitInterval(q.urgent)
@@ -57,10 +53,31 @@ func (in *Ingest) drain(attemptID string, q *queue) {
 		a.committed = time.Now()
 		var group []*delivery
 		group, backlog = in.nextGroup(q)
-		in.storeGroup(a, group)
+		if len(group) > 0 {
+			in.storeGroup(a, group)
+		}
 		for _, d := range group {
 			close(d.done)
 		}
+	}
+}
+
+// recall returns what is remembered of an attempt, and forgets the attempts that have gone idle.
+func (in *Ingest) recall(attemptID string) *attempt {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	a, known := in.attempts.Get(attemptID)
+	if !known {
+		a = &attempt{id: attemptID, nodes: map[string]*node{}}
+		in.attempts.Add(attemptID, a)
+	}
+	a.recalled = time.Now()
+	for {
+		_, oldest, _ := in.attempts.GetOldest()
+		if time.Since(oldest.recalled) < cacheLife {
+			return a
+		}
+		in.attempts.RemoveOldest()
 	}
 }
 
@@ -88,6 +105,9 @@ func (in *Ingest) nextGroup(q *queue) (group []*delivery, backlog bool) {
 		d := in.dequeue(q)
 		if d == nil {
 			return group, false
+		}
+		if d.ctx.Err() != nil { // Its node has hung up, and nothing waits for it.
+			continue
 		}
 		group = append(group, d)
 		bytes += in.unpack(d)

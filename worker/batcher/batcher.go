@@ -30,7 +30,7 @@ type Batcher struct {
 	broken bool
 
 	body   wire.BatchBody
-	points runlog.Points
+	points map[int]*runlog.Points // by process
 }
 
 type streamKey struct {
@@ -53,7 +53,8 @@ type Process struct {
 
 // New returns a batcher at the start of every stream.
 func New(attemptID, node string, s *spec.Spec, watches *Watches) *Batcher {
-	return &Batcher{attemptID: attemptID, node: node, spec: s, watches: watches, watch: watches.of(attemptID, s), streams: map[streamKey]*stream{}}
+	return &Batcher{attemptID: attemptID, node: node, spec: s, watches: watches, watch: watches.of(attemptID, s),
+		streams: map[streamKey]*stream{}, points: map[int]*runlog.Points{}}
 }
 
 // Resume forgets the batch under way, and goes on from the end of an earlier one.
@@ -67,7 +68,7 @@ func (b *Batcher) Resume(from wire.Resume) error {
 	b.version = from.Version
 	b.broken = false
 	b.body = wire.BatchBody{}
-	b.points = runlog.Points{}
+	clear(b.points)
 	clear(b.streams)
 	for _, p := range progress {
 		b.streams[streamKey{p.Process, p.Stream}] = &stream{StreamProgress: p}
@@ -199,7 +200,7 @@ func (b *Batcher) Cut() (wire.Batch, error) {
 	}
 	b.version++
 	b.body = wire.BatchBody{}
-	b.points = runlog.Points{}
+	clear(b.points)
 	return wire.Batch{AttemptID: b.attemptID, Version: b.version, Body: packedBody, Progress: progress}, nil
 }
 

@@ -1,6 +1,7 @@
 package batcher
 
 import (
+	"fmt"
 	"testing"
 
 	"ringside/spec"
@@ -55,5 +56,20 @@ func TestAnExecSessionsOutputGivesNoResults(t *testing.T) {
 		if got := len(body.Series) + len(body.Values) + len(body.Pieces[0].Warnings); got != want {
 			t.Errorf("exec session %v: got %d of a series, a rank's values and a warning, want %d", execSession, got, want)
 		}
+	}
+}
+
+func TestTheLimitOnSeriesIsForEachProcess(t *testing.T) {
+	const processes, names = 8, 30
+	b := New("attempt", "node", &spec.Spec{Kind: spec.KindCommand}, NewWatches())
+	for process := range processes {
+		var records []byte
+		for name := range names {
+			records = fmt.Appendf(records, `{"step": 1, "s%d_%d": 1}`+"\n", process, name)
+		}
+		b.Add(wire.Output{Position: wire.Position{Process: process, Stream: wire.StreamMetrics}, Data: records}, Process{Rank: process})
+	}
+	if got := len(bodyOf(t, b).Series); got != processes*names {
+		t.Errorf("the batch has %d series, want %d", got, processes*names)
 	}
 }

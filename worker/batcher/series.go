@@ -13,21 +13,32 @@ import (
 // collector takes the points in one process's output. Where the process is itself a world
 // rank they are all its own, and otherwise each belongs to the rank that its line states, if any.
 func (b *Batcher) collector(processRank int) runlog.Emit {
-	if b.spec.HasLauncher() && b.spec.Ranks() > 1 {
-		return b.points.Add
+	if b.points[processRank] == nil {
+		b.points[processRank] = &runlog.Points{}
 	}
-	return func(name string, _ int, point spec.Point) { b.points.Add(name, processRank, point) }
+	points := b.points[processRank]
+	if b.spec.HasLauncher() && b.spec.Ranks() > 1 {
+		return points.Add
+	}
+	return func(name string, _ int, point spec.Point) { points.Add(name, processRank, point) }
 }
 
-// runSeries is the batch's points for the run's own series.
+// runSeries is the batch's points for the run's own series. For each step it has the value of the lowest process.
 func (b *Batcher) runSeries() []wire.SeriesPoints {
-	list := make([]wire.SeriesPoints, len(b.points.Series))
-	for i, series := range b.points.Series {
-		list[i].Name = series.Name
-		for _, point := range series.Points {
-			list[i].Steps = append(list[i].Steps, point.Step)
-			list[i].Values = append(list[i].Values, float64(point.Value))
+	byName := map[string][]spec.Point{}
+	for _, process := range slices.Sorted(maps.Keys(b.points)) {
+		for _, series := range b.points[process].Series {
+			byName[series.Name] = append(byName[series.Name], series.Points...)
 		}
+	}
+	var list []wire.SeriesPoints
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		columns := wire.SeriesPoints{Name: name}
+		for _, point := range runlog.FirstOfEachStep(byName[name]) {
+			columns.Steps = append(columns.Steps, point.Step)
+			columns.Values = append(columns.Values, float64(point.Value))
+		}
+		list = append(list, columns)
 	}
 	return list
 }
@@ -35,9 +46,11 @@ func (b *Batcher) runSeries() []wire.SeriesPoints {
 // rankValues is the batch's points whose world rank is known.
 func (b *Batcher) rankValues() ([]wire.RankValues, error) {
 	byRank := map[int][]spec.Series{}
-	for _, series := range b.points.ByRank {
-		if series.Rank != nil {
-			byRank[*series.Rank] = append(byRank[*series.Rank], spec.Series{Name: series.Name, Points: series.Points})
+	for _, points := range b.points {
+		for _, series := range points.ByRank {
+			if series.Rank != nil {
+				byRank[*series.Rank] = append(byRank[*series.Rank], spec.Series{Name: series.Name, Points: series.Points})
+			}
 		}
 	}
 	var list []wire.RankValues

@@ -128,7 +128,8 @@ func (w *attemptWrite) fail(cause spec.Cause) error {
 	}
 	verdict.Attribute(&cause, &w.run.Spec)
 	if w.attempt.FoundAt != nil {
-		if !isTimer(w.attempt.Fault) || w.attempt.Cause != nil {
+		firstAfterTimer := isTimer(w.attempt.Fault) && w.attempt.Cause == nil
+		if !firstAfterTimer {
 			return nil
 		}
 		// The timer may yet prove wrong, and then this is why the attempt failed.

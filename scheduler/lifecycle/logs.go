@@ -37,12 +37,10 @@ func (j *judgement) quoteLastLine(ctx context.Context, cause *spec.Cause) error 
 	if err != nil && j.waited() < quotePatience {
 		return fmt.Errorf("%w: %w", errLogAway, err)
 	}
-	if err != nil {
-		cause.Evidence += "; its log could not be read"
-		return nil
-	}
 	line := textfile.LastLine(tail)
 	switch {
+	case err != nil:
+		cause.Evidence += "; its log could not be read"
 	case line == "":
 	case j.run.Spec.HasLauncher() && cause.WorldRank != nil: // the line may be another rank's
 		cause.Evidence += "; its launcher's last line: " + line

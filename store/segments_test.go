@@ -123,7 +123,7 @@ func TestACopyDoesNotReuseTheIDOfADeletedRun(t *testing.T) {
 		deleted := newRun("deleted")
 		deleted.State = spec.Succeeded
 		write(t, s, func(tx *store.Tx) error { return tx.AddRun(deleted) })
-		if err := s.DeleteRun(t.Context(), deleted.ID); err != nil {
+		if err := s.DeleteRun(t.Context(), deleted.ID, func(store.Reader, *store.Run) error { return nil }); err != nil {
 			t.Fatal(err)
 		}
 		each(t, func(t *testing.T, target *store.Store) {

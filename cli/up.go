@@ -171,7 +171,7 @@ func (a *app) endRunsUnlessInterrupted(ctx context.Context, s *localServer, c *c
 		return err
 	case <-interrupts:
 		giveUp()
-		<-ended
+		<-ended //nolint:errcheck // its error is only that it was cancelled
 		return errors.New("interrupted again, so ranks that ignore SIGTERM may be left; the next `ringside up` ends them")
 	}
 }

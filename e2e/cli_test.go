@@ -30,7 +30,8 @@ func TestWrongUsageExitsWith2AndCreatesNothing(t *testing.T) {
 		"sumbit":                         "submit",
 	} {
 		result := c.Run(strings.Fields(line)...)
-		if wantText(t, result.Stderr, want); result.Code != 2 || result.Stdout != "" {
+		wantText(t, result.Stderr, want)
+		if result.Code != 2 || result.Stdout != "" {
 			t.Errorf("%s: exited with %d and %q", line, result.Code, result.Stdout)
 		}
 	}

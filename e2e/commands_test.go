@@ -134,7 +134,8 @@ func TestSecretsReachRanksAndNothingElse(t *testing.T) {
 		open()
 		c.Finish(run, spec.Succeeded)
 		served += c.MustRun("logs", run.ID) + c.MustRun("show", run.ID, "--environment", "0")
-		if wantText(t, served, "[0] [secret:HF_TOKEN]\n", "HF_TOKEN=[secret:HF_TOKEN]", "MASTER_PORT=2"); strings.Contains(served, value[:9]) {
+		wantText(t, served, "[0] [secret:HF_TOKEN]\n", "HF_TOKEN=[secret:HF_TOKEN]", "MASTER_PORT=2")
+		if strings.Contains(served, value[:9]) {
 			t.Errorf("the secret was served:\n%s", served)
 		}
 		other := c.ClientFor(testcluster.Must(c.Client.CreateToken(c.Context(), spec.Identity{Name: "bob", Role: spec.RoleMember}))(t).Token)
@@ -170,7 +171,8 @@ func TestSeriesComeFromOutputAPatternOrTheMetricsFile(t *testing.T) {
 		wantText(t, c.MustRun("show", run.ID), "WARNING  nonfinite-loss", "line 2 of RINGSIDE_METRICS is not a JSON object")
 
 		run = c.Finish(submit("on_nonfinite: fail", `[ $RANK = 1 ] && echo "step 7 loss: nan"; sleep 1000`), spec.Failed)
-		if wantCause(t, run, spec.CauseNonfiniteLoss, 1, "node-2", "loss: nan"); *run.Cause.Step != 7 {
+		wantCause(t, run, spec.CauseNonfiniteLoss, 1, "node-2", "loss: nan")
+		if *run.Cause.Step != 7 {
 			t.Errorf("blamed step %d", *run.Cause.Step)
 		}
 	})
@@ -184,7 +186,8 @@ func TestTheCauseIsTheFirstFailureAndItsTellingLine(t *testing.T) {
 	c.AwaitLog(run, "bye", 1)
 	open()
 	run = c.Finish(run, spec.Failed)
-	if wantCause(t, run, spec.CauseCUDAOOM, 1, "node-2", "CUDA out of memory."); run.Cause.Line != 2 {
+	wantCause(t, run, spec.CauseCUDAOOM, 1, "node-2", "CUDA out of memory.")
+	if run.Cause.Line != 2 {
 		t.Errorf("the line is %d", run.Cause.Line)
 	}
 }
@@ -226,7 +229,8 @@ func TestExecLooksInsideALiveRunAndLeavesItAlone(t *testing.T) {
 			t.Errorf("another user got in: %v", err)
 		}
 		open()
-		if c.Finish(run, spec.Succeeded); c.Log(run, client.LogQuery{}) != "" {
+		c.Finish(run, spec.Succeeded)
+		if c.Log(run, client.LogQuery{}) != "" {
 			t.Error("the commands' output is in the run's log")
 		}
 		wantExit(t, c.Run("exec", run.ID, "--", "true"), 1, "only a running one")

@@ -79,7 +79,8 @@ func TestGPUCheckFailsWhenSomethingIsWrong(t *testing.T) {
 		"FAILED  cpu repeated_mlp", "FAILED  oracle "+oracle.MLP, "error is")
 
 	output = gpuCheck(t, 1, 2, "", "RINGSIDE_NCCL_LIBRARY="+t.TempDir())
-	if wantText(t, output, "cannot run here", "libnccl.so.2"); strings.Contains(output, "passed") {
+	wantText(t, output, "cannot run here", "libnccl.so.2")
+	if strings.Contains(output, "passed") {
 		t.Errorf("something passed without NCCL:\n%s", output)
 	}
 }

@@ -93,7 +93,8 @@ func TestNCCLTimedLoopQueuesWithoutWaiting(t *testing.T) {
 		for _, m := range regexp.MustCompile(`at most (\d+) operations`).FindAllStringSubmatch(c.Log(run, client.LogQuery{Rank: new(0)}), -1) {
 			deepest = append(deepest, m[1])
 		}
-		if slices.Sort(deepest); !slices.Equal(deepest, want) {
+		slices.Sort(deepest)
+		if !slices.Equal(deepest, want) {
 			t.Errorf("with %q the queues reached %v, want %v", flags, deepest, want)
 		}
 	}

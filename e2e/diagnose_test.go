@@ -56,7 +56,8 @@ func TestDiagnoseNamesTheBadNodeOrLink(t *testing.T) {
 
 		mend := dropTraffic(n.Host("node-2"), n.Host("node-6").Address)
 		run := wantDiagnosis(t, c, "{[] [[node-2 node-6]]}", "is dead", append(hurry, "--thorough", "--drain")...)
-		if mend(); len(run.Diagnosis.Pairs) != 15 {
+		mend()
+		if len(run.Diagnosis.Pairs) != 15 {
 			t.Errorf("the matrix is %v", run.Diagnosis.Pairs)
 		}
 

@@ -70,7 +70,8 @@ func TestRulesCanBeOverriddenAndTheBreakerKeepsHalfTheNodes(t *testing.T) {
 		run := c.AwaitState(c.Submit("{kind: command, nodes: 2, command: [sleep, 1000]}"), spec.Running)
 		after := func(node string, number int, want spec.NodeState) {
 			t.Helper()
-			if xid(node, number); c.AwaitNode(node, "has the Xid", hasFinding(fmt.Sprint("xid-", number))).State != want {
+			xid(node, number)
+			if c.AwaitNode(node, "has the Xid", hasFinding(fmt.Sprint("xid-", number))).State != want {
 				t.Fatalf("after Xid %d, %s is not %s", number, node, want)
 			}
 		}

@@ -22,7 +22,8 @@ func TestARunStartsWholeOrSaysWhyItWaits(t *testing.T) {
 		blocker := c.AwaitState(c.Submit("{kind: command, command: %q}", g), spec.Running)
 		gang := c.Submit("{kind: command, nodes: 2, ranks_per_node: 2, command: 'echo $RANK/$WORLD_SIZE $LOCAL_RANK $RINGSIDE_NODE'}")
 		gang = c.AwaitRun(gang, "says why it waits", func(run spec.Run) bool { return strings.Contains(run.Reason, "busy") })
-		if wantText(t, gang.Reason, "waiting for 2 nodes with 2 free slots: 1 fits, 1 is busy"); len(gang.Ranks) > 0 {
+		wantText(t, gang.Reason, "waiting for 2 nodes with 2 free slots: 1 fits, 1 is busy")
+		if len(gang.Ranks) > 0 {
 			t.Errorf("part of the gang started: %v", gang.Ranks)
 		}
 		open()

@@ -67,7 +67,8 @@ func TestABackupOfALiveClusterRestoresOnEitherEngine(t *testing.T) {
 			wantText(t, restored.Log(spec.Run{ID: "2"}, client.LogQuery{}), "busy")
 			restored.StartWorker("node-9")
 			run := testcluster.Must(restored.ClientFor(token).Submit(c.Context(), trained.Spec))(t)
-			if restored.Finish(run, spec.Succeeded); run.ID != "3" || run.User != "ada" {
+			restored.Finish(run, spec.Succeeded)
+			if run.ID != "3" || run.User != "ada" {
 				t.Errorf("the next run is %+v", run)
 			}
 		})

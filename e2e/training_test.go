@@ -46,7 +46,8 @@ func TestWeightsMoveBothWaysBetweenPyTorchAndRingside(t *testing.T) {
 		t.Fatal(err)
 	}
 	torch := decode[map[string]float64](t, mustRunScript(t, c.Home, "e2e/testdata/torch_models.py", "judge"))
-	if t.Log(torch); !(torch["update"] < 2e-3 && torch["statistics"] < 1e-4 && torch["batches"] == 3) {
+	t.Log(torch)
+	if !(torch["update"] < 2e-3 && torch["statistics"] < 1e-4 && torch["batches"] == 3) {
 		t.Errorf("PyTorch finds %v", torch)
 	}
 	for _, name := range []string{spec.SeriesEvalLoss, spec.SeriesEvalAccuracy} {

@@ -60,7 +60,8 @@ func TestUpNamesWhatIsInItsWay(t *testing.T) {
 		address + " is in use":                 {"up", "--listen", address, "--data", t.TempDir()},
 	} {
 		result := m.Run(args...)
-		if wantText(t, result.Stderr, want); result.Code != 1 {
+		wantText(t, result.Stderr, want)
+		if result.Code != 1 {
 			t.Errorf("%v exited with %d", args, result.Code)
 		}
 	}

@@ -56,7 +56,8 @@ func (r Reader) Metrics(f MetricFilter) ([]spec.Series, error) {
 		if err != nil {
 			return nil, err
 		}
-		if series.SortByStep(points); f.MaxPoints > 0 {
+		series.SortByStep(points)
+		if f.MaxPoints > 0 {
 			points = series.Thin(points, f.MaxPoints)
 		}
 		list[i] = s.Series.describe(points)

@@ -78,7 +78,10 @@ func BenchmarkBrowsers(b *testing.B) {
 	cursor := testcluster.Must(c.Client.Run(b.Context(), run.ID))(b).Cursor
 	for range browsers - 1 {
 		go func(conn *websocket.Conn) {
-			for _, _, err := conn.NextReader(); err == nil; _, _, err = conn.NextReader() {
+			for {
+				if _, _, err := conn.NextReader(); err != nil {
+					return
+				}
 				frames.Add(1)
 			}
 		}(follow(cursor))

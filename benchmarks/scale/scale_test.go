@@ -73,7 +73,8 @@ func BenchmarkCluster(b *testing.B) {
 			peak := peakMB(c.Server)
 			c.Server.Kill()
 			b.ReportMetric(timed(func() { c.StartServer(); joined(2) }).Seconds(), "s-to-rejoin")
-			if c.AwaitState(whole, spec.Running); count(c, spec.Queued) != size.queued {
+			c.AwaitState(whole, spec.Running)
+			if count(c, spec.Queued) != size.queued {
 				b.Errorf("%d runs are queued after the restart", count(c, spec.Queued))
 			}
 			b.ReportMetric(max(peak, peakMB(c.Server)), "MB-peak")
@@ -100,7 +101,8 @@ func queue(c *testcluster.Cluster, runs int) {
 func count(c *testcluster.Cluster, state spec.State) (runs int) {
 	for cursor := ""; ; {
 		page := testcluster.Must(c.Client.Runs(c.Context(), client.RunQuery{States: []spec.State{state}, Limit: 5000, Cursor: cursor}))(c.T)
-		if runs, cursor = runs+len(page.Runs), page.Next; cursor == "" {
+		runs, cursor = runs+len(page.Runs), page.Next
+		if cursor == "" {
 			return runs
 		}
 	}
@@ -137,12 +139,17 @@ func BenchmarkHistory(b *testing.B) {
 		_ = os.Mkdir(c.ServerDir(), 0o700) // opening says if this failed
 		db := testcluster.Must(store.Open(b.Context(), filepath.Join(c.ServerDir(), "ringside.db")))(b)
 		defer db.Close()
-		testcluster.Must(0, db.Write(b.Context(), func(tx *store.Tx) (err error) {
-			for i := 0; i < runs && err == nil; i++ {
-				state := map[bool]spec.State{true: spec.Failed, false: spec.Succeeded}[i%1000 == 0]
-				err = tx.AddRun(&store.Run{Name: fmt.Sprint("run ", i), Kind: job.Kind, UserName: "admin", State: state, EndedAt: &tx.Now, Spec: job})
+		testcluster.Must(0, db.Write(b.Context(), func(tx *store.Tx) error {
+			for i := range runs {
+				state := spec.Succeeded
+				if i%1000 == 0 {
+					state = spec.Failed
+				}
+				if err := tx.AddRun(&store.Run{Name: fmt.Sprint("run ", i), Kind: job.Kind, UserName: "admin", State: state, EndedAt: &tx.Now, Spec: job}); err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		}))(b)
 	}})
 	for name, path := range map[string]string{"newest": "/runs", "oldest": "/runs?cursor=200", "failed": "/runs?state=failed", "ended": "/runs?state=failed,succeeded"} {

@@ -85,7 +85,8 @@ func storeImport(tx *store.Tx, run *store.Run, log *verdict.SavedLog, labels map
 	}
 	run.Checks = verdict.Judge(run.Spec.Expect, results)
 	run.State, run.Reason, run.EndedAt = spec.Succeeded, "imported from a saved log", &tx.Now
-	if run.Cause = cmp.Or(log.Cause, verdict.FailedCheck(run.Checks)); run.Cause != nil {
+	run.Cause = cmp.Or(log.Cause, verdict.FailedCheck(run.Checks))
+	if run.Cause != nil {
 		run.State, run.Reason = spec.Failed, verdict.Summarise(run.Cause)
 	}
 	if log.Cause != nil {

@@ -41,7 +41,8 @@ func Thin(points []spec.Point, limit int) []spec.Point {
 		keepExtremes(points[start:end], keep[start:end])
 		for i := start; i < end && nonfinite > 0; i++ {
 			if !points[i].Value.IsFinite() {
-				if keep[i] = true; !keepAll {
+				keep[i] = true
+				if !keepAll {
 					break
 				}
 			}

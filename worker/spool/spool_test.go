@@ -82,16 +82,19 @@ func TestReaderBesideAWriterImaginesNoGap(t *testing.T) {
 	go func() {
 		w := NewWriter(dir, Limits{Segment: 64})
 		defer w.Close()
-		var err error
-		for offset := int64(0); offset < total && err == nil; offset += 50 {
-			err = w.Append(pattern(offset, 50))
+		for offset := int64(0); offset < total; offset += 50 {
+			if err := w.Append(pattern(offset, 50)); err != nil {
+				failed <- err
+				return
+			}
 		}
-		failed <- err
+		failed <- nil
 	}()
 	for next, over := int64(0), false; next < total; {
 		select {
 		case err := <-failed:
-			if over = true; err != nil {
+			over = true
+			if err != nil {
 				t.Fatal(err)
 			}
 		default:

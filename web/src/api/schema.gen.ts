@@ -3517,7 +3517,7 @@ export interface operations {
                 until?: string;
                 /** @description Only these series. */
                 name?: string[];
-                /** @description Only this rank's series; -1 for those of the whole run. By default, all. */
+                /** @description Only this world rank's series, with the values that it printed or recorded itself; -1 for those of the whole run. By default, all but those values. */
                 rank?: number;
                 /** @description Only this attempt's series. By default, all. */
                 attempt?: number;

@@ -121,7 +121,7 @@ func (s *fakeServer) take(conn *websocket.Conn, message wire.FromWorker) (open b
 		total := 0
 		for i, output := range message.Output {
 			acks[i] = s.store(output)
-			total = total + len(output.Data)
+			total += len(output.Data)
 		}
 		if total > wire.MaxOutputBytes {
 			s.t.Errorf("a frame holds %d bytes of output", total)
@@ -155,7 +155,7 @@ func (s *fakeServer) store(output wire.Output) wire.Ack {
 	}
 	fresh := output.Data[min(stream.next-output.Offset, int64(len(output.Data))):]
 	stream.data = append(stream.data, fresh...)
-	stream.next = stream.next + int64(len(fresh))
+	stream.next += int64(len(fresh))
 	if s.skip != nil {
 		stream.next = s.skip(stream.next)
 	}

@@ -30,7 +30,7 @@ import (
 	"ringside/worker/wake"
 )
 
-// RunAsOwner, as [Config.RunAs], gives each run's ranks the Unix account of the run's user.
+// RunAsOwner is the [Config.RunAs] that gives each run's ranks the Unix account of the run's user.
 const RunAsOwner = attempt.RunAsOwner
 
 // Config describes one worker. Server, Token and DataDir are required.

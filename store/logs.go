@@ -163,6 +163,7 @@ type logSegmentRow struct {
 
 func (s *Store) segmentChunks(ctx context.Context, f LogFilter, way direction) iter.Seq2[LogChunk, error] {
 	rows := paged(func(last *logSegmentRow) *gorm.DB { return f.segments(s.reader(ctx), way, last) })
+	rows = fetched(ctx, s, rows, func(row *logSegmentRow) *segment { return &row.Segment })
 	return func(yield func(LogChunk, error) bool) {
 		for row, err := range rows {
 			if err != nil {

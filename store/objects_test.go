@@ -6,16 +6,19 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 
 	"golang.org/x/sync/errgroup"
 
+	"ringside/internal/testenv"
 	"ringside/internal/testenv/testdb"
 	"ringside/spec"
 	"ringside/store/objects"
@@ -90,9 +93,8 @@ func addStoredRun(t *testing.T, s *Store, artifact string) storedRun {
 	stored := storedRun{id: run.ID, key: key, artifact: artifact}
 	must(t, s.PutBlobFor(t.Context(), strings.NewReader(artifact), func(tx *Tx, b spec.Blob) error {
 		stored.ref = b.Ref
-		const addSegments = `INSERT INTO segments (run_id, object, kind, first_seq, object_offset, size, last_seq, attempt, band, first_rank, last_rank, end_byte, printed, ranks)
-			VALUES (?, ?, 0, 1, 0, 5, 0, 0, 0, 0, 0, 0, 0, '1'), (?, ?, 0, 2, 5, 6, 0, 0, 0, 0, 0, 0, 0, '1')`
-		if err := tx.db.Exec(addSegments, run.ID, key, run.ID, key).Error; err != nil {
+		segments := []segment{{RunID: run.ID, FirstSeq: 1, Object: key, Size: 5}, {RunID: run.ID, FirstSeq: 2, Object: key, ObjectOffset: 5, Size: 6}}
+		if err := insert(tx, segments); err != nil {
 			return err
 		}
 		return tx.SaveArtifact(run.ID, spec.Artifact{Name: "file", Ref: b.Ref, Size: b.Size}, 0, nil)
@@ -346,7 +348,7 @@ func TestABackupThatTakesOverFreesItsObjects(t *testing.T) {
 	})
 }
 
-// interrupted calls a function before the first read of anything but a stamp.
+// interrupted calls a function before each read of anything but a stamp.
 type interrupted struct {
 	objects.Store
 	before func()
@@ -385,4 +387,53 @@ func TestABackupHoldsTheObjectsOfARunThatIsDeletedMeanwhile(t *testing.T) {
 			t.Errorf("the backup's segments are %q, want first and second", got)
 		}
 	})
+}
+
+func TestALogIsReadFromMemoryOrManyObjectsAtATime(t *testing.T) {
+	t.Parallel()
+	location := testdb.SQLite(t)
+	dir := t.TempDir()
+	writer := openWithFolder(t, location, dir)
+	run := &Run{Kind: spec.KindCommand, State: spec.Running}
+	must(t, writer.Write(t.Context(), func(tx *Tx) error { return tx.AddRun(run) }))
+	const want = "abcdefghijklmno"
+	for i := range len(want) {
+		packed, err := writer.PackSegments(t.Context(), run.ID, 1, []Piece{{Offset: int64(i), Data: []byte{want[i]}}}, nil)
+		must(t, err)
+		must(t, writer.WriteOutput(t.Context(), run.ID, func(tx *Tx) error { return tx.AddLogs(packed, DefaultRunLogQuota) }))
+	}
+	wantLog := func(s *Store) {
+		t.Helper()
+		var got []byte
+		for chunk, err := range s.Log(t.Context(), LogFilter{RunID: run.ID, Until: math.MaxInt64}) {
+			must(t, err)
+			got = append(got, chunk.Data...)
+		}
+		if string(got) != want {
+			t.Errorf("the log is %q, want %q", got, want)
+		}
+	}
+
+	writer.objects = interrupted{writer.objects, func() { t.Error("the server fetched what it had just written") }}
+	wantLog(writer)
+
+	// No read is answered until several are under way.
+	reader := openWithFolder(t, location, dir)
+	var reads atomic.Int32
+	together, release := context.WithTimeout(t.Context(), testenv.Patience)
+	defer release()
+	reader.objects = interrupted{reader.objects, func() {
+		if reads.Add(1) == firstSegmentFetch {
+			release()
+		}
+		<-together.Done()
+	}}
+	wantLog(reader)
+	wantLog(reader)
+	if errors.Is(together.Err(), context.DeadlineExceeded) {
+		t.Error("the objects were read one at a time")
+	}
+	if got := int(reads.Load()); got != len(want) {
+		t.Errorf("reading the log twice took %d reads, want %d", got, len(want))
+	}
 }

@@ -27,7 +27,7 @@ func (s *Store) RankValues(ctx context.Context, f MetricFilter) ([]spec.Series, 
 		return query
 	})
 	found := rankSeries{}
-	for seg, err := range segments {
+	for seg, err := range fetched(ctx, s, segments, func(seg *segment) *segment { return seg }) {
 		if err != nil {
 			return nil, err
 		}

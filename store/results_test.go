@@ -78,7 +78,8 @@ func TestAChartOfALongSeriesKeepsItsSpikeAndItsNaN(t *testing.T) {
 		for i := range points {
 			points[i] = spec.Point{Step: int64(i + 1), Value: 1}
 		}
-		points[31_337].Value, points[77_777].Value = 50, spec.Float(math.NaN())
+		points[31_337].Value = 50
+		points[77_777].Value = spec.Float(math.NaN())
 		for batch := range slices.Chunk(points, 7001) {
 			write(t, s, func(tx *store.Tx) error {
 				return tx.AppendMetrics(run.ID, 1, []spec.Series{{Name: "loss", Points: batch}})

@@ -50,16 +50,11 @@ func bandOf(rank int) int { return rank >> 8 }
 
 // pieces decodes a segment. It may read the object store, so it is never called within a transaction.
 func (s *Store) pieces(ctx context.Context, seg segment) ([]Piece, error) {
-	packed := seg.Data
-	if seg.Object != "" {
-		var err error
-		packed, err = s.ReadObject(ctx, seg.Object, seg.ObjectOffset, seg.Size)
-		if err != nil {
-			return nil, err
-		}
+	if err := s.fetchSegment(ctx, &seg); err != nil {
+		return nil, err
 	}
 	var pieces []Piece
-	if err := wire.Unpack(packed, &pieces); err != nil {
+	if err := wire.Unpack(seg.Data, &pieces); err != nil {
 		return nil, fmt.Errorf("read segment %d of run %d: %w", seg.FirstSeq, seg.RunID, err)
 	}
 	return pieces, nil

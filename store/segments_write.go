@@ -155,6 +155,7 @@ func (s *Store) putAsOneObject(ctx context.Context, segments []segment) error {
 	}
 	for i := range segments {
 		segments[i].Object = key
+		s.cacheSegment(&segments[i], segments[i].Data)
 		segments[i].Data = nil
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 	"gorm.io/gorm"
 
@@ -48,6 +49,7 @@ type Store struct {
 	warn         func(message string, args ...any)
 	checkedOwner atomic.Value // the folder that this server has seen in its object store
 	spareChunks  *semaphore.Weighted
+	segmentCache *segmentCache
 	stampedAt    atomic.Int64 // a Time
 }
 
@@ -65,6 +67,7 @@ func Open(ctx context.Context, location string) (*Store, error) {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Store{engine: engine, writes: make(chan *write), outputWrites: make(chan *write), stop: stop, stopped: make(chan struct{}), name: rand.Text()}
 	s.spareChunks = semaphore.NewWeighted(maxSpareChunks)
+	s.segmentCache, _ = lru.New[segmentPlace, []byte](cachedSegments) // it fails only for a size of 0
 	if s.Shared() {
 		s.listening.Go(func() { s.listen(ctx, engine.postgres) })
 	}

@@ -22,6 +22,8 @@ const (
 	requestTimeout = 30 * time.Second
 	// keysPerPage is the most that S3 lists or deletes in one request.
 	keysPerPage = 1000
+	// idleConnections is enough that parallel reads do not keep opening new ones.
+	idleConnections = 128
 )
 
 // bucket keeps objects in S3, or in a server that speaks its protocol.
@@ -56,10 +58,16 @@ func openBucket(location *url.URL) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	transport, err := minio.DefaultTransport(endpoint.Scheme == "https")
+	if err != nil {
+		return nil, err
+	}
+	transport.MaxIdleConnsPerHost = idleConnections
 	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds:  keys,
-		Secure: endpoint.Scheme == "https",
-		Region: cmp.Or(options.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Creds:     keys,
+		Transport: transport,
+		Secure:    endpoint.Scheme == "https",
+		Region:    cmp.Or(options.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 		// Callers try again for as long as an outage lasts, so it should be reported soon.
 		MaxRetries: 2,
 	})

@@ -64,7 +64,7 @@ func (a *app) restoreCommand() *cobra.Command {
 }
 
 func (a *app) restore(ctx context.Context, file string, options restoreOptions) error {
-	if err := options.check(); err != nil {
+	if err := options.checkStoreFlags(); err != nil {
 		return err
 	}
 	s := &localServer{}

@@ -54,13 +54,21 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Webhook, "webhook", "", "post to `URL` when a run ends or goes non-finite, or a node is drained")
 }
 
-func (o *serverOptions) check() error {
+func (o *serverOptions) checkStoreFlags() error {
 	o.db = cmp.Or(o.db, os.Getenv("RINGSIDE_DB"))
+	if o.db != "" && !store.IsPostgres(o.db) {
+		return usageErrorf("--db takes a postgres:// URL; for SQLite leave it out, and choose the folder with --data")
+	}
+	return nil
+}
+
+func (o *serverOptions) check() error {
+	if err := o.checkStoreFlags(); err != nil {
+		return err
+	}
 	switch {
 	case o.RunLogQuota < minRunLogQuota:
 		return usageErrorf("--run-log-quota must be at least %v", spec.Size(minRunLogQuota))
-	case o.db != "" && !store.IsPostgres(o.db):
-		return usageErrorf("--db takes a postgres:// URL; for SQLite leave it out, and choose the folder with --data")
 	case o.Webhook != "" && !isWebURL(o.Webhook):
 		return usageErrorf("--webhook takes an http:// or https:// URL")
 	case o.SharedDir != "" && !filepath.IsAbs(o.SharedDir):

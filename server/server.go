@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -110,6 +111,11 @@ func New(ctx context.Context, db *store.Store, config Config) (*Server, error) {
 
 // Run does the server's background work until ctx ends.
 func (s *Server) Run(ctx context.Context) {
+	// A small cluster's heap is a few megabytes, so Go would collect it many times a second.
+	// The ballast makes that rarer. It is never touched, and so takes no memory itself.
+	ballast := make([]byte, 32<<20)
+	defer runtime.KeepAlive(ballast)
+
 	var parts sync.WaitGroup
 	parts.Go(func() { s.Member.Run(ctx) })
 	parts.Go(func() { s.Nodes.StoreTelemetry(ctx) })

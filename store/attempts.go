@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
@@ -75,7 +76,24 @@ func (Allocation) TableName() string { return "shares" }
 
 // Attempt reads one attempt.
 func (r Reader) Attempt(id string) (*Attempt, error) {
-	return one[Attempt](r.db.Omit("layout").Where("id = ?", oneLine(id)), "attempt %.60q", id)
+	return r.attempt(fmt.Sprintf("attempt %.60q", id), "id = ?", oneLine(id))
+}
+
+// attempt reads all but the layout. It is the most frequent read of all, so it does without gorm's reflection.
+func (r Reader) attempt(what, condition string, args ...any) (*Attempt, error) {
+	var a Attempt
+	var fault, cause []byte
+	err := r.db.Raw(`SELECT id, run_id, number, master_port, ports, held, deadline, outcome, reason, forced, finding, found_at, cause,
+		placed_at, running_at, stopped_at, ended_at, unpublished, done_at FROM attempts WHERE `+condition, args...).Row().
+		Scan(&a.ID, &a.RunID, &a.Number, &a.MasterPort, &a.Ports, &a.Held, &a.Deadline, (*string)(&a.Outcome), &a.Reason, &a.Forced, &fault, &a.FoundAt, &cause,
+			(*int64)(&a.PlacedAt), &a.RunningAt, &a.StoppedAt, &a.EndedAt, &a.Unpublished, &a.DoneAt)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, fmt.Errorf("%s %w", what, ErrNotFound)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &a, errors.Join(decode(fault, &a.Fault), decode(cause, &a.Cause))
 }
 
 // Layout reads the layout of a command's attempt.
@@ -107,13 +125,22 @@ func (r Reader) CurrentAttempt(run *Run) (*Attempt, error) { return r.AttemptOf(
 
 // AttemptOf reads a run's attempt by its number.
 func (r Reader) AttemptOf(runID int64, number int) (*Attempt, error) {
-	return one[Attempt](r.db.Omit("layout").Where("run_id = ? AND number = ?", runID, number), "attempt %d of run %d", number, runID)
+	return r.attempt(fmt.Sprintf("attempt %d of run %d", number, runID), "run_id = ? AND number = ?", runID, number)
 }
 
 // OpenAllocations lists the allocations that a node has yet to report done, oldest first.
 func (r Reader) OpenAllocations(node string) ([]Allocation, error) {
-	return all[Allocation](r.db.Select("shares.*").Joins("JOIN attempts ON attempts.id = shares.attempt_id").
-		Where("node = ? AND state IN ?", node, []AllocationState{AllocationActive, AllocationLost}).Order("placed_at, attempt_id"))
+	list := []Allocation{}
+	row := Allocation{Node: node}
+	var slots, clues, held sql.RawBytes
+	query := r.db.Raw(`SELECT attempt_id, place, slots, ready, state, kept, quiet, clues, shares.held FROM shares JOIN attempts ON attempts.id = attempt_id
+		WHERE node = ? AND state IN (?, ?) ORDER BY placed_at, attempt_id`, node, AllocationActive, AllocationLost)
+	err := each(query, []any{&row.AttemptID, &row.Place, &slots, &row.Ready, (*string)(&row.State), &row.Kept, &row.Quiet, &clues, &held}, func() error {
+		list = append(list, row)
+		last := &list[len(list)-1]
+		return errors.Join(decode(slots, &last.Slots), decode(clues, &last.Clues), decode(held, &last.Held))
+	})
+	return list, err
 }
 
 // Allocations lists an attempt's allocations by their place.

@@ -58,15 +58,15 @@ func (tx *Tx) publish(stream int64, kind spec.FrameType, runID int64, data ...an
 	if err != nil {
 		return err
 	}
-	frames := make([]frame, len(data))
-	for i := range data {
-		frames[i], err = newFrame(stream, first+int64(i), kind, runID, data[i])
+	rows := make([][]any, len(data))
+	for i, item := range data {
+		encoded, err := json.Marshal(item)
 		if err != nil {
 			return err
 		}
-		if node, is := data[i].(spec.Node); is {
-			frames[i].Node = node.Name
-		}
+		node, _ := item.(spec.Node) // Other frames name no node.
+		rows[i] = []any{stream, first + int64(i), string(kind), runID, node.Name, string(encoded)}
 	}
-	return insert(tx, frames)
+	_, err = tx.insertRows("frames (stream, seq, type, run_id, node, data)", rows, "")
+	return err
 }

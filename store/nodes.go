@@ -159,13 +159,15 @@ func nodesWithSlots(nodeQuery, slotQuery *gorm.DB) ([]Node, error) {
 	if err != nil || len(nodes) == 0 {
 		return nodes, err
 	}
-	slots, err := all[Slot](slotQuery.Order("node, slot"))
+	held := map[string][]Slot{}
+	var slot Slot
+	query := slotQuery.Table("slots").Select("node, slot, attempt_id, run_id").Order("node, slot")
+	err = each(query, []any{&slot.Node, &slot.Slot, &slot.AttemptID, &slot.RunID}, func() error {
+		held[slot.Node] = append(held[slot.Node], slot)
+		return nil
+	})
 	if err != nil {
 		return nil, err
-	}
-	held := map[string][]Slot{}
-	for _, slot := range slots {
-		held[slot.Node] = append(held[slot.Node], slot)
 	}
 	for i := range nodes {
 		nodes[i].Held = held[nodes[i].Name]

@@ -2,12 +2,12 @@ package store
 
 import (
 	"crypto/sha256"
+	"database/sql"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
-
-	"gorm.io/gorm/clause"
 
 	"ringside/spec"
 )
@@ -32,14 +32,19 @@ func (p *publishedRun) outgrown() bool {
 
 // publishChange adds a frame to a run's stream, with what has changed since its last one.
 func (tx *Tx) publishChange(run *Run) error {
-	rows, err := all[publishedRun](tx.db.Where("run_id = ?", run.ID))
+	published := &publishedRun{RunID: run.ID}
+	var digests []byte
+	err := tx.db.Raw("SELECT attempt, attempt_id, digests, whole_bytes, change_bytes FROM published_runs WHERE run_id = ?", run.ID).
+		Row().Scan(&published.Attempt, &published.AttemptID, &digests, &published.WholeBytes, &published.ChangeBytes)
+	if errors.Is(err, sql.ErrNoRows) {
+		return tx.publishWhole(run)
+	}
 	if err != nil {
 		return err
 	}
-	if len(rows) == 0 {
-		return tx.publishWhole(run)
+	if err := decode(digests, &published.Digests); err != nil {
+		return err
 	}
-	published := &rows[0]
 
 	var change spec.RunChange
 	if err := published.diffFields(run, &change); err != nil {
@@ -96,7 +101,11 @@ func (tx *Tx) publishWhole(run *Run) error {
 }
 
 func (tx *Tx) publishRunFrame(published *publishedRun, kind spec.FrameType, data json.RawMessage) error {
-	if err := tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(published).Error; err != nil {
+	err := tx.db.Exec(`INSERT INTO published_runs (run_id, attempt, attempt_id, digests, whole_bytes, change_bytes) VALUES (?, ?, ?, ?, ?, ?)
+		ON CONFLICT (run_id) DO UPDATE SET attempt = excluded.attempt, attempt_id = excluded.attempt_id, digests = excluded.digests,
+			whole_bytes = excluded.whole_bytes, change_bytes = excluded.change_bytes`,
+		published.RunID, published.Attempt, published.AttemptID, encode(&published.Digests), published.WholeBytes, published.ChangeBytes).Error
+	if err != nil {
 		return err
 	}
 	return tx.publish(published.RunID, kind, published.RunID, data)

@@ -26,6 +26,13 @@ const (
 	SeriesStateBytes       = "state_bytes"
 )
 
+// The series that the probe adds for each rank, beside step_time and comm_wait.
+const (
+	SeriesDataWait     = "data_wait"
+	SeriesCommBytes    = "comm_bytes"
+	SeriesBusBandwidth = "busbw"
+)
+
 // Series is one quantity over the steps of one attempt.
 type Series struct {
 	Name    string  `json:"name"`

@@ -81,11 +81,16 @@ type Spec struct {
 	ReadersPerNode int           `json:"readers_per_node,omitempty" minimum:"0" maximum:"1024" doc:"Extra ranks with no device, numbered after the trainers. Default: 0."`
 	Bind           []string      `json:"bind,omitempty" enum:"numa,nic" doc:"Binds each rank to the cores and memory, or the network card, nearest its device."`
 	StallTimeout   Duration      `json:"stall_timeout,omitempty" doc:"Ends the run when no rank has printed or reported for this long. Default: none."`
+	Probe          *bool         `json:"probe,omitempty" doc:"Whether to observe Python processes from inside, for hangs, stragglers and NaN gradients. Default: true."`
+	HangTimeout    Duration      `json:"hang_timeout,omitempty" doc:"Fails the attempt once ranks have waited this long for one that does not come. Default: only warn."`
 	MetricsPattern string        `json:"metrics_pattern,omitempty" maxLength:"1000" doc:"A regular expression for output lines, whose named groups are step and series."`
 }
 
 // BuiltIn reports whether the ranks are Ringside's own program.
 func (s *Spec) BuiltIn() bool { return s.Kind != KindCommand }
+
+// Probed reports whether the ranks get the probe.
+func (s *Spec) Probed() bool { return !s.BuiltIn() && (s.Probe == nil || *s.Probe) }
 
 // Trains reports whether the run is built-in training.
 func (s *Spec) Trains() bool { return s.Kind == KindTrain || s.Kind == KindParity }

@@ -22,6 +22,8 @@ type Batch struct {
 	Progress []byte `cbor:"4,keyasint"`
 	// Urgent asks for a commit at once, because more output or the allocation's end is waiting.
 	Urgent bool `cbor:"5,keyasint,omitempty"`
+	// Summary is a packed [NodeSummary], or empty if the last one stands. A batch may have nothing else.
+	Summary []byte `cbor:"6,keyasint,omitempty"`
 }
 
 // Encode returns the batch's frame.
@@ -42,6 +44,8 @@ type BatchBody struct {
 	Values []RankValues   `cbor:"3,keyasint,omitempty"`
 	// Failure is set if the output could not be parsed. It stops the attempt.
 	Failure *spec.Cause `cbor:"4,keyasint,omitempty"`
+	// ProbeSeries has the probe's series of the whole run. A script's own series of the same name takes the place of one.
+	ProbeSeries []SeriesPoints `cbor:"5,keyasint,omitempty"`
 }
 
 // Piece is the next bytes of one stream.

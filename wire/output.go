@@ -19,6 +19,8 @@ const (
 	StreamMetrics Stream = "metrics"
 	// StreamEnvironment is one line: a JSON object of the variables that a command's rank was started with, masked.
 	StreamEnvironment Stream = "environment"
+	// StreamProbe is the lines of [ProbeSteps] that a command's probes append. Only the series are kept, and it is no sign of life for stall_timeout.
+	StreamProbe Stream = "probe"
 )
 
 // Limits on output.

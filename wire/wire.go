@@ -18,7 +18,7 @@ import (
 const Version = 1
 
 // Revision counts the additions to the protocol that the other side has to know about. A worker that states none has 0.
-const Revision = RevisionBatches
+const Revision = RevisionProbe
 
 // RevisionDiagnosis brought the tests of GPUs and rails, the soak, and a diagnosis that outlives a rank.
 const RevisionDiagnosis = 1
@@ -28,6 +28,9 @@ const RevisionKeep = 2
 
 // RevisionBatches brought [Batch] and [Receipt], in place of [Output] and [Ack].
 const RevisionBatches = 3
+
+// RevisionProbe brought the probe, [Batch.Summary] and [Allocation.Asks].
+const RevisionProbe = 4
 
 // MaxMessageBytes bounds one frame in either direction. A frame that cannot be read is skipped.
 const MaxMessageBytes = 16 << 20
@@ -156,6 +159,8 @@ type Allocation struct {
 	Forced bool `json:"forced,omitempty"`
 	// Stalled comes with Stop. It asks first for what explains a hang, as artifacts.
 	Stalled bool `json:"stalled,omitempty"`
+	// Asks is what users have requested of the running attempt.
+	Asks Asks `json:"asks,omitzero"`
 }
 
 // Layout is the whole of a command's attempt, from which a worker derives what its ranks are told.

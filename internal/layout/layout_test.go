@@ -14,7 +14,7 @@ import (
 )
 
 // layers has the top folders. One may import only those after it.
-var layers = []string{"cmd", "cli", "api", "server", "scheduler", "worker", "rank", "store", "hardware", "verdict", "formats", "client", "wire", "spec", "migrations", "examples", "web"}
+var layers = []string{"cmd", "cli", "api", "server", "scheduler", "worker", "rank", "store", "hardware", "verdict", "formats", "client", "wire", "spec", "migrations", "probe", "examples", "web"}
 
 func TestImportsRunDownTheLayers(t *testing.T) {
 	root, checked := os.DirFS(testenv.Root()), 0

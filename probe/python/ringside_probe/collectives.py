@@ -1,0 +1,7 @@
+from __future__ import annotations
+
+from .parts import Part
+
+
+def install(part: Part) -> None:
+    pass

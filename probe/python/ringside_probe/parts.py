@@ -1,0 +1,73 @@
+"""Keeps a failure of the probe from reaching the script: the part that fails turns off."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any, Callable
+
+AfterImport = Callable[[str, Callable[[], None]], None]
+
+everything: list[Part] = []
+
+
+class Part:
+    """One thing that the probe observes."""
+
+    def __init__(self, name: str, after_import: AfterImport) -> None:
+        self.name = name
+        self.on = True
+        self.error = ""
+        self.reporters: list[Callable[[dict[str, Any]], None]] = []
+        self._after_import = after_import
+        everything.append(self)
+
+    def fail(self, error: Exception) -> None:
+        self.on = False
+        self.error = f"{type(error).__name__}: {error}"[:300]
+
+    def guard(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Returns a function that never raises, and does nothing once the part is off."""
+
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            if not self.on:
+                return None
+            try:
+                return function(*args, **kwargs)
+            except Exception as error:
+                self.fail(error)
+                return None
+
+        return guarded
+
+    def after_import(self, module: str, callback: Callable[[], None]) -> None:
+        self._after_import(module, self.guard(callback))
+
+    def on_report(self, fill: Callable[[dict[str, Any]], None]) -> None:
+        """Has the probe's thread call fill before each report, and once at exit, to add fields to the state."""
+        self.reporters.append(self.guard(fill))
+
+    def around(self, owner: Any, name: str, before: Callable[..., Any], after: Callable[[Any], None]) -> None:
+        """Wraps a function. before gets its arguments, and after gets what before returned, even if the call raises."""
+        original = getattr(owner, name)
+        enter = self.guard(before)
+        leave = self.guard(after)
+
+        @functools.wraps(original)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            token = enter(*args, **kwargs)
+            try:
+                return original(*args, **kwargs)
+            finally:
+                leave(token)
+
+        setattr(owner, name, wrapper)
+
+
+def turn_all_off() -> None:
+    for part in everything:
+        part.on = False
+
+
+# A forked child, such as a data loader, is no rank.
+os.register_at_fork(after_in_child=turn_all_off)

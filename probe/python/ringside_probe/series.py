@@ -1,0 +1,47 @@
+"""Collects the values of each step, until the probe's thread appends them to the process's file."""
+
+from __future__ import annotations
+
+import collections
+import json
+import math
+import os
+from typing import Any
+
+# Far more than a second's values. If the thread cannot write, the oldest go.
+pending: collections.deque[tuple[str, int, dict[str, float]]] = collections.deque(maxlen=100_000)
+
+
+def record_own(step: int, values: dict[str, float]) -> None:
+    """Adds to the rank's own series. Any thread may call it."""
+    pending.append(("own", step, values))
+
+
+def record_run(step: int, values: dict[str, float]) -> None:
+    """Adds to the series of the whole run. Only one rank should call it."""
+    pending.append(("run", step, values))
+
+
+def encode(value: float | None) -> Any:
+    if value is None or math.isfinite(value):
+        return value
+    if math.isnan(value):
+        return "NaN"
+    return "+Inf" if value > 0 else "-Inf"
+
+
+def flush(world_rank: int) -> None:
+    columns: dict[str, dict[str, dict[int, float]]] = {"own": {}, "run": {}}
+    steps = set()
+    for _ in range(len(pending)):
+        scope, step, values = pending.popleft()
+        steps.add(step)
+        for name, value in values.items():
+            columns[scope].setdefault(name, {})[step] = value
+    if not steps:
+        return
+    line: dict[str, Any] = {"world_rank": world_rank, "steps": sorted(steps)}
+    for scope, by_name in columns.items():
+        line[scope] = {name: [encode(by_step.get(s)) for s in line["steps"]] for name, by_step in by_name.items()}
+    with open(os.environ["RINGSIDE_PROBE_STEPS"], "ab", buffering=0) as file:
+        file.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")

@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"ringside/spec"
+	"ringside/verdict/pace"
 )
 
 // ComparedSteps is how many of a rank's latest steps its times are the median of.
 const ComparedSteps = 20
 
-// CompareRanks splits each rank's step into work and waiting, and names the [Straggler], if there is one.
+// CompareRanks splits each rank's step into work and waiting, and names the [pace.Straggler], if there is one.
 // It reads the ranks' step_time and comm_wait, of one attempt. All ranks' steps last alike, since they wait for the slowest.
 func CompareRanks(all []spec.Series) spec.RankTimes {
 	stepTimes := latestMedians(all, spec.SeriesStepTime)
@@ -28,7 +29,7 @@ func CompareRanks(all []spec.Series) spec.RankTimes {
 	for i, rank := range times.Ranks {
 		work[i] = time.Duration(rank.WorkingSeconds * float64(time.Second))
 	}
-	if slowest, typical, found := Straggler(work); found && typical > 0 {
+	if slowest, typical, found := pace.Straggler(work); found && typical > 0 {
 		times.Straggler = &spec.Straggler{WorldRank: times.Ranks[slowest].WorldRank, Ratio: float64(work[slowest]) / float64(typical)}
 	}
 	return times

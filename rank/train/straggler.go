@@ -6,15 +6,15 @@ import (
 	"time"
 
 	"ringside/spec"
-	"ringside/verdict"
+	"ringside/verdict/pace"
 	"ringside/wire"
 )
 
 // stragglerWindow is the steps between two comparisons of the ranks.
 const stragglerWindow = 20
 
-// pace tracks how long the ranks' own work takes, apart from waiting for others.
-type pace struct {
+// paceWatch tracks how long the ranks' own work takes, apart from waiting for others.
+type paceWatch struct {
 	least   time.Duration // the minimum in this window, which a brief hiccup does not raise
 	suspect *int          // the last window's straggler
 	warned  bool
@@ -37,8 +37,8 @@ func (t *trainer) watchPace(ctx context.Context, rec record) error {
 	for rank, word := range words {
 		work[rank] = time.Duration(word)
 	}
-	rank, typical, found := verdict.Straggler(work)
-	*p = pace{warned: found && p.suspect != nil && *p.suspect == rank}
+	rank, typical, found := pace.Straggler(work)
+	*p = paceWatch{warned: found && p.suspect != nil && *p.suspect == rank}
 	if found {
 		p.suspect = &rank
 	}

@@ -82,7 +82,7 @@ func (e *engine) describe() {
 type trainer struct {
 	*engine
 	mlLog       mlLog
-	pace        pace
+	pace        paceWatch
 	evalBatches *loader.Loader
 	reached     bool // the target accuracy
 }

@@ -1,0 +1,104 @@
+"""Wraps PyTorch's functions in a way that torch.compile does not notice.
+
+While Dynamo traces a wrapper, the wrapper only calls the original, so it adds no graph break and no guard that
+can fail. Where the original breaks the graph anyway, the wrapper runs as plain Python, and is never compiled.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable
+
+import torch
+
+from .parts import Part
+
+Function = Callable[..., Any]
+
+eval_frame: Any = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
+set_eval_frame: Function = getattr(eval_frame, "set_eval_frame", lambda callback: None)
+is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", None) or getattr(
+    torch._utils, "is_compiling", lambda: False
+)
+
+
+def never_compile(function: Function) -> Function:
+    """Has Dynamo pass over the function's own frame. It may still compile what the function calls."""
+    if hasattr(eval_frame, "set_code_exec_strategy"):
+        actions = eval_frame._FrameAction
+        strategy = eval_frame._FrameExecStrategy(actions.SKIP, actions.DEFAULT)
+        eval_frame.set_code_exec_strategy(function.__code__, strategy)
+    elif hasattr(eval_frame, "skip_code"):
+        eval_frame.skip_code(function.__code__)
+    return function
+
+
+def guard(part: Part, function: Function) -> Function:
+    """Is Part.guard with Dynamo turned off during the call."""
+
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        if is_compiling():
+            return None
+        if not part.on:
+            return None
+        prior = set_eval_frame(None)
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            part.fail(error)
+            return None
+        finally:
+            set_eval_frame(prior)
+
+    return never_compile(guarded)
+
+
+def wrap(original: Function, enter: Function, leave: Function) -> Function:
+    """Returns a function that calls the original between enter and leave, both of which come from guard.
+
+    enter gets the arguments. leave gets what enter returned, unless that is None, even if the original raises.
+    """
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if is_compiling():
+            return original(*args, **kwargs)
+        token = enter(*args, **kwargs)
+        try:
+            return original(*args, **kwargs)
+        finally:
+            if token is not None:
+                leave(token)
+
+    return never_compile(wrapper)
+
+
+def around(part: Part, owner: Any, name: str, before: Function, after: Function = lambda token: None) -> None:
+    """Wraps owner's function, if this PyTorch has it."""
+    if hasattr(owner, name):
+        setattr(owner, name, wrap(getattr(owner, name), guard(part, before), guard(part, after)))
+
+
+def around_virtual(part: Part, owner: Any, name: str, before: Function, after: Function) -> None:
+    """Is around for a C++ method that Python classes may override."""
+    if not hasattr(owner, name):
+        return
+    original = getattr(owner, name)
+    enter = guard(part, before)
+    leave = guard(part, after)
+
+    @functools.wraps(original)
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_compiling():
+            return original(self, *args, **kwargs)
+        token = enter(self, *args, **kwargs)
+        try:
+            return original(self, *args, **kwargs)
+        finally:
+            if token is not None:
+                leave(token)
+
+    # pybind11 takes this for an override. It calls it again without end, unless the caller has the method's name.
+    if hasattr(method.__code__, "replace"):
+        method.__code__ = method.__code__.replace(co_name=name)
+    setattr(owner, name, never_compile(method))

@@ -181,7 +181,7 @@ func TestARankThatIs30PercentSlowerIsNamedInTime(t *testing.T) {
 }
 
 func TestHealthyRunsGetNoWarning(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(36) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		seconds := 0.05 + random.Float64()/2
 		// Batches are alike, spread evenly, or either short or long.

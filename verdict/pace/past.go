@@ -17,29 +17,28 @@ func compareWithPast(stages []*ranks.Rank) *finding {
 			return nil
 		}
 	}
-	for _, w := range windows {
-		if w.countsDelay {
-			continue
-		}
-		if stage := findSlowedStage(stages, w); stage != nil {
-			return explainSlowedStage(stages, stage, w)
-		}
+	slowed := findSlowedStage(stages)
+	if slowed == nil {
+		return nil
 	}
-	return nil
-}
-
-func findSlowedStage(stages []*ranks.Rank, w window) *ranks.Rank {
-	var slowed *ranks.Rank
+	// The first steps are few. If they varied as much as the stage has slowed, they prove nothing.
+	growth := slowed.Pace.Short.Median/slowed.Pace.First.Work.Median - 1
 	for _, stage := range stages {
-		if w.of(stage.Pace) == nil {
+		if first := stage.Pace.First.Work; first.High-first.Low > growth*first.Median {
 			return nil
 		}
-		now := spreadOf(w.of(stage.Pace))
+	}
+	return explainSlowedStage(stages, slowed)
+}
+
+func findSlowedStage(stages []*ranks.Rank) *ranks.Rank {
+	var slowed *ranks.Rank
+	for _, stage := range stages {
+		now := spreadOf(stage.Pace.Short)
 		first := spreadOf(&stage.Pace.First.Work)
 		if now.median < steadyRatio*first.median {
 			continue
 		}
-		// The first steps are few, so a longer window earns no lower ratio.
 		if slowed != nil || !now.exceeds(first, ratioShort) {
 			return nil
 		}
@@ -49,8 +48,8 @@ func findSlowedStage(stages []*ranks.Rank, w window) *ranks.Rank {
 }
 
 // explainSlowedStage returns nil if the stage costs the run nothing, or may not be at fault.
-func explainSlowedStage(stages []*ranks.Rank, slowed *ranks.Rank, w window) *finding {
-	now := w.of(slowed.Pace)
+func explainSlowedStage(stages []*ranks.Rank, slowed *ranks.Rank) *finding {
+	now := slowed.Pace.Short
 	first := slowed.Pace.First
 	found := &finding{slow: []*ranks.Rank{slowed}, steps: now.Steps, work: float64(now.Median), usualWork: float64(first.Work.Median), isOwnPast: true}
 	half := found.excess() / 2
@@ -65,7 +64,7 @@ func explainSlowedStage(stages []*ranks.Rank, slowed *ranks.Rank, w window) *fin
 			return nil
 		}
 		if other != slowed {
-			longestOther = max(longestOther, float64(w.of(other.Pace).Median))
+			longestOther = max(longestOther, float64(other.Pace.Short.Median))
 		}
 	}
 	// It shows in a longer step, or in more work than any other stage has.

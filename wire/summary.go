@@ -47,6 +47,9 @@ type RankReport struct {
 	Profile   *ProfileProgress `json:"profile" cbor:"9,keyasint,omitempty"`
 	// CheckedStep is the last step whose gradients it has checked.
 	CheckedStep int64 `json:"checked_step" cbor:"10,keyasint,omitempty"`
+	// WaitedSeconds is how long it had waited for other ranks when its probe last wrote, or when the call failed.
+	WaitedSeconds float32 `json:"waited_seconds" cbor:"14,keyasint,omitempty"`
+	Ending        Ending  `json:"ending" cbor:"15,keyasint,omitempty"`
 
 	// Process is the number of the process that it is or descends from. It is nil for one that an exec session started.
 	Process  *int     `json:"-" cbor:"16,keyasint,omitempty"`

@@ -8,7 +8,7 @@ import (
 
 	"ringside/spec"
 	"ringside/store"
-	"ringside/verdict"
+	"ringside/verdict/hang"
 	"ringside/wire"
 )
 
@@ -42,12 +42,12 @@ func (j *judgement) blameByStacks(ctx context.Context, cause *spec.Cause) error 
 			nodes = append(nodes, allocation.Node)
 		}
 	}
-	odd, evidence := verdict.OddStack(stacks)
+	odd, evidence := hang.OddStack(stacks)
 	if evidence == "" || len(stacks) != j.expectedStacks() {
 		cause.Evidence += "; nothing singles out a rank"
 		return nil
 	}
-	cause.WorldRank = verdict.WorldRankOf(stacks[odd])
+	cause.WorldRank = hang.WorldRankOf(stacks[odd])
 	cause.Node = nodes[odd]
 	cause.Evidence += "; " + evidence
 	cause.Advice = "The others wait for it. Read its stack among the artifacts under stall/. If it is only slow, raise stall_timeout."
@@ -92,7 +92,7 @@ func (j *judgement) blameLaggard(ctx context.Context, cause *spec.Cause) error {
 			standstills[p.Rank] = standstill
 		}
 	}
-	rank, evidence := verdict.Laggard(standstills)
+	rank, evidence := hang.Laggard(standstills)
 	if evidence == "" {
 		return nil
 	}

@@ -1,11 +1,11 @@
-package verdict
+package hang
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
 	"ringside/spec"
+	"ringside/verdict/ranks"
 	"ringside/wire"
 )
 
@@ -13,27 +13,25 @@ import (
 // only one outside a collective, or the only one that differs from two or more equal ones. A process
 // that waits in a collective, or may be waiting for its GPU, is never named. The evidence is empty if none stands out.
 func OddStack(stacks []wire.Stack) (odd int, evidence string) {
-	alike := map[string]int{}
-	waiting := 0
-	for _, stack := range stacks {
-		alike[stack.Digest]++
-		if stack.Waiting {
-			waiting++
-		}
+	var snapshot ranks.Snapshot
+	for i, stack := range stacks {
+		snapshot.Ranks = append(snapshot.Ranks, ranks.Rank{
+			RankReport: wire.RankReport{WorldRank: i, Sampled: true, Waiting: stack.Waiting, MayWait: stack.MayWait},
+			Frames:     []spec.StackFrame{{Function: stack.Digest}},
+		})
 	}
-	others := len(stacks) - 1
-	if others > 0 && waiting == others {
-		odd = slices.IndexFunc(stacks, func(s wire.Stack) bool { return !s.Waiting })
-		if stacks[odd].MayWait {
-			return 0, ""
-		}
-		return odd, fmt.Sprintf("%s, and %s in a collective", standsAt(stacks[odd]), spec.Count(others, "other rank"))
-	}
-	odd = slices.IndexFunc(stacks, func(s wire.Stack) bool { return alike[s.Digest] == 1 })
-	if others < 2 || len(alike) != 2 || odd < 0 || stacks[odd].Waiting || stacks[odd].MayWait {
+	g := newGraph(snapshot)
+	culprit := g.follow(g.filter((*rank).waits)).culprit()
+	if culprit == nil {
 		return 0, ""
 	}
-	return odd, fmt.Sprintf("%s, and the other %d in %s", standsAt(stacks[odd]), others, stacks[(odd+1)%len(stacks)].Where)
+	odd = culprit.WorldRank
+	others := len(stacks) - 1
+	other := stacks[(odd+1)%len(stacks)]
+	if other.Waiting {
+		return odd, fmt.Sprintf("%s, and %s in a collective", standsAt(stacks[odd]), spec.Count(others, "other rank"))
+	}
+	return odd, fmt.Sprintf("%s, and the other %d in %s", standsAt(stacks[odd]), others, other.Where)
 }
 
 // WorldRankOf is the world rank of a stack's process, or nil if its variables state none.

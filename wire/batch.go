@@ -53,7 +53,7 @@ type Piece struct {
 	Process int    `cbor:"1,keyasint"`
 	Stream  Stream `cbor:"2,keyasint"`
 	Offset  int64  `cbor:"3,keyasint"`
-	// Data is left out for [StreamMetrics], of which only the series are kept.
+	// Data is left out for [StreamMetrics], of which only the series are kept. [StreamProbe] has a piece only for a warning.
 	Data []byte `cbor:"4,keyasint,omitempty"`
 	// Gap says why the bytes just before Offset are missing, if they are.
 	Gap string `cbor:"5,keyasint,omitempty"`

@@ -6,7 +6,7 @@ import "ringside/spec"
 // Both come from one build, except after an upgrade under a running job.
 const (
 	// ProbeFolderVariable names the allocation's folder in which each probe replaces PID.json, a [ProbeState],
-	// about once a second. The worker keeps [ProbeAsksFile] there.
+	// about once a second. If that name is taken, a suffix follows the PID. The worker keeps [ProbeAsksFile] there.
 	ProbeFolderVariable = "RINGSIDE_PROBE_DIR"
 	// ProbeStepsVariable names the file of a process to which its probes append [ProbeSteps], one a line.
 	ProbeStepsVariable = "RINGSIDE_PROBE_STEPS"
@@ -17,11 +17,26 @@ const (
 // ProbeState is what the probe of one Python process last saw.
 type ProbeState struct {
 	RankReport
-	PID int `json:"pid"`
+	// PID is the process's id in PIDNamespace, and Start the clock ticks from the machine's boot to its start.
+	PID          int    `json:"pid"`
+	PIDNamespace string `json:"pid_namespace"`
+	Start        uint64 `json:"start"`
+	// StartedBy is the number in the name of its [ProbeStepsVariable].
+	StartedBy *int `json:"started_by"`
+	// Uptime is the seconds from the machine's boot to this report. It is 0 if the probe could not start.
+	Uptime float64 `json:"uptime"`
+	// Expected says that the process's variables make it the world rank, unless it is that rank's launcher or helper.
+	Expected bool `json:"expected"`
+	// Exiting says that Python is ending, so this is the last report.
+	Exiting bool `json:"exiting"`
+	// DumpSignal, unless it is 0, makes the thread that gets it append its stack to PID.stack.
+	DumpSignal int `json:"dump_signal"`
 	// Trains says that the process has joined a process group or taken a step. A launcher or a data loader has not.
 	Trains bool `json:"trains"`
-	// Frames is the main thread's stack, innermost first.
+	// Frames is the main thread's stack, innermost first, or that of the exception that ended the script.
 	Frames []spec.StackFrame `json:"frames"`
+	// FramesAreOld says that the script has ended, and Frames is from an earlier report.
+	FramesAreOld bool `json:"frames_are_old"`
 	// Off has the error of each part of the probe that has turned itself off.
 	Off map[string]string `json:"off,omitempty"`
 }

@@ -46,3 +46,6 @@ func (w *worker) Address() string {
 	defer w.mu.Unlock()
 	return w.address
 }
+
+// ServerRevision implements [attempt.Owner].
+func (w *worker) ServerRevision() int { return int(w.serverRevision.Load()) }

@@ -107,6 +107,7 @@ func (w *worker) connect(ctx context.Context) (joinedAt time.Time, err error) {
 			return err
 		}
 		joinedAt = time.Now()
+		w.serverRevision.Store(int64(first.Welcome.Revision))
 		reconciled := wake.New()
 		output := shipper.NewLink(first.Welcome)
 		group.Go(func() error { return w.node.Shipper.Ship(live, output) })

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"ringside/probe"
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/attempt"
@@ -79,6 +80,7 @@ type worker struct {
 	discarded        chan []string           // the keys of runs whose held files were deleted
 	countingHeld     sync.Mutex              // keeps an older count from replacing a newer one
 	drained          atomic.Bool             // as the server last said
+	serverRevision   atomic.Int64            // as the server last said
 	telemetry        chan map[string]float64 // the latest sample that is not yet sent
 
 	// mu is taken before any allocation's own lock.
@@ -141,6 +143,7 @@ func Run(ctx context.Context, config Config) error {
 		Program:     program,
 		Folder:      folder,
 		Blobs:       blobs,
+		Probe:       datadir.NewInstallation(folder.Probes(), probe.Files()),
 		Held:        &keep.Held{Dir: folder.Held()},
 		Server:      server,
 		Supervisors: supervisors,
@@ -177,10 +180,21 @@ func (w *worker) serve(ctx context.Context, healthOptions health.Options) error 
 	if err := w.adopt(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
+	w.pruneProbes()
 	w.watchHealth(ctx, healthOptions)
 	w.tasks.Go(func() { w.keepWarm(ctx) })
+	w.tasks.Go(func() { _, _ = w.node.Probe.Path() }) // The first run then need not wait, and it reports any error.
 	w.tasks.Go(func() { w.discardHeld(ctx) })
 	return w.stayConnected(ctx)
+}
+
+// pruneProbes deletes the probes that earlier releases installed, unless an adopted allocation may be using one.
+func (w *worker) pruneProbes() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.allocations) == 0 {
+		w.node.Probe.Prune()
+	}
 }
 
 // keepWarm keeps a supervisor ready for the next allocation. It polls, because starting

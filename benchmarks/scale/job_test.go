@@ -109,6 +109,8 @@ func (r *recording) shipOne(ctx context.Context, ship *shipper.Shipper) {
 
 func (*recording) TakesBatches() bool { return true }
 
+func (*recording) TakesProbe() bool { return true }
+
 func (*recording) SendOutput(context.Context, []wire.Output) ([]wire.Ack, error) {
 	return nil, errors.ErrUnsupported
 }

@@ -1,4 +1,4 @@
-// Package pyspy reads what `py-spy dump --full-filenames` prints.
+// Package pyspy reads what `py-spy dump --full-filenames` prints, and the stacks that Python's faulthandler writes.
 package pyspy
 
 import (
@@ -86,10 +86,12 @@ func (s Stack) Trains() bool {
 // Waits reports whether it is in a call that waits for other ranks.
 func (s Stack) Waits() bool { return s[0].isAny(waits) && !s[0].isAny(ownWork) }
 
+func (f Frame) isLibrary() bool {
+	return strings.Contains(f.File, "/lib/python") || strings.Contains(f.File, "-packages/") || strings.HasPrefix(f.File, "<")
+}
+
 // Own is the innermost frame outside Python's library and any installed package, or else the innermost of all.
 func (s Stack) Own() Frame {
-	own := slices.IndexFunc(s, func(f Frame) bool {
-		return !strings.Contains(f.File, "/lib/python") && !strings.Contains(f.File, "-packages/") && !strings.HasPrefix(f.File, "<")
-	})
+	own := slices.IndexFunc(s, func(f Frame) bool { return !f.isLibrary() })
 	return s[max(own, 0)]
 }

@@ -1,6 +1,11 @@
 package pyspy
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"ringside/spec"
+)
 
 const site = "/opt/env/lib/python3.12/site-packages"
 
@@ -35,5 +40,16 @@ func TestAThreadSpinsIfItIsBusyWithoutTheInterpreter(t *testing.T) {
 		if got := Spins("Python v3.12.1\n\nThread 7 " + thread + "\n    <module> (/a.py:1)\n"); got != want {
 			t.Errorf("%s spins: %v, want %v", thread, got, want)
 		}
+	}
+}
+
+func TestFaultHandlersStackIsReadWithoutATornLine(t *testing.T) {
+	got := FaultHandler("Stack (most recent call first):\n" +
+		`  File "` + site + `/re.py", line ??? in match` + "\n" +
+		`  File "/home/j\xf6rg/\u6570.py", line 88 in next_batch` + "\n" +
+		`  File "/code/train.py", line 9 in <mod`).Frames()
+	want := []spec.StackFrame{{File: site + "/re.py", Function: "match", Library: true}, {File: "/home/jörg/数.py", Line: 88, Function: "next_batch"}}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -1,17 +1,15 @@
 """Starts Ringside's probe once this process has imported torch, and runs the sitecustomize that this file hides.
 
-Every Python that a rank starts loads this file, so it imports nothing that Python has not loaded already.
+Every Python that a rank starts loads this file, even 2.7. So its types are in comments, and it imports nothing
+that Python has not loaded already.
 """
-
-from __future__ import annotations
 
 import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+    from typing import Any, Callable  # noqa: F401, UP035
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -19,33 +17,43 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 class ImportWatcher:
     """Calls a function once a module has been imported."""
 
-    def __init__(self) -> None:
-        self.callbacks: dict[str, list[Callable[[], None]]] = {}
+    starts_ringside_probe = True
 
-    def after_import(self, name: str, callback: Callable[[], None]) -> None:
+    def __init__(self):
+        # type: () -> None
+        self.callbacks = {}  # type: dict[str, list[Callable[[], None]]]
+        self.finding = set()  # type: set[str]
+
+    def after_import(self, name, callback):
+        # type: (str, Callable[[], None]) -> None
         if name in sys.modules:
             callback()
         else:
             self.callbacks.setdefault(name, []).append(callback)
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in self.callbacks:
+    def find_spec(self, name, path=None, target=None):
+        # type: (str, Any, Any) -> Any
+        if name not in self.callbacks or name in self.finding:
             return None
-        for finder in sys.meta_path:
-            if finder is self or not hasattr(finder, "find_spec"):
-                continue
-            spec = finder.find_spec(name, path, target)
-            if spec is not None:
-                self.watch(name, spec.loader)
-                return spec
-        return None
+        self.finding.add(name)  # Another finder may ask all the others too.
+        try:
+            for finder in sys.meta_path:
+                spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                if spec is not None:
+                    self.watch(spec.loader)
+                    return spec
+            return None
+        finally:
+            self.finding.discard(name)
 
-    def watch(self, name: str, loader: Any) -> None:
-        if not hasattr(loader, "exec_module") or isinstance(loader, type):
+    def watch(self, loader):
+        # type: (Any) -> None
+        if not hasattr(loader, "exec_module") or not hasattr(loader, "__dict__") or isinstance(loader, type):
             return
         execute = loader.exec_module
 
-        def exec_module(module: Any) -> None:
+        def exec_module(module):
+            # type: (Any) -> None
             execute(module)
             for callback in self.callbacks.pop(module.__name__, []):
                 callback()
@@ -53,30 +61,64 @@ class ImportWatcher:
         loader.exec_module = exec_module
 
 
-def start_probe() -> None:
+def start_probe():
+    # type: () -> None
     try:
-        import ringside_probe
+        load_probe().start(watcher.after_import)
+    except Exception as error:
+        report_failure(error)
 
-        ringside_probe.start(watcher.after_import)
+
+def load_probe():
+    # type: () -> Any
+    """Imports the package by its path, since the script may have changed sys.path."""
+    if sys.version_info < (3, 7):  # noqa: UP036
+        raise RuntimeError("the probe needs Python 3.7 or later, and this is " + sys.version.split()[0])
+    if "ringside_probe" not in sys.modules:
+        from importlib.util import module_from_spec, spec_from_file_location
+
+        path = os.path.join(HERE, "ringside_probe", "__init__.py")
+        spec = spec_from_file_location("ringside_probe", path)  # type: Any
+        sys.modules[spec.name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+    return sys.modules["ringside_probe"]
+
+
+def report_failure(error):
+    # type: (Exception) -> None
+    try:
+        import json
+
+        state = {"pid": os.getpid(), "off": {"probe": type(error).__name__ + ": " + str(error)}}
+        with open(os.path.join(folder, str(os.getpid()) + ".json"), "w") as file:
+            json.dump(state, file)
     except Exception:
-        pass  # The script goes on without a probe.
+        pass  # The worker sees that a PyTorch process has no probe.
 
 
-def run_hidden_sitecustomize() -> None:
-    from importlib.machinery import PathFinder
-
-    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if os.path.abspath(entry) != HERE])
-    if spec is None or spec.loader is None:
+def run_hidden_sitecustomize():
+    # type: () -> None
+    """Imports sitecustomize as Python would have without this folder. Python reports its errors as usual."""
+    places = [place for place, entry in enumerate(sys.path) if os.path.abspath(entry) == HERE]
+    if len(places) != 1:
         return
-    from importlib.util import module_from_spec
+    entry = sys.path.pop(places[0])
+    own = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if getattr(error, "name", __name__) != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, own)
+        sys.path.insert(places[0], entry)
 
-    module = module_from_spec(spec)
-    sys.modules["sitecustomize"] = module
-    spec.loader.exec_module(module)
 
-
+folder = os.environ.get("RINGSIDE_PROBE_DIR", "")
 watcher = ImportWatcher()
-if os.environ.get("RINGSIDE_PROBE_DIR"):
+# A launcher may have added another node's copy of this folder to the path.
+has_watcher = any(hasattr(finder, "starts_ringside_probe") for finder in sys.meta_path)
+if folder and sys.version_info >= (3, 4) and not has_watcher:
     sys.meta_path.insert(0, watcher)
     watcher.after_import("torch", start_probe)
 run_hidden_sitecustomize()

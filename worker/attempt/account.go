@@ -103,6 +103,15 @@ func (a *account) own(top string) error {
 	})
 }
 
+// touch makes an empty file that the account owns, unless it exists.
+func (a *account) touch(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), a.own(path))
+}
+
 // mkdir makes a folder that the account owns, unless it exists. It tries as the account first, since NFS may squash root.
 func (a *account) mkdir(ctx context.Context, dir string) error {
 	if a != nil {

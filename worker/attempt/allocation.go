@@ -14,6 +14,7 @@ import (
 	"ringside/worker/datadir"
 	"ringside/worker/keep"
 	"ringside/worker/shipper"
+	"ringside/worker/summary"
 	"ringside/worker/supervisor"
 	"ringside/worker/wake"
 )
@@ -27,6 +28,7 @@ type Allocation struct {
 	dir     string
 	adopted *supervisor.Client // nil unless an earlier worker started it
 	output  *shipper.Source
+	watcher *summary.Watcher // nil unless its ranks have the probe; only the goroutine in Run uses it
 	killed  wake.Signal
 	changed wake.Signal // raised when what it should do, or may do, changes
 

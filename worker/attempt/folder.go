@@ -8,6 +8,8 @@ const (
 	artifactsFolder = "artifacts"
 	inputsFolder    = "inputs"
 	binFolder       = "bin"
+	probeFolder     = "probe"  // for the probes' reports
+	probeLink       = "python" // to the probe's installation
 	relaySocket     = "keys.sock"
 	planFile        = "keep.gob"
 	// savedFile exists once the ranks' files are uploaded or held. It contains the reason why any are held.

@@ -96,16 +96,15 @@ func (a *Allocation) planCommand(want *wire.Allocation, p wire.Process, as *acco
 		args = []string{shell(want), "-c", strings.ReplaceAll(command.Script, rsh.FolderPlaceholder, a.dir)}
 	}
 	planned.Args = slices.Concat(want.Spec.Wrapper, args)
+	if err := a.planProbe(p, as, planned); err != nil {
+		return err
+	}
 	if planned.ExecSession {
 		return nil
 	}
 	planned.Metrics = a.path("metrics-" + strconv.Itoa(p.ID))
 	planned.Env["RINGSIDE_METRICS"] = planned.Metrics
-	file, err := os.OpenFile(planned.Metrics, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Close(), as.own(planned.Metrics))
+	return as.touch(planned.Metrics)
 }
 
 // shell looks on the worker's PATH, so that a spec may set any PATH of its own.

@@ -37,6 +37,7 @@ type Node struct {
 
 	Folder      *datadir.Folder
 	Blobs       *datadir.BlobCache
+	Probe       *datadir.Installation
 	Held        *keep.Held
 	Server      *uplink.Server
 	Supervisors *supervisor.Pool
@@ -59,4 +60,6 @@ type Owner interface {
 	HeldFilesChanged()
 	// Address is the host or IP at which other nodes reach this one.
 	Address() string
+	// ServerRevision is the revision of the protocol that the server last stated.
+	ServerRevision() int
 }

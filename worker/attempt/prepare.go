@@ -31,7 +31,7 @@ func (a *Allocation) prepare(ctx context.Context) error {
 		return err
 	}
 	steps := []func(context.Context, *wire.Allocation, *account) error{
-		a.makeFolders, makeRunDir, a.placeInputs, a.restoreFiles, a.writeLaunchFiles, a.checkRequirements, a.preflight,
+		a.makeFolders, makeRunDir, a.placeInputs, a.restoreFiles, a.writeLaunchFiles, a.placeProbe, a.checkRequirements, a.preflight,
 	}
 	for _, step := range steps {
 		if err := ctx.Err(); err != nil {

@@ -23,6 +23,7 @@ func (a *Allocation) Run(ctx context.Context) {
 	}
 	a.vacate()
 	a.removeRecorderPipes()
+	a.sendLastSummary()
 	a.output.Finish()
 	mayDelete := true
 	if started {
@@ -120,6 +121,7 @@ func (a *Allocation) follow(ctx context.Context, client *supervisor.Client) {
 	defer stopWatching()
 	a.node.Tasks.Go(func() { a.watchLaunchers(running) })
 	a.node.Tasks.Go(func() { a.enforceKill(running) })
+	a.watchRanks(running)
 	err := client.Follow(ctx, handler{a}, a.changed)
 	a.mu.Lock()
 	finished := a.state.Finished
@@ -192,6 +194,12 @@ func (a *Allocation) apply(record supervisor.Record) {
 		for _, process := range record.Wrote {
 			a.output.Wrote(process)
 			a.heard(process)
+		}
+		return
+	}
+	if len(record.Probed) > 0 { // A probe's steps do not count against stall_timeout.
+		for _, process := range record.Probed {
+			a.output.Wrote(process)
 		}
 		return
 	}

@@ -20,11 +20,18 @@ const (
 	stallPatience = 15 * time.Second
 )
 
+// The size of PyTorch's flight recorder. Releases that know the new name print a warning if the old one is set.
+const (
+	recorderSizeVariable    = "TORCH_FR_BUFFER_SIZE"
+	oldRecorderSizeVariable = "TORCH_NCCL_TRACE_BUFFER_SIZE"
+	recorderEntries         = "2000"
+)
+
 // recorderDefaults turns on PyTorch's flight recorder, which dumps when its pipe is written to. Releases differ in the names.
 func (a *Allocation) recorderDefaults(defaults map[string]string) {
 	dump := a.path(artifactsFolder, stallFolder, "flight-recorder-rank-")
-	defaults["TORCH_NCCL_TRACE_BUFFER_SIZE"] = "2000"
-	defaults["TORCH_FR_BUFFER_SIZE"] = "2000"
+	defaults[oldRecorderSizeVariable] = recorderEntries
+	defaults[recorderSizeVariable] = recorderEntries
 	defaults["TORCH_NCCL_DEBUG_INFO_TEMP_FILE"] = dump
 	defaults["TORCH_FR_DUMP_TEMP_FILE"] = dump
 	defaults["TORCH_NCCL_DUMP_ON_TIMEOUT"] = "1"

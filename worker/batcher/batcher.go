@@ -31,6 +31,9 @@ type Batcher struct {
 
 	body   wire.BatchBody
 	points map[int]*runlog.Points // by process
+	probe  probePoints
+	// scriptNames has the series that the script has reported itself.
+	scriptNames map[string]bool
 }
 
 type streamKey struct {
@@ -54,7 +57,7 @@ type Process struct {
 // New returns a batcher at the start of every stream.
 func New(attemptID, node string, s *spec.Spec, watches *Watches) *Batcher {
 	return &Batcher{attemptID: attemptID, node: node, spec: s, watches: watches, watch: watches.of(attemptID, s),
-		streams: map[streamKey]*stream{}, points: map[int]*runlog.Points{}}
+		streams: map[streamKey]*stream{}, points: map[int]*runlog.Points{}, scriptNames: map[string]bool{}}
 }
 
 // Resume forgets the batch under way, and goes on from the end of an earlier one.
@@ -69,6 +72,7 @@ func (b *Batcher) Resume(from wire.Resume) error {
 	b.broken = false
 	b.body = wire.BatchBody{}
 	clear(b.points)
+	b.probe = probePoints{}
 	clear(b.streams)
 	for _, p := range progress {
 		b.streams[streamKey{p.Process, p.Stream}] = &stream{StreamProgress: p}
@@ -84,7 +88,7 @@ func (b *Batcher) NextByte(process int, name wire.Stream) int64 {
 	return 0
 }
 
-var knownStreams = []wire.Stream{wire.StreamLog, wire.StreamEvents, wire.StreamMetrics, wire.StreamEnvironment}
+var knownStreams = []wire.Stream{wire.StreamLog, wire.StreamEvents, wire.StreamMetrics, wire.StreamEnvironment, wire.StreamProbe}
 
 // Add takes bytes of a stream. It drops those that it has had, and takes an offset beyond them as a gap.
 func (b *Batcher) Add(output wire.Output, process Process) {
@@ -104,6 +108,10 @@ func (b *Batcher) Add(output wire.Output, process Process) {
 	}
 	st := b.streams[key]
 	st.NextByte = end
+	if piece.Stream == wire.StreamProbe {
+		b.addProbeSteps(piece)
+		return
+	}
 
 	hasResults := piece.Stream == wire.StreamLog || piece.Stream == wire.StreamMetrics
 	if hasResults && !process.ExecSession && !b.broken {
@@ -180,7 +188,7 @@ func (st *stream) open() (*runlog.Reading, error) {
 }
 
 // Empty reports whether nothing new has been added since the last batch.
-func (b *Batcher) Empty() bool { return len(b.body.Pieces) == 0 }
+func (b *Batcher) Empty() bool { return len(b.body.Pieces) == 0 && !b.probe.added }
 
 // Cut ends the batch under way, and returns it.
 func (b *Batcher) Cut() (wire.Batch, error) {
@@ -190,6 +198,7 @@ func (b *Batcher) Cut() (wire.Batch, error) {
 	}
 	b.body.Values = values
 	b.body.Series = b.runSeries()
+	b.body.ProbeSeries = columns(b.probe.run)
 	packedBody, err := wire.Pack(b.body)
 	if err != nil {
 		return wire.Batch{}, err
@@ -201,6 +210,7 @@ func (b *Batcher) Cut() (wire.Batch, error) {
 	b.version++
 	b.body = wire.BatchBody{}
 	clear(b.points)
+	b.probe = probePoints{}
 	return wire.Batch{AttemptID: b.attemptID, Version: b.version, Body: packedBody, Progress: progress}, nil
 }
 

@@ -31,25 +31,38 @@ func (b *Batcher) runSeries() []wire.SeriesPoints {
 			byName[series.Name] = append(byName[series.Name], series.Points...)
 		}
 	}
+	return columns(byName)
+}
+
+// columns keeps the first point that was given for each step.
+func columns(byName map[string][]spec.Point) []wire.SeriesPoints {
 	var list []wire.SeriesPoints
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		columns := wire.SeriesPoints{Name: name}
+		series := wire.SeriesPoints{Name: name}
 		for _, point := range runlog.FirstOfEachStep(byName[name]) {
-			columns.Steps = append(columns.Steps, point.Step)
-			columns.Values = append(columns.Values, float64(point.Value))
+			series.Steps = append(series.Steps, point.Step)
+			series.Values = append(series.Values, float64(point.Value))
 		}
-		list = append(list, columns)
+		list = append(list, series)
 	}
 	return list
 }
 
-// rankValues is the batch's points whose world rank is known.
+// rankValues is the batch's points whose world rank is known. The probe's give way to a series of the same name from the script.
 func (b *Batcher) rankValues() ([]wire.RankValues, error) {
 	byRank := map[int][]spec.Series{}
 	for _, points := range b.points {
 		for _, series := range points.ByRank {
 			if series.Rank != nil {
 				byRank[*series.Rank] = append(byRank[*series.Rank], spec.Series{Name: series.Name, Points: series.Points})
+				b.noteScriptName(series.Name)
+			}
+		}
+	}
+	for rank, byName := range b.probe.own {
+		for _, name := range slices.Sorted(maps.Keys(byName)) {
+			if !b.scriptNames[name] {
+				byRank[rank] = append(byRank[rank], spec.Series{Name: name, Points: runlog.FirstOfEachStep(byName[name])})
 			}
 		}
 	}

@@ -67,6 +67,9 @@ func (f *Folder) Blobs() string { return filepath.Join(f.Path, "blobs") }
 // Held holds the files that could not be uploaded.
 func (f *Folder) Held() string { return filepath.Join(f.Path, "held") }
 
+// Probes holds the [Installation] of the Python probe.
+func (f *Folder) Probes() string { return filepath.Join(f.Path, "python") }
+
 // IsFileName reports whether text from the server may name a folder that we will delete.
 func IsFileName(text string) bool {
 	return filepath.IsLocal(text) && filepath.Base(text) == text && text != "."

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -26,7 +25,7 @@ func (id ID) HasVariable(entry string) bool {
 // Variable is the value that the process was started with.
 func (id ID) Variable(name string) string {
 	// procfs reads only the first MiB of an environment, and a rank's can be longer.
-	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(id.PID) + "/environ") // another user's is unreadable
+	environ, _ := os.ReadFile(id.path("environ")) // another user's is unreadable
 	_, value, _ := strings.Cut("\x00"+string(environ), "\x00"+name+"=")
 	value, _, _ = strings.Cut(value, "\x00")
 	return value

@@ -19,6 +19,9 @@ func Supported() error {
 // BecomeSubreaper needs Linux.
 func BecomeSubreaper() error { return Supported() }
 
+// SignalMainThread does nothing here.
+func (ID) SignalMainThread(syscall.Signal) {}
+
 // Bound needs Linux.
 func Bound([]int, int, func() error) error { return Supported() }
 

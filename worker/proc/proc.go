@@ -7,9 +7,13 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
+
+// Tick is the unit of the times in /proc.
+const Tick = 10 * time.Millisecond
 
 // ID tells a process from any later one of the same boot that takes its pid.
 type ID struct {
@@ -23,6 +27,12 @@ type Process struct {
 	Parent, Group int
 	// Dead says that it holds nothing any more, and only waits to be reaped.
 	Dead bool
+	// Running says that its main thread is on a CPU, or waits for one.
+	Running bool
+	// Stopped says that a signal or a debugger has stopped it.
+	Stopped bool
+	// CPU is the time that all its threads have run.
+	CPU time.Duration
 }
 
 // BootID changes whenever the machine starts. It is empty if the kernel hides it.
@@ -58,7 +68,34 @@ func describe(entry procfs.Proc) (Process, error) {
 	}
 	// A process whose first thread has ended shows as a zombie while the others run on.
 	dead := (stat.State == "Z" || stat.State == "X") && stat.NumThreads <= 1
-	return Process{ID: ID{PID: entry.PID, Start: stat.Starttime}, Parent: stat.PPID, Group: stat.PGRP, Dead: dead}, nil
+	return Process{
+		ID:      ID{PID: entry.PID, Start: stat.Starttime},
+		Parent:  stat.PPID,
+		Group:   stat.PGRP,
+		Dead:    dead,
+		Running: stat.State == "R",
+		Stopped: stat.State == "T" || stat.State == "t",
+		CPU:     time.Duration(stat.UTime+stat.STime) * Tick,
+	}, nil
+}
+
+// Now describes the process, and reports whether it is still alive.
+func (id ID) Now() (Process, bool) {
+	p, err := Find(id.PID)
+	return p, err == nil && p.ID == id && !p.Dead
+}
+
+// Ancestors lists the process's parent, that one's parent, and so on.
+func (p Process) Ancestors() []ID {
+	var ancestors []ID
+	for {
+		parent, err := Find(p.Parent)
+		if err != nil || parent.Start > p.Start { // A younger process has taken the parent's pid.
+			return ancestors
+		}
+		ancestors = append(ancestors, parent.ID)
+		p = parent
+	}
 }
 
 // Family lists the live processes that isRoot accepts, and all their live descendants.

@@ -15,7 +15,7 @@ type Link struct {
 	Batches chan []byte
 	Output  chan []wire.Output
 
-	takesBatches bool
+	revision int
 	// rawTurn is held from the sending of raw output to its answer, since an answer does not name its frame.
 	rawTurn sync.Mutex
 	acks    chan []wire.Ack
@@ -26,7 +26,7 @@ type Link struct {
 
 // NewLink prepares for a server that has sent this welcome.
 func NewLink(welcome *wire.Welcome) *Link {
-	return &Link{Batches: make(chan []byte), Output: make(chan []wire.Output), takesBatches: welcome.Revision >= wire.RevisionBatches,
+	return &Link{Batches: make(chan []byte), Output: make(chan []wire.Output), revision: welcome.Revision,
 		acks: make(chan []wire.Ack, 1), receipts: map[string]chan wire.Receipt{}}
 }
 
@@ -52,7 +52,10 @@ func offer[T any](to chan<- T, answer T) {
 }
 
 // TakesBatches implements [Server].
-func (l *Link) TakesBatches() bool { return l.takesBatches }
+func (l *Link) TakesBatches() bool { return l.revision >= wire.RevisionBatches }
+
+// TakesProbe implements [Server].
+func (l *Link) TakesProbe() bool { return l.revision >= wire.RevisionProbe }
 
 // SendBatch implements [Server].
 func (l *Link) SendBatch(ctx context.Context, attemptID string, frame []byte) (wire.Receipt, error) {

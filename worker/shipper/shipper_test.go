@@ -25,11 +25,16 @@ type server struct {
 	pause  time.Duration
 	stored wire.Resume
 	bodies []wire.BatchBody
+	// summaries has those that were stored.
+	summaries   []string
+	beforeProbe bool
 	// fault, if set, is called before and after a batch is stored.
 	fault func() (wire.Receipt, error)
 }
 
 func (*server) TakesBatches() bool { return true }
+
+func (s *server) TakesProbe() bool { return !s.beforeProbe }
 
 func (*server) SendOutput(context.Context, []wire.Output) ([]wire.Ack, error) {
 	panic("raw output was sent to a server that takes batches")
@@ -51,6 +56,9 @@ func (s *server) SendBatch(_ context.Context, _ string, frame []byte) (wire.Rece
 		s.t.Error(err)
 	}
 	s.bodies = append(s.bodies, body)
+	if batch.Summary != nil {
+		s.summaries = append(s.summaries, string(batch.Summary))
+	}
 	s.stored = wire.Resume{Version: batch.Version, Progress: batch.Progress}
 	return s.strike()
 }
@@ -246,6 +254,71 @@ func TestEachByteAndPointIsStoredOnceThroughLostAnswersAndRestarts(t *testing.T)
 			}
 			if !slices.Equal(got, want) {
 				t.Errorf("seed %d: the loss has the steps %v, want %v", seed, got, want)
+			}
+		})
+	}
+}
+
+func TestOnlyTheLatestSummaryGoesAloneAndWithinThePause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		to := &server{t: t, pause: time.Second}
+		source, connect := open(t, t.TempDir(), 1)
+		connect(to)
+		for _, summary := range []string{"first", "second", "third"} {
+			source.Summarize([]byte(summary))
+			synctest.Wait()
+		}
+		if want := []string{"first"}; !slices.Equal(to.summaries, want) {
+			t.Errorf("before the pause is over the server has %q, want %q", to.summaries, want)
+		}
+		time.Sleep(5 * time.Second)
+		synctest.Wait()
+		if want := []string{"first", "third"}; !slices.Equal(to.summaries, want) {
+			t.Errorf("after it the server has %q, want %q", to.summaries, want)
+		}
+	})
+}
+
+func TestTheLastSummaryIsStoredBeforeTheOutputCountsAsDrained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		progress, _ := wire.Pack([]wire.StreamProgress{})
+		answers := []wire.Receipt{{Retry: true}, {Retry: true}, {}, {}}
+		// The server has batches of an earlier worker, and then cannot store for a while.
+		to := &server{t: t, stored: wire.Resume{Version: 7, Progress: progress}, fault: func() (wire.Receipt, error) {
+			answer := answers[0]
+			answers = answers[1:]
+			return answer, nil
+		}}
+		source, connect := open(t, t.TempDir(), 1)
+		source.Summarize([]byte("last"))
+		connect(to)
+		finish(t, source)
+		if want := []string{"last"}; !slices.Equal(to.summaries, want) {
+			t.Errorf("the server has %q, want %q", to.summaries, want)
+		}
+	})
+}
+
+func TestAnOlderServerGetsNothingOfTheProbe(t *testing.T) {
+	for beforeProbe, want := range map[bool]int{false: 1, true: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			dir, to := t.TempDir(), &server{t: t, beforeProbe: beforeProbe}
+			source, connect := open(t, dir, 1)
+			steps := spool.NewWriter(spool.Dir(dir, 0, wire.StreamProbe), unlimited)
+			defer steps.Close()
+			if err := steps.Append([]byte(`{"steps": [1], "run": {"lr": [0.1]}}` + "\n")); err != nil {
+				t.Fatal(err)
+			}
+			logOf(t, dir, 0, unlimited)("hello\n")
+			source.Wrote(0)
+			source.Summarize([]byte("summary"))
+			connect(to)
+			finish(t, source)
+			if got := len(to.bodies[0].ProbeSeries); got != want {
+				t.Errorf("older: %v; the server has %d of the probe's series, want %d", beforeProbe, got, want)
+			}
+			if got := len(to.summaries); got != want {
+				t.Errorf("older: %v; the server has %d summaries, want %d", beforeProbe, got, want)
 			}
 		})
 	}

@@ -23,8 +23,9 @@ type Source struct {
 	streams    map[int][]*stream // by process
 	queue      []*stream         // those that may have something to send, each once
 	exited     map[int]bool
-	busy       bool // it has a turn, or waits for one
-	final      bool // nothing more will be written
+	summary    []byte // packed; nil once it is sent
+	busy       bool   // it has a turn, or waits for one
+	final      bool   // nothing more will be written
 	dropped    bool
 	err        error // why it cannot be shipped
 
@@ -54,12 +55,38 @@ func (s *Source) Wrote(process int) {
 	s.shipper.mu.Lock()
 	defer s.shipper.mu.Unlock()
 	if s.streams[process] == nil {
-		for _, name := range []wire.Stream{wire.StreamEvents, wire.StreamMetrics, wire.StreamLog, wire.StreamEnvironment} {
+		for _, name := range []wire.Stream{wire.StreamEvents, wire.StreamMetrics, wire.StreamLog, wire.StreamEnvironment, wire.StreamProbe} {
 			s.streams[process] = append(s.streams[process], &stream{process: process, name: name, dir: spool.Dir(s.dir, process, name)})
 		}
 	}
 	s.enqueue(s.streams[process]...)
 	s.advance()
+}
+
+// Summarize has a packed [wire.NodeSummary] sent with the next batch, in place of any that is not yet sent.
+func (s *Source) Summarize(packed []byte) {
+	s.shipper.mu.Lock()
+	defer s.shipper.mu.Unlock()
+	s.summary = packed
+	s.advance()
+}
+
+// takeSummary returns the summary that is not yet sent, if there is one.
+func (s *Source) takeSummary() []byte {
+	s.shipper.mu.Lock()
+	defer s.shipper.mu.Unlock()
+	summary := s.summary
+	s.summary = nil
+	return summary
+}
+
+// putBackSummary has a summary sent again, unless a newer one is waiting.
+func (s *Source) putBackSummary(summary []byte) {
+	s.shipper.mu.Lock()
+	defer s.shipper.mu.Unlock()
+	if s.summary == nil {
+		s.summary = summary
+	}
 }
 
 // Exited says that a process has ended, so that no part of a character at the end of its log is waited for.
@@ -126,7 +153,7 @@ func (s *Source) enqueueAll() {
 
 // advance asks for a turn if there is anything to read, and otherwise ends a wait for the last output. It needs the lock.
 func (s *Source) advance() {
-	hasWork := len(s.queue) > 0 && !s.dropped && s.err == nil
+	hasWork := (len(s.queue) > 0 || s.summary != nil) && !s.dropped && s.err == nil
 	switch {
 	case s.busy:
 	case hasWork && s.allocation != nil:

@@ -42,12 +42,16 @@ func (s *Source) shipNext(ctx context.Context, server Server) error {
 	case <-ctx.Done():
 		return nil
 	}
-	entries, urgent := s.readSpool()
+	entries, urgent := s.readSpool(server.TakesProbe())
+	summary := s.takeSummary()
+	if !server.TakesProbe() {
+		summary = nil
+	}
 	switch {
-	case len(entries) == 0:
+	case len(entries) == 0 && summary == nil:
 		return nil
 	case server.TakesBatches():
-		return s.sendBatch(ctx, server, entries, urgent)
+		return s.sendBatch(ctx, server, entries, summary, urgent)
 	default:
 		s.sendRaw(ctx, server, entries)
 		return nil
@@ -62,7 +66,7 @@ type entry struct {
 
 // readSpool gives each waiting stream an equal part of a batch, until that is full.
 // The batch is urgent if it leaves output behind, or is the allocation's last.
-func (s *Source) readSpool() (entries []entry, urgent bool) {
+func (s *Source) readSpool(withProbe bool) (entries []entry, urgent bool) {
 	s.shipper.mu.Lock()
 	waiting := len(s.queue)
 	urgent = s.final
@@ -70,6 +74,9 @@ func (s *Source) readSpool() (entries []entry, urgent bool) {
 	part := max(minStreamBytes, batchBytes/max(waiting, 1))
 	for room := batchBytes; waiting > 0 && room > 0; waiting-- {
 		st, final := s.dequeue()
+		if st.name == wire.StreamProbe && !withProbe {
+			continue
+		}
 		chunk, err := st.read(part, final)
 		if err != nil {
 			s.shipper.log.Error("cannot read a process's output", "error", err)
@@ -100,12 +107,13 @@ func (s *Source) dequeue() (st *stream, final bool) {
 	return st, s.final || s.exited[st.process]
 }
 
-func (s *Source) sendBatch(ctx context.Context, server Server, entries []entry, urgent bool) error {
+func (s *Source) sendBatch(ctx context.Context, server Server, entries []entry, summary []byte, urgent bool) error {
 	batch, err := s.parse(entries)
 	if err != nil {
 		return err
 	}
 	batch.Urgent = urgent
+	batch.Summary = summary
 	frame, err := batch.Encode()
 	if err != nil {
 		return err
@@ -115,6 +123,9 @@ func (s *Source) sendBatch(ctx context.Context, server Server, entries []entry, 
 	}
 	sent := time.Now()
 	receipt, err := server.SendBatch(ctx, s.attemptID, frame)
+	if err != nil || receipt.Retry || receipt.Resume != nil {
+		s.putBackSummary(summary)
+	}
 	switch {
 	case err != nil: // The connection has ended.
 		return s.resume(s.stored)

@@ -66,8 +66,11 @@ func (s *supervisor) start(p Process) {
 		c.log.close()
 	}
 	if p.Metrics != "" {
-		s.tails = append(s.tails, startMetricsTail(p.Metrics, s.dir, p.ID, newMasker(s.secrets), s.journal))
+		s.tails = append(s.tails, startTail(metricsTail, p.Metrics, s.dir, p.ID, newMasker(s.secrets), func() { s.journal.wrote(p.ID) }))
 		s.spoolEnvironment(p.ID, env)
+	}
+	if p.ProbeSteps != "" { // It holds only the probe's own names and numbers, which a short secret's mask would corrupt.
+		s.tails = append(s.tails, startTail(probeTail, p.ProbeSteps, s.dir, p.ID, masker{}, func() { s.journal.probed(p.ID) }))
 	}
 	s.journal.add(Record{Process: new(c.status)})
 }

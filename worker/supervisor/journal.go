@@ -28,6 +28,7 @@ type journal struct {
 	torn    bool // the last write failed, perhaps within a line
 	records []Record
 	written map[int]bool // processes with output that the worker has not been told of
+	stepped map[int]bool // the same for the probes' steps
 	feeding chan struct{}
 
 	news   chan struct{}
@@ -35,7 +36,7 @@ type journal struct {
 }
 
 func newJournal() *journal {
-	return &journal{written: map[int]bool{}, news: make(chan struct{}, 1), closed: make(chan struct{})}
+	return &journal{written: map[int]bool{}, stepped: map[int]bool{}, news: make(chan struct{}, 1), closed: make(chan struct{})}
 }
 
 func (j *journal) open(dir string) error {
@@ -78,6 +79,13 @@ func (j *journal) wrote(process int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.written[process] = true
+	j.announce()
+}
+
+func (j *journal) probed(process int) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.stepped[process] = true
 	j.announce()
 }
 
@@ -161,9 +169,14 @@ func (j *journal) feed(conn net.Conn, hungUp <-chan struct{}) {
 		records := j.records[sent:]
 		written := slices.Collect(maps.Keys(j.written))
 		clear(j.written)
+		stepped := slices.Collect(maps.Keys(j.stepped))
+		clear(j.stepped)
 		j.mu.Unlock()
 		if len(written) > 0 {
 			_ = encoder.Encode(Record{Wrote: written}) // Flush reports any error
+		}
+		if len(stepped) > 0 {
+			_ = encoder.Encode(Record{Probed: stepped})
 		}
 		for _, r := range records {
 			_ = encoder.Encode(r)

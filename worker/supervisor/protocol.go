@@ -79,6 +79,8 @@ type Process struct {
 	ExecSession bool `json:"guest,omitempty"`
 	// Metrics is a file whose lines are spooled. A process that has one also has its environment spooled.
 	Metrics string `json:"metrics,omitempty"`
+	// ProbeSteps is the file to which its probes append. Those lines are spooled too.
+	ProbeSteps string `json:"probe_steps,omitempty"`
 	// Account is nil for the supervisor's own.
 	Account *syscall.Credential `json:"account,omitempty"`
 	// If CPUs is set, it is pinned to those and prefers the memory of MemoryNode, unless that is -1.
@@ -95,6 +97,8 @@ type Record struct {
 	Finished bool `json:"finished,omitempty"`
 	// Wrote lists processes with new output. It stays out of the journal.
 	Wrote []int `json:"wrote,omitempty"`
+	// Probed lists processes whose probes have new steps. It stays out of the journal too.
+	Probed []int `json:"probed,omitempty"`
 }
 
 // Header is the first record. No process starts before it is in the journal.

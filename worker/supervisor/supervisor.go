@@ -102,7 +102,7 @@ type supervisor struct {
 	seen    map[int]bool   // by process id
 	running map[int]*child // by pid
 	pumps   []*pump
-	tails   []*metricsTail
+	tails   []*tail
 	secrets map[string]string
 	ranks   int // running, and not exec sessions
 	open    bool

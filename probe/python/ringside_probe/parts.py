@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import functools
-import os
 from typing import Any, Callable
 
 AfterImport = Callable[[str, Callable[[], None]], None]
 
 everything: list[Part] = []
+
+
+def describe(error: Exception) -> str:
+    """Keeps more than the worker shows, so that the worker can mask a secret before it cuts the text."""
+    try:
+        return f"{type(error).__name__}: {error}"[:10_000]
+    except Exception:
+        return type(error).__name__
 
 
 class Part:
@@ -24,7 +31,7 @@ class Part:
 
     def fail(self, error: Exception) -> None:
         self.on = False
-        self.error = f"{type(error).__name__}: {error}"[:300]
+        self.error = describe(error)
 
     def guard(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Returns a function that never raises, and does nothing once the part is off."""
@@ -55,6 +62,8 @@ class Part:
 
         @functools.wraps(original)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
+            if not self.on:
+                return original(*args, **kwargs)
             token = enter(*args, **kwargs)
             try:
                 return original(*args, **kwargs)
@@ -69,5 +78,7 @@ def turn_all_off() -> None:
         part.on = False
 
 
-# A forked child, such as a data loader, is no rank.
-os.register_at_fork(after_in_child=turn_all_off)
+def turn_all_on() -> None:
+    """Leaves off those that have failed."""
+    for part in everything:
+        part.on = not part.error

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package supervisor
+
+// discardStart needs Linux.
+func discardStart(string, int64) {}

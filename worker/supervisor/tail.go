@@ -1,0 +1,126 @@
+package supervisor
+
+import (
+	"bytes"
+	"os"
+	"time"
+
+	"ringside/formats/textfile"
+	"ringside/wire"
+	"ringside/worker/spool"
+)
+
+// tailKind is how one sort of file is followed.
+type tailKind struct {
+	stream wire.Stream
+	// every is how often the file is looked at. inotify allows each user too few watchers for a node's ranks.
+	every time.Duration
+	// A line is cut at this length.
+	lineBytes int
+	// discards says that only we read the file, so its disk space is given back as it is read.
+	discards bool
+}
+
+var (
+	// A line of metrics is cut one byte past the longest that is parsed.
+	metricsTail = tailKind{stream: wire.StreamMetrics, every: 20 * time.Millisecond, lineBytes: textfile.MaxLineBytes + 1}
+	probeTail   = tailKind{stream: wire.StreamProbe, every: 250 * time.Millisecond, lineBytes: wire.MaxEventBytes - 1, discards: true}
+)
+
+// discardBytes is how much of a file is given back at a time.
+const discardBytes = 1 << 20
+
+// tail spools the whole lines that a command appends to a file.
+type tail struct {
+	tailKind
+	path   string
+	masker masker
+	spool  *spool.Writer
+	wrote  func()
+
+	seen   os.FileInfo
+	offset int64
+	line   []byte // the unfinished line
+
+	stop, done chan struct{}
+}
+
+// startTail calls wrote whenever it has added to the spool of the allocation in dir.
+func startTail(kind tailKind, path, dir string, process int, m masker, wrote func()) *tail {
+	t := &tail{tailKind: kind, path: path, masker: m, wrote: wrote, stop: make(chan struct{}), done: make(chan struct{}),
+		spool: spool.NewWriter(spool.Dir(dir, process, kind.stream), logLimits)}
+	go func() {
+		defer close(t.done)
+		ticks := time.Tick(t.every)
+		for {
+			select {
+			case <-ticks:
+				t.read()
+			case <-t.stop:
+				return
+			}
+		}
+	}()
+	return t
+}
+
+func (t *tail) read() {
+	info, err := os.Lstat(t.path)
+	if err != nil || !info.Mode().IsRegular() {
+		return
+	}
+	if t.seen != nil && (!os.SameFile(info, t.seen) || info.Size() < t.offset) { // it was written afresh
+		t.offset = 0
+		t.line = nil
+	}
+	t.seen = info
+	if info.Size() == t.offset {
+		return
+	}
+	file, err := os.Open(t.path)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	start := t.offset
+	buffer := make([]byte, min(info.Size()-t.offset, pumpBytes))
+	for t.offset < info.Size() {
+		n, _ := file.ReadAt(buffer, t.offset)
+		if n == 0 {
+			return
+		}
+		t.offset += int64(n)
+		t.write(buffer[:n])
+	}
+	if t.discards && t.offset/discardBytes > start/discardBytes {
+		discardStart(t.path, t.offset)
+	}
+}
+
+func (t *tail) write(data []byte) {
+	var whole []byte
+	for part := range bytes.Lines(data) {
+		text, ends := bytes.CutSuffix(part, []byte{'\n'})
+		room := t.lineBytes - len(t.line)
+		t.line = append(t.line, text[:min(len(text), room)]...)
+		if ends {
+			whole = append(whole, t.line...)
+			whole = append(whole, '\n')
+			t.line = t.line[:0]
+		}
+	}
+	if len(whole) > 0 {
+		_ = t.spool.Append(t.masker.mask(whole, true)) // a full disk leaves a gap, as in the log
+		t.wrote()
+	}
+}
+
+func (t *tail) close() {
+	close(t.stop)
+	<-t.done
+	t.read()
+	if len(t.line) > 0 {
+		t.write([]byte{'\n'})
+	}
+	t.spool.Close()
+}

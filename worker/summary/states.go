@@ -23,7 +23,7 @@ const (
 	// A state is normally under 10 KB. maxNodeBytes bounds all of an allocation's together.
 	maxStateBytes = 256 << 10
 	maxNodeBytes  = 8 << 20
-	// maxEntries bounds what is listed of the folder. A process has two or three files.
+	// maxEntries bounds what is listed of the folder. A process has up to four files.
 	maxEntries = 4096
 )
 
@@ -42,6 +42,7 @@ type probe struct {
 	liveness wire.Liveness
 	cpu      cpuMeter
 	stack    stackReading
+	lastCall []byte // read once the process has ended
 }
 
 // works is false for a probe that could not start.
@@ -71,6 +72,9 @@ func (w *Watcher) readProbes(folder *os.Root, allocation Allocation) {
 			continue
 		}
 		p.checkLiveness(time.Now())
+		if p.liveness == wire.Gone && p.lastCall == nil {
+			p.lastCall, _ = readFrom(folder, name+wire.LastCallSuffix, 0) // Only a rank that has used gloo has one.
+		}
 	}
 	w.removeSuperseded(folder)
 }
@@ -119,6 +123,7 @@ func (w *Watcher) readProbe(folder *os.Root, name string, info fs.FileInfo, allo
 	p.file = info
 	p.state = state
 	p.stack = stackReading{}
+	p.lastCall = nil
 	for part, reason := range state.Off {
 		w.turnedOff(part, reason)
 	}
@@ -179,6 +184,7 @@ func (w *Watcher) removeSuperseded(folder *os.Root) {
 		if folder.Remove(name+stateSuffix) == nil {
 			_ = folder.Remove(name + ".new") // It is left only by a kill.
 			_ = folder.Remove(name + stackSuffix)
+			_ = folder.Remove(name + wire.LastCallSuffix)
 			delete(w.probes, name)
 		}
 	}
@@ -202,6 +208,7 @@ func (w *Watcher) probedRanks(allocation Allocation) (ranks []rank) {
 		}
 		r.Process = processNumber(allocation.Want, p.state.StartedBy)
 		r.Liveness = p.liveness
+		r.AddLastCall(p.lastCall)
 		r.StillSeconds = max(r.StillSeconds, 0) + float32(time.Since(p.writtenAt).Seconds())
 		if len(p.stack.frames) > 0 {
 			r.frames = withoutProbe(p.stack.frames, w.config.PythonPath)

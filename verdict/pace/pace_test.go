@@ -12,6 +12,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"ringside/internal/testenv"
 	"ringside/spec"
 	"ringside/verdict/pace"
 	"ringside/verdict/ranks"
@@ -181,7 +182,11 @@ func TestARankThatIs30PercentSlowerIsNamedInTime(t *testing.T) {
 }
 
 func TestHealthyRunsGetNoWarning(t *testing.T) {
-	for seed := range uint64(36) {
+	seeds := uint64(36)
+	if testenv.Full() {
+		seeds = 2000
+	}
+	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 2))
 		seconds := 0.05 + random.Float64()/2
 		// Batches are alike, spread evenly, or either short or long.
@@ -205,7 +210,8 @@ func TestHealthyRunsGetNoWarning(t *testing.T) {
 		}
 		for range 100 {
 			if cause := pace.Judge(lagging(random, j.run(5))); cause != nil {
-				t.Fatalf("seed %d, step %d: got %+v, want no warning", seed, len(j.history), cause)
+				t.Errorf("seed %d, step %d: got %+v, want no warning", seed, len(j.history), cause)
+				break
 			}
 		}
 	}

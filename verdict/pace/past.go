@@ -1,13 +1,11 @@
 package pace
 
 import (
-	"math"
+	"cmp"
+	"slices"
 
 	"ringside/verdict/ranks"
 )
-
-// steadyRatio is how much longer than at first a stage may work, and still count as unchanged.
-const steadyRatio = 1.1
 
 // compareWithPast is for a pipeline whose stages have no peers. It finds the one stage that has become slower since its
 // first steps while the others have not.
@@ -17,39 +15,51 @@ func compareWithPast(stages []*ranks.Rank) *finding {
 			return nil
 		}
 	}
-	slowed := findSlowedStage(stages)
-	if slowed == nil {
-		return nil
-	}
-	// The first steps are few. If they varied as much as the stage has slowed, they prove nothing.
-	growth := slowed.Pace.Short.Median/slowed.Pace.First.Work.Median - 1
-	for _, stage := range stages {
-		if first := stage.Pace.First.Work; first.High-first.Low > growth*first.Median {
+	for _, w := range windows {
+		if w.countsDelay || slices.ContainsFunc(stages, func(r *ranks.Rank) bool { return w.of(r.Pace) == nil }) {
 			return nil
 		}
+		slowed := slices.MaxFunc(stages, func(a, b *ranks.Rank) int { return cmp.Compare(growth(a, w), growth(b, w)) })
+		if hasSlowed(slowed, w) && othersAreSteady(stages, slowed, w) {
+			return explainSlowedStage(stages, slowed, w)
+		}
 	}
-	return explainSlowedStage(stages, slowed)
+	return nil
 }
 
-func findSlowedStage(stages []*ranks.Rank) *ranks.Rank {
-	var slowed *ranks.Rank
-	for _, stage := range stages {
-		now := spreadOf(stage.Pace.Short)
-		first := spreadOf(&stage.Pace.First.Work)
-		if now.median < steadyRatio*first.median {
+// growth is how much longer a stage works than at first, as a share of that.
+func growth(stage *ranks.Rank, w window) float64 {
+	return float64(w.of(stage.Pace).Median)/float64(stage.Pace.First.Work.Median) - 1
+}
+
+// hasSlowed asks more than a comparison with peers does, since the first steps are few: a clear gap between then and now.
+func hasSlowed(stage *ranks.Rank, w window) bool {
+	now := spreadOf(w.of(stage.Pace))
+	first := spreadOf(&stage.Pace.First.Work)
+	return now.exceeds(first, ratioShort) && now.low-first.high > (now.median-first.median)/2
+}
+
+// othersAreSteady rules out a change that slows all stages, such as longer sequences.
+func othersAreSteady(stages []*ranks.Rank, slowed *ranks.Rank, w window) bool {
+	mostLag := int64(w.of(slowed.Pace).Steps / 3)
+	for _, other := range stages {
+		if other == slowed {
 			continue
 		}
-		if slowed != nil || !now.exceeds(first, ratioShort) {
-			return nil
+		// A report of other steps may be from before the change, or from after its end.
+		if other.Step < slowed.Step-mostLag || other.Step > slowed.Step+mostLag {
+			return false
 		}
-		slowed = stage
+		if float64(w.of(other.Pace).High) > float64(other.Pace.First.Work.Low)*(1+growth(slowed, w)*2/3) {
+			return false
+		}
 	}
-	return slowed
+	return true
 }
 
 // explainSlowedStage returns nil if the stage costs the run nothing, or may not be at fault.
-func explainSlowedStage(stages []*ranks.Rank, slowed *ranks.Rank) *finding {
-	now := slowed.Pace.Short
+func explainSlowedStage(stages []*ranks.Rank, slowed *ranks.Rank, w window) *finding {
+	now := w.of(slowed.Pace)
 	first := slowed.Pace.First
 	found := &finding{slow: []*ranks.Rank{slowed}, steps: now.Steps, work: float64(now.Median), usualWork: float64(first.Work.Median), isOwnPast: true}
 	half := found.excess() / 2
@@ -59,15 +69,11 @@ func explainSlowedStage(stages []*ranks.Rank, slowed *ranks.Rank) *finding {
 	}
 	longestOther := 0.0
 	for _, other := range stages {
-		// Steps of unequal length mean that a report is from before a change that slows all stages.
-		if math.Abs(stepping(slowed)-stepping(other)) > half {
-			return nil
-		}
 		if other != slowed {
-			longestOther = max(longestOther, float64(other.Pace.Short.Median))
+			longestOther = max(longestOther, float64(w.of(other.Pace).Median))
 		}
 	}
-	// It shows in a longer step, or in more work than any other stage has.
+	// The cost shows in a longer step, or in more work than any other stage has.
 	found.lost = min(max(stepping(slowed)-float64(first.StepTime), found.work-longestOther), found.excess())
 	if found.lost < found.excess()/8 {
 		return nil

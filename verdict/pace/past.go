@@ -50,7 +50,8 @@ func othersAreSteady(stages []*ranks.Rank, slowed *ranks.Rank, w window) bool {
 		if other.Step < slowed.Step-mostLag || other.Step > slowed.Step+mostLag {
 			return false
 		}
-		if float64(w.of(other.Pace).High) > float64(other.Pace.First.Work.Low)*(1+growth(slowed, w)*2/3) {
+		now := w.of(other.Pace)
+		if float64(now.High/min(now.Low, other.Pace.First.Work.Low))-1 > growth(slowed, w)*2/3 {
 			return false
 		}
 	}

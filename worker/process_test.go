@@ -228,3 +228,11 @@ func TestSupervisorThatCannotRunFailsItsAllocation(t *testing.T) {
 	n.stop()
 	n.config.Executable = ""
 }
+
+func TestRanksGetNoProbeFromAServerThatCannotTurnItOff(t *testing.T) {
+	n := startNode(t)
+	n.run(scripts("old", "echo \"[$RINGSIDE_PROBE_DIR]\""))
+	if got := n.log("old", 0); got != "[]\n" {
+		t.Errorf("the probe's folder is %q, want none", got)
+	}
+}

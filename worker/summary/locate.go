@@ -22,7 +22,7 @@ type whereabouts struct {
 }
 
 // certain reports whether the process table says if the process is alive.
-func (w whereabouts) certain() bool { return w.id != proc.ID{} || !w.foreign }
+func (w whereabouts) certain() bool { return w.id != proc.ID{} || !w.foreign && !w.hidden }
 
 // locate finds the process that wrote a state.
 func locate(state wire.ProbeState, allocation Allocation) whereabouts {

@@ -71,12 +71,21 @@ func (w *Watcher) readProbes(folder *os.Root, allocation Allocation) {
 			delete(w.probes, name) // A data loader removes its files once it knows what it is.
 			continue
 		}
+		wasGone := p.liveness == wire.Gone
 		p.checkLiveness(time.Now())
-		if p.liveness == wire.Gone && p.lastCall == nil {
-			p.lastCall, _ = readFrom(folder, name+wire.LastCallSuffix, 0) // Only a rank that has used gloo has one.
+		if p.liveness == wire.Gone && !wasGone {
+			w.readFinalState(folder, p, allocation)
 		}
 	}
 	w.removeSuperseded(folder)
+}
+
+// readFinalState reads what a process wrote just before it ended, which may be after our look at its file.
+func (w *Watcher) readFinalState(folder *os.Root, p *probe, allocation Allocation) {
+	if info, err := folder.Lstat(p.name + stateSuffix); err == nil {
+		w.readProbe(folder, p.name, info, allocation)
+	}
+	p.lastCall, _ = readFrom(folder, p.name+wire.LastCallSuffix, 0) // Only a rank that has used gloo has one.
 }
 
 // listStates returns the names of the state files without their suffix, in order.
@@ -123,7 +132,6 @@ func (w *Watcher) readProbe(folder *os.Root, name string, info fs.FileInfo, allo
 	p.file = info
 	p.state = state
 	p.stack = stackReading{}
-	p.lastCall = nil
 	for part, reason := range state.Off {
 		w.turnedOff(part, reason)
 	}
@@ -208,7 +216,9 @@ func (w *Watcher) probedRanks(allocation Allocation) (ranks []rank) {
 		}
 		r.Process = processNumber(allocation.Want, p.state.StartedBy)
 		r.Liveness = p.liveness
-		r.AddLastCall(p.lastCall)
+		if p.liveness == wire.Gone {
+			r.AddLastCall(p.lastCall)
+		}
 		r.StillSeconds = max(r.StillSeconds, 0) + float32(time.Since(p.writtenAt).Seconds())
 		if len(p.stack.frames) > 0 {
 			r.frames = withoutProbe(p.stack.frames, w.config.PythonPath)

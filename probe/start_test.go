@@ -127,6 +127,20 @@ func TestAProbeThatCannotStartIsSilentAndSaysWhy(t *testing.T) {
 	}
 }
 
+func TestAProbeWhoseThreadFailsLeavesNoStateThatWouldLookHung(t *testing.T) {
+	b := newBareProbe(t)
+	output := b.run(`
+import glob, time, torch
+from ringside_probe import stacks
+while not glob.glob("*.json"):
+    time.sleep(0.01)
+stacks.script = stacks.uncaught_exception = None
+`)
+	if state := b.onlyState(); state.Uptime != 0 || !strings.Contains(state.Off["probe"], "TypeError") || output != "" {
+		t.Errorf("got %+v and the output %q, want only the error", state, output)
+	}
+}
+
 func TestAFailingPartAndAFieldThatIsNotJSONSpareTheRest(t *testing.T) {
 	b := newBareProbe(t)
 	output := b.run(`

@@ -9,7 +9,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable  # noqa: F401, UP035
+    from typing import Any, Callable  # noqa: F401
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 

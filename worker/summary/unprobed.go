@@ -90,7 +90,7 @@ func isPython(id proc.ID) bool { return strings.HasPrefix(filepath.Base(id.Execu
 
 func (w *Watcher) hasProbe(id proc.ID) bool {
 	for _, p := range w.probes {
-		if p.id == id {
+		if p.id == id && p.works() {
 			return true
 		}
 	}

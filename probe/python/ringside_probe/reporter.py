@@ -18,6 +18,8 @@ from . import identity, parts, paths, series, stacks
 PERIOD_SECONDS = 1.0
 # How long the process's exit may wait for the last report. That normally takes a few milliseconds.
 EXIT_SECONDS = 2.0
+# Some builds of Python lack Linux's name for it.
+CLOCK_BOOTTIME = 7
 
 # What users have asked for, as the worker last wrote it.
 asks: dict[str, Any] = {}
@@ -42,8 +44,10 @@ class Reporter:
             # A signal that the script blocks, to wait for it, would otherwise be delivered here.
             signal.pthread_sigmask(signal.SIG_BLOCK, set(signal.Signals) - {signal.SIGSEGV, signal.SIGBUS})
             self.report_until_exit()
-        except Exception:
+        except Exception as error:
             parts.turn_all_off()
+            # The last state would make the rank look hung.
+            self.write(json.dumps({"pid": os.getpid(), "off": {"probe": parts.describe(error)}}))
         finally:
             self.finished.set()
 
@@ -55,8 +59,9 @@ class Reporter:
                 return
             exiting = self.exiting.wait(PERIOD_SECONDS)
         parts.turn_all_off()
-        os.remove(self.path + ".stack")
-        os.remove(self.path + ".json")
+        for ending in (".stack", ".json"):
+            with contextlib.suppress(OSError):
+                os.remove(self.path + ending)
 
     def stop(self) -> None:
         """Ends the thread before Python does, which aborts the process if the thread is inside PyTorch."""
@@ -75,9 +80,12 @@ class Reporter:
             series.flush(state["world_rank"])
         except Exception as error:
             self.errors["series"] = parts.describe(error)
+        self.write(self.encode(state))
+
+    def write(self, text: str) -> None:
         try:
             with open(self.path + ".new", "wb") as new:
-                new.write(self.encode(state).encode())
+                new.write(text.encode())
             os.replace(self.path + ".new", self.path + ".json")
         except OSError:
             # A full disk may have room again next time. Until then the rank must not look silent.
@@ -97,7 +105,7 @@ class Reporter:
             state["frames"] = self.frames
             state["frames_are_old"] = True
         state.setdefault("still_seconds", self.still_seconds(state))
-        state["uptime"] = time.clock_gettime(time.CLOCK_BOOTTIME)
+        state["uptime"] = time.clock_gettime(CLOCK_BOOTTIME)
         state["exiting"] = exiting
         state["dump_signal"] = 0 if exiting else self.dumper.usable_signal()
         return state

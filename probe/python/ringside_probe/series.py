@@ -5,8 +5,9 @@ from __future__ import annotations
 import collections
 import json
 import math
-import os
 from typing import Any
+
+from . import paths
 
 # Far more than a second's values. If the thread cannot write, the oldest go.
 pending: collections.deque[tuple[str, int, dict[str, float]]] = collections.deque(maxlen=100_000)
@@ -43,5 +44,5 @@ def flush(world_rank: int) -> None:
     line: dict[str, Any] = {"world_rank": world_rank, "steps": sorted(steps)}
     for scope, by_name in columns.items():
         line[scope] = {name: [encode(by_step.get(s)) for s in line["steps"]] for name, by_step in by_name.items()}
-    with open(os.environ["RINGSIDE_PROBE_STEPS"], "ab", buffering=0) as file:
+    with open(paths.steps, "ab", buffering=0) as file:
         file.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")

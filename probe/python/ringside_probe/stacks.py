@@ -50,6 +50,8 @@ def main_thread() -> list[dict[str, Any]]:
     while frame is not None:
         calls.append((frame, frame.f_lineno))
         frame = frame.f_back
+    if calls and calls[-1][0].f_code.co_filename.startswith(OWN_FOLDER):
+        return []  # The script has ended, and atexit has called the probe.
     return describe(calls)
 
 

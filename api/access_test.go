@@ -33,6 +33,10 @@ var allowed = map[string]string{
 	"GET /examples":            "amv",
 	"POST /reviews":            "am",
 
+	"GET /runs/:id/stacks":            "amv",
+	"POST /runs/:id/profiles":         "am",
+	"GET /runs/:id/profiles/:profile": "amv",
+
 	"POST /runs":                    "am",
 	"GET /runs":                     "amv",
 	"GET /runs/:id":                 "amv",
@@ -133,6 +137,7 @@ func TestMembersChangeOnlyTheirOwnRuns(t *testing.T) {
 	s.want(s.call(ada, "POST", "/runs", trivialSpec), 201, `"user":"ada"`)
 	s.want(s.call(bob, "POST", "/runs/1/cancel", ""), 403, "belongs to ada")
 	s.want(s.call(bob, "POST", "/runs/1/metrics", `{"series": []}`), 403)
+	s.want(s.call(bob, "POST", "/runs/1/profiles", `{}`), 403)
 	s.want(s.call(ada, "POST", "/runs/1/cancel", ""), 200, `"state":"cancelled"`)
 }
 

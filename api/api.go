@@ -44,6 +44,7 @@ func newEdge(s *server.Server) *edge {
 	e.addLogRoutes()
 	e.addSpecRoutes()
 	e.addResultRoutes()
+	e.addLiveRoutes()
 	e.addFileRoutes()
 	e.addNodeRoutes()
 	e.addHealthRoutes()

@@ -12,6 +12,7 @@ import (
 
 	"ringside/scheduler"
 	"ringside/server/access"
+	"ringside/server/live"
 	"ringside/spec"
 	"ringside/store"
 )
@@ -61,6 +62,9 @@ func (e *edge) translate(ctx context.Context, err error) *problem {
 	}
 	if broken, ok := errors.AsType[brokenBody](err); ok {
 		return newProblem(http.StatusBadRequest, "the body broke off: %v", broken)
+	}
+	if why, ok := errors.AsType[live.UnavailableError](err); ok {
+		return newProblem(http.StatusConflict, "%v", why)
 	}
 	switch {
 	case errors.Is(err, store.ErrNotFound):

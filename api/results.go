@@ -26,7 +26,6 @@ func (e *edge) addResultRoutes() {
 		request: &huma.RequestBody{Required: true, Content: content(schemaOf[spec.Metrics](e), "application/json")},
 	}, e.postMetrics)
 	add(e, route{id: "getMarks", method: http.MethodGet, path: "/runs/{id}/marks", summary: "Read the steps that were not finite, or were skipped", policy: policy{roles: readers}}, e.getMarks)
-	add(e, route{id: "getRankTimes", method: http.MethodGet, path: "/runs/{id}/rank-times", summary: "Read how each rank spends a step, and which is the straggler", policy: policy{roles: readers}}, e.getRankTimes)
 	add(e, route{id: "getSweeps", method: http.MethodGet, path: "/runs/{id}/sweeps", summary: "Read a run's sweeps", policy: policy{roles: readers}}, e.getSweeps)
 	add(e, route{id: "getSweepsCSV", method: http.MethodGet, path: "/runs/{id}/sweeps.csv", summary: "Download a run's sweeps as CSV", policy: policy{roles: readers},
 		response: &huma.Response{Description: "One record for each row.", Content: content(&huma.Schema{Type: "string"}, "text/csv")}}, e.getSweepsCSV)
@@ -84,10 +83,6 @@ func (e *edge) getMarks(ctx context.Context, in *marksInput) (*body[spec.MarkLis
 	return reply(viewAsOf(ctx, e, in.AsOf, func(r store.Reader, run *store.Run, until int64) (spec.MarkList, error) {
 		return results.Marks(r, run, until, in.FromStep, in.last())
 	}))
-}
-
-func (e *edge) getRankTimes(ctx context.Context, in *AsOf) (*body[spec.RankTimes], error) {
-	return reply(viewAsOf(ctx, e, *in, results.RankTimes))
 }
 
 // postMetrics reads its own body, since huma would decode every point twice.

@@ -23,6 +23,16 @@ func (a *app) printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
+// printable is for text from ranks and other users, whose control characters must not reach the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
 // table aligns columns.
 type table struct{ w *tabwriter.Writer }
 
@@ -31,13 +41,7 @@ func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, 
 func (t table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		// Cells hold text from ranks and other users, so control characters must not reach the terminal.
-		texts[i] = strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) {
-				return ' '
-			}
-			return r
-		}, fmt.Sprint(cell))
+		texts[i] = printable(fmt.Sprint(cell))
 	}
 	fmt.Fprintln(t.w, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
 }

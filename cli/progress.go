@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"ringside/spec"
@@ -15,8 +16,8 @@ const slowStop = time.Second
 // progress prints why a followed run waits or stops, and its warnings. A run that is starting or running shows that by its output.
 type progress struct {
 	out      io.Writer
-	shown    string // the last reason
-	warned   int    // how many warnings have been printed
+	shown    string       // the last reason
+	warned   []spec.Cause // the run's warnings, as of its last frame
 	stopping *time.Timer
 }
 
@@ -32,11 +33,33 @@ func (p *progress) show(run spec.Run) error {
 	case run.State == spec.Stopping:
 		p.stopping = time.AfterFunc(slowStop, say)
 	}
-	for ; p.warned < len(run.Warnings) && !run.State.Ended(); p.warned++ {
-		fmt.Fprintf(p.out, "run %s goes on, with a WARNING: %s\n", run.ID, verdict.Summarise(&run.Warnings[p.warned]))
+	if !run.State.Ended() {
+		p.showWarnings(run)
 	}
 	p.shown = run.Reason
 	return nil
+}
+
+// showWarnings prints each warning when it comes or names another rank, and says when a hang is over.
+func (p *progress) showWarnings(run spec.Run) {
+	hangs := func(w spec.Cause) bool { return w.Hangs() }
+	if slices.ContainsFunc(p.warned, hangs) && !slices.ContainsFunc(run.Warnings, hangs) && run.State == spec.Running {
+		fmt.Fprintf(p.out, "run %s has moved on, so the warning of a hang is withdrawn\n", run.ID)
+	}
+	for _, warning := range run.Warnings {
+		if !slices.ContainsFunc(p.warned, func(old spec.Cause) bool { return repeats(warning, old) }) {
+			fmt.Fprintf(p.out, "run %s goes on, with a WARNING: %s\n", run.ID, printable(verdict.Summarise(&warning)))
+		}
+	}
+	p.warned = slices.Clone(run.Warnings)
+}
+
+// repeats reports whether a warning adds nothing to an earlier one. Only the probe has news under a code that has been seen.
+func repeats(warning, earlier spec.Cause) bool {
+	if !warning.Probe {
+		return warning.Code == earlier.Code
+	}
+	return earlier.Probe && earlier.SameCulprit(&warning) && earlier.Attempt == warning.Attempt
 }
 
 // close cancels a message about stopping that has not been printed yet.

@@ -33,6 +33,9 @@ func (a *app) runCommand() *cobra.Command {
 	command.Flags().StringVar(&s.rankTable, "rank-table", "", "run on the devices of this HCCL rank table `FILE`, with the mindspore profile")
 	s.addKey(command.Flags(), "launch", "", "launch", "`HOW` to start it: per_rank, per_node (torchrun) or leader (mpirun)", nil)
 	s.addKey(command.Flags(), "workdir", "", "workdir", "upload `DIR`, without what git ignores, and start there; an absolute one is used in place", nil)
+	s.addKey(command.Flags(), "hang-timeout", "", "hang_timeout", "fail once ranks have waited for `DURATION` for one that does not come, and not only warn", nil)
+	s.addKey(command.Flags(), "probe", "", "probe", "whether to observe Python processes from inside: `BOOL`, as in --probe=false", nil)
+	command.Flags().Lookup("probe").NoOptDefVal = "true"
 	command.Flags().SetInterspersed(false)
 	return command
 }

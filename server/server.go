@@ -17,6 +17,7 @@ import (
 	"ringside/server/access"
 	"ringside/server/fleet"
 	"ringside/server/ingest"
+	"ringside/server/live"
 	"ringside/server/nodecache"
 	"ringside/server/nodes"
 	"ringside/server/peers"
@@ -66,6 +67,7 @@ type Server struct {
 	Ingest    *ingest.Ingest
 	Secrets   *secrets.Vault
 	Streams   *stream.Hub
+	Live      *live.Ranks
 	Member    *peers.Member
 	NodeCache nodecache.NodeCache
 	Log       *slog.Logger
@@ -81,6 +83,7 @@ func New(ctx context.Context, db *store.Store, config Config) (*Server, error) {
 	s := &Server{Store: db, Secrets: vault, Log: config.Log, config: config}
 	s.Access = access.New(db, config.Log)
 	s.Ingest = ingest.New(db, cmp.Or(int64(config.RunLogQuota), store.DefaultRunLogQuota), config.Log)
+	s.Live = live.New(db)
 	s.Streams = stream.NewHub(db)
 	s.Nodes = nodes.New(db, config.ID, config.Rules, config.Log)
 	clock := lifecycle.DatabaseClock{Store: db}
@@ -127,6 +130,7 @@ func (s *Server) lead(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() { s.Scheduler.Run(ctx) })
 	parts.Go(func() { s.Lifecycle.Run(ctx) })
+	parts.Go(func() { s.Lifecycle.WatchRanks(ctx) })
 	parts.Go(func() { s.Fleet.Lead(ctx) })
 	parts.Go(func() { s.tidy(ctx) })
 	parts.Go(func() { s.sweepObjects(ctx) })

@@ -10,6 +10,7 @@ type Cause struct {
 	Step      *int64 `json:"step,omitempty"`
 	Tensor    string `json:"tensor,omitempty"`
 	Line      int    `json:"line,omitempty" doc:"The line of the log that the evidence is, from 1."`
+	Probe     bool   `json:"probe,omitempty" doc:"Whether the evidence comes from inside the ranks, and not from their output."`
 	Evidence  string `json:"evidence" doc:"What was seen."`
 	Advice    string `json:"advice" doc:"What to do next."`
 }
@@ -70,4 +71,15 @@ const (
 // Nonfinite reports whether the cause is a NaN or an infinity in training.
 func (c *Cause) Nonfinite() bool {
 	return c.Code == CauseNonfiniteLoss || c.Code == CauseNonfiniteGradient
+}
+
+// Hangs reports whether the cause is ranks that wait for a collective which does not finish.
+func (c *Cause) Hangs() bool { return c.Code == CauseHang || c.Code == CauseCollectiveMismatch }
+
+// SameCulprit reports whether two causes have one code, and name the same world rank or none.
+func (c *Cause) SameCulprit(other *Cause) bool {
+	if c.WorldRank == nil || other.WorldRank == nil {
+		return c.Code == other.Code && c.WorldRank == other.WorldRank
+	}
+	return c.Code == other.Code && *c.WorldRank == *other.WorldRank
 }

@@ -71,6 +71,14 @@ func TestAnInvalidSpecGetsItsFieldLineAndFix(t *testing.T) {
 	})
 }
 
+func TestTheProbesKeysAreForCommandsThatHaveIt(t *testing.T) {
+	wantFaults(t, map[string]string{
+		"kind: bench\nprobe: true":                                  "job.yaml:2:1: probe belongs to kind command",
+		"kind: bench\nhang_timeout: 1m":                             "job.yaml:2:1: hang_timeout belongs to kind command",
+		"kind: command\ncommand: x\nprobe: false\nhang_timeout: 1m": "job.yaml:4:1: hang_timeout needs the probe",
+	})
+}
+
 func TestEveryFaultIsReportedAtOnce(t *testing.T) {
 	_, err := spec.Parse([]byte("kind: bench\nnodes: x\nbench:\n  itres: 3\n"))
 	if invalid, _ := errors.AsType[spec.Invalid](err); len(invalid) != 2 || invalid[0].Field != "nodes" || invalid[1].Field != "bench.itres" || invalid[1].Line != 4 {

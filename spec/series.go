@@ -33,11 +33,15 @@ const (
 	SeriesBusBandwidth = "busbw"
 )
 
+// ProbePrefix goes before the name of a series of the probe, if the script has its own of that name.
+const ProbePrefix = "probe/"
+
 // Series is one quantity over the steps of one attempt.
 type Series struct {
 	Name    string  `json:"name"`
 	Rank    *int    `json:"rank" required:"false" doc:"Null for a series of the whole run."`
 	Attempt int     `json:"attempt,omitempty" doc:"The attempt that reported these points. Posted points join the current one."`
+	Probe   bool    `json:"probe,omitempty" doc:"Whether the probe measured it. Once the script reports a series of the same name, this one is named probe/NAME."`
 	Points  []Point `json:"points"`
 }
 

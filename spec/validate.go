@@ -48,12 +48,19 @@ func (s *Spec) validate(p *problems) {
 	} else {
 		s.validateLaunch(p)
 		s.validateKeep(p)
+		s.validateProbe(p)
 	}
 	if s.Kind == KindBench {
 		s.Bench.validate(p, s.Ranks())
 	}
 	if s.Trains() && s.Train != nil {
 		s.Train.validate(p, s)
+	}
+}
+
+func (s *Spec) validateProbe(p *problems) {
+	if s.HangTimeout > 0 && !s.Probed() {
+		p.add("hang_timeout", "needs the probe, which sees the ranks wait; remove probe: false, or use stall_timeout")
 	}
 }
 
@@ -75,6 +82,8 @@ func (s *Spec) validateBlocks(p *problems) {
 		{"keep", s.Keep != nil, []string{"command"}},
 		{"readers_per_node", s.ReadersPerNode > 0, []string{"command"}},
 		{"metrics_pattern", s.MetricsPattern != "", []string{"command"}},
+		{"probe", s.Probe != nil, []string{"command"}},
+		{"hang_timeout", s.HangTimeout > 0, []string{"command"}},
 	} {
 		if key.given && !slices.Contains(key.kinds, string(s.Kind)) {
 			p.add(key.name, "belongs to kind %s, and this run's kind is %s; remove it, or change the kind", orList(key.kinds), s.Kind)

@@ -6,6 +6,7 @@ import "time"
 const (
 	EventRunEnded     = "run.ended"
 	EventRunNonfinite = "run.nonfinite"
+	EventRunHang      = "run.hang"
 	EventNodeDrained  = "node.drained"
 	EventNodeBreaker  = "node.breaker" // a node that the breaker kept from being drained
 )

@@ -34,6 +34,7 @@ type Attempt struct {
 	Unpublished bool
 	// DoneAt is when its last node was done. It is set only if the attempt then had to await its verdict.
 	DoneAt *Time
+	Asks   Asks `gorm:"serializer:json"`
 	// Layout is large, so it is written with the attempt and read only by [Reader.Layout].
 	Layout *wire.Layout `gorm:"serializer:json"`
 }
@@ -82,18 +83,18 @@ func (r Reader) Attempt(id string) (*Attempt, error) {
 // attempt reads all but the layout. It is the most frequent read of all, so it does without gorm's reflection.
 func (r Reader) attempt(what, condition string, args ...any) (*Attempt, error) {
 	var a Attempt
-	var fault, cause []byte
+	var fault, cause, asks []byte
 	err := r.db.Raw(`SELECT id, run_id, number, master_port, ports, held, deadline, outcome, reason, forced, finding, found_at, cause,
-		placed_at, running_at, stopped_at, ended_at, unpublished, done_at FROM attempts WHERE `+condition, args...).Row().
+		placed_at, running_at, stopped_at, ended_at, unpublished, done_at, asks FROM attempts WHERE `+condition, args...).Row().
 		Scan(&a.ID, &a.RunID, &a.Number, &a.MasterPort, &a.Ports, &a.Held, &a.Deadline, (*string)(&a.Outcome), &a.Reason, &a.Forced, &fault, &a.FoundAt, &cause,
-			(*int64)(&a.PlacedAt), &a.RunningAt, &a.StoppedAt, &a.EndedAt, &a.Unpublished, &a.DoneAt)
+			(*int64)(&a.PlacedAt), &a.RunningAt, &a.StoppedAt, &a.EndedAt, &a.Unpublished, &a.DoneAt, &asks)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, fmt.Errorf("%s %w", what, ErrNotFound)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &a, errors.Join(decode(fault, &a.Fault), decode(cause, &a.Cause))
+	return &a, errors.Join(decode(fault, &a.Fault), decode(cause, &a.Cause), decode(asks, &a.Asks))
 }
 
 // Layout reads the layout of a command's attempt.
@@ -267,8 +268,12 @@ func (tx *Tx) SaveAttempt(attempt *Attempt) error {
 		tx.Wake(ExecSessionTopic(attempt.ID))
 		return tx.db.Exec("DELETE FROM rendezvous WHERE attempt_id = ?", attempt.ID).Error
 	}
+	return tx.wakeActiveNodes(attempt.ID)
+}
+
+func (tx *Tx) wakeActiveNodes(attemptID string) error {
 	var nodes []string
-	err := tx.db.Model(&Allocation{}).Where("attempt_id = ? AND state = ?", attempt.ID, AllocationActive).Pluck("node", &nodes).Error
+	err := tx.db.Model(&Allocation{}).Where("attempt_id = ? AND state = ?", attemptID, AllocationActive).Pluck("node", &nodes).Error
 	for _, node := range nodes {
 		tx.Wake(AssignmentTopic(node))
 	}

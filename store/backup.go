@@ -16,7 +16,7 @@ var tables = []string{
 	"counters", "frames", "published_runs", "log_chunks", "series", "series_blocks", "sweeps", "sweep_rows", "blobs", "blob_chunks", "artifacts",
 	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "discards", "held_versions",
 	"object_stores", "object_discards",
-	"segments", "segment_usage", "output_progress",
+	"segments", "segment_usage", "output_progress", "summaries",
 }
 
 // numbered has the tables whose ids the database draws.

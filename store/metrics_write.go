@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 	"slices"
 
 	"ringside/spec"
@@ -17,12 +18,13 @@ type seriesRow struct {
 	Attempt int
 	Rank    int
 	Name    string
+	Probe   bool
 }
 
 func (seriesRow) TableName() string { return "series" }
 
 func (s seriesRow) describe(points []spec.Point) spec.Series {
-	described := spec.Series{Name: s.Name, Attempt: s.Attempt, Points: orEmpty(points)}
+	described := spec.Series{Name: s.Name, Attempt: s.Attempt, Probe: s.Probe, Points: orEmpty(points)}
 	if s.Rank != WholeRun {
 		described.Rank = &s.Rank
 	}
@@ -41,10 +43,17 @@ type seriesBlock struct {
 
 // AppendMetrics adds points to an attempt's series, as one frame.
 func (tx *Tx) AppendMetrics(runID int64, attempt int, list []spec.Series) error {
+	return tx.appendSeries(seriesRow{RunID: runID, Attempt: attempt}, list)
+}
+
+// appendSeries takes the run, the attempt and the source of the series from a template.
+func (tx *Tx) appendSeries(template seriesRow, list []spec.Series) error {
 	var rows []seriesRow
 	points := map[seriesRow][]spec.Point{} // a series may be listed many times
 	for _, s := range list {
-		row := seriesRow{RunID: runID, Attempt: attempt, Rank: WholeRun, Name: oneLine(s.Name)}
+		row := template
+		row.Name = oneLine(s.Name)
+		row.Rank = WholeRun
 		if s.Rank != nil {
 			row.Rank = *s.Rank
 		}
@@ -56,13 +65,12 @@ func (tx *Tx) AppendMetrics(runID int64, attempt int, list []spec.Series) error 
 	if len(rows) == 0 {
 		return nil
 	}
-	seq, err := tx.claim(runID, 1)
+	seq, err := tx.claim(template.RunID, 1)
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
-		stored := row
-		err := tx.db.Where("run_id = ? AND rank = ? AND name = ? AND attempt = ?", runID, row.Rank, row.Name, attempt).FirstOrCreate(&stored).Error
+		stored, err := tx.findOrAddSeries(row)
 		if err != nil {
 			return err
 		}
@@ -71,6 +79,23 @@ func (tx *Tx) AppendMetrics(runID int64, attempt int, list []spec.Series) error 
 		}
 	}
 	return nil
+}
+
+const sameSeries = "run_id = ? AND rank = ? AND name = ? AND attempt = ? AND probe = ?"
+
+// findOrAddSeries returns a series with its ID.
+func (tx *Tx) findOrAddSeries(s seriesRow) (seriesRow, error) {
+	err := tx.db.Raw("SELECT id FROM series WHERE "+sameSeries, s.RunID, s.Rank, s.Name, s.Attempt, s.Probe).Row().Scan(&s.ID)
+	if !errors.Is(err, sql.ErrNoRows) {
+		return s, err
+	}
+	if !s.Probe {
+		if err := tx.displaceProbeSeries(s.RunID, s.Name); err != nil {
+			return s, err
+		}
+	}
+	err = tx.db.Create(&s).Error
+	return s, err
 }
 
 // appendPoints fills the series' last block, and then new ones.
@@ -110,10 +135,14 @@ func packBlock(s seriesRow, block series.Block) seriesBlock {
 
 // ExtendMetrics is AppendMetrics for series of the whole run that several ranks report. It keeps only the points beyond a series' last step.
 func (tx *Tx) ExtendMetrics(runID int64, attempt int, list []spec.Series) error {
+	return tx.extendSeries(seriesRow{RunID: runID, Attempt: attempt}, list)
+}
+
+func (tx *Tx) extendSeries(template seriesRow, list []spec.Series) error {
 	for i, s := range list {
 		var last sql.NullInt64
 		err := tx.db.Raw(`SELECT max_step FROM series_blocks WHERE id = (SELECT MAX(id) FROM series_blocks WHERE series_id =
-			(SELECT id FROM series WHERE run_id = ? AND rank = ? AND name = ? AND attempt = ?))`, runID, WholeRun, oneLine(s.Name), attempt).Scan(&last).Error
+			(SELECT id FROM series WHERE `+sameSeries+`))`, template.RunID, WholeRun, oneLine(s.Name), template.Attempt, template.Probe).Scan(&last).Error
 		if err != nil {
 			return err
 		}
@@ -121,5 +150,5 @@ func (tx *Tx) ExtendMetrics(runID int64, attempt int, list []spec.Series) error 
 			list[i].Points = list[i].Points[1:]
 		}
 	}
-	return tx.AppendMetrics(runID, attempt, list)
+	return tx.appendSeries(template, list)
 }

@@ -26,7 +26,7 @@ func (s *Store) RankValues(ctx context.Context, f MetricFilter) ([]spec.Series, 
 		}
 		return query
 	})
-	found := rankSeries{}
+	found := rankSeries{filter: f, points: map[seriesRow][]spec.Point{}, scriptNames: map[string]bool{}}
 	for seg, err := range fetched(ctx, s, segments, func(seg *segment) *segment { return seg }) {
 		if err != nil {
 			return nil, err
@@ -36,18 +36,24 @@ func (s *Store) RankValues(ctx context.Context, f MetricFilter) ([]spec.Series, 
 			return nil, err
 		}
 		for _, piece := range pieces {
-			if err := found.add(f, seg.Attempt, piece); err != nil {
+			if err := found.add(seg.Attempt, piece); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return found.describe(f.MaxPoints), nil
+	return found.describe(), nil
 }
 
-type rankSeries map[seriesRow][]spec.Point
+// rankSeries gathers one rank's values. As among the run's own series, the probe gives up a name that the script uses.
+type rankSeries struct {
+	filter      MetricFilter
+	points      map[seriesRow][]spec.Point
+	scriptNames map[string]bool
+}
 
-// add takes the points that the filter selects. As in the run's own series, the first value of a step stands.
-func (found rankSeries) add(f MetricFilter, attempt int, piece Piece) error {
+// add takes the points that the filter may select.
+func (found rankSeries) add(attempt int, piece Piece) error {
+	f := found.filter
 	if piece.Rank != *f.Rank {
 		return nil
 	}
@@ -56,25 +62,39 @@ func (found rankSeries) add(f MetricFilter, attempt int, piece Piece) error {
 		return fmt.Errorf("read rank %d's values: %w", piece.Rank, err)
 	}
 	for _, s := range list {
-		key := seriesRow{Name: oneLine(s.Name), Rank: piece.Rank, Attempt: attempt}
-		if len(f.Names) > 0 && !slices.Contains(f.Names, key.Name) {
+		key := seriesRow{Name: oneLine(s.Name), Rank: piece.Rank, Attempt: attempt, Probe: s.Probe}
+		if !s.Probe {
+			found.scriptNames[key.Name] = true
+		}
+		if !s.Probe && !f.selects(key.Name) {
 			continue
 		}
 		for _, point := range s.Points {
 			if point.Step >= f.FromStep && point.Step <= f.ToStep {
-				found[key] = append(found[key], point)
+				found.points[key] = append(found.points[key], point)
 			}
 		}
 	}
 	return nil
 }
 
-func (found rankSeries) describe(maxPoints int) []spec.Series {
-	list := make([]spec.Series, 0, len(found))
-	for key, points := range found {
+func (f MetricFilter) selects(name string) bool {
+	return len(f.Names) == 0 || slices.Contains(f.Names, name)
+}
+
+// describe keeps the first value of each step, as the run's own series do.
+func (found rankSeries) describe() []spec.Series {
+	list := make([]spec.Series, 0, len(found.points))
+	for key, points := range found.points {
+		for key.Probe && found.scriptNames[key.Name] {
+			key.Name = spec.ProbePrefix + key.Name
+		}
+		if !found.filter.selects(key.Name) {
+			continue
+		}
 		points = runlog.FirstOfEachStep(points)
-		if maxPoints > 0 {
-			points = series.Thin(points, maxPoints)
+		if found.filter.MaxPoints > 0 {
+			points = series.Thin(points, found.filter.MaxPoints)
 		}
 		list = append(list, key.describe(points))
 	}

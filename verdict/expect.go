@@ -181,6 +181,9 @@ func (r *Results) metric(e *spec.MetricExpectation) (passed bool, detail string)
 		if s.Rank != nil {
 			detail += fmt.Sprintf(" on rank %d", *s.Rank)
 		}
+		if s.Probe {
+			detail += ", as the probe measured it"
+		}
 		passed = !math.IsInf(value, 0) && (e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max)
 		if !passed {
 			break

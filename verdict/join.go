@@ -23,6 +23,7 @@ func JoinAttempts(all []spec.Series) []spec.Series {
 		kept := slices.DeleteFunc(curve.Points, func(p spec.Point) bool { return p.Step >= resumedAt })
 		curve.Points = slices.Concat(kept, series.Points)
 		curve.Attempt = series.Attempt
+		curve.Probe = series.Probe
 	}
 	return curves
 }

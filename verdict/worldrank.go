@@ -1,10 +1,17 @@
 package verdict
 
-import "ringside/spec"
+import (
+	"slices"
+
+	"ringside/spec"
+)
 
 // Attribute settles the world rank and the node of a cause or a warning, by how its run starts ranks.
 // Every cause and warning of a run passes through it, and a second pass changes nothing.
 func Attribute(cause *spec.Cause, s *spec.Spec) {
+	if cause.Probe { // A rank has said who it is, and its worker where.
+		return
+	}
 	if !s.HasLauncher() {
 		cause.WorldRank = cause.Rank
 		return
@@ -20,9 +27,10 @@ func Attribute(cause *spec.Cause, s *spec.Spec) {
 //
 // Under a launcher, the first report names whoever happened to print first. A NaN at an earlier step takes its place,
 // and one at a later step is only the spread of it. Any other report leaves named only what both agree on.
+// What the probe found stands.
 func Revise(first *spec.Cause, second spec.Cause, s *spec.Spec) (changed bool) {
 	anyRankMayShowIt := first.Nonfinite() || first.Code == spec.CauseSocketFallback
-	if !s.HasLauncher() || !anyRankMayShowIt || first.Code != second.Code {
+	if first.Probe || !s.HasLauncher() || !anyRankMayShowIt || first.Code != second.Code {
 		return false
 	}
 	switch {
@@ -38,6 +46,22 @@ func Revise(first *spec.Cause, second spec.Cause, s *spec.Spec) (changed bool) {
 		return false
 	}
 	return true
+}
+
+// ClearEchoes takes the name out of a warning of a NaN loss, if the probe has traced that attempt's NaN to another rank.
+// After a reduction every rank has the NaN, and the warning names whichever printed it first.
+func ClearEchoes(warnings []spec.Cause) {
+	i := slices.IndexFunc(warnings, func(w spec.Cause) bool { return w.Code == spec.CauseNonfiniteGradient && w.Probe && w.WorldRank != nil })
+	if i < 0 {
+		return
+	}
+	origin := warnings[i]
+	for i := range warnings {
+		loss := &warnings[i]
+		if loss.Code == spec.CauseNonfiniteLoss && loss.Attempt == origin.Attempt && !sameRank(loss.WorldRank, origin.WorldRank) {
+			nameNobody(loss)
+		}
+	}
 }
 
 func sameRank(a, b *int) bool { return a != nil && b != nil && *a == *b }

@@ -90,7 +90,8 @@ func (m *Manager) assign(r store.Reader, allocation store.Allocation, before []w
 	assigned.Started = slices.ContainsFunc(processes, func(p store.Process) bool { return p.PID != 0 || p.Exit != nil })
 	assigned.Hold = attempt.Held
 	assigned.Stop = attempt.Outcome != "" || attempt.EndedAt != nil || allocation.State == store.AllocationLost
-	assigned.Stalled = attempt.Fault != nil && attempt.Fault.Code == spec.CauseStalled
+	assigned.Stalled = isStandstill(attempt.Fault)
+	assigned.Asks = attempt.Asks.Asks
 	assigned.Kill, err = mustKill(r, attempt)
 	if err != nil {
 		return assigned, err

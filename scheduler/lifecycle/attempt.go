@@ -70,6 +70,7 @@ func (w *attemptWrite) warn(warnings ...spec.Cause) error {
 }
 
 func (w *attemptWrite) warnOnce(warning spec.Cause) error {
+	warning.Attempt = w.attempt.Number
 	verdict.Attribute(&warning, &w.run.Spec)
 	if warning.Nonfinite() && w.run.Spec.OnNonfinite == spec.NonfiniteFail {
 		if w.attempt.Fault != nil && verdict.Revise(w.attempt.Fault, warning, &w.run.Spec) {
@@ -78,19 +79,25 @@ func (w *attemptWrite) warnOnce(warning spec.Cause) error {
 		return w.fail(warning)
 	}
 	if i := slices.IndexFunc(w.run.Warnings, hasCode(warning.Code)); i >= 0 {
-		if verdict.Revise(&w.run.Warnings[i], warning, &w.run.Spec) {
-			return w.tx.SaveRun(w.run)
+		if !verdict.Revise(&w.run.Warnings[i], warning, &w.run.Spec) {
+			return nil
 		}
-		return nil
+		verdict.ClearEchoes(w.run.Warnings)
+		return w.tx.SaveRun(w.run)
 	}
 	w.run.Warnings = append(w.run.Warnings, warning)
+	verdict.ClearEchoes(w.run.Warnings)
 	if err := w.tx.SaveRun(w.run); err != nil {
 		return err
 	}
 	if !warning.Nonfinite() {
 		return nil
 	}
-	return announce(w.tx, spec.EventRunNonfinite, w.run, "went non-finite, and goes on: "+verdict.Summarise(&warning))
+	return w.announceNonfinite(&w.run.Warnings[len(w.run.Warnings)-1])
+}
+
+func (w *attemptWrite) announceNonfinite(warning *spec.Cause) error {
+	return announce(w.tx, spec.EventRunNonfinite, w.run, "went non-finite, and goes on: "+verdict.Summarise(warning))
 }
 
 func hasCode(code string) func(spec.Cause) bool {

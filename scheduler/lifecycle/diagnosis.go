@@ -27,6 +27,7 @@ func beginDiagnosis(run *store.Run, nodes []*store.Node) {
 		run.Warnings = append(run.Warnings, spec.Cause{
 			Code:     spec.CauseOldWorker,
 			Node:     nodes[old].Name,
+			Attempt:  run.Attempt,
 			Evidence: "its worker is too old for a soak and for the tests of GPUs, rails and NVLink domains, so no node gets those",
 			Advice:   "Upgrade ringside and ringside-cuda on every node, and diagnose again.",
 		})

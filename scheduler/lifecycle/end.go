@@ -31,7 +31,7 @@ func (w *attemptWrite) finish() error {
 	return w.end()
 }
 
-// isPlainSuccess reports whether a small attempt ended by itself, with no check to make and no output left to read.
+// isPlainSuccess reports whether a small attempt ended by itself, with no check to make, no summary to judge and no output left to read.
 func (w *attemptWrite) isPlainSuccess() (bool, error) {
 	hasChecks := len(w.run.Spec.Expect) > 0 || verdict.FailedCheck(w.run.Checks) != nil
 	if w.stopping() || hasChecks || w.run.Spec.Processes() > maxPlainProcesses {
@@ -39,6 +39,10 @@ func (w *attemptWrite) isPlainSuccess() (bool, error) {
 	}
 	pending, err := hasPendingFacts(w.tx.Reader, w.attempt.ID)
 	if err != nil || pending {
+		return false, err
+	}
+	summarised, err := w.tx.HasSummaries(w.attempt.ID)
+	if err != nil || summarised {
 		return false, err
 	}
 	offsets, err := w.tx.StreamOffsets(w.attempt.ID)
@@ -68,6 +72,9 @@ func (w *attemptWrite) endUnjudged(cause spec.Cause) error {
 // end closes an attempt whose outcome is set, and ends its run or queues it again.
 func (w *attemptWrite) end() error {
 	attempt := w.attempt
+	if attempt.Cause != nil {
+		attempt.Cause.Attempt = attempt.Number
+	}
 	requeueReason, err := w.settleFiles()
 	if err != nil {
 		return err
@@ -80,6 +87,7 @@ func (w *attemptWrite) end() error {
 		return err
 	}
 	conclude(w.run, attempt, requeueReason, w.tx.Now)
+	settleHang(w.run, attempt)
 	if attempt.Cause != nil && attempt.Cause.Nonfinite() {
 		if err := announce(w.tx, spec.EventRunNonfinite, w.run, "went non-finite: "+attempt.Reason); err != nil {
 			return err

@@ -39,6 +39,12 @@ func (m *Manager) gather(ctx context.Context, attemptID string) (*judgement, err
 		if err != nil {
 			return err
 		}
+		if j.run.Spec.Probed() {
+			j.summaries, err = r.Summaries(attemptID, m.Clock.Now())
+			if err != nil {
+				return err
+			}
+		}
 		offsets, err = r.StreamOffsets(attemptID)
 		return err
 	})

@@ -16,3 +16,16 @@ func (m *Manager) JudgeOnly(ctx context.Context, attemptID string) (commit func(
 	}
 	return func() error { return j.writeIfUnchanged(ctx, j.commit) }, nil
 }
+
+// RankWatch returns a function that does one round of [Manager.WatchRanks], for all attempts, whatever their last one cost.
+func (m *Manager) RankWatch() (round func(context.Context)) {
+	w := &watcher{manager: m}
+	return func(ctx context.Context) {
+		w.round(ctx)
+		for _, attempt := range w.attempts {
+			attempt.due = m.Clock.Now()
+		}
+	}
+}
+
+var RestAfter = restAfter

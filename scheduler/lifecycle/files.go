@@ -16,7 +16,7 @@ func warnOfOldWorkers(run *store.Run, nodes []*store.Node) {
 	old := slices.IndexFunc(nodes, func(n *store.Node) bool { return n.Revision < wire.RevisionKeep })
 	warned := slices.ContainsFunc(run.Warnings, hasCode(spec.CauseOldWorker))
 	if expectsFiles && old >= 0 && !warned {
-		run.Warnings = append(run.Warnings, spec.Cause{Code: spec.CauseOldWorker, Node: nodes[old].Name,
+		run.Warnings = append(run.Warnings, spec.Cause{Code: spec.CauseOldWorker, Node: nodes[old].Name, Attempt: run.Attempt,
 			Evidence: "its worker is too old to keep the files of a work folder, or to set RINGSIDE_RUN_DIR",
 			Advice:   "Upgrade ringside on every node. Until then, write results to $RINGSIDE_ARTIFACTS or to shared storage."})
 	}
@@ -51,7 +51,7 @@ func noteHeldFiles(run *store.Run, allocations ...store.Allocation) {
 	if more := len(run.HeldFiles) - 1; more > 0 {
 		evidence += fmt.Sprintf(", and %s", spec.Count(more, "more node"))
 	}
-	run.Warnings = append(run.Warnings, spec.Cause{Code: spec.CauseHeldOnNode, Node: first.Node, Evidence: evidence,
+	run.Warnings = append(run.Warnings, spec.Cause{Code: spec.CauseHeldOnNode, Node: first.Node, Attempt: run.Attempt, Evidence: evidence,
 		Advice: "Copy them from there before you delete the run. A later attempt has them only on that node, so write large checkpoints to shared storage."})
 }
 

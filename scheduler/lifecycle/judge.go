@@ -24,6 +24,8 @@ type judgement struct {
 	ranks       []store.Process
 	allocations []store.Allocation
 	readings    []*runlog.Reading // of each rank's log; nil if it printed nothing
+	summaries   store.Summaries
+	last        lastVerdicts
 	// lastLineUnread says that the patterns were too costly for some rank's last line.
 	lastLineUnread bool
 }
@@ -88,6 +90,9 @@ func (j *judgement) commit(w *attemptWrite) error {
 	w.attempt.Fault = j.attempt.Fault
 	w.attempt.Cause = j.attempt.Cause
 	w.run.Checks = j.run.Checks
+	if err := w.putWarnings(j.last.warnings); err != nil {
+		return err
+	}
 	if err := w.blameFailure(j.manager.Health); err != nil {
 		return err
 	}
@@ -121,14 +126,19 @@ func (j *judgement) judge(ctx context.Context) error {
 	if j.stoppedTooLate() {
 		forgiveStop(attempt)
 	}
+	j.last = j.judgeLastSummaries()
 	var cause *spec.Cause
 	switch attempt.Outcome {
 	case spec.Failed:
-		cause = j.firstCause()
+		cause = j.explainByProbe(j.firstCause())
 		if err := j.quoteUnexplainedExit(ctx, cause); err != nil {
 			return err
 		}
 	case "":
+		cause = j.fatalGradient()
+		if cause != nil {
+			break
+		}
 		attempt.Outcome = spec.Succeeded
 		attempt.Reason = describeSuccess(j.run)
 		if err := j.checkExpectations(ctx); err != nil {
@@ -140,8 +150,10 @@ func (j *judgement) judge(ctx context.Context) error {
 	if cause == nil {
 		return nil
 	}
-	if err := j.explainHang(ctx, cause); err != nil {
-		return err
+	if !cause.Probe {
+		if err := j.explainHang(ctx, cause); err != nil {
+			return err
+		}
 	}
 	verdict.Attribute(cause, &j.run.Spec)
 	noteIgnoredPaths(cause, j.allocations)

@@ -1,6 +1,6 @@
 // Package lifecycle moves each attempt from its start to its verdict, and then
 // ends its run or queues it again. It acts on workers' reports, on the facts
-// that ingest records, and on timers.
+// that ingest records, on nodes' summaries of their ranks, and on timers.
 //
 // The database is the truth. Every step is one write that rechecks what it relies on.
 package lifecycle
@@ -60,7 +60,7 @@ type Config struct {
 }
 
 // Manager runs the lives of all attempts. Any server may call its methods, from
-// any goroutine, but only the leader calls Run and CheckTimers.
+// any goroutine, but only the leader calls Run, WatchRanks and CheckTimers.
 type Manager struct {
 	Config
 	layouts layoutCache

@@ -65,7 +65,7 @@ func (w *attemptWrite) fallBack() (reason string, err error) {
 	if err != nil || len(withdrawn) == 0 {
 		return "", err
 	}
-	w.run.Warnings = append(w.run.Warnings, spec.Cause{Code: spec.CausePartialFiles,
+	w.run.Warnings = append(w.run.Warnings, spec.Cause{Code: spec.CausePartialFiles, Attempt: w.attempt.Number,
 		Evidence: fmt.Sprintf("attempt %d failed with the files of attempt %d, which lack those of a node; later attempts go without them", w.attempt.Number, withdrawn[0]),
 		Advice:   "They are still among the run's artifacts. A checkpoint outlasts any node if it is on shared storage."})
 	return fmt.Sprintf("starting again without the files of attempt %d", withdrawn[0]), nil

@@ -17,9 +17,14 @@ const (
 	stallPause  = 5 * time.Second
 )
 
-// isTimer reports whether a fault is one that [Manager.CheckTimers] finds.
+// isTimer reports whether a fault is one that [Manager.CheckTimers] finds, or is due to hang_timeout.
 func isTimer(fault *spec.Cause) bool {
-	return fault != nil && (fault.Code == spec.CauseTimeLimit || fault.Code == spec.CauseStalled)
+	return fault != nil && fault.Code == spec.CauseTimeLimit || isStandstill(fault)
+}
+
+// isStandstill reports whether a fault is due to stall_timeout or hang_timeout.
+func isStandstill(fault *spec.Cause) bool {
+	return fault != nil && (fault.Code == spec.CauseStalled || fault.Hangs())
 }
 
 // Timers is the time limit and the stall timeout of one run. Its caller keeps Run and Attempt current.

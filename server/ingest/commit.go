@@ -12,11 +12,14 @@ import (
 
 // unpack decodes a batch's body, and returns its size. A body that cannot be read fails its attempt.
 func (in *Ingest) unpack(d *delivery) int {
+	if len(d.batch.Body) == 0 {
+		return len(d.batch.Summary)
+	}
 	if err := wire.Unpack(d.batch.Body, &d.body); err != nil {
 		in.log.Error("cannot read a node's output", "attempt", d.batch.AttemptID, "node", d.node, "error", err)
 		d.body = wire.BatchBody{Failure: unstorable(d.node)}
 	}
-	size := 0
+	size := len(d.batch.Summary)
 	for _, piece := range d.body.Pieces {
 		size += len(piece.Data)
 	}
@@ -83,11 +86,12 @@ func (in *Ingest) commit(ctx context.Context, a *attempt, group []*delivery) err
 	if err != nil || len(group) == 0 {
 		return err
 	}
-	c := &contents{attempt: a, log: in.log, series: map[string][]spec.Point{}}
+	c := &contents{attempt: a, log: in.log, series: pointsByName{}, probeSeries: pointsByName{}}
 	for _, d := range group {
 		c.add(d, in.store.Now())
 	}
-	c.merged = c.runSeries()
+	c.merged = c.series.merge()
+	c.mergedProbe = c.probeSeries.merge()
 	segments, err := in.store.PackSegments(ctx, a.runID, a.number, c.logs, c.values)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
 	"ringside/formats/runlog"
 	"ringside/spec"
@@ -20,15 +21,16 @@ type contents struct {
 	log     *slog.Logger
 
 	progress     []store.NodeProgress
+	summaries    []store.PackedSummary
 	logs, values []store.Piece
 	environments []environment
 	execOutput   bool
 
 	// These are the results, which count only while the attempt is live.
-	series             map[string][]spec.Point
-	merged             []spec.Series // of series
-	warnings, failures []store.Fact
-	events             []processEvents
+	series, probeSeries pointsByName
+	merged, mergedProbe []spec.Series // of those two
+	warnings, failures  []store.Fact
+	events              []processEvents
 }
 
 type environment struct {
@@ -41,21 +43,21 @@ func (c *contents) add(d *delivery, now store.Time) {
 	for _, piece := range d.body.Pieces {
 		process := c.attempt.nodes[d.node].processes[piece.Process]
 		c.addPiece(&process, piece)
-		if process.ExecSession == nil && piece.Stream != wire.StreamEnvironment {
+		if process.ExecSession == nil && piece.Stream != wire.StreamEnvironment && piece.Stream != wire.StreamProbe {
 			progress.HeardAt = now
 		}
 	}
 	c.progress = append(c.progress, progress)
+	if len(d.batch.Summary) > 0 {
+		c.summaries = append(c.summaries, store.PackedSummary{Node: d.node, ReceivedAt: now.Add(-time.Since(d.arrived)), Data: d.batch.Summary})
+	}
 	for _, values := range d.body.Values {
 		if values.WorldRank >= 0 {
 			c.values = append(c.values, store.Piece{Rank: values.WorldRank, Data: values.Series})
 		}
 	}
-	for _, s := range d.body.Series {
-		for i := range min(len(s.Steps), len(s.Values)) {
-			c.series[s.Name] = append(c.series[s.Name], spec.Point{Step: s.Steps[i], Value: spec.Float(s.Values[i])})
-		}
-	}
+	c.series.add(d.body.Series)
+	c.probeSeries.add(d.body.ProbeSeries)
 	if d.body.Failure != nil {
 		c.failures = append(c.failures, store.Fact{AttemptID: c.attempt.id, Failure: d.body.Failure})
 	}
@@ -79,11 +81,22 @@ func (c *contents) addPiece(process *store.Process, piece wire.Piece) {
 	}
 }
 
-// runSeries merges the nodes' points into the run's own series. The first value to arrive for a step stands.
-func (c *contents) runSeries() []spec.Series {
-	list := make([]spec.Series, 0, len(c.series))
-	for _, name := range slices.Sorted(maps.Keys(c.series)) {
-		list = append(list, spec.Series{Name: name, Points: runlog.FirstOfEachStep(c.series[name])})
+// pointsByName gathers the nodes' points for series of the whole run.
+type pointsByName map[string][]spec.Point
+
+func (p pointsByName) add(list []wire.SeriesPoints) {
+	for _, s := range list {
+		for i := range min(len(s.Steps), len(s.Values)) {
+			p[s.Name] = append(p[s.Name], spec.Point{Step: s.Steps[i], Value: spec.Float(s.Values[i])})
+		}
+	}
+}
+
+// merge makes one series of each name. The first value to arrive for a step stands.
+func (p pointsByName) merge() []spec.Series {
+	list := make([]spec.Series, 0, len(p))
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		list = append(list, spec.Series{Name: name, Points: runlog.FirstOfEachStep(p[name])})
 	}
 	return list
 }
@@ -96,6 +109,9 @@ func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int
 	if err := tx.AdvanceProgress(a.id, c.progress); err != nil {
 		return err
 	}
+	if err := tx.SaveSummaries(a.id, c.summaries); err != nil {
+		return fmt.Errorf("store summaries: %w", err)
+	}
 	if err := tx.AddLogs(segments, runLogQuota); err != nil {
 		return fmt.Errorf("store logs: %w", err)
 	}
@@ -107,7 +123,7 @@ func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int
 			return err
 		}
 	}
-	if len(c.series)+len(c.values)+len(c.warnings)+len(c.events)+len(c.failures) == 0 {
+	if len(c.series)+len(c.probeSeries)+len(c.values)+len(c.warnings)+len(c.events)+len(c.failures) == 0 {
 		return nil
 	}
 	_, err := tx.LiveAttempt(a.id)
@@ -124,6 +140,9 @@ func (c *contents) writeResults(tx *store.Tx, segments *store.Segments, runLogQu
 	a := c.attempt
 	if err := tx.ExtendMetrics(a.runID, a.number, c.merged); err != nil {
 		return fmt.Errorf("store series: %w", err)
+	}
+	if err := tx.ExtendProbeMetrics(a.runID, a.number, c.mergedProbe); err != nil {
+		return fmt.Errorf("store the probe's series: %w", err)
 	}
 	dropped, err := tx.AddValues(segments, runLogQuota)
 	if err != nil {

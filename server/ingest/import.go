@@ -65,6 +65,9 @@ func importedRun(user string, s spec.Spec, log *verdict.SavedLog) *store.Run {
 			s.RanksPerNode = max(*first.Ranks/s.Nodes, 1)
 		}
 	}
+	for i := range log.Warnings {
+		log.Warnings[i].Attempt = 1
+	}
 	return &store.Run{Name: s.Name, Kind: s.Kind, UserName: user, State: spec.Running, Reason: "being imported",
 		Attempt: 1, Imported: true, Warnings: log.Warnings, Spec: s}
 }
@@ -87,6 +90,7 @@ func storeImport(tx *store.Tx, run *store.Run, log *verdict.SavedLog, labels map
 	run.State, run.Reason, run.EndedAt = spec.Succeeded, "imported from a saved log", &tx.Now
 	run.Cause = cmp.Or(log.Cause, verdict.FailedCheck(run.Checks))
 	if run.Cause != nil {
+		run.Cause.Attempt = 1
 		run.State, run.Reason = spec.Failed, verdict.Summarise(run.Cause)
 	}
 	if log.Cause != nil {

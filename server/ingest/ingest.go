@@ -74,4 +74,6 @@ type delivery struct {
 	done    chan struct{} // closed once the receipt is final
 }
 
-func (d *delivery) size() int { return len(d.batch.Body) + len(d.batch.Progress) }
+func (d *delivery) size() int {
+	return len(d.batch.Body) + len(d.batch.Progress) + len(d.batch.Summary)
+}

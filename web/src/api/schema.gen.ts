@@ -664,6 +664,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/profiles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Record the next steps of your own run with PyTorch's profiler
+         * @description Roles: admin, member.
+         */
+        post: operations["startProfile"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/profiles/{profile}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Wait for a profile's traces
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getProfile"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/rank-times": {
         parameters: {
             query?: never;
@@ -676,6 +716,26 @@ export interface paths {
          * @description Roles: admin, member, viewer.
          */
         get: operations["getRankTimes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/stacks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read every rank's stack now, with equal ones folded together
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getStacks"];
         put?: never;
         post?: never;
         delete?: never;
@@ -984,6 +1044,11 @@ export interface components {
         Cause: {
             /** @description What to do next. */
             advice: string;
+            /**
+             * Format: int64
+             * @description The attempt in which it was seen.
+             */
+            attempt?: number;
             code: string;
             /** @description What was seen. */
             evidence: string;
@@ -993,6 +1058,8 @@ export interface components {
              */
             line?: number;
             node?: string;
+            /** @description Whether the evidence comes from inside the ranks, and not from their output. */
+            probe?: boolean;
             /**
              * Format: int64
              * @description The number of the process that Ringside started. Null when nothing singles one out.
@@ -1770,6 +1837,25 @@ export interface components {
             status: number;
             title: string;
         };
+        Profile: {
+            /** @description Whether each trace has either an artifact or an error. */
+            done: boolean;
+            /** @description Where its traces are, among the run's artifacts. */
+            folder: string;
+            id: string;
+            /** Format: int64 */
+            steps: number;
+            traces: components["schemas"]["Trace"][];
+        };
+        ProfileRequest: {
+            /**
+             * Format: int64
+             * @description How many optimizer steps to record. Default: 3.
+             */
+            steps?: number;
+            /** @description Default: the first, and the straggler if there is one. */
+            world_ranks?: number[];
+        };
         Progress: {
             /** @description The loss, thinned. Where attempts overlap, the later one's. The last point is the last step. */
             loss: (number | ("NaN" | "+Inf" | "-Inf"))[][];
@@ -1822,6 +1908,22 @@ export interface components {
             state: "pending" | "running" | "exited" | "lost";
         };
         RankTime: {
+            /**
+             * @description What it does, if it has stood still for some seconds. busy is outside any collective.
+             * @enum {string}
+             */
+            activity?: "waiting" | "busy" | "spinning" | "silent" | "stopped" | "gone";
+            /**
+             * Format: double
+             * @description The part of its work that is waiting for data.
+             */
+            data_seconds?: number;
+            node?: string;
+            /**
+             * Format: double
+             * @description How long it has taken no step and made no collective call.
+             */
+            still_seconds?: number;
             /** Format: double */
             waiting_seconds: number;
             /** Format: double */
@@ -1839,6 +1941,8 @@ export interface components {
             steps: number;
             /** @description Null if no rank holds the others up. */
             straggler: components["schemas"]["Straggler"] | null;
+            /** @description Where a typical rank's step goes. */
+            typical?: components["schemas"]["StepSplit"];
         };
         Requirement: {
             /** @description A folder. A relative path starts at the work folder. */
@@ -1969,6 +2073,8 @@ export interface components {
             attempt?: number;
             name: string;
             points: (number | ("NaN" | "+Inf" | "-Inf"))[][];
+            /** @description Whether the probe measured it. Once the script reports a series of the same name, this one is named probe/NAME. */
+            probe?: boolean;
             /**
              * Format: int64
              * @description Null for a series of the whole run.
@@ -2002,6 +2108,8 @@ export interface components {
             expect?: components["schemas"]["Expectation"][];
             /** @description Time from SIGTERM to SIGKILL. Default: 30s. */
             grace?: string;
+            /** @description Fails the attempt once ranks have waited this long for one that does not come. Default: only warn. */
+            hang_timeout?: string;
             /** @description The devices to take on each of hosts, by index, in rank order. */
             host_devices?: number[][];
             /** @description The ranks on each of hosts, where they differ. */
@@ -2048,6 +2156,8 @@ export interface components {
              * @description Higher starts first. Default: 0.
              */
             priority?: number;
+            /** @description Whether to observe Python processes from inside, for hangs, stragglers and NaN gradients. Default: true. */
+            probe?: boolean;
             /** @description What ranks are given besides PyTorch's variables. */
             profiles?: ("paddle" | "mindspore" | "openmpi" | "slurm")[];
             /**
@@ -2078,6 +2188,36 @@ export interface components {
             workdir?: string;
             /** @description Words put before the command, for containers and conda. */
             wrapper?: string[];
+        };
+        StackFrame: {
+            file: string;
+            function: string;
+            /** @description Whether the file is part of Python or of an installed package. */
+            library?: boolean;
+            /** Format: int64 */
+            line: number;
+        };
+        StackGroup: {
+            /** @description The main thread's, innermost first. */
+            frames: components["schemas"]["StackFrame"][];
+            world_ranks: number[];
+        };
+        Stacks: {
+            /** @description The world ranks whose stacks could not be read. */
+            missing: number[];
+            /** @description The smallest group comes first. */
+            stacks: components["schemas"]["StackGroup"][];
+        };
+        StepSplit: {
+            /** Format: double */
+            compute_seconds: number;
+            /** Format: double */
+            data_seconds: number;
+            /**
+             * Format: double
+             * @description Waiting for other ranks.
+             */
+            waiting_seconds: number;
         };
         Straggler: {
             /**
@@ -2204,6 +2344,14 @@ export interface components {
         };
         TokenList: {
             tokens: components["schemas"]["TokenInfo"][];
+        };
+        Trace: {
+            /** @description The name of a file that Perfetto opens. */
+            artifact?: string;
+            /** @description Why there will be no artifact. */
+            error?: string;
+            /** Format: int64 */
+            world_rank: number;
         };
         Train: {
             /** @description Keep only each layer's output, and compute the rest again in the backward pass. */
@@ -3592,6 +3740,79 @@ export interface operations {
             };
         };
     };
+    startProfile: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ProfileRequest"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Profile"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getProfile: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for it to be done, up to 25 s. */
+                wait_ms?: number;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+                /** @description The profile's id. */
+                profile: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Profile"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     getRankTimes: {
         parameters: {
             query?: {
@@ -3614,6 +3835,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RankTimes"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getStacks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The run's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Stacks"];
                 };
             };
             /** @description Error */

@@ -1,0 +1,21 @@
+-- +goose Up
+
+-- What a node last saw of its world ranks. It changes less often than output_progress, so it has rows of its own.
+CREATE TABLE summaries (
+    attempt_id  TEXT NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
+    node        TEXT COLLATE "C" NOT NULL,
+    received_at BIGINT NOT NULL,
+    data        BYTEA NOT NULL,
+    PRIMARY KEY (attempt_id, node)
+);
+
+-- The stacks and the profile that users last asked of an attempt.
+ALTER TABLE attempts ADD COLUMN asks TEXT;
+
+-- Set on a series that the probe measured, and the script did not report.
+ALTER TABLE series ADD COLUMN probe BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- The column holds zstd, which PostgreSQL need not try to compress again.
+ALTER TABLE summaries ALTER COLUMN data SET STORAGE EXTERNAL;
+-- The free space lets a row be rewritten within its page.
+ALTER TABLE summaries SET (fillfactor = 50);

@@ -94,7 +94,7 @@ class Reporter:
 
     def observe(self, exiting: bool) -> dict[str, Any]:
         """Starts from what the process's variables say. The parts correct that."""
-        state = {**self.identity, **identity.of_rank()}
+        state = {**self.identity, **identity.of_rank(), "exiting": exiting}
         state["frames"] = stacks.uncaught_exception() if exiting else stacks.script()
         for part in parts.everything:
             for fill in part.reporters:
@@ -106,7 +106,6 @@ class Reporter:
             state["frames_are_old"] = True
         state.setdefault("still_seconds", self.still_seconds(state))
         state["uptime"] = time.clock_gettime(CLOCK_BOOTTIME)
-        state["exiting"] = exiting
         state["dump_signal"] = 0 if exiting else self.dumper.usable_signal()
         return state
 

@@ -92,6 +92,9 @@ func (s *Spec) BuiltIn() bool { return s.Kind != KindCommand }
 // Probed reports whether the ranks get the probe.
 func (s *Spec) Probed() bool { return !s.BuiltIn() && (s.Probe == nil || *s.Probe) }
 
+// EndsStandstills reports whether a timeout ends a stall or a hang, for which workers then collect stacks and dumps.
+func (s *Spec) EndsStandstills() bool { return s.StallTimeout > 0 || s.HangTimeout > 0 }
+
 // Trains reports whether the run is built-in training.
 func (s *Spec) Trains() bool { return s.Kind == KindTrain || s.Kind == KindParity }
 

@@ -44,7 +44,7 @@ type BatchBody struct {
 	Values []RankValues   `cbor:"3,keyasint,omitempty"`
 	// Failure is set if the output could not be parsed. It stops the attempt.
 	Failure *spec.Cause `cbor:"4,keyasint,omitempty"`
-	// ProbeSeries has the probe's series of the whole run. A script's own series of the same name takes the place of one.
+	// ProbeSeries has the probe's series of the whole run. They give up a name that the script uses.
 	ProbeSeries []SeriesPoints `cbor:"5,keyasint,omitempty"`
 }
 

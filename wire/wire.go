@@ -159,6 +159,8 @@ type Allocation struct {
 	Forced bool `json:"forced,omitempty"`
 	// Stalled comes with Stop. It asks first for what explains a hang, as artifacts.
 	Stalled bool `json:"stalled,omitempty"`
+	// Linger comes with Stop. It asks first for a moment in which probes can report on a NaN that the output has shown.
+	Linger bool `json:"linger,omitempty"`
 	// Asks is what users have requested of the running attempt.
 	Asks Asks `json:"asks,omitzero"`
 }

@@ -91,6 +91,7 @@ func (m *Manager) assign(r store.Reader, allocation store.Allocation, before []w
 	assigned.Hold = attempt.Held
 	assigned.Stop = attempt.Outcome != "" || attempt.EndedAt != nil || allocation.State == store.AllocationLost
 	assigned.Stalled = isStandstill(attempt.Fault)
+	assigned.Linger = attempt.Fault != nil && attempt.Fault.Nonfinite() && !attempt.Fault.Probe
 	assigned.Asks = attempt.Asks.Asks
 	assigned.Kill, err = mustKill(r, attempt)
 	if err != nil {

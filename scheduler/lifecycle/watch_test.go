@@ -255,6 +255,9 @@ func TestTheProbesNaNIsTheCauseWhicheverCameFirst(t *testing.T) {
 				p := startProbed(t, testdb.SQLite(t), "on_nonfinite: fail", "launch: "+launch)
 				order[0](p)
 				p.wantState(spec.Stopping)
+				if got, want := p.assigned().Linger, name == "the log"; got != want {
+					t.Errorf("the node is told to linger: %v, want %v", got, want)
+				}
 				order[1](p)
 				tensor := p.end(obey).Cause.Tensor
 				p.wantCause("nonfinite-gradient 3 b #1")

@@ -42,24 +42,24 @@ type Allocation struct {
 	uploading  context.Context
 	endUploads context.CancelCauseFunc
 
-	mu              sync.Mutex
-	want            *wire.Allocation // never changed in place; nil until an adopted allocation is assigned
-	runKey          string
-	stopping        bool
-	killing         bool // its grace period is over
-	slots           map[int]bool
-	state           supervisor.State
-	explainingStall bool
-	ready           bool
-	failedCheck     *spec.Diagnosis // from its preflight check
-	warnings        []spec.Cause
-	nodeFault       *spec.Cause
-	silence         time.Duration // since a rank last wrote
-	quiet           bool
-	clues           wire.Clues
-	held            *spec.HeldFiles
-	vacated         bool // no process is left, so its slots are free
-	done            bool
+	mu          sync.Mutex
+	want        *wire.Allocation // never changed in place; nil until an adopted allocation is assigned
+	runKey      string
+	stopping    bool
+	killing     bool // its grace period is over
+	slots       map[int]bool
+	state       supervisor.State
+	stopDelayed bool // while it gathers evidence
+	ready       bool
+	failedCheck *spec.Diagnosis // from its preflight check
+	warnings    []spec.Cause
+	nodeFault   *spec.Cause
+	silence     time.Duration // since a rank last wrote
+	quiet       bool
+	clues       wire.Clues
+	held        *spec.HeldFiles
+	vacated     bool // no process is left, so its slots are free
+	done        bool
 }
 
 // New returns an allocation that has not started. Call [Allocation.Update] before [Allocation.Run].

@@ -53,7 +53,7 @@ func (a *Allocation) environment(want *wire.Allocation, p wire.Process, as *acco
 			env["PWD"] = a.commonWorkDir()
 		}
 	}
-	if want.Spec.StallTimeout > 0 && !want.Spec.BuiltIn() {
+	if want.Spec.EndsStandstills() && !want.Spec.BuiltIn() {
 		a.recorderDefaults(defaults)
 	}
 	planned.Env = env

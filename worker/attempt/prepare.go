@@ -79,7 +79,7 @@ func (a *Allocation) makeFolders(_ context.Context, want *wire.Allocation, as *a
 	if want.Spec.Workdir == "" && !want.Spec.HasProfile(spec.ProfileMindSpore) {
 		folders = append(folders, workFolder)
 	}
-	if want.Spec.StallTimeout > 0 {
+	if want.Spec.EndsStandstills() {
 		folders = append(folders, filepath.Join(artifactsFolder, stallFolder))
 	}
 	for _, name := range folders {

@@ -26,11 +26,15 @@ func (a *Allocation) stopAsAsked(want *wire.Allocation) {
 		a.kill()
 	case want.Kill:
 		a.kill()
-	case !want.Stalled || !running:
-		a.stop()
-	case !a.explainingStall:
-		a.explainingStall = true
+	case running && a.stopDelayed:
+	case running && want.Stalled:
+		a.stopDelayed = true
 		a.node.Tasks.Go(func() { a.explainStall(a.assigned) })
+	case running && want.Linger && a.hasProbes():
+		a.stopDelayed = true
+		a.node.Tasks.Go(a.linger)
+	default:
+		a.stop()
 	}
 }
 

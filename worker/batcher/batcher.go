@@ -32,8 +32,6 @@ type Batcher struct {
 	body   wire.BatchBody
 	points map[int]*runlog.Points // by process
 	probe  probePoints
-	// scriptNames has the series that the script has reported itself.
-	scriptNames map[string]bool
 }
 
 type streamKey struct {
@@ -57,7 +55,7 @@ type Process struct {
 // New returns a batcher at the start of every stream.
 func New(attemptID, node string, s *spec.Spec, watches *Watches) *Batcher {
 	return &Batcher{attemptID: attemptID, node: node, spec: s, watches: watches, watch: watches.of(attemptID, s),
-		streams: map[streamKey]*stream{}, points: map[int]*runlog.Points{}, scriptNames: map[string]bool{}}
+		streams: map[streamKey]*stream{}, points: map[int]*runlog.Points{}}
 }
 
 // Resume forgets the batch under way, and goes on from the end of an earlier one.

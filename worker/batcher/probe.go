@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/wire"
 )
@@ -98,10 +97,4 @@ func addColumns(to map[string][]spec.Point, steps []int64, byName map[string][]*
 		}
 	}
 	return nil
-}
-
-func (b *Batcher) noteScriptName(name string) {
-	if len(b.scriptNames) < runlog.MaxSeries {
-		b.scriptNames[name] = true
-	}
 }

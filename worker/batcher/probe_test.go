@@ -30,7 +30,8 @@ func TestProbeStepsBecomeSeriesByWorldRankAndNoPiece(t *testing.T) {
 	b.Add(stepsAt(0, `{"world_rank": 5, "steps": [1, 2], "own": {"step_time": [0.5, null]}, "run": {"grad_norm": [3, "NaN"]}}
 {"world_rank": 4, "steps": [2], "own": {"comm_wait": [0.25]}}`), Process{ExecSession: true})
 	body := bodyOf(t, b)
-	want := `4 [{"name":"comm_wait","rank":null,"points":[[2,0.25]]}]` + "\n" + `5 [{"name":"step_time","rank":null,"points":[[1,0.5]]}]` + "\n"
+	want := `4 [{"name":"comm_wait","rank":null,"probe":true,"points":[[2,0.25]]}]` + "\n" +
+		`5 [{"name":"step_time","rank":null,"probe":true,"points":[[1,0.5]]}]` + "\n"
 	if got := describeValues(body); got != want {
 		t.Errorf("the ranks' values are\n%swant\n%s", got, want)
 	}
@@ -45,12 +46,12 @@ func TestProbeStepsBecomeSeriesByWorldRankAndNoPiece(t *testing.T) {
 	}
 }
 
-func TestAScriptsOwnValuesTakeThePlaceOfTheProbes(t *testing.T) {
+func TestAScriptsOwnValuesAreKeptApartFromTheProbes(t *testing.T) {
 	b := commandBatcher()
 	b.Add(wire.Output{Position: wire.Position{Stream: wire.StreamMetrics}, Data: []byte(`{"step": 1, "step_time": 700}` + "\n")}, Process{})
-	bodyOf(t, b)
-	b.Add(stepsAt(0, `{"steps": [2], "own": {"step_time": [0.7], "data_wait": [0.1]}}`), Process{})
-	if got, want := describeValues(bodyOf(t, b)), `0 [{"name":"data_wait","rank":null,"points":[[2,0.1]]}]`+"\n"; got != want {
+	b.Add(stepsAt(0, `{"steps": [2], "own": {"step_time": [0.7]}}`), Process{})
+	want := `0 [{"name":"step_time","rank":null,"points":[[1,700]]},{"name":"step_time","rank":null,"probe":true,"points":[[2,0.7]]}]` + "\n"
+	if got := describeValues(bodyOf(t, b)); got != want {
 		t.Errorf("the values are %s, want %s", got, want)
 	}
 }

@@ -48,22 +48,19 @@ func columns(byName map[string][]spec.Point) []wire.SeriesPoints {
 	return list
 }
 
-// rankValues is the batch's points whose world rank is known. The probe's give way to a series of the same name from the script.
+// rankValues is the batch's points whose world rank is known. The probe's are marked, so that the server keeps them apart.
 func (b *Batcher) rankValues() ([]wire.RankValues, error) {
 	byRank := map[int][]spec.Series{}
 	for _, points := range b.points {
 		for _, series := range points.ByRank {
 			if series.Rank != nil {
 				byRank[*series.Rank] = append(byRank[*series.Rank], spec.Series{Name: series.Name, Points: series.Points})
-				b.noteScriptName(series.Name)
 			}
 		}
 	}
 	for rank, byName := range b.probe.own {
 		for _, name := range slices.Sorted(maps.Keys(byName)) {
-			if !b.scriptNames[name] {
-				byRank[rank] = append(byRank[rank], spec.Series{Name: name, Points: runlog.FirstOfEachStep(byName[name])})
-			}
+			byRank[rank] = append(byRank[rank], spec.Series{Name: name, Probe: true, Points: runlog.FirstOfEachStep(byName[name])})
 		}
 	}
 	var list []wire.RankValues

@@ -129,7 +129,8 @@ func (n *node) start(rank int, script string, wrapper ...string) *os.Process {
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir = n.dir
 	cmd.Stderr = os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = testenv.DieWithUs(syscall.SIGKILL)
+	cmd.SysProcAttr.Setpgid = true
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "PYTHONDONTWRITEBYTECODE=1", "PYTHONPATH=" + n.config.PythonPath,
 		fmt.Sprint("RANK=", rank), "TORCHELASTIC_RUN_ID=1",
 		wire.ProbeFolderVariable + "=" + n.config.Folder, fmt.Sprint(wire.ProbeStepsVariable, "=", n.dir, "/steps-", rank)}

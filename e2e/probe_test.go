@@ -153,3 +153,17 @@ func TestTheProbeWorksForRanksOfAnotherAccount(t *testing.T) {
 	wantProbedRanks(t, c, run, 0)
 	wantText(t, fmt.Sprint(run.Warnings), "missing_part")
 }
+
+func TestRanksAnswerForTheirStacksAfterTheirWorkerRestarts(t *testing.T) {
+	c := pythonCluster(t)
+	writeTinyTraining(c)
+	write(c.Machine, "code/train.py", "import time, torch\ndef load():\n    print('loading')\n    time.sleep(1000)\nload()")
+	run := c.Submit("{kind: command, nodes: 2, workdir: code, command: [python, train.py]}")
+	c.AwaitLog(run, "loading", 2)
+	c.Workers["node-2"].Kill()
+	c.StartWorker("node-2")
+	stacks := decode[spec.Stacks](t, c.MustRun("stacks", run.ID, "--json"))
+	if len(stacks.Stacks) != 1 || len(stacks.Stacks[0].WorldRanks) != 2 || stacks.Stacks[0].Frames[0].Function != "load" {
+		t.Errorf("got %+v, want both ranks in load", stacks)
+	}
+}

@@ -125,7 +125,7 @@ func (n *node) ask(asks wire.Asks) {
 func (n *node) start(rank int, script string, wrapper ...string) *os.Process {
 	name := fmt.Sprintf("rank%d.py", rank)
 	n.write(name, script)
-	words := append(wrapper, filepath.Join(n.python, "python"), name)
+	words := slices.Concat(wrapper, []string{filepath.Join(n.python, "python"), name})
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir = n.dir
 	cmd.Stderr = os.Stderr

@@ -9,6 +9,7 @@ import (
 
 	"ringside/internal/testcluster"
 	"ringside/internal/testenv"
+	"ringside/spec"
 )
 
 // browser runs the scripts in web/e2e, which use the dashboard in Chromium and
@@ -58,6 +59,33 @@ func TestDashboardShowsRunsAndFaultsOfStandInGPUs(t *testing.T) {
 	f.MustRun("drain", "node-2") // so that the breaker keeps node-4
 	f.xid("node-4", 1, fallenOff)
 	wantPassed(t, script)
+}
+
+func TestDashboardMapsThousandsOfSimulatedRanks(t *testing.T) {
+	b := needBrowser(t)
+	c := testcluster.Start(t, testcluster.Options{Workers: 1})
+	wantPassed(t, b.start(c.Machine, "ranks.js", c.URL))
+}
+
+func TestDashboardShowsTheDDPDrillsHangUntilItIsWithdrawn(t *testing.T) {
+	b := needBrowser(t)
+	c := pythonCluster(t)
+	run := decode[spec.Run](t, c.MustRun("submit", example("ddp/hang.yaml"), "--detach", "--json",
+		"--set", "nodes=1", "--set", "ranks_per_node=3"))
+	script := b.start(c.Machine, "hang.js", c.URL+"/runs/"+run.ID)
+	script.Await("request: resume")
+	c.MustRun("exec", run.ID, "--rank", "2", "--", "touch", "resume")
+	wantPassed(t, script)
+}
+
+func TestDashboardShowsTheDDPDrillsStragglerAndNaN(t *testing.T) {
+	needFull(t)
+	b := needBrowser(t)
+	c := pythonCluster(t)
+	for _, fault := range []string{"slow", "nan"} {
+		run := decode[spec.Run](t, c.MustRun("submit", example("ddp/"+fault+".yaml"), "--detach", "--json"))
+		wantPassed(t, b.start(c.Machine, fault+".js", c.URL+"/runs/"+run.ID))
+	}
 }
 
 func TestDashboardFollowsRunsLiveAndThroughARestart(t *testing.T) {

@@ -50,7 +50,7 @@ await step("a diagnosis names the slow rail, and shows what it was held to", asy
   await seeState("failed");
   assert.match(await table("Node verdicts").innerText(), /slow\s+node-2\s.*port mlx5_1\/1/s);
   assert.match(await table("Pairs that failed").innerText(), /node-2.*mlx5_1\/1\s+25/s);
-  assert.match(await table("What a sound pair reaches").innerText(), /mlx5_1\/1\s+neighbours\s+50/);
+  assert.match(await table("What a healthy pair reaches").innerText(), /mlx5_1\/1\s+neighbours\s+50/);
   assert.match(await table("GPU figures").innerText(), /node-1\s+600/);
   await inspect("gpu-diagnosis");
 });

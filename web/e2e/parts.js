@@ -66,6 +66,12 @@ export function pixelsOf(chart, property) {
 
 export const token = process.env.RINGSIDE_TOKEN ?? "";
 
+/** Signs in, and opens the URL that the script was given. */
+export async function openStart() {
+  await page.request.post("/api/v1/session", { data: { token } });
+  await page.goto(start.href);
+}
+
 /**
  * Calls the API behind the page's back.
  * @param {string} path

@@ -63,6 +63,9 @@ await step(
     await seeState("succeeded");
     await chart("Loss").getByText("at step 300").waitFor();
     assert.equal(await table("Time by rank").locator("tbody tr").count(), 2);
+    await region("Ranks by wait").getByLabel("World rank").selectOption("1");
+    await chart("Step time").getByText("at step 300").waitFor();
+    assert.equal(await region("Stacks").count(), 0, "built-in ranks have no Python stacks");
     await inspect("train");
   },
   { loads: 1 },

@@ -71,8 +71,13 @@ export function ranges(numbers: number[]): string {
   return parts.join(", ");
 }
 
+export function percent(fraction: number): string {
+  return `${Math.round(100 * fraction)}%`;
+}
+
 /** A short span, in the unit that suits it. */
 export function seconds(value: number): string {
+  if (value === 0) return "0 s";
   if (value >= 1) return `${number(value, 3)} s`;
   if (value >= 1e-3) return `${number(value * 1e3, 3)} ms`;
   return `${number(value * 1e6, 3)} µs`;

@@ -2,6 +2,7 @@ import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/table.css";
 import "./styles/run.css";
+import "./styles/ranks.css";
 import "./styles/controls.css";
 import "./styles/pictures.css";
 import { QueryClientProvider } from "@tanstack/react-query";

@@ -19,3 +19,31 @@ export function onPlace(cause: Cause): string {
   if (rank === undefined) return process === undefined ? "" : ` on process ${process}`;
   return process === undefined ? ` on rank ${rank}` : ` on rank ${rank} (process ${process})`;
 }
+
+/** The cause and the warnings of the current attempt. */
+function verdicts(run: Run): Cause[] {
+  const all = run.cause ? [run.cause, ...run.warnings] : run.warnings;
+  return all.filter(({ attempt = run.attempt }) => attempt === run.attempt);
+}
+
+const standstills = ["hang", "collective-mismatch"];
+const delays = ["straggler", "input-bound"];
+
+/** The verdict that ranks stand still, if there is one. */
+export function hangOf(run: Run): Cause | undefined {
+  return verdicts(run).find(({ code }) => standstills.includes(code));
+}
+
+/** Whether a verdict says that ranks stand still, or lose time. */
+export function isHeldUp(run: Run): boolean {
+  return verdicts(run).some(({ code }) => standstills.includes(code) || delays.includes(code));
+}
+
+/** The world ranks that verdicts name, each with the code of its most urgent one. That of a hang comes first. */
+export function namedRanks(run: Run): Map<number, string> {
+  const named = new Map<number, string>();
+  for (const cause of [hangOf(run), ...verdicts(run)]) {
+    if (cause?.world_rank != null && !named.has(cause.world_rank)) named.set(cause.world_rank, cause.code);
+  }
+  return named;
+}

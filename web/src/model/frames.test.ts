@@ -115,3 +115,20 @@ describe("a run", () => {
     expect(model.apply(runFrame(aRun("a", 1, { attempt: 3 })))).toBe("stale");
   });
 });
+
+describe("a run with the probe's learning rate", () => {
+  const effectOf = (name: string, probe: boolean) => {
+    const model = new RunModel(aRun("1", 0), new Sweeps([]), new Log(undefined, false));
+    model.series.add([{ name: "lr", probe: true, points: [[1, 0.1]] }]);
+    return model.apply({ cursor: "", type: "metrics", data: { series: [{ name, probe, points: [[2, 0.1]] }] } });
+  };
+
+  test.each([
+    ["lr", true, "changed"],
+    ["loss", false, "changed"],
+    ["lr", false, "stale"],
+    ["probe/lr", true, "stale"],
+  ])("given %s with probe: %s, is %s", (name, probe, want) => {
+    expect(effectOf(name, probe)).toBe(want);
+  });
+});

@@ -17,8 +17,6 @@ export class RunModel implements Model {
   cursor: string;
   filter: Position["filter"];
   readonly series = new SeriesSet();
-  /** Counts the frames of points, those of single ranks included. */
-  metricFrames = 0;
   private readonly loadedEnded: boolean;
 
   constructor(
@@ -44,8 +42,8 @@ export class RunModel implements Model {
       case "run_change":
         return this.replace(applyChange(this.current, frame.data));
       case "metrics":
+        if (this.series.isRenamedBy(frame.data.series)) return "stale";
         this.series.add(frame.data.series);
-        this.metricFrames++;
         return "changed";
       case "sweep_row":
         if (this.isCurrent(frame.data)) this.sweeps.add(frame.data);

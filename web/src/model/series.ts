@@ -4,6 +4,8 @@ import { Curve } from "./curve";
 
 export class SeriesSet {
   private readonly byName = new Map<string, Map<number, Curve>>();
+  /** The names that the probe measured. */
+  private readonly probed = new Set<string>();
   /** Grows with every change. */
   version = 0;
 
@@ -12,15 +14,24 @@ export class SeriesSet {
   }
 
   add(all: Series[]) {
-    for (const { name, rank, attempt = 1, points } of all) {
+    for (const { name, rank, attempt = 1, probe, points } of all) {
       if (rank != null || points.length === 0) continue;
       const attempts = this.byName.get(name) ?? new Map<number, Curve>();
       const curve = attempts.get(attempt) ?? new Curve();
       attempts.set(attempt, curve);
       this.byName.set(name, attempts);
+      if (probe) this.probed.add(name);
       curve.add(points);
       this.version++;
     }
+  }
+
+  /** Whether these show that the script has taken a name from the probe, whose points the server has then renamed. */
+  isRenamedBy(all: Series[]): boolean {
+    return all.some(({ name, rank, probe }) => {
+      if (rank != null) return false;
+      return probe ? !this.has(name) && this.probed.has(name.replace(/^probe\//, "")) : this.probed.has(name);
+    });
   }
 
   names(): string[] {

@@ -89,7 +89,7 @@ export function Curves({ run, series: whole }: { run: Run; series: SeriesSet }) 
   );
 }
 
-function tracesOf(series: SeriesSet, name: string): Trace[] {
+export function tracesOf(series: SeriesSet, name: string): Trace[] {
   const attempts = series.attempts(name);
   const traces = attempts.map(([attempt, { steps, values }], i): Trace => {
     const isPast = i < attempts.length - 1;

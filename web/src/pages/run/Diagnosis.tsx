@@ -31,14 +31,14 @@ export function Suspects({ run: { suspects } }: { run: Run }) {
   );
 }
 
-const soundLast = (a: { verdict: string }, b: { verdict: string }) =>
+const healthyLast = (a: { verdict: string }, b: { verdict: string }) =>
   Number(a.verdict === "passed") - Number(b.verdict === "passed");
 
 export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
   const found = run.diagnosis;
   if (!found) return null;
   const typical =
-    found.typical_busbw > 0 ? `; a sound pair reaches ${number(found.typical_busbw, 3)} GB/s on ${run.device}` : "";
+    found.typical_busbw > 0 ? `; a healthy pair reaches ${number(found.typical_busbw, 3)} GB/s on ${run.device}` : "";
   return (
     <>
       <NodeVerdicts found={found} />
@@ -83,7 +83,7 @@ function NodeVerdicts({ found }: { found: Found }) {
       <Table
         label="Node verdicts"
         columns={columns}
-        rows={found.nodes.toSorted(soundLast)}
+        rows={found.nodes.toSorted(healthyLast)}
         rowKey={(node) => node.name}
         maxHeight="320px"
       />
@@ -129,9 +129,9 @@ function Baselines({ baselines }: { baselines: Baseline[] }) {
     { title: "Bus, GB/s", width: 100, numeric: true, cell: ({ busbw }) => number(busbw, 3) },
   ];
   return (
-    <Section title="What a sound pair reaches">
+    <Section title="What a healthy pair reaches">
       <Table
-        label="What a sound pair reaches"
+        label="What a healthy pair reaches"
         columns={columns}
         rows={baselines}
         rowKey={(baseline) => baselines.indexOf(baseline)}
@@ -187,11 +187,11 @@ function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
   const margin = 28 + 7 * Math.min(Math.max(...nodes.map(({ name }) => name.length)), nameLength);
   const whole = margin + cell * nodes.length;
   const best = pairs.reduce((most, { busbw }) => Math.max(most, busbw), 0) || 1;
-  const drawn = pairs.toSorted(soundLast).slice(0, maxDrawn).reverse();
+  const drawn = pairs.toSorted(healthyLast).slice(0, maxDrawn).reverse();
   const square = ({ busbw, verdict }: Pair, row: number, column: number) => {
-    const isSound = verdict === "passed";
+    const isHealthy = verdict === "passed";
     // A fault stays in sight however many nodes there are.
-    const size = Math.max(cell - (isLabelled ? 2 : 0), isSound ? 1 : 5);
+    const size = Math.max(cell - (isLabelled ? 2 : 0), isHealthy ? 1 : 5);
     return (
       <g
         key={`${row} ${column}`}
@@ -199,10 +199,10 @@ function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
         transform={`translate(${margin + column * cell} ${margin + row * cell})`}
       >
         <title>{`${nodes[row]?.name} ↔ ${nodes[column]?.name}: ${verdict}, ${number(busbw, 3)} GB/s`}</title>
-        <rect width={size} height={size} fillOpacity={isSound ? 0.08 + (0.42 * busbw) / best : 1} />
+        <rect width={size} height={size} fillOpacity={isHealthy ? 0.08 + (0.42 * busbw) / best : 1} />
         {isLabelled && (
-          <text x={size / 2} y={size / 2} className={isSound ? "figure" : "figure fault"}>
-            {isSound ? number(busbw, 2) : verdict}
+          <text x={size / 2} y={size / 2} className={isHealthy ? "figure" : "figure fault"}>
+            {isHealthy ? number(busbw, 2) : verdict}
           </text>
         )}
       </g>
@@ -220,12 +220,12 @@ function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
         <rect className="unmeasured" x={margin} y={margin} width={whole - margin - 2} height={whole - margin - 2} />
         {drawn.flatMap((pair) => [square(pair, pair.a, pair.b), square(pair, pair.b, pair.a)])}
         {nodes.map(({ name, verdict }, i) => {
-          const isSound = verdict === "passed";
-          if (isSound && !isLabelled) return null;
+          const isHealthy = verdict === "passed";
+          if (isHealthy && !isLabelled) return null;
           const at = margin + (i + 0.5) * cell;
-          const label = isSound ? shorten(name) : `! ${shorten(name)}`;
+          const label = isHealthy ? shorten(name) : `! ${shorten(name)}`;
           return (
-            <g key={name} className={isSound ? "muted" : "bad"}>
+            <g key={name} className={isHealthy ? "muted" : "bad"}>
               <text x={margin - 8} y={at} textAnchor="end">
                 {label}
               </text>

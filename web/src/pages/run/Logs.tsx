@@ -9,6 +9,7 @@ import { Choice, RankChoice, Typed } from "../../ui/controls";
 import { Section } from "../../ui/Section";
 import { type Params, useParams } from "../../ui/url";
 import { LogLines } from "./LogLines";
+import { WorldRankLog } from "./WorldRankLog";
 
 /** In pixels; .log-line says the same. */
 const lineHeight = 18;
@@ -26,7 +27,7 @@ export function logRequest(params: Params): LogRequest {
     rank: params.number("rank"),
     attempt: params.number("attempt"),
     allRanks: params.text("ranks") === "all",
-    searching: Boolean(params.text("q") || params.number("line")),
+    searching: Boolean(params.text("q") || params.number("line") || params.number("world_log") !== undefined),
   };
 }
 
@@ -37,6 +38,7 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
   const choice = existing(run, request);
   const q = params.text("q");
   const line = params.number("line");
+  const worldRank = params.number("world_log");
   const isTail = !request.searching;
   const isNarrowed = isTail && tailRank(run, request) !== request.rank;
   const attempts = (run.attempts ?? []).map(
@@ -55,7 +57,11 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
           </button>
         </>
       )}
-      <Typed label="Search the log" value={q ?? ""} onChange={(text) => params.set({ q: text, line: "" })} />
+      <Typed
+        label="Search the log"
+        value={q ?? ""}
+        onChange={(text) => params.set({ q: text, line: "", world_log: "" })}
+      />
       {attempts.length > 1 && (
         <Choice
           label="Attempt"
@@ -69,7 +75,7 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
         none="All ranks"
         ranks={loggedRanks(run)}
         value={params.number("rank")}
-        onChange={(rank) => params.set({ rank, line: "" })}
+        onChange={(rank) => params.set({ rank, line: "", world_log: "" })}
       />
       <label>
         <input
@@ -90,11 +96,9 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
   );
   return (
     <Section title="Logs" tools={tools}>
-      {isTail ? (
-        <Tail {...{ run, log, version, following, setFollowing }} />
-      ) : (
-        <LogLines {...{ run, choice, q, line }} />
-      )}
+      {isTail && <Tail {...{ run, log, version, following, setFollowing }} />}
+      {worldRank !== undefined && <WorldRankLog run={run} worldRank={worldRank} attempt={choice.attempt} />}
+      {!isTail && worldRank === undefined && <LogLines {...{ run, choice, q, line }} />}
     </Section>
   );
 });

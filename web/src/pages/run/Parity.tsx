@@ -50,7 +50,7 @@ export function Parity({ run }: { run: Run }) {
     >
       <p className="muted">
         Each error is relative to that tensor's own gradient or update, so one that is nearly zero can show a large
-        error in a sound run. The checks' bounds apply to all tensors together.
+        error in a healthy run. The checks' bounds apply to all tensors together.
       </p>
       <Failure error={error} />
       {data && <Table label="Tensors" columns={columns} rows={data} rowKey={({ name }) => name} maxHeight="320px" />}

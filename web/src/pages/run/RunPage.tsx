@@ -6,19 +6,21 @@ import { answer, api, hasStatus } from "../../api/client";
 import { mayChange } from "../../api/session";
 import type { Identity } from "../../api/types";
 import { useLive } from "../../live/useLive";
+import { isHeldUp } from "../../model/cause";
 import { loadRun } from "../../model/run";
 import { Empty, Staleness, Waiting } from "../../ui/notices";
 import { useParams } from "../../ui/url";
 import { useTitle } from "../../ui/useTitle";
 import { Benchmark } from "./Benchmark";
+import { Communicators } from "./Communicators";
 import { Curves } from "./Curves";
 import { Diagnosis } from "./Diagnosis";
 import { Artifacts, Ranks, Spec } from "./details";
 import { Environment, Exec } from "./inside";
 import { Logs, logRequest } from "./Logs";
 import { Parity } from "./Parity";
-import { Communicators, TimeByRank } from "./ranks";
 import { Verdict } from "./Verdict";
+import { WorldRanks } from "./world/WorldRanks";
 
 export function RunPage({ id, who }: { id: string; who: Identity }) {
   const [isDeleted, setDeleted] = useState(false);
@@ -57,14 +59,17 @@ function LiveRun({ id, who, setDeleted }: { id: string; who: Identity; setDelete
   if (!model) return <Waiting error={error} />;
   const run = model.current;
   const isInside = mayChange(who, run) && run.attempt > 0 && !run.imported;
+  // The evidence follows the verdict, so the ranks come before the curves while they are held up. The key keeps their state.
+  const ranks = <WorldRanks key="ranks" run={run} />;
   return (
     <>
       <Staleness live={live} />
       <Verdict run={run} series={model.series} who={who} />
       <Diagnosis run={run} />
+      {isHeldUp(run) && ranks}
       <Curves run={run} series={model.series} />
       {run.kind === "parity" && <Parity run={run} />}
-      <TimeByRank run={run} version={model.metricFrames} />
+      {!isHeldUp(run) && ranks}
       <Benchmark model={model} />
       <Logs run={run} log={model.log} version={model.log.version} />
       <div className="details">

@@ -14,6 +14,7 @@ import { Age, Elapsed } from "../../ui/time";
 import { nodePath, useParams } from "../../ui/url";
 import { Attempts } from "./Attempts";
 import { Suspects } from "./Diagnosis";
+import { LogLink } from "./WorldRankLog";
 
 export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who: Identity }) {
   const steps = run.spec.train?.steps;
@@ -32,11 +33,7 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
         </output>
         {run.cause && <CauseOf cause={run.cause} run={run} />}
         {run.warnings.map((warning) => (
-          <p className="notice" key={warning.code}>
-            <b>{warning.code}</b>
-            {onPlace(warning)}: <code>{warning.evidence}</code> <Advice>{warning.advice}</Advice>{" "}
-            <Jump run={run} cause={warning} />
-          </p>
+          <Warning key={`${warning.code} ${warning.attempt} ${warning.world_rank}`} warning={warning} run={run} />
         ))}
         <Suspects run={run} />
         <Attempts run={run} />
@@ -80,6 +77,33 @@ function describeNetwork({ network, gpudirect }: NonNullable<Run["fabric"]>): st
   return `${network}, ${gpudirect ? "with" : "without"} GPUDirect`;
 }
 
+function Warning({ warning, run }: { warning: Cause; run: Run }) {
+  const { code, node, step, tensor, attempt = run.attempt } = warning;
+  return (
+    <div className="notice warning">
+      <p className="controls spaced">
+        <span>
+          <b>{code}</b>
+          {onPlace(warning)}
+          {node && <>, {run.imported ? node : <Link href={nodePath(node)}>{node}</Link>}</>}
+          {step !== undefined && `, at step ${integer(step)}`}
+          {tensor && (
+            <>
+              , in <code>{tensor}</code>
+            </>
+          )}
+          {attempt < run.attempt && `, in attempt ${attempt}`}
+        </span>
+        <Jump run={run} cause={warning} />
+      </p>
+      <code>{warning.evidence}</code>
+      <p>
+        <Advice>{warning.advice}</Advice>
+      </p>
+    </div>
+  );
+}
+
 function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
   const { rank, process } = placeOf(cause);
   // The reason often quotes all of the evidence.
@@ -94,7 +118,7 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
           Node: cause.node && (run.imported ? cause.node : <Link href={nodePath(cause.node)}>{cause.node}</Link>),
           Step: cause.step !== undefined && integer(cause.step),
           Tensor: cause.tensor && <code>{cause.tensor}</code>,
-          Log: cause.line && <Jump run={run} cause={cause} />,
+          Log: (cause.line || rank !== undefined) && <Jump run={run} cause={cause} />,
         }}
       />
       <Facts of={{ Evidence: evidence, "What to do": <Advice>{cause.advice}</Advice> }} />
@@ -102,11 +126,12 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
   );
 }
 
-function Jump({ run, cause: { rank, line } }: { run: Run; cause: Pick<Cause, "rank" | "line"> }) {
+/** Leads to the line that a cause comes from, or else to the log of the world rank that it names. */
+function Jump({ run, cause: { rank, world_rank, line, attempt } }: { run: Run; cause: Cause }) {
   const params = useParams();
-  if (!line) return null;
+  if (!line) return world_rank !== null && <LogLink run={run} worldRank={world_rank} attempt={attempt} />;
   // Lines are numbered in each process's log. A saved log is stored as one process's, whichever rank its line names.
-  const place = { rank: run.imported ? 0 : (rank ?? 0), line, attempt: "", q: "" };
+  const place = { rank: run.imported ? 0 : (rank ?? 0), line, attempt: "", q: "", world_log: "" };
   return (
     <button type="button" className="link" onClick={() => params.set(place)}>
       Show line {integer(line)}

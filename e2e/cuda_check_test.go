@@ -53,7 +53,7 @@ func TestGPUCheckPassesOnOneStandInAndSaysThatItIsOne(t *testing.T) {
 	}
 	only := "^(doctor|telemetry|diagnose|bench|cpu|drill|speed|parity repeated_mlp, ranks=2|oracle mlp-adam, ranks=4)"
 	if testenv.Full() {
-		only = "^[^s]|^speed"
+		only = "^[^sp]|^speed|^parity"
 	}
 	// NVML lists each rank as a process on the GPU, which all five workers share.
 	env := append(standin.NewHardware(t, 1, 0).Env(), "RINGSIDE_STANDIN_HARDWARE=", "PYTHON="+testPython(t), "RINGSIDE_TESTDATA="+testenv.NeedData(t))
@@ -61,6 +61,15 @@ func TestGPUCheckPassesOnOneStandInAndSaysThatItIsOne(t *testing.T) {
 	wantText(t, output, "\n\npassed  doctor", "passed  telemetry", "gpu_temperature 40", "passed  diagnose node", "named the drilled node", "passed  diagnose soak")
 	wantText(t, output, notAGPUResult, " 0 failed, 0 skipped", "passed  bench hierarchy", "agree bit for bit",
 		"passed  oracle mlp-adam, ranks=4", "rehearsed, with no figures", "sendrecv 32768 B", "passed  speed of training", "a small ResNet-18")
+}
+
+func TestGPUCheckRehearsesTheProbesChecksOnGloo(t *testing.T) {
+	needFull(t)
+	python := "PYTHON=" + testPython(t)
+	for _, only := range []string{"probe hang", "probe (straggler|nan|fp16)", "probe (losses|waits)", "probe (cost|profile)"} {
+		wantText(t, gpuCheck(t, 2, 0, only, python), "rehearsed on gloo", " 0 failed, 0 skipped")
+	}
+	wantText(t, gpuCheck(t, 1, 0, "probe straggler|hierarchy", python), "skipped probe straggler: it needs 2 GPUs")
 }
 
 func TestGPUCheckSaysWhatItSkips(t *testing.T) {

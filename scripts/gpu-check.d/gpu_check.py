@@ -30,6 +30,7 @@ from typing import TYPE_CHECKING
 from gpu_clock import Clock, OutOfTime
 from gpu_cluster import Cluster, Failure, Skip
 from gpu_health import diagnose, diagnose_pairs, doctor, telemetry
+from gpu_probe import Probe
 from gpu_sanitizer import sanitize
 from gpu_speed import COLLECTIVES, Race, sweep
 from gpu_training import match_oracle, oracle_cases, training_checks
@@ -48,11 +49,13 @@ TURNS = [
     "diagnose node",
     "telemetry",
     "drill nan_grad",
+    "probe (hang|nan|waits)",
     "cpu bert",
     "oracle .*, ranks=2, zero=3, bucket_size=1K",
     "parity .*, ranks=2, fp16",
     "sanitizer memcheck",
     "speed of training",
+    "probe .*",
     "bench .*",
     "diagnose .*",
     "speed .*",
@@ -108,6 +111,9 @@ def checks(cluster: Cluster, cuda: Path, stand_in: bool, capability: float) -> I
     for name, count, settings in oracle_cases():
         title = ", ".join([f"oracle {name}", f"ranks={count}", *(s.partition(".")[2] for s in settings)])
         yield title, partial(oracle, cluster, name, count, settings)
+
+    for name, check in Probe(cluster, stand_in).checks():
+        yield name, partial(with_torch, race, check)
 
     yield f"speed of collectives, ranks={ranks}", partial(with_torch, race, partial(race.collectives, ranks))
     yield "speed of training", partial(with_torch, race, race.training)

@@ -110,18 +110,27 @@ class Cluster:
         return json.loads(done.stdout)
 
     def run(
-        self, args: list[str], ranks: int, settings: Iterable[str] = (), device: str = "cuda", apart: bool = False
+        self,
+        args: list[str],
+        ranks: int,
+        settings: Iterable[str] = (),
+        device: str = "cuda",
+        apart: bool = False,
+        built_in: bool = True,
     ) -> Any:
         """Runs a command that submits, and returns the run however it ends. apart gives each rank a node."""
         hosts = [f"shared-{rank}" for rank in range(ranks)] if apart or ranks > len(self.gpus) else ["whole"]
         shape = [f"hosts={json.dumps(hosts)}", f"nodes={len(hosts)}", f"ranks_per_node={ranks // len(hosts)}"]
+        patience = [f"comm.timeout={PATIENCE}s"] if built_in else []
         command = [*args, "--json"]
-        for setting in [*shape, f"device={device}", f"comm.timeout={PATIENCE}s", "grace=1s", *settings]:
+        for setting in [*shape, *patience, f"device={device}", "grace=1s", *settings]:
             command += ["--set", setting]
         return self.command(command)
 
-    def succeed(self, args: list[str], ranks: int, settings: Iterable[str] = (), device: str = "cuda") -> Any:
-        run = self.run(args, ranks, settings, device)
+    def succeed(
+        self, args: list[str], ranks: int, settings: Iterable[str] = (), device: str = "cuda", built_in: bool = True
+    ) -> Any:
+        run = self.run(args, ranks, settings, device, built_in=built_in)
         if run["state"] != "succeeded" or run["device"] != device:
             log = self.read(f"runs/{run['id']}/logs").decode(errors="replace").splitlines()[-12:]
             advice = [run["cause"]["advice"]] if run["cause"] else []

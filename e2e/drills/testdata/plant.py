@@ -8,13 +8,16 @@ needs a SIGCONT. The rank writes what it did to struck-NUMBER, and every rank ke
 this is printed, so the log gives no hint. An order may also have "heartbeat", "block" and "timeout_seconds".
 """
 
+import collections
 import contextlib
 import datetime
+import functools
 import json
 import os
 import pathlib
 import runpy
 import signal
+import statistics
 import sys
 import threading
 import time
@@ -43,8 +46,15 @@ class Planter:
         self.is_stuck = False
         self.is_poisoned = False
         self.work = faults.Work()
+        self.step_ended = time.monotonic()
+        # Of the latest steps that were not input-bound.
+        self.step_seconds = collections.deque(maxlen=9)
 
     def after_step(self, *_):
+        now = time.monotonic()
+        if not self.wants("input-bound"):
+            self.step_seconds.append(now - self.step_ended)
+        self.step_ended = now
         write(f"step-{workload.RANK}", self.step)
         self.step += 1
         try:
@@ -102,7 +112,7 @@ class Planter:
             time.sleep(0.3 * self.work.take())
         if self.wants("input-bound"):
             self.note()
-            time.sleep(2 * self.work.take())
+            time.sleep(2 * statistics.median(self.step_seconds) / workload.BATCH)
         inputs, targets = original(index)
         if self.wants_once("nan-batch") and not self.is_poisoned:
             self.is_poisoned = True
@@ -119,6 +129,7 @@ class Planter:
     def forward(self, original, block, x):
         # A loader may fetch ahead, so a bad sample's step is known only here.
         if self.is_poisoned and x.isnan().any():
+            self.is_poisoned = False
             self.note()
         if block.number == self.order.get("block", block.number):
             return self.forward_with_fault(original, block, x)
@@ -174,6 +185,10 @@ def set_timeout(seconds):
         return
     for group in dist.distributed_c10d._world.pg_map:
         group.set_timeout(datetime.timedelta(seconds=seconds))
+    if "torch.distributed.pipelining" in sys.modules:
+        # Sends and receives keep the timeout that their group was made with, unless their wait has one.
+        timeout = datetime.timedelta(seconds=seconds + 1)
+        dist.Work.wait = functools.partialmethod(vars(dist.Work)["wait"], timeout=timeout)
 
 
 def intercept(owner, name, replacement):

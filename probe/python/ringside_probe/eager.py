@@ -17,9 +17,9 @@ Function = Callable[..., Any]
 
 eval_frame: Any = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
 set_eval_frame: Function = getattr(eval_frame, "set_eval_frame", lambda callback: None)
-is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", None) or getattr(
-    torch._utils, "is_compiling", lambda: False
-)
+is_compiling: Callable[[], bool] = getattr(torch._utils, "is_compiling", lambda: False)
+# Releases that have this one deprecate the other.
+is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", is_compiling)
 
 
 def never_compile(function: Function) -> Function:
@@ -87,7 +87,6 @@ def around_virtual(part: Part, owner: Any, name: str, before: Function, after: F
     enter = guard(part, before)
     leave = guard(part, after)
 
-    @functools.wraps(original)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if is_compiling():
             return original(self, *args, **kwargs)
@@ -101,4 +100,4 @@ def around_virtual(part: Part, owner: Any, name: str, before: Function, after: F
     # pybind11 takes this for an override. It calls it again without end, unless the caller has the method's name.
     if hasattr(method.__code__, "replace"):
         method.__code__ = method.__code__.replace(co_name=name)
-    setattr(owner, name, never_compile(method))
+    setattr(owner, name, functools.wraps(original)(never_compile(method)))

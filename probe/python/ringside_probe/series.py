@@ -9,7 +9,9 @@ from typing import Any
 
 from . import paths
 
-# Far more than a second's values. If the thread cannot write, the oldest go.
+# It keeps a line far below the worker's bound.
+MOST_RECORDS_IN_LINE = 2000
+# Far more than a second's values. If the thread falls behind, the oldest go.
 pending: collections.deque[tuple[str, int, dict[str, float]]] = collections.deque(maxlen=100_000)
 
 
@@ -32,17 +34,27 @@ def encode(value: float | None) -> Any:
 
 
 def flush(world_rank: int) -> None:
+    """Appends all pending values. It raises if some were lost, so that the run can say so."""
+    count = len(pending)
+    for start in range(0, count, MOST_RECORDS_IN_LINE):
+        line = take_line(world_rank, min(count - start, MOST_RECORDS_IN_LINE))
+        # The ranks of one launcher share the file, so a line is one write.
+        with open(paths.steps, "ab", buffering=0) as file:
+            if file.write(line) != len(line):
+                raise OSError("the disk is full, so some steps' values were lost")
+    if count == pending.maxlen:
+        raise OverflowError("steps came faster than their values could be written, so some were lost")
+
+
+def take_line(world_rank: int, count: int) -> bytes:
     columns: dict[str, dict[str, dict[int, float]]] = {"own": {}, "run": {}}
     steps = set()
-    for _ in range(len(pending)):
+    for _ in range(count):
         scope, step, values = pending.popleft()
         steps.add(step)
         for name, value in values.items():
             columns[scope].setdefault(name, {})[step] = value
-    if not steps:
-        return
     line: dict[str, Any] = {"world_rank": world_rank, "steps": sorted(steps)}
     for scope, by_name in columns.items():
         line[scope] = {name: [encode(by_step.get(s)) for s in line["steps"]] for name, by_step in by_name.items()}
-    with open(paths.steps, "ab", buffering=0) as file:
-        file.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
+    return json.dumps(line, separators=(",", ":")).encode() + b"\n"

@@ -24,7 +24,7 @@ before_step: list[Callable[[Any], None]] = []
 # Each is called in the script's thread, once a step, with the number of the step that has just ended.
 after_step: list[Callable[[int], None]] = []
 # The optimizer that last updated its parameters, as a weak reference.
-last_optimizer: Callable[[], Any] = lambda: None  # noqa: E731
+last_optimizer: Callable[[], Any] = lambda: None
 
 
 def finish_step() -> None:

@@ -17,12 +17,31 @@ if TYPE_CHECKING:
     from .timing import Timer
 
 # ProcessGroup's methods, of all versions. On NCCL, one that is not asynchronous has no Work to wait for.
-COLLECTIVES = """
-    _allgather_base _reduce_scatter_base all_gather_single all_gather_single_coalesced all_to_all_single allgather
-    allgather_coalesced allgather_into_tensor_coalesced allreduce allreduce_coalesced alltoall alltoall_base barrier
-    broadcast gather monitored_barrier reduce reduce_scatter reduce_scatter_single reduce_scatter_single_coalesced
-    reduce_scatter_tensor_coalesced scatter _end_coalescing
-""".split()
+COLLECTIVES = [
+    "_allgather_base",
+    "_reduce_scatter_base",
+    "all_gather_single",
+    "all_gather_single_coalesced",
+    "all_to_all_single",
+    "allgather",
+    "allgather_coalesced",
+    "allgather_into_tensor_coalesced",
+    "allreduce",
+    "allreduce_coalesced",
+    "alltoall",
+    "alltoall_base",
+    "barrier",
+    "broadcast",
+    "gather",
+    "monitored_barrier",
+    "reduce",
+    "reduce_scatter",
+    "reduce_scatter_single",
+    "reduce_scatter_single_coalesced",
+    "reduce_scatter_tensor_coalesced",
+    "scatter",
+    "_end_coalescing",
+]
 SENDS_AND_RECEIVES = ("send", "recv", "recv_anysource")
 # Asking another kind of tensor for its size could run the script's code.
 PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)

@@ -1,7 +1,175 @@
+"""Reports each step's gradient norm, learning rate and loss scaling, and the first step that had a NaN."""
+
 from __future__ import annotations
 
+import atexit
+import contextlib
+import functools
+import math
+from typing import Any
+
+import torch
+
+from . import eager, norms, readings, series, steps
+from .first_nan import FirstNaN
+from .models import Models, is_first_rank
 from .parts import Part
+from .passes import Passes
+
+# Overflows are routine until this many steps in a row were skipped, and the scale has fallen below 1.
+MOST_SKIPPED_IN_A_ROW = 50
 
 
 def install(part: Part) -> None:
-    pass
+    Gradients(part).install()
+
+
+class Update:
+    """What the optimizers and the loss scaler were seen to do in one step."""
+
+    def __init__(self) -> None:
+        self.lr: Any = None
+        self.scaler: Any = None
+        self.scaler_states: dict[int, Any] = {}
+        # A fused optimizer gets scaled gradients.
+        self.still_scaled = False
+        self.nonfinite_elements: int | None = None
+        # These are set when the step ends.
+        self.norm = norms.StepNorm()
+        self.checked = False
+        self.reports_run = False
+
+    def scalars(self) -> dict[str, Any]:
+        """Returns numbers, and tensors that hold one."""
+        scalars = {"lr": float(self.lr) if isinstance(self.lr, (int, float)) else readings.plain(self.lr)}
+        if self.scaler is not None:
+            scalars["loss_scale"] = readings.plain(self.scaler._scale)
+        for state in self.scaler_states.values():
+            for found_inf in state["found_inf_per_device"].values():
+                scalars[f"found_inf {len(scalars)}"] = readings.plain(found_inf)
+        return {name: scalar for name, scalar in scalars.items() if scalar is not None}
+
+    def record_norm(self, number: int, scale: float | None) -> None:
+        norm = self.norm.value()
+        if norm is None:
+            return
+        if self.still_scaled and scale:
+            norm /= scale
+        if not self.norm.is_of_run():
+            if number % norms.LOCAL_NORM_STEPS == 0:
+                series.record_own(number, {"local_grad_norm": shorten(norm)})
+            return
+        if not self.reports_run:
+            return
+        values = {"grad_norm": shorten(norm)}
+        elements = 0 if math.isfinite(norm) else self.nonfinite_elements
+        if elements is not None:
+            values["nonfinite_grads"] = elements
+        series.record_run(number, values)
+
+
+class Gradients:
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        self.models = Models(part)
+        self.queue = readings.Readings()
+        self.search = FirstNaN(self.models)
+        self.passes = Passes(part, self.models, self.queue, self.search)
+        self.meter = norms.Meter(self.passes)
+        self.update = Update()
+        self.scales_loss = False
+        self.skipped = 0
+        self.skipped_in_a_row = 0
+
+    def install(self) -> None:
+        self.passes.install()
+        self.meter.install()
+        eager.around(self.part, scaler_class(), "step", self.before_scaler_step)
+        steps.before_step.append(self.part.guard(self.before_update))
+        steps.after_step.append(self.part.guard(self.end_step))
+        self.part.on_report(self.search.report)
+
+    def before_scaler_step(self, scaler: Any, optimizer: Any = None, *_: Any, **__: Any) -> None:
+        if not scaler.is_enabled():
+            return
+        self.scales_loss = True
+        self.update.scaler = scaler
+        self.update.scaler_states = scaler._per_optimizer_states
+        state = scaler._per_optimizer_states.get(id(optimizer))
+        if state is None or state["stage"].name == "READY":
+            self.meter.current().forget()  # Whatever was measured had not been unscaled.
+
+    def before_update(self, optimizer: Any) -> None:
+        self.models.add_optimizer(optimizer)
+        self.meter.before_update(optimizer)
+        update = self.update
+        if update.lr is None and optimizer.param_groups:
+            update.lr = optimizer.param_groups[0].get("lr")
+        update.still_scaled = getattr(optimizer, "grad_scale", None) is not None
+        norm = self.meter.step.value()
+        if norm is not None and not math.isfinite(norm) and is_first_rank() and self.models.is_whole_model():
+            update.nonfinite_elements = count_nonfinite(self.models.parameters())
+
+    def end_step(self, number: int) -> None:
+        update = self.update
+        if update.scaler is not None and not self.passes.checked and not self.meter.step.measured:
+            self.meter.measure(self.models.parameters())  # The update was skipped.
+        update.norm = self.meter.end_step()
+        update.checked = self.passes.checked or bool(update.norm.measured)
+        update.reports_run = is_first_rank()
+        if number == 1:
+            # Registered after the probe's last report, so it runs before that.
+            atexit.register(self.part.guard(self.end_process))
+            # The first step is taken to end with the first update, so other optimizers are not in its norm.
+            update.norm.incomplete |= len(self.models.optimizers) > 1
+        self.update = Update()
+        self.passes.start_step()
+        if readings.possible():
+            self.queue.read(update.scalars(), functools.partial(self.conclude, number, update))
+
+    def conclude(self, number: int, update: Update, scalars: readings.Norms) -> None:
+        scale = scalars.get("loss_scale")
+        overflowed = any(value for name, value in scalars.items() if name.startswith("found_inf"))
+        self.skipped += overflowed
+        self.skipped_in_a_row = self.skipped_in_a_row + 1 if overflowed else 0
+        if scale is None or (self.skipped_in_a_row >= MOST_SKIPPED_IN_A_ROW and scale < 1):
+            self.search.conclude(number, self.skipped_in_a_row)
+        self.search.end_step(number, update.checked)
+
+        values = {}
+        if "lr" in scalars:
+            values["lr"] = scalars["lr"]
+        if scale is not None:
+            values["loss_scale"] = scale
+            values["skipped_steps"] = self.skipped
+        if not overflowed:
+            update.record_norm(number, scale)
+        if values and update.reports_run:
+            series.record_run(number, values)
+
+    def end_process(self) -> None:
+        """Reports what a GPU has finished, and a NaN for which the script stopped before its update."""
+        with contextlib.suppress(RuntimeError):  # The GPU may have failed.
+            self.queue.hand_on()
+        if self.passes.checked and not self.queue.waiting and not self.scales_loss:
+            self.search.conclude(steps.current, skipped=0)
+            self.search.end_step(steps.current, checked=True)
+
+
+def scaler_class() -> Any:
+    """Returns the base of all GradScalers, or None before PyTorch 1.6."""
+    general = getattr(getattr(torch, "amp", None), "GradScaler", None)
+    return general or getattr(getattr(torch.cuda, "amp", None), "GradScaler", None)
+
+
+def count_nonfinite(parameters: list[Any]) -> int | None:
+    """Returns None for gradients on a GPU, which would have to wait."""
+    gradients = readings.gradients_of(parameters).values()
+    if any(gradient.is_cuda for gradient in gradients):
+        return None
+    return sum(gradient.numel() - int(torch.isfinite(gradient).sum()) for gradient in gradients)
+
+
+def shorten(value: float) -> float:
+    """Keeps the digits that float32 has."""
+    return float(f"{value:.7g}")

@@ -1,0 +1,184 @@
+"""Takes the norm of each step's gradients as they were before clipping, which also spreads a NaN to all of them."""
+
+from __future__ import annotations
+
+import functools
+import math
+import time
+from typing import Any
+
+import torch
+
+from . import eager, first_nan, readings, steps
+from .models import is_first_rank, parameters_of, world_size
+from .passes import Passes
+from .readings import Norms
+
+# A norm that only a series needs is taken in every step if it costs less than this, and else within the budget.
+FREE_SECONDS = 100e-6
+BUDGET = 0.001
+CPU_ELEMENTS_PER_SECOND = 5e9
+GPU_ELEMENTS_PER_SECOND = 300e9
+# Every rank of a split model reports the norm of its own part, so they do that only once in so many steps.
+LOCAL_NORM_STEPS = 10
+
+
+class StepNorm:
+    """The norm of one step. Readers fill in the numbers, on a GPU after the step has ended."""
+
+    def __init__(self) -> None:
+        self.wanted: bool | None = None
+        # Whether the rank has the whole model.
+        self.whole = True
+        # The ids of the parameters that were measured since the latest backward pass, and the count of passes by then.
+        self.measured: set[int] = set()
+        self.passes = 0
+        self.latest: Norms = {}
+        # The norms of the parameters that were updated, and whether any is missing.
+        self.updated: Norms = {}
+        self.incomplete = False
+        # The norm of the whole model by which the script clipped.
+        self.has_total = False
+        self.total: float | None = None
+
+    def forget(self) -> None:
+        self.measured.clear()
+        self.has_total = False
+
+    def set_total(self, norms: Norms) -> None:
+        self.total = norms.get("total")
+
+    def count_updated(self, ids: list[int], _: Norms) -> None:
+        for key in ids:
+            self.updated[key] = self.latest.get(key, 0.0)  # A GPU's empty shard has no norm.
+
+    def value(self) -> float | None:
+        if self.has_total:
+            return self.total
+        if self.incomplete or not self.updated:
+            return None
+        return math.sqrt(sum(norm * norm for norm in self.updated.values()))
+
+    def is_of_run(self) -> bool:
+        return self.whole or self.has_total
+
+
+class Meter:
+    def __init__(self, passes: Passes) -> None:
+        self.passes = passes
+        self.models = passes.models
+        self.queue = passes.queue
+        self.search = passes.search
+        self.step = StepNorm()
+        self.due_at = 0.0
+        self.clips_by_l2 = False
+
+    def install(self) -> None:
+        around = functools.partial(eager.around, self.passes.part)
+        utils = torch.nn.utils
+        around(utils, "clip_grad_value_", self.before_clipping)
+        around(utils.clip_grad, "clip_grad_value_", self.before_clipping)
+        if not hasattr(utils, "clip_grads_with_norm_"):
+            around(utils, "clip_grad_norm_", self.before_clipping)
+            around(utils.clip_grad, "clip_grad_norm_", self.before_clipping)
+            return
+        # Since PyTorch 2.6, clip_grad_norm_ calls the private two. A script that sums over ranks calls the public two.
+        around(utils.clip_grad, "_get_total_norm", self.note_norm_type)
+        around(utils.clip_grad, "_clip_grads_with_norm_", self.before_clipping_by_own_norm)
+        around(utils, "get_total_norm", self.note_norm_type)
+        around(utils, "clip_grads_with_norm_", self.before_clipping_by_given_norm)
+
+    def note_norm_type(self, tensors: Any = None, norm_type: Any = 2, *_: Any, **__: Any) -> None:
+        self.clips_by_l2 = norm_type == 2
+
+    def before_clipping(self, *_: Any, **__: Any) -> None:
+        self.measure(self.models.parameters())
+
+    def before_clipping_by_own_norm(self, parameters: Any, max_norm: Any, total_norm: Any, *_: Any, **__: Any) -> None:
+        everything = self.models.parameters()
+        if is_first_rank() and self.models.is_whole(everything) and have_same_gradients(parameters, everything):
+            self.take_total(total_norm)
+        self.measure(everything)
+
+    def before_clipping_by_given_norm(
+        self, parameters: Any = None, max_norm: Any = None, total_norm: Any = None, *_: Any, **__: Any
+    ) -> None:
+        everything = self.models.parameters()
+        is_summed = all(placement.is_replicate() for placement in getattr(total_norm, "placements", ()))
+        if is_summed and have_same_gradients(parameters, everything):
+            self.take_total(total_norm)
+        self.measure(everything)
+
+    def take_total(self, total_norm: Any) -> None:
+        step = self.current()
+        total = readings.plain(total_norm)
+        if self.clips_by_l2 and total is not None and not step.has_total and readings.possible():
+            step.has_total = True
+            self.queue.read({"total": total}, step.set_total)
+
+    def current(self) -> StepNorm:
+        """Returns the step, without what was measured before the latest backward pass."""
+        if self.step.passes != self.passes.total:
+            self.step.passes = self.passes.total
+            self.step.forget()
+        return self.step
+
+    def measure(self, parameters: list[Any]) -> None:
+        """Takes each gradient's norm, if the series needs it, or if the backward pass could not be checked for NaNs."""
+        step = self.current()
+        unchecked = not self.passes.checked and self.search.found is None
+        if not (unchecked or self.is_wanted(parameters)) or not readings.possible():
+            return
+        gradients = readings.gradients_of([parameter for parameter in parameters if id(parameter) not in step.measured])
+        if not gradients:
+            return
+        step.measured.update(gradients)
+        self.queue.read(gradients, functools.partial(self.see, step, world_size() == 1))
+        self.pay_for(list(gradients.values()))
+
+    def see(self, step: StepNorm, own: bool, norms: Norms) -> None:
+        step.latest.update(norms)
+        self.search.see_gradients(first_nan.AFTER_THE_PASSES, norms, own)
+
+    def is_wanted(self, parameters: list[Any]) -> bool:
+        step = self.step
+        if step.has_total:
+            return False
+        if step.wanted is None:
+            reports = is_first_rank() if self.models.is_whole(parameters) else steps.current % LOCAL_NORM_STEPS == 0
+            step.wanted = reports and time.monotonic() >= self.due_at
+        return step.wanted
+
+    def pay_for(self, gradients: list[Any]) -> None:
+        rate = GPU_ELEMENTS_PER_SECOND if gradients[0].is_cuda else CPU_ELEMENTS_PER_SECOND
+        seconds = sum(gradient.numel() for gradient in gradients) / rate
+        if seconds > FREE_SECONDS:
+            self.due_at = time.monotonic() + seconds / BUDGET
+
+    def before_update(self, optimizer: Any) -> None:
+        parameters = parameters_of(optimizer)
+        self.measure(parameters)
+        step = self.step
+        if not step.measured:
+            step.incomplete = True
+            return
+        step.whole = step.whole and self.models.is_whole(parameters)
+        gradients = {id(parameter): parameter.grad for parameter in parameters if parameter.grad is not None}
+        # A sparse gradient may list an element several times.
+        if not step.measured.issuperset(gradients) or any(gradient.is_sparse for gradient in gradients.values()):
+            step.incomplete = True
+            return
+        self.queue.read({}, functools.partial(step.count_updated, list(gradients)))
+
+    def end_step(self) -> StepNorm:
+        step = self.step
+        self.step = StepNorm()
+        return step
+
+
+def have_same_gradients(clipped: Any, parameters: list[Any]) -> bool:
+    """Says no for a generator, which it must not use up."""
+    if not isinstance(clipped, (list, tuple)):
+        return False
+    differing = set(map(id, clipped)).symmetric_difference(map(id, parameters))
+    return not differing or all(each.grad is None for each in (*clipped, *parameters) if id(each) in differing)

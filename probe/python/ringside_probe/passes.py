@@ -1,0 +1,246 @@
+"""Looks at a rank's loss and gradients before other ranks can have touched them.
+
+A hook on each parameter costs too much, so it reads all gradients together at the last moment when they are the rank's
+own: at the end of a backward pass, before DDP copies the reduced ones back, or before FSDP2 reduces a group.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+import weakref
+from typing import Any
+
+import torch
+
+from . import eager, first_nan, readings
+from .first_nan import FirstNaN
+from .models import Models, world_size
+from .parts import Part
+
+FSDP2_MODULES = (
+    "torch.distributed.fsdp._fully_shard._fsdp_param_group",
+    "torch.distributed._composable.fsdp._fsdp_param_group",
+)
+TENSOR_PARALLEL_STYLES = ("ColwiseParallel", "RowwiseParallel", "SequenceParallel", "PrepareModuleInput")
+
+
+def as_list(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, (list, tuple)) else [values]
+
+
+class Passes:
+    def __init__(self, part: Part, models: Models, queue: readings.Readings, search: FirstNaN) -> None:
+        self.part = part
+        self.models = models
+        self.queue = queue
+        self.search = search
+        # The backward passes of this step and of all steps, and whether this step's own gradients have been read.
+        self.count = 0
+        self.total = 0
+        self.checked = False
+        self.in_backward = False
+        self.in_stage = False
+        self.input_seen = False
+        # Whether a backward pass has run inside another, as with reentrant checkpoints.
+        self.nested = False
+        # The ids of parameters whose own gradients only FSDP2 sees.
+        self.sharded: set[int] = set()
+        self.hooked: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.hook_norms: dict[int, Any] | None = None
+        self.callback_wanted = False
+        self.root_hook = eager.guard(part, self.queue_callback)
+        self.callback = eager.guard(part, self.check_gradients)
+        self.parameter_hook = eager.guard(part, self.take_norm)
+
+    def install(self) -> None:
+        eager.around(self.part, torch.autograd, "backward", self.before_backward, self.after_backward)
+        if hasattr(torch.jit, "_builtins"):  # TorchScript knows the function by its identity.
+            torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
+        for name in FSDP2_MODULES:
+            self.part.after_import(name, functools.partial(self.watch_fsdp2, name))
+        self.part.after_import("torch.distributed.pipelining.stage", self.watch_pipelines)
+        self.part.after_import("torch.distributed.tensor.parallel.style", self.watch_tensor_parallel)
+
+    def start_step(self) -> None:
+        self.count = 0
+        self.checked = False
+
+    def is_searching(self) -> bool:
+        return self.search.found is None and readings.possible()
+
+    def check_values(self, place: str, values: Any) -> None:
+        tensors = (readings.plain(value) for value in as_list(values))
+        readable = dict(enumerate(tensor for tensor in tensors if tensor is not None))
+        if readable and self.is_searching():
+            self.queue.read(readable, functools.partial(self.search.see_values, place, self.count))
+
+    def check_roots(self, roots: Any, gradients: Any) -> None:
+        roots = [root for root in as_list(roots) if isinstance(root, torch.Tensor)]
+        if all(root.numel() == 1 for root in roots):
+            self.check_values(first_nan.LOSS, roots)
+            return
+        self.check_values(first_nan.OUTPUT, roots)
+        self.check_values(first_nan.RECEIVED, gradients)
+
+    def check_gradients(self) -> None:
+        parameters = [
+            parameter
+            for parameter in self.models.parameters()
+            # The first FSDP reduces and shards gradients where the probe cannot see them.
+            if id(parameter) not in self.sharded and "_fsdp_flattened" not in parameter.__dict__
+        ]
+        self.check_accumulated(readings.gradients_of(parameters))
+
+    def check_accumulated(self, gradients: dict[int, Any]) -> None:
+        if gradients:
+            self.checked = True
+            self.queue.read(gradients, functools.partial(self.search.see_accumulated_gradients, self.count))
+
+    def before_backward(self, tensors: Any = (), grad_tensors: Any = None, *_: Any, **__: Any) -> list[Any] | None:
+        """Returns the hooks to remove afterwards."""
+        if self.in_backward:
+            self.nested = True
+            return None
+        self.in_backward = True
+        if not self.is_searching():
+            return []
+        if not self.in_stage:
+            self.check_roots(tensors, grad_tensors)
+        reducing = [replica for replica in self.models.replicas if will_reduce(replica)]
+        if not reducing or world_size() == 1 or is_autograd_compiled():
+            return []
+        # DDP then overwrites gradients during the pass.
+        if self.nested or any(getattr(replica, "gradient_as_bucket_view", False) for replica in reducing):
+            self.hook_parameters(reducing)
+            return []
+        self.callback_wanted = True
+        nodes = (getattr(root, "grad_fn", None) for root in as_list(tensors))
+        return [node.register_hook(self.root_hook) for node in nodes if node is not None]
+
+    def queue_callback(self, *_: Any) -> None:
+        """Callbacks run at the end of the pass, in order. DDP queues its own later, once it has all gradients."""
+        if self.callback_wanted:
+            self.callback_wanted = False
+            torch.autograd.Variable._execution_engine.queue_callback(self.callback)
+
+    def hook_parameters(self, replicas: list[Any]) -> None:
+        if not hasattr(torch.Tensor, "register_post_accumulate_grad_hook"):
+            return
+        self.hook_norms = {}
+        for replica in replicas:
+            if replica in self.hooked:
+                continue
+            self.hooked.add(replica)
+            for parameter in replica.module.parameters():
+                if parameter.requires_grad and parameter.is_leaf:
+                    parameter.register_post_accumulate_grad_hook(self.parameter_hook)
+
+    def take_norm(self, parameter: Any) -> None:
+        if self.hook_norms is None:
+            return
+        gradient = readings.plain(parameter.grad)
+        if gradient is not None:
+            self.hook_norms[id(parameter)] = readings.norm(gradient)
+
+    def after_backward(self, hooks: list[Any]) -> None:
+        self.in_backward = False
+        for hook in hooks:
+            hook.remove()
+        self.check_accumulated(self.hook_norms or {})
+        self.hook_norms = None
+        if not self.in_stage:
+            self.end_pass(may_be_last=True)
+
+    def end_pass(self, may_be_last: bool) -> None:
+        # A single rank's gradients are read once, at the update.
+        if may_be_last and not self.models.replicas and world_size() > 1 and self.is_searching():
+            self.check_gradients()
+        self.count += 1
+        self.total += 1
+        self.input_seen = False
+
+    def watch_fsdp2(self, module: str) -> None:
+        eager.around(self.part, sys.modules[module], "foreach_reduce", self.before_reduce_scatter)
+
+    def before_reduce_scatter(self, fsdp_params: Any, unsharded_grads: Any, *_: Any, **__: Any) -> None:
+        ids = [id(parameter.sharded_param) for parameter in fsdp_params]
+        self.sharded.update(ids)
+        if not self.is_searching():
+            return
+        readable = zip(ids, map(readings.plain, unsharded_grads))
+        gradients = {key: gradient for key, gradient in readable if gradient is not None}
+        if gradients:
+            self.checked = True
+            self.queue.read(gradients, functools.partial(self.search.see_gradients, self.count))
+
+    def watch_pipelines(self) -> None:
+        stage: Any = getattr(sys.modules["torch.distributed.pipelining.stage"], "_PipelineStageBase", None)
+        if not hasattr(stage, "forward_maybe_with_nosync") or not hasattr(stage, "backward_maybe_with_nosync"):
+            return
+        forward = stage.forward_maybe_with_nosync
+        before = eager.guard(self.part, self.before_stage_forward)
+        after = eager.guard(self.part, self.after_stage_forward)
+
+        @functools.wraps(forward)
+        def watched_forward(*args: Any, **kwargs: Any) -> Any:
+            before(*args)
+            output = forward(*args, **kwargs)
+            after(args[0], output)
+            return output
+
+        stage.forward_maybe_with_nosync = eager.never_compile(watched_forward)
+        eager.around(self.part, stage, "backward_maybe_with_nosync", self.before_stage_backward, self.after_stage)
+
+    def before_stage_forward(self, stage: Any, *inputs: Any) -> None:
+        if not stage.is_first and is_training(stage):
+            self.check_values(first_nan.RECEIVED, inputs)
+
+    def after_stage_forward(self, stage: Any, output: Any) -> None:
+        if not stage.is_last and is_training(stage):
+            self.check_values(first_nan.OUTPUT, output)
+
+    def before_stage_backward(self, stage: Any, *args: Any, **kwargs: Any) -> bool:
+        """Returns whether this may be the stage's last pass of the step."""
+        self.in_stage = True
+        details: dict[str, Any] = next((value for value in (*args, *kwargs.values()) if isinstance(value, dict)), {})
+        if not stage.is_last:
+            self.check_values(first_nan.RECEIVED, details.get("output_grads"))
+        elif "param_groups" not in details:  # A split pass has seen the loss in its first half.
+            self.check_values(first_nan.LOSS, details.get("stage_output"))
+        return bool(kwargs.get("last_backward", True))
+
+    def after_stage(self, may_be_last: bool) -> None:
+        self.in_stage = False
+        self.end_pass(may_be_last)
+
+    def watch_tensor_parallel(self) -> None:
+        before = eager.guard(self.part, self.before_parallel_layer)
+        for name in TENSOR_PARALLEL_STYLES:
+            style: Any = getattr(sys.modules["torch.distributed.tensor.parallel.style"], name, object)
+            prepare = vars(style).get("_prepare_input_fn")
+            if prepare is None:
+                continue
+            wrapper = eager.wrap(style._prepare_input_fn, before, before)
+            style._prepare_input_fn = staticmethod(wrapper) if isinstance(prepare, staticmethod) else wrapper
+
+    def before_parallel_layer(self, *args: Any, **_: Any) -> None:
+        """Only the first layer's input is sure to be the rank's own."""
+        if self.input_seen or self.in_backward or not torch.is_grad_enabled() or len(args) < 2:
+            return
+        self.input_seen = True
+        inputs = [value for value in as_list(args[-2]) if type(value) in readings.PLAIN_TYPES]
+        self.check_values(first_nan.INPUT, inputs[:1])
+
+
+def will_reduce(replica: Any) -> bool:
+    """Is false for the passes under no_sync, whose NaNs stay in the gradients until the pass that reduces them."""
+    return bool(getattr(replica, "require_backward_grad_sync", True) or replica.require_forward_param_sync)
+
+
+def is_training(stage: Any) -> bool:
+    return bool(stage.has_backward and torch.is_grad_enabled())
+
+
+def is_autograd_compiled() -> bool:
+    return bool(getattr(sys.modules.get("torch._dynamo.compiled_autograd"), "compiled_autograd_enabled", False))

@@ -61,6 +61,15 @@ func (r *Run) Summary() spec.Run {
 	}
 }
 
+// HangWarning is a copy of the run's standing warning of a hang or a mismatch, or nil. There is at most one, and it is of the current attempt.
+func (r *Run) HangWarning() *spec.Cause {
+	i := slices.IndexFunc(r.Warnings, func(w spec.Cause) bool { return w.Hangs() })
+	if i < 0 {
+		return nil
+	}
+	return new(r.Warnings[i])
+}
+
 // runs selects those that have not been deleted.
 func (r Reader) runs() *gorm.DB { return r.db.Model(&Run{}).Where("NOT deleted") }
 

@@ -79,7 +79,7 @@ func explains(hung, failure *spec.Cause) bool {
 
 // lastHang is what the ranks were waiting for. A standing warning that names a rank comes first, since it is from before any of them gave up.
 func (j *judgement) lastHang() *spec.Cause {
-	standing := hangWarning(j.run)
+	standing := j.run.HangWarning()
 	if standing != nil && standing.WorldRank != nil || len(j.last.snapshot.Ranks) == 0 {
 		return standing
 	}

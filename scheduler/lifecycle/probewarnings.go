@@ -88,15 +88,6 @@ func (w *attemptWrite) putWarnings(warnings []spec.Cause) error {
 	return nil
 }
 
-// hangWarning is the run's standing warning of a hang or a mismatch, or nil. There is at most one, and it is of the current attempt.
-func hangWarning(run *store.Run) *spec.Cause {
-	i := slices.IndexFunc(run.Warnings, func(w spec.Cause) bool { return w.Hangs() })
-	if i < 0 {
-		return nil
-	}
-	return new(run.Warnings[i])
-}
-
 func withdrawHang(run *store.Run) {
 	run.Warnings = slices.DeleteFunc(run.Warnings, func(w spec.Cause) bool { return w.Hangs() })
 }

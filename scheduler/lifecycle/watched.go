@@ -96,7 +96,7 @@ func (a *watched) judge(run *store.Run, summaries store.Summaries, now time.Time
 	oldest, inTouch := contactWith(summaries)
 	a.noteContact(inTouch, now)
 
-	standing := hangWarning(run)
+	standing := run.HangWarning()
 	if hung := hang.Judge(snapshot, hang.Patience(snapshot)); hung != nil {
 		warning := fromProbe(&hung.Cause, run)
 		if a.outdates(standing, hung, now) {

@@ -143,49 +143,62 @@ func wantError(t *testing.T, err error, want string) {
 	}
 }
 
-func TestRequestsForStacksShareOneAskAndWaitForEveryNode(t *testing.T) {
+// askAhead leaves an ask that stays recent however slow the test is, and returns its number.
+func (j *job) askAhead() int64 {
+	asked := int64(j.db.Now().Add(time.Hour))
+	must(0, j.db.Write(j.Context(), func(tx *store.Tx) error {
+		attempt := must(tx.Attempt(j.attemptID))
+		attempt.Asks.Stacks = asked
+		return tx.SaveAsks(attempt)
+	}))
+	return asked
+}
+
+func TestARequestForStacksWaitsForEveryNodesAnswer(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, location string) {
 		j := start(t, location, command)
-		j.sendAll(wire.RankReport{Step: 1})
+		for rank := range worldSize {
+			j.send(rank, 0, standingIn("import", 0))
+		}
 		run := j.run()
 		var asking sync.WaitGroup
-		for range 4 {
-			asking.Go(func() {
-				j.wantStacks(must(j.server(testenv.Patience).Stacks(t.Context(), run)), "[1] load; [0 2] step; missing []")
-			})
-		}
+		defer asking.Wait()
+		asking.Go(func() {
+			j.wantStacks(must(j.server(testenv.Patience).Stacks(t.Context(), run)), "[1] load; [0 2] step; missing []")
+		})
 		testenv.Eventually(t, "the nodes are asked", func() bool { return j.assigned().Asks.Stacks > 0 })
-		asked := j.assigned().Asks.Stacks
 		for rank, function := range []string{"step", "load", "step"} {
-			j.send(rank, 0, standingIn(function, asked))
-		}
-		asking.Wait()
-		if last := j.assigned().Asks.Stacks; last != asked && time.Duration(last-asked)*time.Microsecond < 2*time.Second {
-			t.Errorf("the nodes were asked again after %d µs", last-asked)
+			j.send(rank, 0, standingIn(function, j.assigned().Asks.Stacks))
 		}
 	})
 }
 
-func TestStacksThatAreCurrentNeedNoAsk(t *testing.T) {
+func TestTheStacksOfAHangNeedNoAsk(t *testing.T) {
 	t.Parallel()
 	j := start(t, testdb.SQLite(t), command)
 	for rank := range worldSize {
 		j.send(rank, -time.Hour, standingIn("wait", 0)) // It stays fresh however slow the test is.
 	}
-	j.wantStacks(must(j.server(0).Stacks(t.Context(), j.run())), "[0 1 2] wait; missing []")
+	run := j.run()
+	run.Warnings = []spec.Cause{{Code: spec.CauseHang}}
+	j.wantStacks(must(j.server(0).Stacks(t.Context(), run)), "[0 1 2] wait; missing []")
 	if asks := j.assigned().Asks; asks.Stacks != 0 {
 		t.Errorf("the nodes were asked: %+v", asks)
 	}
 }
 
-func TestAnOldStackIsMissingUntilTheRunHasEnded(t *testing.T) {
+func TestARequestJoinsARecentAskAndAnOlderStackIsMissingUntilTheRunHasEnded(t *testing.T) {
 	t.Parallel()
 	j := start(t, testdb.SQLite(t), command)
-	j.send(0, -time.Hour, standingIn("wait", 0))
-	j.send(1, time.Minute, standingIn("load", 1))
+	asked := j.askAhead()
+	j.send(0, 0, standingIn("wait", asked))
+	j.send(1, 0, standingIn("load", asked-1))
 	server := j.server(0)
 	j.wantStacks(must(server.Stacks(t.Context(), j.run())), "[0] wait; missing [1 2]")
+	if last := j.assigned().Asks.Stacks; last != asked {
+		t.Errorf("the nodes have the ask %d, want still %d", last, asked)
+	}
 	j.end()
 	j.wantStacks(must(server.Stacks(t.Context(), j.run())), "[0] wait; [1] load; missing [2]")
 }
@@ -261,6 +274,18 @@ func TestAProfileIsAskedForAwaitedAndFollowedByTheNext(t *testing.T) {
 			t.Errorf("got %+v, want a trace that failed for the run's end", ended)
 		}
 	})
+}
+
+func TestAProfileDoesNotWaitForAProfilerThatIsOff(t *testing.T) {
+	t.Parallel()
+	j := start(t, testdb.SQLite(t), command)
+	summary := only(wire.RankReport{Step: 5})
+	summary.Off = map[string]string{"profiler": "ImportError"}
+	j.send(0, 0, summary)
+	profile := must(j.server(0).StartProfile(t.Context(), j.run(), spec.ProfileRequest{}))
+	if !profile.Done || !strings.Contains(profile.Traces[0].Error, "ImportError") {
+		t.Errorf("got %+v, want a trace that failed with the profiler's error", profile)
+	}
 }
 
 func TestAProfileIsByDefaultOfTheFirstRankThatStepsAndOfTheStraggler(t *testing.T) {

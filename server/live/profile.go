@@ -32,8 +32,8 @@ func (l *Ranks) StartProfile(ctx context.Context, run *store.Run, request spec.P
 	if run.State != spec.Starting && run.State != spec.Running {
 		return spec.Profile{}, unavailable("run %d is %s, and only a running one can be profiled", run.ID, run.State)
 	}
-	if i := slices.IndexFunc(run.Warnings, func(w spec.Cause) bool { return w.Hangs() }); i >= 0 {
-		return spec.Profile{}, unavailable("run %d takes no steps just now: %s; see `ringside stacks %[1]d`", run.ID, run.Warnings[i].Evidence)
+	if hang := run.HangWarning(); hang != nil {
+		return spec.Profile{}, unavailable("run %d takes no steps just now: %s; see `ringside stacks %[1]d`", run.ID, hang.Evidence)
 	}
 	// The first steps take a moment to be reported.
 	v, err := l.await(ctx, attempt, l.patience, func(v *view) bool {
@@ -186,6 +186,8 @@ func (v *view) describeProfile(attempt *store.Attempt, now store.Time) spec.Prof
 			trace.Error = rank.Profile.Error
 		case attempt.EndedAt != nil:
 			trace.Error = fmt.Sprintf("the attempt ended before it had recorded %s: %s", spec.Count(ask.Steps, "step"), attempt.Reason)
+		case rank != nil && v.profilerError(rank.Node) != "":
+			trace.Error = "the probe's profiler has turned itself off: " + v.profilerError(rank.Node)
 		case now > attempt.Asks.ProfileUntil:
 			trace.Error = fmt.Sprintf("it did not finish %s in time; see `ringside stacks %d`", spec.Count(ask.Steps, "step"), attempt.RunID)
 		}
@@ -193,4 +195,10 @@ func (v *view) describeProfile(attempt *store.Attempt, now store.Time) spec.Prof
 		profile.Traces = append(profile.Traces, trace)
 	}
 	return profile
+}
+
+// profilerError says why the part of the probe that records is off on a node. It is empty if that is on.
+func (v *view) profilerError(node string) string {
+	i := slices.IndexFunc(v.summaries, func(summary store.Summary) bool { return summary.Name == node })
+	return v.summaries[i].Summary.Off["profiler"]
 }

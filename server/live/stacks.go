@@ -12,10 +12,11 @@ import (
 )
 
 const (
-	// currentFor is the age up to which a summary's stacks count as those of now.
+	// currentFor is the age up to which the stacks of a run that hangs count as those of now.
 	currentFor = 3 * time.Second
-	// sharedFor is how long later requests join an ask. Each ask sends every node its assignment.
-	sharedFor = 2 * time.Second
+	// Later requests join an ask for a while. That is longer in a large run, since each ask sends every node its assignment.
+	sharedFor        = time.Second
+	sharedForPerNode = 2 * time.Millisecond
 )
 
 // Stacks gives where every rank of a run stands now, or last stood. It waits a few seconds for the nodes, and lists
@@ -29,8 +30,10 @@ func (l *Ranks) Stacks(ctx context.Context, run *store.Run) (spec.Stacks, error)
 	if err != nil {
 		return spec.Stacks{}, err
 	}
-	if attempt.EndedAt == nil && !v.hasCurrentStacks() {
-		v, err = l.askForStacks(ctx, attempt)
+	// Ranks that only paused have stacks in their summaries too, and may have gone on since.
+	current := run.HangWarning() != nil && v.hasFreshStacks()
+	if attempt.EndedAt == nil && !current {
+		v, err = l.askForStacks(ctx, attempt, run.Spec.Nodes)
 		if err != nil {
 			return spec.Stacks{}, err
 		}
@@ -61,12 +64,12 @@ func worldSize(snapshot ranks.Snapshot, s *spec.Spec) int {
 }
 
 // askForStacks returns a view without the stacks that are out of date.
-func (l *Ranks) askForStacks(ctx context.Context, attempt *store.Attempt) (*view, error) {
-	asked, err := l.joinOrAsk(ctx, attempt)
+func (l *Ranks) askForStacks(ctx context.Context, attempt *store.Attempt, nodes int) (*view, error) {
+	asked, err := l.joinOrAsk(ctx, attempt, sharedFor+time.Duration(nodes)*sharedForPerNode)
 	if err != nil {
 		return nil, err
 	}
-	answered := func(node store.Summary) bool { return node.Summary.StacksAsked >= asked || hasCurrentStacks(node) }
+	answered := func(node store.Summary) bool { return node.Summary.StacksAsked >= asked }
 	v, err := l.await(ctx, attempt, l.patience, func(v *view) bool {
 		return !slices.ContainsFunc(v.summaries, func(node store.Summary) bool { return mayAnswer(node) && !answered(node) })
 	})
@@ -87,8 +90,8 @@ func (l *Ranks) askForStacks(ctx context.Context, attempt *store.Attempt) (*view
 }
 
 // joinOrAsk returns the number of an ask that is recent. That number is the time at which it was made.
-func (l *Ranks) joinOrAsk(ctx context.Context, attempt *store.Attempt) (asked int64, err error) {
-	isRecent := func(asks store.Asks, now store.Time) bool { return store.Time(asks.Stacks).Add(sharedFor) > now }
+func (l *Ranks) joinOrAsk(ctx context.Context, attempt *store.Attempt, recent time.Duration) (asked int64, err error) {
+	isRecent := func(asks store.Asks, now store.Time) bool { return store.Time(asks.Stacks).Add(recent) > now }
 	if isRecent(attempt.Asks, l.store.Now()) {
 		return attempt.Asks.Stacks, nil
 	}
@@ -112,12 +115,12 @@ func mayAnswer(node store.Summary) bool {
 	return node.Active && node.Connected && node.Revision >= wire.RevisionProbe
 }
 
-func (v *view) hasCurrentStacks() bool {
-	return !slices.ContainsFunc(v.summaries, func(node store.Summary) bool { return node.Active && !hasCurrentStacks(node) })
+func (v *view) hasFreshStacks() bool {
+	return !slices.ContainsFunc(v.summaries, func(node store.Summary) bool { return node.Active && !hasFreshStacks(node) })
 }
 
-// hasCurrentStacks reports whether a node's summary is recent, and has the stack of each of its ranks.
-func hasCurrentStacks(node store.Summary) bool {
+// hasFreshStacks reports whether a node's summary is recent, and has the stack of each of its ranks.
+func hasFreshStacks(node store.Summary) bool {
 	lacksStack := slices.ContainsFunc(node.Summary.Ranks, func(rank wire.RankReport) bool { return rank.Stack == 0 })
 	return len(node.Summary.Ranks) > 0 && !lacksStack && node.Age < currentFor
 }

@@ -38,10 +38,14 @@ threading.Thread(target=talk).start()
 func TestAStallNamesTheRankThatTheOthersWaitFor(t *testing.T) {
 	c := pythonCluster(t)
 	write(c.Machine, "code/hang.py", untilImported+strings.Replace(hangs, "dist.barrier()", "dist.barrier(); ready.set()", 1))
-	run := c.Finish(c.Submit("{kind: command, nodes: 2, stall_timeout: 2s, workdir: code, command: [python, hang.py, 1000]}"), spec.Failed)
+	run := c.Finish(c.Submit("{kind: command, nodes: 2, stall_timeout: 4s, workdir: code, command: [python, hang.py, 1000]}"), spec.Failed)
+	wantCause(t, run, spec.CauseStalled, 1, "rank 1 (node-2)", "waited in all_reduce", "hang.py:16 in next_batch")
+
+	// Without the probe, py-spy's stacks tell.
+	run = c.Finish(c.Submit("{kind: command, nodes: 2, probe: false, stall_timeout: 2s, workdir: code, command: [python, hang.py, 1000]}"), spec.Failed)
 	wantCause(t, run, spec.CauseStalled, 1, "rank 1 (node-2)", "is in next_batch (hang.py:", "its last line: loading")
 
-	run = c.Finish(c.Submit(`{kind: command, ranks_per_node: 2, launch: per_node, stall_timeout: 2s, workdir: code,
+	run = c.Finish(c.Submit(`{kind: command, ranks_per_node: 2, launch: per_node, probe: false, stall_timeout: 2s, workdir: code,
 		command: 'torchrun hang.py 1000 2>&1 | while :; do read -t 0.2 line && { echo $line; up=1; } || [ $up ] || echo starting; done'}`), spec.Failed)
 	wantCause(t, run, spec.CauseStalled, 0, "world rank 1 is in next_batch (hang.py:")
 	wantWorldRank(t, run.Cause, 1)
@@ -65,7 +69,10 @@ time.sleep(1000)
 func TestATimeoutDoesNotBlameTheRankThatWaited(t *testing.T) {
 	c := pythonCluster(t)
 	write(c.Machine, "code/hang.py", hangs)
-	run := c.Finish(c.Submit("{kind: command, nodes: 2, workdir: code, command: [python, hang.py, 2]}"), spec.Failed)
+	run := c.Finish(c.Submit("{kind: command, nodes: 2, workdir: code, command: [python, hang.py, 4]}"), spec.Failed)
+	wantCause(t, run, spec.CauseCollectiveTimeout, 1, "rank 0 gave up waiting", "hang.py:9 in next_batch")
+
+	run = c.Finish(c.Submit("{kind: command, nodes: 2, probe: false, workdir: code, command: [python, hang.py, 2]}"), spec.Failed)
 	wantCause(t, run, spec.CauseCollectiveTimeout, -1, "rank 0 gave up waiting")
 	if run.Cause.Node != "" {
 		t.Errorf("the cause blames %s", run.Cause.Node)

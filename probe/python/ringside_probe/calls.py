@@ -29,7 +29,7 @@ COLLECTIVES: dict[str, tuple[str, int | None]] = {
     "_reduce_scatter_base": ("all_reduce", 1),
     "reduce_scatter_single": ("all_reduce", 1),
     "gather": ("gather", 1),
-    "scatter": ("scatter", 0),
+    "scatter": ("scatter", None),
     "alltoall": ("all_to_all", None),
     "alltoall_base": ("all_to_all", None),
     "all_to_all_single": ("all_to_all", None),
@@ -194,9 +194,8 @@ def around(part: Part, owner: Any, name: str, before: Callable[..., Any], after:
     setattr(owner, name, eager.never_compile(method))
 
 
-def install(part: Part) -> Watcher:
+def install(part: Part, c10d: Any) -> Watcher:
     watcher = Watcher()
-    c10d = torch._C._distributed_c10d
     for method, (name, sized) in COLLECTIVES.items():
         begin = functools.partial(watcher.begin_collective, name, sized)
         around(part, c10d.ProcessGroup, method, begin, watcher.end_collective)

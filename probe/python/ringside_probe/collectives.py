@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import time
 from typing import Any
@@ -22,9 +23,9 @@ LONG_STANDSTILL_SECONDS = 3.0
 MOST_CALLS = 4
 
 C10D_FILE = "/torch/distributed/distributed_c10d.py"
-# Its functions that wait for other ranks wherever they stand, and those that never need to.
+# Its functions that wait for other ranks wherever they stand, and those in which a rank is the one that holds others up.
 JOINING = ("init_process_group", "new_group", "split_group", "monitored_barrier")
-LEAVING = ("destroy_process_group", "_abort_process_group")
+WORKING = ("destroy_process_group", "_abort_process_group", "_object_to_tensor", "_tensor_to_object")
 # Where a rank stands while C++ waits for it, but also while C++ computes.
 MAY_WAIT = ("/torch/autograd/", "/torch/cuda/", "/torch/distributed/", "/torch/nn/parallel/", "/torch/_ops.py")
 
@@ -40,6 +41,7 @@ class Observer:
         self.moved_at = time.monotonic()
         # Each recorder's unfinished calls, which are read once in a standstill.
         self.recorded: dict[str, list[Call]] = {}
+        self.previous_frames: list[dict[str, Any]] = []
         # The last wait that was seen since the rank made progress.
         self.last_wait: Wait | None = None
 
@@ -57,6 +59,7 @@ class Observer:
         elif not state["ending"] and still >= STANDSTILL_SECONDS:
             wait = self.current_wait(state["frames"], counters, still)
             self.last_wait = wait if wait.waiting else self.last_wait
+        self.previous_frames = state["frames"]
         wait = wait or Wait([], 0.0)
         state["still_seconds"] = round(max(still, wait.seconds), 1)
         state["waiting"] = wait.waiting
@@ -91,7 +94,9 @@ class Observer:
 
     def current_wait(self, frames: list[dict[str, Any]], counters: list[Counter], still: float) -> Wait:
         awaited = self.watcher.awaited_calls()
-        unfinished = self.recorded_calls(counters, still)
+        if frames == self.previous_frames:  # Reading holds the GIL, which a script that moves needs.
+            self.read_recorders(counters, still)
+        unfinished = [call for recorded in self.recorded.values() for call in recorded]
         # A recorder that is on has the collectives among those awaited too.
         unfinished += [call for call in awaited if not call.number or not self.is_recorded(call.counter)]
         wait = Wait(unfinished, still)
@@ -114,12 +119,11 @@ class Observer:
         # A rank can wait for its GPU in any line. NCCL connects in a group's first collective, before that is recorded.
         return not self.is_recorded(counter) or (may_wait and counter.issued == 1)
 
-    def recorded_calls(self, counters: list[Counter], still: float) -> list[Call]:
+    def read_recorders(self, counters: list[Counter], still: float) -> None:
         for each in self.recorders:
             due = each.seems_busy() or still >= LONG_STANDSTILL_SECONDS
             if due and each.is_on() and each.backend not in self.recorded:
                 self.recorded[each.backend] = unfinished_calls(each, counters)
-        return [call for unfinished in self.recorded.values() for call in unfinished]
 
     def failed_wait(self, counters: list[Counter]) -> Wait:
         """Returns the wait in which the script ended. A recorder takes a call that failed for one that completed."""
@@ -179,16 +183,15 @@ def is_in_c10d(frames: list[dict[str, Any]]) -> bool:
     functions = c10d_functions(frames)
     if any(function in JOINING for function in functions):
         return True
-    innermost = c10d_functions(frames[:1])
-    # The helpers of the object collectives pickle and unpickle.
-    working = any(function in LEAVING or function in ("_object_to_tensor", "_tensor_to_object") for function in functions)
-    return bool(innermost) and not working
+    return bool(c10d_functions(frames[:1])) and not any(function in WORKING for function in functions)
 
 
 def announced_identity() -> dict[str, Any]:
     """Returns the rank and the size with which the main thread is in init_process_group."""
     frame = stacks.current_frames().get(threading.main_thread().ident or 0)
-    while frame is not None and not (frame.f_code.co_name == "init_process_group" and frame.f_code.co_filename.endswith(C10D_FILE)):
+    while frame is not None:
+        if frame.f_code.co_name == "init_process_group" and frame.f_code.co_filename.endswith(C10D_FILE):
+            break
         frame = frame.f_back
     arguments = frame.f_locals if frame is not None else {}
     identity = {}
@@ -202,10 +205,16 @@ def announced_identity() -> dict[str, Any]:
 
 
 def install(part: Part) -> None:
-    if not torch.distributed.is_available():
+    # Early versions do not import it with torch.
+    part.after_import("torch.distributed", lambda: observe(part, sys.modules["torch.distributed"]))
+
+
+def observe(part: Part, distributed: Any) -> None:
+    if not distributed.is_available():
         return
-    observer = Observer(calls.install(part), recorder.find(torch._C._distributed_c10d))
+    bindings = getattr(torch._C, "_distributed_c10d", distributed)
+    observer = Observer(calls.install(part, bindings), recorder.find(bindings))
     ending.install(part)
-    for module in (torch.distributed, torch.distributed.distributed_c10d):
+    for module in (distributed, groups.c10d()):
         eager.around(part, module, "destroy_process_group", observer.before_destroy)
     part.on_report(observer.report)

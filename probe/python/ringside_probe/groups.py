@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import sys
 import weakref
 from typing import Any
-
-import torch
 
 # Other backends have no sequence numbers.
 COUNTED_BACKENDS = ("gloo", "nccl", "xccl")
@@ -38,11 +37,14 @@ _counters: weakref.WeakKeyDictionary[Any, list[Counter]] = weakref.WeakKeyDictio
 _latest: list[Counter] = []
 
 
+def c10d() -> Any:
+    return sys.modules["torch.distributed.distributed_c10d"]
+
+
 def table(name: str) -> Any:
     """Returns one of PyTorch's dictionaries by group. Before 2.0 they are variables of the module."""
-    c10d = torch.distributed.distributed_c10d
-    world = getattr(c10d, "_world", None)
-    return getattr(c10d, "_" + name) if world is None else getattr(world, name)
+    tables = getattr(c10d(), "_world", None)
+    return getattr(c10d(), "_" + name) if tables is None else getattr(tables, name)
 
 
 def counters_of(group: Any) -> list[Counter]:
@@ -90,4 +92,6 @@ def read() -> list[Counter]:
 
 def world() -> Any:
     """Returns the default group, or None."""
-    return torch.distributed.distributed_c10d.GroupMember.WORLD
+    if hasattr(c10d(), "_default_pg"):  # Before 1.8, WORLD only stands for it.
+        return c10d()._default_pg
+    return c10d().GroupMember.WORLD

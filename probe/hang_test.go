@@ -145,7 +145,7 @@ func TestTheRankThatHangsIsNamedFromTheProbesReports(t *testing.T) {
 			{"chain", chain},
 			{"ddp", `3 ranks wait in \w*backward`},
 		}},
-		"oldest": {"RINGSIDE_TEST_OLD_PYTHON", "2000", []hangCase{{"plain", `3 ranks wait in all_reduce[ \d,]*`}}},
+		"oldest": {"RINGSIDE_TEST_OLD_PYTHON", "2000", []hangCase{{"plain", "3 ranks wait in all_reduce"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -168,7 +168,9 @@ func TestTheRankThatHangsIsNamedFromTheProbesReports(t *testing.T) {
 			if verdict := hang.Judge(h.snapshot(true, h.pids(job)...), 0); verdict != nil {
 				t.Errorf("got %+v after the ranks had finished", verdict)
 			}
-			h.waitForEvidence("^1 rank waits in init_process_group; rank 0 has not reported", h.pid)
+			if name != "oldest" { // There, init_process_group holds the GIL.
+				h.waitForEvidence("^1 rank waits in init_process_group; rank 0 has not reported", h.pid)
+			}
 		})
 	}
 }

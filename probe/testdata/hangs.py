@@ -93,7 +93,7 @@ def every_call() -> None:
         for launch in launches[-len(seen) :]
         for call in recorder.calls_of(counter, launch)
     ]
-    assert len(seen) == 11 and seen == recorded, [pair for pair in zip(seen, recorded) if pair[0] != pair[1]]
+    assert len(seen) == 11 and seen == recorded, f"{seen} != {recorded}"
 
 
 def chain() -> None:
@@ -185,7 +185,7 @@ def crash() -> None:
 def caught_crash() -> None:
     try:
         crash()
-    except Exception:
+    except (RuntimeError, ValueError):
         sys.exit(1)
 
 

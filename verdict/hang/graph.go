@@ -168,7 +168,7 @@ func (r *rank) frozen() bool { return r.Liveness != wire.Reporting && r.Liveness
 
 func (r *rank) hasCurrentCounts() bool {
 	if r.Liveness == wire.Gone {
-		return r.Ending != "" || seconds(r.WaitedSeconds) >= leastFinalWait || r.Sampled
+		return r.Ending != "" || seconds(r.WaitedSeconds) >= leastFinalWait
 	}
 	return r.Liveness == wire.Reporting && !r.stale
 }

@@ -58,17 +58,19 @@ def describe_shape(elements: int, dtype: str) -> str:
 
 
 class Watcher:
-    def __init__(self) -> None:
+    def __init__(self, work_type: type) -> None:
+        self.work_type = work_type
         self.by_work: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
         # The call that each thread waits for now, and since when.
         self.awaited: dict[int, tuple[Call, float]] = {}
         # The first call that has failed since any finished, and how long it had waited.
         self.failure: tuple[Call, float] | None = None
-        # Grows when a send or a receive begins, and when any call finishes.
+        # Grows when a call begins on any backend, and when one finishes on gloo.
         self.moves = 0
         self.last_call = LastCallFile()
 
     def begin_collective(self, name: str, sized: int | None, group: Any, *args: Any, **_: Any) -> Call | None:
+        self.moves += 1
         tensor = first_tensor(args[sized or 0 :])
         counter = gloo_counter(group, tensor)
         if counter is None:
@@ -86,10 +88,10 @@ class Watcher:
             self.by_work[work] = call
 
     def begin_transfer(self, name: str, has_peer: bool, group: Any, *args: Any, **_: Any) -> Any:
+        self.moves += 1
         counter = gloo_counter(group, first_tensor(args))
         if counter is None:
             return None
-        self.moves += 1
         call = Call(counter, name)
         if has_peer and len(args) > 1 and isinstance(args[1], int) and 0 <= args[1] < len(counter.ranks):
             call.peer = counter.ranks[args[1]]
@@ -115,7 +117,7 @@ class Watcher:
         counter.surplus += counter.sequence_number(group) - before - 2
 
     def begin_wait(self, work: Any, *_: Any, **__: Any) -> Call | None:
-        call = self.by_work.get(work) if type(work).__hash__ is object.__hash__ else None
+        call = self.by_work.get(work) if type(work) is self.work_type else None  # A subclass may have no hash.
         if call is not None:
             self.awaited[threading.get_ident()] = (call, time.monotonic())
         return call
@@ -168,6 +170,12 @@ class LastCallFile:
             pass  # A full disk may have room again next time.
 
 
+def count_from_now(group: Any, _: Any) -> None:
+    """Before 2.0, a sequence number starts at a random value."""
+    for counter in groups.counters_of(group):
+        counter.surplus = counter.sequence_number(group)
+
+
 def around(part: Part, owner: Any, name: str, before: Callable[..., Any], after: Callable[[Any, Any], None]) -> None:
     """Wraps a C++ method. Unless before returns None, after gets that and the result, which is None after an error."""
     if not hasattr(owner, name):
@@ -176,7 +184,6 @@ def around(part: Part, owner: Any, name: str, before: Callable[..., Any], after:
     enter = eager.guard(part, before)
     leave = eager.guard(part, after)
 
-    @functools.wraps(original)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         token = None if eager.is_compiling() else enter(self, *args, **kwargs)
         if token is None:
@@ -191,11 +198,11 @@ def around(part: Part, owner: Any, name: str, before: Callable[..., Any], after:
     # pybind11 takes this for an override. It calls it again without end, unless the caller has the method's name.
     if hasattr(method.__code__, "replace"):
         method.__code__ = method.__code__.replace(co_name=name)
-    setattr(owner, name, eager.never_compile(method))
+    setattr(owner, name, functools.wraps(original)(eager.never_compile(method)))
 
 
 def install(part: Part, c10d: Any) -> Watcher:
-    watcher = Watcher()
+    watcher = Watcher(c10d.Work)
     for method, (name, sized) in COLLECTIVES.items():
         begin = functools.partial(watcher.begin_collective, name, sized)
         around(part, c10d.ProcessGroup, method, begin, watcher.end_collective)
@@ -204,4 +211,6 @@ def install(part: Part, c10d: Any) -> Watcher:
         around(part, c10d.ProcessGroup, method, begin, watcher.end_transfer)
     around(part, c10d.ProcessGroup, "monitored_barrier", watcher.begin_monitored_barrier, watcher.end_monitored_barrier)
     around(part, c10d.Work, "wait", watcher.begin_wait, watcher.end_wait)
+    if not hasattr(c10d.ProcessGroup, "_get_backend"):
+        around(part, c10d.ProcessGroup, "_set_sequence_number_for_group", lambda group: group, count_from_now)
     return watcher

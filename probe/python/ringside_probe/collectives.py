@@ -81,8 +81,7 @@ class Observer:
         for each in self.recorders:
             each.read_status()
         progress = (state.get("step"), self.watcher.moves, [(counter.key, counter.issued) for counter in counters])
-        joining = [function for function in c10d_functions(state["frames"]) if function in JOINING]
-        position = (progress, joining, [each.status for each in self.recorders])
+        position = (progress, is_in_c10d(state["frames"]), [each.status for each in self.recorders])
         if progress != self.progress:
             self.last_wait = None
         if position != self.position:

@@ -48,7 +48,9 @@ class Recorder:
     def read_status(self) -> None:
         """Takes some microseconds."""
         status = json.loads(self.dump(False, False)).get("pg_status") or {}
-        self.status = [(int(s["last_enqueued_collective"]), int(s["last_completed_collective"])) for s in status.values()]
+        self.status = [
+            (int(s["last_enqueued_collective"]), int(s["last_completed_collective"])) for s in status.values()
+        ]
 
     def is_on(self) -> bool:
         """It is not when its size is 0. With TORCH_NCCL_BLOCKING_WAIT it never learns what has completed."""

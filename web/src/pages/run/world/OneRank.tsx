@@ -2,10 +2,9 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useMemo } from "react";
 import { answer, api } from "../../../api/client";
-import { hasEnded, type RankTime, type Run } from "../../../api/types";
+import { hasEnded, type Run } from "../../../api/types";
 import { Chart } from "../../../charts/Chart";
 import { type Drawing, stepFigure } from "../../../charts/figure";
-import { describeRank } from "../../../model/rankTimes";
 import { SeriesSet } from "../../../model/series";
 import { Failure } from "../../../ui/notices";
 import { Section } from "../../../ui/Section";
@@ -19,7 +18,7 @@ const ownSeries = [
   { name: "step_time", title: "Step time", unit: "ms", factor: 1000 },
   { name: "comm_wait", title: "Waiting for other ranks", unit: "ms", factor: 1000 },
   { name: "data_wait", title: "Waiting for data", unit: "ms", factor: 1000 },
-  { name: "comm_bytes", title: "Communicated", unit: "MiB a step", factor: 2 ** -20 },
+  { name: "comm_bytes", title: "Communicated", unit: "bytes a step", factor: 1 },
   { name: "busbw", title: "Bus bandwidth", unit: "GB/s", factor: 1 },
   { name: "local_grad_norm", title: "Its own gradient", unit: "norm", factor: 1 },
 ];
@@ -29,16 +28,15 @@ const maxPoints = 1000;
 interface Props {
   run: Run;
   worldRank: number;
-  /** Absent if the rank has not reported. */
-  time?: RankTime;
+  hasReported: boolean;
   /** Milliseconds between two requests. */
   interval: number;
 }
 
-/** Brings the panel into sight when it opens. */
+/** Brings the charts into sight when they appear. */
 const reveal = (element: HTMLElement | null) => void element?.scrollIntoView({ block: "nearest" });
 
-export function OneRank({ run, worldRank, time, interval }: Props) {
+export function OneRank({ run, worldRank, hasReported, interval }: Props) {
   const params = useParams();
   const { drawing, zoom } = useDrawing();
   const { data: series, error } = useQuery({
@@ -58,7 +56,7 @@ export function OneRank({ run, worldRank, time, interval }: Props) {
   });
   const tools = (
     <>
-      {time && <LogLink run={run} worldRank={worldRank} />}
+      {hasReported && <LogLink run={run} worldRank={worldRank} />}
       <button type="button" onClick={() => params.set({ world_rank: "" })}>
         Close
       </button>
@@ -67,18 +65,15 @@ export function OneRank({ run, worldRank, time, interval }: Props) {
   const drawn = ownSeries.filter(({ name }) => series?.has(name));
   return (
     <Section title={`Rank ${worldRank}`} tools={tools}>
-      <p ref={reveal}>
-        Rank {worldRank}
-        {time ? describeRank(time) : " has not reported. Choose another on the map."}
-      </p>
+      {!hasReported && <p className="muted">It has not reported. Choose another rank.</p>}
       <Failure error={error} />
-      {time && series && drawn.length === 0 && (
+      {hasReported && series && drawn.length === 0 && (
         <p className="muted">
           {drawing.range ? "It has no points in these steps. Show all steps to see others." : "It has timed no step."}
         </p>
       )}
       {series && drawn.length > 0 && (
-        <div className="charts own">
+        <div className="charts own" ref={reveal}>
           {drawn.map((each) => (
             <OwnChart key={each.name} {...each} {...{ series, drawing, zoom }} />
           ))}

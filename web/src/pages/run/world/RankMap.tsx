@@ -81,10 +81,10 @@ export function RankMap({ run, times: { ranks: times }, byRank, named, chosen }:
             onClick={(event) => choose(rankUnder(event) ?? "")}
           >
             {width > 0 && <Cells picture={picture} />}
+            {chosen !== undefined && <Outline grid={grid} rank={chosen} kind="chosen" />}
             {[...named].map(([rank, code]) => (
               <Outline key={rank} grid={grid} rank={rank} kind="named" label={`rank ${rank}: ${code}`} />
             ))}
-            {chosen !== undefined && <Outline grid={grid} rank={chosen} kind="chosen" />}
             {cursor !== undefined && <Outline grid={grid} rank={cursor} kind="cursor" />}
           </figure>
         </div>

@@ -49,7 +49,13 @@ export const WorldRanks = memo(function WorldRanks({ run }: { run: Run }) {
       <Failure error={error} />
       {times && byRank.size > 1 && <RankMap {...{ run, times, byRank, named, chosen }} />}
       {chosen !== undefined && byRank.size > 0 && (
-        <OneRank key={chosen} run={run} worldRank={chosen} time={byRank.get(chosen)} interval={intervalOf(run)} />
+        <OneRank
+          key={chosen}
+          run={run}
+          worldRank={chosen}
+          hasReported={byRank.has(chosen)}
+          interval={intervalOf(run)}
+        />
       )}
       {isHung && stacks}
       {times && byRank.size > 0 && <TimeByRank run={run} times={times} named={named} />}

@@ -27,7 +27,9 @@ type graph struct {
 // rank is a world rank, and what it waits for.
 type rank struct {
 	*ranks.Rank
-	stale bool
+	// Liveness takes the place of the reported one. See [livenessOf].
+	Liveness wire.Liveness
+	stale    bool
 	// call is the first unfinished call that it reports, and group is that call's.
 	call  *wire.Call
 	group *group
@@ -69,7 +71,7 @@ func newGraph(snapshot ranks.Snapshot) *graph {
 }
 
 func (g *graph) add(reported *ranks.Rank) {
-	r := &rank{Rank: reported}
+	r := &rank{Rank: reported, Liveness: livenessOf(reported)}
 	r.stale = !g.final && r.Liveness != wire.Gone && r.Age > staleAge
 	g.ranks = append(g.ranks, r)
 	g.duplicated = g.duplicated || g.byWorldRank[r.WorldRank] != nil
@@ -88,6 +90,14 @@ func (g *graph) add(reported *ranks.Rank) {
 		}
 	}
 	r.blind = r.Waiting && r.call == nil && !unconfirmed
+}
+
+// livenessOf counts a rank as gone once its script and its probe have ended, though Python may take long to exit.
+func livenessOf(r *ranks.Rank) wire.Liveness {
+	if r.Ending != "" && r.Liveness != wire.Reporting {
+		return wire.Gone
+	}
+	return r.Liveness
 }
 
 func (g *graph) groupNamed(name string) *group {

@@ -133,13 +133,13 @@ func Patience(snapshot ranks.Snapshot) time.Duration {
 
 // Activity is what a rank does, for [spec.RankTime]. It is empty for one that moves.
 func Activity(r *ranks.Rank) string {
-	switch {
-	case r.Liveness == wire.Gone || r.Liveness == wire.Stopped:
-		return string(r.Liveness)
+	switch liveness := livenessOf(r); {
+	case liveness == wire.Gone || liveness == wire.Stopped:
+		return string(liveness)
 	case seconds(r.StillSeconds) < leastStandstill:
 		return ""
-	case r.Liveness == wire.Spinning || r.Liveness == wire.Silent:
-		return string(r.Liveness)
+	case liveness == wire.Spinning || liveness == wire.Silent:
+		return string(liveness)
 	case r.Waiting || slices.ContainsFunc(r.Groups, func(g wire.GroupPosition) bool { return len(g.Calls) > 0 }):
 		return "waiting"
 	}

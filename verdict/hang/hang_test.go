@@ -175,6 +175,12 @@ func TestAVerdictNamesTheProcessAndTheNodeAndKnowsTheWait(t *testing.T) {
 	}
 }
 
+func TestARankWhosePythonIsSlowToExitHasEnded(t *testing.T) {
+	snapshot := world("wew")
+	snapshot.Ranks[1].Liveness = wire.Spinning
+	wantVerdict(t, Judge(snapshot, leastPatience), hung, 1, "rank 1 has ended")
+}
+
 func TestNobodyIsNamedWhileProcessesShareAWorldRank(t *testing.T) {
 	for _, letters := range []string{"wwb", "wwo"} {
 		snapshot := world(letters)

@@ -1,6 +1,8 @@
 package lifecycle_test
 
 import (
+	"crypto/rand"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"math"
@@ -35,7 +37,10 @@ func (h *harness) printAndLoseLog(text string) (a attempt, restore func()) {
 	must(0, os.Mkdir(dir, 0o700))
 	must(0, h.Store.UseObjects(h.Context(), store.ObjectsConfig{Store: must(objects.Open("file://" + dir)), Warn: h.Logf}))
 	a = h.start(command)
-	h.print(a, text)
+	// The store keeps a small segment in memory, and would not miss its object.
+	padding := make([]byte, 4<<10)
+	must(rand.Read(padding))
+	h.print(a, hex.EncodeToString(padding)+"\n"+text)
 	must(0, os.Rename(dir, dir+".away"))
 	return a, func() { must(0, os.Rename(dir+".away", dir)) }
 }

@@ -14,6 +14,9 @@ const (
 	ProbeAsksFile = "asks"
 )
 
+// WholeProbe stands in place of a part's name in Off when a PyTorch process has no working probe at all.
+const WholeProbe = "probe"
+
 // ProbeState is what the probe of one Python process last saw.
 type ProbeState struct {
 	RankReport

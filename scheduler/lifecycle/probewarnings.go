@@ -30,7 +30,9 @@ func probeOff(summaries store.Summaries, run *store.Run) *spec.Cause {
 	off := summaries[i].Summary.Off
 	part := slices.Sorted(maps.Keys(off))[0]
 	evidence := fmt.Sprintf("the probe's part %.40q turned itself off: %.300s", part, off[part])
-	if len(off) > 1 {
+	if part == wire.WholeProbe {
+		evidence = fmt.Sprintf("a PyTorch process runs without the probe: %.300s", off[part])
+	} else if len(off) > 1 {
 		evidence += "; so did " + spec.Count(len(off)-1, "other part")
 	}
 	return fromProbe(&spec.Cause{

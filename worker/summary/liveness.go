@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// silentAfter is how long a probe, which reports each second, may say nothing.
-	silentAfter = 3 * time.Second
 	// A process that holds the GIL stays in one line of Python, so its stack is seldom read again.
 	rereadStackAfter = 20 * time.Second
 	// dumpPatience is how long a signalled process has to write its stack.

@@ -11,11 +11,7 @@ import (
 	"ringside/worker/proc"
 )
 
-const (
-	// stillForStack is how long a rank stands still before summaries have its stack.
-	stillForStack = 3 * time.Second
-	maxFrames     = 100
-)
+const maxFrames = 100
 
 // rank is a world rank, as its probe or py-spy last saw it.
 type rank struct {

@@ -15,7 +15,6 @@ import (
 const (
 	// firstLookAfter spares a short command the search, and gives a probe time to start.
 	firstLookAfter = 5 * time.Second
-	sampleEvery    = 3 * time.Second
 	// slowestLook is the pause that the search slows down to while the command runs no Python.
 	slowestLook = 15 * time.Second
 	// importPatience is how long `import torch` may take, as on a busy network file system.
@@ -120,7 +119,7 @@ func (w *Watcher) checkForTorch(pythons []proc.Process) (without map[proc.ID]boo
 		}
 		without[p.ID] = true
 		if known { // A tool that has loaded PyTorch for a moment is no rank.
-			w.turnedOff("probe", "a PyTorch process runs without it: "+reason)
+			w.turnedOff(wire.WholeProbe, reason)
 		}
 	}
 	w.unprobed.torchSince = torchSince

@@ -18,10 +18,17 @@ import (
 	"ringside/worker/spy"
 )
 
-const (
+// Only tests change these.
+var (
 	// lookEvery is how often the probes' folder is read, and sendEvery how often a summary goes out without news.
 	lookEvery = 250 * time.Millisecond
 	sendEvery = 2 * time.Second
+	// silentAfter is how long a probe, which reports each second, may say nothing.
+	silentAfter = 3 * time.Second
+	// stillForStack is how long a rank stands still before summaries have its stack.
+	stillForStack = 3 * time.Second
+	// sampleEvery is how often ranks that have no probe are looked for and sampled.
+	sampleEvery = 3 * time.Second
 )
 
 // Config is what a watcher needs of its allocation.

@@ -26,9 +26,17 @@ import (
 const emptyTorch = `
 import ringside_probe
 ringside_probe.PARTS = ()
+ringside_probe.reporter.PERIOD_SECONDS = 0.2
 state = {}
 ringside_probe.parts.Part("test", None).on_report(lambda report: report.update(state))
 `
+
+func TestMain(m *testing.M) {
+	for _, period := range []*time.Duration{&lookEvery, &sendEvery, &silentAfter, &stillForStack, &sampleEvery} {
+		*period /= 3
+	}
+	m.Run()
+}
 
 // node is an allocation whose supervisor is the test.
 type node struct {
@@ -241,7 +249,7 @@ func TestRanksAreSeenInEveryStateAlsoByARestartedWorker(t *testing.T) {
 		t.Errorf("the last summary has\n%s\nwant all gone, and where rank 1 spun", got)
 	}
 	n.watch()
-	if stopped := n.awaitRanks(want...).Ranks[3]; stopped.StillSeconds < 3 {
+	if stopped := n.awaitRanks(want...).Ranks[3]; stopped.StillSeconds < float32(silentAfter.Seconds()) {
 		t.Errorf("the stopped rank has stood still for %v s, want the time before the restart too", stopped.StillSeconds)
 	}
 }
@@ -282,7 +290,7 @@ func TestAProcessThatHasNoHandlerOrIsNotOursIsNeverSignalled(t *testing.T) {
 	foreign.start(0, spins)
 	foreign.watch()
 	for _, n := range []*node{n, foreign} {
-		n.await("two seconds of spinning", func(s wire.NodeSummary) bool { return len(s.Ranks) == 1 && s.Ranks[0].StillSeconds > 5 })
+		n.await("a second of spinning", func(s wire.NodeSummary) bool { return len(s.Ranks) == 1 && s.Ranks[0].StillSeconds > 2 })
 		n.awaitRanks("0 spinning old")
 	}
 }
@@ -356,7 +364,7 @@ func TestPyTorchWithoutAProbeIsExplained(t *testing.T) {
 	n.write("libtorch_python.so", "only its name counts")
 	n.start(0, "import mmap, time\nfile = open('libtorch_python.so', 'r+b')\nlibrary = mmap.mmap(file.fileno(), 0)\ntime.sleep(1000)", "env", "PYTHONPATH=src")
 	n.watch()
-	n.await("the reason", func(s wire.NodeSummary) bool { return strings.Contains(s.Off["probe"], "replaces PYTHONPATH") })
+	n.await("the reason", func(s wire.NodeSummary) bool { return strings.Contains(s.Off[wire.WholeProbe], "replaces PYTHONPATH") })
 }
 
 func TestACommandWithNoRanksSendsNothing(t *testing.T) {

@@ -7,24 +7,29 @@ import (
 	"ringside/verdict/ranks"
 )
 
-// inputBound warns when nine ranks in ten wait for data for over half of their time.
+// inputBound warns when nine in ten of the ranks that load data wait for it for over half of their time.
+// In a pipeline, or where one rank loads for others, the rest wait for those.
 func inputBound(all []*ranks.Rank) *spec.Cause {
 	var starved []*ranks.Rank
 	size := len(all)
+	withoutLoader := 0
 	for _, rank := range all {
 		size = max(size, rank.WorldSize)
+		if rank.Pace.DataWait == 0 && rank.Pace.DataPercent == 0 {
+			withoutLoader++
+		}
 		// With a loader's workers, the median step may be one whose batch was ready.
 		longStep := max(stepping(rank), float64(rank.Pace.Short.High))
 		if rank.Pace.DataPercent > 50 && longStep > 2*leastExcess {
 			starved = append(starved, rank)
 		}
 	}
-	if len(starved) == 0 || 10*float64(len(starved)) < 9*float64(size) {
+	if len(starved) == 0 || 10*float64(len(starved)) < 9*float64(size-withoutLoader) {
 		return nil
 	}
 	who := fmt.Sprintf("%d of %d ranks mostly wait for data: a typical one spends", len(starved), size)
-	if size == 1 {
-		who = "the rank mostly waits for data: it spends"
+	if len(starved) == 1 {
+		who = "the one rank that loads data mostly waits for it: it spends"
 	}
 	percent := typicalOf(starved, func(r *ranks.Rank) float64 { return float64(r.Pace.DataPercent) })
 	return &spec.Cause{

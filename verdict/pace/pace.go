@@ -18,13 +18,13 @@ const oldestReport = 30 * time.Second
 // Judge returns a straggler warning, an input-bound warning, or nil.
 func Judge(snapshot ranks.Snapshot) *spec.Cause {
 	all := judgeable(snapshot)
-	if cause := inputBound(all); cause != nil {
-		return cause
+	starved := inputBound(all)
+	found := findStraggler(all)
+	// Where all ranks lack data, the one that lacks it most is no news.
+	if found == nil || (starved != nil && found.sink == sinkData) {
+		return starved
 	}
-	if found := findStraggler(all); found != nil {
-		return found.cause()
-	}
-	return nil
+	return found.cause()
 }
 
 // Times splits each rank's step, for people to see. A rank that has timed no step has zeros.

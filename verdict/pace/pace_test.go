@@ -137,9 +137,15 @@ func TestAStageIsComparedWithItsPeersOrElseWithItsPast(t *testing.T) {
 
 func TestInputBoundNeedsAllRanksToWaitMostlyForData(t *testing.T) {
 	judge := func(size int, data float64, slow ...int) *spec.Cause {
-		return pace.Judge((&job{size: size, work: slowRanks(work{data: data}, slow...)}).run(30).snapshot())
+		j := &job{size: size, work: func(rank, step int) work {
+			w := slowRanks(work{data: data}, slow...)(rank, step)
+			w.data += 0.001
+			return w
+		}}
+		return pace.Judge(j.run(30).snapshot())
 	}
-	for _, cause := range []*spec.Cause{judge(1, 0.3, 0), judge(3, 0.3, 0, 1, 2)} {
+	oneLoadsForAll := pace.Judge((&job{size: 4, work: slowRanks(work{data: 0.3}, 0)}).run(30).snapshot())
+	for _, cause := range []*spec.Cause{judge(1, 0.3, 0), judge(3, 0.3, 0, 1, 2), oneLoadsForAll} {
 		if cause == nil || cause.Code != spec.CauseInputBound || cause.WorldRank != nil || !strings.Contains(cause.Evidence, "74% of its time") {
 			t.Errorf("got %+v, want input-bound at 74%%", cause)
 		}

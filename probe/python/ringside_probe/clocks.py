@@ -12,7 +12,7 @@ COMPUTE, BETWEEN, DATA, COMM = range(4)
 
 
 class Split(NamedTuple):
-    """One step's times, in seconds. The parts are None where they cannot be measured."""
+    """One step's times, in seconds. comm_wait is None where the parts cannot be measured."""
 
     step: int
     ended_at: float
@@ -20,7 +20,7 @@ class Split(NamedTuple):
     comm_wait: float | None = None
     data_wait: float = 0.0
     between: float = 0.0
-    # How long the thread was ready to run but had no CPU, outside comm_wait.
+    # How long the thread was ready to run but had no CPU. It is a part of none of the other three.
     run_delay: float = 0.0
 
 
@@ -73,8 +73,9 @@ class HostClock(StepClock):
         self.seconds = [0.0] * 4
         self.delays = [0.0] * 4
         run_delay = sum(delays) - delays[COMM]
+        data_wait = seconds[DATA] - delays[DATA]
         between = seconds[BETWEEN] - delays[BETWEEN]
-        return [Split(step, self.since, sum(seconds), seconds[COMM], seconds[DATA], between, run_delay)]
+        return [Split(step, self.since, sum(seconds), seconds[COMM], data_wait, between, run_delay)]
 
 
 def read_delay() -> float:

@@ -24,11 +24,11 @@ type timedJob struct {
 	python, folder string
 }
 
-// onEachPyTorch runs a test on the newest PyTorch and on the oldest.
-func onEachPyTorch(t *testing.T, test func(*testing.T, timedJob)) {
+// onEachPyTorch runs a test on the newest PyTorch and, if withOldest is true, on the oldest.
+func onEachPyTorch(t *testing.T, withOldest bool, test func(*testing.T, timedJob)) {
 	for name, variable := range map[string]string{"new": "RINGSIDE_TEST_PYTHON", "old": "RINGSIDE_TEST_OLD_PYTHON"} {
 		t.Run(name, func(t *testing.T) {
-			if name == "old" && !testenv.Full() && !strings.HasPrefix(t.Name(), "TestSteps") {
+			if name == "old" && !withOldest {
 				t.Skip("runs with RINGSIDE_TEST_FULL")
 			}
 			t.Parallel()
@@ -119,7 +119,7 @@ func TestStepsAreCountedAsTheScriptWould(t *testing.T) {
 		"an_overflow":                    "A..A.",
 		"errors":                         "",
 	}
-	onEachPyTorch(t, func(t *testing.T, job timedJob) {
+	onEachPyTorch(t, true, func(t *testing.T, job timedJob) {
 		var got map[string]string
 		if err := json.Unmarshal(job.output(job.command(0, "count_steps.py")), &got); err != nil {
 			t.Fatal(err)
@@ -157,7 +157,7 @@ func TestTheGPUClockAndTheWindowsOnModelledTimes(t *testing.T) {
 }
 
 func TestRanksWaitForTheLateOneAndTheVerdictNamesIt(t *testing.T) {
-	onEachPyTorch(t, func(t *testing.T, job timedJob) {
+	onEachPyTorch(t, testenv.Full(), func(t *testing.T, job timedJob) {
 		const late = 2
 		stop := filepath.Join(job.folder, "stop")
 		var printed bytes.Buffer
@@ -214,7 +214,10 @@ func (j timedJob) expectWaitsFor(late int, name string, last int64) {
 	// The model has 280 parameters of 4 bytes.
 	wantBytes := map[string]float64{"ddp": 1120, "plain_calls": 400 + 160}
 	got := median(0, spec.SeriesCommBytes)
-	if want, isKnown := wantBytes[name]; got == 0 || (isKnown && got != want) {
+	if got == 0 {
+		j.t.Errorf("%s: got no bytes", name)
+	}
+	if want, isKnown := wantBytes[name]; isKnown && got != want {
 		j.t.Errorf("%s: got %v bytes, want %v", name, got, want)
 	}
 }

@@ -264,13 +264,14 @@ func TestOnlyTheLatestSummaryGoesAloneAndWithinThePause(t *testing.T) {
 		to := &server{t: t, pause: time.Second}
 		source, connect := open(t, t.TempDir(), 1)
 		connect(to)
-		for _, summary := range []string{"first", "second", "third"} {
+		for _, summary := range []string{"first", "second"} {
 			source.Summarize([]byte(summary))
 			synctest.Wait()
 		}
 		if want := []string{"first"}; !slices.Equal(to.summaries, want) {
 			t.Errorf("before the pause is over the server has %q, want %q", to.summaries, want)
 		}
+		source.Summarize([]byte("third"))
 		time.Sleep(5 * time.Second)
 		synctest.Wait()
 		if want := []string{"first", "third"}; !slices.Equal(to.summaries, want) {

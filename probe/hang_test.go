@@ -182,7 +182,7 @@ func TestTheLastReportsTellHowAJobFailed(t *testing.T) {
 		"smaller": spec.CauseCollectiveMismatch, "larger": spec.CauseCollectiveMismatch,
 		"early_end": spec.CauseHang, "crash": "", "caught_crash": "",
 	}
-	jobs := []string{"smaller", "larger", "early_end", "crash", "caught_crash", "every_call", "timeout", "other_call"}
+	jobs := []string{"smaller", "larger", "early_end", "crash", "caught_crash", "every_call", "timeout", "other_call", "unnoticed"}
 	h := startHangs(t, "RINGSIDE_TEST_PYTHON", "2000", jobs...)
 	for _, job := range jobs[:len(codes)] {
 		h.waitForFile("ended-" + job)
@@ -215,6 +215,13 @@ func TestTheLastReportsTellHowAJobFailed(t *testing.T) {
 	h.waitForFile("in-other_call")
 	verdict := h.waitForEvidence(`rank 2 called barrier at hangs.py:\d+ in other_call, but 3 ranks called all_reduce on 40 float32`, h.pids("other_call")...)
 	wantHangCulprit(t, "other_call", verdict, spec.CauseCollectiveMismatch)
+	for _, pid := range h.pids("other_call") {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // The end of the first may have ended it.
+	}
+
+	h.waitForFile("in-unnoticed")
+	verdict = h.waitForEvidence(`rank 2 called all_reduce on 3 float32.*, but 3 ranks called all_reduce on 1 float32`, h.pids("unnoticed")...)
+	wantHangCulprit(t, "unnoticed", verdict, spec.CauseCollectiveMismatch)
 }
 
 func TestUnfinishedCallsAreFoundInAModelOfNCCLsFlightRecorder(t *testing.T) {

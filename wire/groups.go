@@ -19,8 +19,9 @@ type GroupPosition struct {
 	Calls []Call `json:"calls" cbor:"5,keyasint,omitempty"`
 	// Unconfirmed says that the rank may be waiting in a collective that Calls lacks, since no flight recorder tells.
 	Unconfirmed bool `json:"unconfirmed" cbor:"6,keyasint,omitempty"`
-	// Last is the last collective that a process that is gone called from Python. It may have finished.
-	Last *Call `json:"-" cbor:"7,keyasint,omitempty"`
+	// Last has a few of its latest collectives, in any order, once it has stood still or is gone. They may have finished,
+	// since some members can finish a collective in which the sizes differ.
+	Last []Call `json:"last" cbor:"7,keyasint,omitempty"`
 }
 
 // Call is a collective, or a send or a receive.
@@ -46,29 +47,30 @@ const (
 	EndedInError Ending = "in-error"
 )
 
-// LastCallSuffix takes the place of ".json" in the name of the file that holds a probe's last gloo collective.
-// The probe writes it before each call, because gloo may abort the process at once if the ranks' sizes differ.
+// LastCallSuffix takes the place of ".json" in the name of the file that has a probe's last few gloo collectives, one a line.
+// The probe writes each before it makes it, because gloo may abort the process at once if the ranks' sizes differ.
 const LastCallSuffix = ".call"
 
-// MaxLastCallBytes is the most that needs to be read of that file.
-const MaxLastCallBytes = 256
+// maxLastCallsBytes bounds what is read of that file.
+const maxLastCallsBytes = 1024
 
-// AddLastCall adds the contents of that file to the report. It ignores anything malformed.
+// AddLastCall adds the contents of that file to the report. It passes over a line that is malformed.
 func (r *RankReport) AddLastCall(contents []byte) {
-	var last struct {
-		Call
-		Group string `json:"group"`
-		Size  int    `json:"size"`
-	}
-	line, _, _ := bytes.Cut(contents, []byte("\n"))
-	if len(line) > MaxLastCallBytes || json.Unmarshal(line, &last) != nil || last.Number <= 0 {
-		return
-	}
 	r.Groups = slices.Clone(r.Groups)
-	i := slices.IndexFunc(r.Groups, func(g GroupPosition) bool { return g.Group == last.Group })
-	if i < 0 {
-		i = len(r.Groups)
-		r.Groups = append(r.Groups, GroupPosition{Group: last.Group, Size: last.Size})
+	for line := range bytes.Lines(contents[:min(len(contents), maxLastCallsBytes)]) {
+		var last struct {
+			Call
+			Group string `json:"group"`
+			Size  int    `json:"size"`
+		}
+		if json.Unmarshal(line, &last) != nil || last.Number <= 0 {
+			continue
+		}
+		i := slices.IndexFunc(r.Groups, func(g GroupPosition) bool { return g.Group == last.Group })
+		if i < 0 {
+			i = len(r.Groups)
+			r.Groups = append(r.Groups, GroupPosition{Group: last.Group, Size: last.Size})
+		}
+		r.Groups[i].Last = append(slices.Clip(r.Groups[i].Last), last.Call)
 	}
-	r.Groups[i].Last = &last.Call
 }

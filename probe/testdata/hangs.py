@@ -160,6 +160,12 @@ def larger() -> None:
     dist.all_reduce(torch.ones(800 if dist.get_rank() == CULPRIT else 8))
 
 
+def unnoticed() -> None:
+    """With sizes this small, gloo lets some ranks finish, and go on."""
+    (FOLDER / "in-unnoticed").touch()
+    dist.all_reduce(torch.ones(3 if dist.get_rank() == CULPRIT else 1))
+
+
 def timeout() -> None:
     group = dist.new_group(timeout=datetime.timedelta(seconds=3))
     block = Block()

@@ -34,5 +34,5 @@ ENTRIES = [
 ]
 
 source = recorder.Recorder("nccl", lambda *_: json.dumps({"entries": ENTRIES}))
-for call in collectives.unfinished_calls(source, [groups.Counter("7", "nccl", None, [10, 20, 30])]):
+for call in collectives.Recorded(source, [groups.Counter("7", "nccl", None, [10, 20, 30])]).unfinished:
     print(call.name, call.number, call.peer, call.shape, sep="|")

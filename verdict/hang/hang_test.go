@@ -74,7 +74,7 @@ func world(letters string) ranks.Snapshot {
 			r.WaitedSeconds = 14
 		}
 		if letter == 'A' {
-			position.Last = &call
+			position.Last = []wire.Call{call}
 		}
 		r.Liveness = map[rune]wire.Liveness{'p': wire.Spinning, 's': wire.Stopped, 'S': wire.Stopped}[letter]
 		if strings.ContainsRune("gGexfA", letter) {
@@ -179,6 +179,16 @@ func TestARankWhosePythonIsSlowToExitHasEnded(t *testing.T) {
 	snapshot := world("wew")
 	snapshot.Ranks[1].Liveness = wire.Spinning
 	wantVerdict(t, Judge(snapshot, leastPatience), hung, 1, "rank 1 has ended")
+}
+
+func TestASizeThatDiffersCountsWhileAnyMemberIsStillInThatCollective(t *testing.T) {
+	for letters, want := range map[string]expectation{"wwl": {mismatched, 0, "in collective 4,060"}, "wwb": {hung, 2, ""}} {
+		snapshot := world(letters)
+		for i, shape := range []string{"3 float32", "1 float32", "1 float32"} {
+			snapshot.Ranks[i].Groups[0].Last = []wire.Call{{Number: 4060, Name: "all_reduce", Shape: shape}}
+		}
+		wantVerdict(t, Judge(snapshot, leastPatience), want.code, want.worldRank, want.evidence)
+	}
 }
 
 func TestNobodyIsNamedWhileProcessesShareAWorldRank(t *testing.T) {

@@ -16,6 +16,8 @@ const adviceMismatch = "Every member of a group must make the same collectives i
 type entry struct {
 	rank *rank
 	call *wire.Call
+	// finished says that the member is known to have gone on.
+	finished bool
 }
 
 // findMismatch looks for a collective in which the members of a group made different calls.
@@ -39,10 +41,13 @@ func (g *graph) findMismatch() *spec.Cause {
 	return first
 }
 
-// findMismatch describes the group's earliest, since the later ones follow from it.
+// findMismatch describes the group's earliest, since the later ones follow from it. One that all members finished did no harm.
 func (g *group) findMismatch() *spec.Cause {
 	collectives := g.collectives()
 	for _, number := range slices.Sorted(maps.Keys(collectives)) {
+		if !slices.ContainsFunc(collectives[number], func(e entry) bool { return !e.finished }) {
+			continue
+		}
 		if sides := disagreement(collectives[number]); len(sides) > 1 {
 			return g.mismatch(sides)
 		}
@@ -53,19 +58,20 @@ func (g *group) findMismatch() *spec.Cause {
 // collectives has the calls that the members report, by their number, with at most one for each member.
 func (g *group) collectives() map[int64][]entry {
 	byNumber := map[int64][]entry{}
-	add := func(r *rank, call *wire.Call) {
+	add := func(r *rank, call *wire.Call, finished bool) {
 		entries := byNumber[call.Number]
 		repeated := len(entries) > 0 && entries[len(entries)-1].rank == r
 		if call.Number > 0 && !repeated {
-			byNumber[call.Number] = append(entries, entry{r, call})
+			byNumber[call.Number] = append(entries, entry{r, call, finished})
 		}
 	}
 	for _, m := range g.members {
 		for i := range m.Calls {
-			add(m.rank, &m.Calls[i])
+			add(m.rank, &m.Calls[i], false)
 		}
-		if m.Last != nil {
-			add(m.rank, m.Last)
+		for i := range m.Last {
+			aborted := m.rank.Liveness == wire.Gone && m.rank.Ending == "" && m.Last[i].Number > m.Completed
+			add(m.rank, &m.Last[i], !aborted)
 		}
 	}
 	return byNumber

@@ -5,6 +5,7 @@ The flight recorder leaves out gloo's sends and receives, older versions have no
 
 from __future__ import annotations
 
+import collections
 import functools
 import os
 import threading
@@ -37,6 +38,9 @@ COLLECTIVES: dict[str, tuple[str, int | None]] = {
 }
 # Asking another kind of tensor for its size could run the script's code.
 PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
+# Some ranks may finish a call that aborts others, and go on to the next.
+LAST_CALLS = 4
+LINE_BYTES = 256
 
 
 class Call:
@@ -67,6 +71,7 @@ class Watcher:
         self.failure: tuple[Call, float] | None = None
         # Grows when a call begins on any backend, and when one finishes on gloo.
         self.moves = 0
+        self.latest: collections.deque[Call] = collections.deque(maxlen=LAST_CALLS)
         self.last_call = LastCallFile()
 
     def begin_collective(self, name: str, sized: int | None, group: Any, *args: Any, **_: Any) -> Call | None:
@@ -80,6 +85,7 @@ class Watcher:
             call.name = "sparse_" + name
         elif tensor is not None and sized is not None:
             call.shape = describe_shape(tensor.numel(), str(tensor.dtype).replace("torch.", ""))
+        self.latest.append(call)
         self.last_call.write(call)
         return call
 
@@ -152,20 +158,23 @@ def gloo_counter(group: Any, tensor: Any) -> Counter | None:
 
 
 class LastCallFile:
-    """Keeps the latest collective for the worker, in case the process aborts. Only its first line counts."""
+    """Keeps the latest collectives for the worker, in case the process aborts. Its lines are overwritten in turn."""
 
     def __init__(self) -> None:
         self.path = ""
         self.descriptor = -1
+        self.written = 0
 
     def write(self, call: Call) -> None:
         group = f'"group": "{call.counter.key}", "size": {len(call.counter.ranks)}'
-        line = f'{{{group}, "number": {call.number}, "name": "{call.name}", "shape": "{call.shape}"}}\n'
+        line = f'{{{group}, "number": {call.number}, "name": "{call.name}", "shape": "{call.shape}"}}'
+        offset = self.written % LAST_CALLS * LINE_BYTES
+        self.written += 1
         try:
             if self.path != reporter.files:  # A forked child that becomes a rank has files of its own.
                 self.descriptor = os.open(reporter.files + ".call", os.O_WRONLY | os.O_CREAT, 0o644)
                 self.path = reporter.files
-            os.pwrite(self.descriptor, line.encode(), 0)
+            os.pwrite(self.descriptor, line.encode().ljust(LINE_BYTES - 1) + b"\n", offset)
         except OSError:
             pass  # A full disk may have room again next time.
 

@@ -19,8 +19,9 @@ from .parts import Part
 STANDSTILL_SECONDS = 0.9
 # A recorder's entries are slow to read. Unless its status shows unfinished calls, they are read only after this long.
 LONG_STANDSTILL_SECONDS = 3.0
-# The most calls reported for one group.
+# The most unfinished calls reported for one group, and the most finished ones.
 MOST_CALLS = 4
+MOST_FINISHED = 2
 
 C10D_FILE = "/torch/distributed/distributed_c10d.py"
 # Its functions that wait for other ranks wherever they stand, and those in which a rank is the one that holds others up.
@@ -39,8 +40,8 @@ class Observer:
         self.progress: Any = None
         self.position: Any = None
         self.moved_at = time.monotonic()
-        # Each recorder's unfinished calls, which are read once in a standstill.
-        self.recorded: dict[str, list[Call]] = {}
+        # What each recorder has, which is read once in a standstill.
+        self.recorded: dict[str, Recorded] = {}
         self.previous_frames: list[dict[str, Any]] = []
         # The last wait that was seen since the rank made progress.
         self.last_wait: Wait | None = None
@@ -95,10 +96,12 @@ class Observer:
         awaited = self.watcher.awaited_calls()
         if frames == self.previous_frames:  # Reading holds the GIL, which a script that moves needs.
             self.read_recorders(counters, still)
-        unfinished = [call for recorded in self.recorded.values() for call in recorded]
+        unfinished = [call for recorded in self.recorded.values() for call in recorded.unfinished]
         # A recorder that is on has the collectives among those awaited too.
         unfinished += [call for call in awaited if not call.number or not self.is_recorded(call.counter)]
         wait = Wait(unfinished, still)
+        wait.last = [call for recorded in self.recorded.values() for call in recorded.finished]
+        wait.last += [call for call in list(self.watcher.latest) if not self.is_recorded(call.counter)]
         wait.waiting = bool(unfinished or awaited) or is_in_c10d(frames)
         if wait.waiting:
             return wait
@@ -122,7 +125,7 @@ class Observer:
         for each in self.recorders:
             due = each.seems_busy() or still >= LONG_STANDSTILL_SECONDS
             if due and each.is_on() and each.backend not in self.recorded:
-                self.recorded[each.backend] = unfinished_calls(each, counters)
+                self.recorded[each.backend] = Recorded(each, counters)
 
     def failed_wait(self, counters: list[Counter]) -> Wait:
         """Returns the wait in which the script ended. A recorder takes a call that failed for one that completed."""
@@ -141,6 +144,7 @@ class Wait:
     def __init__(self, unfinished: list[Call], seconds: float) -> None:
         self.calls = unfinished
         self.seconds = seconds
+        self.last: list[Call] = []
         self.waiting = bool(unfinished)
         self.unconfirmed: list[Counter] = []
 
@@ -153,16 +157,23 @@ class Wait:
             "issued": counter.issued,
             "completed": first_unfinished - 1,
             "calls": [call.report() for call in own[:MOST_CALLS]],
+            "last": [call.report() for call in self.last if call.counter is counter and call.number],
             "unconfirmed": counter in self.unconfirmed,
         }
 
 
-def unfinished_calls(source: recorder.Recorder, counters: list[Counter]) -> list[Call]:
-    unfinished = []
-    for counter, launches in source.read_launches(counters).items():
-        for launch in filter(recorder.is_unfinished, launches):
-            unfinished += recorder.calls_of(counter, launch)
-    return unfinished
+class Recorded:
+    """A recorder's unfinished calls, and each group's last finished ones."""
+
+    def __init__(self, source: recorder.Recorder, counters: list[Counter]) -> None:
+        self.unfinished: list[Call] = []
+        self.finished: list[Call] = []
+        for counter, launches in source.read_launches(counters).items():
+            for launch in filter(recorder.is_unfinished, launches):
+                self.unfinished += recorder.calls_of(counter, launch)
+            finished = [launch for launch in launches if not recorder.is_unfinished(launch)]
+            for launch in finished[-MOST_FINISHED:]:
+                self.finished += recorder.calls_of(counter, launch)
 
 
 def latest_calls(source: recorder.Recorder, counters: list[Counter]) -> list[Call]:

@@ -124,8 +124,8 @@ func TestStepsAreCountedAsTheScriptWould(t *testing.T) {
 		if err := json.Unmarshal(job.output(job.command(0, "count_steps.py")), &got); err != nil {
 			t.Fatal(err)
 		}
-		// An old PyTorch has no GradScaler for the CPU.
-		if len(got) < len(want)-1 {
+		// An old PyTorch has no GradScaler or ZeroRedundancyOptimizer.
+		if len(got) < len(want)-2 {
 			t.Errorf("got %d cases, want %d", len(got), len(want))
 		}
 		for name, events := range got {
@@ -168,6 +168,13 @@ func TestRanksWaitForTheLateOneAndTheVerdictNamesIt(t *testing.T) {
 				command.Stdout = &printed
 			}
 			go func() { ended <- command.Run() }()
+		}
+		// Importing each way of training takes long on a busy machine.
+		for _, step := range []int64{0, 1, 20, 35} {
+			testenv.Eventually(t, fmt.Sprintf("step %d", step), func() bool {
+				all := job.snapshot().Ranks
+				return len(ended) > 0 || (len(all) > 0 && all[0].Step >= step)
+			})
 		}
 		var cause *spec.Cause
 		testenv.Eventually(t, "a rank is named, or one ends", func() bool {

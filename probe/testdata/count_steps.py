@@ -30,7 +30,7 @@ def make(letter, kind=torch.optim.SGD, **options):
 
 
 def loss_of(optimizer):
-    return optimizer.param_groups[0]["params"][0].square().sum()
+    return optimizer.param_groups[0]["params"][0].pow(2).sum()
 
 
 def backward(optimizer):
@@ -137,8 +137,9 @@ cases = [
     a_subclass,
     a_scheduler_and_a_copy,
     a_step_that_raises,
-    zero_redundancy,
 ]
+if hasattr(dist, "HashStore"):
+    cases.append(zero_redundancy)
 if hasattr(getattr(torch, "amp", None), "GradScaler"):
     cases.append(an_overflow)
 

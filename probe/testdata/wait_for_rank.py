@@ -10,8 +10,12 @@ import time
 
 import torch
 import torch.distributed as dist
+import torch.utils.data
 from torch import nn
-from torch.nn.parallel import DistributedDataParallel
+
+DistributedDataParallel = nn.parallel.DistributedDataParallel
+if torch.__version__.startswith("1.1."):
+    DistributedDataParallel = nn.parallel.DistributedDataParallelCPU
 
 STEPS = 5
 LATE_SECONDS = 0.1

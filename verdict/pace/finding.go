@@ -13,15 +13,13 @@ type sink int
 const (
 	sinkComputing sink = iota
 	sinkData
-	sinkBetweenSteps
 	sinkCPU
 )
 
 var explanations = [...]struct{ evidence, advice string }{
-	sinkComputing:    {"computing", "Look at that node's telemetry for throttling or other load, and run `ringside diagnose`. `ringside profile` shows which operations are slow."},
-	sinkData:         {"waiting for data", "Check that rank's shard of the data, its loader's workers, and the node's path to the storage."},
-	sinkBetweenSteps: {"computing between steps, before the forward pass", "Look for what only that rank does after a step. `ringside profile` shows it."},
-	sinkCPU:          {"waiting for a free CPU", "Look for other load on that node, or for more threads and loader workers than it has cores."},
+	sinkComputing: {"computing", "Look at that node's telemetry for throttling or other load, and run `ringside diagnose`. `ringside profile` shows which operations are slow."},
+	sinkData:      {"waiting for data", "Check that rank's shard of the data, its loader's workers, and the node's path to the storage."},
+	sinkCPU:       {"waiting for a free CPU", "Look for other load on that node, or for more threads and loader workers than it has cores."},
 }
 
 // finding is a rank that the others wait for, or several on one node.

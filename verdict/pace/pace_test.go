@@ -53,7 +53,7 @@ func TestAStragglerIsNamedWithItsCostAndWhereItsTimeGoes(t *testing.T) {
 	expectNamed(t, judge(work{compute: 0.03}, 24), 1, "the others wait for rank 1, which works 130 ms a step where a typical rank works 100 ms, "+
 		"over 24 steps. That costs the run about 22% of its time. The extra time goes to computing")
 	expectNamed(t, judge(work{data: 0.03}, 24), 1, "goes to waiting for data")
-	expectNamed(t, judge(work{between: 0.03}, 24), 1, "goes to computing between steps")
+	expectNamed(t, judge(work{between: 0.03}, 24), 1, "goes to computing")
 	expectNamed(t, judge(work{delay: 0.03}, 500), 1, "goes to waiting for a free CPU")
 	expectNamed(t, judge(work{compute: 0.17 * 0.1}, 80), 1, "works 117 ms")
 }

@@ -174,8 +174,6 @@ func (c comparison) sink(rank *ranks.Rank) sink {
 		return sinkCPU
 	case explains(loading):
 		return sinkData
-	case rank != c.peers[0] && explains(between):
-		return sinkBetweenSteps
 	}
 	return sinkComputing
 }

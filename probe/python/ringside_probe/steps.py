@@ -181,13 +181,23 @@ def announce_after(closure: eager.Function, optimizer: Any, announce: eager.Func
     return eager.never_compile(announcing)
 
 
+def find_scaler() -> Any:
+    """Returns the class GradScaler, or None before PyTorch 1.6."""
+    for package in (torch, torch.cuda):
+        scaler = getattr(getattr(package, "amp", None), "GradScaler", None)
+        if scaler is not None:
+            return scaler
+    return None
+
+
 def install(part: Part) -> None:
     updates = Updates(part)
-    # Optimizer's constructor calls one of these, by version, and so does unpickling.
-    for name in ("_patch_step_function", "_hook_for_profile"):
-        eager.around(part, torch.optim.Optimizer, name, lambda optimizer: optimizer, updates.watch)
-    scaler = getattr(getattr(torch, "amp", None), "GradScaler", None) or torch.cuda.amp.GradScaler
-    eager.around(part, scaler, "step", updates.before_scaler, updates.after_scaler)
+    base = torch.optim.Optimizer
+    # The constructor and unpickling both call one of these, by version, to put PyTorch's own wrapper around step.
+    names = [name for name in ("_patch_step_function", "_hook_for_profile") if hasattr(base, name)]
+    for name in names or ["__init__", "__setstate__"]:
+        eager.around(part, base, name, lambda optimizer, *_, **__: optimizer, updates.watch)
+    eager.around(part, find_scaler(), "step", updates.before_scaler, updates.after_scaler)
     part.on_report(report)
 
 

@@ -90,7 +90,7 @@ class Timer:
             waits.watch_streams(self.part, self, stream)
             return clocks.EventClock(torch.cuda, stream)
         # With CUDA in use, parameters on the CPU are the optimizer's offloaded copies.
-        if device.type == "cpu" and not torch.cuda.is_initialized():
+        if device.type == "cpu" and not getattr(torch.cuda, "_initialized", False):
             return clocks.HostClock()
         return clocks.StepClock()
 
@@ -187,11 +187,16 @@ def shorten(seconds: float) -> float:
     return round(float(f"{seconds:.3g}"), 5)
 
 
+def watch_loaders(part: Part, timer: Timer) -> None:
+    loading = sys.modules["torch.utils.data.dataloader"]
+    iterator = getattr(loading, "_BaseDataLoaderIter", None) or loading._DataLoaderIter
+    eager.around(part, loading.DataLoader, "__iter__", timer.begin_fetch, timer.switch)
+    eager.around(part, iterator, "__next__", timer.begin_fetch, timer.switch)
+
+
 def install(part: Part) -> None:
     timer = Timer(part)
-    loading = torch.utils.data.dataloader
-    eager.around(part, loading.DataLoader, "__iter__", timer.begin_fetch, timer.switch)
-    eager.around(part, loading._BaseDataLoaderIter, "__next__", timer.begin_fetch, timer.switch)
+    part.after_import("torch.utils.data.dataloader", lambda: watch_loaders(part, timer))
     waits.install(part, timer)
     part.after_import("torch._dynamo.eval_frame", timer.forward.watch_compiler)
     steps.after_step.append(part.guard(timer.end_step))

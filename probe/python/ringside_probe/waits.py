@@ -46,6 +46,8 @@ SENDS_AND_RECEIVES = ("send", "recv", "recv_anysource")
 # Asking another kind of tensor for its size could run the script's code.
 PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
+# Where the C++ classes are, before 1.8 and since.
+c10d: Any = getattr(torch._C, "_distributed_c10d", torch.distributed)
 # PyTorch drops a kernel when its library is collected.
 libraries: list[Any] = []
 
@@ -54,7 +56,8 @@ def install(part: Part, timer: Timer) -> None:
     backward = Backward(part, timer)
     eager.around(part, torch.autograd, "backward", backward.begin, backward.end)
     # TorchScript knows the function by its identity.
-    torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
+    if hasattr(torch.jit, "_builtins"):
+        torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
     if not torch.distributed.is_available():
         return
     watch_process_groups(part, timer)
@@ -81,7 +84,6 @@ def watch_process_groups(part: Part, timer: Timer) -> None:
         timer.places.add(group.rank())
         return begin_collective(group, *args)
 
-    c10d = torch._C._distributed_c10d
     for name in COLLECTIVES:
         eager.around_virtual(part, c10d.ProcessGroup, name, begin_collective, timer.switch)
     for name in SENDS_AND_RECEIVES:
@@ -143,7 +145,7 @@ class Backward:
         self.on_last_gradient = eager.guard(part, self.begin_wait)
 
     def watch_reducers(self) -> None:
-        reducer = torch._C._distributed_c10d.Reducer
+        reducer = c10d.Reducer
         eager.around(self.part, reducer, "__init__", self.measure, lambda entry: self.reducers.update([entry]))
         eager.around(self.part, reducer, "prepare_for_backward", self.count_bytes)
         # DDP calls this before each forward pass of training, also under torch.compile.

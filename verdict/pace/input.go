@@ -7,7 +7,21 @@ import (
 	"ringside/verdict/ranks"
 )
 
-// inputBound warns when nine in ten of the ranks that load data wait for it for over half of their time.
+// isStarved reports whether a rank mostly waits for data.
+func isStarved(rank *ranks.Rank) bool {
+	// With a loader's workers, the median step may be one whose batch was ready.
+	if max(stepping(rank), float64(rank.Pace.Short.High)) < 2*leastExcess {
+		return false
+	}
+	if rank.Pace.DataPercent > 50 {
+		return true
+	}
+	// Where batches come unevenly, much of the rest goes to waiting for ranks that wait for theirs.
+	computing := working(rank) - delayed(rank) - loading(rank)
+	return rank.Pace.DataPercent > 33 && loading(rank) > computing
+}
+
+// inputBound warns when nine in ten of the ranks that load data mostly wait for it.
 // In a pipeline, or where one rank loads for others, the rest wait for those.
 func inputBound(all []*ranks.Rank) *spec.Cause {
 	var starved []*ranks.Rank
@@ -18,9 +32,7 @@ func inputBound(all []*ranks.Rank) *spec.Cause {
 		if rank.Pace.DataWait == 0 && rank.Pace.DataPercent == 0 {
 			withoutLoader++
 		}
-		// With a loader's workers, the median step may be one whose batch was ready.
-		longStep := max(stepping(rank), float64(rank.Pace.Short.High))
-		if rank.Pace.DataPercent > 50 && longStep > 2*leastExcess {
+		if isStarved(rank) {
 			starved = append(starved, rank)
 		}
 	}

@@ -150,8 +150,17 @@ func TestInputBoundNeedsAllRanksToWaitMostlyForData(t *testing.T) {
 			t.Errorf("got %+v, want input-bound at 74%%", cause)
 		}
 	}
-	if cause := judge(3, 0.05, 0, 1, 2); cause != nil {
-		t.Errorf("with a third of the time for data: got %+v, want no warning", cause)
+	if cause := judge(3, 0.08, 0, 1, 2); cause != nil {
+		t.Errorf("with less time for data than for computing: got %+v, want no warning", cause)
+	}
+	inTurns := &job{size: 4, work: func(rank, step int) work {
+		if rank == step%4 {
+			return work{compute: 0.1, data: 0.4}
+		}
+		return work{compute: 0.1, data: 0.2}
+	}}
+	if cause := pace.Judge(inTurns.run(30).snapshot()); cause == nil || cause.Code != spec.CauseInputBound {
+		t.Errorf("with batches that are late in turns: got %+v, want input-bound", cause)
 	}
 	expectNamed(t, judge(3, 0.3, 2), 2, "waiting for data")
 }

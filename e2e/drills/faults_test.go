@@ -31,7 +31,7 @@ func familyOf(code string) family {
 type fault struct {
 	name   string
 	family family
-	// code is the verdict that it must get. Where it is empty, gloo ends the run, and any cause that names the rank will do.
+	// code is the verdict that it must get. A timeout ends the run as collective-timeout.
 	code string
 	// says is what the evidence must contain.
 	says string
@@ -45,8 +45,8 @@ var (
 	spinning         = fault{name: "spinning", code: spec.CauseHang}
 	stopped          = fault{name: "stopped", code: spec.CauseHang}
 
-	gone            = fault{name: "gone", fatal: true}
-	timeout         = fault{name: "timeout", fatal: true}
+	gone            = fault{name: "gone", code: spec.CauseHang, says: "ended", fatal: true}
+	timeout         = fault{name: "timeout", code: spec.CauseHang, fatal: true}
 	otherCollective = fault{name: "other-collective", code: spec.CauseCollectiveMismatch, fatal: true}
 	otherSize       = fault{name: "other-size", code: spec.CauseCollectiveMismatch, fatal: true}
 
@@ -95,6 +95,9 @@ type drill struct {
 	delay int64
 	// untraceable says that the rank passes its NaN to others before any gradient exists, so it is right to name none.
 	untraceable bool
+	// unreadable says that nothing can read the rank's stack, since it is stopped and there is no py-spy.
+	// The verdict must then say that the place it gives is only where the rank was last seen.
+	unreadable bool
 
 	strike    strike
 	sightings []sighting

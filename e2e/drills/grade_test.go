@@ -88,8 +88,12 @@ func (d *drill) isContradictedBy(cause spec.Cause, run spec.Run) bool {
 }
 
 func (d *drill) isExplainedBy(cause spec.Cause) bool {
-	if d.code != "" && cause.Code != d.code {
+	timedOut := d.fault == timeout && cause.Code == spec.CauseCollectiveTimeout
+	if cause.Code != d.code && !timedOut {
 		return false
+	}
+	if d.unreadable {
+		return strings.Contains(cause.Evidence, "stopped") && strings.Contains(cause.Evidence, "last seen")
 	}
 	if d.family == nans {
 		return cause.Step != nil && parameterName.MatchString(cause.Tensor)

@@ -66,6 +66,7 @@ func (p *planner) add(j job, faults ...fault) *session {
 		d.order = p.order(j, f)
 		d.order.Number = i + 1
 		d.untraceable = f == nanBatch && (j.script == mesh.script || j.script == pipeline.script)
+		d.unreadable = f == stopped && !j.pySpy
 		s.drills = append(s.drills, d)
 	}
 	p.sessions = append(p.sessions, s)

@@ -49,9 +49,9 @@ func FirstCause(s *spec.Spec, fault *Fault, endings []Ending) *spec.Cause {
 	switch {
 	case cause.Code == spec.CauseCollectiveTimeout && first.ending != nil:
 		cause.Evidence = first.describeWait(s)
-		nameNobody(&cause)
+		NameNobody(&cause)
 	case s.HasLauncher() && first.loggedByAnother(endings):
-		nameNobody(&cause)
+		NameNobody(&cause)
 	case cause.Node == "" && cause.Rank != nil:
 		cause.Node = nodeOf(*cause.Rank, endings)
 	}

@@ -39,7 +39,7 @@ func Revise(first *spec.Cause, second spec.Cause, s *spec.Spec) (changed bool) {
 	case orZero(second.Step) < orZero(first.Step):
 		*first = second
 	case first.Rank != nil && !sameRank(first.Rank, second.Rank):
-		nameNobody(first)
+		NameNobody(first)
 	case first.WorldRank != nil && !sameRank(first.WorldRank, second.WorldRank):
 		first.WorldRank = nil
 	default:
@@ -59,15 +59,15 @@ func ClearEchoes(warnings []spec.Cause) {
 	for i := range warnings {
 		loss := &warnings[i]
 		if loss.Code == spec.CauseNonfiniteLoss && loss.Attempt == origin.Attempt && !sameRank(loss.WorldRank, origin.WorldRank) {
-			nameNobody(loss)
+			NameNobody(loss)
 		}
 	}
 }
 
 func sameRank(a, b *int) bool { return a != nil && b != nil && *a == *b }
 
-// nameNobody also drops the line, which means nothing without the process whose log has it.
-func nameNobody(cause *spec.Cause) {
+// NameNobody takes the rank and the node out of a cause. It also drops the line, which means nothing without the process whose log has it.
+func NameNobody(cause *spec.Cause) {
 	cause.Rank = nil
 	cause.WorldRank = nil
 	cause.Node = ""

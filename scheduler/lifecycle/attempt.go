@@ -82,8 +82,14 @@ func (w *attemptWrite) warnOnce(warning spec.Cause) error {
 		if !verdict.Revise(&w.run.Warnings[i], warning, &w.run.Spec) {
 			return nil
 		}
+		if err := w.leaveNameToProbe(&w.run.Warnings[i]); err != nil {
+			return err
+		}
 		verdict.ClearEchoes(w.run.Warnings)
 		return w.tx.SaveRun(w.run)
+	}
+	if err := w.leaveNameToProbe(&warning); err != nil {
+		return err
 	}
 	w.run.Warnings = append(w.run.Warnings, warning)
 	verdict.ClearEchoes(w.run.Warnings)

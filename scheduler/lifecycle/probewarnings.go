@@ -90,6 +90,23 @@ func (w *attemptWrite) putWarnings(warnings []spec.Cause) error {
 	return nil
 }
 
+// leaveNameToProbe takes the name out of a warning of a NaN loss, if probes check the gradients of several ranks.
+// The rank that prints a loss is seldom the one on which the NaN arose, and the probes' verdict is a moment away.
+func (w *attemptWrite) leaveNameToProbe(warning *spec.Cause) error {
+	if warning.Code != spec.CauseNonfiniteLoss || warning.Rank == nil {
+		return nil
+	}
+	summaries, err := w.tx.Summaries(w.attempt.ID, w.tx.Now.Time())
+	if err != nil {
+		return err
+	}
+	isChecked := func(r wire.RankReport) bool { return r.WorldSize > 1 && r.CheckedStep > 0 }
+	if slices.ContainsFunc(summaries, func(node store.Summary) bool { return slices.ContainsFunc(node.Summary.Ranks, isChecked) }) {
+		verdict.NameNobody(warning)
+	}
+	return nil
+}
+
 func withdrawHang(run *store.Run) {
 	run.Warnings = slices.DeleteFunc(run.Warnings, func(w spec.Cause) bool { return w.Hangs() })
 }

@@ -280,6 +280,22 @@ func TestTheProbesNaNIsTheCauseWhicheverCameFirst(t *testing.T) {
 	}
 }
 
+func TestAPrintedNaNNamesNobodyWhileProbesCheckTheGradients(t *testing.T) {
+	t.Parallel()
+	for checkedStep, wantName := range map[int64]bool{0: true, 10: false} {
+		p := startProbed(t, testdb.SQLite(t))
+		for rank := range p.ranks {
+			p.ranks[rank].CheckedStep = checkedStep
+		}
+		p.tick()
+		p.print(p.attempt, "step 11 loss nan\n")
+		p.report(false, func(int) *wire.Exit { return nil })
+		if warnings := p.current().Warnings; len(warnings) != 1 || (warnings[0].WorldRank != nil) != wantName {
+			t.Errorf("with %d steps checked, got %+v, want one warning that names a rank: %v", checkedStep, warnings, wantName)
+		}
+	}
+}
+
 func TestNoLogRevisesTheProbesNaNAndItIsWrittenOnce(t *testing.T) {
 	t.Parallel()
 	p := startProbed(t, testdb.SQLite(t), "launch: per_node")

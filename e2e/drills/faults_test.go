@@ -93,8 +93,6 @@ type drill struct {
 	order order
 	// delay is how many steps after the drill before it begins.
 	delay int64
-	// untraceable says that the rank passes its NaN to others before any gradient exists, so it is right to name none.
-	untraceable bool
 	// unreadable says that nothing can read the rank's stack, since it is stopped and there is no py-spy.
 	// The verdict must then say that the place it gives is only where the rank was last seen.
 	unreadable bool

@@ -52,8 +52,7 @@ func (d *drill) gradeCause(cause spec.Cause, run spec.Run) outcome {
 	if d.isContradictedBy(cause, run) {
 		return wrong
 	}
-	mayNameNone := d.order.Rank == everyRank || d.untraceable
-	if cause.WorldRank == nil && (!mayNameNone || cause.Code != d.code) {
+	if cause.WorldRank == nil && d.order.Rank != everyRank {
 		return unnamed
 	}
 	if cause.WorldRank != nil && (cause.Node == "" || cause.Rank == nil) {

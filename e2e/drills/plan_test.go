@@ -65,7 +65,6 @@ func (p *planner) add(j job, faults ...fault) *session {
 		d := &drill{fault: f, delay: 3 + p.random.Int64N(10)}
 		d.order = p.order(j, f)
 		d.order.Number = i + 1
-		d.untraceable = f == nanBatch && (j.script == mesh.script || j.script == pipeline.script)
 		d.unreadable = f == stopped && !j.pySpy
 		s.drills = append(s.drills, d)
 	}

@@ -79,10 +79,8 @@ func (t *table) String() string {
 	fmt.Fprintln(w, totals("all", t.rows))
 	_ = w.Flush() // A strings.Builder cannot fail.
 
-	noRank := countRows(t.rows, func(r row) bool { return r.outcome == right && r.drill.untraceable && r.decisive.WorldRank == nil })
-	fmt.Fprintf(&text, "%d of the right ones name no rank, for a NaN that reached other ranks in the forward pass.\n", noRank)
 	noLine := countRows(t.rows, func(r row) bool { return r.outcome == right && r.drill.unreadable })
-	fmt.Fprintf(&text, "%d give only the line where the rank was last seen, since it was stopped and had no py-spy.\n", noLine)
+	fmt.Fprintf(&text, "%d of the right ones give only the line where the rank was last seen, since it was stopped and had no py-spy.\n", noLine)
 	return text.String()
 }
 

@@ -18,7 +18,7 @@ class Window(NamedTuple):
     steps: int
     seconds: float
     # The share of steps that lie below its low bound, and the share above its high one. In each window, ranks that are
-    # alike have bounds that fail to overlap less than once in a hundred million.
+    # alike have bounds that fail to overlap about once in a hundred million times, or less.
     outliers: float
 
 

@@ -41,25 +41,32 @@ func stepOutput(rank, step int) (log, record []byte) {
 
 // recording has a node's batches, one for each second. That is the pause that a busy server asks for.
 type recording struct {
-	batches []wire.Batch
-	printed []int // bytes, in each batch
-	shipped chan struct{}
+	probedRanks int // the job's size, or 0 if it has no probe
+	batches     []wire.Batch
+	printed     []int // the bytes that the script wrote, in each batch; the probe's do not count
+	shipped     chan struct{}
 }
 
-// recordings is by a node's place in the job. They are made ahead, since 2,048 nodes' parsing does not fit beside the server.
-var recordings []*recording
+// recorded keeps the recordings by their probedRanks, and then by a node's place in the job.
+var recorded = map[int][]*recording{}
 
-func record(b *testing.B, nodes int) {
+// record makes nodes' batches ahead, since 2,048 nodes' parsing does not fit beside the server.
+func record(b *testing.B, nodes int, probed bool) []*recording {
+	probedRanks := 0
+	if probed {
+		probedRanks = nodes * gpusPerNode
+	}
 	var recorders errgroup.Group
 	recorders.SetLimit(runtime.GOMAXPROCS(0))
-	for place := len(recordings); place < nodes; place++ {
-		r := &recording{shipped: make(chan struct{}, 1)}
-		recordings = append(recordings, r)
+	for place := len(recorded[probedRanks]); place < nodes; place++ {
+		r := &recording{probedRanks: probedRanks, shipped: make(chan struct{}, 1)}
+		recorded[probedRanks] = append(recorded[probedRanks], r)
 		recorders.Go(func() error { return r.make(b.Context(), place) })
 	}
 	if err := recorders.Wait(); err != nil {
 		b.Fatal(err)
 	}
+	return recorded[probedRanks]
 }
 
 // make has the worker's own shipper read a real spool. The recording stands in for the server.
@@ -75,7 +82,7 @@ func (r *recording) make(ctx context.Context, place int) error {
 	writers := map[wire.Position]*spool.Writer{}
 	for rank := place * gpusPerNode; rank < (place+1)*gpusPerNode; rank++ {
 		allocation.Processes = append(allocation.Processes, wire.Process{ID: rank, Rank: rank})
-		for _, stream := range []wire.Stream{wire.StreamLog, wire.StreamMetrics} {
+		for _, stream := range []wire.Stream{wire.StreamLog, wire.StreamMetrics, wire.StreamProbe} {
 			writer := spool.NewWriter(spool.Dir(dir, rank, stream), spool.Limits{Segment: spool.SegmentBytes})
 			defer writer.Close()
 			writers[wire.Position{Process: rank, Stream: stream}] = writer
@@ -92,9 +99,30 @@ func (r *recording) make(ctx context.Context, place int) error {
 			printed += len(output.Data)
 		}
 		r.printed = append(r.printed, printed)
+		if r.probedRanks > 0 {
+			if err := r.addProbe(source, writers, place, second); err != nil {
+				return err
+			}
+		}
 		r.shipOne(ctx, ship)
 	}
 	return nil
+}
+
+// addProbe adds a second of the probes' series. Nodes take turns with their summaries.
+func (r *recording) addProbe(source *shipper.Source, writers map[wire.Position]*spool.Writer, place, second int) error {
+	firstRank := place * gpusPerNode
+	for rank := firstRank; rank < firstRank+gpusPerNode; rank++ {
+		if err := writers[wire.Position{Process: rank, Stream: wire.StreamProbe}].Append(probeLine(rank, second*stepsPerSecond)); err != nil {
+			return err
+		}
+	}
+	if (place+second)%summaryEverySeconds != 0 {
+		return nil
+	}
+	packed, err := wire.Pack(nodeSummary(firstRank, r.probedRanks, (second+1)*stepsPerSecond))
+	source.Summarize(packed)
+	return err
 }
 
 // shipOne connects the shipper for one batch, so that the batch has a whole second's output.
@@ -139,8 +167,9 @@ func nodeOutput(firstRank, firstStep, steps int) (outputs []wire.Output) {
 
 // job is the printing of all nodes. Their steps are spread evenly over a second.
 type job struct {
-	start time.Time
-	nodes int
+	start      time.Time
+	nodes      int
+	recordings []*recording
 	// What the server has confirmed:
 	rankSteps, printed atomic.Int64
 }
@@ -152,7 +181,7 @@ func (j *job) printedAt(rank, step int) time.Time {
 
 // sendBatches replays a node's recording, one batch in flight at a time. Each leaves a whole second after its first line.
 func (j *job) sendBatches(ctx context.Context, b *testing.B, node *simulatedNode) {
-	r := recordings[node.firstRank/gpusPerNode]
+	r := j.recordings[node.firstRank/gpusPerNode]
 	for second, batch := range r.batches {
 		if !sleepUntil(ctx, j.printedAt(node.firstRank, (second+1)*stepsPerSecond)) {
 			return

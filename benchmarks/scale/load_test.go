@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"ringside/client"
 	"ringside/internal/released"
 	"ringside/internal/testcluster"
 	"ringside/internal/testenv"
@@ -19,10 +20,12 @@ import (
 type load struct {
 	nodes                          int
 	releasedServer, releasedWorker bool
+	probed                         bool
 }
 
 // BenchmarkOutput has every rank of a job print a line, a progress bar and a metrics record four
 // times a second. Meanwhile four users follow one rank each, and another submits trivial runs.
+// In the probed case each step also has the probe's series, each node sends a summary every 2 s, and the leader judges them.
 func BenchmarkOutput(b *testing.B) {
 	for _, engine := range []string{"sqlite", "postgres"} {
 		for _, l := range []load{
@@ -30,6 +33,7 @@ func BenchmarkOutput(b *testing.B) {
 			{nodes: 205}, {nodes: 205, releasedServer: true, releasedWorker: true},
 			{nodes: 512, releasedWorker: true},
 			{nodes: 2048}, {nodes: 2048, releasedServer: true, releasedWorker: true},
+			{nodes: 205, probed: true}, {nodes: 2048, probed: true},
 		} {
 			b.Run(engine+"/"+l.name(), func(b *testing.B) {
 				var db database
@@ -45,10 +49,13 @@ func BenchmarkOutput(b *testing.B) {
 
 func (l load) name() string {
 	build := "current"
-	if l.releasedServer {
+	switch {
+	case l.releasedServer:
 		build = "released"
-	} else if l.releasedWorker {
+	case l.releasedWorker:
 		build = "released-workers"
+	case l.probed:
+		build = "probed"
 	}
 	return fmt.Sprintf("%d-ranks/%s", l.nodes*gpusPerNode, build)
 }
@@ -81,13 +88,14 @@ func (l load) measure(b *testing.B, db database) {
 		leadTime = 2 * time.Second
 		overtime = 10 * time.Second
 	)
+	var recordings []*recording
 	if !l.releasedWorker {
-		record(b, l.nodes)
+		recordings = record(b, l.nodes, l.probed)
 	}
 	c, workers, run := l.start(b, db)
 	idle := otherRuns(b.Context(), c, time.Now().Add(5*time.Second))
 
-	j := &job{start: time.Now().Add(leadTime), nodes: l.nodes}
+	j := &job{start: time.Now().Add(leadTime), nodes: l.nodes, recordings: recordings}
 	end := j.start.Add(loadSeconds * time.Second)
 	ctx, cancel := context.WithDeadline(b.Context(), end.Add(overtime))
 	defer cancel()
@@ -124,6 +132,24 @@ func (l load) measure(b *testing.B, db database) {
 	b.ReportMetric(float64(after.stored-before.stored)/float64(j.rankSteps.Load()), "B/rank-step")
 	b.ReportMetric(float64(after.written-before.written)/float64(j.printed.Load()), "written/printed")
 	reportFollowers(b, following[:])
+	if l.probed {
+		reportRankTimes(b, c, run.ID, l.nodes*gpusPerNode)
+	}
+}
+
+// reportRankTimes also checks that the summaries and the probe's series were stored, and that the healthy job has no warning.
+func reportRankTimes(b *testing.B, c *testcluster.Cluster, runID string, worldSize int) {
+	if ranks := len(testcluster.Must(c.Client.RankTimes(b.Context(), runID))(b).Ranks); ranks != worldSize {
+		b.Errorf("%d ranks have times, want %d", ranks, worldSize)
+	}
+	query := client.MetricQuery{Names: []string{spec.SeriesCommWait}, Rank: new(worldSize - 1)}
+	if series := testcluster.Must(c.Client.Metrics(b.Context(), runID, query))(b).Series; len(series) != 1 || len(series[0].Points) != loadSteps {
+		b.Errorf("the last rank's comm_wait is %v, want %d points", series, loadSteps)
+	}
+	if warnings := testcluster.Must(c.Client.Run(b.Context(), runID))(b).Warnings; len(warnings) > 0 {
+		b.Errorf("the job has the warnings %+v", warnings)
+	}
+	b.ReportMetric(readP99(c, "/runs/"+runID+"/rank-times"), "ms-p99-rank-times")
 }
 
 func reportFollowers(b *testing.B, following []follower) {

@@ -6,8 +6,8 @@ import math
 import time
 from typing import Any
 
-from . import names
-from .models import Models
+from . import names, reporter
+from .models import Models, alive
 from .readings import Norms
 
 # The values of wire.NonfinitePlace.
@@ -77,14 +77,16 @@ class FirstNaN:
         self.found_at = time.monotonic()
         self.found = {
             "step": step,
-            "tensor": names.last_of(sighting.parameters, self.models.replicas)[-1000:],
+            "tensor": names.last_of(sighting.parameters, alive(self.models.replicas))[-1000:],
             "tensors": len(sighting.parameters),
             "own": sighting.own,
             "place": sighting.place,
             "pass": sighting.backward_pass,
-            "whole": self.models.is_whole_model(),
+            "whole": self.models.layout().is_whole,
             "skipped": skipped,
         }
+        # The script is about to print a loss of NaN, for which its attempt may be ended.
+        reporter.hurry()
 
     def end_step(self, step: int, checked: bool) -> None:
         self.sighting = None

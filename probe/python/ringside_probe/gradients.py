@@ -12,7 +12,7 @@ import torch
 
 from . import eager, norms, readings, series, steps
 from .first_nan import FirstNaN
-from .models import Models, is_first_rank
+from .models import Layout, Models, alive
 from .parts import Part
 from .passes import Passes
 
@@ -37,17 +37,17 @@ class Update:
         # These are set when the step ends.
         self.norm = norms.StepNorm()
         self.checked = False
-        self.reports_run = False
+        self.layout: Layout
 
     def scalars(self) -> dict[str, Any]:
-        """Returns numbers, and tensors that hold one."""
-        scalars = {"lr": float(self.lr) if isinstance(self.lr, (int, float)) else readings.plain(self.lr)}
+        """Returns the values that are in tensors."""
+        scalars = {"lr": self.lr} if isinstance(self.lr, torch.Tensor) else {}
         if self.scaler is not None:
-            scalars["loss_scale"] = readings.plain(self.scaler._scale)
+            scalars["loss_scale"] = self.scaler._scale
         for state in self.scaler_states.values():
             for found_inf in state["found_inf_per_device"].values():
-                scalars[f"found_inf {len(scalars)}"] = readings.plain(found_inf)
-        return {name: scalar for name, scalar in scalars.items() if scalar is not None}
+                scalars[f"found_inf {len(scalars)}"] = found_inf
+        return scalars
 
     def record_norm(self, number: int, scale: float | None) -> None:
         norm = self.norm.value()
@@ -55,11 +55,11 @@ class Update:
             return
         if self.still_scaled and scale:
             norm /= scale
-        if not self.norm.is_of_run():
+        if not self.layout.is_whole and not self.norm.has_total:
             if number % norms.LOCAL_NORM_STEPS == 0:
                 series.record_own(number, {"local_grad_norm": shorten(norm)})
             return
-        if not self.reports_run:
+        if not self.layout.is_first_rank:
             return
         values = {"grad_norm": shorten(norm)}
         elements = 0 if math.isfinite(norm) else self.nonfinite_elements
@@ -92,7 +92,6 @@ class Gradients:
     def before_scaler_step(self, scaler: Any, optimizer: Any = None, *_: Any, **__: Any) -> None:
         if not scaler.is_enabled():
             return
-        self.scales_loss = True
         self.update.scaler = scaler
         self.update.scaler_states = scaler._per_optimizer_states
         state = scaler._per_optimizer_states.get(id(optimizer))
@@ -107,7 +106,7 @@ class Gradients:
             update.lr = optimizer.param_groups[0].get("lr")
         update.still_scaled = getattr(optimizer, "grad_scale", None) is not None
         norm = self.meter.step.value()
-        if norm is not None and not math.isfinite(norm) and is_first_rank() and self.models.is_whole_model():
+        if norm is not None and not math.isfinite(norm) and self.models.layout().is_whole:
             update.nonfinite_elements = count_nonfinite(self.models.parameters())
 
     def end_step(self, number: int) -> None:
@@ -116,12 +115,13 @@ class Gradients:
             self.meter.measure(self.models.parameters())  # The update was skipped.
         update.norm = self.meter.end_step()
         update.checked = self.passes.checked or bool(update.norm.measured)
-        update.reports_run = is_first_rank()
+        update.layout = self.models.layout()
         if number == 1:
             # Registered after the probe's last report, so it runs before that.
             atexit.register(self.part.guard(self.end_process))
             # The first step is taken to end with the first update, so other optimizers are not in its norm.
-            update.norm.incomplete |= len(self.models.optimizers) > 1
+            update.norm.incomplete |= len(alive(self.models.optimizers)) > 1
+        self.scales_loss = update.scaler is not None
         self.update = Update()
         self.passes.start_step()
         if readings.possible():
@@ -137,14 +137,15 @@ class Gradients:
         self.search.end_step(number, update.checked)
 
         values = {}
-        if "lr" in scalars:
-            values["lr"] = scalars["lr"]
+        lr = scalars.get("lr", update.lr)
+        if isinstance(lr, (int, float)):
+            values["lr"] = float(lr)
         if scale is not None:
             values["loss_scale"] = scale
             values["skipped_steps"] = self.skipped
         if not overflowed:
             update.record_norm(number, scale)
-        if values and update.reports_run:
+        if values and update.layout.is_first_rank:
             series.record_run(number, values)
 
     def end_process(self) -> None:
@@ -164,10 +165,10 @@ def scaler_class() -> Any:
 
 def count_nonfinite(parameters: list[Any]) -> int | None:
     """Returns None for gradients on a GPU, which would have to wait."""
-    gradients = readings.gradients_of(parameters).values()
+    gradients = [each for members in readings.group(readings.gradients_of(parameters)) for each in members.values()]
     if any(gradient.is_cuda for gradient in gradients):
         return None
-    return sum(gradient.numel() - int(torch.isfinite(gradient).sum()) for gradient in gradients)
+    return sum(int(gradient.numel()) - int(torch.isfinite(gradient).sum()) for gradient in gradients)
 
 
 def shorten(value: float) -> float:

@@ -10,56 +10,91 @@ import torch
 from . import eager, identity
 from .parts import Part
 
-IS_DISTRIBUTED = torch.distributed.is_available()
+has_joined = torch.distributed.is_initialized if torch.distributed.is_available() else lambda: False
 
 
 def parameters_of(optimizer: Any) -> list[Any]:
-    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    parameters = []
+    for group in optimizer.param_groups:
+        parameters += group["params"]
+    return parameters
 
 
-def has_joined() -> bool:
-    return bool(IS_DISTRIBUTED and torch.distributed.is_initialized())
+def alive(references: list[weakref.ref[Any]]) -> list[Any]:
+    return [each for each in (reference() for reference in references) if each is not None]
 
 
-def world_size() -> int:
-    return int(torch.distributed.get_world_size()) if has_joined() else 1
+class Layout:
+    """Refers to parameters by id, since PyTorch refuses to swap a tensor that has a weak reference."""
 
-
-def is_first_rank() -> bool:
-    rank = torch.distributed.get_rank() if has_joined() else identity.of_rank()["world_rank"]
-    return bool(rank == 0)
+    def __init__(self, parameters: list[Any], replicas: list[Any]) -> None:
+        self.joined = has_joined()
+        size = torch.distributed.get_world_size() if self.joined else 1
+        rank = torch.distributed.get_rank() if self.joined else identity.of_rank()["world_rank"]
+        self.is_alone = bool(size == 1)
+        self.is_first_rank = bool(rank == 0)
+        self.has_replicas = bool(replicas)
+        unreduced = {id(parameter) for parameter in parameters if parameter.requires_grad}
+        for replica in replicas:
+            if replica.process_group.size() == size:
+                ignored = getattr(replica, "parameters_to_ignore", ())
+                unreduced -= {id(each) for name, each in replica.module.named_parameters() if name not in ignored}
+        # Whether every rank has all parameters, and the same gradients after the reduction.
+        self.is_whole = self.is_alone or not unreduced
+        # The first FSDP reduces and shards gradients where the probe cannot see them.
+        self.flattened = {id(parameter) for parameter in parameters if hasattr(parameter, "_fsdp_flattened")}
 
 
 class Models:
-    """Refers to parameters by id, since PyTorch refuses to swap a tensor that has a weak reference."""
-
     def __init__(self, part: Part) -> None:
-        self.optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        # Each DistributedDataParallel, with the ids of its parameters if it spans all ranks.
-        self.replicas: weakref.WeakKeyDictionary[Any, frozenset[int]] = weakref.WeakKeyDictionary()
-        eager.around(part, torch.optim.Optimizer, "add_param_group", self.add_optimizer)
+        self.optimizers: list[weakref.ref[Any]] = []
+        # The instances of DistributedDataParallel.
+        self.replicas: list[weakref.ref[Any]] = []
+        self._layout: Layout | None = None
+        eager.around(part, torch.optim.Optimizer, "add_param_group", first_argument, self.add_group)
         ddp = torch.nn.parallel.DistributedDataParallel
-        eager.around(part, ddp, "_ddp_init_helper", lambda replica, *_, **__: replica, self.add_replica)
+        eager.around(part, ddp, "_ddp_init_helper", first_argument, self.add_replica)
 
-    def add_optimizer(self, optimizer: Any, *_: Any, **__: Any) -> None:
-        self.optimizers[id(optimizer)] = optimizer
+    def add_group(self, optimizer: Any) -> None:
+        self.add_optimizer(optimizer)
+        self._layout = None
+
+    def add_optimizer(self, optimizer: Any) -> None:
+        if not any(reference() is optimizer for reference in self.optimizers):
+            self.optimizers = self.watch([*alive(self.optimizers), optimizer])
 
     def add_replica(self, replica: Any) -> None:
-        spans_world = replica.process_group.size() == world_size()
-        ignored = getattr(replica, "parameters_to_ignore", ())
-        reduced = (id(parameter) for name, parameter in replica.module.named_parameters() if name not in ignored)
-        self.replicas[replica] = frozenset(reduced if spans_world else ())
+        others = [other for other in alive(self.replicas) if other is not replica]
+        self.replicas = self.watch([*others, replica])
+
+    def watch(self, objects: list[Any]) -> list[weakref.ref[Any]]:
+        self._layout = None
+        return [weakref.ref(each, self.forget_layout) for each in objects]
+
+    @eager.never_compile
+    def forget_layout(self, _: Any) -> None:
+        self._layout = None
+
+    def check_world(self) -> None:
+        if self.layout().joined != has_joined():
+            self._layout = None
+
+    def layout(self) -> Layout:
+        layout = self._layout
+        if layout is None:
+            layout = Layout(self.parameters(), alive(self.replicas))
+            self._layout = layout
+        return layout
 
     def parameters(self) -> list[Any]:
         """Returns those of all optimizers. One may come twice."""
-        return [parameter for optimizer in list(self.optimizers.values()) for parameter in parameters_of(optimizer)]
+        parameters = []
+        for reference in self.optimizers:
+            optimizer = reference()
+            if optimizer is not None:
+                parameters += parameters_of(optimizer)
+        return parameters
 
-    def is_whole(self, parameters: list[Any]) -> bool:
-        """Returns whether every rank has all of these parameters, and the same gradients after the reduction."""
-        if world_size() == 1:
-            return True
-        rest = {id(parameter) for parameter in parameters if parameter.requires_grad}
-        return not rest.difference(*self.replicas.values())
 
-    def is_whole_model(self) -> bool:
-        return self.is_whole(self.parameters())
+def first_argument(first: Any, *_: Any, **__: Any) -> Any:
+    return first

@@ -1,4 +1,4 @@
-"""Finds the names of parameters. It searches the heap, so it is for use once, after a NaN."""
+"""Finds the names of parameters. Without DDP it searches the heap, so it is for use once, after a NaN."""
 
 from __future__ import annotations
 
@@ -13,24 +13,29 @@ import torch
 WRAPPERS = re.compile(r"\b(_orig_mod|_checkpoint_wrapped_module|_fsdp_wrapped_module|_forward_module)\.")
 
 
-def last_of(ids: set[int], known: Iterable[Any]) -> str:
-    """Returns the name of whichever of the parameters comes last in its model, and so is as a rule nearest to the loss.
+def last_of(ids: set[int], replicas: Iterable[Any]) -> str:
+    """Returns the name of the parameter that comes last in its model, which is as a rule the nearest to the loss."""
+    # The composable replicate gives DDP a mere list.
+    known = [replica.module for replica in replicas if not isinstance(replica.module, torch.nn.ParameterList)]
+    return WRAPPERS.sub("", last_in(known, ids) or last_in(outermost(all_modules()), ids))
 
-    The known modules are searched too, since gc.freeze hides objects.
-    """
-    modules = [*all_modules(), *known]
-    children = {id(child) for module in modules for child in children_of(module)}
-    name = ""
+
+def last_in(models: list[Any], ids: set[int]) -> str:
+    """Of several models that share the parameters, it takes the largest."""
+    last = ""
     most = 0
-    for module in modules:
-        if id(module) in children:
-            continue
-        parameters = named_parameters(module)
+    for model in models:
+        parameters = named_parameters(model)
         matches = [name for name, parameter in parameters if id(parameter) in ids]
         if matches and len(parameters) > most:
-            name = matches[-1]
+            last = matches[-1]
             most = len(parameters)
-    return WRAPPERS.sub("", name)
+    return last
+
+
+def outermost(modules: list[Any]) -> list[Any]:
+    children = {id(child) for module in modules for child in children_of(module)}
+    return [module for module in modules if id(module) not in children]
 
 
 def children_of(module: Any) -> list[Any]:
@@ -49,7 +54,12 @@ def named_parameters(module: Any) -> list[tuple[str, Any]]:
 
 
 def all_modules() -> list[Any]:
-    # No bytecode runs while the list of all objects exists. Another thread would fail if it ran then, and was
-    # building a tuple that the list refers to.
-    objects, copies = itertools.tee(itertools.chain.from_iterable(itertools.starmap(gc.get_objects, [()])))
-    return list(itertools.compress(objects, map(torch.nn.Module.__subclasscheck__, map(type, copies))))
+    """Fills a list with all objects, filters it and empties it, in one call that runs no bytecode.
+
+    So no other thread runs meanwhile. One that did would fail if it were building a tuple that the list refers to.
+    """
+    objects: list[Any] = []
+    fill: Iterable[Any] = filter(None, map(objects.extend, itertools.starmap(gc.get_objects, [()])))
+    modules = itertools.compress(objects, map(torch.nn.Module.__subclasscheck__, map(type, objects)))
+    empty: Iterable[Any] = iter(objects.clear, None)
+    return list(itertools.chain(fill, modules, empty))

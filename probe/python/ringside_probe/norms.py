@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 import time
 from typing import Any
 
 import torch
 
 from . import eager, first_nan, readings, steps
-from .models import is_first_rank, parameters_of, world_size
+from .models import parameters_of
 from .passes import Passes
 from .readings import Norms
 
@@ -28,8 +29,6 @@ class StepNorm:
 
     def __init__(self) -> None:
         self.wanted: bool | None = None
-        # Whether the rank has the whole model.
-        self.whole = True
         # The ids of the parameters that were measured since the latest backward pass, and the count of passes by then.
         self.measured: set[int] = set()
         self.passes = 0
@@ -58,9 +57,6 @@ class StepNorm:
         if self.incomplete or not self.updated:
             return None
         return math.sqrt(sum(norm * norm for norm in self.updated.values()))
-
-    def is_of_run(self) -> bool:
-        return self.whole or self.has_total
 
 
 class Meter:
@@ -96,7 +92,8 @@ class Meter:
 
     def before_clipping_by_own_norm(self, parameters: Any, max_norm: Any, total_norm: Any, *_: Any, **__: Any) -> None:
         everything = self.models.parameters()
-        if is_first_rank() and self.models.is_whole(everything) and have_same_gradients(parameters, everything):
+        layout = self.models.layout()
+        if layout.is_first_rank and layout.is_whole and have_same_gradients(parameters, everything):
             self.take_total(total_norm)
         self.measure(everything)
 
@@ -111,10 +108,8 @@ class Meter:
 
     def take_total(self, total_norm: Any) -> None:
         step = self.current()
-        total = readings.plain(total_norm)
-        if self.clips_by_l2 and total is not None and not step.has_total and readings.possible():
-            step.has_total = True
-            self.queue.read({"total": total}, step.set_total)
+        if self.clips_by_l2 and not step.has_total and readings.possible():
+            step.has_total = self.queue.read({"total": total_norm}, step.set_total) > 0
 
     def current(self) -> StepNorm:
         """Returns the step, without what was measured before the latest backward pass."""
@@ -127,25 +122,31 @@ class Meter:
         """Takes each gradient's norm, if the series needs it, or if the backward pass could not be checked for NaNs."""
         step = self.current()
         unchecked = not self.passes.checked and self.search.found is None
-        if not (unchecked or self.is_wanted(parameters)) or not readings.possible():
+        if not (unchecked or self.is_wanted()) or not readings.possible():
             return
         gradients = readings.gradients_of([parameter for parameter in parameters if id(parameter) not in step.measured])
         if not gradients:
             return
+        count = self.queue.read(gradients, functools.partial(self.see, step, self.models.layout().is_alone))
+        if count == 0:
+            return
         step.measured.update(gradients)
-        self.queue.read(gradients, functools.partial(self.see, step, world_size() == 1))
+        # A sparse gradient may list an element several times.
+        if count < len(gradients) or any(gradient.is_sparse for gradient in gradients.values()):
+            step.incomplete = True
         self.pay_for(list(gradients.values()))
 
     def see(self, step: StepNorm, own: bool, norms: Norms) -> None:
         step.latest.update(norms)
         self.search.see_gradients(first_nan.AFTER_THE_PASSES, norms, own)
 
-    def is_wanted(self, parameters: list[Any]) -> bool:
+    def is_wanted(self) -> bool:
         step = self.step
         if step.has_total:
             return False
         if step.wanted is None:
-            reports = is_first_rank() if self.models.is_whole(parameters) else steps.current % LOCAL_NORM_STEPS == 0
+            layout = self.models.layout()
+            reports = layout.is_first_rank if layout.is_whole else steps.current % LOCAL_NORM_STEPS == 0
             step.wanted = reports and time.monotonic() >= self.due_at
         return step.wanted
 
@@ -162,13 +163,11 @@ class Meter:
         if not step.measured:
             step.incomplete = True
             return
-        step.whole = step.whole and self.models.is_whole(parameters)
-        gradients = {id(parameter): parameter.grad for parameter in parameters if parameter.grad is not None}
-        # A sparse gradient may list an element several times.
-        if not step.measured.issuperset(gradients) or any(gradient.is_sparse for gradient in gradients.values()):
+        updated = list(readings.gradients_of(parameters))
+        if not step.measured.issuperset(updated):
             step.incomplete = True
             return
-        self.queue.read({}, functools.partial(step.count_updated, list(gradients)))
+        self.queue.read({}, functools.partial(step.count_updated, updated))
 
     def end_step(self) -> StepNorm:
         step = self.step
@@ -180,5 +179,7 @@ def have_same_gradients(clipped: Any, parameters: list[Any]) -> bool:
     """Says no for a generator, which it must not use up."""
     if not isinstance(clipped, (list, tuple)):
         return False
+    if len(clipped) == len(parameters) and all(map(operator.is_, clipped, parameters)):
+        return True
     differing = set(map(id, clipped)).symmetric_difference(map(id, parameters))
     return not differing or all(each.grad is None for each in (*clipped, *parameters) if id(each) in differing)

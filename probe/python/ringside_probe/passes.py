@@ -15,7 +15,7 @@ import torch
 
 from . import eager, first_nan, readings
 from .first_nan import FirstNaN
-from .models import Models, world_size
+from .models import Models, alive
 from .parts import Part
 
 FSDP2_MODULES = (
@@ -70,13 +70,11 @@ class Passes:
         return self.search.found is None and readings.possible()
 
     def check_values(self, place: str, values: Any) -> None:
-        tensors = (readings.plain(value) for value in as_list(values))
-        readable = dict(enumerate(tensor for tensor in tensors if tensor is not None))
-        if readable and self.is_searching():
-            self.queue.read(readable, functools.partial(self.search.see_values, place, self.count))
+        if self.is_searching():
+            reader = functools.partial(self.search.see_values, place, self.count)
+            self.queue.read(dict(enumerate(as_list(values))), reader, exact=False)
 
-    def check_roots(self, roots: Any, gradients: Any) -> None:
-        roots = [root for root in as_list(roots) if isinstance(root, torch.Tensor)]
+    def check_roots(self, roots: list[Any], gradients: Any) -> None:
         if all(root.numel() == 1 for root in roots):
             self.check_values(first_nan.LOSS, roots)
             return
@@ -84,18 +82,16 @@ class Passes:
         self.check_values(first_nan.RECEIVED, gradients)
 
     def check_gradients(self) -> None:
-        parameters = [
-            parameter
-            for parameter in self.models.parameters()
-            # The first FSDP reduces and shards gradients where the probe cannot see them.
-            if id(parameter) not in self.sharded and "_fsdp_flattened" not in parameter.__dict__
-        ]
+        parameters = self.models.parameters()
+        for hidden in (self.sharded, self.models.layout().flattened):
+            if hidden:
+                parameters = [parameter for parameter in parameters if id(parameter) not in hidden]
         self.check_accumulated(readings.gradients_of(parameters))
 
     def check_accumulated(self, gradients: dict[int, Any]) -> None:
-        if gradients:
+        reader = functools.partial(self.search.see_accumulated_gradients, self.count)
+        if gradients and self.queue.read(gradients, reader, exact=False):
             self.checked = True
-            self.queue.read(gradients, functools.partial(self.search.see_accumulated_gradients, self.count))
 
     def before_backward(self, tensors: Any = (), grad_tensors: Any = None, *_: Any, **__: Any) -> list[Any] | None:
         """Returns the hooks to remove afterwards."""
@@ -103,20 +99,21 @@ class Passes:
             self.nested = True
             return None
         self.in_backward = True
+        self.models.check_world()
         if not self.is_searching():
             return []
+        roots = [root for root in as_list(tensors) if isinstance(root, torch.Tensor)]
         if not self.in_stage:
-            self.check_roots(tensors, grad_tensors)
-        reducing = [replica for replica in self.models.replicas if will_reduce(replica)]
-        if not reducing or world_size() == 1 or is_autograd_compiled():
+            self.check_roots(roots, grad_tensors)
+        reducing = list(filter(will_reduce, alive(self.models.replicas)))
+        if not reducing or self.models.layout().is_alone or is_autograd_compiled():
             return []
         # DDP then overwrites gradients during the pass.
         if self.nested or any(getattr(replica, "gradient_as_bucket_view", False) for replica in reducing):
             self.hook_parameters(reducing)
             return []
         self.callback_wanted = True
-        nodes = (getattr(root, "grad_fn", None) for root in as_list(tensors))
-        return [node.register_hook(self.root_hook) for node in nodes if node is not None]
+        return [root.grad_fn.register_hook(self.root_hook) for root in roots if root.grad_fn is not None]
 
     def queue_callback(self, *_: Any) -> None:
         """Callbacks run at the end of the pass, in order. DDP queues its own later, once it has all gradients."""
@@ -141,20 +138,22 @@ class Passes:
             return
         gradient = readings.plain(parameter.grad)
         if gradient is not None:
-            self.hook_norms[id(parameter)] = readings.norm(gradient)
+            self.hook_norms[id(parameter)] = readings.norms_of([gradient.detach()], exact=False)[0]
 
     def after_backward(self, hooks: list[Any]) -> None:
         self.in_backward = False
         for hook in hooks:
             hook.remove()
-        self.check_accumulated(self.hook_norms or {})
+        if self.hook_norms:
+            self.check_accumulated(self.hook_norms)
         self.hook_norms = None
         if not self.in_stage:
             self.end_pass(may_be_last=True)
 
     def end_pass(self, may_be_last: bool) -> None:
+        layout = self.models.layout()
         # A single rank's gradients are read once, at the update.
-        if may_be_last and not self.models.replicas and world_size() > 1 and self.is_searching():
+        if may_be_last and not layout.has_replicas and not layout.is_alone and self.is_searching():
             self.check_gradients()
         self.count += 1
         self.total += 1
@@ -166,13 +165,9 @@ class Passes:
     def before_reduce_scatter(self, fsdp_params: Any, unsharded_grads: Any, *_: Any, **__: Any) -> None:
         ids = [id(parameter.sharded_param) for parameter in fsdp_params]
         self.sharded.update(ids)
-        if not self.is_searching():
-            return
-        readable = zip(ids, map(readings.plain, unsharded_grads))
-        gradients = {key: gradient for key, gradient in readable if gradient is not None}
-        if gradients:
+        reader = functools.partial(self.search.see_gradients, self.count)
+        if self.is_searching() and self.queue.read(dict(zip(ids, unsharded_grads)), reader, exact=False):
             self.checked = True
-            self.queue.read(gradients, functools.partial(self.search.see_gradients, self.count))
 
     def watch_pipelines(self) -> None:
         stage: Any = getattr(sys.modules["torch.distributed.pipelining.stage"], "_PipelineStageBase", None)

@@ -6,19 +6,20 @@ A CPU's are known at once. A GPU's are copied to pinned memory, and handed on on
 from __future__ import annotations
 
 import collections
-import math
+import operator
 from typing import Any, Callable, Dict, NamedTuple
 
 import torch
 
 Norms = Dict[Any, float]
 
-PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TYPES = {torch.Tensor, torch.nn.Parameter}
 # The norm of finite float16 numbers may be too large for float16, and bfloat16 has only three digits.
 NARROW_DTYPES = {torch.float16, getattr(torch, "bfloat16", torch.float16)}
 DTYPES = {torch.float32, torch.float64, torch.complex64, torch.complex128, *NARROW_DTYPES}
 
 dispatch_modes: Callable[[], int] = getattr(torch._C, "_len_torch_dispatch_stack", lambda: 0)
+kind_of = operator.attrgetter("device", "dtype", "layout")
 
 
 def possible() -> bool:
@@ -34,53 +35,44 @@ def plain(tensor: Any) -> Any:
         tensor = getattr(tensor, "_local_tensor", None)
         if type(tensor) not in PLAIN_TYPES:
             return None
-    if tensor.dtype not in DTYPES:
-        return None
-    if tensor.layout is not torch.strided:
-        return plain(tensor._values()) if tensor.is_sparse else None
-    return tensor if tensor.is_cuda or tensor.device.type == "cpu" else None
+    if tensor.is_sparse:
+        tensor = tensor._values()
+    return tensor if is_readable(*kind_of(tensor)) else None
+
+
+def is_readable(device: Any, dtype: Any, layout: Any) -> bool:
+    return dtype in DTYPES and layout is torch.strided and device.type in ("cpu", "cuda")
+
+
+def group(tensors: dict[Any, Any]) -> list[dict[Any, Any]]:
+    """Returns the tensors that can be read, in groups of one device and type."""
+    if set(map(type, tensors.values())) <= PLAIN_TYPES:
+        kinds = set(map(kind_of, tensors.values()))
+        if len(kinds) == 1 and is_readable(*kinds.pop()):
+            return [tensors]
+    groups: dict[Any, dict[Any, Any]] = {}
+    for key, tensor in tensors.items():
+        local = plain(tensor)
+        if local is not None:
+            groups.setdefault(kind_of(local), {})[key] = local
+    return list(groups.values())
 
 
 def gradients_of(parameters: list[Any]) -> dict[int, Any]:
-    """Returns the gradients that can be read, by the id of their parameters."""
-    gradients = {}
-    for parameter in parameters:
-        gradient = parameter.grad
-        if gradient is not None:
-            gradient = plain(gradient)
-        if gradient is not None:
-            gradients[id(parameter)] = gradient
-    return gradients
+    """Returns the gradients that exist, by the id of their parameters."""
+    return {id(parameter): parameter.grad for parameter in parameters if parameter.grad is not None}
 
 
-def norm(tensor: Any) -> Any:
-    """Returns a plain tensor's norm: as a number from a CPU, and as a tensor from a GPU."""
-    if tensor.requires_grad:
-        tensor = tensor.detach()
-    if tensor.is_cuda:
-        return device_norms([tensor])[0]
-    return host_norm(tensor)
-
-
-def host_norm(tensor: Any) -> float:
-    if not tensor.dim():
-        return float(abs(tensor.item()))
-    if tensor.dtype is torch.float32 and tensor.is_contiguous():
-        # BLAS is faster than PyTorch's own norm.
-        flat = tensor.view(-1)
-        return math.sqrt(flat.dot(flat).item())
-    if tensor.dtype in NARROW_DTYPES:
-        tensor = tensor.float()
-    return float(tensor.norm().item())
-
-
-def device_norms(tensors: list[Any]) -> list[Any]:
-    """Takes tensors of one device and type."""
-    options = {"dtype": torch.float32} if tensors[0].dtype in NARROW_DTYPES else {}
+def norms_of(tensors: list[Any], exact: bool) -> list[Any]:
+    """Takes a group. Unless they must be exact, it may return other numbers that are finite when the norms are."""
+    first = tensors[0]
+    if not exact and first.dtype is torch.float32 and not first.is_cuda:
+        return list(map(torch.sum, tensors))  # A fifth faster.
+    options = {"dtype": torch.float32} if first.dtype in NARROW_DTYPES else {}
     try:
         return list(torch._foreach_norm(tensors, **options))
     except (AttributeError, TypeError):  # Older versions lack the function, or its dtype.
-        return [tensor.norm(**options) for tensor in tensors]
+        return [tensor.norm(2, **options) for tensor in tensors]
 
 
 class Copy(NamedTuple):
@@ -90,11 +82,24 @@ class Copy(NamedTuple):
 
 
 def start_copy(tensors: dict[Any, Any]) -> Copy:
-    with torch.no_grad():
-        norms = torch.stack(device_norms(list(tensors.values())))
+    norms = torch.stack(norms_of(list(tensors.values()), exact=True))
     # A copy that does not block goes to pinned memory.
     pinned = norms.to("cpu", non_blocking=True)
     return Copy(list(tensors), pinned, torch.cuda.current_stream(norms.device).record_event())
+
+
+def measure(tensors: dict[Any, Any], exact: bool) -> Norms | Copy:
+    """Takes a group."""
+    values = list(tensors.values())
+    first = values[0]
+    if not first.is_cuda and not first.dim() and len(values) == 1:
+        return dict.fromkeys(tensors, abs(first.item()))
+    with torch.no_grad():
+        if not first.is_cuda:
+            return dict(zip(tensors, map(torch.Tensor.item, norms_of(values, exact))))
+        # One empty shard would put the whole group on a slow path.
+        filled = {key: tensor for key, tensor in tensors.items() if tensor.numel()}
+        return start_copy(filled) if filled else {}
 
 
 class Readings:
@@ -103,23 +108,28 @@ class Readings:
     def __init__(self) -> None:
         self.waiting: collections.deque[tuple[Norms, list[Copy], Callable[[Norms], None]]] = collections.deque()
 
-    def read(self, tensors: dict[Any, Any], reader: Callable[[Norms], None]) -> None:
-        """Takes plain tensors, and numbers that are passed on as they are."""
+    def read(self, tensors: dict[Any, Any], reader: Callable[[Norms], None], exact: bool = True) -> int:
+        """Returns how many of the tensors can be read."""
+        count = 0
         norms: Norms = {}
-        groups: dict[Any, dict[Any, Any]] = {}
-        for key, tensor in tensors.items():
-            if isinstance(tensor, float):
-                norms[key] = tensor
-            elif not tensor.is_cuda:
-                norms[key] = norm(tensor)
-            elif tensor.numel():
-                groups.setdefault((tensor.device, tensor.dtype), {})[key] = tensor
-        self.waiting.append((norms, [start_copy(group) for group in groups.values()], reader))
+        copies = []
+        for members in group(tensors) if tensors else ():
+            count += len(members)
+            result = measure(members, exact)
+            if isinstance(result, Copy):
+                copies.append(result)
+            else:
+                norms.update(result)
+        self.waiting.append((norms, copies, reader))
         self.hand_on()
+        return count
 
     def hand_on(self) -> None:
-        while self.waiting and all(copy.done.query() for copy in self.waiting[0][1]):
-            norms, copies, reader = self.waiting.popleft()
+        while self.waiting:
+            norms, copies, reader = self.waiting[0]
             for copy in copies:
+                if not copy.done.query():
+                    return
                 norms.update(zip(copy.keys, copy.norms.tolist()))
+            self.waiting.popleft()
             reader(norms)

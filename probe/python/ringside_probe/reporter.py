@@ -25,6 +25,8 @@ CLOCK_BOOTTIME = 7
 asks: dict[str, Any] = {}
 # The path of this process's files, without their endings.
 files = ""
+# Has the thread report now. A part calls it for what must not be lost if the process is killed.
+hurry: Callable[[], None] = lambda: None
 
 
 class Reporter:
@@ -32,7 +34,8 @@ class Reporter:
         self.identity = identity.of_process()
         self.path, descriptor = claim_files()
         self.dumper = stacks.Dumper(descriptor)
-        self.exiting = threading.Event()
+        self.exiting = False
+        self.woken = threading.Event()
         self.finished = threading.Event()
         self.errors: dict[str, str] = {}
         self.frames: list[dict[str, Any]] = []
@@ -57,7 +60,9 @@ class Reporter:
             self.report(exiting)
             if exiting:
                 return
-            exiting = self.exiting.wait(PERIOD_SECONDS)
+            self.woken.wait(PERIOD_SECONDS)
+            self.woken.clear()
+            exiting = self.exiting
         parts.turn_all_off()
         for ending in (".stack", ".json"):
             with contextlib.suppress(OSError):
@@ -67,7 +72,8 @@ class Reporter:
         """Ends the thread before Python does, which aborts the process if the thread is inside PyTorch."""
         if os.getpid() != self.identity["pid"]:
             return
-        self.exiting.set()
+        self.exiting = True
+        self.woken.set()
         with contextlib.suppress(BaseException):  # Python would print a KeyboardInterrupt.
             self.finished.wait(EXIT_SECONDS)
         parts.turn_all_off()
@@ -146,9 +152,10 @@ def claim_files() -> tuple[str, int]:
 
 def start() -> Callable[[], None]:
     """Returns the function that ends the thread, which atexit calls."""
-    global files
+    global files, hurry
     reporter = Reporter()
     files = reporter.path
+    hurry = reporter.woken.set
     # Unlike one from threading, this thread does not show in the script's own list of threads.
     _thread.start_new_thread(reporter.run, ())
     atexit.register(reporter.stop)

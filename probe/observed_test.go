@@ -1,0 +1,102 @@
+package probe_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"ringside/internal/testenv"
+	"ringside/wire"
+)
+
+// observed is a script of testdata that has run to its end under the probe.
+type observed struct {
+	stdout, stderr []byte
+	folder         string
+	states         []wire.ProbeState
+	steps          []wire.ProbeSteps
+}
+
+// withEachPython runs a test with the newest PyTorch and with the oldest.
+func withEachPython(t *testing.T, test func(t *testing.T, python string)) {
+	t.Parallel()
+	for name, variable := range map[string]string{"new": "RINGSIDE_TEST_PYTHON", "old": "RINGSIDE_TEST_OLD_PYTHON"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, filepath.Join(testenv.NeedDir(t, variable, "Python with PyTorch"), "bin", "python"))
+		})
+	}
+}
+
+// runScript runs a script without the probe, unless the variables bring it.
+func runScript(t *testing.T, variables []string, python, script string, args ...string) (stdout, stderr []byte) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 3*testenv.Patience)
+	defer cancel()
+	command := exec.CommandContext(ctx, python, append([]string{filepath.Join("testdata", script)}, args...)...)
+	scratch := t.TempDir()
+	command.Env = append(os.Environ(), "PYTHONPATH=", "PYTHONDONTWRITEBYTECODE=1", "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo",
+		"TMPDIR="+scratch, "PYTHONWARNINGS=ignore:pkg_resources", "TORCHINDUCTOR_COMPILE_THREADS=1")
+	command.Env = append(command.Env, variables...)
+	var errors bytes.Buffer
+	command.Stderr = &errors
+	command.WaitDelay = time.Second
+	stdout, err := command.Output()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", command.Args, err, errors.Bytes())
+	}
+	return stdout, errors.Bytes()
+}
+
+// observe fails the test if a part of the probe turned itself off.
+func observe(t *testing.T, python, script string, args ...string) observed {
+	t.Helper()
+	run := observed{folder: t.TempDir()}
+	stepsFile := filepath.Join(run.folder, "steps")
+	run.stdout, run.stderr = runScript(t, []string{
+		"PYTHONPATH=" + filepath.Join(testenv.Root(), "probe", "python"),
+		"RINGSIDE_ARTIFACTS=" + run.folder,
+		"TORCH_FR_BUFFER_SIZE=2000",
+		wire.ProbeFolderVariable + "=" + run.folder,
+		wire.ProbeStepsVariable + "=" + stepsFile,
+	}, python, script, args...)
+
+	paths, _ := filepath.Glob(filepath.Join(run.folder, "*.json"))
+	for _, path := range paths {
+		run.states = append(run.states, decodeLines[wire.ProbeState](t, contentsOf(t, path))...)
+	}
+	for _, state := range run.states {
+		if len(state.Off) > 0 {
+			t.Fatalf("parts of rank %d's probe turned off: %v", state.WorldRank, state.Off)
+		}
+	}
+	run.steps = decodeLines[wire.ProbeSteps](t, contentsOf(t, stepsFile))
+	return run
+}
+
+func contentsOf(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func decodeLines[T any](t *testing.T, data []byte) []T {
+	t.Helper()
+	var values []T
+	for line := range bytes.Lines(data) {
+		var value T
+		if err := json.Unmarshal(line, &value); err != nil {
+			t.Fatalf("read %s: %v", line, err)
+		}
+		values = append(values, value)
+	}
+	return values
+}

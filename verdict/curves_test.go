@@ -119,6 +119,9 @@ func TestTheRankThatOthersWaitForComesFirst(t *testing.T) {
 	if !slices.Equal(times.Ranks, want) {
 		t.Errorf("got %v, want %v", times.Ranks, want)
 	}
+	if want := (spec.StepSplit{ComputeSeconds: 1, WaitingSeconds: 3}); times.Typical == nil || *times.Typical != want {
+		t.Errorf("got the typical step %v, want %v", times.Typical, want)
+	}
 }
 
 func TestAStragglerIsSlowerByBothARatioAndALag(t *testing.T) {

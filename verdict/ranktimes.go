@@ -24,6 +24,10 @@ func CompareRanks(all []spec.Series) spec.RankTimes {
 	slices.SortFunc(times.Ranks, func(a, b spec.RankTime) int {
 		return cmp.Or(cmp.Compare(b.WorkingSeconds, a.WorkingSeconds), cmp.Compare(a.WorldRank, b.WorldRank))
 	})
+	if len(times.Ranks) > 0 {
+		middle := times.Ranks[len(times.Ranks)/2] // of two ranks, the faster
+		times.Typical = &spec.StepSplit{ComputeSeconds: middle.WorkingSeconds, WaitingSeconds: middle.WaitingSeconds}
+	}
 
 	work := make([]time.Duration, len(times.Ranks))
 	for i, rank := range times.Ranks {

@@ -64,6 +64,8 @@ await step(
     await chart("Loss").getByText("at step 300").waitFor();
     assert.equal(await table("Time by rank").locator("tbody tr").count(), 2);
     await region("Ranks by wait").getByLabel("World rank").selectOption("1");
+    await region("Ranks by wait").getByText("Rank 1 on node-2: a step has").waitFor();
+    await chart("A typical step").getByText("Computing").waitFor();
     await chart("Step time").getByText("at step 300").waitFor();
     assert.equal(await region("Stacks").count(), 0, "built-in ranks have no Python stacks");
     await inspect("train");

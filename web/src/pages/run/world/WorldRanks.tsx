@@ -3,7 +3,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { memo, useMemo } from "react";
 import { answer, api } from "../../../api/client";
 import { hasEnded, type RankTimes, type Run } from "../../../api/types";
-import { hangOf, namedRanks } from "../../../model/cause";
+import { hangOf, namedRanks, processesAreRanks } from "../../../model/cause";
 import { Failure } from "../../../ui/notices";
 import { useParams } from "../../../ui/url";
 import { OneRank } from "./OneRank";
@@ -29,6 +29,13 @@ function useRankTimes(run: Run) {
   });
 }
 
+/** Times that do not come from the probe lack their nodes, which the run's processes have. */
+function withNodes(times: RankTimes, run: Run): RankTimes {
+  if (times.ranks[0]?.node || !processesAreRanks(run)) return times;
+  const nodes = new Map(run.ranks?.map(({ rank, node }) => [rank, node]));
+  return { ...times, ranks: times.ranks.map((time) => ({ ...time, node: nodes.get(time.world_rank) })) };
+}
+
 /** The times name a straggler before it has lasted long enough for a warning. */
 function withStraggler(named: Map<number, string>, times?: RankTimes): Map<number, string> {
   const rank = times?.straggler?.world_rank;
@@ -37,7 +44,8 @@ function withStraggler(named: Map<number, string>, times?: RankTimes): Map<numbe
 
 export const WorldRanks = memo(function WorldRanks({ run }: { run: Run }) {
   const chosen = useParams().number("world_rank");
-  const { data: times, error } = useRankTimes(run);
+  const { data, error } = useRankTimes(run);
+  const times = useMemo(() => data && withNodes(data, run), [data, run]);
   const named = useMemo(() => withStraggler(namedRanks(run), times), [run, times]);
   const byRank = useMemo(() => new Map(times?.ranks.map((time) => [time.world_rank, time])), [times]);
   const isHung = hangOf(run) !== undefined;

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -58,6 +60,17 @@ func TestAFollowerIsToldOfAHangWhenItComesChangesAndGoes(t *testing.T) {
 		if got := strings.TrimSpace(out.String()); got != frame.want {
 			t.Errorf("frame %d prints %q, want %q", i, got, frame.want)
 		}
+	}
+}
+
+func TestRunHasFlagsForTheProbesKeys(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	t.Setenv("RINGSIDE_TOKEN", "unused")
+	var out strings.Builder
+	code := (&app{stdout: &out, stderr: &out}).run([]string{"run", "--server", server.URL, "--probe=false", "--hang-timeout", "1m", "--", "true"})
+	if want := "hang_timeout needs the probe"; code != exitUsage || !strings.Contains(out.String(), want) {
+		t.Errorf("got the code %d and %q, want %d and %q", code, out.String(), exitUsage, want)
 	}
 }
 

@@ -32,6 +32,15 @@ func (r Reader) HasSummaries(attemptID string) (bool, error) {
 	return exists(r.db.Table("summaries").Where("attempt_id = ?", attemptID))
 }
 
+// AnySummary reads the summary of one of an attempt's nodes. It is zero if none has sent any.
+func (r Reader) AnySummary(attemptID string) (wire.NodeSummary, error) {
+	rows, err := all[PackedSummary](r.db.Table("summaries").Where("attempt_id = ?", attemptID).Order("node").Limit(1))
+	if err != nil || len(rows) == 0 {
+		return wire.NodeSummary{}, err
+	}
+	return unpackSummary(rows[0].Data), nil
+}
+
 // SummarisedAttempts lists the attempts that have summaries, among those whose runs are running.
 func (r Reader) SummarisedAttempts() ([]string, error) {
 	var ids []string

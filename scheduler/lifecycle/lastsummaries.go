@@ -60,6 +60,7 @@ func (j *judgement) explainByProbe(cause *spec.Cause) *spec.Cause {
 	if gaveUp && hung.Code == spec.CauseHang {
 		hung.Code = cause.Code
 	}
+	hang.Conclude(hung)
 	hung.Evidence += "; " + cause.Evidence
 	return hung
 }
@@ -77,14 +78,15 @@ func explains(hung, failure *spec.Cause) bool {
 	return true
 }
 
-// lastHang is what the ranks were waiting for. A standing warning that names a rank comes first, since it is from before any of them gave up.
+// lastHang is what the ranks were waiting for. A mismatch at the end is certain. Otherwise a standing
+// warning that names a rank comes first, since it is from before any of them gave up.
 func (j *judgement) lastHang() *spec.Cause {
 	standing := j.run.HangWarning()
-	if standing != nil && standing.WorldRank != nil || len(j.last.snapshot.Ranks) == 0 {
-		return standing
-	}
 	hung := hang.Judge(j.last.snapshot, 0)
 	if hung == nil {
+		return standing
+	}
+	if standing != nil && standing.WorldRank != nil && hung.Cause.Code != spec.CauseCollectiveMismatch {
 		return standing
 	}
 	return fromProbe(&hung.Cause, j.run)

@@ -96,12 +96,12 @@ func (w *attemptWrite) leaveNameToProbe(warning *spec.Cause) error {
 	if warning.Code != spec.CauseNonfiniteLoss || warning.Rank == nil {
 		return nil
 	}
-	summaries, err := w.tx.Summaries(w.attempt.ID, w.tx.Now.Time())
+	summary, err := w.tx.AnySummary(w.attempt.ID) // Reading all would hold the writer's lock for too long.
 	if err != nil {
 		return err
 	}
 	isChecked := func(r wire.RankReport) bool { return r.WorldSize > 1 && r.CheckedStep > 0 }
-	if slices.ContainsFunc(summaries, func(node store.Summary) bool { return slices.ContainsFunc(node.Summary.Ranks, isChecked) }) {
+	if slices.ContainsFunc(summary.Ranks, isChecked) {
 		verdict.NameNobody(warning)
 	}
 	return nil

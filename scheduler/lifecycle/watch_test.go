@@ -78,6 +78,9 @@ func TestHangTimeoutFailsTheAttemptWithTheCulpritUnderEveryLaunch(t *testing.T) 
 			}
 			cause := p.end(obey).Cause
 			p.wantCause("hang 3 b #1")
+			if !strings.Contains(cause.Advice, "raise the timeout") {
+				t.Errorf("the advice is %q, want that for a hang which ended its attempt", cause.Advice)
+			}
 			if *cause.Rank != process {
 				t.Errorf("the cause names process %d, want %d", *cause.Rank, process)
 			}
@@ -187,6 +190,8 @@ func TestAFrameworksTimeoutGetsTheCulpritFromTheLastSummaries(t *testing.T) {
 func TestACrashThatComesFromAMismatchNamesTheOddRank(t *testing.T) {
 	t.Parallel()
 	p := startProbed(t, testdb.SQLite(t))
+	p.hang(3, 9*time.Second)
+	p.tick()
 	p.mismatch(2, 0)
 	p.end(crash)
 	p.wantCause("collective-mismatch 2 b #1")

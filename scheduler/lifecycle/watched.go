@@ -170,6 +170,7 @@ func (a *watched) overdueHang(run *store.Run, snapshot ranks.Snapshot, oldest ti
 		return nil
 	}
 	cause := fromProbe(&hung.Cause, run)
+	hang.Conclude(cause)
 	cause.Evidence += fmt.Sprintf("; hang_timeout is %v", run.Spec.HangTimeout)
 	return cause
 }

@@ -20,7 +20,9 @@ const (
 	// mostRunes bounds a name that comes from a rank.
 	mostRunes = 100
 
-	adviceStacks = "See where each rank stands with `ringside stacks`. A long evaluation or save looks the same, and needs no action."
+	adviceStacks  = "See where each rank stands with `ringside stacks`. A long evaluation or save looks the same, and needs no action."
+	adviceHoldsUp = "Find what holds this rank up. A long evaluation or save looks the same, and needs no action. hang_timeout ends an attempt that waits too long."
+	adviceHeldUp  = "Find what held this rank up. If it was only slow, as in a long evaluation or save, raise the timeout."
 )
 
 // heldUpBy names the culprit.
@@ -54,9 +56,19 @@ func (g *graph) advise(culprit *rank) string {
 	case culprit.call != nil && !culprit.frozen():
 		return "The others have finished that call. Check this rank's GPU and its node's network."
 	case g.final:
-		return "Find what held this rank up. If it was only slow, as in a long evaluation or save, raise the timeout."
+		return adviceHeldUp
 	}
-	return "Find what holds this rank up. A long evaluation or save looks the same, and needs no action. hang_timeout ends an attempt that waits too long."
+	return adviceHoldsUp
+}
+
+// Conclude rewords the advice of a hang that has gone on to end its attempt, and so does need action.
+func Conclude(cause *spec.Cause) {
+	switch cause.Advice {
+	case adviceHoldsUp:
+		cause.Advice = adviceHeldUp
+	case adviceStacks:
+		cause.Advice = "See where each rank stood with `ringside stacks`. If they were only slow, as in a long evaluation or save, raise the timeout."
+	}
 }
 
 // hasEnded reports whether a rank ended while the others needed it. At an attempt's end every process is gone.

@@ -141,6 +141,9 @@ func (j *job) report(r, finished, issued int) wire.RankReport {
 			}
 			if i >= finished {
 				position.Calls = append(position.Calls, call)
+			} else if op.peer == nil {
+				position.Completed = call.Number
+				position.Last = append(position.Last[max(len(position.Last)-3, 0):], call)
 			}
 		}
 		if position.Size > 1 {
@@ -307,7 +310,7 @@ func BenchmarkJudge(b *testing.B) {
 	for _, data := range []int{32, 128} {
 		j := newJob(8, data, 16)
 		const culprit = 1234
-		j.stopsAt[culprit] = len(j.programs[culprit]) / simulatedSteps
+		j.stopsAt[culprit] = 2 * len(j.programs[culprit]) / simulatedSteps
 		packed := packNodes(b, j.snapshot(rand.New(rand.NewPCG(1, 0)), 3))
 		b.Run(fmt.Sprint(len(j.programs), "-ranks"), func(b *testing.B) {
 			for b.Loop() {

@@ -19,9 +19,8 @@ from .parts import Part
 STANDSTILL_SECONDS = 0.9
 # A recorder's entries are slow to read. Unless its status shows unfinished calls, they are read only after this long.
 LONG_STANDSTILL_SECONDS = 3.0
-# The most unfinished calls reported for one group, and the most finished ones.
+# The most calls reported for one group, both of the unfinished and of the finished.
 MOST_CALLS = 4
-MOST_FINISHED = 2
 
 C10D_FILE = "/torch/distributed/distributed_c10d.py"
 # Its functions that wait for other ranks wherever they stand, and those in which a rank is the one that holds others up.
@@ -172,7 +171,7 @@ class Recorded:
             for launch in filter(recorder.is_unfinished, launches):
                 self.unfinished += recorder.calls_of(counter, launch)
             finished = [launch for launch in launches if not recorder.is_unfinished(launch)]
-            for launch in finished[-MOST_FINISHED:]:
+            for launch in finished[-MOST_CALLS:]:
                 self.finished += recorder.calls_of(counter, launch)
 
 

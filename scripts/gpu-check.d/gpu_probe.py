@@ -30,7 +30,7 @@ class Probe:
         self.cluster, self.rehearsal = cluster, rehearsal
 
     def checks(self) -> Iterator[tuple[str, Callable[[], str]]]:
-        for name, check in [
+        checks: list[tuple[str, Callable[[], str]]] = [
             ("hang", partial(self.hang, read_every=1)),
             ("hang, with the CPU ahead", partial(self.hang, read_every=10)),
             ("straggler", self.straggler),
@@ -40,7 +40,8 @@ class Probe:
             ("waits", self.waits),
             ("cost", self.cost),
             ("profile", self.profile),
-        ]:
+        ]
+        for name, check in checks:
             yield f"probe {name}", partial(self.labelled, check)
 
     def labelled(self, check: Callable[[], str]) -> str:

@@ -47,8 +47,11 @@ class Training:
         self.optimizer.zero_grad()
         return self.model(torch.randn(8, WIDTH, device=DEVICE) * factor).float().square().mean()
 
-    def step(self, factor: float = 1) -> Any:
+    def step(self, factor: float = 1, seconds: float = 0) -> Any:
+        """factor scales the inputs, and seconds is added to the forward pass."""
         loss = self.loss(factor)
+        if seconds:
+            occupy(seconds)
         loss.backward()
         self.optimizer.step()
         return loss.detach()
@@ -62,8 +65,8 @@ def faulty() -> None:
         is_due = step == JOB.get("at")
         if fault == "hang" and is_due:
             stand_still()
-        occupy(0.15 if fault == "slow" else 0.1)
-        loss = training.step(float("nan") if fault == "nan" and is_due else 1)
+        factor = float("nan") if fault == "nan" and is_due else 1
+        loss = training.step(factor, seconds=0.15 if fault == "slow" else 0.1)
         if step % JOB.get("read_every", 1) == 0:
             loss.item()
 

@@ -79,6 +79,10 @@ func (s *site) awaitAllocations(conn *websocket.Conn, condition func([]wire.Allo
 		if err := conn.ReadJSON(&message); err != nil {
 			s.t.Fatalf("the connection ended: %v", err)
 		}
+		// The server hangs up on a worker that sends no heartbeat.
+		if err := conn.WriteJSON(wire.FromWorker{}); err != nil {
+			s.t.Fatalf("the connection ended: %v", err)
+		}
 		if message.Assignment != nil && condition(message.Assignment.Allocations) {
 			return message.Assignment.Allocations
 		}

@@ -66,7 +66,9 @@ func newGraph(snapshot ranks.Snapshot) *graph {
 		slices.SortStableFunc(each.members, func(a, b member) int { return cmp.Compare(a.Issued, b.Issued) })
 		each.inferWaits()
 	}
-	g.inferWaitsFromStacks()
+	if g.final {
+		g.inferWaitsFromStacks()
+	}
 	return g
 }
 
@@ -126,7 +128,8 @@ func (g *group) inferWaits() {
 }
 
 // inferWaitsFromStacks is for sampled ranks, in a framework whose waits are not known.
-// If all but one have the same stack, they are taken to wait for that one.
+// If all but one have the same stack, they are taken to wait for that one. Healthy ranks can look
+// the same, so this only explains an attempt that has already stalled or timed out.
 func (g *graph) inferWaitsFromStacks() {
 	if len(g.ranks) < 3 || slices.ContainsFunc(g.ranks, func(r *rank) bool { return !r.Sampled || len(r.Frames) == 0 }) {
 		return

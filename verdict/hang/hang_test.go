@@ -222,8 +222,8 @@ func TestSampledRanksAreJudgedByTheirStacks(t *testing.T) {
 	// A letter is a stack, and a capital one waits in a collective. z may be waiting for its GPU.
 	for letters, want := range map[string]expectation{
 		"Ab":   {hung, 1, "1 rank waits in A; rank 1 has been at job.py:1 in b for 14 s"},
-		"aaba": {hung, 2, "3 ranks wait in a"},
-		"zza":  {hung, 2, ""},
+		"aaba": {},
+		"zza":  {},
 		"AA":   {hung, nobody, "the network is suspect"},
 		"Abc":  {hung, nobody, ""},
 		"aaa":  {},
@@ -242,6 +242,19 @@ func TestSampledRanksAreJudgedByTheirStacks(t *testing.T) {
 			wantVerdict(t, Judge(snapshot, leastPatience), want.code, want.worldRank, want.evidence)
 		})
 	}
+}
+
+func TestEqualStacksAloneNameARankOnlyOnceTheAttemptHasEnded(t *testing.T) {
+	var snapshot ranks.Snapshot
+	for i, function := range []string{"a", "a", "b", "a"} {
+		snapshot.Ranks = append(snapshot.Ranks, ranks.Rank{
+			RankReport: wire.RankReport{WorldRank: i, StillSeconds: 1000, Sampled: true},
+			Frames:     []spec.StackFrame{{File: "job.py", Line: 1, Function: function}},
+		})
+	}
+	wantVerdict(t, Judge(snapshot, leastPatience), "", 0, "")
+	snapshot.Final = true
+	wantVerdict(t, Judge(snapshot, 0), hung, 2, "3 ranks waited in a")
 }
 
 func TestPatienceGrowsWithATypicalStep(t *testing.T) {

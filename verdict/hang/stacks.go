@@ -13,7 +13,7 @@ import (
 // only one outside a collective, or the only one that differs from two or more equal ones. A process
 // that waits in a collective, or may be waiting for its GPU, is never named. The evidence is empty if none stands out.
 func OddStack(stacks []wire.Stack) (odd int, evidence string) {
-	var snapshot ranks.Snapshot
+	snapshot := ranks.Snapshot{Final: true}
 	for i, stack := range stacks {
 		snapshot.Ranks = append(snapshot.Ranks, ranks.Rank{
 			RankReport: wire.RankReport{WorldRank: i, Sampled: true, Waiting: stack.Waiting, MayWait: stack.MayWait},

@@ -18,6 +18,7 @@ const samplePatience = 10 * time.Second
 type sample struct {
 	rank
 	movedAt time.Time
+	cpu     cpuMeter
 }
 
 // sample reads the stacks of the targets that are ranks, and returns the CPU time that this took.
@@ -55,8 +56,16 @@ func (u *unprobed) note(allocation Allocation, worldRank int, trainer spy.Traine
 	now := time.Now()
 	frames := trainer.Stack.Frames()
 	movedAt := now
-	if last := u.samples[worldRank]; last != nil && last.process == trainer.ID && slices.Equal(last.frames, frames) {
-		movedAt = last.movedAt
+	var cpu cpuMeter
+	if last := u.samples[worldRank]; last != nil && last.process == trainer.ID {
+		cpu = last.cpu
+		if slices.Equal(last.frames, frames) {
+			movedAt = last.movedAt
+		}
+	}
+	// A loop that spends its time in one line has the same stack in every sample.
+	if busy := cpu.isBusy(trainer.Process, now); busy && !trainer.Stack.Waits() {
+		movedAt = now
 	}
 	report := wire.RankReport{
 		WorldRank:    worldRank,
@@ -72,7 +81,7 @@ func (u *unprobed) note(allocation Allocation, worldRank int, trainer spy.Traine
 	if trainer.Stopped {
 		report.Liveness = wire.Stopped
 	}
-	u.samples[worldRank] = &sample{rank{RankReport: report, process: trainer.ID, frames: frames, seenAt: now}, movedAt}
+	u.samples[worldRank] = &sample{rank{RankReport: report, process: trainer.ID, frames: frames, seenAt: now}, movedAt, cpu}
 }
 
 // withSampled adds the sampled ranks to the probed ones. Of two with one world rank, the sampled one must be the later to count.

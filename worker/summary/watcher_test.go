@@ -359,6 +359,18 @@ func TestRanksWithoutAProbeAreSampled(t *testing.T) {
 	n.awaitRanks("0 sampled at wait:7", "1 sampled at wait:7", "2 gone sampled old")
 }
 
+func TestASampledRankThatComputesInOneLineDoesNotStandStill(t *testing.T) {
+	n := newPythonNode(t, 2)
+	n.withSpy()
+	n.start(0, "sum(range(10**15))")
+	n.start(1, hasNoTorch)
+	n.watch()
+	summary := n.await("a rank that stands still", func(s wire.NodeSummary) bool { return len(s.Ranks) == 2 && s.Ranks[1].StillSeconds >= 3 })
+	if got := summary.Ranks[0].StillSeconds; got > 0 {
+		t.Errorf("the rank that computes has stood still for %v s, want 0", got)
+	}
+}
+
 func TestPyTorchWithoutAProbeIsExplained(t *testing.T) {
 	n := newPythonNode(t, 1)
 	n.write("libtorch_python.so", "only its name counts")

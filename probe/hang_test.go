@@ -175,6 +175,29 @@ func TestTheRankThatHangsIsNamedFromTheProbesReports(t *testing.T) {
 	}
 }
 
+func TestOtherThreadsWaitsAreNotTheRanks(t *testing.T) {
+	t.Parallel()
+	h := startHangs(t, "RINGSIDE_TEST_PYTHON", "2000", "listeners")
+	h.waitForFile("in-listeners")
+	var snapshot ranks.Snapshot
+	testenv.Eventually(t, "all ranks stand still", func() bool {
+		snapshot = h.snapshot(false, h.pids("listeners")...)
+		return len(snapshot.Ranks) == hangRanks && !slices.ContainsFunc(snapshot.Ranks, func(r ranks.Rank) bool { return r.StillSeconds < 1 })
+	})
+	if verdict := hang.Judge(snapshot, 500*time.Millisecond); verdict != nil {
+		t.Errorf("got %+v, want no verdict", verdict)
+	}
+}
+
+func TestTransfersInAModelOfNCCLAreWaitsOnlyOnceAwaited(t *testing.T) {
+	t.Parallel()
+	got, err := hangCommand(t, "RINGSIDE_TEST_OLD_PYTHON", t.TempDir(), filepath.Join("testdata", "nccl_transfers.py")).Output()
+	const want = "no transfer: unconfirmed\nno recorder: nothing\nposted: nothing\nawaited: waiting\nby a listener: nothing\n"
+	if err != nil || string(got) != want {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+}
+
 func TestTheLastReportsTellHowAJobFailed(t *testing.T) {
 	t.Parallel()
 	// The empty code is that of an ordinary crash.

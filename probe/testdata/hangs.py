@@ -15,6 +15,7 @@ import importlib.util
 import os
 import pathlib
 import sys
+import threading
 import time
 from typing import Any
 
@@ -105,6 +106,25 @@ def chain() -> None:
         dist.recv(torch.ones(1), order[place - 1])
     if place < RANKS - 1:
         dist.send(torch.ones(1), order[place + 1])
+
+
+def listeners() -> None:
+    """The other ranks have threads that wait for the culprit, while their training threads wait for nobody."""
+    group = dist.new_group()
+    if dist.get_rank() == CULPRIT:
+        hang("listeners")
+        dist.barrier(group)
+        for rank in set(range(RANKS)) - {CULPRIT}:
+            dist.send(torch.ones(1), rank)
+        return
+    threads = [
+        threading.Thread(target=dist.recv, args=(torch.ones(1), CULPRIT)),
+        threading.Thread(target=dist.barrier, args=(group,)),
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
 
 
 def ddp() -> None:

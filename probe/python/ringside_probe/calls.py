@@ -1,4 +1,4 @@
-"""Follows the calls that Python makes on gloo.
+"""Follows the calls that Python makes on gloo, and its sends and receives on any backend.
 
 The flight recorder leaves out gloo's sends and receives, older versions have none, and it is lost if gloo aborts.
 """
@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 import torch
 
-from . import eager, groups, reporter
+from . import eager, groups, reporter, steps
 from .groups import Counter
 from .parts import Part
 
@@ -42,6 +42,8 @@ PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 LAST_CALLS = 4
 LINE_BYTES = 256
 
+current_graph_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
+
 
 class Call:
     """A collective, which has a number, or a send or a receive."""
@@ -52,6 +54,10 @@ class Call:
         self.number = number
         self.shape = shape
         self.peer = peer
+
+    def key(self) -> tuple[str, int, str, int | None]:
+        """Is the same for the recorder's entry of this call."""
+        return self.counter.key, self.number, "" if self.number else self.name, self.peer
 
     def report(self) -> dict[str, Any]:
         return {"name": self.name, "number": self.number, "shape": self.shape, "peer": self.peer}
@@ -65,14 +71,28 @@ class Watcher:
     def __init__(self, work_type: type) -> None:
         self.work_type = work_type
         self.by_work: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
-        # The call that each thread waits for now, and since when.
+        # The thread that last updated the parameters. Until one has, the main thread is taken to train.
+        self.training_thread: int | None = None
+        # The call that each training thread waits for now, and since when, and the call that each other thread does.
         self.awaited: dict[int, tuple[Call, float]] = {}
+        self.awaited_aside: dict[int, Call] = {}
+        # A GPU's sends and receives that nobody has waited for yet, and the keys of those that other threads make.
+        self.posted: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
+        self.posted_aside: set[Any] = set()
         # The first call that has failed since any finished, and how long it had waited.
         self.failure: tuple[Call, float] | None = None
         # Grows when a call begins on any backend, and when one finishes on gloo.
         self.moves = 0
         self.latest: collections.deque[Call] = collections.deque(maxlen=LAST_CALLS)
         self.last_call = LastCallFile()
+
+    def note_training_thread(self, _: Any) -> None:
+        self.training_thread = threading.get_ident()
+
+    def is_training_thread(self) -> bool:
+        """On a GPU, autograd's threads run the backward pass for it."""
+        thread = self.training_thread or threading.main_thread().ident
+        return threading.get_ident() == thread or current_graph_task() != -1
 
     def begin_collective(self, name: str, sized: int | None, group: Any, *args: Any, **_: Any) -> Call | None:
         self.moves += 1
@@ -95,21 +115,31 @@ class Watcher:
 
     def begin_transfer(self, name: str, has_peer: bool, group: Any, *args: Any, **_: Any) -> Any:
         self.moves += 1
-        counter = gloo_counter(group, first_tensor(args))
+        counter = gloo_counter(group, first_tensor(args)) or gpu_counter(group)
         if counter is None:
             return None
+        counter.has_transfers = True
         call = Call(counter, name)
         if has_peer and len(args) > 1 and isinstance(args[1], int) and 0 <= args[1] < len(counter.ranks):
             call.peer = counter.ranks[args[1]]
-        return call, group, counter.sequence_number(group)
+        return call, group, counter.sequence_number(group) if counter.backend == "gloo" else 0
 
     def end_transfer(self, begun: tuple[Call, Any, int], work: Any) -> None:
         call, group, before = begun
+        if call.counter.backend != "gloo":
+            self.post(call, work)
+            return
         call.counter.surplus += min(call.counter.sequence_number(group) - before, 1)
         if work is None:
             self.failure = self.failure or (call, 0.0)
         else:
             self.by_work[work] = call
+
+    def post(self, call: Call, work: Any) -> None:
+        if not self.is_training_thread():
+            self.posted_aside.add(call.key())
+        elif type(work) is self.work_type:  # A call in a batch has none of its own.
+            self.posted[work] = call
 
     def begin_monitored_barrier(self, group: Any, *_: Any, **__: Any) -> Any:
         for counter in groups.counters_of(group):
@@ -123,12 +153,24 @@ class Watcher:
         counter.surplus += counter.sequence_number(group) - before - 2
 
     def begin_wait(self, work: Any, *_: Any, **__: Any) -> Call | None:
-        call = self.by_work.get(work) if type(work) is self.work_type else None  # A subclass may have no hash.
-        if call is not None:
+        if type(work) is not self.work_type:  # A subclass may have no hash.
+            return None
+        posted = self.posted.pop(work, None)
+        if posted is not None and not self.is_training_thread():
+            self.posted_aside.add(posted.key())
+        call = self.by_work.get(work)
+        if call is None:
+            return None
+        if self.is_training_thread():
             self.awaited[threading.get_ident()] = (call, time.monotonic())
+        else:
+            self.awaited_aside[threading.get_ident()] = call
         return call
 
     def end_wait(self, call: Call, result: Any) -> None:
+        if self.awaited_aside.pop(threading.get_ident(), None) is not None:
+            self.moves += result is not None
+            return
         _, since = self.awaited.pop(threading.get_ident(), (call, time.monotonic()))
         if result is None:
             self.failure = self.failure or (call, time.monotonic() - since)
@@ -138,6 +180,21 @@ class Watcher:
 
     def awaited_calls(self) -> list[Call]:
         return [call for call, _ in list(self.awaited.values())]
+
+    def without_unawaited(self, unfinished: list[Call]) -> list[Call]:
+        """Leaves out of a recorder's calls those that the training thread is known not to wait for."""
+        # Unlike values, keyrefs is safe while another thread adds a call.
+        works = [reference() for reference in self.posted.keyrefs()]
+        posted = [self.posted.get(work) for work in works if work is not None]
+        aside = list(self.awaited_aside.values())
+        unawaited = collections.Counter(call.key() for call in (*posted, *aside) if call is not None)
+        kept = []
+        for call in unfinished:
+            if unawaited[call.key()] > 0:
+                unawaited[call.key()] -= 1
+            elif call.key() not in self.posted_aside:
+                kept.append(call)
+        return kept
 
 
 def first_tensor(value: Any) -> Any:
@@ -155,6 +212,10 @@ def gloo_counter(group: Any, tensor: Any) -> Counter | None:
         if counter.backend == "gloo":
             return counter
     return None
+
+
+def gpu_counter(group: Any) -> Counter | None:
+    return next((counter for counter in groups.counters_of(group) if counter.backend != "gloo"), None)
 
 
 class LastCallFile:
@@ -212,6 +273,7 @@ def around(part: Part, owner: Any, name: str, before: Callable[..., Any], after:
 
 def install(part: Part, c10d: Any) -> Watcher:
     watcher = Watcher(c10d.Work)
+    steps.before_step.append(part.guard(watcher.note_training_thread))
     for method, (name, sized) in COLLECTIVES.items():
         begin = functools.partial(watcher.begin_collective, name, sized)
         around(part, c10d.ProcessGroup, method, begin, watcher.end_collective)

@@ -96,6 +96,7 @@ class Observer:
         if frames == self.previous_frames:  # Reading holds the GIL, which a script that moves needs.
             self.read_recorders(counters, still)
         unfinished = [call for recorded in self.recorded.values() for call in recorded.unfinished]
+        unfinished = self.watcher.without_unawaited(unfinished)
         # A recorder that is on has the collectives among those awaited too.
         unfinished += [call for call in awaited if not call.number or not self.is_recorded(call.counter)]
         wait = Wait(unfinished, still)
@@ -117,6 +118,8 @@ class Observer:
             return False
         if counter.backend == "gloo":
             return may_wait and not self.is_recorded(counter)
+        if counter.has_transfers:  # Some versions count them, so a pipeline's middle stages would look ahead for ever.
+            return False
         # A rank can wait for its GPU in any line. NCCL connects in a group's first collective, before that is recorded.
         return not self.is_recorded(counter) or (may_wait and counter.issued == 1)
 

@@ -27,6 +27,8 @@ class Counter:
         self.surplus = 0
         self.issued = 0
         self.destroyed = False
+        # Whether this rank has sent or received on it. Only gloo's surplus is measured.
+        self.has_transfers = False
 
     def sequence_number(self, group: Any) -> int:
         backend = group if self.device is None else group._get_backend(self.device)

@@ -60,6 +60,12 @@ var plantedNaNs = map[string]plantedNaN{
 	"fsdp_batch":            {2, 2, lastTensor, inLoss},
 	"fsdp_accumulation":     {2, 2, faulty, inGradient},
 
+	"alone_skips_by_norm_then_gradient": {2, 0, faulty, inGradient},
+	"ddp_skips_by_norm_then_gradient":   {2, 2, faulty, inGradient},
+	"ddp_replaces_nans_then_gradient":   {2, 2, faulty, inGradient},
+	"fsdp_skips_by_norm_then_gradient":  {2, 2, faulty, inGradient},
+	"fsdp_replaces_nans_then_gradient":  {2, 2, faulty, inGradient},
+
 	"mesh_gradient":   {2, 2, faulty, inGradient},
 	"mesh_batch":      {2, 2, lastTensor, "first tensor-parallel layer"},
 	"mesh_loss":       {2, 2, lastTensor, inLoss},
@@ -67,6 +73,7 @@ var plantedNaNs = map[string]plantedNaN{
 
 	"pipeline_gradient":                {2, 2, "stage2.up.weight", inGradient},
 	"pipeline_activation":              {2, 2, "stage2.down.bias", "stage's output"},
+	"pipeline_masked_activation":       {2, 2, "stage2.down.bias", "stage's output"},
 	"pipeline_looped_activation":       {2, 2, "stage6.down.bias", "stage's output"},
 	"pipeline_split_backward_gradient": {2, 2, "stage2.up.bias", inGradient},
 	"pipeline_by_hand_activation":      {2, 2, "down.bias", "stage's output"},
@@ -85,6 +92,20 @@ func TestFirstNaNAndSeriesOfFourRanks(t *testing.T) {
 		run := observe(t, python, "plant_nans.py", "4")
 		checkNaNTrials(t, run)
 		checkLastNaN(t, run, 2)
+	})
+}
+
+func TestANaNInASkippedLastBatchIsNotReported(t *testing.T) {
+	withEachPython(t, func(t *testing.T, python string) {
+		run := observe(t, python, "skip_last_batch.py")
+		if !slices.ContainsFunc(run.states, func(s wire.ProbeState) bool { return s.CheckedStep == 3 }) {
+			t.Error("no rank checked the last batch")
+		}
+		for _, state := range run.states {
+			if state.Nonfinite != nil {
+				t.Errorf("rank %d reported %+v, want nothing", state.WorldRank, state.Nonfinite)
+			}
+		}
 	})
 }
 

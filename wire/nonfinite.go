@@ -1,6 +1,7 @@
 package wire
 
-// Nonfinite is the first step in which a gradient of a rank was a NaN or an infinity, leaving out routine fp16 overflows.
+// Nonfinite is the first step in which a rank's optimizer got a NaN or an infinity, leaving out routine fp16 overflows.
+// It is also one after which the script failed, or that loss scaling could not get rid of.
 type Nonfinite struct {
 	Step int64 `json:"step" cbor:"1,keyasint"`
 	// Tensor is the name of the parameter, or of the one nearest to the loss if there are several.

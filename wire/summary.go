@@ -50,6 +50,9 @@ type RankReport struct {
 	// WaitedSeconds is how long it had waited for other ranks when its probe last wrote, or when the call failed.
 	WaitedSeconds float32 `json:"waited_seconds" cbor:"14,keyasint,omitempty"`
 	Ending        Ending  `json:"ending" cbor:"15,keyasint,omitempty"`
+	// Scattered is its latest NaN that went into a reduce-scatter, and was not in its own shard at the update.
+	// It counts only if another rank's Nonfinite is of the same step.
+	Scattered *Nonfinite `json:"scattered" cbor:"11,keyasint,omitempty"`
 
 	// Process is the number of the process that it is or descends from. It is nil for one that an exec session started.
 	Process  *int     `json:"-" cbor:"16,keyasint,omitempty"`
@@ -58,7 +61,8 @@ type RankReport struct {
 	Stack int `json:"-" cbor:"18,keyasint,omitempty"`
 	// StackIsOld says that the stack is the probe's last, and the process has run on since.
 	StackIsOld bool `json:"-" cbor:"19,keyasint,omitempty"`
-	// Sampled says that it has no probe, so all comes from py-spy. StillSeconds is then how long its stack has not changed.
+	// Sampled says that it has no probe, so all comes from py-spy. StillSeconds is then how long its stack has not changed,
+	// while it was idle or in a call that waits for other ranks.
 	Sampled bool `json:"-" cbor:"20,keyasint,omitempty"`
 	// MayWait says that a sampled rank may be waiting for its GPU, and so for other ranks, in a line of its own.
 	MayWait bool `json:"-" cbor:"21,keyasint,omitempty"`

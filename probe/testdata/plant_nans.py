@@ -163,6 +163,86 @@ def train_scaled(model, optimizer, scale, count, fault=None):
 skipped_before = [0]
 
 
+def skip_by_norm(model, then=None):
+    """Skips a batch that has a NaN on rank 0. Then comes the fault for the next batch, which is not skipped."""
+    optimizer = torch.optim.SGD(model.parameters(), lr=LR)
+    for number in range(4):
+        optimizer.zero_grad()
+        trial.fault = then if number == 2 else None
+        factor = math.nan if number == 1 and trial.rank == 0 else 1
+        (trial.loss(model(trial.batch())) * factor).backward()
+        norm = clip(model)()
+        if number == 1:
+            assert not math.isfinite(norm.full_tensor() if hasattr(norm, "full_tensor") else norm)
+            continue
+        optimizer.step()
+
+
+def replace_nans(model, then=None):
+    """Rank 0 has a NaN in the first step, which the script replaces. Then comes the fault, which it leaves."""
+    optimizer = torch.optim.SGD(model.parameters(), lr=LR)
+    trial.fault = then
+    for number in range(3):
+        optimizer.zero_grad()
+        factor = math.nan if number == 0 and trial.rank == 0 else 1
+        (trial.loss(model(trial.batch())) * factor).backward()
+        for parameter in model.parameters() if number == 0 else ():
+            gradient = parameter.grad.to_local() if hasattr(parameter.grad, "to_local") else parameter.grad
+            gradient[gradient != gradient] = 0
+        optimizer.step()
+
+
+@case(1)
+def alone_skips_by_norm():
+    skip_by_norm(Model())
+
+
+@case(1)
+def alone_skips_by_norm_then_gradient():
+    skip_by_norm(Model(), "gradient")
+
+
+@case(1)
+def alone_infinity_clipped_by_value():
+    model = Model()
+    model.blocks[0].up.bias.register_hook(lambda gradient: torch.full_like(gradient, math.inf))
+    train(model, None, lambda: nn.utils.clip_grad_value_(model.parameters(), 0.01))
+
+
+@case(1, since=(1, 8))
+def alone_infinity_replaced():
+    """The largest finite numbers take its place, whose norm is infinite."""
+    model = Model()
+    bias = model.blocks[0].up.bias
+    bias.register_hook(lambda gradient: torch.full_like(gradient, math.inf))
+    train(model, None, lambda: bias.grad.nan_to_num_(), count=1)
+
+
+@case(4, since=(1, 2))
+def ddp_skips_by_norm():
+    skip_by_norm(DistributedDataParallel(Model()))
+
+
+@case(4, since=(1, 2))
+def ddp_skips_by_norm_then_gradient():
+    skip_by_norm(DistributedDataParallel(Model()), "gradient")
+
+
+@case(4, since=(1, 2))
+def ddp_replaces_nans_then_gradient():
+    replace_nans(DistributedDataParallel(Model()), "gradient")
+
+
+@case(4, since=(2, 6))
+def fsdp_skips_by_norm_then_gradient():
+    skip_by_norm(sharded(), "gradient")
+
+
+@case(4, since=(2, 6))
+def fsdp_replaces_nans_then_gradient():
+    replace_nans(sharded(), "gradient")
+
+
 @case(1)
 def alone_gradient_clipped():
     model = Model()
@@ -444,13 +524,26 @@ def mesh_activation():
     train(on_mesh(), "activation")
 
 
-def train_pipeline(fault, schedule, loops=1):
+class MaskedBlock(Block):
+    """The first stage makes two attention masks, and the others pass them on. One requires gradients."""
+
+    def forward(self, x, mask=None, leaf=None):
+        if mask is None:
+            mask = torch.tensor([[0, -math.inf, torch.finfo().min, torch.finfo().min]])
+            leaf = mask.clone().requires_grad_()
+        y = super().forward(x) * (mask + leaf).softmax(-1)[0, 0]
+        return y if trial.rank == 3 else (y, mask, leaf)
+
+
+def train_pipeline(fault, schedule, loops=1, kind=Block):
     """The culprit is a stage in the middle."""
     trial.fault = fault
-    blocks = nn.ModuleDict({f"stage{trial.rank + 4 * loop}": Block(loop == 0) for loop in range(loops)})
+    blocks = nn.ModuleDict({f"stage{trial.rank + 4 * loop}": kind(loop == 0) for loop in range(loops)})
     example = torch.zeros(1, 8, requires_grad=True)
+    passed = (example, torch.zeros(1, 4), torch.zeros(1, 4, requires_grad=True)) if kind is MaskedBlock else example
+    examples = (example if trial.rank == 0 else passed, example if trial.rank == 3 else passed)
     stages = [
-        pipelining.PipelineStage(block, int(name[5:]), 4 * loops, torch.device("cpu"), example, example)
+        pipelining.PipelineStage(block, int(name[5:]), 4 * loops, torch.device("cpu"), *examples)
         for name, block in blocks.items()
     ]
     schedule = schedule(stages if loops > 1 else stages[0], 4, loss_fn=trial.loss)
@@ -472,6 +565,11 @@ def pipeline_gradient():
 @case(4, since=(2, 6))
 def pipeline_activation():
     train_pipeline("activation", pipelining.ScheduleGPipe)
+
+
+@case(4, since=(2, 6))
+def pipeline_masked_activation():
+    train_pipeline("activation", pipelining.ScheduleGPipe, kind=MaskedBlock)
 
 
 @case(4, since=(2, 6))
@@ -511,6 +609,7 @@ def start_trial(rank):
     global trial
     trial = Trial(rank)
     SEARCH.found = None
+    SEARCH.scattered = None
     gc.collect()
 
 
@@ -552,7 +651,8 @@ def await_report(condition):
 
 
 def stop_before_the_update(rank):
-    """As a script does that finds the NaN itself."""
+    """As a script does that finds the NaN itself, and raises."""
+    sys.last_value = FloatingPointError()  # Python sets this for an uncaught exception.
     start_trial(rank)
     trial.fault = "loss"
     trial.step = 1

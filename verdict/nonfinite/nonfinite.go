@@ -66,6 +66,10 @@ func firstBadStep(all []ranks.Rank) *badStep {
 	for i := range all {
 		if found := all[i].Nonfinite; found != nil && found.Step == step.number {
 			step.add(&all[i])
+		} else if found := all[i].Scattered; found != nil && found.Step == step.number {
+			sender := all[i]
+			sender.Nonfinite = found
+			step.add(&sender)
 		}
 	}
 	return step

@@ -36,6 +36,8 @@ class Sighting:
         self.own = own
         self.parameters: set[int] = set()
         self.parameters_pass: int | None = None
+        # Whether an optimizer was given such gradients.
+        self.applied = False
 
 
 class FirstNaN:
@@ -46,6 +48,8 @@ class FirstNaN:
         self.sighting: Sighting | None = None
         self.found: dict[str, Any] | None = None
         self.found_at = 0.0
+        # The latest NaN that went into a reduce-scatter, and so may have reached only another rank's update.
+        self.scattered: dict[str, Any] | None = None
         self.checked_step = 0
 
     def see_values(self, place: str, backward_pass: int, norms: Norms) -> None:
@@ -69,13 +73,41 @@ class FirstNaN:
             self.sighting = None
         self.see_gradients(backward_pass, norms)
 
-    def conclude(self, step: int, skipped: int) -> None:
+    def has_gradients(self) -> bool:
+        return self.sighting is not None and bool(self.sighting.parameters)
+
+    def see_leftovers(self, norms: Norms) -> None:
+        """Takes the gradients between two passes. If none is left, the script has skipped the batch."""
+        if self.has_gradients() and not any(norms.values()):
+            self.sighting = None
+
+    def see_update(self, norms: Norms, own: bool) -> None:
+        """Takes an optimizer's gradients, some of which are not finite."""
+        if not self.has_gradients():  # Clipping may have spread it since.
+            self.see_gradients(AFTER_THE_PASSES, norms, own)
+        if self.sighting is not None:
+            self.sighting.applied = True
+
+    def conclude(self, step: int, is_sharded: bool) -> None:
+        """Reports the step's sighting, if it reached an update."""
+        if self.sighting is None or self.found is not None:
+            return
+        if self.sighting.applied:
+            self.declare(step, skipped=0)
+        elif is_sharded and self.has_gradients():
+            self.scattered = self.describe(self.sighting, step, skipped=0)
+
+    def declare(self, step: int, skipped: int) -> None:
         """Reports the step's sighting, if it reached a gradient."""
-        sighting = self.sighting
-        if self.found is not None or sighting is None or sighting.parameters_pass is None:
+        if self.sighting is None or self.found is not None or not self.has_gradients():
             return
         self.found_at = time.monotonic()
-        self.found = {
+        self.found = self.describe(self.sighting, step, skipped)
+        # The script is about to print a loss of NaN, for which its attempt may be ended.
+        reporter.hurry()
+
+    def describe(self, sighting: Sighting, step: int, skipped: int) -> dict[str, Any]:
+        return {
             "step": step,
             "tensor": names.last_of(sighting.parameters, alive(self.models.replicas))[-1000:],
             "tensors": len(sighting.parameters),
@@ -85,8 +117,6 @@ class FirstNaN:
             "whole": self.models.layout().is_whole,
             "skipped": skipped,
         }
-        # The script is about to print a loss of NaN, for which its attempt may be ended.
-        reporter.hurry()
 
     def end_step(self, step: int, checked: bool) -> None:
         self.sighting = None
@@ -96,5 +126,7 @@ class FirstNaN:
     def report(self, state: dict[str, Any]) -> None:
         # In this order, so that a report never has a bad step as checked without what was found in it.
         state["checked_step"] = self.checked_step
+        if self.scattered is not None:
+            state["scattered"] = self.scattered
         if self.found is not None:
             state["nonfinite"] = {**self.found, "seconds": round(time.monotonic() - self.found_at)}

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from . import eager, norms, readings, series, steps
-from .first_nan import FirstNaN
-from .models import Layout, Models, alive
+from . import eager, ending, norms, readings, series, steps
+from .first_nan import FirstNaN, nonfinite_keys
+from .models import Layout, Models, alive, parameters_of
 from .parts import Part
 from .passes import Passes
 
@@ -101,6 +101,7 @@ class Gradients:
     def before_update(self, optimizer: Any) -> None:
         self.models.add_optimizer(optimizer)
         self.meter.before_update(optimizer)
+        self.check_update(optimizer)
         update = self.update
         if update.lr is None and optimizer.param_groups:
             update.lr = optimizer.param_groups[0].get("lr")
@@ -108,6 +109,19 @@ class Gradients:
         norm = self.meter.step.value()
         if norm is not None and not math.isfinite(norm) and self.models.layout().is_whole:
             update.nonfinite_elements = count_nonfinite(self.models.parameters())
+
+    def check_update(self, optimizer: Any) -> None:
+        """Reads the gradients again if they may have had a NaN, since the script may have removed it."""
+        # A GPU's readings are not in yet, and a shard gets other ranks' NaNs.
+        is_suspect = self.search.sighting is not None or self.queue.waiting or self.passes.sharded
+        if is_suspect and self.passes.is_searching():
+            parameters = parameters_of(optimizer)
+            reader = functools.partial(self.see_update, parameters)
+            self.queue.read(readings.gradients_of(parameters), reader, exact=False)
+
+    def see_update(self, parameters: list[Any], sums: readings.Norms) -> None:
+        if nonfinite_keys(sums) and count_nonfinite(parameters) != 0:  # Finite elements can have an infinite sum.
+            self.search.see_update(sums, own=self.models.layout().is_alone)
 
     def end_step(self, number: int) -> None:
         update = self.update
@@ -132,8 +146,10 @@ class Gradients:
         overflowed = any(value for name, value in scalars.items() if name.startswith("found_inf"))
         self.skipped += overflowed
         self.skipped_in_a_row = self.skipped_in_a_row + 1 if overflowed else 0
-        if scale is None or (self.skipped_in_a_row >= MOST_SKIPPED_IN_A_ROW and scale < 1):
-            self.search.conclude(number, self.skipped_in_a_row)
+        if scale is None:
+            self.search.conclude(number, is_sharded=bool(self.passes.sharded))
+        elif self.skipped_in_a_row >= MOST_SKIPPED_IN_A_ROW and scale < 1:
+            self.search.declare(number, self.skipped_in_a_row)
         self.search.end_step(number, update.checked)
 
         values = {}
@@ -149,11 +165,12 @@ class Gradients:
             series.record_run(number, values)
 
     def end_process(self) -> None:
-        """Reports what a GPU has finished, and a NaN for which the script stopped before its update."""
+        """Reports what a GPU has finished, and a NaN for which the script failed before its update."""
         with contextlib.suppress(RuntimeError):  # The GPU may have failed.
             self.queue.hand_on()
         if self.passes.checked and not self.queue.waiting and not self.scales_loss:
-            self.search.conclude(steps.current, skipped=0)
+            if ending.read(exiting=True) != ending.NORMALLY:
+                self.search.declare(steps.current, skipped=0)
             self.search.end_step(steps.current, checked=True)
 
 

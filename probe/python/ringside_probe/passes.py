@@ -71,8 +71,17 @@ class Passes:
 
     def check_values(self, place: str, values: Any) -> None:
         if self.is_searching():
+            self.check_leftovers()
             reader = functools.partial(self.search.see_values, place, self.count)
             self.queue.read(dict(enumerate(as_list(values))), reader, exact=False)
+
+    def check_leftovers(self) -> None:
+        """Finds out whether the script has thrown away the gradients of this step's earlier passes."""
+        if self.count == 0 or (self.search.sighting is None and not self.queue.waiting):
+            return
+        parameters = self.models.parameters()
+        if self.search.has_gradients() or all(parameter.grad is None for parameter in parameters):
+            self.queue.read(readings.gradients_of(parameters), self.search.see_leftovers)
 
     def check_roots(self, roots: list[Any], gradients: Any) -> None:
         if all(root.numel() == 1 for root in roots):
@@ -188,12 +197,15 @@ class Passes:
         eager.around(self.part, stage, "backward_maybe_with_nosync", self.before_stage_backward, self.after_stage)
 
     def before_stage_forward(self, stage: Any, *inputs: Any) -> None:
-        if not stage.is_first and is_training(stage):
-            self.check_values(first_nan.RECEIVED, inputs)
+        if not stage.is_first and is_training(stage) and self.is_searching():
+            activations = [value for value in inputs if getattr(value, "requires_grad", False)]
+            self.check_values(first_nan.RECEIVED, list(map(largest_positive, activations)))
 
     def after_stage_forward(self, stage: Any, output: Any) -> None:
         if not stage.is_last and is_training(stage):
-            self.check_values(first_nan.OUTPUT, output)
+            # An attention mask has -inf by design. It needs no gradient, or is passed on as it came.
+            computed = [value for value in as_list(output) if getattr(value, "grad_fn", None) is not None]
+            self.check_values(first_nan.OUTPUT, computed)
 
     def before_stage_backward(self, stage: Any, *args: Any, **kwargs: Any) -> bool:
         """Returns whether this may be the stage's last pass of the step."""
@@ -231,6 +243,14 @@ class Passes:
 def will_reduce(replica: Any) -> bool:
     """Is false for the passes under no_sync, whose NaNs stay in the gradients until the pass that reduces them."""
     return bool(getattr(replica, "require_backward_grad_sync", True) or replica.require_forward_param_sync)
+
+
+def largest_positive(tensor: Any) -> Any:
+    """Keeps a NaN, but not the -inf of a mask. Some versions have every float that a stage receives require gradients."""
+    local = readings.plain(tensor)
+    if local is None or not local.numel() or not local.is_floating_point():
+        return local
+    return local.detach().max().clamp(min=0)
 
 
 def is_training(stage: Any) -> bool:

@@ -100,7 +100,7 @@ func (p *printer) print(texts ...string) {
 		pieces = append(pieces, store.Piece{Rank: rank, Offset: p.offsets[rank], Data: []byte(text)})
 		p.offsets[rank] += int64(len(text))
 	}
-	packed, err := p.Store.PackSegments(p.t.Context(), 1, 1, pieces, nil)
+	packed, err := p.Store.PackSegments(p.t.Context(), 1, 1, pieces, nil, nil)
 	if err != nil {
 		p.t.Fatal(err)
 	}

@@ -55,6 +55,7 @@ const (
 	CausePeerUnreachable    = "peer-unreachable"
 	CausePortInUse          = "port-in-use"
 	CauseProbeOff           = "probe-off"
+	CauseProbeSeriesDropped = "probe-series-dropped"
 	CauseRDMAMemlock        = "rdma-memlock"
 	CauseReplicaDivergence  = "replica-divergence"
 	CauseSeparateCopies     = "separate-copies"

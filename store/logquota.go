@@ -11,7 +11,7 @@ import (
 )
 
 // DefaultRunLogQuota is how many printed bytes of a run's log are kept, over all its ranks and attempts.
-// Its ranks' own values get as much again.
+// Its ranks' own values get as much again, and so do the probe's values of them.
 const DefaultRunLogQuota = 64 << 30
 
 // segmentUsage is how much of a run's quota its segments of one kind use. Its migration describes the columns.

@@ -233,7 +233,7 @@ func (s *Store) chunksOf(ctx context.Context, row logSegmentRow, f LogFilter) ([
 
 // AppendLog stores pieces of a log in a write of their own, as when a saved log is imported.
 func (s *Store) AppendLog(ctx context.Context, runID int64, attempt int, pieces ...Piece) error {
-	packed, err := s.PackSegments(ctx, runID, attempt, pieces, nil)
+	packed, err := s.PackSegments(ctx, runID, attempt, pieces, nil, nil)
 	if err != nil {
 		return err
 	}

@@ -398,7 +398,7 @@ func TestALogIsReadFromMemoryOrManyObjectsAtATime(t *testing.T) {
 	must(t, writer.Write(t.Context(), func(tx *Tx) error { return tx.AddRun(run) }))
 	const want = "abcdefghijklmno"
 	for i := range len(want) {
-		packed, err := writer.PackSegments(t.Context(), run.ID, 1, []Piece{{Offset: int64(i), Data: []byte{want[i]}}}, nil)
+		packed, err := writer.PackSegments(t.Context(), run.ID, 1, []Piece{{Offset: int64(i), Data: []byte{want[i]}}}, nil, nil)
 		must(t, err)
 		must(t, writer.WriteOutput(t.Context(), run.ID, func(tx *Tx) error { return tx.AddLogs(packed, DefaultRunLogQuota) }))
 	}

@@ -9,8 +9,8 @@ import (
 // A name belongs to the script. The probe has it only until the script reports a series of that name, for any rank
 // and in any attempt. Then all the probe's points, old and new, go by that name behind [spec.ProbePrefix].
 
-// ExtendProbeMetrics is [Tx.ExtendMetrics] for what the probe measured.
-func (tx *Tx) ExtendProbeMetrics(runID int64, attempt int, list []spec.Series) error {
+// ExtendProbeMetrics is [Tx.ExtendMetrics] for what the probe measured, in one process. It renumbers the steps.
+func (tx *Tx) ExtendProbeMetrics(runID int64, attempt int, counter int64, list []spec.Series) error {
 	var named []spec.Series
 	for _, s := range list {
 		if strings.HasPrefix(s.Name, spec.ProbePrefix) { // The probe has no such series, and two of them could meet under one name.
@@ -22,7 +22,7 @@ func (tx *Tx) ExtendProbeMetrics(runID int64, attempt int, list []spec.Series) e
 		}
 		named = append(named, spec.Series{Name: name, Points: s.Points})
 	}
-	return tx.extendSeries(seriesRow{RunID: runID, Attempt: attempt, Probe: true}, named)
+	return tx.extendRenumbered(runID, stepCounter{attempt, counter}, named)
 }
 
 // nameForProbe puts the prefix before a name for as long as the script has a series of that name.

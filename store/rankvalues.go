@@ -14,11 +14,26 @@ import (
 	"ringside/store/series"
 )
 
-// RankValues reads what one world rank itself printed or recorded, ordered by name and attempt. f.Rank names it.
+// RankValues reads what one world rank itself printed or recorded, and what its probe measured, ordered by name and attempt. f.Rank names it.
 func (s *Store) RankValues(ctx context.Context, f MetricFilter) ([]spec.Series, error) {
+	found := &rankSeries{filter: f, points: map[seriesRow][]spec.Point{}, scriptNames: map[string]bool{}}
+	for _, kind := range []segmentKind{valueSegment, probeSegment} {
+		if err := s.readValues(ctx, kind, found); err != nil {
+			return nil, err
+		}
+	}
+	return found.describe(), nil
+}
+
+func (s *Store) readValues(ctx context.Context, kind segmentKind, found *rankSeries) error {
+	f := found.filter
 	segments := paged(func(last *segment) *gorm.DB {
-		query := s.reader(ctx).segmentsOf(f.RunID, valueSegment, f.Rank).Where("last_seq <= ?", f.Until).Order("first_seq")
-		if f.Attempt != 0 {
+		query := s.reader(ctx).segmentsOf(f.RunID, kind, f.Rank).Where("last_seq <= ?", f.Until).Order("first_seq")
+		switch {
+		case f.Attempt == 0:
+		case kind == probeSegment: // Its steps go on from those of earlier attempts.
+			query = query.Where("attempt <= ?", f.Attempt)
+		default:
 			query = query.Where("attempt = ?", f.Attempt)
 		}
 		if last != nil {
@@ -26,22 +41,21 @@ func (s *Store) RankValues(ctx context.Context, f MetricFilter) ([]spec.Series, 
 		}
 		return query
 	})
-	found := rankSeries{filter: f, points: map[seriesRow][]spec.Point{}, scriptNames: map[string]bool{}}
 	for seg, err := range fetched(ctx, s, segments, func(seg *segment) *segment { return seg }) {
 		if err != nil {
-			return nil, err
+			return err
 		}
 		pieces, err := s.pieces(ctx, seg)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, piece := range pieces {
-			if err := found.add(seg.Attempt, piece); err != nil {
-				return nil, err
+			if err := found.add(kind, seg.Attempt, piece); err != nil {
+				return err
 			}
 		}
 	}
-	return found.describe(), nil
+	return nil
 }
 
 // rankSeries gathers one rank's values. As among the run's own series, the probe gives up a name that the script uses.
@@ -49,10 +63,11 @@ type rankSeries struct {
 	filter      MetricFilter
 	points      map[seriesRow][]spec.Point
 	scriptNames map[string]bool
+	probeSteps  rankSteps
 }
 
 // add takes the points that the filter may select.
-func (found rankSeries) add(attempt int, piece Piece) error {
+func (found *rankSeries) add(kind segmentKind, attempt int, piece Piece) error {
 	f := found.filter
 	if piece.Rank != *f.Rank {
 		return nil
@@ -61,12 +76,19 @@ func (found rankSeries) add(attempt int, piece Piece) error {
 	if err := json.Unmarshal(piece.Data, &list); err != nil {
 		return fmt.Errorf("read rank %d's values: %w", piece.Rank, err)
 	}
+	probe := kind == probeSegment
+	if probe {
+		found.probeSteps.renumber(stepCounter{attempt, piece.Counter}, list)
+	}
+	if f.Attempt != 0 && attempt != f.Attempt {
+		return nil
+	}
 	for _, s := range list {
-		key := seriesRow{Name: oneLine(s.Name), Rank: piece.Rank, Attempt: attempt, Probe: s.Probe}
-		if !s.Probe {
+		key := seriesRow{Name: oneLine(s.Name), Rank: piece.Rank, Attempt: attempt, Probe: probe}
+		if !probe {
 			found.scriptNames[key.Name] = true
 		}
-		if !s.Probe && !f.selects(key.Name) {
+		if !probe && !f.selects(key.Name) {
 			continue
 		}
 		for _, point := range s.Points {
@@ -83,7 +105,7 @@ func (f MetricFilter) selects(name string) bool {
 }
 
 // describe keeps the first value of each step, as the run's own series do.
-func (found rankSeries) describe() []spec.Series {
+func (found *rankSeries) describe() []spec.Series {
 	list := make([]spec.Series, 0, len(found.points))
 	for key, points := range found.points {
 		for key.Probe && found.scriptNames[key.Name] {

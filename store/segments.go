@@ -15,6 +15,8 @@ type segmentKind int
 const (
 	logSegment segmentKind = iota
 	valueSegment
+	// probeSegment is a valueSegment of what the probe measured.
+	probeSegment
 )
 
 // segment holds what one commit stored for one band of ranks. Its migration describes the columns.
@@ -40,6 +42,8 @@ type Piece struct {
 	Offset int64  `cbor:"2,keyasint,omitempty"`
 	Data   []byte `cbor:"3,keyasint"`
 	Gap    string `cbor:"4,keyasint,omitempty"`
+	// Counter is the [wire.ProbeSteps.Counter] of the probe's values.
+	Counter int64 `cbor:"5,keyasint,omitempty"`
 }
 
 func (p Piece) end() int64 { return p.Offset + int64(len(p.Data)) }

@@ -16,7 +16,7 @@ import (
 
 func commitLogs(t *testing.T, s *store.Store, runID int64, attempt int, quota int64, pieces ...store.Piece) {
 	t.Helper()
-	packed, err := s.PackSegments(t.Context(), runID, attempt, pieces, nil)
+	packed, err := s.PackSegments(t.Context(), runID, attempt, pieces, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -142,7 +142,7 @@ func TestOnPostgresOneRunsOutputHoldsUpNeitherAnothersNorControl(t *testing.T) {
 	location := testdb.Postgres(t)
 	first, second := open(t, location), open(t, location)
 	slow, other := addRun(t, first), addRun(t, first)
-	packed, err := first.PackSegments(t.Context(), slow.ID, 1, []store.Piece{{Data: []byte("slow")}}, nil)
+	packed, err := first.PackSegments(t.Context(), slow.ID, 1, []store.Piece{{Data: []byte("slow")}}, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,13 +21,13 @@ const (
 
 // Segments is an attempt's output, compressed and ready to commit.
 type Segments struct {
-	runID        int64
-	logs, values []segment // FirstSeq and LastSeq count from 0 until they are committed
+	runID                     int64
+	logs, values, probeValues []segment // FirstSeq and LastSeq count from 0 until they are committed
 }
 
 // PackSegments compresses output, and puts it in the object store if there is one. Each rank's
 // pieces must be in order. This is the slow part of storing output, so it comes before the write.
-func (s *Store) PackSegments(ctx context.Context, runID int64, attempt int, logs, values []Piece) (*Segments, error) {
+func (s *Store) PackSegments(ctx context.Context, runID int64, attempt int, logs, values, probeValues []Piece) (*Segments, error) {
 	packed := &Segments{runID: runID}
 	var err error
 	packed.logs, err = packGroups(segment{RunID: runID, Attempt: attempt, Kind: logSegment}, splitIntoChunks(logs))
@@ -35,6 +35,10 @@ func (s *Store) PackSegments(ctx context.Context, runID int64, attempt int, logs
 		return nil, err
 	}
 	packed.values, err = packGroups(segment{RunID: runID, Attempt: attempt, Kind: valueSegment}, values)
+	if err != nil {
+		return nil, err
+	}
+	packed.probeValues, err = packGroups(segment{RunID: runID, Attempt: attempt, Kind: probeSegment}, probeValues)
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +141,7 @@ func (s *Store) putSegments(ctx context.Context, packed *Segments) error {
 	}
 	put(packed.logs[:shared])
 	put(packed.values)
+	put(packed.probeValues)
 	return puts.Wait()
 }
 
@@ -186,16 +191,25 @@ func (tx *Tx) AddLogs(packed *Segments, runQuota int64) error {
 // AddValues commits the packed values, and reports whether the quota, in bytes of JSON, has dropped any of the run's.
 // Values are no frames, so they take no numbers from the run's stream.
 func (tx *Tx) AddValues(packed *Segments, runQuota int64) (dropped bool, err error) {
-	if len(packed.values) == 0 {
+	return tx.addValues(packed.values, runQuota)
+}
+
+// AddProbeValues is [Tx.AddValues] for the probe's, which have a quota to themselves.
+func (tx *Tx) AddProbeValues(packed *Segments, runQuota int64) (dropped bool, err error) {
+	return tx.addValues(packed.probeValues, runQuota)
+}
+
+func (tx *Tx) addValues(segments []segment, runQuota int64) (dropped bool, err error) {
+	if len(segments) == 0 {
 		return false, nil
 	}
 	var cursor, last int64
 	err = tx.db.Raw("SELECT seq, COALESCE((SELECT MAX(first_seq) FROM segments WHERE run_id = ? AND kind = ?), 0) FROM counters WHERE stream = ?",
-		packed.runID, valueSegment, packed.runID).Row().Scan(&cursor, &last)
+		segments[0].RunID, segments[0].Kind, segments[0].RunID).Row().Scan(&cursor, &last)
 	if err != nil {
 		return false, err
 	}
-	rows := slices.Clone(packed.values)
+	rows := slices.Clone(segments)
 	for i := range rows {
 		rows[i].FirstSeq = last + 1 + int64(i)
 		rows[i].LastSeq = cursor
@@ -214,7 +228,7 @@ func (s *Store) Abandon(ctx context.Context, packed *Segments, cause error) {
 		return
 	}
 	var keys []string
-	for _, seg := range slices.Concat(packed.logs, packed.values) {
+	for _, seg := range slices.Concat(packed.logs, packed.values, packed.probeValues) {
 		keys = append(keys, seg.Object)
 	}
 	_ = s.objects.Delete(ctx, slices.Compact(keys))

@@ -46,6 +46,8 @@ type BatchBody struct {
 	Failure *spec.Cause `cbor:"4,keyasint,omitempty"`
 	// ProbeSeries has the probe's series of the whole run. They give up a name that the script uses.
 	ProbeSeries []SeriesPoints `cbor:"5,keyasint,omitempty"`
+	// ProbeValues is Values for what the probe measured. It has a quota of its own.
+	ProbeValues []RankValues `cbor:"6,keyasint,omitempty"`
 }
 
 // Piece is the next bytes of one stream.
@@ -66,6 +68,8 @@ type SeriesPoints struct {
 	Name   string    `cbor:"1,keyasint"`
 	Steps  []int64   `cbor:"2,keyasint"`
 	Values []float64 `cbor:"3,keyasint"`
+	// Counter is the probe's [ProbeSteps.Counter]. The series of one counter are listed together.
+	Counter int64 `cbor:"4,keyasint,omitempty"`
 }
 
 // RankValues is what one world rank reported.
@@ -73,6 +77,8 @@ type RankValues struct {
 	WorldRank int `cbor:"1,keyasint"`
 	// Series is a JSON list of [spec.Series], which the server stores unread. Short decimals compress better as text than as floats.
 	Series []byte `cbor:"2,keyasint"`
+	// Counter is the probe's [ProbeSteps.Counter].
+	Counter int64 `cbor:"3,keyasint,omitempty"`
 }
 
 // StreamProgress is how far one stream has been read.

@@ -46,8 +46,10 @@ type ProbeState struct {
 
 // ProbeSteps is some steps of one world rank. Series have one value for each of Steps, or null.
 type ProbeSteps struct {
-	WorldRank int     `json:"world_rank"`
-	Steps     []int64 `json:"steps"`
+	WorldRank int `json:"world_rank"`
+	// Counter tells apart the processes that were this rank. Each counts its steps from 1.
+	Counter int64   `json:"counter"`
+	Steps   []int64 `json:"steps"`
 	// Own has the rank's series, such as step_time.
 	Own map[string][]*spec.Float `json:"own,omitempty"`
 	// Run has series of the whole run, such as grad_norm. Only one rank reports them.

@@ -14,6 +14,11 @@ ALTER TABLE attempts ADD COLUMN asks TEXT;
 
 -- Set on a series that the probe measured, and the script did not report.
 ALTER TABLE series ADD COLUMN probe BOOLEAN NOT NULL DEFAULT FALSE;
+-- Of the probe's series: the process that last added to the attempt's, and what is added to that process's steps.
+ALTER TABLE series ADD COLUMN step_counter BIGINT;
+ALTER TABLE series ADD COLUMN step_offset BIGINT;
+
+-- In segments and segment_usage, kind 2 is the probe's values of single ranks.
 
 -- The column holds zstd, which PostgreSQL need not try to compress again.
 ALTER TABLE summaries ALTER COLUMN data SET STORAGE EXTERNAL;

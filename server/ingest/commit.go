@@ -23,7 +23,7 @@ func (in *Ingest) unpack(d *delivery) int {
 	for _, piece := range d.body.Pieces {
 		size += len(piece.Data)
 	}
-	for _, values := range d.body.Values {
+	for _, values := range slices.Concat(d.body.Values, d.body.ProbeValues) {
 		size += len(values.Series)
 	}
 	return size
@@ -86,13 +86,12 @@ func (in *Ingest) commit(ctx context.Context, a *attempt, group []*delivery) err
 	if err != nil || len(group) == 0 {
 		return err
 	}
-	c := &contents{attempt: a, log: in.log, series: pointsByName{}, probeSeries: pointsByName{}}
+	c := &contents{attempt: a, log: in.log, series: pointsByName{}}
 	for _, d := range group {
 		c.add(d, in.store.Now())
 	}
 	c.merged = c.series.merge()
-	c.mergedProbe = c.probeSeries.merge()
-	segments, err := in.store.PackSegments(ctx, a.runID, a.number, c.logs, c.values)
+	segments, err := in.store.PackSegments(ctx, a.runID, a.number, c.logs, c.values, c.probeValues)
 	if err != nil {
 		return err
 	}

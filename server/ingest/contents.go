@@ -20,17 +20,19 @@ type contents struct {
 	attempt *attempt
 	log     *slog.Logger
 
-	progress     []store.NodeProgress
-	summaries    []store.PackedSummary
-	logs, values []store.Piece
-	environments []environment
-	execOutput   bool
+	progress            []store.NodeProgress
+	summaries           []store.PackedSummary
+	logs                []store.Piece
+	values, probeValues []store.Piece
+	environments        []environment
+	execOutput          bool
 
 	// These are the results, which count only while the attempt is live.
-	series, probeSeries pointsByName
-	merged, mergedProbe []spec.Series // of those two
-	warnings, failures  []store.Fact
-	events              []processEvents
+	series             pointsByName
+	merged             []spec.Series
+	probeSeries        []probeCount
+	warnings, failures []store.Fact
+	events             []processEvents
 }
 
 type environment struct {
@@ -51,15 +53,36 @@ func (c *contents) add(d *delivery, now store.Time) {
 	if len(d.batch.Summary) > 0 {
 		c.summaries = append(c.summaries, store.PackedSummary{Node: d.node, ReceivedAt: now.Add(-time.Since(d.arrived)), Data: d.batch.Summary})
 	}
-	for _, values := range d.body.Values {
-		if values.WorldRank >= 0 {
-			c.values = append(c.values, store.Piece{Rank: values.WorldRank, Data: values.Series})
-		}
-	}
+	c.values = appendValues(c.values, d.body.Values)
+	c.probeValues = appendValues(c.probeValues, d.body.ProbeValues)
 	c.series.add(d.body.Series)
-	c.probeSeries.add(d.body.ProbeSeries)
+	c.addProbeSeries(d.body.ProbeSeries)
 	if d.body.Failure != nil {
 		c.failures = append(c.failures, store.Fact{AttemptID: c.attempt.id, Failure: d.body.Failure})
+	}
+}
+
+func appendValues(pieces []store.Piece, list []wire.RankValues) []store.Piece {
+	for _, values := range list {
+		if values.WorldRank >= 0 {
+			pieces = append(pieces, store.Piece{Rank: values.WorldRank, Data: values.Series, Counter: values.Counter})
+		}
+	}
+	return pieces
+}
+
+// probeCount is the points that one process's probe has for series of the whole run.
+type probeCount struct {
+	counter int64
+	points  pointsByName
+}
+
+func (c *contents) addProbeSeries(list []wire.SeriesPoints) {
+	for i, s := range list {
+		if len(c.probeSeries) == 0 || c.probeSeries[len(c.probeSeries)-1].counter != s.Counter {
+			c.probeSeries = append(c.probeSeries, probeCount{s.Counter, pointsByName{}})
+		}
+		c.probeSeries[len(c.probeSeries)-1].points.add(list[i : i+1])
 	}
 }
 
@@ -123,7 +146,7 @@ func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int
 			return err
 		}
 	}
-	if len(c.series)+len(c.probeSeries)+len(c.values)+len(c.warnings)+len(c.events)+len(c.failures) == 0 {
+	if len(c.series)+len(c.probeSeries)+len(c.values)+len(c.probeValues)+len(c.warnings)+len(c.events)+len(c.failures) == 0 {
 		return nil
 	}
 	_, err := tx.LiveAttempt(a.id)
@@ -141,18 +164,13 @@ func (c *contents) writeResults(tx *store.Tx, segments *store.Segments, runLogQu
 	if err := tx.ExtendMetrics(a.runID, a.number, c.merged); err != nil {
 		return fmt.Errorf("store series: %w", err)
 	}
-	if err := tx.ExtendProbeMetrics(a.runID, a.number, c.mergedProbe); err != nil {
-		return fmt.Errorf("store the probe's series: %w", err)
+	for _, count := range c.probeSeries {
+		if err := tx.ExtendProbeMetrics(a.runID, a.number, count.counter, count.points.merge()); err != nil {
+			return fmt.Errorf("store the probe's series: %w", err)
+		}
 	}
-	dropped, err := tx.AddValues(segments, runLogQuota)
-	if err != nil {
-		return fmt.Errorf("store ranks' values: %w", err)
-	}
-	if dropped {
-		warning := spec.Cause{Code: spec.CauseSeriesDropped,
-			Evidence: fmt.Sprintf("the ranks' own values have passed the run's quota of %v, so the middle of them is dropped", spec.Size(runLogQuota)),
-			Advice:   "The run's own series are whole. Report less often, or raise the server's --run-log-quota."}
-		c.warnings = append(c.warnings, store.Fact{AttemptID: a.id, Warnings: []spec.Cause{warning}})
+	if err := c.writeValues(tx, segments, runLogQuota); err != nil {
+		return err
 	}
 	for _, events := range c.events {
 		if err := a.storeEvents(tx, events); err != nil {
@@ -165,4 +183,31 @@ func (c *contents) writeResults(tx *store.Tx, segments *store.Segments, runLogQu
 		}
 	}
 	return nil
+}
+
+// writeValues warns under two codes, because a run keeps only the first warning of each.
+func (c *contents) writeValues(tx *store.Tx, segments *store.Segments, quota int64) error {
+	dropped, err := tx.AddValues(segments, quota)
+	if err != nil {
+		return fmt.Errorf("store ranks' values: %w", err)
+	}
+	if dropped {
+		c.warn(spec.Cause{Code: spec.CauseSeriesDropped,
+			Evidence: fmt.Sprintf("the ranks' own values have passed the run's quota of %v, so the middle of them is dropped", spec.Size(quota)),
+			Advice:   "The run's own series are whole. Report less often, or raise the server's --run-log-quota."})
+	}
+	dropped, err = tx.AddProbeValues(segments, quota)
+	if err != nil {
+		return fmt.Errorf("store the probe's values: %w", err)
+	}
+	if dropped {
+		c.warn(spec.Cause{Code: spec.CauseProbeSeriesDropped,
+			Evidence: fmt.Sprintf("the probe's series of single ranks have passed their quota of %v, so the middle of them is dropped", spec.Size(quota)),
+			Advice:   "This takes nothing from the script's values, the series of the whole run or the verdicts. To keep more, raise the server's --run-log-quota."})
+	}
+	return nil
+}
+
+func (c *contents) warn(warning spec.Cause) {
+	c.warnings = append(c.warnings, store.Fact{AttemptID: c.attempt.id, Warnings: []spec.Cause{warning}})
 }

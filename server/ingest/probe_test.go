@@ -188,7 +188,12 @@ func TestARanksOwnValuesDoNotMixWithTheProbesEither(t *testing.T) {
 			{Name: "comm_wait", Probe: true, Points: []spec.Point{{Step: 1, Value: 1}}},
 			{Name: "step_time", Points: []spec.Point{{Step: 10, Value: 2000}}},
 		} {
-			node.send(wire.BatchBody{Values: []wire.RankValues{{Series: must(json.Marshal([]spec.Series{s}))}}}, nil)
+			values := []wire.RankValues{{Series: must(json.Marshal([]spec.Series{s}))}}
+			if s.Probe {
+				node.send(wire.BatchBody{ProbeValues: values}, nil)
+			} else {
+				node.send(wire.BatchBody{Values: values}, nil)
+			}
 		}
 		for names, want := range map[string]string{
 			"":                "comm_wait (probe) [{1 1}]; probe/step_time (probe) [{1 2}]; step_time [{10 2000}]",

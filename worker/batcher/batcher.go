@@ -196,7 +196,11 @@ func (b *Batcher) Cut() (wire.Batch, error) {
 	}
 	b.body.Values = values
 	b.body.Series = b.runSeries()
-	b.body.ProbeSeries = columns(b.probe.run)
+	b.body.ProbeSeries = b.probe.runSeries()
+	b.body.ProbeValues, err = b.probe.rankValues()
+	if err != nil {
+		return wire.Batch{}, err
+	}
 	packedBody, err := wire.Pack(b.body)
 	if err != nil {
 		return wire.Batch{}, err

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/wire"
 )
@@ -13,16 +16,22 @@ import (
 // Limits on what the probes' lines may add to one batch.
 const (
 	maxProbeSeries = 32
-	maxProbeRanks  = 1024
+	maxProbeCounts = 1024
 	maxWorldRank   = 1 << 24
 	maxStep        = 1<<53 - 1
 )
 
-// probePoints is the probes' points in the batch under way, by the name of their series.
+// probePoints is the probes' points in the batch under way.
 type probePoints struct {
-	added bool
-	run   map[string][]spec.Point
-	own   map[int]map[string][]spec.Point // by world rank
+	added  bool
+	counts []*probeCount // in the order of their first lines
+}
+
+// probeCount is the points of one Python process, by the name of their series.
+type probeCount struct {
+	worldRank int
+	counter   int64
+	run, own  map[string][]spec.Point
 }
 
 // addProbeSteps takes whole lines of [wire.ProbeSteps]. The batch gets the piece only to warn of lines that were lost.
@@ -44,7 +53,7 @@ func (b *Batcher) addProbeSteps(piece wire.Piece) {
 	}
 	piece.Data = nil
 	piece.Warnings = []spec.Cause{{
-		Code:     spec.CauseSeriesDropped,
+		Code:     spec.CauseProbeSeriesDropped,
 		Node:     b.node,
 		Evidence: fmt.Sprintf("the probe's series of process %d lack some steps: %s", piece.Process, loss),
 		Advice:   "The script's own series are not affected. Check the space in the worker's data folder, and that the script does not write to " + wire.ProbeStepsVariable + ".",
@@ -61,20 +70,63 @@ func (p *probePoints) addLine(text []byte) error {
 	if line.WorldRank < 0 || line.WorldRank >= maxWorldRank {
 		return errors.New("its world rank is out of range")
 	}
-	if p.own == nil {
-		p.run = map[string][]spec.Point{}
-		p.own = map[int]map[string][]spec.Point{}
-	}
-	if p.own[line.WorldRank] == nil {
-		if len(p.own) >= maxProbeRanks {
-			return fmt.Errorf("the node reports more than %d world ranks", maxProbeRanks)
+	i := slices.IndexFunc(p.counts, func(c *probeCount) bool { return c.worldRank == line.WorldRank && c.counter == line.Counter })
+	if i < 0 {
+		if len(p.counts) >= maxProbeCounts {
+			return fmt.Errorf("more than %d processes of the node report at once", maxProbeCounts)
 		}
-		p.own[line.WorldRank] = map[string][]spec.Point{}
+		i = len(p.counts)
+		p.counts = append(p.counts, &probeCount{line.WorldRank, line.Counter, map[string][]spec.Point{}, map[string][]spec.Point{}})
 	}
-	if err := addColumns(p.own[line.WorldRank], line.Steps, line.Own); err != nil {
+	if err := addColumns(p.counts[i].own, line.Steps, line.Own); err != nil {
 		return err
 	}
-	return addColumns(p.run, line.Steps, line.Run)
+	if len(line.Run) > 0 && p.runSeriesBesides(p.counts[i]) > maxProbeCounts {
+		return fmt.Errorf("the node's processes report more than %d series at once", maxProbeCounts)
+	}
+	return addColumns(p.counts[i].run, line.Steps, line.Run)
+}
+
+func (p *probePoints) runSeriesBesides(except *probeCount) int {
+	total := 0
+	for _, count := range p.counts {
+		if count != except {
+			total += len(count.run)
+		}
+	}
+	return total
+}
+
+// runSeries is the points for series of the whole run.
+func (p *probePoints) runSeries() []wire.SeriesPoints {
+	var list []wire.SeriesPoints
+	for _, count := range p.counts {
+		for _, series := range columns(count.run) {
+			series.Counter = count.counter
+			list = append(list, series)
+		}
+	}
+	return list
+}
+
+// rankValues is the points for the ranks' own series.
+func (p *probePoints) rankValues() ([]wire.RankValues, error) {
+	var list []wire.RankValues
+	for _, count := range p.counts {
+		if len(count.own) == 0 {
+			continue
+		}
+		var series []spec.Series
+		for _, name := range slices.Sorted(maps.Keys(count.own)) {
+			series = append(series, spec.Series{Name: name, Points: runlog.FirstOfEachStep(count.own[name])})
+		}
+		encoded, err := json.Marshal(series)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, wire.RankValues{WorldRank: count.worldRank, Series: encoded, Counter: count.counter})
+	}
+	return list, nil
 }
 
 func addColumns(to map[string][]spec.Point, steps []int64, byName map[string][]*spec.Float) error {

@@ -17,8 +17,8 @@ func commandBatcher() *Batcher {
 	return New("attempt", "node", &spec.Spec{Kind: spec.KindCommand, Nodes: 1, RanksPerNode: 1}, NewWatches())
 }
 
-func describeValues(body wire.BatchBody) (text string) {
-	for _, values := range body.Values {
+func describeValues(list []wire.RankValues) (text string) {
+	for _, values := range list {
 		text += fmt.Sprintf("%d %s\n", values.WorldRank, values.Series)
 	}
 	return text
@@ -27,21 +27,21 @@ func describeValues(body wire.BatchBody) (text string) {
 func TestProbeStepsBecomeSeriesByWorldRankAndNoPiece(t *testing.T) {
 	b := commandBatcher()
 	// The ranks of mpirun's other nodes descend from exec sessions.
-	b.Add(stepsAt(0, `{"world_rank": 5, "steps": [1, 2], "own": {"step_time": [0.5, null]}, "run": {"grad_norm": [3, "NaN"]}}
+	b.Add(stepsAt(0, `{"world_rank": 5, "counter": 77, "steps": [1, 2], "own": {"step_time": [0.5, null]}, "run": {"grad_norm": [3, "NaN"]}}
 {"world_rank": 4, "steps": [2], "own": {"comm_wait": [0.25]}}`), Process{ExecSession: true})
 	body := bodyOf(t, b)
-	want := `4 [{"name":"comm_wait","rank":null,"probe":true,"points":[[2,0.25]]}]` + "\n" +
-		`5 [{"name":"step_time","rank":null,"probe":true,"points":[[1,0.5]]}]` + "\n"
-	if got := describeValues(body); got != want {
+	want := `5 [{"name":"step_time","rank":null,"points":[[1,0.5]]}]` + "\n" +
+		`4 [{"name":"comm_wait","rank":null,"points":[[2,0.25]]}]` + "\n"
+	if got := describeValues(body.ProbeValues); got != want {
 		t.Errorf("the ranks' values are\n%swant\n%s", got, want)
 	}
-	if got, want := fmt.Sprint(body.ProbeSeries), "[{grad_norm [1 2] [3 NaN]}]"; got != want {
+	if got, want := fmt.Sprint(body.ProbeSeries), "[{grad_norm [1 2] [3 NaN] 77}]"; got != want {
 		t.Errorf("the probe's series are %s, want %s", got, want)
 	}
 	if len(body.Pieces)+len(body.Series) > 0 {
 		t.Errorf("the batch has the pieces %v and the script's series %v, want none", body.Pieces, body.Series)
 	}
-	if next := bodyOf(t, b); len(next.Values)+len(next.ProbeSeries) > 0 {
+	if next := bodyOf(t, b); len(next.ProbeValues)+len(next.ProbeSeries) > 0 {
 		t.Errorf("the next batch repeats %+v", next)
 	}
 }
@@ -50,9 +50,12 @@ func TestAScriptsOwnValuesAreKeptApartFromTheProbes(t *testing.T) {
 	b := commandBatcher()
 	b.Add(wire.Output{Position: wire.Position{Stream: wire.StreamMetrics}, Data: []byte(`{"step": 1, "step_time": 700}` + "\n")}, Process{})
 	b.Add(stepsAt(0, `{"steps": [2], "own": {"step_time": [0.7]}}`), Process{})
-	want := `0 [{"name":"step_time","rank":null,"points":[[1,700]]},{"name":"step_time","rank":null,"probe":true,"points":[[2,0.7]]}]` + "\n"
-	if got := describeValues(bodyOf(t, b)); got != want {
-		t.Errorf("the values are %s, want %s", got, want)
+	body := bodyOf(t, b)
+	if got, want := describeValues(body.Values), `0 [{"name":"step_time","rank":null,"points":[[1,700]]}]`+"\n"; got != want {
+		t.Errorf("the script's values are %s, want %s", got, want)
+	}
+	if got, want := describeValues(body.ProbeValues), `0 [{"name":"step_time","rank":null,"points":[[2,0.7]]}]`+"\n"; got != want {
+		t.Errorf("the probe's values are %s, want %s", got, want)
 	}
 }
 

@@ -48,7 +48,7 @@ func columns(byName map[string][]spec.Point) []wire.SeriesPoints {
 	return list
 }
 
-// rankValues is the batch's points whose world rank is known. The probe's are marked, so that the server keeps them apart.
+// rankValues is the script's points whose world rank is known.
 func (b *Batcher) rankValues() ([]wire.RankValues, error) {
 	byRank := map[int][]spec.Series{}
 	for _, points := range b.points {
@@ -56,11 +56,6 @@ func (b *Batcher) rankValues() ([]wire.RankValues, error) {
 			if series.Rank != nil {
 				byRank[*series.Rank] = append(byRank[*series.Rank], spec.Series{Name: series.Name, Points: series.Points})
 			}
-		}
-	}
-	for rank, byName := range b.probe.own {
-		for _, name := range slices.Sorted(maps.Keys(byName)) {
-			byRank[rank] = append(byRank[rank], spec.Series{Name: name, Probe: true, Points: runlog.FirstOfEachStep(byName[name])})
 		}
 	}
 	var list []wire.RankValues

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import json
 import math
+import os
 from typing import Any
 
 from . import paths
@@ -13,6 +14,8 @@ from . import paths
 MOST_RECORDS_IN_LINE = 2000
 # Far more than a second's values. If the thread falls behind, the oldest go.
 pending: collections.deque[tuple[str, int, dict[str, float]]] = collections.deque(maxlen=100_000)
+# With the pid, it tells this process's count of steps from those before a restart. A container may repeat a pid.
+nonce = int.from_bytes(os.urandom(4), "big") >> 1
 
 
 def record_own(step: int, values: dict[str, float]) -> None:
@@ -54,7 +57,7 @@ def take_line(world_rank: int, count: int) -> bytes:
         steps.add(step)
         for name, value in values.items():
             columns[scope].setdefault(name, {})[step] = value
-    line: dict[str, Any] = {"world_rank": world_rank, "steps": sorted(steps)}
+    line: dict[str, Any] = {"world_rank": world_rank, "counter": nonce + os.getpid(), "steps": sorted(steps)}
     for scope, by_name in columns.items():
         line[scope] = {name: [encode(by_step.get(s)) for s in line["steps"]] for name, by_step in by_name.items()}
     return json.dumps(line, separators=(",", ":")).encode() + b"\n"

@@ -7,8 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
-	"time"
 
 	"ringside/internal/testenv"
 	"ringside/wire"
@@ -45,7 +45,9 @@ func runScript(t *testing.T, variables []string, python, script string, args ...
 	command.Env = append(command.Env, variables...)
 	var errors bytes.Buffer
 	command.Stderr = &errors
-	command.WaitDelay = time.Second
+	// The script's ranks end with it.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	stdout, err := command.Output()
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", command.Args, err, errors.Bytes())

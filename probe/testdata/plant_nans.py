@@ -8,6 +8,7 @@ A probe reports only its process's first NaN, so each case starts by making it f
 import contextlib
 import gc
 import json
+import logging
 import math
 import os
 import sys
@@ -311,6 +312,25 @@ def alone_sparse():
         trial.loss(model(torch.tensor([1, 1, 2]))).backward()
         trial.expect()
         optimizer.step()
+
+
+@case(1, since=(2, 1))
+def alone_clipped_in_compiled_code():
+    """The norm before clipping cannot be known, and the one after it must not be reported."""
+    model = nn.Linear(8, 1, bias=False)
+    optimizer = torch.optim.SGD(model.parameters(), lr=LR)
+
+    @torch.compile(backend="eager")
+    def update():
+        nn.utils.clip_grad_norm_([model.weight], 0.01)
+        optimizer.step()
+
+    logging.disable(logging.WARNING)  # Dynamo warns of the optimizer's record_function.
+    for _ in range(2):
+        trial.loss(model(trial.batch())).backward()
+        trial.expect()
+        update()
+    logging.disable(logging.NOTSET)
 
 
 @case(1, since=(2, 4))

@@ -21,7 +21,7 @@ from torch.nn.parallel import DistributedDataParallel
 warnings.simplefilter("default")
 VERSION = tuple(int(number) for number in torch.__version__.split(".")[:2])
 FULL = bool(os.environ.get("RINGSIDE_TEST_FULL"))
-BACKEND = "inductor" if FULL else "aot_eager"
+BACKEND = "aot_eager"
 if VERSION >= (2, 1):
     import torch._dynamo
     from torch._dynamo.utils import counters
@@ -134,6 +134,8 @@ def alone():
         train_compiled("compiled model", torch.compile(Model(), fullgraph=True, backend=BACKEND))
     if VERSION >= (2, 1) and FULL:
         train_compiled("compiled step", Model(), torch.compile(one_step, backend=BACKEND))
+    if VERSION >= (2, 6) and FULL:
+        train_compiled("inductor", torch.compile(Model(), fullgraph=True))
     show("random", random.random(), digest(bytes(torch.get_rng_state().tolist())))
     show("threads", threading.active_count())
 

@@ -116,11 +116,14 @@ class Gradients:
         is_suspect = self.search.sighting is not None or self.queue.waiting or self.passes.sharded
         if is_suspect and self.passes.is_searching():
             parameters = parameters_of(optimizer)
-            reader = functools.partial(self.see_update, parameters)
+            # A reader that waits for a GPU must not keep the model alive.
+            on_gpu = bool(self.queue.waiting) or any(parameter.is_cuda for parameter in parameters)
+            reader = functools.partial(self.see_update, None if on_gpu else parameters)
             self.queue.read(readings.gradients_of(parameters), reader, exact=False)
 
-    def see_update(self, parameters: list[Any], sums: readings.Norms) -> None:
-        if nonfinite_keys(sums) and count_nonfinite(parameters) != 0:  # Finite elements can have an infinite sum.
+    def see_update(self, parameters: list[Any] | None, sums: readings.Norms) -> None:
+        # Finite elements can have an infinite sum.
+        if nonfinite_keys(sums) and (parameters is None or count_nonfinite(parameters) != 0):
             self.search.see_update(sums, own=self.models.layout().is_alone)
 
     def end_step(self, number: int) -> None:

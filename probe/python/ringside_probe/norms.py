@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import sys
 import time
 from typing import Any
 
@@ -158,9 +159,11 @@ class Meter:
 
     def before_update(self, optimizer: Any) -> None:
         parameters = parameters_of(optimizer)
+        step = self.current()
+        seen_before_clipping = bool(step.measured)
         self.measure(parameters)
-        step = self.step
-        if not step.measured:
+        # Clipping leaves no trace when it is compiled.
+        if not step.measured or (not seen_before_clipping and is_in_compiled_function()):
             step.incomplete = True
             return
         updated = list(readings.gradients_of(parameters))
@@ -173,6 +176,13 @@ class Meter:
         step = self.step
         self.step = StepNorm()
         return step
+
+
+def is_in_compiled_function() -> bool:
+    frame: Any = sys._getframe()
+    while frame is not None and not frame.f_code.co_filename.endswith("/_dynamo/eval_frame.py"):
+        frame = frame.f_back
+    return frame is not None
 
 
 def have_same_gradients(clipped: Any, parameters: list[Any]) -> bool:

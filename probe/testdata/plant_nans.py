@@ -189,7 +189,7 @@ def replace_nans(model, then=None):
         (trial.loss(model(trial.batch())) * factor).backward()
         for parameter in model.parameters() if number == 0 else ():
             gradient = parameter.grad.to_local() if hasattr(parameter.grad, "to_local") else parameter.grad
-            gradient[gradient != gradient] = 0
+            gradient[torch.isnan(gradient)] = 0
         optimizer.step()
 
 

@@ -74,6 +74,17 @@ func TestRunHasFlagsForTheProbesKeys(t *testing.T) {
 	}
 }
 
+func TestATraceThatWasCutShortIsNoFailure(t *testing.T) {
+	var stdout, stderr strings.Builder
+	err := (&app{stdout: &stdout, stderr: &stderr}).printProfile("7", spec.Profile{Traces: []spec.Trace{{Artifact: "trace", Error: "it was stopped"}}})
+	if err != nil {
+		t.Errorf("got the error %v, want none", err)
+	}
+	if want := "rank 0  trace (it was stopped)\n"; stdout.String() != want {
+		t.Errorf("got %q, want %q", stdout.String(), want)
+	}
+}
+
 func TestAProfileNamesItsTracesAndFailsIfOneIsMissing(t *testing.T) {
 	var stdout, stderr strings.Builder
 	err := (&app{stdout: &stdout, stderr: &stderr}).printProfile("7", spec.Profile{Folder: "profiles/1-1", Traces: []spec.Trace{

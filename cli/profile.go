@@ -47,11 +47,14 @@ func (a *app) profileCommand() *cobra.Command {
 func (a *app) printProfile(runID string, profile spec.Profile) error {
 	err := printAs(a, profile, func(t table, profile spec.Profile) {
 		for _, trace := range profile.Traces {
-			if trace.Error != "" {
-				t.row(fmt.Sprint("rank ", trace.WorldRank), "FAILED: "+trace.Error)
-			} else {
-				t.row(fmt.Sprint("rank ", trace.WorldRank), trace.Artifact)
+			outcome := trace.Artifact
+			switch {
+			case trace.Artifact == "":
+				outcome = "FAILED: " + trace.Error
+			case trace.Error != "":
+				outcome += " (" + trace.Error + ")"
 			}
+			t.row(fmt.Sprint("rank ", trace.WorldRank), outcome)
 		}
 	})
 	if err != nil {
@@ -60,7 +63,7 @@ func (a *app) printProfile(runID string, profile spec.Profile) error {
 	if slices.ContainsFunc(profile.Traces, func(t spec.Trace) bool { return t.Artifact != "" }) {
 		fmt.Fprintf(a.stderr, "Download with: ringside download %s %s\nThen open a trace at https://ui.perfetto.dev\n", runID, profile.Folder)
 	}
-	if slices.ContainsFunc(profile.Traces, func(t spec.Trace) bool { return t.Error != "" }) {
+	if slices.ContainsFunc(profile.Traces, func(t spec.Trace) bool { return t.Artifact == "" }) {
 		return exitError{code: exitFailed}
 	}
 	return nil

@@ -22,5 +22,5 @@ type Profile struct {
 type Trace struct {
 	WorldRank int    `json:"world_rank"`
 	Artifact  string `json:"artifact,omitempty" doc:"The name of a file that Perfetto opens."`
-	Error     string `json:"error,omitempty" doc:"Why there will be no artifact."`
+	Error     string `json:"error,omitempty" doc:"Why there will be no artifact, or why it lacks some steps."`
 }

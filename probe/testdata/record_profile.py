@@ -2,10 +2,12 @@
 
 import json
 import os
+import subprocess
+import sys
 import time
 
 import torch
-from ringside_probe import parts, reporter
+from ringside_probe import parts, profiler, reporter
 
 FOLDER = os.environ["RINGSIDE_PROBE_DIR"]
 model = torch.nn.Linear(4, 4)
@@ -23,6 +25,10 @@ def ask(number, steps, world_ranks=(0,), folder=None):
     with open(f"{FOLDER}/asks.new", "w") as file:
         json.dump({"profile": profile}, file)
     os.replace(f"{FOLDER}/asks.new", f"{FOLDER}/asks")
+    await_ask(number)
+
+
+def await_ask(number):
     while reporter.asks.get("profile", {}).get("number") != number:
         time.sleep(0.005)
 
@@ -31,7 +37,7 @@ def show():
     state = {"world_rank": 0}
     for fill in next(part for part in parts.everything if part.name == "profiler").reporters:
         fill(state)
-    print(json.dumps(state.get("profile")))
+    print(json.dumps(state.get("profile")), flush=True)
 
 
 def run(count):
@@ -67,6 +73,8 @@ def main():
         run(2)
     assert sum(event.name == "aten::sum" for event in own.events()) >= 2
 
+    subprocess.run([sys.executable, __file__, "restarted"], check=True)
+
     open(os.path.join(os.environ["RINGSIDE_ARTIFACTS"], "file"), "w").close()
     ask(6, 1, folder="file/6")
     run(3)
@@ -74,6 +82,28 @@ def main():
     ask(7, 100)
     step()
     step()
+    limit = getattr(profiler, "LONGEST_SECONDS", None)
+    profiler.LONGEST_SECONDS = 0
+    with torch.no_grad():
+        for batch in torch.utils.data.DataLoader(torch.ones(2, 4)):
+            model(batch)
+    profiler.LONGEST_SECONDS = limit
+    show()
+
+    ask(8, 100)
+    step()
+    step()
 
 
-main()
+def restarted():
+    reporter.PERIOD_SECONDS = 0.01
+    await_ask(5)
+    while not os.path.exists(reporter.files + ".json"):
+        time.sleep(0.005)
+    run(3)
+
+
+if sys.argv[1:] == ["restarted"]:
+    restarted()
+else:
+    main()

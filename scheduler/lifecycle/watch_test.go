@@ -88,6 +88,31 @@ func TestHangTimeoutFailsTheAttemptWithTheCulpritUnderEveryLaunch(t *testing.T) 
 	}
 }
 
+func TestHangTimeoutWaitsWhileAProfileIsAwaited(t *testing.T) {
+	t.Parallel()
+	for name, endProfile := range map[string]func(*probedRun){
+		"its trace is written": func(p *probedRun) { p.ranks[3].Profile = &wire.ProfileProgress{Number: 1, Artifact: "trace"} },
+		"its time is over":     func(p *probedRun) { p.pass(4 * time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := startProbed(t, testdb.SQLite(t), "hang_timeout: 1s")
+			p.write(func(tx *store.Tx) error {
+				attempt := must(tx.Attempt(p.id))
+				attempt.Asks.Profile = &wire.ProfileAsk{Number: 1, WorldRanks: []int{3}}
+				attempt.Asks.ProfileUntil = store.Time(p.clock.now.Load()).Add(5 * time.Second)
+				return tx.SaveAsks(attempt)
+			})
+			p.hang(3, 9*time.Second)
+			p.tick()
+			p.tick()
+			p.wantState(spec.Running)
+			endProfile(p)
+			p.tick()
+			p.wantState(spec.Stopping)
+		})
+	}
+}
+
 func TestHangTimeoutIsForgivenIfTheRanksEndedWellMeanwhile(t *testing.T) {
 	t.Parallel()
 	p := startProbed(t, testdb.SQLite(t), "hang_timeout: 1s")

@@ -56,6 +56,7 @@ func (n *news) empty() bool {
 func (a *watched) look(ctx context.Context, m *Manager) error {
 	var run *store.Run
 	var summaries store.Summaries
+	var asks store.Asks
 	now := m.Clock.Now()
 	err := m.Store.View(ctx, func(r store.Reader) error {
 		attempt, err := r.Attempt(a.id)
@@ -69,13 +70,14 @@ func (a *watched) look(ctx context.Context, m *Manager) error {
 		if !isUnderWay(attempt) || !run.Spec.Probed() {
 			return errStale
 		}
+		asks = attempt.Asks
 		summaries, err = r.Summaries(a.id, now)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	found := a.judge(run, summaries, now)
+	found := a.judge(run, summaries, asks, now)
 	if found.empty() {
 		return nil
 	}
@@ -90,7 +92,7 @@ func isUnderWay(attempt *store.Attempt) bool {
 	return attempt.Outcome == "" && attempt.DoneAt == nil && attempt.EndedAt == nil
 }
 
-func (a *watched) judge(run *store.Run, summaries store.Summaries, now time.Time) news {
+func (a *watched) judge(run *store.Run, summaries store.Summaries, asks store.Asks, now time.Time) news {
 	var found news
 	snapshot := summaries.Snapshot()
 	oldest, inTouch := contactWith(summaries)
@@ -119,7 +121,7 @@ func (a *watched) judge(run *store.Run, summaries store.Summaries, now time.Time
 		gradient = nil
 	}
 	found.warnings = append(found.warnings, newWarnings(run, slow, gradient, probeOff(summaries, run))...)
-	if found.failure == nil && inTouch {
+	if found.failure == nil && inTouch && !awaitsTrace(asks, snapshot, now) {
 		found.failure = a.overdueHang(run, snapshot, oldest, now)
 	}
 	return found
@@ -157,6 +159,17 @@ func (a *watched) outdates(standing *spec.Cause, hung *hang.Verdict, now time.Ti
 		return true
 	}
 	return standing.Evidence != hung.Cause.Evidence && now.Sub(a.hangWrittenAt) >= max(rewriteAfter, hung.Waited/4)
+}
+
+// awaitsTrace reports whether a rank may be writing a profile's trace, for which the others have to wait.
+func awaitsTrace(asks store.Asks, snapshot ranks.Snapshot, now time.Time) bool {
+	if asks.Profile == nil || now.After(asks.ProfileUntil.Time()) {
+		return false
+	}
+	return slices.ContainsFunc(snapshot.Ranks, func(r ranks.Rank) bool {
+		answered := r.Profile != nil && r.Profile.Number == asks.Profile.Number
+		return !answered && r.Liveness != wire.Gone && slices.Contains(asks.Profile.WorldRanks, r.WorldRank)
+	})
 }
 
 // overdueHang is a hang that has outlasted hang_timeout, if there is one. Every node must have reported since it did.

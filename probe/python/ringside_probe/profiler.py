@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import json
 import os
+import threading
+import time
 import warnings
 import weakref
 from typing import Any, Iterator
@@ -18,11 +21,14 @@ from .parts import Part, describe
 KINETO_SILENT = "10"
 # The fastest, since the rank waits for it.
 GZIP_LEVEL = 1
+# A recording is held in memory, so it is cut short after this long.
+LONGEST_SECONDS = 60
 
 
 def install(part: Part) -> None:
     profiler = Profiler(part)
     steps.after_step.append(part.guard(profiler.after_step))
+    steps.on_batch.append(part.guard(profiler.stop_if_overdue))
     part.on_report(profiler.report)
     for name, start in (("profile", "_prepare_trace"), ("emit_nvtx", "__enter__"), ("emit_itt", "__enter__")):
         owner = getattr(torch.autograd.profiler, name, None)
@@ -41,6 +47,8 @@ class Profiler:
         self.ask: dict[str, Any] = {"number": 0}
         self.last_step = 0
         self.recording: Any = None
+        self.started_at = 0.0
+        self.thread = 0
         self.starting = False
         # The script's own profilers. One that is warming up is not yet enabled, but already owns Kineto.
         self.scripts: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -55,6 +63,7 @@ class Profiler:
         if self.recording is not None:
             if step >= self.last_step:
                 self.finish()
+            self.stop_if_overdue()
             return
         ask = reporter.asks.get("profile")
         if ask is None or ask["number"] == self.ask["number"] or self.world_rank not in ask["world_ranks"]:
@@ -62,9 +71,31 @@ class Profiler:
         self.ask = ask
         self.last_step = step + ask["steps"]
         try:
-            self.start()
+            if self.claim():
+                self.start()
         except Exception as error:
             self.end(error=describe(error))
+
+    def outcome_path(self) -> str:
+        return os.path.join(paths.folder, f"profile-{self.ask['number']}-{self.world_rank}")
+
+    def claim(self) -> bool:
+        """Returns whether this process is the first to take up the ask. One after a restart repeats the first's outcome."""
+        with contextlib.suppress(FileExistsError), open(self.outcome_path(), "x"):
+            return True
+        self.progress = {"number": self.ask["number"], "error": "its process ended before it had written the trace"}
+        with contextlib.suppress(ValueError), open(self.outcome_path()) as file:
+            self.progress = json.load(file)
+        return False
+
+    def stop_if_overdue(self) -> None:
+        if self.recording is None or threading.get_ident() != self.thread:
+            return
+        if time.monotonic() - self.started_at < LONGEST_SECONDS:
+            return
+        asked = self.ask["steps"]
+        recorded = asked - (self.last_step - steps.current + 1)
+        self.finish(f"it was stopped after {LONGEST_SECONDS} s, with {recorded} of {asked} steps")
 
     def start(self) -> None:
         if not hasattr(torch.autograd.profiler.profile, "_prepare_trace"):
@@ -84,10 +115,12 @@ class Profiler:
         finally:
             self.starting = False
         self.recording = recording
+        self.started_at = time.monotonic()
+        self.thread = threading.get_ident()
         # Registered after the probe's last report, so it runs before that.
         atexit.register(self.part.guard(self.finish))
 
-    def finish(self) -> None:
+    def finish(self, cut_short: str = "") -> None:
         """Stops the recording, if there is one, and saves it."""
         if self.recording is None:
             return
@@ -98,7 +131,7 @@ class Profiler:
         except Exception as error:
             self.end(error=describe(error))
         else:
-            self.end(artifact=artifact)
+            self.end(artifact, cut_short)
 
     def stop(self) -> Any:
         recording = self.recording
@@ -108,6 +141,8 @@ class Profiler:
 
     def end(self, artifact: str = "", error: str = "") -> None:
         self.progress = {"number": self.ask["number"], "artifact": artifact, "error": error}
+        with contextlib.suppress(OSError), open(self.outcome_path(), "w") as file:
+            json.dump(self.progress, file)
 
     def give_way(self, profiler: Any) -> None:
         """Makes room for a profiler of the script."""

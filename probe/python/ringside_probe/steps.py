@@ -23,6 +23,8 @@ current = 1
 before_step: list[Callable[[Any], None]] = []
 # Each is called in the script's thread, once a step, with the number of the step that has just ended.
 after_step: list[Callable[[int], None]] = []
+# Each is called when a DataLoader is asked for a batch, and before the forward passes without gradients that the timer sees.
+on_batch: list[Callable[[], None]] = []
 # The optimizer that last updated its parameters, as a weak reference.
 last_optimizer: Callable[[], Any] = lambda: None
 
@@ -32,6 +34,11 @@ def finish_step() -> None:
     current += 1
     for listener in after_step:
         listener(current - 1)
+
+
+def announce_batch() -> None:
+    for listener in on_batch:
+        listener()
 
 
 class Cycle:

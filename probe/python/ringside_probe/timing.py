@@ -57,6 +57,7 @@ class Timer:
     def begin_fetch(self, *args: Any, **kwargs: Any) -> int | None:
         if not self.is_training_thread():
             return None
+        steps.announce_batch()
         before = self.activity
         self.switch(DATA)
         return COMPUTE if before == BETWEEN else before
@@ -127,7 +128,9 @@ class ForwardWatch:
         if torch.is_grad_enabled():
             self.disarm()
             self.timer.begin_compute()
-        elif self.timer.activity == COMPUTE:
+            return
+        steps.announce_batch()
+        if self.timer.activity == COMPUTE:
             self.timer.switch(BETWEEN)  # The batch was one for an evaluation.
 
     def forbid(self, *args: Any, **kwargs: Any) -> None:

@@ -2348,7 +2348,7 @@ export interface components {
         Trace: {
             /** @description The name of a file that Perfetto opens. */
             artifact?: string;
-            /** @description Why there will be no artifact. */
+            /** @description Why there will be no artifact, or why it lacks some steps. */
             error?: string;
             /** Format: int64 */
             world_rank: number;

@@ -314,7 +314,7 @@ def alone_sparse():
         optimizer.step()
 
 
-@case(1, since=(2, 1))
+@case(1, since=(2, 6))
 def alone_clipped_in_compiled_code():
     """The norm before clipping cannot be known, and the one after it must not be reported."""
     model = nn.Linear(8, 1, bias=False)

@@ -249,6 +249,6 @@ func TestOneOf16384RanksIsNamed(t *testing.T) {
 func BenchmarkJudge16384Ranks(b *testing.B) {
 	snapshot := largest()
 	for b.Loop() {
-		Judge(snapshot)
+		_ = Judge(snapshot)
 	}
 }

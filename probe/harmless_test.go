@@ -30,6 +30,13 @@ func TestScriptPrintsTheSameWithAndWithoutTheProbe(t *testing.T) {
 	})
 }
 
+// The script's own tests cover signal handlers, pickling, other GPUs than the model's, and an optimizer for each parameter.
+func TestTheProbeHasNoHiddenSideEffects(t *testing.T) {
+	withEachPython(t, func(t *testing.T, python string) {
+		observe(t, python, "side_effects.py")
+	})
+}
+
 // messages drops what differs between equal runs: times, pids, and the order of ranks' lines.
 func messages(stderr []byte) []string {
 	text := regexp.MustCompile(` *\d+`).ReplaceAllString(string(stderr), "")

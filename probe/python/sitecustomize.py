@@ -66,6 +66,9 @@ def start_probe():
     try:
         load_probe().start(watcher.after_import)
     except Exception as error:
+        pass_on = getattr(sys.modules.get("ringside_probe.signals"), "pass_on", None)
+        if pass_on is not None:
+            pass_on(error)
         report_failure(error)
 
 

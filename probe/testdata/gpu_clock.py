@@ -1,5 +1,6 @@
 """Checks the GPU's clock against a model of a CUDA stream, and the bus bandwidth against a flight recorder's entries."""
 
+import contextlib
 import math
 import time
 import unittest
@@ -20,6 +21,9 @@ class Cuda:
 
     def is_current_stream_capturing(self):
         return self.capturing
+
+    def device(self, device):
+        return contextlib.nullcontext()
 
     def Event(self, enable_timing):
         return Event(self)
@@ -50,7 +54,7 @@ class EventClockTest(unittest.TestCase):
         patch.start()
         self.addCleanup(patch.stop)
         self.cuda = Cuda()
-        self.clock = clocks.EventClock(self.cuda, None)
+        self.clock = clocks.EventClock(self.cuda, mock.Mock())
 
     def step(self, number, waits=1):
         """Queues a step of 100 ms, while the GPU finishes the one before."""

@@ -447,11 +447,13 @@ def ddp_read_late():
     model = DistributedDataParallel(Model())
     trial.step = 3
     copy_all = mock.patch.object(readings, "measure", lambda tensors, _: readings.start_copy(tensors))
-    with copy_all, mock.patch.object(torch.cuda, "current_stream", lambda _: Stream):
+    cuda = mock.patch.multiple(torch.cuda, current_stream=lambda _: Stream, device=lambda _: contextlib.nullcontext())
+    with copy_all, cuda:
         train(model, "gradient", lambda: steps.current < trial.first_step + 2 and trial.expect_norm(model))
     assert SEARCH.found is None
     delays = False
-    QUEUE.hand_on()
+    with cuda:
+        QUEUE.hand_on()
 
 
 @case(4)

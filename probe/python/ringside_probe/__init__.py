@@ -17,10 +17,10 @@ PARTS = ("steps", "collectives", "timing", "gradients", "profiler")
 
 def start(after_import: parts.AfterImport) -> None:
     size_old_flight_recorder()
-    for name in PARTS:
-        part = parts.Part(name, after_import)
-        part.guard(install)(part)
     try:
+        for name in PARTS:
+            part = parts.Part(name, after_import)
+            part.guard(install)(part)
         forks.install()
         reporter.start()
     except Exception:

@@ -9,7 +9,7 @@ import sys
 import time
 from typing import Any
 
-from . import series
+from . import devices, series
 from .parts import Part
 
 LEAST_PERIOD_SECONDS = 10.0
@@ -39,7 +39,8 @@ class Reader:
         if began < self.due or state.get("step", 0) == self.step:
             return
         self.step = state["step"]
-        trace = json.loads(self.dump(True, False))
+        with devices.select_used():
+            trace = json.loads(self.dump(True, False))
         entries = [e for e in trace.get("entries", []) if e.get("duration_ms") and e["record_id"] > self.last_record]
         self.last_record = max((entry["record_id"] for entry in entries), default=self.last_record)
         bandwidth = bus_bandwidth(entries, trace.get("pg_config", {}))

@@ -15,7 +15,7 @@ from typing import Any, Callable
 
 import torch
 
-from . import eager, groups, reporter, steps
+from . import eager, groups, reporter, signals, steps
 from .groups import Counter
 from .parts import Part
 
@@ -70,7 +70,7 @@ def describe_shape(elements: int, dtype: str) -> str:
 class Watcher:
     def __init__(self, work_type: type) -> None:
         self.work_type = work_type
-        self.by_work: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
+        self.by_work: dict[weakref.ref[Any], Call] = {}
         # The thread that last updated the parameters. Until one has, the main thread is taken to train.
         self.training_thread: int | None = None
         # The call that each training thread waits for now, and since when, and the call that each other thread does.
@@ -109,9 +109,13 @@ class Watcher:
         self.last_call.write(call)
         return call
 
+    def remember(self, work: Any, call: Call) -> None:
+        # A WeakKeyDictionary's callback is written in Python, and would lose the exception of a signal handler.
+        self.by_work[weakref.ref(work, self.by_work.pop)] = call
+
     def end_collective(self, call: Call, work: Any) -> None:
         if work is not None:
-            self.by_work[work] = call
+            self.remember(work, call)
 
     def begin_transfer(self, name: str, has_peer: bool, group: Any, *args: Any, **_: Any) -> Any:
         self.moves += 1
@@ -133,7 +137,7 @@ class Watcher:
         if work is None:
             self.failure = self.failure or (call, 0.0)
         else:
-            self.by_work[work] = call
+            self.remember(work, call)
 
     def post(self, call: Call, work: Any) -> None:
         if not self.is_training_thread():
@@ -158,7 +162,7 @@ class Watcher:
         posted = self.posted.pop(work, None)
         if posted is not None and not self.is_training_thread():
             self.posted_aside.add(posted.key())
-        call = self.by_work.get(work)
+        call = self.by_work.get(weakref.ref(work))
         if call is None:
             return None
         if self.is_training_thread():
@@ -177,6 +181,10 @@ class Watcher:
             return
         self.failure = None
         self.moves += 1
+
+    def forget_wait(self) -> None:
+        self.awaited_aside.pop(threading.get_ident(), None)
+        self.awaited.pop(threading.get_ident(), None)
 
     def awaited_calls(self) -> list[Call]:
         return [call for call, _ in list(self.awaited.values())]
@@ -236,8 +244,8 @@ class LastCallFile:
                 self.descriptor = os.open(reporter.files + ".call", os.O_WRONLY | os.O_CREAT, 0o644)
                 self.path = reporter.files
             os.pwrite(self.descriptor, line.encode().ljust(LINE_BYTES - 1) + b"\n", offset)
-        except OSError:
-            pass  # A full disk may have room again next time.
+        except OSError as error:
+            signals.pass_on(error)  # A full disk may have room again next time.
 
 
 def count_from_now(group: Any, _: Any) -> None:
@@ -255,15 +263,20 @@ def around(part: Part, owner: Any, name: str, before: Callable[..., Any], after:
     leave = eager.guard(part, after)
 
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        token = None if eager.is_compiling() else enter(self, *args, **kwargs)
-        if token is None:
+        if eager.is_compiling():
             return original(self, *args, **kwargs)
         result = None
         try:
-            result = original(self, *args, **kwargs)
-            return result
-        finally:
-            leave(token, result)
+            token = enter(self, *args, **kwargs)
+            try:
+                result = original(self, *args, **kwargs)
+                return result
+            finally:
+                if token is not None:
+                    leave(token, result)
+        except BaseException as error:
+            eager.recover(error)
+            raise
 
     # pybind11 takes this for an override. It calls it again without end, unless the caller has the method's name.
     if hasattr(method.__code__, "replace"):
@@ -273,6 +286,7 @@ def around(part: Part, owner: Any, name: str, before: Callable[..., Any], after:
 
 def install(part: Part, c10d: Any) -> Watcher:
     watcher = Watcher(c10d.Work)
+    signals.on_interrupt.append(watcher.forget_wait)
     steps.before_step.append(part.guard(watcher.note_training_thread))
     for method, (name, sized) in COLLECTIVES.items():
         begin = functools.partial(watcher.begin_collective, name, sized)

@@ -7,6 +7,8 @@ import os
 import time
 from typing import Any, NamedTuple
 
+from . import signals
+
 # BETWEEN is from a step's end to the next one's first batch or forward pass, where scripts log, evaluate and save.
 COMPUTE, BETWEEN, DATA, COMM = range(4)
 
@@ -83,11 +85,13 @@ def read_delay() -> float:
     # Keeping the file open would go wrong in a script that closes descriptors it does not know.
     try:
         descriptor = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
-    except OSError:
+    except OSError as error:
+        signals.pass_on(error)
         return 0.0
     try:
         return int(os.read(descriptor, 100).split()[1]) / 1e9
-    except (OSError, IndexError):
+    except (OSError, IndexError) as error:
+        signals.pass_on(error)
         return 0.0
     finally:
         os.close(descriptor)
@@ -104,6 +108,7 @@ class EventClock(StepClock):
     """Times a CUDA stream. It records an event at each switch, and reads a step's events once the GPU has passed them.
 
     A step with many waits needs many events, so it times only as many steps as its budget allows.
+    It selects the stream's GPU meanwhile, since reading an event can create a CUDA context on the current one.
     """
 
     EVENT_SECONDS = 10e-6
@@ -124,11 +129,12 @@ class EventClock(StepClock):
     def switch(self, activity: int) -> None:
         if not self.marks:
             return
-        # An event would become a part of the graph that is being captured.
-        if len(self.marks) >= self.MOST_EVENTS or self.cuda.is_current_stream_capturing():
-            self.marks = []
-            return
-        self.marks.append((activity, self.record()))
+        with self.cuda.device(self.stream.device):
+            # An event would become a part of the graph that is being captured.
+            if len(self.marks) >= self.MOST_EVENTS or self.cuda.is_current_stream_capturing():
+                self.marks = []
+                return
+            self.marks.append((activity, self.record()))
 
     def record(self) -> Any:
         event = self.spare.pop() if self.spare else self.cuda.Event(enable_timing=True)
@@ -137,6 +143,10 @@ class EventClock(StepClock):
         return event
 
     def end_step(self, step: int) -> list[Split]:
+        with self.cuda.device(self.stream.device):
+            return self.end_step_on_device(step)
+
+    def end_step_on_device(self, step: int) -> list[Split]:
         marks = self.marks
         self.marks = []
         # Even asking about an event would break a capture.

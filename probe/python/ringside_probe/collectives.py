@@ -227,6 +227,5 @@ def observe(part: Part, distributed: Any) -> None:
     bindings = getattr(torch._C, "_distributed_c10d", distributed)
     observer = Observer(calls.install(part, bindings), recorder.find(bindings))
     ending.install(part)
-    for module in (distributed, groups.c10d()):
-        eager.around(part, module, "destroy_process_group", observer.before_destroy)
+    eager.around(part, distributed, "destroy_process_group", observer.before_destroy)
     part.on_report(observer.report)

@@ -7,10 +7,13 @@ can fail. Where the original breaks the graph anyway, the wrapper runs as plain 
 from __future__ import annotations
 
 import functools
+import sys
+from types import ModuleType
 from typing import Any, Callable
 
 import torch
 
+from . import signals
 from .parts import Part
 
 Function = Callable[..., Any]
@@ -53,6 +56,16 @@ def guard(part: Part, function: Function) -> Function:
     return never_compile(guarded)
 
 
+@never_compile
+def recover(error: BaseException) -> None:
+    """Is signals.recover with Dynamo turned off. A wrapper calls it with any exception that passes through."""
+    prior = set_eval_frame(None)
+    try:
+        signals.recover(error)
+    finally:
+        set_eval_frame(prior)
+
+
 def wrap(original: Function, enter: Function, leave: Function) -> Function:
     """Returns a function that calls the original between enter and leave, both of which come from guard.
 
@@ -63,20 +76,57 @@ def wrap(original: Function, enter: Function, leave: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if is_compiling():
             return original(*args, **kwargs)
-        token = enter(*args, **kwargs)
         try:
-            return original(*args, **kwargs)
-        finally:
-            if token is not None:
-                leave(token)
+            token = enter(*args, **kwargs)
+            try:
+                return original(*args, **kwargs)
+            finally:
+                if token is not None:
+                    leave(token)
+        except BaseException as error:
+            recover(error)
+            raise
 
     return never_compile(wrapper)
 
 
+class Builtin:
+    """Stands in for a function written in C, which does not become a method when a class holds it."""
+
+    __name__: str
+
+    def __init__(self, wrapper: Function) -> None:
+        functools.update_wrapper(self, wrapper)
+        self.wrapper = wrapper
+
+    @never_compile
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.wrapper(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+
+def replace_in_module(module: ModuleType, name: str, wrapper: Function) -> None:
+    """Also replaces the function where it is defined, since pickle looks for it there."""
+    original = getattr(module, name)
+    if not hasattr(original, "__get__"):
+        wrapper = Builtin(wrapper)
+    setattr(module, name, wrapper)
+    home = sys.modules.get(wrapper.__module__)
+    if getattr(home, wrapper.__name__, None) is original:
+        setattr(home, wrapper.__name__, wrapper)
+
+
 def around(part: Part, owner: Any, name: str, before: Function, after: Function = lambda token: None) -> None:
     """Wraps owner's function, if this PyTorch has it."""
-    if hasattr(owner, name):
-        setattr(owner, name, wrap(getattr(owner, name), guard(part, before), guard(part, after)))
+    if not hasattr(owner, name):
+        return
+    wrapper = wrap(getattr(owner, name), guard(part, before), guard(part, after))
+    if isinstance(owner, ModuleType):
+        replace_in_module(owner, name, wrapper)
+    else:
+        setattr(owner, name, wrapper)
 
 
 def around_virtual(part: Part, owner: Any, name: str, before: Function, after: Function) -> None:

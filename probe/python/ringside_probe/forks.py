@@ -10,7 +10,7 @@ import threading
 import warnings
 from typing import Any
 
-from . import parts, reporter
+from . import parts, reporter, signals
 
 IGNORE_FORK_WARNING = ("ignore", re.compile(r"This process \(pid=\d+\) is multi-threaded"), DeprecationWarning, None, 0)
 
@@ -48,7 +48,7 @@ def resume_on_joining(c10d: Any) -> None:
         c10d._update_default_pg = set_default_group
         set_default_group(*args, **kwargs)
         if os.getpid() == pid:  # A child of this child has wrapped the function again.
-            with contextlib.suppress(Exception):
+            with signals.suppress(Exception):
                 resume()
 
     c10d._update_default_pg = join

@@ -12,7 +12,7 @@ import torch
 
 from . import eager, ending, norms, readings, series, steps
 from .first_nan import FirstNaN, nonfinite_keys
-from .models import Layout, Models, alive, parameters_of
+from .models import Layout, Models, parameters_of
 from .parts import Part
 from .passes import Passes
 
@@ -106,9 +106,10 @@ class Gradients:
         if update.lr is None and optimizer.param_groups:
             update.lr = optimizer.param_groups[0].get("lr")
         update.still_scaled = getattr(optimizer, "grad_scale", None) is not None
-        norm = self.meter.step.value()
-        if norm is not None and not math.isfinite(norm) and self.models.layout().is_whole:
-            update.nonfinite_elements = count_nonfinite(self.models.parameters())
+        if self.meter.step.is_nonfinite() and self.models.layout().is_whole:
+            count = count_nonfinite(parameters_of(optimizer))
+            if count is not None:
+                update.nonfinite_elements = (update.nonfinite_elements or 0) + count
 
     def check_update(self, optimizer: Any) -> None:
         """Reads the gradients again if they may have had a NaN, since the script may have removed it."""
@@ -137,7 +138,7 @@ class Gradients:
             # Registered after the probe's last report, so it runs before that.
             atexit.register(self.part.guard(self.end_process))
             # The first step is taken to end with the first update, so other optimizers are not in its norm.
-            update.norm.incomplete |= len(alive(self.models.optimizers)) > 1
+            update.norm.incomplete |= len(self.models.optimizers) > 1
         self.scales_loss = update.scaler is not None
         self.update = Update()
         self.passes.start_step()

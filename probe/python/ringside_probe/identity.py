@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 from typing import Any
 
-from . import paths
+from . import paths, signals
 
 
 def of_process() -> dict[str, Any]:
     """Returns what finds this process from outside its container."""
     identity: dict[str, Any] = {"pid": os.getpid()}
-    with contextlib.suppress(OSError):
+    with signals.suppress(OSError):
         identity["start"] = int(paths.stat_fields("self")[22])
         identity["pid_namespace"] = os.readlink("/proc/self/ns/pid")
     number = paths.steps.rpartition("-")[2]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from typing import Any
 
@@ -47,7 +48,8 @@ class Layout:
 
 class Models:
     def __init__(self, part: Part) -> None:
-        self.optimizers: list[weakref.ref[Any]] = []
+        # By their ids, since a script may have one for each parameter.
+        self.optimizers: dict[int, weakref.ref[Any]] = {}
         # The instances of DistributedDataParallel.
         self.replicas: list[weakref.ref[Any]] = []
         self._layout: Layout | None = None
@@ -60,8 +62,15 @@ class Models:
         self._layout = None
 
     def add_optimizer(self, optimizer: Any) -> None:
-        if not any(reference() is optimizer for reference in self.optimizers):
-            self.optimizers = self.watch([*alive(self.optimizers), optimizer])
+        key = id(optimizer)
+        if key not in self.optimizers:
+            self._layout = None
+            self.optimizers[key] = weakref.ref(optimizer, functools.partial(self.forget_optimizer, key))
+
+    @eager.never_compile
+    def forget_optimizer(self, key: int, _: Any) -> None:
+        self.optimizers.pop(key, None)
+        self._layout = None
 
     def add_replica(self, replica: Any) -> None:
         others = [other for other in alive(self.replicas) if other is not replica]
@@ -89,7 +98,7 @@ class Models:
     def parameters(self) -> list[Any]:
         """Returns those of all optimizers. One may come twice."""
         parameters = []
-        for reference in self.optimizers:
+        for reference in self.optimizers.copy().values():
             optimizer = reference()
             if optimizer is not None:
                 parameters += parameters_of(optimizer)

@@ -9,6 +9,8 @@ from typing import Any, Iterable
 
 import torch
 
+from . import signals
+
 # What wrappers add to a name.
 WRAPPERS = re.compile(r"\b(_orig_mod|_checkpoint_wrapped_module|_fsdp_wrapped_module|_forward_module)\.")
 
@@ -49,7 +51,8 @@ def named_parameters(module: Any) -> list[tuple[str, Any]]:
         if isinstance(module, (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)):
             module = module.module
         return list(torch.nn.Module.named_parameters(module))
-    except Exception:
+    except Exception as error:
+        signals.pass_on(error)
         return []  # Some module on the heap is half built, or is changing.
 
 

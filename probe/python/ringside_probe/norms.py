@@ -37,6 +37,7 @@ class StepNorm:
         # The norms of the parameters that were updated, and whether any is missing.
         self.updated: Norms = {}
         self.incomplete = False
+        self.has_nonfinite = False
         # The norm of the whole model by which the script clipped.
         self.has_total = False
         self.total: float | None = None
@@ -51,6 +52,13 @@ class StepNorm:
     def count_updated(self, ids: list[int], _: Norms) -> None:
         for key in ids:
             self.updated[key] = self.latest.get(key, 0.0)  # A GPU's empty shard has no norm.
+            self.has_nonfinite |= not math.isfinite(self.updated[key])
+
+    def is_nonfinite(self) -> bool:
+        """Does not sum the norms, since it is called for each optimizer."""
+        if self.has_total:
+            return self.total is not None and not math.isfinite(self.total)
+        return self.has_nonfinite
 
     def value(self) -> float | None:
         if self.has_total:
@@ -74,22 +82,31 @@ class Meter:
         around = functools.partial(eager.around, self.passes.part)
         utils = torch.nn.utils
         around(utils, "clip_grad_value_", self.before_clipping)
-        around(utils.clip_grad, "clip_grad_value_", self.before_clipping)
         if not hasattr(utils, "clip_grads_with_norm_"):
             around(utils, "clip_grad_norm_", self.before_clipping)
-            around(utils.clip_grad, "clip_grad_norm_", self.before_clipping)
             return
-        # Since PyTorch 2.6, clip_grad_norm_ calls the private two. A script that sums over ranks calls the public two.
-        around(utils.clip_grad, "_get_total_norm", self.note_norm_type)
-        around(utils.clip_grad, "_clip_grads_with_norm_", self.before_clipping_by_own_norm)
+        # Since PyTorch 2.6, clip_grad_norm_ calls these two. So does a script that sums the norm over ranks.
         around(utils, "get_total_norm", self.note_norm_type)
-        around(utils, "clip_grads_with_norm_", self.before_clipping_by_given_norm)
+        around(utils, "clip_grads_with_norm_", self.before_clipping_by_norm)
 
     def note_norm_type(self, tensors: Any = None, norm_type: Any = 2, *_: Any, **__: Any) -> None:
         self.clips_by_l2 = norm_type == 2
 
-    def before_clipping(self, *_: Any, **__: Any) -> None:
-        self.measure(self.models.parameters())
+    def before_clipping(self, parameters: Any = None, *_: Any, **__: Any) -> None:
+        if isinstance(parameters, torch.Tensor):
+            parameters = [parameters]
+        # A hook may clip each parameter as soon as it has its gradient.
+        is_in_hook = self.passes.in_backward and isinstance(parameters, (list, tuple))
+        self.measure(parameters if is_in_hook else self.models.parameters())
+
+    def before_clipping_by_norm(self, *args: Any, **kwargs: Any) -> None:
+        caller = sys._getframe(3)  # Beyond eager's guard and wrapper.
+        if self.passes.in_backward:
+            self.before_clipping(*args, **kwargs)
+        elif caller.f_globals is vars(torch.nn.utils.clip_grad):
+            self.before_clipping_by_own_norm(*args, **kwargs)
+        else:
+            self.before_clipping_by_given_norm(*args, **kwargs)
 
     def before_clipping_by_own_norm(self, parameters: Any, max_norm: Any, total_norm: Any, *_: Any, **__: Any) -> None:
         everything = self.models.parameters()

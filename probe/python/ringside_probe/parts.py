@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable
 
+from . import signals
+
 AfterImport = Callable[[str, Callable[[], None]], None]
 
 everything: list[Part] = []
@@ -30,11 +32,13 @@ class Part:
         everything.append(self)
 
     def fail(self, error: Exception) -> None:
+        """Turns the part off, unless the error is that of a signal handler, which it raises."""
+        signals.pass_on(error)
         self.on = False
         self.error = describe(error)
 
     def guard(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Returns a function that never raises, and does nothing once the part is off."""
+        """Returns a function that raises no error of its own, and does nothing once the part is off."""
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
             if not self.on:

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from . import eager, first_nan, readings
+from . import eager, first_nan, readings, signals
 from .first_nan import FirstNaN
 from .models import Models, alive
 from .parts import Part
@@ -54,6 +54,7 @@ class Passes:
         self.parameter_hook = eager.guard(part, self.take_norm)
 
     def install(self) -> None:
+        signals.on_interrupt.append(self.forget_pass)
         eager.around(self.part, torch.autograd, "backward", self.before_backward, self.after_backward)
         if hasattr(torch.jit, "_builtins"):  # TorchScript knows the function by its identity.
             torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
@@ -61,6 +62,12 @@ class Passes:
             self.part.after_import(name, functools.partial(self.watch_fsdp2, name))
         self.part.after_import("torch.distributed.pipelining.stage", self.watch_pipelines)
         self.part.after_import("torch.distributed.tensor.parallel.style", self.watch_tensor_parallel)
+
+    def forget_pass(self) -> None:
+        self.in_backward = False
+        self.in_stage = False
+        self.callback_wanted = False
+        self.hook_norms = None
 
     def start_step(self) -> None:
         self.count = 0

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
+
+from . import signals
 
 
 def node_variables() -> dict[str, str]:
@@ -13,7 +14,7 @@ def node_variables() -> dict[str, str]:
     """
     variables = dict(os.environ)
     pid = os.getppid() if "RINGSIDE_SSH_SOCKET" in variables else 0
-    with contextlib.suppress(OSError):
+    with signals.suppress(OSError):
         while pid > 1:
             with open(f"/proc/{pid}/environ", "rb") as file:
                 entries = [entry.partition("=") for entry in os.fsdecode(file.read()).split("\0")]

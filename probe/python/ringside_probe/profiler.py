@@ -14,7 +14,7 @@ from typing import Any, Iterator
 
 import torch
 
-from . import eager, paths, reporter, steps
+from . import devices, eager, paths, reporter, signals, steps
 from .parts import Part, describe
 
 # Above the level of every message of Kineto, the profiler's library.
@@ -75,6 +75,7 @@ class Profiler:
                 self.start()
         except Exception as error:
             self.end(error=describe(error))
+            signals.pass_on(error)
 
     def outcome_path(self) -> str:
         return os.path.join(paths.folder, f"profile-{self.ask['number']}-{self.world_rank}")
@@ -84,7 +85,7 @@ class Profiler:
         with contextlib.suppress(FileExistsError), open(self.outcome_path(), "x"):
             return True
         self.progress = {"number": self.ask["number"], "error": "its process ended before it had written the trace"}
-        with contextlib.suppress(ValueError), open(self.outcome_path()) as file:
+        with signals.suppress(ValueError), open(self.outcome_path()) as file:
             self.progress = json.load(file)
         return False
 
@@ -109,7 +110,7 @@ class Profiler:
             activities.append(torch.profiler.ProfilerActivity.CUDA)
         self.starting = True
         try:
-            with silence():
+            with silence(), devices.select_used():
                 recording = torch.profiler.profile(activities=activities)
                 recording.__enter__()
         finally:
@@ -130,18 +131,20 @@ class Profiler:
                 save(self.stop(), os.path.join(paths.artifacts, artifact))
         except Exception as error:
             self.end(error=describe(error))
+            signals.pass_on(error)
         else:
             self.end(artifact, cut_short)
 
     def stop(self) -> Any:
         recording = self.recording
         self.recording = None
-        recording.__exit__(None, None, None)
+        with devices.select_used():  # The profiler waits for the current GPU.
+            recording.__exit__(None, None, None)
         return recording
 
     def end(self, artifact: str = "", error: str = "") -> None:
         self.progress = {"number": self.ask["number"], "artifact": artifact, "error": error}
-        with contextlib.suppress(OSError), open(self.outcome_path(), "w") as file:
+        with signals.suppress(OSError), open(self.outcome_path(), "w") as file:
             json.dump(self.progress, file)
 
     def give_way(self, profiler: Any) -> None:

@@ -11,6 +11,8 @@ from typing import Any, Callable, Dict, NamedTuple
 
 import torch
 
+from . import signals
+
 Norms = Dict[Any, float]
 
 PLAIN_TYPES = {torch.Tensor, torch.nn.Parameter}
@@ -71,7 +73,8 @@ def norms_of(tensors: list[Any], exact: bool) -> list[Any]:
     options = {"dtype": torch.float32} if first.dtype in NARROW_DTYPES else {}
     try:
         return list(torch._foreach_norm(tensors, **options))
-    except (AttributeError, TypeError):  # Older versions lack the function, or its dtype.
+    except (AttributeError, TypeError) as error:  # Older versions lack the function, or its dtype.
+        signals.pass_on(error)
         return [tensor.norm(2, **options) for tensor in tensors]
 
 
@@ -79,13 +82,21 @@ class Copy(NamedTuple):
     keys: list[Any]
     norms: Any
     done: Any
+    device: Any
 
 
 def start_copy(tensors: dict[Any, Any]) -> Copy:
     norms = torch.stack(norms_of(list(tensors.values()), exact=True))
-    # A copy that does not block goes to pinned memory.
-    pinned = norms.to("cpu", non_blocking=True)
-    return Copy(list(tensors), pinned, torch.cuda.current_stream(norms.device).record_event())
+    with torch.cuda.device(norms.device):
+        # A copy that does not block goes to pinned memory.
+        pinned = norms.to("cpu", non_blocking=True)
+        return Copy(list(tensors), pinned, torch.cuda.current_stream(norms.device).record_event(), norms.device)
+
+
+def has_arrived(copy: Copy) -> bool:
+    # Asking while another GPU is current could create a CUDA context there.
+    with torch.cuda.device(copy.device):
+        return bool(copy.done.query())
 
 
 def measure(tensors: dict[Any, Any], exact: bool) -> Norms | Copy:
@@ -128,7 +139,7 @@ class Readings:
         while self.waiting:
             norms, copies, reader = self.waiting[0]
             for copy in copies:
-                if not copy.done.query():
+                if not has_arrived(copy):
                     return
                 norms.update(zip(copy.keys, copy.norms.tolist()))
             self.waiting.popleft()

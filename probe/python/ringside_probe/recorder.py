@@ -9,6 +9,7 @@ import operator
 import re
 from typing import Any, Dict
 
+from . import devices
 from .calls import Call, describe_shape
 from .groups import Counter
 
@@ -66,7 +67,9 @@ class Recorder:
         """
         by_name = {counter.name: counter for counter in counters if counter.backend == self.backend}
         entries: dict[Counter, list[Entry]] = {counter: [] for counter in by_name.values()}
-        for entry in json.loads(self.dump(True, False)).get("entries") or []:
+        with devices.select_used():  # NCCL's recorder asks about the entries' events.
+            trace = self.dump(True, False)
+        for entry in json.loads(trace).get("entries") or []:
             counter = by_name.get(entry["process_group"][0])
             if counter is not None:
                 entries[counter].append(entry)

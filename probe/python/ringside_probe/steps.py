@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 import torch
 
-from . import eager
+from . import eager, signals
 from .eager import is_compiling
 from .parts import Part
 
@@ -109,11 +109,13 @@ class Updates:
         def step(*args: Any, **kwargs: Any) -> Any:
             if is_compiling():
                 return original(*args, **kwargs)
-            if not args or not enter(args[0]):
+            if not args or self.inside:
                 return original(*args, **kwargs)
             optimizer = args[0]
             updated = False
             try:
+                if not enter(optimizer):
+                    return original(*args, **kwargs)
                 if callable(kwargs.get("closure")):
                     kwargs["closure"] = announce_after(kwargs["closure"], optimizer, announce)
                 elif len(args) == 2 and callable(args[1]) and takes_closure(original):
@@ -124,6 +126,7 @@ class Updates:
                 updated = True
                 return result
             finally:
+                self.inside = False  # A signal handler's exception may keep leave from running.
                 leave(optimizer, updated)
 
         step.counts_steps = True  # type: ignore[attr-defined]
@@ -144,6 +147,9 @@ class Updates:
             self.count += 1
             last_optimizer = weakref.ref(optimizer)
             self.cycle.end(optimizer)
+
+    def forget_call(self) -> None:
+        self.inside = False
 
     def before_scaler(self, scaler: Any, optimizer: Any = None, *args: Any, **kwargs: Any) -> tuple[Any, int] | None:
         return None if optimizer is None else (optimizer, self.count)
@@ -199,6 +205,7 @@ def find_scaler() -> Any:
 
 def install(part: Part) -> None:
     updates = Updates(part)
+    signals.on_interrupt.append(updates.forget_call)
     base = torch.optim.Optimizer
     # The constructor and unpickling both call one of these, by version, to put PyTorch's own wrapper around step.
     names = [name for name in ("_patch_step_function", "_hook_for_profile") if hasattr(base, name)]

@@ -67,6 +67,7 @@ var (
 	waits = []call{
 		{"/torch/distributed/", ""}, {"/torch/nn/parallel/distributed.py", ""}, {"/torch/cuda/", "synchronize"},
 		{"/torch/autograd/", "_engine_run_backward"}, {"/torch/autograd/", "backward"},
+		{"/paddle/distributed/communication/", ""}, {"/mindspore/communication/", ""}, {"/horovod/", "synchronize"},
 	}
 	// ownWork lists the parts of those packages in which a process works instead of waiting.
 	ownWork = []call{{"/torch/distributed/checkpoint/", ""}, {"/torch/distributed/elastic/", ""}}

@@ -53,3 +53,18 @@ func TestFaultHandlersStackIsReadWithoutATornLine(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestOtherFrameworksCollectivesAreWaits(t *testing.T) {
+	for frame, want := range map[string]bool{
+		"_all_reduce_in_dygraph (/env/site-packages/paddle/distributed/communication/stream/all_reduce.py:52)": true,
+		"all_reduce (/env/site-packages/mindspore/communication/comm_func.py:230)":                             true,
+		"synchronize (/env/site-packages/horovod/torch/mpi_ops.py:1290)":                                       true,
+		"save_state_dict (/env/site-packages/paddle/distributed/checkpoint/save_state_dict.py:80)":             false,
+		"train_step (/work/train.py:12)": false,
+	} {
+		stack := MainThread("Thread 1 (idle): \"MainThread\"\n    " + frame + "\n")
+		if got := stack.Waits(); got != want {
+			t.Errorf("%s waits: got %v, want %v", frame, got, want)
+		}
+	}
+}

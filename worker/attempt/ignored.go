@@ -21,12 +21,6 @@ const (
 	maxIgnored = 8
 )
 
-var (
-	missingLine   = regexp.MustCompile(`(?im)^.*(?:no such file|not found|NotFoundError|does not exist|can't open|cannot start).*$`)
-	missingPath   = regexp.MustCompile(`\B['"]([^'"]{1,300})['"]|(\S{1,300}): (?:No such file|not found)|(\S{1,300}) (?:does not exist|not found)`)
-	missingModule = regexp.MustCompile(`No module named '?([\w.]{1,300})`)
-)
-
 // explainIgnored notes which of the paths that a failure names were left out of the upload by .gitignore.
 func (a *Allocation) explainIgnored(messages string) {
 	want := a.current()
@@ -62,6 +56,11 @@ func (a *Allocation) explainIgnored(messages string) {
 
 // missingPaths lists the paths that error messages say are missing.
 func missingPaths(messages string, required []spec.Requirement) (paths []wire.IgnoredPath) {
+	// They are compiled here, since at package level they would add a millisecond to the start of every command.
+	missingLine := regexp.MustCompile(`(?im)^.*(?:no such file|not found|NotFoundError|does not exist|can't open|cannot start).*$`)
+	missingPath := regexp.MustCompile(`\B['"]([^'"]{1,300})['"]|(\S{1,300}): (?:No such file|not found)|(\S{1,300}) (?:does not exist|not found)`)
+	missingModule := regexp.MustCompile(`No module named '?([\w.]{1,300})`)
+
 	for _, r := range required {
 		if name := r.Dir + r.File; strings.Contains(messages, " "+name+" does not exist") {
 			paths = append(paths, wire.IgnoredPath{Named: name, Path: name})

@@ -53,7 +53,7 @@ func (j *judgement) explainByProbe(cause *spec.Cause) *spec.Cause {
 	case !crashed && !gaveUp:
 		return cause
 	}
-	hung := j.lastHang()
+	hung := j.lastHang(gaveUp)
 	if hung == nil || !explains(hung, cause) {
 		return cause
 	}
@@ -80,9 +80,14 @@ func explains(hung, failure *spec.Cause) bool {
 
 // lastHang is what the ranks were waiting for. A mismatch at the end is certain. Otherwise a standing
 // warning that names a rank comes first, since it is from before any of them gave up.
-func (j *judgement) lastHang() *spec.Cause {
+func (j *judgement) lastHang(gaveUp bool) *spec.Cause {
 	standing := j.run.HangWarning()
-	hung := hang.Judge(j.last.snapshot, 0)
+	var hung *hang.Verdict
+	if gaveUp {
+		hung = hang.JudgeTimeout(j.last.snapshot)
+	} else {
+		hung = hang.Judge(j.last.snapshot, 0)
+	}
 	if hung == nil {
 		return standing
 	}

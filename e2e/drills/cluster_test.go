@@ -44,8 +44,6 @@ func (j job) name() string {
 type cluster struct {
 	*testcluster.Cluster
 	python string
-	// starting admits one run at a time to import PyTorch, which takes all the cores.
-	starting sync.Mutex
 }
 
 func startCluster(t *testing.T) *cluster {
@@ -54,6 +52,9 @@ func startCluster(t *testing.T) *cluster {
 		t.Skip("PyTorch is too slow for -short")
 	}
 	python := filepath.Join(testenv.NeedDir(t, "RINGSIDE_TEST_PYTHON", "a Python with PyTorch"), "bin")
+	if !testenv.Full() {
+		t.Parallel()
+	}
 	c := testcluster.Start(t, testcluster.Options{Workers: -1, Slots: 2 * runsAtOnce})
 	for _, name := range []string{"plain-1", "plain-2"} {
 		c.StartWorkerWith(name, []string{"PATH=/usr/bin:/bin"})
@@ -99,8 +100,6 @@ func (c *cluster) start(t *testing.T, j job, before []string, drillDir string) *
 		},
 	}))(t)
 
-	c.starting.Lock()
-	defer c.starting.Unlock()
 	own := c.on(t)
 	w := watch(own, own.Submit(string(text)))
 	hasLoss := func() bool { return len(own.Series(w.run(), spec.SeriesLoss)) > 0 }
@@ -115,15 +114,20 @@ func logTail(c *testcluster.Cluster, run spec.Run) string {
 }
 
 // together runs a subtest for each item, in order and runsAtOnce at a time. Unlike t.Parallel, it is not bound by the cores.
-func together[T any](t *testing.T, items []T, name func(T) string, test func(*testing.T, T)) {
+// Each begins once the one before has called started, because importing PyTorch takes all the cores.
+func together[T any](t *testing.T, items []T, name func(T) string, test func(t *testing.T, item T, started func())) {
 	var running sync.WaitGroup
 	room := make(chan struct{}, runsAtOnce)
 	for _, item := range items {
 		room <- struct{}{}
+		hasStarted := make(chan struct{})
+		started := sync.OnceFunc(func() { close(hasStarted) })
 		running.Go(func() {
-			defer func() { <-room }()
-			t.Run(name(item), func(t *testing.T) { test(t, item) })
+			t.Run(name(item), func(t *testing.T) { test(t, item, started) })
+			started()
+			<-room
 		})
+		<-hasStarted
 	}
 	running.Wait()
 }

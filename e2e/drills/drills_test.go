@@ -29,12 +29,12 @@ func TestDrills(t *testing.T) {
 	}
 
 	var results table
-	conduct := func(t *testing.T, s *session) { c.conduct(t, s, &results) }
+	conduct := func(t *testing.T, s *session, started func()) { c.conduct(t, s, started, &results) }
 	shared := slices.DeleteFunc(slices.Clone(sessions), func(s *session) bool { return s.alone })
 	together(t, shared, func(s *session) string { return s.label }, conduct)
 	for _, s := range sessions {
 		if s.alone {
-			t.Run(s.label, func(t *testing.T) { conduct(t, s) })
+			t.Run(s.label, func(t *testing.T) { conduct(t, s, func() {}) })
 		}
 	}
 
@@ -52,9 +52,10 @@ type conductor struct {
 	drills []*drill
 }
 
-func (c *cluster) conduct(t *testing.T, s *session, results *table) {
+func (c *cluster) conduct(t *testing.T, s *session, started func(), results *table) {
 	dir := t.TempDir()
 	k := &conductor{watcher: c.start(t, s.job, []string{"plant.py"}, dir), t: t, dir: dir, drills: s.drills}
+	started()
 	// Ranks may truly wait for one that is slow to start.
 	k.awaitWithdrawal()
 	began := time.Now()

@@ -69,9 +69,11 @@ func TestHealthyRunsRaiseNoAlarm(t *testing.T) {
 
 	var ran, passed atomic.Int32
 	name := func(i int) string { return fmt.Sprintf("%02d,%s", i+1, jobs[i].name()) }
-	together(t, numbers, name, func(t *testing.T, i int) {
+	together(t, numbers, name, func(t *testing.T, i int, started func()) {
 		ran.Add(1)
-		c.wantNoAlarm(t, jobs[i])
+		w := c.start(t, jobs[i], nil, "")
+		started()
+		wantNoAlarm(t, jobs[i], w)
 		if !t.Failed() {
 			passed.Add(1)
 		}
@@ -79,8 +81,7 @@ func TestHealthyRunsRaiseNoAlarm(t *testing.T) {
 	t.Logf("%d of %d healthy runs raised no alarm", passed.Load(), ran.Load())
 }
 
-func (c *cluster) wantNoAlarm(t *testing.T, j job) {
-	w := c.start(t, j, nil, "")
+func wantNoAlarm(t *testing.T, j job, w *watcher) {
 	w.await(3*testenv.Patience, w.hasEnded)
 	run := w.run()
 	if run.State != spec.Succeeded {
@@ -109,7 +110,7 @@ func (c *cluster) wantNoAlarm(t *testing.T, j job) {
 	}
 	for rank := range j.ranks {
 		query := client.MetricQuery{Names: []string{spec.SeriesStepTime}, Rank: &rank}
-		metrics, err := c.Client.Metrics(t.Context(), run.ID, query)
+		metrics, err := w.cluster.Client.Metrics(t.Context(), run.ID, query)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -26,7 +26,8 @@ else:
     ringside_probe.PARTS = tuple(sys.argv[1:])
     ringside_probe.parts.Part("test", None).on_report(lambda state: state.update(trains=True))
     ringside_probe.series.record_own(1, {"step_time": 0.5})
-    ringside_probe.series.record_run(1, {"lr": 0.25})
+    if ringside_probe.identity.of_rank()["world_rank"] == 0:  # As in the real probe, one rank reports the run's series.
+        ringside_probe.series.record_run(1, {"lr": 0.25})
 `
 
 func writeTinyTraining(c *testcluster.Cluster) {

@@ -131,7 +131,8 @@ func (j *job) wantStacks(stacks spec.Stacks, want string) {
 	for _, group := range stacks.Stacks {
 		got += fmt.Sprint(group.WorldRanks, " ", group.Frames[0].Function, "; ")
 	}
-	if got += fmt.Sprint("missing ", stacks.Missing); got != want {
+	got += fmt.Sprint("missing ", stacks.Missing)
+	if got != want {
 		j.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -184,7 +184,8 @@ func TestOriginIsNamedInWhateverOrderReportsArrive(t *testing.T) {
 		var cause *spec.Cause
 		for _, rank := range rapid.Permutation(complete.Ranks).Draw(t, "arrivals") {
 			snapshot.Ranks[rank.WorldRank] = rank
-			if cause = Judge(snapshot); cause != nil {
+			cause = Judge(snapshot)
+			if cause != nil {
 				break
 			}
 		}

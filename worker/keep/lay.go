@@ -1,10 +1,10 @@
 package keep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -40,11 +40,30 @@ func (p *Plan) Prepare(ctx context.Context, folder *Folder, overlay []wire.KeptF
 	return walk(root, ".", nil, func(name string, info fs.FileInfo) { folder.Before[name] = stampOf(info) })
 }
 
+// layKept downloads the files that the server has. Only their contents travel side by side. Names change one at
+// a time and in order, since two nodes may have used one name for a file and for a folder.
 func (p *Plan) layKept(ctx context.Context, root *os.Root, folder *Folder, overlay []wire.KeptFile, download Download) error {
-	group, ctx := errgroup.WithContext(ctx)
+	if err := p.downloadAll(ctx, root, overlay, download); err != nil {
+		return err
+	}
+	for _, kept := range overlay {
+		if kept.Ref == "" {
+			continue
+		}
+		folder.Downloaded = append(folder.Downloaded, kept.Name)
+		if err := p.finish(root, kept); err != nil {
+			return fmt.Errorf("%.200q: %w", kept.Name, err)
+		}
+	}
+	return nil
+}
+
+// downloadAll makes a plain file of each. That of a link holds the link's target.
+func (p *Plan) downloadAll(ctx context.Context, root *os.Root, overlay []wire.KeptFile, download Download) error {
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(transfers)
 	for _, kept := range overlay {
-		if ctx.Err() != nil {
+		if groupCtx.Err() != nil {
 			break
 		}
 		if kept.Ref == "" {
@@ -52,21 +71,19 @@ func (p *Plan) layKept(ctx context.Context, root *os.Root, folder *Folder, overl
 			_ = root.Remove(kept.Name) // most often there is none
 			continue
 		}
-		// Names are taken in order, since two nodes may have used one for a file and for a folder.
 		file, err := p.create(root, kept)
 		if err != nil {
 			return errors.Join(fmt.Errorf("%.200q: %w", kept.Name, err), group.Wait())
 		}
-		folder.Downloaded = append(folder.Downloaded, kept.Name)
 		group.Go(func() error {
 			defer file.Close()
-			if err := p.fill(ctx, root, file, kept, download); err != nil {
+			if err := download(groupCtx, kept.Ref, file); err != nil {
 				return fmt.Errorf("%.200q: %w", kept.Name, err)
 			}
 			return nil
 		})
 	}
-	return group.Wait()
+	return cmp.Or(group.Wait(), context.Cause(ctx))
 }
 
 func (p *Plan) create(root *os.Root, kept wire.KeptFile) (*os.File, error) {
@@ -80,17 +97,22 @@ func (p *Plan) create(root *os.Root, kept wire.KeptFile) (*os.File, error) {
 	return root.OpenFile(kept.Name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 }
 
-func (p *Plan) fill(ctx context.Context, root *os.Root, file *os.File, kept wire.KeptFile, download Download) error {
-	if err := download(ctx, kept.Ref, file); err != nil {
+// finish gives a downloaded file its time and its owner, or turns it into the link that it stands for.
+func (p *Plan) finish(root *os.Root, kept wire.KeptFile) error {
+	info, err := root.Lstat(kept.Name)
+	if err != nil {
 		return err
 	}
-	if info, err := root.Lstat(kept.Name); err == nil && info.IsDir() {
+	if info.IsDir() {
 		return nil // a later file needed the name for its folder
 	}
 	if !kept.Link {
 		return errors.Join(root.Chtimes(kept.Name, kept.Modified, kept.Modified), p.Owner.own(root, kept.Name))
 	}
-	target, err := io.ReadAll(io.NewSectionReader(file, 0, unix.PathMax))
+	if info.Size() > unix.PathMax {
+		return fmt.Errorf("a link's target cannot have %d bytes", info.Size())
+	}
+	target, err := root.ReadFile(kept.Name)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,8 @@ type Results struct {
 	// Labels has each node's labels, by its name.
 	Labels map[string]map[string]string
 	Sweeps []spec.Sweep
+	// Layout is what the run took. It is zero for a saved log.
+	Layout Layout
 	// Earlier has, by a sweep's index, the sweeps of its shape from earlier runs that passed.
 	Earlier map[int][]spec.Sweep
 	// Series need hold only their last points.
@@ -28,9 +30,6 @@ type Results struct {
 	// LastLineUnread says that a last line without a newline was not matched against them.
 	LastLineUnread bool
 }
-
-// BaselineRuns is how many earlier runs a baseline is the median of.
-const BaselineRuns = 10
 
 // Judge turns each expectation into a check. One that finds nothing to measure fails.
 func Judge(expect []spec.Expectation, r *Results) []spec.Check {
@@ -73,72 +72,6 @@ func (r *Results) rulesOut(e *spec.Expectation) string {
 		}
 	}
 	return ""
-}
-
-func sizeWord(size spec.Size) string {
-	if size == 0 {
-		return "the largest size"
-	}
-	return size.String()
-}
-
-func (r *Results) noRow(size spec.Size) string {
-	var sizes []int64
-	for _, sweep := range r.Sweeps {
-		for _, row := range sweep.Rows {
-			sizes = append(sizes, row.Size)
-		}
-	}
-	if sizes == nil {
-		return "nothing to measure: the run has no sweep with rows"
-	}
-	return fmt.Sprintf("nothing to measure: no row has the size %v; they go from %v to %v", size, spec.Size(slices.Min(sizes)), spec.Size(slices.Max(sizes)))
-}
-
-func (c cell) describe(sweep spec.Sweep) string {
-	text := fmt.Sprintf("%.4g GB/s at %v", c.busbw, spec.Size(c.Size))
-	if sweep.Collective != nil {
-		text += " for " + *sweep.Collective
-	}
-	if orZero(sweep.Transport) == spec.TransportHost {
-		text += " on cpu"
-	}
-	return text
-}
-
-// busbw judges the slowest row of the size. cmp.Less puts a NaN below every number.
-func (r *Results) busbw(e *spec.BusBWExpectation) (passed bool, detail string) {
-	detail = r.noRow(e.Size)
-	worst := math.Inf(1)
-	for _, sweep := range r.Sweeps {
-		for _, c := range cellsAt(sweep, e.Size) {
-			if cmp.Less(c.busbw, worst) {
-				worst = c.busbw
-				passed = c.busbw >= e.Min
-				detail = c.describe(sweep)
-			}
-		}
-	}
-	return passed, detail
-}
-
-func (r *Results) baseline(e *spec.BaselineExpectation) (passed bool, detail string) {
-	detail = r.noRow(e.Size)
-	worst := math.Inf(1)
-	for _, sweep := range r.Sweeps {
-		for _, c := range cellsAt(sweep, e.Size) {
-			past := c.history(r.Earlier[sweep.Index])
-			if past == nil {
-				return false, "nothing to compare " + c.describe(sweep) + " with: no earlier run of this shape passed; run it once without this check"
-			}
-			if usual := Median(past); cmp.Less(c.busbw/usual, worst) {
-				worst = c.busbw / usual
-				passed = worst >= e.MinFraction
-				detail = fmt.Sprintf("%s is %.2f of %.4g GB/s, the median of %s", c.describe(sweep), worst, usual, spec.Count(len(past), "earlier run"))
-			}
-		}
-	}
-	return passed, detail
 }
 
 // Median gives the median of a list, which must not be empty.

@@ -46,6 +46,9 @@ func writeCause(t table, cause *spec.Cause) {
 		t.field("process", *cause.Rank)
 	}
 	t.field("node", cause.Node)
+	if origin := cause.Origin(); origin != spec.OriginNone {
+		t.field("points at", "the "+string(origin))
+	}
 	if cause.Step != nil {
 		t.field("step", *cause.Step)
 	}

@@ -11,6 +11,7 @@ type Cause struct {
 	Tensor    string `json:"tensor,omitempty"`
 	Line      int    `json:"line,omitempty" doc:"The line of the log that the evidence is, from 1."`
 	Probe     bool   `json:"probe,omitempty" doc:"Whether the evidence comes from inside the ranks, and not from their output."`
+	PointsAt  Origin `json:"points_at,omitempty" enum:"node,network,program,none" doc:"The kind of thing that is at fault, or none if the evidence does not tell."`
 	Evidence  string `json:"evidence" doc:"What was seen."`
 	Advice    string `json:"advice" doc:"What to do next."`
 }
@@ -29,12 +30,16 @@ const (
 	CauseCollectiveTimeout  = "collective-timeout"
 	CauseCUDAIllegalAccess  = "cuda-illegal-access"
 	CauseCUDAOOM            = "cuda-oom"
+	CauseDeviceAssert       = "device-assert"
+	CauseDiskFull           = "disk-full"
 	CauseDriverMismatch     = "driver-mismatch"
 	CauseDuplicateGPU       = "duplicate-gpu"
 	CauseExit               = "exit"
 	CauseFabricManagerDown  = "fabric-manager-down"
+	CauseGPUDirectBlocked   = "gpudirect-blocked"
 	CauseGPUECC             = "gpu-ecc"
 	CauseGPUFellOffBus      = "gpu-fell-off-bus"
+	CauseGPUNVLink          = "gpu-nvlink"
 	CauseHang               = "hang"
 	CauseHeldOnNode         = "held-on-node"
 	CauseHostOOM            = "host-oom"
@@ -42,6 +47,8 @@ const (
 	CauseIMEXDown           = "imex-down"
 	CauseInputBound         = "input-bound"
 	CauseInvalidDevice      = "invalid-device"
+	CauseKilled             = "killed"
+	CauseLibraryMismatch    = "library-mismatch"
 	CauseMissingLibrary     = "missing-library"
 	CauseMissingModule      = "missing-module"
 	CauseMissingPath        = "missing-path"
@@ -57,6 +64,7 @@ const (
 	CauseProbeOff           = "probe-off"
 	CauseProbeSeriesDropped = "probe-series-dropped"
 	CauseRDMAMemlock        = "rdma-memlock"
+	CauseRDMAUnreachable    = "rdma-unreachable"
 	CauseReplicaDivergence  = "replica-divergence"
 	CauseSeparateCopies     = "separate-copies"
 	CauseSeriesDropped      = "series-dropped"
@@ -66,6 +74,7 @@ const (
 	CauseStraggler          = "straggler"
 	CauseTimeLimit          = "time-limit"
 	CauseUndecided          = "undecided"
+	CauseUnusedParameters   = "unused-parameters"
 	CauseWrongResult        = "wrong-result"
 )
 

@@ -43,7 +43,7 @@ type Attempt struct {
 func (a *Attempt) AwaitsVerdict() bool { return a.DoneAt != nil && a.EndedAt == nil }
 
 func (a *Attempt) describe() spec.Attempt {
-	return spec.Attempt{Number: a.Number, StartedAt: a.PlacedAt.Time(), EndedAt: optionalTime(a.EndedAt), Reason: a.Reason, Cause: a.Cause}
+	return spec.Attempt{Number: a.Number, StartedAt: a.PlacedAt.Time(), EndedAt: optionalTime(a.EndedAt), Reason: a.Reason, Cause: a.Cause.WithOrigin()}
 }
 
 // AllocationState is how far a node is with its part of an attempt.

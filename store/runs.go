@@ -55,8 +55,8 @@ type Retry struct {
 func (r *Run) Summary() spec.Run {
 	return spec.Run{
 		ID: FormatID(r.ID), Name: r.Name, Kind: r.Kind, State: r.State, Reason: r.Reason, User: r.UserName,
-		Attempt: r.Attempt, Device: r.Device, Spec: r.Spec, WorldSize: r.Spec.Ranks(), Checks: orEmpty(r.Checks), Cause: r.Cause,
-		Warnings: orEmpty(r.Warnings), Imported: r.Imported, Suspects: r.Suspects, Fabric: r.Fabric, RunDir: r.RunDir,
+		Attempt: r.Attempt, Device: r.Device, Spec: r.Spec, WorldSize: r.Spec.Ranks(), Checks: orEmpty(r.Checks), Cause: r.Cause.WithOrigin(),
+		Warnings: spec.WithOrigins(r.Warnings), Imported: r.Imported, Suspects: r.Suspects, Fabric: r.Fabric, RunDir: r.RunDir,
 		CreatedAt: r.CreatedAt.Time(), StartedAt: optionalTime(r.StartedAt), EndedAt: optionalTime(r.EndedAt),
 	}
 }

@@ -55,8 +55,8 @@ func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
 	return &SavedLog{
 		Sweeps:   append([]spec.Sweep{}, saved.Sweeps...),
 		Series:   append([]spec.Series{}, saved.Series...),
-		Cause:    cause,
-		Warnings: append([]spec.Cause{}, saved.Failures.Warnings()...),
+		Cause:    cause.WithOrigin(),
+		Warnings: spec.WithOrigins(saved.Failures.Warnings()),
 		Problems: saved.Problems,
 		Matches:  saved.Matches,
 		shared:   failure != nil && failure.Shared,

@@ -1058,6 +1058,11 @@ export interface components {
              */
             line?: number;
             node?: string;
+            /**
+             * @description The kind of thing that is at fault, or none if the evidence does not tell.
+             * @enum {string}
+             */
+            points_at?: "node" | "network" | "program" | "none";
             /** @description Whether the evidence comes from inside the ranks, and not from their output. */
             probe?: boolean;
             /**

@@ -117,3 +117,35 @@ func TestTheEFAExamplePassesOnEFAAndFailsOnSockets(t *testing.T) {
 		"NET/OFI Running on p4d.24xlarge platform, topology file /x.xml\nNCCL INFO Channel 00 via NET/Libfabric/0(1)/GDRDMA\n"
 	wantExit(t, judge(write(c.Machine, "current.log", current+table("41.00"))), 0)
 }
+
+func TestSeparateCopiesOfNCCLTestsFailTheirChecksAndAreNoBaseline(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{})
+	const device = "#  Rank %d Group  0 Pid 100 on %s device  0 [0x10] NVIDIA A100\n"
+	alone := func(node string) string { return fmt.Sprintf(device+device, 0, node, 1, node) }
+	write(c.Machine, "copy-0", alone("n0")+table("362.00"))
+	write(c.Machine, "copy-1", alone("n1")+table("362.00"))
+	const job = "kind: command\nnodes: 2\nranks_per_node: 2\n"
+	const floor = "\nexpect: [{busbw: {min: 41}}]"
+
+	run := c.Finish(c.Submit(job+"launch: per_node\ncommand: cat %s/copy-$NODE_RANK"+floor, c.Home), spec.Failed)
+	wantCause(t, run, spec.CauseCheckFailed, -1, "362 GB/s at 1G is from one of 2 separate copies of 2 ranks, and the run has 4 ranks on 2 nodes")
+	wantText(t, c.MustRun("show", run.ID), "WARNING", "separate-copies", "on n0, n1", "MPI=1")
+
+	run = c.Finish(c.Submit(job+"launch: leader\ncommand: cat %s/copy-0"+floor, c.Home), spec.Failed)
+	wantCause(t, run, spec.CauseCheckFailed, -1, "is from a sweep of 2 ranks, and the run has 4 ranks on 2 nodes")
+	c.Finish(c.Submit(job+"launch: leader\ncommand: cat %s"+floor, write(c.Machine, "all", rankLines(4)+table("42.00"))), spec.Succeeded)
+
+	// The mixed copies list two ranks and two nodes, as a true sweep of two does.
+	mixed := write(c.Machine, "mixed", alone("n0")+alone("n1")+table("362.00"))
+	wantExit(t, c.Run("import", mixed, "--expect", write(c.Machine, "floor.yaml", "kind: bench"+floor)), 1, "separate-copies", "one of 2 separate copies")
+	c.MustRun("import", mixed)
+	baseline := write(c.Machine, "baseline.yaml", "kind: bench\nexpect: [{baseline: {min_fraction: 0.9}}]")
+	wantExit(t, c.Run("import", write(c.Machine, "two", rankLines(2)+table("42.00")), "--expect", baseline), 1, "no earlier run of this shape")
+}
+
+func TestWrongDataInAPrintedTableIsAWarningThoughTheProgramEndsWell(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Workers: 1})
+	log := write(c.Machine, "log", "data_size(Bytes): | aveg_time(us): | alg_bandwidth(GB/s): | check_result:\n8192 | 4.00 | 2.04800 | failed\n")
+	run := c.Finish(c.Submit("kind: command\ncommand: [cat, %s]", log), spec.Succeeded)
+	wantText(t, c.MustRun("show", run.ID), "wrong-result: wrong data at size 8K")
+}

@@ -1,5 +1,7 @@
 package spec
 
+import "math"
+
 // Sweep is a benchmark's table: one row for each message size. What its source
 // does not say is null.
 type Sweep struct {
@@ -7,7 +9,8 @@ type Sweep struct {
 	Attempt    int           `json:"attempt,omitempty"`
 	Collective *string       `json:"collective"`
 	Ranks      *int          `json:"ranks"`
-	Transport  *string       `json:"transport" doc:"What moved the bytes: nccl, or cpu for the host transport."`
+	Copies     int           `json:"copies,omitempty" doc:"How many copies of the benchmark ran side by side, each alone, as nccl-tests does when built without MPI. Absent for one."`
+	Transport  *string       `json:"transport" doc:"What moved the bytes: nccl, rccl, hccl, or cpu for the host transport."`
 	Library    *string       `json:"library" doc:"The version of NCCL."`
 	Network    *string       `json:"network" doc:"The network that the transport chose."`
 	GPUDirect  *bool         `json:"gpudirect" doc:"Whether GPUDirect RDMA was in use."`
@@ -19,6 +22,7 @@ type Sweep struct {
 // The transports of a sweep.
 const (
 	TransportNCCL = "nccl"
+	TransportHCCL = "hccl"
 	TransportHost = "cpu"
 )
 
@@ -49,10 +53,13 @@ type SweepRow struct {
 type Measurement struct {
 	TimeUS      Float   `json:"time_us" doc:"Microseconds for one operation."`
 	AlgBW       Float   `json:"algbw" doc:"GB/s."`
-	BusBW       Float   `json:"busbw" doc:"GB/s."`
-	Wrong       *int64  `json:"wrong" doc:"Wrong elements over all ranks; null when not checked."`
+	BusBW       Float   `json:"busbw" doc:"GB/s. NaN where the table gives none, as in hccl_test's."`
+	Wrong       *int64  `json:"wrong" doc:"Wrong elements over all ranks; null when not checked. hccl_test does not count them, so a row that it failed has 1."`
 	RankTimesUS []Float `json:"rank_times_us,omitempty" doc:"Each rank's own time, in rank order."`
 }
+
+// HasBusBW reports whether the table gave a bus bandwidth.
+func (m *Measurement) HasBusBW() bool { return !math.IsNaN(float64(m.BusBW)) }
 
 // Measurements lists the halves that the row has.
 func (r SweepRow) Measurements() []*Measurement {
@@ -65,13 +72,15 @@ func (r SweepRow) Measurements() []*Measurement {
 	return halves
 }
 
-// MeanBusBW is nccl-tests' "Avg bus bandwidth" of the rows, or nil if there are none.
+// MeanBusBW is nccl-tests' "Avg bus bandwidth" of the rows, or nil if none has a bus bandwidth.
 func (s Sweep) MeanBusBW() *Float {
 	var sum, cells Float
 	for _, row := range s.Rows {
 		for _, m := range row.Measurements() {
-			sum += m.BusBW
-			cells++
+			if m.HasBusBW() {
+				sum += m.BusBW
+				cells++
+			}
 		}
 	}
 	if cells == 0 {

@@ -30,6 +30,9 @@ func Usual(sweep spec.Sweep, earlier []spec.Sweep) (usual []spec.Usual) {
 // history has the bus bandwidth of the same work in each earlier sweep that measured it.
 func (c cell) history(earlier []spec.Sweep) (past []float64) {
 	for _, sweep := range earlier {
+		if sweep.Copies > 1 {
+			continue
+		}
 		cells := cellsAt(sweep, spec.Size(c.Size))
 		if i := slices.IndexFunc(cells, c.sameWork); i >= 0 && cells[i].busbw > 0 {
 			past = append(past, cells[i].busbw)

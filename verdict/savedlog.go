@@ -51,12 +51,16 @@ func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
 	if failure != nil {
 		cause = &failure.Cause
 	}
+	warnings := saved.Failures.Warnings()
+	if copies := SeparateCopies(saved.Sweeps); copies != nil {
+		warnings = append(warnings, *copies)
+	}
 	// The lists are never null in JSON.
 	return &SavedLog{
 		Sweeps:   append([]spec.Sweep{}, saved.Sweeps...),
 		Series:   append([]spec.Series{}, saved.Series...),
 		Cause:    cause.WithOrigin(),
-		Warnings: spec.WithOrigins(saved.Failures.Warnings()),
+		Warnings: spec.WithOrigins(warnings),
 		Problems: saved.Problems,
 		Matches:  saved.Matches,
 		shared:   failure != nil && failure.Shared,

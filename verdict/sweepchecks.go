@@ -45,6 +45,9 @@ func (c cell) describe(sweep spec.Sweep) string {
 
 // busbw judges the slowest row of the size. cmp.Less puts a NaN below every number.
 func (r *Results) busbw(e *spec.BusBWExpectation) (passed bool, detail string) {
+	if why := r.unfit(e.Size); why != "" {
+		return false, why
+	}
 	detail = r.noRow(e.Size)
 	worst := math.Inf(1)
 	for _, sweep := range r.Sweeps {
@@ -60,6 +63,9 @@ func (r *Results) busbw(e *spec.BusBWExpectation) (passed bool, detail string) {
 }
 
 func (r *Results) baseline(e *spec.BaselineExpectation) (passed bool, detail string) {
+	if why := r.unfit(e.Size); why != "" {
+		return false, why
+	}
 	detail = r.noRow(e.Size)
 	worst := math.Inf(1)
 	for _, sweep := range r.Sweeps {
@@ -78,7 +84,26 @@ func (r *Results) baseline(e *spec.BaselineExpectation) (passed bool, detail str
 	return passed, detail
 }
 
-// Layout is how many nodes and ranks a run took.
-type Layout struct {
-	Nodes, Ranks int
+// unfit says why the sweeps that have a size cannot stand for the run, or is empty if they can.
+func (r *Results) unfit(size spec.Size) string {
+	measured := slices.DeleteFunc(slices.Clone(r.Sweeps), func(sweep spec.Sweep) bool { return len(cellsAt(sweep, size)) == 0 })
+	spanned := r.Layout.spanned(measured)
+	for _, sweep := range measured {
+		c := cellsAt(sweep, size)[0]
+		if orZero(sweep.Transport) == spec.TransportHCCL && math.IsNaN(c.busbw) {
+			return fmt.Sprintf("nothing to measure: hccl_test gives no bus bandwidth, only an algorithm bandwidth of %.4g GB/s at %v",
+				c.Measurements()[0].AlgBW, spec.Size(c.Size))
+		}
+		if sweep.Copies > 1 {
+			text := c.describe(sweep) + " is from one of " + describeCopies(sweep)
+			if r.Layout.shortfall(sweep) != "" {
+				text += ", and the run has " + r.Layout.String()
+			}
+			return text
+		}
+		if had := r.Layout.shortfall(sweep); had != "" && !spanned[orZero(sweep.Collective)] {
+			return fmt.Sprintf("%s is from a sweep of %s, and the run has %v", c.describe(sweep), had, r.Layout)
+		}
+	}
+	return ""
 }

@@ -23,8 +23,12 @@ func Shape(sweep spec.Sweep, s *spec.Spec) string {
 			group = s.Comm.GroupSize
 		}
 	}
-	return fmt.Sprintf("%s ranks=%d nodes=%d transport=%s device=%s algo=%s count=%d group=%d", orZero(sweep.Collective), orZero(sweep.Ranks),
+	shape := fmt.Sprintf("%s ranks=%d nodes=%d transport=%s device=%s algo=%s count=%d group=%d", orZero(sweep.Collective), orZero(sweep.Ranks),
 		len(SweepNodes(sweep)), orZero(sweep.Transport), device, strings.ToLower(s.Env["NCCL_ALGO"]), count, group)
+	if sweep.Copies > 1 {
+		return shape + " separate" // so that it takes no place among the earlier runs of a true sweep
+	}
+	return shape
 }
 
 // SweepNodes lists the nodes that a sweep names, in order of their names.
@@ -42,10 +46,15 @@ func WrongElements(sweeps []spec.Sweep) *spec.Cause {
 	for _, sweep := range sweeps {
 		for _, row := range sweep.Rows {
 			for _, m := range row.Measurements() {
-				if orZero(m.Wrong) > 0 {
-					return &spec.Cause{Code: spec.CauseWrongResult, Advice: runlog.WrongResultAdvice,
-						Evidence: fmt.Sprintf("%s at size %v", spec.Count(int(*m.Wrong), "wrong element"), spec.Size(row.Size))}
+				if orZero(m.Wrong) <= 0 {
+					continue
 				}
+				wrong := spec.Count(int(*m.Wrong), "wrong element")
+				if orZero(sweep.Transport) == spec.TransportHCCL { // it does not count them
+					wrong = "wrong data"
+				}
+				return &spec.Cause{Code: spec.CauseWrongResult, Advice: runlog.WrongResultAdvice,
+					Evidence: fmt.Sprintf("%s at size %v", wrong, spec.Size(row.Size))}
 			}
 		}
 	}

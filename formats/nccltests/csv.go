@@ -31,7 +31,7 @@ func WriteCSV(w io.Writer, sweeps []spec.Sweep) error {
 				if m == nil {
 					record = append(record, "", "", "", "")
 				} else {
-					record = append(record, floatCell(m.TimeUS), floatCell(m.AlgBW), floatCell(m.BusBW), cell(m.Wrong))
+					record = append(record, floatCell(m.TimeUS), floatCell(m.AlgBW), busBWCell(m), cell(m.Wrong))
 				}
 			}
 			if err := out.Write(record); err != nil {
@@ -48,6 +48,13 @@ func cell[T int | int64 | bool](value *T) string {
 		return ""
 	}
 	return fmt.Sprint(*value)
+}
+
+func busBWCell(m *spec.Measurement) string {
+	if !m.HasBusBW() {
+		return ""
+	}
+	return floatCell(m.BusBW)
 }
 
 func floatCell(f spec.Float) string {

@@ -32,6 +32,8 @@ func (f *facts) learn(text string) {
 	switch {
 	case strings.Contains(text, "# Transport: cpu"):
 		f.transport = spec.TransportHost
+	case strings.Contains(text, "# Transport: hccl"):
+		f.transport = spec.TransportHCCL
 	case strings.Contains(text, "rccl-tests: Version"), strings.Contains(text, "rccl-tests version"), strings.Contains(text, "RCCL version"):
 		f.transport = transportRCCL
 		f.learnVersion(text)

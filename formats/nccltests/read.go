@@ -1,6 +1,7 @@
 package nccltests
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"regexp"
@@ -27,7 +28,12 @@ func Read(r io.Reader) ([]spec.Sweep, textfile.Problems, error) {
 	return sweeps, problems, nil
 }
 
-// Reader reads the output of nccl-tests and rccl-tests line by line. The zero value is ready.
+// HeadsTable reports whether a line may be the header of a table.
+func HeadsTable(line []byte) bool {
+	return bytes.Contains(line, []byte("busbw")) || bytes.Contains(line, []byte(hcclBandwidth))
+}
+
+// Reader reads the output of nccl-tests, rccl-tests and hccl_test line by line. The zero value is ready.
 type Reader struct {
 	tables   []*table
 	bySource map[string]*table // programs that ran side by side each print a table
@@ -38,6 +44,10 @@ type Reader struct {
 	entries  int
 	full     bool
 	problems textfile.Problems
+
+	line       int // the number of the line that is being read
+	hasHCCL    bool
+	wrongSizes []wrongSize
 }
 
 // stage is a part of a program's output. A part that does not follow the last starts a new sweep.
@@ -62,6 +72,13 @@ type table struct {
 	groups map[string]int // how many devices each communicator has
 	banner string         // the line that names the halves
 	layout *layout        // nil without a header
+	hccl   hcclColumns    // nil unless the header is hccl_test's
+
+	source              string
+	labelRank           int // the rank in the launcher's label, or 0
+	firstStage          stage
+	firstLine, lastLine int
+	pieces              []facts // those of the tables that were joined to it
 
 	brokenRow  []string // the cells of a row that is not complete yet
 	brokenLine int
@@ -70,7 +87,8 @@ type table struct {
 var (
 	keywords = textfile.NewKeywords("ccl", "_perf", "nthread", "using devices", " pid ", "-place", "busbw", "bus bandwidth",
 		"collective test", "# transport", networkLabel, gpuDirectLabel,
-		" int ", "int8", "int32", "int64", " char ", " half", "float", "double", "bf16", " fp8", " f8e", " n/a ")
+		" int ", "int8", "int32", "int64", " char ", " half", "float", "double", "bf16", " fp8", " f8e", " n/a ",
+		hcclSettings, hcclBandwidth, "_test -", "check result failed")
 
 	programPattern = regexp.MustCompile(`Collective test (starting|concluded): +(?:\S*/)?(\w+)`)
 	commandPattern = regexp.MustCompile(`(?:^|[\s/])([a-z_]+)_perf(?:_mpi)? +-`)
@@ -80,7 +98,7 @@ var (
 
 // Line takes the log's next line.
 func (r *Reader) Line(line textfile.Line) {
-	if r.full || (r.broken == 0 && !keywords.In(line.Text)) {
+	if r.full || !r.mayRead(line.Text) {
 		return
 	}
 	if len(r.tables) >= MaxSweeps || r.entries >= MaxEntries {
@@ -91,18 +109,27 @@ func (r *Reader) Line(line textfile.Line) {
 	}
 	prefix, rest := textfile.CutPrefix(line.Text)
 	text := string(rest)
-	if !r.heading(prefix.Source, text, line.Number) {
+	r.line = line.Number
+	if !r.hcclLine(prefix.Source, text, line.Number) && !r.heading(prefix.Source, text, line.Number) {
 		row := text
 		if own := line.Text[:len(line.Text)-len(rest)]; len(own) > 0 {
 			row = strings.ReplaceAll(text, string(own), " ")
 		}
 		r.row(prefix.Source, splitCells(row, r.hosts), line.Number)
 	}
+	if t := r.bySource[prefix.Source]; t != nil && t.firstLine == line.Number {
+		t.labelRank = valueOr(prefix.Rank, 0)
+	}
 	if n := len(r.tables); n > 0 && r.tables[n-1].stage < stageFooter {
 		r.tables[n-1].facts.learn(text)
 	} else {
 		r.between.learn(text)
 	}
+}
+
+// mayRead rules out most lines cheaply. A piece of a row has no keyword, and neither has a row of hccl_test.
+func (r *Reader) mayRead(line []byte) bool {
+	return r.broken > 0 || keywords.In(line) || r.hasHCCL && bytes.IndexByte(line, '|') >= 0
 }
 
 // heading reads the lines around the rows, and reports whether text was one.
@@ -142,13 +169,17 @@ func (r *Reader) heading(source, text string, number int) bool {
 			t.sweep.AvgBusBW = new(spec.Float(value))
 		}
 	case match("_perf", commandPattern, &m):
-		if len(r.commands) < 2 && !slices.Contains(r.commands, m[1]) {
-			r.commands = append(r.commands, label(m[1]))
-		}
+		r.noteCommand(m[1])
 	default:
 		return false
 	}
 	return true
+}
+
+func (r *Reader) noteCommand(collective string) {
+	if len(r.commands) < 2 && !slices.Contains(r.commands, collective) {
+		r.commands = append(r.commands, label(collective))
+	}
 }
 
 var bannerPattern = regexp.MustCompile(`^[#\s]*(?:(?:out-of|in)-place(?: \(?\+[^)]*?\)?)?\s*)+$`)
@@ -164,7 +195,7 @@ func (r *Reader) enter(source string, s stage) *table {
 		r.dropBrokenRow(t)
 	}
 	if t == nil || t.stage >= s {
-		t = &table{facts: r.between, sweep: spec.Sweep{Rows: []spec.SweepRow{}}}
+		t = &table{facts: r.between, sweep: spec.Sweep{Rows: []spec.SweepRow{}}, source: source, firstStage: s, firstLine: r.line}
 		if len(r.commands) == 1 {
 			t.sweep.Collective = &r.commands[0]
 		}
@@ -178,12 +209,14 @@ func (r *Reader) enter(source string, s stage) *table {
 		r.commands = nil
 	}
 	t.stage = s
+	t.lastLine = r.line
 	return t
 }
 
 // within is like enter, for a stage that spans several lines.
 func (r *Reader) within(source string, s stage) *table {
 	if t := r.bySource[source]; t != nil && t.stage == s {
+		t.lastLine = r.line
 		return t
 	}
 	return r.enter(source, s)
@@ -280,9 +313,14 @@ func (r *Reader) dropBrokenRow(t *table) {
 
 // Finish ends the log, and returns what it held.
 func (r *Reader) Finish() ([]spec.Sweep, textfile.Problems) {
-	sweeps := make([]spec.Sweep, len(r.tables))
-	for i, t := range r.tables {
+	for _, t := range r.tables {
 		r.dropBrokenRow(t)
+	}
+	r.applyWrongSizes()
+	tables := joinMixedCopies(r.tables)
+	countLabelledCopies(tables)
+	sweeps := make([]spec.Sweep, len(tables))
+	for i, t := range tables {
 		sweep := &sweeps[i]
 		*sweep = t.sweep
 		sweep.Index = i
@@ -291,6 +329,9 @@ func (r *Reader) Finish() ([]spec.Sweep, textfile.Problems) {
 			sweep.Rows[j].Sweep = i
 		}
 		t.facts.fill(sweep)
+		for _, piece := range t.pieces {
+			piece.fill(sweep)
+		}
 		if i == len(sweeps)-1 {
 			r.between.fill(sweep) // other ranks' lines may follow the table
 		}

@@ -235,6 +235,10 @@ func FuzzRead(f *testing.F) {
 	for _, c := range layouts {
 		f.Add([]byte(c.log))
 	}
+	for _, c := range hcclTables {
+		f.Add([]byte(c.log))
+	}
+	f.Add([]byte(strings.Join(inTurns(output("a", 2), output("b", 2)), "")))
 	f.Fuzz(func(t *testing.T, log []byte) {
 		sweeps, _, _ := Read(bytes.NewReader(log))
 		if _, err := json.Marshal(sweeps); err != nil {

@@ -1,4 +1,4 @@
-// Package nccltests reads and writes the output of nccl-tests.
+// Package nccltests reads and writes the output of nccl-tests, and reads that of Ascend's hccl_test.
 package nccltests
 
 import (
@@ -28,6 +28,8 @@ func Header(sweep spec.Sweep, bench *spec.Bench) string {
 	switch transport := valueOr(sweep.Transport, ""); {
 	case transport == spec.TransportHost:
 		b.WriteString("# Transport: cpu. These are figures of the host transport, not of GPUs.\n")
+	case transport == spec.TransportHCCL:
+		b.WriteString("# Transport: hccl\n")
 	case sweep.Library != nil:
 		fmt.Fprintf(&b, "# NCCL version %s\n", *sweep.Library)
 	}
@@ -89,7 +91,11 @@ func half(m *spec.Measurement) string {
 	if m.Wrong != nil {
 		wrong = strconv.FormatInt(*m.Wrong, 10)
 	}
-	return fmt.Sprintf("  %7.*f  %6.2f  %6.2f  %5s", decimals, m.TimeUS, m.AlgBW, m.BusBW, wrong)
+	busbw := "N/A"
+	if m.HasBusBW() {
+		busbw = fmt.Sprintf("%.2f", m.BusBW)
+	}
+	return fmt.Sprintf("  %7.*f  %6.2f  %6s  %5s", decimals, m.TimeUS, m.AlgBW, busbw, wrong)
 }
 
 // Footer sums up the sweep's rows.

@@ -3,9 +3,9 @@
 package runlog
 
 import (
-	"bytes"
 	"fmt"
 
+	"ringside/formats/nccltests"
 	"ringside/formats/textfile"
 	"ringside/formats/trainlog"
 	"ringside/spec"
@@ -56,7 +56,7 @@ func (r *Reading) line(line textfile.Line, w *Watch, emit Emit) {
 	if !w.series {
 		return
 	}
-	if bytes.Contains(line.Text, []byte("busbw")) {
+	if nccltests.HeadsTable(line.Text) {
 		r.Table = true
 	}
 	if w.pattern == nil && !trainlog.WorthReading(line.Text) {

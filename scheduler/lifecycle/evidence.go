@@ -90,6 +90,7 @@ func (j *judgement) storeLastOutput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	warnings = append(warnings, verdict.SweepWarnings(sweeps)...)
 	if len(series)+len(warnings)+len(sweeps) == 0 {
 		return nil
 	}

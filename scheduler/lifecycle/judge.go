@@ -232,6 +232,7 @@ func (j *judgement) checkExpectations(ctx context.Context) error {
 		return nil
 	}
 	results := &verdict.Results{Labels: map[string]map[string]string{}, Matches: map[int]string{}, LastLineUnread: j.lastLineUnread}
+	results.Layout = verdict.LayoutOf(&j.run.Spec)
 	err := j.manager.Store.View(ctx, func(r store.Reader) error {
 		nodes, err := r.AttemptNodes(j.attempt.ID)
 		if err != nil {

@@ -5,14 +5,13 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"ringside/formats/nccltests"
-	"ringside/formats/runlog"
 	"ringside/formats/textfile"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
 )
 
 // Logs may lie in an object store that is slow or down.
@@ -52,16 +51,42 @@ func (j *judgement) quoteLastLine(ctx context.Context, cause *spec.Cause) error 
 
 // readPrintedSweeps reads the tables of a command that ran nccl-tests to its end, unless they are stored already.
 func (j *judgement) readPrintedSweeps(ctx context.Context) ([]spec.Sweep, error) {
-	const enough = 8 << 20
-	rank := slices.IndexFunc(j.readings, func(r *runlog.Reading) bool { return r != nil && r.Table })
+	// One process prints a benchmark's table. Where more do, a few of them show what went wrong.
+	const mostLogs = 16
+	var printers []int
+	for rank, reading := range j.readings {
+		if reading != nil && reading.Table {
+			printers = append(printers, rank)
+		}
+	}
 	stopped := j.attempt.Outcome != "" && !j.stoppedTooLate()
-	if rank < 0 || stopped {
+	if len(printers) == 0 || stopped {
 		return nil, nil
 	}
 	stored, err := store.Get(ctx, j.manager.Store, func(r store.Reader) ([]spec.Sweep, error) { return r.CurrentSweeps(j.run) })
 	if err != nil || len(stored) > 0 {
 		return nil, err
 	}
+	var byProcess [][]spec.Sweep
+	entries := 0
+	for _, rank := range printers[:min(len(printers), mostLogs)] {
+		sweeps, err := j.readTables(ctx, rank)
+		if err != nil {
+			return nil, err
+		}
+		byProcess = append(byProcess, sweeps)
+		for _, sweep := range sweeps {
+			entries += 1 + len(sweep.Rows) + len(sweep.Devices)
+		}
+		if entries >= nccltests.MaxSweeps && len(byProcess) > 1 {
+			break
+		}
+	}
+	return verdict.PrintedSweeps(byProcess, len(printers)-len(byProcess), verdict.LayoutOf(&j.run.Spec)), nil
+}
+
+func (j *judgement) readTables(ctx context.Context, rank int) ([]spec.Sweep, error) {
+	const enough = 8 << 20
 	tail, err := j.logTail(ctx, rank, enough)
 	if err != nil && j.waited() < tablePatience {
 		return nil, fmt.Errorf("%w: %w", errLogAway, err)

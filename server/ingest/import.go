@@ -59,11 +59,10 @@ func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) 
 func importedRun(user string, s spec.Spec, log *verdict.SavedLog) *store.Run {
 	s.Command, s.Launch = spec.Command{}, ""
 	if len(log.Sweeps) > 0 {
-		first := log.Sweeps[0]
-		s.Kind, s.Nodes = spec.KindBench, max(len(verdict.SweepNodes(first)), 1)
-		if first.Ranks != nil {
-			s.RanksPerNode = max(*first.Ranks/s.Nodes, 1)
-		}
+		layout := verdict.LayoutOfLog(log.Sweeps)
+		s.Kind = spec.KindBench
+		s.Nodes = layout.Nodes
+		s.RanksPerNode = max(layout.Ranks/layout.Nodes, 1)
 	}
 	for i := range log.Warnings {
 		log.Warnings[i].Attempt = 1

@@ -12,7 +12,7 @@ type Expectation struct {
 	Name     string               `json:"name,omitempty" maxLength:"200" doc:"The check's name. Default: what it asks."`
 	BusBW    *BusBWExpectation    `json:"busbw,omitempty" doc:"In-place bus bandwidth at one size."`
 	Log      *LogExpectation      `json:"log,omitempty" doc:"A line that some rank must print, or that none may."`
-	Metric   *MetricExpectation   `json:"metric,omitempty" doc:"The last value of a series."`
+	Metric   *MetricExpectation   `json:"metric,omitempty" doc:"The last value of a series, on every rank that reports it."`
 	Baseline *BaselineExpectation `json:"baseline,omitempty" doc:"Bus bandwidth against earlier passing runs of the same shape."`
 	When     map[string]string    `json:"when,omitempty" doc:"Labels that the nodes must have for the check to apply. A value may hold * and ?, and choices between |."`
 }
@@ -32,11 +32,22 @@ type LogExpectation struct {
 // Pattern is the regular expression, whichever way it is meant.
 func (e *LogExpectation) Pattern() string { return e.Match + e.Absent }
 
-// MetricExpectation bounds the last value of a series. For one that each rank has, it bounds every rank's.
+// MetricExpectation bounds the last value of a series, on every rank that reports it.
 type MetricExpectation struct {
 	Name string   `json:"name" doc:"The series, such as loss."`
 	Min  *float64 `json:"min,omitempty" doc:"The least that passes."`
 	Max  *float64 `json:"max,omitempty" doc:"The most that passes."`
+}
+
+// CheckedSeries lists the names of the series that the spec's expectations bound.
+func (s *Spec) CheckedSeries() []string {
+	var names []string
+	for _, e := range s.Expect {
+		if e.Metric != nil {
+			names = append(names, e.Metric.Name)
+		}
+	}
+	return names
 }
 
 // BaselineExpectation is a floor that earlier runs set.

@@ -38,11 +38,17 @@ const ProbePrefix = "probe/"
 
 // Series is one quantity over the steps of one attempt.
 type Series struct {
-	Name    string  `json:"name"`
-	Rank    *int    `json:"rank" required:"false" doc:"Null for a series of the whole run."`
-	Attempt int     `json:"attempt,omitempty" doc:"The attempt that reported these points. Posted points join the current one."`
-	Probe   bool    `json:"probe,omitempty" doc:"Whether the probe measured it. Once the script reports a series of the same name, this one is named probe/NAME."`
-	Points  []Point `json:"points"`
+	Name    string `json:"name"`
+	Rank    *int   `json:"rank" required:"false" doc:"Null for a series of the whole run."`
+	Attempt int    `json:"attempt,omitempty" doc:"The attempt that reported these points. Posted points join the current one."`
+	Probe   bool   `json:"probe,omitempty" doc:"Whether the probe measured it. Once the script reports a series of the same name, this one is named probe/NAME."`
+
+	Source      Source `json:"source,omitempty" doc:"How a script reported a series of the whole run, such as recorded, tensorboard or printed. Absent for posted series."`
+	FromRank    *int   `json:"from_rank,omitempty" doc:"The world rank whose values a series of the whole run has: the lowest that reports it by the best source."`
+	FromProcess *int   `json:"from_process,omitempty" doc:"In place of from_rank, the process whose output has the values, if they state no rank."`
+	Replaces    bool   `json:"replaces,omitempty" doc:"In a frame: a better source or a lower rank has taken the series over, so drop its earlier points."`
+
+	Points []Point `json:"points"`
 }
 
 // Metrics is a set of series: the body of the metrics route and of a metrics frame.

@@ -1,154 +1,250 @@
 package store
 
 import (
-	"database/sql"
-	"errors"
 	"slices"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
-	"ringside/store/series"
+	"ringside/wire"
 )
-
-// WholeRun is the rank of a series that belongs to no one rank.
-const WholeRun = -1
-
-type seriesRow struct {
-	ID      int64
-	RunID   int64
-	Attempt int
-	Rank    int
-	Name    string
-	Probe   bool
-}
-
-func (seriesRow) TableName() string { return "series" }
-
-func (s seriesRow) describe(points []spec.Point) spec.Series {
-	described := spec.Series{Name: s.Name, Attempt: s.Attempt, Probe: s.Probe, Points: orEmpty(points)}
-	if s.Rank != WholeRun {
-		described.Rank = &s.Rank
-	}
-	return described
-}
-
-type seriesBlock struct {
-	ID                int64
-	SeriesID          int64
-	RunID             int64
-	FirstSeq, LastSeq int64
-	MinStep, MaxStep  int64
-	Points, Nonfinite int
-	Summary, Data     []byte
-}
 
 // AppendMetrics adds points to an attempt's series, as one frame.
 func (tx *Tx) AppendMetrics(runID int64, attempt int, list []spec.Series) error {
-	return tx.appendSeries(seriesRow{RunID: runID, Attempt: attempt}, list)
+	w := seriesWrite{tx: tx, runID: runID, attempt: attempt}
+	for _, s := range list {
+		w.add(s.Name, s.Rank, wire.Origin{}, s.Points)
+	}
+	return w.commit()
 }
 
-// appendSeries takes the run, the attempt and the source of the series from a template.
-func (tx *Tx) appendSeries(template seriesRow, list []spec.Series) error {
-	var rows []seriesRow
-	points := map[seriesRow][]spec.Point{} // a series may be listed many times
-	for _, s := range list {
-		row := template
-		row.Name = oneLine(s.Name)
-		row.Rank = WholeRun
-		if s.Rank != nil {
-			row.Rank = *s.Rank
-		}
-		if len(points[row]) == 0 && len(s.Points) > 0 {
-			rows = append(rows, row)
-		}
-		points[row] = append(points[row], s.Points...)
+// ExtendCurves adds what ranks' output has for series of the whole run, as one frame. A series keeps the points
+// of its best origin, and only those beyond its last step. dropped is the first name past [runlog.MaxSeries], if there is one.
+func (tx *Tx) ExtendCurves(runID int64, attempt int, curves []runlog.Curve, alwaysKept []string) (dropped string, err error) {
+	w := seriesWrite{tx: tx, runID: runID, attempt: attempt, onlyBeyondLast: true, alwaysKept: alwaysKept}
+	for _, curve := range curves {
+		w.add(curve.Name, nil, curve.Origin, curve.Points)
 	}
-	if len(rows) == 0 {
+	err = w.commit()
+	return w.dropped, err
+}
+
+// PostMetrics is [Tx.ExtendCurves] for posted points, whose steps may come in any order.
+// They go to the run's current attempt, or to its first if it is still queued.
+func (tx *Tx) PostMetrics(run *Run, list []spec.Series) (dropped string, err error) {
+	w := seriesWrite{tx: tx, runID: run.ID, attempt: max(run.Attempt, 1), alwaysKept: runlog.AlwaysKept(&run.Spec), ended: run.State.Ended()}
+	posted := wire.Origin{Source: spec.SourcePosted}
+	for _, s := range list {
+		w.add(s.Name, s.Rank, posted, s.Points)
+		if origin, isLoss := runlog.AsLoss(s.Name, posted); isLoss {
+			w.add(spec.SeriesLoss, s.Rank, origin, s.Points)
+		}
+	}
+	err = w.commit()
+	return w.dropped, err
+}
+
+// seriesWrite is one frame of points on their way to an attempt's series.
+// It reads and writes them in bulk, since a frame may have thousands.
+type seriesWrite struct {
+	tx      *Tx
+	runID   int64
+	attempt int
+	probe   bool
+
+	// onlyBeyondLast leaves out the points up to a series' last step.
+	onlyBeyondLast bool
+	// alwaysKept has the names that the limit does not apply to. If it is nil, there is no limit.
+	alwaysKept []string
+	// ended says that the run has ended, so no curve is replaced.
+	ended bool
+
+	additions []*addition
+	byKey     map[seriesKey]*addition
+	dropped   string
+}
+
+type seriesKey struct {
+	rank int
+	name string
+}
+
+// addition is the points for one series.
+type addition struct {
+	seriesKey
+	origin wire.Origin
+	points []spec.Point
+	stored seriesEnd // its id is 0 if the series is new
+}
+
+// add takes points. A series may be given many times.
+func (w *seriesWrite) add(name string, rank *int, origin wire.Origin, points []spec.Point) {
+	if len(points) == 0 {
+		return
+	}
+	key := seriesKey{WholeRun, oneLine(name)}
+	if rank != nil {
+		key.rank = *rank
+	}
+	a := w.byKey[key]
+	if a == nil {
+		if w.byKey == nil {
+			w.byKey = map[seriesKey]*addition{}
+		}
+		a = &addition{seriesKey: key, origin: origin}
+		w.byKey[key] = a
+		w.additions = append(w.additions, a)
+	}
+	switch order := runlog.CompareOrigins(origin, a.origin); {
+	case order < 0:
+		a.origin = origin
+		a.points = slices.Clone(points)
+	case order == 0:
+		a.points = append(a.points, points...)
+	}
+}
+
+func (w *seriesWrite) commit() error {
+	if err := w.readEnds(w.additions); err != nil {
+		return err
+	}
+	if err := w.createSeries(); err != nil {
+		return err
+	}
+	var replaced []*addition
+	for _, a := range w.additions {
+		replaces, err := w.settleOrigin(a)
+		if err != nil {
+			return err
+		}
+		if replaces {
+			replaced = append(replaced, a)
+		}
+	}
+	w.additions = slices.DeleteFunc(w.additions, func(a *addition) bool { return len(a.points) == 0 })
+	if len(w.additions) == 0 {
 		return nil
 	}
-	seq, err := tx.claim(template.RunID, 1)
+	seq, err := w.tx.claim(w.runID, 1)
 	if err != nil {
 		return err
 	}
-	for _, row := range rows {
-		stored, err := tx.findOrAddSeries(row)
-		if err != nil {
-			return err
-		}
-		if err := tx.appendPoints(stored, seq, points[row]); err != nil {
+	for _, a := range replaced {
+		if err := w.empty(a, seq); err != nil {
 			return err
 		}
 	}
-	return nil
+	return w.writeBlocks(seq)
 }
 
-const sameSeries = "run_id = ? AND rank = ? AND name = ? AND attempt = ? AND probe = ?"
-
-// findOrAddSeries returns a series with its ID.
-func (tx *Tx) findOrAddSeries(s seriesRow) (seriesRow, error) {
-	err := tx.db.Raw("SELECT id FROM series WHERE "+sameSeries, s.RunID, s.Rank, s.Name, s.Attempt, s.Probe).Row().Scan(&s.ID)
-	if !errors.Is(err, sql.ErrNoRows) {
-		return s, err
+// createSeries adds the rows of new series, and leaves out those past the limit.
+func (w *seriesWrite) createSeries() error {
+	isNew := func(a *addition) bool { return a.stored.id == 0 }
+	if !slices.ContainsFunc(w.additions, isNew) {
+		return nil
 	}
-	if !s.Probe {
-		if err := tx.displaceProbeSeries(s.RunID, s.Name); err != nil {
-			return s, err
-		}
-	}
-	err = tx.db.Create(&s).Error
-	return s, err
-}
-
-// appendPoints fills the series' last block, and then new ones.
-func (tx *Tx) appendPoints(s seriesRow, seq int64, points []spec.Point) error {
-	open, err := all[seriesBlock](tx.db.Select("id, points, data").
-		Where("id = (SELECT MAX(id) FROM series_blocks WHERE series_id = ?) AND points < ?", s.ID, series.BlockPoints))
+	room, probeNames, err := w.readNames()
 	if err != nil {
 		return err
 	}
-	if len(open) > 0 {
-		block, err := series.Decode(open[0].Data)
-		if err != nil {
-			return err
+	var created []*addition
+	for _, a := range w.additions {
+		if !isNew(a) {
+			continue
 		}
-		n := min(len(points), series.BlockPoints-open[0].Points)
-		row := packBlock(s, append(block, series.Batch{Seq: seq, Points: points[:n]}))
-		row.ID, points = open[0].ID, points[n:]
-		if err := tx.db.Select("last_seq", "min_step", "max_step", "points", "nonfinite", "summary", "data").Updates(&row).Error; err != nil {
-			return err
+		if w.alwaysKept != nil && a.rank == WholeRun && !slices.Contains(w.alwaysKept, a.name) {
+			if room <= 0 {
+				w.drop(a)
+				continue
+			}
+			room--
 		}
+		created = append(created, a)
 	}
-	var rows []seriesBlock
-	for part := range slices.Chunk(points, series.BlockPoints) {
-		rows = append(rows, packBlock(s, series.Block{{Seq: seq, Points: part}}))
+	if err := w.insertSeries(created, probeNames); err != nil {
+		return err
 	}
-	return insert(tx, rows)
+	w.additions = slices.DeleteFunc(w.additions, func(a *addition) bool { return len(a.points) == 0 })
+	return w.readEnds(created)
 }
 
-func packBlock(s seriesRow, block series.Block) seriesBlock {
-	summary := block.Summarise()
-	return seriesBlock{
-		SeriesID: s.ID, RunID: s.RunID, FirstSeq: block[0].Seq, LastSeq: block[len(block)-1].Seq,
-		MinStep: summary.MinStep, MaxStep: summary.MaxStep, Points: summary.Points, Nonfinite: summary.Nonfinite,
-		Summary: summary.Outline.Encode(), Data: block.Encode(),
+func (w *seriesWrite) insertSeries(created []*addition, probeNames []string) error {
+	const into = "series (run_id, attempt, rank, name, probe, origin)"
+	var rows [][]any
+	for _, a := range created {
+		if !w.probe && slices.Contains(probeNames, stripProbePrefixes(a.name)) {
+			// The probe's series moves to a name that no stored series has, so the rows so far are stored first.
+			if _, err := w.tx.insertRows(into, rows, ""); err != nil {
+				return err
+			}
+			rows = nil
+			if err := w.tx.displaceProbeSeries(w.runID, a.name); err != nil {
+				return err
+			}
+		}
+		rows = append(rows, []any{w.runID, w.attempt, a.rank, a.name, w.probe, encodeOrigin(a.origin)})
+	}
+	_, err := w.tx.insertRows(into, rows, "")
+	return err
+}
+
+func (w *seriesWrite) drop(a *addition) {
+	a.points = nil
+	if w.dropped == "" {
+		w.dropped = a.name
 	}
 }
 
-// ExtendMetrics is AppendMetrics for series of the whole run that several ranks report. It keeps only the points beyond a series' last step.
-func (tx *Tx) ExtendMetrics(runID int64, attempt int, list []spec.Series) error {
-	return tx.extendSeries(seriesRow{RunID: runID, Attempt: attempt}, list)
+// readNames says how many more names the attempt has room for, and which the probe has in the run, without their prefixes.
+func (w *seriesWrite) readNames() (room int, probeNames []string, err error) {
+	room = runlog.MaxSeries
+	var row seriesRow
+	query := w.tx.db.Raw("SELECT name, probe FROM series WHERE run_id = ? AND rank = ? AND (probe OR attempt = ?)", w.runID, WholeRun, w.attempt)
+	err = each(query, []any{&row.Name, &row.Probe}, func() error {
+		if row.Probe {
+			probeNames = append(probeNames, stripProbePrefixes(row.Name))
+		} else if !slices.Contains(w.alwaysKept, row.Name) {
+			room--
+		}
+		return nil
+	})
+	return room, probeNames, err
 }
 
-func (tx *Tx) extendSeries(template seriesRow, list []spec.Series) error {
-	for i, s := range list {
-		var last sql.NullInt64
-		err := tx.db.Raw(`SELECT max_step FROM series_blocks WHERE id = (SELECT MAX(id) FROM series_blocks WHERE series_id =
-			(SELECT id FROM series WHERE `+sameSeries+`))`, template.RunID, WholeRun, oneLine(s.Name), template.Attempt, template.Probe).Scan(&last).Error
-		if err != nil {
-			return err
+// settleOrigin decides whose points a series has from now on, and cuts the addition down to those to store.
+// It reports whether they replace the stored ones.
+func (w *seriesWrite) settleOrigin(a *addition) (replaces bool, err error) {
+	stored := decodeOrigin(a.stored.origin)
+	known := stored.Source != "" && a.origin.Source != ""
+	order := runlog.CompareOrigins(a.origin, stored)
+	switch {
+	case order == 0:
+	case known && order > 0, a.origin.Alias != "" && (!known || w.ended):
+		a.points = nil
+	case known && w.ended:
+		err = w.setOrigin(a, wire.Origin{})
+	case known:
+		// Ranks often report the same values. Then followers need not be told of anything.
+		replaces = !a.stored.isStartOf(a.points)
+		if !replaces {
+			a.points = a.points[a.stored.points:]
 		}
-		for last.Valid && len(list[i].Points) > 0 && list[i].Points[0].Step <= last.Int64 {
-			list[i].Points = list[i].Points[1:]
-		}
+		return replaces, w.setOrigin(a, a.origin)
 	}
-	return tx.appendSeries(template, list)
+	for w.onlyBeyondLast && a.stored.points > 0 && len(a.points) > 0 && a.points[0].Step <= a.stored.maxStep {
+		a.points = a.points[1:]
+	}
+	return false, err
+}
+
+func (w *seriesWrite) setOrigin(a *addition, origin wire.Origin) error {
+	return w.tx.db.Exec("UPDATE series SET origin = ? WHERE id = ?", encodeOrigin(origin), a.stored.id).Error
+}
+
+// empty deletes a series' points, which the frame seq replaces.
+func (w *seriesWrite) empty(a *addition, seq int64) error {
+	a.stored = seriesEnd{id: a.stored.id}
+	if err := w.tx.db.Exec("DELETE FROM series_blocks WHERE series_id = ?", a.stored.id).Error; err != nil {
+		return err
+	}
+	return w.tx.db.Exec("UPDATE series SET replaced_seq = ? WHERE id = ?", seq, a.stored.id).Error
 }

@@ -9,7 +9,7 @@ import (
 // A name belongs to the script. The probe has it only until the script reports a series of that name, for any rank
 // and in any attempt. Then all the probe's points, old and new, go by that name behind [spec.ProbePrefix].
 
-// ExtendProbeMetrics is [Tx.ExtendMetrics] for what the probe measured, in one process. It renumbers the steps.
+// ExtendProbeMetrics is [Tx.ExtendCurves] for what the probe measured, in one process. It renumbers the steps.
 func (tx *Tx) ExtendProbeMetrics(runID int64, attempt int, counter int64, list []spec.Series) error {
 	var named []spec.Series
 	for _, s := range list {
@@ -34,6 +34,13 @@ func (tx *Tx) nameForProbe(runID int64, name string) (string, error) {
 		}
 		name = spec.ProbePrefix + name
 	}
+}
+
+func stripProbePrefixes(name string) string {
+	for strings.HasPrefix(name, spec.ProbePrefix) {
+		name = name[len(spec.ProbePrefix):]
+	}
+	return name
 }
 
 // displaceProbeSeries frees a name for the script.

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"ringside/spec"
+	"ringside/wire"
 )
 
 // Each Python process counts its steps from 1. So that none of them replaces another's, the probe's series go on from
@@ -45,13 +46,12 @@ func shiftSteps(list []spec.Series, offset int64) {
 
 // extendRenumbered stores the probe's points for the whole run. The attempt's series remember the latest counter and its offset.
 func (tx *Tx) extendRenumbered(runID int64, counter stepCounter, list []spec.Series) error {
-	template := seriesRow{RunID: runID, Attempt: counter.attempt, Probe: true}
 	var offset int64
 	err := tx.db.Raw("SELECT step_offset FROM series WHERE run_id = ? AND attempt = ? AND probe AND step_counter = ? LIMIT 1",
 		runID, counter.attempt, counter.id).Row().Scan(&offset)
 	if err == nil {
 		shiftSteps(list, offset)
-		return tx.extendSeries(template, list)
+		return tx.extendProbeSeries(runID, counter.attempt, list)
 	}
 	if !errors.Is(err, sql.ErrNoRows) {
 		return err
@@ -66,11 +66,19 @@ func (tx *Tx) extendRenumbered(runID int64, counter stepCounter, list []spec.Ser
 	first, _ := stepRange(list)
 	offset = offsetAfter(last, first)
 	shiftSteps(list, offset)
-	if err := tx.extendSeries(template, list); err != nil {
+	if err := tx.extendProbeSeries(runID, counter.attempt, list); err != nil {
 		return err
 	}
 	return tx.db.Exec("UPDATE series SET step_counter = ?, step_offset = ? WHERE run_id = ? AND attempt = ? AND probe",
 		counter.id, offset, runID, counter.attempt).Error
+}
+
+func (tx *Tx) extendProbeSeries(runID int64, attempt int, list []spec.Series) error {
+	w := seriesWrite{tx: tx, runID: runID, attempt: attempt, probe: true, onlyBeyondLast: true}
+	for _, s := range list {
+		w.add(s.Name, nil, wire.Origin{}, s.Points)
+	}
+	return w.commit()
 }
 
 // rankSteps renumbers one rank's values, which it must be given in the order in which they were stored.

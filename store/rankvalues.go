@@ -12,11 +12,12 @@ import (
 	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/store/series"
+	"ringside/wire"
 )
 
 // RankValues reads what one world rank itself printed or recorded, and what its probe measured, ordered by name and attempt. f.Rank names it.
 func (s *Store) RankValues(ctx context.Context, f MetricFilter) ([]spec.Series, error) {
-	found := &rankSeries{filter: f, points: map[seriesRow][]spec.Point{}, scriptNames: map[string]bool{}}
+	found := &rankSeries{filter: f, points: map[seriesRow][]spec.Point{}, scriptNames: map[string]bool{}, origins: map[seriesRow]wire.Origin{}}
 	for _, kind := range []segmentKind{valueSegment, probeSegment} {
 		if err := s.readValues(ctx, kind, found); err != nil {
 			return nil, err
@@ -62,6 +63,7 @@ func (s *Store) readValues(ctx context.Context, kind segmentKind, found *rankSer
 type rankSeries struct {
 	filter      MetricFilter
 	points      map[seriesRow][]spec.Point
+	origins     map[seriesRow]wire.Origin // the best so far
 	scriptNames map[string]bool
 	probeSteps  rankSteps
 }
@@ -72,13 +74,17 @@ func (found *rankSeries) add(kind segmentKind, attempt int, piece Piece) error {
 	if piece.Rank != *f.Rank {
 		return nil
 	}
-	var list []spec.Series
+	var list []wire.RankSeries
 	if err := json.Unmarshal(piece.Data, &list); err != nil {
 		return fmt.Errorf("read rank %d's values: %w", piece.Rank, err)
 	}
 	probe := kind == probeSegment
 	if probe {
-		found.probeSteps.renumber(stepCounter{attempt, piece.Counter}, list)
+		measured := make([]spec.Series, len(list))
+		for i, s := range list {
+			measured[i].Points = s.Points // They are renumbered in place.
+		}
+		found.probeSteps.renumber(stepCounter{attempt, piece.Counter}, measured)
 	}
 	if f.Attempt != 0 && attempt != f.Attempt {
 		return nil
@@ -88,7 +94,7 @@ func (found *rankSeries) add(kind segmentKind, attempt int, piece Piece) error {
 		if !probe {
 			found.scriptNames[key.Name] = true
 		}
-		if !probe && !f.selects(key.Name) {
+		if !probe && !(f.selects(key.Name) && found.claim(key, wire.Origin{Source: s.Source, Label: s.Label, Alias: s.Alias})) {
 			continue
 		}
 		for _, point := range s.Points {
@@ -100,11 +106,23 @@ func (found *rankSeries) add(kind segmentKind, attempt int, piece Piece) error {
 	return nil
 }
 
+// claim reports whether an origin is the best that a series has had. If it is better, the earlier points go.
+func (found *rankSeries) claim(key seriesRow, origin wire.Origin) bool {
+	if best, known := found.origins[key]; known && origin != best {
+		if runlog.CompareOrigins(origin, best) > 0 {
+			return false
+		}
+		delete(found.points, key)
+	}
+	found.origins[key] = origin
+	return true
+}
+
 func (f MetricFilter) selects(name string) bool {
 	return len(f.Names) == 0 || slices.Contains(f.Names, name)
 }
 
-// describe keeps the first value of each step, as the run's own series do.
+// describe keeps the first value of each step.
 func (found *rankSeries) describe() []spec.Series {
 	list := make([]spec.Series, 0, len(found.points))
 	for key, points := range found.points {

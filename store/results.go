@@ -39,14 +39,8 @@ func (r Reader) LoadResults(run *Run, results *verdict.Results) error {
 		return err
 	}
 	results.Sweeps = sweeps
-	for _, expectation := range run.Spec.Expect {
-		if expectation.Metric == nil {
-			continue
-		}
-		series, err := r.Metrics(MetricFilter{
-			RunID: run.ID, Attempt: run.Attempt, Names: []string{expectation.Metric.Name},
-			ToStep: math.MaxInt64, Until: math.MaxInt64, MaxPoints: 2,
-		})
+	for _, name := range run.Spec.CheckedSeries() {
+		series, err := r.lastSteps(run, name)
 		if err != nil {
 			return err
 		}
@@ -64,4 +58,18 @@ func (r Reader) LoadResults(run *Run, results *verdict.Results) error {
 		results.Earlier[sweep.Index] = earlier
 	}
 	return nil
+}
+
+// lastSteps reads the last point of each series of a name. The whole run's has all of its last step, which several ranks may have posted.
+func (r Reader) lastSteps(run *Run, name string) ([]spec.Series, error) {
+	f := MetricFilter{RunID: run.ID, Attempt: run.Attempt, Names: []string{name}, ToStep: math.MaxInt64, Until: math.MaxInt64, MaxPoints: 1}
+	list, err := r.Metrics(f)
+	if err != nil || len(list) == 0 || list[0].Rank != nil {
+		return list, err
+	}
+	f.Rank = new(WholeRun)
+	f.FromStep = list[0].Points[0].Step
+	f.MaxPoints = 0
+	whole, err := r.Metrics(f)
+	return append(whole, list[1:]...), err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -20,8 +19,10 @@ type Results struct {
 	Layout Layout
 	// Earlier has, by a sweep's index, the sweeps of its shape from earlier runs that passed.
 	Earlier map[int][]spec.Sweep
-	// Series need hold only their last points.
+	// Series need hold only the points of their last steps.
 	Series []spec.Series
+	// Streams has every rank's last values, of which a series of the whole run has only one rank's.
+	Streams []Stream
 	// Matches has the first line that a log expectation matched, by its index. Printed says that there was any output.
 	Matches map[int]string
 	Printed bool
@@ -78,51 +79,6 @@ func (r *Results) rulesOut(e *spec.Expectation) string {
 func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-func bounds(e *spec.MetricExpectation) string {
-	switch {
-	case e.Min == nil:
-		return fmt.Sprintf("at most %g", *e.Max)
-	case e.Max == nil:
-		return fmt.Sprintf("at least %g", *e.Min)
-	}
-	return fmt.Sprintf("from %g to %g", *e.Min, *e.Max)
-}
-
-// seriesNamed gives the whole run's series of a name, or each rank's if there is none.
-func (r *Results) seriesNamed(name string) []spec.Series {
-	var ofRanks []spec.Series
-	for _, s := range r.Series {
-		if s.Name != name || len(s.Points) == 0 {
-			continue
-		}
-		if s.Rank == nil {
-			return []spec.Series{s}
-		}
-		ofRanks = append(ofRanks, s)
-	}
-	return ofRanks
-}
-
-func (r *Results) metric(e *spec.MetricExpectation) (passed bool, detail string) {
-	detail = "nothing to measure: the run reported no " + e.Name
-	for _, s := range r.seriesNamed(e.Name) {
-		last := s.Points[len(s.Points)-1]
-		value := float64(last.Value)
-		detail = fmt.Sprintf("%.6g at step %d", value, last.Step)
-		if s.Rank != nil {
-			detail += fmt.Sprintf(" on rank %d", *s.Rank)
-		}
-		if s.Probe {
-			detail += ", as the probe measured it"
-		}
-		passed = !math.IsInf(value, 0) && (e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max)
-		if !passed {
-			break
-		}
-	}
-	return passed, detail
 }
 
 func (r *Results) log(e *spec.LogExpectation, index int) (name string, passed bool, detail string) {

@@ -26,7 +26,7 @@ func TestExpectationsBecomeChecks(t *testing.T) {
 		Earlier: map[int][]spec.Sweep{0: {sweepOf(3, map[int64]float64{gib - 16: 50}), sweepOf(3, map[int64]float64{gib - 16: 5}), sweepOf(3, map[int64]float64{gib - 16: 99})}},
 		Series: []spec.Series{
 			{Name: "loss", Points: []spec.Point{{Step: 1, Value: 9}, {Step: 2, Value: 0.4}}}, {Name: "bad", Points: []spec.Point{{Value: spec.Float(math.NaN())}}},
-			{Name: "loss", Rank: new(1), Points: []spec.Point{{Step: 2, Value: 0.6}}}, // the whole run's counts instead
+			{Name: "loss", Rank: new(1), Points: []spec.Point{{Step: 2, Value: 0.6}}},
 			{Name: "time", Rank: new(0), Points: []spec.Point{{Value: 7}}}, {Name: "time", Rank: new(1), Points: []spec.Point{{Value: 1}}},
 		},
 		Printed: true,
@@ -44,7 +44,8 @@ func TestExpectationsBecomeChecks(t *testing.T) {
 		{full, "baseline: {size: 1G, min_fraction: 0.8}", "true 40 GB/s at 1073741808 is 0.80 of 50 GB/s, the median of 3 earlier runs"},
 		{full, "baseline: {size: 1G, min_fraction: 0.81}", "false"},
 		{full, "baseline: {size: 8, min_fraction: 0}", "false nothing to compare"},
-		{full, "metric: {name: loss, max: 0.5}", "true 0.4 at step 2"},
+		{full, "metric: {name: loss, max: 0.5}", "false 0.6 at step 2 on rank 1"},
+		{full, "metric: {name: loss, min: 0.3, max: 1}", "true 0.4 at step 2"},
 		{full, "metric: {name: loss, min: 0.5}", "false"},
 		{full, "metric: {name: bad, max: 1}", "false NaN"},
 		{full, "metric: {name: time, max: 5}", "false 7 at step 0 on rank 0"},

@@ -24,6 +24,9 @@ func JoinAttempts(all []spec.Series) []spec.Series {
 		curve.Points = slices.Concat(kept, series.Points)
 		curve.Attempt = series.Attempt
 		curve.Probe = series.Probe
+		curve.Source = series.Source
+		curve.FromRank = series.FromRank
+		curve.FromProcess = series.FromProcess
 	}
 	return curves
 }

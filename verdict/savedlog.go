@@ -17,6 +17,8 @@ type SavedLog struct {
 	Warnings []spec.Cause      `json:"warnings"`
 	Problems textfile.Problems `json:"problems,omitempty"` // lines that were left out, or are ambiguous
 	Matches  map[int]string    `json:"-"`
+	// Last has the values for metric checks.
+	Last runlog.LastValues `json:"-"`
 	// shared says that several world ranks printed the cause.
 	shared bool
 }
@@ -55,6 +57,9 @@ func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
 	if copies := SeparateCopies(saved.Sweeps); copies != nil {
 		warnings = append(warnings, *copies)
 	}
+	if saved.Dropped != nil {
+		warnings = append(warnings, *saved.Dropped)
+	}
 	// The lists are never null in JSON.
 	return &SavedLog{
 		Sweeps:   append([]spec.Sweep{}, saved.Sweeps...),
@@ -63,6 +68,7 @@ func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
 		Warnings: spec.WithOrigins(warnings),
 		Problems: saved.Problems,
 		Matches:  saved.Matches,
+		Last:     saved.Last,
 		shared:   failure != nil && failure.Shared,
 	}, nil
 }

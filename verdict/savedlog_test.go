@@ -61,9 +61,9 @@ func TestRealLogsGiveTheirCausesAndLosses(t *testing.T) {
 	}
 }
 
-func TestAStepThatEveryRankPrintsIsOnePoint(t *testing.T) {
+func TestAStepThatEveryRankPrintsIsTheLowestRanksPoint(t *testing.T) {
 	log := readText(t, "0: loss 3\n1: loss 3.1\n1: loss 2\n0: loss 2.1\n")
-	if got := fmt.Sprint(log.Series[0].Points); got != "[{1 3} {2 2}]" {
+	if got := fmt.Sprint(log.Series[0].Points); got != "[{1 3} {2 2.1}]" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -39,7 +39,7 @@ func DecodeBatch(frame []byte) (Batch, error) {
 // BatchBody is what a batch adds to its attempt.
 type BatchBody struct {
 	Pieces []Piece `cbor:"1,keyasint,omitempty"`
-	// Series has the run's own series, with the node's first value for each step.
+	// Series has the run's own series, each from the node's best origin.
 	Series []SeriesPoints `cbor:"2,keyasint,omitempty"`
 	Values []RankValues   `cbor:"3,keyasint,omitempty"`
 	// Failure is set if the output could not be parsed. It stops the attempt.
@@ -55,7 +55,7 @@ type Piece struct {
 	Process int    `cbor:"1,keyasint"`
 	Stream  Stream `cbor:"2,keyasint"`
 	Offset  int64  `cbor:"3,keyasint"`
-	// Data is left out for [StreamMetrics], of which only the series are kept. [StreamProbe] has a piece only for a warning.
+	// Data is left out for [StreamMetrics] and [StreamLogged], of which only the series are kept. [StreamProbe] has a piece only for a warning.
 	Data []byte `cbor:"4,keyasint,omitempty"`
 	// Gap says why the bytes just before Offset are missing, if they are.
 	Gap string `cbor:"5,keyasint,omitempty"`
@@ -70,15 +70,26 @@ type SeriesPoints struct {
 	Values []float64 `cbor:"3,keyasint"`
 	// Counter is the probe's [ProbeSteps.Counter]. The series of one counter are listed together.
 	Counter int64 `cbor:"4,keyasint,omitempty"`
+	// Origin is set for the script's series.
+	Origin Origin `cbor:"5,keyasint,omitzero"`
 }
 
 // RankValues is what one world rank reported.
 type RankValues struct {
 	WorldRank int `cbor:"1,keyasint"`
-	// Series is a JSON list of [spec.Series], which the server stores unread. Short decimals compress better as text than as floats.
+	// Series is a JSON list of [RankSeries], which the server stores unread. Short decimals compress better as text than as floats.
 	Series []byte `cbor:"2,keyasint"`
 	// Counter is the probe's [ProbeSteps.Counter].
 	Counter int64 `cbor:"3,keyasint,omitempty"`
+}
+
+// RankSeries is points of one of a world rank's own series. Source, Label and Alias are those of their [Origin].
+type RankSeries struct {
+	Name   string       `json:"name"`
+	Source spec.Source  `json:"source,omitempty"`
+	Label  string       `json:"label,omitempty"`
+	Alias  string       `json:"alias,omitempty"`
+	Points []spec.Point `json:"points"`
 }
 
 // StreamProgress is how far one stream has been read.

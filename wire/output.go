@@ -21,6 +21,8 @@ const (
 	StreamEnvironment Stream = "environment"
 	// StreamProbe is the lines of [ProbeSteps] that a command's probes append. Only the series are kept, and it is no sign of life for stall_timeout.
 	StreamProbe Stream = "probe"
+	// StreamLogged is the lines of [Logged] from a command's probes and TensorBoard's files. Only the series are kept.
+	StreamLogged Stream = "logged"
 )
 
 // Limits on output.

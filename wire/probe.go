@@ -10,6 +10,8 @@ const (
 	ProbeFolderVariable = "RINGSIDE_PROBE_DIR"
 	// ProbeStepsVariable names the file of a process to which its probes append [ProbeSteps], one a line.
 	ProbeStepsVariable = "RINGSIDE_PROBE_STEPS"
+	// ProbeLoggedVariable names the file of a process to which its probes append [Logged], one a line.
+	ProbeLoggedVariable = "RINGSIDE_PROBE_LOGGED"
 	// ProbeAsksFile holds the allocation's [Asks].
 	ProbeAsksFile = "asks"
 )

@@ -29,7 +29,7 @@ const RevisionKeep = 2
 // RevisionBatches brought [Batch] and [Receipt], in place of [Output] and [Ack].
 const RevisionBatches = 3
 
-// RevisionProbe brought the probe, [Batch.Summary] and [Allocation.Asks].
+// RevisionProbe brought the probe, [StreamLogged], [Batch.Summary] and [Allocation.Asks].
 const RevisionProbe = 4
 
 // MaxMessageBytes bounds one frame in either direction. A frame that cannot be read is skipped.

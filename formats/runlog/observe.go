@@ -2,14 +2,16 @@ package runlog
 
 import (
 	"fmt"
+	"slices"
 
 	"ringside/formats/textfile"
 	"ringside/spec"
+	"ringside/wire"
 )
 
 const (
-	// routineOverflows is more steps than a loss scale of 2^32 needs to come down, with hysteresis.
-	routineOverflows = 50
+	// RoutineOverflows is more steps than a loss scale of 2^32 needs to come down, with hysteresis.
+	RoutineOverflows = 50
 	// stepsToOutlive is more steps than the other ranks print after one has failed.
 	stepsToOutlive = 3
 )
@@ -18,7 +20,48 @@ const nonfiniteLossAdvice = "Lower the learning rate, check that step's data, an
 	"If it is always the same rank, test its GPU."
 
 var nonfiniteGradientAdvice = fmt.Sprintf("The gradient norm was not finite %d times in a row, which loss scaling does not explain. "+
-	"Lower the learning rate or use bf16, and resume from an earlier checkpoint.", routineOverflows)
+	"Lower the learning rate or use bf16, and resume from an earlier checkpoint.", RoutineOverflows)
+
+// sighting is one value, as a line or a record has it.
+type sighting struct {
+	name  string
+	from  wire.Origin
+	point spec.Point
+	// stated is the step without those of earlier epochs.
+	stated int64
+	line   textfile.Line
+}
+
+// report is the way of every value, whatever its source: to the watch for a NaN, to the checks, and to its series.
+func (r *Reading) report(s sighting, w *Watch, emit Emit) {
+	r.observe(s.name, s.from.WorldRank, s.point, s.line)
+	if slices.Contains(w.checked, s.name) {
+		last := r.Last.of(s.name)
+		last.note(s.from, false, s.point)
+		if w.mayBeSeveral(s.from) {
+			last.note(s.from, true, spec.Point{Step: s.stated, Value: s.point.Value})
+		}
+	}
+	emit(s.name, s.from, s.point)
+}
+
+// mayBeSeveral reports whether an origin may be several ranks that cannot be told apart.
+func (w *Watch) mayBeSeveral(from wire.Origin) bool {
+	return w.launcher && w.slots > 1 && from.WorldRank == UnknownRank && from.Label == ""
+}
+
+// FirstNonfinite watches a series that came as numbers for what a stream is watched for. It returns nil if all is well.
+func FirstNonfinite(name string, points []spec.Point) *spec.Cause {
+	var r Reading
+	for _, p := range points {
+		r.observe(name, UnknownRank, p, textfile.Line{})
+		if r.Nonfinite != nil {
+			r.Nonfinite.Evidence = fmt.Sprintf("the %s was not finite at step %d", name, p.Step)
+			return &r.Nonfinite.Cause
+		}
+	}
+	return nil
+}
 
 // observe notes what a point says of the training's health.
 func (r *Reading) observe(name string, worldRank int, p spec.Point, line textfile.Line) {
@@ -35,7 +78,7 @@ func (r *Reading) observe(name string, worldRank int, p spec.Point, line textfil
 			r.Overflows++
 			r.OverflowStep = p.Step
 		}
-		if r.Overflows >= routineOverflows && p.Step == r.OverflowStep {
+		if r.Overflows >= RoutineOverflows && p.Step == r.OverflowStep {
 			r.noteNonfinite(spec.CauseNonfiniteGradient, nonfiniteGradientAdvice, worldRank, p.Step, line)
 		}
 	}

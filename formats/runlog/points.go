@@ -2,112 +2,98 @@ package runlog
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"ringside/spec"
+	"ringside/wire"
 )
 
-// UnknownRank is the world rank of a point whose line or record states none.
-const UnknownRank = -1
+// Emit takes one point of a series. Several origins may report a step, so it may come more than once.
+type Emit func(series string, from wire.Origin, point spec.Point)
 
-// Emit takes one point of a series. Several ranks may report a step, so it may come more than once.
-type Emit func(series string, worldRank int, point spec.Point)
+// MaxSeries is how many names an attempt's curves may have, beside those that [AlwaysKept] lists.
+const MaxSeries = 10_000
 
-// Limits on what is read from one saved log, or from one batch of a live one.
-const (
-	MaxSeries = 200
-	MaxPoints = 4_000_000
-)
-
-// Points gathers the points that were read from one process, or from one saved log. The zero value is ready.
-//
-// In every series the steps rise strictly: a point that is not beyond the last of its series is left out.
-type Points struct {
-	// Series has a series for each name, with a nil Rank. Of the points for a step, it keeps the first.
-	Series []spec.Series
-	// ByRank has a series for each name and world rank. It has every point of Series, and also those
-	// that Series left out because another rank reported the step first.
-	//
-	// Rank is the world rank that the line or the record stated, and nil if it stated none. Under
-	// launch: per_rank it is always nil, since the process is the world rank whatever its output says.
-	ByRank []spec.Series
-	// Count is the number of points in Series.
-	Count int
-
-	// indexes and rankIndexes have the position of each series in Series and in ByRank.
-	indexes     map[string]int
-	rankIndexes map[rankSeries]int
-	rankCount   int
+// AlwaysKept lists the names that no limit drops: those that tell of a NaN, and those of the spec's checks.
+func AlwaysKept(s *spec.Spec) []string {
+	return append(s.CheckedSeries(), spec.SeriesLoss, spec.SeriesGradNorm)
 }
 
-type rankSeries struct {
-	name      string
-	worldRank int
-}
-
-// Add is an [Emit].
-func (p *Points) Add(name string, worldRank int, point spec.Point) {
-	if p.addToRun(name, point) {
-		p.addToRank(name, worldRank, point)
+// TooManySeries is the warning that a name was the first past [MaxSeries].
+func TooManySeries(name string) spec.Cause {
+	return spec.Cause{
+		Code:     spec.CauseSeriesDropped,
+		Evidence: fmt.Sprintf("there are more than %d names of series, so %q and other new ones are not charted", MaxSeries, name),
+		Advice:   "The loss and the series that checks name are always kept. Report fewer names, and put no step or id in a name.",
 	}
 }
 
-// addToRun reports false if a limit keeps the point out.
-func (p *Points) addToRun(name string, point spec.Point) bool {
-	if p.Count >= MaxPoints {
-		return false
-	}
-	index, known := p.indexes[name]
-	if !known {
-		if len(p.Series) >= MaxSeries {
-			return false
-		}
-		if p.indexes == nil {
-			p.indexes = map[string]int{}
-		}
-		index = len(p.Series)
-		p.indexes[name] = index
-		p.Series = append(p.Series, spec.Series{Name: name})
-	}
-	if extend(&p.Series[index], point) {
-		p.Count++
-	}
-	return true
+// Curve is the points that one origin has for one name.
+type Curve struct {
+	Name   string
+	Origin wire.Origin
+	Points []spec.Point
 }
 
-func (p *Points) addToRank(name string, worldRank int, point spec.Point) {
-	if p.rankCount >= MaxPoints {
+// Curves keeps, for each name, the points of the origin that [CompareOrigins] puts first.
+// So it ends the same in whatever order the origins take turns. The zero value is ready.
+type Curves struct {
+	// List is in the order in which the names first came. In each curve the steps rise strictly.
+	List []Curve
+
+	indexes map[string]int
+}
+
+// Add is an [Emit]. It leaves out a point that is not beyond the last of its curve.
+func (c *Curves) Add(name string, from wire.Origin, point spec.Point) {
+	if curve := c.claim(name, from); curve != nil {
+		curve.extend(point)
+	}
+}
+
+// AddColumns adds the points of a batch.
+func (c *Curves) AddColumns(s wire.SeriesPoints) {
+	count := min(len(s.Steps), len(s.Values))
+	if count == 0 {
 		return
 	}
-	key := rankSeries{name, worldRank}
-	index, known := p.rankIndexes[key]
+	curve := c.claim(s.Name, s.Origin)
+	if curve == nil {
+		return
+	}
+	for i := range count {
+		curve.extend(spec.Point{Step: s.Steps[i], Value: spec.Float(s.Values[i])})
+	}
+}
+
+// claim gives a name's curve to an origin, and empties it if it was another's. It returns nil if a better origin has it.
+func (c *Curves) claim(name string, from wire.Origin) *Curve {
+	index, known := c.indexes[name]
 	if !known {
-		if p.rankIndexes == nil {
-			p.rankIndexes = map[rankSeries]int{}
+		if c.indexes == nil {
+			c.indexes = map[string]int{}
 		}
-		index = len(p.ByRank)
-		p.rankIndexes[key] = index
-		p.ByRank = append(p.ByRank, spec.Series{Name: name, Rank: rankOrNil(worldRank)})
+		index = len(c.List)
+		c.indexes[name] = index
+		c.List = append(c.List, Curve{Name: name, Origin: from})
 	}
-	if extend(&p.ByRank[index], point) {
-		p.rankCount++
-	}
-}
-
-// extend appends a point that is beyond the series' last, and reports whether it was.
-func extend(series *spec.Series, point spec.Point) bool {
-	if n := len(series.Points); n > 0 && point.Step <= series.Points[n-1].Step {
-		return false
-	}
-	series.Points = append(series.Points, point)
-	return true
-}
-
-func rankOrNil(worldRank int) *int {
-	if worldRank == UnknownRank {
+	curve := &c.List[index]
+	order := CompareOrigins(from, curve.Origin)
+	if order > 0 {
 		return nil
 	}
-	return new(worldRank)
+	if order < 0 {
+		curve.Origin = from
+		curve.Points = nil
+	}
+	return curve
+}
+
+func (c *Curve) extend(point spec.Point) {
+	if n := len(c.Points); n == 0 || point.Step > c.Points[n-1].Step {
+		c.Points = append(c.Points, point)
+	}
 }
 
 // FirstOfEachStep sorts points by step, in place, and keeps the first that was given for each.

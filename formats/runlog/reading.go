@@ -3,12 +3,11 @@
 package runlog
 
 import (
-	"fmt"
-
 	"ringside/formats/nccltests"
 	"ringside/formats/textfile"
 	"ringside/formats/trainlog"
 	"ringside/spec"
+	"ringside/wire"
 )
 
 // Reading is all that has been learned from one stream of one process. The zero value is ready.
@@ -19,9 +18,12 @@ type Reading struct {
 	// Train counts the steps of the lines that do not say who printed them. Sources counts those of the others, by label.
 	Train   trainlog.Reader             `json:"train,omitzero"`
 	Sources map[string]*trainlog.Reader `json:"sources,omitempty"`
-	// Records and RankRecords do the same for a RINGSIDE_METRICS file.
-	Records     trainlog.Records         `json:"records,omitzero"`
-	RankRecords map[int]trainlog.Records `json:"rank_records,omitempty"`
+	// Records and RankRecords do the same for a RINGSIDE_METRICS file, and Logged for logged records, by source and rank.
+	Records     trainlog.Records             `json:"records,omitzero"`
+	RankRecords map[int]*trainlog.Records    `json:"rank_records,omitempty"`
+	Logged      map[string]*trainlog.Records `json:"logged,omitempty"`
+	// Last has the values for metric checks.
+	Last LastValues `json:"last,omitempty"`
 
 	// Matches has the first line that each log expectation matched.
 	Matches map[int]string `json:"matches,omitempty"`
@@ -29,7 +31,7 @@ type Reading struct {
 	Table bool `json:"table,omitempty"`
 	// Nonfinite is the first NaN or infinity that matters.
 	Nonfinite *Failure `json:"nonfinite,omitempty"`
-	// Unreadable is the first bad line of a RINGSIDE_METRICS file.
+	// Unreadable is the first bad record.
 	Unreadable *Failure `json:"unreadable,omitempty"`
 
 	// Overflows counts the steps in a row, up to OverflowStep, whose gradient norm was not finite.
@@ -63,10 +65,25 @@ func (r *Reading) line(line textfile.Line, w *Watch, emit Emit) {
 		return
 	}
 	source, worldRank := w.sourceOf(line.Text)
-	r.readerOf(source).Line(line.Text, w.pattern, func(name string, p spec.Point) {
-		r.observe(name, worldRank, p, line)
-		emit(name, worldRank, p)
+	from := wire.Origin{Source: spec.SourcePrinted, WorldRank: worldRank}
+	if w.pattern != nil {
+		from.Source = spec.SourcePattern
+	}
+	if worldRank == UnknownRank {
+		from.Label = source
+	}
+	reader := r.readerOf(source)
+	reader.Line(line.Text, w.pattern, func(name string, p spec.Point) {
+		r.report(sighting{name, from, p, p.Step - reader.Offset, line}, w, emit)
 	})
+}
+
+// Gap says that some of the stream is missing here. The line that it has torn is dropped.
+func (r *Reading) Gap(w *Watch) {
+	r.Lines.Partial = nil
+	for _, name := range w.checked {
+		r.Last.of(name).lose()
+	}
 }
 
 func (r *Reading) matchExpected(line textfile.Line, w *Watch) {
@@ -99,54 +116,6 @@ func (r *Reading) readerOf(source string) *trainlog.Reader {
 	}
 	reader.Follow(&r.Train)
 	return reader
-}
-
-// WriteRecords takes the next bytes of a process's RINGSIDE_METRICS file.
-func (r *Reading) WriteRecords(chunk []byte, w *Watch, emit Emit) {
-	r.Lines.Write(chunk, func(line textfile.Line) {
-		record, problem := trainlog.ParseRecord(line.Text)
-		if line.Cut {
-			problem = fmt.Sprintf("is longer than %viB", spec.Size(textfile.MaxLineBytes))
-		}
-		if problem != "" {
-			r.noteUnreadable(line, problem)
-			return
-		}
-		worldRank := w.rankOfRecord(record)
-		step := r.stepOfRecord(record, worldRank)
-		for name, value := range record.Values {
-			p := spec.Point{Step: step, Value: spec.Float(value)}
-			r.observe(name, worldRank, p, textfile.Line{Text: line.Text}) // it is no line of the log
-			emit(name, worldRank, p)
-		}
-	})
-}
-
-func (r *Reading) stepOfRecord(record trainlog.Record, worldRank int) int64 {
-	records, known := r.RankRecords[worldRank]
-	if !known {
-		if worldRank == UnknownRank || len(r.RankRecords) >= maxSources {
-			return r.Records.Advance(record)
-		}
-		if r.RankRecords == nil {
-			r.RankRecords = map[int]trainlog.Records{}
-		}
-		records = r.Records
-	}
-	step := records.Advance(record)
-	r.RankRecords[worldRank] = records
-	return step
-}
-
-func (r *Reading) noteUnreadable(line textfile.Line, problem string) {
-	if r.Unreadable != nil {
-		return
-	}
-	r.Unreadable = &Failure{Cause: spec.Cause{
-		Code:     spec.CauseBadInput,
-		Evidence: fmt.Sprintf("line %d of RINGSIDE_METRICS %s: %s", line.Number, problem, textfile.Excerpt(line.Text)),
-		Advice:   `Such lines are skipped. Write one object on each line, as in {"step": 3, "loss": 0.25}.`,
-	}}
 }
 
 // Warnings are what the reading shows that does not by itself end a run. rank and node are the process's.

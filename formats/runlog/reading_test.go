@@ -3,21 +3,41 @@ package runlog
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"ringside/spec"
+	"ringside/wire"
 )
 
 func watchOf(launch string) *Watch {
 	return NewWatch(&spec.Spec{Kind: spec.KindCommand, Launch: launch, Nodes: 2, RanksPerNode: 2})
 }
 
+// gathered has the curves of the whole run, and those of each rank.
+type gathered struct {
+	run    Curves
+	byRank map[int]*Curves
+}
+
+func (g *gathered) Add(name string, from wire.Origin, point spec.Point) {
+	g.run.Add(name, from, point)
+	if g.byRank == nil {
+		g.byRank = map[int]*Curves{}
+	}
+	if g.byRank[from.WorldRank] == nil {
+		g.byRank[from.WorldRank] = &Curves{}
+	}
+	g.byRank[from.WorldRank].Add(name, from, point)
+}
+
 // readLines gives each line to write, and passes the reading through JSON in between.
-func readLines(t *testing.T, write func(*Reading, []byte, *Watch, Emit), w *Watch, text string) (*Reading, *Points) {
+func readLines(t *testing.T, write func(*Reading, []byte, *Watch, Emit), w *Watch, text string) (*Reading, *gathered) {
 	t.Helper()
 	reading := &Reading{}
-	points := &Points{}
+	points := &gathered{}
 	for line := range strings.Lines(text + "\n") {
 		write(reading, []byte(line), w, points.Add)
 		stored, err := json.Marshal(reading)
@@ -32,34 +52,39 @@ func readLines(t *testing.T, write func(*Reading, []byte, *Watch, Emit), w *Watc
 	return reading, points
 }
 
-// losses words the losses of the whole run, and then those of each rank.
-func losses(p *Points) string {
-	var words []string
-	for _, series := range p.Series {
-		if series.Name == spec.SeriesLoss {
-			words = append(words, fmt.Sprint(series.Points))
+func pointsOf(curves *Curves, name string) string {
+	for _, curve := range curves.List {
+		if curve.Name == name {
+			return fmt.Sprint(curve.Points)
 		}
 	}
-	for _, series := range p.ByRank {
+	return "[]"
+}
+
+// losses words the losses of the whole run, and then those of each rank.
+func losses(g *gathered) string {
+	words := []string{pointsOf(&g.run, spec.SeriesLoss)}
+	for _, rank := range slices.Sorted(maps.Keys(g.byRank)) {
+		points := pointsOf(g.byRank[rank], spec.SeriesLoss)
 		switch {
-		case series.Name != spec.SeriesLoss:
-		case series.Rank == nil:
-			words = append(words, fmt.Sprint("?:", series.Points))
+		case points == "[]":
+		case rank == UnknownRank:
+			words = append(words, "?:"+points)
 		default:
-			words = append(words, fmt.Sprint(*series.Rank, ":", series.Points))
+			words = append(words, fmt.Sprint(rank, ":", points))
 		}
 	}
 	return strings.Join(words, " ")
 }
 
 func TestEachRanksPointsAreKeptApart(t *testing.T) {
-	const twoRanks = "[{1 4} {2 2}] 0:[{1 4} {2 1}] 3:[{1 5} {2 2}]"
+	const twoRanks = "[{1 4} {2 1}] 0:[{1 4} {2 1}] 3:[{1 5} {2 2}]"
 	const unknown = "[{1 4} {2 2}] ?:[{1 4} {2 2}]"
 	for log, want := range map[string]string{
 		"[rank0]: loss 4\n[rank3]: loss 5\n[rank3]: loss 2\n[rank0]: loss 1":                     twoRanks,
 		"0: loss 4\n3: loss 5\n3: loss 2\n0: loss 1":                                             twoRanks,
 		"rank 0 loss 4\n[Rank3] loss 5\nloss 2 global_rank=3\nINFO rank: 0 loss 1":               twoRanks,
-		"[default0]:loss 4\n[default1]:loss 5\n[default1]:loss 2\n[default0]:loss 1":             unknown,
+		"[default0]:loss 4\n[default1]:loss 5\n[default1]:loss 2\n[default0]:loss 1":             "[{1 4} {2 1}] ?:[{1 4} {2 1}]",
 		"local_rank 1 loss 4\nlora rank 2 loss 2":                                                unknown,
 		"loss 4 rank 17\nloss 2 rank 1.5":                                                        unknown,
 		"10: loss 4\n20: loss 2":                                                                 unknown,
@@ -80,7 +105,7 @@ func TestEachRanksRecordsAreKeptApart(t *testing.T) {
 {"world_rank": 3, "loss": 2}
 {"rank": 0, "loss": 1}`
 	for launch, want := range map[string]string{
-		spec.LaunchPerNode: "[{1 4} {2 2}] 0:[{1 4} {2 1}] 3:[{1 5} {2 2}]",
+		spec.LaunchPerNode: "[{1 4} {2 1}] 0:[{1 4} {2 1}] 3:[{1 5} {2 2}]",
 		spec.LaunchPerRank: "[{1 4} {2 5} {3 2} {4 1}] ?:[{1 4} {2 5} {3 2} {4 1}]",
 	} {
 		_, points := readLines(t, (*Reading).WriteRecords, watchOf(launch), records)
@@ -123,7 +148,7 @@ func TestAReadingThatAReleasedServerStoredGoesOn(t *testing.T) {
 	if err := json.Unmarshal([]byte(stored), &reading); err != nil {
 		t.Fatal(err)
 	}
-	var points Points
+	var points gathered
 	reading.Write([]byte("[rank2]: loss 4\n"), watchOf(spec.LaunchPerNode), points.Add)
 	if got, want := losses(&points), "[{31 4}] 2:[{31 4}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -145,7 +170,7 @@ func BenchmarkStep(b *testing.B) {
 	)
 	var log, records Reading
 	w := watchOf(spec.LaunchPerRank)
-	discard := func(string, int, spec.Point) {}
+	discard := func(string, wire.Origin, spec.Point) {}
 	b.ReportAllocs()
 	for b.Loop() {
 		log.Write([]byte(output), w, discard)

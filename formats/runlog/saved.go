@@ -1,12 +1,19 @@
 package runlog
 
 import (
+	"encoding/json"
 	"io"
+	"slices"
 
 	"ringside/formats/nccltests"
 	"ringside/formats/textfile"
+	"ringside/formats/trainlog"
 	"ringside/spec"
+	"ringside/wire"
 )
+
+// MaxPoints bounds the points that are kept of one saved log.
+const MaxPoints = 4_000_000
 
 // Saved is what was read from a whole log that was saved elsewhere.
 type Saved struct {
@@ -15,31 +22,94 @@ type Saved struct {
 	Sweeps []spec.Sweep
 	// Problems has the lines that were left out, or are ambiguous.
 	Problems textfile.Problems
+	// Dropped is the warning that a limit left out some names or points.
+	Dropped *spec.Cause
+
+	watch      *Watch
+	alwaysKept []string
+	curves     Curves
+	points     int
 }
 
-// ReadSaved reads a saved log as a live run's is read, for the log checks and the pattern of a valid spec.
-func ReadSaved(r io.Reader, s *spec.Spec) (*Saved, error) {
-	var (
-		saved  Saved
-		points Points
-		tables nccltests.Reader
-	)
+// NewSaved prepares to read saved output, for the checks and the pattern of a valid spec.
+func NewSaved(s *spec.Spec) *Saved {
 	watch := NewWatch(s)
 	watch.series = true
 	watch.launcher = true
 	watch.saved = true
-	add := func(name string, _ int, point spec.Point) { points.addToRun(name, point) }
+	return &Saved{watch: watch, alwaysKept: AlwaysKept(s)}
+}
+
+// ReadSaved reads a saved log as a live run's is read.
+func ReadSaved(r io.Reader, s *spec.Spec) (*Saved, error) {
+	saved := NewSaved(s)
+	var tables nccltests.Reader
 	err := textfile.Scan(r, func(line textfile.Line) {
-		saved.line(line, watch, add)
+		saved.line(line, saved.watch, saved.add)
 		tables.Line(line)
 	})
 	if err != nil {
 		return nil, err
 	}
-	saved.Series = points.Series
 	saved.Sweeps, saved.Problems = tables.Finish()
-	if points.Count >= MaxPoints {
-		saved.Problems.Addf(0, "only its first %d points were read", MaxPoints)
+	saved.Finish()
+	return saved, nil
+}
+
+// AddLogged takes the next record of a logging library's file.
+func (s *Saved) AddLogged(logged wire.Logged) {
+	record, from := trainlog.RecordOf(logged)
+	var evidence []byte
+	for _, value := range logged.Values {
+		if !value.IsFinite() {
+			evidence, _ = json.Marshal(logged) // it always encodes
+			break
+		}
 	}
-	return &saved, nil
+	s.record(record, from, evidence, s.watch, s.add)
+}
+
+// Finish fills in Series.
+func (s *Saved) Finish() {
+	for _, curve := range s.curves.List {
+		series := spec.Series{Name: curve.Name, Points: curve.Points}
+		s.Series = append(s.Series, series)
+	}
+	if s.Dropped != nil {
+		s.Problems.Addf(0, "%s", s.Dropped.Evidence)
+	}
+}
+
+// add is an [Emit] that keeps to the limits.
+func (s *Saved) add(name string, from wire.Origin, point spec.Point) {
+	_, known := s.curves.indexes[name]
+	if !known && len(s.curves.List) >= MaxSeries && !slices.Contains(s.alwaysKept, name) {
+		s.drop(TooManySeries(name))
+		return
+	}
+	// The loss has as much room again, so that other series cannot crowd it out.
+	if s.points >= MaxPoints && (name != spec.SeriesLoss || s.points >= 2*MaxPoints) {
+		s.drop(tooManyPoints)
+		return
+	}
+	if !from.Source.IsLibrary() {
+		from.Label = "" // A host's or a pid's label may change when the job restarts.
+	}
+	if curve := s.curves.claim(name, from); curve != nil {
+		before := len(curve.Points)
+		curve.extend(point)
+		s.points += len(curve.Points) - before
+	}
+}
+
+var tooManyPoints = spec.Cause{
+	Code:     spec.CauseSeriesDropped,
+	Evidence: "it has more than 4,000,000 points, so the later ones are not charted",
+	Advice:   "Checks still see the last values. To chart the rest, import the file in parts.",
+}
+
+func (s *Saved) drop(warning spec.Cause) {
+	if s.Dropped == nil {
+		s.Dropped = &warning
+	}
 }

@@ -14,6 +14,8 @@ type Watch struct {
 	slots    int
 	// saved says that the log is from elsewhere, so any launcher may have labelled its lines.
 	saved bool
+	// checked has the names of the series that checks bound.
+	checked []string
 
 	pattern  *regexp.Regexp         // the user's own, for series
 	expected map[int]*regexp.Regexp // by the index of a log expectation
@@ -22,7 +24,7 @@ type Watch struct {
 
 // NewPlainWatch is a watch without the spec's patterns. It compiles nothing.
 func NewPlainWatch(s *spec.Spec) *Watch {
-	return &Watch{series: !s.BuiltIn(), launcher: s.HasLauncher(), slots: s.Ranks()}
+	return &Watch{series: !s.BuiltIn(), launcher: s.HasLauncher(), slots: s.Ranks(), checked: s.CheckedSeries()}
 }
 
 // NewWatch takes a spec that was valid when it was submitted. It leaves out patterns that are over today's limit.

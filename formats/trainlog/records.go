@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"ringside/spec"
+	"ringside/wire"
 )
 
 // bareNonfinite matches the NaN and Infinity that Python's json writes. It also matches strings, so that those inside one are skipped.
@@ -106,22 +107,71 @@ func match(pattern *regexp.Regexp, text []byte) (f fields) {
 	return f
 }
 
-// Record is one line of a RINGSIDE_METRICS file.
+// Record is the values of one line of a RINGSIDE_METRICS file, or of one [wire.Logged].
 type Record struct {
-	object map[string]any
+	object map[string]any // the line's own keys, such as its step
+	values fields
+	logged bool
 }
 
 // ParseRecord reads a line of a RINGSIDE_METRICS file. If the line gives nothing, problem says what is wrong with it.
 func ParseRecord(text []byte) (record Record, problem string) {
-	record.object = object(text)
-	if record.object == nil {
-		return Record{}, "is not a JSON object"
+	record.object, problem = objectWithStep(text)
+	record.values = numbersOf(record.object)
+	return record, problem
+}
+
+// ParseLogged is [ParseRecord] for a line of [wire.Logged].
+func ParseLogged(text []byte) (record Record, from wire.Origin, problem string) {
+	line, problem := objectWithStep(text)
+	if problem != "" {
+		return Record{}, from, problem
 	}
-	_, given := record.object[keyStep]
-	if _, valid := record.Whole(keyStep); given && !valid {
-		return Record{}, "has a step that is not a whole number from 0 to " + strconv.Itoa(1<<52)
+	source, _ := line["source"].(string)
+	values, hasValues := line["values"].(map[string]any)
+	if !spec.Source(source).IsLibrary() || !hasValues {
+		return Record{}, from, "lacks its source or its values"
 	}
-	return record, ""
+	record = Record{object: line, values: numbersOf(values), logged: true}
+	return record, record.origin(spec.Source(source)), ""
+}
+
+// RecordOf is [ParseLogged] for a record that is not yet text.
+func RecordOf(logged wire.Logged) (Record, wire.Origin) {
+	values := make(map[string]any, len(logged.Values))
+	for name, value := range logged.Values {
+		values[name] = float64(value)
+	}
+	record := Record{object: map[string]any{"label": logged.Label}, values: numbersOf(values), logged: true}
+	if logged.Step != nil {
+		record.object[keyStep] = float64(*logged.Step)
+	}
+	if logged.WorldRank != nil {
+		record.object["world_rank"] = float64(*logged.WorldRank)
+	}
+	return record, record.origin(logged.Source)
+}
+
+func (r Record) origin(source spec.Source) wire.Origin {
+	if worldRank, stated := r.Whole("world_rank"); stated && worldRank <= math.MaxInt32 {
+		return wire.Origin{Source: source, WorldRank: int(worldRank)}
+	}
+	const longestLabel = 200
+	label, _ := r.object["label"].(string)
+	label = strings.ToValidUTF8(label[:min(len(label), longestLabel)], "")
+	return wire.Origin{Source: source, WorldRank: wire.UnknownRank, Label: label}
+}
+
+func objectWithStep(text []byte) (line map[string]any, problem string) {
+	line = object(text)
+	if line == nil {
+		return nil, "is not a JSON object"
+	}
+	_, given := line[keyStep]
+	if _, valid := stepIn(line, keyStep); given && !valid {
+		return nil, "has a step that is not a whole number from 0 to " + strconv.Itoa(1<<52)
+	}
+	return line, ""
 }
 
 // Whole gives the value of the first of the keys that holds a whole number, from 0 up.
@@ -132,24 +182,9 @@ func (r Record) Whole(keys ...string) (int64, bool) {
 
 // Values yields the record's numbers in the order of their names, without its step.
 func (r Record) Values(yield func(name string, value float64) bool) {
-	for _, field := range numbersOf(r.object).found {
+	for _, field := range r.values.found {
 		if !yield(field.key, field.value) {
 			return
 		}
 	}
-}
-
-// Records counts the steps of one process's records. The zero value is ready, and it survives JSON.
-type Records struct {
-	Step int64 `json:"step,omitempty"` // of the last record
-}
-
-// Advance gives the next record's step. One that states none follows the one before.
-func (r *Records) Advance(record Record) int64 {
-	if step, stated := record.Whole(keyStep); stated {
-		r.Step = step
-	} else {
-		r.Step++
-	}
-	return r.Step
 }

@@ -101,7 +101,7 @@ func readRecord(r *Records, line string, emit Emit) (problem string) {
 	if problem != "" {
 		return problem
 	}
-	step := r.Advance(record)
+	step := r.Advance(record, false)
 	for name, value := range record.Values {
 		emit(name, spec.Point{Step: step, Value: spec.Float(value)})
 	}

@@ -53,7 +53,52 @@ func (m *Manager) gather(ctx context.Context, attemptID string) (*judgement, err
 	}
 	j.basis = basisOf(j.attempt)
 	j.readings, err = decodeReadings(offsets, len(j.ranks))
-	return j, err
+	if err != nil {
+		return nil, err
+	}
+	if len(j.run.Spec.CheckedSeries()) > 0 {
+		j.records = slices.DeleteFunc(offsets, func(o wire.StreamProgress) bool { return o.Stream == wire.StreamLog || len(o.Reading) == 0 })
+	}
+	return j, nil
+}
+
+// lastValues gives what each stream last had of the series that checks name.
+func (j *judgement) lastValues() ([]verdict.Stream, error) {
+	var streams []verdict.Stream
+	for process, reading := range j.readings {
+		if reading != nil && len(reading.Last) > 0 {
+			streams = append(streams, j.streamOf(process, wire.StreamLog, reading.Last))
+		}
+	}
+	for _, offset := range j.records {
+		var reading runlog.Reading
+		if err := json.Unmarshal(offset.Reading, &reading); err != nil {
+			return nil, fmt.Errorf("load what was read of process %d's records: %w", offset.Process, err)
+		}
+		process := offset.Process
+		if process >= len(j.ranks) { // The leader started it over ssh.
+			process = 0
+		}
+		streams = append(streams, j.streamOf(process, offset.Stream, reading.Last))
+	}
+	return streams, nil
+}
+
+func (j *judgement) streamOf(process int, name wire.Stream, last runlog.LastValues) verdict.Stream {
+	s := &j.run.Spec
+	stream := verdict.Stream{Process: process, Log: name == wire.StreamLog, Ranks: 1, Last: last}
+	switch s.Launch {
+	case spec.LaunchLeader:
+		stream.Ranks = s.Ranks()
+	case spec.LaunchPerNode:
+		stream.Ranks = s.RanksBefore(process+1) - s.RanksBefore(process)
+	}
+	for _, series := range last {
+		for _, entry := range series.ByOrigin {
+			entry.Origin = runlog.InProcess(entry.Origin, process, s)
+		}
+	}
+	return stream
 }
 
 // decodeReadings returns what ingest has read of each rank's log, or nil for a rank that printed nothing.
@@ -85,21 +130,27 @@ func nothingLeftToRead(offsets []wire.StreamProgress, ranks int) bool {
 // newline, and the tables of nccl-tests. Checks then find these among the run's results.
 // A second call stores nothing twice.
 func (j *judgement) storeLastOutput(ctx context.Context) error {
-	series, warnings := j.readLastLines()
+	curves, warnings := j.readLastLines()
 	sweeps, err := j.readPrintedSweeps(ctx)
 	if err != nil {
 		return err
 	}
 	warnings = append(warnings, verdict.SweepWarnings(sweeps)...)
-	if len(series)+len(warnings)+len(sweeps) == 0 {
+	if len(curves)+len(warnings)+len(sweeps) == 0 {
 		return nil
 	}
 	return j.writeIfUnchanged(ctx, func(w *attemptWrite) error {
 		if err := w.warn(warnings...); err != nil {
 			return err
 		}
-		if err := w.tx.ExtendMetrics(w.run.ID, w.attempt.Number, series); err != nil {
+		dropped, err := w.tx.ExtendCurves(w.run.ID, w.attempt.Number, curves, runlog.AlwaysKept(&w.run.Spec))
+		if err != nil {
 			return err
+		}
+		if dropped != "" {
+			if err := w.warn(runlog.TooManySeries(dropped)); err != nil {
+				return err
+			}
 		}
 		// A warning may have failed the attempt.
 		j.attempt = w.attempt
@@ -109,18 +160,21 @@ func (j *judgement) storeLastOutput(ctx context.Context) error {
 }
 
 // readLastLines finishes the readings. It returns the points of their last lines, and the first warning of each code.
-func (j *judgement) readLastLines() ([]spec.Series, []spec.Cause) {
+func (j *judgement) readLastLines() ([]runlog.Curve, []spec.Cause) {
 	reader := lastLineReader{spec: &j.run.Spec}
 	if fault := j.attempt.Fault; fault != nil && fault.Code == spec.CauseBadInput {
 		reader.watch = runlog.NewPlainWatch(&j.run.Spec) // its patterns may be what failed it
 	}
-	var points runlog.Points
+	var curves runlog.Curves
 	var warnings []spec.Cause
 	for i, reading := range j.readings {
 		if reading == nil {
 			continue
 		}
-		if !reader.read(reading, points.Add) {
+		emit := func(name string, from wire.Origin, point spec.Point) {
+			curves.Add(name, runlog.InProcess(from, j.ranks[i].Rank, &j.run.Spec), point)
+		}
+		if !reader.read(reading, emit) {
 			j.lastLineUnread = true
 		}
 		for _, warning := range reading.Warnings(j.ranks[i].Rank, j.ranks[i].Node) {
@@ -131,7 +185,7 @@ func (j *judgement) readLastLines() ([]spec.Series, []spec.Cause) {
 			}
 		}
 	}
-	return points.Series, warnings
+	return curves.List, warnings
 }
 
 const (

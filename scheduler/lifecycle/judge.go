@@ -10,6 +10,7 @@ import (
 	"ringside/spec"
 	"ringside/store"
 	"ringside/verdict"
+	"ringside/wire"
 )
 
 // judgement is the work on one attempt's verdict. It is done outside the writer's
@@ -23,7 +24,8 @@ type judgement struct {
 	attempt     *store.Attempt
 	ranks       []store.Process
 	allocations []store.Allocation
-	readings    []*runlog.Reading // of each rank's log; nil if it printed nothing
+	readings    []*runlog.Reading     // of each rank's log; nil if it printed nothing
+	records     []wire.StreamProgress // the other parsed streams, if a check needs them
 	summaries   store.Summaries
 	last        lastVerdicts
 	// lastLineUnread says that the patterns were too costly for some rank's last line.
@@ -243,6 +245,10 @@ func (j *judgement) checkExpectations(ctx context.Context) error {
 		}
 		return r.LoadResults(j.run, results)
 	})
+	if err != nil {
+		return err
+	}
+	results.Streams, err = j.lastValues()
 	if err != nil {
 		return err
 	}

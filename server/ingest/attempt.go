@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
@@ -16,12 +17,15 @@ type attempt struct {
 	id        string
 	recalled  time.Time // when its queue last began; the lock of Ingest guards it
 	committed time.Time // when its last commit began
+	written   int       // how many series that commit had
 	nodes     map[string]*node
 
 	runID  int64 // 0 until it is loaded
 	number int
 	// builtIn is the spec of a built-in workload, whose events need it. It is empty for a command.
 	builtIn spec.Spec
+	// alwaysKept has the names of series that no limit drops.
+	alwaysKept []string
 }
 
 // node is what ingest remembers of one allocation.
@@ -42,6 +46,7 @@ func (a *attempt) load(ctx context.Context, db *store.Store) error {
 		}
 		a.runID = run.ID
 		a.number = number
+		a.alwaysKept = runlog.AlwaysKept(&run.Spec)
 		if run.Spec.BuiltIn() {
 			a.builtIn = run.Spec
 		}

@@ -26,6 +26,10 @@ func (in *Ingest) unpack(d *delivery) int {
 	for _, values := range slices.Concat(d.body.Values, d.body.ProbeValues) {
 		size += len(values.Series)
 	}
+	const pointBytes = 16
+	for _, s := range d.body.Series {
+		size += len(s.Name) + pointBytes*len(s.Steps)
+	}
 	return size
 }
 
@@ -86,11 +90,11 @@ func (in *Ingest) commit(ctx context.Context, a *attempt, group []*delivery) err
 	if err != nil || len(group) == 0 {
 		return err
 	}
-	c := &contents{attempt: a, log: in.log, series: pointsByName{}}
+	c := &contents{attempt: a, log: in.log}
 	for _, d := range group {
 		c.add(d, in.store.Now())
 	}
-	c.merged = c.series.merge()
+	a.written = len(c.curves.List)
 	segments, err := in.store.PackSegments(ctx, a.runID, a.number, c.logs, c.values, c.probeValues)
 	if err != nil {
 		return err

@@ -28,8 +28,7 @@ type contents struct {
 	execOutput          bool
 
 	// These are the results, which count only while the attempt is live.
-	series             pointsByName
-	merged             []spec.Series
+	curves             runlog.Curves
 	probeSeries        []probeCount
 	warnings, failures []store.Fact
 	events             []processEvents
@@ -55,7 +54,9 @@ func (c *contents) add(d *delivery, now store.Time) {
 	}
 	c.values = appendValues(c.values, d.body.Values)
 	c.probeValues = appendValues(c.probeValues, d.body.ProbeValues)
-	c.series.add(d.body.Series)
+	for _, s := range d.body.Series {
+		c.curves.AddColumns(s)
+	}
 	c.addProbeSeries(d.body.ProbeSeries)
 	if d.body.Failure != nil {
 		c.failures = append(c.failures, store.Fact{AttemptID: c.attempt.id, Failure: d.body.Failure})
@@ -104,7 +105,7 @@ func (c *contents) addPiece(process *store.Process, piece wire.Piece) {
 	}
 }
 
-// pointsByName gathers the nodes' points for series of the whole run.
+// pointsByName gathers a probe's points for series of the whole run.
 type pointsByName map[string][]spec.Point
 
 func (p pointsByName) add(list []wire.SeriesPoints) {
@@ -146,7 +147,7 @@ func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int
 			return err
 		}
 	}
-	if len(c.series)+len(c.probeSeries)+len(c.values)+len(c.probeValues)+len(c.warnings)+len(c.events)+len(c.failures) == 0 {
+	if len(c.curves.List)+len(c.probeSeries)+len(c.values)+len(c.probeValues)+len(c.warnings)+len(c.events)+len(c.failures) == 0 {
 		return nil
 	}
 	_, err := tx.LiveAttempt(a.id)
@@ -161,8 +162,12 @@ func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int
 
 func (c *contents) writeResults(tx *store.Tx, segments *store.Segments, runLogQuota int64) error {
 	a := c.attempt
-	if err := tx.ExtendMetrics(a.runID, a.number, c.merged); err != nil {
+	dropped, err := tx.ExtendCurves(a.runID, a.number, c.curves.List, a.alwaysKept)
+	if err != nil {
 		return fmt.Errorf("store series: %w", err)
+	}
+	if dropped != "" {
+		c.warn(runlog.TooManySeries(dropped))
 	}
 	for _, count := range c.probeSeries {
 		if err := tx.ExtendProbeMetrics(a.runID, a.number, count.counter, count.points.merge()); err != nil {
@@ -194,7 +199,7 @@ func (c *contents) writeValues(tx *store.Tx, segments *store.Segments, quota int
 	if dropped {
 		c.warn(spec.Cause{Code: spec.CauseSeriesDropped,
 			Evidence: fmt.Sprintf("the ranks' own values have passed the run's quota of %v, so the middle of them is dropped", spec.Size(quota)),
-			Advice:   "The run's own series are whole. Report less often, or raise the server's --run-log-quota."})
+			Advice:   "The run's own series are whole, and checks see every rank. Report less often, or raise the server's --run-log-quota."})
 	}
 	dropped, err = tx.AddProbeValues(segments, quota)
 	if err != nil {

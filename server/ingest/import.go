@@ -82,6 +82,7 @@ func storeImport(tx *store.Tx, run *store.Run, log *verdict.SavedLog, labels map
 		return err
 	}
 	results := &verdict.Results{Labels: map[string]map[string]string{"the log": labels}, Matches: log.Matches, Printed: true}
+	results.Streams = []verdict.Stream{{Log: true, Last: log.Last}}
 	if err := tx.LoadResults(run, results); err != nil {
 		return err
 	}

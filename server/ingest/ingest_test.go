@@ -131,12 +131,12 @@ func TestAnUpgradedWorkerResumesInTheLineThatTheServerWasParsing(t *testing.T) {
 	})
 }
 
-func TestEachRankKeepsItsValuesAndTheRunTheFirst(t *testing.T) {
+func TestEachRankKeepsItsValuesAndTheRunTheLowestRanks(t *testing.T) {
 	onEachDatabase(t, 2, func(j *job) {
 		server := j.server()
 		server.Batch(j.Context(), "n1", j.batch(j.parser(1), 1, "step 1 loss 7\n"))
 		server.Batch(j.Context(), "n0", j.batch(j.parser(0), 0, "step 1 loss 3\nstep 2 loss 2\n"))
-		for rank, want := range map[int]string{store.WholeRun: "[{1 7} {2 2}]", 0: "[{1 3} {2 2}]", 1: "[{1 7}]"} {
+		for rank, want := range map[int]string{store.WholeRun: "[{1 3} {2 2}]", 0: "[{1 3} {2 2}]", 1: "[{1 7}]"} {
 			if got := j.loss(rank); got != want {
 				j.Errorf("rank %d's loss is %s, want %s", rank, got, want)
 			}
@@ -170,7 +170,7 @@ func TestABatchThatCannotBeReadFailsItsAttemptAndIsNotSentAgain(t *testing.T) {
 
 func TestRanksValuesPastTheQuotaKeepBothEndsAndWarn(t *testing.T) {
 	onEachDatabase(t, 1, func(j *job) {
-		server, parser := ingest.New(j.db, 230, discard), j.parser(0) // A step's values are about 50 bytes.
+		server, parser := ingest.New(j.db, 250, discard), j.parser(0) // A step's values are about 55 bytes.
 		for step := range 10 {
 			server.Batch(j.Context(), "n0", j.batch(parser, 0, fmt.Sprintf("step %d loss 1\n", step)))
 		}

@@ -1,12 +1,16 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
+	"ringside/wire"
 )
 
 // MaxSeriesPerBatch bounds one batch of posted metrics.
@@ -23,29 +27,84 @@ func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series
 		if err := checkSeries(series, max(run.Spec.Ranks(), run.Spec.Processes())); err != nil {
 			return err
 		}
-		if err := tx.AppendMetrics(runID, max(run.Attempt, 1), series); err != nil {
+		dropped, err := tx.PostMetrics(run, series)
+		if err != nil {
 			return err
 		}
-		return warnOfPosted(tx, run, series)
+		if dropped != "" && !takesWarnings(run) {
+			return spec.InvalidField("series", "%q would be past the limit of %d names in an attempt", dropped, runlog.MaxSeries)
+		}
+		warnings, err := postedNonfinite(tx.Reader, run, series)
+		if err != nil {
+			return err
+		}
+		if dropped != "" {
+			warnings = append(warnings, runlog.TooManySeries(dropped))
+		}
+		return warnOfPosted(tx, run, warnings)
 	})
 }
 
-// warnOfPosted warns of posted points that are not finite. They never end a run, so one that is set to fail on them gets no warning.
-func warnOfPosted(tx *store.Tx, run *store.Run, series []spec.Series) error {
-	warning := firstNonfinite(run.Spec.Train, series)
-	if warning == nil || run.Attempt == 0 || run.State.Ended() || run.Spec.OnNonfinite == spec.NonfiniteFail {
-		return nil
+// takesWarnings reports whether a run has a live attempt, which a warning needs.
+func takesWarnings(run *store.Run) bool { return run.State != spec.Queued && !run.State.Ended() }
+
+// postedNonfinite watches posted series as those of a rank's output are watched. The points must already be stored.
+func postedNonfinite(r store.Reader, run *store.Run, list []spec.Series) ([]spec.Cause, error) {
+	var warnings []spec.Cause
+	for _, s := range list {
+		if _, isLoss := runlog.AsLoss(s.Name, wire.Origin{}); isLoss {
+			s.Name = spec.SeriesLoss
+		}
+		if s.Name == spec.SeriesGradNorm && slices.ContainsFunc(s.Points, func(p spec.Point) bool { return !p.Value.IsFinite() }) {
+			// Overflows in a row may have begun in earlier posts.
+			latest, err := r.LatestPoints(run, s, len(s.Points)+runlog.RoutineOverflows)
+			if err != nil {
+				return nil, fmt.Errorf("read the latest gradient norms: %w", err)
+			}
+			s.Points = latest
+		}
+		warning := cmp.Or(runlog.FirstNonfinite(s.Name, s.Points), firstNonfinite(run.Spec.Train, []spec.Series{s}))
+		if warning == nil {
+			continue
+		}
+		warning.WorldRank = s.Rank
+		if !run.Spec.HasLauncher() {
+			warning.Rank = s.Rank
+		}
+		warnings = append(warnings, *warning)
 	}
+	return firstOfEachCode(warnings), nil
+}
+
+// firstOfEachCode keeps the earliest warning of each code. It names no rank if several had it at that step.
+func firstOfEachCode(warnings []spec.Cause) []spec.Cause {
+	slices.SortStableFunc(warnings, func(a, b spec.Cause) int { return cmp.Compare(*a.Step, *b.Step) })
+	var firsts []spec.Cause
+	for _, warning := range warnings {
+		i := slices.IndexFunc(firsts, func(first spec.Cause) bool { return first.Code == warning.Code })
+		if i < 0 {
+			firsts = append(firsts, warning)
+		} else if *firsts[i].Step == *warning.Step && !firsts[i].SameCulprit(&warning) {
+			verdict.NameNobody(&firsts[i])
+		}
+	}
+	return firsts
+}
+
+// warnOfPosted records the warnings that are news to a live run. With on_nonfinite: fail, one of a NaN ends it.
+func warnOfPosted(tx *store.Tx, run *store.Run, warnings []spec.Cause) error {
 	// Each later post would otherwise cost a fact and a control write.
-	if slices.ContainsFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == warning.Code }) {
+	warnings = slices.DeleteFunc(warnings, func(warning spec.Cause) bool {
+		return slices.ContainsFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == warning.Code })
+	})
+	if len(warnings) == 0 || !takesWarnings(run) {
 		return nil
 	}
 	attempt, err := tx.CurrentAttempt(run)
 	if err != nil {
 		return err
 	}
-	warning.Advice = "Lower the learning rate, check that step's data, and resume from an earlier checkpoint."
-	return tx.RecordFact(store.Fact{AttemptID: attempt.ID, Warnings: []spec.Cause{*warning}})
+	return tx.RecordFact(store.Fact{AttemptID: attempt.ID, Warnings: warnings})
 }
 
 func checkSeries(series []spec.Series, ranks int) error {

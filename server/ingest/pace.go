@@ -3,6 +3,8 @@ package ingest
 import (
 	"sync"
 	"time"
+
+	"ringside/formats/runlog"
 )
 
 // The more nodes send, the longer each waits between batches, and the more batches share a commit.
@@ -15,13 +17,20 @@ const (
 	intervalPerNode = 8 * time.Millisecond
 	longestInterval = 330 * time.Millisecond
 
+	// A commit rewrites a block for each of its series. This is a few times what that takes.
+	intervalPerSeries = 250 * time.Microsecond
+	// freeSeries is how many cost no wait.
+	freeSeries = 100
+
 	// senderWindow is how long a node counts as sending, at least.
 	senderWindow = 2 * longestPause
 )
 
-// commitInterval is the least time between two commits of an attempt with so many nodes.
-func commitInterval(nodes int) time.Duration {
-	return min(time.Duration(nodes-1)*intervalPerNode, longestInterval)
+// commitInterval is the least time between two commits of an attempt with so many nodes, if the first had so many series.
+func commitInterval(nodes, series int) time.Duration {
+	forNodes := min(time.Duration(nodes-1)*intervalPerNode, longestInterval)
+	forSeries := time.Duration(min(series, runlog.MaxSeries)-freeSeries) * intervalPerSeries
+	return max(forNodes, forSeries)
 }
 
 // senders counts the nodes that have sent output lately. The zero value is ready.

@@ -82,7 +82,7 @@ func (in *Ingest) recall(attemptID string) *attempt {
 }
 
 func (a *attempt) awaitInterval(urgent <-chan struct{}) {
-	wait := time.Until(a.committed.Add(commitInterval(len(a.nodes))))
+	wait := time.Until(a.committed.Add(commitInterval(len(a.nodes), a.written)))
 	select {
 	case <-urgent:
 	case <-time.After(wait):

@@ -65,8 +65,13 @@ func Series(ctx context.Context, db *store.Store, filter store.MetricFilter) ([]
 
 // Marks finds the steps from first to last that were not finite or were skipped, as of the cursor until.
 func Marks(r store.Reader, run *store.Run, until, first, last int64) (spec.MarkList, error) {
+	names, err := r.NonfiniteSeries(run.ID)
+	if err != nil {
+		return spec.MarkList{}, fmt.Errorf("find the series that are not finite: %w", err)
+	}
+	names = append(names, spec.SeriesSkippedSteps, spec.SeriesNonfiniteGrads, spec.SeriesLossScale)
 	// A skip shows as a rise in a count, so the step before the first is needed too.
-	all, err := r.Metrics(store.MetricFilter{RunID: run.ID, Rank: new(store.WholeRun),
+	all, err := r.Metrics(store.MetricFilter{RunID: run.ID, Names: names, Rank: new(store.WholeRun),
 		FromStep: first - 1, ToStep: last, Until: until, MaxPoints: markedPoints})
 	if err != nil {
 		return spec.MarkList{}, fmt.Errorf("read series: %w", err)

@@ -47,13 +47,15 @@ func (a *Allocation) planProbe(p wire.Process, as *account, planned *supervisor.
 		link += ":" + own
 	}
 	planned.ProbeSteps = a.path("steps-" + strconv.Itoa(p.ID))
+	planned.ProbeLogged = a.path("logged-" + strconv.Itoa(p.ID))
 	planned.Env["PYTHONPATH"] = link
 	planned.Env[wire.ProbeFolderVariable] = a.path(probeFolder)
 	planned.Env[wire.ProbeStepsVariable] = planned.ProbeSteps
+	planned.Env[wire.ProbeLoggedVariable] = planned.ProbeLogged
 	if a.variable(planned, oldRecorderSizeVariable) == "" {
 		planned.Defaults[recorderSizeVariable] = recorderEntries
 	}
-	return as.touch(planned.ProbeSteps)
+	return errors.Join(as.touch(planned.ProbeSteps), as.touch(planned.ProbeLogged))
 }
 
 // variable is the value that the spec or the worker gives a process.

@@ -30,7 +30,7 @@ type Batcher struct {
 	broken bool
 
 	body   wire.BatchBody
-	points map[int]*runlog.Points // by process
+	script scriptPoints
 	probe  probePoints
 }
 
@@ -52,10 +52,19 @@ type Process struct {
 	ExecSession bool
 }
 
+// reportsAs gives the process whose results a stream has, if it has any.
+// The ranks that a leader starts over ssh log on their own nodes, and count as the leader's.
+func (p Process) reportsAs(name wire.Stream) (rank int, hasResults bool) {
+	if p.ExecSession {
+		return 0, name == wire.StreamLogged
+	}
+	return p.Rank, name == wire.StreamLog || name == wire.StreamMetrics || name == wire.StreamLogged
+}
+
 // New returns a batcher at the start of every stream.
 func New(attemptID, node string, s *spec.Spec, watches *Watches) *Batcher {
 	return &Batcher{attemptID: attemptID, node: node, spec: s, watches: watches, watch: watches.of(attemptID, s),
-		streams: map[streamKey]*stream{}, points: map[int]*runlog.Points{}}
+		streams: map[streamKey]*stream{}}
 }
 
 // Resume forgets the batch under way, and goes on from the end of an earlier one.
@@ -69,7 +78,7 @@ func (b *Batcher) Resume(from wire.Resume) error {
 	b.version = from.Version
 	b.broken = false
 	b.body = wire.BatchBody{}
-	clear(b.points)
+	b.script = scriptPoints{}
 	b.probe = probePoints{}
 	clear(b.streams)
 	for _, p := range progress {
@@ -86,7 +95,7 @@ func (b *Batcher) NextByte(process int, name wire.Stream) int64 {
 	return 0
 }
 
-var knownStreams = []wire.Stream{wire.StreamLog, wire.StreamEvents, wire.StreamMetrics, wire.StreamEnvironment, wire.StreamProbe}
+var knownStreams = []wire.Stream{wire.StreamLog, wire.StreamEvents, wire.StreamMetrics, wire.StreamEnvironment, wire.StreamProbe, wire.StreamLogged}
 
 // Add takes bytes of a stream. It drops those that it has had, and takes an offset beyond them as a gap.
 func (b *Batcher) Add(output wire.Output, process Process) {
@@ -111,15 +120,14 @@ func (b *Batcher) Add(output wire.Output, process Process) {
 		return
 	}
 
-	hasResults := piece.Stream == wire.StreamLog || piece.Stream == wire.StreamMetrics
-	if hasResults && !process.ExecSession && !b.broken {
-		if err := b.parse(st, &piece, process.Rank); err != nil {
+	if rank, hasResults := process.reportsAs(piece.Stream); hasResults && !b.broken {
+		if err := b.parse(st, &piece, rank); err != nil {
 			b.broken = true
 			b.body.Failure = &spec.Cause{Code: spec.CauseExit, Advice: "This is a fault in Ringside. The log is kept whole.",
 				Evidence: fmt.Sprintf("the %s of process %d could not be parsed: %v", piece.Stream, piece.Process, err)}
 		}
 	}
-	if piece.Stream == wire.StreamMetrics {
+	if piece.Stream == wire.StreamMetrics || piece.Stream == wire.StreamLogged {
 		piece.Data = nil
 	}
 	b.body.Pieces = append(b.body.Pieces, piece)
@@ -138,7 +146,7 @@ func explainGap(start, end int64) string {
 	}
 }
 
-// parse finds the series and warnings in a piece of a rank's log or metrics.
+// parse finds the series and warnings in a piece of a rank's log or records.
 func (b *Batcher) parse(st *stream, piece *wire.Piece, rank int) (err error) {
 	defer func() {
 		if recovered := recover(); recovered != nil {
@@ -152,17 +160,28 @@ func (b *Batcher) parse(st *stream, piece *wire.Piece, rank int) (err error) {
 	known := reading.Warnings(rank, b.node)
 	data := piece.Data
 	if piece.Gap != "" { // The lines on both sides of a gap are torn.
-		reading.Lines.Partial = nil
+		reading.Gap(b.watch.plain)
 		data = data[bytes.IndexAny(data, "\r\n")+1:]
 	}
 	emit := b.collector(rank)
-	if piece.Stream == wire.StreamLog {
-		b.watches.read(b.watch, b.spec, reading, data, emit)
-	} else {
+	switch piece.Stream {
+	case wire.StreamMetrics:
 		reading.WriteRecords(data, b.watch.plain, emit)
+	case wire.StreamLogged:
+		reading.WriteLogged(data, b.watch.plain, emit)
+	default:
+		b.watches.read(b.watch, b.spec, reading, data, emit)
 	}
 	if warnings := reading.Warnings(rank, b.node); !reflect.DeepEqual(warnings, known) {
 		piece.Warnings = warnings
+	}
+	if piece.Gap != "" && piece.Stream != wire.StreamLog { // A log shows its own gaps.
+		piece.Warnings = append(piece.Warnings, spec.Cause{
+			Code:     spec.CauseSeriesDropped,
+			Node:     b.node,
+			Evidence: fmt.Sprintf("the series of process %d lack some steps: records were dropped %s", rank, piece.Gap),
+			Advice:   "Check the space in the worker's data folder, or report less often.",
+		})
 	}
 	if b.watch.gaveUp() {
 		b.body.Failure = &slowPatterns
@@ -190,12 +209,12 @@ func (b *Batcher) Empty() bool { return len(b.body.Pieces) == 0 && !b.probe.adde
 
 // Cut ends the batch under way, and returns it.
 func (b *Batcher) Cut() (wire.Batch, error) {
-	values, err := b.rankValues()
+	values, err := b.script.rankValues()
 	if err != nil {
 		return wire.Batch{}, err
 	}
 	b.body.Values = values
-	b.body.Series = b.runSeries()
+	b.body.Series = b.script.runSeries()
 	b.body.ProbeSeries = b.probe.runSeries()
 	b.body.ProbeValues, err = b.probe.rankValues()
 	if err != nil {
@@ -211,7 +230,7 @@ func (b *Batcher) Cut() (wire.Batch, error) {
 	}
 	b.version++
 	b.body = wire.BatchBody{}
-	clear(b.points)
+	b.script = scriptPoints{}
 	b.probe = probePoints{}
 	return wire.Batch{AttemptID: b.attemptID, Version: b.version, Body: packedBody, Progress: progress}, nil
 }

@@ -101,7 +101,8 @@ func (p *probePoints) runSeriesBesides(except *probeCount) int {
 func (p *probePoints) runSeries() []wire.SeriesPoints {
 	var list []wire.SeriesPoints
 	for _, count := range p.counts {
-		for _, series := range columns(count.run) {
+		for _, name := range slices.Sorted(maps.Keys(count.run)) {
+			series := columns(name, runlog.FirstOfEachStep(count.run[name]))
 			series.Counter = count.counter
 			list = append(list, series)
 		}
@@ -116,9 +117,9 @@ func (p *probePoints) rankValues() ([]wire.RankValues, error) {
 		if len(count.own) == 0 {
 			continue
 		}
-		var series []spec.Series
+		var series []wire.RankSeries
 		for _, name := range slices.Sorted(maps.Keys(count.own)) {
-			series = append(series, spec.Series{Name: name, Points: runlog.FirstOfEachStep(count.own[name])})
+			series = append(series, wire.RankSeries{Name: name, Points: runlog.FirstOfEachStep(count.own[name])})
 		}
 		encoded, err := json.Marshal(series)
 		if err != nil {

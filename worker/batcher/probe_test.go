@@ -30,12 +30,12 @@ func TestProbeStepsBecomeSeriesByWorldRankAndNoPiece(t *testing.T) {
 	b.Add(stepsAt(0, `{"world_rank": 5, "counter": 77, "steps": [1, 2], "own": {"step_time": [0.5, null]}, "run": {"grad_norm": [3, "NaN"]}}
 {"world_rank": 4, "steps": [2], "own": {"comm_wait": [0.25]}}`), Process{ExecSession: true})
 	body := bodyOf(t, b)
-	want := `5 [{"name":"step_time","rank":null,"points":[[1,0.5]]}]` + "\n" +
-		`4 [{"name":"comm_wait","rank":null,"points":[[2,0.25]]}]` + "\n"
+	want := `5 [{"name":"step_time","points":[[1,0.5]]}]` + "\n" +
+		`4 [{"name":"comm_wait","points":[[2,0.25]]}]` + "\n"
 	if got := describeValues(body.ProbeValues); got != want {
 		t.Errorf("the ranks' values are\n%swant\n%s", got, want)
 	}
-	if got, want := fmt.Sprint(body.ProbeSeries), "[{grad_norm [1 2] [3 NaN] 77}]"; got != want {
+	if got, want := fmt.Sprint(body.ProbeSeries), "[{grad_norm [1 2] [3 NaN] 77 { 0 0  }}]"; got != want {
 		t.Errorf("the probe's series are %s, want %s", got, want)
 	}
 	if len(body.Pieces)+len(body.Series) > 0 {
@@ -51,10 +51,10 @@ func TestAScriptsOwnValuesAreKeptApartFromTheProbes(t *testing.T) {
 	b.Add(wire.Output{Position: wire.Position{Stream: wire.StreamMetrics}, Data: []byte(`{"step": 1, "step_time": 700}` + "\n")}, Process{})
 	b.Add(stepsAt(0, `{"steps": [2], "own": {"step_time": [0.7]}}`), Process{})
 	body := bodyOf(t, b)
-	if got, want := describeValues(body.Values), `0 [{"name":"step_time","rank":null,"points":[[1,700]]}]`+"\n"; got != want {
+	if got, want := describeValues(body.Values), `0 [{"name":"step_time","source":"recorded","points":[[1,700]]}]`+"\n"; got != want {
 		t.Errorf("the script's values are %s, want %s", got, want)
 	}
-	if got, want := describeValues(body.ProbeValues), `0 [{"name":"step_time","rank":null,"points":[[2,0.7]]}]`+"\n"; got != want {
+	if got, want := describeValues(body.ProbeValues), `0 [{"name":"step_time","points":[[2,0.7]]}]`+"\n"; got != want {
 		t.Errorf("the probe's values are %s, want %s", got, want)
 	}
 }

@@ -10,57 +10,64 @@ import (
 	"ringside/wire"
 )
 
-// collector takes the points in one process's output. Where the process is itself a world
-// rank they are all its own, and otherwise each belongs to the rank that its line states, if any.
-func (b *Batcher) collector(processRank int) runlog.Emit {
-	if b.points[processRank] == nil {
-		b.points[processRank] = &runlog.Points{}
-	}
-	points := b.points[processRank]
-	if b.spec.HasLauncher() && b.spec.Ranks() > 1 {
-		return points.Add
-	}
-	return func(name string, _ int, point spec.Point) { points.Add(name, processRank, point) }
+// scriptPoints is the script's points in the batch under way.
+type scriptPoints struct {
+	run    runlog.Curves
+	byRank map[int]*runlog.Curves // by world rank
 }
 
-// runSeries is the batch's points for the run's own series. For each step it has the value of the lowest process.
-func (b *Batcher) runSeries() []wire.SeriesPoints {
-	byName := map[string][]spec.Point{}
-	for _, process := range slices.Sorted(maps.Keys(b.points)) {
-		for _, series := range b.points[process].Series {
-			byName[series.Name] = append(byName[series.Name], series.Points...)
-		}
+// collector takes the points in one process's output.
+func (b *Batcher) collector(process int) runlog.Emit {
+	return func(name string, from wire.Origin, point spec.Point) {
+		b.script.add(name, runlog.InProcess(from, process, b.spec), point)
 	}
-	return columns(byName)
 }
 
-// columns keeps the first point that was given for each step.
-func columns(byName map[string][]spec.Point) []wire.SeriesPoints {
-	var list []wire.SeriesPoints
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		series := wire.SeriesPoints{Name: name}
-		for _, point := range runlog.FirstOfEachStep(byName[name]) {
-			series.Steps = append(series.Steps, point.Step)
-			series.Values = append(series.Values, float64(point.Value))
+func (p *scriptPoints) add(name string, from wire.Origin, point spec.Point) {
+	p.run.Add(name, from, point)
+	if from.WorldRank == wire.UnknownRank {
+		return
+	}
+	own := p.byRank[from.WorldRank]
+	if own == nil {
+		if p.byRank == nil {
+			p.byRank = map[int]*runlog.Curves{}
 		}
-		list = append(list, series)
+		own = &runlog.Curves{}
+		p.byRank[from.WorldRank] = own
+	}
+	own.Add(name, from, point)
+}
+
+// runSeries is the points for the run's own series.
+func (p *scriptPoints) runSeries() []wire.SeriesPoints {
+	list := make([]wire.SeriesPoints, len(p.run.List))
+	for i, curve := range p.run.List {
+		list[i] = columns(curve.Name, curve.Points)
+		list[i].Origin = curve.Origin
 	}
 	return list
 }
 
-// rankValues is the script's points whose world rank is known.
-func (b *Batcher) rankValues() ([]wire.RankValues, error) {
-	byRank := map[int][]spec.Series{}
-	for _, points := range b.points {
-		for _, series := range points.ByRank {
-			if series.Rank != nil {
-				byRank[*series.Rank] = append(byRank[*series.Rank], spec.Series{Name: series.Name, Points: series.Points})
-			}
-		}
+func columns(name string, points []spec.Point) wire.SeriesPoints {
+	series := wire.SeriesPoints{Name: name}
+	for _, point := range points {
+		series.Steps = append(series.Steps, point.Step)
+		series.Values = append(series.Values, float64(point.Value))
 	}
+	return series
+}
+
+// rankValues is the points whose world rank is known.
+func (p *scriptPoints) rankValues() ([]wire.RankValues, error) {
 	var list []wire.RankValues
-	for _, rank := range slices.Sorted(maps.Keys(byRank)) {
-		encoded, err := json.Marshal(byRank[rank])
+	for _, rank := range slices.Sorted(maps.Keys(p.byRank)) {
+		var series []wire.RankSeries
+		for _, curve := range p.byRank[rank].List {
+			from := curve.Origin
+			series = append(series, wire.RankSeries{Name: curve.Name, Source: from.Source, Label: from.Label, Alias: from.Alias, Points: curve.Points})
+		}
+		encoded, err := json.Marshal(series)
 		if err != nil {
 			return nil, err
 		}

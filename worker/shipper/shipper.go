@@ -33,7 +33,7 @@ func New(node string, log *slog.Logger) *Shipper {
 type Server interface {
 	// TakesBatches is false for a server from before [wire.RevisionBatches], which takes only raw output.
 	TakesBatches() bool
-	// TakesProbe is false for a server from before [wire.RevisionProbe]. It gets no summary, and no [wire.StreamProbe].
+	// TakesProbe is false for a server from before [wire.RevisionProbe]. It gets no summary, [wire.StreamProbe] or [wire.StreamLogged].
 	TakesProbe() bool
 	SendBatch(ctx context.Context, attemptID string, frame []byte) (wire.Receipt, error)
 	SendOutput(ctx context.Context, entries []wire.Output) ([]wire.Ack, error)

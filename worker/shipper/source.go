@@ -55,7 +55,7 @@ func (s *Source) Wrote(process int) {
 	s.shipper.mu.Lock()
 	defer s.shipper.mu.Unlock()
 	if s.streams[process] == nil {
-		for _, name := range []wire.Stream{wire.StreamEvents, wire.StreamMetrics, wire.StreamLog, wire.StreamEnvironment, wire.StreamProbe} {
+		for _, name := range []wire.Stream{wire.StreamEvents, wire.StreamMetrics, wire.StreamLog, wire.StreamEnvironment, wire.StreamProbe, wire.StreamLogged} {
 			s.streams[process] = append(s.streams[process], &stream{process: process, name: name, dir: spool.Dir(s.dir, process, name)})
 		}
 	}

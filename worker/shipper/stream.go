@@ -7,7 +7,7 @@ import (
 	"ringside/worker/spool"
 )
 
-// stream is one process's log, events, metrics, environment or probes' steps in the spool.
+// stream is one process's log, events, metrics, environment, probes' steps or logged values in the spool.
 type stream struct {
 	process int
 	name    wire.Stream

@@ -74,7 +74,7 @@ func (s *Source) readSpool(withProbe bool) (entries []entry, urgent bool) {
 	part := max(minStreamBytes, batchBytes/max(waiting, 1))
 	for room := batchBytes; waiting > 0 && room > 0; waiting-- {
 		st, final := s.dequeue()
-		if st.name == wire.StreamProbe && !withProbe {
+		if (st.name == wire.StreamProbe || st.name == wire.StreamLogged) && !withProbe {
 			continue
 		}
 		chunk, err := st.read(part, final)

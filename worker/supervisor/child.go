@@ -72,6 +72,10 @@ func (s *supervisor) start(p Process) {
 	if p.ProbeSteps != "" { // It holds only the probe's own names and numbers, which a short secret's mask would corrupt.
 		s.tails = append(s.tails, startTail(probeTail, p.ProbeSteps, s.dir, p.ID, masker{}, func() { s.journal.probed(p.ID) }))
 	}
+	if p.Metrics != "" || p.ProbeLogged != "" {
+		logged := startTail(loggedTail, p.ProbeLogged, s.dir, p.ID, newMasker(s.secrets), func() { s.journal.wrote(p.ID) })
+		s.tails = append(s.tails, logged)
+	}
 	s.journal.add(Record{Process: new(c.status)})
 }
 

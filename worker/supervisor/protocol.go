@@ -81,6 +81,8 @@ type Process struct {
 	Metrics string `json:"metrics,omitempty"`
 	// ProbeSteps is the file to which its probes append. Those lines are spooled too.
 	ProbeSteps string `json:"probe_steps,omitempty"`
+	// ProbeLogged is the file to which they append what the script gives to logging libraries.
+	ProbeLogged string `json:"probe_logged,omitempty"`
 	// Account is nil for the supervisor's own.
 	Account *syscall.Credential `json:"account,omitempty"`
 	// If CPUs is set, it is pinned to those and prefers the memory of MemoryNode, unless that is -1.

@@ -3,9 +3,9 @@ package supervisor
 import (
 	"bytes"
 	"os"
+	"sync"
 	"time"
 
-	"ringside/formats/textfile"
 	"ringside/wire"
 	"ringside/worker/spool"
 )
@@ -22,8 +22,9 @@ type tailKind struct {
 }
 
 var (
-	// A line of metrics is cut one byte past the longest that is parsed.
-	metricsTail = tailKind{stream: wire.StreamMetrics, every: 20 * time.Millisecond, lineBytes: textfile.MaxLineBytes + 1}
+	// A record is cut one byte past the longest that is parsed.
+	metricsTail = tailKind{stream: wire.StreamMetrics, every: 20 * time.Millisecond, lineBytes: wire.MaxRecordBytes + 1}
+	loggedTail  = tailKind{stream: wire.StreamLogged, every: 250 * time.Millisecond, lineBytes: wire.MaxRecordBytes + 1, discards: true}
 	probeTail   = tailKind{stream: wire.StreamProbe, every: 250 * time.Millisecond, lineBytes: wire.MaxEventBytes - 1, discards: true}
 )
 
@@ -33,10 +34,12 @@ const discardBytes = 1 << 20
 // tail spools the whole lines that a command appends to a file.
 type tail struct {
 	tailKind
-	path   string
+	path  string
+	wrote func()
+
+	mu     sync.Mutex
 	masker masker
 	spool  *spool.Writer
-	wrote  func()
 
 	seen   os.FileInfo
 	offset int64
@@ -46,9 +49,14 @@ type tail struct {
 }
 
 // startTail calls wrote whenever it has added to the spool of the allocation in dir.
+// With an empty path it follows no file, and spools only what it is given.
 func startTail(kind tailKind, path, dir string, process int, m masker, wrote func()) *tail {
 	t := &tail{tailKind: kind, path: path, masker: m, wrote: wrote, stop: make(chan struct{}), done: make(chan struct{}),
 		spool: spool.NewWriter(spool.Dir(dir, process, kind.stream), logLimits)}
+	if path == "" {
+		close(t.done)
+		return t
+	}
 	go func() {
 		defer close(t.done)
 		ticks := time.Tick(t.every)
@@ -109,10 +117,18 @@ func (t *tail) write(data []byte) {
 			t.line = t.line[:0]
 		}
 	}
-	if len(whole) > 0 {
-		_ = t.spool.Append(t.masker.mask(whole, true)) // a full disk leaves a gap, as in the log
-		t.wrote()
+	t.add(whole)
+}
+
+// add spools whole lines. Any goroutine may call it, until the tail is closed.
+func (t *tail) add(lines []byte) {
+	if len(lines) == 0 {
+		return
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_ = t.spool.Append(t.masker.mask(lines, true)) // a full disk leaves a gap, as in the log
+	t.wrote()
 }
 
 func (t *tail) close() {

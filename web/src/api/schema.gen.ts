@@ -1237,7 +1237,7 @@ export interface components {
             busbw?: components["schemas"]["BusBWExpectation"];
             /** @description A line that some rank must print, or that none may. */
             log?: components["schemas"]["LogExpectation"];
-            /** @description The last value of a series. */
+            /** @description The last value of a series, on every rank that reports it. */
             metric?: components["schemas"]["MetricExpectation"];
             /** @description The check's name. Default: what it asks. */
             name?: string;
@@ -2076,6 +2076,16 @@ export interface components {
              * @description The attempt that reported these points. Posted points join the current one.
              */
             attempt?: number;
+            /**
+             * Format: int64
+             * @description In place of from_rank, the process whose output has the values, if they state no rank.
+             */
+            from_process?: number;
+            /**
+             * Format: int64
+             * @description The world rank whose values a series of the whole run has: the lowest that reports it by the best source.
+             */
+            from_rank?: number;
             name: string;
             points: (number | ("NaN" | "+Inf" | "-Inf"))[][];
             /** @description Whether the probe measured it. Once the script reports a series of the same name, this one is named probe/NAME. */
@@ -2085,6 +2095,10 @@ export interface components {
              * @description Null for a series of the whole run.
              */
             rank?: number | null;
+            /** @description In a frame: a better source or a lower rank has taken the series over, so drop its earlier points. */
+            replaces?: boolean;
+            /** @description How a script reported a series of the whole run, such as recorded, tensorboard or printed. Absent for posted series. */
+            source?: string;
         };
         SignIn: {
             token: string;

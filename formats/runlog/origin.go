@@ -1,0 +1,80 @@
+package runlog
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"ringside/formats/trainlog"
+	"ringside/spec"
+	"ringside/wire"
+)
+
+// UnknownRank is the world rank of a point whose line or record states none.
+const UnknownRank = wire.UnknownRank
+
+// CompareOrigins puts first the origin that should have a curve: the better source, then the better name of
+// the loss, and then the lower rank. Within a process, values that state no rank come first, since
+// one rank usually reports for all in that way.
+func CompareOrigins(a, b wire.Origin) int {
+	if a == b {
+		return 0
+	}
+	return cmp.Or(
+		cmp.Compare(placeOfSource(a.Source), placeOfSource(b.Source)),
+		compareAliases(a.Alias, b.Alias),
+		CompareReporters(a, b),
+	)
+}
+
+// CompareReporters orders origins by who reported, whatever the source.
+func CompareReporters(a, b wire.Origin) int {
+	return cmp.Or(
+		cmp.Compare(a.Process, b.Process),
+		cmp.Compare(a.WorldRank, b.WorldRank),
+		cmp.Compare(len(a.Label), len(b.Label)), // "default2" comes before "default10"
+		cmp.Compare(a.Label, b.Label),
+	)
+}
+
+// placeOfSource puts a source that this build does not know last.
+func placeOfSource(source spec.Source) int {
+	if place := slices.Index(spec.Sources, source); place >= 0 {
+		return place
+	}
+	return len(spec.Sources)
+}
+
+func compareAliases(a, b string) int {
+	if a == b || a == "" || b == "" {
+		return cmp.Compare(a, b)
+	}
+	return cmp.Or(cmp.Compare(trainlog.LossConfidence(b), trainlog.LossConfidence(a)), cmp.Compare(a, b))
+}
+
+// InProcess completes an origin with the process in whose output it was found. Where
+// a process is itself a world rank, all its values are that rank's, whatever they state.
+func InProcess(from wire.Origin, process int, s *spec.Spec) wire.Origin {
+	from.Process = process
+	if s.HasLauncher() && s.Ranks() > 1 || from.WorldRank == process {
+		return from
+	}
+	if from.WorldRank != UnknownRank { // It has started ranks of its own, whose values must not mix.
+		from.Label = "rank" + strconv.Itoa(from.WorldRank)
+	}
+	from.WorldRank = process
+	return from
+}
+
+// AsLoss gives the origin under which a value of another name also goes into [spec.SeriesLoss], if it is the training loss.
+func AsLoss(name string, from wire.Origin) (wire.Origin, bool) {
+	from.Alias = name
+	return from, name != spec.SeriesLoss && trainlog.LossConfidence(name) > 0
+}
+
+func rankOrNil(worldRank int) *int {
+	if worldRank == UnknownRank {
+		return nil
+	}
+	return new(worldRank)
+}

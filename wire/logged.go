@@ -1,0 +1,18 @@
+package wire
+
+import "ringside/spec"
+
+// MaxRecordBytes bounds one line of [StreamMetrics] or [StreamLogged].
+const MaxRecordBytes = 1_000_000
+
+// Logged is what a script gave to a logging library at one step. In JSON it is one line of [StreamLogged].
+type Logged struct {
+	Source spec.Source `json:"source"`
+	// WorldRank is nil if it is not known, and Step if the script gave none.
+	WorldRank *int   `json:"world_rank,omitempty"`
+	Step      *int64 `json:"step,omitempty"`
+	// Label tells apart ranks whose world rank is not known. It becomes [Origin.Label].
+	Label string `json:"label,omitempty"`
+	// Values has the script's own names.
+	Values map[string]spec.Float `json:"values"`
+}

@@ -20,7 +20,17 @@ type Ending struct {
 	Reported *spec.Cause     // what the process itself said went wrong
 	Logged   *runlog.Failure // what its output shows
 	// Exited is the only world rank that failed, if the process is a launcher and said so.
-	Exited *int
+	Exited   *int
+	Watchdog runlog.Watchdog
+	// Nodes are all the attempt's, on any of which a leader's launcher may have put a rank.
+	Nodes []string
+}
+
+// TakeLog fills in what the process's output shows.
+func (e *Ending) TakeLog(failures *runlog.Failures) {
+	e.Logged = failures.Cause()
+	e.Exited = failures.Exits.Only()
+	e.Watchdog = failures.Watchdog
 }
 
 // Fault is a failure that was not a process's own, such as a lost node.
@@ -48,7 +58,14 @@ func FirstCause(s *spec.Spec, fault *Fault, endings []Ending) *spec.Cause {
 	cause := first.Cause
 	switch {
 	case cause.Code == spec.CauseCollectiveTimeout && first.ending != nil:
-		cause.Evidence = first.describeWait(s)
+		if odd := outOfStep(s, endings); odd != nil {
+			Attribute(odd, s)
+			return odd
+		}
+		cause.Evidence = first.describeEcho(s, "gave up waiting")
+		NameNobody(&cause)
+	case cause.Code == spec.CausePeerUnreachable && first.fromLog:
+		cause.Evidence = first.describeEcho(s, "could not reach a peer")
 		NameNobody(&cause)
 	case s.HasLauncher() && first.loggedByAnother(endings):
 		NameNobody(&cause)
@@ -56,7 +73,24 @@ func FirstCause(s *spec.Spec, fault *Fault, endings []Ending) *spec.Cause {
 		cause.Node = nodeOf(*cause.Rank, endings)
 	}
 	Attribute(&cause, s)
+	if cause.Node == "" && cause.Rank != nil && first.fromLog {
+		cause.Node = first.ending.loggedNode()
+	}
 	return &cause
+}
+
+// loggedNode is the attempt's node that has the name of the host in the log, or empty unless exactly one has.
+func (e *Ending) loggedNode() string {
+	var found []string
+	for _, node := range e.Nodes {
+		if runlog.SameHost(node, e.Logged.Node) {
+			found = append(found, node)
+		}
+	}
+	if len(found) != 1 {
+		return ""
+	}
+	return found[0]
 }
 
 func earliest(s *spec.Spec, fault *Fault, endings []Ending) *candidate {
@@ -80,8 +114,7 @@ func behindEcho(s *spec.Spec, first *candidate, endings []Ending) *candidate {
 	}
 	// A rank may print its fault and then hang until it is stopped, while the others time out.
 	for i, e := range endings {
-		stopped := e.Exit != nil && e.Exit.Stopped
-		if stopped && e.Logged != nil && !isEcho(e.Logged.Code) && e.Logged.Code != spec.CauseExit {
+		if e.stopped() && e.loggedOwnFault() {
 			return endings[i].logged()
 		}
 	}
@@ -100,8 +133,23 @@ func behindEcho(s *spec.Spec, first *candidate, endings []Ending) *candidate {
 	return first
 }
 
-// describeWait words a timeout. The rank that reports one only waited, and so may the rank that it waited for.
-func (c *candidate) describeWait(s *spec.Spec) string {
+func (e *Ending) stopped() bool { return e.Exit != nil && e.Exit.Stopped }
+
+// loggedOwnFault reports whether the log of a stopped process has a failure that neither a peer nor the stop led to.
+func (e *Ending) loggedOwnFault() bool {
+	if e.Logged == nil || e.loggedOurSignal() || isEcho(e.Logged.Code) {
+		return false
+	}
+	return e.Logged.Code != spec.CauseExit || e.Logged.Struck
+}
+
+// loggedOurSignal reports whether the failure in the log may be only the SIGTERM or the SIGKILL with which Ringside stopped the process.
+func (e *Ending) loggedOurSignal() bool {
+	return e.stopped() && (e.Logged.Stop || e.Logged.Code == spec.CauseKilled && e.Exit.Signal == "SIGKILL")
+}
+
+// describeEcho words a timeout or a lost peer. The rank that reports one is not at fault, and the rank that it waited for may have waited too.
+func (c *candidate) describeEcho(s *spec.Spec, what string) string {
 	who := c.ending.name(s)
 	if s.HasLauncher() && c.Cause.WorldRank != nil {
 		who = fmt.Sprintf("rank %d", *c.Cause.WorldRank)
@@ -110,13 +158,13 @@ func (c *candidate) describeWait(s *spec.Spec) string {
 	if c.Cause.Line > 0 {
 		where = fmt.Sprintf(", at line %d of its log", c.Cause.Line)
 	}
-	return fmt.Sprintf("%s gave up waiting%s: %s", who, where, c.Cause.Evidence)
+	return fmt.Sprintf("%s %s%s: %s", who, what, where, c.Cause.Evidence)
 }
 
 // loggedByAnother reports whether another process's log shows the same error.
 func (c *candidate) loggedByAnother(endings []Ending) bool {
 	return c.fromLog && slices.ContainsFunc(endings, func(e Ending) bool {
-		return e.Rank != c.ending.Rank && e.Logged != nil && e.Logged.SameAs(c.ending.Logged)
+		return e.Rank != c.ending.Rank && e.Logged != nil && !e.loggedOurSignal() && e.Logged.SameAs(c.ending.Logged)
 	})
 }
 
@@ -152,13 +200,13 @@ func (e *Ending) failure(s *spec.Spec) *candidate {
 	case e.Exit.Cause != nil:
 		c.Cause = *e.Exit.Cause
 		c.Cause.WorldRank = e.Exited
-	case e.Logged != nil && e.Exit.Signal != "SIGKILL":
+	case e.logExplainsExit():
 		c = e.logged()
 		if c.Cause.Code == spec.CauseExit {
 			c.Cause.Evidence = DescribeExit(e.Exit) + ": " + c.Cause.Evidence
 		}
 	default:
-		c.Cause = spec.Cause{Code: spec.CauseExit, WorldRank: e.Exited, Evidence: DescribeExit(e.Exit), Advice: e.exitAdvice(s)}
+		c.Cause = e.explainExit(s)
 	}
 	// Ranks whose weights differ all say so, and without a majority none is more to blame.
 	if c.Cause.Rank == nil && c.Cause.Code != spec.CauseReplicaDivergence {
@@ -187,11 +235,26 @@ func (e *Ending) name(s *spec.Spec) string {
 	return fmt.Sprintf("rank %d", e.Rank)
 }
 
-func (e *Ending) exitAdvice(s *spec.Spec) string {
-	if e.Exit.Signal == "SIGKILL" {
-		return fmt.Sprintf("Ringside did not send that signal. Look for the out-of-memory killer in dmesg on %s.", e.Node)
+// logExplainsExit reports whether the process ended for the failure in its log. A SIGKILL comes from outside,
+// whatever it had printed. A shell or a launcher that passes one on may have said more.
+func (e *Ending) logExplainsExit() bool {
+	const killedCode = 128 + 9
+	if e.Logged == nil || e.Exit.Signal == "SIGKILL" {
+		return false
 	}
-	return fmt.Sprintf("Read the end of %s's log.", e.name(s))
+	return e.Exit.Code != killedCode || !isEcho(e.Logged.Code)
+}
+
+// explainExit is the cause of an exit that the log says nothing about.
+func (e *Ending) explainExit(s *spec.Spec) spec.Cause {
+	code, advice := runlog.SignalOfCode(e.Exit.Code).Explain()
+	switch code {
+	case spec.CauseKilled:
+		advice = "Ringside did not send that signal. " + advice
+	case spec.CauseExit:
+		advice = fmt.Sprintf("Read the end of %s's log.", e.name(s))
+	}
+	return spec.Cause{Code: code, WorldRank: e.Exited, Evidence: DescribeExit(e.Exit), Advice: advice}
 }
 
 // BlamesNode reports whether a cause is a reason to keep the next attempt off its node.
@@ -214,7 +277,7 @@ func Summarise(cause *spec.Cause) string {
 	named := cause.Rank != nil || cause.WorldRank != nil
 	describesExit := strings.HasPrefix(evidence, "exited ") || strings.HasPrefix(evidence, "was killed ")
 	switch {
-	case cause.Code == spec.CauseExit && named && describesExit:
+	case (cause.Code == spec.CauseExit || cause.Code == spec.CauseKilled) && named && describesExit:
 		return who + " " + evidence
 	case who != "":
 		return cause.Code + " on " + who + ": " + evidence

@@ -105,7 +105,7 @@ func CauseOfFinding(code string) string {
 
 // BlamesHardware reports whether a cause shows that its node cannot run anything on a GPU.
 func BlamesHardware(cause *spec.Cause) bool {
-	return cause.Node != "" && slices.Contains([]string{spec.CauseGPUECC, spec.CauseGPUFellOffBus, spec.CauseDriverMismatch,
+	return cause.Node != "" && slices.Contains([]string{spec.CauseGPUECC, spec.CauseGPUFellOffBus, spec.CauseGPUNVLink, spec.CauseDriverMismatch,
 		spec.CauseFabricManagerDown, spec.CauseInvalidDevice, spec.CauseBadNode}, cause.Code)
 }
 

@@ -51,7 +51,7 @@ func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
 	cause := WrongElements(saved.Sweeps)
 	failure := cmp.Or(saved.Failures.Cause(), saved.Nonfinite)
 	if failure != nil {
-		cause = &failure.Cause
+		cause = judgeSaved(failure, saved.Failures.Watchdog)
 	}
 	warnings := saved.Failures.Warnings()
 	if copies := SeparateCopies(saved.Sweeps); copies != nil {
@@ -71,4 +71,18 @@ func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
 		Last:     saved.Last,
 		shared:   failure != nil && failure.Shared,
 	}, nil
+}
+
+// judgeSaved takes the name out of a failure whose rank only waited, or lost a peer.
+func judgeSaved(failure *runlog.Failure, watchdog runlog.Watchdog) *spec.Cause {
+	cause := failure.Cause
+	if odd := compareWaits(watchdog); odd != nil && cause.Code == spec.CauseCollectiveTimeout {
+		odd.Rank = odd.WorldRank
+		return odd
+	}
+	if isEcho(cause.Code) || failure.Stop && cause.WorldRank == nil {
+		NameNobody(&cause)
+		cause.Line = failure.Line // there is only one log
+	}
+	return &cause
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Attribute settles the world rank and the node of a cause or a warning, by how its run starts ranks.
-// Every cause and warning of a run passes through it, and a second pass changes nothing.
+// Every cause and warning of a run passes through it.
 func Attribute(cause *spec.Cause, s *spec.Spec) {
 	if cause.Probe { // A rank has said who it is, and its worker where.
 		return

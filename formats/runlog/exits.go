@@ -1,30 +1,50 @@
 package runlog
 
 import (
-	"bytes"
-	"regexp"
+	"cmp"
+	"slices"
+	"strconv"
+
+	"ringside/formats/textfile"
+	"ringside/spec"
 )
 
-// Exits is what launchers said of the ranks that failed by themselves, and not because the launcher stopped them.
+// Exits is what launchers said of the ranks that failed by themselves: not because the launcher stopped them, nor after losing a peer.
 type Exits struct {
-	// First is the first such world rank. Several says that there are more.
-	First   *int `json:"first,omitempty"`
-	Several bool `json:"several,omitempty"`
+	// First is the first such world rank. Several says that there are more. Host is where all of them ran, if that is known.
+	First   *int   `json:"first,omitempty"`
+	Several bool   `json:"several,omitempty"`
+	Host    string `json:"host,omitempty"`
+	// Death is the line that reported the first, and Signal is what it died of.
+	Death  *Failure `json:"death,omitempty"`
+	Signal Signal   `json:"signal,omitempty"`
+
+	// Followers are the world ranks that said that they lost a peer, or timed out. MoreFollowers says that there are others, which are not known.
+	Followers     []int `json:"followers,omitempty"`
+	MoreFollowers bool  `json:"more_followers,omitempty"`
+	// CleaningUp says that the launcher has begun to end all ranks. Closed has the pids of those that torchrun has told to end.
+	CleaningUp bool  `json:"cleaning_up,omitempty"`
+	Closed     []int `json:"closed,omitempty"`
+
 	// Torchrun says that torchrun reported. The tasks of srun or mpirun are then torchruns, and not world ranks.
 	Torchrun bool `json:"torchrun,omitempty"`
-	// Listed is the world rank in torchrun's report whose exit code is still to come.
-	Listed *int `json:"listed,omitempty"`
+	// Listed and ListedHost are from the latest entry of torchrun's report. Root says that the entry is its root cause.
+	Listed     *int   `json:"listed,omitempty"`
+	ListedHost string `json:"listed_host,omitempty"`
+	Root       bool   `json:"root,omitempty"`
 }
 
-// exitKeywords are on the lines that [Exits] reads.
-var exitKeywords = []string{"(local_rank:", "exitcode ", "process name:", "exited on signal", "srun: error"}
+// maxRemembered bounds the followers and the closed pids.
+const maxRemembered = 256
 
-var (
-	torchrunRank     = regexp.MustCompile(`^\s*rank +: (\d{1,7}) \(local_rank: `)
-	torchrunExitCode = regexp.MustCompile(`^\s*exitcode +: (-?\d+) \(pid: `)
-	mpirunRank       = regexp.MustCompile(`noticed that process rank (\d{1,7}) with PID|^\s*Process name: \[[^ ]*,(\d{1,7})\]`)
-	srunTasks        = regexp.MustCompile(`^srun: error: \S+: task(?:s [-\d,]+| (\d{1,7})): (\w+)`)
-)
+// exit is the bad end of one rank, or of several alike.
+type exit struct {
+	line      labelledLine
+	worldRank *int
+	several   bool
+	host      string
+	signal    Signal
+}
 
 // Only is the world rank that failed, or nil unless there is exactly one.
 func (e *Exits) Only() *int {
@@ -34,49 +54,152 @@ func (e *Exits) Only() *int {
 	return e.First
 }
 
-// line takes the log's next line, without its prefix.
-func (e *Exits) line(text []byte) {
-	if m := torchrunRank.FindSubmatch(text); m != nil {
-		if !e.Torchrun {
-			*e = Exits{Torchrun: true}
+// any reports whether some rank failed by itself. A reading that a release stored has no Death.
+func (e *Exits) any() bool { return e.Death != nil || e.First != nil || e.Several }
+
+// noteFollower takes a rank that has shown an echo of another's failure. worldRank is nil if its line states none.
+func (e *Exits) noteFollower(worldRank *int) {
+	switch {
+	case worldRank == nil || len(e.Followers) >= maxRemembered:
+		e.MoreFollowers = true
+	case !slices.Contains(e.Followers, *worldRank):
+		e.Followers = append(e.Followers, *worldRank)
+	}
+}
+
+// line takes the log's next line.
+func (e *Exits) line(line labelledLine) {
+	form, fields := readLauncherLine(line.text)
+	if form == nil {
+		return
+	}
+	ended := exit{line: line, worldRank: number(fields["rank"]), several: fields["ranks"] != "", host: nodeName(fields["host"]), signal: signalNamed(fields["signal"])}
+	if code := number(fields["code"]); code != nil {
+		ended.signal = SignalOfCode(*code)
+	}
+	if form.hostInPrefix {
+		ended.host = nodeName(line.prefix.Host)
+	}
+	switch form.says {
+	case exited, killed:
+		if form.says == exited || ended.signal != 0 {
+			e.addInOrder(ended)
 		}
-		e.Listed = findRank(string(text), torchrunRank)
+	case givesCode:
+		if e.Death != nil && e.Death.Line == line.number-1 {
+			e.die(ended)
+		}
+	case cleansUp:
+		e.CleaningUp = true
+	case closes:
+		e.Closed = append(e.Closed[max(len(e.Closed)+1-maxRemembered, 0):], *number(fields["pid"]))
+	case listsRoot:
+		e.Root = true
+	case listsHost:
+		e.ListedHost = ended.host
+	case listsRank:
+		e.noteTorchrun()
+		e.Listed = ended.worldRank
+	case listsExitCode:
+		e.addListed(ended, *number(fields["pid"]))
+	}
+}
+
+// noteTorchrun takes back the ranks that another launcher has named, since those were torchruns.
+func (e *Exits) noteTorchrun() {
+	if e.Torchrun {
+		return
+	}
+	e.Torchrun = true
+	e.First = nil
+	e.Several = false
+	if !e.Signal.strikesAlone() {
+		e.Death = nil
+		e.Signal = 0
+		e.Host = ""
+	}
+}
+
+// addListed takes the last line of an entry of torchrun's report, which also lists the ranks that torchrun itself ended.
+func (e *Exits) addListed(ended exit, pid int) {
+	root := e.Root
+	e.Root = false
+	closed := ended.signal == sigTerminate || slices.Contains(e.Closed, pid)
+	if closed && !root {
+		return
+	}
+	ended.worldRank = e.Listed
+	ended.host = e.ListedHost
+	e.add(ended)
+}
+
+// addInOrder takes an exit from a launcher that reports each as it happens. After the first, such a launcher kills the rest.
+func (e *Exits) addInOrder(ended exit) {
+	mayBeCleanUp := ended.signal.asksToStop() || ended.signal == sigKill && e.Signal != sigKill
+	if mayBeCleanUp && e.any() {
 		return
 	}
 	if e.Torchrun {
-		e.torchrunLine(text)
-		return
-	}
-	if bytes.Contains(text, []byte("rocess ")) {
-		e.add(findRank(string(text), mpirunRank))
-	}
-	if m := srunTasks.FindSubmatch(text); m != nil && string(m[2]) != "Terminated" {
-		if len(m[1]) == 0 {
-			e.Several = true
+		if e.any() || !ended.signal.strikesAlone() {
 			return
 		}
-		rank, _ := leadingRank(m[1])
-		e.add(&rank)
+		ended.worldRank = nil
 	}
+	e.add(ended)
 }
 
-func (e *Exits) torchrunLine(text []byte) {
-	const stoppedByTorchrun = "-15" // SIGTERM
-	m := torchrunExitCode.FindSubmatch(text)
-	if m == nil {
-		return
-	}
-	if string(m[1]) != stoppedByTorchrun {
-		e.add(e.Listed)
-	}
-	e.Listed = nil
-}
-
-func (e *Exits) add(worldRank *int) {
-	if e.First == nil {
-		e.First = worldRank
-	}
-	if differ(e.First, worldRank) {
+func (e *Exits) add(ended exit) {
+	struck := ended.signal.strikesAlone()
+	switch {
+	case e.CleaningUp:
+	case !struck && (e.Signal.strikesAlone() || e.followed(ended)):
+	case !e.any() || struck && !e.Signal.strikesAlone():
+		e.First = ended.worldRank
+		e.Several = ended.several
+		e.Host = ended.host
+		e.die(ended)
+	case ended.several || differ(e.First, ended.worldRank) || differentHosts(e.Host, ended.host):
 		e.Several = true
+		if ended.host != e.Host {
+			e.Host = ""
+		}
 	}
+}
+
+// followed reports whether the ranks had lost a peer before they ended.
+func (e *Exits) followed(ended exit) bool {
+	if ended.worldRank == nil {
+		return len(e.Followers) > 0 || e.MoreFollowers
+	}
+	return slices.Contains(e.Followers, *ended.worldRank)
+}
+
+const silentAdvice = "The launcher reports that this rank failed, and the log does not say why. Read its last lines; PYTHONFAULTHANDLER=1 shows a crash in native code."
+
+func (e *Exits) die(ended exit) {
+	code, advice := ended.signal.Explain()
+	e.Signal = ended.signal
+	e.Death = &Failure{
+		Cause: spec.Cause{Code: code, Line: ended.line.number, Evidence: describeDeath(ended), Advice: cmp.Or(advice, silentAdvice)},
+		Stop:  ended.signal.asksToStop(),
+	}
+}
+
+// describeDeath quotes the line, or its end if it is long: DeepSpeed prints the whole command before the exit code.
+func describeDeath(ended exit) string {
+	const enough = 300
+	text := ended.line.text
+	if len(text) <= enough {
+		return textfile.Excerpt(text)
+	}
+	return "…" + textfile.Excerpt(text[len(text)-enough:])
+}
+
+// number is nil for text that is not a whole number.
+func number(text string) *int {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return nil
+	}
+	return &n
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"ringside/formats/textfile"
@@ -22,11 +23,18 @@ type Failure struct {
 	Repeated bool `json:"repeated,omitempty"`
 	// TaskLabel says that the world rank is from srun's or mpirun's label.
 	TaskLabel bool `json:"task_label,omitempty"`
+	// PID is the process that printed the line, if the line says. Scattered says that another host showed the same.
+	PID       int  `json:"pid,omitempty"`
+	Scattered bool `json:"scattered,omitempty"`
+	// Stop says that the job or the rank was asked to stop, which Ringside may have done itself.
+	Stop bool `json:"stop,omitempty"`
+	// Struck says that a launcher reports a death by a signal, such as SIGSEGV, that no peer's failure leads to.
+	Struck bool `json:"struck,omitempty"`
 }
 
 // SameAs reports whether two failures are the same error. Numbers do not count, since each rank has its own.
 func (f *Failure) SameAs(other *Failure) bool {
-	if f.Code != other.Code {
+	if f.Code != other.Code || f.Stop != other.Stop {
 		return false
 	}
 	return f.Code != spec.CauseExit || withoutDigits(f.Evidence) == withoutDigits(other.Evidence)
@@ -40,17 +48,44 @@ func withoutDigits(text string) string {
 func (f *Failure) seenAgain(worldRank *int) {
 	f.Repeated = true
 	if differ(f.WorldRank, worldRank) {
-		f.Shared = true
-		f.WorldRank = nil
+		f.share()
 	}
 }
 
-// nameInstead names another world rank than the one that printed the line, whose host is then beside the point.
-func (f *Failure) nameInstead(worldRank *int) {
-	if worldRank != nil {
+func (f *Failure) share() {
+	f.Shared = true
+	f.WorldRank = nil
+}
+
+// merge takes in another line with the same error. NCCL's line has the host and PyTorch's has the rank,
+// so one fills in what the other lacks. Where they differ, neither is named.
+func (f *Failure) merge(next *Failure) {
+	// A task may be a launcher with many world ranks, so its label gives way to any other.
+	switch {
+	case f.TaskLabel && !next.TaskLabel && next.WorldRank != nil:
+		f.WorldRank = nil
+	case next.TaskLabel && !f.TaskLabel && f.WorldRank != nil:
+		next.WorldRank = nil
+	}
+	f.seenAgain(next.WorldRank)
+	if differentHosts(f.Node, next.Node) {
+		f.Scattered = true
 		f.Node = ""
 	}
-	f.WorldRank = worldRank
+	if f.Scattered || f.PID != 0 && next.PID != 0 && f.PID != next.PID {
+		f.share()
+	}
+	if f.Node == "" && !f.Scattered {
+		f.Node = next.Node
+	}
+	if f.PID == 0 {
+		f.PID = next.PID
+	}
+	if f.WorldRank == nil && next.WorldRank != nil && !f.Shared {
+		f.Rank = next.WorldRank
+		f.WorldRank = next.WorldRank
+		f.TaskLabel = next.TaskLabel
+	}
 }
 
 // differ reports whether two ranks are both known, and are not the same.
@@ -61,33 +96,85 @@ var (
 	worldRankInText = regexp.MustCompile(`\[rank(\d{1,7})\]|\[PG (?:ID )?0 [^\]]*Rank (\d{1,7})\]`)
 	namedRank       = regexp.MustCompile(`\[[Rr]ank ?(\d{1,7})\]|\[PG [^\]]*Rank (\d{1,7})\]`)
 	looseRank       = regexp.MustCompile(`(?:^|[\s(])[Rr]ank[ =:]+(\d{1,7})\b`)
-	reportingHost   = regexp.MustCompile(`(?:^|\s)([\w.-]+)(?::\d+:\d+ \[\d+\] NCCL |: Test [A-Z]+ failure)`)
+	// ncclHeader is how NCCL starts a line. A warning has its place in the source before "NCCL".
+	ncclHeader    = lazy(`(?:^|[\s\]])([\w.-]+):(\d{1,9}):\d+ \[-?\d+\] (?:\S+ ){0,3}NCCL `)
+	ncclTestsHost = lazy(`(?:^|\s)([\w.-]+): Test [A-Z]+ failure`)
+	ascendPID     = lazy(`\[PID: ?(\d{1,9})\]`)
+	// notANode is a container's id, a name that every host has, or a list of hosts.
+	notANode = lazy(`^[0-9a-f]{12}$|^localhost\b|[\[,]`)
 )
+
+// lazy compiles an expression on first use, and not at each start of the program.
+func lazy(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// nodeName is a host that a line states, or empty if that cannot be a node's name.
+func nodeName(host string) string {
+	if host == "" || notANode().MatchString(host) {
+		return ""
+	}
+	return textfile.Excerpt([]byte(host))
+}
+
+// SameHost reports whether two names are one host's. One of them may have the domain.
+func SameHost(a, b string) bool {
+	a = strings.ToLower(a)
+	b = strings.ToLower(b)
+	return a == b || strings.HasPrefix(a, b+".") || strings.HasPrefix(b, a+".")
+}
+
+// differentHosts reports whether two hosts are both known, and are not the same.
+func differentHosts(a, b string) bool { return a != "" && b != "" && !SameHost(a, b) }
 
 // labelledLine is a line of a log, with its launchers' prefix taken off.
 type labelledLine struct {
 	number int
 	prefix textfile.Prefix
 	text   []byte
+	// margin is the length of what a logger has put before an exception.
+	margin int
+	// quotedFor is the world rank whose exception this is, in torchrun's report.
+	quotedFor *int
 }
 
+// message is the line without a logger's margin.
+func (l labelledLine) message() []byte { return l.text[l.margin:] }
+
 func newFailure(line labelledLine, code, advice string) *Failure {
-	f := &Failure{Cause: spec.Cause{Code: code, Line: line.number, Evidence: textfile.Excerpt(line.text), Advice: advice}}
-	if m := reportingHost.FindSubmatch(line.text); m != nil {
-		f.Node = textfile.Excerpt(m[1])
-	}
+	f := &Failure{Cause: spec.Cause{Code: code, Line: line.number, Evidence: textfile.Excerpt(line.message()), Advice: advice}}
+	f.Node, f.PID = printerOf(line.text)
+	head := textfile.Excerpt(line.text)
 	// A rank in the text may be one of a subgroup, or a peer, so a label comes first.
 	f.Rank = line.prefix.Rank
 	if f.Rank == nil {
-		f.Rank = findRank(f.Evidence, namedRank, looseRank)
+		f.Rank = findRank(head, namedRank, looseRank)
 	}
-	if worldRank, stated := line.prefix.WorldRank(); stated {
+	worldRank, stated := line.prefix.WorldRank()
+	switch {
+	case line.quotedFor != nil:
+		f.WorldRank = line.quotedFor
+	case stated:
 		f.WorldRank = &worldRank
 		f.TaskLabel = line.prefix.Label != textfile.LabelPyTorch
-	} else {
-		f.WorldRank = findRank(f.Evidence, worldRankInText)
+	default:
+		f.WorldRank = findRank(head, worldRankInText)
 	}
 	return f
+}
+
+// printerOf gives the host and the pid that a library has put on its line. Either may be zero.
+func printerOf(text []byte) (host string, pid int) {
+	if m := ncclHeader().FindSubmatch(text); m != nil {
+		return nodeName(string(m[1])), *number(string(m[2]))
+	}
+	if m := ncclTestsHost().FindSubmatch(text); m != nil {
+		return nodeName(string(m[1])), 0
+	}
+	if m := ascendPID().FindSubmatch(text); m != nil {
+		return "", *number(string(m[1]))
+	}
+	return "", 0
 }
 
 // findRank gives the number that the first matching pattern captures, or nil.

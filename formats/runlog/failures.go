@@ -2,7 +2,6 @@ package runlog
 
 import (
 	"bytes"
-	"cmp"
 	"regexp"
 
 	"ringside/formats/textfile"
@@ -24,57 +23,20 @@ const (
 // Failures finds failures in a log by their signatures, line by line. The zero value is ready, and it survives JSON.
 type Failures struct {
 	// First has the first failure of each weight.
-	First [weights]*Failure `json:"first,omitzero"`
-	Exits Exits             `json:"exits,omitzero"`
-	// Tracebacks counts the Python tracebacks whose last line has not come.
-	Tracebacks int `json:"tracebacks,omitempty"`
+	First    [weights]*Failure `json:"first,omitzero"`
+	Exits    Exits             `json:"exits,omitzero"`
+	Watchdog Watchdog          `json:"watchdog,omitzero"`
+	// Tracebacks counts the Python tracebacks whose last line has not come. Open has the latest of each source.
+	Tracebacks int         `json:"tracebacks,omitempty"`
+	Open       []Traceback `json:"open,omitempty"`
+	// Ascend is the process that torch_npu named last.
+	Ascend *AscendProcess `json:"ascend,omitempty"`
 
 	// PluginError is the first error of NCCL's network plugin.
 	PluginError *Failure `json:"plugin_error,omitempty"`
 	// Sockets says that a rank's NCCL chose TCP sockets, and FastNetwork that a rank's chose anything else.
 	Sockets     bool `json:"sockets,omitempty"`
 	FastNetwork bool `json:"fast_network,omitempty"`
-}
-
-// Cause is the failure that explains the log's others, or nil. Its world rank takes the launcher's report into account.
-func (s *Failures) Cause() *Failure {
-	first := s.first()
-	if first == nil {
-		return nil
-	}
-	cause := *first
-	if cause.TaskLabel && s.Exits.Torchrun {
-		cause.WorldRank = nil
-	}
-	switch {
-	case cause.Code == spec.CausePeerUnreachable:
-		// The rank that printed this only lost its peer. The launcher may know which.
-		if s.Exits.Several || differ(cause.WorldRank, s.Exits.First) {
-			cause.nameInstead(s.Exits.Only())
-		}
-	case first == s.First[echo]: // a timeout keeps the rank that waited
-	case first == s.First[vague] && (s.Exits.First != nil || s.Exits.Several):
-		cause.nameInstead(s.Exits.Only())
-	case cause.WorldRank == nil && !cause.Repeated:
-		cause.WorldRank = s.Exits.Only()
-	}
-	return &cause
-}
-
-// first picks among the weights. When one rank dies the rest fail with resets
-// and timeouts, so those count only when nothing else does.
-func (s *Failures) first() *Failure {
-	known := s.First[root]
-	own := s.First[crash]
-	echoed := s.First[echo]
-	// On one rank, an exception often only wraps the line that tells more.
-	switch {
-	case known != nil && (own == nil || known.Line < own.Line || !differ(known.Rank, own.Rank)):
-		return known
-	case own != nil && (echoed == nil || own.Line < echoed.Line || differ(own.Rank, echoed.Rank)):
-		return own
-	}
-	return cmp.Or(echoed, s.First[passing], s.First[vague])
 }
 
 // Warnings are what slows a run down without failing it. So far that is only socket-fallback.
@@ -89,7 +51,9 @@ func (s *Failures) Warnings() []spec.Cause {
 func (s *Failures) Forget() {
 	s.First = [weights]*Failure{}
 	s.Exits = Exits{}
+	s.Watchdog = Watchdog{}
 	s.Tracebacks = 0
+	s.Open = nil
 }
 
 var (
@@ -98,10 +62,13 @@ var (
 	// harmless marks a line on which a program says that it can do without something.
 	harmless = regexp.MustCompile(`(?i)warn|\binfo\b|\bdebug\b|\bignor|retrying|will retry|falling back|\[W[ \d]|(?:^| )W\d{4} |: W `)
 
-	exceptionLine = regexp.MustCompile(`^ ?(?:[a-z_][\w.]*\.)?(?:[A-Z]\w*)?(?:Error|Exception)(?::|$)`)
 	// wrapper is an exception that only passes on a failure from elsewhere.
-	wrapper = regexp.MustCompile(`NCCL|nccl\w+Error|Dist\w+Error|ChildFailedError|SignalException|ProcessRaisedException|ProcessExitedException|` +
-		`CalledProcessError|Rendezvous\w*Error|DataLoader worker|BrokenPipeError|EOFError|Caught \w+ in`)
+	wrapper = lazy(`NCCL|nccl\w+Error|Dist\w+Error|ChildFailedError|SignalException|ProcessRaisedException|ProcessExitedException|` +
+		`CalledProcessError|Rendezvous\w*Error|DataLoader worker|BrokenPipeError|EOFError|Caught \w+ in|` +
+		`HCCL|Hccl[A-Z]|ACL \w+ synchronize failed|The Inner error is reported|Horovod detected|HorovodInternalError|mpirun failed|` +
+		`Engine core initialization failed|EngineDeadError|ActorDiedError|RayActorError`)
+	// environmental is an exception that a node, a file system or a network may be behind.
+	environmental = lazy(`(?i)OSError|IOError|Connection|Timeout|timed out|HTTP|socket|CUDA error|AcceleratorError|CUBLAS|CUDNN|HIP error|NVML`)
 
 	pluginError = regexp.MustCompile(`(?i)NET/(?:OFI|Plugin|UCX|FasTrak|GPUDirectTCPX).*(?:initiali[sz]ation failed|(?:failed|unable) to init|` +
 		`(?:unable to|couldn't|could not) find (?:a |any )|no eligible providers|only EFA provider is supported)|Failed to initialize NET plugin`)
@@ -109,33 +76,53 @@ var (
 
 // Line takes the log's next line.
 func (s *Failures) Line(whole textfile.Line) {
-	if !worthMatching().In(whole.Text) {
+	telling := worthMatching().In(whole.Text)
+	if !telling && len(s.Open) == 0 {
 		return
 	}
 	prefix, text := textfile.CutPrefix(whole.Text)
-	if sourceCode.Match(text) {
-		return
-	}
 	line := labelledLine{number: whole.Number, prefix: prefix, text: text}
-	if s.networkLine(line) {
-		return
-	}
-	if bytes.Contains(text, []byte("Traceback (most recent call last)")) {
-		s.Tracebacks++
-		return
-	}
-	s.Exits.line(text)
-	raised := s.Tracebacks > 0 && exceptionLine.Match(text)
-	if raised {
-		s.Tracebacks--
-	}
-	switch found := signatureOf(text, raised); {
-	case found != nil:
-		s.add(found.weight, line, found.code, found.advice)
-	case raised && wrapper.Match(text):
-		s.add(vague, line, spec.CauseExit, elsewhereAdvice)
+	switch s.followTraceback(&line) {
 	case raised:
-		s.add(crash, line, spec.CauseExit, "The program raised this exception. The traceback above it says where.")
+		s.Exits.line(line)
+		s.Watchdog.line(line)
+		s.addException(line)
+	case unrelated:
+		if telling && !sourceCode.Match(text) && !s.networkLine(line) {
+			s.otherLine(line)
+		}
+	case quoted, outlived:
+	}
+}
+
+func (s *Failures) otherLine(line labelledLine) {
+	s.Exits.line(line)
+	s.Watchdog.line(line)
+	s.ascendLine(line)
+	if found := signatureOf(line.text, false); found != nil {
+		s.add(found, line)
+	}
+}
+
+// What an exception counts as when it has no signature.
+var (
+	passedOn     = &signature{code: spec.CauseExit, weight: vague, advice: elsewhereAdvice}
+	ownError     = &signature{code: spec.CauseExit, weight: crash, origin: spec.OriginProgram, advice: exceptionAdvice}
+	outsideError = &signature{code: spec.CauseExit, weight: crash, advice: exceptionAdvice}
+)
+
+const exceptionAdvice = "The program raised this exception. The traceback above it says where."
+
+func (s *Failures) addException(line labelledLine) {
+	switch found := signatureOf(line.message(), true); {
+	case found != nil:
+		s.add(found, line)
+	case wrapper().Match(line.message()):
+		s.add(passedOn, line)
+	case environmental().Match(line.message()):
+		s.add(outsideError, line)
+	default:
+		s.add(ownError, line)
 	}
 }
 
@@ -152,25 +139,36 @@ func (s *Failures) networkLine(line labelledLine) bool {
 	if !bytes.Contains(line.text, []byte(" NET")) || !pluginError.Match(line.text) {
 		return false
 	}
-	s.PluginError = keepFirst(s.PluginError, line, spec.CauseSocketFallback, socketFallbackAdvice)
+	s.PluginError = keepFirst(s.PluginError, newFailure(line, spec.CauseSocketFallback, socketFallbackAdvice))
 	return true
 }
 
-func (s *Failures) add(w weight, line labelledLine, code, advice string) {
-	s.First[w] = keepFirst(s.First[w], line, code, advice)
+func (s *Failures) add(found *signature, line labelledLine) {
+	failure := newFailure(line, found.code, found.advice)
+	failure.PointsAt = found.origin
+	failure.Stop = found.stop
+	s.Ascend.name(failure)
+	if found.stop {
+		s.Exits.CleaningUp = true
+	}
+	switch found.code {
+	case spec.CauseKilled:
+		if found.stop && s.Exits.any() { // A rank has failed, and an outer launcher ends the rest.
+			return
+		}
+	case spec.CausePeerUnreachable, spec.CauseCollectiveTimeout:
+		s.Exits.noteFollower(failure.WorldRank)
+	}
+	s.First[found.weight] = keepFirst(s.First[found.weight], failure)
 }
 
-// keepFirst gives the line's failure if there is none yet. Otherwise it gives the first, and notes on it if the line shows the same.
-func keepFirst(first *Failure, line labelledLine, code, advice string) *Failure {
+// keepFirst gives next if there is no failure yet. Otherwise it gives the first, and notes on it if next is the same.
+func keepFirst(first, next *Failure) *Failure {
 	if first == nil {
-		return newFailure(line, code, advice)
+		return next
 	}
-	settled := first.Repeated && first.WorldRank == nil
-	if settled || first.Code != code {
-		return first
-	}
-	if next := newFailure(line, code, advice); first.SameAs(next) {
-		first.seenAgain(next.WorldRank)
+	if first.SameAs(next) {
+		first.merge(next)
 	}
 	return first
 }

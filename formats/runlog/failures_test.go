@@ -77,9 +77,11 @@ var failingLines = map[string][]string{
 	spec.CauseTimeLimit:         {"slurmstepd: error: *** JOB 1 ON a CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***"},
 	spec.CauseNodeLost:          {"slurmstepd: error: *** JOB 1 ON a CANCELLED AT 2025-01-01T00:00:00 DUE TO NODE FAILURE ***"},
 	spec.CauseExit: {traceback + "ValueError: bad shape", "Segmentation fault (core dumped)", "srun: error: a: task 3: Exited with exit code 1", "NVRM: Xid (PCI:0000:1b:00): 119, Timeout",
-		"NVRM: Xid (PCI:0000:1b:00): 109, pid=7, name=python, Ch 00000008, errorString CTX SWITCH TIMEOUT, Info 0x58005",
+		"NVRM: Xid (PCI:0000:1b:00): 109, pid=7, name=python, Ch 00000008, errorString CTX SWITCH TIMEOUT, Info 0x58005"},
+	spec.CauseGPUNVLink: {
 		"NVRM: Xid (PCI:0019:01:00): 149, NETIR_LINK_EVT Fatal XC0 i0 Link 14 (0x025001c6 0x00000000)",
-		"[753.4] nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 63 LTSSM Fault Up"},
+		"[753.4] nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 63 LTSSM Fault Up",
+	},
 }
 
 const healthyLog = `a:1:1 [0] NCCL INFO NET/Plugin : Plugin load (libnccl-net.so) returned 2 : libnccl-net.so: cannot open shared object file: No such file or directory
@@ -101,13 +103,24 @@ nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 79, Non-fatal
 NVRM: Xid (PCI:0018:01:00): 145, RLW_RXPIPE Nonfatal XC0 i0 Link 13 (0x0409a0c2 0x00000008)
 E cuda_driver.cc:282] failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected
 Volatile Uncorrectable ECC errors: 0
+a:1:1 [0] NCCL INFO Call to ibv_modify_qp failed with 110 Connection timed out, on dev mlx5_0:1, retrying 1/34 after 100 msec of sleep
+a:1:1 [0] NCCL INFO NVLS multicast support is not available on dev 0
+UserWarning: Failed to load image Python extension: 'image.so: undefined symbol: _ZN3c104warnE'
+WARNING 01-01 00:00:00 [_custom_ops.py:20] Failed to import from vllm._C with ImportError('_C.abi3.so: undefined symbol: _ZN5torch')
+UserWarning: Not enough free disk space to download the file.
+[W101 reducer.cpp:1] Warning: find_unused_parameters=True was specified in DDP constructor, but did not find any unused parameters
+E0101 rendezvous.cc:9] This thread has been waiting for all reduce for 10 seconds and may be stuck.
+INFO 01-01 00:00:00 [gpu_worker.py:9] Available KV cache memory: 61.2 GiB
+[INFO] [launch.py:351:main] Process 7311 exits successfully.
+sample 12: the dragon was killed
+Exit code: 0
 Error: 0.25
 # Out of bounds values : 0 OK
 `
 
 func TestEveryCauseThatALogCanShowIsFound(t *testing.T) {
 	before := strings.Count(healthyLog, "\n")
-	for code, lines := range failingLines {
+	for code, lines := range allFailingLines() {
 		for _, text := range lines {
 			for _, prefix := range []string{"", " 6: ", "[1,6]<stderr>:", "\x1b[31m[rank6]: "} {
 				failure := logCause([]byte(healthyLog + prefix + strings.ReplaceAll(text, "\n", "\r\n"+prefix)))
@@ -127,7 +140,7 @@ func TestEveryCauseThatALogCanShowIsFound(t *testing.T) {
 
 func TestBuiltInRanksKnowEverySignatureOfNCCLThatLogsDo(t *testing.T) {
 	checked := 0
-	for want, lines := range failingLines {
+	for want, lines := range allFailingLines() {
 		for _, line := range lines {
 			if !strings.Contains(line, "NCCL WARN") {
 				continue

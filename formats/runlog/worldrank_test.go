@@ -64,7 +64,7 @@ func TestALostPeerDoesNotGetTheHostOfTheRankThatLostIt(t *testing.T) {
 	if got := logCause([]byte(reset)).Node; got != "a" {
 		t.Errorf("the line alone: got the node %q, want a", got)
 	}
-	if got := logCause([]byte(reset + "mpirun noticed that process rank 3 with PID 0 on node b exited on signal 9")).Node; got != "" {
-		t.Errorf("with mpirun's report: got the node %q, want none", got)
+	if got := logCause([]byte(reset + "mpirun noticed that process rank 3 with PID 0 on node b exited on signal 9")).Node; got != "b" {
+		t.Errorf("with mpirun's report: got the node %q, want b", got)
 	}
 }

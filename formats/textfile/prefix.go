@@ -16,6 +16,8 @@ type Prefix struct {
 	Label Label
 	// Local says that the line has torchrun's label of a local rank, such as "[default0]:".
 	Local bool
+	// Host is what stands where pdsh puts a host. A program may have put its own name there.
+	Host string
 }
 
 // Label is a kind of prefix.
@@ -25,11 +27,12 @@ type Label int
 const (
 	LabelNone    Label = iota // names no process, like a timestamp
 	LabelPyTorch              // "[rank3]:", which is always the world rank
-	LabelMPI                  // mpirun's "[1,3]<stdout>:"
+	LabelMPI                  // mpirun's "[1,3]<stdout>:", and Horovod's "[3]<stdout>:"
 	LabelSlurm                // srun's "3: "
 	LabelBare                 // "[3] ", which some scripts also write for a step
 	labelLocal
 	labelSource
+	labelHost
 )
 
 // WorldRank is the world rank that the prefix states, if it does.
@@ -64,8 +67,8 @@ type prefixForm struct {
 }
 
 var prefixForms = []prefixForm{
-	// mpirun --tag-output
-	{LabelMPI, "[", "]<std", regexp.MustCompile(`^\[[^\] ]*,(\d{1,7})\](?:\[[^\] ]*\])?<std(?:out|err|diag)>:`)},
+	// mpirun --tag-output, and horovodrun
+	{LabelMPI, "[", "]<std", regexp.MustCompile(`^\[(?:[^\] ]*,)?(\d{1,7})\](?:\[[^\] ]*\])?<std(?:out|err|diag)>:`)},
 	{LabelPyTorch, "[", "[rank", regexp.MustCompile(`^\[rank(\d{1,7})\]:`)},
 	// mpiexec -l, and ringside logs
 	{LabelBare, "[", "] ", regexp.MustCompile(`^\[(\d{1,7})\] `)},
@@ -79,8 +82,8 @@ var prefixForms = []prefixForm{
 	{LabelSlurm, digits, ": ", regexp.MustCompile(`^(\d{1,7}): `)},
 	{LabelNone, "[2", ":", regexp.MustCompile(`^\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.,\d]*(?:Z|[-+]\d\d:?\d\d)?\]?(?: std(?:out|err) [FP])? `)},
 	// pdsh, with an address or a name
-	{labelSource, digits, ": ", regexp.MustCompile(`^(\d+\.\d+\.\d+\.\d+): `)},
-	{labelSource, letters, ": ", regexp.MustCompile(`^([A-Za-z][A-Za-z.-]*\d[\w.-]*): `)},
+	{labelHost, digits, ": ", regexp.MustCompile(`^(\d+\.\d+\.\d+\.\d+): `)},
+	{labelHost, letters, ": ", regexp.MustCompile(`^([A-Za-z][A-Za-z.-]*\d[\w.-]*): `)},
 	// docker compose
 	{labelSource, letters, " | ", regexp.MustCompile(`^([a-z][\w.-]*[-_]\d+) +\| `)},
 	// mpirun --timestamp-output
@@ -92,8 +95,9 @@ const (
 	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 )
 
-// notAHost matches labels such as "step10: " and "top1: ", which are a script's own.
-var notAHost = regexp.MustCompile(`(?i)^(?:step|iter|iteration|batch|epoch|loss|top|acc)[-_]?\d+$`)
+// notAHost matches labels such as "step10: " and "top1: ", which are a script's own. It also matches
+// Ascend's error codes, such as "EJ0001: ", and exceptions, such as "urllib3.exceptions.MaxRetryError: ".
+var notAHost = regexp.MustCompile(`^(?i:step|iter|iteration|batch|epoch|loss|top|acc)[-_]?\d+$|^E[A-Z]\d{4}$|[a-z\d.][A-Z][a-z]{2}`)
 
 // CutPrefix takes the labels and timestamps of launchers, which may be stacked, off a line.
 func CutPrefix(text []byte) (Prefix, []byte) {
@@ -133,19 +137,23 @@ func (p *Prefix) cut(text []byte) (rest []byte, found bool) {
 
 // add takes the rank or the source in a label. It reports false for a label that is the script's own.
 func (p *Prefix) add(label Label, value []byte) bool {
-	if label == labelSource || label == labelLocal {
-		if notAHost.Match(value) {
+	if label == labelSource || label == labelLocal || label == labelHost {
+		if label != labelSource && notAHost.Match(value) {
 			return false
 		}
 		p.Local = p.Local || label == labelLocal
+		if label == labelHost {
+			p.Host = string(value)
+		}
 	} else {
-		// Only PyTorch adds a rank behind another. Any other number there is the script's.
-		if p.Rank != nil && label != LabelPyTorch {
+		// Only PyTorch and mpirun add a rank behind another. Any other number there is the script's.
+		if p.Rank != nil && label != LabelPyTorch && label != LabelMPI {
 			return false
 		}
 		rank, _ := strconv.Atoi(string(value)) // the patterns admit only short numbers
 		p.Rank = &rank
 		p.Label = label
+		p.Local = p.Local && label != LabelMPI
 	}
 	p.Source += string(value) + " "
 	return true

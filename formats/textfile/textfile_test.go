@@ -67,6 +67,10 @@ func TestLaunchersPrefixesAreCut(t *testing.T) {
 		"node-7: text":                             "none text",
 		"2025-03-04T00:44:44.1Z stdout F 4: text":  "4 text",
 		"RuntimeError: text":                       "none RuntimeError: text",
+		"[3]<stderr>:text":                         "3 text",
+		"[0] [1,9]<stdout>:text":                   "9 text",
+		"EJ0001: text":                             "none EJ0001: text",
+		"urllib3.exceptions.MaxRetryError: text":   "none urllib3.exceptions.MaxRetryError: text",
 		"step10: loss":                             "none step10: loss",
 		"12:30:01 text":                            "none 12:30:01 text",
 	} {

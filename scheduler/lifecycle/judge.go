@@ -157,7 +157,9 @@ func (j *judgement) judge(ctx context.Context) error {
 			return err
 		}
 	}
-	verdict.Attribute(cause, &j.run.Spec)
+	if !j.run.Spec.HasLauncher() { // Under a launcher the cause is settled, and may have a node from the log.
+		verdict.Attribute(cause, &j.run.Spec)
+	}
 	noteIgnoredPaths(cause, j.allocations)
 	attempt.Outcome = spec.Failed
 	attempt.Reason = verdict.Summarise(cause)
@@ -191,12 +193,15 @@ func (j *judgement) firstCause() *spec.Cause {
 	if j.faultExplainsAll() {
 		return j.attempt.Fault
 	}
+	var nodes []string
+	for _, allocation := range j.allocations {
+		nodes = append(nodes, allocation.Node)
+	}
 	endings := make([]verdict.Ending, len(j.ranks))
 	for i, p := range j.ranks {
-		endings[i] = verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported}
+		endings[i] = verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported, Nodes: nodes}
 		if j.readings[i] != nil {
-			endings[i].Logged = j.readings[i].Failures.Cause()
-			endings[i].Exited = j.readings[i].Failures.Exits.Only()
+			endings[i].TakeLog(&j.readings[i].Failures)
 		}
 	}
 	var fault *verdict.Fault
@@ -222,7 +227,8 @@ func (j *judgement) faultExplainsAll() bool {
 
 // quoteUnexplainedExit adds the rank's last line to a cause that has only its exit code.
 func (j *judgement) quoteUnexplainedExit(ctx context.Context, cause *spec.Cause) error {
-	if cause.Code != spec.CauseExit || cause.Rank == nil || cause.Line != 0 {
+	unexplained := cause.Code == spec.CauseExit || cause.Code == spec.CauseKilled
+	if !unexplained || cause.Rank == nil || cause.Line != 0 {
 		return nil
 	}
 	return j.quoteLastLine(ctx, cause)

@@ -42,7 +42,9 @@ func (j *judgement) fatalGradient() *spec.Cause {
 // explainByProbe returns a better cause than the ranks' output gave, if the summaries have one, or else the same.
 func (j *judgement) explainByProbe(cause *spec.Cause) *spec.Cause {
 	crashed := cause.Code == spec.CauseExit || cause.Code == spec.CausePeerUnreachable
-	gaveUp := cause.Code == spec.CauseCollectiveTimeout || cause.Code == spec.CauseStalled
+	// The probe saw more of a mismatch than the lines of a log show.
+	loggedMismatch := cause.Code == spec.CauseCollectiveMismatch && !j.run.Spec.BuiltIn()
+	gaveUp := cause.Code == spec.CauseCollectiveTimeout || cause.Code == spec.CauseStalled || loggedMismatch
 	switch {
 	case cause.Nonfinite() && j.last.gradient != nil:
 		return j.last.gradient
@@ -70,6 +72,8 @@ func explains(hung, failure *spec.Cause) bool {
 	switch {
 	case hung.Code == spec.CauseCollectiveMismatch:
 		return true
+	case failure.Code == spec.CauseCollectiveMismatch: // A wait says less.
+		return false
 	case failure.Code == spec.CauseExit: // The others waited because that rank crashed.
 		return false
 	case failure.Code == spec.CausePeerUnreachable:

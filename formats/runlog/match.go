@@ -1,0 +1,99 @@
+package runlog
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"ringside/formats/textfile"
+	"ringside/spec"
+)
+
+// signature is a failure signature: one way in which a log shows a cause.
+type signature struct {
+	code   string
+	weight weight
+	words  string // phrases between bars, in either case; the line has one of them
+	also   string // if set, an expression that the line matches too
+	unless string // if set, an expression that it does not
+	soft   bool   // healthy programs print it too, in warnings
+	stop   bool   // the line says that the whole job was told to end
+	// origin is set where the line points at something else than its code does by itself.
+	origin spec.Origin
+	advice string
+	// builtIn is the advice for a built-in rank, where that for a user's script would not fit.
+	builtIn string
+
+	keywords           *textfile.Keywords
+	pattern, exception *regexp.Regexp
+}
+
+// matches reports whether a line has the signature. raised says that the line is known to be an error.
+func (s *signature) matches(text []byte, raised bool) bool {
+	switch {
+	case !s.keywords.In(text):
+		return false
+	case s.pattern != nil && !s.pattern.Match(text):
+		return false
+	case s.exception != nil && s.exception.Match(text):
+		return false
+	case s.soft && !raised:
+		return !harmless.Match(text)
+	}
+	return true
+}
+
+// Match is a failure signature that an error has.
+type Match struct {
+	Code string
+	// Advice is for a built-in rank.
+	Advice string
+	weight weight
+}
+
+// Outweighs reports whether m explains more than other does.
+func (m Match) Outweighs(other Match) bool { return m.weight < other.weight }
+
+// MatchError finds the signature of a line that is known to be an error.
+func MatchError(line string) (Match, bool) {
+	worthMatching()
+	found := signatureOf([]byte(line), true)
+	if found == nil {
+		return Match{}, false
+	}
+	return Match{Code: found.code, Advice: cmp.Or(found.builtIn, found.advice), weight: found.weight}, true
+}
+
+// signatureOf is the first signature that a line has, or nil. raised says that the line is known to be an error.
+func signatureOf(text []byte, raised bool) *signature {
+	for _, s := range signatures {
+		if s.matches(text, raised) {
+			return s
+		}
+	}
+	return nil
+}
+
+// worthMatching passes the lines that a signature, or [Failures.Line] itself, may want. The signatures are
+// compiled on first use, and not at each start of the program.
+var worthMatching = sync.OnceValue(compileSignatures)
+
+func compileSignatures() *textfile.Keywords {
+	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", "error", "exception", watchdogKeyword}
+	all = slices.Concat(all, tracebackKeywords, compileLauncherLines())
+	for _, s := range signatures {
+		words := strings.Split(s.words, "|")
+		all = append(all, words...)
+		s.keywords = textfile.NewKeywords(words...)
+		if s.also != "" {
+			s.pattern = regexp.MustCompile(s.also)
+		}
+		if s.unless != "" {
+			s.exception = regexp.MustCompile(s.unless)
+		}
+	}
+	slices.Sort(all)
+	return textfile.NewKeywords(slices.Compact(all)...)
+}

@@ -8,11 +8,13 @@ type AscendProcess struct {
 	WorldRank int `json:"world_rank"`
 }
 
+const ascendKeyword = "RankID:"
+
 var ascendProcess = lazy(`\(PID:(\d{1,9}), Device:-?\d+, RankID:(\d{1,7})\)`)
 
 // ascendLine reads a line that names a process. It may come before that process's error, or after it.
 func (s *Failures) ascendLine(line labelledLine) {
-	if !bytes.Contains(line.text, []byte("RankID:")) {
+	if !bytes.Contains(line.text, []byte(ascendKeyword)) {
 		return
 	}
 	m := ascendProcess().FindSubmatch(line.text)

@@ -77,7 +77,7 @@ var (
 // Line takes the log's next line.
 func (s *Failures) Line(whole textfile.Line) {
 	telling := worthMatching().In(whole.Text)
-	if !telling && len(s.Open) == 0 {
+	if !telling && !s.mayBeInTraceback(whole.Text) {
 		return
 	}
 	prefix, text := textfile.CutPrefix(whole.Text)

@@ -81,7 +81,7 @@ func signatureOf(text []byte, raised bool) *signature {
 var worthMatching = sync.OnceValue(compileSignatures)
 
 func compileSignatures() *textfile.Keywords {
-	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", "error", "exception", watchdogKeyword}
+	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", ascendKeyword, watchdogKeyword}
 	all = slices.Concat(all, tracebackKeywords, compileLauncherLines())
 	for _, s := range signatures {
 		words := strings.Split(s.words, "|")

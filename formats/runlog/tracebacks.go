@@ -47,6 +47,14 @@ const (
 	outlived       // an exception that the program only warned of
 )
 
+// mayBeInTraceback is a quick test for the lines that [Failures.followTraceback] needs, beside those that open one.
+func (s *Failures) mayBeInTraceback(text []byte) bool {
+	if len(s.Open) > 0 {
+		return true
+	}
+	return s.Tracebacks > 0 && (bytes.Contains(text, []byte("Error")) || bytes.Contains(text, []byte("Exception")))
+}
+
 // followTraceback tells what a line is to the open tracebacks. For an exception, it takes any logger's margin off the line.
 func (s *Failures) followTraceback(line *labelledLine) role {
 	s.Open = slices.DeleteFunc(s.Open, func(t Traceback) bool { return line.number > t.Line+tracebackPatience })

@@ -1,5 +1,7 @@
 package textfile
 
+import "math"
+
 // Keywords tells in one pass whether a line has any of some words, in either
 // case. It keeps slower matching away from the lines that have nothing.
 type Keywords struct {
@@ -15,19 +17,23 @@ const (
 
 func hashTail(window uint32) uint32 { return (window << 8) * 0x9E3779B1 >> (32 - hashBits) }
 
-// NewKeywords takes up to 255 words of three bytes or more.
+// NewKeywords takes words of three bytes or more.
 func NewKeywords(words ...string) *Keywords {
 	k := &Keywords{buckets: make([][]string, 1)}
 	for _, word := range words {
-		if len(word) < 3 || len(words) > 255 {
-			panic("textfile: too short a keyword, or too many: " + word)
+		if len(word) < 3 {
+			panic("textfile: too short a keyword: " + word)
 		}
 		var window uint32
 		for _, c := range []byte(word) {
 			window = window<<8 | uint32(c|caseBit)
 		}
 		bucket := &k.bucketOf[hashTail(window)]
-		if *bucket == 0 {
+		switch {
+		case *bucket != 0:
+		case len(k.buckets) > math.MaxUint8: // From here on, hashes share buckets.
+			*bucket = uint8(1 + hashTail(window)%math.MaxUint8)
+		default:
 			*bucket = uint8(len(k.buckets))
 			k.buckets = append(k.buckets, nil)
 		}

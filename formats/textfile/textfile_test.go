@@ -142,3 +142,19 @@ func TestOnlySomePrefixesStateAWorldRank(t *testing.T) {
 		}
 	}
 }
+
+func TestKeywordsMayBeMoreThanTheBuckets(t *testing.T) {
+	var words []string
+	for i := range 1000 {
+		words = append(words, fmt.Sprintf("w%03d", i))
+	}
+	keywords := NewKeywords(words...)
+	for _, word := range words {
+		if !keywords.In([]byte("a " + word + " b")) {
+			t.Errorf("%s is not found", word)
+		}
+	}
+	if keywords.In([]byte("x999")) {
+		t.Error("x999 is found")
+	}
+}

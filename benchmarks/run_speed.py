@@ -54,7 +54,7 @@ def main() -> None:
         ours, theirs = (statistics.median(times) for times in zip(*starts, strict=True))
         met = peers.judge("start of 2 ranks", f"{ours:.1f} ms", f"srun {theirs:.1f} ms", theirs / ours, 1)
         ours, theirs = statistics.median(ringside_jobs(cluster) for _ in range(ROUNDS)), slurm_jobs()
-        met &= peers.judge(f"{JOBS} runs, 8 slots", f"{ours:.1f} a second", f"Slurm {theirs:.1f}", ours / theirs, 10)
+        met &= peers.judge(f"{JOBS} runs, 8 slots", f"{ours:.1f} a second", f"Slurm {theirs:.1f}", ours / theirs, 15)
     sys.exit(0 if met else 1)
 
 

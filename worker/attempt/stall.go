@@ -53,8 +53,11 @@ func (a *Allocation) recorderPipes() []string {
 	return pipes
 }
 
-// removeRecorderPipes clears up after ranks that were killed.
+// removeRecorderPipes clears up after ranks that were killed. The folder may be large, so it is listed only for ranks that may have had pipes.
 func (a *Allocation) removeRecorderPipes() {
+	if want := a.current(); want != nil && !want.Spec.EndsStandstills() {
+		return
+	}
 	for _, pipe := range a.recorderPipes() {
 		_ = os.Remove(pipe) // it takes no room
 	}

@@ -109,6 +109,10 @@ func converse(ctx context.Context, conn net.Conn, h Handler, changed <-chan stru
 		}
 	}()
 	encoder := json.NewEncoder(conn)
+	select {
+	case <-changed: // The first order covers it.
+	default:
+	}
 	for {
 		if order := h.Order(); order != nil {
 			_ = encoder.Encode(order) // the reader sees a broken connection too, after the last record

@@ -13,6 +13,31 @@ func Count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun
 }
 
+// NameRanks formats ascending ranks, as in "rank 3" or "ranks 1, 8-15". Past maxSpans, it counts the rest.
+func NameRanks(ranks []int, maxSpans int) string {
+	if len(ranks) == 1 {
+		return "rank " + strconv.Itoa(ranks[0])
+	}
+	var spans []string
+	for len(ranks) > 0 && len(spans) < maxSpans {
+		length := 1
+		for length < len(ranks) && ranks[length] == ranks[0]+length {
+			length++
+		}
+		span := strconv.Itoa(ranks[0])
+		if length > 1 {
+			span += "-" + strconv.Itoa(ranks[length-1])
+		}
+		spans = append(spans, span)
+		ranks = ranks[length:]
+	}
+	text := "ranks " + strings.Join(spans, ", ")
+	if len(ranks) > 0 {
+		text += " and " + strconv.Itoa(len(ranks)) + " more"
+	}
+	return text
+}
+
 // orList formats choices as "a, b or c".
 func orList(choices []string) string {
 	last := len(choices) - 1

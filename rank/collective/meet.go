@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"ringside/spec"
@@ -116,29 +115,8 @@ func rollCall(ctx context.Context, rv Rendezvous, group Group) *spec.Cause {
 	return cause
 }
 
-// NameRanks formats ascending ranks, as in "rank 3" or "ranks 1, 8-15". A long
-// list is truncated, with a count of the rest.
+// NameRanks formats ascending ranks for a message.
 func NameRanks(ranks []int) string {
-	if len(ranks) == 1 {
-		return "rank " + strconv.Itoa(ranks[0])
-	}
 	const maxSpans = 32
-	var spans []string
-	for len(ranks) > 0 && len(spans) < maxSpans {
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		span := strconv.Itoa(ranks[0])
-		if n > 1 {
-			span += "-" + strconv.Itoa(ranks[n-1])
-		}
-		spans = append(spans, span)
-		ranks = ranks[n:]
-	}
-	text := "ranks " + strings.Join(spans, ", ")
-	if len(ranks) > 0 {
-		text += fmt.Sprintf(" and %d more", len(ranks))
-	}
-	return text
+	return spec.NameRanks(ranks, maxSpans)
 }

@@ -3,9 +3,9 @@ package nonfinite
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"ringside/spec"
 	"ringside/verdict/ranks"
 	"ringside/wire"
 )
@@ -106,27 +106,7 @@ func (s *badStep) name(some []*ranks.Rank) string {
 		numbers[i] = rank.WorldRank
 	}
 	slices.Sort(numbers)
-	return "ranks " + spans(numbers)
-}
-
-func spans(numbers []int) string {
-	var list []string
-	for len(numbers) > 0 && len(list) < mostSpans {
-		length := 1
-		for length < len(numbers) && numbers[length] == numbers[0]+length {
-			length++
-		}
-		span := strconv.Itoa(numbers[0])
-		if length > 1 {
-			span += "-" + strconv.Itoa(numbers[length-1])
-		}
-		list = append(list, span)
-		numbers = numbers[length:]
-	}
-	if len(numbers) > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(list, ", "), len(numbers))
-	}
-	return strings.Join(list, ", ")
+	return spec.NameRanks(numbers, mostSpans)
 }
 
 // shorten bounds a name that a rank sent. Its end tells the most.

@@ -50,8 +50,15 @@ func (w *seriesWrite) readEnds(additions []*addition) error {
 		names[a.rank] = append(names[a.rank], a.name)
 	}
 	for rank := range names {
+		// For a run that its statistics do not know, PostgreSQL scans all the series to find any list of names. So it does that once.
+		if !isSQLite(w.tx.db) && len(names[rank]) > 4*batchRows {
+			if err := w.readEndsWhere("rank = ?", rank); err != nil {
+				return err
+			}
+			continue
+		}
 		for part := range slices.Chunk(names[rank], batchRows) {
-			if err := w.readEndsOf(rank, part); err != nil {
+			if err := w.readEndsWhere("rank = ? AND name IN ?", rank, part); err != nil {
 				return err
 			}
 		}
@@ -59,24 +66,28 @@ func (w *seriesWrite) readEnds(additions []*addition) error {
 	return nil
 }
 
-func (w *seriesWrite) readEndsOf(rank int, names []string) error {
+func (w *seriesWrite) readEndsWhere(condition string, args ...any) error {
 	openBelow := min(max(rewrittenPoints/len(w.byKey), leastBlockPoints), series.BlockPoints)
 	query := w.tx.db.Raw(`
-		SELECT name, s.id, origin, COALESCE(b.id, 0), COALESCE(points, 0), COALESCE(max_step, 0), CASE WHEN points < ? THEN data END,
+		SELECT rank, name, s.id, origin, COALESCE(b.id, 0), COALESCE(points, 0), COALESCE(max_step, 0), CASE WHEN points < ? THEN data END,
 			COALESCE(b.id = (SELECT MIN(id) FROM series_blocks WHERE series_id = s.id), FALSE)
 		FROM series s LEFT JOIN series_blocks b ON b.id = (SELECT MAX(id) FROM series_blocks WHERE series_id = s.id)
-		WHERE s.run_id = ? AND rank = ? AND name IN ? AND attempt = ? AND probe = ?`,
-		openBelow, w.runID, rank, names, w.attempt, w.probe)
+		WHERE s.run_id = ? AND attempt = ? AND probe = ? AND `+condition,
+		append([]any{openBelow, w.runID, w.attempt, w.probe}, args...)...)
 	var (
-		name string
+		key  seriesKey
 		end  seriesEnd
 		data []byte
 	)
-	return each(query, []any{&name, &end.id, &end.origin, &end.blockID, &end.points, &end.maxStep, &data, &end.onlyBlock}, func() (err error) {
-		stored := &w.byKey[seriesKey{rank, name}].stored
-		*stored = end
+	targets := []any{&key.rank, &key.name, &end.id, &end.origin, &end.blockID, &end.points, &end.maxStep, &data, &end.onlyBlock}
+	return each(query, targets, func() (err error) {
+		a := w.byKey[key]
+		if a == nil {
+			return nil
+		}
+		a.stored = end
 		if len(data) > 0 {
-			stored.open, err = series.Decode(data)
+			a.stored.open, err = series.Decode(data)
 		}
 		return err
 	})

@@ -140,9 +140,12 @@ func (r *Results) reportedValues(name string) (values []lastValue, lost string) 
 			values = append(values, lastValue{spec.Point{Step: last.Step, Value: value}, where, last.Origin.WorldRank})
 		}
 	}
+	// A gap in a log matters only for a series that some rank prints.
+	printed := slices.ContainsFunc(r.Streams, func(s Stream) bool { return s.Log && s.Last[name] != nil && len(s.Last[name].ByOrigin) > 0 })
 	for _, stream := range r.Streams {
 		series := stream.Last[name]
-		if lost == "" && series != nil && series.Lost && !(stream.Log && recorded[stream.Process]) {
+		matters := !stream.Log || printed && !recorded[stream.Process]
+		if lost == "" && series != nil && series.Lost && matters {
 			lost = fmt.Sprintf(lostOutput, fmt.Sprint("process ", stream.Process), name)
 		}
 	}

@@ -1,0 +1,113 @@
+package lifecycle_test
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"ringside/internal/testenv/testdb"
+	"ringside/server/ingest"
+	"ringside/spec"
+	"ringside/store"
+	"ringside/wire"
+)
+
+const checkedRanks = "ranks_per_node: 2, expect: [metric: {name: loss, max: 2}]"
+
+// releasedWorker sends raw bytes, for the server to parse.
+type releasedWorker struct {
+	*harness
+	attempt attempt
+	raw     *ingest.Raw
+	next    map[wire.Position]int64
+}
+
+func (h *harness) releasedWorker(a attempt, quota int64) *releasedWorker {
+	return &releasedWorker{h, a, ingest.New(h.Store, quota, discard).Raw(a.node), map[wire.Position]int64{}}
+}
+
+// send writes text to a stream, after a gap of so many bytes.
+func (w *releasedWorker) send(process int, stream wire.Stream, gap int64, text string) {
+	key := wire.Position{AttemptID: w.attempt.id, Process: process, Stream: stream}
+	output := wire.Output{Position: key, Data: []byte(text)}
+	output.Offset = w.next[key] + gap
+	w.next[key] = output.Offset + int64(len(text))
+	must(w.raw.Output(w.Context(), []wire.Output{output}))
+}
+
+func (w *releasedWorker) verdict() string {
+	w.exit(w.attempt, 0, 0)
+	check := w.await(w.attempt, "its end", func(run *store.Run) bool { return run.State.Ended() }).Checks[0]
+	return fmt.Sprint(check.Passed, " ", check.Detail)
+}
+
+func TestACheckSeesARankWhoseValuesTheQuotaDropped(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, location string) {
+		h := newLeader(t, location)
+		h.goRun()
+		a := h.start(command, checkedRanks)
+		worker := h.releasedWorker(a, 200)
+		for step := range 10 {
+			worker.send(0, wire.StreamMetrics, 0, `{"loss": 1}`+"\n")
+			if step == 4 {
+				worker.send(1, wire.StreamMetrics, 0, `{"step": 5, "loss": 5}`+"\n")
+			}
+		}
+		filter := store.MetricFilter{RunID: a.runID, Rank: new(1), ToStep: math.MaxInt64, Until: math.MaxInt64}
+		if kept := must(h.Store.RankValues(t.Context(), filter)); len(kept) != 0 {
+			t.Fatalf("the quota has kept %v of rank 1, want nothing", kept)
+		}
+		if got, want := worker.verdict(), "false 5 at step 5 on rank 1, the worst of 2 ranks"; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestACheckFailsIfARanksLastValueMayBeInAGap(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.goRun()
+	const record = `{"step": 2, "loss": 1}` + "\n"
+	const line = "step 1 loss 1\n"
+	for _, c := range []struct{ rank0, before, after, records, want string }{
+		{line, line, "done\n", "", "false nothing to measure: rank 1's last loss"},
+		{line, "starting\n", "done\n", "", "false nothing to measure: process 1's last loss"},
+		{line, "step 1 loss 9\n", "step 2 loss 1\n", "", "true"},
+		{line, "step 1 loss 9\n", "done\n", record, "true"},
+		{"starting\n", "starting\n", "done\n", "", "true"}, // no rank prints it
+	} {
+		worker := h.releasedWorker(h.start(command, checkedRanks), store.DefaultRunLogQuota)
+		worker.send(0, wire.StreamMetrics, 0, record)
+		worker.send(0, wire.StreamLog, 0, c.rank0)
+		worker.send(1, wire.StreamMetrics, 0, c.records)
+		worker.send(1, wire.StreamLog, 0, c.before)
+		worker.send(1, wire.StreamLog, 1000, "torn\n"+c.after)
+		if got := worker.verdict(); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestAPostedNaNGivesAWarningOrEndsTheRun(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.goRun()
+	nan := []spec.Point{{Step: 3, Value: spec.Float(math.NaN())}}
+	post := func(a attempt, ranks ...int) {
+		var list []spec.Series
+		for _, rank := range ranks {
+			list = append(list, spec.Series{Name: spec.SeriesLoss, Rank: &rank, Points: nan})
+		}
+		must(0, ingest.New(h.Store, store.DefaultRunLogQuota, discard).Metrics(t.Context(), a.runID, list))
+	}
+	warned := h.start(command, "ranks_per_node: 2")
+	post(warned, 0, 1)
+	if warning := h.await(warned, "a warning", hasWarnings(1)).Warnings[0]; warning.WorldRank != nil {
+		t.Errorf("the warning names rank %d, want nobody, since both had the NaN", *warning.WorldRank)
+	}
+	ended := h.start(command, "ranks_per_node: 2, on_nonfinite: fail")
+	post(ended, 1)
+	h.await(ended, "its stop", func(run *store.Run) bool { return run.State == spec.Stopping })
+}

@@ -33,6 +33,8 @@ func oversized() map[string]struct{ text, want string } {
 		"escapes":  {head + "env:\n  V: &v '" + strings.Repeat("<", 100_000) + "'\n" + numbered("  V%d: *v\n", 4), "over the limit of 2MiB"},
 		"patterns": {head + "expect:\n" + strings.Repeat("- log: {match: '(?:"+strings.Repeat("a?", 200)+"){1000}'}\n", 25), "over the limit of 20000"},
 		"metrics":  {head + "metrics_pattern: '(?P<x>" + strings.Repeat("a{1000}", 21) + ")'", "over the limit of 20000"},
+		"extra":    {head + "extra_metrics_pattern: '(?P<x>" + strings.Repeat("a{1000}", 21) + ")'", "over the limit of 20000"},
+		"both":     {head + "metrics_pattern: '(?P<x>a)'\nextra_metrics_pattern: '(?P<y>b)'", "give only one"},
 		"word":     {"kind: command\ncommand: " + long + long, "128 KiB"},
 		"copies":   {head + "ranks_per_node: 1024\nenv: {A: &v " + long + ", B: *v}", "over the limit of 128MiB"},
 		"nodes":    {head + "nodes: 2000\nranks_per_node: 8\nenv: {A: " + long + "}", "over the limit of 1GiB"},

@@ -41,7 +41,7 @@ func (s *Spec) PatternsFit() bool {
 
 // HasPatterns reports whether the spec has any regular expression.
 func (s *Spec) HasPatterns() bool {
-	return s.MetricsPattern != "" || slices.ContainsFunc(s.Expect, func(e Expectation) bool { return e.Log != nil })
+	return s.MetricsPattern != "" || s.ExtraPattern != "" || slices.ContainsFunc(s.Expect, func(e Expectation) bool { return e.Log != nil })
 }
 
 // validatePatterns returns their size. It compiles nothing, and parses nothing that its text shows to be too large.
@@ -68,11 +68,19 @@ func (s *Spec) validatePatterns(p *problems) int {
 		charge(field, max(compiledSize(tree)-parsing, 0))
 		return tree
 	}
-	if s.MetricsPattern != "" {
-		tree := measure("metrics_pattern", s.MetricsPattern, "")
+	measureSeries := func(field, pattern string) {
+		tree := measure(field, pattern, "")
 		if tree != nil && !slices.ContainsFunc(tree.CapNames(), func(name string) bool { return name != "" && name != "step" }) {
-			p.add("metrics_pattern", `names no series; give each a group, as in 'it (?P<step>\d+) nll (?P<loss>\S+)'`)
+			p.add(field, `names no series; give each a group, as in 'it (?P<step>\d+) nll (?P<loss>\S+)'`)
 		}
+	}
+	switch {
+	case s.MetricsPattern != "" && s.ExtraPattern != "":
+		p.add("extra_metrics_pattern", "adds to the common spellings, which metrics_pattern turns off; give only one, and join patterns with |")
+	case s.MetricsPattern != "":
+		measureSeries("metrics_pattern", s.MetricsPattern)
+	case s.ExtraPattern != "":
+		measureSeries("extra_metrics_pattern", s.ExtraPattern)
 	}
 	for i, e := range s.Expect[:min(len(s.Expect), maxExpectations)] {
 		if e.Log != nil {

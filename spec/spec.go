@@ -83,7 +83,8 @@ type Spec struct {
 	StallTimeout   Duration      `json:"stall_timeout,omitempty" doc:"Ends the run when no rank has printed or reported for this long. Default: none."`
 	Probe          *bool         `json:"probe,omitempty" doc:"Whether to observe Python processes from inside, for hangs, stragglers and NaN gradients. Default: true."`
 	HangTimeout    Duration      `json:"hang_timeout,omitempty" doc:"Fails the attempt once ranks have waited this long for one that does not come. Default: only warn."`
-	MetricsPattern string        `json:"metrics_pattern,omitempty" maxLength:"1000" doc:"A regular expression for output lines, whose named groups are step and series."`
+	MetricsPattern string        `json:"metrics_pattern,omitempty" maxLength:"1000" doc:"A regular expression for output lines, whose named groups are step and series. It replaces the common spellings."`
+	ExtraPattern   string        `json:"extra_metrics_pattern,omitempty" maxLength:"1000" doc:"As metrics_pattern, but the common spellings are read too."`
 }
 
 // BuiltIn reports whether the ranks are Ringside's own program.

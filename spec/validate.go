@@ -82,6 +82,7 @@ func (s *Spec) validateBlocks(p *problems) {
 		{"keep", s.Keep != nil, []string{"command"}},
 		{"readers_per_node", s.ReadersPerNode > 0, []string{"command"}},
 		{"metrics_pattern", s.MetricsPattern != "", []string{"command"}},
+		{"extra_metrics_pattern", s.ExtraPattern != "", []string{"command"}},
 		{"probe", s.Probe != nil, []string{"command"}},
 		{"hang_timeout", s.HangTimeout > 0, []string{"command"}},
 	} {

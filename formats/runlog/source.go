@@ -22,7 +22,7 @@ func (w *Watch) sourceOf(line []byte) (source string, worldRank int) {
 	if prefix.Label == textfile.LabelSlurm && !w.saved && worldRank >= w.slots {
 		stated = false
 	}
-	if !stated {
+	if !stated && !trainlog.OpensBlock(text) {
 		worldRank, stated = w.rankInText(text)
 	}
 	switch {

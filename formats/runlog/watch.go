@@ -18,6 +18,7 @@ type Watch struct {
 	checked []string
 
 	pattern  *regexp.Regexp         // the user's own, for series
+	extra    *regexp.Regexp         // the same, beside the common spellings
 	expected map[int]*regexp.Regexp // by the index of a log expectation
 	size     int
 }
@@ -38,6 +39,9 @@ func NewWatch(s *spec.Spec) *Watch {
 	if s.MetricsPattern != "" {
 		w.pattern = regexp.MustCompile(s.MetricsPattern)
 	}
+	if s.ExtraPattern != "" {
+		w.extra = regexp.MustCompile(s.ExtraPattern)
+	}
 	w.expected = map[int]*regexp.Regexp{}
 	for i, e := range s.Expect {
 		if e.Log != nil {
@@ -51,4 +55,4 @@ func NewWatch(s *spec.Spec) *Watch {
 func (w *Watch) Size() int { return w.size }
 
 // HasPatterns reports whether the watch has any of the user's patterns.
-func (w *Watch) HasPatterns() bool { return w.pattern != nil || len(w.expected) > 0 }
+func (w *Watch) HasPatterns() bool { return w.pattern != nil || w.extra != nil || len(w.expected) > 0 }

@@ -1,9 +1,7 @@
 package trainlog
 
 import (
-	"bytes"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -59,34 +57,6 @@ func parseNumber(text []byte) float64 {
 	return value
 }
 
-// progress reads the "/500" of "10/500". It does not take a date for one.
-func progress(text []byte) (total float64, found bool) {
-	if len(text) == 0 || text[0] != '/' {
-		return 0, false
-	}
-	text = bytes.TrimLeft(text[1:], " ")
-	end := skipDigits(text, 0)
-	total, err := strconv.ParseFloat(string(text[:end]), 64)
-	if err != nil {
-		return 0, false
-	}
-	goesOn := end < len(text) && (text[end] == '/' || text[end] == '.' || isLetter(text[end]))
-	return total, !goesOn
-}
-
-var grouped = regexp.MustCompile(`^(\d{1,3}(?:,\d{3})+)(?:$|[^\d.])`)
-
-// withThousands reads a whole number of the given size, or the whole of "12,000".
-func withThousands(text []byte, size int) (float64, int) {
-	if size < len(text) && text[size] == ',' {
-		if m := grouped.FindStringSubmatch(string(text[:min(len(text), 24)])); m != nil {
-			size = len(m[1])
-		}
-	}
-	value, _ := strconv.ParseFloat(strings.ReplaceAll(string(text[:size]), ",", ""), 64)
-	return value, size
-}
-
 func skipDigits(text []byte, at int) int {
 	for at < len(text) && isDigit(text[at]) {
 		at++
@@ -97,4 +67,4 @@ func skipDigits(text []byte, at int) int {
 func isWhole(text []byte) bool { return skipDigits(text, 0) == len(text) }
 func isDigit(c byte) bool      { return c >= '0' && c <= '9' }
 func isLetter(c byte) bool     { return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' }
-func isJoiner(c byte) bool     { return c == '-' || c == '/' || c == '.' }
+func isJoiner(c byte) bool     { return c == '-' || c == '/' || c == '.' || c == '@' }

@@ -1,175 +1,297 @@
-// Package trainlog reads loss, gradient norm and learning rate from what training scripts print.
+// Package trainlog reads series from what training scripts print.
 package trainlog
 
 import (
 	"bytes"
-	"math"
 	"regexp"
+	"slices"
 
 	"ringside/formats/textfile"
 	"ringside/spec"
 )
 
 // Emit takes one point of a series. Several ranks may print a step, so it may come more than once.
-type Emit func(series string, point spec.Point)
+type Emit func(series string, source spec.Source, point spec.Point)
 
 // Reader reads one process's output, line by line. The zero value is ready, and it survives JSON.
 //
-// A line's step is the one that it states, or else that of the latest progress
-// bar, or else one more than the last. Steps that start again with each epoch are counted on.
+// The lines with the training loss set the step. Other values have the step that they state, or else the one that training has reached.
 type Reader struct {
-	Started bool  `json:"started,omitempty"`
-	First   int64 `json:"first,omitempty"`  // as printed
-	Last    int64 `json:"last,omitempty"`   // as printed
-	Offset  int64 `json:"offset,omitempty"` // the steps of earlier epochs
+	stepCount
+	Basis basis `json:"basis,omitempty"`
+	Epoch int64 `json:"epoch,omitempty"`
+	// Extra counts the steps of the pattern of [Reader.LineWithExtra].
+	Extra stepCount `json:"extra,omitzero"`
 
-	Epoch     int64 `json:"epoch,omitempty"`
-	NewEpoch  bool  `json:"new_epoch,omitempty"` // since the last step
+	// Bar and BarLength are the training loop's progress bar. BarOffset is the steps of its earlier epochs.
 	Bar       int64 `json:"bar,omitempty"`
 	BarLength int64 `json:"bar_length,omitempty"`
-	Finite    bool  `json:"finite,omitempty"` // whether any loss was a number
+	BarOffset int64 `json:"bar_offset,omitempty"`
+	// OwnBar says that the bar has given values their steps, so that no other takes its place.
+	OwnBar bool `json:"own_bar,omitempty"`
+	// WholeRun says that the bar counts the steps of all epochs, as that of Hugging Face's Trainer does.
+	WholeRun bool `json:"whole_run,omitempty"`
+	// ValuesLead says that the loop sets the bar's values before it counts their step.
+	ValuesLead bool `json:"values_lead,omitempty"`
+	// Shown stands for the evaluation's values in the last drawing.
+	Shown digest `json:"shown,omitempty"`
+	// Cleared says that the bar was just wiped, as tqdm.write does before its line.
+	Cleared bool `json:"cleared,omitempty"`
 
-	// SharedEpoch and SharedBar are what [Reader.Follow] last took over.
+	// Drawn is a bar's latest values, Written a line of tqdm.write, and MinusOne a loss that may be a placeholder.
+	Drawn    *held `json:"drawn,omitempty"`
+	Written  *held `json:"written,omitempty"`
+	MinusOne *held `json:"minus_one,omitempty"`
+
+	Finite       bool `json:"finite,omitempty"`       // whether any loss was a number
+	Negative     bool `json:"negative,omitempty"`     // whether the last loss was below 0
+	Placeholders bool `json:"placeholders,omitempty"` // whether -1 has stood for no loss
+
+	// Block is the printed step that heads the lines to come, plus one.
+	Block int64 `json:"block,omitempty"`
+	// Columns and ClassColumns are the headers of the latest tables.
+	Columns      string `json:"columns,omitempty"`
+	ClassColumns string `json:"class_columns,omitempty"`
+	// Evaluated has the last of each of MLPerf's results.
+	Evaluated map[string]spec.Point `json:"evaluated,omitempty"`
+
+	// Trained has the names of training's own results, which an evaluation's must not mix with.
+	Trained []string `json:"trained,omitempty"`
+	// Candidates are lines that were printed once. Shapes stands for those that came again, and Counted for those of the current step.
+	Candidates []candidate `json:"candidates,omitempty"`
+	Shapes     []digest    `json:"shapes,omitempty"`
+	Counted    []digest    `json:"counted,omitempty"`
+
+	// SharedEpoch and SharedBar are what [Reader.Follow] last took over. Led is the step that [Reader.Lead] last gave, plus one.
 	SharedEpoch int64 `json:"shared_epoch,omitempty"`
 	SharedBar   int64 `json:"shared_bar,omitempty"`
+	Led         int64 `json:"led,omitempty"`
 }
 
-var keywords = textfile.NewKeywords("loss", "norm", "epoch", "it/s", "s/it", "learning", "lr:", "lr=", " lr ", mllogMark)
+// WorthReading tells cheaply whether a line may have a value, a step, an epoch or a progress bar.
+func WorthReading(text []byte) bool {
+	return endsWithValue(text) || keywords().In(text) || bytes.Contains(text, []byte("%|")) || bytes.HasSuffix(text, []byte("    "))
+}
 
-// WorthReading tells cheaply whether a line may have a value, an epoch or a progress bar in a common spelling.
-func WorthReading(text []byte) bool { return keywords.In(text) }
+// endsWithValue matches a line that ends as "name: 3", "name=3" and a table's row do.
+func endsWithValue(text []byte) bool {
+	text = bytes.TrimRight(text, " |")
+	start := len(text)
+	for start > 0 && (isDigit(text[start-1]) || bytes.IndexByte([]byte(".,-+e"), text[start-1]) >= 0) {
+		start--
+	}
+	if start < 2 || start == len(text) || !isDigit(text[len(text)-1]) {
+		return false
+	}
+	before := text[start-1]
+	if before == ' ' {
+		before = text[start-2]
+	}
+	return before == ':' || before == '=' || before == ' ' || before == '\t' || before == '|'
+}
+
+// OpensBlock reports whether a line is OLMo's heading of a block. Its lines have no label, so they share no rank that the heading names.
+func OpensBlock(text []byte) bool {
+	return bytes.HasSuffix(text, []byte("]")) && bytes.Contains(text, []byte("[step="))
+}
 
 // Line takes the next line. With a pattern, only that is used.
 func (r *Reader) Line(text []byte, pattern *regexp.Regexp, emit Emit) {
 	if pattern != nil {
-		r.emit(match(pattern, text), emit)
+		emitFields(match(pattern, text), &r.stepCount, spec.SourcePattern, emit)
 		return
 	}
-	if !WorthReading(text) {
-		return
+	if WorthReading(text) {
+		r.Read(text, emit)
 	}
+}
+
+// Read takes the next line that is [WorthReading].
+func (r *Reader) Read(text []byte, emit Emit) {
 	if _, record, found := bytes.Cut(text, []byte(mllogMark)); found {
-		r.emitRecord(mllog(record), emit)
+		r.readMLPerf(mllog(record), emit)
 		return
 	}
 	prefix, text := textfile.CutPrefix(text)
-	f := scan(text)
-	if epoch, found := f.get(keyEpoch); found && isStep(math.Floor(epoch)) {
-		r.noteEpoch(int64(epoch))
+	if len(bytes.TrimLeft(text, " ")) == 0 {
+		r.Cleared = r.BarLength > 0
+		return
 	}
-	step, stated := f.get(keyStep)
-	loss, hasLoss := f.get(spec.SeriesLoss)
-	isBar := bytes.Contains(text, []byte("it/s")) || bytes.Contains(text, []byte("s/it"))
+	label := int64(-1)
+	if prefix.Label == textfile.LabelBare {
+		label = int64(*prefix.Rank)
+	}
+	if !r.readTable(text, emit) {
+		r.readText(text, label, emit)
+	}
+	r.Cleared = false
+}
+
+// readText takes a line behind its launcher's prefix. label is the number of a "[3] " before it, or -1.
+func (r *Reader) readText(text []byte, label int64, emit Emit) {
+	var buffer [8]value
+	line := report{values: buffer[:0]}
+	d, title, postfix, rest, isBar := cutBar(text)
+	if isBar {
+		line.scan(title)
+		line.values = slices.DeleteFunc(line.values, value.isProse)
+		line.scan(postfix)
+	} else {
+		line.scan(text)
+		isBar = isOtherBar(text, &line)
+		d = drawing{position: line.step, length: line.total, counts: true}
+	}
+	r.nameEvaluation(line.values)
+	if isBar && (line.stepConfidence < namedStep || !line.hasLoss()) {
+		r.readBar(d, &line, text, emit)
+	} else {
+		r.readReport(&line, text, label, emit)
+	}
+	if len(rest) > 0 && WorthReading(rest) {
+		line = report{values: buffer[:0]}
+		line.scan(rest)
+		r.nameEvaluation(line.values)
+		r.Cleared = false
+		r.readReport(&line, rest, -1, emit)
+	}
+}
+
+// readReport takes a line that is no progress bar.
+func (r *Reader) readReport(line *report, text []byte, label int64, emit Emit) {
+	isTrainers := bytes.HasPrefix(text, []byte("{'"))
+	if isTrainers && bytes.Contains(text, []byte("'train_runtime'")) && !bytes.Contains(text, []byte("'loss'")) || isTrainersSummary(text) {
+		return // means over the whole run
+	}
+	if line.hasLoss() && line.settings > 1 && line.stepConfidence < bareProgress && !line.hasEpoch {
+		return
+	}
+	if line.hasEpoch && (line.epochLeads || len(line.values) > 0) && line.settings <= 1 {
+		r.noteEpoch(line.epoch)
+	}
+	inBlock := r.joinBlock(line, text)
+	if len(line.values) == 0 {
+		return
+	}
+	r.releaseWritten(emit)
+	if line.hasLoss() && line.stepConfidence > 0 && r.Drawn != nil {
+		r.Drawn.Values = slices.DeleteFunc(r.Drawn.Values, value.isLoss)
+	}
+	r.releaseDrawn(emit)
 	switch {
-	case isBar && !hasLoss:
-		if stated && isStep(step) && isStep(f.total) {
-			r.noteBar(int64(step), int64(f.total))
-		}
-		return
-	case isBar && math.IsNaN(loss) && !r.Finite && (step == 0 || bytes.Contains(text, []byte("v_num"))):
-		return // Lightning's mean of no steps
-	case !hasLoss && !stated: // settings
-		return
-	case bytes.Contains(text, []byte("train_runtime")): // Hugging Face's closing mean
-		return
-	}
-	if !stated {
-		if implied, found := r.impliedStep(prefix); found {
-			f.put(meaning{keyStep, 1}, float64(implied))
-		}
-	}
-	if hasLoss && !math.IsNaN(loss) {
-		r.Finite = true
-	}
-	r.emit(f, emit)
-}
-
-// Follow takes over the latest epoch and progress bar of the reader of a log's unlabelled lines.
-// One rank usually prints those for all, and without a label.
-func (r *Reader) Follow(shared *Reader) {
-	if shared.Epoch != r.SharedEpoch {
-		r.SharedEpoch = shared.Epoch
-		r.noteEpoch(shared.Epoch)
-	}
-	if shared.Bar != r.SharedBar {
-		r.SharedBar = shared.Bar
-		r.noteBar(shared.Bar, shared.BarLength)
+	case r.awaitsBar(line):
+		r.Written = &held{Values: slices.Clone(line.values)}
+		r.WholeRun = isTrainers && line.hasEpoch
+	case line.hasLoss():
+		r.readLoss(line, label, emit)
+	case inBlock:
+		r.emitOthers(candidate{Values: line.values, Step: line.step, Stated: true}, emit)
+	default:
+		r.readOthers(line, emit)
 	}
 }
 
-func (r *Reader) noteEpoch(epoch int64) {
-	if epoch != r.Epoch {
-		r.Epoch = epoch
-		r.NewEpoch = true
-	}
+// isTrainersSummary matches the padded "  train_loss     =  0.95" that Hugging Face's examples print at their end.
+func isTrainersSummary(text []byte) bool {
+	rest, found := bytes.CutPrefix(bytes.TrimLeft(text, " "), []byte("train_loss  "))
+	return found && bytes.HasPrefix(bytes.TrimLeft(rest, " "), []byte("="))
 }
 
-// noteBar keeps the bar of the training loop. Bars for loading come before the first loss, and those for evaluation have another length.
-func (r *Reader) noteBar(position, length int64) {
-	if !r.Started || length == r.BarLength {
-		r.Bar = position
-		r.BarLength = length
+// awaitsBar reports whether a line is one of tqdm.write whose step the next drawing will tell.
+func (r *Reader) awaitsBar(line *report) bool {
+	if !r.Cleared || line.stepConfidence > 0 || line.epochLeads || len(line.values) > mostHeld || r.beats(basisCount) {
+		return false
 	}
+	return line.hasLoss() || r.Basis != basisEpochs && r.judge(line) == surelyReport
 }
 
-// impliedStep finds the step of a line that labels none, from its "[3] " prefix, the progress bar or the epoch.
-func (r *Reader) impliedStep(prefix textfile.Prefix) (step int64, found bool) {
-	last := r.Last + r.Offset
-	switch {
-	case prefix.Label == textfile.LabelBare && (!r.Started || int64(*prefix.Rank) > last):
-		return int64(*prefix.Rank), true
-	case !r.Started && r.Bar > 0 && r.Bar < r.BarLength:
-		return r.Bar, true
-	case r.Started && r.BarLength > 0 && r.Bar >= r.Last:
-		return r.Bar, true
-	}
-	r.BarLength = 0 // it was not the bar of this loop
-	return r.Epoch - r.Offset, r.NewEpoch && r.Epoch > last
-}
-
-// emitRecord is for MLPerf's lines, whose keys count in different units and never start again.
-func (r *Reader) emitRecord(f fields, emit Emit) {
-	step, stated := f.get(keyStep)
-	if !stated {
-		r.emit(f, emit)
-		return
-	}
-	for _, field := range f.found {
-		if field.key != keyStep {
-			emit(field.key, spec.Point{Step: int64(step), Value: spec.Float(field.value)})
+// joinBlock gives a line the step that heads it, and reports whether it is one of a block's indented values.
+func (r *Reader) joinBlock(line *report, text []byte) bool {
+	block := r.Block
+	r.Block = 0
+	if len(line.values) == 0 && line.stepConfidence > 0 && line.heading == "" && line.traits == 0 {
+		isNamed := line.stepConfidence >= namedStep || line.stepConfidence == looseStep
+		if isNamed && (line.boxed || line.strays == 0) {
+			r.Block = line.step + 1
+			return false
 		}
 	}
+	indented := bytes.HasPrefix(text, []byte("  ")) || bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t"))
+	if block == 0 || line.traits != 0 || !indented && (line.stepConfidence > 0 || line.hasEpoch || len(line.values) == 0) {
+		return false
+	}
+	if indented || !line.hasLoss() {
+		r.Block = block
+	}
+	line.step = block - 1
+	line.total = 0
+	line.stepConfidence = namedStep
+	line.stepLeads = true
+	line.headingLeads = false
+	return indented && line.strays <= 1
 }
 
-func (r *Reader) emit(f fields, emit Emit) {
-	step := int64(-1)
-	for _, field := range f.found {
-		if field.key == keyStep || field.key == keyEpoch {
+// readLoss takes a line with the training loss.
+func (r *Reader) readLoss(line *report, label int64, emit Emit) {
+	b := basisCount
+	if line.stepConfidence > 0 {
+		b = basisStated
+	} else if line.epochLeads {
+		b = basisEpochs
+	}
+	if r.beats(b) {
+		r.emitBeside(line.values, r.now(), spec.SourceInferred, emit)
+		return
+	}
+	r.rebase(b)
+	if hasTitansPlaceholder(line.values) {
+		line.dropLoss()
+	}
+	if b == basisStated {
+		r.emitValues(line.values, r.advance(line.step), spec.SourcePrinted, emit)
+	} else {
+		r.emitValues(line.values, r.guess(label, b), spec.SourceInferred, emit)
+	}
+}
+
+func (r *report) dropLoss() {
+	r.values = slices.DeleteFunc(r.values, value.isLoss)
+	r.lossConfidence = 0
+}
+
+// emitBeside gives the values of a line whose loss other lines give better. A loss that is not finite still counts.
+func (r *Reader) emitBeside(values []value, step int64, source spec.Source, emit Emit) {
+	for _, v := range values {
+		if v.isLoss() && v.Number.IsFinite() {
+			v.Common = ""
+		}
+		v.emit(step, source, emit)
+	}
+}
+
+func (r *Reader) emitValues(values []value, step int64, source spec.Source, emit Emit) {
+	for _, v := range values {
+		if v.isLoss() {
+			if r.isPlaceholder(v, step, source, emit) {
+				continue
+			}
+			r.Finite = r.Finite || v.Number.IsFinite()
+		}
+		v.emit(step, source, emit)
+	}
+}
+
+// nameEvaluation makes the "acc" of "val loss 0.3 acc 0.9" the evaluation's, if training has one too.
+func (r *Reader) nameEvaluation(values []value) {
+	const mostTrained = 8
+	for i, v := range values {
+		if !v.isResult() || v.isLoss() || v.traits&isHeldOut != 0 {
 			continue
 		}
-		if step < 0 {
-			printed, stated := f.get(keyStep)
-			if !stated || !isStep(printed) {
-				printed = float64(r.Last + 1)
-			}
-			step = r.advance(int64(printed))
+		trained := slices.Contains(r.Trained, v.Name)
+		if v.prefix != "" && trained {
+			values[i].holdOut(v.prefix)
+		} else if v.prefix == "" && !trained && len(r.Trained) < mostTrained {
+			r.Trained = append(r.Trained, v.Name)
 		}
-		emit(field.key, spec.Point{Step: step, Value: spec.Float(field.value)})
 	}
-}
-
-// advance turns a printed step into one of the whole run.
-func (r *Reader) advance(printed int64) int64 {
-	switch {
-	case !r.Started:
-		r.Started = true
-		r.First = printed
-	case printed <= r.Last && r.NewEpoch, printed < r.Last && printed <= r.First:
-		r.Offset = min(r.Offset+r.Last+max(1-printed, 0), 1<<52-1)
-	case printed < r.Last: // from a rank that is behind
-		return r.Offset + printed
-	}
-	r.Last = printed
-	r.NewEpoch = false
-	return r.Offset + printed
 }

@@ -13,16 +13,12 @@ import (
 	"ringside/spec"
 )
 
-func read(t *testing.T, log io.Reader, pattern *regexp.Regexp) (words []string, losses []spec.Point) {
+// feed reads a whole log, and passes the reader through JSON after each line.
+func feed(t *testing.T, log io.Reader, pattern *regexp.Regexp, emit Emit) {
 	t.Helper()
 	var r Reader
 	err := textfile.Scan(log, func(line textfile.Line) {
-		r.Line(line.Text, pattern, func(name string, p spec.Point) {
-			words = append(words, fmt.Sprintf("%s@%d=%v", name, p.Step, float64(p.Value)))
-			if name == spec.SeriesLoss {
-				losses = append(losses, p)
-			}
-		})
+		r.Line(line.Text, pattern, emit)
 		saved, _ := json.Marshal(r)
 		r = Reader{}
 		if json.Unmarshal(saved, &r) != nil {
@@ -32,6 +28,17 @@ func read(t *testing.T, log io.Reader, pattern *regexp.Regexp) (words []string, 
 	if err != nil {
 		t.Fatal(err)
 	}
+	r.Flush(emit)
+}
+
+func read(t *testing.T, log io.Reader, pattern *regexp.Regexp) (words []string, losses []spec.Point) {
+	t.Helper()
+	feed(t, log, pattern, func(name string, _ spec.Source, p spec.Point) {
+		words = append(words, fmt.Sprintf("%s@%d=%v", name, p.Step, float64(p.Value)))
+		if name == spec.SeriesLoss {
+			losses = append(losses, p)
+		}
+	})
 	return words, losses
 }
 
@@ -60,12 +67,12 @@ func TestSpellingsAndTraps(t *testing.T) {
 	for log, want := range map[string]string{
 		"step 3 loss 0.5 lr 1e-3 grad_norm=2":                                                      "loss@3=0.5 lr@3=0.001 grad_norm@3=2",
 		"epoch: 1 step: 1875, loss is 0.25":                                                        "loss@1875=0.25",
-		"iteration 7/ 90 | lm-loss: 1.5E+01 | loss scale: 8.0 |":                                   "loss@7=15 loss_scale@7=8",
-		"step 2: train loss 4.2, val loss 4.4":                                                     "loss@2=4.2",
+		"iteration 7/ 90 | lm-loss: 1.5E+01 | loss scale: 8.0 |":                                   "loss@7=15 lm-loss@7=15 loss_scale@7=8",
+		"step 2: train loss 4.2, val loss 4.4":                                                     "loss@2=4.2 train_loss@2=4.2 val_loss@2=4.4",
 		"Step 12,000 | Loss: tensor(0.125, device='cuda:0')":                                       "loss@12000=0.125",
 		"Epoch: [0][ 10/5005]\tTime 0.2 (0.3)\tLoss 6.9 (7.0)":                                     "loss@10=6.9",
 		"2025/03/04 12:00:01 loss=-nan":                                                            "loss@1=NaN",
-		"{'loss': 0.5, 'grad_norm': nan, 'learning_rate': 0.0}":                                    "loss@1=0.5 grad_norm@1=NaN lr@1=0",
+		"{'loss': 0.5, 'grad_norm': nan, 'learning_rate': 0.0}":                                    "loss@1=0.5 grad_norm@1=NaN lr@1=0 learning_rate@1=0",
 		"loss: 3\nloss: 2\nloss: inf":                                                              "loss@1=3 loss@2=2 loss@3=+Inf",
 		"Epoch 5 loss 3\nEpoch 10 loss 2":                                                          "loss@5=3 loss@10=2",
 		"epoch 0 iter 0 loss 3\nepoch 0 iter 9 loss 2\nepoch 1 iter 0 loss 1":                      "loss@0=3 loss@9=2 loss@10=1",
@@ -75,8 +82,8 @@ func TestSpellingsAndTraps(t *testing.T) {
 		"Loading 4/4 [00:01, 9it/s]\nloss 3\nloss 2":                                               "loss@1=3 loss@2=2",
 		`:::MLLOG {"key": "eval_accuracy", "value": NaN, "metadata": {"epoch_num": 4}}`:            "eval_accuracy@4=NaN",
 
-		"eval_loss: 1 val_loss=2 final_loss 3 loss_mask: 4 best loss: inf": "",
-		"Validation | step 5 | loss 0.3":                                   "",
+		"eval_loss: 1 val_loss=2 final_loss 3 loss_mask: 4 best loss: inf": "eval_loss@0=1 val_loss@0=2 final_loss@0=3 loss_mask@0=4 best_loss@0=+Inf",
+		"Validation | step 5 | loss 0.3":                                   "val_loss@5=0.3",
 		"Namespace(lr=0.1, loss='mse', max_grad_norm=1.0, loss_scale=8)":   "",
 		"number of nan iterations: 0 | loss information | loss 3x":         "",
 		"Epoch 0: 0%| | 0/100 [00:00<?, ?it/s, loss=nan, v_num=1]":         "",
@@ -103,7 +110,7 @@ func readRecord(r *Records, line string, emit Emit) (problem string) {
 	}
 	step := r.Advance(record, false)
 	for name, value := range record.Values {
-		emit(name, spec.Point{Step: step, Value: spec.Float(value)})
+		emit(name, spec.SourceRecorded, spec.Point{Step: step, Value: spec.Float(value)})
 	}
 	return ""
 }
@@ -112,7 +119,7 @@ func TestRecords(t *testing.T) {
 	var r Records
 	var got []string
 	for _, line := range []string{`{"step": 3, "loss": NaN, "note": "a NaN", "acc": 1}`, `{"loss": -Infinity}`, `{"step": -1}`, `loss 3`} {
-		problem := readRecord(&r, line, func(name string, p spec.Point) {
+		problem := readRecord(&r, line, func(name string, _ spec.Source, p spec.Point) {
 			got = append(got, fmt.Sprint(name, "@", p.Step, "=", float64(p.Value)))
 		})
 		got = append(got, problem)
@@ -127,7 +134,7 @@ func FuzzStepsAndNamesCanBeStored(f *testing.F) {
 	f.Add("step 99999999999999999999 loss 1e999\nepoch 3 iter 1,000 loss -\n5/ [it/s]\n[7] loss: .5e")
 	f.Add(`:::MLLOG {"key": "tracked_stats", "value": {"a,b": 1, "": 2, "loss": "NaN"}, "metadata": {"step": -1}}` + "\n" + `{"step": 1e30}`)
 	f.Fuzz(func(t *testing.T, log string) {
-		check := func(name string, p spec.Point) {
+		check := func(name string, _ spec.Source, p spec.Point) {
 			if !spec.ValidSeriesName(name) || p.Step < 0 || p.Step >= 1<<53 {
 				t.Fatalf("emitted %q at %d", name, p.Step)
 			}

@@ -1,0 +1,198 @@
+package trainlog
+
+import (
+	"math"
+	"slices"
+
+	"ringside/spec"
+)
+
+// Bounds on what a reader remembers of the lines that have no loss. The oldest is forgotten first.
+const (
+	mostShapes     = 64
+	mostCandidates = 8
+)
+
+// digest is a 32-bit FNV-1a hash, which unlike those of hash/fnv needs no allocation.
+type digest uint32
+
+func (d digest) withByte(c byte) digest { return (d ^ digest(c)) * 16777619 }
+
+func (d digest) withName(v value) digest {
+	for i := range len(v.Name) {
+		d = d.withByte(v.Name[i])
+	}
+	return d.withByte(',')
+}
+
+func (d digest) withNumber(v value) digest {
+	bits := math.Float64bits(float64(v.Number))
+	for shift := 0; shift < 64; shift += 8 {
+		d = d.withByte(byte(bits >> shift))
+	}
+	return d.withName(v)
+}
+
+// shapeOf stands for a line's names.
+func shapeOf(values []value) (shape digest) {
+	for _, v := range values {
+		shape = shape.withName(v)
+	}
+	return shape
+}
+
+// candidate is a line that may be a report, or may be printed only once.
+type candidate struct {
+	Values []value `json:"values"`
+	// Step is as printed if Stated, and otherwise how far training had come.
+	Step   int64 `json:"step,omitempty"`
+	Stated bool  `json:"stated,omitempty"`
+}
+
+// readOthers takes a line that has values but no training loss.
+func (r *Reader) readOthers(line *report, emit Emit) {
+	stated := line.stepConfidence > 0
+	if stated && line.headingLeads && (line.total > 0 || line.step < r.Last) {
+		// It counts the evaluation's own batches, and only the last has the result.
+		if line.step != line.total {
+			return
+		}
+		stated = false
+	}
+	c := candidate{Values: line.values, Step: r.now(), Stated: stated}
+	if stated {
+		c.Step = line.step
+	}
+	switch r.judge(line) {
+	case surelyReport:
+		r.emitOthers(c, emit)
+	case maybeReport:
+		c.Values = slices.DeleteFunc(c.Values, value.isProse)
+		r.awaitRepeat(c, emit)
+	}
+}
+
+type likelihood int
+
+const (
+	noReport likelihood = iota
+	maybeReport
+	surelyReport
+)
+
+// judge tells a report from a message or a list of settings, on a line with no training loss.
+func (r *Reader) judge(line *report) likelihood {
+	hasResult := slices.ContainsFunc(line.values, value.isResult)
+	evaluates := slices.ContainsFunc(line.values, func(v value) bool { return v.isResult() && v.traits&isHeldOut != 0 })
+	named := line.stepConfidence >= namedStep || line.stepConfidence == looseStep || line.hasEpoch
+	leads := line.stepLeads && line.stepConfidence >= namedStep || line.epochLeads
+	switch {
+	case line.traits&isMessage != 0 && !evaluates, line.settings > 1 && !leads:
+		return noReport
+	case evaluates, hasResult && (leads || r.trains() || r.Led > 0):
+		return surelyReport
+	case line.traits&isAside != 0:
+		return noReport
+	case hasResult, named, line.strays == 0 && line.stepConfidence == 0 && (r.Started || r.Led > 0):
+		return maybeReport
+	}
+	return noReport
+}
+
+// awaitRepeat charts a line once its names come again at another step. With no step of their own, its numbers must change too.
+func (r *Reader) awaitRepeat(c candidate, emit Emit) {
+	if len(c.Values) == 0 {
+		return
+	}
+	shape := shapeOf(c.Values)
+	if slices.Contains(r.Shapes, shape) || c.Stated && len(c.Values) > mostHeld {
+		r.emitOthers(c, emit)
+		return
+	}
+	i := slices.IndexFunc(r.Candidates, func(old candidate) bool { return shapeOf(old.Values) == shape })
+	if i < 0 {
+		r.addCandidate(c)
+		return
+	}
+	first := r.Candidates[i]
+	changed := !slices.EqualFunc(first.Values, c.Values, func(a, b value) bool { return a.Number == b.Number })
+	moved := c.Step != first.Step
+	if !c.Stated {
+		moved = changed && (moved || !r.trains() && r.Led == 0)
+	}
+	if !moved && !(c.Stated && r.NewEpoch && changed) {
+		return
+	}
+	r.Candidates = slices.Delete(r.Candidates, i, i+1)
+	r.Shapes = appendBounded(r.Shapes, shape, mostShapes)
+	if !first.Stated && !r.trains() && max(first.Step, 1) < r.current() { // other lines have counted on since
+		r.emitValues(first.Values, max(first.Step, 1), spec.SourceInferred, emit)
+	} else {
+		r.emitOthers(first, emit)
+	}
+	r.emitOthers(c, emit)
+}
+
+func (r *Reader) addCandidate(c candidate) {
+	if len(c.Values) > mostHeld {
+		return
+	}
+	c.Values = slices.Clone(c.Values)
+	r.Candidates = appendBounded(r.Candidates, c, mostCandidates)
+	count := 0
+	for _, kept := range r.Candidates {
+		count += len(kept.Values)
+	}
+	for count > mostHeld {
+		count -= len(r.Candidates[0].Values)
+		r.Candidates = slices.Delete(r.Candidates, 0, 1)
+	}
+}
+
+func appendBounded[T any](list []T, item T, most int) []T {
+	if len(list) >= most {
+		list = slices.Delete(list, 0, 1)
+	}
+	return append(list, item)
+}
+
+// emitOthers gives the values of a line with no training loss. They move the reader's steps only while no loss does.
+func (r *Reader) emitOthers(c candidate, emit Emit) {
+	step := c.Step
+	switch {
+	case r.trains() || r.Led > 0:
+		if c.Stated && (r.NewEpoch || c.Step >= r.Last) {
+			ahead := r.stepCount
+			step = ahead.advance(c.Step)
+		} else if c.Stated {
+			step += r.Offset
+		}
+	case c.Stated:
+		r.rebase(basisValues)
+		r.Counted = nil
+		step = r.advance(c.Step)
+	default:
+		r.rebase(basisValues)
+		step = r.count(c.Values)
+	}
+	source := spec.SourceInferred
+	if c.Stated {
+		source = spec.SourcePrinted
+	}
+	r.emitValues(c.Values, step, source, emit)
+}
+
+// count finds the step of values that state none, while there is no training loss. A step ends when a line's names come again.
+func (r *Reader) count(values []value) int64 {
+	shape := shapeOf(values)
+	isBaseline := !r.Started && !r.NewEpoch && slices.ContainsFunc(values, func(v value) bool { return v.traits&isHeldOut != 0 })
+	switch {
+	case isBaseline:
+		r.moveTo(0)
+	case !r.Started, r.NewEpoch && r.Epoch > r.current(), slices.Contains(r.Counted, shape):
+		r.Counted = r.Counted[:0]
+		r.guess(-1, basisValues)
+	}
+	r.Counted = appendBounded(r.Counted, shape, mostShapes)
+	return r.current()
+}

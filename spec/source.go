@@ -22,7 +22,7 @@ const (
 var Sources = []Source{
 	SourcePosted, SourceRecorded, SourcePattern,
 	SourceTrainer, SourceLightning, SourceTensorBoard, SourceMLflow, SourceWandb,
-	SourcePrinted, SourceInferred, SourceBar,
+	SourcePrinted, SourceBar, SourceInferred,
 }
 
 // IsLibrary reports whether the source is a library that scripts log to.

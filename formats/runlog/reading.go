@@ -7,7 +7,6 @@ import (
 	"ringside/formats/textfile"
 	"ringside/formats/trainlog"
 	"ringside/spec"
-	"ringside/wire"
 )
 
 // Reading is all that has been learned from one stream of one process. The zero value is ready.
@@ -18,6 +17,7 @@ type Reading struct {
 	// Train counts the steps of the lines that do not say who printed them. Sources counts those of the others, by label.
 	Train   trainlog.Reader             `json:"train,omitzero"`
 	Sources map[string]*trainlog.Reader `json:"sources,omitempty"`
+	Held    *heldLine                   `json:"held,omitempty"`
 	// Records and RankRecords do the same for a RINGSIDE_METRICS file, and Logged for logged records, by source and rank.
 	Records     trainlog.Records             `json:"records,omitzero"`
 	RankRecords map[int]*trainlog.Records    `json:"rank_records,omitempty"`
@@ -47,9 +47,10 @@ func (r *Reading) Write(chunk []byte, w *Watch, emit Emit) {
 	r.Lines.Write(chunk, func(line textfile.Line) { r.line(line, w, emit) })
 }
 
-// Flush reads a last line that has no end.
+// Flush reads a last line that has no end, and gives the points that waited for a later one.
 func (r *Reading) Flush(w *Watch, emit Emit) {
 	r.Lines.Flush(func(line textfile.Line) { r.line(line, w, emit) })
+	r.releaseHeld(w, emit)
 }
 
 func (r *Reading) line(line textfile.Line, w *Watch, emit Emit) {
@@ -61,21 +62,7 @@ func (r *Reading) line(line textfile.Line, w *Watch, emit Emit) {
 	if nccltests.HeadsTable(line.Text) {
 		r.Table = true
 	}
-	if w.pattern == nil && !trainlog.WorthReading(line.Text) {
-		return
-	}
-	source, worldRank := w.sourceOf(line.Text)
-	from := wire.Origin{Source: spec.SourcePrinted, WorldRank: worldRank}
-	if w.pattern != nil {
-		from.Source = spec.SourcePattern
-	}
-	if worldRank == UnknownRank {
-		from.Label = source
-	}
-	reader := r.readerOf(source)
-	reader.Line(line.Text, w.pattern, func(name string, p spec.Point) {
-		r.report(sighting{name, from, p, p.Step - reader.Offset, line}, w, emit)
-	})
+	r.readSeries(line, w, emit)
 }
 
 // Gap says that some of the stream is missing here. The line that it has torn is dropped.
@@ -96,26 +83,6 @@ func (r *Reading) matchExpected(line textfile.Line, w *Watch) {
 		}
 		r.Matches[i] = textfile.Excerpt(line.Text)
 	}
-}
-
-// maxSources bounds the processes of one stream whose steps are counted apart.
-const maxSources = 1 << 15
-
-// readerOf gives the reader that counts a source's steps.
-func (r *Reading) readerOf(source string) *trainlog.Reader {
-	reader := r.Sources[source]
-	if reader == nil {
-		if source == "" || len(r.Sources) >= maxSources {
-			return &r.Train
-		}
-		if r.Sources == nil {
-			r.Sources = map[string]*trainlog.Reader{}
-		}
-		reader = new(r.Train) // it counts on from the lines so far
-		r.Sources[source] = reader
-	}
-	reader.Follow(&r.Train)
-	return reader
 }
 
 // Warnings are what the reading shows that does not by itself end a run. rank and node are the process's.

@@ -51,6 +51,7 @@ func ReadSaved(r io.Reader, s *spec.Spec) (*Saved, error) {
 	if err != nil {
 		return nil, err
 	}
+	saved.releaseHeld(saved.watch, saved.add)
 	saved.Sweeps, saved.Problems = tables.Finish()
 	saved.Finish()
 	return saved, nil

@@ -123,7 +123,7 @@ func nothingLeftToRead(offsets []wire.StreamProgress, ranks int) bool {
 	if err != nil {
 		return false // the judgement meets the same error, and reports it
 	}
-	return !slices.ContainsFunc(readings, func(r *runlog.Reading) bool { return r != nil && (len(r.Lines.Partial) > 0 || r.Table) })
+	return !slices.ContainsFunc(readings, func(r *runlog.Reading) bool { return r != nil && (r.Unfinished() || r.Table) })
 }
 
 // storeLastOutput stores what can be read only at the end: last lines that have no
@@ -206,6 +206,9 @@ type lastLineReader struct {
 func (l *lastLineReader) read(reading *runlog.Reading, emit runlog.Emit) bool {
 	length := len(reading.Lines.Partial)
 	if length == 0 {
+		if reading.Unfinished() {
+			reading.Flush(runlog.NewPlainWatch(l.spec), emit)
+		}
 		return true
 	}
 	if l.watch == nil {

@@ -1499,7 +1499,7 @@ export interface components {
         Measurement: {
             /** @description GB/s. */
             algbw: number | ("NaN" | "+Inf" | "-Inf");
-            /** @description GB/s. */
+            /** @description GB/s. NaN where the table gives none, as in hccl_test's. */
             busbw: number | ("NaN" | "+Inf" | "-Inf");
             /** @description Each rank's own time, in rank order. */
             rank_times_us?: (number | ("NaN" | "+Inf" | "-Inf"))[];
@@ -1507,7 +1507,7 @@ export interface components {
             time_us: number | ("NaN" | "+Inf" | "-Inf");
             /**
              * Format: int64
-             * @description Wrong elements over all ranks; null when not checked.
+             * @description Wrong elements over all ranks; null when not checked. hccl_test does not count them, so a row that it failed has 1.
              */
             wrong: number | null;
         };
@@ -2125,6 +2125,8 @@ export interface components {
             };
             /** @description Checks of the results. One that fails fails the run. */
             expect?: components["schemas"]["Expectation"][];
+            /** @description As metrics_pattern, but the common spellings are read too. */
+            extra_metrics_pattern?: string;
             /** @description Time from SIGTERM to SIGKILL. Default: 30s. */
             grace?: string;
             /** @description Fails the attempt once ranks have waited this long for one that does not come. Default: only warn. */
@@ -2152,7 +2154,7 @@ export interface components {
              * @description How often a failed run starts again. Default: 0.
              */
             max_restarts?: number;
-            /** @description A regular expression for output lines, whose named groups are step and series. */
+            /** @description A regular expression for output lines, whose named groups are step and series. It replaces the common spellings. */
             metrics_pattern?: string;
             /** @description A label for people. Default: the collective, model or program. */
             name?: string;
@@ -2258,6 +2260,11 @@ export interface components {
             /** @description The mean of every bus bandwidth in the table, in GB/s. */
             avg_busbw: (number | ("NaN" | "+Inf" | "-Inf")) | null;
             collective: string | null;
+            /**
+             * Format: int64
+             * @description How many copies of the benchmark ran side by side, each alone, as nccl-tests does when built without MPI. Absent for one.
+             */
+            copies?: number;
             devices?: components["schemas"]["SweepDevice"][];
             /** @description Whether GPUDirect RDMA was in use. */
             gpudirect: boolean | null;
@@ -2273,7 +2280,7 @@ export interface components {
             /** Format: int64 */
             ranks: number | null;
             rows: components["schemas"]["SweepRow"][];
-            /** @description What moved the bytes: nccl, or cpu for the host transport. */
+            /** @description What moved the bytes: nccl, rccl, hccl, or cpu for the host transport. */
             transport: string | null;
         };
         SweepDevice: {

@@ -27,3 +27,14 @@ func TestAVerdictNamesTheWorldRankAndTheProcessOnlyWhereItDiffers(t *testing.T) 
 		}
 	}
 }
+
+func TestAVerdictSaysWhatItsCausePointsAt(t *testing.T) {
+	for code, want := range map[string]bool{spec.CauseRDMAUnreachable: true, spec.CauseKilled: false} {
+		var out strings.Builder
+		writeVerdict(&out, spec.Run{State: spec.Failed, Cause: &spec.Cause{Code: code}})
+		text := strings.Join(strings.Fields(out.String()), " ")
+		if strings.Contains(text, "points at") != want || want && !strings.Contains(text, "points at the network") {
+			t.Errorf("%s gives %q", code, text)
+		}
+	}
+}

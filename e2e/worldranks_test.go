@@ -6,6 +6,7 @@ import (
 
 	"ringside/client"
 	"ringside/internal/testcluster"
+	"ringside/internal/testenv"
 	"ringside/spec"
 )
 
@@ -49,6 +50,46 @@ func TestTorchrunsReportNamesARankThatDiedInSilence(t *testing.T) {
 		command: [torchrun, --no-python, sh, -c, '[ $RANK = 1 ] && exit 3; exec sleep 1000']}`), spec.Failed)
 	wantCause(t, run, spec.CauseExit, 0, "rank 1 (node-1)", "exitcode: 3")
 	wantWorldRank(t, run.Cause, 1)
+}
+
+func TestARankThatIsKilledIsNamedAheadOfThePeersThatLoseIt(t *testing.T) {
+	if !testenv.Full() {
+		t.Skip("it starts six interpreters with PyTorch; set RINGSIDE_TEST_FULL=1")
+	}
+	t.Parallel()
+	c := pythonCluster(t)
+	// The first node holds on. Its end would stop the second's torchrun, perhaps before the report.
+	write(c.Machine, "code/launch.sh", `
+torchrun train.py
+[ $NODE_RANK = 1 ] || exec sleep 1000
+exit 1
+`)
+	write(c.Machine, "code/train.py", `
+import os, signal
+import torch.distributed as dist
+dist.init_process_group("gloo")
+dist.barrier()
+if dist.get_rank() == 3:
+    os.kill(os.getpid(), signal.SIGKILL)
+dist.barrier()
+`)
+	run := c.Finish(c.Submit("{kind: command, nodes: 2, ranks_per_node: 2, launch: per_node, workdir: code, command: [sh, launch.sh]}"), spec.Failed)
+	wantCause(t, run, spec.CauseKilled, 1, "rank 3 (node-2)", "SIGKILL")
+	wantWorldRank(t, run.Cause, 3)
+}
+
+func TestAProcessThatIsKilledInSilenceIsTheCause(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{})
+	run := c.Finish(c.Submit(`{kind: command, nodes: 2, command: 'echo loading; [ $RANK = 1 ] && kill -9 $$; exec sleep 1000'}`), spec.Failed)
+	// Another program on this machine may run out of memory meanwhile.
+	if run.Cause.Code == spec.CauseHostOOM {
+		t.Skip("the kernel counted an out-of-memory kill")
+	}
+	wantCause(t, run, spec.CauseKilled, 1, "rank 1 (node-2) was killed by SIGKILL", "its last line: loading")
+	if run.Cause.PointsAt != spec.OriginNone {
+		t.Errorf("the cause points at %q, want none", run.Cause.PointsAt)
+	}
 }
 
 func TestAWorldRankIsNamedOnlyWhenTheOutputSinglesItOut(t *testing.T) {

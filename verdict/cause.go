@@ -73,10 +73,21 @@ func FirstCause(s *spec.Spec, fault *Fault, endings []Ending) *spec.Cause {
 		cause.Node = nodeOf(*cause.Rank, endings)
 	}
 	Attribute(&cause, s)
-	if cause.Node == "" && cause.Rank != nil && first.fromLog {
-		cause.Node = first.ending.loggedNode()
+	if s.Launch == spec.LaunchLeader && s.Nodes > 1 && cause.Rank != nil {
+		cause.Node = first.nodeUnderLeader(cause.Node)
 	}
 	return &cause
+}
+
+// nodeUnderLeader is where the failure was, given that the launcher may have put a rank on any node.
+func (c *candidate) nodeUnderLeader(known string) string {
+	switch e := c.ending; {
+	case c.fromLog:
+		return e.loggedNode()
+	case e != nil && e.Exit != nil && e.Exit.Cause == nil && e.Exit.Signal == "" && runlog.SignalOfCode(e.Exit.Code) != 0:
+		return "" // mpirun and srun pass a rank's signal on as their own exit code
+	}
+	return known
 }
 
 // loggedNode is the attempt's node that has the name of the host in the log, or empty unless exactly one has.

@@ -83,17 +83,20 @@ func TestALaunchersReportNamesTheRankThatDiedFirst(t *testing.T) {
 		"DeepSpeed: killed":  {losesPeer("a-1: [rank0]: ") + deepSpeed + "-9\n", "killed - b-2"},
 		"DeepSpeed: an exit": {deepSpeed + "1\n", "exit - b-2"},
 
-		"Horovod: its summary":  {losesPeer("[0]<stderr>:") + horovod, "killed 3 -"},
-		"Horovod: its clean-up": {"Process 2 exit with status code 4.\nTerminating remaining workers after failure of Process 2.\nProcess 0 exit with status code 137.\n", "exit 2 -"},
+		"Horovod: its summary":             {losesPeer("[0]<stderr>:") + horovod, "killed 3 -"},
+		"Horovod: the shell says it first": {"[3]<stderr>:bash: line 1: 77 Killed  python train.py\nProcess 3 exit with status code 137.\n", "killed 3 -"},
+		"Horovod: its clean-up":            {"Process 2 exit with status code 4.\nTerminating remaining workers after failure of Process 2.\nProcess 0 exit with status code 137.\n", "exit 2 -"},
 
-		"mpirun: a signal":       {losesPeer("[1,0]<stderr>:") + "prterun noticed that process rank 3 with PID 0 on node b exited on signal 9 (Killed).\n", "killed 3 b"},
-		"mpirun: a shell's code": {losesPeer("") + "  Process name: [[4711,1],2]\n  Exit code:    137\n", "killed 2 -"},
-		"mpirun: an abort":       {"MPI_ABORT was invoked on rank 5 in communicator MPI_COMM_WORLD\n", "exit 5 -"},
+		"mpirun: a signal":                {losesPeer("[1,0]<stderr>:") + "prterun noticed that process rank 3 with PID 0 on node b exited on signal 9 (Killed).\n", "killed 3 b"},
+		"mpirun: a shell's code":          {losesPeer("") + "  Process name: [[4711,1],2]\n  Exit code:    137\n", "killed 2 -"},
+		"mpirun: the shell says it first": {"[1,2]<stderr>:Killed\n  Process name: [[4711,1],2]\n  Exit code:    137\n", "killed 2 -"},
+		"mpirun: an abort":                {"MPI_ABORT was invoked on rank 5 in communicator MPI_COMM_WORLD\n", "exit 5 -"},
 
 		"srun: killed":             {losesPeer("0: ") + "srun: error: b: task 3: Killed\nsrun: error: a: tasks 0-2: Exited with exit code 1\n", "killed 3 b"},
 		"srun: the peers go first": {losesPeer("0: ") + "srun: error: a: tasks 0-2: Exited with exit code 1\nsrun: error: b: task 3: Killed\n", "killed 3 b"},
 		"srun: a bus error":        {"srun: error: b: task 3: Bus error (core dumped)\n", "shm-too-small 3 b"},
 		"srun: its clean-up":       {"srun: error: b: task 3: Exited with exit code 2\nsrun: Terminating StepId=1.0\nsrun: error: a: task 0: Killed\n", "exit 3 b"},
+		"srun: a newer clean-up":   {"srun: launch/slurm: _step_signal: Terminating StepId=1.0\nsrun: error: a: task 0: Killed\n" + losesPeer("1: "), "peer-unreachable - -"},
 		"srun: the time limit":     {"slurmstepd: error: *** STEP 1.0 ON a CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***\nsrun: error: a: task 0: Killed\n", "time-limit - -"},
 
 		"spawn":      {raises("", "torch.multiprocessing.spawn.ProcessExitedException: process 1 terminated with signal SIGKILL"), "killed - -"},
@@ -166,6 +169,8 @@ func TestOnlyASignalThatRingsideDidNotSendIsACause(t *testing.T) {
 		"a launcher kills after that":    {perNode, []Ending{peers, ended(1, 2, stopped, toldToStop+report)}, "peer-unreachable - -"},
 		"another stops one launcher":     {perNode, []Ending{ended(0, 2, stopped, toldToStop), ended(1, 1, failed, toldToStop)}, "killed - node-1"},
 		"a leader's log has our node":    {leader, []Ending{ended(0, 1, failed, torchrun(entry("node-1.example", 3, -9)))}, "killed 3 node-1"},
+		"a leader passes a signal on":    {leader, []Ending{ended(0, 1, wire.Exit{Code: 137}, "")}, "killed - -"},
+		"a leader is killed":             {leader, []Ending{ended(0, 1, killed, "")}, "killed - node-0"},
 		"a leader's log has another":     {leader, []Ending{ended(0, 1, failed, report)}, "killed 3 -"},
 	} {
 		if got := blamed(FirstCause(c.spec, nil, c.endings)); got != c.want {

@@ -28,7 +28,7 @@ type Exits struct {
 
 	// Torchrun says that torchrun reported. The tasks of srun or mpirun are then torchruns, and not world ranks.
 	Torchrun bool `json:"torchrun,omitempty"`
-	// Listed and ListedHost are from the latest entry of torchrun's report. Root says that the entry is its root cause.
+	// Listed and ListedHost are from the latest entry of a report. Root says that the entry is torchrun's root cause.
 	Listed     *int   `json:"listed,omitempty"`
 	ListedHost string `json:"listed_host,omitempty"`
 	Root       bool   `json:"root,omitempty"`
@@ -88,6 +88,8 @@ func (e *Exits) line(line labelledLine) {
 	case givesCode:
 		if e.Death != nil && e.Death.Line == line.number-1 {
 			e.die(ended)
+		} else if e.Listed != nil && !e.Torchrun && e.lacksNameOf(ended) {
+			e.First = e.Listed
 		}
 	case cleansUp:
 		e.CleaningUp = true
@@ -144,6 +146,8 @@ func (e *Exits) addInOrder(ended exit) {
 			return
 		}
 		ended.worldRank = nil
+	} else {
+		e.Listed = ended.worldRank
 	}
 	e.add(ended)
 }
@@ -158,12 +162,20 @@ func (e *Exits) add(ended exit) {
 		e.Several = ended.several
 		e.Host = ended.host
 		e.die(ended)
+	case e.lacksNameOf(ended) && !ended.several && !differentHosts(e.Host, ended.host):
+		e.First = ended.worldRank
+		e.Host = cmp.Or(ended.host, e.Host)
 	case ended.several || differ(e.First, ended.worldRank) || differentHosts(e.Host, ended.host):
 		e.Several = true
 		if ended.host != e.Host {
 			e.Host = ""
 		}
 	}
+}
+
+// lacksNameOf reports whether the death so far names no rank, and is by the same signal. A rank's shell tells of it before the launcher does.
+func (e *Exits) lacksNameOf(ended exit) bool {
+	return e.First == nil && !e.Several && e.Signal.strikesAlone() && e.Signal == ended.signal
 }
 
 // followed reports whether the ranks had lost a peer before they ended.
@@ -189,10 +201,14 @@ func (e *Exits) die(ended exit) {
 func describeDeath(ended exit) string {
 	const enough = 300
 	text := ended.line.text
-	if len(text) <= enough {
-		return textfile.Excerpt(text)
+	quote := textfile.Excerpt(text[max(len(text)-enough, 0):])
+	if len(text) > enough {
+		quote = "…" + quote
 	}
-	return "…" + textfile.Excerpt(text[len(text)-enough:])
+	if ended.signal.asksToStop() || ended.signal.strikesAlone() {
+		return "the launcher reports " + signalNames[ended.signal][0] + ": " + quote
+	}
+	return quote
 }
 
 // number is nil for text that is not a whole number.

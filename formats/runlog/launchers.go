@@ -69,8 +69,8 @@ var launcherLines = []*launcherLine{
 		form: `^\s*srun: error: (?P<host>\S+): task(?: (?P<rank>\d{1,7})|s (?P<ranks>[-\d,]+)): (?:Exited with exit code (?P<code>\d{1,3})|(?P<signal>[A-Z][A-Za-z ]*[a-z]))`,
 	},
 	{
-		says: cleansUp, words: "srun: terminating|srun: forc|srun: job step aborted|srun: first task exited",
-		form: `srun: (?:Terminating|[Ff]orc|Job step aborted|First task exited)`,
+		says: cleansUp, words: "terminating StepId|terminating job step|force terminated|forcing job termination|job step aborted|first task exited",
+		form: `^\s*srun: `,
 	},
 
 	// torch.multiprocessing.spawn and Lightning count ranks within a node, so they name nobody.

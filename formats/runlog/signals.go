@@ -1,6 +1,7 @@
 package runlog
 
 import (
+	"slices"
 	"strconv"
 
 	"ringside/spec"
@@ -21,25 +22,24 @@ const (
 	sigTerminate Signal = 15
 )
 
-// signalNamed takes a signal's number, its name, or the words that strsignal has for it.
+// signalNames has each signal's name, and then the words that strsignal and srun have for it.
+var signalNames = [...][]string{
+	sigHangup:    {"SIGHUP", "Hangup"},
+	sigInterrupt: {"SIGINT", "Interrupt"},
+	sigIllegal:   {"SIGILL", "Illegal instruction"},
+	sigBus:       {"SIGBUS", "Bus error"},
+	sigFloat:     {"SIGFPE", "Floating point exception"},
+	sigKill:      {"SIGKILL", "Killed", "Out Of Memory"},
+	sigSegfault:  {"SIGSEGV", "Segmentation fault"},
+	sigTerminate: {"SIGTERM", "Terminated"},
+}
+
+// signalNamed takes a signal's number, or one of its names.
 func signalNamed(name string) Signal {
-	switch name {
-	case "SIGHUP", "Hangup":
-		return sigHangup
-	case "SIGINT", "Interrupt":
-		return sigInterrupt
-	case "SIGILL", "Illegal instruction":
-		return sigIllegal
-	case "SIGBUS", "Bus error":
-		return sigBus
-	case "SIGFPE", "Floating point exception":
-		return sigFloat
-	case "SIGKILL", "Killed", "Out Of Memory":
-		return sigKill
-	case "SIGSEGV", "Segmentation fault":
-		return sigSegfault
-	case "SIGTERM", "Terminated":
-		return sigTerminate
+	for signal, names := range signalNames {
+		if slices.Contains(names, name) {
+			return Signal(signal)
+		}
 	}
 	number, _ := strconv.Atoi(name) // any other name counts as no signal
 	return Signal(number)

@@ -42,6 +42,7 @@ func runScript(t *testing.T, variables []string, python, script string, args ...
 	scratch := t.TempDir()
 	command.Env = append(os.Environ(), "PYTHONPATH=", "PYTHONDONTWRITEBYTECODE=1", "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo",
 		"TMPDIR="+scratch, "PYTHONWARNINGS=ignore:pkg_resources", "TORCHINDUCTOR_COMPILE_THREADS=1")
+	command.Env = append(command.Env, testenv.OfflineLoggers(t)...)
 	command.Env = append(command.Env, variables...)
 	var errors bytes.Buffer
 	command.Stderr = &errors
@@ -66,6 +67,7 @@ func observe(t *testing.T, python, script string, args ...string) observed {
 		"TORCH_FR_BUFFER_SIZE=2000",
 		wire.ProbeFolderVariable + "=" + run.folder,
 		wire.ProbeStepsVariable + "=" + stepsFile,
+		wire.ProbeLoggedVariable + "=" + filepath.Join(run.folder, "logged"),
 	}, python, script, args...)
 
 	paths, _ := filepath.Glob(filepath.Join(run.folder, "*.json"))

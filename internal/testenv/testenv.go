@@ -68,3 +68,13 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 
 // Full reports whether RINGSIDE_TEST_FULL asks for the long forms of tests.
 func Full() bool { return os.Getenv("RINGSIDE_TEST_FULL") != "" }
+
+// OfflineLoggers returns the variables that keep wandb, MLflow and Hugging Face off the network and out of the home folder.
+func OfflineLoggers(t testing.TB) []string {
+	dir := t.TempDir()
+	return []string{
+		"WANDB_MODE=offline", "WANDB_ERROR_REPORTING=false", "WANDB_CACHE_DIR=" + dir, "WANDB_CONFIG_DIR=" + dir, "WANDB_DATA_DIR=" + dir,
+		"MLFLOW_TRACKING_URI=file://" + dir + "/mlruns", "MLFLOW_DISABLE_TELEMETRY=true",
+		"HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1", "DO_NOT_TRACK=1",
+	}
+}

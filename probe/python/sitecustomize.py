@@ -26,7 +26,7 @@ class ImportWatcher:
 
     def after_import(self, name, callback):
         # type: (str, Callable[[], None]) -> None
-        if name in sys.modules:
+        if name in sys.modules and name not in self.callbacks:
             callback()
         else:
             self.callbacks.setdefault(name, []).append(callback)
@@ -124,4 +124,6 @@ has_watcher = any(hasattr(finder, "starts_ringside_probe") for finder in sys.met
 if folder and sys.version_info >= (3, 4) and not has_watcher:
     sys.meta_path.insert(0, watcher)
     watcher.after_import("torch", start_probe)
+    # This module may be the one that imports torch. The probe then finds it in sys.modules before its end.
+    watcher.after_import("transformers.trainer_callback", lambda: None)
 run_hidden_sitecustomize()

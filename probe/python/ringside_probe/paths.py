@@ -35,4 +35,5 @@ def stat_fields(process: str) -> dict[int, bytes]:
 _variables = node_variables()
 folder = _variables.get("RINGSIDE_PROBE_DIR", "")
 steps = _variables.get("RINGSIDE_PROBE_STEPS", "")
+logged = _variables.get("RINGSIDE_PROBE_LOGGED", "")
 artifacts = _variables.get("RINGSIDE_ARTIFACTS", "")

@@ -80,17 +80,20 @@ def norms_of(tensors: list[Any], exact: bool) -> list[Any]:
 
 class Copy(NamedTuple):
     keys: list[Any]
-    norms: Any
+    values: Any
     done: Any
     device: Any
 
 
 def start_copy(tensors: dict[Any, Any]) -> Copy:
-    norms = torch.stack(norms_of(list(tensors.values()), exact=True))
-    with torch.cuda.device(norms.device):
+    return copy_to_host(list(tensors), torch.stack(norms_of(list(tensors.values()), exact=True)))
+
+
+def copy_to_host(keys: list[Any], values: Any) -> Copy:
+    with torch.cuda.device(values.device):
         # A copy that does not block goes to pinned memory.
-        pinned = norms.to("cpu", non_blocking=True)
-        return Copy(list(tensors), pinned, torch.cuda.current_stream(norms.device).record_event(), norms.device)
+        pinned = values.to("cpu", non_blocking=True)
+        return Copy(keys, pinned, torch.cuda.current_stream(values.device).record_event(), values.device)
 
 
 def has_arrived(copy: Copy) -> bool:
@@ -141,6 +144,6 @@ class Readings:
             for copy in copies:
                 if not has_arrived(copy):
                     return
-                norms.update(zip(copy.keys, copy.norms.tolist()))
+                norms.update(zip(copy.keys, copy.values.tolist()))
             self.waiting.popleft()
             reader(norms)

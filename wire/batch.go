@@ -83,13 +83,14 @@ type RankValues struct {
 	Counter int64 `cbor:"3,keyasint,omitempty"`
 }
 
-// RankSeries is points of one of a world rank's own series. Source, Label and Alias are those of their [Origin].
+// RankSeries is points of one of a world rank's own series. Source, Label, Alias and Counted are those of their [Origin].
 type RankSeries struct {
-	Name   string       `json:"name"`
-	Source spec.Source  `json:"source,omitempty"`
-	Label  string       `json:"label,omitempty"`
-	Alias  string       `json:"alias,omitempty"`
-	Points []spec.Point `json:"points"`
+	Name    string       `json:"name"`
+	Source  spec.Source  `json:"source,omitempty"`
+	Label   string       `json:"label,omitempty"`
+	Alias   string       `json:"alias,omitempty"`
+	Counted bool         `json:"counted,omitempty"`
+	Points  []spec.Point `json:"points"`
 }
 
 // StreamProgress is how far one stream has been read.

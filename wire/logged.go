@@ -11,6 +11,8 @@ type Logged struct {
 	// WorldRank is nil if it is not known, and Step if the script gave none.
 	WorldRank *int   `json:"world_rank,omitempty"`
 	Step      *int64 `json:"step,omitempty"`
+	// Counted says that the script gave no step, so the steps only count its calls. A printed line that states its step is better.
+	Counted bool `json:"counted,omitempty"`
 	// Label tells apart ranks whose world rank is not known. It becomes [Origin.Label].
 	Label string `json:"label,omitempty"`
 	// Values has the script's own names.

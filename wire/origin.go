@@ -14,4 +14,6 @@ type Origin struct {
 	Label string `json:"label,omitempty" cbor:"4,keyasint,omitempty"`
 	// Alias is the script's name for a training loss that was copied to [spec.SeriesLoss].
 	Alias string `json:"alias,omitempty" cbor:"5,keyasint,omitempty"`
+	// Counted is that of [Logged].
+	Counted bool `json:"counted,omitempty" cbor:"6,keyasint,omitempty"`
 }

@@ -76,7 +76,7 @@ func (s *LastOfSeries) entry(from wire.Origin, restated bool) *Last {
 }
 
 func lastKey(from wire.Origin, restated bool) string {
-	return fmt.Sprintf("%s,%d,%s,%s,%t", from.Source, from.WorldRank, from.Label, from.Alias, restated)
+	return fmt.Sprintf("%s,%d,%s,%s,%t,%t", from.Source, from.WorldRank, from.Label, from.Alias, from.Counted, restated)
 }
 
 func (s *LastOfSeries) lose() {

@@ -21,6 +21,7 @@ func CompareOrigins(a, b wire.Origin) int {
 		return 0
 	}
 	return cmp.Or(
+		cmp.Compare(placeOfSteps(a), placeOfSteps(b)),
 		cmp.Compare(placeOfSource(a.Source), placeOfSource(b.Source)),
 		compareAliases(a.Alias, b.Alias),
 		CompareReporters(a, b),
@@ -35,6 +36,14 @@ func CompareReporters(a, b wire.Origin) int {
 		cmp.Compare(len(a.Label), len(b.Label)), // "default2" comes before "default10"
 		cmp.Compare(a.Label, b.Label),
 	)
+}
+
+// placeOfSteps puts a library's values whose steps were only counted among the printed ones whose steps were inferred.
+func placeOfSteps(from wire.Origin) int {
+	if from.Counted {
+		return placeOfSource(spec.SourceInferred)
+	}
+	return placeOfSource(from.Source)
 }
 
 // placeOfSource puts a source that this build does not know last.

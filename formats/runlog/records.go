@@ -78,7 +78,7 @@ func (r *Reading) record(record trainlog.Record, from wire.Origin, text []byte, 
 // recordsOf gives what counts the steps of an origin's records.
 func (r *Reading) recordsOf(from wire.Origin) *trainlog.Records {
 	if from.Source != spec.SourceRecorded {
-		key := fmt.Sprintf("%s,%d,%s", from.Source, from.WorldRank, from.Label)
+		key := fmt.Sprintf("%s,%d,%s,%t", from.Source, from.WorldRank, from.Label, from.Counted)
 		if r.Logged[key] == nil && len(r.Logged) >= maxSources {
 			key = string(from.Source)
 		}

@@ -173,3 +173,18 @@ func FuzzRecordsGiveOnlyWhatCanBeStored(f *testing.F) {
 		logged.WriteLogged([]byte(text+"\n"), watchOf(spec.LaunchPerNode), check)
 	})
 }
+
+func TestCountedStepsRankBetweenStatedAndInferredOnes(t *testing.T) {
+	order := []wire.Origin{
+		{Source: spec.SourceWandb},
+		{Source: spec.SourcePrinted},
+		{Source: spec.SourceMLflow, Counted: true},
+		{Source: spec.SourceWandb, Counted: true},
+		{Source: spec.SourceInferred},
+	}
+	for i := range order[1:] {
+		if CompareOrigins(order[i], order[i+1]) >= 0 {
+			t.Errorf("%+v does not come before %+v", order[i], order[i+1])
+		}
+	}
+}

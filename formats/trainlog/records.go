@@ -142,7 +142,7 @@ func RecordOf(logged wire.Logged) (Record, wire.Origin) {
 	for name, value := range logged.Values {
 		values[name] = float64(value)
 	}
-	record := Record{object: map[string]any{"label": logged.Label}, values: numbersOf(values), logged: true}
+	record := Record{object: map[string]any{"label": logged.Label, "counted": logged.Counted}, values: numbersOf(values), logged: true}
 	if logged.Step != nil {
 		record.object[keyStep] = float64(*logged.Step)
 	}
@@ -153,13 +153,14 @@ func RecordOf(logged wire.Logged) (Record, wire.Origin) {
 }
 
 func (r Record) origin(source spec.Source) wire.Origin {
+	counted, _ := r.object["counted"].(bool)
 	if worldRank, stated := r.Whole("world_rank"); stated && worldRank <= math.MaxInt32 {
-		return wire.Origin{Source: source, WorldRank: int(worldRank)}
+		return wire.Origin{Source: source, WorldRank: int(worldRank), Counted: counted}
 	}
 	const longestLabel = 200
 	label, _ := r.object["label"].(string)
 	label = strings.ToValidUTF8(label[:min(len(label), longestLabel)], "")
-	return wire.Origin{Source: source, WorldRank: wire.UnknownRank, Label: label}
+	return wire.Origin{Source: source, WorldRank: wire.UnknownRank, Label: label, Counted: counted}
 }
 
 func objectWithStep(text []byte) (line map[string]any, problem string) {

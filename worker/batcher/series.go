@@ -65,7 +65,7 @@ func (p *scriptPoints) rankValues() ([]wire.RankValues, error) {
 		var series []wire.RankSeries
 		for _, curve := range p.byRank[rank].List {
 			from := curve.Origin
-			series = append(series, wire.RankSeries{Name: curve.Name, Source: from.Source, Label: from.Label, Alias: from.Alias, Points: curve.Points})
+			series = append(series, wire.RankSeries{Name: curve.Name, Source: from.Source, Label: from.Label, Alias: from.Alias, Counted: from.Counted, Points: curve.Points})
 		}
 		encoded, err := json.Marshal(series)
 		if err != nil {

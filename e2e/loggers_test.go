@@ -81,14 +81,20 @@ func TestWhatARankLogsJustBeforeItIsKilledArrivesAndIsJudged(t *testing.T) {
 import os, signal, torch, wandb
 wandb.init(mode="disabled")
 for step in (10, 20):
-    print(f"step {step + 1} loss 9")
+    print(f"step {step} loss 9 lr {step}")
     wandb.log({"train/loss": torch.tensor(1 / step), "global_step": step})
+    wandb.log({"lr": step, "tokens": 8})
 wandb.log({"train/loss": float("nan")}, step=30)
 os.kill(os.getpid(), signal.SIGKILL)
 `)
 	run := c.Finish(c.Submit("{kind: command, workdir: code, command: [python, train.py]}"), spec.Failed)
 	if got, want := fmt.Sprintf("%.2v", c.Series(run, spec.SeriesLoss)), "[{10 0.1} {20 0.05} {30 NaN}]"; got != want {
 		t.Errorf("the loss is %s, want %s", got, want)
+	}
+	for name, want := range map[string]string{"lr": "[{10 10} {20 20}]", "tokens": "[{1 8} {3 8}]"} {
+		if got := fmt.Sprint(c.Series(run, name)); got != want {
+			t.Errorf("%s, which wandb got without a step, is %s, want %s", name, got, want)
+		}
 	}
 	if !slices.ContainsFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == spec.CauseNonfiniteLoss }) {
 		t.Errorf("got the warnings %+v, want one of the NaN", run.Warnings)

@@ -61,6 +61,9 @@ func observe(t *testing.T, python, script string, args ...string) observed {
 	t.Helper()
 	run := observed{folder: t.TempDir()}
 	stepsFile := filepath.Join(run.folder, "steps")
+	if err := os.WriteFile(stepsFile, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	run.stdout, run.stderr = runScript(t, []string{
 		"PYTHONPATH=" + filepath.Join(testenv.Root(), "probe", "python"),
 		"RINGSIDE_ARTIFACTS=" + run.folder,

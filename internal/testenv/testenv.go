@@ -73,7 +73,8 @@ func Full() bool { return os.Getenv("RINGSIDE_TEST_FULL") != "" }
 func OfflineLoggers(t testing.TB) []string {
 	dir := t.TempDir()
 	return []string{
-		"WANDB_MODE=offline", "WANDB_ERROR_REPORTING=false", "WANDB_CACHE_DIR=" + dir, "WANDB_CONFIG_DIR=" + dir, "WANDB_DATA_DIR=" + dir,
+		"WANDB_MODE=offline", "WANDB_ERROR_REPORTING=false",
+		"WANDB_DIR=" + dir, "WANDB_CACHE_DIR=" + dir, "WANDB_CONFIG_DIR=" + dir, "WANDB_DATA_DIR=" + dir,
 		"MLFLOW_TRACKING_URI=file://" + dir + "/mlruns", "MLFLOW_DISABLE_TELEMETRY=true",
 		"HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1", "DO_NOT_TRACK=1",
 	}

@@ -1,6 +1,5 @@
 """Logs from inside a compiled function in each way that the arguments name, and prints the graphs that Dynamo made."""
 
-import os
 import sys
 
 import torch
@@ -26,7 +25,7 @@ def logger_for(way):
 
         return mlflow.log_metrics
     wandb.finish()
-    return wandb.init(mode=way, dir=os.environ["TMPDIR"], settings=wandb.Settings(silent=True, console="off")).log
+    return wandb.init(mode=way, settings=wandb.Settings(silent=True, console="off")).log
 
 
 for way in sys.argv[1:]:

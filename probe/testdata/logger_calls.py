@@ -6,10 +6,8 @@ Both are imported, and their functions are taken by name, before torch starts th
 import gc
 import json
 import os
-import tempfile
 import unittest
 import weakref
-from pathlib import Path
 
 import mlflow
 import numpy
@@ -21,10 +19,6 @@ wandb.init(mode="disabled")
 early_log = wandb.log
 
 import torch
-
-FOLDER = tempfile.mkdtemp()
-os.environ["WANDB_DIR"] = FOLDER
-mlflow.set_tracking_uri(Path(FOLDER, "mlruns").as_uri())
 
 
 class LoggerTest(unittest.TestCase):

@@ -80,7 +80,7 @@ def norms_of(tensors: list[Any], exact: bool) -> list[Any]:
 
 class Copy(NamedTuple):
     keys: list[Any]
-    values: Any
+    norms: Any  # Or any other numbers.
     done: Any
     device: Any
 
@@ -144,6 +144,6 @@ class Readings:
             for copy in copies:
                 if not has_arrived(copy):
                     return
-                norms.update(zip(copy.keys, copy.values.tolist()))
+                norms.update(zip(copy.keys, copy.norms.tolist()))
             self.waiting.popleft()
             reader(norms)

@@ -92,7 +92,7 @@ def arrived(scalars: Scalars) -> dict[str, float] | None:
     copies = {id(value.copy): value.copy for value in scalars.values() if isinstance(value, Copying)}
     if copies and not (readings.possible() and all(map(readings.has_arrived, copies.values()))):
         return None
-    copied = {key: copy.values.tolist() for key, copy in copies.items()}
+    copied = {key: copy.norms.tolist() for key, copy in copies.items()}
     found = {}
     for name, value in scalars.items():
         number = copied[id(value.copy)][value.place] if isinstance(value, Copying) else value

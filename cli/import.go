@@ -18,10 +18,11 @@ func (a *app) importCommand() *cobra.Command {
 	var expect string
 	var labels []string
 	command := a.clientCommand(a.withJSON(&cobra.Command{
-		Use:   "import FILE...",
+		Use:   "import FILE|FOLDER...",
 		Short: "Store existing logs as runs",
 		Long: "Store the output of nccl-tests, rccl-tests or a training script as runs, which chart,\n" +
-			"compare and take checks like any other. With --expect, it exits 1 unless all pass.",
+			"compare and take checks like any other. It also takes one of TensorBoard's event files,\n" +
+			"or a folder of them as one run. With --expect, it exits 1 unless all pass.",
 		Example: "  ringside import old.log --expect examples/efa-acceptance.yaml --label instance_type=p4d.24xlarge",
 		Args:    atLeast("a log"),
 	}), func(cmd *cobra.Command, c *client.Client, paths []string) error {
@@ -63,7 +64,11 @@ func (a *app) planImport(path string, request spec.Import, docs []*spec.Document
 	if err != nil {
 		return request, err
 	}
-	request.Name = filepath.Base(path)
+	absolute, err := filepath.Abs(path) // The path may be a dot.
+	if err != nil {
+		return request, err
+	}
+	request.Name = filepath.Base(absolute)
 	for _, doc := range docs {
 		if len(docs) == 1 || couldHaveWritten(&doc.Spec, log.Sweeps) {
 			request.Expect = append(request.Expect, doc.Spec.Expect...)
@@ -84,7 +89,7 @@ func isStream(path string) bool {
 	if err != nil {
 		return false // Reading it reports the error.
 	}
-	return !info.Mode().IsRegular()
+	return !info.Mode().IsRegular() && !info.IsDir()
 }
 
 // couldHaveWritten reports whether a run of a spec could have printed a log with these sweeps.
@@ -104,7 +109,7 @@ func (a *app) importLogs(ctx context.Context, c *client.Client, paths []string, 
 	var runs []spec.Run
 	var failed error
 	for i, request := range requests {
-		ref, err := c.UploadFile(ctx, paths[i])
+		ref, err := uploadLog(ctx, c, paths[i])
 		if err != nil {
 			return err
 		}

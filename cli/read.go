@@ -54,7 +54,7 @@ func (a *app) readLog(path, pattern string) (*verdict.SavedLog, error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := readFile(path, func(r io.Reader) (*verdict.SavedLog, error) { return verdict.ReadLog(r, &doc.Spec) })
+	log, err := readLogOrEvents(path, &doc.Spec)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +63,22 @@ func (a *app) readLog(path, pattern string) (*verdict.SavedLog, error) {
 	}
 	if log.Empty() {
 		return nil, exitError{exitUsage, path + " " + verdict.NothingToRead}
+	}
+	return log, nil
+}
+
+func readLogOrEvents(path string, s *spec.Spec) (*verdict.SavedLog, error) {
+	files, err := openEventFiles(path)
+	if err != nil {
+		return nil, err
+	}
+	defer files.close()
+	if len(files.saved) == 0 {
+		return readFile(path, func(r io.Reader) (*verdict.SavedLog, error) { return verdict.ReadLog(r, s) })
+	}
+	log, err := verdict.ReadEventFiles(files.saved, s)
+	if err != nil {
+		return nil, usageErrorf("%s: %v", path, err)
 	}
 	return log, nil
 }

@@ -85,6 +85,7 @@ type Spec struct {
 	HangTimeout    Duration      `json:"hang_timeout,omitempty" doc:"Fails the attempt once ranks have waited this long for one that does not come. Default: only warn."`
 	MetricsPattern string        `json:"metrics_pattern,omitempty" maxLength:"1000" doc:"A regular expression for output lines, whose named groups are step and series. It replaces the common spellings."`
 	ExtraPattern   string        `json:"extra_metrics_pattern,omitempty" maxLength:"1000" doc:"As metrics_pattern, but the common spellings are read too."`
+	TensorBoard    []string      `json:"tensorboard,omitzero" maxLength:"1000" doc:"The folders in which to read TensorBoard's event files. A relative path starts at the work folder, and $NAME is a rank's variable. Default: the work folder, RINGSIDE_RUN_DIR and RINGSIDE_ARTIFACTS; [] reads none."`
 }
 
 // BuiltIn reports whether the ranks are Ringside's own program.

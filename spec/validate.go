@@ -49,6 +49,7 @@ func (s *Spec) validate(p *problems) {
 		s.validateLaunch(p)
 		s.validateKeep(p)
 		s.validateProbe(p)
+		s.validateTensorBoard(p)
 	}
 	if s.Kind == KindBench {
 		s.Bench.validate(p, s.Ranks())
@@ -83,6 +84,7 @@ func (s *Spec) validateBlocks(p *problems) {
 		{"readers_per_node", s.ReadersPerNode > 0, []string{"command"}},
 		{"metrics_pattern", s.MetricsPattern != "", []string{"command"}},
 		{"extra_metrics_pattern", s.ExtraPattern != "", []string{"command"}},
+		{"tensorboard", s.TensorBoard != nil, []string{"command"}},
 		{"probe", s.Probe != nil, []string{"command"}},
 		{"hang_timeout", s.HangTimeout > 0, []string{"command"}},
 	} {

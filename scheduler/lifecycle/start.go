@@ -56,6 +56,7 @@ func Start(tx *store.Tx, run *store.Run, p Placement) error {
 	beginDiagnosis(run, p.Nodes)
 	warnOfOldWorkers(run, p.Nodes)
 	warnOfWorkerWithoutProbe(run, p.Nodes)
+	warnOfWorkerWithoutTensorBoard(run, p.Nodes)
 	return tx.SaveRun(run)
 }
 

@@ -9,14 +9,19 @@ import (
 	"io"
 
 	"ringside/formats/textfile"
+	"ringside/formats/tfevents"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/verdict"
 	"ringside/wire"
 )
 
-// importedArtifact is the name under which an imported run keeps its file, as it came.
-const importedArtifact = "imported.log"
+// The names under which an imported run keeps its file, as it came.
+const (
+	importedLog     = "imported.log"
+	importedEvents  = "imported.tfevents"
+	importedArchive = "imported.tar"
+)
 
 // Import stores a saved log as a run that has ended. A fault in the request or the log is a [spec.Invalid].
 func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) (described spec.Run, err error) {
@@ -32,7 +37,7 @@ func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) 
 	} else if err != nil {
 		return described, err
 	}
-	log, err := verdict.ReadLog(file, &doc.Spec)
+	log, artifact, err := readImport(file, &doc.Spec)
 	if problem, is := errors.AsType[*textfile.Problem](err); is {
 		return described, spec.InvalidField("log", "%s", problem.Error())
 	} else if err != nil {
@@ -45,15 +50,32 @@ func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) 
 		if err := storeImport(tx, run, log, request.Labels); err != nil {
 			return err
 		}
-		return tx.SaveArtifact(run.ID, spec.Artifact{Name: importedArtifact, Size: file.Size(), Ref: request.Log, Attempt: 1}, 0, nil)
+		return tx.SaveArtifact(run.ID, spec.Artifact{Name: artifact, Size: file.Size(), Ref: request.Log, Attempt: 1}, 0, nil)
 	})
-	if err == nil {
+	if err == nil && artifact == importedLog {
 		err = in.importText(ctx, run.ID, io.NewSectionReader(file, 0, file.Size()))
 	}
 	if err != nil {
 		return described, err
 	}
 	return store.Get(ctx, in.store, func(r store.Reader) (spec.Run, error) { return r.Describe(run) })
+}
+
+// readImport reads text or TensorBoard's files, and names the artifact that keeps them.
+func readImport(content *io.SectionReader, s *spec.Spec) (log *verdict.SavedLog, artifact string, err error) {
+	files, err := tfevents.Open(content)
+	if err != nil {
+		return nil, "", err
+	}
+	if len(files) == 0 {
+		log, err = verdict.ReadLog(content, s)
+		return log, importedLog, err
+	}
+	log, err = verdict.ReadEventFiles(files, s)
+	if files[0].Path == "" {
+		return log, importedEvents, err
+	}
+	return log, importedArchive, err
 }
 
 func importedRun(user string, s spec.Spec, log *verdict.SavedLog) *store.Run {

@@ -168,7 +168,7 @@ func (a *Allocation) Status() wire.AllocationStatus {
 		AttemptID:   a.id,
 		Ready:       a.ready,
 		FailedCheck: a.failedCheck,
-		Warnings:    a.warnings,
+		Warnings:    slices.Concat(a.warnings, a.state.Warnings),
 		Done:        a.done,
 		Cause:       a.state.Cause,
 		NodeFault:   a.nodeFault,

@@ -99,6 +99,9 @@ func (a *Allocation) planCommand(want *wire.Allocation, p wire.Process, as *acco
 	if err := a.planProbe(p, as, planned); err != nil {
 		return err
 	}
+	if p.Role != wire.RoleExec {
+		planned.TensorBoard = a.planTensorBoard(want, planned)
+	}
 	if planned.ExecSession {
 		return nil
 	}

@@ -203,6 +203,9 @@ func (a *Allocation) apply(record supervisor.Record) {
 		}
 		return
 	}
+	if record.Warning != nil {
+		record.Warning.Node = a.node.Name
+	}
 	a.state.Apply(record)
 	if p := record.Process; p != nil {
 		a.hold(p.Slots)

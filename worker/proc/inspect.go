@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -49,4 +50,20 @@ func (id ID) Executable() string {
 func (id ID) HasLoaded(library string) bool {
 	maps, _ := os.ReadFile(id.path("maps")) // it may have ended
 	return bytes.Contains(maps, []byte("/"+library))
+}
+
+// FilesOpenForWriting lists the paths of such files whose names are accepted. It is empty if we may not know.
+func (id ID) FilesOpenForWriting(accept func(name string) bool) (paths []string) {
+	descriptors, _ := os.ReadDir(id.path("fd")) // it may have ended
+	for _, descriptor := range descriptors {
+		path, err := os.Readlink(id.path("fd/" + descriptor.Name()))
+		if err != nil || !accept(filepath.Base(path)) {
+			continue
+		}
+		// The link's permissions say how the file was opened.
+		if link, err := descriptor.Info(); err == nil && link.Mode()&0o200 != 0 {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }

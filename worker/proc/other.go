@@ -33,3 +33,6 @@ func WithoutSyslog(start func() error) error { return start() }
 
 // ChildrenMayLockMemory needs Linux.
 func ChildrenMayLockMemory() bool { return false }
+
+// AsAccount needs Linux.
+func AsAccount(*syscall.Credential, func()) error { return Supported() }

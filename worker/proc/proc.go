@@ -98,6 +98,20 @@ func (p Process) Ancestors() []ID {
 	}
 }
 
+// PIDs lists the machine's processes, without reading anything of them.
+func PIDs() ([]int, error) {
+	fs, err := mount()
+	if err != nil {
+		return nil, err
+	}
+	entries, err := fs.AllProcs()
+	pids := make([]int, len(entries))
+	for i, entry := range entries {
+		pids[i] = entry.PID
+	}
+	return pids, err
+}
+
 // Family lists the live processes that isRoot accepts, and all their live descendants.
 func Family(isRoot func(Process) bool) ([]Process, error) {
 	fs, err := mount()

@@ -18,6 +18,7 @@ import (
 	"ringside/wire"
 	"ringside/worker/proc"
 	"ringside/worker/spool"
+	"ringside/worker/tensorboard"
 )
 
 // The exit codes that a shell gives for a program that it cannot start.
@@ -48,6 +49,9 @@ func (s *supervisor) start(p Process) {
 		oomKills:    oomKills(),
 		log:         newLogSink(s.dir, p.ID, newMasker(s.secrets), s.journal),
 	}
+	if p.TensorBoard != nil && s.events == nil {
+		s.followEvents(p)
+	}
 	env := environment(p)
 	pid, err := s.spawn(p, env, c)
 	s.pumps = append(slices.DeleteFunc(s.pumps, (*pump).ended), c.pumps...)
@@ -72,11 +76,23 @@ func (s *supervisor) start(p Process) {
 	if p.ProbeSteps != "" { // It holds only the probe's own names and numbers, which a short secret's mask would corrupt.
 		s.tails = append(s.tails, startTail(probeTail, p.ProbeSteps, s.dir, p.ID, masker{}, func() { s.journal.probed(p.ID) }))
 	}
-	if p.Metrics != "" || p.ProbeLogged != "" {
+	if p.Metrics != "" || p.ProbeLogged != "" || p.TensorBoard != nil {
 		logged := startTail(loggedTail, p.ProbeLogged, s.dir, p.ID, newMasker(s.secrets), func() { s.journal.wrote(p.ID) })
 		s.tails = append(s.tails, logged)
+		if p.TensorBoard != nil {
+			s.events.Add(tensorboard.Process{PID: pid, Number: p.ID, Add: logged.add})
+		}
 	}
 	s.journal.add(Record{Process: new(c.status)})
+}
+
+// followEvents starts to read TensorBoard's files, for all of the allocation's processes.
+func (s *supervisor) followEvents(first Process) {
+	m := newMasker(s.secrets)
+	s.events = tensorboard.Start(*first.TensorBoard, first.Account, func(warning spec.Cause) {
+		warning.Evidence = string(m.mask([]byte(warning.Evidence), true))
+		s.journal.add(Record{Warning: &warning})
+	})
 }
 
 func (s *supervisor) mask(text string) string {

@@ -20,6 +20,7 @@ import (
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/proc"
+	"ringside/worker/tensorboard"
 )
 
 // Version is the form of the journal, the spool and the messages.
@@ -83,6 +84,8 @@ type Process struct {
 	ProbeSteps string `json:"probe_steps,omitempty"`
 	// ProbeLogged is the file to which they append what the script gives to logging libraries.
 	ProbeLogged string `json:"probe_logged,omitempty"`
+	// TensorBoard is set if its event files are read. Only the allocation's first plan counts.
+	TensorBoard *tensorboard.Plan `json:"tensorboard,omitempty"`
 	// Account is nil for the supervisor's own.
 	Account *syscall.Credential `json:"account,omitempty"`
 	// If CPUs is set, it is pinned to those and prefers the memory of MemoryNode, unless that is -1.
@@ -95,6 +98,7 @@ type Record struct {
 	Header  *Header     `json:"header,omitempty"`
 	Process *Status     `json:"process,omitempty"`
 	Cause   *spec.Cause `json:"cause,omitempty"`
+	Warning *spec.Cause `json:"warning,omitempty"`
 	// Finished says that no process is left or will start, and that all output is in the spool.
 	Finished bool `json:"finished,omitempty"`
 	// Wrote lists processes with new output. It stays out of the journal.
@@ -123,6 +127,7 @@ type State struct {
 	Header    *Header
 	Processes []Status // by ID
 	Cause     *spec.Cause
+	Warnings  []spec.Cause
 	Finished  bool
 }
 
@@ -139,6 +144,10 @@ func (s *State) Apply(r Record) {
 		}
 	case r.Cause != nil && s.Cause == nil:
 		s.Cause = r.Cause
+	case r.Warning != nil:
+		if !slices.ContainsFunc(s.Warnings, func(w spec.Cause) bool { return w.Evidence == r.Warning.Evidence }) {
+			s.Warnings = append(s.Warnings, *r.Warning)
+		}
 	case r.Finished:
 		s.Finished = true
 	}

@@ -17,6 +17,7 @@ import (
 	"ringside/verdict"
 	"ringside/wire"
 	"ringside/worker/proc"
+	"ringside/worker/tensorboard"
 )
 
 const (
@@ -103,6 +104,7 @@ type supervisor struct {
 	running map[int]*child // by pid
 	pumps   []*pump
 	tails   []*tail
+	events  *tensorboard.Follower // nil unless TensorBoard's files are read
 	secrets map[string]string
 	ranks   int // running, and not exec sessions
 	open    bool
@@ -139,6 +141,9 @@ func (s *supervisor) supervise(listener net.Listener) error {
 	s.run(first, orders)
 	for _, p := range s.pumps {
 		p.close()
+	}
+	if s.events != nil {
+		s.events.Finish()
 	}
 	for _, t := range s.tails {
 		t.close()

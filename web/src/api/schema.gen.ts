@@ -1364,7 +1364,7 @@ export interface components {
             labels?: {
                 [key: string]: string;
             };
-            /** @description The log, as the ref of a blob. */
+            /** @description The log, as the ref of a blob. It may also be one of TensorBoard's event files, or a tar archive of some. */
             log: string;
             /** @description As in a spec. */
             metrics_pattern?: string;
@@ -2201,6 +2201,8 @@ export interface components {
             };
             /** @description Ends the run when no rank has printed or reported for this long. Default: none. */
             stall_timeout?: string;
+            /** @description The folders in which to read TensorBoard's event files. A relative path starts at the work folder, and $NAME is a rank's variable. Default: the work folder, RINGSIDE_RUN_DIR and RINGSIDE_ARTIFACTS; [] reads none. */
+            tensorboard?: string[];
             /** @description Ends the run when an attempt has lasted this long. Default: none. */
             timeout?: string;
             /** @description The model and its training, for kind: train and kind: parity. */

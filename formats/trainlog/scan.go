@@ -295,7 +295,13 @@ func (s *scanner) takeValue(n number, m meaning) number {
 		s.dropWords()
 		return n
 	}
-	v := value{Number: spec.Float(n.value * scale), Common: m.key, traits: traitsOfName(label), plain: n.whole && !s.separated}
+	v := value{Number: spec.Float(n.value * scale), Common: m.key, plain: n.whole && !s.separated}
+	switch {
+	case m.key == "" || s.count > 1:
+		v.traits = traitsOfName(label)
+	case v.isLoss():
+		v.traits = isResult
+	}
 	if v.plain && v.traits&(isHeldOut|isResult) == isHeldOut { // as in "Validation DataLoader 0"
 		s.dropWords()
 		return n

@@ -72,10 +72,10 @@ func (r *Reader) readRow(row []string, emit Emit) bool {
 	for i, name := range names {
 		text = append(text, name+": "+row[i]+" | "...)
 	}
-	var line report
+	line := r.newReport()
 	line.scan(text)
 	line.settings = 0
-	r.readReport(&line, nil, -1, emit)
+	r.readReport(line, nil, -1, emit)
 	return true
 }
 

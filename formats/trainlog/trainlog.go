@@ -66,6 +66,17 @@ type Reader struct {
 	SharedEpoch int64 `json:"shared_epoch,omitempty"`
 	SharedBar   int64 `json:"shared_bar,omitempty"`
 	Led         int64 `json:"led,omitempty"`
+
+	// line is used again for each line, which keeps its values off the heap.
+	line *report
+}
+
+func (r *Reader) newReport() *report {
+	if r.line == nil {
+		r.line = &report{}
+	}
+	*r.line = report{values: r.line.values[:0]}
+	return r.line
 }
 
 // WorthReading tells cheaply whether a line may have a value, a step, an epoch or a progress bar.
@@ -129,8 +140,7 @@ func (r *Reader) Read(text []byte, emit Emit) {
 
 // readText takes a line behind its launcher's prefix. label is the number of a "[3] " before it, or -1.
 func (r *Reader) readText(text []byte, label int64, emit Emit) {
-	var buffer [8]value
-	line := report{values: buffer[:0]}
+	line := r.newReport()
 	d, title, postfix, rest, isBar := cutBar(text)
 	if isBar {
 		line.scan(title)
@@ -138,21 +148,21 @@ func (r *Reader) readText(text []byte, label int64, emit Emit) {
 		line.scan(postfix)
 	} else {
 		line.scan(text)
-		isBar = isOtherBar(text, &line)
+		isBar = isOtherBar(text, line)
 		d = drawing{position: line.step, length: line.total, counts: true}
 	}
 	r.nameEvaluation(line.values)
 	if isBar && (line.stepConfidence < namedStep || !line.hasLoss()) {
-		r.readBar(d, &line, text, emit)
+		r.readBar(d, line, text, emit)
 	} else {
-		r.readReport(&line, text, label, emit)
+		r.readReport(line, text, label, emit)
 	}
 	if len(rest) > 0 && WorthReading(rest) {
-		line = report{values: buffer[:0]}
+		line = r.newReport()
 		line.scan(rest)
 		r.nameEvaluation(line.values)
 		r.Cleared = false
-		r.readReport(&line, rest, -1, emit)
+		r.readReport(line, rest, -1, emit)
 	}
 }
 

@@ -125,6 +125,7 @@ func wordCurves(curves *Curves) string {
 func TestRanksShareWhatOneOfThemPrints(t *testing.T) {
 	for log, want := range map[string]string{
 		"rank 0 step 7 loss 3\nval loss 4\nEpoch 1 loss 9\n":                           "loss[{7 3}] val_loss[{7 4}]",
+		"step 1 loss 3\n[rank0]: val loss 4\nstep 2 loss 2\n[rank0]: val loss 3\n":     "loss[{1 3} {2 2}] val_loss[{1 4} {2 3}]",
 		"INFO [olmo.train:8, rank=0] [step=5/9]\n    train/loss=3\n":                   "loss[{5 3}] train/loss[{5 3}]",
 		"[rank1]: 1/9 [00:01, 9it/s, loss=3]\n[rank1]: 2/9 [00:01, 9it/s, loss=2]\n":   "loss[{1 3} {2 2}]",
 		"[rank0]: step 1 loss -1\n[rank1]: step 1 loss 3\n[rank0]: step 2 loss -1.0\n": "loss[{1 3}]",

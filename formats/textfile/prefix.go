@@ -97,7 +97,7 @@ const (
 
 // notAHost matches labels such as "step10: " and "top1: ", which are a script's own. It also matches
 // Ascend's error codes, such as "EJ0001: ", and exceptions, such as "urllib3.exceptions.MaxRetryError: ".
-var notAHost = regexp.MustCompile(`^(?i:step|iter|iteration|batch|epoch|loss|top|acc)[-_]?\d+$|^E[A-Z]\d{4}$|[a-z\d.][A-Z][a-z]{2}`)
+var notAHost = regexp.MustCompile(`^(?i:step|iter|iteration|batch|epoch|loss|top|acc)[-_]?\d+$|^(?i:f1|map\d\d|rouge\d|bleu\d)$|^E[A-Z]\d{4}$|[a-z\d.][A-Z][a-z]{2}`)
 
 // CutPrefix takes the labels and timestamps of launchers, which may be stacked, off a line.
 func CutPrefix(text []byte) (Prefix, []byte) {

@@ -40,6 +40,11 @@ func (r *Reader) Flush(emit Emit) {
 // holdDrawn keeps a bar's values until it moves on. A loop that counts a step and then sets
 // the values, as Lightning's does, first draws the new count with the values of the step before.
 func (r *Reader) holdDrawn(values []value, step int64, emit Emit) {
+	if len(values) > mostHeld {
+		r.releaseDrawn(emit)
+		r.emitValues(values, step, spec.SourceBar, emit)
+		return
+	}
 	if r.Drawn != nil && r.Drawn.Step != step {
 		r.releaseDrawn(emit)
 	}
@@ -100,6 +105,26 @@ func (r *Reader) releaseWritten(emit Emit) {
 		return
 	}
 	r.emitValues(written.Values, max(r.now(), written.Step), spec.SourceInferred, emit)
+}
+
+// mayBeRemark holds back a sentence such as "stopped at step 90 with loss 2", which by itself must not replace a curve of guessed steps.
+// Once another step is stated too, it is that curve's first point.
+func (r *Reader) mayBeRemark(line *report, emit Emit) bool {
+	if r.Basis < basisEpochs || r.Basis == basisStated {
+		return false
+	}
+	first := r.Remark
+	r.Remark = nil
+	if first != nil && first.Step != line.step {
+		r.rebase(basisStated)
+		r.emitValues(first.Values, r.advance(first.Step), spec.SourcePrinted, emit)
+		return false
+	}
+	if line.strays == 0 && !line.hasFiller || r.Last == r.First || len(line.values) > mostHeld || slices.ContainsFunc(line.values, isNonfinite) {
+		return false
+	}
+	r.Remark = &held{Step: line.step, Values: slices.Clone(line.values)}
+	return true
 }
 
 // isPlaceholder tells a loss of -1 that stands for none from one that is real. A real one has a neighbour

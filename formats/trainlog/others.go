@@ -116,11 +116,11 @@ func (r *Reader) awaitRepeat(c candidate, emit Emit) {
 	}
 	first := r.Candidates[i]
 	changed := !slices.EqualFunc(first.Values, c.Values, func(a, b value) bool { return a.Number == b.Number })
-	moved := c.Step != first.Step
+	moved := c.Step != first.Step || r.NewEpoch && changed
 	if !c.Stated {
-		moved = changed && (moved || !r.trains() && r.Led == 0)
+		moved = changed && (c.Step != first.Step || !r.trains() && r.Led == 0)
 	}
-	if !moved && !(c.Stated && r.NewEpoch && changed) {
+	if !moved {
 		return
 	}
 	r.Candidates = slices.Delete(r.Candidates, i, i+1)

@@ -45,9 +45,10 @@ type report struct {
 	// headingLeads says that the heading comes before the step, which may then count the evaluation's batches.
 	headingLeads bool
 
-	strays   int // words that name no number
-	settings int
-	traits   trait // isAside and isMessage
+	strays    int // words that name no number
+	hasFiller bool
+	settings  int
+	traits    trait // isAside and isMessage
 }
 
 func (r *report) hasLoss() bool { return r.lossConfidence > 0 }
@@ -141,10 +142,12 @@ func (s *scanner) readWord(at int) (next int) {
 		s.dropWords()
 	}
 	s.traits |= w.traits & (isAside | isMessage)
-	if w.traits&isFiller == 0 {
-		s.words[s.count] = w
-		s.count++
+	if w.traits&isFiller != 0 {
+		s.hasFiller = true
+		return w.end
 	}
+	s.words[s.count] = w
+	s.count++
 	return w.end
 }
 
@@ -153,8 +156,7 @@ func (s *scanner) expectsNumber() bool {
 	if s.count == 0 {
 		return false
 	}
-	last := s.words[s.count-1]
-	return s.closed || last.traits&isFiller == 0 && string(s.text[last.start:last.end]) != "of"
+	return s.closed || string(s.label(s.count-1)) != "of"
 }
 
 // dropWords gives up the words so far, which name no number.
@@ -273,6 +275,9 @@ func (s *scanner) takeFraction(n number) {
 		n.value /= float64(n.total)
 		n.whole = false
 		s.takeValue(n, meaning{})
+	case bytes.HasPrefix(s.text[n.end:], []byte("][")): // as in "[1/5][50/900]"
+		s.dropWords()
+		s.takeEpoch(n)
 	case bytes.HasSuffix(before, []byte("[")):
 		s.dropWords()
 		s.takeStep(n, boxedProgress)
@@ -341,7 +346,7 @@ func (s *scanner) nameLabel() []byte {
 // isSeries leaves out times, ids, settings and the line numbers that loggers print.
 func (s *scanner) isSeries(v value, n number) bool {
 	switch {
-	case v.traits&isTime != 0, v.traits&isID != 0 && n.whole:
+	case v.traits&isTime != 0, v.traits&isID != 0 && n.whole, s.isLocation(n):
 		return false
 	case v.traits&isResult != 0:
 		return true
@@ -353,9 +358,15 @@ func (s *scanner) isSeries(v value, n number) bool {
 	case !v.Number.IsFinite():
 		return s.separated
 	}
-	// As in "train.py:45] step 3".
-	isLocation := n.whole && n.start > 1 && s.text[n.start-1] == ':' && s.text[n.start-2] != '"'
-	return !isLocation || s.stepConfidence > 0 || s.hasEpoch || s.hasLoss()
+	return true
+}
+
+// isLocation matches the line number that a logger puts before a message, as in "train.py:45] step 3".
+func (s *scanner) isLocation(n number) bool {
+	if !n.whole || n.start < 2 || s.text[n.start-1] != ':' || s.text[n.start-2] == '"' {
+		return false
+	}
+	return bytes.HasSuffix(s.text[:n.start], []byte(".py:")) || s.stepConfidence == 0 && !s.hasEpoch && !s.hasLoss() && n.end < len(s.text)
 }
 
 // placeInEvaluation keeps an evaluation's value apart from training's.
@@ -403,7 +414,7 @@ func (r *report) rankLoss(v *value, confidence int) {
 
 // nameOf spells a label as a series' name. Words are joined by underscores, and lose a capital that only starts them.
 func nameOf(label []byte, common string) string {
-	if string(label) == common {
+	if common != "" && strings.EqualFold(string(label), common) {
 		return common
 	}
 	if bytes.IndexByte(label, '/') >= 0 && !isRate(label) {

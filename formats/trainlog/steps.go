@@ -85,6 +85,9 @@ func (r *Reader) rebase(b basis) {
 		return
 	}
 	r.Basis = b
+	if b == basisStated {
+		r.Led = 0
+	}
 }
 
 // now is the step that training has reached, which is that of a value with no step of its own.
@@ -129,12 +132,15 @@ func (r *Reader) Fork() *Reader {
 	return fork
 }
 
-// Follow takes over the latest epoch and progress bar of the reader of a log's unlabelled lines.
+// Follow takes over the latest epoch, stated step and progress bar of the reader of a log's unlabelled lines.
 // One rank usually prints those for all, and without a label.
 func (r *Reader) Follow(shared *Reader) {
 	if shared.Epoch != r.SharedEpoch {
 		r.SharedEpoch = shared.Epoch
 		r.noteEpoch(shared.Epoch)
+	}
+	if r.Basis != basisStated && (shared.Basis == basisStated || shared.Led > 0) {
+		r.Led = shared.now() + 1
 	}
 	if shared.Bar == r.SharedBar {
 		return

@@ -42,6 +42,8 @@ type Reader struct {
 	Drawn    *held `json:"drawn,omitempty"`
 	Written  *held `json:"written,omitempty"`
 	MinusOne *held `json:"minus_one,omitempty"`
+	// Remark is the first line to state a step after a curve of guessed ones.
+	Remark *held `json:"remark,omitempty"`
 
 	Finite       bool `json:"finite,omitempty"`       // whether any loss was a number
 	Negative     bool `json:"negative,omitempty"`     // whether the last loss was below 0
@@ -248,8 +250,14 @@ func (r *Reader) readLoss(line *report, label int64, emit Emit) {
 	} else if line.epochLeads {
 		b = basisEpochs
 	}
-	if r.beats(b) {
+	switch {
+	case b == basisCount && r.Basis != basisStated && r.Led > 0: // this rank's loss, at the step that another has stated
+		r.emitValues(line.values, r.now(), spec.SourceInferred, emit)
+		return
+	case r.beats(b):
 		r.emitBeside(line.values, r.now(), spec.SourceInferred, emit)
+		return
+	case b == basisStated && r.mayBeRemark(line, emit):
 		return
 	}
 	r.rebase(b)

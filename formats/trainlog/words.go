@@ -73,7 +73,7 @@ var vocabulary = sync.OnceValue(func() map[string]trait {
 	traits := map[string]trait{}
 	for t, words := range map[trait]string{
 		isResult:  resultWords + " f1",
-		isTuning:  "best final initial target min max weight weights coef coeff scale factor threshold lambda ratio type mixed num use",
+		isTuning:  "best final initial target min max weight weights coef coeff scale factor threshold lambda ratio type mixed num use attempted",
 		isHeldOut: "val valid validate validation validating eval evaluate evaluation evaluating test testing dev sanity",
 		isQualifier: "best final min max minimum maximum initial base peak target per total warmup clip clipping attempted " +
 			"aux mlm nsp sop nll kl z router balancing box cls mask reg value policy accumulation logging save num",
@@ -81,7 +81,7 @@ var vocabulary = sync.OnceValue(func() map[string]trait {
 		isSecond:  "s sec secs second seconds",
 		isID:      "id pid tid uid rank gpu cuda device node host worker process proc thread port seed job run trial fold shard line lineno version code exitcode",
 		isSetting: "size epochs steps iters workers interval freq every gpus nodes params parameters",
-		isCounter: "step iter iteration epoch batch idx index percentage progress",
+		isCounter: "step iter iteration epoch batch idx index percentage progress train",
 		isFiller:  "info debug a an the and or with at on in to from for by after has have was are got reached done finished completed",
 		isWrapper: "is tensor array np.float16 np.float32 np.float64 np.int32 np.int64",
 		isAside:   "saving saved resuming resumed restoring restored loaded namespace traceback",
@@ -122,7 +122,7 @@ func isExceptionClass(word []byte) bool {
 		return false
 	}
 	if bytes.HasSuffix(word, []byte("Error")) {
-		return bytes.IndexAny(word, "/_") < 0
+		return !bytes.ContainsAny(word, "/_")
 	}
 	return bytes.HasSuffix(word, []byte("Warning"))
 }
@@ -142,7 +142,7 @@ func traitsOfName(name []byte) trait {
 		switch {
 		case last&isSecond != 0 && divides, bytes.HasSuffix(word, []byte("Loss")), bytes.HasSuffix(word, []byte("PerSec")):
 			last = isResult
-		case last&isSecond != 0 && start > 0:
+		case last&isSecond != 0 && (len(word) > 1 || at == len(name) && all&isResult == 0):
 			last = isTime
 		case divides:
 			last &^= isID | isSetting | isCounter

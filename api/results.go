@@ -76,12 +76,13 @@ func (e *edge) getMetrics(ctx context.Context, in *metricsInput) (*body[spec.Met
 
 type marksInput struct {
 	AsOf
+	Names []string `query:"name" maxItems:"200" doc:"Only the marks of these series."`
 	StepRange
 }
 
 func (e *edge) getMarks(ctx context.Context, in *marksInput) (*body[spec.MarkList], error) {
 	return reply(viewAsOf(ctx, e, in.AsOf, func(r store.Reader, run *store.Run, until int64) (spec.MarkList, error) {
-		return results.Marks(r, run, until, in.FromStep, in.last())
+		return results.Marks(r, run, in.Names, until, in.FromStep, in.last())
 	}))
 }
 

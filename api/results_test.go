@@ -36,6 +36,7 @@ func TestMarksCoverTheStepsAskedFor(t *testing.T) {
 		{"name": "skipped_steps", "points": [[2, 0], [3, 1]]}]}`), 204)
 	s.want(s.call(adminToken, "GET", "/runs/1/marks?from_step=3&to_step=3", ""), 200,
 		`"marks":[{"series":"accuracy","step":3,"kind":"nonfinite","value":"-Inf"},{"series":"grad_norm","step":3,"kind":"skipped"}`)
+	s.want(s.call(adminToken, "GET", "/runs/1/marks?name=grad_norm", ""), 200, `"marks":[{"series":"grad_norm","step":3,"kind":"skipped"}]`)
 }
 
 func TestAPostedNaNLossGivesARunningRunAWarning(t *testing.T) {

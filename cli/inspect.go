@@ -22,9 +22,10 @@ func (a *app) inspectCommand() *cobra.Command {
 		return sub
 	}
 	var csv bool
-	var pattern string
-	flags := add("log", "Read the sweeps, series and cause in a saved log", func(path string) error { return a.inspectLog(path, pattern, csv) }).Flags()
+	var pattern, filter string
+	flags := add("log", "Read the sweeps, series and cause in a saved log", func(path string) error { return a.inspectLog(path, pattern, filter, csv) }).Flags()
 	flags.BoolVar(&csv, "csv", false, "print its sweeps as CSV")
+	flags.StringVar(&filter, "series", "", "list the series that have `TEXT` in their names")
 	flags.StringVar(&pattern, "metrics-pattern", "", "read series by this `REGEXP`, as a spec's metrics_pattern does")
 	add("hostfile", "Read a hostfile of Open MPI, MPICH or DeepSpeed", func(path string) error {
 		return inspect(a, path, hostfile.Read, func(t table, file hostfile.File) {
@@ -88,7 +89,7 @@ func specsOf(docs []*spec.Document) []spec.Spec {
 	return specs
 }
 
-func (a *app) inspectLog(path, pattern string, csv bool) error {
+func (a *app) inspectLog(path, pattern, filter string, csv bool) error {
 	log, err := a.readLog(path, pattern)
 	switch {
 	case err != nil:
@@ -105,7 +106,7 @@ func (a *app) inspectLog(path, pattern string, csv bool) error {
 	writeCause(t, log.Cause)
 	writeWarnings(t, log.Warnings)
 	t.flush()
-	printSeries(a.stdout, log.Series)
+	printSeries(a.stdout, log.Series, filter)
 	printSweeps(a.stdout, log.Sweeps, nil, true)
 	return nil
 }

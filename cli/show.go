@@ -19,6 +19,7 @@ import (
 func (a *app) showCommand() *cobra.Command {
 	var csv bool
 	var rank int
+	var filter string
 	command := a.clientCommand(a.withJSON(&cobra.Command{Use: "show RUN", Short: "Show a run: its verdict, ranks and results", Args: takes("a run's id")}),
 		func(cmd *cobra.Command, c *client.Client, args []string) error {
 			switch {
@@ -26,10 +27,13 @@ func (a *app) showCommand() *cobra.Command {
 				return a.showCSV(cmd.Context(), c, args[0])
 			case cmd.Flags().Changed("environment"):
 				return a.showEnvironment(cmd.Context(), c, args[0], rank)
+			case filter != "" && !a.json:
+				return a.showSeries(cmd.Context(), c, args[0], filter)
 			}
 			return a.show(cmd.Context(), c, args[0])
 		})
 	command.Flags().BoolVar(&csv, "csv", false, "print only its sweeps, as CSV")
+	command.Flags().StringVar(&filter, "series", "", "print only the series that have `TEXT` in their names")
 	command.Flags().IntVar(&rank, "environment", 0, "print only the variables that `RANK` was started with")
 	return command
 }
@@ -43,6 +47,14 @@ func (a *app) showCSV(ctx context.Context, c *client.Client, id string) error {
 		return fmt.Errorf("run %s has no sweep", id)
 	}
 	return nccltests.WriteCSV(a.stdout, list.Sweeps)
+}
+
+func (a *app) showSeries(ctx context.Context, c *client.Client, id, filter string) error {
+	run, err := c.Run(ctx, id)
+	if err != nil {
+		return err
+	}
+	return writeSeries(ctx, a.stdout, c, run, filter)
 }
 
 func (a *app) showEnvironment(ctx context.Context, c *client.Client, id string, rank int) error {
@@ -70,7 +82,7 @@ func (a *app) show(ctx context.Context, c *client.Client, id string) error {
 	writeAttempts(a.stdout, run.Attempts)
 	writeRanks(a.stdout, run.Ranks)
 	writeHeldFiles(a.stdout, run.HeldFiles)
-	if err := writeSeries(ctx, a.stdout, c, run); err != nil {
+	if err := writeSeries(ctx, a.stdout, c, run, ""); err != nil {
 		return err
 	}
 	if err := writeSweeps(ctx, a.stdout, c, run); err != nil {
@@ -158,32 +170,6 @@ func failedFirst(ranks []spec.Rank) []spec.Rank {
 		}
 	}
 	return append(failed, others...)
-}
-
-func writeSeries(ctx context.Context, w io.Writer, c *client.Client, run spec.Run) error {
-	metrics, err := c.Metrics(ctx, run.ID, client.MetricQuery{Rank: new(-1), Attempt: run.Attempt, MaxPoints: 2})
-	if err != nil {
-		return err
-	}
-	printSeries(w, metrics.Series)
-	return nil
-}
-
-func printSeries(w io.Writer, series []spec.Series) {
-	if len(series) == 0 {
-		return
-	}
-	fmt.Fprintln(w)
-	t := newTable(w)
-	t.row("SERIES", "FIRST", "LAST", "AT STEP")
-	for _, s := range series {
-		if len(s.Points) > 0 {
-			first := s.Points[0]
-			last := s.Points[len(s.Points)-1]
-			t.row(s.Name, fmt.Sprintf("%.6g", first.Value), fmt.Sprintf("%.6g", last.Value), last.Step)
-		}
-	}
-	t.flush()
 }
 
 func writeSweeps(ctx context.Context, w io.Writer, c *client.Client, run spec.Run) error {

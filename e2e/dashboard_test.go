@@ -98,3 +98,9 @@ func TestDashboardFollowsRunsLiveAndThroughARestart(t *testing.T) {
 	c.StartServer()
 	wantPassed(t, script)
 }
+
+func TestDashboardPagesThroughThousandsOfSeries(t *testing.T) {
+	b := needBrowser(t)
+	c := testcluster.Start(t, testcluster.Options{Workers: 1})
+	wantPassed(t, b.start(c.Machine, "series.js", c.URL))
+}

@@ -41,7 +41,7 @@ type SweepRow struct {
 	Sweep      int          `json:"sweep" doc:"The index of the row's sweep."`
 	Attempt    int          `json:"attempt,omitempty"`
 	Size       int64        `json:"size" doc:"Bytes."`
-	Count      int64        `json:"count" doc:"Elements."`
+	Count      int64        `json:"count" doc:"Elements, or 0 if the table does not say."`
 	Type       *string      `json:"type"`
 	RedOp      *string      `json:"redop"`
 	Root       *int         `json:"root"`

@@ -64,11 +64,14 @@ func Series(ctx context.Context, db *store.Store, filter store.MetricFilter) ([]
 }
 
 // Marks finds the steps from first to last that were not finite or were skipped, as of the cursor until.
-func Marks(r store.Reader, run *store.Run, until, first, last int64) (spec.MarkList, error) {
+// With no names wanted, it marks every series.
+func Marks(r store.Reader, run *store.Run, wanted []string, until, first, last int64) (spec.MarkList, error) {
 	names, err := r.NonfiniteSeries(run.ID)
 	if err != nil {
 		return spec.MarkList{}, fmt.Errorf("find the series that are not finite: %w", err)
 	}
+	isUnwanted := func(name string) bool { return len(wanted) > 0 && !slices.Contains(wanted, name) }
+	names = slices.DeleteFunc(names, isUnwanted)
 	names = append(names, spec.SeriesSkippedSteps, spec.SeriesNonfiniteGrads, spec.SeriesLossScale)
 	// A skip shows as a rise in a count, so the step before the first is needed too.
 	all, err := r.Metrics(store.MetricFilter{RunID: run.ID, Names: names, Rank: new(store.WholeRun),
@@ -76,7 +79,7 @@ func Marks(r store.Reader, run *store.Run, until, first, last int64) (spec.MarkL
 	if err != nil {
 		return spec.MarkList{}, fmt.Errorf("read series: %w", err)
 	}
-	marks := slices.DeleteFunc(verdict.Marks(all), func(mark spec.Mark) bool { return mark.Step < first })
+	marks := slices.DeleteFunc(verdict.Marks(all), func(mark spec.Mark) bool { return mark.Step < first || isUnwanted(mark.Series) })
 	return spec.MarkList{Marks: marks}, nil
 }
 

@@ -2306,7 +2306,7 @@ export interface components {
             attempt?: number;
             /**
              * Format: int64
-             * @description Elements.
+             * @description Elements, or 0 if the table does not say.
              */
             count: number;
             in_place: components["schemas"]["Measurement"] | null;
@@ -3653,6 +3653,8 @@ export interface operations {
             query?: {
                 /** @description A cursor of the run. What came after it is left out, for the stream to deliver. */
                 until?: string;
+                /** @description Only the marks of these series. */
+                name?: string[];
                 from_step?: number;
                 /** @description By default, the last. */
                 to_step?: number;

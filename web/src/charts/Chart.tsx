@@ -7,6 +7,8 @@ interface Props {
   title: string;
   /** The unit of the values. */
   unit?: string;
+  /** Where the values come from. */
+  origin?: string;
   /** What the horizontal axis counts. Charts with the same one share a cursor. */
   against: string;
   figure: Figure;
@@ -19,7 +21,7 @@ interface Props {
 }
 
 /** A figure, with its values in words: those under the cursor, or else the last. */
-export function Chart({ title, unit, against, figure, isKeyed, onZoom, children }: Props) {
+export function Chart({ title, unit, origin, against, figure, isKeyed, onZoom, children }: Props) {
   const host = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot>(null);
   const [cursor, setCursor] = useState<number | null>(null);
@@ -66,6 +68,7 @@ export function Chart({ title, unit, against, figure, isKeyed, onZoom, children 
         <span className="muted">
           {[unit, figure.yScale.isLog && "log scale", figure.isSmoothed && "smoothed"].filter(Boolean).join(", ")}
         </span>
+        {origin && <span className="muted origin">{origin}</span>}
         <span className="readout">
           {x !== undefined && (
             <>

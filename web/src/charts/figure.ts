@@ -124,7 +124,7 @@ export function stepFigure(raw: Trace[], marks: Mark[], { scale, smoothing, rang
   };
 }
 
-export type SweepColumn = "busbw" | "time_us";
+export type SweepColumn = "busbw" | "algbw" | "time_us";
 
 /** One half of each row or, by default, the in-place half where a row has both. A log axis has no place for size 0. */
 export function sweepTrace(
@@ -160,10 +160,13 @@ export function sweepFigure(
   lastSize = 1,
   measuredAgainst: Trace[] = [],
 ): Figure {
-  const traces = [
-    sweepTrace({ label: "in place", colour: "accent", stroke: "solid" }, rows, column, "in_place"),
-    sweepTrace({ label: "out of place", colour: "muted", stroke: "dashed" }, rows, column, "out_of_place"),
-  ];
+  const main = { colour: "accent", stroke: "solid" } as const;
+  const traces = rows.some((row) => row.in_place)
+    ? [
+        sweepTrace({ label: "in place", ...main }, rows, column, "in_place"),
+        sweepTrace({ label: "out of place", colour: "muted", stroke: "dashed" }, rows, column, "out_of_place"),
+      ]
+    : [sweepTrace({ label: "out of place", ...main }, rows, column, "out_of_place")];
   const wrong = rows.filter((row) => row.size > 0 && (row.in_place?.wrong || row.out_of_place?.wrong));
   const marks = wrong.map(({ size }): Mark => ({ x: size, label: "wrong", tone: "bad" }));
   return sizeFigure([...traces, ...measuredAgainst], marks, lastSize);

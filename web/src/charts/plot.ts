@@ -12,6 +12,9 @@ const colour = (name: string) => () => getComputedStyle(document.documentElement
 /** CSS pixels above the plot, for the labels of marks. */
 const headroom = 20;
 
+/** A line of this many points or fewer has a dot on each. */
+const sparsePoints = 20;
+
 export class Plot {
   private readonly plot: uPlot;
   private readonly resizes: ResizeObserver;
@@ -159,7 +162,7 @@ function series({ colour: name, stroke: kind }: Line): uPlot.Series {
     alpha: kind === "faint" ? 0.25 : 1,
     dash: dashes[kind],
     points: {
-      size: kind === "solid" ? 5 : 3,
+      size: kind === "faint" ? 3 : 5,
       fill: stroke,
       space: 10,
       // Where points are too dense to show, one with no neighbour still needs its dot: no line reaches it.
@@ -167,6 +170,7 @@ function series({ colour: name, stroke: kind }: Line): uPlot.Series {
         if (show) return null;
         const ys = plot.data[i] ?? [];
         const own = Array.from(ys, (_, k) => k).filter((k) => ys[k] !== undefined);
+        if (own.length <= sparsePoints) return own.filter((k) => ys[k] !== null);
         const isDrawn = (n: number) => ys[own[n] ?? -1] != null;
         return own.filter((_, n) => isDrawn(n) && !isDrawn(n - 1) && !isDrawn(n + 1));
       },

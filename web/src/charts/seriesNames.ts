@@ -11,16 +11,11 @@ const titles = new Map([
   ["skipped_steps", "Skipped steps"],
   ["reference_loss", "Reference loss"],
 ]);
+export const knownNames = [...titles.keys()];
 /** Those that get the large charts. */
-export const leading = [...titles.keys()].slice(0, 3);
+export const leading = knownNames.slice(0, 3);
 
 export const seriesTitle = (name: string) => titles.get(name) ?? name;
-
-/** The known series first. The count of non-finite gradients has no chart: it marks the norm's. */
-export function orderSeries(names: string[]): string[] {
-  const others = names.filter((name) => !titles.has(name) && name !== "nonfinite_grads");
-  return [...[...titles.keys()].filter((name) => names.includes(name)), ...others.sort()];
-}
 
 /** A throughput names its device, if all that is drawn had the same. */
 export function seriesUnit(name: string, device?: string | null): string | undefined {

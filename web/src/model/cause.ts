@@ -20,6 +20,11 @@ export function onPlace(cause: Cause): string {
   return process === undefined ? ` on rank ${rank}` : ` on rank ${rank} (process ${process})`;
 }
 
+/** What kind of thing is at fault, such as "the network", if the cause tells. */
+export function pointsAt({ points_at }: Cause): string | undefined {
+  return points_at && points_at !== "none" ? `the ${points_at}` : undefined;
+}
+
 /** The cause and the warnings of the current attempt. */
 function verdicts(run: Run): Cause[] {
   const all = run.cause ? [run.cause, ...run.warnings] : run.warnings;

@@ -4,7 +4,8 @@ import type { Frame, Run } from "../api/types";
 import { Log } from "../log/log";
 import { aNode, aRow, aRun } from "../testing";
 import { NodesModel } from "./nodes";
-import { RunModel } from "./run";
+import { describeOrigin } from "./origin";
+import { maxStreamedSeries, RunModel } from "./run";
 import { pageSize, RunsModel, type RunsView } from "./runs";
 import { Sweeps } from "./sweeps";
 
@@ -107,6 +108,23 @@ describe("a run", () => {
     expect(model.series.restarts()).toEqual([{ attempt: 2, step: 2 }]);
     expect(model.sweeps.passes).toMatchObject([{ rows: [{ size: 2 }] }]);
     expect(model.log.lines).toMatchObject([{ rank: 2 }]);
+  });
+
+  test("drops a curve's points when a better source replaces them", () => {
+    const model = second();
+    const printed = { name: "loss", source: "printed" as const, points: [[4, 1]] };
+    const exact = { name: "loss", source: "trainer" as const, from_rank: 0, replaces: true, points: [[5, 2]] };
+    for (const each of [printed, exact]) model.apply({ cursor: "", type: "metrics", data: { series: [each] } });
+    expect(model.series.curves("loss")).toMatchObject([{ steps: [5], values: [2] }]);
+    expect(describeOrigin(model.series.origin("loss"), model.current)).toBe("rank 0, from Trainer");
+  });
+
+  test("is loaded again once it has too many series to follow", () => {
+    const model = second();
+    const effects = Array.from({ length: maxStreamedSeries + 1 }, (_, i) =>
+      model.apply({ cursor: "", type: "metrics", data: { series: [{ name: `s${i}`, points: [[1, 1]] }] } }),
+    );
+    expect(effects.indexOf("stale")).toBe(maxStreamedSeries);
   });
 
   test("is loaded again for a new attempt, and not for a new state", () => {

@@ -1,5 +1,6 @@
 // One run with the series of every attempt and the other results of one, kept current by its stream.
 import { answer, api } from "../api/client";
+import { loadNames, loadSeries } from "../api/series";
 import { type Frame, hasEnded, type Run } from "../api/types";
 import { applyChange } from "../live/runChange";
 import type { Position } from "../live/stream";
@@ -12,11 +13,16 @@ import { Sweeps } from "./sweeps";
 
 const logTailBytes = 512 << 10;
 
+/** The stream brings the points of all series or of none, so a run with more than this many is not followed by it. */
+export const maxStreamedSeries = 48;
+
 export class RunModel implements Model {
   readonly run: string;
   cursor: string;
   filter: Position["filter"];
   readonly series = new SeriesSet();
+  /** The names of the series, if they are too many for `series` to hold any. A page then fetches those that it draws. */
+  unheld?: string[];
   private readonly loadedEnded: boolean;
 
   constructor(
@@ -44,7 +50,7 @@ export class RunModel implements Model {
       case "metrics":
         if (this.series.isRenamedBy(frame.data.series)) return "stale";
         this.series.add(frame.data.series);
-        return "changed";
+        return this.series.names().length > maxStreamedSeries ? "stale" : "changed";
       case "sweep_row":
         if (this.isCurrent(frame.data)) this.sweeps.add(frame.data);
         return "changed";
@@ -75,8 +81,8 @@ export async function loadRun(id: string, chosen: LogRequest, signal: AbortSigna
   const attempt = run.attempt || undefined;
   // A link that names a rank which the run lacks still shows the run, with an empty log.
   const followed = followedLog(run, chosen);
-  const [metrics, { sweeps }, tail] = await Promise.all([
-    answer(api.GET("/api/v1/runs/{id}/metrics", read({ rank: -1, max_points: maxPoints / 2 }))),
+  const [{ series, unheld }, { sweeps }, tail] = await Promise.all([
+    loadFewSeries(run, signal),
     answer(api.GET("/api/v1/runs/{id}/sweeps", read({}))),
     followed && answer(api.GET("/api/v1/runs/{id}/log-chunks", read({ ...followed, max_bytes: logTailBytes }))),
   ]);
@@ -84,7 +90,15 @@ export async function loadRun(id: string, chosen: LogRequest, signal: AbortSigna
   for (const chunk of tail?.chunks ?? []) log.add(chunk);
   const currentSweeps = new Sweeps(sweeps.filter((sweep) => sweep.attempt === attempt));
   const model = new RunModel(run, currentSweeps, log, existing(run, chosen).attempt);
-  model.filter = { types: `run_change,metrics,sweep_row${followed ? ",log" : ""}`, ...followed };
-  model.series.add(metrics.series);
+  const types = ["run_change", "sweep_row", !unheld && "metrics", followed && "log"];
+  model.filter = { types: types.filter(Boolean).join(), ...followed };
+  model.series.add(series);
+  model.unheld = unheld;
   return model;
+}
+
+async function loadFewSeries({ id, cursor: until }: Run, signal: AbortSignal) {
+  const name = await loadNames(id, signal, until);
+  if (name.length > maxStreamedSeries) return { series: [], unheld: name };
+  return { series: await loadSeries(id, { name, until, max_points: maxPoints / 2 }, undefined, signal) };
 }

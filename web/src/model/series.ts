@@ -1,11 +1,14 @@
 // The series of a whole run, with a curve for each attempt.
 import type { Series } from "../api/types";
 import { Curve } from "./curve";
+import type { Origin } from "./origin";
 
 export class SeriesSet {
   private readonly byName = new Map<string, Map<number, Curve>>();
   /** The names that the probe measured. */
   private readonly probed = new Set<string>();
+  /** That of each name's latest attempt. */
+  private readonly origins = new Map<string, Origin>();
   /** Grows with every change. */
   version = 0;
 
@@ -14,13 +17,14 @@ export class SeriesSet {
   }
 
   add(all: Series[]) {
-    for (const { name, rank, attempt = 1, probe, points } of all) {
+    for (const { name, rank, attempt = 1, probe, points, replaces, source, from_rank, from_process } of all) {
       if (rank != null || points.length === 0) continue;
       const attempts = this.byName.get(name) ?? new Map<number, Curve>();
-      const curve = attempts.get(attempt) ?? new Curve();
+      const curve = (!replaces && attempts.get(attempt)) || new Curve();
       attempts.set(attempt, curve);
       this.byName.set(name, attempts);
       if (probe) this.probed.add(name);
+      if (attempt === Math.max(...attempts.keys())) this.origins.set(name, { source, from_rank, from_process, probe });
       curve.add(points);
       this.version++;
     }
@@ -36,6 +40,10 @@ export class SeriesSet {
 
   names(): string[] {
     return [...this.byName.keys()].sort();
+  }
+
+  origin(name: string): Origin | undefined {
+    return this.origins.get(name);
   }
 
   has(name: string): boolean {

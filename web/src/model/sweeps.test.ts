@@ -28,7 +28,7 @@ test("the summary takes both halves of every row", () => {
     aRow(8, { time_us: 5, busbw: 6, wrong: 2 }),
     aRow(16, { time_us: 7, busbw: 3 }, { in_place: null }),
   ];
-  expect(summarise(rows)).toEqual({ meanBusBW: 3, peak: { busBW: 6, size: 8 }, leastTime: 5, wrong: 4 });
+  expect(summarise(rows)).toEqual({ mean: 3, peak: { bandwidth: 6, size: 8 }, leastTime: 5, wrong: 4 });
 });
 
 test("unchecked rows are not called right", () => {

@@ -21,6 +21,12 @@ export function halves(row: SweepRow): Measurement[] {
   return [row.out_of_place, row.in_place].filter((half) => half != null);
 }
 
+/** The bandwidth that the rows have. hccl_test gives no bus bandwidth. */
+export function bandwidthOf(rows: SweepRow[]): { column: "busbw" | "algbw"; words: string } {
+  const hasBus = rows.some((row) => halves(row).some(({ busbw }) => !Number.isNaN(toNumber(busbw))));
+  return hasBus ? { column: "busbw", words: "bus bandwidth" } : { column: "algbw", words: "algorithm bandwidth" };
+}
+
 export class Sweeps {
   readonly passes: Pass[] = [];
   /** By index. A sweep that began after the load has none here. */
@@ -55,8 +61,8 @@ export class Sweeps {
 
 export interface Summary {
   /** GB/s, over both halves of every row, as nccl-tests takes it. */
-  meanBusBW: number;
-  peak: { busBW: number; size: number };
+  mean: number;
+  peak: { bandwidth: number; size: number };
   /** Microseconds. */
   leastTime: number;
   /** Null if no row was checked. */
@@ -64,14 +70,15 @@ export interface Summary {
 }
 
 export function summarise(rows: SweepRow[]): Summary {
-  const summary: Summary = { meanBusBW: 0, peak: { busBW: 0, size: 0 }, leastTime: Infinity, wrong: null };
+  const { column } = bandwidthOf(rows);
+  const summary: Summary = { mean: 0, peak: { bandwidth: 0, size: 0 }, leastTime: Infinity, wrong: null };
   let cells = 0;
   for (const row of rows) {
     for (const half of halves(row)) {
-      const busBW = toNumber(half.busbw);
+      const bandwidth = toNumber(half[column]);
       cells++;
-      summary.meanBusBW += (busBW - summary.meanBusBW) / cells;
-      if (busBW >= summary.peak.busBW) summary.peak = { busBW, size: row.size };
+      summary.mean += (bandwidth - summary.mean) / cells;
+      if (bandwidth >= summary.peak.bandwidth) summary.peak = { bandwidth, size: row.size };
       // A row of no bytes times a call that does nothing.
       if (row.size > 0) summary.leastTime = Math.min(summary.leastTime, toNumber(half.time_us));
       if (half.wrong !== null) summary.wrong = (summary.wrong ?? 0) + half.wrong;

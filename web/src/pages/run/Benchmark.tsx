@@ -8,7 +8,7 @@ import { sweepFigure } from "../../charts/figure";
 import { bytes, fixed, integer, number } from "../../format";
 import type { RunModel } from "../../model/run";
 import { parseSize } from "../../model/specs";
-import { type Description, type Pass, summarise } from "../../model/sweeps";
+import { bandwidthOf, type Description, type Pass, summarise } from "../../model/sweeps";
 import { Choice } from "../../ui/controls";
 import { Facts } from "../../ui/Facts";
 import { Section } from "../../ui/Section";
@@ -86,21 +86,23 @@ function transport(run: Run, description?: Description): string | undefined {
 }
 
 const Headline = memo(function Headline({ run, pass, description }: Props) {
-  const { peak, meanBusBW, leastTime, wrong } = summarise(pass.rows);
+  const { peak, mean, leastTime, wrong } = summarise(pass.rows);
+  const { words } = bandwidthOf(pass.rows);
   const moved = transport(run, description);
   return (
     <Facts
       of={{
-        "Peak bus bandwidth": (
+        [`Peak ${words}`]: (
           <>
-            <b>{number(peak.busBW)} GB/s</b> at {bytes(peak.size)}
+            <b>{number(peak.bandwidth)} GB/s</b> at {bytes(peak.size)}
           </>
         ),
-        "Mean bus bandwidth": `${number(meanBusBW)} GB/s`,
+        [`Mean ${words}`]: `${number(mean)} GB/s`,
         "Least latency": Number.isFinite(leastTime) && `${number(leastTime)} µs`,
         "Wrong elements": wrong === null ? "not checked" : <Wrong count={wrong} />,
         Collective: [description?.collective, pass.variant].filter(Boolean).join(", "),
         Ranks: description?.ranks,
+        "Separate copies": description?.copies && <b className="warn">{description.copies}</b>,
         Transport: moved && <span className="tag">{moved}</span>,
         Network: description?.network,
         "GPUDirect RDMA": description?.gpudirect != null && (description.gpudirect ? "in use" : "not in use"),
@@ -112,9 +114,14 @@ const Headline = memo(function Headline({ run, pass, description }: Props) {
 const Results = memo(function Results({ run, pass, description, version }: Props) {
   const lastSize = parseSize(run.spec.bench?.max_bytes);
   const baselines = useBaselines(run, pass, version);
+  const { column } = bandwidthOf(pass.rows);
+  const isBus = column === "busbw";
   // biome-ignore lint/correctness/useExhaustiveDependencies: a pass grows in place, and the version says when
   const [bandwidth, latency] = useMemo(
-    () => [sweepFigure(pass.rows, "busbw", lastSize, baselines), sweepFigure(pass.rows, "time_us", lastSize)],
+    () => [
+      sweepFigure(pass.rows, column, lastSize, isBus ? baselines : []),
+      sweepFigure(pass.rows, "time_us", lastSize),
+    ],
     [pass, lastSize, version, baselines],
   );
   const moved = transport(run, description);
@@ -122,7 +129,12 @@ const Results = memo(function Results({ run, pass, description, version }: Props
   return (
     <>
       <div className="charts">
-        <Chart title="Bus bandwidth" unit={`GB/s${over}`} against="message size" figure={bandwidth}>
+        <Chart
+          title={isBus ? "Bus bandwidth" : "Algorithm bandwidth"}
+          unit={`GB/s${over}`}
+          against="message size"
+          figure={bandwidth}
+        >
           {description?.ranks === 1 && <span className="muted">One rank sends nothing to another</span>}
         </Chart>
         <Chart title="Latency" unit={`µs${over}`} against="message size" figure={latency} />
@@ -142,7 +154,7 @@ function halfColumns(group: string, half: "out_of_place" | "in_place"): Column<S
   const cells: [string, (m: Measurement) => ReactNode][] = [
     ["Time, µs", (m) => fixed(toNumber(m.time_us), 1)],
     ["Alg., GB/s", (m) => fixed(toNumber(m.algbw), 4)],
-    ["Bus, GB/s", (m) => fixed(toNumber(m.busbw), 4)],
+    ["Bus, GB/s", (m) => (Number.isNaN(toNumber(m.busbw)) ? null : fixed(toNumber(m.busbw), 4))],
     ["Wrong", (m) => (m.wrong === null ? null : <Wrong count={m.wrong} />)],
   ];
   return cells.map(([title, cell]) => ({
@@ -162,7 +174,13 @@ const columns: Column<SweepRow>[] = [
     numeric: true,
     cell: ({ size }) => <b title={`${integer(size)} bytes`}>{bytes(size)}</b>,
   },
-  { title: "Elements", width: 110, minor: true, numeric: true, cell: (row) => integer(row.count) },
+  {
+    title: "Elements",
+    width: 110,
+    minor: true,
+    numeric: true,
+    cell: (row) => (row.count === 0 && row.size > 0 ? null : integer(row.count)),
+  },
   ...halfColumns("Out of place", "out_of_place"),
   ...halfColumns("In place", "in_place"),
 ];

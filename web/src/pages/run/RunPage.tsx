@@ -67,7 +67,7 @@ function LiveRun({ id, who, setDeleted }: { id: string; who: Identity; setDelete
       <Verdict run={run} series={model.series} who={who} />
       <Diagnosis run={run} />
       {isHeldUp(run) && ranks}
-      <Curves run={run} series={model.series} />
+      <Curves model={model} />
       {run.kind === "parity" && <Parity run={run} />}
       {!isHeldUp(run) && ranks}
       <Benchmark model={model} />

@@ -3,7 +3,7 @@ import { answer, api } from "../../api/client";
 import { mayChange, maySubmit } from "../../api/session";
 import { type Cause, hasEnded, type Identity, type Run } from "../../api/types";
 import { integer } from "../../format";
-import { onPlace, placeOf } from "../../model/cause";
+import { onPlace, placeOf, pointsAt } from "../../model/cause";
 import type { SeriesSet } from "../../model/series";
 import { Advice } from "../../ui/Advice";
 import { Confirm } from "../../ui/controls";
@@ -93,6 +93,7 @@ function Warning({ warning, run }: { warning: Cause; run: Run }) {
             </>
           )}
           {attempt < run.attempt && `, in attempt ${attempt}`}
+          {pointsAt(warning) && `; points at ${pointsAt(warning)}`}
         </span>
         <Jump run={run} cause={warning} />
       </p>
@@ -118,6 +119,7 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
           Node: cause.node && (run.imported ? cause.node : <Link href={nodePath(cause.node)}>{cause.node}</Link>),
           Step: cause.step !== undefined && integer(cause.step),
           Tensor: cause.tensor && <code>{cause.tensor}</code>,
+          "Points at": pointsAt(cause),
           Log: (cause.line || rank !== undefined) && <Jump run={run} cause={cause} />,
         }}
       />

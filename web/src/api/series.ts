@@ -1,0 +1,31 @@
+// The requests for a whole run's series. Each names the series that it wants, since a run may have thousands.
+import { answer, api } from "./client";
+import type { Series, SeriesMark } from "./types";
+
+/** The first and the last step, if not all are wanted. */
+type Steps = [number, number | undefined] | undefined;
+
+export async function loadNames(id: string, signal: AbortSignal, until?: string): Promise<string[]> {
+  const params = { path: { id }, query: { rank: -1, max_points: 1, until } };
+  const { series } = await answer(api.GET("/api/v1/runs/{id}/metrics", { params, signal }));
+  return [...new Set(series.map(({ name }) => name))];
+}
+
+interface Wanted {
+  name: string[];
+  max_points: number;
+  joined?: boolean;
+  until?: string;
+}
+
+export async function loadSeries(id: string, wanted: Wanted, steps: Steps, signal: AbortSignal): Promise<Series[]> {
+  if (wanted.name.length === 0) return [];
+  const query = { ...wanted, rank: -1, from_step: steps?.[0], to_step: steps?.[1] };
+  return (await answer(api.GET("/api/v1/runs/{id}/metrics", { params: { path: { id }, query }, signal }))).series;
+}
+
+export async function loadMarks(id: string, name: string[], steps: Steps, signal: AbortSignal): Promise<SeriesMark[]> {
+  if (name.length === 0) return [];
+  const query = { name, from_step: steps?.[0], to_step: steps?.[1] };
+  return (await answer(api.GET("/api/v1/runs/{id}/marks", { params: { path: { id }, query }, signal }))).marks;
+}

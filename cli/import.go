@@ -20,7 +20,7 @@ func (a *app) importCommand() *cobra.Command {
 	command := a.clientCommand(a.withJSON(&cobra.Command{
 		Use:   "import FILE|FOLDER...",
 		Short: "Store existing logs as runs",
-		Long: "Store the output of nccl-tests, rccl-tests or a training script as runs, which chart,\n" +
+		Long: "Store the output of nccl-tests, rccl-tests, hccl_test or a training script as runs, which chart,\n" +
 			"compare and take checks like any other. It also takes one of TensorBoard's event files,\n" +
 			"or a folder of them as one run. With --expect, it exits 1 unless all pass.",
 		Example: "  ringside import old.log --expect examples/efa-acceptance.yaml --label instance_type=p4d.24xlarge",

@@ -107,6 +107,9 @@ func TestAWorldRankIsNamedOnlyWhenTheOutputSinglesItOut(t *testing.T) {
 	wantCause(t, run, spec.CauseCUDAOOM, 0, "on rank 1: ") // and not on the leader's node
 	wantWorldRank(t, run.Cause, 1)
 
+	run = fail(spec.LaunchLeader, `[1,1]<stdout>:node-2:7:8 [0] alloc.h:9 NCCL WARN CUDA out of memory\n`)
+	wantCause(t, run, spec.CauseCUDAOOM, 0, "on rank 1 (node-2): ")
+
 	run = fail(spec.LaunchPerRank, `[rank1]: CUDA out of memory\n`)
 	wantCause(t, run, spec.CauseCUDAOOM, 0, "on rank 0 (node-1)")
 	wantWorldRank(t, run.Cause, 0)

@@ -248,6 +248,8 @@ func TestSocketFallbackIsAWarningAndNoCause(t *testing.T) {
 func FuzzFailuresSurviveJSONAfterEveryLine(f *testing.F) {
 	f.Add([]byte(healthyLog + traceback + "ValueError: \xff\x1b\n"))
 	f.Add([]byte("3: RuntimeError: Connection reset by peer\nCUDA out of memory\n"))
+	f.Add([]byte(raises("ERROR [a.py:1] ", "Bad: 1 x") + "Killed\nSending process 7 closing signal\n" + torchrunReport(3, -9, 2, 1) + "Process name: 3\nExit code: 137\n"))
+	f.Add([]byte("(PID:7, Device:0, RankID:3)\nEI0006: [PID: 7] times out\n[Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7, OpType=SEND)\n"))
 	f.Fuzz(func(t *testing.T, log []byte) {
 		var failures Failures
 		var lines textfile.Splitter

@@ -97,7 +97,7 @@ const (
 
 // notAHost matches labels such as "step10: " and "top1: ", which are a script's own. It also matches
 // Ascend's error codes, such as "EJ0001: ", and exceptions, such as "urllib3.exceptions.MaxRetryError: ".
-var notAHost = regexp.MustCompile(`^(?i:step|iter|iteration|batch|epoch|loss|top|acc)[-_]?\d+$|^(?i:f1|map\d\d|rouge\d|bleu\d)$|^E[A-Z]\d{4}$|[a-z\d.][A-Z][a-z]{2}`)
+var notAHost = regexp.MustCompile(`^(?i:step|iter|iteration|batch|epoch|loss|top|acc)[-_]?\d+$|^(?i:f1|map\d\d|rouge\d|bleu\d)$|^E[A-Z]\d{4}$|\.[A-Z]\w*[a-z]$|(?:Error|Exception)$`)
 
 // CutPrefix takes the labels and timestamps of launchers, which may be stacked, off a line.
 func CutPrefix(text []byte) (Prefix, []byte) {
@@ -138,7 +138,7 @@ func (p *Prefix) cut(text []byte) (rest []byte, found bool) {
 // add takes the rank or the source in a label. It reports false for a label that is the script's own.
 func (p *Prefix) add(label Label, value []byte) bool {
 	if label == labelSource || label == labelLocal || label == labelHost {
-		if label != labelSource && notAHost.Match(value) {
+		if notAHost.Match(value) {
 			return false
 		}
 		p.Local = p.Local || label == labelLocal

@@ -71,6 +71,7 @@ func TestLaunchersPrefixesAreCut(t *testing.T) {
 		"[0] [1,9]<stdout>:text":                   "9 text",
 		"EJ0001: text":                             "none EJ0001: text",
 		"urllib3.exceptions.MaxRetryError: text":   "none urllib3.exceptions.MaxRetryError: text",
+		"step_10 | loss":                           "none step_10 | loss",
 		"step10: loss":                             "none step10: loss",
 		"12:30:01 text":                            "none 12:30:01 text",
 	} {

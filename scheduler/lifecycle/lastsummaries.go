@@ -42,7 +42,7 @@ func (j *judgement) fatalGradient() *spec.Cause {
 // explainByProbe returns a better cause than the ranks' output gave, if the summaries have one, or else the same.
 func (j *judgement) explainByProbe(cause *spec.Cause) *spec.Cause {
 	crashed := cause.Code == spec.CauseExit || cause.Code == spec.CausePeerUnreachable
-	// The probe saw more of a mismatch than the lines of a log show.
+	// The watchdog's lines may also differ for a rank that was held up, which only the probe can tell.
 	loggedMismatch := cause.Code == spec.CauseCollectiveMismatch && !j.run.Spec.BuiltIn()
 	gaveUp := cause.Code == spec.CauseCollectiveTimeout || cause.Code == spec.CauseStalled || loggedMismatch
 	switch {
@@ -50,7 +50,7 @@ func (j *judgement) explainByProbe(cause *spec.Cause) *spec.Cause {
 		return j.last.gradient
 	case cause.Probe:
 		return cause
-	case crashed && j.fatalGradient() != nil: // A script may stop at a NaN by itself.
+	case (crashed || cause.Code == spec.CauseDeviceAssert) && j.fatalGradient() != nil: // A script or a kernel may stop at a NaN by itself.
 		return j.last.gradient
 	case !crashed && !gaveUp:
 		return cause
@@ -60,7 +60,10 @@ func (j *judgement) explainByProbe(cause *spec.Cause) *spec.Cause {
 		return cause
 	}
 	if gaveUp && hung.Code == spec.CauseHang {
-		hung.Code = cause.Code
+		hung.Code = spec.CauseCollectiveTimeout
+		if cause.Code == spec.CauseStalled {
+			hung.Code = spec.CauseStalled
+		}
 	}
 	hang.Conclude(hung)
 	hung.Evidence += "; " + cause.Evidence
@@ -72,11 +75,9 @@ func explains(hung, failure *spec.Cause) bool {
 	switch {
 	case hung.Code == spec.CauseCollectiveMismatch:
 		return true
-	case failure.Code == spec.CauseCollectiveMismatch: // A wait says less.
-		return false
 	case failure.Code == spec.CauseExit: // The others waited because that rank crashed.
 		return false
-	case failure.Code == spec.CausePeerUnreachable:
+	case failure.Code == spec.CausePeerUnreachable, failure.Code == spec.CauseCollectiveMismatch:
 		return hung.WorldRank != nil
 	}
 	return true

@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -210,6 +211,18 @@ func TestAFrameworksTimeoutGetsTheCulpritFromTheLastSummaries(t *testing.T) {
 			t.Errorf("the evidence %q lacks the framework's words", evidence)
 		}
 	})
+}
+
+func TestTheWatchdogsOddRankGivesWayToTheProbesCulprit(t *testing.T) {
+	t.Parallel()
+	const line = "[rank%d]: [Rank %[1]d] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7, OpType=%s)\n"
+	for waited, want := range map[time.Duration]string{0: "collective-mismatch 0 a #1", 5 * time.Second: "collective-timeout 3 b #1"} {
+		p := startProbed(t, testdb.SQLite(t), "launch: per_node")
+		p.print(p.attempt, fmt.Sprintf(line, 0, "BROADCAST")+fmt.Sprintf(line, 1, "ALLREDUCE")+fmt.Sprintf(line, 2, "ALLREDUCE"))
+		p.hang(3, waited)
+		p.end(crash)
+		p.wantCause(want)
+	}
 }
 
 func TestACrashThatComesFromAMismatchNamesTheOddRank(t *testing.T) {

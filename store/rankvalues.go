@@ -94,7 +94,8 @@ func (found *rankSeries) add(kind segmentKind, attempt int, piece Piece) error {
 		if !probe {
 			found.scriptNames[key.Name] = true
 		}
-		if !probe && !(f.selects(key.Name) && found.claim(key, wire.Origin{Source: s.Source, Label: s.Label, Alias: s.Alias, Counted: s.Counted})) {
+		origin := wire.Origin{Source: s.Source, Label: s.Label, Alias: s.Alias, Counted: s.Counted}
+		if !probe && (!f.selects(key.Name) || !found.claim(key, origin)) {
 			continue
 		}
 		for _, point := range s.Points {

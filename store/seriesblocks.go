@@ -102,8 +102,8 @@ func (w *seriesWrite) writeBlocks(seq int64) error {
 		points := a.points
 		if a.stored.open != nil {
 			n := min(len(points), series.BlockPoints-a.stored.points)
-			block := append(a.stored.open, series.Batch{Seq: seq, Points: points[:n]})
-			rewritten = append(rewritten, append(w.blockRow(a, block), a.stored.blockID))
+			a.stored.open = append(a.stored.open, series.Batch{Seq: seq, Points: points[:n]})
+			rewritten = append(rewritten, append(w.blockRow(a, a.stored.open), a.stored.blockID))
 			points = points[n:]
 		}
 		for part := range slices.Chunk(points, series.BlockPoints) {

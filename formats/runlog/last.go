@@ -59,6 +59,20 @@ func (s *LastOfSeries) note(from wire.Origin, restated bool, point spec.Point) {
 	}
 }
 
+// noteUnlessKnown takes a value only from a rank that has reported no other.
+func (s *LastOfSeries) noteUnlessKnown(from wire.Origin, point spec.Point) {
+	for _, source := range spec.Sources {
+		other := from
+		other.Source = source
+		if s.ByOrigin[lastKey(other, false)] != nil {
+			return
+		}
+	}
+	lost := s.Lost
+	s.note(from, false, point)
+	s.entry(from, false).Stale = lost
+}
+
 // entry finds or adds an origin's entry. Past the limit, new ranks share that of an unknown one.
 func (s *LastOfSeries) entry(from wire.Origin, restated bool) *Last {
 	key := lastKey(from, restated)

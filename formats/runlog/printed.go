@@ -100,6 +100,12 @@ func (r *Reading) releaseHeld(w *Watch, emit Emit) {
 		reader.Flush(func(name string, kind spec.Source, p spec.Point) {
 			r.reportPrinted(reader, name, originOf(kind, source, worldRank), p, textfile.Line{}, w, emit)
 		})
+		// A rank that printed a checked name at only one step has no curve of it, but the check must see that rank.
+		reader.Unrepeated(func(name string, kind spec.Source, p spec.Point) {
+			if slices.Contains(w.checked, name) {
+				r.Last.of(name).noteUnlessKnown(originOf(kind, source, worldRank), p)
+			}
+		})
 	}
 	release("", &r.Train)
 	for _, source := range slices.Sorted(maps.Keys(r.Sources)) {

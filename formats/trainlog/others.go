@@ -133,6 +133,18 @@ func (r *Reader) awaitRepeat(c candidate, emit Emit) {
 	r.emitOthers(c, emit)
 }
 
+// Unrepeated gives the values of lines that state a step, but are not charted because they have come only once.
+func (r *Reader) Unrepeated(emit Emit) {
+	for _, c := range r.Candidates {
+		if !c.Stated {
+			continue
+		}
+		for _, v := range c.Values {
+			v.emit(c.Step, spec.SourcePrinted, emit)
+		}
+	}
+}
+
 func (r *Reader) addCandidate(c candidate) {
 	if len(c.Values) > mostHeld {
 		return

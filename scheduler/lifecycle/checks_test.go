@@ -111,3 +111,15 @@ func TestAPostedNaNGivesAWarningOrEndsTheRun(t *testing.T) {
 	post(ended, 1)
 	h.await(ended, "its stop", func(run *store.Run) bool { return run.State == spec.Stopping })
 }
+
+func TestACheckSeesARankThatPrintedItsNameAtOnlyOneStep(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.goRun()
+	worker := h.releasedWorker(h.start(command, "ranks_per_node: 2, expect: [metric: {name: drift, max: 2}]"), store.DefaultRunLogQuota)
+	worker.send(0, wire.StreamLog, 0, "step 1 drift: 1.5\nstep 2 drift: 1.25\n")
+	worker.send(1, wire.StreamLog, 0, "step 2 drift: 5.5\n")
+	if got, want := worker.verdict(), "false 5.5 at step 2 on rank 1, the worst of 2 ranks"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -161,9 +161,9 @@ func (j *judgement) storeLastOutput(ctx context.Context) error {
 
 // readLastLines finishes the readings. It returns the points of their last lines, and the first warning of each code.
 func (j *judgement) readLastLines() ([]runlog.Curve, []spec.Cause) {
-	reader := lastLineReader{spec: &j.run.Spec}
+	reader := lastLineReader{spec: &j.run.Spec, plain: runlog.NewPlainWatch(&j.run.Spec)}
 	if fault := j.attempt.Fault; fault != nil && fault.Code == spec.CauseBadInput {
-		reader.watch = runlog.NewPlainWatch(&j.run.Spec) // its patterns may be what failed it
+		reader.watch = reader.plain // its patterns may be what failed it
 	}
 	var curves runlog.Curves
 	var warnings []spec.Cause
@@ -198,6 +198,7 @@ const (
 // lastLineReader reads the lines that ranks left without a newline. If there are none, it compiles no pattern.
 type lastLineReader struct {
 	spec  *spec.Spec
+	plain *runlog.Watch // without the patterns
 	watch *runlog.Watch
 	spent time.Duration
 }
@@ -206,9 +207,7 @@ type lastLineReader struct {
 func (l *lastLineReader) read(reading *runlog.Reading, emit runlog.Emit) bool {
 	length := len(reading.Lines.Partial)
 	if length == 0 {
-		if reading.Unfinished() {
-			reading.Flush(runlog.NewPlainWatch(l.spec), emit)
-		}
+		reading.Flush(l.plain, emit)
 		return true
 	}
 	if l.watch == nil {
@@ -216,7 +215,7 @@ func (l *lastLineReader) read(reading *runlog.Reading, emit runlog.Emit) bool {
 	}
 	worstCase := time.Duration(l.watch.Size()*length) * slowestMatch
 	if l.watch.HasPatterns() && l.spent+worstCase > lastLinesTime {
-		reading.Flush(runlog.NewPlainWatch(l.spec), emit)
+		reading.Flush(l.plain, emit)
 		return false
 	}
 	l.spent += cputime.Of(func() { reading.Flush(l.watch, emit) })

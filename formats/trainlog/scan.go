@@ -194,6 +194,14 @@ func (s *scanner) label(from int) []byte { return s.text[s.words[from].start:s.w
 
 // meaning looks up all the words as a label, then the last two, and then the last one.
 func (s *scanner) meaning() meaning {
+	if s.count == 1 { // most lines have these two, which need no look-up
+		switch string(s.label(0)) {
+		case keyStep:
+			return meaning{keyStep, namedStep}
+		case spec.SeriesLoss:
+			return meaning{spec.SeriesLoss, surelyLoss}
+		}
+	}
 	var buffer [64]byte
 	for from := 0; from < s.count; from = max(from+1, s.count-2) {
 		if from > 0 && s.words[from-1].traits&isQualifier != 0 {
@@ -414,7 +422,7 @@ func (r *report) rankLoss(v *value, confidence int) {
 
 // nameOf spells a label as a series' name. Words are joined by underscores, and lose a capital that only starts them.
 func nameOf(label []byte, common string) string {
-	if common != "" && strings.EqualFold(string(label), common) {
+	if string(label) == common || len(label) == len(common) && bytes.EqualFold(label, []byte(common)) {
 		return common
 	}
 	if bytes.IndexByte(label, '/') >= 0 && !isRate(label) {

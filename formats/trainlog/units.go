@@ -28,14 +28,13 @@ func measure(text []byte, at int) number {
 		}
 		return n
 	}
+	digits := text[at:n.end]
 	if end := groupsEnd(text, n); end > n.end {
 		n.end = end
-		digits := bytes.ReplaceAll(text[at:end], []byte(","), nil)
+		digits = bytes.ReplaceAll(text[at:end], []byte(","), nil)
 		n.whole = isWhole(digits)
-		n.value = parseNumber(digits)
-	} else {
-		n.value = parseNumber(text[at:n.end])
 	}
+	n.value = parseNumber(digits)
 	if n.whole {
 		n.total, n.end = totalAt(text, n.end)
 	}

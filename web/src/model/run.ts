@@ -90,7 +90,7 @@ export async function loadRun(id: string, chosen: LogRequest, signal: AbortSigna
   for (const chunk of tail?.chunks ?? []) log.add(chunk);
   const currentSweeps = new Sweeps(sweeps.filter((sweep) => sweep.attempt === attempt));
   const model = new RunModel(run, currentSweeps, log, existing(run, chosen).attempt);
-  const types = ["run_change", "sweep_row", !unheld && "metrics", followed && "log"];
+  const types = ["run_change", !unheld && "metrics", "sweep_row", followed && "log"];
   model.filter = { types: types.filter(Boolean).join(), ...followed };
   model.series.add(series);
   model.unheld = unheld;

@@ -41,11 +41,16 @@ def fit(package, bar, loggers, prefix):
 
         def validation_step(self, batch):
             self.loss_of(batch)
+            self.log(prefix + "val_loss", self.current_epoch + 0.5)
+
+        def test_step(self, batch):
+            self.log(prefix + "error", 0.25)
 
         def on_train_epoch_start(self):
             self.errors.clear()
 
         def on_train_epoch_end(self):
+            points[prefix + "val_loss"].append((self.global_step, self.current_epoch + 0.5))
             for training, name in ((True, f"{prefix}error"), (False, f"val_{prefix}error")):
                 errors = [error for trained, error in self.errors if trained == training]
                 points[name].append((self.global_step, sum(errors) / len(errors)))
@@ -65,7 +70,10 @@ def fit(package, bar, loggers, prefix):
         enable_model_summary=False,
     )
     batches = torch.utils.data.DataLoader(torch.linspace(0, 1, 16).reshape(-1, 1), batch_size=2)
-    trainer.fit(Regression(), batches, batches)
+    model = Regression()
+    trainer.fit(model, batches, batches)
+    trainer.test(model, batches)
+    points[f"test_{prefix}error"].append((trainer.global_step, 0.25))
 
 
 for number, way in enumerate(sys.argv[1:]):

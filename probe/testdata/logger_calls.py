@@ -6,8 +6,10 @@ Both are imported, and their functions are taken by name, before torch starts th
 import gc
 import json
 import os
+import types
 import unittest
 import weakref
+from unittest import mock
 
 import mlflow
 import numpy
@@ -124,6 +126,11 @@ class DisabledWandbTest(WandbCalls, LoggerTest):
         self.assertEqual(self.points(), {f"{i:0200}": [(self.next, i)] for i in range(6000)})
 
 
+def save_empty_model(path, mlflow_model):
+    os.makedirs(path)
+    mlflow_model.save(os.path.join(path, "MLmodel"))
+
+
 class MlflowTest(LoggerTest):
     source = "mlflow"
 
@@ -158,6 +165,14 @@ class MlflowTest(LoggerTest):
         SystemMetricsMonitor(self.run_id).publish_metrics({"cpu": 5})
         self.assertIn("system/cpu", mlflow.get_run(self.run_id).data.metrics)
         self.assertEqual(self.points(), {})
+
+    def test_saving_a_model_does_not_repeat_values(self):
+        log_metric("g", 1, step=0)
+        flavor = types.SimpleNamespace(__name__="flavor", save_model=save_empty_model)
+        with mock.patch.object(mlflow.models.Model, "get_serving_input", return_value=None):  # It needs pandas.
+            mlflow.models.Model.log(None, flavor, name="model")
+        self.assertEqual(len(mlflow.MlflowClient().get_metric_history(self.run_id, "g")), 2)
+        self.assertEqual(self.points(), {"g": [(0, 1)]})
 
     def test_mlflows_own_errors_reach_the_script(self):
         with self.assertRaises(mlflow.MlflowException):

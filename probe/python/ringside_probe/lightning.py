@@ -94,7 +94,7 @@ def new_values(results: Any, on_step: bool) -> dict[str, Any]:
 
 def apart_from_training(trainer: Any, values: dict[str, Any]) -> dict[str, Any]:
     """Gives a prefix to the names that training logs too, as it does when both share a function."""
-    results = trainer.fit_loop._results
+    results = trainer.fit_loop.epoch_loop._results
     names = {metric.meta.forked_name(on_step) for metric in results.values() for on_step in (True, False)}
     names.update(("loss", "loss_step", "loss_epoch"))  # These would be taken for the training loss.
     prefix = "test_" if trainer.testing else "val_"

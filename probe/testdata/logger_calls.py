@@ -169,7 +169,10 @@ class MlflowTest(LoggerTest):
     def test_saving_a_model_does_not_repeat_values(self):
         log_metric("g", 1, step=0)
         flavor = types.SimpleNamespace(__name__="flavor", save_model=save_empty_model)
-        with mock.patch.object(mlflow.models.Model, "get_serving_input", return_value=None):  # It needs pandas.
+        need_pandas = mock.Mock(_load_serving_input_example=lambda *_: None)
+        with mock.patch.dict(
+            "sys.modules", {f"mlflow.models.{name}": need_pandas for name in ("utils", "display_utils")}
+        ):
             mlflow.models.Model.log(None, flavor, name="model")
         self.assertEqual(len(mlflow.MlflowClient().get_metric_history(self.run_id, "g")), 2)
         self.assertEqual(self.points(), {"g": [(0, 1)]})

@@ -24,16 +24,18 @@ type eventFiles struct {
 // openEventFiles takes a file, or a folder of them. It finds none in a text log.
 func openEventFiles(path string) (*eventFiles, error) {
 	files := &eventFiles{}
-	info, err := os.Stat(path)
-	switch {
-	case path == "-" || err != nil: // Reading it as text reports the error.
+	if isStream(path) {
 		return files, nil
-	case info.IsDir():
-		err = files.addFolder(path)
-	case info.Mode().IsRegular():
-		err = files.addFile(path)
 	}
+	info, err := os.Stat(path)
 	if err != nil {
+		return nil, usageErrorf("open %s: %v", path, errors.Unwrap(err))
+	}
+	add := files.addFile
+	if info.IsDir() {
+		add = files.addFolder
+	}
+	if err := add(path); err != nil {
 		files.close()
 		return nil, usageErrorf("%s: %v", path, err)
 	}

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 
 import torch
+from tensorboard.summary import Writer
 from torch.utils.tensorboard import SummaryWriter
 
 STEPS = 20
@@ -17,7 +18,10 @@ STEPS = 20
 computed: dict[str, list[tuple[int, float]]] = defaultdict(list)
 shared = os.environ["RINGSIDE_RUN_DIR"]
 writer = SummaryWriter()
-splits = {split: SummaryWriter(f"{shared}/fit/20240101-120000/{split}") for split in ("train", "validation")}
+splits = {
+    "train": SummaryWriter(f"{shared}/fit/20240101-120000/train"),
+    "validation": Writer(f"{shared}/fit/20240101-120000/validation"),  # It writes tensors, as TensorFlow 2 does.
+}
 weight = torch.tensor(3.0, requires_grad=True)
 
 

@@ -24,12 +24,11 @@ type names struct {
 
 type folderTag struct{ folder, tag string }
 
-// firstValue is where and when a tag of a folder began.
+// firstValue is where a series began.
 type firstValue struct {
-	file     *File
-	folder   string
-	step     int64
-	wallTime float64
+	file   *File
+	folder string
+	step   int64
 }
 
 // add notes a folder with one of the run's event files.
@@ -43,13 +42,13 @@ func (n *names) add(folder string) {
 	n.labels[folder] = labelOf(folder)
 }
 
-// of names the series of one of an event's tags.
-func (n *names) of(file *File, event Event, tag string) string {
+// of names the series of a file's value.
+func (n *names) of(file *File, tag string, step int64) string {
 	key := folderTag{file.folder, tag}
 	if name, known := n.given[key]; known {
 		return name
 	}
-	value := firstValue{file: file, folder: file.folder, step: event.Step, wallTime: event.WallTime}
+	value := firstValue{file: file, folder: file.folder, step: step}
 	if parent, member, is := n.groupOf(file.folder, tag); is {
 		value.folder = parent
 		tag += "/" + member
@@ -161,7 +160,7 @@ func (n *names) runsBeside(file *File, name string, step int64) bool {
 	if !known || first.file == file || ofDifferentRanks(first.file, file) {
 		return false
 	}
-	return step <= first.step && file.created <= first.wallTime
+	return step <= first.step && file.created <= first.file.latest
 }
 
 func ofDifferentRanks(a, b *File) bool {

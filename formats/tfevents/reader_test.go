@@ -15,7 +15,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	. "ringside/formats/tfevents/tfeventstest"
+	tb "ringside/formats/tfevents/tfeventstest"
 )
 
 // describe reads on, and words each scalar as STEP:TAG=VALUE and each error as itself.
@@ -44,9 +44,9 @@ func float32Bytes(values ...float32) []byte {
 }
 
 func tensorValue(plugin string, dataType uint64, fields ...[]byte) []byte {
-	value := slices.Concat(Bytes(1, []byte("x")), Bytes(8, Varint(1, dataType), slices.Concat(fields...)))
+	value := slices.Concat(tb.Bytes(1, []byte("x")), tb.Bytes(8, tb.Varint(1, dataType), slices.Concat(fields...)))
 	if plugin != "" {
-		value = append(value, Bytes(9, Bytes(1, Bytes(1, []byte(plugin))), Varint(4, 1))...)
+		value = append(value, tb.Bytes(9, tb.Bytes(1, tb.Bytes(1, []byte(plugin))), tb.Varint(4, 1))...)
 	}
 	return value
 }
@@ -54,9 +54,9 @@ func tensorValue(plugin string, dataType uint64, fields ...[]byte) []byte {
 func shape(sizes ...uint64) []byte {
 	var dimensions []byte
 	for _, size := range sizes {
-		dimensions = append(dimensions, Bytes(2, Varint(1, size))...)
+		dimensions = append(dimensions, tb.Bytes(2, tb.Varint(1, size))...)
 	}
-	return Bytes(2, dimensions)
+	return tb.Bytes(2, dimensions)
 }
 
 func TestScalarsAreReadAsEachWriterEncodesThem(t *testing.T) {
@@ -66,43 +66,43 @@ func TestScalarsAreReadAsEachWriterEncodesThem(t *testing.T) {
 		value []byte
 		want  string
 	}{
-		"simple_value":              {Simple("x", 0.1), "0.1"},
-		"zero":                      {Simple("x", 0), "0"},
-		"NaN":                       {Simple("x", float32(math.NaN())), "NaN"},
-		"infinity":                  {Simple("x", float32(math.Inf(-1))), "-Inf"},
-		"PyTorch's new_style":       {tensorValue("scalars", 1, Bytes(5, float32Bytes(2.5))), "2.5"},
-		"double_precision":          {tensorValue("scalars", 2, Bytes(6, double)), "0.3333333333333333"},
-		"TensorFlow 2":              {tensorValue("scalars", 1, shape(), Bytes(4, float32Bytes(0.7))), "0.7"},
-		"without its metadata":      {tensorValue("", 1, shape(), Bytes(4, float32Bytes(0.7))), "0.7"},
+		"simple_value":              {tb.Simple("x", 0.1), "0.1"},
+		"zero":                      {tb.Simple("x", 0), "0"},
+		"NaN":                       {tb.Simple("x", float32(math.NaN())), "NaN"},
+		"infinity":                  {tb.Simple("x", float32(math.Inf(-1))), "-Inf"},
+		"PyTorch's new_style":       {tensorValue("scalars", 1, tb.Bytes(5, float32Bytes(2.5))), "2.5"},
+		"double_precision":          {tensorValue("scalars", 2, tb.Bytes(6, double)), "0.3333333333333333"},
+		"TensorFlow 2":              {tensorValue("scalars", 1, shape(), tb.Bytes(4, float32Bytes(0.7))), "0.7"},
+		"without its metadata":      {tensorValue("", 1, shape(), tb.Bytes(4, float32Bytes(0.7))), "0.7"},
 		"a field that is unpacked":  {tensorValue("scalars", 1, unpacked), "2.5"},
-		"a shape of ones":           {tensorValue("scalars", 1, shape(1, 1), Bytes(5, float32Bytes(4))), "4"},
-		"a negative int32":          {tensorValue("scalars", 3, Bytes(7, protowire.AppendVarint(nil, math.MaxUint64-6))), "-7"},
-		"int64 as content":          {tensorValue("scalars", 9, Bytes(4, []byte{0, 0, 0, 0, 1, 0, 0, 0})), "4.294967296e+09"},
-		"float16":                   {tensorValue("scalars", 19, Bytes(13, protowire.AppendVarint(nil, 0x3e00))), "1.5"},
-		"bfloat16":                  {tensorValue("scalars", 14, Bytes(4, []byte{0xc0, 0x3f})), "1.5"},
-		"a histogram":               {tensorValue("histograms", 2, shape(1, 3), Bytes(4, double, double, double)), ""},
-		"a vector":                  {tensorValue("", 1, shape(2), Bytes(5, float32Bytes(1))), ""},
-		"text":                      {tensorValue("text", 7, Bytes(8, []byte("1.5"))), ""},
-		"hyperparameters":           {tensorValue("hparams", 1, Bytes(5, float32Bytes(0))), ""},
-		"an unknown type":           {tensorValue("scalars", 900, Bytes(4, float32Bytes(1))), ""},
-		"Lightning's own hp_metric": {Simple("hp_metric", -1), ""},
+		"a shape of ones":           {tensorValue("scalars", 1, shape(1, 1), tb.Bytes(5, float32Bytes(4))), "4"},
+		"a negative int32":          {tensorValue("scalars", 3, tb.Bytes(7, protowire.AppendVarint(nil, math.MaxUint64-6))), "-7"},
+		"int64 as content":          {tensorValue("scalars", 9, tb.Bytes(4, []byte{0, 0, 0, 0, 1, 0, 0, 0})), "4.294967296e+09"},
+		"float16":                   {tensorValue("scalars", 19, tb.Bytes(13, protowire.AppendVarint(nil, 0x3e00))), "1.5"},
+		"bfloat16":                  {tensorValue("scalars", 14, tb.Bytes(4, []byte{0xc0, 0x3f})), "1.5"},
+		"a histogram":               {tensorValue("histograms", 2, shape(1, 3), tb.Bytes(4, double, double, double)), ""},
+		"a vector":                  {tensorValue("", 1, shape(2), tb.Bytes(5, float32Bytes(1))), ""},
+		"text":                      {tensorValue("text", 7, tb.Bytes(8, []byte("1.5"))), ""},
+		"hyperparameters":           {tensorValue("hparams", 1, tb.Bytes(5, float32Bytes(0))), ""},
+		"an unknown type":           {tensorValue("scalars", 900, tb.Bytes(4, float32Bytes(1))), ""},
+		"Lightning's own hp_metric": {tb.Simple("hp_metric", -1), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var want []string
 			if c.want != "" {
 				want = []string{"3:x=" + c.want}
 			}
-			wantRead(t, slices.Concat(Header(time.Now()), Summary(3, c.value)), want...)
+			wantRead(t, slices.Concat(tb.Header(time.Now()), tb.Summary(3, c.value)), want...)
 		})
 	}
 }
 
 func image(size int) []byte {
-	return slices.Concat(Bytes(1, []byte("sample")), Bytes(4, Bytes(4, make([]byte, size))))
+	return slices.Concat(tb.Bytes(1, []byte("sample")), tb.Bytes(4, tb.Bytes(4, make([]byte, size))))
 }
 
 func TestAFileThatGrowsInAnyPiecesGivesEachValueOnce(t *testing.T) {
-	file := slices.Concat(Header(time.Now()), AddScalar("a", 0, 1), Summary(1, image(70_000), Simple("b", 2)), Summary(2, image(70_000)), AddScalar("a", 3, 3))
+	file := slices.Concat(tb.Header(time.Now()), tb.AddScalar("a", 0, 1), tb.Summary(1, image(70_000), tb.Simple("b", 2)), tb.Summary(2, image(70_000)), tb.AddScalar("a", 3, 3))
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50 {
 		var reader Reader
@@ -118,7 +118,7 @@ func TestAFileThatGrowsInAnyPiecesGivesEachValueOnce(t *testing.T) {
 }
 
 func TestATornLastRecordWaitsForItsRest(t *testing.T) {
-	first, last := AddScalar("a", 1, 1), AddScalar("a", 2, 2)
+	first, last := tb.AddScalar("a", 1, 1), tb.AddScalar("a", 2, 2)
 	for size := range len(last) {
 		var reader Reader
 		if got := describe(&reader, slices.Concat(first, last[:size])); !slices.Equal(got, []string{"1:a=1"}) {
@@ -131,7 +131,7 @@ func TestATornLastRecordWaitsForItsRest(t *testing.T) {
 }
 
 func TestAFlippedBitCostsOneRecordAndIsReported(t *testing.T) {
-	first, middle, last := AddScalar("a", 1, 1), AddScalar("a", 2, 2), AddScalar("a", 3, 3)
+	first, middle, last := tb.AddScalar("a", 1, 1), tb.AddScalar("a", 2, 2), tb.AddScalar("a", 3, 3)
 	for bit := range 8 * len(middle) {
 		file := slices.Concat(first, middle, last)
 		file[len(first)+bit/8] ^= 1 << (bit % 8)
@@ -143,11 +143,11 @@ func TestAFlippedBitCostsOneRecordAndIsReported(t *testing.T) {
 }
 
 func TestReadingGoesOnAfterZerosAndBadRecords(t *testing.T) {
-	wantRead(t, slices.Concat(make([]byte, 100_000), AddScalar("a", 1, 1)), "the record at byte 0 has a damaged length", "1:a=1")
-	wantRead(t, slices.Concat(Record([]byte{0x2a, 0x7f}), AddScalar("a", 1, 1)), "the record at byte 0 is not a TensorBoard event", "1:a=1")
-	wantRead(t, AddScalar("a", -1, 1), "the record at byte 0 has the step -1, which is not from 0 to 4503599627370495")
+	wantRead(t, slices.Concat(make([]byte, 100_000), tb.AddScalar("a", 1, 1)), "the record at byte 0 has a damaged length", "1:a=1")
+	wantRead(t, slices.Concat(tb.Record([]byte{0x2a, 0x7f}), tb.AddScalar("a", 1, 1)), "the record at byte 0 is not a TensorBoard event", "1:a=1")
+	wantRead(t, tb.AddScalar("a", -1, 1), "the record at byte 0 has the step -1, which is not from 0 to 4503599627370495")
 
-	large := Summary(1, Simple("a", 1), image(200_000))
+	large := tb.Summary(1, tb.Simple("a", 1), image(200_000))
 	large[150_000] = 1
 	wantRead(t, large, "the record at byte 0 does not match its checksum")
 }
@@ -170,10 +170,13 @@ func (f *meteredFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func TestALargeImageIsNotRead(t *testing.T) {
-	data := slices.Concat(Summary(1, image(8<<20)), AddScalar("a", 2, 2))
+	data := slices.Concat(tb.Summary(1, image(8<<20)), tb.AddScalar("a", 2, 2))
 	file := &meteredFile{ReaderAt: bytes.NewReader(data)}
 	scalars := 0
-	for event := range new(Reader).Events(file, int64(len(data))) {
+	for event, err := range new(Reader).Events(file, int64(len(data))) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		scalars += len(event.Scalars)
 	}
 	if scalars != 1 || file.bytes > 2*windowBytes {
@@ -182,7 +185,7 @@ func TestALargeImageIsNotRead(t *testing.T) {
 }
 
 func TestARecordIsReadAgainAfterAFailureToRead(t *testing.T) {
-	data := Summary(1, image(100_000), Simple("a", 1))
+	data := tb.Summary(1, image(100_000), tb.Simple("a", 1))
 	var reader Reader
 	var errs []error
 	for _, err := range reader.Events(&meteredFile{ReaderAt: bytes.NewReader(data), failFrom: 1}, int64(len(data))) {
@@ -199,15 +202,15 @@ func TestARecordIsReadAgainAfterAFailureToRead(t *testing.T) {
 // FuzzReader takes its input both as a file and as one message, since few random files have valid checksums.
 func FuzzReader(f *testing.F) {
 	for _, record := range [][]byte{
-		Header(time.Unix(1, 0)),
-		AddScalar("loss", 1, 0.5),
-		Summary(2, image(10), tensorValue("scalars", 1, shape(1), Bytes(5, float32Bytes(1))), tensorValue("", 9, Bytes(4, make([]byte, 8)))),
+		tb.Header(time.Unix(1, 0)),
+		tb.AddScalar("loss", 1, 0.5),
+		tb.Summary(2, image(10), tensorValue("scalars", 1, shape(1), tb.Bytes(5, float32Bytes(1))), tensorValue("", 9, tb.Bytes(4, make([]byte, 8)))),
 	} {
 		f.Add(record, uint16(20))
 		f.Add(record[headerBytes:len(record)-crcBytes], uint16(3))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, cut uint16) {
-		for _, file := range [][]byte{data, Record(data)} {
+		for _, file := range [][]byte{data, tb.Record(data)} {
 			whole := describe(&Reader{}, file)
 			var reader Reader
 			inPieces := describe(&reader, file[:min(int(cut), len(file))])
@@ -216,7 +219,7 @@ func FuzzReader(f *testing.F) {
 				t.Fatalf("cut at %d it gave %q, and whole %q", cut, inPieces, whole)
 			}
 		}
-		got := describe(&Reader{}, slices.Concat(Record(data), AddScalar("next", 1, 1)))
+		got := describe(&Reader{}, slices.Concat(tb.Record(data), tb.AddScalar("next", 1, 1)))
 		if len(got) == 0 || got[len(got)-1] != "1:next=1" {
 			t.Fatalf("the record after it was lost: %q", got)
 		}

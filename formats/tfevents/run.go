@@ -36,6 +36,7 @@ type File struct {
 	reader  Reader
 	begun   bool    // it has given an event
 	created float64 // that event's wall time
+	latest  float64 // that of the last value
 	// original is the file itself, unless it is a copy of another. It is nil until the first scalar.
 	original *File
 	// given is the offset up to which the values of this file, or of any copy of it, have been given.
@@ -88,7 +89,7 @@ func (r *Run) Read(file *File, content io.ReaderAt, size int64) iter.Seq2[wire.L
 				continue
 			}
 			for _, scalar := range event.Scalars {
-				name := r.names.of(file.original, event, scalar.Tag)
+				name := r.names.of(file.original, scalar.Tag, event.Step)
 				label := r.labelOf(file.original, name, event.Step)
 				if !hasRoom(record, event.Step, label, name) {
 					if record.Values != nil && !yield(record, nil) {
@@ -130,6 +131,7 @@ func (r *Run) isNew(file *File, event Event) bool {
 		return false
 	}
 	file.original.given = file.Offset()
+	file.original.latest = event.WallTime
 	return true
 }
 

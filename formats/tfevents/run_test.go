@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	. "ringside/formats/tfevents/tfeventstest"
+	tb "ringside/formats/tfevents/tfeventstest"
 	"ringside/wire"
 )
 
@@ -72,9 +72,9 @@ func TestFoldersNameASeriesOnlyWhereTheyTellItApart(t *testing.T) {
 			var want []string
 			for i, file := range files {
 				fields := strings.Fields(file)
-				content := Header(time.Unix(int64(i), 0))
+				content := tb.Header(time.Unix(int64(i), 0))
 				if len(fields) > 1 {
-					content = append(content, AddScalar(fields[1], 1, 1)...)
+					content = append(content, tb.AddScalar(fields[1], 1, 1)...)
 					want = append(want, "1:"+fields[2])
 				}
 				saved = append(saved, SavedFile{fields[0] + "/" + fileName, section(content)})
@@ -88,8 +88,8 @@ func TestFoldersNameASeriesOnlyWhereTheyTellItApart(t *testing.T) {
 
 func TestAResumedTrainingKeepsItsSeries(t *testing.T) {
 	got := readSaved(t,
-		SavedFile{"version_10/" + fileName, section(Header(time.Unix(2, 0)), AddScalar("loss", 2, 1))},
-		SavedFile{"version_9/" + fileName, section(Header(time.Unix(1, 0)), AddScalar("loss", 1, 1))})
+		SavedFile{"version_10/" + fileName, section(tb.Header(time.Unix(2, 0)), tb.AddScalar("loss", 2, 1))},
+		SavedFile{"version_9/" + fileName, section(tb.Header(time.Unix(1, 0)), tb.AddScalar("loss", 1, 1))})
 	if want := []string{"1:loss", "2:loss"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -98,9 +98,9 @@ func TestAResumedTrainingKeepsItsSeries(t *testing.T) {
 func TestFilesThatWereWrittenSideBySideAreNotJoined(t *testing.T) {
 	now := time.Now()
 	got := readSaved(t,
-		SavedFile{fileName + "a", section(Header(now.Add(-2*time.Second)), AddScalar("loss", 1, 1))},
-		SavedFile{fileName + "b", section(Header(now.Add(-time.Second)), AddScalar("loss", 1, 2))},
-		SavedFile{fileName + "c", section(Header(now.Add(time.Hour)), AddScalar("loss", 1, 3))})
+		SavedFile{fileName + "a", section(tb.Header(now.Add(-2*time.Second)), tb.AddScalar("loss", 1, 1))},
+		SavedFile{fileName + "b", section(tb.Header(now.Add(-time.Second)), tb.AddScalar("loss", 1, 2))},
+		SavedFile{fileName + "c", section(tb.Header(now.Add(time.Hour)), tb.AddScalar("loss", 1, 3))})
 	if want := []string{"1:loss", "1:loss file 2", "1:loss"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -111,8 +111,11 @@ func TestRanksShareASeriesWhateverTheirFolders(t *testing.T) {
 	var got []string
 	files := []*File{run.Add("logs/rank_0/"+fileName, new(0)), run.Add("logs/rank_1/"+fileName, new(1))}
 	for i, file := range files {
-		content := section(AddScalar("loss", 1, float32(i)))
-		for record := range run.Read(file, content, content.Size()) {
+		content := section(tb.AddScalar("loss", 1, float32(i)))
+		for record, err := range run.Read(file, content, content.Size()) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			got = append(got, fmt.Sprint(*record.WorldRank, words(record)))
 		}
 	}
@@ -122,8 +125,8 @@ func TestRanksShareASeriesWhateverTheirFolders(t *testing.T) {
 }
 
 func TestACopyGivesOnlyWhatItsOriginalLacks(t *testing.T) {
-	start := slices.Concat(Header(time.Now()), AddScalar("loss", 1, 1))
-	got := readSaved(t, SavedFile{"logs/" + fileName, section(start)}, SavedFile{"backup/" + fileName, section(start, AddScalar("loss", 2, 1))})
+	start := slices.Concat(tb.Header(time.Now()), tb.AddScalar("loss", 1, 1))
+	got := readSaved(t, SavedFile{"logs/" + fileName, section(start)}, SavedFile{"backup/" + fileName, section(start, tb.AddScalar("loss", 2, 1))})
 	if want := []string{"1:loss", "2:loss"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -131,7 +134,7 @@ func TestACopyGivesOnlyWhatItsOriginalLacks(t *testing.T) {
 
 func TestTheValuesOfAStepShareARecordAndNoneIsOverwritten(t *testing.T) {
 	var got [][]string
-	files := []SavedFile{{Content: section(AddScalar("a", 1, 1), AddScalar("b", 1, 1), AddScalar("a", 1, 2), AddScalar("a", 2, 3))}}
+	files := []SavedFile{{Content: section(tb.AddScalar("a", 1, 1), tb.AddScalar("b", 1, 1), tb.AddScalar("a", 1, 2), tb.AddScalar("a", 2, 3))}}
 	if _, _, err := ReadSaved(files, func(record wire.Logged) { got = append(got, words(record)) }); err != nil {
 		t.Fatal(err)
 	}
@@ -141,12 +144,12 @@ func TestTheValuesOfAStepShareARecordAndNoneIsOverwritten(t *testing.T) {
 }
 
 func TestAnArchiveGivesItsFilesAndNamesTheDamagedOnes(t *testing.T) {
-	record := AddScalar("loss", 1, 1)
+	record := tb.AddScalar("loss", 1, 1)
 	var archive bytes.Buffer
 	err := WriteArchive(&archive, []SavedFile{
-		{"train/" + fileName, section(Header(time.Unix(1, 0)), record, record[:20])},
+		{"train/" + fileName, section(tb.Header(time.Unix(1, 0)), record, record[:20])},
 		{"notes.txt", section(record)},
-		{"eval/" + strings.Repeat("é", 100) + fileName, section([]byte("not a record"), Header(time.Unix(2, 0)), record)},
+		{"eval/" + strings.Repeat("é", 100) + fileName, section([]byte("not a record"), tb.Header(time.Unix(2, 0)), record)},
 	})
 	if err != nil {
 		t.Fatal(err)

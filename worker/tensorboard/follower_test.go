@@ -21,7 +21,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	. "ringside/formats/tfevents/tfeventstest"
+	tb "ringside/formats/tfevents/tfeventstest"
 	"ringside/internal/testenv"
 	"ringside/spec"
 	"ringside/wire"
@@ -126,7 +126,7 @@ func appendTo(t *testing.T, path string, records ...[]byte) string {
 // logTag writes a new file with one value.
 func logTag(t *testing.T, tag string, path ...string) string {
 	t.Helper()
-	return appendTo(t, filepath.Join(path...), Header(time.Now()), AddScalar(tag, 1, 1))
+	return appendTo(t, filepath.Join(path...), tb.Header(time.Now()), tb.AddScalar(tag, 1, 1))
 }
 
 // startShell runs a script that prints a pid, and keeps it running until the test ends.
@@ -151,12 +151,12 @@ func TestAFileIsReadAsItGrowsAndOnceMoreAtTheEnd(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	n := startNode(t, privatePlan(dir), nil)
-	second := AddScalar("loss", 2, 1)
-	path := appendTo(t, filepath.Join(dir, "runs", unknownWriter), Header(time.Now()), AddScalar("loss", 1, 1), second[:20])
+	second := tb.AddScalar("loss", 2, 1)
+	path := appendTo(t, filepath.Join(dir, "runs", unknownWriter), tb.Header(time.Now()), tb.AddScalar("loss", 1, 1), second[:20])
 	n.await(1)
 	appendTo(t, path, second[20:])
 	n.await(2)
-	appendTo(t, path, AddScalar("loss", 3, 1))
+	appendTo(t, path, tb.AddScalar("loss", 3, 1))
 	check(t, os.Rename(filepath.Join(dir, "runs"), filepath.Join(dir, "done")))
 	logTag(t, "late", dir, unknownWriter)
 	n.finishWith("0 1:late", "0 1:loss", "0 2:loss", "0 3:loss")
@@ -164,18 +164,18 @@ func TestAFileIsReadAsItGrowsAndOnceMoreAtTheEnd(t *testing.T) {
 
 func TestFilesFromBeforeTheAttemptGiveOnlyWhatItAdds(t *testing.T) {
 	dir := t.TempDir()
-	appendTo(t, filepath.Join(dir, "uploaded", unknownWriter), Header(time.Now().Add(time.Hour)), AddScalar("uploaded", 1, 1))
+	appendTo(t, filepath.Join(dir, "uploaded", unknownWriter), tb.Header(time.Now().Add(time.Hour)), tb.AddScalar("uploaded", 1, 1))
 	kept := logTag(t, "kept", dir, "logs", unknownWriter)
 	rewritten := logTag(t, "overwritten", dir, "runs", unknownWriter)
 	n := startNode(t, privatePlan(dir), nil)
 
 	check(t, os.Rename(filepath.Join(dir, "uploaded"), filepath.Join(dir, "moved")))
-	appendTo(t, kept, AddScalar("kept", 2, 1))
-	check(t, os.WriteFile(rewritten, slices.Concat(Header(time.Now()), AddScalar("rewritten", 1, 1)), 0o644))
+	appendTo(t, kept, tb.AddScalar("kept", 2, 1))
+	check(t, os.WriteFile(rewritten, slices.Concat(tb.Header(time.Now()), tb.AddScalar("rewritten", 1, 1)), 0o644))
 	yesterday := time.Now().Add(-24 * time.Hour)
 	check(t, os.Chtimes(logTag(t, "copied", dir, "out", unknownWriter), yesterday, yesterday))
 	appendTo(t, filepath.Join(dir, "model", ".gitattributes"))
-	appendTo(t, filepath.Join(dir, "model", "runs", unknownWriter), Header(yesterday), AddScalar("downloaded", 1, 1))
+	appendTo(t, filepath.Join(dir, "model", "runs", unknownWriter), tb.Header(yesterday), tb.AddScalar("downloaded", 1, 1))
 	logTag(t, "in_checkout", dir, "model", "logs", unknownWriter)
 	n.finishWith("0 1:in_checkout", "0 1:rewritten", "0 2:kept")
 }
@@ -189,7 +189,7 @@ func TestASharedFolderGivesNothingOfOtherRuns(t *testing.T) {
 	child, grandchild := startShell(t, waiter)
 	n.add(child, 1)
 
-	appendTo(t, older, AddScalar("older", 2, 1))
+	appendTo(t, older, tb.AddScalar("older", 2, 1))
 	if os.Getpid() >= leastForeignPID {
 		logTag(t, "beside", dir, "logs", nameOf(os.Getpid()))
 	}
@@ -259,9 +259,9 @@ func TestALaunchersRankIsKnownAfterItHasEnded(t *testing.T) {
 func TestDamageIsOneWarningThatNamesTheFile(t *testing.T) {
 	dir := t.TempDir()
 	n := startNode(t, privatePlan(dir), nil)
-	damaged := AddScalar("loss", 2, 1)
+	damaged := tb.AddScalar("loss", 2, 1)
 	damaged[30] ^= 1
-	appendTo(t, logTag(t, "loss", dir, "logs", unknownWriter), damaged, damaged, AddScalar("loss", 3, 1))
+	appendTo(t, logTag(t, "loss", dir, "logs", unknownWriter), damaged, damaged, tb.AddScalar("loss", 3, 1))
 	n.finishWith("0 1:loss", "0 3:loss")
 	n.wantWarning("logs/"+unknownWriter, "checksum")
 }

@@ -42,9 +42,15 @@ type node struct {
 // absentPID is beyond any that Linux gives.
 const absentPID = 5_000_000
 
-func startNode(t *testing.T, plan Plan, account *syscall.Credential) *node {
+// newNode does not search until it is given a process, so a test can first put its files in order.
+func newNode(t *testing.T, plan Plan, account *syscall.Credential) *node {
 	n := &node{t: t}
 	n.Follower = Start(plan, account, func(warning spec.Cause) { n.warnings = append(n.warnings, warning.Evidence) })
+	return n
+}
+
+func startNode(t *testing.T, plan Plan, account *syscall.Credential) *node {
+	n := newNode(t, plan, account)
 	n.add(absentPID, 0)
 	return n
 }
@@ -167,7 +173,7 @@ func TestFilesFromBeforeTheAttemptGiveOnlyWhatItAdds(t *testing.T) {
 	appendTo(t, filepath.Join(dir, "uploaded", unknownWriter), tb.Header(time.Now().Add(time.Hour)), tb.AddScalar("uploaded", 1, 1))
 	kept := logTag(t, "kept", dir, "logs", unknownWriter)
 	rewritten := logTag(t, "overwritten", dir, "runs", unknownWriter)
-	n := startNode(t, privatePlan(dir), nil)
+	n := newNode(t, privatePlan(dir), nil)
 
 	check(t, os.Rename(filepath.Join(dir, "uploaded"), filepath.Join(dir, "moved")))
 	appendTo(t, kept, tb.AddScalar("kept", 2, 1))
@@ -177,6 +183,7 @@ func TestFilesFromBeforeTheAttemptGiveOnlyWhatItAdds(t *testing.T) {
 	appendTo(t, filepath.Join(dir, "model", ".gitattributes"))
 	appendTo(t, filepath.Join(dir, "model", "runs", unknownWriter), tb.Header(yesterday), tb.AddScalar("downloaded", 1, 1))
 	logTag(t, "in_checkout", dir, "model", "logs", unknownWriter)
+	n.add(absentPID, 0)
 	n.finishWith("0 1:in_checkout", "0 1:rewritten", "0 2:kept")
 }
 
@@ -201,16 +208,16 @@ func TestASharedFolderGivesNothingOfOtherRuns(t *testing.T) {
 
 func TestAFileWithoutAPIDIsThatOfWhoeverWritesToIt(t *testing.T) {
 	dir := t.TempDir()
-	n := startNode(t, Plan{Folders: []Folder{{Path: dir}}, Ranks: 2, First: true}, nil)
+	n := newNode(t, Plan{Folders: []Folder{{Path: dir}}, Ranks: 2, First: true}, nil)
 	host, _ := os.Hostname()
 	ours := logTag(t, "ours", dir, "events.out.tfevents.1."+host)
 	child, _ := startShell(t, "exec 3>>"+ours+"; "+waiter)
-	n.add(child, 1)
 	reader, readErr := os.Open(ours)
 	foreign, writeErr := os.OpenFile(logTag(t, "foreign", dir, "events.out.tfevents.2."+host), os.O_WRONLY, 0)
 	check(t, errors.Join(readErr, writeErr))
 	defer reader.Close()
 	defer foreign.Close()
+	n.add(child, 1)
 	n.finishWith("1/1 1:ours")
 }
 

@@ -50,8 +50,10 @@ func (r *Reading) splitRecords(chunk []byte, each func(textfile.Line)) {
 		r.Lines.Partial = nil
 		r.Lines.Newlines++
 		text = bytes.TrimPrefix(text, []byte("\ufeff"))
-		if len(bytes.TrimSpace(text)) > 0 {
-			each(textfile.Line{Text: text, Number: r.Lines.Newlines, Cut: len(text) > wire.MaxRecordBytes})
+		for text := range bytes.SplitSeq(text, []byte{'\r'}) {
+			if len(bytes.TrimSpace(text)) > 0 {
+				each(textfile.Line{Text: text, Number: r.Lines.Newlines, Cut: len(text) > wire.MaxRecordBytes})
+			}
 		}
 	}
 }

@@ -90,6 +90,15 @@ func TestALoggedLineCannotClaimAnotherSource(t *testing.T) {
 	}
 }
 
+func TestRecordsMayEndAsAnySystemEndsLines(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		_, got := readLines(t, (*Reading).WriteRecords, watchOf(spec.LaunchPerRank), "\ufeff"+strings.Repeat(`{"loss": 1}`+end, 2))
+		if steps := stepsOf(got, "loss"); steps != "[1 2]" {
+			t.Errorf("with %q the steps are %s, want [1 2]", end, steps)
+		}
+	}
+}
+
 func wideRecord(names int) string {
 	var record strings.Builder
 	for i := range names {

@@ -40,7 +40,7 @@ func parseHeader(cells []string) (l layout, ok bool) {
 	}
 	l.columns = l.columns[:last]
 	halves := l.count("time")
-	return l, last > 3 && slices.Equal(l.columns[:3], []string{"size", "count", "type"}) &&
+	return l, last > 3 && slices.Equal(l.columns[:3], []string{"size", "count", "type"}) && l.count("size") == 1 && l.count("count") == 1 &&
 		(halves == 1 || halves == 2) && l.count("algbw") == halves && l.count("busbw") == halves
 }
 

@@ -145,8 +145,9 @@ var layouts = map[string]struct{ log, want, problem string }{
 			"99zz:7:9 [0] NCCL INFO 8 coll channels\n 2.00 2.00 3.00 0other:8:8 [1] NCCL INFO Connected\n 4.00 1.00 1.50 0\n",
 		want: rowReads,
 	},
-	"programs side by side": {log: "0: " + header + "1: " + header + "1: 9" + row[1:] + "0: " + row, want: rowReads + " | 9" + rowReads},
-	"nothing":               {log: "copied 3 4 float arrays in-place\n# in-place ops are faster\nbusbw is a word\n"},
+	"a header with two counts": {log: "# size count type n time algbw busbw\n8 2 float -10 1 1 1", problem: "line 2: "},
+	"programs side by side":    {log: "0: " + header + "1: " + header + "1: 9" + row[1:] + "0: " + row, want: rowReads + " | 9" + rowReads},
+	"nothing":                  {log: "copied 3 4 float arrays in-place\n# in-place ops are faster\nbusbw is a word\n"},
 }
 
 func TestLayouts(t *testing.T) {

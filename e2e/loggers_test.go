@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"ringside/client"
@@ -28,7 +29,12 @@ func loggersCluster(t *testing.T) *testcluster.Cluster {
 func wantScriptsPoints(t *testing.T, c *testcluster.Cluster, nodes int, script, args string) spec.Run {
 	t.Helper()
 	write(c.Machine, "code/train.py", readFile(t, "testdata/"+script))
-	run := c.Finish(c.Submit("{kind: command, nodes: %d, workdir: code, command: 'python train.py %s'}", nodes, args), spec.Succeeded)
+	const template = "{kind: command, nodes: %d, workdir: code, command: 'python train.py %s', expect: [{metric: {name: tflops, max: 200}}]}"
+	run := c.Finish(c.Submit(template, nodes, args), spec.Succeeded)
+	// Each rank logs 100 more than its number, so the last is nearest to the bound.
+	if want := fmt.Sprint(100 + nodes - 1); !strings.HasPrefix(run.Checks[0].Detail, want+" at step") {
+		t.Errorf("the check says %q, want the last rank's %s", run.Checks[0].Detail, want)
+	}
 	for name, want := range decode[map[string][]spec.Point](t, string(c.Artifact(run, "points.json"))) {
 		if got := c.Series(run, name); len(want) == 0 || !slices.EqualFunc(got, want, isSamePoint) {
 			t.Errorf("with %s the series %s is\n%v, and the script computed\n%v", args, name, got, want)

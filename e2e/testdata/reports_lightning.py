@@ -32,6 +32,7 @@ def fit(package, bar, loggers, prefix):
         def training_step(self, batch, index):
             loss = self.loss_of(batch)
             self.log(prefix + "train_loss", loss, prog_bar=True)
+            self.log(prefix + "tflops", 100.0 + self.global_rank)
             if index % 2 == 1:  # The last batch of a step.
                 points[prefix + "train_loss"].append((self.global_step + 1, loss.item()))
             if index == 3:

@@ -23,6 +23,7 @@ class Regression(torch.nn.Module):
 
 class Perplexity(TrainerCallback):
     def on_log(self, args, state, control, logs, **kwargs):
+        logs["tflops"] = 100 + args.process_index
         if "eval_loss" in logs:
             logs["perplexity"] = math.exp(logs["eval_loss"])
             state.log_history[-1].update(logs)

@@ -39,26 +39,26 @@ def hook_connector(part: Part, name: str) -> None:
 
 def after_training_batch(connector: Any, *_: Any, **__: Any) -> None:
     trainer = connector.trainer
-    if trainer.is_global_zero and not is_accumulating(trainer):
+    if not is_accumulating(trainer):
         record(steps_before(trainer) + 1, new_values(trainer._results, on_step=True))
 
 
 def after_training_epoch(connector: Any, *_: Any, **__: Any) -> None:
     trainer = connector.trainer
-    if trainer.is_global_zero:  # During this call, Lightning has set its count back by one.
-        record(steps_before(trainer) + 1, new_values(trainer._results, on_step=False))
+    # During this call, Lightning has set its count back by one.
+    record(steps_before(trainer) + 1, new_values(trainer._results, on_step=False))
 
 
 def after_evaluation_batch(connector: Any, step: Any = None, *_: Any, **__: Any) -> None:
     """These values have a count of their own, of the batches that have been evaluated."""
     trainer = connector.trainer
-    if trainer.is_global_zero and isinstance(step, int):
+    if isinstance(step, int):
         record(step + 1, apart_from_training(trainer, new_values(trainer._results, on_step=True)))
 
 
 def after_evaluation(connector: Any, metrics: Any = None, *_: Any, **__: Any) -> None:
     trainer = connector.trainer
-    if not trainer.is_global_zero or trainer.sanity_checking:
+    if trainer.sanity_checking:
         return
     step = steps_before(trainer)
     if trainer.state.fn == "fit" and not is_accumulating(trainer):

@@ -30,9 +30,9 @@ def install(part: Part) -> None:
 def before_callbacks(
     handler: Any, args: Any = None, state: Any = None, control: Any = None, logs: Any = None, *_: Any, **__: Any
 ) -> Call | None:
-    """Only the first rank reports, as for Trainer's own loggers. Its loss is already the mean of all ranks'."""
+    """Every rank reports, so that a check sees them all. Its loss is already the mean of all ranks'."""
     step = logged.as_step(state.global_step)
-    if step is None or not state.is_world_process_zero or not isinstance(logs, dict):
+    if step is None or not isinstance(logs, dict):
         return None
     take(step, logs)
     return Call(step, logs, set(logs))

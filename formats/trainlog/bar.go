@@ -148,7 +148,7 @@ func (r *Reader) noteBar(d drawing, line *report) bool {
 // dropStale leaves out an evaluation's or an epoch's values that the bar has shown before. Lightning draws them until the next ones.
 func (r *Reader) dropStale(line *report) {
 	lingers := func(v value) bool {
-		return v.traits&isHeldOut != 0 || strings.HasSuffix(v.Name, "_epoch") && !v.isLoss()
+		return v.isHeldOut() || strings.HasSuffix(v.Name, "_epoch") && !v.isLoss()
 	}
 	var shown digest
 	for _, v := range line.values {

@@ -20,7 +20,7 @@ func isNonfinite(v value) bool { return !v.Number.IsFinite() }
 
 // Holds reports whether [Reader.Flush] has anything to give.
 func (r *Reader) Holds() bool {
-	return r.Drawn != nil || r.Written != nil || r.MinusOne != nil && r.Finite
+	return r.Drawn != nil || r.Written != nil || r.LastBatch != nil || r.MinusOne != nil && r.Finite
 }
 
 // HoldsNonfinite reports whether a NaN or an infinity waits for its step.
@@ -30,6 +30,7 @@ func (r *Reader) HoldsNonfinite() bool {
 
 // Flush gives the points that waited for a later line, at the end of the output.
 func (r *Reader) Flush(emit Emit) {
+	r.releaseLastBatch(emit)
 	r.releaseDrawn(emit)
 	r.releaseWritten(emit)
 	if r.Finite {
@@ -107,6 +108,23 @@ func (r *Reader) releaseWritten(emit Emit) {
 	r.emitValues(written.Values, max(r.now(), written.Step), spec.SourceInferred, emit)
 }
 
+// settleLastBatch gives those values of an evaluation's last batch that the next line does not sum up.
+func (r *Reader) settleLastBatch(next *report, emit Emit) {
+	if r.LastBatch != nil && next.stepConfidence == 0 {
+		r.LastBatch.Values = slices.DeleteFunc(r.LastBatch.Values, func(old value) bool {
+			return slices.ContainsFunc(next.values, func(v value) bool { return v.Name == old.Name })
+		})
+	}
+	r.releaseLastBatch(emit)
+}
+
+func (r *Reader) releaseLastBatch(emit Emit) {
+	if batch := r.LastBatch; batch != nil {
+		r.LastBatch = nil
+		r.emitValues(batch.Values, batch.Step, spec.SourceInferred, emit)
+	}
+}
+
 // mayBeRemark holds back a sentence such as "stopped at step 90 with loss 2", which by itself must not replace a curve of guessed steps.
 // Once another step is stated too, it is that curve's first point.
 func (r *Reader) mayBeRemark(line *report, emit Emit) bool {
@@ -125,6 +143,26 @@ func (r *Reader) mayBeRemark(line *report, emit Emit) bool {
 	}
 	r.Remark = &held{Step: line.step, Values: slices.Clone(line.values)}
 	return true
+}
+
+// mayBeSettings holds back a loss among settings, such as the weight of a loss, until such a line comes with another.
+func (r *Reader) mayBeSettings(line *report, emit Emit) bool {
+	if r.ListsLoss {
+		return false
+	}
+	loss := line.loss()
+	first := r.Listed
+	changed := first != nil && slices.ContainsFunc(first.Values, func(v value) bool { return v.Name == loss.Name && v.Number != loss.Number })
+	if !changed && loss.Number.IsFinite() {
+		r.Listed = &held{Values: []value{loss}}
+		return true
+	}
+	r.Listed = nil
+	r.ListsLoss = true
+	if changed && line.stepConfidence == 0 {
+		r.readLoss(&report{values: first.Values, lossConfidence: line.lossConfidence}, -1, emit)
+	}
+	return false
 }
 
 // isPlaceholder tells a loss of -1 that stands for none from one that is real. A real one has a neighbour

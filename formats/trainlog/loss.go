@@ -3,6 +3,7 @@ package trainlog
 import (
 	"bytes"
 	"iter"
+	"slices"
 
 	"ringside/spec"
 )
@@ -18,7 +19,7 @@ const (
 var lossWords = map[string]int{
 	"loss": surelyLoss, "train": surelyLoss, "training": surelyLoss, "trn": surelyLoss, "lm": surelyLoss, "total": surelyLoss, "step": surelyLoss,
 
-	"avg": likelyLoss, "average": likelyLoss, "mean": likelyLoss, "batch": likelyLoss, "running": likelyLoss, "iter": likelyLoss, "current": likelyLoss,
+	"avg": likelyLoss, "avr": likelyLoss, "average": likelyLoss, "mean": likelyLoss, "batch": likelyLoss, "running": likelyLoss, "iter": likelyLoss, "current": likelyLoss,
 	"global": likelyLoss, "metrics": likelyLoss, "losses": likelyLoss, "charts": likelyLoss, "actor": likelyLoss,
 
 	"reduced": maybeLoss, "epoch": maybeLoss, "smoothed": maybeLoss,
@@ -30,7 +31,9 @@ var lossNames = map[string]int{
 	"train ce loss":            likelyLoss, // OLMo-core
 	"train samples train loss": maybeLoss,  // DeepSpeed, which counts samples
 	"actor pg loss":            maybeLoss,  // verl, before it had actor/loss
-	"train train loss":         0,          // the closing mean of Hugging Face's Trainer
+	"trainloss":                surelyLoss,
+	"totalloss":                surelyLoss,
+	"train train loss":         0, // the closing mean of Hugging Face's Trainer
 }
 
 // LossConfidence says how sure it is that a name is the training loss's. It is 0 for any other name.
@@ -75,6 +78,46 @@ func lossConfidence(words []byte) int {
 	}
 	return confidence
 }
+
+// lossName is what a reader knows of the name whose lines give the loss's curve.
+type lossName struct {
+	Rank int `json:"rank,omitempty"`
+	// Rival is the first worse name since its last line. It takes the curve after Credit lines, so that one stray line cannot end a curve.
+	Rival  digest `json:"rival,omitempty"`
+	Credit int    `json:"credit,omitempty"`
+}
+
+// beats takes the next line with a loss, and reports whether its name is a worse one, as "avg loss" and "critic loss" are beside "loss".
+// Only lines of the kind that gives the curve are compared.
+func (l *lossName) beats(line *report, sameKind bool) bool {
+	const earned, mostCredit = 2, 16
+	loss := line.loss()
+	rank := line.lossConfidence
+	if loss.Name == spec.SeriesLoss {
+		rank = surelyLoss + 1
+	}
+	if sameKind && rank < l.Rank {
+		name := digest(0).withName(loss)
+		if l.Rival == 0 {
+			l.Rival = name
+		}
+		if name != l.Rival {
+			return true
+		}
+		if l.Credit > 0 {
+			l.Credit--
+			return true
+		}
+	}
+	if rank != l.Rank {
+		l.Credit = 0
+	}
+	*l = lossName{Rank: rank, Credit: min(l.Credit+earned, mostCredit)}
+	return false
+}
+
+// loss is the training loss of a line that has one.
+func (r *report) loss() value { return r.values[slices.IndexFunc(r.values, value.isLoss)] }
 
 // appendWords spells a name in lower case, with one space for whatever stands between its letters and digits.
 func appendWords(out, name []byte) []byte {

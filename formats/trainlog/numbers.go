@@ -18,20 +18,33 @@ func numberLength(text []byte) int {
 	size := skipDigits(text, start)
 	if size+1 < len(text) && text[size] == '.' && isDigit(text[size+1]) {
 		size = skipDigits(text, size+1)
+		if size < len(text) && text[size] == '.' {
+			return size
+		}
 	}
 	if size == start {
 		return 0
 	}
-	if size+1 < len(text) && text[size]|0x20 == 'e' {
-		exponent := size + 1
-		if text[exponent] == '-' || text[exponent] == '+' {
-			exponent++
-		}
-		if end := skipDigits(text, exponent); end > exponent {
-			size = end
-		}
+	return size + exponentLength(text[size:])
+}
+
+// exponentLength measures the "e-05" that text starts with, or the ".e-05" of NumPy's "1.e-05".
+func exponentLength(text []byte) int {
+	at := 0
+	if len(text) > 2 && text[0] == '.' && (text[2] == '-' || text[2] == '+') {
+		at++
 	}
-	return size
+	if at+1 >= len(text) || text[at]|0x20 != 'e' {
+		return 0
+	}
+	at++
+	if text[at] == '-' || text[at] == '+' {
+		at++
+	}
+	if end := skipDigits(text, at); end > at {
+		return end
+	}
+	return 0
 }
 
 // nonfiniteLength is where a "nan" or an "inf" at start ends, or 0 if there is none.

@@ -52,12 +52,18 @@ type candidate struct {
 // readOthers takes a line that has values but no training loss.
 func (r *Reader) readOthers(line *report, emit Emit) {
 	stated := line.stepConfidence > 0
-	if stated && line.headingLeads && (line.total > 0 || line.step < r.Last) {
-		// It counts the evaluation's own batches, and only the last has the result.
-		if line.step != line.total {
+	if r.countsEvaluationBatches(line) {
+		if line.step != line.total { // only the last has the result
 			return
 		}
 		stated = false
+		for i, v := range line.values {
+			line.values[i].Number = v.mean
+		}
+		if r.Basis == basisStated && len(line.values) <= mostHeld && r.judge(line) == surelyReport {
+			r.LastBatch = &held{Step: r.now(), Values: slices.Clone(line.values)}
+			return
+		}
 	}
 	c := candidate{Values: line.values, Step: r.now(), Stated: stated}
 	if stated {
@@ -83,13 +89,18 @@ const (
 // judge tells a report from a message or a list of settings, on a line with no training loss.
 func (r *Reader) judge(line *report) likelihood {
 	hasResult := slices.ContainsFunc(line.values, value.isResult)
-	evaluates := slices.ContainsFunc(line.values, func(v value) bool { return v.isResult() && v.traits&isHeldOut != 0 })
+	evaluates := slices.ContainsFunc(line.values, func(v value) bool { return v.isResult() && v.isHeldOut() })
 	named := line.stepConfidence >= namedStep || line.stepConfidence == looseStep || line.hasEpoch
 	leads := line.stepLeads && line.stepConfidence >= namedStep || line.epochLeads
+	// "return 0" and "Map 3" are more often prose or source code than results.
+	isClear := slices.ContainsFunc(line.values, func(v value) bool { return v.isResult() && !v.plain })
+	isCommon := slices.ContainsFunc(line.values, func(v value) bool { return v.Common != "" })
 	switch {
 	case line.traits&isMessage != 0 && !evaluates, line.settings > 1 && !leads:
 		return noReport
-	case evaluates, hasResult && (leads || r.trains() || r.Led > 0):
+	case evaluates, hasResult && leads, isClear && (r.trains() || r.Led > 0):
+		return surelyReport
+	case isCommon && leads && line.stepConfidence >= namedStep && line.settings == 0:
 		return surelyReport
 	case line.traits&isAside != 0:
 		return noReport
@@ -149,6 +160,10 @@ func (r *Reader) addCandidate(c candidate) {
 	if len(c.Values) > mostHeld {
 		return
 	}
+	// A step with more lines than there is room for would push out each before it comes again. So they take turns.
+	if len(r.Candidates) == mostCandidates && r.Started && r.Candidates[0].Step == c.Step {
+		return
+	}
 	c.Values = slices.Clone(c.Values)
 	r.Candidates = appendBounded(r.Candidates, c, mostCandidates)
 	count := 0
@@ -173,11 +188,8 @@ func (r *Reader) emitOthers(c candidate, emit Emit) {
 	step := c.Step
 	switch {
 	case r.trains() || r.Led > 0:
-		if c.Stated && (r.NewEpoch || c.Step >= r.Last) {
-			ahead := r.stepCount
-			step = ahead.advance(c.Step)
-		} else if c.Stated {
-			step += r.Offset
+		if c.Stated {
+			step = r.peek(c.Step)
 		}
 	case c.Stated:
 		r.rebase(basisValues)
@@ -197,7 +209,7 @@ func (r *Reader) emitOthers(c candidate, emit Emit) {
 // count finds the step of values that state none, while there is no training loss. A step ends when a line's names come again.
 func (r *Reader) count(values []value) int64 {
 	shape := shapeOf(values)
-	isBaseline := !r.Started && !r.NewEpoch && slices.ContainsFunc(values, func(v value) bool { return v.traits&isHeldOut != 0 })
+	isBaseline := !r.Started && !r.NewEpoch && slices.ContainsFunc(values, value.isHeldOut)
 	switch {
 	case isBaseline:
 		r.moveTo(0)

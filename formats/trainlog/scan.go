@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"slices"
-	"strings"
 
 	"ringside/spec"
 )
@@ -21,11 +20,14 @@ type value struct {
 	plain bool
 	// prefix is that of a held-out word earlier on the line, which may or may not be about this value.
 	prefix string
+	// mean is the running mean that an evaluation prints beside a batch's value, or else the value itself.
+	mean spec.Float
 }
 
-func (v value) isLoss() bool   { return v.Common == spec.SeriesLoss }
-func (v value) isResult() bool { return v.traits&(isResult|isTuning) == isResult }
-func (v value) isProse() bool  { return v.plain && v.Common == "" && !v.isResult() }
+func (v value) isLoss() bool    { return v.Common == spec.SeriesLoss }
+func (v value) isResult() bool  { return v.traits&(isResult|isTuning) == isResult }
+func (v value) isHeldOut() bool { return v.traits&isHeldOut != 0 }
+func (v value) isProse() bool   { return v.plain && v.Common == "" && !v.isResult() }
 
 // report is what one line says.
 type report struct {
@@ -45,10 +47,11 @@ type report struct {
 	// headingLeads says that the heading comes before the step, which may then count the evaluation's batches.
 	headingLeads bool
 
-	strays    int // words that name no number
-	hasFiller bool
-	settings  int
-	traits    trait // isAside and isMessage
+	strays        int // words that name no number
+	hasFiller     bool
+	namesTraining bool // whether it has the word "train"
+	settings      int
+	traits        trait // isAside, isMessage and isException
 }
 
 func (r *report) hasLoss() bool { return r.lossConfidence > 0 }
@@ -71,10 +74,11 @@ type scanner struct {
 
 	words     [mostWords]word
 	count     int
-	closed    bool // whether anything but one space has followed the words
-	separated bool // whether a colon or an equals sign has
-	timed     bool // whether "(ms)" has
+	closed    bool   // whether anything but one space has followed the words
+	separated bool   // whether a colon or an equals sign has
+	timeUnit  []byte // the "ms" of a "(ms)" that has
 	prefix    string
+	valueEnd  int // where the last value ends
 }
 
 // scan adds what text says to the report.
@@ -104,9 +108,28 @@ func (s *scanner) readMark(at int) (next int) {
 	case '(':
 		s.closed = true
 		return s.readAnnotation(at)
-	case '\t', '\'', '"', '[':
+	case '\t', '\'', '"', '[', '#':
 		s.closed = true
 	default:
+		return s.readOtherMark(at)
+	}
+	return at + 1
+}
+
+// readOtherMark takes an arrow or a full-width colon for a colon. Any other mark ends a name.
+func (s *scanner) readOtherMark(at int) (next int) {
+	if s.count == 0 {
+		s.clearWords()
+		return at + 1
+	}
+	for _, mark := range []string{"->", "："} {
+		if bytes.HasPrefix(s.text[at:], []byte(mark)) {
+			s.closed = true
+			s.separated = true
+			return at + len(mark)
+		}
+	}
+	if isArrowhead := s.text[at] == '>' && s.text[at-1] == '='; !isArrowhead {
 		s.dropWords()
 	}
 	return at + 1
@@ -116,14 +139,16 @@ func (s *scanner) readMark(at int) (next int) {
 func (s *scanner) readAnnotation(at int) (next int) {
 	const longest = 16
 	inner, _, closes := bytes.Cut(s.text[at+1:min(at+1+longest, len(s.text))], []byte(")"))
-	if !closes || s.count == 0 || len(inner) == 0 || numberLength(inner) > 0 || bytes.ContainsAny(inner, " :=") {
+	if !closes || s.count == 0 || len(inner) == 0 || inner[0] == '[' || numberLength(inner) > 0 || bytes.ContainsAny(inner, " :=") {
 		return at + 1
 	}
 	traits := traitsOfWord(inner)
 	if traits&isHeldOut != 0 {
 		s.setHeading(inner)
 	}
-	s.timed = traits&(isTime|isSecond) != 0
+	if traits&(isTime|isSecond) != 0 {
+		s.timeUnit = inner
+	}
 	return at + len(inner) + 2
 }
 
@@ -141,7 +166,11 @@ func (s *scanner) readWord(at int) (next int) {
 	if s.closed || s.count == mostWords || w.traits&isFiller != 0 {
 		s.dropWords()
 	}
-	s.traits |= w.traits & (isAside | isMessage)
+	if w.traits&isAside != 0 && s.stepConfidence >= namedStep && len(s.values) == 0 { // the step's loss may still follow
+		w.traits = isMessage | isFiller
+	}
+	s.traits |= w.traits & (isAside | isMessage | isException)
+	s.namesTraining = s.namesTraining || w.traits&isTraining != 0
 	if w.traits&isFiller != 0 {
 		s.hasFiller = true
 		return w.end
@@ -170,23 +199,7 @@ func (s *scanner) clearWords() {
 	s.count = 0
 	s.closed = false
 	s.separated = false
-	s.timed = false
-}
-
-// noteHeading takes a held-out word among the words so far to be about the rest of the line.
-func (s *scanner) noteHeading() {
-	for _, w := range s.words[:s.count] {
-		if w.traits&isHeldOut != 0 {
-			s.setHeading(s.text[w.start:w.end])
-		}
-	}
-}
-
-func (s *scanner) setHeading(word []byte) {
-	if s.heading == "" {
-		s.heading = evaluationPrefix(word)
-		s.headingLeads = s.stepConfidence == 0
-	}
+	s.timeUnit = nil
 }
 
 // label is the text of the words from the one with the given index on.
@@ -235,6 +248,7 @@ func (s *scanner) readNumber(at int) (next int) {
 	case m.key == keyEpoch:
 		s.noteHeading()
 		s.takeEpoch(n)
+	case s.takeEvaluationsCounter(n):
 	case n.total > 0:
 		s.takeFraction(n)
 	default:
@@ -303,8 +317,11 @@ func (s *scanner) takeValue(n number, m meaning) number {
 		label = n.unit
 		s.separated = true
 	}
+	if m.key == "" && s.takeDuration(label, n) {
+		return n
+	}
 	scale, isQuantity := scaleOf(n.unit)
-	if label == nil || len(label) > longestLabel || !isQuantity || s.timed || m.key != "" && n.attached || isInExpression(s.text, n) {
+	if label == nil || len(label) > longestLabel || !isQuantity || s.timeUnit != nil || m.key != "" && n.attached || isInExpression(s.text, n) {
 		s.dropWords()
 		return n
 	}
@@ -323,12 +340,47 @@ func (s *scanner) takeValue(n number, m meaning) number {
 		return n
 	}
 	v.Name = nameOf(label, m.key)
+	s.keep(v, n, m.confidence)
+	return n
+}
+
+// takeDuration keeps the time of a step, and reports whether the number is one. Its name gets its unit, which may change from line to line.
+func (s *scanner) takeDuration(label []byte, n number) bool {
+	if !isStepDuration(label) {
+		return false
+	}
+	unit := s.timeUnit
+	if unit == nil {
+		unit = n.unit
+	}
+	if len(label)+len(unit) >= longestLabel || len(unit) > 0 && !isDuration(unit) {
+		return false
+	}
+	v := value{Name: nameOf(label, ""), Number: spec.Float(n.value)}
+	if unit, _, _ = bytes.Cut(unit, []byte("/")); len(unit) > 0 {
+		v.Name += "_" + string(unit)
+	}
+	s.keep(v, n, 0)
+	return true
+}
+
+// keep adds a named value to the report.
+func (s *scanner) keep(v value, n number, lossConfidence int) {
 	s.placeInEvaluation(&v)
+	if s.traits&isException != 0 && (!v.isLoss() || v.Number.IsFinite()) {
+		return
+	}
 	if v.isLoss() {
-		s.rankLoss(&v, m.confidence)
+		s.rankLoss(&v, lossConfidence)
+	}
+	v.mean = v.Number
+	if s.heading != "" {
+		if mean, found := meanBeside(s.text[n.end:]); found {
+			v.mean = spec.Float(mean)
+		}
 	}
 	s.values = append(s.values, v)
-	return n
+	s.valueEnd = n.end
 }
 
 // nameLabel is the words that name the next number, or nil.
@@ -375,37 +427,6 @@ func (s *scanner) isLocation(n number) bool {
 		return false
 	}
 	return bytes.HasSuffix(s.text[:n.start], []byte(".py:")) || s.stepConfidence == 0 && !s.hasEpoch && !s.hasLoss() && n.end < len(s.text)
-}
-
-// placeInEvaluation keeps an evaluation's value apart from training's.
-func (s *scanner) placeInEvaluation(v *value) {
-	switch {
-	case v.traits&isHeldOut != 0:
-		v.Common = ""
-		for _, w := range s.words[:s.count] {
-			if w.traits&isHeldOut != 0 {
-				s.prefix = evaluationPrefix(s.text[w.start:w.end])
-			}
-		}
-	case strings.HasPrefix(v.Name, "train"):
-		s.prefix = ""
-	case v.Common != "" && !v.isLoss():
-	case s.heading != "":
-		v.holdOut(s.heading)
-	case s.prefix != "" && v.isLoss():
-		v.holdOut(s.prefix)
-	default:
-		v.prefix = s.prefix
-	}
-}
-
-// holdOut makes a value an evaluation's. A name with a slash is taken to be distinct already.
-func (v *value) holdOut(prefix string) {
-	if v.isLoss() || !strings.Contains(v.Name, "/") {
-		v.Name = prefix + v.Name
-	}
-	v.Common = ""
-	v.traits |= isHeldOut
 }
 
 // rankLoss leaves one value of the line as the training loss.

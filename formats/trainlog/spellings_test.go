@@ -209,7 +209,7 @@ func TestLibrariesSpellings(t *testing.T) {
 		{"a table of steps", "| step | loss | acc |\n| 10 | 3 | 0.5 |\n| 20 | 2 | 0.75 |", "acc 10:0.5 20:0.75; loss 10:3 20:2"},
 		{"Megatron", " iteration 10/ 90 | elapsed time per iteration (ms): 87.0 | throughput per GPU (TFLOP/s/GPU): 150.5 | lm loss: 3.0E+00 | number of nan iterations: 0 |\n" +
 			" validation loss at iteration 10 | lm loss value: 4.0E+00 | lm loss PPL: 5.5E+01 |",
-			"lm_loss 10:3; loss 10:3; number_of_nan_iterations 10:0; throughput_per_GPU 10:150.5; val_lm_loss_PPL 10:55; val_lm_loss_value 10:4"},
+			"elapsed_time_per_iteration_ms 10:87; lm_loss 10:3; loss 10:3; number_of_nan_iterations 10:0; throughput_per_GPU 10:150.5; val_lm_loss_PPL 10:55; val_lm_loss_value 10:4"},
 		{"MLPerf's evaluations within an epoch", `:::MLLOG {"key": "eval_accuracy", "value": 0.25, "metadata": {"epoch_num": 1}}
 :::MLLOG {"key": "eval_accuracy", "value": 0.25, "metadata": {"epoch_num": 1}}
 :::MLLOG {"key": "eval_accuracy", "value": 0.5, "metadata": {"epoch_num": 1}}

@@ -30,6 +30,15 @@ func (c *stepCount) advance(printed int64) int64 {
 	return c.Offset + printed
 }
 
+// peek is the step of the whole run for a printed one that must not move the count.
+func (c *stepCount) peek(printed int64) int64 {
+	if !c.NewEpoch && printed < c.Last {
+		return c.Offset + printed
+	}
+	ahead := *c
+	return ahead.advance(printed)
+}
+
 // moveTo goes on to a step of the whole run.
 func (c *stepCount) moveTo(step int64) int64 {
 	step = min(step, lastStep)

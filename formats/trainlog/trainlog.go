@@ -20,6 +20,8 @@ type Reader struct {
 	stepCount
 	Basis basis `json:"basis,omitempty"`
 	Epoch int64 `json:"epoch,omitempty"`
+	// Total is the 500 of the last loss's "10/500".
+	Total int64 `json:"total,omitempty"`
 	// Extra counts the steps of the pattern of [Reader.LineWithExtra].
 	Extra stepCount `json:"extra,omitzero"`
 
@@ -44,6 +46,13 @@ type Reader struct {
 	MinusOne *held `json:"minus_one,omitempty"`
 	// Remark is the first line to state a step after a curve of guessed ones.
 	Remark *held `json:"remark,omitempty"`
+	// LastBatch is the values of an evaluation's last batch, which a summary may yet replace.
+	LastBatch *held `json:"last_batch,omitempty"`
+	// Listed is the first loss among settings. ListsLoss says that another has followed, so that such lines are reports.
+	Listed    *held `json:"listed,omitempty"`
+	ListsLoss bool  `json:"lists_loss,omitempty"`
+
+	LossName lossName `json:"loss_name,omitzero"`
 
 	Finite       bool `json:"finite,omitempty"`       // whether any loss was a number
 	Negative     bool `json:"negative,omitempty"`     // whether the last loss was below 0
@@ -51,6 +60,11 @@ type Reader struct {
 
 	// Block is the printed step that heads the lines to come, plus one.
 	Block int64 `json:"block,omitempty"`
+	// Section is the evaluation that heads them. Batches is the length of Keras's current epoch.
+	Section section `json:"section,omitzero"`
+	Batches int64   `json:"batches,omitempty"`
+	// Box is the rows so far of a box of names and values.
+	Box *box `json:"box,omitempty"`
 	// Columns and ClassColumns are the headers of the latest tables.
 	Columns      string `json:"columns,omitempty"`
 	ClassColumns string `json:"class_columns,omitempty"`
@@ -83,7 +97,7 @@ func (r *Reader) newReport() *report {
 
 // WorthReading tells cheaply whether a line may have a value, a step, an epoch or a progress bar.
 func WorthReading(text []byte) bool {
-	return endsWithValue(text) || keywords().In(text) || bytes.Contains(text, []byte("%|")) || bytes.HasSuffix(text, []byte("    "))
+	return endsWithValue(text) || keywords().In(text) || bytes.Contains(text, []byte("%|")) || bytes.HasSuffix(text, []byte("    ")) || mayBeOfBox(text)
 }
 
 // endsWithValue matches a line that ends as "name: 3", "name=3" and a table's row do.
@@ -134,7 +148,7 @@ func (r *Reader) Read(text []byte, emit Emit) {
 	if prefix.Label == textfile.LabelBare {
 		label = int64(*prefix.Rank)
 	}
-	if !r.readTable(text, emit) {
+	if !r.readBox(text, emit) && !r.readTable(text, emit) && !r.readCOCO(text, emit) {
 		r.readText(text, label, emit)
 	}
 	r.Cleared = false
@@ -152,6 +166,12 @@ func (r *Reader) readText(text []byte, label int64, emit Emit) {
 		line.scan(text)
 		isBar = isOtherBar(text, line)
 		d = drawing{position: line.step, length: line.total, counts: true}
+	}
+	if isBar {
+		r.Section = section{}
+	} else {
+		r.noteKerasEvaluate(line, text)
+		r.joinSection(line, text)
 	}
 	r.nameEvaluation(line.values)
 	if isBar && (line.stepConfidence < namedStep || !line.hasLoss()) {
@@ -174,7 +194,10 @@ func (r *Reader) readReport(line *report, text []byte, label int64, emit Emit) {
 	if isTrainers && bytes.Contains(text, []byte("'train_runtime'")) && !bytes.Contains(text, []byte("'loss'")) || isTrainersSummary(text) {
 		return // means over the whole run
 	}
-	if line.hasLoss() && line.settings > 1 && line.stepConfidence < bareProgress && !line.hasEpoch {
+	if line.hasLoss() && line.settings > 1 && line.stepConfidence < bareProgress && !line.hasEpoch && r.mayBeSettings(line, emit) {
+		return
+	}
+	if line.traits&isException != 0 && len(line.values) == 0 {
 		return
 	}
 	if line.hasEpoch && (line.epochLeads || len(line.values) > 0) && line.settings <= 1 {
@@ -184,6 +207,7 @@ func (r *Reader) readReport(line *report, text []byte, label int64, emit Emit) {
 	if len(line.values) == 0 {
 		return
 	}
+	r.settleLastBatch(line, emit)
 	r.releaseWritten(emit)
 	if line.hasLoss() && line.stepConfidence > 0 && r.Drawn != nil {
 		r.Drawn.Values = slices.DeleteFunc(r.Drawn.Values, value.isLoss)
@@ -218,6 +242,9 @@ func (r *Reader) awaitsBar(line *report) bool {
 
 // joinBlock gives a line the step that heads it, and reports whether it is one of a block's indented values.
 func (r *Reader) joinBlock(line *report, text []byte) bool {
+	if len(line.values) == 0 && line.stepConfidence == 0 && !line.hasEpoch && (line.namesTraining || line.heading != "") {
+		return false // a title within the block
+	}
 	block := r.Block
 	r.Block = 0
 	if len(line.values) == 0 && line.stepConfidence > 0 && line.heading == "" && line.traits == 0 {
@@ -227,7 +254,7 @@ func (r *Reader) joinBlock(line *report, text []byte) bool {
 			return false
 		}
 	}
-	indented := bytes.HasPrefix(text, []byte("  ")) || bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t"))
+	indented := isIndented(text)
 	if block == 0 || line.traits != 0 || !indented && (line.stepConfidence > 0 || line.hasEpoch || len(line.values) == 0) {
 		return false
 	}
@@ -240,6 +267,11 @@ func (r *Reader) joinBlock(line *report, text []byte) bool {
 	line.stepLeads = true
 	line.headingLeads = false
 	return indented && line.strays <= 1
+}
+
+// isIndented allows for the one space that follows a launcher's label.
+func isIndented(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("  ")) || bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t"))
 }
 
 // readLoss takes a line with the training loss.
@@ -257,6 +289,13 @@ func (r *Reader) readLoss(line *report, label int64, emit Emit) {
 	case r.beats(b):
 		r.emitBeside(line.values, r.now(), spec.SourceInferred, emit)
 		return
+	case r.LossName.beats(line, b == r.Basis):
+		if b == basisStated {
+			r.emitBeside(line.values, r.peek(line.step), spec.SourcePrinted, emit)
+		} else {
+			r.emitBeside(line.values, r.now(), spec.SourceInferred, emit)
+		}
+		return
 	case b == basisStated && r.mayBeRemark(line, emit):
 		return
 	}
@@ -265,6 +304,7 @@ func (r *Reader) readLoss(line *report, label int64, emit Emit) {
 		line.dropLoss()
 	}
 	if b == basisStated {
+		r.Total = line.total
 		r.emitValues(line.values, r.advance(line.step), spec.SourcePrinted, emit)
 	} else {
 		r.emitValues(line.values, r.guess(label, b), spec.SourceInferred, emit)
@@ -295,21 +335,5 @@ func (r *Reader) emitValues(values []value, step int64, source spec.Source, emit
 			r.Finite = r.Finite || v.Number.IsFinite()
 		}
 		v.emit(step, source, emit)
-	}
-}
-
-// nameEvaluation makes the "acc" of "val loss 0.3 acc 0.9" the evaluation's, if training has one too.
-func (r *Reader) nameEvaluation(values []value) {
-	const mostTrained = 8
-	for i, v := range values {
-		if !v.isResult() || v.isLoss() || v.traits&isHeldOut != 0 {
-			continue
-		}
-		trained := slices.Contains(r.Trained, v.Name)
-		if v.prefix != "" && trained {
-			values[i].holdOut(v.prefix)
-		} else if v.prefix == "" && !trained && len(r.Trained) < mostTrained {
-			r.Trained = append(r.Trained, v.Name)
-		}
 	}
 }

@@ -42,8 +42,24 @@ func measure(text []byte, at int) number {
 		n.unit = text[n.end : n.end+wordLength(text[n.end:])]
 		n.attached = true
 		n.end += len(n.unit)
+	} else if bytes.HasPrefix(text[n.end:], []byte("/s")) { // as in "14.5/s/gpu", which names no later number
+		n.end += 1 + wordLength(text[n.end+1:])
 	}
 	return n
+}
+
+// meanBeside reads the running mean of "0.47 (0.54)". rest is what follows the first number.
+func meanBeside(rest []byte) (mean float64, found bool) {
+	rest, found = bytes.CutPrefix(rest, []byte(" ("))
+	rest = bytes.TrimLeft(rest, " ")
+	if !found || len(rest) == 0 {
+		return 0, false
+	}
+	size := numberLength(rest)
+	if size == 0 || !bytes.HasPrefix(rest[size:], []byte(")")) {
+		return 0, false
+	}
+	return parseNumber(rest[:size]), true
 }
 
 // joinsDigits reports whether one of the marks stands at a place, with a digit after it.
@@ -169,6 +185,23 @@ func isDuration(unit []byte) bool {
 	}
 	return false
 }
+
+// isStepDuration matches "step_time" and "elapsed time per iteration". They are the only times that are series.
+func isStepDuration(label []byte) bool {
+	if !bytes.Contains(label, []byte("ime")) { // a quick way out, for "time" and "Time"
+		return false
+	}
+	var buffer [64]byte
+	words := appendWords(buffer[:0], label)
+	for _, name := range stepDurations {
+		if before, found := bytes.CutSuffix(words, []byte(name)); found {
+			return len(before) == 0 || before[len(before)-1] == ' ' && !bytes.Contains(before, []byte("remaining"))
+		}
+	}
+	return false
+}
+
+var stepDurations = []string{"step time", "iter time", "iteration time", "batch time", "time per step", "time per iter", "time per iteration", "time per batch"}
 
 // isInExpression matches the source code that a traceback quotes, as in "loss = 0.5 * error".
 func isInExpression(text []byte, n number) bool {

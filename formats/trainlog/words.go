@@ -32,9 +32,9 @@ var labels = map[string]meaning{
 	"step": {keyStep, namedStep}, "iter": {keyStep, namedStep}, "iteration": {keyStep, namedStep}, "train step": {keyStep, namedStep},
 	"current steps": {keyStep, namedStep}, "current step": {keyStep, namedStep}, "global step max steps": {keyStep, namedStep},
 	"it": {keyStep, looseStep}, "steps": {keyStep, looseStep}, "batch": {keyStep, looseStep}, "episode": {keyStep, looseStep},
-	"update": {keyStep, looseStep},
+	"update": {keyStep, looseStep}, "iters": {keyStep, looseStep}, "batch idx": {keyStep, looseStep}, "itr": {keyStep, looseStep},
 
-	"epoch": {keyEpoch, 1}, "training epoch": {keyEpoch, 1}, "train epoch": {keyEpoch, 1},
+	"epoch": {keyEpoch, 1}, "ep": {keyEpoch, 1}, "training epoch": {keyEpoch, 1}, "train epoch": {keyEpoch, 1},
 }
 
 // trait is a set of things that a word, or a name with that word in it, says.
@@ -64,26 +64,31 @@ const (
 	isAside
 	// isMessage marks a line that reports nothing, unless it has the training loss.
 	isMessage
+	// isException is the class of an exception or a warning. Of what follows, only a loss that is not finite counts.
+	isException
+	// isTraining ends what a held-out word began.
+	isTraining
 )
 
-const resultWords = "loss acc accuracy acc1 acc5 top1 top5 ppl perplexity bpb bpc reward rewards return score auc auroc bleu rouge rouge1 rouge2 rougel " +
+const resultWords = "loss acc accuracy acc1 acc5 top1 top5 ppl perplexity bpb bpc reward rewards rew return score auc auroc bleu rouge rouge1 rouge2 rougel " +
 	"wer cer map map50 miou iou dice psnr ssim fid mae mse rmse precision recall throughput tps wps ips fps mfu tflops"
 
 var vocabulary = sync.OnceValue(func() map[string]trait {
 	traits := map[string]trait{}
 	for t, words := range map[trait]string{
-		isResult:  resultWords + " f1",
-		isTuning:  "best final initial target min max weight weights coef coeff scale factor threshold lambda ratio type mixed num use attempted",
-		isHeldOut: "val valid validate validation validating eval evaluate evaluation evaluating test testing dev sanity",
+		isResult:   resultWords + " f1",
+		isTuning:   "best final initial target min max weight weights coef coeff scale factor threshold lambda ratio type mixed num use attempted",
+		isHeldOut:  "val valid validate validation validating eval evaluate evaluation evaluating evaluated test testing dev sanity vali cv holdout heldout held",
+		isTraining: "train training",
 		isQualifier: "best final min max minimum maximum initial base peak target per total warmup clip clipping attempted " +
 			"aux mlm nsp sop nll kl z router balancing box cls mask reg value policy accumulation logging save num",
-		isTime:    "time timing timestamp date eta etc elapsed remaining runtime walltime wall duration took dt ms us mins minutes hours days",
+		isTime:    "time timing timestamp ts date eta etc elapsed remaining runtime walltime wall duration took dt ms us mins minutes hours days",
 		isSecond:  "s sec secs second seconds",
-		isID:      "id pid tid uid rank gpu cuda device node host worker process proc thread port seed job run trial fold shard line lineno version code exitcode",
+		isID:      "id pid tid uid rank gpu cuda device node host worker process proc thread port seed job run trial fold shard line lineno version code exitcode status",
 		isSetting: "size epochs steps iters workers interval freq every gpus nodes params parameters",
 		isCounter: "step iter iteration epoch batch idx index percentage progress train",
-		isFiller:  "info debug a an the and or with at on in to from for by after has have was are got reached done finished completed",
-		isWrapper: "is tensor array np.float16 np.float32 np.float64 np.int32 np.int64",
+		isFiller:  "info debug a an the and or with at on in to from for by after has have was are got reached done finished completed am pm decreased increased improved",
+		isWrapper: "is tensor tf.tensor array devicearray np.float16 np.float32 np.float64 np.int32 np.int64",
 		isAside:   "saving saved resuming resumed restoring restored loaded namespace traceback",
 		isMessage: "warning warn nccl config configuration args arguments hyperparameters hparams checkpoint loading downloading retrying",
 	} {
@@ -97,7 +102,7 @@ var vocabulary = sync.OnceValue(func() map[string]trait {
 // keywords are the words of which a line with a report has one, unless it ends with its number.
 var keywords = sync.OnceValue(func() *textfile.Keywords {
 	words := []string{"norm", "epoch", "step", "iter", "batch", "episode", "update", "it/s", "s/it", "learning", "lr:", "lr=", " lr ",
-		"100%", "eval", "val_", "test_", "ens/s", "les/s", "/sec", "per_sec", "per sec", mllogMark}
+		"100%", "eval", "val_", "val:", "valid", "test", "train", "ens/s", "les/s", "/sec", "per_sec", "per sec", mllogMark}
 	return textfile.NewKeywords(append(words, strings.Fields(resultWords)...)...)
 })
 
@@ -105,7 +110,7 @@ var keywords = sync.OnceValue(func() *textfile.Keywords {
 func traitsOfWord(word []byte) trait {
 	var lower [16]byte
 	if isExceptionClass(word) {
-		return isAside
+		return isException
 	}
 	if len(word) > len(lower) {
 		return 0

@@ -19,7 +19,7 @@ const (
 func originOf(code string) Origin {
 	switch code {
 	case CauseBadNode, CauseDriverMismatch, CauseFabricManagerDown, CauseGPUDirectBlocked, CauseGPUECC, CauseGPUFellOffBus, CauseGPUNVLink,
-		CauseIMEXDown, CauseNodeFault, CauseNodeLost, CauseRDMAMemlock, CauseShmTooSmall:
+		CauseIMEXDown, CauseNodeFault, CauseNodeLost:
 		return OriginNode
 	case CauseBadLink, CauseIBRetryExceeded, CauseRDMAUnreachable, CauseSocketFallback:
 		return OriginNetwork

@@ -12,6 +12,9 @@ import (
 	"ringside/wire"
 )
 
+// killedCode is the exit code after a SIGKILL, whether the process got it or a shell passes it on.
+const killedCode = 128 + 9
+
 // Ending is how one process of a failed attempt ended.
 type Ending struct {
 	Rank     int // the process's number
@@ -55,6 +58,7 @@ func FirstCause(s *spec.Spec, fault *Fault, endings []Ending) *spec.Cause {
 		return nil
 	}
 	first = behindEcho(s, first, endings)
+	first = behindDeadPeer(s, first, endings)
 	cause := first.Cause
 	switch {
 	case cause.Code == spec.CauseCollectiveTimeout && first.ending != nil:
@@ -66,6 +70,8 @@ func FirstCause(s *spec.Spec, fault *Fault, endings []Ending) *spec.Cause {
 		NameNobody(&cause)
 	case cause.Code == spec.CausePeerUnreachable && first.fromLog:
 		cause.Evidence = first.describeEcho(s, "could not reach a peer")
+		NameNobody(&cause)
+	case cause.Code == spec.CauseNodeLost && first.fromLog: // A process that can tell of it is on another node.
 		NameNobody(&cause)
 	case s.HasLauncher() && first.loggedByAnother(endings):
 		NameNobody(&cause)
@@ -144,6 +150,41 @@ func behindEcho(s *spec.Spec, first *candidate, endings []Ending) *candidate {
 	return first
 }
 
+// behindDeadPeer looks among the other endings for what a failure of the fabric, or an error that gives no reason, is due to.
+// A launcher may take half a minute to end after its rank has died, so the processes that lost that rank can end before it.
+func behindDeadPeer(s *spec.Spec, first *candidate, endings []Ending) *candidate {
+	if !first.fromLog {
+		return first
+	}
+	logged := first.ending.Logged
+	givesNoReason := logged.Vague && logged.Code == spec.CauseExit && !logged.Struck
+	if !logged.MayBeDeadPeer() && !givesNoReason {
+		return first
+	}
+	for i := range endings {
+		e := &endings[i]
+		other := e.failure(s)
+		if other == nil && e.stopped() && e.loggedOwnFault() && e.Logged.Struck {
+			other = e.logged()
+		}
+		if other != nil && other.diedAlone() {
+			return other
+		}
+	}
+	return first
+}
+
+// diedAlone reports whether the failure is one that no fault of the fabric or of a peer leads to.
+func (c *candidate) diedAlone() bool {
+	if c.Cause.Code != spec.CauseKilled {
+		return c.Cause.Origin() == spec.OriginProgram || c.Cause.Origin() == spec.OriginNode
+	}
+	if c.fromLog {
+		return c.ending.Logged.Struck
+	}
+	return c.ending.Exit != nil && c.ending.Exit.Code == killedCode
+}
+
 func (e *Ending) stopped() bool { return e.Exit != nil && e.Exit.Stopped }
 
 // loggedOwnFault reports whether the log of a stopped process has a failure that neither a peer nor the stop led to.
@@ -156,7 +197,7 @@ func (e *Ending) loggedOwnFault() bool {
 
 // loggedOurSignal reports whether the failure in the log may be only the SIGTERM or the SIGKILL with which Ringside stopped the process.
 func (e *Ending) loggedOurSignal() bool {
-	return e.stopped() && (e.Logged.Stop || e.Logged.Code == spec.CauseKilled && e.Exit.Signal == "SIGKILL")
+	return e.stopped() && (e.Logged.Stop || e.Logged.Code == spec.CauseKilled && e.Exit.Code == killedCode)
 }
 
 // describeEcho words a timeout or a lost peer. The rank that reports one is not at fault, and the rank that it waited for may have waited too.
@@ -249,7 +290,6 @@ func (e *Ending) name(s *spec.Spec) string {
 // logExplainsExit reports whether the process ended for the failure in its log. A SIGKILL comes from outside,
 // whatever it had printed. A shell or a launcher that passes one on may have said more.
 func (e *Ending) logExplainsExit() bool {
-	const killedCode = 128 + 9
 	if e.Logged == nil || e.Exit.Signal == "SIGKILL" {
 		return false
 	}

@@ -49,7 +49,7 @@ func ReadLog(r io.Reader, s *spec.Spec) (*SavedLog, error) {
 		return nil, err
 	}
 	cause := WrongElements(saved.Sweeps)
-	failure := cmp.Or(saved.Failures.Cause(), saved.Nonfinite)
+	failure := cmp.Or(saved.Cause(), saved.Nonfinite)
 	if failure != nil {
 		cause = judgeSaved(failure, saved.Failures.Watchdog)
 	}

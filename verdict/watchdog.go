@@ -37,12 +37,16 @@ func compareWaits(watchdog runlog.Watchdog) *spec.Cause {
 		}
 		return cause
 	}
+	alike := few.Call.Op == many.Call.Op && few.Call.Size == many.Call.Size
+	if alike && few.Call.Sequence == many.Call.Sequence+1 {
+		return nil // It got its data before the others stalled, and waits for them in the next call.
+	}
 	cause.WorldRank = new(few.Ranks[0])
 	cause.Line = few.Line
 	if few.Call.Sequence < many.Call.Sequence {
 		cause.PointsAt = spec.OriginNone
 		cause.Advice = adviceBehind
-		if few.Call.Op == many.Call.Op && few.Call.Size == many.Call.Size {
+		if alike {
 			cause.Code = spec.CauseCollectiveTimeout
 		}
 	}

@@ -19,6 +19,9 @@ type Exits struct {
 	Death  *Failure `json:"death,omitempty"`
 	Signal Signal   `json:"signal,omitempty"`
 
+	// Reported says that a launcher has reported a bad end, whether or not that rank counts.
+	Reported bool `json:"reported,omitempty"`
+
 	// Followers are the world ranks that said that they lost a peer, or timed out. MoreFollowers says that there are others, which are not known.
 	Followers     []int `json:"followers,omitempty"`
 	MoreFollowers bool  `json:"more_followers,omitempty"`
@@ -77,6 +80,9 @@ func (e *Exits) line(line labelledLine) {
 	if code := number(fields["code"]); code != nil {
 		ended.signal = SignalOfCode(*code)
 	}
+	if status := number(fields["status"]); status != nil {
+		ended.signal = signalOfStatus(*status)
+	}
 	if form.hostInPrefix {
 		ended.host = nodeName(line.prefix.Host)
 	}
@@ -104,7 +110,22 @@ func (e *Exits) line(line labelledLine) {
 		e.Listed = ended.worldRank
 	case listsExitCode:
 		e.addListed(ended, *number(fields["pid"]))
+	case hydraProcess:
+		e.Listed = ended.worldRank
+		e.ListedHost = ended.host
+	case hydraEnd:
+		e.addFromHydra(ended)
 	}
+}
+
+// addFromHydra takes the end of an entry of Hydra's report. That does not tell the ranks that Hydra ended from those that another killed.
+func (e *Exits) addFromHydra(ended exit) {
+	if ended.signal == sigKill || ended.signal.asksToStop() {
+		return
+	}
+	ended.worldRank = e.Listed
+	ended.host = e.ListedHost
+	e.addInOrder(ended)
 }
 
 // noteTorchrun takes back the ranks that another launcher has named, since those were torchruns.
@@ -132,6 +153,10 @@ func (e *Exits) addListed(ended exit, pid int) {
 	}
 	ended.worldRank = e.Listed
 	ended.host = e.ListedHost
+	// A rank that has recorded its error and then hangs is the root cause, with torchrun's own SIGKILL as its exit code.
+	if closed && e.followed(ended) {
+		return
+	}
 	e.add(ended)
 }
 
@@ -153,6 +178,7 @@ func (e *Exits) addInOrder(ended exit) {
 }
 
 func (e *Exits) add(ended exit) {
+	e.Reported = true
 	struck := ended.signal.strikesAlone()
 	switch {
 	case e.CleaningUp:

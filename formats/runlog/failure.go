@@ -30,6 +30,10 @@ type Failure struct {
 	Stop bool `json:"stop,omitempty"`
 	// Struck says that a launcher reports a death by a signal, such as SIGSEGV, that no peer's failure leads to.
 	Struck bool `json:"struck,omitempty"`
+	// AtExit says that ranks also print the line while a healthy job ends.
+	AtExit bool `json:"at_exit,omitempty"`
+	// Vague says that the line only passes on a failure from elsewhere.
+	Vague bool `json:"vague,omitempty"`
 }
 
 // SameAs reports whether two failures are the same error. Numbers do not count, since each rank has its own.
@@ -99,6 +103,7 @@ var (
 	// ncclHeader is how NCCL starts a line. A warning has its place in the source before "NCCL".
 	ncclHeader    = lazy(`(?:^|[\s\]])([\w.-]+):(\d{1,9}):\d+ \[-?\d+\] (?:\S+ ){0,3}NCCL `)
 	ncclTestsHost = lazy(`(?:^|\s)([\w.-]+): Test [A-Z]+ failure`)
+	slurmLostHost = lazy(`srun: error: Node failure on (\S+)`)
 	ascendPID     = lazy(`\[PID: ?(\d{1,9})\]`)
 	// notANode is a container's id, a name that every host has, or a list of hosts.
 	notANode = lazy(`^[0-9a-f]{12}$|^localhost\b|[\[,]`)
@@ -143,7 +148,7 @@ func (l labelledLine) message() []byte { return l.text[l.margin:] }
 
 func newFailure(line labelledLine, code, advice string) *Failure {
 	f := &Failure{Cause: spec.Cause{Code: code, Line: line.number, Evidence: textfile.Excerpt(line.message()), Advice: advice}}
-	f.Node, f.PID = printerOf(line.text)
+	f.Node, f.PID = placeOf(line.text)
 	head := textfile.Excerpt(line.text)
 	// A rank in the text may be one of a subgroup, or a peer, so a label comes first.
 	f.Rank = line.prefix.Rank
@@ -163,12 +168,15 @@ func newFailure(line labelledLine, code, advice string) *Failure {
 	return f
 }
 
-// printerOf gives the host and the pid that a library has put on its line. Either may be zero.
-func printerOf(text []byte) (host string, pid int) {
+// placeOf gives the host and the pid that a library or a launcher has put on its line. Either may be zero.
+func placeOf(text []byte) (host string, pid int) {
 	if m := ncclHeader().FindSubmatch(text); m != nil {
 		return nodeName(string(m[1])), *number(string(m[2]))
 	}
 	if m := ncclTestsHost().FindSubmatch(text); m != nil {
+		return nodeName(string(m[1])), 0
+	}
+	if m := slurmLostHost().FindSubmatch(text); m != nil {
 		return nodeName(string(m[1])), 0
 	}
 	if m := ascendPID().FindSubmatch(text); m != nil {

@@ -29,6 +29,10 @@ type Failures struct {
 	// Tracebacks counts the Python tracebacks whose last line has not come. Open has the latest of each source.
 	Tracebacks int         `json:"tracebacks,omitempty"`
 	Open       []Traceback `json:"open,omitempty"`
+	// Finalizers counts those among them that come from multiprocessing's clean-up.
+	Finalizers int `json:"finalizers,omitempty"`
+	// ShuttingDown says that a rank has left of its own accord.
+	ShuttingDown bool `json:"shutting_down,omitempty"`
 	// Ascend is the process that torch_npu named last.
 	Ascend *AscendProcess `json:"ascend,omitempty"`
 
@@ -54,13 +58,15 @@ func (s *Failures) Forget() {
 	s.Watchdog = Watchdog{}
 	s.Tracebacks = 0
 	s.Open = nil
+	s.Finalizers = 0
+	s.ShuttingDown = false
 }
 
 var (
 	// sourceCode is a line of a traceback that quotes a program, which may quote an error.
 	sourceCode = regexp.MustCompile(`^\s+(?:raise|if|elif|except|assert|return|print|File)\b`)
 	// harmless marks a line on which a program says that it can do without something.
-	harmless = regexp.MustCompile(`(?i)warn|\binfo\b|\bdebug\b|\bignor|retrying|will retry|falling back|\[W[ \d]|(?:^| )W\d{4} |: W `)
+	harmless = regexp.MustCompile(`(?i)warn|\binfo\b|\bdebug\b|\bignor|retrying|will retry|falling back|could not import|\[W[ \d]|(?:^| )W\d{4} |: W `)
 
 	// wrapper is an exception that only passes on a failure from elsewhere.
 	wrapper = lazy(`NCCL|nccl\w+Error|Dist\w+Error|ChildFailedError|SignalException|ProcessRaisedException|ProcessExitedException|` +
@@ -91,7 +97,12 @@ func (s *Failures) Line(whole textfile.Line) {
 		if telling && !sourceCode.Match(text) && !s.networkLine(line) {
 			s.otherLine(line)
 		}
-	case quoted, outlived:
+	case outlived:
+		// Some platforms put a level such as INFO before all that a program prints, so a plain fault still counts.
+		if found := signatureOf(line.message(), true); found != nil && found.weight == root && !found.soft {
+			s.add(found, line)
+		}
+	case quoted:
 	}
 }
 
@@ -99,6 +110,10 @@ func (s *Failures) otherLine(line labelledLine) {
 	s.Exits.line(line)
 	s.Watchdog.line(line)
 	s.ascendLine(line)
+	s.chainLine(line)
+	if showsShutdown().In(line.text) {
+		s.ShuttingDown = true
+	}
 	if found := signatureOf(line.text, false); found != nil {
 		s.add(found, line)
 	}
@@ -147,6 +162,7 @@ func (s *Failures) add(found *signature, line labelledLine) {
 	failure := newFailure(line, found.code, found.advice)
 	failure.PointsAt = found.origin
 	failure.Stop = found.stop
+	failure.AtExit = found.atExit
 	s.Ascend.name(failure)
 	if found.stop {
 		s.Exits.CleaningUp = true

@@ -107,6 +107,8 @@ a:1:1 [0] NCCL INFO Call to ibv_modify_qp failed with 110 Connection timed out, 
 a:1:1 [0] NCCL INFO NVLS multicast support is not available on dev 0
 UserWarning: Failed to load image Python extension: 'image.so: undefined symbol: _ZN3c104warnE'
 WARNING 01-01 00:00:00 [_custom_ops.py:20] Failed to import from vllm._C with ImportError('_C.abi3.so: undefined symbol: _ZN5torch')
+Installed CUDA version 12.6 does not match the version torch was compiled with 12.4 but since the APIs are compatible, accepting this combination
+Ignore import error when loading a.b: Detected that PyTorch and TorchAudio were compiled with different CUDA versions.
 UserWarning: Not enough free disk space to download the file.
 [W101 reducer.cpp:1] Warning: find_unused_parameters=True was specified in DDP constructor, but did not find any unused parameters
 E0101 rendezvous.cc:9] This thread has been waiting for all reduce for 10 seconds and may be stuck.

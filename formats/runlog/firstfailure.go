@@ -20,15 +20,18 @@ func (s *Failures) Cause() *Failure {
 		cause.Node = s.Exits.Host
 		return &cause
 	}
+	cause.Vague = first == s.First[vague]
 	if cause.Stop || cause.TaskLabel && s.Exits.Torchrun {
 		cause.WorldRank = nil
 	}
 	switch {
 	case first == s.First[echo] || cause.Code == spec.CausePeerUnreachable: // it keeps the rank that printed it
-	case first == s.First[vague] && s.Exits.any():
+	case cause.Stop: // it is every rank's
+	case cause.Vague && s.Exits.any():
 		cause.WorldRank = s.Exits.Only()
 		cause.Node = s.Exits.Host
 	case differentHosts(cause.Node, s.Exits.Host):
+	case s.Exits.MoreFollowers && !cause.Struck: // the rank in the report may be one that only lost a peer
 	case cause.WorldRank == nil && !cause.Repeated:
 		cause.WorldRank = s.Exits.Only()
 	}
@@ -76,11 +79,15 @@ func (s *Failures) deathExplains(printed *Failure) bool {
 	case printed == s.First[echo]:
 		return exits.Death.Line < printed.Line
 	case printed == s.First[passing] || printed == s.First[vague]:
-		return exits.Death.Code != spec.CauseExit
-	case printed.Code == spec.CauseIBRetryExceeded || printed.Code == spec.CauseRDMAUnreachable:
-		// This is how a dead peer looks over RDMA.
+		return exits.Death.Code != spec.CauseExit || printed.Code == spec.CauseKilled
+	case printed.MayBeDeadPeer():
 		return exits.Signal == sigKill
 	}
 	// No rank is killed by another's exception.
 	return printed.Code == spec.CauseExit && printed == s.First[crash] && exits.Signal == sigKill && !printed.TaskLabel && differ(printed.WorldRank, exits.Only())
+}
+
+// MayBeDeadPeer reports whether the failure is the fabric's, which is also how a dead peer looks over RDMA.
+func (f *Failure) MayBeDeadPeer() bool {
+	return f.Code == spec.CauseIBRetryExceeded || f.Code == spec.CauseRDMAUnreachable
 }

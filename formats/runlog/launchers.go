@@ -21,19 +21,23 @@ const (
 	listsHost                  // these three lines are an entry of torchrun's report
 	listsRank
 	listsExitCode
+	hydraProcess // these two lines are an entry of the report of Hydra, which is MPICH's and Intel MPI's mpiexec
+	hydraEnd
 )
 
 // launcherLine is one line that a launcher prints about its ranks.
 type launcherLine struct {
 	says  statement
 	words string // phrases between bars, in either case; the line has one of them
-	// form may capture rank (a world rank), ranks (several), host, pid, code (an exit code) and signal (its number or name).
+	// form may capture rank (a world rank), ranks (several), host, pid, code (an exit code), status (a wait status) and signal (its number or name).
 	form string
+	// unless, if set, is an expression that the line does not match.
+	unless string
 	// hostInPrefix says that the launcher runs on each node under pdsh, which puts the host before its lines.
 	hostInPrefix bool
 
-	keywords *textfile.Keywords
-	pattern  *regexp.Regexp
+	keywords           *textfile.Keywords
+	pattern, exception *regexp.Regexp
 }
 
 // launcherLines are tried in order, and the first that matches counts.
@@ -50,13 +54,20 @@ var launcherLines = []*launcherLine{
 
 	// Open MPI
 	{
-		says: exited, words: "exited on signal",
+		says: exited, words: "noticed that process rank",
 		form: `noticed that process rank (?P<rank>\d{1,7}) with PID \d+ on node (?P<host>\S+) exited on(?: signal (?P<signal>\d{1,2}))?`,
 	},
+	// Some versions break that line before the signal.
+	{says: givesCode, words: "signal 4 (|signal 7 (|signal 8 (|signal 9 (|signal 11 (|signal 15 (", form: `^\s*signal (?P<signal>\d{1,2}) \(`},
 	{says: exited, words: "exited due to process rank", form: `has exited due to process rank (?P<rank>\d{1,7}) with PID`},
 	{says: exited, words: "MPI_ABORT was invoked", form: `MPI_ABORT was invoked on rank (?P<rank>\d{1,7}) in communicator MPI_COMM_WORLD`},
 	{says: exited, words: "process name:", form: `^\s*Process name: \[[^ ]*,(?P<rank>\d{1,7})\]`},
 	{says: givesCode, words: "exit code:", form: `^\s*Exit code: +(?P<code>-?\d{1,4})\s*$`},
+
+	// MPICH and Intel MPI
+	{says: hydraProcess, words: " running at ", form: `^\s*= +(?:RANK (?P<rank>\d{1,7}) )?PID \d+ RUNNING AT (?:\S+@)?(?P<host>\S+)`},
+	{says: hydraEnd, words: "exit code:|killed by signal:", form: `^\s*= +(?:EXIT CODE: (?P<status>\d{1,5})|KILLED BY SIGNAL: (?P<signal>\d{1,2}))\b`},
+	{says: exited, words: "called MPI_Abort", form: `application called MPI_Abort\(MPI_COMM_WORLD, -?\d+\) - process (?P<rank>\d{1,7})`},
 
 	// Horovod over gloo. Over MPI it prints Open MPI's lines.
 	{says: exited, words: "exit with status code", form: `^\s*Process (?P<rank>\d{1,7}) exit with status code (?P<code>-?\d{1,4})\.`},
@@ -78,8 +89,11 @@ var launcherLines = []*launcherLine{
 	{says: killed, words: "terminated with code", form: `Child process with PID \d+ terminated with code (?P<code>-?\d{1,4})`},
 	// accelerate, and torch.distributed.launch before torchrun
 	{says: killed, words: "died with <Signals.", form: `CalledProcessError: .* died with <Signals\.\w+: (?P<signal>\d{1,2})>`},
-	// A shell
-	{says: killed, words: "killed", form: `^\s*(?:\S+: line \d+: +\d+ (?P<signal>Killed)\b|(?P<signal>Killed)\s*$)`},
+	// A shell, which also tells of the monitors that its script kills at the end
+	{
+		says: killed, words: "killed", form: `^\s*(?:\S+: line \d+: +\d+ (?P<signal>Killed)\b|(?P<signal>Killed)\s*$)`,
+		unless: `Killed +(?:nohup )?(?:\S*/)?(?:nvidia-smi|rocm-smi|npu-smi|dcgmi|tensorboard|tail|sleep|watch|top|vmstat|iostat|while)\b`,
+	},
 }
 
 // compileLauncherLines gives the words that their lines have.
@@ -89,6 +103,9 @@ var compileLauncherLines = sync.OnceValue(func() (all []string) {
 		all = append(all, words...)
 		l.keywords = textfile.NewKeywords(words...)
 		l.pattern = regexp.MustCompile(l.form)
+		if l.unless != "" {
+			l.exception = regexp.MustCompile(l.unless)
+		}
 	}
 	return all
 })
@@ -97,7 +114,7 @@ var compileLauncherLines = sync.OnceValue(func() (all []string) {
 func readLauncherLine(text []byte) (*launcherLine, map[string]string) {
 	compileLauncherLines()
 	for _, l := range launcherLines {
-		if !l.keywords.In(text) {
+		if !l.keywords.In(text) || l.exception != nil && l.exception.Match(text) {
 			continue
 		}
 		if match := l.pattern.FindSubmatch(text); match != nil {

@@ -11,16 +11,17 @@ import (
 	"ringside/spec"
 )
 
-// signature is a failure signature: one way in which a log shows a cause.
+// signature is a failure signature: one way in which a log shows a cause. A row needs only its code, words and advice.
 type signature struct {
 	code   string
-	weight weight
+	weight weight // how much the line explains; root unless set
 	words  string // phrases between bars, in either case; the line has one of them
 	also   string // if set, an expression that the line matches too
 	unless string // if set, an expression that it does not
 	soft   bool   // healthy programs print it too, in warnings
 	stop   bool   // the line says that the whole job was told to end
-	// origin is set where the line points at something else than its code does by itself.
+	atExit bool   // ranks also print it while a healthy job ends
+	// origin is set where the line points at something else than its code does by itself. It must not point at the node if a program can bring it about.
 	origin spec.Origin
 	advice string
 	// builtIn is the advice for a built-in rank, where that for a user's script would not fit.
@@ -81,8 +82,8 @@ func signatureOf(text []byte, raised bool) *signature {
 var worthMatching = sync.OnceValue(compileSignatures)
 
 func compileSignatures() *textfile.Keywords {
-	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", ascendKeyword, watchdogKeyword}
-	all = slices.Concat(all, tracebackKeywords, compileLauncherLines())
+	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", ascendKeyword, watchdogKeyword, chainKeyword}
+	all = slices.Concat(all, tracebackKeywords, shutdownKeywords, compileLauncherLines())
 	for _, s := range signatures {
 		words := strings.Split(s.words, "|")
 		all = append(all, words...)

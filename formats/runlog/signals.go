@@ -56,6 +56,15 @@ func SignalOfCode(code int) Signal {
 	return 0
 }
 
+// signalOfStatus is the signal in a wait status, which has 128 added if a core was dumped.
+// An old MPICH prints exit codes in the same place, and 1 and 2 are far more often those.
+func signalOfStatus(status int) Signal {
+	if status <= 2 {
+		return 0
+	}
+	return Signal(status % 128)
+}
+
 // asksToStop reports whether people, schedulers and launchers end a job with the signal.
 func (s Signal) asksToStop() bool { return s == sigHangup || s == sigInterrupt || s == sigTerminate }
 

@@ -22,10 +22,19 @@ const (
 	ncclMismatchAdvice = "The ranks have loaded different versions of NCCL. Install the same one on every node; the label nccl_version has the one for built-in runs."
 	shmAdvice          = "Make /dev/shm larger; for a container, with --shm-size=8g or --ipc=host. Fewer data loader workers need less of it."
 	waitedAdvice       = "That rank only waited. Another died, hung, or skipped a collective; set stall_timeout below the timeout, with py-spy on the nodes, to learn which. "
-	nvlinkAdvice       = "Look for an Xid or an SXid in the node's kernel log, and read nvidia-smi nvlink -e. Drain the node and reset its GPUs; if this returns, have the board checked. " +
+	nvlinkAdvice       = "Look for an Xid or an SXid in the node's kernel log, and read nvidia-smi nvlink -e. If they show errors, drain the node and reset its GPUs; if this returns, have the board checked. " +
 		"With no Xid of NVLink, suspect a kernel that reads another GPU's memory out of bounds."
 	assertAdvice = "A kernel's check failed, most often for a token id, a position or a label outside its table. Compare the data's range with the vocabulary and the number of classes. " +
 		"CUDA_LAUNCH_BLOCKING=1, or the same batch on the CPU, shows the call."
+	diskAdvice = "The disk or the quota is full. Check df -h, df -i and the quota for that path, keep fewer checkpoints, and move caches such as HF_HOME and TMPDIR. " +
+		"The file that was being written is incomplete, so resume from the checkpoint before it."
+	driverAdvice = "The NVIDIA driver does not match its library, or this build of CUDA. Check nvidia-smi, and reboot the node after a driver update; " +
+		"otherwise upgrade the driver, or use a build for its CUDA version and GPU."
+	libraryAdvice = "A compiled library was built for another version of PyTorch, CUDA or the system's libraries. Rebuild it in this environment, with pip's --no-build-isolation and --no-cache-dir, " +
+		"or install the matching wheel. ldd shows whether LD_LIBRARY_PATH brings in another copy."
+	multicastAdvice = "The NVSwitches could not set up multicast, as after a restart of the fabric manager without a reset of the GPUs. NCCL_NVLS_ENABLE=0 goes without it. " +
+		"If nccl-tests fails on this node too, stop nvidia-fabricmanager, reset the GPUs and start it again."
+	lostNodeAdvice  = "A node of the job went down. Read its kernel log, and run again without it."
 	storeAdvice     = "The process that serves the store, rank 0 or its torchrun, has ended or cannot be reached. Read the log of the first node."
 	elsewhereAdvice = "This line only passes a failure on. Look above it, and in the other ranks' logs; NCCL_DEBUG=INFO shows what NCCL saw."
 )
@@ -56,8 +65,8 @@ var signatures = []*signature{
 		builtIn: "Give each worker on a host its own GPUs with CUDA_VISIBLE_DEVICES. To share one for a test, give each its own NCCL_HOSTID.",
 	},
 	{
-		code: spec.CauseInvalidDevice, origin: spec.OriginNode, words: "failed to initialize the HCCP process",
-		advice: "An earlier run's process still holds the NPU. Find it with npu-smi info, end it, and wait 10 s before the next start.",
+		code: spec.CauseInvalidDevice, words: "failed to initialize the HCCP process",
+		advice: "Another process holds the NPU, usually an earlier run's. Find it with npu-smi info, end it, and wait 10 s before the next start. Check too that no two ranks choose one NPU.",
 	},
 	{
 		code: spec.CauseInvalidDevice, soft: true,
@@ -95,16 +104,17 @@ var signatures = []*signature{
 	{
 		code: spec.CauseShmTooSmall, words: "shared memory|/dev/shm|signal: bus error|</torch_",
 		also: `(?i)(?:insufficient|out of) shared memory|(?:creating|create|allocate) shared memory|(?:extend|attach\w* to).* /dev/shm|` +
-			`/dev/shm.*No space left|DataLoader worker.*Bus error|unable to write to file </torch_`,
+			`/dev/shm.*No space left|No space left on device: ./dev/shm|DataLoader worker.*Bus error|unable to write to file </torch_`,
 		advice: shmAdvice,
 	},
 	{code: spec.CauseShmTooSmall, weight: passing, words: "bus error", also: `Caught signal 7|Signal: Bus error|Fatal Python error: Bus error|Bus error +\(core dumped\)|^\s*Bus error\s*$`, advice: busAdvice},
 	{
 		code: spec.CauseDiskFull, soft: true, words: "no space left on device|disk quota exceeded|PytorchStreamWriter failed|unexpected pos |not enough disk space|StorageFull",
 		also: `Err(?:or|no)|os error|file write failed|inline_container`, unless: `NCCL WARN|inotify|cannot be opened|SemLock`,
-		advice: "The disk or the quota is full. Check df -h, df -i and the quota for that path, keep fewer checkpoints, and move caches such as HF_HOME and TMPDIR. " +
-			"The file that was being written is incomplete, so resume from the checkpoint before it.",
+		advice: diskAdvice,
 	},
+	// A shell script goes on after such a tool has failed.
+	{code: spec.CauseDiskFull, weight: passing, words: "no space left on device|disk quota exceeded", also: `^ ?(?:cp|mv|dd|tee|tar|mkdir|rsync): `, advice: diskAdvice},
 	{
 		code: spec.CauseBadSocketIfname, words: "no socket interface found|no usable listening interface|net : no interface found|unable to find address for",
 		advice: "Set NCCL_SOCKET_IFNAME, or GLOO_SOCKET_IFNAME, to an interface that is up on every node, or leave it unset.",
@@ -143,17 +153,19 @@ var signatures = []*signature{
 		code: spec.CauseDriverMismatch, origin: spec.OriginProgram, words: "no kernel image is available",
 		advice: "The program was built without kernels for this GPU. Install a build for its compute capability, or rebuild with that in TORCH_CUDA_ARCH_LIST.",
 	},
+	{code: spec.CauseDriverMismatch, words: "driver/library version mismatch|NVRM: API mismatch", advice: driverAdvice},
+	// A program that brings a newer CUDA, or a libcuda of its own, gets these on every node.
 	{
-		code: spec.CauseDriverMismatch,
-		words: "driver/library version mismatch|driver version is insufficient|driver on your system is too old|unsupported display driver|" +
-			"forward compatibility was attempted|NVRM: API mismatch|with an unsupported toolchain|not supported in the installed CUDA driver|" +
+		code: spec.CauseDriverMismatch, origin: spec.OriginNone,
+		words: "driver version is insufficient|driver on your system is too old|unsupported display driver|" +
+			"forward compatibility was attempted|with an unsupported toolchain|not supported in the installed CUDA driver|" +
 			"driver is a stub library|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|CUDA_ERROR_COMPAT_NOT_SUPPORTED|CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER",
 		unless: `(?:` + outlivesCUDA + `).*(?:CUDA_ERROR_\w+|stub library)$`,
-		advice: "The NVIDIA driver does not match its library, or this build of CUDA. Check nvidia-smi, and reboot the node after a driver update; " +
-			"otherwise upgrade the driver, or use a build for its CUDA version and GPU.",
+		advice: driverAdvice,
 	},
 	{
-		code: spec.CauseDriverMismatch, words: "CUDA_ERROR_INVALID_PTX|CUDA_ERROR_NO_BINARY_FOR_GPU|CUDA_ERROR_JIT_COMPILER_NOT_FOUND|CUDA_ERROR_UNSUPPORTED_PTX_VERSION", soft: true,
+		code: spec.CauseDriverMismatch, origin: spec.OriginNone, soft: true,
+		words:   "CUDA_ERROR_INVALID_PTX|CUDA_ERROR_NO_BINARY_FOR_GPU|CUDA_ERROR_JIT_COMPILER_NOT_FOUND|CUDA_ERROR_UNSUPPORTED_PTX_VERSION",
 		advice:  "The driver cannot compile the program's kernels for this GPU. Upgrade the driver, or use a build for its CUDA version and GPU.",
 		builtIn: "The kernels need compute capability 7.5 or more, and a driver for CUDA 12 or later with its libnvidia-ptxjitcompiler.",
 	},
@@ -161,10 +173,11 @@ var signatures = []*signature{
 	{code: spec.CauseNCCLMismatch, weight: passing, words: "NCCL version mismatch with remote peer", advice: ncclMismatchAdvice},
 	{code: spec.CauseNCCLMismatch, words: "mismatched NCCL version detected", advice: ncclMismatchAdvice},
 	{code: spec.CauseFabricManagerDown, words: "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady", advice: FabricManagerAdvice},
+	{code: spec.CauseFabricManagerDown, words: "failed to bind NVLink SHARP|nvls.cc", also: `CUDA error (?:401|802) |Cuda failure (?:401|802) `, unless: `NCCL INFO`, advice: multicastAdvice},
+	// A container, or a program with many communicators, may be behind the other errors.
 	{
-		code: spec.CauseFabricManagerDown, words: "failed to bind NVLink SHARP|nvls.cc", also: `Failed to bind NVLink SHARP|nvls\.cc:\d+ .*Cuda failure (?:1|401|800|802) `, unless: `NCCL INFO`,
-		advice: "The NVSwitches could not set up multicast, as after a restart of the fabric manager without a reset of the GPUs. " +
-			"Stop nvidia-fabricmanager, reset the GPUs and start it again. Until then NCCL_NVLS_ENABLE=0 goes without multicast.",
+		code: spec.CauseFabricManagerDown, origin: spec.OriginNone, words: "failed to bind NVLink SHARP|nvls.cc",
+		also: `Failed to bind NVLink SHARP|nvls\.cc:\d+ .*Cuda failure (?:1|800) `, unless: `NCCL INFO`, advice: multicastAdvice,
 	},
 	{
 		code: spec.CauseIMEXDown, words: "is available but not working on this system|is available but not supported on this system", also: `MNNVL`,
@@ -174,10 +187,13 @@ var signatures = []*signature{
 	{
 		code: spec.CauseLibraryMismatch, soft: true,
 		words: "undefined symbol|' not found (required by|not defined in file|compiled with different CUDA|does not match the version torch was compiled with|" +
-			"mismatches the version that was used to compile|cuDNN version incompatibility|numpy.dtype size changed|multiarray failed to import|torchvision::nms does not exist",
-		also: `(?:Error|Exception)\b|symbol lookup error|relocation error|Could not load library|\(required by`,
-		advice: "A compiled library was built for another version of PyTorch, CUDA or the system's libraries. Rebuild it in this environment, with pip's --no-build-isolation and --no-cache-dir, " +
-			"or install the matching wheel. ldd shows whether LD_LIBRARY_PATH brings in another copy.",
+			"mismatches the version that was used to compile|not match the version used to compile|cuDNN version incompatibility|numpy.dtype size changed|multiarray failed to import|torchvision::nms does not exist",
+		also:   `(?:Error|Exception)\b|symbol lookup error|relocation error|Could not load library|\(required by|^\s*The detected CUDA version`,
+		advice: libraryAdvice,
+	},
+	{
+		code: spec.CauseLibraryMismatch, soft: true, words: "loaded runtime CuDNN library",
+		advice: "TensorFlow or JAX loaded an older cuDNN than it was built for. Upgrade nvidia-cudnn, and take any other copy off LD_LIBRARY_PATH.",
 	},
 	{
 		code: spec.CauseMissingLibrary, soft: true, words: "cannot open shared object file|error while loading shared libraries",
@@ -221,7 +237,9 @@ var signatures = []*signature{
 		code: spec.CauseGPUFellOffBus, words: "fallen off the bus|GPU is lost|Xid", also: `fallen off the bus|GPU is lost|` + xid("79"),
 		advice: "The GPU no longer answers on PCIe. Drain the node and power-cycle it; if it happens again, have the GPU, its riser and its power checked.",
 	},
-	{code: spec.CauseGPUNVLink, words: "uncorrectable NVLink error|NVLINK_UNCORRECTABLE|NvlinkUncorrectable|peer GPU memory over nvlink|CUDA_ERROR_CONTAINED|cudaErrorContained", also: `(?i)encountered|detected|CUDA`, advice: nvlinkAdvice},
+	{code: spec.CauseGPUNVLink, words: "uncorrectable NVLink error|NVLINK_UNCORRECTABLE|NvlinkUncorrectable", also: `(?i)encountered|detected|CUDA`, advice: nvlinkAdvice},
+	// A kernel's bad access to another GPU gives this one too.
+	{code: spec.CauseGPUNVLink, origin: spec.OriginNone, words: "peer GPU memory over nvlink|CUDA_ERROR_CONTAINED|cudaErrorContained", also: `(?i)CUDA`, advice: nvlinkAdvice},
 	{code: spec.CauseGPUNVLink, words: "Xid", also: xid("74|136|155") + `|Xid \(.*(?:\bFatal +XC\d|, Fatal, )`, advice: nvlinkAdvice},
 	{code: spec.CauseGPUECC, words: "uncorrectable ECC error|ECC_UNCORRECTABLE|ECCUncorrectable", also: `(?i)encountered|detected|CUDA`, advice: eccAdvice},
 	{code: spec.CauseGPUECC, words: "Xid", also: xid(fatalXids(spec.CauseGPUECC)), advice: eccAdvice},
@@ -270,15 +288,15 @@ var signatures = []*signature{
 		also:   `DEADLINE_EXCEEDED|Barrier timed out\. |seconds exceeded|monitoredBarrier`,
 		advice: waitedAdvice + "This line, or the next, may list those that did not come.",
 	},
-	{code: spec.CausePeerUnreachable, weight: echo, words: "failed to recv, got 0 bytes|failed to send, sent 0 bytes|TCPStore server has shut down too early", unless: `\[W`, advice: storeAdvice},
+	{code: spec.CausePeerUnreachable, weight: echo, words: "failed to recv, got 0 bytes|failed to send, sent 0 bytes|TCPStore server has shut down too early", unless: `\[W|(?:^|[ :])W\d{4} `, advice: storeAdvice},
 	// The same as a warning, from a thread that watches the store.
 	{
-		code: spec.CausePeerUnreachable, weight: passing, advice: storeAdvice,
+		code: spec.CausePeerUnreachable, weight: passing, atExit: true, advice: storeAdvice,
 		words: "failed to recv, got 0 bytes|TCPStore server has shut down too early|recvValue failed on|sendBytes failed on",
 	},
 	{
 		code: spec.CausePeerUnreachable, weight: echo, advice: peerAdvice,
-		words: "Horovod has been shut down|JAX distributed service detected fatal errors|indicates that the remote task has failed|an error CQE occurred",
+		words: "Horovod has been shut down|JAX distributed service detected fatal errors|indicates that the remote task has failed|an error CQE occurred|NCCL communicator was aborted",
 	},
 	{
 		code: spec.CausePeerUnreachable, weight: echo, advice: peerAdvice,
@@ -287,12 +305,14 @@ var signatures = []*signature{
 		also:   `NCCL WARN|Test NCCL failure|nccl\w+Error|[Gg]loo|Horovod|c10d|C10d|TCPStore|Dist\w+Error|RuntimeError|ssh: connect`,
 		unless: `(?i)retrying|will retry|NCCL INFO|\[[WI][ \d].*client socket`,
 	},
-	{code: spec.CausePeerUnreachable, weight: echo, words: "broken pipe|closed by remote peer", also: `NCCL WARN`, advice: peerAdvice},
+	{code: spec.CausePeerUnreachable, weight: echo, words: "broken pipe|closed by remote peer", also: `NCCL WARN|Dist\w+Error: |RuntimeError: Broken pipe|gloo/`, advice: peerAdvice},
 	{
 		code: spec.CauseTimeLimit, weight: echo, stop: true, words: "due to time limit",
 		advice: "The scheduler ended the job at its time limit. Raise the limit, or resume from a checkpoint.",
 	},
-	{code: spec.CauseNodeLost, words: "due to node failure", advice: "A node of the job went down. Read its kernel log, and run again without it."},
+	{code: spec.CauseNodeLost, words: "srun: error: Node failure on", advice: lostNodeAdvice},
+	// A node that is still up prints this.
+	{code: spec.CauseNodeLost, stop: true, words: "due to node failure", advice: lostNodeAdvice},
 	{code: spec.CauseKilled, weight: crash, words: "is killed by signal: Killed", advice: killedAdvice},
 	{
 		code: spec.CauseKilled, weight: echo, stop: true, advice: stoppedAdvice,
@@ -301,6 +321,10 @@ var signatures = []*signature{
 	},
 	// torchrun's report follows, and has the rank.
 	{code: spec.CauseKilled, weight: vague, words: "failed (exitcode: -9)", advice: killedAdvice},
+	{
+		code: spec.CauseKilled, weight: vague, words: "=   EXIT CODE: 9|=   KILLED BY SIGNAL: 9", also: `: 9\b`,
+		advice: "mpiexec reports the ranks that it killed after another's failure in the same way, so look above for an error. " + killedAdvice,
+	},
 	{
 		code: spec.CauseExit, weight: crash, words: "segmentation fault", soft: true,
 		advice: nativeCrashAdvice,

@@ -29,6 +29,7 @@ var otherSpellings = map[string][]string{
 	spec.CauseShmTooSmall: {
 		"[a:7 :0:9] Caught signal 7 (Bus error: nonexistent physical address)", "[a:7] Signal: Bus error (7)", "Fatal Python error: Bus error", "Bus error (core dumped)",
 		traceback + "RuntimeError: unable to write to file </torch_7_1_0>: No space left on device (28)",
+		"OSError: [Errno 28] No space left on device: '/dev/shm/cache/1'",
 	},
 	spec.CauseDeviceAssert: {
 		"torch.AcceleratorError: CUDA error: device-side assert triggered", "RuntimeError: Triton Error [CUDA]: device-side assert triggered",
@@ -41,7 +42,8 @@ var otherSpellings = map[string][]string{
 		"RuntimeError: [enforce fail at inline_container.cc:424] . unexpected pos 704 vs 598",
 		"RuntimeError: [enforce fail at inline_container.cc:588] . PytorchStreamWriter failed writing file data/3: file write failed",
 		`safetensors_rust.SafetensorError: Error while serializing: IoError(Os { code: 28, kind: StorageFull, message: "No space left on device" })`,
-		"OSError: Not enough disk space. Needed: 90 GiB",
+		"OSError: Not enough disk space. Needed: 90 GiB", "tee: /logs/train.log: Disk quota exceeded", "cp: error writing 'a.pt': No space left on device",
+		"tensorflow.python.framework.errors_impl.ResourceExhaustedError: /ckpt/part-0.tempstate1; No space left on device",
 	},
 	spec.CauseBadInput: {
 		"RuntimeError: PytorchStreamReader failed reading file data/7: invalid header or archive is corrupted",
@@ -66,6 +68,10 @@ var otherSpellings = map[string][]string{
 		"RuntimeError: Detected that PyTorch and torchvision were compiled with different CUDA major versions.",
 		"RuntimeError: cuDNN version incompatibility: PyTorch was compiled against (9, 1, 0) but found runtime version (8, 9, 2).",
 		"ValueError: numpy.dtype size changed, may indicate binary incompatibility.", "RuntimeError: operator torchvision::nms does not exist",
+		"The detected CUDA version (11.8) mismatches the version that was used to compile",
+		"RuntimeError: Cuda extensions are being compiled with a version of Cuda that does not match the version used to compile Pytorch binaries.",
+		"deepspeed.ops.op_builder.builder.CUDAMismatchException: >- DeepSpeed Op Builder: Installed CUDA version 11.8 does not match the version torch was compiled with 12.1",
+		"E0101 00:00:00.1 7 cuda_dnn.cc:454] Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0.",
 	},
 	spec.CauseRDMAUnreachable: {
 		ncclWarning + "Call to ibv_modify_qp failed with error Network is unreachable", ncclWarning + "Call to ibv_modify_qp failed with error No such device errno 19",

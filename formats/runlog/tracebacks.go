@@ -25,8 +25,15 @@ const (
 	tracebackPatience = 500
 )
 
-// tracebackKeywords are on the lines that open a traceback.
-var tracebackKeywords = []string{"traceback (most", "exception ignored", "--- logging error"}
+// tracebackKeywords are on the lines that open a traceback, or show that it is harmless.
+var tracebackKeywords = []string{"traceback (most", "exception ignored", "--- logging error", "error in atexit", finalizerFrame}
+
+const (
+	// finalizerFrame is in the traceback that multiprocessing prints when it cannot clean up after a data loader, as on NFS.
+	finalizerFrame = ", in _run_finalizers"
+	// chainKeyword is on the line between two exceptions of a chain.
+	chainKeyword = "above exception"
+)
 
 var (
 	// exceptionLine can only be an exception. className may be one of any class, and qualifiedName is hardly anything else.
@@ -35,6 +42,10 @@ var (
 	qualifiedName = lazy(`^(?:[\w.<>]+\._*[A-Z]|_*[A-Z]\w*[a-z][A-Z]|\w*(?:Error|Exception)\b)`)
 	// gauge is a line such as "Loss: 2.1", which another rank may print in the middle of a traceback.
 	gauge = lazy(`^\w+: +[-+\[\d]`)
+	// fileError is what a finalizer raises.
+	fileError = lazy(`^ ?(?:OSError|FileNotFoundError|PermissionError): `)
+	// controlFlow is an exception that programs catch as a matter of course.
+	controlFlow = lazy(`^(?:StopIteration|StopAsyncIteration|_?queue\.Empty)\b`)
 )
 
 // role is what a line is to a traceback.
@@ -62,6 +73,9 @@ func (s *Failures) followTraceback(line *labelledLine) role {
 	if s.openTraceback(line, i) {
 		return quoted
 	}
+	if s.Tracebacks > s.Finalizers && bytes.HasSuffix(line.text, []byte(finalizerFrame)) {
+		s.Finalizers++
+	}
 	found := unrelated
 	if i >= 0 {
 		found = s.Open[i].next(line)
@@ -70,13 +84,33 @@ func (s *Failures) followTraceback(line *labelledLine) role {
 	if found == unrelated && s.Tracebacks > 0 && exceptionLine().Match(line.text) {
 		found = raised
 	}
-	if found == raised || found == outlived {
-		s.Tracebacks = max(s.Tracebacks-1, 0)
-		if i >= 0 {
-			s.Open = slices.Delete(s.Open, i, i+1)
-		}
+	if found != raised && found != outlived {
+		return found
+	}
+	switch {
+	case s.Finalizers > 0 && fileError().Match(line.message()):
+		s.Finalizers--
+		found = outlived
+	case bytes.Contains(line.text, []byte("_ARRAY_API not found")): // If NumPy's complaint matters, an ImportError follows.
+		found = outlived
+	}
+	s.Tracebacks = max(s.Tracebacks-1, 0)
+	s.Finalizers = min(s.Finalizers, s.Tracebacks)
+	if i >= 0 {
+		s.Open = slices.Delete(s.Open, i, i+1)
 	}
 	return found
+}
+
+// chainLine takes back an exception such as StopIteration, if the line says that the rank caught it and then raised another.
+func (s *Failures) chainLine(line labelledLine) {
+	caught := s.First[crash]
+	if caught == nil || !bytes.Contains(line.text, []byte(chainKeyword)) {
+		return
+	}
+	if controlFlow().MatchString(caught.Evidence) && !differ(caught.Rank, line.prefix.Rank) {
+		s.First[crash] = nil
+	}
 }
 
 // openTraceback reports whether the line starts a traceback. i is the index of its source's open one, or negative.
@@ -107,7 +141,12 @@ func (s *Failures) openTraceback(line *labelledLine, i int) bool {
 
 // announcesHarmless reports whether Python says that it goes on after the next traceback.
 func announcesHarmless(text []byte) bool {
-	return bytes.HasPrefix(text, []byte("Exception ignored ")) || bytes.HasPrefix(text, []byte("--- Logging error ---"))
+	for _, start := range []string{"Exception ignored ", "--- Logging error ---", "Error in atexit._run_exitfuncs"} {
+		if bytes.HasPrefix(text, []byte(start)) {
+			return true
+		}
+	}
+	return false
 }
 
 // next takes a line from the traceback's source.
@@ -141,5 +180,8 @@ func (t *Traceback) endsWith(text []byte) bool {
 	if !className().Match(text) {
 		return false
 	}
-	return qualifiedName().Match(text) || !t.Interrupted && !gauge().Match(text)
+	if !t.Interrupted {
+		return qualifiedName().Match(text) || !gauge().Match(text)
+	}
+	return exceptionLine().Match(text) || qualifiedName().Match(text) && !gauge().Match(text)
 }

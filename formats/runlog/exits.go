@@ -166,6 +166,10 @@ func (e *Exits) addInOrder(ended exit) {
 	if mayBeCleanUp && e.any() {
 		return
 	}
+	// Only ranks that lost a peer have ended so far, and the launcher stops the rest for that.
+	if ended.signal.asksToStop() && e.Reported {
+		e.CleaningUp = true
+	}
 	if e.Torchrun {
 		if e.any() || !ended.signal.strikesAlone() {
 			return

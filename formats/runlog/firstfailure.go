@@ -32,6 +32,7 @@ func (s *Failures) Cause() *Failure {
 		cause.Node = s.Exits.Host
 	case differentHosts(cause.Node, s.Exits.Host):
 	case s.Exits.MoreFollowers && !cause.Struck: // the rank in the report may be one that only lost a peer
+	case cause.Struck && !cause.tellsOfSignal(): // the report prefers a rank that a signal ended, which need not be the one that printed this
 	case cause.WorldRank == nil && !cause.Repeated:
 		cause.WorldRank = s.Exits.Only()
 	}
@@ -39,6 +40,15 @@ func (s *Failures) Cause() *Failure {
 		cause.Node = s.Exits.Host
 	}
 	return &cause
+}
+
+// tellsOfSignal reports whether the failure is what a rank that dies of a signal leaves in the log.
+func (f *Failure) tellsOfSignal() bool {
+	switch f.Code {
+	case spec.CauseKilled, spec.CauseHostOOM, spec.CauseShmTooSmall:
+		return true
+	}
+	return f.Advice == nativeCrashAdvice
 }
 
 // first picks between what the ranks printed and the death that their launcher reported.

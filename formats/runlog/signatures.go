@@ -279,6 +279,7 @@ var signatures = []*signature{
 		also:   `operation timeout|got stuck|for (?:send|recv) operation|initializing process group|Timed out after|Test timeout \(|Error: .*(?:Socket Timeout|wait timeout)`,
 		advice: waitedAdvice + "If one rank only does slow work alone, raise the timeout.",
 	},
+	{code: spec.CauseCollectiveTimeout, weight: echo, words: "dump signal due to a collective timeout|dump signal from another rank", advice: waitedAdvice + "Another rank told this one to stop."},
 	{
 		code: spec.CauseCollectiveTimeout, weight: echo, words: "EI0002|EI0006|getting socket times out|notify register", also: `(?i)time[sd]? ?out`,
 		advice: waitedAdvice + "If one rank is only slow, raise HCCL_CONNECT_TIMEOUT and HCCL_EXEC_TIMEOUT.",
@@ -302,7 +303,7 @@ var signatures = []*signature{
 		code: spec.CausePeerUnreachable, weight: echo, advice: peerAdvice,
 		words: "connection refused|connection reset|connection timed out|connection closed|no route to host|network is unreachable|connection abort|" +
 			"remote process exited|connectFullMesh failed|client socket has|got completion|name or service not known|connection to the C10d store",
-		also:   `NCCL WARN|Test NCCL failure|nccl\w+Error|[Gg]loo|Horovod|c10d|C10d|TCPStore|Dist\w+Error|RuntimeError|ssh: connect`,
+		also:   `NCCL WARN|Test NCCL failure|nccl\w+Error|[Gg]loo|Horovod|c10d|C10d|TCPStore|Dist\w+Error|RuntimeError|ssh: connect|^ ?(?:socket[A-Z]\w+|Net|NET/\w+) ?: `,
 		unless: `(?i)retrying|will retry|NCCL INFO|\[[WI][ \d].*client socket`,
 	},
 	{code: spec.CausePeerUnreachable, weight: echo, words: "broken pipe|closed by remote peer", also: `NCCL WARN|Dist\w+Error: |RuntimeError: Broken pipe|gloo/`, advice: peerAdvice},

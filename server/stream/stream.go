@@ -81,6 +81,7 @@ type follower struct {
 	send       func(frame []byte) error
 	reader     *store.FrameReader // for pages that the feed does not hold
 	needsWhole bool               // whether it has yet to get the whole run
+	repeats    repeats
 }
 
 func (f *follower) sendTail(ctx context.Context) error {
@@ -148,6 +149,12 @@ func (f *follower) sendEncoded(ctx context.Context, frame encodedFrame) error {
 	case frame.kind == spec.FrameRunChange && f.needsWhole:
 		f.needsWhole = false
 		return f.sendWholeRun(ctx, frame.cursor)
+	case frame.kind == spec.FrameMetrics:
+		news, err := f.repeats.filter(frame.json)
+		if err != nil || news == nil {
+			return err
+		}
+		return f.send(news)
 	}
 	return f.send(frame.json)
 }

@@ -15,6 +15,8 @@ type Logged struct {
 	Counted bool `json:"counted,omitempty"`
 	// Label tells apart ranks whose world rank is not known. It becomes [Origin.Label].
 	Label string `json:"label,omitempty"`
+	// Lost says that the record only names series, whose later values may be in a damaged part of a file. Its numbers mean nothing.
+	Lost bool `json:"lost,omitempty"`
 	// Values has the script's own names.
 	Values map[string]spec.Float `json:"values"`
 }

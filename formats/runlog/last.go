@@ -93,6 +93,16 @@ func lastKey(from wire.Origin, restated bool) string {
 	return fmt.Sprintf("%s,%d,%s,%s,%t,%t", from.Source, from.WorldRank, from.Label, from.Alias, from.Counted, restated)
 }
 
+// markStale does nothing to a nil series, which no check names.
+func (s *LastOfSeries) markStale(from wire.Origin) {
+	if s == nil {
+		return
+	}
+	if last := s.ByOrigin[lastKey(from, false)]; last != nil {
+		last.Stale = true
+	}
+}
+
 func (s *LastOfSeries) lose() {
 	s.Lost = true
 	for _, last := range s.ByOrigin {

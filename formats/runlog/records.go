@@ -60,6 +60,10 @@ func (r *Reading) splitRecords(chunk []byte, each func(textfile.Line)) {
 
 // record reports a record's values. text is the evidence for a NaN among them.
 func (r *Reading) record(record trainlog.Record, from wire.Origin, text []byte, w *Watch, emit Emit) {
+	if record.Lost() {
+		r.loseLogged(record, from)
+		return
+	}
 	step := r.recordsOf(from).Advance(record, w.mayBeSeveral(from))
 	stated, _ := record.Whole("step")
 	if record.HasEpoch() { // It tells a new epoch from the next rank.
@@ -73,6 +77,16 @@ func (r *Reading) record(record trainlog.Record, from wire.Origin, text []byte, 
 			seen.name = spec.SeriesLoss
 			seen.from = origin
 			r.report(seen, w, emit)
+		}
+	}
+}
+
+// loseLogged tells checks that an origin may have had later values of a record's names.
+func (r *Reading) loseLogged(record trainlog.Record, from wire.Origin) {
+	for name := range record.Values {
+		r.Last[name].markStale(from)
+		if origin, isLoss := AsLoss(name, from); isLoss {
+			r.Last[spec.SeriesLoss].markStale(origin)
 		}
 	}
 }

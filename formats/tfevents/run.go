@@ -11,20 +11,15 @@ import (
 	"ringside/wire"
 )
 
-const (
-	// MaxFiles bounds the event files of one run on one node, or of one import.
-	MaxFiles = 2000
-	// maxRecordValues keeps a record far below the length of a line of [wire.StreamLogged].
-	maxRecordValues = 200
-)
+// MaxFiles bounds the event files of one run on one node, or of one import.
+const MaxFiles = 2000
 
 // Run turns the event files of one run into logged values. The zero value is ready.
 type Run struct {
 	names     names
 	originals map[fingerprint]*File
 	files     int
-	// labels has the [wire.Logged.Label] of each file's series.
-	labels map[fileSeries]string
+	series    map[fileSeries]*series
 }
 
 // File is one of a run's event files, and how far it has been read.
@@ -41,6 +36,8 @@ type File struct {
 	original *File
 	// given is the offset up to which the values of this file, or of any copy of it, have been given.
 	given int64
+	// current has the series that have had a value since the file's last damage.
+	current []*series
 }
 
 // fingerprint is the same for a file and its copies.
@@ -62,7 +59,7 @@ type fileSeries struct {
 func (r *Run) Add(relative string, worldRank *int) *File {
 	if r.originals == nil {
 		r.originals = map[fingerprint]*File{}
-		r.labels = map[fileSeries]string{}
+		r.series = map[fileSeries]*series{}
 	}
 	r.files++
 	file := &File{number: r.files, folder: path.Dir(relative), name: path.Base(relative), worldRank: worldRank}
@@ -80,39 +77,22 @@ func (f *File) Offset() int64 { return f.reader.Offset() }
 // A file that was moved or copied gives each value once. If the caller stops early, values may be lost.
 func (r *Run) Read(file *File, content io.ReaderAt, size int64) iter.Seq2[wire.Logged, error] {
 	return func(yield func(wire.Logged, error) bool) {
-		var record wire.Logged
+		out := &records{file: file, yield: yield}
+		defer out.flush()
 		for event, err := range file.reader.Events(content, size) {
-			if err != nil && !yield(wire.Logged{}, err) {
+			switch {
+			case err != nil:
+				out.fail(err)
+			case r.isNew(file, event):
+				for _, scalar := range event.Scalars {
+					r.seriesOf(file.original, scalar.Tag, event.Step).add(event.Step, spec.Float(scalar.Value), out)
+				}
+			}
+			if out.stopped {
 				return
 			}
-			if err != nil || !r.isNew(file, event) {
-				continue
-			}
-			for _, scalar := range event.Scalars {
-				name := r.names.of(file.original, scalar.Tag, event.Step)
-				label := r.labelOf(file.original, name, event.Step)
-				if !hasRoom(record, event.Step, label, name) {
-					if record.Values != nil && !yield(record, nil) {
-						return
-					}
-					record = wire.Logged{Source: spec.SourceTensorBoard, WorldRank: file.original.worldRank, Label: label,
-						Step: new(event.Step), Values: map[string]spec.Float{}}
-				}
-				record.Values[name] = spec.Float(scalar.Value)
-			}
-		}
-		if record.Values != nil {
-			yield(record, nil)
 		}
 	}
-}
-
-func hasRoom(record wire.Logged, step int64, label, name string) bool {
-	if record.Values == nil || *record.Step != step || record.Label != label {
-		return false
-	}
-	_, has := record.Values[name]
-	return !has && len(record.Values) < maxRecordValues
 }
 
 // isNew takes note of the event that was just read, and reports whether it has values that have not been given.
@@ -150,18 +130,22 @@ func (r *Run) originalOf(file *File, first Event) *File {
 	return r.originals[key]
 }
 
-// labelOf keeps a file's values apart from those of a file that was written beside it, so that they don't look like a later epoch.
-func (r *Run) labelOf(file *File, name string, step int64) string {
-	key := fileSeries{file, name}
-	label, known := r.labels[key]
-	if known || len(r.labels) >= maxNames {
-		return label
+// seriesOf finds or starts the series of a file's tag, whose next value is at step.
+func (r *Run) seriesOf(file *File, tag string, step int64) *series {
+	key := fileSeries{file, r.names.of(file, tag, step)}
+	if known := r.series[key]; known != nil {
+		return known
 	}
-	if r.names.runsBeside(file, name, step) {
-		label = "file " + strconv.Itoa(file.number)
+	s := &series{name: key.name}
+	if len(r.series) >= maxNames {
+		s.stepped = true // It is not remembered, so its values cannot be counted.
+		return s
 	}
-	r.labels[key] = label
-	return label
+	if r.names.runsBeside(file, s.name, step) {
+		s.label = "file " + strconv.Itoa(file.number)
+	}
+	r.series[key] = s
+	return s
 }
 
 // FirstEvent reads the event with which a writer began a file. It reports false if there is none yet.

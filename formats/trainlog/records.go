@@ -142,7 +142,7 @@ func RecordOf(logged wire.Logged) (Record, wire.Origin) {
 	for name, value := range logged.Values {
 		values[name] = float64(value)
 	}
-	record := Record{object: map[string]any{"label": logged.Label, "counted": logged.Counted}, values: numbersOf(values), logged: true}
+	record := Record{object: map[string]any{"label": logged.Label, "counted": logged.Counted, "lost": logged.Lost}, values: numbersOf(values), logged: true}
 	if logged.Step != nil {
 		record.object[keyStep] = float64(*logged.Step)
 	}
@@ -162,6 +162,9 @@ func (r Record) origin(source spec.Source) wire.Origin {
 	label = strings.ToValidUTF8(label[:min(len(label), longestLabel)], "")
 	return wire.Origin{Source: source, WorldRank: wire.UnknownRank, Label: label, Counted: counted}
 }
+
+// Lost is that of [wire.Logged].
+func (r Record) Lost() bool { return r.logged && r.object["lost"] == true }
 
 func objectWithStep(text []byte) (line map[string]any, problem string) {
 	line = object(text)

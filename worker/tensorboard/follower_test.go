@@ -66,6 +66,9 @@ func (n *node) add(pid, number int) {
 			if record.WorldRank != nil {
 				who += fmt.Sprint("/", *record.WorldRank)
 			}
+			if record.Lost {
+				who += " lost"
+			}
 			for name := range record.Values {
 				n.values = append(n.values, fmt.Sprintf("%s %d:%s", who, *record.Step, name))
 			}
@@ -269,7 +272,7 @@ func TestDamageIsOneWarningThatNamesTheFile(t *testing.T) {
 	damaged := tb.AddScalar("loss", 2, 1)
 	damaged[30] ^= 1
 	appendTo(t, logTag(t, "loss", dir, "logs", unknownWriter), damaged, damaged, tb.AddScalar("loss", 3, 1))
-	n.finishWith("0 1:loss", "0 3:loss")
+	n.finishWith("0 1:loss", "0 3:loss", "0 lost 0:loss")
 	n.wantWarning("logs/"+unknownWriter, "checksum")
 }
 

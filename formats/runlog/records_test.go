@@ -197,3 +197,18 @@ func TestCountedStepsRankBetweenStatedAndInferredOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestNoValueIsLostWhenALibrarysRecordsAreGroupedDifferently(t *testing.T) {
+	for _, c := range []struct{ what, records, want string }{
+		{"cut by a flush", `"step": 1, "values": {"a": 1}; "step": 1, "values": {"b": 1}; "step": 2, "values": {"a": 1, "b": 1}; ` +
+			`"step": 1, "values": {"a": 1, "b": 1}; "step": 2, "values": {"a": 1}; "step": 2, "values": {"b": 1}`, "[1 2 3 4]"},
+		{"ahead of the other name", `"values": {"a": 1}; "values": {"b": 1}; "values": {"b": 1}; "values": {"a": 1, "b": 1}; "values": {"b": 1}`, "[1 2 3 4]"},
+		{"behind the other name", `"values": {"a": 1}; "values": {"b": 1}; "values": {"a": 1}; "values": {"a": 1, "b": 1}; "values": {"b": 1}`, "[1 3 4]"},
+	} {
+		const start = `{"source": "mlflow", `
+		_, got := readLines(t, (*Reading).WriteLogged, watchOf(spec.LaunchPerRank), start+strings.ReplaceAll(c.records, "; ", "}\n"+start)+"}")
+		if steps := stepsOf(got, "b"); steps != c.want {
+			t.Errorf("%s: the steps are %s, want %s", c.what, steps, c.want)
+		}
+	}
+}

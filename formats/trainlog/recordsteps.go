@@ -3,6 +3,7 @@ package trainlog
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"ringside/spec"
 )
@@ -43,19 +44,46 @@ func (r *Records) Advance(record Record, shared bool) int64 {
 		r.Step++
 	case c == nil:
 		r.Step = leading + step
+	case !stated:
+		r.Step = r.furthestIn(record) + 1
+		c.Last = r.Step - c.Offset
 	case fresh:
-		if !stated {
-			step = 1
-		}
 		c.start(step, leading, record.epoch())
 		r.Step = leading + step
-	case !stated:
-		c.Last++
-		r.Step = c.Offset + c.Last
 	default:
 		r.Step = c.advance(step, record, leading, shared)
 	}
+	if c != nil && record.logged {
+		r.bringAlong(record, *c)
+	}
 	return r.Step
+}
+
+// furthestIn is the highest step that any of a record's names has reached.
+func (r *Records) furthestIn(record Record) (step int64) {
+	for _, c := range r.Counters {
+		if record.has(c.Name) {
+			step = max(step, c.Offset+c.Last)
+		}
+	}
+	return step
+}
+
+// bringAlong moves the counters of a record's other names up to the one that counted it.
+// A library may group the same names differently next time, as when a flush falls between them.
+func (r *Records) bringAlong(record Record, leader counter) {
+	for i, c := range r.Counters {
+		if c.Offset+c.Last < r.Step && record.has(c.Name) {
+			r.Counters[i] = leader
+			r.Counters[i].Name = c.Name
+		}
+	}
+}
+
+// has relies on the values being in the order of their names.
+func (r Record) has(name string) bool {
+	_, found := slices.BinarySearchFunc(r.values.found, name, func(f field, name string) int { return strings.Compare(f.key, name) })
+	return found
 }
 
 // leadingOffset is the offset of the kind that has come furthest.
@@ -71,10 +99,10 @@ func (r *Records) leadingOffset() int64 {
 
 // counterOf finds or adds the counter of a record's kind. It returns nil if there is no room, or the record has no values.
 func (r *Records) counterOf(record Record) (c *counter, fresh bool) {
-	_, hasLoss := record.values.get(spec.SeriesLoss)
+	hasLoss := record.has(spec.SeriesLoss)
 	for i := range r.Counters {
 		name := r.Counters[i].Name
-		if _, has := record.values.get(name); has && (!hasLoss || name == spec.SeriesLoss) {
+		if record.has(name) && (!hasLoss || name == spec.SeriesLoss) {
 			return &r.Counters[i], false
 		}
 	}

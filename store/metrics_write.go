@@ -217,7 +217,9 @@ func (w *seriesWrite) settleOrigin(a *addition) (replaces bool, err error) {
 	known := stored.Source != "" && a.origin.Source != ""
 	order := runlog.CompareOrigins(a.origin, stored)
 	switch {
-	case order == 0:
+	case order == 0, postJoins(stored, a.origin):
+	case postJoins(a.origin, stored):
+		err = w.setOrigin(a, a.origin)
 	case known && order > 0, a.origin.Alias != "" && (!known || w.ended):
 		a.points = nil
 	case known && w.ended:
@@ -234,6 +236,12 @@ func (w *seriesWrite) settleOrigin(a *addition) (replaces bool, err error) {
 		a.points = a.points[1:]
 	}
 	return false, err
+}
+
+// postJoins reports whether posted points share their curve with another origin's. They do where the user chose both, so that neither is lost.
+func postJoins(posted, other wire.Origin) bool {
+	chosen := other.Source == spec.SourceRecorded || other.Source == spec.SourcePattern
+	return posted == wire.Origin{Source: spec.SourcePosted} && chosen && other.Alias == ""
 }
 
 func (w *seriesWrite) setOrigin(a *addition, origin wire.Origin) error {

@@ -190,6 +190,11 @@ func (tx *Tx) AddRun(run *Run) error {
 	return tx.publishRun(run)
 }
 
+// HasWarningLike reports whether the run has a warning of the same code.
+func (r *Run) HasWarningLike(warning spec.Cause) bool {
+	return slices.ContainsFunc(r.Warnings, func(w spec.Cause) bool { return w.Code == warning.Code })
+}
+
 // SaveRun stores a change to a run, and tells its stream and the cluster's.
 func (tx *Tx) SaveRun(run *Run) error {
 	run.Reason = oneLine(run.Reason)

@@ -21,6 +21,7 @@ func CompareOrigins(a, b wire.Origin) int {
 		return 0
 	}
 	return cmp.Or(
+		cmp.Compare(placeOfName(a), placeOfName(b)),
 		cmp.Compare(placeOfSteps(a), placeOfSteps(b)),
 		cmp.Compare(placeOfSource(a.Source), placeOfSource(b.Source)),
 		compareAliases(a.Alias, b.Alias),
@@ -36,6 +37,14 @@ func CompareReporters(a, b wire.Origin) int {
 		cmp.Compare(len(a.Label), len(b.Label)), // "default2" comes before "default10"
 		cmp.Compare(a.Label, b.Label),
 	)
+}
+
+// placeOfName puts first the values that the user gave to Ringside under this very name. So a posted mean_loss does not replace a recorded loss.
+func placeOfName(from wire.Origin) int {
+	if from.Alias == "" && placeOfSource(from.Source) <= placeOfSource(spec.SourcePattern) {
+		return 0
+	}
+	return 1
 }
 
 // placeOfSteps puts a library's values whose steps were only counted among the printed ones whose steps were inferred.

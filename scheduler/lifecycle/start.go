@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +58,21 @@ func Start(tx *store.Tx, run *store.Run, p Placement) error {
 	warnOfOldWorkers(run, p.Nodes)
 	warnOfWorkerWithoutProbe(run, p.Nodes)
 	warnOfWorkerWithoutTensorBoard(run, p.Nodes)
+	if err := failForPostedNonfinite(tx, run, attempt); err != nil {
+		return err
+	}
 	return tx.SaveRun(run)
+}
+
+// failForPostedNonfinite applies on_nonfinite: fail to a NaN that was posted while the run was queued.
+func failForPostedNonfinite(tx *store.Tx, run *store.Run, attempt *store.Attempt) error {
+	i := slices.IndexFunc(run.Warnings, func(w spec.Cause) bool { return w.Nonfinite() && w.Attempt == attempt.Number })
+	if i < 0 || run.Spec.OnNonfinite != spec.NonfiniteFail {
+		return nil
+	}
+	fact := store.Fact{AttemptID: attempt.ID, Warnings: []spec.Cause{run.Warnings[i]}}
+	run.Warnings = slices.Delete(run.Warnings, i, i+1)
+	return tx.RecordFact(fact)
 }
 
 func newAttempt(run *store.Run, layout *wire.Layout, now store.Time) *store.Attempt {

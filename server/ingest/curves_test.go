@@ -2,6 +2,7 @@ package ingest_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 
 	"ringside/formats/runlog"
 	"ringside/server/ingest"
+	"ringside/server/stream"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/wire"
@@ -213,6 +215,100 @@ func TestPostedOverflowsAreCountedAcrossPosts(t *testing.T) {
 		post(491+runlog.RoutineOverflows, 1, math.NaN())
 		if codes := j.warningCodes(); !codes[spec.CauseNonfiniteGradient] {
 			j.Errorf("the warnings are %v, want nonfinite-gradient", codes)
+		}
+	})
+}
+
+func TestAPostDeletesNothingThatTheScriptRecorded(t *testing.T) {
+	onEachDatabase(t, 1, func(j *job) {
+		output := j.ranksOutput()
+		post := func(name string, step int64) {
+			must(0, output.server.Metrics(j.Context(), j.run.ID, []spec.Series{{Name: name, Points: []spec.Point{{Step: step, Value: 9}}}}))
+		}
+		post("b", 1)
+		output.write(0, wire.StreamMetrics, `{"step": 2, "a": 1, "b": 1, "loss": 1}`)
+		post("a", 3)
+		post("mean_loss", 3)
+		output.write(0, wire.StreamMetrics, `{"step": 4, "a": 1, "loss": 1}`)
+		output.write(0, wire.StreamLogged, `{"source": "wandb", "step": 100, "values": {"a": 5}}`)
+		if got, want := words(j.series("a", "b", "loss")), "a [{2 1} {3 9} {4 1}]; b [{1 9} {2 1}]; loss [{2 1} {4 1}]"; got != want {
+			j.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+// followWhilePrinting gives the loss that one connection gets, frame by frame, while ranks print in turn.
+// Each turn is a rank's number and the losses of its next steps, or "recorded" for a record of step 1.
+// An exclamation mark stands for a replacement.
+func followWhilePrinting(j *job, turns ...string) (got string) {
+	output, steps := j.ranksOutput(), map[int]int{}
+	printNext := func() {
+		if turns[0] == "recorded" {
+			output.write(0, wire.StreamMetrics, `{"step": 1, "loss": 9}`)
+			turns[0] = "0"
+		}
+		rank := int(turns[0][0] - '0')
+		text := ""
+		for _, loss := range strings.Fields(turns[0])[1:] {
+			steps[rank]++
+			text += fmt.Sprintln("step", steps[rank], "loss", loss)
+		}
+		output.write(rank, wire.StreamLog, text)
+		turns = turns[1:]
+	}
+	turns = append(turns, "0") // Its empty line comes after all the points.
+	printNext()
+	done := errors.New("all turns are taken")
+	err := stream.NewHub(j.db).Follow(j.Context(), stream.Request{Stream: j.run.ID}, func(text []byte) error {
+		var frame struct {
+			Type spec.FrameType
+			Data spec.Metrics
+		}
+		must(0, json.Unmarshal(text, &frame))
+		for _, s := range frame.Data.Series {
+			if s.Replaces {
+				got += "!"
+			}
+			got += fmt.Sprint(s.Points)
+		}
+		if frame.Type != spec.FrameLog {
+			return nil
+		}
+		if len(turns) == 0 {
+			return done
+		}
+		printNext()
+		return nil
+	})
+	if !errors.Is(err, done) {
+		j.Fatal(err)
+	}
+	return got
+}
+
+func TestAFollowerGetsNoPointTwiceWhileALowerRankCatchesUp(t *testing.T) {
+	onEachDatabase(t, 3, func(j *job) {
+		got := followWhilePrinting(j, "2 9 8 7", "1 9 8", "0 9", "0 8", "0 7 6", "0 5")
+		if want := "[{1 9} {2 8} {3 7}][{4 6}][{5 5}]"; got != want {
+			j.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestAFollowerGetsTheWholeCurveOnceALowerRankDiffers(t *testing.T) {
+	onEachDatabase(t, 2, func(j *job) {
+		got := followWhilePrinting(j, "1 9 8 7", "0 9", "0 2", "0 1")
+		if want := "[{1 9} {2 8} {3 7}]![{1 9} {2 2}][{3 1}]"; got != want {
+			j.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestAFollowerIsToldAtOnceOfABetterSourceThatStartsAlike(t *testing.T) {
+	onEachDatabase(t, 1, func(j *job) {
+		got := followWhilePrinting(j, "0 9 8 7", "recorded")
+		if want := "[{1 9} {2 8} {3 7}]![{1 9}]"; got != want {
+			j.Errorf("got %s, want %s", got, want)
 		}
 	})
 }

@@ -19,33 +19,72 @@ const MaxSeriesPerBatch = 1000
 // Metrics adds posted points to a run's current attempt, or to its first if it
 // is still queued. A fault in them is a [spec.Invalid], and stores nothing.
 func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series) error {
-	return in.store.WriteOutput(ctx, runID, func(tx *store.Tx) error {
+	var ofQueued []spec.Cause
+	err := in.store.WriteOutput(ctx, runID, func(tx *store.Tx) error {
+		ofQueued = nil
 		run, err := tx.Run(runID)
 		if err != nil {
 			return err
 		}
-		if err := checkSeries(series, max(run.Spec.Ranks(), run.Spec.Processes())); err != nil {
-			return err
-		}
-		dropped, err := tx.PostMetrics(run, series)
+		warnings, err := storePosted(tx, run, series)
 		if err != nil {
 			return err
 		}
-		if dropped != "" && !takesWarnings(run) {
-			return spec.InvalidField("series", "%q would be past the limit of %d names in an attempt", dropped, runlog.MaxSeries)
-		}
-		warnings, err := postedNonfinite(tx.Reader, run, series)
-		if err != nil {
-			return err
-		}
-		if dropped != "" {
-			warnings = append(warnings, runlog.TooManySeries(dropped))
+		if run.State == spec.Queued {
+			ofQueued = warnings
 		}
 		return warnOfPosted(tx, run, warnings)
 	})
+	if err != nil || len(ofQueued) == 0 {
+		return err
+	}
+	return in.store.Write(ctx, func(tx *store.Tx) error { return warnQueued(tx, runID, ofQueued) })
 }
 
-// takesWarnings reports whether a run has a live attempt, which a warning needs.
+// storePosted returns the warnings that are news to the run.
+func storePosted(tx *store.Tx, run *store.Run, series []spec.Series) ([]spec.Cause, error) {
+	if err := checkSeries(series, max(run.Spec.Ranks(), run.Spec.Processes())); err != nil {
+		return nil, err
+	}
+	dropped, err := tx.PostMetrics(run, series)
+	if err != nil {
+		return nil, err
+	}
+	if dropped != "" && !takesWarnings(run) {
+		return nil, spec.InvalidField("series", "%q would be past the limit of %d names in an attempt", dropped, runlog.MaxSeries)
+	}
+	warnings, err := postedNonfinite(tx.Reader, run, series)
+	if err != nil {
+		return nil, err
+	}
+	if dropped != "" {
+		warnings = append(warnings, runlog.TooManySeries(dropped))
+	}
+	// Each later post would otherwise cost a fact and a control write.
+	return slices.DeleteFunc(warnings, run.HasWarningLike), nil
+}
+
+// warnQueued gives warnings to a run that had no attempt for a fact. It may have started since.
+func warnQueued(tx *store.Tx, runID int64, warnings []spec.Cause) error {
+	run, err := tx.Run(runID)
+	if err != nil {
+		return err
+	}
+	if run.State != spec.Queued {
+		return warnOfPosted(tx, run, warnings)
+	}
+	for _, warning := range warnings {
+		if run.HasWarningLike(warning) {
+			continue
+		}
+		warning.Attempt = max(run.Attempt, 1)
+		verdict.Attribute(&warning, &run.Spec)
+		run.Warnings = append(run.Warnings, warning)
+	}
+	return tx.SaveRun(run)
+}
+
+// takesWarnings reports whether a run has a live attempt, which a fact needs.
 func takesWarnings(run *store.Run) bool { return run.State != spec.Queued && !run.State.Ended() }
 
 // postedNonfinite watches posted series as those of a rank's output are watched. The points must already be stored.
@@ -91,12 +130,8 @@ func firstOfEachCode(warnings []spec.Cause) []spec.Cause {
 	return firsts
 }
 
-// warnOfPosted records the warnings that are news to a live run. With on_nonfinite: fail, one of a NaN ends it.
+// warnOfPosted records warnings for a live run. With on_nonfinite: fail, one of a NaN ends it.
 func warnOfPosted(tx *store.Tx, run *store.Run, warnings []spec.Cause) error {
-	// Each later post would otherwise cost a fact and a control write.
-	warnings = slices.DeleteFunc(warnings, func(warning spec.Cause) bool {
-		return slices.ContainsFunc(run.Warnings, func(w spec.Cause) bool { return w.Code == warning.Code })
-	})
 	if len(warnings) == 0 || !takesWarnings(run) {
 		return nil
 	}

@@ -33,6 +33,9 @@ const (
 	SeriesBusBandwidth = "busbw"
 )
 
+// ProbeRankSeries lists all the series that the probe has for each rank.
+var ProbeRankSeries = []string{SeriesStepTime, SeriesCommWait, SeriesDataWait, SeriesCommBytes, SeriesBusBandwidth}
+
 // ProbePrefix goes before the name of a series of the probe, if the script has its own of that name.
 const ProbePrefix = "probe/"
 

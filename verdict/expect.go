@@ -23,6 +23,8 @@ type Results struct {
 	Series []spec.Series
 	// Streams has every rank's last values, of which a series of the whole run has only one rank's.
 	Streams []Stream
+	// Measured has the probe's series of single ranks, by the names that checks give them.
+	Measured map[string]Measured
 	// Matches has the first line that a log expectation matched, by its index. Printed says that there was any output.
 	Matches map[int]string
 	Printed bool

@@ -24,6 +24,13 @@ type Stream struct {
 	Last runlog.LastValues
 }
 
+// Measured is the last point of each rank in one of the probe's series, such as step_time.
+type Measured struct {
+	Series []spec.Series
+	// Partial says that some rank's last point may be missing.
+	Partial bool
+}
+
 // lastValue is one value that a metric check judges.
 type lastValue struct {
 	spec.Point
@@ -45,7 +52,13 @@ func bounds(e *spec.MetricExpectation) string {
 // metric judges the last value of every rank that reported a series, and describes the worst.
 func (r *Results) metric(e *spec.MetricExpectation) (passed bool, detail string) {
 	values, lost := r.reportedValues(e.Name)
-	values = append(values, r.storedValues(e.Name)...)
+	values = append(values, lastOfSeries(r.Series, e.Name)...)
+	if measured := r.Measured[e.Name]; len(values) == 0 && lost == "" { // The name is the probe's only if the script does not use it.
+		values = lastOfSeries(measured.Series, e.Name)
+		if measured.Partial {
+			lost = "nothing to measure: some rank's last " + e.Name + " may be among the probe's values that were dropped"
+		}
+	}
 	if len(values) == 0 {
 		return false, cmp.Or(lost, "nothing to measure: the run reported no "+e.Name)
 	}
@@ -89,10 +102,10 @@ func margin(e *spec.MetricExpectation, value spec.Float) float64 {
 	return within
 }
 
-// storedValues has the last values of the series that came by no stream: posted ones, built-in ranks' and the probe's.
-func (r *Results) storedValues(name string) []lastValue {
+// lastOfSeries has the last values of those series that came by no stream: posted ones, built-in ranks' and the probe's.
+func lastOfSeries(list []spec.Series, name string) []lastValue {
 	var values []lastValue
-	for _, s := range r.Series {
+	for _, s := range list {
 		if s.Name != name || len(s.Points) == 0 || s.Source != "" {
 			continue
 		}
@@ -118,6 +131,12 @@ func (r *Results) storedValues(name string) []lastValue {
 type streamLast struct {
 	*runlog.Last
 	stream *Stream
+}
+
+// isOfSeveralRanks reports whether the last step has the values of ranks that cannot be told apart.
+func (l streamLast) isOfSeveralRanks() bool {
+	guessed := l.Origin.Alias != "" || l.Origin.Counted
+	return l.Origin.WorldRank == wire.UnknownRank && l.stream.Ranks > 1 && l.Count > 1 && !guessed
 }
 
 // reportedValues has the last values in the ranks' output. lost says why they may not be all, if so.
@@ -153,7 +172,8 @@ func (r *Results) reportedValues(name string) (values []lastValue, lost string) 
 }
 
 // lastOfEachRank lists the entries that count, by rank. Each rank counts by its best source.
-// Where ranks cannot be told apart, a worse source also counts if it shows values of several.
+// A worse one also counts if it is printed at a later step, as when a library did not flush its last values,
+// or if it shows the values of several ranks that cannot be told apart.
 func (r *Results) lastOfEachRank(name string) []streamLast {
 	var all []streamLast
 	for i := range r.Streams {
@@ -164,17 +184,17 @@ func (r *Results) lastOfEachRank(name string) []streamLast {
 		}
 	}
 	slices.SortFunc(all, func(a, b streamLast) int {
-		return cmp.Or(runlog.CompareReporters(a.Origin, b.Origin), runlog.CompareOrigins(a.Origin, b.Origin))
+		return cmp.Or(runlog.CompareReporters(a.Origin, b.Origin), runlog.CompareOrigins(a.Origin, b.Origin), cmp.Compare(b.Step, a.Step))
 	})
 	var counted, restated []streamLast
-	var best wire.Origin
+	var best streamLast
 	for i, last := range all {
-		if i == 0 || runlog.CompareReporters(best, last.Origin) != 0 {
-			best = last.Origin
+		if i == 0 || runlog.CompareReporters(best.Origin, last.Origin) != 0 {
+			best = last
 		}
-		ofSeveral := last.Origin.WorldRank == wire.UnknownRank && last.stream.Ranks > 1 && last.Count > 1 && last.Origin.Alias == ""
+		printedLater := last.Origin.Source == spec.SourcePrinted && best.Origin.Source.IsLibrary() && last.Step > best.Step
 		switch {
-		case last.Origin != best && !ofSeveral:
+		case last.Origin != best.Origin && !last.isOfSeveralRanks() && !printedLater:
 		case !last.Restated:
 			counted = append(counted, last)
 		case last.Count == last.stream.Ranks:

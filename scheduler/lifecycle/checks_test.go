@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"ringside/internal/testenv/testdb"
+	"ringside/scheduler/lifecycle"
+	"ringside/scheduler/placement"
 	"ringside/server/ingest"
 	"ringside/spec"
 	"ringside/store"
@@ -122,4 +124,76 @@ func TestACheckSeesARankThatPrintedItsNameAtOnlyOneStep(t *testing.T) {
 	if got, want := worker.verdict(), "false 5.5 at step 2 on rank 1, the worst of 2 ranks"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestANaNPostedToAQueuedRunGivesAWarningOrEndsIt(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.goRun()
+	queueAndPost := func(keys string) attempt {
+		run := &store.Run{Kind: spec.KindCommand, State: spec.Queued, Spec: must(spec.Parse([]byte("{" + command + keys + "}"))).Spec}
+		h.write(func(tx *store.Tx) error { return tx.AddRun(run) })
+		nan := spec.Series{Name: spec.SeriesLoss, Points: []spec.Point{{Step: 3, Value: spec.Float(math.NaN())}}}
+		must(0, ingest.New(h.Store, store.DefaultRunLogQuota, discard).Metrics(t.Context(), run.ID, []spec.Series{nan}))
+		return attempt{runID: run.ID}
+	}
+	if warnings := h.run(queueAndPost("")).Warnings; len(warnings) != 1 || warnings[0].Code != spec.CauseNonfiniteLoss {
+		t.Fatalf("got the warnings %+v, want a NaN", warnings)
+	}
+	ended := queueAndPost(", on_nonfinite: fail")
+	must(0, h.registry.Register(t.Context(), wire.Hello{Name: "n", Device: spec.DeviceCPU, Slots: 1}))
+	h.write(func(tx *store.Tx) error {
+		where := lifecycle.Placement{Device: spec.DeviceCPU, Allocations: []placement.Allocation{{Node: "n", Slots: []int{0}}}}
+		return lifecycle.Start(tx, must(tx.Run(ended.runID)), where)
+	})
+	h.await(ended, "its stop", func(run *store.Run) bool { return run.State == spec.Stopping })
+}
+
+func TestACheckSeesWhatARankPrintedAfterItsBestSourceStopped(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.goRun()
+	for printed, want := range map[string]string{"step 9 loss 5\n": "false 5 at step 9", "step 8 loss 5\n": "true 1 at step 8"} {
+		worker := h.releasedWorker(h.start(command, checkedRanks), store.DefaultRunLogQuota)
+		worker.send(0, wire.StreamLogged, 0, `{"source": "tensorboard", "step": 8, "values": {"loss": 1}}`+"\n")
+		worker.send(0, wire.StreamLog, 0, "step 7 loss 1\n"+printed)
+		if got := worker.verdict(); !strings.HasPrefix(got, want) {
+			t.Errorf("after %q: got %q, want %q", printed, got, want)
+		}
+	}
+}
+
+func TestACheckJudgesWhatTheProbeMeasuredOnEachRank(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, location string) {
+		h := newLeader(t, location)
+		h.goRun()
+		for _, c := range []struct {
+			quota            int64
+			lastOfRank1      int
+			recorded, wanted string
+		}{
+			{store.DefaultRunLogQuota, 9, "", "false 9 at step 3 on rank 1, as the probe measured it, the worst of 2 ranks"},
+			{store.DefaultRunLogQuota, 2, "", "true 2 at step 3 on rank 1"},
+			{store.DefaultRunLogQuota, 9, `{"step_time": 1}` + "\n", "true 1 at step 1 on rank 0"},
+			{300, 9, "", "false nothing to measure: some rank's last step_time"},
+		} {
+			worker := h.releasedWorker(h.start(command, "ranks_per_node: 2, expect: [metric: {name: step_time, max: 2}]"), c.quota)
+			measure := func(rank, step, seconds int) {
+				const line = `{"world_rank": %d, "steps": [%d], "own": {"step_time": [%d]}}` + "\n"
+				worker.send(rank, wire.StreamProbe, 0, fmt.Sprintf(line, rank, step, seconds))
+			}
+			measure(1, 2, 1)
+			for step := 2; step < 20; step++ {
+				measure(0, step, 1)
+				if step == 10 {
+					measure(1, 3, c.lastOfRank1)
+				}
+			}
+			worker.send(0, wire.StreamMetrics, 0, c.recorded)
+			if got := worker.verdict(); !strings.HasPrefix(got, c.wanted) {
+				t.Errorf("%+v: got %q", c, got)
+			}
+		}
+	})
 }

@@ -258,6 +258,10 @@ func (j *judgement) checkExpectations(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	results.Measured, err = j.manager.Store.LastMeasured(ctx, j.run)
+	if err != nil {
+		return err
+	}
 	// Going backwards leaves the match of the lowest rank.
 	for rank, reading := range slices.Backward(j.readings) {
 		if reading == nil {

@@ -25,11 +25,17 @@ type box struct {
 
 func isRule(text []byte) bool { return bytes.HasSuffix(text, []byte("--------")) }
 
-func mayBeOfBox(text []byte) bool { return isRule(text) || bytes.HasSuffix(text, []byte(" |")) }
+func mayBeOfBox(text []byte) bool {
+	text = bytes.TrimRight(text, " \t")
+	return isRule(text) || bytes.HasSuffix(text, []byte(" |"))
+}
 
 // readBox takes a box's row or the rule that ends it, and reports whether the line was one.
 func (r *Reader) readBox(text []byte, emit Emit) bool {
-	text = bytes.TrimLeft(text, " ")
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 {
+		return false
+	}
 	if r.Box != nil && isRule(text) && text[0] == '-' {
 		r.closeBox(emit)
 		return true

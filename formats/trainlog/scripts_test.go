@@ -114,6 +114,7 @@ func TestABoxOfNamesAndValuesIsOneReport(t *testing.T) {
 				box("rollout/    |  ", "   ep_rew_mean | 30", "time/ |   ", "   total_timesteps | 4096", "train/ |  ", "   loss | 7", "   value_loss | 1e+03"),
 			"fps 2048:900; loss 4096:7; rollout/ep_rew_mean 2048:22.5 4096:30; train/loss 4096:7; train/value_loss 4096:1000"},
 		{"with no groups", box("grad_norm | 2", "loss | nan", "step | 1e+03"), "grad_norm 1000:2; loss 1000:NaN"},
+		{"with trailing spaces", strings.ReplaceAll(box("train/ |  ", "loss | 3", "step | 5"), "\n", "  \n"), "loss 5:3; train/loss 5:3"},
 		{"of settings", box("lr | 0.1", "loss | 1", "eval_score | 3"), ""},
 		{"that never ends", strings.Repeat("| a_long_name | 1 |\n", 1000) + "step 1 loss 3", "loss 1:3"},
 	})

@@ -47,6 +47,8 @@ func TestWhatAHealthyProgramOutlivesNeitherIsACauseNorHidesOne(t *testing.T) {
 		"NumPy's own warning":     raises("", "AttributeError: _ARRAY_API not found"),
 		"its header alone":        "Traceback (most recent call last):  File \"a.py\", line 1, in <module>\n    import torch\na.py:1: UserWarning: Failed to initialize NumPy\nLearningRate: 0.1\n",
 		"an optional import":      "Could not import flash_attn: ImportError: flash_attn_2_cuda.so: undefined symbol: _ZN3c10\n",
+		"a header long ago":       header + strings.Repeat("loading\n", 600) + "DeepSpeed: on\n",
+		"a watcher's limit":       "OSError: [Errno 28] inotify watch limit reached: No space left on device\n",
 		"a monitor that is ended": "run.sh: line 9:   77 Killed                  nvidia-smi dmon > gpu.txt\n",
 	} {
 		if got := readText(t, log).Cause; got != nil {
@@ -76,6 +78,9 @@ func TestALogNamesNoRankOrNodeThatOnlyFollowed(t *testing.T) {
 		"another rank crashes":         {ecc + torchrun(entry("b", 9, 1)) + torchrun(entry("a", 0, -11)), "gpu-ecc - -"},
 		"the crash is the cause":       {"Fatal Python error: Segmentation fault\n" + torchrun(entry("a", 0, -11)), "exit 0 a"},
 		"a loader's queue is empty":    {raises("[rank0]: ", "_queue.Empty") + "[rank0]: The above exception was the direct cause of the following exception:\n" + raises("[rank3]: ", "KeyError: 0"), "exit 3 -"},
+		"srun kills with no notice":    {taskFails + "srun: error: b: task 1: Killed\n", "exit 0 a"},
+		"a task's rank lost a peer":    {losesPeer("1: ") + labelled("1: ", torchrun(entry("b", 11, 1))), "peer-unreachable - -"},
+		"training outlives a death":    {"srun: error: b: task 1: Killed\n" + trains + "step 4 loss 2.2\n", "no cause"},
 		"a peer exits before the rank": {ecc + losesPeer("") + taskFails, "gpu-ecc - -"},
 		"no peer has failed":           {ecc + taskFails, "gpu-ecc 0 a"},
 		"a survivor is cancelled":      {taskFails + cancelled, "node-lost - -"},
@@ -88,6 +93,22 @@ func TestALogNamesNoRankOrNodeThatOnlyFollowed(t *testing.T) {
 		if got := blamed(readText(t, c.log).Cause); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
+	}
+}
+
+func TestAStopAfterARanksFailureDoesNotHideItsError(t *testing.T) {
+	const failure = "torch.distributed.DistBackendError: NCCL error in: a.cpp:1, unhandled cuda error"
+	log := raises("[rank3]: ", failure) + torchrun(entry("b", 3, 1)) + toldToStop
+	if got := readText(t, log).Cause.Evidence; got != failure {
+		t.Errorf("got %q, want %q", got, failure)
+	}
+}
+
+func TestAHostThatTwoNodesMayBeNamesNeither(t *testing.T) {
+	ending := ended(0, 1, wire.Exit{Code: 1}, torchrun(entry("b", 3, -9)))
+	ending.Nodes = []string{"b.east", "b.west"}
+	if got, want := blamed(FirstCause(leader, nil, []Ending{ending})), "killed 3 -"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

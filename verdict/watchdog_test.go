@@ -40,21 +40,22 @@ func TestWatchdogLinesShowTheRankThatIsOutOfStep(t *testing.T) {
 		logs []string
 		want string
 	}{
-		"another collective":   {allTimeOut(usual, other, usual), "collective-mismatch 1"},
-		"another size":         {allTimeOut(usual, usual, call(7, "ALLREDUCE", 32)), "collective-mismatch 2"},
-		"ahead":                {allTimeOut(call(9, "ALLREDUCE", 64), usual, usual), "collective-mismatch 0"},
-		"only behind":          {allTimeOut(usual, call(6, "ALLREDUCE", 64), usual), "collective-timeout 1"},
-		"an old PyTorch":       {allTimeOut("OpType=ALLGATHER", "OpType=BROADCAST", "OpType=BROADCAST"), "collective-mismatch 0"},
-		"no majority":          {allTimeOut(usual, other), "collective-mismatch -"},
-		"all alike":            {allTimeOut(usual, usual, usual), nobody},
-		"two at other turns":   {allTimeOut(usual, call(9, "BROADCAST", 1)), nobody},
-		"an uneven all-to-all": {allTimeOut(call(7, "ALLTOALL_BASE", 1), call(7, "ALLTOALL_BASE", 2), call(7, "ALLTOALL_BASE", 2)), nobody},
-		"a pipeline's send":    {allTimeOut(usual, usual, call(3, "SEND", 64)), nobody},
-		"a subgroup's ranks":   {append(allTimeOut(usual, usual), timesOut(2, 0, other)), nobody},
-		"two named groups":     {[]string{inGroup(0, 5, other), inGroup(1, 3, usual), inGroup(2, 3, usual)}, nobody},
-		"one named group":      {[]string{inGroup(0, 3, other), inGroup(1, 3, usual), inGroup(2, 3, usual)}, "collective-mismatch 0"},
-		"a line printed twice": {[]string{timesOut(0, 0, usual) + timesOut(0, 0, usual), timesOut(1, 1, other)}, "collective-mismatch -"},
-		"a call queued behind": {[]string{timesOut(0, 0, usual) + timesOut(0, 0, call(8, "BROADCAST", 1)), timesOut(1, 1, usual), timesOut(2, 2, usual)}, nobody},
+		"another collective":     {allTimeOut(usual, other, usual), "collective-mismatch 1"},
+		"another size":           {allTimeOut(usual, usual, call(7, "ALLREDUCE", 32)), "collective-mismatch 2"},
+		"ahead":                  {allTimeOut(call(9, "ALLREDUCE", 64), usual, usual), "collective-mismatch 0"},
+		"only behind":            {allTimeOut(usual, call(6, "ALLREDUCE", 64), usual), "collective-timeout 1"},
+		"an old PyTorch":         {allTimeOut("OpType=ALLGATHER", "OpType=BROADCAST", "OpType=BROADCAST"), "collective-mismatch 0"},
+		"no majority":            {allTimeOut(usual, other), "collective-mismatch -"},
+		"all alike":              {allTimeOut(usual, usual, usual), nobody},
+		"two at other turns":     {allTimeOut(usual, call(9, "BROADCAST", 1)), nobody},
+		"an uneven all-to-all":   {allTimeOut(call(7, "ALLTOALL_BASE", 1), call(7, "ALLTOALL_BASE", 2), call(7, "ALLTOALL_BASE", 2)), nobody},
+		"a pipeline's send":      {allTimeOut(usual, usual, call(3, "SEND", 64)), nobody},
+		"a subgroup's ranks":     {append(allTimeOut(usual, usual), timesOut(2, 0, other)), nobody},
+		"a subgroup's last rank": {append(allTimeOut(usual, usual), timesOut(2, 3, other)), nobody},
+		"two named groups":       {[]string{inGroup(0, 5, other), inGroup(1, 3, usual), inGroup(2, 3, usual)}, nobody},
+		"one named group":        {[]string{inGroup(0, 3, other), inGroup(1, 3, usual), inGroup(2, 3, usual)}, "collective-mismatch 0"},
+		"a line printed twice":   {[]string{timesOut(0, 0, usual) + timesOut(0, 0, usual), timesOut(1, 1, other)}, "collective-mismatch -"},
+		"a call queued behind":   {[]string{timesOut(0, 0, usual) + timesOut(0, 0, call(8, "BROADCAST", 1)), timesOut(1, 1, usual), timesOut(2, 2, usual)}, nobody},
 	} {
 		var endings []Ending
 		for rank, log := range c.logs {

@@ -2,6 +2,7 @@ package runlog
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -180,8 +181,12 @@ func TestATracebackThatTheProgramOutlivesIsNoFailure(t *testing.T) {
 func TestTheStateOfALoudFailureStaysSmall(t *testing.T) {
 	var log strings.Builder
 	for rank := range 2000 {
+		fmt.Fprintf(&log, "[Rank %d] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=%[1]d, OpType=ALLREDUCE)\n", rank)
 		log.WriteString(raises("[rank"+strconv.Itoa(rank)+"]: ", "RuntimeError: Connection reset by peer"))
 		log.WriteString(strconv.Itoa(rank) + ": Traceback (most recent call last):\nSending process " + strconv.Itoa(rank) + " closing signal SIGTERM\n")
+	}
+	for rank := range 400 {
+		fmt.Fprintf(&log, "[rank%d]: Traceback (most recent call last):\n", rank)
 	}
 	state, err := json.Marshal(scanFailures(t, strings.NewReader(log.String())))
 	if err != nil {

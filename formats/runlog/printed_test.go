@@ -159,3 +159,21 @@ func TestAReadingStaysSmallWhateverNamesArePrinted(t *testing.T) {
 		t.Errorf("got %d bytes: %s", len(stored), stored)
 	}
 }
+
+func TestACheckSeesAValueThatWasPrintedOnce(t *testing.T) {
+	for _, name := range []string{"tflops", "foo"} {
+		w := watchOf(spec.LaunchPerRank)
+		w.checked = []string{name}
+		var reading Reading
+		var curves Curves
+		reading.Write([]byte("step 1 "+name+" 5\n"), w, curves.Add)
+		reading.Flush(w, curves.Add)
+		var got []spec.Point
+		for _, last := range reading.Last.of(name).ByOrigin {
+			got = append(got, spec.Point{Step: last.Step, Value: last.Low})
+		}
+		if want := []spec.Point{{Step: 1, Value: 5}}; !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+}

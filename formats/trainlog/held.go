@@ -20,7 +20,7 @@ func isNonfinite(v value) bool { return !v.Number.IsFinite() }
 
 // Holds reports whether [Reader.Flush] has anything to give.
 func (r *Reader) Holds() bool {
-	return r.Drawn != nil || r.Written != nil || r.LastBatch != nil || r.MinusOne != nil && r.Finite
+	return r.Drawn != nil || r.Written != nil || r.LastBatch != nil || r.Lesser != nil || r.Doubt.isLikelyStep() || r.MinusOne != nil && r.Finite
 }
 
 // HoldsNonfinite reports whether a NaN or an infinity waits for its step.
@@ -30,6 +30,11 @@ func (r *Reader) HoldsNonfinite() bool {
 
 // Flush gives the points that waited for a later line, at the end of the output.
 func (r *Reader) Flush(emit Emit) {
+	if r.Doubt.isLikelyStep() && r.Basis < basisBar {
+		r.releaseDoubt(emit)
+	}
+	r.Doubt = nil
+	r.releaseLesser(emit)
 	r.releaseLastBatch(emit)
 	r.releaseDrawn(emit)
 	r.releaseWritten(emit)
@@ -138,7 +143,7 @@ func (r *Reader) mayBeRemark(line *report, emit Emit) bool {
 		r.emitValues(first.Values, r.advance(first.Step), spec.SourcePrinted, emit)
 		return false
 	}
-	if line.strays == 0 && !line.hasFiller || r.Last == r.First || len(line.values) > mostHeld || slices.ContainsFunc(line.values, isNonfinite) {
+	if !line.isSentence() || r.Last == r.First || len(line.values) > mostHeld || slices.ContainsFunc(line.values, isNonfinite) {
 		return false
 	}
 	r.Remark = &held{Step: line.step, Values: slices.Clone(line.values)}

@@ -73,7 +73,9 @@ func (r *Reader) readOthers(line *report, emit Emit) {
 	case surelyReport:
 		r.emitOthers(c, emit)
 	case maybeReport:
-		c.Values = slices.DeleteFunc(c.Values, value.isProse)
+		if !line.isListAfterStep() {
+			c.Values = slices.DeleteFunc(c.Values, value.isProse)
+		}
 		r.awaitRepeat(c, emit)
 	}
 }
@@ -90,7 +92,7 @@ const (
 func (r *Reader) judge(line *report) likelihood {
 	hasResult := slices.ContainsFunc(line.values, value.isResult)
 	evaluates := slices.ContainsFunc(line.values, func(v value) bool { return v.isResult() && v.isHeldOut() })
-	named := line.stepConfidence >= namedStep || line.stepConfidence == looseStep || line.hasEpoch
+	named := line.stepConfidence >= namedStep || line.hasLooseStep() || line.hasEpoch
 	leads := line.stepLeads && line.stepConfidence >= namedStep || line.epochLeads
 	// "return 0" and "Map 3" are more often prose or source code than results.
 	isClear := slices.ContainsFunc(line.values, func(v value) bool { return v.isResult() && !v.plain })

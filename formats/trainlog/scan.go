@@ -40,6 +40,7 @@ type report struct {
 	// stepLeads and epochLeads say that they come before any value.
 	stepLeads, epochLeads bool
 	boxed                 bool // whether the step's name follows a bracket
+	hasFraction           bool // whether it has a count such as "10/500", be that its step or not
 
 	lossConfidence int
 	// heading is the prefix for the names of a line that is about an evaluation as a whole.
@@ -47,14 +48,28 @@ type report struct {
 	// headingLeads says that the heading comes before the step, which may then count the evaluation's batches.
 	headingLeads bool
 
+	// loggerMayEvaluate is set before the scan. Without it a logger's name is no heading, and sets hasHeldOutLogger.
+	loggerMayEvaluate, hasHeldOutLogger bool
+
 	strays        int // words that name no number
+	leadingStrays int // those before the step
 	hasFiller     bool
 	namesTraining bool // whether it has the word "train"
 	settings      int
 	traits        trait // isAside, isMessage and isException
 }
 
-func (r *report) hasLoss() bool { return r.lossConfidence > 0 }
+func (r *report) hasLoss() bool    { return r.lossConfidence > 0 }
+func (r *report) isSentence() bool { return r.strays > 0 || r.hasFiller }
+
+func (r *report) hasLooseStep() bool {
+	return r.stepConfidence == looseStep || r.stepConfidence == pluralStep
+}
+
+// isListAfterStep reports whether a line has a named step, and then nothing but names and their numbers.
+func (r *report) isListAfterStep() bool {
+	return r.stepLeads && r.stepConfidence >= namedStep && r.strays == r.leadingStrays
+}
 
 // mostWords is the longest name. More words in a row are a sentence.
 const mostWords = 5
@@ -159,6 +174,10 @@ func (s *scanner) readWord(at int) (next int) {
 		return s.readNumber(at)
 	}
 	w.traits = traitsOfWord(text)
+	if w.traits&isHeldOut != 0 && !s.loggerMayEvaluate && namesLogger(s.text, w) {
+		s.hasHeldOutLogger = true
+		w.traits = 0
+	}
 	if w.traits&isWrapper != 0 {
 		s.closed = true
 		return w.end
@@ -240,6 +259,7 @@ func (s *scanner) readNumber(at int) (next int) {
 		s.dropWords()
 		return n.end
 	}
+	s.hasFraction = s.hasFraction || n.total > 0 || startsWithSpacedTotal(s.text[n.end:])
 	m := s.meaning()
 	switch {
 	case m.key == keyStep:
@@ -264,6 +284,7 @@ func (s *scanner) takeStep(n number, confidence int) {
 	}
 	if s.stepConfidence == 0 {
 		s.stepLeads = len(s.values) == 0
+		s.leadingStrays = s.strays
 	}
 	s.step = int64(n.value)
 	s.total = n.total

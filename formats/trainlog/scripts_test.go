@@ -119,3 +119,69 @@ func TestABoxOfNamesAndValuesIsOneReport(t *testing.T) {
 		{"that never ends", strings.Repeat("| a_long_name | 1 |\n", 1000) + "step 1 loss 3", "loss 1:3"},
 	})
 }
+
+func TestANumberThatNeverMovesIsNoStep(t *testing.T) {
+	checkExamples(t, []example{
+		{"a batch size", "batch=32 loss=3 lr=0.5\nbatch=32 loss=2 lr=0.25\nbatch=32 loss=1 lr=0.125", "loss 1:3 2:2 3:1; lr 1:0.5 2:0.25 3:0.125"},
+		{"after the loss", "loss: 3 iters=100\nloss: 2 iters=100", "loss 1:3 2:2"},
+		{"within epochs", "epoch 1 batch 32 loss 3\nepoch 1 batch 32 loss 2\nepoch 2 batch 32 loss 1", "loss 1:3 2:2 3:1"},
+		{"before the step", "iters=100 it 5 loss 3\niters=100 it 10 loss 2", "loss 5:3 10:2"},
+		{"on an evaluation's line too", "batch=32 loss=3\nbatch=32 loss=2\nbatch=32 val_loss=4", "loss 1:3 2:2; val_loss 2:4"},
+		{"with a NaN", "steps=90 loss=3\nsteps=90 loss=nan", "loss 1:3 2:NaN"},
+		{"beside a bar", drawn("", "1/3 loss=3", "2/3 loss=2") + "\nbatch=32 loss=2.5\n" + drawn("", "3/3 loss=1"), "loss 1:3 2:2 3:1"},
+		{"but one that moves", "batch=10 loss=3\nval_loss=5\nbatch=20 loss=2\nval_loss=4", "loss 10:3 20:2; val_loss 10:5 20:4"},
+		{"one that is printed once", "batch 10 loss 3\nbatch 10 loss 3", "loss 10:3"},
+		{"one that each rank prints", "batch 0 loss 3\nbatch 0 loss 4\nbatch 5 loss 2\nbatch 5 loss 1", "loss 0:3 5:2"},
+		{"each epoch's last batch", "epoch 1 batch 50 loss 3\nepoch 2 batch 50 loss 2\nepoch 3 batch 50 loss 1", "loss 50:3 100:2 150:1"},
+	})
+}
+
+func TestALoggersNameMakesNoEvaluation(t *testing.T) {
+	for _, prefix := range []string{
+		"INFO:test:", "DEBUG:eval:", "2026-01-02 03:04:05,101 - test - INFO - ", "[2026-01-02 03:04:05,101][eval][INFO] - ", "test INFO: ",
+		"[test_train.py:40] ", "[test.py:40] ", "INFO test.py:40 ", "eval.py[line:40] ", "I0102 03:04:05.123456 140 test.py:40] ", "[tests/test_train.py:40] ",
+		"2026-01-02 03:04:05.123 | INFO | test:fit:40 - ", "INFO [test:40] ",
+	} {
+		checkExamples(t, []example{
+			{prefix, prefix + "step 3 loss 3\n" + prefix + "step 4 loss 2\n" + prefix + "Validation: loss 4\n" + prefix + "step 5 loss 1", "loss 3:3 4:2 5:1; val_loss 4:4"},
+		})
+	}
+	checkExamples(t, []example{
+		{"unless another logger has the training loss", "INFO:train:step 3 loss 3\nINFO:eval:step 3 loss 4", "eval_loss 3:4; loss 3:3"},
+		{"a message's own word", "INFO: test: step 3 loss 4", "test_loss 3:4"},
+		{"a message behind the logger", "INFO:root:test: step 3 loss 4", "test_loss 3:4"},
+	})
+}
+
+func TestAnEpochsMeanAddsNoPointToTheLoss(t *testing.T) {
+	const log = `2026-01-02 03:04:05 | INFO | train_inner | epoch 001:     10 / 25 loss=4, num_updates=10
+2026-01-02 03:04:06 | INFO | train_inner | epoch 001:     20 / 25 loss=3, num_updates=20
+2026-01-02 03:04:07 | INFO | valid | epoch 001 | valid on 'valid' subset | loss 5 | num_updates 25
+2026-01-02 03:04:07 | INFO | train | epoch 001 | loss 9 | num_updates 25
+2026-01-02 03:04:08 | INFO | train_inner | epoch 002:      5 / 25 loss=2, num_updates=30`
+	checkExamples(t, []example{
+		{"fairseq", log, "loss 10:4 20:3 30:2; val_loss 25:5"},
+		{"unless there are only means", "epoch 001 | loss 9 | num_updates 25\nepoch 002 | loss 8 | num_updates 50", "loss 25:9 50:8"},
+	})
+}
+
+func TestALesserLossThatComesFirstHasNoPointInTheLoss(t *testing.T) {
+	checkExamples(t, []example{
+		{"aux_loss", "step 1 aux_loss 9\nstep 1 loss 3\nstep 2 aux_loss 8\nstep 2 loss 2", "aux_loss 1:9 2:8; loss 1:3 2:2"},
+		{"with a step", "step 1 critic loss 9\nstep 1 loss 3\nstep 2 critic loss 8\nstep 2 loss 2", "critic_loss 1:9 2:8; loss 1:3 2:2"},
+		{"with a batch", "batch 1 critic loss 9\nbatch 1 loss 3\nbatch 2 loss 2", "critic_loss 1:9; loss 1:3 2:2"},
+		{"with no step", "recon loss 9\nstyle loss 7\nloss 3\nloss 2", "loss 1:3 2:2; recon_loss 1:9; style_loss 1:7"},
+		{"unless it is the only one", "step 1 ce loss 9\nstep 2 ce loss 8", "ce_loss 1:9 2:8; loss 1:9 2:8"},
+		{"or is printed once", "ce loss 9", "ce_loss 1:9; loss 1:9"},
+	})
+}
+
+func TestAWholeNumberAfterAStepIsASeriesOnceItComesAgain(t *testing.T) {
+	checkExamples(t, []example{
+		{"alone", "step 1 foo 200\nstep 2 foo 200\nstep 3 foo 210", "foo 1:200 2:200 3:210"},
+		{"beside a loss's lines", "step 1 loss 3\nstep 1 foo 200\nstep 2 loss 2\nstep 2 foo 190", "foo 1:200 2:190; loss 1:3 2:2"},
+		{"two of them", "step 1 foo 200 bar 3\nstep 2 foo 190 bar 4", "bar 1:3 2:4; foo 1:200 2:190"},
+		{"but not once", "step 1 foo 200", ""},
+		{"nor in a sentence", "step 1: wrote 3 files\nstep 2: wrote 4 files", ""},
+	})
+}

@@ -71,6 +71,9 @@ const (
 // trains reports whether the reader's steps come from lines with the training loss.
 func (r *Reader) trains() bool { return r.Started && r.Basis != basisValues }
 
+// hasCurve reports whether the training loss has come at more than one step.
+func (r *Reader) hasCurve() bool { return r.trains() && r.Last > r.First }
+
 // beats reports whether earlier lines give the loss better than a line of this kind.
 func (r *Reader) beats(b basis) bool {
 	switch {
@@ -96,6 +99,7 @@ func (r *Reader) rebase(b basis) {
 	r.Basis = b
 	if b == basisStated {
 		r.Led = 0
+		r.Doubt = nil
 	}
 }
 
@@ -103,6 +107,9 @@ func (r *Reader) rebase(b basis) {
 func (r *Reader) now() int64 {
 	if r.Basis == basisStated || r.Led > 0 {
 		return max(r.current(), r.Led-1)
+	}
+	if r.Doubt.isLikelyStep() && !r.hasCurve() {
+		return r.Doubt.Step
 	}
 	if r.Basis == basisEpochs {
 		return max(r.current(), r.Epoch)
@@ -135,6 +142,7 @@ func (r *Reader) noteEpoch(epoch int64) {
 // Fork gives the reader of a new label's lines, which counts on from the lines so far.
 func (r *Reader) Fork() *Reader {
 	fork := &Reader{stepCount: r.stepCount, Epoch: r.Epoch, Finite: r.Finite, Bar: r.Bar, BarLength: r.BarLength, BarOffset: r.BarOffset}
+	fork.HeldOutLogger = r.HeldOutLogger
 	if !r.trains() {
 		fork.stepCount = stepCount{NewEpoch: r.NewEpoch}
 	}

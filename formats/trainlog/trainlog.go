@@ -51,8 +51,15 @@ type Reader struct {
 	// Listed is the first loss among settings. ListsLoss says that another has followed, so that such lines are reports.
 	Listed    *held `json:"listed,omitempty"`
 	ListsLoss bool  `json:"lists_loss,omitempty"`
+	// Doubt and Lesser are a curve's first line, while a later one may yet change what it means.
+	Doubt  *doubt      `json:"doubt,omitempty"`
+	Lesser *lesserLoss `json:"lesser,omitempty"`
 
 	LossName lossName `json:"loss_name,omitzero"`
+	// HeldOutLogger says that the training loss comes from a logger with a name such as "test".
+	HeldOutLogger bool `json:"held_out_logger,omitempty"`
+	// WithinEpoch says that the loss's lines state their place in the epoch beside the global step, as fairseq's do.
+	WithinEpoch bool `json:"within_epoch,omitempty"`
 
 	Finite       bool `json:"finite,omitempty"`       // whether any loss was a number
 	Negative     bool `json:"negative,omitempty"`     // whether the last loss was below 0
@@ -91,7 +98,7 @@ func (r *Reader) newReport() *report {
 	if r.line == nil {
 		r.line = &report{}
 	}
-	*r.line = report{values: r.line.values[:0]}
+	*r.line = report{values: r.line.values[:0], loggerMayEvaluate: r.loggerMayEvaluate()}
 	return r.line
 }
 
@@ -174,6 +181,9 @@ func (r *Reader) readText(text []byte, label int64, emit Emit) {
 		r.joinSection(line, text)
 	}
 	r.nameEvaluation(line.values)
+	if line.hasLoss() {
+		r.noteLogger(line)
+	}
 	if isBar && (line.stepConfidence < namedStep || !line.hasLoss()) {
 		r.readBar(d, line, text, emit)
 	} else {
@@ -207,6 +217,7 @@ func (r *Reader) readReport(line *report, text []byte, label int64, emit Emit) {
 	if len(line.values) == 0 {
 		return
 	}
+	r.doubtStep(line, emit)
 	r.settleLastBatch(line, emit)
 	r.releaseWritten(emit)
 	if line.hasLoss() && line.stepConfidence > 0 && r.Drawn != nil {
@@ -248,7 +259,7 @@ func (r *Reader) joinBlock(line *report, text []byte) bool {
 	block := r.Block
 	r.Block = 0
 	if len(line.values) == 0 && line.stepConfidence > 0 && line.heading == "" && line.traits == 0 {
-		isNamed := line.stepConfidence >= namedStep || line.stepConfidence == looseStep
+		isNamed := line.stepConfidence >= namedStep || line.hasLooseStep()
 		if isNamed && (line.boxed || line.strays == 0) {
 			r.Block = line.step + 1
 			return false
@@ -289,7 +300,9 @@ func (r *Reader) readLoss(line *report, label int64, emit Emit) {
 	case r.beats(b):
 		r.emitBeside(line.values, r.now(), spec.SourceInferred, emit)
 		return
-	case r.LossName.beats(line, b == r.Basis):
+	case r.settleLesser(line, b, emit):
+		return
+	case r.isEpochsMean(line), r.LossName.beats(line, b == r.Basis):
 		if b == basisStated {
 			r.emitBeside(line.values, r.peek(line.step), spec.SourcePrinted, emit)
 		} else {
@@ -299,16 +312,38 @@ func (r *Reader) readLoss(line *report, label int64, emit Emit) {
 	case b == basisStated && r.mayBeRemark(line, emit):
 		return
 	}
+	isFirst := b != r.Basis && (b == basisStated || !r.trains())
 	r.rebase(b)
 	if hasTitansPlaceholder(line.values) {
 		line.dropLoss()
 	}
-	if b == basisStated {
-		r.Total = line.total
-		r.emitValues(line.values, r.advance(line.step), spec.SourcePrinted, emit)
+	before := r.stepCount
+	step, source := r.takeStep(line, label, b)
+	if isFirst {
+		r.emitFirst(line, before, step, source, emit)
 	} else {
-		r.emitValues(line.values, r.guess(label, b), spec.SourceInferred, emit)
+		r.emitValues(line.values, step, source, emit)
 	}
+}
+
+// takeStep moves the count on to a line with the training loss.
+func (r *Reader) takeStep(line *report, label int64, b basis) (int64, spec.Source) {
+	if b != basisStated {
+		return r.guess(label, b), spec.SourceInferred
+	}
+	r.Total = line.total
+	r.WithinEpoch = line.hasFraction && line.hasTrailingGlobalStep()
+	return r.advance(line.step), spec.SourcePrinted
+}
+
+// isEpochsMean matches fairseq's "epoch 001 | loss 9 | num_updates 25" among lines such as "epoch 001: 20 / 25 loss=3, num_updates=20".
+func (r *Reader) isEpochsMean(line *report) bool {
+	return r.WithinEpoch && !line.hasFraction && line.hasTrailingGlobalStep()
+}
+
+// hasTrailingGlobalStep reports whether a line starts with its epoch, and has the global step among its values.
+func (r *report) hasTrailingGlobalStep() bool {
+	return r.epochLeads && !r.stepLeads && r.stepConfidence == globalStep
 }
 
 func (r *report) dropLoss() {

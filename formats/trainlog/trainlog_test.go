@@ -136,6 +136,7 @@ func FuzzStepsAndNamesCanBeStored(f *testing.F) {
 	f.Add("Epoch 1: 5%|#| 1/9 [00:01<00:02, 9it/s, loss=1, val_acc=2]x\n      \n{'loss': -1, 'epoch': 1}\n2/9 [00:01, 9it/s]\n[step=2]\n  a/b (ms)=1,000.5 5 tok/s")
 	f.Add("Epoch  a_loss  b:\n1/2  3  4: 100% 2/2\nClass  Box(P  R)\nall  1  2\nval  loss 2 acc 1/2\n08/11 09:10:10 step 3 x=1\nstep 4 x=2")
 	f.Add("step 1/9 loss 2\nVal:\n  loss 1.e-5 (2)\nTest [2/2] loss 1 (val)\nsize=1 epochs=2 loss=3 step_time=1ms\n| a/ | |\n| b | 1 |\n| step | 2 |\n--------\n(AP) @[ IoU=0.5 | area=all | maxDets=1 ] = 1")
+	f.Add("INFO:test:batch=3 a loss 1\ntest:fit:4 - batch=3 x loss 2\nepoch 1 3 / 4 loss 1 num_updates 3\nstep 1 foo 2\neval:")
 	f.Fuzz(func(t *testing.T, log string) {
 		check := func(name string, _ spec.Source, p spec.Point) {
 			if !spec.ValidSeriesName(name) || p.Step < 0 || p.Step >= 1<<53 {

@@ -114,6 +114,11 @@ func groupsEnd(text []byte, n number) int {
 	return end
 }
 
+// startsWithSpacedTotal matches the " / 500" of fairseq's "10 / 500".
+func startsWithSpacedTotal(rest []byte) bool {
+	return bytes.HasPrefix(rest, []byte(" /")) && joinsDigits(rest, 2, " ")
+}
+
 // totalAt reads the "/500" of "10/500", which may be padded or have thousands.
 func totalAt(text []byte, at int) (total int64, end int) {
 	if at == len(text) || text[at] != '/' {

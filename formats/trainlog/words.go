@@ -11,7 +11,8 @@ import (
 
 // How sure it is that a number is the step. Of two on one line, the surer wins, and then the first.
 const (
-	looseStep     = iota + 1 // "batch 10"
+	pluralStep    = iota + 1 // "iters 10", which is as often their total
+	looseStep                // "batch 10"
 	bareProgress             // "10/500"
 	boxedProgress            // "[10/500]"
 	namedStep                // "step 10"
@@ -32,7 +33,7 @@ var labels = map[string]meaning{
 	"step": {keyStep, namedStep}, "iter": {keyStep, namedStep}, "iteration": {keyStep, namedStep}, "train step": {keyStep, namedStep},
 	"current steps": {keyStep, namedStep}, "current step": {keyStep, namedStep}, "global step max steps": {keyStep, namedStep},
 	"it": {keyStep, looseStep}, "steps": {keyStep, looseStep}, "batch": {keyStep, looseStep}, "episode": {keyStep, looseStep},
-	"update": {keyStep, looseStep}, "iters": {keyStep, looseStep}, "batch idx": {keyStep, looseStep}, "itr": {keyStep, looseStep},
+	"update": {keyStep, looseStep}, "iters": {keyStep, pluralStep}, "batch idx": {keyStep, looseStep}, "itr": {keyStep, looseStep},
 
 	"epoch": {keyEpoch, 1}, "ep": {keyEpoch, 1}, "training epoch": {keyEpoch, 1}, "train epoch": {keyEpoch, 1},
 }

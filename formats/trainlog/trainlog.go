@@ -341,16 +341,6 @@ func (r *Reader) isEpochsMean(line *report) bool {
 	return r.WithinEpoch && !line.hasFraction && line.hasTrailingGlobalStep()
 }
 
-// hasTrailingGlobalStep reports whether a line starts with its epoch, and has the global step among its values.
-func (r *report) hasTrailingGlobalStep() bool {
-	return r.epochLeads && !r.stepLeads && r.stepConfidence == globalStep
-}
-
-func (r *report) dropLoss() {
-	r.values = slices.DeleteFunc(r.values, value.isLoss)
-	r.lossConfidence = 0
-}
-
 // emitBeside gives the values of a line whose loss other lines give better. A loss that is not finite still counts.
 func (r *Reader) emitBeside(values []value, step int64, source spec.Source, emit Emit) {
 	for _, v := range values {

@@ -197,3 +197,35 @@ func TestACheckJudgesWhatTheProbeMeasuredOnEachRank(t *testing.T) {
 		}
 	})
 }
+
+func TestACheckJudgesEveryValueOfTheLastStep(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.goRun()
+	for _, outlier := range []int{1, 9} {
+		worker := h.releasedWorker(h.start(command, "expect: [metric: {name: a, min: 4, max: 6}]"), store.DefaultRunLogQuota)
+		for _, value := range []int{5, outlier, 5} {
+			worker.send(0, wire.StreamMetrics, 0, fmt.Sprintf(`{"step": 1, "a": %d}`+"\n", value))
+		}
+		if got, want := worker.verdict(), fmt.Sprintf("false %d at step 1", outlier); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAPostToAnEndedRunDeletesNoPrintedPoint(t *testing.T) {
+	t.Parallel()
+	h := newLeader(t, testdb.SQLite(t))
+	h.goRun()
+	a := h.start(command, checkedRanks)
+	worker := h.releasedWorker(a, store.DefaultRunLogQuota)
+	worker.send(0, wire.StreamLog, 0, "step 1 loss 2\n")
+	worker.verdict()
+	posted := spec.Series{Name: spec.SeriesLoss, Points: []spec.Point{{Step: 2, Value: 1}}}
+	must(0, ingest.New(h.Store, store.DefaultRunLogQuota, discard).Metrics(t.Context(), a.runID, []spec.Series{posted}))
+	filter := store.MetricFilter{RunID: a.runID, ToStep: math.MaxInt64, Until: math.MaxInt64}
+	list := must(store.Get(t.Context(), h.Store, func(r store.Reader) ([]spec.Series, error) { return r.Metrics(filter) }))
+	if got, want := fmt.Sprint(list[0].Points), "[{1 2} {2 1}]"; got != want {
+		t.Errorf("the loss is %s, want %s", got, want)
+	}
+}

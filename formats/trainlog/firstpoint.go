@@ -49,7 +49,8 @@ func (r *Reader) mayStartWithSetting(line *report) bool {
 	if r.Basis == basisStated || r.Led > 0 || r.Remark != nil || !line.hasLoss() || len(line.values) > mostHeld {
 		return false
 	}
-	return line.loss().Number.IsFinite() && !(r.hasCurve() && line.isSentence())
+	isRemark := r.hasCurve() && line.isSentence()
+	return !isRemark && line.loss().Number.IsFinite()
 }
 
 func (d *doubt) keep(line *report) {

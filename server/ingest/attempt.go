@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/store"
@@ -12,8 +14,11 @@ import (
 )
 
 // attempt is what ingest remembers of an attempt, so that a commit needs no reads first.
-// Only the goroutine of its queue uses it.
+// Only the goroutine of its queue uses it, unless a field says otherwise.
 type attempt struct {
+	// parsers bounds the parsing of raw bytes. Any goroutine may use it.
+	parsers *semaphore.Weighted
+
 	id        string
 	recalled  time.Time // when its queue last began; the lock of Ingest guards it
 	committed time.Time // when its last commit began

@@ -68,7 +68,7 @@ func (in *Ingest) recall(attemptID string) *attempt {
 	defer in.mu.Unlock()
 	a, known := in.attempts.Get(attemptID)
 	if !known {
-		a = &attempt{id: attemptID, nodes: map[string]*node{}}
+		a = &attempt{id: attemptID, nodes: map[string]*node{}, parsers: newParserLimit()}
 		in.attempts.Add(attemptID, a)
 	}
 	a.recalled = time.Now()

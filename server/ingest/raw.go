@@ -3,11 +3,13 @@ package ingest
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 
 	"ringside/store"
 	"ringside/wire"
@@ -81,7 +83,7 @@ func (r *Raw) storePatiently(ctx context.Context, attemptID string, entries []wi
 		if errors.Is(err, errNotStored) || store.MayPass(err) {
 			return nil, err
 		}
-		if !errors.Is(err, store.ErrNotFound) {
+		if ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) {
 			r.ingest.log.Error("passed over output that cannot be stored", "attempt", attemptID, "node", r.node, "error", err)
 		}
 		return nil, backoff.Permanent(err)
@@ -93,25 +95,47 @@ func (r *Raw) storeOnce(ctx context.Context, attemptID string, entries []wire.Ou
 	if err != nil {
 		return nil, err
 	}
+	batch, err := allocation.parse(ctx, entries, r.ingest.recall(attemptID).parsers)
+	if err != nil {
+		return nil, err
+	}
+	if batch == nil {
+		return allocation.batcher, nil
+	}
+	if receipt := r.ingest.Batch(ctx, r.node, *batch); receipt.Retry || receipt.Resume != nil {
+		return nil, errNotStored
+	}
+	return allocation.batcher, nil
+}
+
+// newParserLimit lets one attempt's nodes parse on half of the cores. They all send just after a commit has
+// answered them, and control would otherwise wait for a core behind every one of them.
+func newParserLimit() *semaphore.Weighted {
+	return semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
+}
+
+// parse returns nil if the entries add nothing.
+func (a *rawAllocation) parse(ctx context.Context, entries []wire.Output, parsers *semaphore.Weighted) (*wire.Batch, error) {
+	if err := parsers.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer parsers.Release(1)
 	size := 0
 	for _, entry := range entries {
-		if process, isOwn := allocation.processes[entry.Process]; isOwn {
-			allocation.batcher.Add(entry, batcher.Process{Rank: process.Rank, ExecSession: process.ExecSession != nil})
+		if process, isOwn := a.processes[entry.Process]; isOwn {
+			a.batcher.Add(entry, batcher.Process{Rank: process.Rank, ExecSession: process.ExecSession != nil})
 			size += len(entry.Data)
 		}
 	}
-	if allocation.batcher.Empty() {
-		return allocation.batcher, nil
+	if a.batcher.Empty() {
+		return nil, nil
 	}
-	batch, err := allocation.batcher.Cut()
+	batch, err := a.batcher.Cut()
 	if err != nil {
 		return nil, err
 	}
 	batch.Urgent = size >= urgentRawBytes
-	if receipt := r.ingest.Batch(ctx, r.node, batch); receipt.Retry || receipt.Resume != nil {
-		return nil, errNotStored
-	}
-	return allocation.batcher, nil
+	return &batch, nil
 }
 
 // allocation loads an attempt's state on the node, unless it is at hand and knows the entries' processes.

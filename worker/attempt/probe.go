@@ -55,6 +55,9 @@ func (a *Allocation) planProbe(p wire.Process, as *account, planned *supervisor.
 	if a.variable(planned, oldRecorderSizeVariable) == "" {
 		planned.Defaults[recorderSizeVariable] = recorderEntries
 	}
+	if as == nil { // With the worker's account, a probe makes the files when it needs them.
+		return nil
+	}
 	return errors.Join(as.touch(planned.ProbeSteps), as.touch(planned.ProbeLogged))
 }
 

@@ -17,12 +17,18 @@ import (
 // pythonCluster has PyTorch and py-spy on its workers' PATH.
 func pythonCluster(t *testing.T) *testcluster.Cluster {
 	t.Helper()
+	return clusterWithPython(t, "RINGSIDE_TEST_PYTHON", "a Python with PyTorch", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1")
+}
+
+// clusterWithPython gives its workers the Python environment that a variable names.
+func clusterWithPython(t *testing.T, variable, what string, env ...string) *testcluster.Cluster {
+	t.Helper()
 	if testing.Short() {
 		t.Skip("PyTorch is too slow for -short")
 	}
-	prefix := testenv.NeedDir(t, "RINGSIDE_TEST_PYTHON", "a Python with PyTorch")
-	return testcluster.Start(t, testcluster.Options{WorkerEnv: []string{"PATH=" + prefix + "/bin:" + os.Getenv("PATH"), "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1",
-		"HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1"}})
+	prefix := testenv.NeedDir(t, variable, what)
+	env = append(env, "PATH="+prefix+"/bin:"+os.Getenv("PATH"), "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1")
+	return testcluster.Start(t, testcluster.Options{WorkerEnv: env})
 }
 
 func TestTwoDDPRunsShareTheNodesPerRankAndUnderTorchrun(t *testing.T) {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -17,12 +16,7 @@ import (
 // loggersCluster has wandb, MLflow and TensorBoard on its workers' PATH. They keep their records in the work folder.
 func loggersCluster(t *testing.T) *testcluster.Cluster {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("PyTorch is too slow for -short")
-	}
-	prefix := testenv.NeedDir(t, "RINGSIDE_TEST_LOGGERS_PYTHON", "a Python with wandb and MLflow")
-	env := append(testenv.OfflineLoggers(t), "PATH="+prefix+"/bin:"+os.Getenv("PATH"), "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1")
-	return testcluster.Start(t, testcluster.Options{WorkerEnv: env})
+	return clusterWithPython(t, "RINGSIDE_TEST_LOGGERS_PYTHON", "a Python with wandb and MLflow", testenv.OfflineLoggers(t)...)
 }
 
 // wantScriptsPoints runs a script of testdata, and compares the run's series with those that the script has saved.

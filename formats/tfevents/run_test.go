@@ -135,7 +135,9 @@ func TestACopyGivesOnlyWhatItsOriginalLacks(t *testing.T) {
 func TestTheValuesOfAStepShareARecordAndNoneIsOverwritten(t *testing.T) {
 	var got [][]string
 	files := []SavedFile{{Content: section(tb.AddScalar("a", 1, 1), tb.AddScalar("b", 1, 1), tb.AddScalar("a", 1, 2), tb.AddScalar("a", 2, 3))}}
-	if _, _, err := ReadSaved(files, func(record wire.Logged) { got = append(got, words(record)) }); err != nil {
+	collect := func(record wire.Logged) { got = append(got, words(record)) }
+	_, _, err := ReadSaved(files, collect)
+	if err != nil {
 		t.Fatal(err)
 	}
 	if want := "[[1:a 1:b] [1:a] [2:a]]"; fmt.Sprint(got) != want {

@@ -57,8 +57,9 @@ func (s *scanner) takeDuration(label []byte, n number) bool {
 		return false
 	}
 	v := value{Name: nameOf(label, ""), Number: spec.Float(n.value)}
-	if unit, _, _ = bytes.Cut(unit, []byte("/")); len(unit) > 0 {
-		v.Name += "_" + string(unit)
+	timeUnit, _, _ := bytes.Cut(unit, []byte("/"))
+	if len(timeUnit) > 0 {
+		v.Name += "_" + string(timeUnit)
 	}
 	s.keep(v, n, 0)
 	return true

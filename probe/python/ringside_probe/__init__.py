@@ -11,8 +11,20 @@ import sys
 
 from . import forks, parts, reporter
 
-# Each is a module with a function install(part). The last writes what the four before it leave at exit.
-PARTS = ("steps", "collectives", "timing", "gradients", "profiler", "wandb", "mlflow", "trainer", "lightning", "logged")
+# Each is a module with a function install(part). logged comes last, to write what the loggers leave at exit.
+PARTS = (
+    "steps",
+    "collectives",
+    "timing",
+    "gradients",
+    "profiler",
+    "progress",
+    "wandb",
+    "mlflow",
+    "trainer",
+    "lightning",
+    "logged",
+)
 
 
 def start(after_import: parts.AfterImport) -> None:

@@ -16,6 +16,7 @@ from typing import Any, Callable
 import torch
 
 from . import eager, groups, reporter, signals, steps
+from .autograd import current_graph_task
 from .groups import Counter
 from .parts import Part
 
@@ -42,8 +43,6 @@ PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 LAST_CALLS = 4
 LINE_BYTES = 256
 
-current_graph_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
-
 
 class Call:
     """A collective, which has a number, or a send or a receive."""
@@ -56,7 +55,7 @@ class Call:
         self.peer = peer
 
     def key(self) -> tuple[str, int, str, int | None]:
-        """Is the same for the recorder's entry of this call."""
+        """Returns what this call has in common with the flight recorder's entry for it."""
         return self.counter.key, self.number, "" if self.number else self.name, self.peer
 
     def report(self) -> dict[str, Any]:
@@ -278,10 +277,7 @@ def around(part: Part, owner: Any, name: str, before: Callable[..., Any], after:
             eager.recover(error)
             raise
 
-    # pybind11 takes this for an override. It calls it again without end, unless the caller has the method's name.
-    if hasattr(method.__code__, "replace"):
-        method.__code__ = method.__code__.replace(co_name=name)
-    setattr(owner, name, functools.wraps(original)(eager.never_compile(method)))
+    eager.replace_virtual(owner, name, method)
 
 
 def install(part: Part, c10d: Any) -> Watcher:

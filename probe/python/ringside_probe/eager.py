@@ -37,7 +37,7 @@ def never_compile(function: Function) -> Function:
 
 
 def guard(part: Part, function: Function) -> Function:
-    """Is Part.guard with Dynamo turned off during the call."""
+    """Like Part.guard, with Dynamo turned off during the call."""
 
     def guarded(*args: Any, **kwargs: Any) -> Any:
         if is_compiling():
@@ -58,7 +58,7 @@ def guard(part: Part, function: Function) -> Function:
 
 @never_compile
 def recover(error: BaseException) -> None:
-    """Is signals.recover with Dynamo turned off. A wrapper calls it with any exception that passes through."""
+    """Calls signals.recover with Dynamo turned off. A wrapper calls it with any exception that passes through."""
     prior = set_eval_frame(None)
     try:
         signals.recover(error)
@@ -130,7 +130,7 @@ def around(part: Part, owner: Any, name: str, before: Function, after: Function 
 
 
 def around_virtual(part: Part, owner: Any, name: str, before: Function, after: Function) -> None:
-    """Is around for a C++ method that Python classes may override."""
+    """Like around, for a C++ method that Python classes may override."""
     if not hasattr(owner, name):
         return
     original = getattr(owner, name)
@@ -147,7 +147,11 @@ def around_virtual(part: Part, owner: Any, name: str, before: Function, after: F
             if token is not None:
                 leave(token)
 
-    # pybind11 takes this for an override. It calls it again without end, unless the caller has the method's name.
+    replace_virtual(owner, name, method)
+
+
+def replace_virtual(owner: Any, name: str, method: Function) -> None:
+    """pybind11 takes the new method for an override, and calls it without end unless its code has the same name."""
     if hasattr(method.__code__, "replace"):
         method.__code__ = method.__code__.replace(co_name=name)
-    setattr(owner, name, functools.wraps(original)(never_compile(method)))
+    setattr(owner, name, functools.wraps(getattr(owner, name))(never_compile(method)))

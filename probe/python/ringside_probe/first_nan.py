@@ -41,7 +41,7 @@ class Sighting:
 
 
 class FirstNaN:
-    """Is given norms in the order of the script's work. On a GPU that is a step or two after the work."""
+    """Receives norms in the order of the script's work. On a GPU that is a step or two after the work."""
 
     def __init__(self, models: Models) -> None:
         self.models = models

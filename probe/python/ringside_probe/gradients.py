@@ -84,7 +84,7 @@ class Gradients:
     def install(self) -> None:
         self.passes.install()
         self.meter.install()
-        eager.around(self.part, scaler_class(), "step", self.before_scaler_step)
+        eager.around(self.part, steps.scaler_class(), "step", self.before_scaler_step)
         steps.before_step.append(self.part.guard(self.before_update))
         steps.after_step.append(self.part.guard(self.end_step))
         self.part.on_report(self.search.report)
@@ -176,12 +176,6 @@ class Gradients:
             if ending.read(exiting=True) != ending.NORMALLY:
                 self.search.declare(steps.current, skipped=0)
             self.search.end_step(steps.current, checked=True)
-
-
-def scaler_class() -> Any:
-    """Returns the base of all GradScalers, or None before PyTorch 1.6."""
-    general = getattr(getattr(torch, "amp", None), "GradScaler", None)
-    return general or getattr(getattr(torch.cuda, "amp", None), "GradScaler", None)
 
 
 def count_nonfinite(parameters: list[Any]) -> int | None:

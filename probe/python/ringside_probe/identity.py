@@ -31,6 +31,9 @@ def of_rank() -> dict[str, Any]:
     if not rank:
         rank = os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK", "")
         expected = True
+    if not rank:  # A task of srun.
+        rank = os.environ.get("RINGSIDE_TASK_RANK", "")
+    expected = expected or rank == os.environ.get("RINGSIDE_TASK_RANK")
     if not rank.isdecimal():
         return {"world_rank": 0}
     return {"world_rank": int(rank), "expected": expected}

@@ -31,6 +31,7 @@ class Record(NamedTuple):
     step: int | None
     counted: bool
     values: scalars.Scalars
+    at: float
 
 
 waiting: collections.deque[Record] = collections.deque()
@@ -79,7 +80,7 @@ def record(source: str, step: int | None, values: scalars.Scalars, counted: bool
     if not values or not paths.logged:  # A worker of an earlier release has made no file.
         return
     if len(waiting) < MOST_WAITING:
-        waiting.append(Record(source, world_rank(), step, counted, values))
+        waiting.append(Record(source, world_rank(), step, counted, values, time.time()))
     else:
         note_loss(f"{MOST_WAITING} calls were waiting for their numbers from a GPU")
     write_arrived()
@@ -110,7 +111,7 @@ def write_arrived() -> None:
 def encode(record: Record, numbers: list[tuple[str, float]]) -> bytes:
     """Returns as many lines as the numbers need."""
     values = {name: series.encode(number) for name, number in numbers}
-    fields = {"source": record.source, "world_rank": record.world_rank, "values": values}
+    fields = {"source": record.source, "world_rank": record.world_rank, "at": round(record.at, 3), "values": values}
     if record.step is not None:
         fields["step"] = record.step
     if record.counted:
@@ -123,7 +124,8 @@ def encode(record: Record, numbers: list[tuple[str, float]]) -> bytes:
 
 
 def append(lines: bytes) -> None:
-    """The ranks of one launcher share the file, so this is one write. A descriptor kept open the script might close."""
+    """The ranks of one launcher share the file, so this is one write."""
+    # Keeping the file open would go wrong in a script that closes descriptors it does not know.
     try:
         descriptor = os.open(paths.logged, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
@@ -157,6 +159,6 @@ def caller() -> FrameType:
 
 
 def hook(part: Part, owner: Any, name: str, before: eager.Function, after: eager.Function = lambda token: None) -> None:
-    """Is eager.around, but fails if this version of the library lacks the method, so that the run says so."""
+    """Like eager.around, but fails if this version of the library lacks the method, so that the run says so."""
     getattr(owner, name)
     eager.around(part, owner, name, before, after)

@@ -74,11 +74,8 @@ class Models:
 
     def add_replica(self, replica: Any) -> None:
         others = [other for other in alive(self.replicas) if other is not replica]
-        self.replicas = self.watch([*others, replica])
-
-    def watch(self, objects: list[Any]) -> list[weakref.ref[Any]]:
         self._layout = None
-        return [weakref.ref(each, self.forget_layout) for each in objects]
+        self.replicas = [weakref.ref(each, self.forget_layout) for each in (*others, replica)]
 
     @eager.never_compile
     def forget_layout(self, _: Any) -> None:
@@ -96,7 +93,7 @@ class Models:
         return layout
 
     def parameters(self) -> list[Any]:
-        """Returns those of all optimizers. One may come twice."""
+        """Returns the parameters of all optimizers. One that two of them share comes twice."""
         parameters = []
         for reference in self.optimizers.copy().values():
             optimizer = reference()

@@ -101,7 +101,7 @@ def spread(values: list[float], outliers: float) -> dict[str, Any] | None:
 
 
 def data_percent(splits: list[Split]) -> int:
-    """Is a share of sums, since a loader's workers deliver in bursts. It leaves out the two longest waits."""
+    """Divides totals, since a loader's workers deliver in bursts. It leaves out the two longest waits."""
     usual = sorted(splits, key=lambda split: split.data_wait)[:-2]
     total = sum(split.step_time - split.run_delay for split in usual)
     return int(100 * sum(split.data_wait for split in usual) / total) if total else 0

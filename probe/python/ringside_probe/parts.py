@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any, Callable
 
 from . import signals
@@ -57,24 +56,6 @@ class Part:
     def on_report(self, fill: Callable[[dict[str, Any]], None]) -> None:
         """Has the probe's thread call fill before each report, and once at exit, to add fields to the state."""
         self.reporters.append(self.guard(fill))
-
-    def around(self, owner: Any, name: str, before: Callable[..., Any], after: Callable[[Any], None]) -> None:
-        """Wraps a function. before gets its arguments, and after gets what before returned, even if the call raises."""
-        original = getattr(owner, name)
-        enter = self.guard(before)
-        leave = self.guard(after)
-
-        @functools.wraps(original)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            if not self.on:
-                return original(*args, **kwargs)
-            token = enter(*args, **kwargs)
-            try:
-                return original(*args, **kwargs)
-            finally:
-                leave(token)
-
-        setattr(owner, name, wrapper)
 
 
 def turn_all_off() -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from . import eager, first_nan, readings, signals
+from . import autograd, eager, first_nan, readings, signals
 from .first_nan import FirstNaN
 from .models import Models, alive
 from .parts import Part
@@ -55,9 +55,7 @@ class Passes:
 
     def install(self) -> None:
         signals.on_interrupt.append(self.forget_pass)
-        eager.around(self.part, torch.autograd, "backward", self.before_backward, self.after_backward)
-        if hasattr(torch.jit, "_builtins"):  # TorchScript knows the function by its identity.
-            torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
+        autograd.around_backward(self.part, self.before_backward, self.after_backward)
         for name in FSDP2_MODULES:
             self.part.after_import(name, functools.partial(self.watch_fsdp2, name))
         self.part.after_import("torch.distributed.pipelining.stage", self.watch_pipelines)
@@ -122,7 +120,7 @@ class Passes:
         if not self.in_stage:
             self.check_roots(roots, grad_tensors)
         reducing = list(filter(will_reduce, alive(self.models.replicas)))
-        if not reducing or self.models.layout().is_alone or is_autograd_compiled():
+        if not reducing or self.models.layout().is_alone or autograd.is_compiled():
             return []
         # DDP then overwrites gradients during the pass.
         if self.nested or any(getattr(replica, "gradient_as_bucket_view", False) for replica in reducing):
@@ -248,7 +246,7 @@ class Passes:
 
 
 def will_reduce(replica: Any) -> bool:
-    """Is false for the passes under no_sync, whose NaNs stay in the gradients until the pass that reduces them."""
+    """Returns False for the passes under no_sync, whose NaNs stay in the gradients until the pass that reduces them."""
     return bool(getattr(replica, "require_backward_grad_sync", True) or replica.require_forward_param_sync)
 
 
@@ -262,7 +260,3 @@ def largest_positive(tensor: Any) -> Any:
 
 def is_training(stage: Any) -> bool:
     return bool(stage.has_backward and torch.is_grad_enabled())
-
-
-def is_autograd_compiled() -> bool:
-    return bool(getattr(sys.modules.get("torch._dynamo.compiled_autograd"), "compiled_autograd_enabled", False))

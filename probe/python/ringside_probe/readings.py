@@ -103,7 +103,7 @@ def has_arrived(copy: Copy) -> bool:
 
 
 def measure(tensors: dict[Any, Any], exact: bool) -> Norms | Copy:
-    """Takes a group."""
+    """Takes one of the groups that group returns."""
     values = list(tensors.values())
     first = values[0]
     if not first.is_cuda and not first.dim() and len(values) == 1:

@@ -54,7 +54,7 @@ class Recorder:
         ]
 
     def is_on(self) -> bool:
-        """It is not when its size is 0. With TORCH_NCCL_BLOCKING_WAIT it never learns what has completed."""
+        """A recorder of size 0 is off. With TORCH_NCCL_BLOCKING_WAIT it never learns what has completed."""
         return any(enqueued >= 0 for enqueued, _ in self.status)
 
     def seems_busy(self) -> bool:

@@ -14,6 +14,8 @@ from . import paths
 MOST_RECORDS_IN_LINE = 2000
 # Far more than a second's values. If the thread falls behind, the oldest go.
 pending: collections.deque[tuple[str, int, dict[str, float]]] = collections.deque(maxlen=100_000)
+# The ends of steps and the saves that go with the next line. Only the probe's thread uses it.
+times: dict[str, list[dict[str, float]]] = {}
 # With the pid, it tells this process's count of steps from those before a restart. A container may repeat a pid.
 nonce = int.from_bytes(os.urandom(4), "big") >> 1
 
@@ -28,6 +30,12 @@ def record_run(step: int, values: dict[str, float]) -> None:
     pending.append(("run", step, values))
 
 
+def record_times(ends: list[dict[str, float]], saves: list[dict[str, float]]) -> None:
+    """Only the probe's thread calls it, just before it flushes."""
+    if ends or saves:
+        times.update(ends=ends, saves=saves)
+
+
 def encode(value: float | None) -> Any:
     if value is None or math.isfinite(value):
         return value
@@ -39,7 +47,7 @@ def encode(value: float | None) -> Any:
 def flush(world_rank: int) -> None:
     """Appends all pending values. It raises if some were lost, so that the run can say so."""
     count = len(pending)
-    for start in range(0, count, MOST_RECORDS_IN_LINE):
+    for start in range(0, max(count, 1 if times else 0), MOST_RECORDS_IN_LINE):
         line = take_line(world_rank, min(count - start, MOST_RECORDS_IN_LINE))
         # The ranks of one launcher share the file, so a line is one write.
         with open(paths.steps, "ab", buffering=0) as file:
@@ -60,4 +68,6 @@ def take_line(world_rank: int, count: int) -> bytes:
     line: dict[str, Any] = {"world_rank": world_rank, "counter": nonce + os.getpid(), "steps": sorted(steps)}
     for scope, by_name in columns.items():
         line[scope] = {name: [encode(by_step.get(s)) for s in line["steps"]] for name, by_step in by_name.items()}
+    line.update(times)
+    times.clear()
     return json.dumps(line, separators=(",", ":")).encode() + b"\n"

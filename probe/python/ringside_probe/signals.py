@@ -50,7 +50,7 @@ def pass_on(error: Exception) -> None:
 
 @contextlib.contextmanager
 def suppress(kind: type[Exception]) -> Iterator[None]:
-    """Is contextlib.suppress, but for a handler's exception."""
+    """Like contextlib.suppress, but lets a signal handler's exception through."""
     try:
         yield
     except kind as error:

@@ -194,8 +194,8 @@ def announce_after(closure: eager.Function, optimizer: Any, announce: eager.Func
     return eager.never_compile(announcing)
 
 
-def find_scaler() -> Any:
-    """Returns the class GradScaler, or None before PyTorch 1.6."""
+def scaler_class() -> Any:
+    """Returns the base of all GradScalers, or None before PyTorch 1.6."""
     for package in (torch, torch.cuda):
         scaler = getattr(getattr(package, "amp", None), "GradScaler", None)
         if scaler is not None:
@@ -211,7 +211,7 @@ def install(part: Part) -> None:
     names = [name for name in ("_patch_step_function", "_hook_for_profile") if hasattr(base, name)]
     for name in names or ["__init__", "__setstate__"]:
         eager.around(part, base, name, lambda optimizer, *_, **__: optimizer, updates.watch)
-    eager.around(part, find_scaler(), "step", updates.before_scaler, updates.after_scaler)
+    eager.around(part, scaler_class(), "step", updates.before_scaler, updates.after_scaler)
     part.on_report(report)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from . import busbw, clocks, eager, pace, series, steps, waits
+from .autograd import current_graph_task
 from .clocks import BETWEEN, COMM, COMPUTE, DATA
 from .parts import Part
 
@@ -17,11 +18,9 @@ from .parts import Part
 POINTS_PER_SECOND = 20
 BURST_POINTS = 1000
 
-current_graph_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
-
 
 class Timer:
-    """Is told of the training thread's activities, and passes them on to the clock that suits its device."""
+    """Follows the training thread's activities, and passes them on to the clock that suits its device."""
 
     def __init__(self, part: Part) -> None:
         self.part = part

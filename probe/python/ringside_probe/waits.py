@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import weakref
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from . import eager
+from . import autograd, eager
 from .clocks import COMM, COMPUTE
 from .parts import Part
 
@@ -54,10 +53,7 @@ libraries: list[Any] = []
 
 def install(part: Part, timer: Timer) -> None:
     backward = Backward(part, timer)
-    eager.around(part, torch.autograd, "backward", backward.begin, backward.end)
-    # TorchScript knows the function by its identity.
-    if hasattr(torch.jit, "_builtins"):
-        torch.jit._builtins._register_builtin(torch.autograd.backward, "aten::backward")
+    autograd.around_backward(part, backward.begin, backward.end)
     if not torch.distributed.is_available():
         return
     watch_process_groups(part, timer)
@@ -167,7 +163,7 @@ class Backward:
             self.timer.thread = threading.get_ident()
         self.timer.forward.disarm()
         self.timer.begin_compute()
-        if not self.reducers or is_autograd_compiled():
+        if not self.reducers or autograd.is_compiled():
             return None
         root = tensors[0] if isinstance(tensors, (list, tuple)) and tensors else tensors
         node = getattr(root, "grad_fn", None)
@@ -183,8 +179,3 @@ class Backward:
         hook.remove()
         if self.timer.activity == COMM:
             self.timer.switch(COMPUTE)
-
-
-def is_autograd_compiled() -> bool:
-    """Compiled autograd would trace a hook, and compile again for each new one."""
-    return getattr(sys.modules.get("torch._dynamo.compiled_autograd"), "compiled_autograd_enabled", False)

@@ -6,14 +6,9 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/danielgtaylor/huma/v2"
-
 	"ringside/spec"
 	"ringside/store"
 )
-
-// errorTrailer is the HTTP trailer that says why a response broke off after its headers were sent.
-const errorTrailer = "Ringside-Error"
 
 func (e *edge) addAdminRoutes() {
 	admin := policy{roles: admins}
@@ -24,8 +19,6 @@ func (e *edge) addAdminRoutes() {
 	add(e, route{id: "listTokens", method: http.MethodGet, path: "/tokens", summary: "List tokens", policy: admin}, e.listTokens)
 	add(e, route{id: "revokeToken", method: http.MethodDelete, path: "/tokens/{id}", summary: "Revoke a token, and close its sockets", policy: admin}, e.revokeToken)
 	add(e, route{id: "listChanges", method: http.MethodGet, path: "/audit", summary: "Read the audit record", policy: admin}, e.listChanges)
-	add(e, route{id: "backup", method: http.MethodGet, path: "/backup", summary: "Download the whole database", policy: admin,
-		response: &huma.Response{Description: "A SQLite file. If it is not whole, the trailer " + errorTrailer + " says why.", Content: bytesContent()}}, e.backup)
 }
 
 func (e *edge) listTokens(ctx context.Context, _ *struct{}) (*body[spec.TokenList], error) {
@@ -67,20 +60,4 @@ func (e *edge) listChanges(ctx context.Context, in *Paging) (*body[spec.ChangeLi
 		list.Changes = append(list.Changes, change.Describe())
 	}
 	return reply(list, nil)
-}
-
-type backupInput struct {
-	WithoutObjects bool `query:"without_objects" doc:"Leave out the logs and files that are in the object store."`
-}
-
-// backup answers at once, since the copy can take longer than a client waits for headers.
-func (e *edge) backup(ctx context.Context, in *backupInput) (*huma.StreamResponse, error) {
-	return raw(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", bytesType)
-		w.Header().Set("Trailer", errorTrailer)
-		_ = http.NewResponseController(w).Flush() // a client that has gone ends ctx
-		if err := e.server.Backup(ctx, w, !in.WithoutObjects); err != nil {
-			w.Header().Set(errorTrailer, e.translate(ctx, err).Detail)
-		}
-	})
 }

@@ -55,12 +55,7 @@ func TestSlowReadsHoldUpNeitherHealthNorSubmissions(t *testing.T) {
 // join connects as a worker that starts nothing.
 func (s *site) join(slots int) *websocket.Conn {
 	s.t.Helper()
-	conn, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(s.url, "http")+wire.ConnectPath, http.Header{"Authorization": {"Bearer " + workerToken}})
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	response.Body.Close()
-	s.t.Cleanup(func() { conn.Close() })
+	conn := s.dialAs(workerToken, wire.ConnectPath)
 	conn.SetReadLimit(wire.MaxMessageBytes) // as released workers do
 	hello := wire.Hello{Protocol: wire.Version, Name: "node-1", WorkerID: "id", Address: "127.0.0.1", Device: spec.DeviceCPU, Slots: slots}
 	if err := conn.SetReadDeadline(time.Now().Add(testenv.Patience)); err != nil {

@@ -11,13 +11,6 @@ import (
 	"ringside/store"
 )
 
-func (s *site) write(change func(*store.Tx) error) {
-	s.t.Helper()
-	if err := s.Store.Write(s.t.Context(), change); err != nil {
-		s.t.Fatal(err)
-	}
-}
-
 func TestRunsAreSearchedSortedAndPaged(t *testing.T) {
 	s := serve(t)
 	for _, name := range []string{"Beta 50%", "alpha_x", "gamma 500", "alphaYx"} {
@@ -28,10 +21,30 @@ func TestRunsAreSearchedSortedAndPaged(t *testing.T) {
 		"q=ALPHA": "4 2", "q=alpha_": "2", "q=" + url.QueryEscape("50%"): "1", "q=500+gamma": "3", "q=%00%ff": "",
 		"kind=bench": "5", "sort=oldest": "1 2 3 4 5", "sort=name": "2 4 1 5 3", "sort=longest": "5 4 3 2 1",
 	} {
-		if got := strings.Join(s.listRunIDs(query), " "); got != want {
+		if got := strings.Join(s.listRunIDs(query, 2), " "); got != want {
 			t.Errorf("%s gave %q, want %q", query, got, want)
 		}
 	}
+}
+
+func TestEndedRunsAreListedWithoutTheOthers(t *testing.T) {
+	s := serve(t)
+	for range 4 {
+		s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
+	}
+	for _, id := range []string{"1", "2", "4"} {
+		s.want(s.call(adminToken, "POST", "/runs/"+id+"/cancel", ""), 200)
+	}
+	for query, want := range map[string]string{
+		"sort=ended":                       "4 2 1",
+		"ended_after=2001-01-01T00:00:00Z": "4 2 1",
+		"ended_after=2201-01-01T00:00:00Z": "",
+	} {
+		if got := strings.Join(s.listRunIDs(query, 2), " "); got != want {
+			t.Errorf("%s gave %q, want %q", query, got, want)
+		}
+	}
+	s.want(s.call(adminToken, "GET", "/runs?ended_after=yesterday", ""), 422, "ended_after")
 }
 
 func TestProgressFollowsTheLaterAttempt(t *testing.T) {

@@ -19,6 +19,8 @@ func (e *edge) addExecSessionRoutes() {
 		policy: policy{roles: writers}}, e.readExec)
 	add(e, route{id: "stopExec", method: http.MethodDelete, path: "/runs/{id}/exec/{guest}", summary: "Stop an exec session",
 		policy: policy{roles: writers}}, e.stopExec)
+	add(e, route{id: "holdShell", method: http.MethodPut, path: "/runs/{id}/shell/client", summary: "Say that a shell's client is still there",
+		policy: policy{roles: writers}, unaudited: true}, e.holdShell)
 
 	add(e, route{id: "spawn", method: http.MethodPost, path: attemptRoot + wire.ExecSessionsPath, policy: policy{roles: workers, maxBody: maxExecSessionBody}}, e.spawn)
 	add(e, route{id: "readSpawned", method: http.MethodGet, path: attemptRoot + wire.ExecSessionsPath + "/{guest}", policy: policy{roles: workers}}, e.readSpawned)
@@ -41,7 +43,7 @@ type execInput struct {
 }
 
 func (e *edge) exec(ctx context.Context, in *execInput) (*body[spec.Guest], error) {
-	run, err := e.ownRun(ctx, in.RunPath)
+	run, err := e.enterableRun(ctx, in.RunPath)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +57,7 @@ type ExecPath struct {
 }
 
 func (e *edge) findExec(ctx context.Context, in ExecPath) (execsession.Ref, error) {
-	run, err := e.ownRun(ctx, in.RunPath)
+	run, err := e.enterableRun(ctx, in.RunPath)
 	if err != nil {
 		return execsession.Ref{}, err
 	}
@@ -81,6 +83,14 @@ func (e *edge) stopExec(ctx context.Context, in *ExecPath) (*struct{}, error) {
 		return nil, err
 	}
 	return nil, execsession.Stop(ctx, e.server.Store, ref)
+}
+
+func (e *edge) holdShell(ctx context.Context, in *RunPath) (*struct{}, error) {
+	run, err := e.privateRun(ctx, *in)
+	if err != nil {
+		return nil, err
+	}
+	return nil, e.server.Lifecycle.HoldShell(ctx, run.ID)
 }
 
 type spawnInput struct {

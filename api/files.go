@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"mime"
 	"net/http"
 	"path"
@@ -107,7 +108,16 @@ func (e *edge) getArtifact(ctx context.Context, in *artifactInput) (*huma.Stream
 	if err != nil {
 		return nil, err
 	}
-	return e.download(ctx, artifact.Ref, path.Base(artifact.Name))
+	return e.download(ctx, artifact.Ref, downloadName(artifact))
+}
+
+// downloadName keeps the attempt-N of an earlier attempt's version, so that it is not saved under the name of the latest.
+func downloadName(artifact *spec.Artifact) string {
+	folder, _, isInFolder := strings.Cut(artifact.Name, "/")
+	if isInFolder && folder == fmt.Sprint("attempt-", artifact.Attempt) {
+		return folder + "-" + path.Base(artifact.Name)
+	}
+	return path.Base(artifact.Name)
 }
 
 // download always sends an attachment: a page that a run wrote must never be
@@ -118,9 +128,16 @@ func (e *edge) download(ctx context.Context, ref, filename string) (*huma.Stream
 		return nil, err
 	}
 	return raw(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", bytesType)
-		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filename}))
+		setAttachment(w, bytesType, filename)
 		w.Header().Set("ETag", `"`+ref+`"`)
 		http.ServeContent(w, r, "", time.Time{}, blob)
 	})
+}
+
+const csvType = "text/csv; charset=utf-8"
+
+// setAttachment has a browser save the answer as a file.
+func setAttachment(w http.ResponseWriter, contentType, filename string) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filename}))
 }

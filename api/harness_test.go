@@ -11,8 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gorilla/websocket"
 	"go.uber.org/goleak"
 
+	"ringside/client"
 	"ringside/internal/testenv/testdb"
 	"ringside/server"
 	"ringside/spec"
@@ -34,13 +36,17 @@ type site struct {
 	url string
 }
 
-func serve(t *testing.T) *site {
+func serve(t *testing.T, configure ...func(*server.Config)) *site {
 	t.Helper()
 	db, err := store.Open(t.Context(), testdb.SQLite(t))
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := server.New(t.Context(), db, server.Config{ID: "test", DataDir: t.TempDir(), AdminToken: adminToken, WorkerToken: workerToken, NodeTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
+	config := server.Config{ID: "test", DataDir: t.TempDir(), AdminToken: adminToken, WorkerToken: workerToken, NodeTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)}
+	for _, change := range configure {
+		change(&config)
+	}
+	s, err := server.New(t.Context(), db, config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,4 +132,39 @@ func decode[T any](s *site, got answer) (value T) {
 func (s *site) token(name string, role spec.Role) string {
 	s.t.Helper()
 	return decode[spec.Token](s, s.want(s.call(adminToken, "POST", "/tokens", `{"name": "`+name+`", "role": "`+string(role)+`"}`), 201)).Token
+}
+
+// client is the Go client, as the admin.
+func (s *site) client() *client.Client {
+	s.t.Helper()
+	c, err := client.New(client.Config{Server: s.url, Token: adminToken})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(c.Close)
+	return c
+}
+
+// dial opens a websocket, which is closed at the test's end.
+func (s *site) dial(path string, header http.Header) *websocket.Conn {
+	s.t.Helper()
+	conn, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(s.url, "http")+path, header)
+	if err != nil {
+		s.t.Fatalf("dial %s: %v", path, err)
+	}
+	_ = response.Body.Close()
+	s.t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func (s *site) dialAs(token, path string) *websocket.Conn {
+	s.t.Helper()
+	return s.dial(path, http.Header{"Authorization": {"Bearer " + token}})
+}
+
+func (s *site) write(change func(*store.Tx) error) {
+	s.t.Helper()
+	if err := s.Store.Write(s.t.Context(), change); err != nil {
+		s.t.Fatal(err)
+	}
 }

@@ -6,13 +6,14 @@ import (
 	"net/http"
 	"time"
 
+	"ringside/server/nodes"
 	"ringside/spec"
 	"ringside/store"
 )
 
 func (e *edge) addHealthRoutes() {
 	add(e, route{id: "getNodeTelemetry", method: http.MethodGet, path: "/nodes/{name}/telemetry", summary: "Read a node's telemetry", policy: policy{roles: readers}}, e.getTelemetry)
-	add(e, route{id: "getNodeHistory", method: http.MethodGet, path: "/nodes/{name}/history", summary: "Read a node's drains, findings and runs", policy: policy{roles: readers}}, e.getHistory)
+	add(e, route{id: "getNodeHistory", method: http.MethodGet, path: "/nodes/{name}/history", summary: "Read a node's drains, findings, blames and runs", policy: policy{roles: readers}}, e.getHistory)
 }
 
 type telemetryInput struct {
@@ -36,13 +37,19 @@ func (e *edge) getTelemetry(ctx context.Context, in *telemetryInput) (*body[spec
 			return spec.Telemetry{}, err
 		}
 		series, err := r.Telemetry(in.Name, in.Series, from, to)
-		return spec.Telemetry{Series: series}, err
+		if err != nil {
+			return spec.Telemetry{}, err
+		}
+		for i := range series {
+			series[i].Breaks = nodes.Breaks(series[i].Points, e.server.Store.Now().Time())
+		}
+		return spec.Telemetry{Series: series}, nil
 	}))
 }
 
 type historyInput struct {
 	NodePath
-	Limit int `query:"limit" minimum:"1" maximum:"500" default:"100" doc:"The most events, and the most runs."`
+	Limit int `query:"limit" minimum:"1" maximum:"500" default:"100" doc:"The most events, the most runs and the most blames."`
 }
 
 func (e *edge) getHistory(ctx context.Context, in *historyInput) (*body[spec.NodeHistory], error) {
@@ -50,6 +57,11 @@ func (e *edge) getHistory(ctx context.Context, in *historyInput) (*body[spec.Nod
 		if _, err := r.Node(in.Name); err != nil {
 			return spec.NodeHistory{}, err
 		}
-		return r.NodeHistory(in.Name, in.Limit)
+		history, err := r.NodeHistory(in.Name, in.Limit)
+		if err != nil {
+			return history, err
+		}
+		history.Blames, err = r.NodeBlames(in.Name, in.Limit, e.server.Store.Now())
+		return history, err
 	}))
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"ringside/client"
 	"ringside/internal/testenv"
 	"ringside/spec"
 	"ringside/wire"
@@ -21,8 +20,7 @@ func must[T any](value T, err error) T {
 func TestSummariesFromAWorkerReachWarningsStacksAndProfiles(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
-	c := must(client.New(client.Config{Server: s.url, Token: adminToken}))
-	defer c.Close()
+	c := s.client()
 	s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
 	s.want(s.call(adminToken, "GET", "/runs/1/stacks", ""), 409, "is queued")
 	conn := s.join(1)

@@ -9,7 +9,6 @@ import (
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/gin-gonic/gin"
 
 	"ringside/formats/ranklog"
 	"ringside/spec"
@@ -50,9 +49,9 @@ type LogSource struct {
 }
 
 func (q *LogSource) filter(_ store.Reader, run *store.Run, until int64) (store.LogFilter, error) {
-	f := store.LogFilter{RunID: run.ID, Attempt: cmp.Or(q.Attempt, run.Attempt), Rank: rankFilter(q.Rank), Until: until}
+	f := store.LogFilter{RunID: run.ID, Attempt: cmp.Or(q.Attempt, run.Attempt), Rank: optional(q.Rank), Until: until}
 	switch ranks := run.Spec.Processes(); {
-	case f.Rank != nil && (q.Rank < 0 || q.Rank >= ranks):
+	case f.Rank != nil && (q.Rank < 0 || q.Rank >= ranks && run.Spec.Slurm == nil): // A batch job's tasks follow its script.
 		return f, spec.InvalidField("rank", "%d is not one of the run's ranks; use 0 to %d", q.Rank, ranks-1)
 	case q.Attempt > max(run.Attempt, 1):
 		return f, spec.InvalidField("attempt", "%d has not happened; the run has had %s", q.Attempt, spec.Count(run.Attempt, "attempt"))
@@ -78,7 +77,7 @@ func (q *LogLines) query(r store.Reader, run *store.Run, until int64) (store.Log
 	if err != nil {
 		return store.LogQuery{}, err
 	}
-	query := store.LogQuery{LogFilter: filter, WorldRank: rankFilter(q.WorldRank), Tail: rankFilter(q.Tail)}
+	query := store.LogQuery{LogFilter: filter, WorldRank: optional(q.WorldRank), Tail: optional(q.Tail)}
 	switch {
 	case query.Tail != nil && q.Tail < 0:
 		return query, spec.InvalidField("tail", "%d is not a number of lines; use 0 or more", q.Tail)
@@ -149,22 +148,6 @@ func (e *edge) writeLog(ctx context.Context, w io.Writer, query store.LogQuery) 
 	return nil
 }
 
-var errClientGone = errors.New("the client has gone")
-
-// failAnswer ends an answer that a handler writes itself. Once the status has
-// gone out, only a broken connection can say that the answer is not whole.
-func (e *edge) failAnswer(ctx context.Context, w http.ResponseWriter, err error) {
-	if errors.Is(err, errClientGone) {
-		return
-	}
-	problem := e.translate(ctx, err)
-	if started, ok := w.(gin.ResponseWriter); ok && !started.Written() {
-		writeProblem(w, problem)
-		return
-	}
-	panic(http.ErrAbortHandler)
-}
-
 type logChunksInput struct {
 	LogQuery
 	MaxBytes int `query:"max_bytes" minimum:"1" maximum:"8388608" default:"262144" doc:"Whole chunks are added until they hold this much."`
@@ -187,27 +170,6 @@ func (e *edge) getLogChunks(ctx context.Context, in *logChunksInput) (*body[spec
 		list.Next = store.FormatID(chunks[0].Seq - 1)
 	}
 	return reply(list, nil)
-}
-
-type environmentInput struct {
-	RunPath
-	Rank    int `query:"rank" minimum:"0" maximum:"1000000000"`
-	Attempt int `query:"attempt" minimum:"1" maximum:"1000000000" doc:"Default: the current one."`
-}
-
-// getEnvironment is for the run's owner only, since the worker's own variables may hold credentials.
-func (e *edge) getEnvironment(ctx context.Context, in *environmentInput) (*body[spec.Environment], error) {
-	run, err := e.ownRun(ctx, in.RunPath)
-	if err != nil {
-		return nil, err
-	}
-	return reply(store.Get(ctx, e.server.Store, func(r store.Reader) (spec.Environment, error) {
-		attempt, err := r.AttemptOf(run.ID, cmp.Or(in.Attempt, run.Attempt))
-		if err != nil {
-			return spec.Environment{}, err
-		}
-		return r.Environment(attempt, in.Rank)
-	}))
 }
 
 type searchLogInput struct {

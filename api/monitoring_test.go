@@ -81,10 +81,6 @@ func TestOnlyAdminsGetProfiles(t *testing.T) {
 	}
 	s.want(s.getRoot("", goroutines), http.StatusUnauthorized)
 	for _, role := range []spec.Role{spec.RoleViewer, spec.RoleMember, spec.RoleWorker} {
-		token, err := s.Access.CreateToken(t.Context(), spec.Identity{Name: string(role), Role: role})
-		if err != nil {
-			t.Fatal(err)
-		}
-		s.want(s.getRoot(token.Token, goroutines), http.StatusForbidden)
+		s.want(s.getRoot(s.token(string(role), role), goroutines), http.StatusForbidden)
 	}
 }

@@ -18,7 +18,7 @@ func (e *edge) addNodeRoutes() {
 	add(e, route{id: "drainNode", method: http.MethodPost, path: "/nodes/{name}/drain", summary: "Keep new runs off a node", policy: policy{roles: admins}}, e.drainNode)
 	add(e, route{id: "resumeNode", method: http.MethodPost, path: "/nodes/{name}/resume", summary: "Let a drained node take runs again", policy: policy{roles: admins}},
 		func(ctx context.Context, in *NodePath) (*body[spec.Node], error) {
-			return reply(e.server.Nodes.Resume(ctx, in.Name))
+			return reply(e.server.Nodes.Resume(ctx, in.Name, callOf(ctx).token.UserName))
 		})
 }
 
@@ -46,13 +46,9 @@ func (e *edge) listNodes(ctx context.Context, in *listNodesInput) (*body[spec.No
 
 type drainInput struct {
 	NodePath
-	Reason string `query:"reason" maxLength:"500" doc:"Shown with the node, and in the reason of runs that wait for it."`
+	Reason string `query:"reason" maxLength:"500" doc:"Shown with the node, and in the reason of runs that wait for it. Without one, a node that is drained already keeps its own."`
 }
 
 func (e *edge) drainNode(ctx context.Context, in *drainInput) (*body[spec.Node], error) {
-	reason := "drained by " + callOf(ctx).token.UserName
-	if in.Reason != "" {
-		reason = in.Reason + ", " + reason
-	}
-	return reply(e.server.Nodes.Drain(ctx, in.Name, reason))
+	return reply(e.server.Nodes.Drain(ctx, in.Name, callOf(ctx).token.UserName, in.Reason))
 }

@@ -25,8 +25,10 @@ func openAPIConfig() huma.Config {
 	config.CreateHooks = nil
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	for from, to := range map[reflect.Type]reflect.Type{
+		reflect.TypeFor[spec.Problem]():  reflect.TypeFor[problem](),
 		reflect.TypeFor[spec.Float]():    reflect.TypeFor[floatSchema](),
 		reflect.TypeFor[spec.Point]():    reflect.TypeFor[pointSchema](),
+		reflect.TypeFor[spec.Memory]():   reflect.TypeFor[sizeSchema](),
 		reflect.TypeFor[spec.Size]():     reflect.TypeFor[sizeSchema](),
 		reflect.TypeFor[spec.Command]():  reflect.TypeFor[commandSchema](),
 		reflect.TypeFor[spec.Config]():   reflect.TypeFor[configSchema](),

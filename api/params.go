@@ -2,7 +2,9 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"ringside/spec"
@@ -12,13 +14,17 @@ import (
 
 // RunPath names the run that a route is about.
 type RunPath struct {
-	ID string `path:"id" doc:"The run's id."`
+	ID string `path:"id" doc:"The run's id, or ID_INDEX for a task of a batch job's array."`
 }
 
 func (p RunPath) run(r store.Reader) (*store.Run, error) {
-	id, err := store.ParseRunID(p.ID)
-	if err != nil {
-		return nil, err
+	text, index, isTask := strings.Cut(p.ID, "_")
+	id, err := store.ParseRunID(text)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("run %.40q %w", p.ID, store.ErrNotFound)
+	case isTask:
+		return r.ArrayTask(id, index)
 	}
 	return r.Run(id)
 }
@@ -75,14 +81,14 @@ func parseCursor(field, text string, otherwise int64) (int64, error) {
 	return cursor, nil
 }
 
-// anyRank is the default of a rank parameter, which huma cannot leave unset.
-const anyRank = -2
+// unset is the default of an optional number, such as a rank, since huma cannot leave a parameter without a value.
+const unset = -2
 
-func rankFilter(rank int) *int {
-	if rank == anyRank {
+func optional(number int) *int {
+	if number == unset {
 		return nil
 	}
-	return &rank
+	return &number
 }
 
 // longPoll turns a wait_ms parameter into the time for which the request is held.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"ringside/server/access"
 	"ringside/spec"
 	"ringside/store"
 )
@@ -50,9 +49,27 @@ type call struct {
 	request *http.Request
 }
 
+// cookie is the session that stood for the token. It is empty if the caller presented the token itself.
+func (c *call) cookie() string {
+	if _, isBearer := bearerToken(c.request); isBearer {
+		return ""
+	}
+	cookie, err := c.request.Cookie(cookieName(c.request))
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
 type callKey struct{}
 
 func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
+
+// whileValid returns a context that ends when the caller's token is revoked, or the caller signs out. Call stop when done.
+func (e *edge) whileValid(ctx context.Context) (_ context.Context, stop func()) {
+	call := callOf(ctx)
+	return e.server.Access.WhileValid(ctx, call.token, call.cookie())
+}
 
 // admit enforces a policy on a request. If it reports false, it has already written the error.
 func (e *edge) admit(c *gin.Context, p policy) bool {
@@ -120,9 +137,8 @@ func (e *edge) authorise(r *http.Request, roles []spec.Role) (*store.Token, erro
 
 // authenticate finds the caller's token from the Authorization header, or else from a browser's cookie.
 func (e *edge) authenticate(r *http.Request) (*store.Token, error) {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if strings.EqualFold(scheme, "Bearer") {
-		return e.server.Access.ByTokenFrom(r.Context(), r.RemoteAddr, strings.TrimSpace(secret))
+	if secret, isBearer := bearerToken(r); isBearer {
+		return e.server.Access.ByTokenFrom(r.Context(), r.RemoteAddr, secret)
 	}
 	cookie, err := r.Cookie(cookieName(r))
 	if err != nil {
@@ -132,6 +148,11 @@ func (e *edge) authenticate(r *http.Request) (*store.Token, error) {
 		return nil, err
 	}
 	return e.server.Access.BySession(r.Context(), cookie.Value)
+}
+
+func bearerToken(r *http.Request) (secret string, found bool) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(secret), strings.EqualFold(scheme, "Bearer")
 }
 
 func checkOrigin(r *http.Request) error {
@@ -148,7 +169,13 @@ func fromAnotherSite(r *http.Request) bool {
 		return false
 	}
 	parsed, err := url.Parse(origin)
-	return err != nil || !strings.EqualFold(parsed.Host, r.Host)
+	if err != nil || parsed.Host == "" {
+		return true
+	}
+	// A proxy that rewrites Host passes the browser's on in this header. Another site's page cannot set it:
+	// a websocket takes no headers, and any other request would need a preflight, which is never granted.
+	forwarded, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Host"), ",")
+	return !strings.EqualFold(parsed.Host, r.Host) && !strings.EqualFold(parsed.Host, strings.TrimSpace(forwarded))
 }
 
 // cookieName includes the port, because browsers share cookies among the ports of a
@@ -156,16 +183,4 @@ func fromAnotherSite(r *http.Request) bool {
 func cookieName(r *http.Request) string {
 	_, port, _ := net.SplitHostPort(r.Host)
 	return strings.TrimSuffix("ringside_"+port, "_")
-}
-
-// ownRun reads a run that the caller may change.
-func (e *edge) ownRun(ctx context.Context, path RunPath) (*store.Run, error) {
-	run, err := store.Get(ctx, e.server.Store, path.run)
-	if err != nil {
-		return nil, err
-	}
-	if !access.MayChange(callOf(ctx).token, run) {
-		return nil, newProblem(http.StatusForbidden, "run %d belongs to %s; only they or an admin may do that", run.ID, run.UserName)
-	}
-	return run, nil
 }

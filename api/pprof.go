@@ -4,14 +4,12 @@ import (
 	"net/http/pprof"
 
 	"github.com/gin-gonic/gin"
-
-	"ringside/spec"
 )
 
-// addProfileRoutes serves Go's profiles to admins. It leaves out cmdline, since the command line may hold the database's password.
-func (e *edge) addProfileRoutes() {
+// addPprofRoutes serves Go's profiles to admins. It leaves out cmdline, since the command line may hold the database's password.
+func (e *edge) addPprofRoutes() {
 	e.GET("/debug/pprof/*profile", func(c *gin.Context) {
-		if !e.admit(c, policy{roles: []spec.Role{spec.RoleAdmin}}) {
+		if !e.admit(c, policy{roles: admins}) {
 			return
 		}
 		switch c.Param("profile") {

@@ -9,8 +9,11 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/gin-gonic/gin"
 
 	"ringside/scheduler"
+	"ringside/scheduler/lifecycle"
+	"ringside/server"
 	"ringside/server/access"
 	"ringside/server/live"
 	"ringside/spec"
@@ -54,6 +57,12 @@ func (e *edge) translate(ctx context.Context, err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
+	if p, ok := errors.AsType[*spec.Problem](err); ok {
+		return &problem{*p}
+	}
+	if forbidden, ok := errors.AsType[server.ForbiddenError](err); ok {
+		return newProblem(http.StatusForbidden, "%v", forbidden)
+	}
 	if invalid, ok := errors.AsType[spec.Invalid](err); ok {
 		return invalidProblem(http.StatusUnprocessableEntity, invalid)
 	}
@@ -71,6 +80,8 @@ func (e *edge) translate(ctx context.Context, err error) *problem {
 		return newProblem(http.StatusNotFound, "%v", err)
 	case errors.Is(err, store.ErrAttemptEnded), errors.Is(err, store.ErrConflict), errors.Is(err, scheduler.ErrKeyReused):
 		return newProblem(http.StatusConflict, "%v", err)
+	case errors.Is(err, lifecycle.ErrNeedsAdmin):
+		return newProblem(http.StatusForbidden, "%v", err)
 	case errors.Is(err, access.ErrUnknown):
 		return newProblem(http.StatusUnauthorized, "%v", err)
 	case errors.Is(err, access.ErrTooManyGuesses):
@@ -88,6 +99,22 @@ func (e *edge) translate(ctx context.Context, err error) *problem {
 	}
 	e.server.Log.Error("request failed", "error", err)
 	return newProblem(http.StatusInternalServerError, "the server could not do that; its log has the cause")
+}
+
+var errClientGone = errors.New("the client has gone")
+
+// failAnswer ends an answer that a handler writes itself. Once the status has
+// gone out, only a broken connection can say that the answer is not whole.
+func (e *edge) failAnswer(ctx context.Context, w http.ResponseWriter, err error) {
+	if errors.Is(err, errClientGone) {
+		return
+	}
+	problem := e.translate(ctx, err)
+	if started, ok := w.(gin.ResponseWriter); ok && !started.Written() {
+		writeProblem(w, problem)
+		return
+	}
+	panic(http.ErrAbortHandler)
 }
 
 // huma makes its own errors, for parameters and bodies that fail validation, through this variable.

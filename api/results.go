@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"mime"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -53,25 +52,24 @@ type metricsInput struct {
 	Attempt   int      `query:"attempt" minimum:"1" doc:"Only this attempt's series. By default, all."`
 	MaxPoints int      `query:"max_points" minimum:"1" doc:"Thins each series to at most this many points, keeping spikes and values that are not finite."`
 	Joined    bool     `query:"joined" doc:"Joins each series' attempts into one curve. Where they overlap, the later one counts."`
+	Smoothing float64  `query:"smoothing" minimum:"0" exclusiveMaximum:"1" doc:"Adds each point's exponential moving average, with this weight for the past. It is taken over all stored points, before any are left out."`
+	Timed     bool     `query:"timed" doc:"Adds when each point of a whole run's series was reported."`
 	StepRange
 }
 
 func (e *edge) getMetrics(ctx context.Context, in *metricsInput) (*body[spec.Metrics], error) {
+	if math.IsNaN(in.Smoothing) { // It passes the schema's bounds.
+		return nil, spec.InvalidField("smoothing", "is not a number; give a weight from 0 to below 1, such as 0.99")
+	}
 	filter, err := viewAsOf(ctx, e, in.AsOf, func(_ store.Reader, run *store.Run, until int64) (store.MetricFilter, error) {
-		return store.MetricFilter{RunID: run.ID, Names: in.Names, Rank: rankFilter(in.Rank), Attempt: in.Attempt,
+		return store.MetricFilter{RunID: run.ID, Names: in.Names, Rank: optional(in.Rank), Attempt: in.Attempt,
 			FromStep: in.FromStep, ToStep: in.last(), Until: until, MaxPoints: in.MaxPoints}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	series, err := results.Series(ctx, e.server.Store, filter)
-	if err != nil {
-		return nil, err
-	}
-	if in.Joined {
-		series = results.Join(series, in.MaxPoints)
-	}
-	return reply(spec.Metrics{Series: series, Cursor: store.FormatID(filter.Until)}, nil)
+	series, err := results.Chart(ctx, e.server.Store, filter, results.View{Joined: in.Joined, Smoothing: in.Smoothing, Timed: in.Timed})
+	return reply(spec.Metrics{Series: series, Cursor: store.FormatID(filter.Until)}, err)
 }
 
 type marksInput struct {
@@ -126,8 +124,7 @@ func (e *edge) getSweepsCSV(ctx context.Context, in *AsOf) (*huma.StreamResponse
 		return nil, err
 	}
 	return raw(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "run-" + in.ID + ".csv"}))
+		setAttachment(w, csvType, "run-"+in.ID+".csv")
 		_ = nccltests.WriteCSV(w, list.Body.Sweeps) // It fails only if the client has gone.
 	})
 }

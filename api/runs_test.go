@@ -27,13 +27,13 @@ func TestAnIdempotencyKeyMakesOneRun(t *testing.T) {
 	s.want(s.call(s.token("ada", spec.RoleMember), "POST", "/runs", trivialSpec, "Idempotency-Key", "k"), 201, `"id":"2"`)
 }
 
-// listRunIDs reads every page of a list of runs, two runs at a time.
-func (s *site) listRunIDs(query string) []string {
+// listRunIDs reads every page of a list of runs, limit runs at a time.
+func (s *site) listRunIDs(query string, limit int) []string {
 	s.t.Helper()
 	var ids []string
 	cursor := ""
 	for {
-		page := decode[spec.RunList](s, s.want(s.call(adminToken, "GET", "/runs?limit=2&cursor="+cursor+"&"+query, ""), 200))
+		page := decode[spec.RunList](s, s.want(s.call(adminToken, "GET", fmt.Sprintf("/runs?limit=%d&cursor=%s&%s", limit, cursor, query), ""), 200))
 		for _, run := range page.Runs {
 			ids = append(ids, run.ID)
 		}
@@ -50,7 +50,7 @@ func TestRunsArePagedNewestFirst(t *testing.T) {
 		s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
 	}
 	want := []string{"5", "4", "3", "2", "1"}
-	if got := s.listRunIDs(""); !slices.Equal(got, want) {
+	if got := s.listRunIDs("", 2); !slices.Equal(got, want) {
 		t.Errorf("listed %v, want %v", got, want)
 	}
 	s.want(s.call(adminToken, "GET", "/runs?limit=0", ""), 422, `"field":"limit"`)
@@ -77,11 +77,7 @@ func TestPostedMetricsComeBackAndBadOnesStoreNothing(t *testing.T) {
 
 func TestAStreamTakesOverFromARestCursorWithNoGapOrRepeat(t *testing.T) {
 	s := serve(t)
-	c, err := client.New(client.Config{Server: s.url, Token: adminToken})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer c.Close()
+	c := s.client()
 	s.want(s.call(adminToken, "POST", "/runs", trivialSpec), 201)
 	post := func(step int) {
 		s.want(s.call(adminToken, "POST", "/runs/1/metrics", fmt.Sprintf(`{"series": [{"name": "loss", "points": [[%d, 1]]}]}`, step)), 204)

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime"
 	"sync"
 	"time"
 
@@ -15,11 +14,6 @@ import (
 // Serve runs the server and answers on the listener until ctx ends. When it
 // returns, nothing uses the store any more.
 func Serve(ctx context.Context, s *server.Server, listener net.Listener) error {
-	// An idle server's heap is so small that it would be collected every few requests.
-	// The ballast makes it larger, and takes no real memory because it is never touched.
-	ballast := make([]byte, 16<<20)
-	defer runtime.KeepAlive(ballast)
-
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()

@@ -51,13 +51,19 @@ func (e *edge) signIn(ctx context.Context, in *body[SignIn]) (*signedIn, error) 
 
 func (e *edge) signOut(ctx context.Context, _ *struct{}) (*signedOut, error) {
 	r := callOf(ctx).request
-	out := &signedOut{sessionCookie(r, "", -time.Second)}
+	if err := e.endSessions(ctx, r); err != nil {
+		return nil, err
+	}
+	return &signedOut{sessionCookie(r, "", -time.Second)}, nil
+}
+
+func (e *edge) endSessions(ctx context.Context, r *http.Request) error {
 	for _, cookie := range r.CookiesNamed(cookieName(r)) {
 		if err := e.server.Access.EndSession(ctx, cookie.Value); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return out, nil
+	return nil
 }
 
 // followLink signs a browser in by the link that `ringside up` prints.
@@ -82,7 +88,11 @@ func (e *edge) followLink(c *gin.Context) {
 	c.Redirect(http.StatusSeeOther, "/")
 }
 
+// startSession ends the session that the new cookie replaces, whose sockets no later sign-out could close.
 func (e *edge) startSession(r *http.Request, token *store.Token) (http.Cookie, error) {
+	if err := e.endSessions(r.Context(), r); err != nil {
+		return http.Cookie{}, err
+	}
 	secret, err := e.server.Access.NewSession(r.Context(), token)
 	return sessionCookie(r, secret, access.SessionLife), err
 }

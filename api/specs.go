@@ -46,7 +46,7 @@ func (e *edge) reviewSpec(ctx context.Context, _ *struct{}) (*body[spec.Review],
 	if err != nil {
 		return nil, err
 	}
-	return reply(e.server.Review(ctx, call.token.UserName, data))
+	return reply(e.server.Review(ctx, call.token, data))
 }
 
 func (e *edge) offerNodes(ctx context.Context, in *body[spec.NodeChoice]) (*body[spec.NodeOffer], error) {

@@ -33,7 +33,7 @@ func (e *edge) addStreamRoute() {
 type streamInput struct {
 	Run      string           `query:"run" doc:"The run to follow. Without it, the stream carries the run and node frames of the whole cluster."`
 	After    string           `query:"after" doc:"The cursor to go on from. By default a run is replayed from its start, and the cluster, or a run with tail, is followed from now."`
-	Types    []spec.FrameType `query:"types" enum:"run,run_change,node,log,metrics,sweep_row" doc:"Only frames of these types. Default: all but run_change."`
+	Types    []spec.FrameType `query:"types" enum:"run,run_change,node,log,metrics,sweep_row,group" doc:"Only frames of these types. Default: all but run_change and group."`
 	UntilEnd bool             `query:"until_end" doc:"Close with the code 4200 once the run has ended and all its frames have been sent."`
 	LogLines
 }
@@ -43,7 +43,7 @@ func (in *streamInput) request(r store.Reader) (stream.Request, error) {
 	if in.Run != "" {
 		return in.runRequest(r)
 	}
-	if in.UntilEnd || in.LogLines != (LogLines{LogSource: LogSource{Rank: anyRank}, WorldRank: anyRank, Tail: anyRank}) {
+	if in.UntilEnd || in.LogLines != (LogLines{LogSource: LogSource{Rank: unset}, WorldRank: unset, Tail: unset}) {
 		return stream.Request{}, spec.InvalidField("run", "is needed with rank, world_rank, attempt, tail and until_end")
 	}
 	last, err := r.Cursor(store.ClusterStream)
@@ -60,7 +60,7 @@ func (in *streamInput) runRequest(r store.Reader) (stream.Request, error) {
 		return stream.Request{}, err
 	}
 	var start int64
-	if in.Tail != anyRank {
+	if in.Tail != unset {
 		start, err = r.Cursor(run.ID)
 		if err != nil {
 			return stream.Request{}, err
@@ -94,13 +94,8 @@ func (e *edge) follow(ctx context.Context, in *streamInput) (*huma.StreamRespons
 		upgrader := upgrader
 		// Some browsers drop the connection at a compressed message that comes in fragments.
 		upgrader.EnableCompression = r.Header.Get("Origin") == ""
-		conn, err := upgrader.Upgrade(w, r, http.Header{CursorHeader: {store.FormatID(request.After)}})
-		if err != nil {
-			return // Upgrade has answered
-		}
-		valid, stop := e.server.Access.WhileValid(ctx, callOf(ctx).token)
-		defer stop()
-		e.sendFrames(valid, conn, request)
+		header := http.Header{CursorHeader: {store.FormatID(request.After)}}
+		e.upgrade(w, r, upgrader, header, func(valid context.Context, conn *websocket.Conn) { e.sendFrames(valid, conn, request) })
 	})
 }
 
@@ -163,25 +158,4 @@ func ping(ctx context.Context, conn *websocket.Conn) {
 			return
 		}
 	}
-}
-
-var upgrader = websocket.Upgrader{
-	CheckOrigin:     func(*http.Request) bool { return true }, // the policy has checked it wherever a cookie is the credential
-	WriteBufferPool: &sync.Pool{},
-	Error: func(w http.ResponseWriter, _ *http.Request, status int, err error) {
-		writeProblem(w, newProblem(status, "this route is a websocket: %v", err))
-	},
-}
-
-// upgrade is the output of a websocket route. serve closes the connection, at the latest when valid ends with the caller's token.
-func (e *edge) upgrade(ctx context.Context, serve func(valid context.Context, conn *websocket.Conn)) (*huma.StreamResponse, error) {
-	return raw(func(w http.ResponseWriter, r *http.Request) {
-		conn, err := upgrader.Upgrade(w, r, nil)
-		if err != nil {
-			return // Upgrade has answered
-		}
-		valid, stop := e.server.Access.WhileValid(ctx, callOf(ctx).token)
-		defer stop()
-		serve(valid, conn)
-	})
 }

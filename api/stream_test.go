@@ -6,7 +6,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -191,12 +190,7 @@ func TestAFollowerOfAWorldRanksTailGetsEachLineOnceThroughCutConnections(t *test
 // rawFrames reads an ended run's stream with a plain websocket.
 func (s *site) rawFrames(query string) []spec.Frame {
 	s.t.Helper()
-	address := "ws" + strings.TrimPrefix(s.url, "http") + Prefix + "/stream?run=1&until_end=true&" + query
-	conn, response, err := websocket.DefaultDialer.Dial(address, http.Header{"Authorization": {"Bearer " + adminToken}})
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	defer response.Body.Close()
+	conn := s.dialAs(adminToken, Prefix+"/stream?run=1&until_end=true&"+query)
 	defer conn.Close()
 	var frames []spec.Frame
 	for {

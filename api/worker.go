@@ -28,10 +28,13 @@ type AttemptPath struct {
 func (e *edge) addWorkerRoutes() {
 	add(e, route{id: "connectWorker", method: http.MethodGet, path: strings.TrimPrefix(wire.ConnectPath, Prefix), policy: policy{roles: workers}},
 		func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
-			return e.upgrade(ctx, func(valid context.Context, conn *websocket.Conn) { e.server.Fleet.Serve(ctx, valid, conn) })
+			return raw(func(w http.ResponseWriter, r *http.Request) {
+				e.upgrade(w, r, upgrader, nil, func(valid context.Context, conn *websocket.Conn) { e.server.Fleet.Serve(ctx, valid, conn) })
+			})
 		})
 	add(e, route{id: "putKey", method: http.MethodPut, path: attemptRoot + wire.KeysPath, policy: policy{roles: workers, maxBody: wire.MaxValueBytes}}, e.putKey)
 	add(e, route{id: "awaitKeys", method: http.MethodGet, path: attemptRoot + wire.KeysPath, policy: policy{roles: workers}}, e.awaitKeys)
+	add(e, route{id: "pinImage", method: http.MethodPost, path: attemptRoot + wire.ImagePath, policy: policy{roles: workers}}, e.pinImage)
 	add(e, route{id: "putArtifact", method: http.MethodPut, path: attemptRoot + wire.ArtifactsPath, policy: policy{roles: workers, maxBody: wire.MaxArtifactBytes}}, e.putArtifact)
 }
 

@@ -34,7 +34,7 @@ func (a *app) benchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.start(cmd.Context(), c, &s, doc.Spec)
+		return a.start(cmd.Context(), c, &s, doc)
 	})
 }
 
@@ -47,6 +47,7 @@ func addBenchFlags(flags *pflag.FlagSet, s *submission) {
 	s.addKey(flags, "iters", "n", "bench.iters", "time `N` operations for each size (default 20)", nil)
 	s.addKey(flags, "warmup_iters", "w", "bench.warmup", "warm up with `N` operations (default 1)", nil)
 	s.addKey(flags, "agg_iters", "m", "bench.agg_iters", "issue `N` operations together (default 1)", nil)
+	s.addKey(flags, "repeats", "", "bench.repeats", "time each size `N` times, and show the median (default 1)", nil)
 	s.addKey(flags, "run_cycles", "N", "bench.cycles", "run the sweep `N` times (default 1)", nil)
 	s.addKey(flags, "datatype", "d", "bench.dtype", "the elements' `TYPE`, or all (default float)", nil)
 	s.addKey(flags, "op", "o", "bench.op", "the reduction, `OP`: sum, prod, min, max, avg or all (default sum)", nil)
@@ -84,7 +85,7 @@ func addBenchFlags(flags *pflag.FlagSet, s *submission) {
 		{"report_timestamps", "S", "0", "rows carry no timestamps"},
 		{"output_file", "J", "", "use --json, and redirect it"},
 	} {
-		flags.VarP(keyFlag{func(value string) error {
+		flags.VarP(funcFlag{func(value string) error {
 			if value != flag.only {
 				return errors.New("this is not supported: " + flag.why)
 			}

@@ -9,13 +9,16 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"ringside/client"
 	"ringside/internal/version"
 	"ringside/rank"
+	"ringside/worker/container"
 	"ringside/worker/rsh"
+	"ringside/worker/slurm"
 	"ringside/worker/supervisor"
 )
 
@@ -40,12 +43,19 @@ func usageErrorf(format string, args ...any) error {
 
 // Main runs a command line, and returns its exit code.
 func Main(args []string) int {
+	container.Restore()
 	// Workers start these hidden modes. Users never do.
 	switch socket := os.Getenv(rsh.SocketVariable); {
 	case socket != "" && filepath.Base(os.Args[0]) == "ssh":
-		return rsh.Main(socket, args)
+		return rsh.Main(socket, args, slurm.NodeNamed)
+	case filepath.Base(os.Args[0]) == "sbatch":
+		args = append([]string{"sbatch"}, args...)
+	case socket != "" && slices.Contains(slurm.Programs, filepath.Base(os.Args[0])):
+		return slurm.Main(filepath.Base(os.Args[0]), socket, args)
 	case len(args) == 2 && args[0] == "rank":
 		return rank.Main(args[1], rank.CPU)
+	case len(args) > 0 && args[0] == container.EnterMode:
+		return container.Enter(args[1:])
 	case len(args) > 0 && args[0] == "supervise":
 		return supervisor.Main()
 	}
@@ -117,15 +127,15 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Start a cluster:", []*cobra.Command{a.upCommand(), a.serverCommand(), a.workerCommand()}},
-		{"Start runs:", []*cobra.Command{a.submitCommand(), a.runCommand(), a.benchCommand(), a.diagnoseCommand()}},
+		{"Start runs:", []*cobra.Command{a.submitCommand(), a.runCommand(), a.shellCommand(), a.sbatchCommand(), a.benchCommand(), a.diagnoseCommand(), a.scheduleCommand()}},
 		{"Read files:", []*cobra.Command{a.inspectCommand(), a.importCommand()}},
-		{"Look after runs:", []*cobra.Command{a.lsCommand(), a.showCommand(), a.logsCommand(), a.stacksCommand(), a.profileCommand(),
-			a.execCommand(), a.downloadCommand(), a.cancelCommand(),
+		{"Look after runs:", []*cobra.Command{a.lsCommand(), a.usageCommand(), a.showCommand(), a.logsCommand(), a.stacksCommand(), a.profileCommand(),
+			a.execCommand(), a.forwardCommand(), a.downloadCommand(), a.updateCommand(), a.waitCommand(), a.cancelCommand(),
 			a.removing("rm RUN...", "Delete runs that have ended, with all that they stored", "a run's id", (*client.Client).DeleteRun)}},
 		{"Look after nodes:", []*cobra.Command{a.nodesCommand(), a.drainCommand(), a.resumeCommand(), a.doctorCommand(),
 			a.removing("forget NODE...", "Remove nodes that are lost and will not return", "a node's name", (*client.Client).DeleteNode)}},
-		{"Settings:", []*cobra.Command{a.loginCommand(), a.secretCommand()}},
-		{"Administer:", []*cobra.Command{a.tokenCommand(), a.quotaCommand(), a.auditCommand(), a.backupCommand(), a.restoreCommand()}},
+		{"Settings:", []*cobra.Command{a.loginCommand(), a.secretCommand(), a.webhookCommand()}},
+		{"Administer:", []*cobra.Command{a.tokenCommand(), a.quotaCommand(), a.limitCommand(), a.auditCommand(), a.backupCommand(), a.restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -19,6 +20,13 @@ func list[T any](a *app, short string, fetch func(*client.Client, context.Contex
 		}
 		return printAs(a, value, write)
 	})
+}
+
+// printWarning shows the warning in a server's answer, if it has one.
+func (a *app) printWarning(warning string) {
+	if warning != "" {
+		fmt.Fprintln(a.stderr, warning)
+	}
 }
 
 // removing is a command that deletes each of its arguments.
@@ -70,6 +78,21 @@ func takes(names ...string) cobra.PositionalArgs {
 func atLeast(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		return takes(names...)(cmd, args[:min(len(args), len(names))])
+	}
+}
+
+// runsOrGroup is for a command that takes either runs' ids or --group, which is parsed into id.
+func runsOrGroup(id *string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case !cmd.Flags().Changed("group"):
+			return atLeast("a run's id, or --group")(cmd, args)
+		case *id == "":
+			return errors.New("--group needs a group's id")
+		case len(args) > 0:
+			return fmt.Errorf("%s takes runs or --group, not both", cmd.Name())
+		}
+		return nil
 	}
 }
 

@@ -21,7 +21,7 @@ func demoSpecs(nodes []spec.Node) []spec.Spec {
 	bench := shape
 	bench.Kind = spec.KindBench
 	bench.Name = "demo: all-reduce"
-	bench.Bench = &spec.Bench{Collective: spec.AllReduce, MinBytes: 8, MaxBytes: largest, Factor: 2, Iters: 100}
+	bench.Bench = &spec.Bench{Collective: spec.AllReduce, MinBytes: 8, MaxBytes: largest, Factor: 2, Iters: 10, Repeats: 9}
 
 	train := shape
 	train.Kind = spec.KindTrain

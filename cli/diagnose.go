@@ -35,6 +35,6 @@ func (a *app) diagnoseCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.start(cmd.Context(), c, &s, doc.Spec)
+		return a.start(cmd.Context(), c, &s, doc)
 	})
 }

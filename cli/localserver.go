@@ -16,7 +16,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"ringside/server"
+	"ringside/spec"
 	"ringside/store"
+	"ringside/wire/channel"
 )
 
 // localServer is a server with its data folder locked and its port open.
@@ -25,6 +27,7 @@ type localServer struct {
 	config   server.Config
 	dir, url string
 	listener net.Listener
+	tls      *tls.Config // nil for plain HTTP
 	closers  []func() error
 }
 
@@ -60,9 +63,10 @@ func openServer(ctx context.Context, o serverOptions, log *slog.Logger) (_ *loca
 	hostname, _ := os.Hostname() // Without a host name, the folder alone is the id.
 	s.config.ID = hostname + ":" + s.dir
 	s.config.DataDir = s.dir
+	s.config.Contact = func(reachedAt string) (string, string) { return s.contact(o.advertise, reachedAt) }
 	secrets := map[string]*string{adminTokenFile: &s.config.AdminToken, workerTokenFile: &s.config.WorkerToken, secretsKeyFile: &s.config.SecretsKey}
-	if o.Webhook != "" {
-		secrets[webhookSecretFile] = &s.config.WebhookSecret
+	if o.Webhook.URL != "" {
+		secrets[webhookSecretFile] = &s.config.Webhook.Secret
 	}
 	for file, secret := range secrets {
 		token, err := ownToken(s.dir, file)
@@ -144,8 +148,9 @@ func (s *localServer) listen(o serverOptions) error {
 	if err != nil {
 		return err
 	}
+	s.tls = config
 	s.url = "https://" + local.String()
-	s.listener = tls.NewListener(listener, config)
+	s.listener = tls.NewListener(channel.Listener{Listener: listener}, config)
 	return nil
 }
 
@@ -165,4 +170,29 @@ func (s *localServer) cancel(ctx context.Context, runID, reason string) error {
 	}
 	_, err = s.Lifecycle.Cancel(ctx, id, reason, false)
 	return err
+}
+
+// cancelWithGroups cancels runs, and the whole of each one's group. Its other runs would otherwise go on starting.
+func (s *localServer) cancelWithGroups(ctx context.Context, runs []spec.Run, reason string) error {
+	cancelled := map[string]bool{}
+	for _, run := range runs {
+		if run.Group == "" {
+			if err := s.cancel(ctx, run.ID, reason); err != nil {
+				return err
+			}
+			continue
+		}
+		if cancelled[run.Group] {
+			continue
+		}
+		cancelled[run.Group] = true
+		id, err := store.ParseGroupID(run.Group)
+		if err != nil {
+			return err
+		}
+		if err := s.Scheduler.CancelGroup(ctx, id, reason, false); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -29,7 +29,7 @@ func (a *app) logsCommand() *cobra.Command {
 				query.Tail = &tail
 			}
 			if tail < 0 || worldRank < 0 {
-				return exitError{exitUsage, "ringside: --tail and --world-rank take a number from 0 on"}
+				return usageErrorf("--tail and --world-rank take a number from 0 on")
 			}
 			show := a.printLog
 			if follow {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,16 +16,19 @@ import (
 )
 
 func (a *app) nodesCommand() *cobra.Command {
-	return a.clientCommand(a.withJSON(&cobra.Command{Use: "nodes", Short: "List nodes", Args: takes()}),
-		func(cmd *cobra.Command, c *client.Client, _ []string) error {
+	return a.clientCommand(a.withJSON(&cobra.Command{Use: "nodes [NODE]", Short: "List nodes, or show one with the verdicts that blamed it", Args: cobra.MaximumNArgs(1)}),
+		func(cmd *cobra.Command, c *client.Client, args []string) error {
 			list, err := c.Nodes(cmd.Context())
 			switch {
 			case err != nil:
 				return err
+			case len(args) > 0:
+				return a.showNode(cmd.Context(), c, list.Nodes, args[0])
 			case a.json:
 				return a.printJSON(list)
 			case len(list.Nodes) == 0:
 				fmt.Fprintln(a.stderr, "No nodes. To join one, run on it: RINGSIDE_TOKEN=WORKER_TOKEN ringside worker --server HOST:PORT")
+				fmt.Fprintln(a.stderr, "The token is the server's RINGSIDE_WORKER_TOKEN, or else the file worker-token in its data folder.")
 			default:
 				a.printNodes(list.Nodes...)
 			}
@@ -31,9 +36,47 @@ func (a *app) nodesCommand() *cobra.Command {
 		})
 }
 
+func (a *app) showNode(ctx context.Context, c *client.Client, nodes []spec.Node, name string) error {
+	i := slices.IndexFunc(nodes, func(n spec.Node) bool { return n.Name == name })
+	if i < 0 {
+		return fmt.Errorf("there is no node %q; `ringside nodes` lists them", name)
+	}
+	history, err := c.NodeHistory(ctx, name)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(struct {
+			spec.Node
+			Blames []spec.Blame `json:"blames"`
+		}{nodes[i], history.Blames})
+	}
+	a.printNodes(nodes[i])
+	if len(history.Blames) == 0 {
+		fmt.Fprintln(a.stdout, "\nNo verdict has blamed it.")
+		return nil
+	}
+	fmt.Fprintln(a.stdout)
+	a.printBlames(history.Blames)
+	return nil
+}
+
+func (a *app) printBlames(blames []spec.Blame) {
+	t := newTable(a.stdout)
+	t.row("BLAMED BY", "ATTEMPT", "AGE", "CAUSE", "WEIGHT", "DIAGNOSIS", "TEST")
+	for _, blame := range blames {
+		test := string(blame.Test)
+		if blame.Detail != "" {
+			test += ": " + blame.Detail
+		}
+		t.row(fmt.Sprintf("%s (%s)", blame.Run, blame.Name), blame.Attempt, span(time.Since(blame.At)), blame.Code, blame.Weight, cmp.Or(blame.Diagnosis, "-"), test)
+	}
+	t.flush()
+}
+
 func (a *app) printNodes(nodes ...spec.Node) {
 	t := newTable(a.stdout)
-	t.row("NAME", "STATE", "FREE", "DEVICE", "RUNS", "ADDRESS", "VERSION", "NOTE")
+	t.row("NAME", "STATE", "FREE", "DEVICE", "RUNS", "ADDRESS", "VERSION", "CPUS TAKEN", "MEMORY TAKEN", "NOTE")
 	for _, node := range nodes {
 		device := string(node.Device)
 		if len(node.Devices) > 0 {
@@ -43,7 +86,13 @@ func (a *app) printNodes(nodes ...spec.Node) {
 		for _, run := range node.Runs {
 			runs = append(runs, run.Run)
 		}
-		t.row(node.Name, node.State, fmt.Sprintf("%d/%d", node.Free, node.Slots), device, cmp.Or(strings.Join(runs, ","), "-"), node.Address, node.Version, verdict.NodeNote(node))
+		cpus, memory := "-", "-"
+		if !node.Offered.IsZero() {
+			cpus = fmt.Sprintf("%d/%d", node.Taken.CPUs, node.Offered.CPUs)
+			memory = fmt.Sprintf("%v/%v", node.Taken.Memory, node.Offered.Memory)
+		}
+		t.row(node.Name, node.State, fmt.Sprintf("%d/%d", node.Free, node.Slots), device, cmp.Or(strings.Join(runs, ","), "-"),
+			node.Address, node.Version, cpus, memory, verdict.NodeNote(node))
 	}
 	t.flush()
 }

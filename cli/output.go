@@ -56,6 +56,8 @@ func (t table) field(name string, value any) {
 // flush ignores an error, since there is nowhere left to report it.
 func (t table) flush() { _ = t.w.Flush() }
 
+func localTime(moment time.Time) string { return moment.Local().Format(time.DateTime) }
+
 // duration is how long a run has been, or was, on its nodes.
 func duration(run spec.Run) string {
 	switch {

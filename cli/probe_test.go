@@ -21,11 +21,11 @@ func TestStacksArePrintedWithRankRangesAndNoControlCharacters(t *testing.T) {
 	const want = `rank 5:
   da [2Jta.py:88 in next batch
 
-ranks 0-4, 6, 7, 10 (8 in all):
+ranks 0-4, 6-7, 10 (8 in all):
   a.py:1 in f
   b.py:2 in g
 
-No stack from ranks 8, 9.
+No stack from ranks 8-9.
 `
 	if out.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", out.String(), want)

@@ -19,16 +19,17 @@ type progress struct {
 	shown    string       // the last reason
 	warned   []spec.Cause // the run's warnings, as of its last frame
 	stopping *time.Timer
+	pulls    pullNews
 }
 
 func (p *progress) show(run spec.Run) error {
 	if run.Reason != p.shown || run.State != spec.Stopping {
 		p.close()
 	}
-	say := func() { fmt.Fprintf(p.out, "run %s is %s: %s\n", run.ID, run.State, run.Reason) }
+	say := func() { fmt.Fprintf(p.out, "run %s is %s: %s\n", run.ID, run.State, printable(run.Reason)) }
 	switch {
-	case run.Reason == p.shown:
-	case run.State == spec.Queued:
+	case run.Reason == p.shown, justAdmitted(run):
+	case run.State == spec.Queued, p.pulls.isNews(run):
 		say()
 	case run.State == spec.Stopping:
 		p.stopping = time.AfterFunc(slowStop, say)
@@ -38,6 +39,18 @@ func (p *progress) show(run spec.Run) error {
 	}
 	p.shown = run.Reason
 	return nil
+}
+
+// justAdmitted reports whether a run's turn has come, and the scheduler has yet to look at it. That is no news.
+func justAdmitted(run spec.Run) bool {
+	return (run.Group != "" || len(run.Spec.After) > 0) && run.Reason == spec.ReasonSubmitted
+}
+
+// showDependencies says which runs a run waits for. It has that reason from its submission, so no change would show it.
+func showDependencies(w io.Writer, run spec.Run) {
+	if len(run.Spec.After) > 0 && run.State == spec.Queued && !justAdmitted(run) {
+		fmt.Fprintf(w, "run %s is queued: %s\n", run.ID, printable(run.Reason))
+	}
 }
 
 // showWarnings prints each warning when it comes or names another rank, and says when a hang is over.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,18 +20,28 @@ func (a *app) lsCommand() *cobra.Command {
 			for _, state := range states {
 				query.States = append(query.States, spec.State(state))
 			}
+			query.Queue = slices.Equal(query.States, []spec.State{spec.Queued})
 			list, err := c.Runs(cmd.Context(), query)
 			switch {
 			case err != nil:
 				return err
 			case a.json:
 				return a.printJSON(list)
+			case len(list.Runs) == 0 && anyChanged(cmd, "state", "user", "tag", "group"):
+				fmt.Fprintln(a.stderr, "No runs match.")
+				return nil
+			case query.Queue:
+				a.printQueue(list)
+				return nil
 			}
 			a.printRuns(list)
 			return nil
 		})
 	command.Flags().IntVar(&query.Limit, "limit", 50, "show at most `N` runs")
-	command.Flags().StringSliceVar(&states, "state", nil, "only runs in these `STATES`, such as queued,running")
+	command.Flags().StringSliceVar(&states, "state", nil, "only runs in these `STATES`, such as queued,running; queued alone lists the queue in the order in which it would start")
+	command.Flags().StringVar(&query.User, "user", "", "only the runs of `USER`")
+	command.Flags().StringArrayVar(&query.Tags, "tag", nil, "only runs that have `TAG`; may be repeated")
+	command.Flags().StringVar(&query.Group, "group", "", "only the runs of the group `ID`")
 	return command
 }
 
@@ -49,26 +60,4 @@ func (a *app) printRuns(list spec.RunList) {
 	if list.Next != "" {
 		fmt.Fprintln(a.stderr, "There are older runs; raise --limit to see them.")
 	}
-}
-
-func (a *app) cancelCommand() *cobra.Command {
-	var force bool
-	command := a.clientCommand(a.withJSON(&cobra.Command{Use: "cancel RUN", Short: "Cancel a run", Args: takes("a run's id")}),
-		func(cmd *cobra.Command, c *client.Client, args []string) error {
-			cancel := c.Cancel
-			if force {
-				cancel = c.ForceCancel
-			}
-			run, err := cancel(cmd.Context(), args[0])
-			switch {
-			case err != nil:
-				return err
-			case a.json:
-				return a.printJSON(run)
-			}
-			writeVerdict(a.stdout, run)
-			return nil
-		})
-	command.Flags().BoolVar(&force, "force", false, "send SIGKILL now, whatever the run's grace")
-	return command
 }

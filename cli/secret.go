@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -35,13 +34,17 @@ func (a *app) secretCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				_, err = c.SetSecret(cmd.Context(), args[0], value)
-				return err
+				secret, err := c.SetSecret(cmd.Context(), args[0], value)
+				if err != nil {
+					return err
+				}
+				a.printWarning(secret.Warning)
+				return nil
 			}),
 		list(a, "List your secrets", (*client.Client).Secrets, func(t table, list spec.SecretList) {
 			t.row("NAME", "UPDATED")
 			for _, secret := range list.Secrets {
-				t.row(secret.Name, secret.UpdatedAt.Local().Format(time.DateTime))
+				t.row(secret.Name, localTime(secret.UpdatedAt))
 			}
 		}),
 		a.removing("rm NAME...", "Delete secrets", "a secret's name", (*client.Client).DeleteSecret),

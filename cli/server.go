@@ -18,6 +18,7 @@ import (
 
 	"ringside/api"
 	"ringside/server"
+	"ringside/server/webhook"
 	"ringside/spec"
 	"ringside/store"
 	"ringside/store/objects"
@@ -27,8 +28,10 @@ import (
 type serverOptions struct {
 	listen, data, db string
 	tlsCert, tlsKey  string
+	advertise        string
 	objects          string
 	objectsLost      bool
+	webhookHosts     []string
 	server.Config
 }
 
@@ -44,14 +47,17 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7464", "the `ADDR` to listen on; 0.0.0.0:7464 lets other machines in")
 	flags.StringVar(&o.Topology, "topology-label", "rack", "the `LABEL` of which a run's nodes should share one value")
 	flags.StringVar(&o.SharedDir, "shared-dir", "", "give each run a lasting folder, RINGSIDE_RUN_DIR, in this `DIR` that all nodes share")
+	flags.TextVar((*spec.Duration)(&o.HalfLife), "fair-share-half-life", spec.Duration(24*time.Hour), "past use counts half as much in fair share after each `DURATION`; 0s counts only the slots held now")
 	flags.DurationVar(&o.NodeTimeout, "node-timeout", time.Minute, "how long a node may be out of touch before its runs fail")
 	flags.TextVar((*spec.Duration)(&o.Retention), "retention", spec.Duration(0), "delete runs this `DURATION` after their end, such as 90d; 0s keeps them")
 	o.RunLogQuota = store.DefaultRunLogQuota
 	flags.Var(sizeFlag{&o.RunLogQuota}, "run-log-quota", "keep the first and the last half of this `SIZE` of a run's log, over all its ranks and attempts")
 	flags.TextVar((*spec.Duration)(&o.DiagnoseEvery), "diagnose-every", spec.Duration(0), "diagnose idle nodes once in each `DURATION`, and drain the suspects; 0s never does")
 	o.Rules = verdict.Rules{}
-	flags.Var(keyFlag{o.Rules.Add}, "health-rule", "override a health rule with `CODE=ACTION`: note, restart, drain or fatal; may be repeated")
-	flags.StringVar(&o.Webhook, "webhook", "", "post to `URL` when a run ends or goes non-finite, or a node is drained")
+	flags.Var(funcFlag{o.Rules.Add}, "health-rule", "override a health rule with `CODE=ACTION`: note, withhold, restart, drain or fatal; may be repeated")
+	flags.StringVar(&o.Webhook.URL, "webhook", "", "post the events of all runs and nodes to `URL`")
+	flags.StringSliceVar(&o.Webhook.Events, "webhook-events", nil, "send --webhook only these `TYPES` of "+strings.Join(spec.ServerEvents(), ", "))
+	flags.StringSliceVar(&o.webhookHosts, "webhook-hosts", nil, "let users have webhooks at these `HOSTS`: HOST or *.DOMAIN for HTTPS, or either with :PORT for HTTP too (default none)")
 }
 
 func (o *serverOptions) checkStoreFlags() error {
@@ -69,13 +75,31 @@ func (o *serverOptions) check() error {
 	switch {
 	case o.RunLogQuota < minRunLogQuota:
 		return usageErrorf("--run-log-quota must be at least %v", spec.Size(minRunLogQuota))
-	case o.Webhook != "" && !isWebURL(o.Webhook):
-		return usageErrorf("--webhook takes an http:// or https:// URL")
 	case o.SharedDir != "" && !filepath.IsAbs(o.SharedDir):
 		return usageErrorf("--shared-dir takes the absolute path that the folder has on the nodes")
+	case o.advertise != "" && !isWebURL(o.advertise):
+		return usageErrorf("--advertise takes the URL of this one server, such as http://10.0.0.5:7464")
 	case (o.tlsCert == "") != (o.tlsKey == ""):
 		return usageErrorf("--tls-cert and --tls-key go together")
 	}
+	return o.checkWebhookFlags()
+}
+
+func (o *serverOptions) checkWebhookFlags() error {
+	if o.Webhook.URL != "" && !isWebURL(o.Webhook.URL) {
+		return usageErrorf("--webhook takes an http:// or https:// URL")
+	}
+	if _, err := webhook.PickEvents(o.Webhook.Events, spec.ServerEvents()); err != nil {
+		return usageErrorf("--webhook-events %v", err)
+	}
+	if o.Webhook.URL == "" && len(o.Webhook.Events) > 0 {
+		return usageErrorf("--webhook-events needs --webhook; users choose their own events with `ringside webhook set`")
+	}
+	hosts, err := webhook.ParseHosts(o.webhookHosts)
+	if err != nil {
+		return usageErrorf("--webhook-hosts %v", err)
+	}
+	o.Webhook.Hosts = hosts
 	return nil
 }
 
@@ -127,6 +151,7 @@ func (a *app) serverCommand() *cobra.Command {
 		},
 	}
 	options.addFlags(command.Flags())
+	command.Flags().StringVar(&options.advertise, "advertise", "", "the `URL` at which other servers on the database reach this one (default from --listen)")
 	command.Flags().StringVar(&options.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in `FILE`, which is read again when it changes")
 	command.Flags().StringVar(&options.tlsKey, "tls-key", "", "the `FILE` with that certificate's key")
 	return command
@@ -150,10 +175,3 @@ func (a *app) announce(s *localServer) {
 
 // minRunLogQuota leaves room for a traceback.
 const minRunLogQuota = 1 << 20
-
-// sizeFlag is a flag such as 64G.
-type sizeFlag struct{ size *spec.Size }
-
-func (f sizeFlag) String() string        { return f.size.String() }
-func (f sizeFlag) Set(text string) error { return f.size.UnmarshalText([]byte(text)) }
-func (sizeFlag) Type() string            { return "size" }

@@ -7,7 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -79,6 +79,7 @@ func (a *app) show(ctx context.Context, c *client.Client, id string) error {
 	}
 	writeVerdict(a.stdout, run)
 	writeFacts(a.stdout, c, run)
+	writeGoodput(a.stdout, run.Goodput)
 	writeAttempts(a.stdout, run.Attempts)
 	writeRanks(a.stdout, run.Ranks)
 	writeHeldFiles(a.stdout, run.HeldFiles)
@@ -99,7 +100,7 @@ func writeAttempts(w io.Writer, attempts []spec.Attempt) {
 	t := newTable(w)
 	t.row("ATTEMPT", "STARTED", "END")
 	for _, attempt := range attempts {
-		t.row(attempt.Number, attempt.StartedAt.Local().Format(time.DateTime), attempt.Reason)
+		t.row(attempt.Number, localTime(attempt.StartedAt), attempt.Reason)
 	}
 	t.flush()
 }
@@ -109,16 +110,28 @@ func writeFacts(w io.Writer, c *client.Client, run spec.Run) {
 	t := newTable(w)
 	t.field("name", run.Name)
 	t.field("kind", run.Kind)
+	t.field("group", run.Group)
+	t.field("parameters", describeParameters(run.Parameters))
 	t.field("size", fmt.Sprintf("%s on %s", spec.Count(run.Spec.Ranks(), "rank"), spec.Count(run.Spec.Nodes, "node")))
 	t.field("device", string(run.Device))
 	if f := run.Fabric; f != nil {
 		t.field("network", describeFabric(f))
 	}
+	writeImages(t, run)
 	t.field("user", run.User)
-	t.field("submitted", run.CreatedAt.Local().Format(time.DateTime))
+	t.field("submitted", localTime(run.CreatedAt))
+	writeSettings(t, run)
 	t.field("folder", run.RunDir)
 	t.field("page", c.Server()+"/runs/"+run.ID)
 	t.flush()
+}
+
+func describeParameters(parameters map[string]string) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+		pairs = append(pairs, name+"="+parameters[name])
+	}
+	return strings.Join(pairs, ", ")
 }
 
 func describeFabric(f *spec.Fabric) string {

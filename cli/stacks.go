@@ -3,8 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,26 +45,9 @@ func writeStacks(w io.Writer, stacks spec.Stacks) {
 	}
 }
 
-// describeRanks words ranks that are in order, as in "rank 5" or "ranks 0-4, 6, 7 (7 in all)".
+// describeRanks words ranks that are in order, as in "rank 5" or "ranks 0-4, 7 (6 in all)".
 func describeRanks(ranks []int) string {
-	if len(ranks) == 1 {
-		return fmt.Sprint("rank ", ranks[0])
-	}
-	var ranges []string
-	for rest := ranks; len(rest) > 0; {
-		length := 1
-		for length < len(rest) && rest[length] == rest[0]+length {
-			length++
-		}
-		if length < 3 {
-			ranges = append(ranges, strconv.Itoa(rest[0]))
-			rest = rest[1:]
-			continue
-		}
-		ranges = append(ranges, fmt.Sprintf("%d-%d", rest[0], rest[length-1]))
-		rest = rest[length:]
-	}
-	words := "ranks " + strings.Join(ranges, ", ")
+	words := spec.NameRanks(ranks, len(ranks))
 	if len(ranks) > 3 {
 		words += fmt.Sprintf(" (%d in all)", len(ranks))
 	}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"time"
-
 	"github.com/spf13/cobra"
 
 	"ringside/client"
@@ -18,6 +16,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.printWarning(token.Warning)
 			return printAs(a, token, func(t table, token spec.Token) { t.row(token.Token) })
 		})
 	create.Flags().StringVar((*string)(&who.Role), "role", string(spec.RoleMember), "its `ROLE`: admin, member, viewer or worker")
@@ -27,7 +26,7 @@ func (a *app) tokenCommand() *cobra.Command {
 		list(a, "List tokens", (*client.Client).Tokens, func(t table, list spec.TokenList) {
 			t.row("ID", "NAME", "ROLE", "USER", "CREATED")
 			for _, token := range list.Tokens {
-				t.row(token.ID, token.Name, token.Role, token.User, token.CreatedAt.Local().Format(time.DateTime))
+				t.row(token.ID, token.Name, token.Role, token.User, localTime(token.CreatedAt))
 			}
 		}),
 		a.removing("rm ID...", "Revoke tokens, and close their sockets", "a token's id", (*client.Client).RevokeToken))

@@ -17,6 +17,7 @@ import (
 	"ringside/api"
 	"ringside/client"
 	"ringside/internal/version"
+	"ringside/server/access"
 	"ringside/spec"
 	"ringside/worker"
 	"ringside/worker/inventory"
@@ -213,6 +214,7 @@ func (a *app) greet(s *localServer, nodes []spec.Node, code string) {
 	}
 	fmt.Fprintf(a.stdout, "Ringside is up at %s, with %s and %s.\n\n  Open %[1]s/signin?code=%[4]s\n\n",
 		s.url, spec.Count(len(nodes), "worker"), spec.Count(slots, unit), code)
+	fmt.Fprintf(a.stdout, "Anyone who has that link can sign in as the admin, any number of times, for %.0f hours or until you stop this.\n\n", access.LinkLife.Hours())
 	if found, _ := a.findServer(adminTokenFile); !sameAddress(found.Server, s.url) || found.Token != s.config.AdminToken {
 		fmt.Fprintf(a.stdout, "For the command line:\n  export RINGSIDE_SERVER=%s RINGSIDE_TOKEN=%s\n\n", s.url, describeToken(s.dir, adminTokenFile))
 	}
@@ -230,11 +232,13 @@ func (a *app) endRuns(ctx context.Context, s *localServer, c *client.Client) err
 		if len(open.Runs) == 0 {
 			return nil
 		}
-		fmt.Fprintf(a.stderr, "\nCancelling %s; Ctrl-C again to stop waiting.\n", spec.Count(len(open.Runs), "run"))
-		for _, run := range open.Runs {
-			if err := s.cancel(ctx, run.ID, "cancelled because `ringside up` was stopped"); err != nil {
-				return err
-			}
+		count := spec.Count(len(open.Runs), "run")
+		if open.Next != "" {
+			count = "more than " + count
+		}
+		fmt.Fprintf(a.stderr, "\nCancelling %s; Ctrl-C again to stop waiting.\n", count)
+		if err := s.cancelWithGroups(ctx, open.Runs, "cancelled because `ringside up` was stopped"); err != nil {
+			return err
 		}
 		for _, run := range open.Runs {
 			if _, err := c.Wait(ctx, run.ID); err != nil {

@@ -17,7 +17,7 @@ func writeVerdict(w io.Writer, run spec.Run) {
 			headline += " after " + duration(run)
 		}
 	}
-	fmt.Fprintf(w, "%s: %s\n", headline, run.Reason)
+	fmt.Fprintf(w, "%s: %s\n", headline, printable(run.Reason))
 	t := newTable(w)
 	writeCause(t, run.Cause)
 	writeWarnings(t, run.Warnings)

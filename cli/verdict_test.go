@@ -38,3 +38,19 @@ func TestAVerdictSaysWhatItsCausePointsAt(t *testing.T) {
 		}
 	}
 }
+
+func TestAReasonsControlCharactersDoNotReachTheTerminal(t *testing.T) {
+	run := spec.Run{ID: "1", State: spec.Queued, Reason: "node-1: a\x1b[2Jfan"}
+	const want = "run 1 is queued: node-1: a [2Jfan\n"
+	var shown, followed strings.Builder
+	writeVerdict(&shown, run)
+	if shown.String() != want {
+		t.Errorf("the verdict is %q, want %q", shown.String(), want)
+	}
+	if err := (&progress{out: &followed}).show(run); err != nil {
+		t.Fatal(err)
+	}
+	if followed.String() != want {
+		t.Errorf("a follower is told %q, want %q", followed.String(), want)
+	}
+}

@@ -63,7 +63,7 @@ func nodeChoice(overrides []spec.Override) (spec.NodeChoice, error) {
 	var choosing []spec.Override
 	for _, override := range overrides {
 		switch first, _, _ := strings.Cut(override.Key, "."); first {
-		case "nodes", "hosts", "selector", "device":
+		case "nodes", "hosts", "selector", "exclude", "device":
 			choosing = append(choosing, override)
 		}
 	}
@@ -71,7 +71,7 @@ func nodeChoice(overrides []spec.Override) (spec.NodeChoice, error) {
 	if err != nil {
 		return spec.NodeChoice{}, err
 	}
-	return spec.NodeChoice{Nodes: doc.Spec.Nodes, Hosts: doc.Spec.Hosts, Selector: doc.Spec.Selector, Device: doc.Spec.Device}, nil
+	return spec.NodeChoice{Nodes: doc.Spec.Nodes, Hosts: doc.Spec.Hosts, Selector: doc.Spec.Selector, Exclude: doc.Spec.Exclude, Device: doc.Spec.Device}, nil
 }
 
 func setsAny(overrides []spec.Override, keys ...string) bool {

@@ -21,6 +21,7 @@ import (
 func (a *app) workerCommand() *cobra.Command {
 	var config worker.Config
 	var labels []string
+	var memory string
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Join this machine to a cluster",
@@ -29,6 +30,9 @@ func (a *app) workerCommand() *cobra.Command {
 			"itself. Stopping it leaves ranks running, and the next worker adopts them.",
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := parseOffer(&config.Resources, memory); err != nil {
+				return err
+			}
 			if err := a.completeWorker(&config, labels); err != nil {
 				return err
 			}
@@ -43,10 +47,14 @@ func (a *app) workerCommand() *cobra.Command {
 	flags.StringVar(&config.Name, "name", "", "the node's `NAME` (default the host name)")
 	flags.StringVar(&config.DataDir, "data", "", "the `DIR` for ranks' output and inputs (default ~/.local/share/ringside/workers/NAME)")
 	flags.IntVar(&config.Slots, "slots", 0, "`N` CPU ranks, on a node without GPUs (default one for each core)")
+	flags.IntVar(&config.Resources.CPUs, "cpus", 0, "offer `N` cores to runs (default those that the worker may use, less a reserve)")
+	flags.StringVar(&memory, "memory", "", "offer this `SIZE` of memory to runs, such as 480G (default what the worker may use, less a reserve)")
 	flags.StringArrayVar(&labels, "label", nil, "a label, `K=V`, for selectors; may be repeated")
 	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST` at which other nodes reach this one (default its address towards the server)")
 	flags.StringVar(&config.RunAs, "run-as", "", "give ranks the Unix account `USER`, or with owner that of their run's user; needs root")
 	flags.BoolVar(&config.ShareGPUs, "share-gpus", false, "offer GPUs although other programs use them")
+	flags.Var(funcFlag{func(size string) error { return config.ImageCache.UnmarshalText([]byte(size)) }}, "image-cache", "keep images up to this `SIZE` (default 100G)")
+	flags.StringArrayVar(&config.InsecureRegistries, "insecure-registry", nil, "pull from this `HOST[:PORT]` without TLS; may be repeated")
 	flags.StringVar(&config.Root, "host-root", "/", "the `DIR` that holds the node's sys, dev and etc, for a worker in a container")
 	flags.StringVar(&config.Health.KernelLog, "kernel-log", "", "the `FILE` in which Xid events appear (default /dev/kmsg)")
 	flags.DurationVar(&config.Health.Interval, "health-interval", 15*time.Second, "the time between two samples of telemetry")
@@ -94,17 +102,19 @@ func (a *app) completeWorker(config *worker.Config, labels []string) error {
 	return nil
 }
 
+// parseOffer checks --cpus, and adds --memory.
+func parseOffer(offer *spec.Resources, memory string) error {
+	if offer.CPUs < 0 {
+		return usageErrorf("--cpus cannot be negative")
+	}
+	if memory == "" {
+		return nil
+	}
+	if err := offer.Memory.UnmarshalText([]byte(memory)); err != nil {
+		return usageErrorf("--memory %q %v", memory, err)
+	}
+	return nil
+}
+
 // workerDir includes the node's name, since the nodes of a cluster often share a home folder.
 func workerDir(data, name string) string { return filepath.Join(data, "workers", name) }
-
-func parseLabels(pairs []string) (map[string]string, error) {
-	labels := map[string]string{}
-	for _, pair := range pairs {
-		key, value, ok := strings.Cut(pair, "=")
-		if !ok || key == "" {
-			return nil, usageErrorf("--label %q is not K=V; write one such as --label rack=a", pair)
-		}
-		labels[key] = value
-	}
-	return labels, nil
-}

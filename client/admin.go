@@ -34,7 +34,7 @@ func (c *Client) BackupWithoutObjects(ctx context.Context, w io.Writer) error {
 }
 
 func (c *Client) backup(ctx context.Context, w io.Writer, query url.Values) error {
-	response, err := c.do(ctx, request{method: http.MethodGet, path: "/backup", query: query})
+	response, err := c.do(ctx, request{method: http.MethodGet, path: "/backup", query: query, header: http.Header{"Te": {"trailers"}}})
 	if err != nil {
 		return err
 	}

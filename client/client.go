@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -109,9 +110,7 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 	}
 	req.ContentLength = cmp.Or(r.size, req.ContentLength)
 	req.Header = c.authorisation()
-	for name, values := range r.header {
-		req.Header[name] = values
-	}
+	maps.Copy(req.Header, r.header)
 	response, err := c.http.Do(req)
 	if err != nil {
 		return nil, c.unreachable(err)
@@ -184,15 +183,18 @@ func (c *Client) delete(ctx context.Context, path string) error {
 	return err
 }
 
+func (c *Client) put(ctx context.Context, path string, value any) error {
+	_, err := send[struct{}](ctx, c, http.MethodPut, path, nil, value)
+	return err
+}
+
 func post[T any](ctx context.Context, c *Client, path string, header http.Header, value any) (T, error) {
 	return send[T](ctx, c, http.MethodPost, path, header, value)
 }
 
 func send[T any](ctx context.Context, c *Client, method, path string, header http.Header, value any) (answer T, err error) {
 	r := request{method: method, path: path, header: http.Header{"Content-Type": {"application/json"}}}
-	for name, values := range header {
-		r.header[name] = values
-	}
+	maps.Copy(r.header, header)
 	if value != nil {
 		data, err := json.Marshal(value)
 		if err != nil {
@@ -202,29 +204,3 @@ func send[T any](ctx context.Context, c *Client, method, path string, header htt
 	}
 	return call[T](ctx, c, r)
 }
-
-// params is a query that leaves out zero values.
-type params url.Values
-
-func (p params) text(name, value string) params {
-	if value != "" {
-		p[name] = []string{value}
-	}
-	return p
-}
-
-func (p params) number(name string, value int) params {
-	if value != 0 {
-		p.optional(name, &value)
-	}
-	return p
-}
-
-func (p params) optional(name string, value *int) params {
-	if value != nil {
-		p[name] = []string{fmt.Sprint(*value)}
-	}
-	return p
-}
-
-func (p params) values() url.Values { return url.Values(p) }

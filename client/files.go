@@ -103,13 +103,13 @@ func checkUploadSize(file *os.File, path string) error {
 }
 
 // packed returns a folder's archive, in a temporary file that is deleted when it is closed.
-func packed(dir string, code bool) (*os.File, error) {
+func packed(dir string, isWorkdir bool) (*os.File, error) {
 	file, err := os.CreateTemp("", "ringside-upload-")
 	if err != nil {
 		return nil, err
 	}
 	buffered := bufio.NewWriter(file)
-	if err := errors.Join(os.Remove(file.Name()), packFolder(buffered, dir, code), buffered.Flush()); err != nil {
+	if err := errors.Join(os.Remove(file.Name()), packFolder(buffered, dir, isWorkdir), buffered.Flush()); err != nil {
 		file.Close()
 		return nil, err
 	}

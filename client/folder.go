@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"ringside/internal/ignore"
 	"ringside/spec"
@@ -17,26 +18,26 @@ import (
 // packer writes a folder as a tar.gz that depends only on names, contents and
 // execute bits, so that the same code is the same blob.
 type packer struct {
-	entries *tar.Writer
-	dir     string
-	code    bool // whether to leave out what git ignores
-	bytes   int64
-	count   int
+	entries   *tar.Writer
+	dir       string
+	isWorkdir bool // and so is code, which goes without what git ignores
+	bytes     int64
+	count     int
 }
 
 // maxRulesBytes is well within what a tar reader takes of a header.
 const maxRulesBytes = 256 << 10
 
-func packFolder(w io.Writer, dir string, code bool) error {
+func packFolder(w io.Writer, dir string, isWorkdir bool) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
 	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // It fails only for an invalid level.
-	p := &packer{entries: tar.NewWriter(zipped), dir: dir, code: code}
+	p := &packer{entries: tar.NewWriter(zipped), dir: dir, isWorkdir: isWorkdir}
 	rules := ignore.Inherited(dir)
 	// With these and the folder's own .gitignore files, a worker can say why a path is missing.
-	if encoded := rules.Encode(); code && len(rules.Lines) > 0 && len(encoded) <= maxRulesBytes {
+	if encoded := rules.Encode(); isWorkdir && len(rules.Lines) > 0 && len(encoded) <= maxRulesBytes {
 		header := &tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{ignore.Record: encoded}}
 		if err := p.entries.WriteHeader(header); err != nil {
 			return err
@@ -57,7 +58,10 @@ func (p *packer) add(folder string, rules ignore.Rules) error {
 	rules = rules.Enter(os.DirFS(p.dir), folder)
 	for _, entry := range entries {
 		name := filepath.Join(folder, entry.Name())
-		if p.code && (entry.Name() == ".git" || rules.Match(name, entry.IsDir()) != "") {
+		if strings.HasPrefix(entry.Name(), spec.MarkerPrefix) {
+			continue // another submission's, which is about to go
+		}
+		if p.isWorkdir && (entry.Name() == ".git" || rules.Match(name, entry.IsDir()) != "") {
 			continue
 		}
 		if err := p.addEntry(filepath.Join(p.dir, name), name); err != nil {
@@ -79,7 +83,7 @@ func (p *packer) addEntry(path, name string) error {
 		return err
 	}
 	// A folder of data often holds links into a cache, so it takes the files that they point to.
-	if !p.code {
+	if !p.isWorkdir {
 		if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
 			info = target
 		}

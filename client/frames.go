@@ -28,16 +28,24 @@ var errRunEnded = errors.New("the run has ended")
 
 // frames yields the frames of the stream that a query selects, through any number of connections.
 func (c *Client) frames(ctx context.Context, query params) iter.Seq2[spec.Frame, error] {
+	return c.framesFrom(ctx, c.dial, query)
+}
+
+// dialFunc is [Client.dial] or [Client.redial].
+type dialFunc func(context.Context, params) (*websocket.Conn, error)
+
+// framesFrom is frames with a choice of how to make the first connection.
+func (c *Client) framesFrom(ctx context.Context, dial dialFunc, query params) iter.Seq2[spec.Frame, error] {
 	return func(yield func(spec.Frame, error) bool) {
-		if err := c.followStream(ctx, maps.Clone(query), yield); err != nil && !errors.Is(err, errRunEnded) {
+		if err := c.followStream(ctx, dial, maps.Clone(query), yield); err != nil && !errors.Is(err, errRunEnded) {
 			yield(spec.Frame{}, cmp.Or(ctx.Err(), err))
 		}
 	}
 }
 
 // followStream keeps the query at its place in the stream. It returns nil once yield wants no more.
-func (c *Client) followStream(ctx context.Context, query params, yield func(spec.Frame, error) bool) error {
-	conn, err := c.dial(ctx, query)
+func (c *Client) followStream(ctx context.Context, dial dialFunc, query params, yield func(spec.Frame, error) bool) error {
+	conn, err := dial(ctx, query)
 	if err != nil {
 		return err
 	}

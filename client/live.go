@@ -12,6 +12,11 @@ func (c *Client) RankTimes(ctx context.Context, id string) (spec.RankTimes, erro
 	return get[spec.RankTimes](ctx, c, runPath(id)+"/rank-times", nil)
 }
 
+// Timeline reads what each attempt of a run has spent its time on.
+func (c *Client) Timeline(ctx context.Context, id string) (spec.Timeline, error) {
+	return get[spec.Timeline](ctx, c, runPath(id)+"/timeline", nil)
+}
+
 // Stacks reads where every rank of a run stands now, or last stood if it has ended. It may take a few seconds.
 func (c *Client) Stacks(ctx context.Context, id string) (spec.Stacks, error) {
 	return get[spec.Stacks](ctx, c, runPath(id)+"/stacks", nil)

@@ -25,6 +25,12 @@ func (c *Client) SubmitOnce(ctx context.Context, s spec.Spec, key string) (spec.
 	return post[spec.Run](ctx, c, "/runs", http.Header{"Idempotency-Key": {key}}, s)
 }
 
+// SubmitDocument is Submit for a parsed spec. The faults that the server finds are a [spec.Invalid], placed where they were written.
+func (c *Client) SubmitDocument(ctx context.Context, doc *spec.Document) (spec.Run, error) {
+	run, err := c.Submit(ctx, doc.Spec)
+	return run, locateFaults(err, []*spec.Document{doc})
+}
+
 // Run reads a run.
 func (c *Client) Run(ctx context.Context, id string) (spec.Run, error) {
 	return get[spec.Run](ctx, c, runPath(id), nil)
@@ -33,17 +39,30 @@ func (c *Client) Run(ctx context.Context, id string) (spec.Run, error) {
 // RunQuery selects a page of runs. Zero fields take the server's defaults.
 type RunQuery struct {
 	States []spec.State
+	User   string
+	Tags   []string // a run must have them all
+	Group  string   // its id
+	Queue  bool     // only the queued runs, in the order in which they would start
 	Limit  int
 	Cursor string // the Next of the page before
 }
 
-// Runs lists runs, newest first.
+// Runs lists runs, newest first unless the query asks for the queue.
 func (c *Client) Runs(ctx context.Context, q RunQuery) (spec.RunList, error) {
 	states := make([]string, len(q.States))
 	for i, state := range q.States {
 		states[i] = string(state)
 	}
-	return get[spec.RunList](ctx, c, "/runs", params{}.text("state", strings.Join(states, ",")).number("limit", q.Limit).text("cursor", q.Cursor).values())
+	query := params{"tag": q.Tags}.text("state", strings.Join(states, ",")).text("user", q.User).text("group", q.Group).number("limit", q.Limit).text("cursor", q.Cursor)
+	if q.Queue {
+		query = query.text("sort", "queue")
+	}
+	return get[spec.RunList](ctx, c, "/runs", query.values())
+}
+
+// Update changes a run's priority, timeout, hold, tags or notes. It makes all the changes, or none.
+func (c *Client) Update(ctx context.Context, id string, update spec.RunUpdate) (spec.Run, error) {
+	return send[spec.Run](ctx, c, http.MethodPatch, runPath(id), nil, update)
 }
 
 // Cancel asks for a run to end. It may still be stopping when this returns.

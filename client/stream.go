@@ -67,6 +67,8 @@ type Follower struct {
 	Log     func(spec.LogChunk) error
 	Metrics func(spec.Metrics) error
 	Row     func(spec.SweepRow) error
+	// Patient makes the first connection wait for a server that is away, as later ones always do.
+	Patient bool
 }
 
 // types lists what the follower wants besides the run.
@@ -87,7 +89,11 @@ func (f Follower) types() []spec.FrameType {
 // Follow replays a run from a cursor, or with none from its start, and returns the run once it has ended.
 func (c *Client) Follow(ctx context.Context, id, after string, f Follower) (spec.Run, error) {
 	followed := followedRun{follower: f}
-	for frame, err := range c.frames(ctx, runStream(id, after, f.types()...)) {
+	dial := c.dial
+	if f.Patient {
+		dial = c.redial
+	}
+	for frame, err := range c.framesFrom(ctx, dial, runStream(id, after, f.types()...)) {
 		if err != nil {
 			return followed.run, err
 		}

@@ -32,11 +32,8 @@ type hangScript struct {
 }
 
 func hangCommand(t *testing.T, variable, folder string, args ...string) *exec.Cmd {
-	command := exec.Command(filepath.Join(testenv.NeedDir(t, variable, "Python with PyTorch"), "bin", "python"), args...)
-	command.Env = append(os.Environ(),
-		"PYTHONPATH="+filepath.Join(testenv.Root(), "probe", "python"),
-		"PYTHONDONTWRITEBYTECODE=1", "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo",
-		wire.ProbeFolderVariable+"="+folder, wire.ProbeStepsVariable+"="+filepath.Join(folder, "steps"))
+	command := exec.Command(pythonIn(t, variable), args...)
+	command.Env = scriptEnvironment(probeVariables(folder)...)
 	command.Stderr = t.Output()
 	return command
 }
@@ -218,7 +215,11 @@ func TestTheLastReportsTellHowAJobFailed(t *testing.T) {
 	}
 
 	h.waitForFile("ended-every_call")
-	for _, rank := range h.snapshot(true, h.pids("every_call")...).Ranks {
+	ended := h.snapshot(true, h.pids("every_call")...).Ranks
+	if len(ended) != hangRanks {
+		t.Errorf("every_call: %d ranks reported, want %d", len(ended), hangRanks)
+	}
+	for _, rank := range ended {
 		if rank.Ending != wire.EndedNormally {
 			t.Errorf("every_call: rank %d ended %q, want it to end normally", rank.WorldRank, rank.Ending)
 		}

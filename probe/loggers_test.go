@@ -45,7 +45,7 @@ func TestLoggingInACompiledFunctionGivesTheSameGraphsWithTheProbe(t *testing.T) 
 
 func TestAnUnknownLibraryAndLostValuesAreReportedAndTheScriptGoesOn(t *testing.T) {
 	b := newBareProbe(t)
-	b.python = filepath.Join(testenv.NeedDir(t, "RINGSIDE_TEST_OLD_PYTHON", "Python with PyTorch"), "bin", "python")
+	b.python = pythonIn(t, "RINGSIDE_TEST_OLD_PYTHON")
 	if err := os.Remove(filepath.Join(b.dir, "torch.py")); err != nil {
 		t.Fatal(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -22,13 +23,32 @@ type observed struct {
 	steps          []wire.ProbeSteps
 }
 
+// pythonIn returns the Python of the environment that a variable names.
+func pythonIn(t *testing.T, variable string) string {
+	return filepath.Join(testenv.NeedDir(t, variable, "Python with PyTorch"), "bin", "python")
+}
+
+// probeVariables have a Python load the checkout's probe, which writes to the folder.
+func probeVariables(folder string) []string {
+	return []string{
+		"PYTHONPATH=" + filepath.Join(testenv.Root(), "probe", "python"),
+		wire.ProbeFolderVariable + "=" + folder,
+		wire.ProbeStepsVariable + "=" + filepath.Join(folder, "steps"),
+	}
+}
+
+// scriptEnvironment keeps PyTorch to one thread and to loopback.
+func scriptEnvironment(variables ...string) []string {
+	return slices.Concat(os.Environ(), []string{"PYTHONDONTWRITEBYTECODE=1", "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo"}, variables)
+}
+
 // withEachPython runs a test with the newest PyTorch and with the oldest.
 func withEachPython(t *testing.T, test func(t *testing.T, python string)) {
 	t.Parallel()
 	for name, variable := range map[string]string{"new": "RINGSIDE_TEST_PYTHON", "old": "RINGSIDE_TEST_OLD_PYTHON"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, filepath.Join(testenv.NeedDir(t, variable, "Python with PyTorch"), "bin", "python"))
+			test(t, pythonIn(t, variable))
 		})
 	}
 }
@@ -40,8 +60,7 @@ func runScript(t *testing.T, variables []string, python, script string, args ...
 	defer cancel()
 	command := exec.CommandContext(ctx, python, append([]string{filepath.Join("testdata", script)}, args...)...)
 	scratch := t.TempDir()
-	command.Env = append(os.Environ(), "PYTHONPATH=", "PYTHONDONTWRITEBYTECODE=1", "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo",
-		"TMPDIR="+scratch, "PYTHONWARNINGS=ignore:pkg_resources", "TORCHINDUCTOR_COMPILE_THREADS=1")
+	command.Env = scriptEnvironment("PYTHONPATH=", "TMPDIR="+scratch, "PYTHONWARNINGS=ignore:pkg_resources", "TORCHINDUCTOR_COMPILE_THREADS=1")
 	command.Env = append(command.Env, testenv.OfflineLoggers(t)...)
 	command.Env = append(command.Env, variables...)
 	var errors bytes.Buffer
@@ -64,19 +83,11 @@ func observe(t *testing.T, python, script string, args ...string) observed {
 	if err := os.WriteFile(stepsFile, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	run.stdout, run.stderr = runScript(t, []string{
-		"PYTHONPATH=" + filepath.Join(testenv.Root(), "probe", "python"),
-		"RINGSIDE_ARTIFACTS=" + run.folder,
-		"TORCH_FR_BUFFER_SIZE=2000",
-		wire.ProbeFolderVariable + "=" + run.folder,
-		wire.ProbeStepsVariable + "=" + stepsFile,
-		wire.ProbeLoggedVariable + "=" + filepath.Join(run.folder, "logged"),
-	}, python, script, args...)
+	variables := append(probeVariables(run.folder),
+		"RINGSIDE_ARTIFACTS="+run.folder, "TORCH_FR_BUFFER_SIZE=2000", wire.ProbeLoggedVariable+"="+filepath.Join(run.folder, "logged"))
+	run.stdout, run.stderr = runScript(t, variables, python, script, args...)
 
-	paths, _ := filepath.Glob(filepath.Join(run.folder, "*.json"))
-	for _, path := range paths {
-		run.states = append(run.states, decodeLines[wire.ProbeState](t, contentsOf(t, path))...)
-	}
+	run.states = statesIn(t, run.folder)
 	for _, state := range run.states {
 		if len(state.Off) > 0 {
 			t.Fatalf("parts of rank %d's probe turned off: %v", state.WorldRank, state.Off)
@@ -84,6 +95,20 @@ func observe(t *testing.T, python, script string, args ...string) observed {
 	}
 	run.steps = decodeLines[wire.ProbeSteps](t, contentsOf(t, stepsFile))
 	return run
+}
+
+// statesIn returns the latest state of each process that reports to the folder.
+func statesIn(t *testing.T, folder string) (states []wire.ProbeState) {
+	t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(folder, "*.json"))
+	for _, path := range paths {
+		var state wire.ProbeState
+		if err := json.Unmarshal(contentsOf(t, path), &state); err != nil {
+			t.Fatalf("read %s: %v", path, err)
+		}
+		states = append(states, state)
+	}
+	return states
 }
 
 func contentsOf(t *testing.T, path string) []byte {

@@ -38,17 +38,12 @@ func onEachPyTorch(t *testing.T, withOldest bool, test func(*testing.T, timedJob
 }
 
 func newTimedJob(t *testing.T, variable string) timedJob {
-	return timedJob{t, filepath.Join(testenv.NeedDir(t, variable, "Python with PyTorch"), "bin", "python"), t.TempDir()}
+	return timedJob{t, pythonIn(t, variable), t.TempDir()}
 }
 
 func (j timedJob) command(rank int, script string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(j.t.Context(), j.python, append([]string{filepath.Join("testdata", script)}, args...)...)
-	command.Env = append(os.Environ(),
-		"PYTHONPATH="+filepath.Join(testenv.Root(), "probe", "python"),
-		"PYTHONDONTWRITEBYTECODE=1", "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo",
-		fmt.Sprintf("RANK=%d", rank),
-		wire.ProbeFolderVariable+"="+j.folder,
-		wire.ProbeStepsVariable+"="+filepath.Join(j.folder, "steps"))
+	command.Env = append(scriptEnvironment(probeVariables(j.folder)...), fmt.Sprintf("RANK=%d", rank))
 	command.Stderr = j.t.Output()
 	return command
 }
@@ -65,13 +60,7 @@ func (j timedJob) output(command *exec.Cmd) []byte {
 func (j timedJob) snapshot() ranks.Snapshot {
 	j.t.Helper()
 	node := ranks.Node{Name: "node-1"}
-	paths, _ := filepath.Glob(filepath.Join(j.folder, "*.json"))
-	for _, path := range paths {
-		data, _ := os.ReadFile(path)
-		var state wire.ProbeState
-		if err := json.Unmarshal(data, &state); err != nil {
-			j.t.Fatalf("read %s: %v", path, err)
-		}
+	for _, state := range statesIn(j.t, j.folder) {
 		if problem := state.Off["steps"] + state.Off["timing"]; problem != "" {
 			j.t.Fatalf("rank %d's probe failed: %s", state.WorldRank, problem)
 		}
@@ -83,13 +72,8 @@ func (j timedJob) snapshot() ranks.Snapshot {
 // median is that of a rank's own series, from the first step to the last.
 func (j timedJob) median(rank int, name string, first, last int64) float64 {
 	j.t.Helper()
-	data, _ := os.ReadFile(filepath.Join(j.folder, "steps"))
 	var values []float64
-	for line := range bytes.Lines(data) {
-		var steps wire.ProbeSteps
-		if err := json.Unmarshal(line, &steps); err != nil {
-			j.t.Fatalf("read %s: %v", line, err)
-		}
+	for _, steps := range decodeLines[wire.ProbeSteps](j.t, contentsOf(j.t, filepath.Join(j.folder, "steps"))) {
 		for i, value := range steps.Own[name] {
 			if steps.WorldRank == rank && value != nil && steps.Steps[i] >= first && steps.Steps[i] <= last {
 				values = append(values, float64(*value))

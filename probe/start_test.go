@@ -2,7 +2,6 @@ package probe_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,9 +22,9 @@ type bareProbe struct {
 
 // newBareProbe has an empty module in place of PyTorch, which starts the probe with none of its parts.
 func newBareProbe(t *testing.T) bareProbe {
-	prefix := testenv.NeedDir(t, "RINGSIDE_TEST_PYTHON", "a Python with PyTorch")
+	python := pythonIn(t, "RINGSIDE_TEST_PYTHON")
 	t.Parallel()
-	b := bareProbe{t: t, python: filepath.Join(prefix, "bin/python"), dir: t.TempDir(), installed: t.TempDir()}
+	b := bareProbe{t: t, python: python, dir: t.TempDir(), installed: t.TempDir()}
 	if err := os.CopyFS(b.installed, probe.Files()); err != nil {
 		t.Fatal(err)
 	}
@@ -69,22 +68,9 @@ func (b bareProbe) runAsWithout(script string, env ...string) string {
 	return got
 }
 
-func (b bareProbe) states() (states []wire.ProbeState) {
-	paths, _ := filepath.Glob(filepath.Join(b.dir, "*.json"))
-	for _, path := range paths {
-		var state wire.ProbeState
-		content, _ := os.ReadFile(path)
-		if err := json.Unmarshal(content, &state); err != nil {
-			b.t.Fatalf("%v in %s", err, content)
-		}
-		states = append(states, state)
-	}
-	return states
-}
-
 func (b bareProbe) onlyState() wire.ProbeState {
 	b.t.Helper()
-	states := b.states()
+	states := statesIn(b.t, b.dir)
 	if len(states) != 1 {
 		b.t.Fatalf("got the states %+v, want one", states)
 	}
@@ -94,7 +80,7 @@ func (b bareProbe) onlyState() wire.ProbeState {
 func TestAPythonWithoutTorchLoadsAndWritesNothingMore(t *testing.T) {
 	b := newBareProbe(t)
 	b.runAsWithout(`import sys; print(sorted(set(sys.modules) - {"sitecustomize"}))`)
-	if states := b.states(); len(states) > 0 {
+	if states := statesIn(b.t, b.dir); len(states) > 0 {
 		t.Errorf("got the states %+v, want none", states)
 	}
 }
@@ -217,7 +203,7 @@ func TestAForkedRankReportsAndItsDataLoadersDoNot(t *testing.T) {
 	if _, err := fmt.Sscan(output, &rank, &forked, &spawned); err != nil {
 		t.Fatalf("%v in:\n%s", err, output)
 	}
-	states := b.states()
+	states := statesIn(b.t, b.dir)
 	if len(states) != 2 {
 		t.Errorf("got %d states, want the launcher's and the rank's", len(states))
 	}

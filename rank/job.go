@@ -25,8 +25,8 @@ func readJob(file string) (*wire.Job, error) {
 	var head struct {
 		Version int `json:"version"`
 	}
-	if err := json.Unmarshal(data, &head); err == nil && head.Version != wire.JobVersion {
-		return nil, refuse("the worker wrote a job of version %d, and this rank program reads version %d", head.Version, wire.JobVersion)
+	if err := json.Unmarshal(data, &head); err == nil && (head.Version < wire.JobVersion || head.Version > wire.LatestJobVersion) {
+		return nil, refuse("the worker wrote a job of version %d, and this rank program reads versions %d to %d", head.Version, wire.JobVersion, wire.LatestJobVersion)
 	}
 	job := new(wire.Job)
 	if err := json.Unmarshal(data, job); err != nil {

@@ -23,13 +23,14 @@ const (
 func (s *Scheduler) explain(ctx context.Context, plan []placement.Decision, now time.Time) (time.Duration, error) {
 	wait := idleFor
 	dueIn := s.explainedAt.Add(explainEvery).Sub(now)
-	var changed []placement.Decision
-	for _, d := range plan {
+	var changed []*placement.Decision
+	for i := range plan {
+		d := &plan[i]
 		stored := s.view.runs[d.Run].Run.Reason
 		if d.Reason == "" || d.Reason == stored {
 			continue
 		}
-		urgent := stored == reasonSubmitted && len(plan) <= shortQueue
+		urgent := stored == spec.ReasonSubmitted && len(plan) <= shortQueue
 		if dueIn > 0 && !urgent {
 			wait = dueIn
 			continue
@@ -42,7 +43,7 @@ func (s *Scheduler) explain(ctx context.Context, plan []placement.Decision, now 
 	if dueIn <= 0 {
 		s.explainedAt = now
 	}
-	slices.SortStableFunc(changed, func(a, b placement.Decision) int {
+	slices.SortStableFunc(changed, func(a, b *placement.Decision) int {
 		return s.view.runs[a.Run].explainedAt.Compare(s.view.runs[b.Run].explainedAt)
 	})
 	changed = changed[:min(len(changed), explainMost)]
@@ -51,7 +52,7 @@ func (s *Scheduler) explain(ctx context.Context, plan []placement.Decision, now 
 	}
 	return wait, s.lead(ctx, func(tx *store.Tx) error {
 		for _, d := range changed {
-			if err := saveReason(tx, d); err != nil {
+			if err := saveReason(tx, *d); err != nil {
 				return err
 			}
 		}

@@ -120,3 +120,40 @@ func (h *harness) depose() {
 		return errors.Join(tx.SaveServer(store.Server{ID: "leader"}), tx.SaveServer(store.Server{ID: "another", Leads: true}))
 	})
 }
+
+func (h *harness) unfinished() []store.Run {
+	return h.runs(spec.Queued, spec.Starting, spec.Running, spec.Stopping)
+}
+
+// newCluster has the nodes n1 and up, of one slot each.
+func newCluster(t *testing.T, location string, nodes int) *harness {
+	h := newHarness(t, location)
+	for i := range nodes {
+		h.join(fmt.Sprint("n", i+1), 1)
+	}
+	return h
+}
+
+func (h *harness) run(id int64) *store.Run {
+	return must(store.Get(h.Context(), h.Store, func(r store.Reader) (*store.Run, error) { return r.Run(id) }))
+}
+
+// allocations are those of a run's latest attempt.
+func (h *harness) allocations(id int64) []store.Allocation {
+	return must(store.Get(h.Context(), h.Store, func(r store.Reader) ([]store.Allocation, error) {
+		return r.Allocations(must(r.CurrentAttempt(must(r.Run(id)))).ID)
+	}))
+}
+
+func (h *harness) lose(node string) {
+	must(0, h.registry.Disconnect(h.Context(), node, 1))
+	must(0, h.registry.LoseAbsentNodes(h.Context(), 2))
+}
+
+func (h *harness) deleteRun(id int64) {
+	must(0, h.Store.DeleteRun(h.Context(), id, func(store.Reader, *store.Run) error { return nil }))
+}
+
+func (h *harness) cursor(stream int64) int64 {
+	return must(store.Get(h.Context(), h.Store, func(r store.Reader) (int64, error) { return r.Cursor(stream) }))
+}

@@ -42,7 +42,7 @@ func (s *Scheduler) DiagnoseIdle(ctx context.Context, period time.Duration) erro
 // cancelStaleDiagnoses cancels those that were preempted or lost a node to another run.
 // They would wait for nodes that are no longer idle.
 func cancelStaleDiagnoses(tx *store.Tx) error {
-	queued, err := tx.Runs(store.RunFilter{States: []spec.State{spec.Queued}})
+	queued, err := tx.Runs(store.RunFilter{States: []spec.State{spec.Queued}, Ungated: true})
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func idleNodes(r store.Reader) (map[spec.DeviceKind][]spec.Node, error) {
 	idle := map[spec.DeviceKind][]spec.Node{}
 	for _, stored := range nodes {
 		node := stored.Describe()
-		if node.State == spec.NodeReady && node.Connected && node.Slots > 0 && node.Free == node.Slots {
+		if node.State == spec.NodeReady && node.Connected && node.Test == nil && node.Slots > 0 && node.Free == node.Slots && len(node.Runs) == 0 {
 			idle[node.Device] = append(idle[node.Device], node)
 		}
 	}

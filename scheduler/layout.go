@@ -16,17 +16,21 @@ func layOut(s *spec.Spec, d placement.Decision, nodes []*store.Node, ports *port
 	trainersAt := map[string]int{}
 	for place, node := range nodes {
 		slots := d.Allocations[place].Slots
+		ranks := s.RanksOn(place)
 		layout.Nodes = append(layout.Nodes, node.Name)
-		layout.Slots = append(layout.Slots, len(slots))
-		if len(s.Profiles) > 0 {
+		layout.Slots = append(layout.Slots, ranks)
+		if len(s.Profiles) > 0 || s.Launch == spec.LaunchLeader {
 			layout.Addresses = append(layout.Addresses, node.Address)
 		}
 		if s.HasProfile(spec.ProfilePaddle) {
-			trainersAt[node.Address] += len(slots)
+			trainersAt[node.Address] += ranks
 			layout.Ports = max(layout.Ports, 1+trainersAt[node.Address])
 		}
 		if s.HasProfile(spec.ProfileMindSpore) {
-			devices := make([]spec.Device, len(slots))
+			devices := make([]spec.Device, ranks)
+			for i := range devices {
+				devices[i].Index = i // for ranks without slots
+			}
 			for i, slot := range slots {
 				devices[i].Index = slot
 				if d.Device != spec.DeviceCPU && slot < len(node.Devices) {

@@ -18,13 +18,18 @@ var errStale = errors.New("the plan is out of date")
 
 // commit starts and preempts what the plan says, in one write.
 func (s *Scheduler) commit(ctx context.Context, plan []placement.Decision) error {
-	plan = slices.DeleteFunc(slices.Clone(plan), func(d placement.Decision) bool { return d.Allocations == nil && d.Preempt == nil })
-	if len(plan) == 0 {
+	changes := slices.DeleteFunc(slices.Clone(plan), func(d placement.Decision) bool {
+		return d.Allocations == nil && d.Preempt == nil && d.Spare == nil
+	})
+	if len(changes) == 0 {
 		return nil
 	}
 	ports := s.view.portsInUse()
 	return s.lead(ctx, func(tx *store.Tx) error {
-		for _, d := range plan {
+		if err := s.fairShare.saveOvertaken(tx, &s.view, plan); err != nil {
+			return err
+		}
+		for _, d := range changes {
 			err := s.apply(tx, d, ports)
 			if errors.Is(err, errStale) {
 				return nil // the decisions before it stand
@@ -45,11 +50,15 @@ func (s *Scheduler) apply(tx *store.Tx, d placement.Decision, ports *ports) erro
 	if err != nil {
 		return err
 	}
-	if run.State != spec.Queued || run.Attempt != s.view.runs[d.Run].Run.Attempt {
+	planned := s.view.runs[d.Run].Run
+	if run.State != planned.State || run.Attempt != planned.Attempt || wasUpdated(run, planned) {
 		return errStale
 	}
+	if d.Spare != nil {
+		return replaceStraggler(tx, run, d)
+	}
 	for _, victim := range d.Preempt {
-		if err := lifecycle.Preempt(tx, s.view.runs[victim].Attempt.ID, run.ID); err != nil {
+		if err := preempt(tx, s.view.runs[victim], run.ID); err != nil {
 			return err
 		}
 	}
@@ -67,14 +76,47 @@ func (s *Scheduler) apply(tx *store.Tx, d placement.Decision, ports *ports) erro
 	if err := recheckQuota(tx.Reader, run); err != nil {
 		return err
 	}
-	placed := lifecycle.Placement{Device: d.Device, Allocations: d.Allocations, Nodes: nodes, SharedDir: s.SharedDir}
+	if err := startInGroup(tx, run); err != nil {
+		return err
+	}
+	placed := lifecycle.Placement{Device: d.Device, Allocations: d.Allocations, Nodes: nodes, Loan: d.Loan, SharedDir: s.SharedDir}
 	if !run.Spec.BuiltIn() {
 		placed.Layout = layOut(&run.Spec, d, nodes, ports)
 	}
 	return lifecycle.Start(tx, run, placed)
 }
 
-// recheckNodes makes sure that a decision's slots are still free, and returns its nodes in rank order.
+// wasUpdated reports whether a user has changed something that the plan went by.
+func wasUpdated(run, planned *store.Run) bool {
+	return run.Held() != planned.Held() || run.Priority != planned.Priority || run.Spec.Timeout != planned.Spec.Timeout
+}
+
+func preempt(tx *store.Tx, victim *tracked, forRun int64) error {
+	run, err := tx.Run(victim.Run.ID)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if wasUpdated(run, victim.Run) {
+		return errStale
+	}
+	if victim.Attempt == nil {
+		return lifecycle.EndHold(tx, victim.Run.ID)
+	}
+	return lifecycle.Preempt(tx, victim.Attempt.ID, forRun)
+}
+
+func replaceStraggler(tx *store.Tx, run *store.Run, d placement.Decision) error {
+	d.Allocations = []placement.Allocation{*d.Spare}
+	if _, err := recheckNodes(tx.Reader, d); err != nil {
+		return err
+	}
+	return lifecycle.ReplaceStraggler(tx, run, *d.Spare)
+}
+
+// recheckNodes makes sure that a decision's slots, cores and memory are still free, and returns its nodes in rank order.
 func recheckNodes(r store.Reader, d placement.Decision) ([]*store.Node, error) {
 	names := make([]string, len(d.Allocations))
 	places := make(map[string]int, len(d.Allocations))
@@ -93,7 +135,7 @@ func recheckNodes(r store.Reader, d placement.Decision) ([]*store.Node, error) {
 	for i := range found {
 		node := &found[i]
 		place := places[node.Name]
-		if !offers(node, d.Device, d.Allocations[place].Slots) {
+		if !offers(node, d.Device, d.Allocations[place]) {
 			return nil, errStale
 		}
 		nodes[place] = node
@@ -101,71 +143,20 @@ func recheckNodes(r store.Reader, d placement.Decision) ([]*store.Node, error) {
 	return nodes, nil
 }
 
-func offers(node *store.Node, device spec.DeviceKind, slots []int) bool {
+func offers(node *store.Node, device spec.DeviceKind, allocation placement.Allocation) bool {
 	state, _ := node.State()
-	if state != spec.NodeReady || !node.Connected {
+	if state != spec.NodeReady || !node.Connected || node.Test != nil {
 		return false
 	}
 	if device != spec.DeviceCPU && node.Device != device {
 		return false
 	}
+	if !allocation.Resources.IsZero() {
+		current := placementNode(node)
+		if !current.HasRoomFor(allocation) {
+			return false
+		}
+	}
 	free := node.Free()
-	return !slices.ContainsFunc(slots, func(slot int) bool { return !slices.Contains(free, slot) })
-}
-
-func recheckQuota(r store.Reader, run *store.Run) error {
-	quotas, err := r.Quotas()
-	if err != nil {
-		return err
-	}
-	quota, limited := quotas[run.UserName]
-	if !limited {
-		return nil
-	}
-	used, err := r.SlotsInUse()
-	if err != nil {
-		return err
-	}
-	if used[run.UserName]+run.Spec.QuotaSlots() > quota {
-		return errStale
-	}
-	return nil
-}
-
-// keepPlaces puts each node that a run with kept files has had before in the place that it had.
-// Kept files go by place, so such a node gets its own, and a new one those of the node that it replaces.
-func keepPlaces(r store.Reader, run *store.Run, allocations []placement.Allocation) ([]placement.Allocation, error) {
-	if run.Attempt == 0 || len(allocations) == 1 || len(run.Spec.Hosts) > 0 {
-		return allocations, nil
-	}
-	hasOverlay, err := r.HasOverlay(&store.Attempt{RunID: run.ID, Number: run.Attempt + 1})
-	if err != nil || !hasOverlay && len(run.HeldFiles) == 0 {
-		return allocations, err
-	}
-	earlier, err := r.EarlierPlaces(run.ID)
-	if err != nil {
-		return nil, err
-	}
-	unplaced := map[string]placement.Allocation{}
-	for _, allocation := range allocations {
-		unplaced[allocation.Node] = allocation
-	}
-	placed := make([]placement.Allocation, len(allocations))
-	for _, before := range earlier {
-		if allocation, waits := unplaced[before.Node]; waits && placed[before.Place].Node == "" {
-			placed[before.Place] = allocation
-			delete(unplaced, before.Node)
-		}
-	}
-	free := 0
-	for _, allocation := range allocations {
-		if _, waits := unplaced[allocation.Node]; !waits {
-			continue
-		}
-		for placed[free].Node != "" {
-			free++
-		}
-		placed[free] = allocation
-	}
-	return placed, nil
+	return !slices.ContainsFunc(allocation.Slots, func(slot int) bool { return !slices.Contains(free, slot) })
 }

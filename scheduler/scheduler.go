@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"ringside/internal/observe"
@@ -26,16 +27,23 @@ type Config struct {
 	Topology string
 	// SharedDir, unless it is empty, is where each run gets a lasting folder.
 	SharedDir string
-	Clock     lifecycle.Clock
-	Log       *slog.Logger
+	// HalfLife is that of past use in fair share. With 0, only the slots held now count.
+	HalfLife time.Duration
+	Clock    lifecycle.Clock
+	Log      *slog.Logger
 }
 
 // Scheduler places queued runs. Its methods, other than Run, may be called from any goroutine.
 type Scheduler struct {
 	Config
 
+	// settling keeps more than one part of a large group from waiting for the writer at once.
+	settling   sync.Mutex
+	forecaster forecaster
+
 	// These belong to Run's goroutine.
 	view           view
+	fairShare      fairShare
 	listeningSince time.Time     // from which it has been able to hear from ranks
 	planTime       time.Duration // that the last plan took
 	explainedAt    time.Time     // when waiting reasons were last rewritten
@@ -60,6 +68,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 	changed, stop := s.Store.Watch(store.QueueTopic)
 	defer stop()
 	s.view = view{}
+	s.fairShare = fairShare{}
 	s.listeningSince = s.Clock.Now()
 	for ctx.Err() == nil {
 		began := time.Now()
@@ -91,23 +100,53 @@ func (s *Scheduler) rest(ctx context.Context) {
 	}
 }
 
+func (s *Scheduler) refresh(ctx context.Context) error {
+	err := s.Store.View(ctx, func(r store.Reader) error { return s.refreshView(r, &s.view, &s.fairShare) })
+	if err != nil {
+		return fmt.Errorf("read cluster: %w", err)
+	}
+	return nil
+}
+
+// refreshView brings a view and its fair share up to date.
+func (s *Scheduler) refreshView(r store.Reader, v *view, f *fairShare) error {
+	err := v.refresh(r)
+	if err == nil {
+		err = f.refresh(r, v, s.HalfLife, s.Clock.Now())
+	}
+	if err != nil { // They may be half updated.
+		*v = view{}
+		*f = fairShare{}
+	}
+	return err
+}
+
 // cycle returns how long the next one can wait if nothing changes.
 func (s *Scheduler) cycle(ctx context.Context) (time.Duration, error) {
-	if err := s.Store.View(ctx, s.view.refresh); err != nil {
-		s.view = view{} // it may be half updated
-		return 0, fmt.Errorf("read cluster: %w", err)
+	if err := s.refreshAndAdmit(ctx); err != nil {
+		return 0, err
 	}
 	now := s.Clock.Now()
-	plan := placement.Plan(s.view.snapshot(now, s.listeningSince, s.Topology))
+	cluster := s.view.snapshot(now, s.listeningSince, s.Topology)
+	cluster.Recent = s.fairShare.recent
+	plan := placement.Plan(cluster)
 	s.planTime = s.Clock.Now().Sub(now)
+	released, err := s.releaseSuspects(ctx, cluster, plan)
+	if err != nil {
+		return 0, err
+	}
+	if released {
+		return s.cycle(ctx)
+	}
 	for _, d := range plan {
 		s.view.runs[d.Run].remember(d, now)
 	}
 	placeErr := s.commit(ctx, plan)
-	nextExplain, explainErr := s.explain(ctx, plan, now)
+	nextTest, testErr := s.startTests(ctx, cluster, plan)
+	nextExplain, explainErr := s.explain(ctx, s.view.withBarred(plan), now)
 	nextTimer, timerErr := s.checkTimers(ctx, now)
 	nextRelease := s.view.nextRelease(now, s.listeningSince)
-	return min(nextExplain, nextTimer, nextRelease), errors.Join(placeErr, explainErr, timerErr)
+	return min(nextTest, nextExplain, nextTimer, nextRelease), errors.Join(placeErr, testErr, explainErr, timerErr)
 }
 
 // checkTimers returns how long until any run's next timer is due.

@@ -22,11 +22,11 @@ func startOne(t *testing.T, location, keys string) (h *harness, attemptID string
 	return h, attemptID
 }
 
-// stateAfter moves the clock ahead, runs a cycle and returns the only run's state.
+// stateAfter moves the clock ahead, runs a cycle and returns the first run's state.
 func (h *harness) stateAfter(d time.Duration) spec.State {
 	h.clock.advance(d)
-	must(h.cycle(h.Context()))
-	return h.runs()[0].State
+	h.cycleThroughTests()
+	return h.run(1).State
 }
 
 func TestARunIsStoppedAtItsTimeLimitAndNotBefore(t *testing.T) {
@@ -59,12 +59,15 @@ func TestAStallMustStillStandAfterTheServerWasPaused(t *testing.T) {
 	})
 }
 
-func TestARestartWaitsForItsBackOff(t *testing.T) {
+func TestOnlyTheSecondRestartWaitsForABackOff(t *testing.T) {
 	t.Parallel()
-	h, attemptID := startOne(t, testdb.SQLite(t), "max_restarts: 1")
-	h.report("n1", wire.AllocationStatus{AttemptID: attemptID, Done: true, Processes: []wire.ProcessStatus{{PID: 1, Exit: &wire.Exit{Code: 1}}}})
-	h.awaitVerdicts()
-	if state := h.stateAfter(-time.Hour); state != spec.Queued {
+	h, _ := startOne(t, testdb.SQLite(t), "max_restarts: 2")
+	h.crash(1, 0, raised, "")
+	if state := h.stateAfter(-time.Hour); state != spec.Starting {
+		t.Fatalf("after its first failure the run is %s, want starting", state)
+	}
+	h.crash(1, 0, raised, "")
+	if state := h.stateAfter(0); state != spec.Queued {
 		t.Fatalf("before its back-off is over the run is %s, want queued", state)
 	}
 	if state := h.stateAfter(time.Hour + time.Second); state != spec.Starting {

@@ -35,12 +35,8 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	for _, node := range s.nodes {
 		s.join(node, simulatedSlots)
 	}
-	s.write(func(tx *store.Tx) error { return tx.SetQuota("ada", new(quota)) })
+	s.write(func(tx *store.Tx) error { return tx.SetQuota(store.Quota{UserName: "ada", Slots: new(quota)}) })
 	return s
-}
-
-func (s *simulation) unfinished() []store.Run {
-	return s.runs(spec.Queued, spec.Starting, spec.Running, spec.Stopping)
 }
 
 // disturb does one thing that users and machines do.
@@ -61,8 +57,7 @@ func (s *simulation) disturb() {
 		s.seen["cancel"]++
 	case chance == 13 && s.away[node] == 0:
 		s.away[node] = 1 + s.rng.IntN(4)
-		must(0, s.registry.Disconnect(s.Context(), node, 1))
-		must(0, s.registry.LoseAbsentNodes(s.Context(), 2))
+		s.lose(node)
 		s.seen["loss"]++
 	}
 }

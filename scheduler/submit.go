@@ -1,20 +1,17 @@
 package scheduler
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
+	"ringside/scheduler/lifecycle"
 	"ringside/spec"
 	"ringside/store"
 )
 
 // ErrKeyReused is returned when an idempotency key comes back with another spec.
 var ErrKeyReused = errors.New("use a new key for a new run")
-
-const reasonSubmitted = "waiting to be placed"
 
 // Submit queues a run for a user. If key is not empty and the user has submitted
 // with it before, it returns that run instead. A fault in the spec is a [spec.Invalid].
@@ -31,11 +28,11 @@ func (s *Scheduler) Submit(ctx context.Context, user string, doc *spec.Document,
 }
 
 func submit(tx *store.Tx, user string, doc *spec.Document, key string) (*store.Run, error) {
-	if err := checkInputs(tx.Reader, doc); err != nil {
-		return nil, err
+	if doc.Spec.Matrix != nil {
+		return nil, doc.Errorf("matrix", "makes a group of runs, and this route makes one run; send it to POST /api/v1/groups")
 	}
 	run := &store.Run{Name: doc.Spec.Name, Kind: doc.Spec.Kind, UserName: user, Priority: doc.Spec.Priority,
-		State: spec.Queued, Reason: reasonSubmitted, Spec: doc.Spec}
+		State: spec.Queued, Reason: spec.ReasonSubmitted, Spec: doc.Spec}
 	if key != "" {
 		earlier, err := tx.RunByRequestKey(user, key)
 		switch {
@@ -43,38 +40,60 @@ func submit(tx *store.Tx, user string, doc *spec.Document, key string) (*store.R
 			run.RequestKey = &key
 		case err != nil:
 			return nil, err
-		case !sameSpec(earlier.Spec, doc.Spec):
+		case !earlier.SubmittedAs(&doc.Spec):
 			return nil, fmt.Errorf("that Idempotency-Key made run %d, whose spec differs; %w", earlier.ID, ErrKeyReused)
 		default:
 			return earlier, nil
 		}
 	}
-	return run, tx.AddRun(run)
+	if len(doc.Spec.After) > 0 {
+		return submitDependent(tx, user, doc, key)
+	}
+	capped, err := vetSpec(tx.Reader, user, doc)
+	if err != nil {
+		return nil, err
+	}
+	run.SetSpec(capped)
+	if err := lifecycle.AvoidAwaitedNodes(tx, run); err != nil {
+		return nil, err
+	}
+	if doc.Held {
+		run.HeldBy = &store.Holder{User: user}
+	}
+	if err := tx.AddRun(run); err != nil {
+		return nil, err
+	}
+	return run, keepSubmitEnv(tx, user, doc, run.ID)
 }
 
-func sameSpec(a, b spec.Spec) bool {
-	encodedA, errA := json.Marshal(a)
-	encodedB, errB := json.Marshal(b)
-	return errA == nil && errB == nil && bytes.Equal(encodedA, encodedB)
-}
-
-// checkInputs makes sure that the nodes will be able to get every file that the spec names.
-func checkInputs(r store.Reader, doc *spec.Document) error {
-	for _, in := range doc.Spec.Inputs() {
-		if in.Path.IsRelative() {
-			return doc.Errorf(in.Field, "%q is a relative path, which the server cannot read; upload the file with POST /api/v1/blobs "+
-				"and give its ref, or give an absolute path on the nodes", *in.Path)
-		}
-		if !in.Path.IsBlob() {
-			continue
-		}
-		_, err := r.Blob(string(*in.Path))
+// submitDependent makes a run with after, which is a stage with no group.
+func submitDependent(tx *store.Tx, user string, doc *spec.Document, key string) (*store.Run, error) {
+	suite, err := spec.NewSuite([]*spec.Document{doc})
+	if err != nil {
+		return nil, err
+	}
+	stages, err := addStages(tx, user, suite, nil)
+	if err != nil {
+		return nil, err
+	}
+	id := stages[0].ID
+	// The first step stores the run. A second cancels it, if a dependency has failed already.
+	for {
+		stage, err := tx.UnsettledStage(nil, id)
 		if errors.Is(err, store.ErrNotFound) {
-			return doc.Errorf(in.Field, "names a blob that this server does not have; upload the file with POST /api/v1/blobs")
+			break
 		}
 		if err != nil {
-			return err
+			return nil, err
+		}
+		if _, err := settleStage(tx, stage, partRuns); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	if key != "" {
+		if err := tx.SetRequestKey(id, key, &doc.Spec); err != nil {
+			return nil, err
+		}
+	}
+	return tx.Run(id)
 }

@@ -51,6 +51,7 @@ func (v *view) refreshUnjudged(r store.Reader) error {
 
 // holdForVerdicts adds the unjudged attempts to a snapshot, as runs that are stopping and
 // still have their slots. It leaves out those whose hold is over, which frees their users' quotas too.
+// A run that may restart is in the snapshot already, however long its verdict takes.
 func (v *view) holdForVerdicts(c *placement.Cluster, leadingSince time.Time) {
 	if len(v.unjudged) == 0 {
 		return
@@ -58,7 +59,7 @@ func (v *view) holdForVerdicts(c *placement.Cluster, leadingSince time.Time) {
 	c.Nodes = slices.Clone(c.Nodes)
 	for runID, u := range v.unjudged {
 		until := u.heldUntil(leadingSince)
-		if !until.After(c.Now) {
+		if !until.After(c.Now) || v.runs[runID].mayRestart() {
 			continue
 		}
 		running := v.runs[runID].running()
@@ -66,18 +67,21 @@ func (v *view) holdForVerdicts(c *placement.Cluster, leadingSince time.Time) {
 		running.EndsBy = until
 		c.Running = append(c.Running, running)
 		for _, allocation := range u.allocations {
-			if i, known := findNode(c.Nodes, allocation.Node); known {
-				holdSlots(&c.Nodes[i], runID, allocation.Slots)
+			if i, known := placement.FindNode(c.Nodes, allocation.Node); known {
+				holdAgain(&c.Nodes[i], runID, allocation)
 			}
 		}
 	}
 }
 
-// holdSlots gives a run those of the slots that are free. It copies the node's lists, which the view shares.
-func holdSlots(node *placement.Node, runID int64, slots []int) {
-	free := slices.DeleteFunc(slices.Clone(node.Free), func(slot int) bool { return slices.Contains(slots, slot) })
+// holdAgain gives a run what is free of an allocation. It copies the node's lists, which the view shares.
+func holdAgain(node *placement.Node, runID int64, allocation store.Allocation) {
+	free := slices.DeleteFunc(slices.Clone(node.Free), func(slot int) bool { return slices.Contains(allocation.Slots, slot) })
 	held := placement.Holding{Run: runID, Slots: len(node.Free) - len(free)}
-	if held.Slots == 0 {
+	if allocation.State == store.AllocationDone {
+		held.Resources = allocation.Resources
+	}
+	if held.Slots == 0 && held.Resources.IsZero() {
 		return
 	}
 	node.Free = free

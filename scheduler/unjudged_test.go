@@ -100,7 +100,7 @@ func TestNoRunIsPreemptedWhileItIsJudged(t *testing.T) {
 func TestASlowVerdictKeepsSlotsAndQuotaOnlyForSeconds(t *testing.T) {
 	t.Parallel()
 	h := newVerdictHarness(t, testdb.SQLite(t), "n1")
-	h.write(func(tx *store.Tx) error { return tx.SetQuota("bob", new(1)) })
+	h.write(func(tx *store.Tx) error { return tx.SetQuota(store.Quota{UserName: "bob", Slots: new(1)}) })
 	h.submit("bob", "nodes: 1")
 	h.submit("bob", "nodes: 1")
 	h.wantStates("at first", spec.Starting, spec.Queued)

@@ -8,16 +8,23 @@ import (
 	"ringside/scheduler/placement"
 	"ringside/spec"
 	"ringside/store"
+	"ringside/wire"
 )
 
-// view is the nodes and the unfinished runs. It follows the cluster's stream, so
+// view is the nodes and the unfinished runs that are not gated. It follows the cluster's stream, so
 // a cycle reads only what has changed since the one before.
 type view struct {
 	cursor   int64
 	nodes    []placement.Node // by [placement.CompareNames]
 	runs     map[int64]*tracked
-	quotas   map[string]int
-	unjudged map[int64]*unjudged // by run
+	quotas   map[string]store.Quota
+	unjudged map[int64]*unjudged    // by run
+	suspects map[string]*store.Node // the nodes that have a test
+
+	// These are of the latest refresh.
+	changedGated map[int64]int // how many gated runs have changed, by stage
+	admissions   []admission
+	barred       map[int64]string // the queued runs that their stages keep from starting, with any reason to give
 }
 
 // tracked is an unfinished run, with its current attempt.
@@ -27,6 +34,9 @@ type tracked struct {
 	overtaken      int
 	reservingSince time.Time // zero until slots are kept for it
 	explainedAt    time.Time // when its waiting reason was last written
+	// allocations are those of the attempt numbered allocatedIn. They are nil unless a hold or a replacement needs them.
+	allocations []placement.Allocation
+	allocatedIn int
 }
 
 // remember keeps what the next plan needs to know of a decision.
@@ -57,12 +67,16 @@ func (v *view) refresh(r store.Reader) error {
 	v.cursor = changes.Cursor
 	if changes.Afresh {
 		v.nodes = nil
+		v.suspects = map[string]*store.Node{}
 		v.runs = map[int64]*tracked{}
 	}
 	for i := range changes.Nodes {
 		v.setNode(&changes.Nodes[i])
 	}
-	return v.refreshRuns(r, changes)
+	if err := v.refreshRuns(r, changes); err != nil {
+		return err
+	}
+	return v.refreshStages(r)
 }
 
 func (v *view) refreshRuns(r store.Reader, changes store.Changes) error {
@@ -71,8 +85,12 @@ func (v *view) refreshRuns(r store.Reader, changes store.Changes) error {
 		return err
 	}
 	unfinished := map[int64]bool{}
+	v.changedGated = map[int64]int{}
 	for _, run := range runs {
-		if run.State.Ended() {
+		if run.Gated {
+			v.changedGated[*run.StageID]++
+		}
+		if run.Gated || run.State.Ended() {
 			continue
 		}
 		unfinished[run.ID] = true
@@ -90,7 +108,7 @@ func (v *view) refreshRuns(r store.Reader, changes store.Changes) error {
 
 func changedRuns(r store.Reader, changes store.Changes) ([]store.Run, error) {
 	if changes.Afresh {
-		return r.Runs(store.RunFilter{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}})
+		return r.Runs(store.RunFilter{States: []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}, Ungated: true})
 	}
 	return r.RunsNumbered(changes.Runs)
 }
@@ -103,30 +121,39 @@ func (v *view) setRun(r store.Reader, run *store.Run) (err error) {
 	}
 	t.Run = run
 	t.Attempt = nil
+	if run.Held() {
+		t.reservingSince = time.Time{}
+	}
 	if run.State == spec.Queued {
-		return nil
+		return t.refreshAllocations(r)
 	}
 	t.overtaken = 0
 	t.reservingSince = time.Time{}
 	t.Attempt, err = r.CurrentAttempt(run)
-	return err
-}
-
-func findNode(nodes []placement.Node, name string) (int, bool) {
-	return slices.BinarySearchFunc(nodes, name, func(n placement.Node, name string) int { return placement.CompareNames(n.Name, name) })
+	if err != nil {
+		return err
+	}
+	return t.refreshAllocations(r)
 }
 
 func (v *view) setNode(node *store.Node) {
-	i, known := findNode(v.nodes, node.Name)
+	i, known := placement.FindNode(v.nodes, node.Name)
 	if !known {
 		v.nodes = slices.Insert(v.nodes, i, placement.Node{})
 	}
 	v.nodes[i] = placementNode(node)
+	if node.Test == nil {
+		delete(v.suspects, node.Name)
+	} else {
+		v.suspects[node.Name] = node
+	}
 }
 
 func placementNode(n *store.Node) placement.Node {
-	node := placement.Node{Name: n.Name, Device: n.Device, Slots: n.Slots, Free: n.Free(), Labels: n.Labels, Connected: n.Connected}
+	node := placement.Node{Name: n.Name, Device: n.Device, Slots: n.Slots, Offered: n.Offered, Free: n.Free(), Labels: n.Labels, Connected: n.Connected}
 	node.State, node.Reason = n.State()
+	node.Revision = n.Revision
+	node.RunsImages = n.Revision >= wire.RevisionImages && n.Labels[spec.ApptainerLabel] != ""
 	if node.Reason == "" {
 		node.Reason = whyWithheld(n)
 	}
@@ -134,14 +161,26 @@ func placementNode(n *store.Node) placement.Node {
 		node.Indexes = append(node.Indexes, device.Index)
 	}
 	for _, slot := range n.Held {
-		i := slices.IndexFunc(node.Held, func(h placement.Holding) bool { return h.Run == slot.RunID })
-		if i < 0 {
-			i = len(node.Held)
-			node.Held = append(node.Held, placement.Holding{Run: slot.RunID})
-		}
-		node.Held[i].Slots++
+		holdingOf(&node, slot.RunID).Slots++
+	}
+	for _, claim := range n.Claims {
+		held := holdingOf(&node, claim.RunID)
+		held.Resources = held.Resources.Plus(claim.Resources)
+	}
+	if n.Test != nil {
+		keepOut(&node, n.Test)
 	}
 	return node
+}
+
+// holdingOf finds a run's holding on a node, or adds it.
+func holdingOf(node *placement.Node, runID int64) *placement.Holding {
+	i := slices.IndexFunc(node.Held, func(h placement.Holding) bool { return h.Run == runID })
+	if i < 0 {
+		i = len(node.Held)
+		node.Held = append(node.Held, placement.Holding{Run: runID})
+	}
+	return &node.Held[i]
 }
 
 // whyWithheld is empty if the node offers all its slots.
@@ -161,24 +200,47 @@ func whyWithheld(n *store.Node) string {
 }
 
 func (v *view) snapshot(now, leadingSince time.Time, topology string) placement.Cluster {
-	c := placement.Cluster{Now: now, Nodes: v.nodes, Quotas: v.quotas, Topology: topology, MaxPlaced: maxPlacedPerWrite}
+	c := placement.Cluster{Now: now, Nodes: v.nodes, Topology: topology, MaxPlaced: maxPlacedPerWrite}
+	setQuotas(&c, v.quotas)
+	c.Queue = make([]placement.Request, 0, v.countQueued()) // Growing a long queue would be most of a cycle's garbage.
 	for _, t := range v.runs {
 		switch {
+		case t.Attempt == nil && (t.Run.Held() || v.isBarred(t.Run.ID)):
 		case t.Attempt == nil:
-			c.Queue = append(c.Queue, t.request(now))
+			request := t.request(now)
+			request.Hold = t.hold(now)
+			c.Queue = append(c.Queue, request)
+		case t.mayRestart():
+			c.Running = append(c.Running, t.restarting())
+			if t.Attempt.Outcome == spec.Failed && !t.Run.Spec.Preemptible {
+				c.Failing = append(c.Failing, t.requestForSpare(now))
+			}
 		case v.unjudged[t.Run.ID] == nil:
 			c.Running = append(c.Running, t.running())
+			if t.wantsSpare(now) {
+				c.Replacements = append(c.Replacements, t.replacement(now))
+			}
 		}
 	}
 	v.holdForVerdicts(&c, leadingSince)
 	return c
 }
 
+func (v *view) countQueued() (count int) {
+	for _, t := range v.runs {
+		if t.Attempt == nil {
+			count++
+		}
+	}
+	return count
+}
+
 func (t *tracked) request(now time.Time) placement.Request {
 	run := t.Run
 	request := placement.Request{
 		Run: run.ID, User: run.UserName, Priority: run.Priority, Spec: &run.Spec,
-		Avoid: run.Retry.Avoid, Overtaken: t.overtaken, ReservingSince: t.reservingSince,
+		QueuedAt: int64(max(run.CreatedAt, run.Retry.EligibleAt, run.Retry.RequeuedAt)),
+		Avoid:    run.Retry.Avoid, Overtaken: t.overtaken, ReservingSince: t.reservingSince,
 	}
 	for _, held := range run.HeldFiles {
 		request.Prefer = append(request.Prefer, held.Node)
@@ -192,8 +254,8 @@ func (t *tracked) request(now time.Time) placement.Request {
 func (t *tracked) running() placement.Running {
 	run := t.Run
 	running := placement.Running{
-		Run: run.ID, User: run.UserName, Priority: run.Priority, Slots: run.Spec.QuotaSlots(),
-		Preemptible: run.Spec.Preemptible, Grace: time.Duration(*run.Spec.Grace),
+		Run: run.ID, User: run.UserName, Priority: run.Priority, Slots: run.Spec.QuotaSlots(), Stated: run.Spec.Stated(run.Spec.QuotaSlots()),
+		Preemptible: run.Spec.Preemptible, Requeues: run.Spec.Requeue, Grace: time.Duration(*run.Spec.Grace),
 		Since: t.Attempt.PlacedAt.Time(), Stopping: t.Attempt.Outcome != "",
 	}
 	switch {
@@ -201,6 +263,17 @@ func (t *tracked) running() placement.Running {
 		running.EndsBy = t.Attempt.StoppedAt.Time().Add(running.Grace)
 	case t.Attempt.Deadline != nil:
 		running.EndsBy = t.Attempt.Deadline.Time().Add(running.Grace)
+	}
+	return running
+}
+
+// restarting is [tracked.running] for an attempt that another may follow. Its end frees its slots only for a run that may preempt it.
+func (t *tracked) restarting() placement.Running {
+	running := t.running()
+	running.Keeps = t.allocationsAndSpare()
+	if !running.Preemptible {
+		running.Stopping = false
+		running.EndsBy = time.Time{}
 	}
 	return running
 }

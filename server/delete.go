@@ -19,9 +19,9 @@ func checkDeletable(r store.Reader, run *store.Run) error {
 	if !run.State.Ended() {
 		return fmt.Errorf("run %d is %s; cancel it first: %w", run.ID, run.State, store.ErrConflict)
 	}
-	slot, err := r.FirstSlotOf(run.ID)
+	open, err := r.OpenAllocationOf(run.ID)
 	if err == nil {
-		return fmt.Errorf("run %d may still have processes on %s, which is lost; wait for it, or remove the node: %w", run.ID, slot.Node, store.ErrConflict)
+		return fmt.Errorf("run %d may still have processes on %s, which is lost; wait for it, or remove the node: %w", run.ID, open.Node, store.ErrConflict)
 	}
 	if !errors.Is(err, store.ErrNotFound) {
 		return err

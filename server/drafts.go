@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"ringside/scheduler"
 	"ringside/spec"
+	"ringside/store"
 	"ringside/verdict"
 )
 
@@ -19,40 +21,66 @@ func (s *Server) OfferNodes(ctx context.Context, choice spec.NodeChoice) (spec.N
 	return verdict.OfferNodes(nodes, choice), nil
 }
 
-// Review finds the errors in a user's spec or suite, and runs nothing.
-func (s *Server) Review(ctx context.Context, user string, text []byte) (spec.Review, error) {
-	review := spec.Review{Errors: []spec.FieldError{}, Uploads: []string{}}
-	docs, err := spec.ParseAll(text)
+// Review finds the errors for which a user's spec or suite would be refused, and runs nothing.
+func (s *Server) Review(ctx context.Context, token *store.Token, text []byte) (spec.Review, error) {
+	draft := spec.ReadSuiteDraft(text)
+	review := spec.Review{Errors: []spec.FieldError{}, Uploads: relativePaths(draft.Documents)}
+	suite, err := s.Prepare(ctx, token, draft)
+	if err == nil {
+		err = s.Scheduler.Vet(ctx, token.UserName, suite.Stages)
+	}
+	if invalid, ok := errors.AsType[spec.Invalid](err); ok {
+		review.Errors = invalid
+		return review, nil
+	}
 	if err != nil {
-		return withErrors(review, err)
+		return spec.Review{}, err
 	}
-	var found []error
-	for _, doc := range docs {
-		for _, in := range doc.Spec.Inputs() {
-			if !in.Path.IsRelative() {
-				continue
-			}
-			path := string(*in.Path)
-			found = append(found, doc.Errorf(in.Field, "%q is a relative path, which the server cannot read; upload it, or give an absolute path on the nodes", path))
-			if !slices.Contains(review.Uploads, path) {
-				review.Uploads = append(review.Uploads, path)
-			}
-		}
-		if err := s.Secrets.Conceal(ctx, user, doc); err != nil {
-			found = append(found, err)
-		}
-	}
-	return withErrors(review, found...)
+	review.Warnings, err = store.Get(ctx, s.Store, func(r store.Reader) ([]spec.FieldError, error) { return findWarnings(r, draft.Documents) })
+	return review, err
 }
 
-// withErrors adds errors to a review. It fails on one that is not about the spec.
-func withErrors(review spec.Review, errs ...error) (spec.Review, error) {
-	for _, err := range errs {
-		invalid, ok := errors.AsType[spec.Invalid](err)
-		if !ok {
-			return spec.Review{}, err
+func relativePaths(docs []*spec.Document) []string {
+	paths := []string{}
+	for _, doc := range docs {
+		for _, in := range doc.Spec.Inputs() {
+			if in.Path.IsRelative() && !slices.Contains(paths, string(*in.Path)) {
+				paths = append(paths, string(*in.Path))
+			}
 		}
-		review.Errors = append(review.Errors, invalid...)
 	}
-	return review, nil
+	return paths
+}
+
+// findWarnings lists what valid specs are unlikely to mean.
+func findWarnings(r store.Reader, docs []*spec.Document) ([]spec.FieldError, error) {
+	var warnings []spec.FieldError
+	for _, doc := range docs {
+		if bench := doc.Spec.Bench; bench != nil && bench.MinBytes < bench.MaxBytes && len(bench.Sizes()) == 1 {
+			warnings = append(warnings, doc.Fault("bench.max_bytes", "is passed by the first step from %v, so only that size is measured; %s", bench.MinBytes, smallerSteps(bench)))
+		}
+		source, err := scheduler.ResumedRun(r, &doc.Spec)
+		if err != nil {
+			return nil, err
+		}
+		if source == nil || !source.State.Ended() {
+			continue
+		}
+		files, err := r.Checkpoint(source.ID)
+		if err != nil {
+			return nil, err
+		}
+		if len(files) == 0 {
+			warnings = append(warnings, doc.Fault("train.resume", "names run %d, which left no checkpoint on the server, so this run will fail; "+
+				"if that one had a checkpoint_dir, give the same", source.ID))
+		}
+	}
+	return warnings, nil
+}
+
+func smallerSteps(bench *spec.Bench) string {
+	if bench.Factor == 1 {
+		return fmt.Sprintf("set factor: 2, or a step_bytes below %v", bench.StepBytes)
+	}
+	return "raise it, or use a smaller factor"
 }

@@ -36,7 +36,7 @@ func (s *Server) tidyEvery() time.Duration {
 
 func (s *Server) tidy(ctx context.Context) {
 	s.repeat(ctx, s.tidyEvery(), "could not tidy the database", func() error {
-		return errors.Join(s.Store.Write(ctx, (*store.Tx).SeeConnectedNodes), s.expireRuns(ctx), s.Store.Tidy(ctx))
+		return errors.Join(s.Store.Write(ctx, (*store.Tx).SeeConnectedNodes), s.Lifecycle.ReviewBlames(ctx), s.expireRuns(ctx), s.Store.Tidy(ctx))
 	})
 }
 

@@ -1,8 +1,6 @@
 package spec
 
-import (
-	"time"
-)
+import "time"
 
 // Change is one entry of the audit record.
 type Change struct {
@@ -11,6 +9,7 @@ type Change struct {
 	Token  string    `json:"token" doc:"The name of the token that made it."`
 	Action string    `json:"action" doc:"The route's operation id, such as cancelRun."`
 	Target string    `json:"target" doc:"The path of what was changed."`
+	Detail string    `json:"detail,omitempty" doc:"What its action and target do not say, such as a quota's numbers or why a backup failed."`
 }
 
 // ChangeList is one page of the audit record, newest first.

@@ -42,6 +42,7 @@ type Bench struct {
 	Iters      int        `json:"iters,omitempty" minimum:"1" maximum:"1000000000" doc:"Timed operations for each size (-n). Default: 20."`
 	Warmup     *int       `json:"warmup,omitempty" minimum:"0" maximum:"1000000000" doc:"Untimed operations before the sweep (-w). Default: 1."`
 	AggIters   int        `json:"agg_iters,omitempty" minimum:"1" maximum:"1024" doc:"Operations issued together in each iteration (-m). Default: 1."`
+	Repeats    int        `json:"repeats,omitempty" minimum:"1" maximum:"1000" doc:"Times that each size's iterations are timed; a rank's time is the median. nccl-tests has no such flag. Default: 1."`
 	Cycles     int        `json:"cycles,omitempty" minimum:"1" maximum:"100000" doc:"Times that the whole sweep is run (-N). Default: 1."`
 	DType      string     `json:"dtype,omitempty" enum:"int8,uint8,int32,uint32,int64,uint64,half,bfloat16,float,double,all" doc:"Element type (-d). Default: float."`
 	Op         string     `json:"op,omitempty" enum:"sum,prod,min,max,avg,all" doc:"Reduction (-o). Default: sum."`

@@ -24,29 +24,16 @@ func (c *Comm) fillDefaults(ranksPerNode int) {
 
 func (c *Comm) validate(p *problems, ranks int) {
 	switch {
-	case !c.Hierarchical:
-		if c.GroupSize != 0 && ranks%c.GroupSize != 0 {
-			p.add("comm.group_size", "%d does not divide %d ranks; use %s", c.GroupSize, ranks, groupSizes(ranks))
-		}
-	case ranks == 1:
+	case c.Hierarchical && ranks == 1:
 		p.add("comm.hierarchical", "needs more than one rank; raise nodes or ranks_per_node, or remove it")
-	case c.GroupSize == 1:
+	case c.Hierarchical && c.GroupSize == 1:
 		p.add("comm.group_size", "is 1 (it defaults to ranks_per_node), which leaves nothing to group; use %s", groupSizes(ranks))
-	case ranks%c.GroupSize != 0:
+	case c.GroupSize != 0 && ranks%c.GroupSize != 0:
 		p.add("comm.group_size", "%d does not divide %d ranks; use %s", c.GroupSize, ranks, groupSizes(ranks))
 	}
 }
 
 // groupSizes lists, for a message, the smallest sizes that split ranks into equal groups.
 func groupSizes(ranks int) string {
-	var sizes []string
-	for k := 2; k < ranks && len(sizes) < 6; k++ {
-		if ranks%k == 0 {
-			sizes = append(sizes, strconv.Itoa(k))
-		}
-	}
-	if sizes == nil {
-		return strconv.Itoa(ranks)
-	}
-	return orList(sizes)
+	return cmp.Or(divisorsBetween(ranks, 2, ranks-1), strconv.Itoa(ranks))
 }

@@ -33,6 +33,9 @@ func (c *Command) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &c.Args)
 }
 
+// joinedScript is the script with its continued lines joined.
+func (c Command) joinedScript() string { return strings.ReplaceAll(c.Script, "\\\n", " ") }
+
 // title is the start of the command line, short enough for a table.
 func (c Command) title() string {
 	line := c.Script

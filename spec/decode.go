@@ -13,8 +13,9 @@ import (
 // after an error, knows each key's dotted name and enforces the struct tags.
 type decoder struct {
 	problems
-	origins map[*yaml.Node]string // nodes that came from flags
-	budget  int                   // bytes left to visit, which aliases could otherwise multiply
+	origins  map[*yaml.Node]string // nodes that came from flags
+	budget   int                   // bytes left to visit, which aliases could otherwise multiply
+	misspelt []string              // the keys that unknown ones seem to stand for
 }
 
 func newDecoder() *decoder {
@@ -85,6 +86,7 @@ func (d *decoder) decode(node *yaml.Node, v reflect.Value, field string, tag ref
 		if d.expect(node, yaml.ScalarNode, field, "a single value (put it in quotes if it holds a colon or a bracket)") {
 			if err := setScalar(node, v, tag); err != nil {
 				d.add(field, "%s %v", describe(node), err)
+				v.SetZero()
 			}
 		}
 	}
@@ -126,7 +128,10 @@ func (d *decoder) decodeStruct(node *yaml.Node, v reflect.Value, parent string) 
 		d.at[field] = d.position(e.key)
 		i := slices.Index(keys, e.key.Value)
 		if i < 0 {
-			settled[nearest(e.key.Value, keys)] = true
+			if meant := nearest(e.key.Value, keys); meant != "" {
+				settled[meant] = true
+				d.misspelt = append(d.misspelt, join(parent, meant))
+			}
 			d.add(field, "is not a known key; %s", suggestKey(e.key.Value, keys))
 			continue
 		}

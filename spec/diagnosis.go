@@ -1,8 +1,6 @@
 package spec
 
-import (
-	"time"
-)
+import "time"
 
 // Limits that keep a diagnosis's orders and result small.
 const (

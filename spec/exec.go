@@ -3,6 +3,7 @@ package spec
 // Exec asks for a command beside a running rank, in its environment.
 type Exec struct {
 	Rank    int      `json:"rank,omitempty" minimum:"0" doc:"Default: 0."`
+	Node    string   `json:"node,omitempty" doc:"In place of rank: one of the run's nodes, which under launch: leader need have no rank."`
 	Command []string `json:"command" minItems:"1" doc:"The program and its arguments. Its standard input is empty."`
 }
 

@@ -88,10 +88,11 @@ func (s *Spec) validateExpect(p *problems) {
 		p.add("expect", "has %d entries; use at most %d", len(s.Expect), maxExpectations)
 	}
 	for i, e := range s.Expect {
-		field, kinds := fmt.Sprintf("expect[%d]", i), 0
+		field := fmt.Sprintf("expect[%d]", i)
 		if size := len(fmt.Sprint(e.When)); size > maxWhenBytes {
 			p.add(field+".when", "has %d bytes of labels and values; use at most %d", size, maxWhenBytes)
 		}
+		kinds := 0
 		for _, given := range []bool{e.BusBW != nil, e.Log != nil, e.Metric != nil, e.Baseline != nil} {
 			if given {
 				kinds++

@@ -30,7 +30,8 @@ func (f Float) appendJSON(b []byte) []byte {
 
 // UnmarshalJSON reads a number, or a string that spells one that is not finite.
 func (f *Float) UnmarshalJSON(data []byte) error {
-	text, quoted := data, len(data) >= 2 && data[0] == '"'
+	text := data
+	quoted := len(data) >= 2 && data[0] == '"'
 	if quoted {
 		text = data[1 : len(data)-1]
 	}

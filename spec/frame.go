@@ -13,13 +13,14 @@ const (
 	FrameLog       FrameType = "log"        // a [LogChunk]
 	FrameMetrics   FrameType = "metrics"    // [Metrics], holding only the new points
 	FrameSweepRow  FrameType = "sweep_row"  // a [SweepRow]
+	FrameGroup     FrameType = "group"      // a [Group] without its runs, for followers that ask for these
 )
 
 // Frame is one message of the stream.
 type Frame struct {
 	Cursor string          `json:"cursor" doc:"Pass it as after to resume behind this frame."`
-	Type   FrameType       `json:"type" enum:"run,run_change,node,log,metrics,sweep_row"`
-	Run    string          `json:"run" doc:"Empty in a node frame."`
+	Type   FrameType       `json:"type" enum:"run,run_change,node,log,metrics,sweep_row,group"`
+	Run    string          `json:"run" doc:"Empty in a node frame and a group frame."`
 	Data   json.RawMessage `json:"data"`
 }
 

@@ -1,19 +1,18 @@
 package spec
 
-import (
-	"time"
-)
+import "time"
 
 // NodeHistory is what happened to a node lately.
 type NodeHistory struct {
 	Events []NodeEvent   `json:"events" doc:"Newest first."`
 	Runs   []NodeAttempt `json:"runs" doc:"The attempts that were placed on it, newest first."`
+	Blames []Blame       `json:"blames" doc:"The verdicts that named it, newest first."`
 }
 
 // NodeEvent is one change to a node's state or health.
 type NodeEvent struct {
 	At     time.Time `json:"at"`
-	Type   string    `json:"type" enum:"drained,resumed,finding,cleared,lost" doc:"cleared is the end of a finding."`
+	Type   string    `json:"type" enum:"drained,resumed,finding,cleared,lost,returned" doc:"cleared is the end of a finding, and returned of a loss."`
 	Code   string    `json:"code,omitempty" doc:"The finding's."`
 	Text   string    `json:"text"`
 	Advice string    `json:"advice,omitempty"`
@@ -21,11 +20,12 @@ type NodeEvent struct {
 
 // The types of [NodeEvent].
 const (
-	NodeEventDrained = "drained"
-	NodeEventResumed = "resumed"
-	NodeEventFinding = "finding"
-	NodeEventCleared = "cleared"
-	NodeEventLost    = "lost"
+	NodeEventDrained  = "drained"
+	NodeEventResumed  = "resumed"
+	NodeEventFinding  = "finding"
+	NodeEventCleared  = "cleared"
+	NodeEventLost     = "lost"
+	NodeEventReturned = "returned"
 )
 
 // NodeAttempt is an attempt that was placed on a node.

@@ -24,8 +24,11 @@ func (s *Spec) RanksBefore(nodes int) int {
 	return ranks
 }
 
-// Admits reports whether hosts and selector let the run use a node.
+// Admits reports whether hosts, exclude and selector let the run use a node.
 func (s *Spec) Admits(node string, labels map[string]string) bool {
+	if slices.Contains(s.Exclude, node) {
+		return false
+	}
 	return (len(s.Hosts) == 0 || slices.Contains(s.Hosts, node)) && Selects(s.Selector, labels)
 }
 
@@ -77,9 +80,18 @@ func (s *Spec) validateHosts(p *problems) {
 		p.add("ranks_per_node", "is %d but the hosts have up to %d slots; remove it", s.RanksPerNode, slices.Max(s.HostSlots))
 	default:
 		for i, devices := range s.HostDevices {
-			if distinct := len(slices.Compact(slices.Sorted(slices.Values(devices)))); distinct == 0 || distinct != len(devices) || distinct != s.HostSlots[i] {
+			distinct := len(slices.Compact(slices.Sorted(slices.Values(devices))))
+			if distinct == 0 || distinct != len(devices) || distinct != s.HostSlots[i] {
 				p.add(fmt.Sprintf("host_devices[%d]", i), "must list one device for each of the host's ranks, and none twice")
 			}
 		}
 	}
+}
+
+// RanksOn is the number of ranks, readers aside, on the node in a place of the run.
+func (s *Spec) RanksOn(place int) int {
+	if place < len(s.HostSlots) {
+		return s.HostSlots[place]
+	}
+	return s.RanksPerNode
 }

@@ -56,7 +56,9 @@ func (s *Spec) HasLauncher() bool { return s.Launch == LaunchPerNode || s.Launch
 func (s *Spec) HasProfile(profile string) bool { return slices.Contains(s.Profiles, profile) }
 
 func (s *Spec) validateLaunch(p *problems) {
-	if launcher, launch := s.launcher(); s.Launch == LaunchPerRank && (launch == LaunchPerNode || (launch == LaunchLeader && s.Ranks() > 1)) {
+	launcher, launch := s.launcher()
+	needsOwnLaunch := launch == LaunchPerNode || launch == LaunchLeader && s.Ranks() > 1
+	if s.Launch == LaunchPerRank && needsOwnLaunch {
 		p.add("command", "runs %s, which starts ranks itself, and launch: per_rank would start it once for each rank; "+
 			"set launch: %s, or leave %[1]s out and name the script's own interpreter", launcher, launch)
 	}
@@ -66,7 +68,8 @@ func (s *Spec) validateLaunch(p *problems) {
 	if len(s.Wrapper) > 0 && s.Wrapper[0] == "" {
 		p.add("wrapper", "starts with an empty word; name a program, as in [conda, run, -n, torch]")
 	}
-	if flags, is := torchrun.Parse(s.simpleCommand()); is && s.Launch == LaunchPerNode && flags.Hangs(s.Nodes) {
+	flags, isTorchrun := torchrun.Parse(s.simpleCommand())
+	if isTorchrun && s.Launch == LaunchPerNode && flags.Hangs(s.Nodes) {
 		p.add("command", "runs torchrun --standalone, whose nodes never find each other, on %d nodes; remove --standalone", s.Nodes)
 	}
 }
@@ -85,17 +88,23 @@ func (s *Spec) simpleCommand() []string {
 	if len(s.Command.Args) > 0 {
 		return s.Command.Args
 	}
-	script := strings.TrimSpace(strings.ReplaceAll(s.Command.Script, "\\\n", " "))
+	script := strings.TrimSpace(s.Command.joinedScript())
 	if shellSeparators.MatchString(script) {
 		return nil
 	}
 	return strings.Fields(script)
 }
 
+// RunsLauncher reports whether the command runs a program that starts ranks itself, such as torchrun.
+func (s *Spec) RunsLauncher() bool {
+	name, _ := s.launcher()
+	return name != ""
+}
+
 // launcher finds a program in the command that starts ranks itself.
 func (s *Spec) launcher() (name, launch string) {
 	commands := [][]string{s.Command.Args}
-	for _, line := range shellSeparators.Split(strings.ReplaceAll(s.Command.Script, "\\\n", " "), -1) {
+	for _, line := range shellSeparators.Split(s.Command.joinedScript(), -1) {
 		commands = append(commands, strings.Fields(line))
 	}
 	for _, words := range commands {
@@ -105,20 +114,30 @@ func (s *Spec) launcher() (name, launch string) {
 		if len(words) == 0 {
 			continue
 		}
-		name = path.Base(words[0])
-		if strings.HasPrefix(name, "python") {
-			if i := slices.IndexFunc(words[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }); i > 0 && words[i] == "-m" {
-				name = words[i+1]
-			}
-		}
-		if asksOnly := len(words) == 2 && slices.Contains([]string{"--version", "--help", "env"}, words[1]); launchers[name] != "" && !asksOnly {
+		name = programOrModule(words)
+		asksOnly := len(words) == 2 && slices.Contains([]string{"--version", "--help", "env"}, words[1])
+		if launchers[name] != "" && !asksOnly {
 			return name, launchers[name]
 		}
 	}
 	return "", ""
 }
 
+// programOrModule names the program that some words run or, for python -m, its module.
+func programOrModule(words []string) string {
+	program := path.Base(words[0])
+	args := words[1:]
+	operand := slices.IndexFunc(args, func(word string) bool { return !strings.HasPrefix(word, "-") })
+	if strings.HasPrefix(program, "python") && operand > 0 && args[operand-1] == "-m" {
+		return args[operand]
+	}
+	return program
+}
+
 func (s *Spec) fillLaunchDefaults() {
+	if s.Slurm != nil {
+		s.Launch = cmp.Or(s.Launch, LaunchLeader)
+	}
 	s.Launch = cmp.Or(s.Launch, LaunchPerRank)
 	s.OnNonfinite = cmp.Or(s.OnNonfinite, NonfiniteContinue)
 	s.Name = cmp.Or(s.Name, s.Command.title())

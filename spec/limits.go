@@ -11,8 +11,8 @@ import (
 const (
 	// MaxExpandedBytes bounds a spec with its aliases written out, as JSON.
 	MaxExpandedBytes = 2 << 20
-	// maxSuiteBytes bounds the same for all the specs of one file.
-	maxSuiteBytes = 8 << 20
+	// MaxSuiteBytes bounds the same for all the specs of one file.
+	MaxSuiteBytes = 8 << 20
 	// maxSuiteSpecs bounds their number.
 	maxSuiteSpecs = 1000
 	// maxWordBytes is the longest argument or variable that Linux starts a program with.
@@ -26,10 +26,7 @@ const (
 func (d *Document) CheckSize() error {
 	p := problems{at: d.at}
 	d.Spec.validateSize(&p)
-	if len(p.list) > 0 {
-		return p.list
-	}
-	return nil
+	return p.err()
 }
 
 func (s *Spec) validateSize(p *problems) {
@@ -50,8 +47,13 @@ func (s *Spec) validateSize(p *problems) {
 		commandBytes += 1 + word(fmt.Sprintf("wrapper[%d]", i), len(arg))
 	}
 	envBytes := 0
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		envBytes += word("env."+name, len(name)+len("=")+len(s.Env[name]))
+	env := s.largestRun().Env
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		field := "env." + name
+		if s.Matrix[name] != nil {
+			field = "matrix." + name
+		}
+		envBytes += word(field, len(name)+len("=")+len(env[name]))
 	}
 	perNode := min(s.Processes(), s.RanksPerNode+s.ReadersPerNode)
 	if size := commandBytes + envBytes; size*perNode > maxLaunchBytesPerNode {

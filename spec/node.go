@@ -24,24 +24,40 @@ type Node struct {
 	Device    DeviceKind        `json:"device" enum:"cuda,cpu,rocm,ascend" doc:"What its slots are."`
 	Slots     int               `json:"slots"`
 	Free      int               `json:"free"`
-	Runs      []NodeRun         `json:"runs" doc:"The runs that hold its slots."`
+	Offered   Resources         `json:"offered,omitzero" doc:"Its cores and memory. Absent if its worker is too old to say."`
+	Taken     Resources         `json:"taken,omitzero" doc:"The cores and memory that are set aside for its runs."`
+	Runs      []NodeRun         `json:"runs" doc:"The runs that hold its slots, cores or memory."`
 	Labels    map[string]string `json:"labels"`
 	Devices   []Device          `json:"devices" doc:"Its GPUs, in slot order."`
 	Health    []Finding         `json:"health" doc:"What its worker found wrong."`
 	Withheld  []int             `json:"withheld,omitempty" doc:"The slots that take no new run, for a fault or for another program's process."`
 	Faults    []Finding         `json:"faults,omitempty" doc:"The findings that withhold its GPUs, or whose drain the breaker has put off."`
-	Findings  []Finding         `json:"findings,omitempty" doc:"Health and faults together, with none twice."`
+	Findings  []Finding         `json:"findings,omitempty" doc:"What is wrong with it now: health, faults and diagnosed, with none twice, and without the events from before it was resumed."`
+	Test      *NodeTest         `json:"test,omitempty" doc:"Set while it takes no new run because a verdict has made it a suspect."`
 	HeldBytes int64             `json:"held_bytes,omitempty" doc:"The size of the files that it holds for runs, because they could not be uploaded."`
 	Address   string            `json:"address" doc:"Where other nodes reach it."`
 	Version   string            `json:"version" doc:"Its worker's version."`
 	Deleted   bool              `json:"deleted,omitempty" doc:"Set in the last frame of a node that has been removed."`
 	LastSeen  time.Time         `json:"last_seen"`
+
+	DrainReason string      `json:"drain_reason,omitempty" doc:"Why it is drained. A lost node that has this stays drained when it returns."`
+	DrainDue    bool        `json:"drain_due,omitempty" doc:"Set while only the breaker keeps it in service."`
+	Diagnosed   *Finding    `json:"diagnosed,omitempty" doc:"What a diagnosis found wrong with it, until it is resumed or passes one that is as thorough."`
+	Resumed     *NodeResume `json:"resumed,omitempty" doc:"The last time that it was resumed."`
+}
+
+// NodeResume is an operator's word that a node may take runs again.
+type NodeResume struct {
+	At     time.Time `json:"at"`
+	User   string    `json:"user"`
+	Events []Finding `json:"events,omitempty" doc:"The events from before it, such as Xids, that health still lists."`
 }
 
 // NodeRun is one run's hold on a node.
 type NodeRun struct {
-	Run   string `json:"run"`
-	Slots []int  `json:"slots"`
+	Run   string    `json:"run"`
+	Slots []int     `json:"slots" doc:"Empty for a run on the CPUs of a GPU node."`
+	Taken Resources `json:"taken,omitzero"`
 }
 
 // Device is one GPU, or another accelerator.

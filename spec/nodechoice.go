@@ -7,6 +7,7 @@ type NodeChoice struct {
 	Nodes    int               `json:"nodes,omitempty" minimum:"1" doc:"As in a spec. It bears only on gpus_per_node."`
 	Hosts    []string          `json:"hosts,omitempty" doc:"Only these nodes."`
 	Selector map[string]string `json:"selector,omitempty" doc:"Labels that every node must have."`
+	Exclude  []string          `json:"exclude,omitempty" doc:"Not these nodes. Each entry is one name."`
 	Device   DeviceKind        `json:"device,omitempty" enum:"auto,cuda,cpu,rocm,ascend" doc:"Default: auto, which takes the GPU nodes if any is ready."`
 }
 

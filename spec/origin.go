@@ -25,7 +25,8 @@ func originOf(code string) Origin {
 		return OriginNetwork
 	case CauseBadInput, CauseBadSocketIfname, CauseCollectiveMismatch, CauseCUDAIllegalAccess, CauseCUDAOOM, CauseDeviceAssert, CauseDuplicateGPU,
 		CauseHostOOM, CauseInputBound, CauseLibraryMismatch, CauseMissingLibrary, CauseMissingModule, CauseMissingPath, CauseNCCLMismatch,
-		CauseNonfiniteGradient, CauseNonfiniteLoss, CauseSeparateCopies, CauseUnusedParameters:
+		CauseNonfiniteGradient, CauseNonfiniteLoss, CauseSeparateCopies, CauseUnusedParameters,
+		CauseImageDenied, CauseImageMismatch, CauseImageNotFound, CauseImageUnusable:
 		return OriginProgram
 	}
 	return OriginNone

@@ -54,6 +54,7 @@ func TestAnInvalidSpecGetsItsFieldLineAndFix(t *testing.T) {
 		"kind: train":               "train is required",
 		"kind: bench\nname: \xff":   "job.yaml:2:7: byte 0xff is not UTF-8",
 
+		"kind: command\ncommand: x\nslurm: {args: [\"a\\0\"]}":      `slurm.args[0] "a\x00" holds a NUL character`,
 		"kind: bench\n---\nkind: bench":                             "job.yaml:3:1: a second document",
 		"kind: bench\nhosts: [a, a]":                                "hosts[1] repeats a",
 		"kind: bench\nnodes: 3\nhosts: [a, b]":                      "nodes is 3 but hosts names 2",

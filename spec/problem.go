@@ -95,6 +95,9 @@ func (p *problems) addAt(at position, field, format string, args ...any) {
 	}
 }
 
+// err is nil if there is no problem.
+func (p *problems) err() error { return p.list.Err() }
+
 // refuse reports a key that was given although it does not apply to a neighbouring choice.
 func (p *problems) refuse(field string, misplaced bool, choice string) {
 	if misplaced {

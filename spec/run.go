@@ -1,8 +1,6 @@
 package spec
 
-import (
-	"time"
-)
+import "time"
 
 // State is where a run stands in its life.
 type State string
@@ -21,34 +19,46 @@ const (
 // Ended reports whether the state is final.
 func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
 
+// ReasonSubmitted is the reason of a queued run that the scheduler has yet to look at.
+const ReasonSubmitted = "waiting to be placed"
+
 // Run is a submitted spec and what became of it.
 type Run struct {
-	ID        string      `json:"id"`
-	Name      string      `json:"name"`
-	Kind      Kind        `json:"kind" enum:"bench,train,parity,command,diagnose"`
-	State     State       `json:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled"`
-	Reason    string      `json:"reason" doc:"One sentence on why the run is in this state."`
-	User      string      `json:"user"`
-	Attempt   int         `json:"attempt" doc:"The current attempt, from 1; 0 until the run is first placed."`
-	Device    DeviceKind  `json:"device,omitempty" enum:"cuda,cpu,rocm,ascend" doc:"What the ranks were given, once placed."`
-	Spec      Spec        `json:"spec" doc:"The spec, with its defaults filled in."`
-	WorldSize int         `json:"world_size" doc:"The number of world ranks that the spec asks for."`
-	Ranks     []Rank      `json:"ranks,omitzero" doc:"The current attempt's ranks. Absent from lists and from the cluster's stream."`
-	Attempts  []Attempt   `json:"attempts,omitzero" doc:"Every attempt so far. Absent from lists and from the cluster's stream."`
-	Deleted   bool        `json:"deleted,omitempty" doc:"Set in the last frame of a run that has been deleted."`
-	Imported  bool        `json:"imported,omitempty" doc:"Whether it was read from a saved log."`
-	Warnings  []Cause     `json:"warnings" doc:"What looks wrong, but did not end the run."`
-	Checks    []Check     `json:"checks"`
-	Cause     *Cause      `json:"cause" doc:"Why the run failed."`
-	Suspects  *Suspects   `json:"suspects,omitempty" doc:"What a diagnosis or a preflight check blames."`
-	Diagnosis *Diagnosis  `json:"diagnosis,omitempty" doc:"Set when a diagnosis has ended. Absent from lists and from the cluster's stream."`
-	Fabric    *Fabric     `json:"fabric,omitempty" doc:"How NCCL moved a built-in run's data."`
-	HeldFiles []HeldFiles `json:"held_files,omitempty" doc:"Files that stay on its nodes. Absent from lists and from the cluster's stream."`
-	RunDir    string      `json:"run_dir,omitempty" doc:"Its folder under the server's --shared-dir."`
-	CreatedAt time.Time   `json:"created_at"`
-	StartedAt *time.Time  `json:"started_at"`
-	EndedAt   *time.Time  `json:"ended_at"`
-	Cursor    string      `json:"cursor,omitempty" doc:"Where the run's stream takes over from this answer."`
+	ID         string            `json:"id"`
+	Name       string            `json:"name"`
+	Kind       Kind              `json:"kind" enum:"bench,train,parity,command,diagnose"`
+	State      State             `json:"state" enum:"queued,starting,running,stopping,succeeded,failed,cancelled"`
+	Reason     string            `json:"reason" doc:"One sentence on why the run is in this state."`
+	User       string            `json:"user"`
+	Held       bool              `json:"held,omitempty" doc:"Whether it is kept from starting an attempt until it is released."`
+	HeldBy     string            `json:"held_by,omitempty" doc:"The user who holds it."`
+	Group      string            `json:"group,omitempty" doc:"The id of its group, if it has one."`
+	Parameters map[string]string `json:"parameters,omitempty" doc:"Its values of the matrix that made it."`
+	Attempt    int               `json:"attempt" doc:"The current attempt, from 1; 0 until the run is first placed."`
+	Device     DeviceKind        `json:"device,omitempty" enum:"cuda,cpu,rocm,ascend" doc:"What the ranks were given, once placed."`
+	Spec       Spec              `json:"spec" doc:"The spec, with its defaults filled in."`
+	WorldSize  int               `json:"world_size" doc:"The number of world ranks that the spec asks for."`
+	Ranks      []Rank            `json:"ranks,omitzero" doc:"The current attempt's ranks. Absent from lists and from the cluster's stream."`
+	Attempts   []Attempt         `json:"attempts,omitzero" doc:"Every attempt so far. Absent from lists and from the cluster's stream."`
+	Deleted    bool              `json:"deleted,omitempty" doc:"Set in the last frame of a run that has been deleted."`
+	Imported   bool              `json:"imported,omitempty" doc:"Whether it was read from a saved log."`
+	Warnings   []Cause           `json:"warnings" doc:"What looks wrong, but did not end the run."`
+	Checks     []Check           `json:"checks"`
+	Cause      *Cause            `json:"cause" doc:"Why the run failed."`
+	Suspects   *Suspects         `json:"suspects,omitempty" doc:"What a diagnosis or a preflight check blames."`
+	Diagnosis  *Diagnosis        `json:"diagnosis,omitempty" doc:"Set when a diagnosis has ended. Absent from lists and from the cluster's stream."`
+	Fabric     *Fabric           `json:"fabric,omitempty" doc:"How NCCL moved a built-in run's data."`
+	Goodput    *Goodput          `json:"goodput,omitempty" doc:"Set once it has reported two steps. In lists and frames it is as of the last attempt that ended."`
+	HeldFiles  []HeldFiles       `json:"held_files,omitempty" doc:"Files that stay on its nodes. Absent from lists and from the cluster's stream."`
+	RunDir     string            `json:"run_dir,omitempty" doc:"Its folder under the server's --shared-dir."`
+	Images     []RunImage        `json:"images,omitempty" doc:"The images that it uses, with their digests."`
+	CreatedAt  time.Time         `json:"created_at"`
+	StartedAt  *time.Time        `json:"started_at"`
+	EndedAt    *time.Time        `json:"ended_at"`
+	Cursor     string            `json:"cursor,omitempty" doc:"Where the run's stream takes over from this answer."`
+
+	QueuePosition int        `json:"queue_position,omitempty" doc:"Its place in the order in which runs would start, from 1. Only in lists with sort=queue, and not for a run that is held or waits for others."`
+	ExpectedStart *time.Time `json:"expected_start,omitempty" doc:"When it starts if no run joins the queue and all use their whole time limits. Only in lists with sort=queue, and only if those limits tell."`
 }
 
 // Fabric is how a built-in run's data moved, as its first rank saw it.
@@ -67,6 +77,7 @@ type Attempt struct {
 	Number    int        `json:"number"`
 	StartedAt time.Time  `json:"started_at"`
 	EndedAt   *time.Time `json:"ended_at"`
+	Deadline  *time.Time `json:"deadline,omitempty" doc:"When its timeout ends it."`
 	Reason    string     `json:"reason,omitempty" doc:"Why it ended."`
 	Cause     *Cause     `json:"cause" doc:"Why it failed."`
 }
@@ -98,6 +109,8 @@ type Check struct {
 	Passed  bool   `json:"passed"`
 	Skipped bool   `json:"skipped,omitempty" doc:"Its when ruled it out, so it is not applicable. It counts as passed."`
 	Detail  string `json:"detail"`
+	Sweep   int    `json:"sweep,omitempty" doc:"The index of the sweep that has the pass."`
+	Pass    int    `json:"pass,omitempty" doc:"For a check of bandwidth, the pass of that sweep which decided it, from 1."`
 }
 
 // RunList is one page of runs, newest first.

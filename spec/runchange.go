@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -68,9 +69,7 @@ func (b *RunBuilder) change(data []byte) error {
 	if err := json.Unmarshal(data, &change); err != nil {
 		return err
 	}
-	for key, value := range change.Fields {
-		b.fields[key] = value
-	}
+	maps.Copy(b.fields, change.Fields)
 	for _, key := range change.Removed {
 		delete(b.fields, key)
 	}
@@ -122,9 +121,7 @@ func (b *RunBuilder) JSON() (json.RawMessage, error) {
 		return nil, err
 	}
 	members := map[string]json.RawMessage{"ranks": ranks, "attempts": attempts}
-	for key, value := range b.fields {
-		members[key] = value
-	}
+	maps.Copy(members, b.fields)
 
 	// Keys keep the order of Run's fields. Those of a newer server go last.
 	var encoded [][]byte

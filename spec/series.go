@@ -52,6 +52,17 @@ type Series struct {
 	Replaces    bool   `json:"replaces,omitempty" doc:"In a frame: a better source or a lower rank has taken the series over, so drop its earlier points."`
 
 	Points []Point `json:"points"`
+
+	Smoothed []Float   `json:"smoothed,omitempty" readOnly:"true" doc:"With smoothing: for each point, the moving average of all the stored points up to it."`
+	Seconds  []float64 `json:"seconds,omitempty" readOnly:"true" doc:"With timed: for each point, the time from the run's start until its step was reported. Absent if that is not known."`
+}
+
+// SameQuantity reports whether two series differ at most in their attempt.
+func (s Series) SameQuantity(other Series) bool {
+	if s.Rank == nil || other.Rank == nil {
+		return s.Name == other.Name && s.Rank == other.Rank
+	}
+	return s.Name == other.Name && *s.Rank == *other.Rank
 }
 
 // Metrics is a set of series: the body of the metrics route and of a metrics frame.
@@ -71,8 +82,11 @@ const maxStep = 1<<53 - 1
 
 // MarshalJSON implements [encoding/json.Marshaler].
 func (p Point) MarshalJSON() ([]byte, error) {
-	b := strconv.AppendInt(append(make([]byte, 0, 40), '['), p.Step, 10)
-	return append(p.Value.appendJSON(append(b, ',')), ']'), nil
+	b := append(make([]byte, 0, 40), '[')
+	b = strconv.AppendInt(b, p.Step, 10)
+	b = append(b, ',')
+	b = p.Value.appendJSON(b)
+	return append(b, ']'), nil
 }
 
 // UnmarshalJSON implements [encoding/json.Unmarshaler].

@@ -46,7 +46,9 @@ func placesOf(key string, t reflect.Type, parent string) []string {
 func nearest(word string, choices []string) string {
 	const longest = 64
 	word = strings.ToLower(word[:min(len(word), longest)])
-	best, least := "", min(len(word)/2, 1+len(word)/3)+1
+	mostEdits := min(len(word)/2, 1+len(word)/3)
+	best := ""
+	least := mostEdits + 1
 	for _, choice := range choices {
 		if distance := levenshtein.ComputeDistance(word, choice); distance < least {
 			best = choice

@@ -11,6 +11,7 @@ type TelemetrySeries struct {
 	Device string  `json:"device,omitempty" doc:"A GPU's index, or a port such as mlx5_0/1. Empty for the whole node."`
 	Unit   string  `json:"unit" enum:"percent,bytes,celsius,watts,count,flag" doc:"A count only grows, until the node restarts. A flag is 0 or 1."`
 	Points []Point `json:"points" doc:"Each is [milliseconds since 1970, value]."`
+	Breaks []int64 `json:"breaks,omitempty" doc:"The times of the points before which samples are missing, as after an outage. Draw no line to them."`
 }
 
 // The quantities of telemetry.

@@ -36,5 +36,6 @@ type TokenList struct {
 // Token is a new token. The server keeps only its hash, so it is shown once.
 type Token struct {
 	TokenInfo
-	Token string `json:"token"`
+	Token   string `json:"token"`
+	Warning string `json:"warning,omitempty" doc:"Set if the token acts as a user who exists already."`
 }

@@ -31,7 +31,7 @@ type Train struct {
 	Data   *Data   `json:"data,omitempty" doc:"Default: built-in data that can be learned."`
 	Seed   *int64  `json:"seed,omitempty" doc:"Seeds the weights, dropout, the built-in data and the shuffle. Default: 1024."`
 
-	BatchSize        int `json:"batch_size,omitempty" minimum:"1" maximum:"1048576" doc:"Rows for each rank and pass. Default: 16."`
+	BatchSize        int `json:"batch_size,omitempty" minimum:"1" maximum:"1048576" doc:"Rows for each rank and pass or, with tensor_parallel, for each group of ranks. Default: 16."`
 	GradAccumulation int `json:"grad_accumulation,omitempty" minimum:"1" maximum:"65536" doc:"Passes for each step. Default: 1."`
 	Steps            int `json:"steps,omitempty" minimum:"1" maximum:"1000000000" doc:"Default: 200, but 5 for parity."`
 
@@ -40,6 +40,7 @@ type Train struct {
 	MaxGradNorm float64    `json:"max_grad_norm,omitempty" minimum:"0" doc:"Clips the gradient to this L2 norm. Default: no clipping."`
 
 	Zero                    int        `json:"zero,omitempty" minimum:"0" maximum:"3" doc:"What is sharded: 1 the optimizer's state, 2 also gradients, 3 also weights. Default: 0, plain data parallelism."`
+	TensorParallel          int        `json:"tensor_parallel,omitempty" minimum:"1" maximum:"1024" doc:"Neighbouring ranks that hold one copy of the model and take the same rows. They split a BERT's layers. It must divide the ranks and the heads, and needs zero 0 or 1. Default: 1."`
 	BucketSize              Size       `json:"bucket_size,omitempty" doc:"Layers' gradients are reduced together up to this size. At zero 3 each layer goes alone. Default: 16M."`
 	Precision               string     `json:"precision,omitempty" enum:"fp32,bf16,fp16" doc:"Master weights and the optimizer's state stay float32. Default: fp32."`
 	LossScale               *LossScale `json:"loss_scale,omitempty" doc:"Dynamic loss scaling. Only fp16 uses it."`
@@ -78,7 +79,7 @@ const (
 	FaultBitFlip = "bit_flip"
 	FaultHang    = "hang"
 	FaultCrash   = "crash"
-	// These two last from their step on, and only parity finds them.
+	// These last from their step on. Only parity finds the first two.
 	FaultDropGrad   = "drop_grad"
 	FaultSkipUpdate = "skip_update"
 	FaultSlow       = "slow"
@@ -95,7 +96,9 @@ type Inject struct {
 func (t *Train) ReadsText() bool { return t.Model == ModelBERT || t.Model == ModelClassifier }
 
 // GlobalBatch is the rows of one step, over all ranks.
-func (t *Train) GlobalBatch(ranks int) int { return ranks * t.BatchSize * t.GradAccumulation }
+func (t *Train) GlobalBatch(ranks int) int {
+	return ranks / t.TensorRanks() * t.BatchSize * t.GradAccumulation
+}
 
 func (t *Train) fillDefaults(kind Kind) {
 	steps := 200
@@ -140,6 +143,7 @@ func (t *Train) validate(p *problems, s *Spec) {
 		p.add("train.batch_size", "%d with %s and grad_accumulation %d makes %d rows a step; use at most %d",
 			t.BatchSize, Count(s.Ranks(), "rank"), t.GradAccumulation, rows, MaxGlobalBatch)
 	}
+	t.validateTensorParallel(p, s)
 	t.validateData(p)
 	if t.CheckpointDir != "" && !strings.HasPrefix(t.CheckpointDir, "/") {
 		p.add("train.checkpoint_dir", "must be an absolute path, on storage that the nodes share")
@@ -183,6 +187,9 @@ func (in *Inject) validate(p *problems, s *Spec) {
 		p.add("train.inject.fault", "bit_flip is found by comparing copies of the weights, and this run has one; use two or more ranks, and zero 0, 1 or 2")
 	case (in.Fault == FaultDropGrad || in.Fault == FaultSkipUpdate) && s.Kind != KindParity:
 		p.add("train.inject.fault", "%s is found only by comparing with a second engine; use kind: parity", in.Fault)
+	case in.Fault == FaultDropGrad && !s.Train.ReadsText() && in.Rank%s.Train.TensorRanks() != 0:
+		p.add("train.inject.rank", "%d only repeats the gradient of rank %d, since tensor_parallel splits no layer of %s; use that rank",
+			in.Rank, in.Rank-in.Rank%s.Train.TensorRanks(), s.Train.Model)
 	}
 }
 

@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -60,10 +61,10 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 func ParseModelConfig(model string, data []byte) (ModelConfig, error) {
 	var c ModelConfig
 	roots, err := readTrees(data)
+	if invalid, ok := errors.AsType[Invalid](err); ok && invalid[0].Line > 0 {
+		return c, err
+	}
 	if err != nil || roots[0].Kind != yaml.MappingNode || len(roots) > 1 {
-		if invalid, ok := err.(Invalid); ok && invalid[0].Line > 0 { //nolint:errorlint // readTrees wraps nothing
-			return c, err
-		}
 		return c, Invalid{{Message: `it is not one JSON object of at most 1 MiB, such as {"hidden_size": 768}`}}
 	}
 	d := newDecoder()
@@ -84,10 +85,7 @@ func ParseModelConfig(model string, data []byte) (ModelConfig, error) {
 		c.fillDefaults(model, usual)
 		c.validate(&d.problems, model, "")
 	}
-	if len(d.list) > 0 {
-		return c, d.list
-	}
-	return c, nil
+	return c, d.err()
 }
 
 // fixedKeys are Hugging Face's choices of architecture, each with the one value that is built in.

@@ -15,6 +15,29 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// readSuiteTrees is readTrees, but takes a JSON list for several documents. Such a list has no aliases, so it may be as large as a suite that has.
+func readSuiteTrees(data []byte) ([]*yaml.Node, error) {
+	if len(data) > MaxSuiteBytes {
+		return readTrees(data)
+	}
+	text, err := normalise(data)
+	isList := err == nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) && json.Valid(text)
+	if !isList {
+		return readTrees(data)
+	}
+	roots := readJSON(text).Content
+	if len(roots) == 0 {
+		return nil, Invalid{{Message: "the list is empty; give it a spec"}}
+	}
+	return roots, nil
+}
+
+func readJSON(text []byte) *yaml.Node {
+	r := jsonReader{text: text, tokens: json.NewDecoder(bytes.NewReader(text)), line: 1, column: 1}
+	r.tokens.UseNumber()
+	return r.value()
+}
+
 // readTrees turns a file into one tree for each document that it holds; there
 // is at least one.
 func readTrees(data []byte) ([]*yaml.Node, error) {
@@ -27,12 +50,11 @@ func readTrees(data []byte) ([]*yaml.Node, error) {
 	}
 	// JSON is not left to the YAML parser, which refuses some of its tabs and escapes.
 	if json.Valid(text) {
-		r := jsonReader{text: text, tokens: json.NewDecoder(bytes.NewReader(text)), line: 1, column: 1}
-		r.tokens.UseNumber()
-		return []*yaml.Node{r.value()}, nil
+		return []*yaml.Node{readJSON(text)}, nil
 	}
 	var roots []*yaml.Node
-	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	documents := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		var document yaml.Node
 		err := documents.Decode(&document)
 		if errors.Is(err, io.EOF) {
@@ -77,8 +99,7 @@ func locate(text []byte, offset int) (line, column int) {
 
 func syntaxError(text []byte, yamlErr error) Invalid {
 	var jsonErr *json.SyntaxError
-	if bytes.HasPrefix(bytes.Join(bytes.Fields(text[:min(len(text), 200)]), nil), []byte(`{"`)) &&
-		errors.As(json.Unmarshal(text, new(any)), &jsonErr) {
+	if looksLikeJSON(text) && errors.As(json.Unmarshal(text, new(any)), &jsonErr) {
 		line, column := locate(text, max(int(jsonErr.Offset)-1, 0))
 		return Invalid{{Line: line, Column: column, Message: "not valid JSON: " + jsonErr.Error() + "; check the commas, quotes and brackets"}}
 	}
@@ -88,8 +109,8 @@ func syntaxError(text []byte, yamlErr error) Invalid {
 	}
 	e := FieldError{Line: load.Mark.Line, Column: load.Mark.Column}
 	fix := "check the indentation, and put values that hold a colon or a bracket in quotes"
-	if lines := strings.Split(string(text), "\n"); e.Line >= 1 && e.Line <= len(lines) &&
-		strings.HasPrefix(strings.TrimLeft(lines[e.Line-1], " "), "\t") {
+	lines := strings.Split(string(text), "\n")
+	if e.Line >= 1 && e.Line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[e.Line-1], " "), "\t") {
 		fix = "indent with spaces, not tabs"
 	}
 	if load.ContextMsg != "" && load.ContextMark.Line > 0 && load.ContextMark.Line != e.Line {
@@ -97,6 +118,13 @@ func syntaxError(text []byte, yamlErr error) Invalid {
 	}
 	e.Message = "not valid YAML: " + load.Message + "; " + fix
 	return Invalid{e}
+}
+
+// looksLikeJSON reports whether text starts with a brace and a quoted key.
+func looksLikeJSON(text []byte) bool {
+	start := text[:min(len(text), 200)]
+	withoutSpaces := bytes.Join(bytes.Fields(start), nil)
+	return bytes.HasPrefix(withoutSpaces, []byte(`{"`))
 }
 
 // jsonReader builds a tree, with positions, from text that is known to be valid JSON.

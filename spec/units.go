@@ -21,20 +21,28 @@ const (
 
 var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?(?:([KMGT])I?)?B?$`)
 
+// parseBytes reads a number with an optional unit.
+func parseBytes(text string) (bytes float64, hasUnit, ok bool) {
+	m := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
+	if m == nil {
+		return 0, false, false
+	}
+	bytes, _ = strconv.ParseFloat(m[1], 64) // the pattern admits only numbers, and one out of range is infinite
+	if m[2] == "" {
+		return bytes, false, true
+	}
+	return math.Ldexp(bytes, 10*(1+strings.Index(sizeUnits, m[2]))), true, true
+}
+
 // UnmarshalText reads forms such as 8, 64M, 1.5G and 1GB.
 func (s *Size) UnmarshalText(text []byte) error {
-	m := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(string(text))))
-	if m == nil {
-		return errors.New("is not a size; use bytes, or a number with K, M or G, such as 64M")
-	}
-	n, err := strconv.ParseFloat(m[1], 64)
-	if m[2] != "" {
-		n = math.Ldexp(n, 10*(1+strings.Index(sizeUnits, m[2])))
-	}
+	n, hasUnit, ok := parseBytes(string(text))
 	switch {
-	case err != nil || n > maxSize:
+	case !ok:
+		return errors.New("is not a size; use bytes, or a number with K, M or G, such as 64M")
+	case n > maxSize:
 		return errors.New("is too large; use at most 1T")
-	case m[2] == "" && n != math.Trunc(n):
+	case !hasUnit && n != math.Trunc(n):
 		return errors.New("is not a whole number of bytes; add K, M or G")
 	}
 	*s = Size(n)
@@ -42,11 +50,14 @@ func (s *Size) UnmarshalText(text []byte) error {
 }
 
 // UnmarshalJSON reads a number, or a string such as "64M".
-func (s *Size) UnmarshalJSON(data []byte) error {
+func (s *Size) UnmarshalJSON(data []byte) error { return unmarshalAmount(data, s.UnmarshalText) }
+
+// unmarshalAmount passes a JSON number, or the text of a JSON string, to parse. It ignores null.
+func unmarshalAmount(data []byte, parse func(text []byte) error) error {
 	if string(data) == "null" {
 		return nil
 	}
-	if err := s.UnmarshalText([]byte(strings.Trim(string(data), `"`))); err != nil {
+	if err := parse([]byte(strings.Trim(string(data), `"`))); err != nil {
 		return fmt.Errorf("%s %w", data, err)
 	}
 	return nil
@@ -69,7 +80,8 @@ var dayPattern = regexp.MustCompile(`^(\d{1,4}(?:\.\d+)?)d(.*)$`)
 
 // UnmarshalText reads Go's duration syntax, with days allowed in front.
 func (d *Duration) UnmarshalText(text []byte) error {
-	rest, days := strings.TrimSpace(string(text)), 0.0
+	rest := strings.TrimSpace(string(text))
+	days := 0.0
 	if m := dayPattern.FindStringSubmatch(rest); m != nil {
 		days, _ = strconv.ParseFloat(m[1], 64) // the pattern admits only numbers
 		rest = "0s" + m[2]

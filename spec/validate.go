@@ -13,11 +13,17 @@ func (s *Spec) validate(p *problems) {
 	if strings.ContainsFunc(s.Name, unicode.IsControl) {
 		p.add("name", "holds a control character; use printable text on one line")
 	}
+	validateTags(p, "tags", s.Tags)
 	s.validateHosts(p)
 	s.validateBlocks(p)
 	s.validateExpect(p)
 	s.validatePatterns(p)
 	s.validateDiagnose(p)
+	s.validateRequeue(p)
+	s.validateMatrix(p)
+	if s.Signal != nil {
+		s.Signal.validate(p, s.Timeout)
+	}
 	for i, r := range s.Requires {
 		if (r.Dir == "") == (r.File == "") {
 			p.add(fmt.Sprintf("requires[%d]", i), "must have either dir or file, as in {dir: /data/coco}")
@@ -43,13 +49,17 @@ func (s *Spec) validate(p *problems) {
 		return
 	}
 	s.validateSize(p)
+	s.validateResources(p)
 	if s.BuiltIn() {
 		s.Comm.validate(p, s.Ranks())
 	} else {
 		s.validateLaunch(p)
+		s.validateSlurm(p)
+		s.validateShell(p)
 		s.validateKeep(p)
 		s.validateProbe(p)
 		s.validateTensorBoard(p)
+		s.validateImage(p)
 	}
 	if s.Kind == KindBench {
 		s.Bench.validate(p, s.Ranks())
@@ -63,6 +73,9 @@ func (s *Spec) validateProbe(p *problems) {
 	if s.HangTimeout > 0 && !s.Probed() {
 		p.add("hang_timeout", "needs the probe, which sees the ranks wait; remove probe: false, or use stall_timeout")
 	}
+	if s.OnStraggler == StragglerReplace && !s.Probed() {
+		p.add("on_straggler", "needs the probe, which times the ranks; remove probe: false, or use warn")
+	}
 }
 
 // validateBlocks checks that the spec has its own kind's keys and no other's.
@@ -75,10 +88,17 @@ func (s *Spec) validateBlocks(p *problems) {
 		{"bench", s.Bench != nil, []string{"bench"}},
 		{"train", s.Train != nil, []string{"train", "parity"}},
 		{"comm", s.Comm != nil, []string{"bench", "train", "parity", "diagnose"}},
+		{"requeue", s.Requeue, []string{"command", "train"}},
+		{"signal", s.Signal != nil, []string{"command"}},
 		{"command", !s.Command.IsZero(), []string{"command"}},
 		{"launch", s.Launch != "", []string{"command"}},
+		{"shell", s.Shell != nil, []string{"command"}},
 		{"wrapper", len(s.Wrapper) > 0, []string{"command"}},
+		{"image", s.Image != "", []string{"command"}},
+		{"mounts", len(s.Mounts) > 0, []string{"command"}},
+		{"image_login", s.ImageLogin != "", []string{"command"}},
 		{"profiles", len(s.Profiles) > 0, []string{"command"}},
+		{"slurm", s.Slurm != nil, []string{"command"}},
 		{"workdir", s.Workdir != "", []string{"command"}},
 		{"keep", s.Keep != nil, []string{"command"}},
 		{"readers_per_node", s.ReadersPerNode > 0, []string{"command"}},
@@ -86,6 +106,7 @@ func (s *Spec) validateBlocks(p *problems) {
 		{"extra_metrics_pattern", s.ExtraPattern != "", []string{"command"}},
 		{"tensorboard", s.TensorBoard != nil, []string{"command"}},
 		{"probe", s.Probe != nil, []string{"command"}},
+		{"on_straggler", s.OnStraggler == StragglerReplace, []string{"command", "train", "parity"}},
 		{"hang_timeout", s.HangTimeout > 0, []string{"command"}},
 	} {
 		if key.given && !slices.Contains(key.kinds, string(s.Kind)) {

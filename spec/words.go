@@ -46,3 +46,18 @@ func orList(choices []string) string {
 	}
 	return strings.Join(choices[:last], ", ") + " or " + choices[last]
 }
+
+// divisors lists, for a message, the smallest numbers that divide n.
+func divisors(n int) string { return divisorsBetween(n, 1, n) }
+
+// divisorsBetween is [divisors] for those from least to most. It is empty if there are none.
+func divisorsBetween(n, least, most int) string {
+	const mostNamed = 6
+	var found []string
+	for k := least; k <= most && len(found) < mostNamed; k++ {
+		if n%k == 0 {
+			found = append(found, strconv.Itoa(k))
+		}
+	}
+	return orList(found)
+}

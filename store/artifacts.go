@@ -23,6 +23,8 @@ type artifact struct {
 	Kept    *Kept `gorm:"serializer:json"`
 	// Replaced says that the attempt under way has overwritten or deleted it.
 	Replaced bool
+	// Snapshot says that later attempts get it, from the last snapshot of a node that did not pass on its files.
+	Snapshot bool
 }
 
 // Kept describes a file that was kept from a work folder.
@@ -75,9 +77,45 @@ func describeArtifacts(query *gorm.DB) ([]spec.Artifact, error) {
 // The bare name goes to the first place of the latest attempt that has the path. Other places
 // have NODE/ before it, and earlier attempts have attempt-N/ before that.
 func (tx *Tx) SaveArtifact(runID int64, a spec.Artifact, place int, kept *Kept) error {
-	row := artifact{RunID: runID, Path: oneLine(a.Name), Attempt: a.Attempt, Node: a.Node, Ref: a.Ref, Size: a.Size, Place: place, Kept: kept}
+	return tx.saveVersion(artifact{RunID: runID, Path: oneLine(a.Name), Attempt: a.Attempt, Node: a.Node, Ref: a.Ref, Size: a.Size, Place: place, Kept: kept})
+}
+
+// saveVersions stores many versions. Those of new paths, which can have the bare name, go in batches.
+func (tx *Tx) saveVersions(runID int64, rows []artifact) error {
+	existing, err := all[artifact](tx.db.Select("name", "path").Where("run_id = ?", runID))
+	if err != nil {
+		return err
+	}
+	taken := map[string]bool{}
+	for _, row := range existing {
+		taken[row.Name] = true
+		taken[row.Path] = true
+	}
+	var bare, others []artifact
+	for _, row := range rows {
+		if taken[row.Path] {
+			others = append(others, row)
+			continue
+		}
+		taken[row.Path] = true
+		row.Name = row.Path
+		bare = append(bare, row)
+	}
+	if err := insert(tx, bare); err != nil {
+		return err
+	}
+	for _, row := range others {
+		if err := tx.saveVersion(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) saveVersion(row artifact) error {
 	// An upload may be repeated.
-	if err := tx.versions(&row).Where("attempt = ? AND place = ? AND node = ?", row.Attempt, row.Place, row.Node).Delete(&artifact{}).Error; err != nil {
+	repeated := tx.versions(&row).Where("attempt = ? AND place = ? AND node = ? AND snapshot = ?", row.Attempt, row.Place, row.Node, row.Snapshot)
+	if err := repeated.Delete(&artifact{}).Error; err != nil {
 		return err
 	}
 	bare, err := one[artifact](tx.versions(&row).Order(versionOrder), "a version")
@@ -97,7 +135,7 @@ func (tx *Tx) SaveArtifact(runID int64, a spec.Artifact, place int, kept *Kept) 
 	return tx.renameVersions(&row)
 }
 
-const versionOrder = "attempt DESC, place, name"
+const versionOrder = "attempt DESC, place, snapshot, name"
 
 // versions selects the artifacts that have a's path, and come from the same kind of folder.
 func (r Reader) versions(a *artifact) *gorm.DB {

@@ -14,6 +14,7 @@ type Change struct {
 	TokenName string
 	Action    string
 	Target    string
+	Detail    string
 }
 
 // TableName implements gorm's Tabler.
@@ -21,7 +22,7 @@ func (Change) TableName() string { return "audit" }
 
 // Describe is the entry as the API shows it.
 func (c *Change) Describe() spec.Change {
-	return spec.Change{At: c.At.Time(), User: c.UserName, Token: c.TokenName, Action: c.Action, Target: c.Target}
+	return spec.Change{At: c.At.Time(), User: c.UserName, Token: c.TokenName, Action: c.Action, Target: c.Target, Detail: c.Detail}
 }
 
 type changeKey struct{}
@@ -38,6 +39,13 @@ func (tx *Tx) about(target string) {
 	}
 }
 
+// Detail says in the audited change what the write changed, where its route does not.
+func (tx *Tx) Detail(detail string) {
+	if tx.change != nil && tx.change.ID == 0 {
+		tx.change.Detail = oneLine(detail)
+	}
+}
+
 func (tx *Tx) recordChange() error {
 	change := tx.change
 	if change == nil || change.ID != 0 {
@@ -46,6 +54,14 @@ func (tx *Tx) recordChange() error {
 	change.At = tx.Now
 	change.Target = oneLine(change.Target)
 	return tx.db.Create(change).Error
+}
+
+// Record adds an entry to the audit record, for an action that writes nothing else.
+func (s *Store) Record(ctx context.Context, change Change) error {
+	return s.Write(Audited(ctx, change), func(tx *Tx) error {
+		tx.Detail(change.Detail)
+		return nil
+	})
 }
 
 // Audit lists up to limit changes whose ids are below before, newest first.

@@ -14,13 +14,18 @@ import (
 var tables = []string{
 	"tokens", "sessions", "nodes", "runs", "attempts", "shares", "slots", "processes", "environments", "stream_offsets", "rendezvous", "facts",
 	"counters", "frames", "published_runs", "log_chunks", "series", "series_blocks", "sweeps", "sweep_rows", "blobs", "blob_chunks", "artifacts",
-	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "discards", "held_versions",
-	"object_stores", "object_discards",
-	"segments", "segment_usage", "output_progress", "summaries",
+	"run_inputs", "staged_files", "secrets", "quotas", "audit", "events", "samples", "node_events", "blames", "discards", "held_versions",
+	"object_stores", "object_discards", "webhooks", "announcements",
+	"run_tags", "limits",
+	"segments", "segment_usage", "output_progress", "summaries", "step_times", "snapshots", "snapshot_blobs",
+	"run_groups", "stages", "dependencies", "stage_inputs",
+	"conditions", "submit_envs", "markers",
+	"schedules", "schedule_specs", "schedule_inputs",
+	"ledger", "ledger_backlog", "overtaken",
 }
 
 // numbered has the tables whose ids the database draws.
-var numbered = []string{"facts", "tokens", "runs", "series", "series_blocks", "blobs", "audit", "events", "node_events"}
+var numbered = []string{"run_groups", "schedules", "facts", "tokens", "runs", "series", "series_blocks", "blobs", "audit", "events", "node_events", "blames"}
 
 // CopyTo fills an empty database, of either engine, with this one as it is at one moment. Writes go on meanwhile.
 // The copy names the same objects, and may read but not delete them.

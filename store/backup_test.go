@@ -1,7 +1,9 @@
 package store
 
 import (
+	"bytes"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,11 +12,7 @@ import (
 )
 
 func TestABackupLeavesOutNoTable(t *testing.T) {
-	s, err := Open(t.Context(), testdb.SQLite(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
+	s := openAt(t, testdb.SQLite(t))
 	for condition, listed := range map[string][]string{"name NOT IN ('servers', 'object_holds')": tables, "sql LIKE '%AUTOINCREMENT%'": numbered} {
 		var names []string
 		err := s.engine.read.Raw("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('sqlite_sequence', 'goose_db_version') AND " + condition + " ORDER BY name").Scan(&names).Error
@@ -37,4 +35,22 @@ func TestADatabaseOfANewerVersionIsRefused(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestABackupIsWrittenOnlyOnce(t *testing.T) {
+	s := openAt(t, testdb.SQLite(t))
+	const size = 8 << 20
+	_, err := s.PutBlob(t.Context(), bytes.NewReader(make([]byte, size)))
+	must(t, err)
+	path := testdb.SQLite(t)
+	must(t, s.CopyTo(t.Context(), openAt(t, path)))
+	taken := int64(0)
+	for _, suffix := range []string{"", "-wal", "-journal"} {
+		if info, err := os.Stat(path + suffix); err == nil {
+			taken += info.Size()
+		}
+	}
+	if taken < size || taken > size*5/4 {
+		t.Errorf("a copy of %d bytes takes %d", size, taken)
+	}
 }

@@ -31,7 +31,7 @@ func (r Reader) Changes(after int64) (Changes, error) {
 	for _, f := range frames {
 		if f.RunID != 0 {
 			runs = append(runs, f.RunID)
-		} else {
+		} else if f.Node != "" {
 			names = append(names, f.Node)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"unicode"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -21,7 +20,7 @@ type StagedFile struct {
 
 // StageFile adds a file to a step's checkpoint.
 func (tx *Tx) StageFile(file StagedFile) error {
-	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&file).Error
+	return tx.upsert(&file)
 }
 
 // StagedFiles lists the files of an attempt's checkpoints from a step on.

@@ -28,6 +28,9 @@ func (s *Store) DeleteRun(ctx context.Context, id int64, check func(Reader, *Run
 
 func (tx *Tx) hideRun(run *Run) error {
 	id := run.ID
+	if err := tx.judgeBacklogged(id); err != nil {
+		return err
+	}
 	if err := tx.discardHeldFiles(run); err != nil {
 		return err
 	}
@@ -37,6 +40,16 @@ func (tx *Tx) hideRun(run *Run) error {
 	}
 	if err := tx.db.Exec("UPDATE runs SET deleted = ?, request_key = NULL WHERE id = ?", true, id).Error; err != nil {
 		return err
+	}
+	if run.Spec.SubmitEnv != "" {
+		if err := tx.deleteUnusedSubmitEnv(id); err != nil {
+			return err
+		}
+	}
+	if run.GroupID != nil {
+		if err := tx.deleteGroupIfEmpty(*run.GroupID); err != nil {
+			return err
+		}
 	}
 	tx.Wake(StreamTopic(id))
 	last := run.Summary()
@@ -78,25 +91,4 @@ func (s *Store) purgeRuns(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// DeleteNode forgets a lost node, and whatever may still run on it.
-func (tx *Tx) DeleteNode(name string) error {
-	node, err := tx.Node(name)
-	if err != nil {
-		return err
-	}
-	for _, statement := range []string{
-		"UPDATE shares SET state = 'done' WHERE node = ? AND state = 'lost'",
-		"DELETE FROM slots WHERE node = ?",
-		"DELETE FROM nodes WHERE name = ?",
-	} {
-		if err := tx.db.Exec(statement, name).Error; err != nil {
-			return err
-		}
-	}
-	tx.Wake(QueueTopic)
-	last := node.Describe()
-	last.Deleted = true
-	return tx.publish(ClusterStream, spec.FrameNode, 0, last)
 }

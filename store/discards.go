@@ -1,10 +1,6 @@
 package store
 
-import (
-	"slices"
-
-	"gorm.io/gorm/clause"
-)
+import "slices"
 
 // discard orders a node to delete the files that it holds for a deleted run. Nothing else makes a worker
 // delete them, because a server with a restored database does not know every run that still matters.
@@ -34,7 +30,7 @@ func (tx *Tx) discardHeldFiles(run *Run) error {
 	slices.Sort(nodes)
 	for _, node := range slices.Compact(nodes) {
 		tx.Wake(AssignmentTopic(node))
-		if err := tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&discard{node, key}).Error; err != nil {
+		if err := tx.insertIfAbsent(&discard{node, key}); err != nil {
 			return err
 		}
 	}

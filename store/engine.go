@@ -54,11 +54,12 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 		return engine{}, err
 	}
 	e := engine{snapshot: &sql.TxOptions{ReadOnly: true}}
-	for _, options := range []string{
-		"_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=cache_size(-16000)&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)",
-		"_pragma=query_only(1)",
-		"_pragma=query_only(1)",
-	} {
+	const (
+		writer = "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)" +
+			"&_pragma=cache_size(-16000)&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
+		reader = "_pragma=query_only(1)"
+	)
+	for _, options := range []string{writer, reader, reader} { // in the order that connect expects
 		dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&" + options}
 		e.pools = append(e.pools, sql.OpenDB(sqliteConnector{dsn.String()}))
 	}

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"gorm.io/gorm/clause"
-
-	"ringside/spec"
-)
+import "ringside/spec"
 
 type environment struct {
 	AttemptID string
@@ -14,7 +10,7 @@ type environment struct {
 
 // SaveEnvironment keeps the variables that a rank was started with.
 func (tx *Tx) SaveEnvironment(attemptID string, rank int, variables map[string]string) error {
-	return tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&environment{attemptID, rank, variables}).Error
+	return tx.insertIfAbsent(&environment{attemptID, rank, variables})
 }
 
 // Environment reads what SaveEnvironment kept.

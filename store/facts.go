@@ -126,13 +126,7 @@ func (tx *Tx) RetireFacts(facts ...PendingFact) error {
 
 // AttemptsDue lists the attempts that have pending facts, or await their verdict.
 func (r Reader) AttemptsDue() ([]string, error) {
-	var ids []string
-	var id string
 	query := r.db.Raw(`SELECT attempt_id FROM facts WHERE NOT applied
 		UNION SELECT id FROM attempts WHERE done_at IS NOT NULL AND ended_at IS NULL`)
-	err := each(query, []any{&id}, func() error {
-		ids = append(ids, id)
-		return nil
-	})
-	return ids, err
+	return scanColumn[string](query)
 }

@@ -37,8 +37,8 @@ func hasCode(err *pgconn.PgError, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(err.Code, prefix) })
 }
 
-// MayPass reports whether an error is transient, so that storing the same data again may succeed.
-func MayPass(err error) bool {
+// IsTransient reports whether an error is transient, so that storing the same data again may succeed.
+func IsTransient(err error) bool {
 	if postgres, is := errors.AsType[*pgconn.PgError](err); is {
 		const (
 			badData          = "22"

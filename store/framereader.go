@@ -24,7 +24,7 @@ const (
 
 // FrameFilter selects frames of a stream. The zero value selects all.
 type FrameFilter struct {
-	// Types is empty for all but run_change. With run_change, changes come as they
+	// Types is empty for all but run_change and group. With run_change, changes come as they
 	// are stored. With only run, each is turned into the whole run.
 	Types []spec.FrameType
 
@@ -39,7 +39,7 @@ type FrameFilter struct {
 
 func (f FrameFilter) wants(kind spec.FrameType) bool {
 	if len(f.Types) == 0 {
-		return kind != spec.FrameRunChange
+		return kind != spec.FrameRunChange && kind != spec.FrameGroup
 	}
 	return slices.Contains(f.Types, kind)
 }
@@ -167,8 +167,10 @@ func (fr *FrameReader) readStored(r Reader, d *draft) error {
 	if fr.filter.wants(spec.FrameRun) || fr.filter.wants(spec.FrameRunChange) {
 		types = append(types, spec.FrameRun, spec.FrameRunChange)
 	}
-	if fr.stream == ClusterStream && fr.filter.wants(spec.FrameNode) {
-		types = append(types, spec.FrameNode)
+	for _, kind := range []spec.FrameType{spec.FrameNode, spec.FrameGroup} {
+		if fr.stream == ClusterStream && fr.filter.wants(kind) {
+			types = append(types, kind)
+		}
 	}
 	if len(types) == 0 || d.through == d.after {
 		return nil
@@ -301,9 +303,5 @@ func (fr *FrameReader) makeWhole(ctx context.Context, f *frame) error {
 }
 
 func (f frame) describe() spec.Frame {
-	described := spec.Frame{Cursor: FormatID(f.Seq), Type: f.Type, Data: json.RawMessage(f.Data)}
-	if f.RunID != 0 {
-		described.Run = FormatID(f.RunID)
-	}
-	return described
+	return spec.Frame{Cursor: FormatID(f.Seq), Type: f.Type, Run: optionalID(f.RunID), Data: json.RawMessage(f.Data)}
 }

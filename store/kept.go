@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -24,15 +23,20 @@ type heldVersion struct {
 	Modified int64 // in nanoseconds
 }
 
-// passedOn selects the rows of artifacts or held_versions whose node finished keeping its files. Later attempts see only those.
-func (r Reader) passedOn(table string, runID int64) *gorm.DB {
-	return r.db.Table(table).Where(fmt.Sprintf(`run_id = ? AND EXISTS (SELECT 1 FROM attempts JOIN shares ON attempt_id = id
-		WHERE attempts.run_id = %[1]s.run_id AND number = %[1]s.attempt AND shares.node = %[1]s.node AND shares.kept)`, table), runID)
+// passedOn is the condition that the node of a row of artifacts or held_versions finished keeping its files.
+func passedOn(table string) string {
+	return fmt.Sprintf(`EXISTS (SELECT 1 FROM attempts JOIN shares ON attempt_id = id
+		WHERE attempts.run_id = %[1]s.run_id AND number = %[1]s.attempt AND shares.node = %[1]s.node AND shares.kept)`, table)
 }
 
 // carried selects a run's kept files that later attempts get.
 func (r Reader) carried(runID int64) *gorm.DB {
-	return r.passedOn("artifacts", runID).Where("kept IS NOT NULL")
+	return r.db.Table("artifacts").Where("run_id = ? AND kept IS NOT NULL AND (snapshot OR "+passedOn("artifacts")+")", runID)
+}
+
+// carriedHeld selects a run's held versions that later attempts see.
+func (r Reader) carriedHeld(runID int64) *gorm.DB {
+	return r.db.Table("held_versions").Where("run_id = ? AND "+passedOn("held_versions"), runID)
 }
 
 // HasOverlay reports whether earlier attempts have left this one any files.
@@ -43,7 +47,7 @@ func (r Reader) HasOverlay(attempt *Attempt) (bool, error) {
 	if uploaded, err := exists(r.carried(attempt.RunID).Where("attempt < ?", attempt.Number)); uploaded || err != nil {
 		return uploaded, err
 	}
-	return exists(r.passedOn("held_versions", attempt.RunID).Where("attempt < ?", attempt.Number))
+	return exists(r.carriedHeld(attempt.RunID).Where("attempt < ?", attempt.Number))
 }
 
 // earlierVersions lists the kept files of earlier attempts, each path's latest first. One that stayed on its node has no Ref.
@@ -52,7 +56,7 @@ func (r Reader) earlierVersions(attempt *Attempt) ([]artifact, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, err := all[heldVersion](r.passedOn("held_versions", attempt.RunID).Where("attempt < ?", attempt.Number))
+	held, err := all[heldVersion](r.carriedHeld(attempt.RunID).Where("attempt < ?", attempt.Number))
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +114,7 @@ func (tx *Tx) SaveHeldVersions(attempt *Attempt, allocation *Allocation, folder 
 	}
 	for batch := range slices.Chunk(versions, batchRows) {
 		// The worker may repeat itself.
-		if err := tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(batch).Error; err != nil {
+		if err := tx.insertIfAbsent(batch); err != nil {
 			return err
 		}
 	}
@@ -122,7 +126,7 @@ func (tx *Tx) SetAllocationKept(allocation *Allocation) error {
 	return tx.db.Model(allocation).Update("kept", true).Error
 }
 
-// partial selects the numbers, from and up, of a run's attempts in which a node that ran ranks did not pass on its files.
+// partial selects the numbers of a run's attempts in which a node that ran ranks did not pass on its files. It starts at the attempt from.
 func (r Reader) partial(runID int64, from int) *gorm.DB {
 	return r.db.Model(&Attempt{}).Select("number").Where(`run_id = ? AND number >= ? AND EXISTS (SELECT 1 FROM shares JOIN processes USING (attempt_id, node)
 		WHERE attempt_id = attempts.id AND NOT kept AND pid <> 0)`, runID, from)
@@ -133,11 +137,15 @@ func (r Reader) IsPartial(attempt *Attempt) (bool, error) {
 	return exists(r.partial(attempt.RunID, attempt.Number))
 }
 
-// WithdrawPartial hides from later attempts the files of the partial attempts numbered from and up.
+// WithdrawPartial hides from later attempts the files of the partial ones, starting at the attempt from.
 // It returns the numbers of those that had any.
 func (tx *Tx) WithdrawPartial(runID int64, from int) (numbers []int, err error) {
 	err = tx.carried(runID).Where("attempt IN (?)", tx.partial(runID, from)).Distinct().Order("attempt").Pluck("attempt", &numbers).Error
 	if err != nil || len(numbers) == 0 {
+		return nil, err
+	}
+	err = tx.db.Model(&artifact{}).Where("run_id = ? AND attempt IN ? AND snapshot", runID, numbers).Update("snapshot", false).Error
+	if err != nil {
 		return nil, err
 	}
 	err = tx.db.Exec("UPDATE shares SET kept = ? WHERE attempt_id IN (SELECT id FROM attempts WHERE run_id = ? AND number IN ?)", false, runID, numbers).Error

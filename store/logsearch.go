@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"ringside/formats/textfile"
 	"ringside/spec"
@@ -55,6 +56,7 @@ func (s *Store) SearchLog(ctx context.Context, f LogFilter, search LineSearch) (
 // lineFinder is the state of one search.
 type lineFinder struct {
 	LineSearch
+	fold   func(string) string
 	found  spec.LogLineList
 	ranks  []*rankLines // in order of their first output
 	byRank map[int]*rankLines
@@ -72,8 +74,12 @@ type rankLines struct {
 }
 
 func newLineFinder(search LineSearch) *lineFinder {
-	search.Text = strings.ToLower(search.Text)
-	return &lineFinder{LineSearch: search, found: spec.LogLineList{Lines: []spec.LogLine{}}, byRank: map[int]*rankLines{}}
+	fold := foldCase
+	if utf8.RuneCountInString(search.Text) == len(search.Text) {
+		fold = strings.ToLower // It is faster, and enough to find ASCII.
+	}
+	search.Text = fold(search.Text)
+	return &lineFinder{LineSearch: search, fold: fold, found: spec.LogLineList{Lines: []spec.LogLine{}}, byRank: map[int]*rankLines{}}
 }
 
 func (f *lineFinder) read(chunk LogChunk) {
@@ -101,7 +107,7 @@ func (f *lineFinder) flush() {
 }
 
 func (f *lineFinder) match(rank *rankLines, line textfile.Line) {
-	if line.Number < f.From || !strings.Contains(strings.ToLower(string(line.Text)), f.Text) {
+	if line.Number < f.From || !strings.Contains(f.fold(string(line.Text)), f.Text) {
 		return
 	}
 	f.changed = true

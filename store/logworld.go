@@ -37,7 +37,14 @@ func (w *worldRankLog) pick(ctx context.Context, chunk LogChunk) (LogChunk, erro
 	key := processKey{chunk.Attempt, chunk.Rank}
 	process := w.processes[key]
 	if process == nil {
+		task, err := w.store.reader(ctx).taskOf(chunk.RunID, chunk.Attempt, chunk.Rank)
+		if err != nil {
+			return LogChunk{}, err
+		}
 		process = &processLines{selector: worldlog.NewSelector(w.worldRank)}
+		if own := task.WorldRank(); own != nil {
+			process.selector = worldlog.NewTaskSelector(w.worldRank, *own)
+		}
 		if err := w.catchUp(ctx, process, chunk); err != nil {
 			return LogChunk{}, err
 		}

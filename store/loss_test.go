@@ -1,10 +1,8 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,29 +12,6 @@ import (
 	"ringside/internal/testenv/testdb"
 	"ringside/spec"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func allowAny(Reader, *Run) error { return nil }
-
-func openAt(t *testing.T, location string) *Store {
-	t.Helper()
-	s, err := Open(t.Context(), location)
-	must(t, err)
-	t.Cleanup(func() { s.Close() })
-	return s
-}
-
-func countRows(t *testing.T, s *Store, table string) (count int64) {
-	t.Helper()
-	must(t, s.engine.read.Table(table).Count(&count).Error)
-	return count
-}
 
 // cutShort ends its context at one of the times that it is asked about it.
 type cutShort struct {
@@ -123,24 +98,6 @@ func TestRotatingACheckpointSparesAnIdenticalUpload(t *testing.T) {
 			t.Errorf("a checkpoint that nobody wants is kept: %v", err)
 		}
 	})
-}
-
-func TestABackupIsWrittenOnlyOnce(t *testing.T) {
-	s := openAt(t, testdb.SQLite(t))
-	const size = 8 << 20
-	_, err := s.PutBlob(t.Context(), bytes.NewReader(make([]byte, size)))
-	must(t, err)
-	path := testdb.SQLite(t)
-	must(t, s.CopyTo(t.Context(), openAt(t, path)))
-	taken := int64(0)
-	for _, suffix := range []string{"", "-wal", "-journal"} {
-		if info, err := os.Stat(path + suffix); err == nil {
-			taken += info.Size()
-		}
-	}
-	if taken < size || taken > size*5/4 {
-		t.Errorf("a copy of %d bytes takes %d", size, taken)
-	}
 }
 
 func TestAnAbandonedReadEnds(t *testing.T) {

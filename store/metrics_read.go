@@ -27,11 +27,7 @@ type MetricFilter struct {
 func (f MetricFilter) series(r Reader) *gorm.DB {
 	query := r.db.Table("series").Where("run_id = ?", f.RunID)
 	if len(f.Names) > 0 {
-		names := make([]string, len(f.Names))
-		for i, name := range f.Names {
-			names[i] = oneLine(name)
-		}
-		query = query.Where("name IN ?", names)
+		query = query.Where("name IN ?", oneLineEach(f.Names))
 	}
 	if f.Rank != nil {
 		query = query.Where("rank = ?", *f.Rank)
@@ -147,10 +143,11 @@ func (f MetricFilter) appendSelected(points []spec.Point, block series.Block) []
 
 func (f MetricFilter) thin(points []spec.Point) []spec.Point {
 	series.SortByStep(points)
-	if f.MaxPoints == 0 {
+	if f.MaxPoints == 0 || len(points) <= f.MaxPoints {
 		return points
 	}
-	return series.Thin(points, f.MaxPoints)
+	// Thinning might otherwise keep a step's old value, and drop the one that replaced it.
+	return series.Thin(series.LastOfEachStep(points), f.MaxPoints)
 }
 
 // LatestPoints reads the last points that were added to a series of a run's current attempt, up to count, in step order.
@@ -221,4 +218,13 @@ func (r Reader) metricFrames(runID, after, through int64) ([]frame, error) {
 		frames = append(frames, f)
 	}
 	return frames, nil
+}
+
+// LastStep is the last step of an attempt's loss or, without one, of any series that its program reported. It is 0 if there is none.
+func (r Reader) LastStep(attempt *Attempt) (int64, error) {
+	var step int64
+	err := r.db.Raw(`SELECT COALESCE(MAX(max_step) FILTER (WHERE name = ?), MAX(max_step), 0) FROM series
+		JOIN series_blocks ON series_blocks.id = (SELECT MAX(id) FROM series_blocks WHERE series_id = series.id)
+		WHERE series.run_id = ? AND attempt = ? AND NOT probe`, spec.SeriesLoss, attempt.RunID, attempt.Number).Row().Scan(&step)
+	return step, err
 }

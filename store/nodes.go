@@ -1,11 +1,9 @@
 package store
 
 import (
-	"database/sql"
 	"slices"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 
 	"ringside/spec"
 	"ringside/verdict"
@@ -21,6 +19,7 @@ type Node struct {
 	Address  string
 	Device   spec.DeviceKind
 	Slots    int
+	Offered  spec.Resources    `gorm:"embedded"` // zero if its worker does not say
 	Devices  []spec.Device     `gorm:"serializer:json"`
 	Labels   map[string]string `gorm:"serializer:json"`
 	Health   []spec.Finding    `gorm:"serializer:json"`
@@ -29,14 +28,31 @@ type Node struct {
 	Faults []spec.Finding `gorm:"serializer:json"`
 	// RefusedDrains wait until the breaker has room.
 	RefusedDrains []spec.Finding `gorm:"serializer:json"`
-	Connected     bool
-	ConnectedAt   Time
-	LostReason    string // empty unless it is lost
-	DrainReason   string // empty unless it is drained
-	LastSeen      Time
-	HeldBytes     int64 // of runs' files
+	// Test is nil unless it is a suspect that is being tested.
+	Test *NodeTest `gorm:"serializer:json"`
+	// Diagnosed is nil unless a diagnosis has found it at fault.
+	Diagnosed *Diagnosed `gorm:"serializer:json"`
+	// Resumed is nil until it is first resumed.
+	Resumed     *spec.NodeResume `gorm:"serializer:json"`
+	Connected   bool
+	ConnectedAt Time
+	LostReason  string // empty unless it is lost
+	DrainReason string // empty unless it is drained
+	LastSeen    Time
+	HeldBytes   int64 // of runs' files
 
-	Held []Slot `gorm:"-"` // in slot order
+	Held   []Slot  `gorm:"-"` // in slot order
+	Claims []Claim `gorm:"-"`
+}
+
+// Diagnosed is what a diagnosis found wrong with a node, and how thorough that diagnosis was.
+type Diagnosed struct {
+	Finding spec.Finding    `json:"finding"`
+	Device  spec.DeviceKind `json:"device"`
+	Nodes   int             `json:"nodes"`
+	Soak    spec.Duration   `json:"soak,omitempty"`
+	// Drill says that the run injected the fault itself.
+	Drill bool `json:"drill,omitempty"`
 }
 
 // Slot is one slot that an attempt holds.
@@ -93,7 +109,12 @@ func (n *Node) Describe() spec.Node {
 	node := spec.Node{
 		Name: n.Name, Connected: n.Connected, Device: n.Device, Slots: n.Slots, Free: len(n.Free()), Runs: []spec.NodeRun{},
 		Labels: n.Labels, Devices: orEmpty(n.Devices), Health: orEmpty(n.Health), Withheld: n.AllWithheld(), Faults: slices.Clone(n.Faults),
-		HeldBytes: n.HeldBytes, Address: n.Address, Version: n.Version, LastSeen: n.LastSeen.Time(),
+		Offered: n.Offered, Taken: n.Taken(),
+		Test: n.Test.describe(), HeldBytes: n.HeldBytes, Address: n.Address, Version: n.Version, LastSeen: n.LastSeen.Time(),
+		DrainReason: n.DrainReason, DrainDue: len(n.RefusedDrains) > 0, Resumed: n.lastResume(),
+	}
+	if n.Diagnosed != nil {
+		node.Diagnosed = new(n.Diagnosed.Finding)
 	}
 	node.State, node.Reason = n.State()
 	for _, refused := range n.RefusedDrains {
@@ -106,15 +127,39 @@ func (n *Node) Describe() spec.Node {
 		node.Labels = map[string]string{}
 	}
 	for _, held := range n.Held {
-		run := FormatID(held.RunID)
-		i := slices.IndexFunc(node.Runs, func(r spec.NodeRun) bool { return r.Run == run })
-		if i < 0 {
-			i = len(node.Runs)
-			node.Runs = append(node.Runs, spec.NodeRun{Run: run})
-		}
-		node.Runs[i].Slots = append(node.Runs[i].Slots, held.Slot)
+		run := runOn(&node, held.RunID)
+		run.Slots = append(run.Slots, held.Slot)
+	}
+	for _, claim := range n.Claims {
+		run := runOn(&node, claim.RunID)
+		run.Taken = run.Taken.Plus(claim.Resources)
 	}
 	return node
+}
+
+// lastResume has only those of its events that the worker still lists.
+func (n *Node) lastResume() *spec.NodeResume {
+	if n.Resumed == nil {
+		return nil
+	}
+	resume := &spec.NodeResume{At: n.Resumed.At, User: n.Resumed.User}
+	for _, event := range n.Resumed.Events {
+		if slices.ContainsFunc(n.Health, event.Same) {
+			resume.Events = append(resume.Events, event)
+		}
+	}
+	return resume
+}
+
+// runOn finds a run among a node's, or adds it.
+func runOn(node *spec.Node, runID int64) *spec.NodeRun {
+	id := FormatID(runID)
+	i := slices.IndexFunc(node.Runs, func(r spec.NodeRun) bool { return r.Run == id })
+	if i < 0 {
+		i = len(node.Runs)
+		node.Runs = append(node.Runs, spec.NodeRun{Run: id, Slots: []int{}})
+	}
+	return &node.Runs[i]
 }
 
 // Node reads one node.
@@ -124,12 +169,12 @@ func (r Reader) Node(name string) (*Node, error) {
 		return nil, err
 	}
 	node.Held, err = all[Slot](r.db.Where("node = ?", name).Order("slot"))
+	if err != nil {
+		return nil, err
+	}
+	claims, err := claimsByNode(r.db.Where("node = ?", name))
+	node.Claims = claims[name]
 	return node, err
-}
-
-// FirstSlotOf reads one of the slots that a run holds.
-func (r Reader) FirstSlotOf(runID int64) (*Slot, error) {
-	return one[Slot](r.db.Where("run_id = ?", runID), "a slot of run %d", runID)
 }
 
 // NodeIsDrained reports whether a node is drained, without loading it.
@@ -153,7 +198,7 @@ func (r Reader) NodesNamed(names []string) ([]Node, error) {
 	return nodes, nil
 }
 
-// nodesWithSlots takes a query for some nodes, and one for the slots of the same nodes.
+// nodesWithSlots takes a query for some nodes, and one for the slots and allocations of the same nodes.
 func nodesWithSlots(nodeQuery, slotQuery *gorm.DB) ([]Node, error) {
 	nodes, err := all[Node](nodeQuery.Order("name"))
 	if err != nil || len(nodes) == 0 {
@@ -161,6 +206,7 @@ func nodesWithSlots(nodeQuery, slotQuery *gorm.DB) ([]Node, error) {
 	}
 	held := map[string][]Slot{}
 	var slot Slot
+	slotQuery = slotQuery.Session(&gorm.Session{}) // It is used twice.
 	query := slotQuery.Table("slots").Select("node, slot, attempt_id, run_id").Order("node, slot")
 	err = each(query, []any{&slot.Node, &slot.Slot, &slot.AttemptID, &slot.RunID}, func() error {
 		held[slot.Node] = append(held[slot.Node], slot)
@@ -169,8 +215,13 @@ func nodesWithSlots(nodeQuery, slotQuery *gorm.DB) ([]Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	claims, err := claimsByNode(slotQuery)
+	if err != nil {
+		return nil, err
+	}
 	for i := range nodes {
 		nodes[i].Held = held[nodes[i].Name]
+		nodes[i].Claims = claims[nodes[i].Name]
 	}
 	return nodes, nil
 }
@@ -195,7 +246,7 @@ func (tx *Tx) SaveNode(node *Node) error {
 	for _, text := range []*string{&node.WorkerID, &node.Version, &node.Address, &node.DrainReason} {
 		*text = oneLine(*text)
 	}
-	if err := tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(node).Error; err != nil {
+	if err := tx.upsert(node); err != nil {
 		return err
 	}
 	tx.Wake(QueueTopic)
@@ -219,23 +270,6 @@ func (tx *Tx) publishNodes(names ...string) error {
 	return tx.publish(ClusterStream, spec.FrameNode, 0, described...)
 }
 
-// WorkerHolds reports whether a worker is that of a node with a part in an attempt.
-func (r Reader) WorkerHolds(node, workerID, attemptID string) (bool, error) {
-	return exists(r.allocationsOfWorker(node, workerID).Where("attempt_id = ?", oneLine(attemptID)))
-}
-
-// WorkerNeeds reports whether a blob is an input or a kept file of a run that a worker works on.
-func (r Reader) WorkerNeeds(node, workerID, ref string) (bool, error) {
-	const named = `EXISTS (SELECT 1 FROM run_inputs WHERE run_id = attempts.run_id AND ref = @ref)
-		OR EXISTS (SELECT 1 FROM artifacts WHERE ref = @ref AND run_id + 0 = attempts.run_id AND kept IS NOT NULL)`
-	return exists(r.allocationsOfWorker(node, workerID).Joins("JOIN attempts ON attempts.id = attempt_id").
-		Where("shares.state = ?", AllocationActive).Where("("+named+")", sql.Named("ref", oneLine(ref))))
-}
-
-func (r Reader) allocationsOfWorker(node, workerID string) *gorm.DB {
-	return r.db.Table("shares").Joins("JOIN nodes ON name = node").Where("node = ? AND worker_id = ?", oneLine(node), oneLine(workerID))
-}
-
 // LastSeen returns the time at which each node was last seen.
 func (r Reader) LastSeen() (map[string]Time, error) {
 	seen := map[string]Time{}
@@ -251,4 +285,25 @@ func (r Reader) LastSeen() (map[string]Time, error) {
 func (r Reader) CountPresentNodes() (present, drained int, err error) {
 	err = r.db.Raw("SELECT COUNT(*), COUNT(NULLIF(drain_reason, '')) FROM nodes WHERE lost_reason = ''").Row().Scan(&present, &drained)
 	return present, drained, err
+}
+
+// DeleteNode forgets a lost node, and whatever may still run on it.
+func (tx *Tx) DeleteNode(name string) error {
+	node, err := tx.Node(name)
+	if err != nil {
+		return err
+	}
+	for _, statement := range []string{
+		"UPDATE shares SET state = 'done' WHERE node = ? AND state = 'lost'",
+		"DELETE FROM slots WHERE node = ?",
+		"DELETE FROM nodes WHERE name = ?",
+	} {
+		if err := tx.db.Exec(statement, name).Error; err != nil {
+			return err
+		}
+	}
+	tx.Wake(QueueTopic)
+	last := node.Describe()
+	last.Deleted = true
+	return tx.publish(ClusterStream, spec.FrameNode, 0, last)
 }

@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"time"
-
-	"gorm.io/gorm/clause"
 )
 
 // objectDiscard orders the deletion of an object or, if Name ends in a slash, of a folder.
@@ -38,7 +36,7 @@ func (tx *Tx) discardFolder(folder string) error {
 }
 
 func (tx *Tx) discardAfter(name string, delay time.Duration) error {
-	return tx.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&objectDiscard{name, tx.Now.Add(delay)}).Error
+	return tx.insertIfAbsent(&objectDiscard{name, tx.Now.Add(delay)})
 }
 
 // discardRunObjects also covers the objects whose commit never happened.

@@ -217,7 +217,7 @@ func TestADiscardOutlastsAnOutageAndARestart(t *testing.T) {
 		_, readErr := s.ReadObject(t.Context(), run.key, 0, 1)
 		_, openErr := s.OpenBlob(t.Context(), run.ref)
 		for call, err := range map[string]error{"put": putErr, "read": readErr, "open": openErr, "sweep": s.SweepObjects(t.Context())} {
-			if !errors.Is(err, ErrObjectsAway) || !MayPass(err) || IsAway(err) {
+			if !errors.Is(err, ErrObjectsAway) || !IsTransient(err) || IsAway(err) {
 				t.Errorf("during the outage, %s gave %v", call, err)
 			}
 		}
@@ -226,7 +226,7 @@ func TestADiscardOutlastsAnOutageAndARestart(t *testing.T) {
 		restarted := openWithFolder(t, location, dir)
 		tidyAndSweep(t, restarted)
 		_, err := restarted.ReadObject(t.Context(), run.key, 0, 1)
-		if !errors.Is(err, ErrObjectMissing) || MayPass(err) {
+		if !errors.Is(err, ErrObjectMissing) || IsTransient(err) {
 			t.Errorf("reading the discarded object gave %v", err)
 		}
 	})

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,16 +10,15 @@ import (
 
 	"ringside/spec"
 	"ringside/verdict"
-	"ringside/wire"
 )
 
 // maxMeasuredBytes bounds the search for a rank that has not measured a series lately. It may never have.
 const maxMeasuredBytes = 256 << 20
 
-// LastMeasured reads each rank's last point of those of the probe's series of single ranks that a run's checks name.
+// LastMeasured reads each rank's last point of the probe's per-rank series, for those that a run's checks name.
 // The steps are as the rank's last process counted them.
 func (s *Store) LastMeasured(ctx context.Context, run *Run) (map[string]verdict.Measured, error) {
-	all := map[string]verdict.Measured{}
+	byName := map[string]verdict.Measured{}
 	for _, name := range run.Spec.CheckedSeries() {
 		if !slices.Contains(spec.ProbeRankSeries, stripProbePrefixes(name)) {
 			continue
@@ -38,9 +36,9 @@ func (s *Store) LastMeasured(ctx context.Context, run *Run) (map[string]verdict.
 		allEndAlike := len(last) >= run.Spec.Ranks() && len(steps) == 1
 		dropped := run.HasWarningLike(spec.Cause{Code: spec.CauseProbeSeriesDropped})
 		measured.Partial = len(last) > 0 && (cut || dropped && !allEndAlike)
-		all[name] = measured
+		byName[name] = measured
 	}
-	return all, nil
+	return byName, nil
 }
 
 // lastProbePoints reads the current attempt's values, newest first, until it has a point of each rank. cut says that it gave up.
@@ -83,9 +81,9 @@ func noteLastPoint(byRank map[int]spec.Point, piece Piece, name string) error {
 	if _, known := byRank[piece.Rank]; known {
 		return nil
 	}
-	var list []wire.RankSeries
-	if err := json.Unmarshal(piece.Data, &list); err != nil {
-		return fmt.Errorf("read rank %d's values: %w", piece.Rank, err)
+	list, err := piece.values()
+	if err != nil {
+		return err
 	}
 	for _, s := range list {
 		if s.Name == name && len(s.Points) > 0 {

@@ -29,13 +29,15 @@ type Process struct {
 
 // ExecSession is what a process that joins a running attempt is to do.
 type ExecSession struct {
-	Command spec.Command `json:"command"`
+	Command spec.Command `json:"command,omitzero"`
 	Stop    bool         `json:"stop,omitempty"`
+	// Task is set for one that srun started. Its command is its step's.
+	Task *wire.Task `json:"task,omitempty"`
 }
 
 // LogRank is the rank under which the process's output is stored.
 func (p *Process) LogRank() int {
-	if p.ExecSession != nil {
+	if p.ExecSession != nil && p.Task() == nil {
 		return -1 - p.Number
 	}
 	return p.Rank
@@ -140,11 +142,18 @@ func (r Reader) HasRank(attemptID string, states ...string) (bool, error) {
 	return exists(r.db.Model(&Process{}).Where("attempt_id = ? AND state IN ? AND guest IS NULL", attemptID, states))
 }
 
+func (r Reader) nextProcessNumber(attemptID string) (number int, err error) {
+	err = r.db.Raw("SELECT MAX(number) + 1 FROM processes WHERE attempt_id = ?", attemptID).Row().Scan(&number)
+	return number, err
+}
+
 // AddExecSession gives a process the attempt's next number, stores it and tells its node.
 func (tx *Tx) AddExecSession(p *Process) error {
-	if err := tx.db.Raw("SELECT MAX(number) + 1 FROM processes WHERE attempt_id = ?", p.AttemptID).Row().Scan(&p.Number); err != nil {
+	number, err := tx.nextProcessNumber(p.AttemptID)
+	if err != nil {
 		return err
 	}
+	p.Number = number
 	tx.Wake(AssignmentTopic(p.Node))
 	return tx.db.Create(p).Error
 }
@@ -159,7 +168,7 @@ func (tx *Tx) SaveProcess(p *Process) error {
 		encode(p.ExecSession), p.State, p.PID, encode(p.Exit), encode(p.Reported), p.ExecSession == nil, p.AttemptID, p.Number).Error
 }
 
-// SetReportedCause stores what a process says went wrong. Its first word stands.
+// SetReportedCause stores what a process says went wrong. Only its first report is kept.
 func (tx *Tx) SetReportedCause(attemptID string, number int, cause *spec.Cause) error {
 	return tx.db.Exec("UPDATE processes SET reported = ? WHERE attempt_id = ? AND number = ? AND reported IS NULL", encode(cause), attemptID, number).Error
 }

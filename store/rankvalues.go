@@ -3,8 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	"gorm.io/gorm"
@@ -74,9 +72,9 @@ func (found *rankSeries) add(kind segmentKind, attempt int, piece Piece) error {
 	if piece.Rank != *f.Rank {
 		return nil
 	}
-	var list []wire.RankSeries
-	if err := json.Unmarshal(piece.Data, &list); err != nil {
-		return fmt.Errorf("read rank %d's values: %w", piece.Rank, err)
+	list, err := piece.values()
+	if err != nil {
+		return err
 	}
 	probe := kind == probeSegment
 	if probe {

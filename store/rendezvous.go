@@ -4,7 +4,6 @@ import (
 	"unicode"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 )
 
 type rendezvousKey struct {
@@ -18,7 +17,7 @@ func (rendezvousKey) TableName() string { return "rendezvous" }
 // PutKey sets a key of an attempt's rendezvous space.
 func (tx *Tx) PutKey(attemptID, name string, value []byte) error {
 	tx.Wake(RendezvousTopic(attemptID))
-	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&rendezvousKey{attemptID, oneLine(name), value}).Error
+	return tx.upsert(&rendezvousKey{attemptID, oneLine(name), value})
 }
 
 func (r Reader) keys(attemptID, prefix string) *gorm.DB {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"slices"
 
 	"gorm.io/gorm"
@@ -30,33 +31,35 @@ type Run struct {
 	Suspects   *spec.Suspects   `gorm:"serializer:json"`
 	Diagnosis  *spec.Diagnosis  `gorm:"serializer:json"`
 	Fabric     *spec.Fabric     `gorm:"serializer:json"`
+	Goodput    *spec.Goodput    `gorm:"serializer:json"` // as of the last attempt that ended
 	HeldFiles  []spec.HeldFiles `gorm:"serializer:json"`
 	RunDir     string
-	Imported   bool
-	Spec       spec.Spec `gorm:"serializer:json"`
+	Images     []spec.RunImage `gorm:"serializer:json"`
+	HeldBy     *Holder         `gorm:"serializer:json"` // nil unless it is held
+	GroupID    *int64
+	StageID    *int64            // nil unless it is in a group or has after
+	Parameters map[string]string `gorm:"serializer:json"`
+	Gated      bool              // see [Stage]
+	Awaited    bool              // whether another run's after names it by its id
+	// RequestDigest is that of the spec as it was submitted, once [Run.SetSpec] has changed it.
+	RequestDigest string
+	Imported      bool
+	Spec          spec.Spec `gorm:"serializer:json"`
 }
 
-// Retry is what a run's failed attempts leave for its next.
-type Retry struct {
-	Restarts     int  `json:"restarts,omitempty"`      // of max_restarts
-	PortClashes  int  `json:"port_clashes,omitempty"`  // since the last restart
-	FailedChecks int  `json:"failed_checks,omitempty"` // preflight checks, since the last restart
-	NodeFaults   int  `json:"node_faults,omitempty"`   // since the last restart
-	Streak       int  `json:"streak,omitempty"`        // short attempts in a row
-	NotBefore    Time `json:"not_before,omitempty"`
-	// PartialSince is the first attempt that passed on the files of only some nodes, since the last steady one.
-	PartialSince int `json:"partial_since,omitempty"`
-	// Cancelled is the reason of a cancel that came while the run was stopping. It rules out another attempt.
-	Cancelled string   `json:"cancelled,omitempty"`
-	Avoid     []string `json:"avoid,omitempty"` // nodes that were lost or blamed
-}
+var (
+	// placedStates are those of a run whose current attempt has not ended.
+	placedStates     = []spec.State{spec.Starting, spec.Running, spec.Stopping}
+	unfinishedStates = []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}
+)
 
 // Summary is the run as lists show it, without its ranks.
 func (r *Run) Summary() spec.Run {
 	return spec.Run{
-		ID: FormatID(r.ID), Name: r.Name, Kind: r.Kind, State: r.State, Reason: r.Reason, User: r.UserName,
+		ID: FormatID(r.ID), Name: r.Name, Kind: r.Kind, State: r.State, Reason: r.shownReason(), User: r.UserName,
 		Attempt: r.Attempt, Device: r.Device, Spec: r.Spec, WorldSize: r.Spec.Ranks(), Checks: orEmpty(r.Checks), Cause: r.Cause.WithOrigin(),
-		Warnings: spec.WithOrigins(r.Warnings), Imported: r.Imported, Suspects: r.Suspects, Fabric: r.Fabric, RunDir: r.RunDir,
+		Warnings: spec.WithOrigins(r.Warnings), Imported: r.Imported, Suspects: r.Suspects, Fabric: r.Fabric, Goodput: r.Goodput, RunDir: r.RunDir,
+		Group: formatOptionalID(r.GroupID), Parameters: r.Parameters, Held: r.Held(), HeldBy: r.holder(), Images: r.shownImages(),
 		CreatedAt: r.CreatedAt.Time(), StartedAt: optionalTime(r.StartedAt), EndedAt: optionalTime(r.EndedAt),
 	}
 }
@@ -125,16 +128,36 @@ func (r Reader) withRanks(run *Run) (spec.Run, error) {
 // RunFilter selects runs. Zero fields select all.
 type RunFilter struct {
 	States []spec.State
-	Before int64 // only ids below this
+	Tags   []string // a run must have them all
+	Before int64    // only ids below this
 	Limit  int
 	Search RunSearch
+	// Ungated leaves out the runs that their stages keep from the scheduler.
+	Ungated bool
+	// NoImports leaves out the runs that were imported from saved logs.
+	NoImports  bool
+	EndedAfter Time
 }
 
 // Runs lists runs, newest first among those that sort alike.
-func (r Reader) Runs(f RunFilter) ([]Run, error) {
-	query := f.Search.apply(r.runs()).Order("id DESC")
+func (r Reader) Runs(f RunFilter) ([]Run, error) { return all[Run](r.filtered(f).Order("id DESC")) }
+
+func (r Reader) filtered(f RunFilter) *gorm.DB {
+	query := f.Search.apply(r.runs())
 	if len(f.States) > 0 {
 		query = query.Where("state IN ?", f.States)
+	}
+	if f.Ungated {
+		query = query.Where("NOT gated")
+	}
+	if f.NoImports {
+		query = query.Where("NOT imported")
+	}
+	if f.EndedAfter != 0 {
+		query = query.Where("ended_at > ?", f.EndedAfter)
+	}
+	for _, tag := range f.Tags {
+		query = query.Where("id IN (SELECT run_id FROM run_tags WHERE tag = ?)", oneLine(tag))
 	}
 	if f.Before > 0 {
 		query = query.Where("id < ?", f.Before)
@@ -142,17 +165,20 @@ func (r Reader) Runs(f RunFilter) ([]Run, error) {
 	if f.Limit > 0 {
 		query = query.Limit(f.Limit)
 	}
-	return all[Run](query)
+	return query
 }
 
 // UnfinishedSpecs lists the ID and Spec of each unfinished run of a kind.
 func (r Reader) UnfinishedSpecs(kind spec.Kind) ([]Run, error) {
-	return all[Run](r.db.Select("id", "spec").Where("kind = ? AND state IN ?", kind, []spec.State{spec.Queued, spec.Starting, spec.Running, spec.Stopping}))
+	return all[Run](r.db.Select("id", "spec").Where("kind = ? AND state IN ?", kind, unfinishedStates))
 }
 
-// RunsEndedBefore lists up to limit runs that ended before a time, and hold no slot.
+// RunsEndedBefore lists up to limit runs that ended before a time, as did any group of theirs, and that hold nothing on any node.
 func (r Reader) RunsEndedBefore(before Time, limit int) (ids []int64, err error) {
-	err = r.runs().Where("ended_at < ? AND id NOT IN (SELECT run_id FROM slots)", before).Limit(limit).Pluck("id", &ids).Error
+	const claimants = "SELECT run_id FROM attempts WHERE id IN (SELECT attempt_id FROM shares WHERE " + holdsResources + ")"
+	query := r.runs().Where("ended_at < ? AND id NOT IN (SELECT run_id FROM slots) AND id NOT IN ("+claimants+")", before)
+	query = query.Where("NOT EXISTS (SELECT 1 FROM run_groups g WHERE g.id = runs.group_id AND (g.ended_at IS NULL OR g.ended_at >= ?))", before)
+	err = query.Limit(limit).Pluck("id", &ids).Error
 	return ids, err
 }
 
@@ -180,12 +206,11 @@ func (tx *Tx) AddRun(run *Run) error {
 	if err := tx.db.Exec("INSERT INTO counters (stream, seq) VALUES (?, 0)", run.ID).Error; err != nil {
 		return err
 	}
-	for _, in := range run.Spec.Inputs() {
-		if in.Path.IsBlob() {
-			if err := tx.db.Exec("INSERT INTO run_inputs (run_id, ref) VALUES (?, ?) ON CONFLICT DO NOTHING", run.ID, string(*in.Path)).Error; err != nil {
-				return err
-			}
-		}
+	if err := tx.addTags(run); err != nil {
+		return err
+	}
+	if err := tx.addInputs(run); err != nil {
+		return err
 	}
 	return tx.publishRun(run)
 }
@@ -198,7 +223,7 @@ func (r *Run) HasWarningLike(warning spec.Cause) bool {
 // SaveRun stores a change to a run, and tells its stream and the cluster's.
 func (tx *Tx) SaveRun(run *Run) error {
 	run.Reason = oneLine(run.Reason)
-	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry", "suspects", "diagnosis", "fabric", "held_files", "run_dir").Updates(run).Error
+	err := tx.db.Select("state", "reason", "attempt", "device", "started_at", "ended_at", "cause", "checks", "warnings", "retry", "suspects", "diagnosis", "fabric", "goodput", "held_files", "run_dir", "images", "gated").Updates(run).Error
 	if err != nil {
 		return err
 	}
@@ -226,10 +251,23 @@ func (r Reader) CountRuns() (map[spec.State]int, error) {
 	return counts, err
 }
 
-// QueuedSince is when the run that has waited longest was last queued. It is nil if no run is queued.
+// QueuedSince is when the run that has waited longest was last queued, or no longer had to wait for other runs.
+// It leaves out held runs, and is nil if no other is queued.
 func (r Reader) QueuedSince() (*Time, error) {
-	var since *Time
-	err := r.db.Raw(`SELECT MIN(COALESCE((SELECT MAX(ended_at) FROM attempts WHERE run_id = runs.id), created_at))
-		FROM runs WHERE state = ?`, spec.Queued).Row().Scan(&since)
-	return since, err
+	var earliest *Time
+	var queuedAt Time
+	var text sql.RawBytes
+	query := r.db.Raw(`SELECT COALESCE((SELECT MAX(ended_at) FROM attempts WHERE run_id = runs.id), created_at),
+		CASE WHEN stage_id IS NOT NULL THEN retry END FROM runs WHERE state = ? AND held_by IS NULL AND NOT gated`, spec.Queued)
+	err := each(query, []any{&queuedAt, &text}, func() error {
+		var retry Retry
+		if err := decode(text, &retry); err != nil {
+			return err
+		}
+		if since := max(queuedAt, retry.EligibleAt); earliest == nil || since < *earliest {
+			earliest = new(since)
+		}
+		return nil
+	})
+	return earliest, err
 }

@@ -12,24 +12,32 @@ import (
 type RunSearch struct {
 	Words  string // each is part of the name, user or reason, in any case, or is the id
 	Kind   spec.Kind
-	Sort   string // oldest, name or longest
+	Group  int64
+	User   string
+	Sort   string // oldest, name, longest or ended
 	Offset int
 	Now    Time // where the runs that have not ended are measured to
 }
 
-var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
-
 func (s RunSearch) apply(query *gorm.DB) *gorm.DB {
 	for word := range strings.FieldsSeq(oneLine(s.Words)) {
 		id, _ := ParseRunID(word) // no run has the id 0
-		query = query.Where(`(LOWER(name || ' ' || user_name || ' ' || reason) LIKE LOWER(?) ESCAPE '\' OR id = ?)`, "%"+likeEscaper.Replace(word)+"%", id)
+		query = query.Where("(? OR id = ?)", holdsText("name || ' ' || user_name || ' ' || reason", word), id)
 	}
 	if s.Kind != "" {
 		query = query.Where("kind = ?", s.Kind)
 	}
+	if s.User != "" {
+		query = query.Where("user_name = ?", oneLine(s.User))
+	}
+	if s.Group != 0 {
+		query = query.Where("group_id = ?", s.Group)
+	}
 	switch s.Sort {
 	case "oldest":
 		query = query.Order("id")
+	case "ended":
+		query = query.Where("ended_at IS NOT NULL").Order("ended_at DESC")
 	case "name":
 		query = query.Order("LOWER(name)")
 	case "longest":

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"fmt"
-
-	"gorm.io/gorm/clause"
-)
+import "fmt"
 
 // Secret is one of a user's secrets, encrypted.
 type Secret struct {
@@ -22,7 +18,7 @@ func (r Reader) Secrets(user string) ([]Secret, error) {
 // SaveSecret stores a secret, in place of any of its name.
 func (tx *Tx) SaveSecret(s *Secret) error {
 	s.UpdatedAt = tx.Now
-	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(s).Error
+	return tx.upsert(s)
 }
 
 // DeleteSecret deletes one of a user's secrets.

@@ -2,8 +2,8 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"iter"
 
 	"gorm.io/gorm"
 
@@ -48,6 +48,15 @@ type Piece struct {
 
 func (p Piece) end() int64 { return p.Offset + int64(len(p.Data)) }
 
+// values decodes a piece of a valueSegment or a probeSegment.
+func (p Piece) values() ([]wire.RankSeries, error) {
+	var list []wire.RankSeries
+	if err := json.Unmarshal(p.Data, &list); err != nil {
+		return nil, fmt.Errorf("read rank %d's values: %w", p.Rank, err)
+	}
+	return list, nil
+}
+
 // bandOf groups ranks by 256. Wider bands make fewer rows, and narrower ones make one rank cheaper to read.
 // Stored rows depend on the width.
 func bandOf(rank int) int { return rank >> 8 }
@@ -71,30 +80,4 @@ func (r Reader) segmentsOf(runID int64, kind segmentKind, rank *int) *gorm.DB {
 		return query.Where("first_rank >= 0")
 	}
 	return query.Where("band = ? AND first_rank <= ? AND substr(ranks, ? - first_rank + 1, 1) = '1'", bandOf(*rank), *rank, *rank)
-}
-
-// paged yields the rows of one page after another. next is given the last row so far, or nil.
-// Pages start small, for callers that want little, and no connection is held between them.
-func paged[T any](next func(last *T) *gorm.DB) iter.Seq2[T, error] {
-	const firstPage, largestPage = 4, 32
-	return func(yield func(T, error) bool) {
-		var last *T
-		for size := firstPage; ; size = min(2*size, largestPage) {
-			page, err := all[T](next(last).Limit(size))
-			if err != nil {
-				var none T
-				yield(none, err)
-				return
-			}
-			for _, row := range page {
-				if !yield(row, nil) {
-					return
-				}
-			}
-			if len(page) < size {
-				return
-			}
-			last = &page[size-1]
-		}
-	}
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"math"
 	"slices"
 
 	"ringside/spec"
@@ -31,11 +30,8 @@ func (e seriesEnd) isStartOf(points []spec.Point) bool {
 	if !e.onlyBlock || e.open == nil || len(points) < e.points {
 		return false
 	}
-	same := func(a, b spec.Point) bool {
-		return a.Step == b.Step && math.Float64bits(float64(a.Value)) == math.Float64bits(float64(b.Value))
-	}
 	for _, batch := range e.open {
-		if !slices.EqualFunc(batch.Points, points[:len(batch.Points)], same) {
+		if !slices.EqualFunc(batch.Points, points[:len(batch.Points)], series.SamePoint) {
 			return false
 		}
 		points = points[len(batch.Points):]

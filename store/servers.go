@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-
-	"gorm.io/gorm/clause"
 )
 
 // Server is one of the servers on this database. It counts as alive until its lease expires.
@@ -13,6 +11,8 @@ type Server struct {
 	Leads     bool
 	HeardAt   Time // when it last heard from any worker
 	ExpiresAt Time
+	// Address is the URL at which the others reach it. Certificate is the SHA-256 of the one that it serves, or empty.
+	Address, Certificate string
 }
 
 // ErrDeposed is the error of a write that only the leader may make.
@@ -23,7 +23,7 @@ func (r Reader) Servers() ([]Server, error) { return all[Server](r.db.Order("id"
 
 // SaveServer stores a server, new or changed. An index lets only one lead.
 func (tx *Tx) SaveServer(s Server) error {
-	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&s).Error
+	return tx.upsert(&s)
 }
 
 // DeleteServer forgets a server, and marks its nodes as disconnected.

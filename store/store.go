@@ -9,10 +9,7 @@ package store
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,9 +38,10 @@ type Store struct {
 	watchers     watchers
 	ranks        rankCache
 
-	name        string       // among the servers on the database
-	skew        atomic.Int64 // of the database's clock from ours, as a Time
-	keepsEvents atomic.Bool
+	name     string       // among the servers on the database
+	skew     atomic.Int64 // of the database's clock from ours, as a Time
+	ahead    atomic.Int64 // by [Store.Skip], as a Time
+	audience atomic.Pointer[Audience]
 
 	objects      objects.Store // nil if bulk bytes go into the database
 	warn         func(message string, args ...any)
@@ -87,7 +85,10 @@ func (s *Store) Close() error {
 func (s *Store) Shared() bool { return s.engine.postgres != nil }
 
 // Now is the time by the database's clock, which all its servers go by.
-func (s *Store) Now() Time { return TimeOf(time.Now()) + Time(s.skew.Load()) }
+func (s *Store) Now() Time { return TimeOf(time.Now()) + Time(s.skew.Load()+s.ahead.Load()) }
+
+// Skip moves [Store.Now] on, so that a test need not wait for days.
+func (s *Store) Skip(d time.Duration) { s.ahead.Add(d.Microseconds()) }
 
 // Ping checks that the database answers.
 func (s *Store) Ping(ctx context.Context) error {
@@ -140,57 +141,4 @@ func Get[T any](ctx context.Context, s *Store, read func(Reader) (T, error)) (T,
 		return err
 	})
 	return result, err
-}
-
-// one reads the row that a query selects. what names it if there is none.
-func one[T any](query *gorm.DB, what string, args ...any) (*T, error) {
-	row := new(T)
-	err := query.Take(row).Error
-	if errors.Is(err, gorm.ErrRecordNotFound) || errors.Is(err, sql.ErrNoRows) {
-		return nil, fmt.Errorf("%s %w", fmt.Sprintf(what, args...), ErrNotFound)
-	}
-	return row, err
-}
-
-// all reads the rows that a query selects. The list is never nil.
-func all[T any](query *gorm.DB) ([]T, error) {
-	rows := []T{}
-	err := query.Find(&rows).Error
-	return rows, err
-}
-
-// each scans a query's rows into the same targets, one by one. Use it for large results, where gorm's reflection is too slow.
-func each(query *gorm.DB, targets []any, row func() error) error {
-	rows, err := query.Rows()
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		if err := row(); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-func exists(query *gorm.DB) (bool, error) {
-	var found []int
-	err := query.Select("1").Limit(1).Scan(&found).Error
-	return len(found) > 0, err
-}
-
-// batchRows keeps a statement's parameters few: SQLite's driver binds them in quadratic time.
-const batchRows = 50
-
-func insert[T any](tx *Tx, rows []T) error {
-	for batch := range slices.Chunk(rows, batchRows) {
-		if err := tx.db.Create(batch).Error; err != nil {
-			return err
-		}
-	}
-	return nil
 }

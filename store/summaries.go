@@ -43,15 +43,9 @@ func (r Reader) AnySummary(attemptID string) (wire.NodeSummary, error) {
 
 // SummarisedAttempts lists the attempts that have summaries, among those whose runs are running.
 func (r Reader) SummarisedAttempts() ([]string, error) {
-	var ids []string
-	var id string
 	query := r.db.Raw(`SELECT attempts.id FROM runs JOIN attempts ON run_id = runs.id AND number = runs.attempt
 		WHERE runs.state = ? AND EXISTS (SELECT 1 FROM summaries WHERE attempt_id = attempts.id)`, spec.Running)
-	err := each(query, []any{&id}, func() error {
-		ids = append(ids, id)
-		return nil
-	})
-	return ids, err
+	return scanColumn[string](query)
 }
 
 // Summary is one node of an attempt, and what it last saw of its world ranks.
@@ -109,19 +103,4 @@ func (s Summaries) Snapshot() ranks.Snapshot {
 		}
 	}
 	return ranks.Join(nodes)
-}
-
-// Asks is what users have requested of an attempt.
-type Asks struct {
-	wire.Asks
-	// ProfileUntil is when the server stops waiting for the profile's traces.
-	ProfileUntil Time `json:"profile_until,omitempty"`
-}
-
-// SaveAsks stores what has been requested of an attempt, and tells the nodes that work on it.
-func (tx *Tx) SaveAsks(attempt *Attempt) error {
-	if err := tx.db.Select("asks").Updates(attempt).Error; err != nil {
-		return err
-	}
-	return tx.wakeActiveNodes(attempt.ID)
 }

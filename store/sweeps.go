@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"math"
 
-	"gorm.io/gorm/clause"
-
 	"ringside/spec"
 )
 
@@ -28,7 +26,7 @@ type sweepRow struct {
 func (tx *Tx) SaveSweep(runID int64, attempt int, description spec.Sweep, shape string) error {
 	description.Attempt = attempt
 	description.Rows = nil
-	return tx.db.Clauses(clause.OnConflict{UpdateAll: true}).Create(&sweep{runID, attempt, description.Index, oneLine(shape), description}).Error
+	return tx.upsert(&sweep{runID, attempt, description.Index, oneLine(shape), description})
 }
 
 // AppendSweepRow adds a row to the sweep that it names.
@@ -105,4 +103,15 @@ func (r Reader) sweepFrames(runID, after, through int64) ([]frame, error) {
 		frames[i] = frame{Stream: runID, Seq: row.Seq, Type: spec.FrameSweepRow, RunID: runID, Data: row.Data}
 	}
 	return frames, nil
+}
+
+// NewestRowSize is the message size of a run's newest sweep row, or nil if it has none.
+func (r Reader) NewestRowSize(run *Run) (*int64, error) {
+	rows, err := all[sweepRow](r.db.Where("run_id = ?", run.ID).Order("seq DESC").Limit(1))
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	var row spec.SweepRow
+	err = json.Unmarshal([]byte(rows[0].Data), &row)
+	return &row.Size, err
 }

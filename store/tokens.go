@@ -49,12 +49,33 @@ func (r Reader) SessionToken(hash string, link bool, now Time) (*Token, error) {
 func (tx *Tx) AddToken(t *Token) error {
 	t.CreatedAt = tx.Now
 	err := tx.db.Create(t).Error
-	tx.about(fmt.Sprintf("/tokens/%d (%s, %s)", t.ID, t.Name, t.Role))
+	tx.AboutToken(t)
 	return err
+}
+
+// AboutToken names a token in the audited change, where its id would say nothing once it is revoked.
+func (tx *Tx) AboutToken(t *Token) {
+	tx.about(fmt.Sprintf("/tokens/%d (%s, %s)", t.ID, t.Name, t.Role))
+	tx.Detail("user " + t.UserName)
 }
 
 // Tokens lists them all, oldest first.
 func (r Reader) Tokens() ([]Token, error) { return all[Token](r.db.Order("id")) }
+
+// RolesOf lists the roles of a user's tokens.
+func (r Reader) RolesOf(user string) (roles []spec.Role, err error) {
+	err = r.db.Model(&Token{}).Where("user_name = ?", user).Distinct().Pluck("role", &roles).Error
+	return roles, err
+}
+
+// OwnsAnything reports whether a user has a run or a secret.
+func (r Reader) OwnsAnything(user string) (bool, error) {
+	hasRun, err := exists(r.db.Table("runs").Where("user_name = ?", user))
+	if err != nil || hasRun {
+		return hasRun, err
+	}
+	return exists(r.db.Table("secrets").Where("user_name = ?", user))
+}
 
 // TokenNumbered reads a token by its id.
 func (r Reader) TokenNumbered(id int64) (*Token, error) {
@@ -72,5 +93,12 @@ func (tx *Tx) AddSession(s Session) error { return tx.db.Create(&s).Error }
 
 // DeleteSession ends a session, if it exists.
 func (tx *Tx) DeleteSession(hash string) error {
+	sessions, err := all[Session](tx.db.Where("hash = ?", hash))
+	if err != nil {
+		return err
+	}
+	for _, session := range sessions {
+		tx.Wake(TokenTopic(session.TokenID))
+	}
 	return tx.db.Where("hash = ?", hash).Delete(&Session{}).Error
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"ringside/wire"
 )
 
 // Time is microseconds since 1970, which both engines store and compare alike.
@@ -18,6 +20,9 @@ func TimeOf(t time.Time) Time { return Time(t.UnixMicro()) }
 
 // Time converts t back, in UTC.
 func (t Time) Time() time.Time { return time.UnixMicro(int64(t)).UTC() }
+
+// Moment converts t to seconds since 1970.
+func (t Time) Moment() wire.Moment { return float64(t) / 1e6 }
 
 // Add is t moved on by d.
 func (t Time) Add(d time.Duration) Time { return t + Time(d.Microseconds()) }
@@ -52,6 +57,14 @@ func oneLine(text string) string {
 	}, text)
 }
 
+func oneLineEach(texts []string) []string {
+	lines := make([]string, len(texts))
+	for i, text := range texts {
+		lines[i] = oneLine(text)
+	}
+	return lines
+}
+
 func orEmpty[T any](list []T) []T {
 	if list == nil {
 		return []T{}
@@ -78,4 +91,18 @@ func decode(text []byte, into any) error {
 		return nil
 	}
 	return json.Unmarshal(text, into)
+}
+
+func optionalID(id int64) string {
+	if id == 0 {
+		return ""
+	}
+	return FormatID(id)
+}
+
+func formatOptionalID(id *int64) string {
+	if id == nil {
+		return ""
+	}
+	return FormatID(*id)
 }

@@ -15,7 +15,7 @@ const QueueTopic Topic = "queue"
 // EventTopic is woken when there is an event to send to the webhook.
 const EventTopic Topic = "events"
 
-// TokenTopic is woken when a token is revoked.
+// TokenTopic is woken when a token is revoked, or one of its sessions is ended.
 func TokenTopic(id int64) Topic { return Topic("token/" + FormatID(id)) }
 
 // StreamTopic is woken when a stream has new frames.

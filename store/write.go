@@ -18,10 +18,10 @@ import (
 type Tx struct {
 	Reader
 	// Now is the time of the write.
-	Now         Time
-	topics      []Topic
-	change      *Change
-	keepsEvents bool
+	Now      Time
+	topics   []Topic
+	change   *Change
+	audience *Audience // nil if there is none
 }
 
 // Wake wakes the topic's watchers once the write is committed.
@@ -152,7 +152,7 @@ func (s *Store) apply(db *gorm.DB, batch []*write) (err error) {
 }
 
 func (w *write) run(db *gorm.DB) (err error) {
-	tx := &Tx{Reader: Reader{db: db}, Now: w.store.Now(), change: w.change, keepsEvents: w.store.keepsEvents.Load()}
+	tx := &Tx{Reader: Reader{db: db}, Now: w.store.Now(), change: w.change, audience: w.store.audience.Load()}
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())

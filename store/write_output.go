@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"ringside/internal/observe"
-
 	"gorm.io/gorm"
+
+	"ringside/internal/observe"
 )
 
 // WriteOutput is [Store.Write] for what one run produced. It does not exclude control writes, so apply

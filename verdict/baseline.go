@@ -40,3 +40,9 @@ func (c cell) history(earlier []spec.Sweep) (past []float64) {
 	}
 	return past
 }
+
+// Median gives the median of a list, which must not be empty.
+func Median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

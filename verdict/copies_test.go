@@ -86,3 +86,12 @@ func TestCopiesAreNoBaseline(t *testing.T) {
 		t.Errorf("copies give the baseline %+v, want none", usual)
 	}
 }
+
+func TestMediansAreNoBaselineForSingleTimings(t *testing.T) {
+	shape := func(repeats int) string {
+		return Shape(sweepOn(2, "a", "b"), &spec.Spec{Bench: &spec.Bench{Repeats: repeats}})
+	}
+	if shape(1) != shape(0) || shape(9) == shape(0) {
+		t.Errorf("got the shapes %q by default, %q for 1 repeat and %q for 9", shape(0), shape(1), shape(9))
+	}
+}

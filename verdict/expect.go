@@ -41,11 +41,11 @@ func Judge(expect []spec.Expectation, r *Results) []spec.Check {
 		c := &checks[i]
 		switch {
 		case e.BusBW != nil:
+			*c = r.busbw(e.BusBW)
 			c.Name = fmt.Sprintf("busbw at %s is at least %g GB/s", sizeWord(e.BusBW.Size), e.BusBW.Min)
-			c.Passed, c.Detail = r.busbw(e.BusBW)
 		case e.Baseline != nil:
+			*c = r.baseline(e.Baseline)
 			c.Name = fmt.Sprintf("busbw at %s is at least %g of the baseline", sizeWord(e.Baseline.Size), e.Baseline.MinFraction)
-			c.Passed, c.Detail = r.baseline(e.Baseline)
 		case e.Metric != nil:
 			c.Name = "the last " + e.Metric.Name + " is " + bounds(e.Metric)
 			c.Passed, c.Detail = r.metric(e.Metric)
@@ -54,9 +54,7 @@ func Judge(expect []spec.Expectation, r *Results) []spec.Check {
 		}
 		c.Name = cmp.Or(e.Name, c.Name)
 		if why := r.rulesOut(&e); why != "" {
-			c.Passed = true
-			c.Skipped = true
-			c.Detail = "not applicable: " + why
+			*c = spec.Check{Name: c.Name, Passed: true, Skipped: true, Detail: "not applicable: " + why}
 		}
 	}
 	return checks
@@ -75,12 +73,6 @@ func (r *Results) rulesOut(e *spec.Expectation) string {
 		}
 	}
 	return ""
-}
-
-// Median gives the median of a list, which must not be empty.
-func Median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
 func (r *Results) log(e *spec.LogExpectation, index int) (name string, passed bool, detail string) {

@@ -2,7 +2,9 @@ package verdict
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,11 +13,31 @@ import (
 
 func sweepOf(ranks int, busbw map[int64]float64) spec.Sweep {
 	sweep := spec.Sweep{Ranks: &ranks}
-	for size, value := range busbw {
+	for _, size := range slices.Sorted(maps.Keys(busbw)) {
 		sweep.Rows = append(sweep.Rows, spec.SweepRow{Size: size,
-			OutOfPlace: &spec.Measurement{BusBW: 1000}, InPlace: &spec.Measurement{BusBW: spec.Float(value)}})
+			OutOfPlace: &spec.Measurement{BusBW: 1000}, InPlace: &spec.Measurement{BusBW: spec.Float(busbw[size])}})
 	}
 	return sweep
+}
+
+func TestACheckNamesThePassThatDecidedIt(t *testing.T) {
+	cycles := sweepOf(2, nil)
+	cycles.Index = 1
+	for _, busbw := range []float64{50, 20, 40} {
+		cycles.Rows = append(cycles.Rows, sweepOf(2, map[int64]float64{8: 1, 1024: busbw}).Rows...)
+	}
+	results := &Results{Sweeps: []spec.Sweep{cycles}, Earlier: map[int][]spec.Sweep{1: {sweepOf(2, map[int64]float64{1024: 40})}}}
+	expect := []spec.Expectation{
+		{Name: "least", BusBW: &spec.BusBWExpectation{Min: 30}},
+		{Name: "usual", Baseline: &spec.BaselineExpectation{MinFraction: 0.4}},
+	}
+	want := []spec.Check{
+		{Name: "least", Sweep: 1, Pass: 2, Detail: "20 GB/s at 1K (pass 2, the worst of 3)"},
+		{Name: "usual", Sweep: 1, Pass: 2, Passed: true, Detail: "20 GB/s at 1K is 0.50 of 40 GB/s, the median of 1 earlier run (pass 2, the worst of 3)"},
+	}
+	if got := Judge(expect, results); !slices.Equal(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
 }
 
 func TestExpectationsBecomeChecks(t *testing.T) {

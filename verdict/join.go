@@ -15,7 +15,7 @@ func JoinAttempts(all []spec.Series) []spec.Series {
 		if len(series.Points) == 0 {
 			continue
 		}
-		if len(curves) == 0 || !sameQuantity(curves[len(curves)-1], series) {
+		if len(curves) == 0 || !series.SameQuantity(curves[len(curves)-1]) {
 			curves = append(curves, spec.Series{Name: series.Name, Rank: series.Rank})
 		}
 		curve := &curves[len(curves)-1]
@@ -29,11 +29,4 @@ func JoinAttempts(all []spec.Series) []spec.Series {
 		curve.FromProcess = series.FromProcess
 	}
 	return curves
-}
-
-func sameQuantity(a, b spec.Series) bool {
-	if a.Rank == nil || b.Rank == nil {
-		return a.Name == b.Name && a.Rank == b.Rank
-	}
-	return a.Name == b.Name && *a.Rank == *b.Rank
 }

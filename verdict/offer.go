@@ -11,7 +11,7 @@ import (
 // OfferNodes says what a choice of nodes can have of a cluster: the nodes that a diagnosis can take whole, and why it cannot take the rest.
 // Unless the choice names a device, GPU nodes come before CPU nodes.
 func OfferNodes(cluster []spec.Node, choice spec.NodeChoice) spec.NodeOffer {
-	run := spec.Spec{Hosts: choice.Hosts, Selector: choice.Selector}
+	run := spec.Spec{Hosts: choice.Hosts, Selector: choice.Selector, Exclude: choice.Exclude}
 	chosen := slices.DeleteFunc(slices.Clone(cluster), func(n spec.Node) bool { return !run.Admits(n.Name, n.Labels) })
 
 	device := cmp.Or(choice.Device, spec.DeviceAuto)

@@ -1,8 +1,6 @@
 package verdict
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"ringside/spec"
@@ -21,9 +19,7 @@ func CompareRanks(all []spec.Series) spec.RankTimes {
 	for rank, stepTime := range stepTimes {
 		times.Ranks = append(times.Ranks, spec.RankTime{WorldRank: rank, WorkingSeconds: max(stepTime-waits[rank], 0), WaitingSeconds: waits[rank]})
 	}
-	slices.SortFunc(times.Ranks, func(a, b spec.RankTime) int {
-		return cmp.Or(cmp.Compare(b.WorkingSeconds, a.WorkingSeconds), cmp.Compare(a.WorldRank, b.WorldRank))
-	})
+	pace.SortByWork(times.Ranks)
 	if len(times.Ranks) > 0 {
 		middle := times.Ranks[len(times.Ranks)/2] // of two ranks, the faster
 		times.Typical = &spec.StepSplit{ComputeSeconds: middle.WorkingSeconds, WaitingSeconds: middle.WaitingSeconds}

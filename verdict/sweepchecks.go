@@ -43,45 +43,53 @@ func (c cell) describe(sweep spec.Sweep) string {
 	return text
 }
 
-// busbw judges the slowest row of the size. cmp.Less puts a NaN below every number.
-func (r *Results) busbw(e *spec.BusBWExpectation) (passed bool, detail string) {
-	if why := r.unfit(e.Size); why != "" {
-		return false, why
+// check is a check that this row has decided. Among several passes, its detail names the row's.
+func (c cell) check(sweep spec.Sweep, passed bool, detail string) spec.Check {
+	if c.passes > 1 {
+		detail += fmt.Sprintf(" (pass %d, the worst of %d)", c.pass, c.passes)
 	}
-	detail = r.noRow(e.Size)
+	return spec.Check{Passed: passed, Detail: detail, Sweep: sweep.Index, Pass: c.pass}
+}
+
+// busbw judges the slowest row of the size. cmp.Less puts a NaN below every number.
+func (r *Results) busbw(e *spec.BusBWExpectation) spec.Check {
+	if why := r.unfit(e.Size); why != "" {
+		return spec.Check{Detail: why}
+	}
+	check := spec.Check{Detail: r.noRow(e.Size)}
 	worst := math.Inf(1)
 	for _, sweep := range r.Sweeps {
-		for _, c := range cellsAt(sweep, e.Size) {
+		for _, c := range numberedCellsAt(sweep, e.Size) {
 			if cmp.Less(c.busbw, worst) {
 				worst = c.busbw
-				passed = c.busbw >= e.Min
-				detail = c.describe(sweep)
+				check = c.check(sweep, c.busbw >= e.Min, c.describe(sweep))
 			}
 		}
 	}
-	return passed, detail
+	return check
 }
 
-func (r *Results) baseline(e *spec.BaselineExpectation) (passed bool, detail string) {
+// baseline judges the row of the size that falls furthest below its own history.
+func (r *Results) baseline(e *spec.BaselineExpectation) spec.Check {
 	if why := r.unfit(e.Size); why != "" {
-		return false, why
+		return spec.Check{Detail: why}
 	}
-	detail = r.noRow(e.Size)
+	check := spec.Check{Detail: r.noRow(e.Size)}
 	worst := math.Inf(1)
 	for _, sweep := range r.Sweeps {
-		for _, c := range cellsAt(sweep, e.Size) {
+		for _, c := range numberedCellsAt(sweep, e.Size) {
 			past := c.history(r.Earlier[sweep.Index])
 			if past == nil {
-				return false, "nothing to compare " + c.describe(sweep) + " with: no earlier run of this shape passed; run it once without this check"
+				return spec.Check{Detail: "nothing to compare " + c.describe(sweep) + " with: no earlier run of this shape passed; run it once without this check"}
 			}
 			if usual := Median(past); cmp.Less(c.busbw/usual, worst) {
 				worst = c.busbw / usual
-				passed = worst >= e.MinFraction
-				detail = fmt.Sprintf("%s is %.2f of %.4g GB/s, the median of %s", c.describe(sweep), worst, usual, spec.Count(len(past), "earlier run"))
+				detail := fmt.Sprintf("%s is %.2f of %.4g GB/s, the median of %s", c.describe(sweep), worst, usual, spec.Count(len(past), "earlier run"))
+				check = c.check(sweep, worst >= e.MinFraction, detail)
 			}
 		}
 	}
-	return passed, detail
+	return check
 }
 
 // unfit says why the sweeps that have a size cannot stand for the run, or is empty if they can.

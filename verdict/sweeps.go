@@ -25,6 +25,9 @@ func Shape(sweep spec.Sweep, s *spec.Spec) string {
 	}
 	shape := fmt.Sprintf("%s ranks=%d nodes=%d transport=%s device=%s algo=%s count=%d group=%d", orZero(sweep.Collective), orZero(sweep.Ranks),
 		len(SweepNodes(sweep)), orZero(sweep.Transport), device, strings.ToLower(s.Env["NCCL_ALGO"]), count, group)
+	if s.Bench != nil && s.Bench.Repeats > 1 {
+		shape += " median" // a median leaves out the stalls that a single timing includes
+	}
 	if sweep.Copies > 1 {
 		return shape + " separate" // so that it takes no place among the earlier runs of a true sweep
 	}
@@ -65,6 +68,9 @@ func WrongElements(sweeps []spec.Sweep) *spec.Cause {
 type cell struct {
 	spec.SweepRow
 	busbw float64
+	row   int // its index in the sweep
+	// pass is the row's, and passes is how many its sweep has. Only numberedCellsAt sets them.
+	pass, passes int
 }
 
 // cellsAt finds a sweep's rows of a size, or of its largest if that is 0. It
@@ -81,10 +87,21 @@ func cellsAt(sweep spec.Sweep, size spec.Size) (cells []cell) {
 			nearest = max(nearest, row.Size)
 		}
 	}
-	for _, row := range sweep.Rows {
+	for i, row := range sweep.Rows {
 		if halves := row.Measurements(); row.Size == nearest && len(halves) > 0 {
-			cells = append(cells, cell{row, float64(halves[len(halves)-1].BusBW)})
+			cells = append(cells, cell{SweepRow: row, busbw: float64(halves[len(halves)-1].BusBW), row: i})
 		}
+	}
+	return cells
+}
+
+// numberedCellsAt is cellsAt with each row's pass.
+func numberedCellsAt(sweep spec.Sweep, size spec.Size) []cell {
+	cells := cellsAt(sweep, size)
+	passes := sweep.Passes()
+	for i, c := range cells {
+		cells[i].pass = passes[c.row]
+		cells[i].passes = passes[len(passes)-1]
 	}
 	return cells
 }

@@ -18,7 +18,7 @@ func Attribute(cause *spec.Cause, s *spec.Spec) {
 	}
 	// A leader's output holds that of every node, and its launcher may have put any rank anywhere.
 	fromOutput := cause.Rank != nil && (cause.Line > 0 || cause.WorldRank != nil)
-	if s.Launch == spec.LaunchLeader && s.Nodes > 1 && fromOutput {
+	if s.Launch == spec.LaunchLeader && s.Nodes > 1 && fromOutput && *cause.Rank == 0 { // The others are tasks, with logs of their own.
 		cause.Node = ""
 	}
 }

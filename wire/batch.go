@@ -24,6 +24,8 @@ type Batch struct {
 	Urgent bool `cbor:"5,keyasint,omitempty"`
 	// Summary is a packed [NodeSummary], or empty if the last one stands. A batch may have nothing else.
 	Summary []byte `cbor:"6,keyasint,omitempty"`
+	// SentAt is the node's clock, by which the server corrects the times in Body. A worker that states none times no steps.
+	SentAt Moment `cbor:"7,keyasint,omitempty"`
 }
 
 // Encode returns the batch's frame.
@@ -48,6 +50,9 @@ type BatchBody struct {
 	ProbeSeries []SeriesPoints `cbor:"5,keyasint,omitempty"`
 	// ProbeValues is Values for what the probe measured. It has a quota of its own.
 	ProbeValues []RankValues `cbor:"6,keyasint,omitempty"`
+	// Steps and Saves are what a command's goodput is judged by.
+	Steps []StepEnds `cbor:"7,keyasint,omitempty"`
+	Saves []Save     `cbor:"8,keyasint,omitempty"`
 }
 
 // Piece is the next bytes of one stream.

@@ -2,8 +2,19 @@ package wire
 
 import "ringside/spec"
 
-// JobVersion is the form of [Job] and [Event] that this build writes and reads.
+// JobVersion is the first form of [Job] and [Event].
 const JobVersion = 1
+
+// LatestJobVersion is the last form that this build reads. It adds the spec's train.tensor_parallel.
+const LatestJobVersion = 2
+
+// JobVersionFor is the oldest form that holds a spec. So a ringside-cuda from before a key refuses a job that has it, and runs the others.
+func JobVersionFor(s *spec.Spec) int {
+	if s.TensorParallel() {
+		return LatestJobVersion
+	}
+	return JobVersion
+}
 
 // EventsFD is the descriptor on which a built-in rank writes its events. They
 // stay off standard output, where libraries print.

@@ -17,6 +17,8 @@ type Logged struct {
 	Label string `json:"label,omitempty"`
 	// Lost says that the record only names series, whose later values may be in a damaged part of a file. Its numbers mean nothing.
 	Lost bool `json:"lost,omitempty"`
+	// At is when the script logged it, or 0 if that is not known.
+	At Moment `json:"at,omitempty"`
 	// Values has the script's own names.
 	Values map[string]spec.Float `json:"values"`
 }

@@ -16,4 +16,7 @@ type Origin struct {
 	Alias string `json:"alias,omitempty" cbor:"5,keyasint,omitempty"`
 	// Counted is that of [Logged].
 	Counted bool `json:"counted,omitempty" cbor:"6,keyasint,omitempty"`
+	// Lane and Task are the Lane and the ID of a [Task]. With a lane, they take the place of Process in choosing a curve's origin.
+	Lane int `json:"lane,omitempty" cbor:"7,keyasint,omitempty"`
+	Task int `json:"task,omitempty" cbor:"8,keyasint,omitempty"`
 }

@@ -82,9 +82,12 @@ func WholeCharacters(data []byte) int {
 // may lie beyond what was just sent.
 type Ack = Position
 
-// Event is one result of a built-in rank. One field is set.
+// Event is one result of a built-in rank. One field is set, other than Ends.
 type Event struct {
 	Series []spec.Series `json:"series,omitempty"`
+	// Ends comes with the first rank's Series, and has the time of each of their steps.
+	Ends []StepEnd `json:"ends,omitempty"`
+	Save *Save     `json:"save,omitempty"`
 	// Sweep describes a sweep, without rows. It comes before the first of them,
 	// and may come again when more is known.
 	Sweep *spec.Sweep    `json:"sweep,omitempty"`

@@ -56,6 +56,9 @@ type ProbeSteps struct {
 	Own map[string][]*spec.Float `json:"own,omitempty"`
 	// Run has series of the whole run, such as grad_norm. Only one rank reports them.
 	Run map[string][]*spec.Float `json:"run,omitempty"`
+	// Ends has the first and the last step that ended since the line before, and Saves the checkpoints of that time.
+	Ends  []StepEnd `json:"ends,omitempty"`
+	Saves []Save    `json:"saves,omitempty"`
 }
 
 // Asks is what users have requested of a live attempt.

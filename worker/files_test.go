@@ -36,8 +36,14 @@ func TestAnAllocationThatAnOlderWorkerStartedKeepsAllItsFiles(t *testing.T) {
 
 func TestAServerWithAFullDiskHasFilesHeld(t *testing.T) {
 	n := startNode(t)
-	n.mux.HandleFunc(wire.AttemptPath("a")+"/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInsufficientStorage) })
-	status := n.run(scripts("a", "echo 1 >$RINGSIDE_ARTIFACTS/out"))
+	n.mux.HandleFunc("PUT "+wire.AttemptPath("a")+"/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInsufficientStorage) })
+	n.mux.HandleFunc("POST "+wire.AttemptPath("a")+wire.KeptPath, func(http.ResponseWriter, *http.Request) {})
+	allocation := scripts("a", "echo 1 >$RINGSIDE_ARTIFACTS/out")
+	allocation.RunKey = "run"
+	status := n.run(allocation)
+	if status.Cause != nil {
+		t.Errorf("the allocation failed with %+v, though its file is held", status.Cause)
+	}
 	if status.Held == nil || status.Held.Files != 1 || !strings.Contains(status.Held.Reason, "507") {
 		t.Errorf("the allocation holds %+v, want one file and the server's answer", status.Held)
 	}

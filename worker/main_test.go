@@ -191,8 +191,8 @@ func (n *node) pids(id string, count int) []proc.ID {
 }
 
 func alive(id proc.ID) bool {
-	p, err := proc.Find(id.PID)
-	return err == nil && p.ID == id && !p.Dead
+	_, is := id.Now()
+	return is
 }
 
 func wantGone(t *testing.T, ids []proc.ID) {
@@ -240,4 +240,11 @@ func BenchmarkTrivialAllocation(b *testing.B) {
 		allocation.Processes[0].Command = spec.Command{Args: []string{"true"}}
 		n.run(allocation)
 	}
+}
+
+// elsewhere moves an allocation of one process to the last slot.
+func elsewhere(allocation wire.Allocation) wire.Allocation {
+	allocation.Slots = []int{3}
+	allocation.Processes[0].Slots = []int{3}
+	return allocation
 }

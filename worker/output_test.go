@@ -44,9 +44,9 @@ func TestAllocationIsNotDoneUntilItsOutputIsAcknowledged(t *testing.T) {
 	loud := scripts("loud", "seq 500000")
 	silent := scripts("silent", "true")
 	n.assign(loud)
-	n.await("loud", "has exited", func(s wire.AllocationStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
+	n.await("loud", "has exited", onlyProcessExited)
 	n.assign(loud, silent)
-	n.await("silent", "has exited", func(s wire.AllocationStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
+	n.await("silent", "has exited", onlyProcessExited)
 	if frames, status := get(n.fakeServer, &n.frames), statusIn(get(n.fakeServer, &n.report), "loud"); frames > 4 || status.Done {
 		t.Errorf("with nothing acknowledged, it sent %d frames and reported %+v", frames, status)
 	}
@@ -59,8 +59,8 @@ func TestAllocationIsNotDoneUntilItsOutputIsAcknowledged(t *testing.T) {
 }
 
 func spooled(dir string) (total int64) {
-	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && info.Mode().IsRegular() {
+	_ = filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && info.Mode().IsRegular() && filepath.Ext(path) != ".stamps" {
 			total += info.Size()
 		}
 		return nil

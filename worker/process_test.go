@@ -62,7 +62,7 @@ func TestGraceCoversAChildWhoseShellDiedAtOnce(t *testing.T) {
 	n.assign(allocation)
 	n.awaitLines("a", 0, 1)
 	n.assign(stopped(allocation))
-	n.await("a", "has lost its shell", func(s wire.AllocationStatus) bool { return len(s.Processes) == 1 && s.Processes[0].Exit != nil })
+	n.await("a", "has lost its shell", onlyProcessExited)
 	n.touch("a", "go")
 	n.awaitDone("a")
 	if log := n.log("a", 0); !strings.HasSuffix(log, "saved\n") {

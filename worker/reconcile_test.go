@@ -12,16 +12,13 @@ import (
 
 	"ringside/internal/testenv"
 	"ringside/spec"
-	"ringside/wire"
 	"ringside/worker/proc"
 )
 
 func TestRestartedWorkerAdoptsItsAllocations(t *testing.T) {
 	n := startNode(t)
 	running := scripts("running", "echo $$; "+untilGo+"; echo after")
-	ending := scripts("ending", "echo $$; "+untilGo+"; echo unseen; exit 5")
-	ending.Slots = []int{1}
-	ending.Processes[0].Slots = []int{1}
+	ending := elsewhere(scripts("ending", "echo $$; "+untilGo+"; echo unseen; exit 5"))
 	n.assign(running, ending)
 	survivor := n.pids("running", 1)[0]
 	supervisor := supervisorOf(t, n.pids("ending", 1)[0])
@@ -34,7 +31,7 @@ func TestRestartedWorkerAdoptsItsAllocations(t *testing.T) {
 	n.assign(running, ending)
 	n.start()
 	wantExits(t, n.awaitDone("ending"), "5")
-	if status := n.await("running", "is reported", func(s wire.AllocationStatus) bool { return s.AttemptID != "" }); status.Processes[0].PID != survivor.PID {
+	if status := n.await("running", "is reported", isListed); status.Processes[0].PID != survivor.PID {
 		t.Errorf("pid %d became %+v", survivor.PID, status)
 	}
 	n.touch("running", "go")
@@ -52,7 +49,7 @@ func TestAllocationRunsOnceWheneverTheWorkerRestarts(t *testing.T) {
 	for i := range 25 {
 		id := fmt.Sprint("a", i)
 		n.assign(scripts(id, "echo "+id+" | tee -a '"+tally+"'"))
-		n.await(id, "is known", func(s wire.AllocationStatus) bool { return s.AttemptID != "" })
+		n.await(id, "is known", isListed)
 		time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond) // picks the moment; nothing depends on it
 		n.stop()
 		n.start()
@@ -110,9 +107,7 @@ func TestStaleAllocationIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 	n.stop()
 
 	same := scripts("same", fmt.Sprintf("! kill -0 %d", holder.PID))
-	other := scripts("other", "true")
-	other.Slots = []int{1}
-	other.Processes[0].Slots = []int{1}
+	other := elsewhere(scripts("other", "true"))
 	n.assign(same, other)
 	n.start()
 	n.awaitDone("other")
@@ -129,7 +124,7 @@ func TestStaleAllocationIsEndedBeforeItsSlotIsUsed(t *testing.T) {
 func TestProcessListCanGrow(t *testing.T) {
 	n := startNode(t)
 	n.assign(scripts("a"))
-	n.await("a", "is known", func(s wire.AllocationStatus) bool { return s.AttemptID != "" })
+	n.await("a", "is known", isListed)
 	n.assign(scripts("a", "echo once; "+untilGo))
 	n.awaitLines("a", 0, 1)
 	n.stop()

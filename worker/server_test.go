@@ -214,6 +214,12 @@ func (s *fakeServer) await(id, what string, condition func(wire.AllocationStatus
 	return statusIn(s.awaitReport(id+" "+what, func(r *wire.Report) bool { return condition(statusIn(r, id)) }), id)
 }
 
+func isListed(status wire.AllocationStatus) bool { return status.AttemptID != "" }
+
+func onlyProcessExited(status wire.AllocationStatus) bool {
+	return len(status.Processes) == 1 && status.Processes[0].Exit != nil
+}
+
 func (s *fakeServer) awaitDone(id string) wire.AllocationStatus {
 	s.t.Helper()
 	return s.await(id, "is done", func(status wire.AllocationStatus) bool { return status.Done })

@@ -111,12 +111,15 @@ func (w *worker) connect(ctx context.Context) (joinedAt time.Time, err error) {
 		reconciled := wake.New()
 		output := shipper.NewLink(first.Welcome)
 		group.Go(func() error { return w.node.Shipper.Ship(live, output) })
-		group.Go(func() error { return w.speak(live, s, first.Welcome.Heartbeat, reconciled, output) })
+		group.Go(func() error { return w.writeLoop(live, s, first.Welcome.Heartbeat, reconciled, output) })
 		message := first
 		for {
 			if message.Assignment != nil {
 				w.takeAssignment(ctx, message.Assignment) // under ctx, since allocations outlive the session
 				reconciled.Raise()
+			}
+			if call := message.Channels; call != nil {
+				w.tasks.Go(func() { w.serveChannels(live, *call) })
 			}
 			output.Deliver(message)
 			message, err = s.read()
@@ -139,7 +142,8 @@ func (w *worker) join(s *session) (wire.FromServer, error) {
 	w.mu.Lock()
 	w.address = cmp.Or(first.Welcome.Address, hello.Address)
 	w.mu.Unlock()
-	w.log.Info("joined the cluster", "node", hello.Name, "device", hello.Device, "slots", hello.Slots)
+	w.log.Info("joined the cluster", "node", hello.Name, "device", hello.Device, "slots", hello.Slots,
+		"cpus", hello.Resources.CPUs, "memory", hello.Resources.Memory)
 	return first, nil
 }
 
@@ -147,6 +151,7 @@ func (w *worker) takeAssignment(ctx context.Context, assignment *wire.Assignment
 	w.assign(ctx, assignment.Allocations)
 	w.setDrained(assignment.Drained)
 	w.setDiscards(assignment.Discard)
+	w.setMarkers(assignment.Markers)
 }
 
 // helloFrom is the hello for a connection with this local address.
@@ -182,9 +187,9 @@ func (s *session) greet(hello wire.Hello) (wire.FromServer, error) {
 	}
 }
 
-// speak is the session's one writer. Reports and output wait for the first
+// writeLoop is the session's one writer. Reports and output wait for the first
 // assignment, which settles which allocations the server still wants to hear of.
-func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration, reconciled wake.Signal, link *shipper.Link) error {
+func (w *worker) writeLoop(ctx context.Context, s *session, heartbeat time.Duration, reconciled wake.Signal, link *shipper.Link) error {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	var changed wake.Signal
@@ -206,6 +211,8 @@ func (w *worker) speak(ctx context.Context, s *session, heartbeat time.Duration,
 			err = reports.sendAll(w.report())
 		case keys := <-w.discarded:
 			err = s.write(wire.FromWorker{Discarded: keys})
+		case seen := <-w.markersSeen:
+			err = s.write(wire.FromWorker{Seen: seen})
 		case <-w.conditionChanged:
 			w.mu.Lock()
 			condition := w.condition

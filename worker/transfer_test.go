@@ -169,7 +169,7 @@ func TestRankGetsItsJobAndARelayToItsOwnKeys(t *testing.T) {
 	check(http.MethodPut, "/artifacts?name=x", "", "404")
 	n.stop()
 	n.start()
-	n.await("a", "is adopted", func(s wire.AllocationStatus) bool { return s.AttemptID != "" })
+	n.await("a", "is adopted", isListed)
 	testenv.Eventually(t, "the socket is back", func() bool { // its file comes a moment before it listens
 		conn, err := proc.Dial(job.Socket)
 		return err == nil && conn.Close() == nil

@@ -5,7 +5,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -20,6 +19,7 @@ import (
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/attempt"
+	"ringside/worker/cgroup"
 	"ringside/worker/datadir"
 	"ringside/worker/health"
 	"ringside/worker/inventory"
@@ -30,41 +30,6 @@ import (
 	"ringside/worker/uplink"
 	"ringside/worker/wake"
 )
-
-// RunAsOwner is the [Config.RunAs] that gives each run's ranks the Unix account of the run's user.
-const RunAsOwner = attempt.RunAsOwner
-
-// Config describes one worker. Server, Token and DataDir are required.
-type Config struct {
-	Server string // a URL, such as http://host:7464
-	Token  string
-	// Name is the node's name. Default: the host's.
-	Name string
-	// DataDir holds the worker's identity, allocations and cache. One worker uses it at a time.
-	DataDir string
-	// Advertise is the host or IP at which other nodes reach this one. Default:
-	// the local address of the connection to the server.
-	Advertise string
-	Version   string
-	// Slots is the number of ranks that a node without GPUs takes. Default: the CPU count.
-	Slots int
-	// Labels are laid over those that the worker finds.
-	Labels map[string]string
-	// GPUs picks by index among those that CUDA_VISIBLE_DEVICES allows. Nil is all
-	// of them, and an empty list makes a CPU node.
-	GPUs []int
-	// ShareGPUs offers GPUs although other programs use them.
-	ShareGPUs bool
-	TLS       *tls.Config
-	// RunAs is the account that ranks get, or [RunAsOwner]. Default: the worker's own.
-	RunAs string
-	// Root is where /sys, /dev and /etc are found. Default: /.
-	Root   string
-	Health health.Options
-	// Executable runs supervisors and CPU ranks. Default: this program.
-	Executable string
-	Log        *slog.Logger
-}
 
 type worker struct {
 	log       *slog.Logger
@@ -77,7 +42,9 @@ type worker struct {
 	conditionChanged wake.Signal
 	drainChanged     wake.Signal
 	mayDiscard       wake.Signal
-	discarded        chan []string           // the keys of runs whose held files were deleted
+	discarded        chan []string // the keys of runs whose held files were deleted
+	markersChanged   wake.Signal
+	markersSeen      chan map[string]bool    // by path
 	countingHeld     sync.Mutex              // keeps an older count from replacing a newer one
 	drained          atomic.Bool             // as the server last said
 	serverRevision   atomic.Int64            // as the server last said
@@ -88,6 +55,7 @@ type worker struct {
 	allocations []*attempt.Allocation // oldest first
 	assigned    []wire.Allocation
 	discards    []string
+	markers     []wire.Marker
 	findings    map[string][]spec.Finding // by their source
 	condition   wire.Condition
 	address     string // as last agreed with the server
@@ -130,11 +98,22 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	unpacked, err := datadir.OpenUnpackedCache(folder.Unpacked())
+	if err != nil {
+		return err
+	}
+	defer unpacked.Close()
 	env := withoutCredentials(os.Environ(), config.Token)
+	w := newWorker(config)
+	cgroups := &cgroup.Tree{}
+	defer func() {
+		if err := cgroups.Close(); err != nil {
+			w.log.Warn("cannot restore the worker's cgroup", "error", err)
+		}
+	}()
 	supervisors := supervisor.NewPool(program, env)
 	defer supervisors.Close()
 
-	w := newWorker(config)
 	w.node = &attempt.Node{
 		Name:        config.Name,
 		Root:        cmp.Or(config.Root, "/"),
@@ -143,14 +122,20 @@ func Run(ctx context.Context, config Config) error {
 		Program:     program,
 		Folder:      folder,
 		Blobs:       blobs,
+		Unpacked:    unpacked,
 		Probe:       datadir.NewInstallation(folder.Probes(), probe.Files()),
 		Held:        &keep.Held{Dir: folder.Held()},
 		Server:      server,
 		Supervisors: supervisors,
-		Shipper:     shipper.New(w.hello.Name, w.log),
+		Cgroups:     cgroups,
+		Shipper:     shipper.New(config.Name, w.log),
 		Log:         w.log,
 		Tasks:       &w.tasks,
 	}
+	if err := w.openImages(ctx, config); err != nil {
+		return err
+	}
+	defer w.node.Images.Close()
 	if err := w.describe(ctx, config); err != nil {
 		return err
 	}
@@ -165,6 +150,8 @@ func newWorker(config Config) *worker {
 		conditionChanged: wake.New(),
 		drainChanged:     wake.New(),
 		mayDiscard:       wake.New(),
+		markersChanged:   wake.New(),
+		markersSeen:      make(chan map[string]bool),
 		discarded:        make(chan []string),
 		telemetry:        make(chan map[string]float64, 1),
 		findings:         map[string][]spec.Finding{},
@@ -185,6 +172,7 @@ func (w *worker) serve(ctx context.Context, healthOptions health.Options) error 
 	w.tasks.Go(func() { w.keepWarm(ctx) })
 	w.tasks.Go(func() { _, _ = w.node.Probe.Path() }) // The first run then need not wait, and it reports any error.
 	w.tasks.Go(func() { w.discardHeld(ctx) })
+	w.tasks.Go(func() { w.answerMarkers(ctx) })
 	return w.stayConnected(ctx)
 }
 
@@ -211,18 +199,6 @@ func (w *worker) keepWarm(ctx context.Context) {
 	}
 }
 
-func (c *Config) check() error {
-	switch {
-	case !spec.ValidNodeName(c.Name):
-		return fmt.Errorf("%q cannot be a node's name; use %s", c.Name, spec.NodeNameRule)
-	case c.Slots < 0:
-		return fmt.Errorf("a node cannot have %d slots", c.Slots)
-	case c.DataDir == "":
-		return fmt.Errorf("node %s needs a data folder", c.Name)
-	}
-	return attempt.CheckRunAs(c.RunAs)
-}
-
 // describe discovers the node's hardware, and fills in the hello.
 func (w *worker) describe(ctx context.Context, config Config) error {
 	found, err := inventory.Discover(ctx, inventory.Options{
@@ -236,6 +212,10 @@ func (w *worker) describe(ctx context.Context, config Config) error {
 		return err
 	}
 	maps.Copy(found.Labels, config.Labels)
+	delete(found.Labels, spec.ApptainerLabel)
+	if w.node.Apptainer != nil {
+		found.Labels[spec.ApptainerLabel] = w.node.Apptainer.Version
+	}
 	for _, finding := range found.Health {
 		w.log.Warn(finding.Detail, "advice", finding.Advice)
 	}
@@ -243,6 +223,9 @@ func (w *worker) describe(ctx context.Context, config Config) error {
 	w.node.Devices = found.Devices
 	w.node.Labels = found.Labels
 	w.condition = wire.Condition{Health: found.Health}
+	offered := inventory.Resources()
+	offered.CPUs = cmp.Or(config.Resources.CPUs, offered.CPUs)
+	offered.Memory = cmp.Or(config.Resources.Memory, offered.Memory)
 	w.hello = wire.Hello{
 		Protocol:  wire.Version,
 		Revision:  wire.Revision,
@@ -254,6 +237,7 @@ func (w *worker) describe(ctx context.Context, config Config) error {
 		Slots:     found.Slots,
 		Devices:   found.Devices,
 		Labels:    found.Labels,
+		Resources: offered,
 		Condition: w.condition,
 	}
 	return nil
@@ -263,11 +247,6 @@ func (w *worker) describe(ctx context.Context, config Config) error {
 func withoutCredentials(environ []string, token string) []string {
 	return slices.DeleteFunc(environ, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		switch name {
-		case "RINGSIDE_TOKEN", "RINGSIDE_ADMIN_TOKEN", "RINGSIDE_WORKER_TOKEN", "RINGSIDE_DB", "RINGSIDE_SECRETS_KEY", "RINGSIDE_WEBHOOK_SECRET":
-			return true
-		default:
-			return strings.Contains(value, token)
-		}
+		return spec.IsCredential(name) || strings.Contains(value, token)
 	})
 }

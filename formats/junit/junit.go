@@ -3,6 +3,7 @@ package junit
 
 import (
 	"encoding/xml"
+	"slices"
 
 	"ringside/spec"
 )
@@ -40,15 +41,10 @@ type (
 	}
 )
 
-// Report writes a test suite for each spec, with a case for the run and one for each of its checks.
-// runs[i] belongs to specs[i]. Specs without a run never ran, and count as failures.
-func Report(specs []spec.Spec, runs []spec.Run) []byte {
+// Report writes a test suite for each run, with a case for the run and one for each of its checks.
+func Report(runs []spec.Run) []byte {
 	var r report
-	for i, s := range specs {
-		run := spec.Run{Name: s.Name, Reason: "the suite ended before this run"}
-		if i < len(runs) {
-			run = runs[i]
-		}
+	for _, run := range runs {
 		one := suite{Name: run.Name, ID: run.ID, Cases: casesOf(run)}
 		for _, c := range one.Cases {
 			one.add(c)
@@ -57,7 +53,17 @@ func Report(specs []spec.Spec, runs []spec.Run) []byte {
 		r.Suites = append(r.Suites, one)
 	}
 	text, _ := xml.MarshalIndent(r, "", "  ") // these types always encode
-	return append(append([]byte(xml.Header), text...), '\n')
+	return slices.Concat([]byte(xml.Header), text, []byte("\n"))
+}
+
+// GroupReport is [Report] for a group with its runs. A run that has not succeeded yet counts as a failure, and so do the deleted ones that did not.
+func GroupReport(group spec.Group) []byte {
+	runs := slices.Clone(group.Runs)
+	allSucceeded := !slices.ContainsFunc(runs, func(run spec.Run) bool { return run.State != spec.Succeeded })
+	if allSucceeded && group.State != spec.Succeeded {
+		runs = append(runs, spec.Run{Name: "the group's other runs", Reason: group.Reason})
+	}
+	return Report(runs)
 }
 
 func (n *counts) add(c testCase) {

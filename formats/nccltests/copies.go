@@ -49,6 +49,7 @@ func (s *stretch) add(t *table) {
 	}
 }
 
+// admits reports whether a table may belong to a program of the stretch, or to one that ran beside them.
 func (s *stretch) admits(t *table) bool {
 	before := s.tables[len(s.tables)-1]
 	goesOn := s.started > s.finished && t.firstStage > s.tables[0].firstStage

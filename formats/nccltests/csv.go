@@ -7,12 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	"ringside/formats/csvcell"
 	"ringside/spec"
 )
 
 var csvColumns = strings.Fields(`sweep attempt collective ranks transport library network gpudirect size count type redop root
 	out_of_place_time_us out_of_place_algbw out_of_place_busbw out_of_place_wrong
-	in_place_time_us in_place_algbw in_place_busbw in_place_wrong`)
+	in_place_time_us in_place_algbw in_place_busbw in_place_wrong pass`)
 
 // WriteCSV writes one record for each row of the sweeps. What is not known is empty.
 func WriteCSV(w io.Writer, sweeps []spec.Sweep) error {
@@ -21,7 +22,8 @@ func WriteCSV(w io.Writer, sweeps []spec.Sweep) error {
 		return err
 	}
 	for _, s := range sweeps {
-		for _, row := range s.Rows {
+		passes := s.Passes()
+		for i, row := range s.Rows {
 			record := []string{
 				cell(&s.Index), cell(known(s.Attempt)), textCell(s.Collective), cell(s.Ranks),
 				textCell(s.Transport), textCell(s.Library), textCell(s.Network), cell(s.GPUDirect),
@@ -34,6 +36,7 @@ func WriteCSV(w io.Writer, sweeps []spec.Sweep) error {
 					record = append(record, floatCell(m.TimeUS), floatCell(m.AlgBW), busBWCell(m), cell(m.Wrong))
 				}
 			}
+			record = append(record, cell(&passes[i]))
 			if err := out.Write(record); err != nil {
 				return err
 			}
@@ -65,17 +68,4 @@ func floatCell(f spec.Float) string {
 	return text
 }
 
-// textCell escapes text that a spreadsheet would run as a formula, including in
-// spreadsheets that split cells at semicolons or tabs.
-func textCell(text *string) string {
-	cell := strings.TrimSpace(strings.Map(func(r rune) rune {
-		if r < ' ' || r == ';' {
-			return ' '
-		}
-		return r
-	}, valueOr(text, "")))
-	if strings.IndexAny(cell, "=+-@＝＋－＠") == 0 {
-		return "'" + cell
-	}
-	return cell
-}
+func textCell(text *string) string { return csvcell.Text(valueOr(text, "")) }

@@ -23,7 +23,7 @@ var hcclCollectives = []string{"all_gather", "all_gatherv", "all_reduce", "allto
 type hcclColumns []string
 
 // hcclLine reads a line of hccl_test, and reports whether text was one.
-func (r *Reader) hcclLine(source, text string, number int) bool {
+func (r *Reader) hcclLine(source, text string) bool {
 	if strings.Contains(text, hcclSettings) {
 		r.enter(source, stageSettings).facts.transport = spec.TransportHCCL
 		return true
@@ -47,12 +47,12 @@ func (r *Reader) hcclLine(source, text string, number int) bool {
 		return true
 	}
 	if t := r.bySource[source]; t != nil && t.hccl != nil && isCount(cells[0]) {
-		r.hcclRow(t, cells, number)
+		r.hcclRow(t, cells)
 		return true
 	}
 	// In some versions a rank that holds wrong data prints a row of its own, and the table's row still says "success".
 	if _, size, found := strings.Cut(cells[0], "check result failed, "); found && isCount(size) && len(r.wrongSizes) < MaxEntries {
-		r.wrongSizes = append(r.wrongSizes, wrongSize{size: int64(figure(size)), line: number})
+		r.wrongSizes = append(r.wrongSizes, wrongSize{size: int64(figure(size)), line: r.line})
 		return true
 	}
 	return false
@@ -84,14 +84,14 @@ func parseHCCLHeader(cells []string) (columns hcclColumns, ok bool) {
 	return columns, slices.Contains(columns, "avg_time") && slices.Contains(columns, hcclBandwidth)
 }
 
-func (r *Reader) hcclRow(t *table, cells []string, number int) {
+func (r *Reader) hcclRow(t *table, cells []string) {
 	row, complete := t.hccl.parseRow(cells)
 	if !complete {
-		r.problems.Addf(number, "the row of size %.20s is left out: it is cut short, or does not fit the header", cells[0])
+		r.problems.Addf(r.line, "the row of size %.20s is left out: it is cut short, or does not fit the header", cells[0])
 		return
 	}
 	t.stage = stageRows
-	t.lastLine = number
+	t.lastLine = r.line
 	t.sweep.Rows = append(t.sweep.Rows, row)
 	r.entries++
 }

@@ -58,7 +58,7 @@ func TestAnHCCLSweepIsWrittenWithoutABusBandwidth(t *testing.T) {
 	if err := WriteCSV(&csv, sweeps); err != nil {
 		t.Fatal(err)
 	}
-	if want := ",4,2.048,,0,,,,\n"; !strings.HasSuffix(csv.String(), want) {
+	if want := ",4,2.048,,0,,,,,1\n"; !strings.HasSuffix(csv.String(), want) {
 		t.Errorf("the CSV is %q, want it to end in %q", csv.String(), want)
 	}
 	text := Row(sweep.Rows[0]) + Footer(sweep)

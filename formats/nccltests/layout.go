@@ -13,7 +13,7 @@ import (
 // layout is a table's columns from size on, under the names of current nccl-tests.
 type layout struct {
 	columns     []string // up to the last one that is read
-	inPlaceOnly bool     // for a table with only one half, which half that is
+	inPlaceOnly bool     // the table has one half, and that is the in-place one
 	usPerUnit   float64
 }
 
@@ -39,9 +39,19 @@ func parseHeader(cells []string) (l layout, ok bool) {
 		}
 	}
 	l.columns = l.columns[:last]
+	return l, l.isValid()
+}
+
+// isValid reports whether the columns are a size, a count and a type, followed by one or two halves that each have a time and both bandwidths.
+func (l layout) isValid() bool {
+	if len(l.columns) <= 3 || !slices.Equal(l.columns[:3], []string{"size", "count", "type"}) {
+		return false
+	}
+	if l.count("size") != 1 || l.count("count") != 1 {
+		return false
+	}
 	halves := l.count("time")
-	return l, last > 3 && slices.Equal(l.columns[:3], []string{"size", "count", "type"}) && l.count("size") == 1 && l.count("count") == 1 &&
-		(halves == 1 || halves == 2) && l.count("algbw") == halves && l.count("busbw") == halves
+	return (halves == 1 || halves == 2) && l.count("algbw") == halves && l.count("busbw") == halves
 }
 
 func (l layout) count(column string) (n int) {
@@ -82,7 +92,8 @@ func guessLayout(cells []string) (l layout, ok bool) {
 		if strings.Contains(half[3], "e") && !strings.Contains(half[3], ".") {
 			check = "error"
 		}
-		l.columns = append(append(l.columns, "time", "algbw", "busbw", check), make([]string, width-4)...)
+		l.columns = append(l.columns, "time", "algbw", "busbw", check)
+		l.columns = append(l.columns, make([]string, width-4)...) // columns that are not read
 	}
 	return l, true
 }

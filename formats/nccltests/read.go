@@ -78,7 +78,7 @@ type table struct {
 	labelRank           int // the rank in the launcher's label, or 0
 	firstStage          stage
 	firstLine, lastLine int
-	pieces              []facts // those of the tables that were joined to it
+	pieces              []facts // the facts of the tables that were joined to it
 
 	brokenRow  []string // the cells of a row that is not complete yet
 	brokenLine int
@@ -110,12 +110,12 @@ func (r *Reader) Line(line textfile.Line) {
 	prefix, rest := textfile.CutPrefix(line.Text)
 	text := string(rest)
 	r.line = line.Number
-	if !r.hcclLine(prefix.Source, text, line.Number) && !r.heading(prefix.Source, text, line.Number) {
+	if !r.hcclLine(prefix.Source, text) && !r.heading(prefix.Source, text) {
 		row := text
 		if own := line.Text[:len(line.Text)-len(rest)]; len(own) > 0 {
 			row = strings.ReplaceAll(text, string(own), " ")
 		}
-		r.row(prefix.Source, splitCells(row, r.hosts), line.Number)
+		r.row(prefix.Source, splitCells(row, r.hosts))
 	}
 	if t := r.bySource[prefix.Source]; t != nil && t.firstLine == line.Number {
 		t.labelRank = valueOr(prefix.Rank, 0)
@@ -133,7 +133,7 @@ func (r *Reader) mayRead(line []byte) bool {
 }
 
 // heading reads the lines around the rows, and reports whether text was one.
-func (r *Reader) heading(source, text string, number int) bool {
+func (r *Reader) heading(source, text string) bool {
 	match := func(mark string, pattern *regexp.Regexp, m *[]string) bool {
 		if strings.Contains(text, mark) {
 			*m = pattern.FindStringSubmatch(text)
@@ -160,7 +160,7 @@ func (r *Reader) heading(source, text string, number int) bool {
 	case match(" Pid ", devicePattern, &m):
 		r.device(r.within(source, stageDevices), m)
 	case strings.Contains(text, "busbw"):
-		return r.header(source, text, number)
+		return r.header(source, text)
 	case isBanner(text):
 		r.enter(source, stageBanner).banner = strings.Clone(text[:min(len(text), 256)])
 	case match("Avg bus", averagePattern, &m):
@@ -233,7 +233,7 @@ func (r *Reader) device(t *table, m []string) {
 	r.entries++
 }
 
-func (r *Reader) header(source, text string, number int) bool {
+func (r *Reader) header(source, text string) bool {
 	cells := splitCells(text, r.hosts)
 	l, ok := parseHeader(cells)
 	if !ok {
@@ -243,7 +243,7 @@ func (r *Reader) header(source, text string, number int) bool {
 	if l.count("time") == 1 {
 		l.inPlaceOnly = !strings.Contains(t.banner, "out-of-place")
 		if t.banner == "" {
-			r.problems.Addf(number, "the table has one half, and the line above that names it is missing; it is read as in-place")
+			r.problems.Addf(r.line, "the table has one half, and the line above that names it is missing; it is read as in-place")
 		}
 	}
 	t.layout = &l
@@ -251,7 +251,7 @@ func (r *Reader) header(source, text string, number int) bool {
 }
 
 // row reads a row, or a piece of one.
-func (r *Reader) row(source string, cells []string, number int) {
+func (r *Reader) row(source string, cells []string) {
 	t := r.bySource[source]
 	switch start := rowStart(cells); {
 	case start >= 0:
@@ -264,7 +264,7 @@ func (r *Reader) row(source string, cells []string, number int) {
 		t = r.within(source, stageRows)
 		r.dropBrokenRow(t)
 		cells = cells[start:]
-		t.brokenLine = number
+		t.brokenLine = r.line
 	case t != nil && t.brokenRow != nil && len(cells) > 0 && isFigure(cells[0]) && len(t.brokenRow) < 64:
 		cells = append(t.brokenRow, cells...)
 		t.brokenRow = nil

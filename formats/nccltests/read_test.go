@@ -181,6 +181,13 @@ func TestFactsBelongToTheirOwnSweep(t *testing.T) {
 	}
 }
 
+func TestAnRCCLSweepIsNotWrittenAsNCCLs(t *testing.T) {
+	written := Header(spec.Sweep{Transport: new("rccl"), Library: new("2.22.3")}, nil)
+	if !strings.Contains(written, "RCCL version 2.22.3") || strings.Contains(written, "NCCL version") {
+		t.Errorf("got the header:\n%s", written)
+	}
+}
+
 func ownSweep() spec.Sweep {
 	return spec.Sweep{
 		Collective: new("reduce"), Ranks: new(1), Transport: new("nccl"), Library: new("2.27.3"), Network: new("AWS Libfabric"),
@@ -226,7 +233,7 @@ func TestCSVCellsCannotStartAFormula(t *testing.T) {
 		t.Fatal(err)
 	}
 	records, err := csv.NewReader(&out).ReadAll()
-	const want = "0||reduce|1|nccl|2 @x,y|'=cmd()|false|4000|1000|float|max|-1|||||4|1|1.5|2"
+	const want = "0||reduce|1|nccl|2 @x,y|'=cmd()|false|4000|1000|float|max|-1|||||4|1|1.5|2|1"
 	if err != nil || len(records) != 2 || strings.Join(records[1], "|") != want {
 		t.Errorf("got %q, %v", records, err)
 	}

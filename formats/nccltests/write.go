@@ -2,6 +2,7 @@
 package nccltests
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -25,11 +26,16 @@ func Header(sweep spec.Sweep, bench *spec.Bench) string {
 	if bench != nil {
 		b.WriteString(settingsLine(bench))
 	}
+	if bench != nil && bench.Repeats > 1 {
+		fmt.Fprintf(&b, "# Each time is the median of %d timings.\n", bench.Repeats)
+	}
 	switch transport := valueOr(sweep.Transport, ""); {
 	case transport == spec.TransportHost:
 		b.WriteString("# Transport: cpu. These are figures of the host transport, not of GPUs.\n")
 	case transport == spec.TransportHCCL:
 		b.WriteString("# Transport: hccl\n")
+	case transport == transportRCCL:
+		b.WriteString(strings.TrimSpace("# RCCL version "+valueOr(sweep.Library, "")) + "\n")
 	case sweep.Library != nil:
 		fmt.Fprintf(&b, "# NCCL version %s\n", *sweep.Library)
 	}
@@ -37,16 +43,17 @@ func Header(sweep spec.Sweep, bench *spec.Bench) string {
 		b.WriteString(networkLabel + *sweep.Network + "\n")
 	}
 	if sweep.GPUDirect != nil {
-		b.WriteString(gpuDirectLabel + map[bool]string{true: "on\n", false: "off\n"}[*sweep.GPUDirect])
+		state := "off"
+		if *sweep.GPUDirect {
+			state = "on"
+		}
+		b.WriteString(gpuDirectLabel + state + "\n")
 	}
 	if len(sweep.Devices) > 0 {
 		b.WriteString("#\n# Using devices\n")
 	}
 	for _, d := range sweep.Devices {
-		bus := d.BusID
-		if bus == "" {
-			bus = "0x00"
-		}
+		bus := cmp.Or(d.BusID, "0x00")
 		fmt.Fprintf(&b, "#  Rank %2d Group  0 Pid %6d on %10s device %2d [%s] %s\n", d.Rank, d.PID, d.Node, d.Device, bus, d.Name)
 	}
 	b.WriteString(`#

@@ -2,7 +2,6 @@
 package pyspy
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -75,7 +74,7 @@ var (
 
 func (f Frame) isAny(calls []call) bool {
 	return slices.ContainsFunc(calls, func(c call) bool {
-		return strings.Contains(f.File, c.file) && cmp.Or(c.function, f.Function) == f.Function
+		return strings.Contains(f.File, c.file) && (c.function == "" || c.function == f.Function)
 	})
 }
 

@@ -93,7 +93,8 @@ func (w *Writer) add(rank int, state *rankState, data []byte) {
 			}
 			state.partial = append(state.partial, '\n')
 		}
-		text = append(append(text, prefix...), state.partial...)
+		text = append(text, prefix...)
+		text = append(text, state.partial...)
 		state.partial = state.partial[:0]
 	}
 	w.emit(text)

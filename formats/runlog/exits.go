@@ -57,7 +57,7 @@ func (e *Exits) Only() *int {
 	return e.First
 }
 
-// any reports whether some rank failed by itself. A reading that a release stored has no Death.
+// any reports whether some rank failed by itself. A reading that an older release stored has no Death.
 func (e *Exits) any() bool { return e.Death != nil || e.First != nil || e.Several }
 
 // noteFollower takes a rank that has shown an echo of another's failure. worldRank is nil if its line states none.
@@ -76,7 +76,13 @@ func (e *Exits) line(line labelledLine) {
 	if form == nil {
 		return
 	}
-	ended := exit{line: line, worldRank: number(fields["rank"]), several: fields["ranks"] != "", host: nodeName(fields["host"]), signal: signalNamed(fields["signal"])}
+	ended := exit{
+		line:      line,
+		worldRank: number(fields["rank"]),
+		several:   fields["ranks"] != "",
+		host:      nodeName(fields["host"]),
+		signal:    signalNamed(fields["signal"]),
+	}
 	if code := number(fields["code"]); code != nil {
 		ended.signal = SignalOfCode(*code)
 	}
@@ -93,7 +99,7 @@ func (e *Exits) line(line labelledLine) {
 		}
 	case givesCode:
 		if e.Death != nil && e.Death.Line == line.number-1 {
-			e.die(ended)
+			e.setDeath(ended)
 		} else if e.Listed != nil && !e.Torchrun && e.lacksNameOf(ended) {
 			e.First = e.Listed
 		}
@@ -181,6 +187,7 @@ func (e *Exits) addInOrder(ended exit) {
 	e.add(ended)
 }
 
+// add counts an exit, unless the launcher or a lost peer led to it. A death by a signal such as SIGSEGV replaces any other kind.
 func (e *Exits) add(ended exit) {
 	e.Reported = true
 	struck := ended.signal.strikesAlone()
@@ -191,7 +198,7 @@ func (e *Exits) add(ended exit) {
 		e.First = ended.worldRank
 		e.Several = ended.several
 		e.Host = ended.host
-		e.die(ended)
+		e.setDeath(ended)
 	case e.lacksNameOf(ended) && !ended.several && !differentHosts(e.Host, ended.host):
 		e.First = ended.worldRank
 		e.Host = cmp.Or(ended.host, e.Host)
@@ -218,7 +225,8 @@ func (e *Exits) followed(ended exit) bool {
 
 const silentAdvice = "The launcher reports that this rank failed, and the log does not say why. Read its last lines; PYTHONFAULTHANDLER=1 shows a crash in native code."
 
-func (e *Exits) die(ended exit) {
+// setDeath makes this exit the one that explains the others.
+func (e *Exits) setDeath(ended exit) {
 	code, advice := ended.signal.Explain()
 	e.Signal = ended.signal
 	e.Death = &Failure{

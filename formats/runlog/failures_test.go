@@ -1,7 +1,6 @@
 package runlog
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -257,11 +256,7 @@ func FuzzFailuresSurviveJSONAfterEveryLine(f *testing.F) {
 		var lines textfile.Splitter
 		each := func(line textfile.Line) {
 			failures.Line(line)
-			saved, _ := json.Marshal(failures)
-			failures = Failures{}
-			if err := json.Unmarshal(saved, &failures); err != nil {
-				t.Fatal(err)
-			}
+			failures = *throughJSON(t, &failures)
 		}
 		lines.Write(log, each)
 		lines.Flush(each)

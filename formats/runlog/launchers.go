@@ -2,10 +2,7 @@ package runlog
 
 import (
 	"regexp"
-	"strings"
 	"sync"
-
-	"ringside/formats/textfile"
 )
 
 // statement is what a line of a launcher's report says.
@@ -36,8 +33,7 @@ type launcherLine struct {
 	// hostInPrefix says that the launcher runs on each node under pdsh, which puts the host before its lines.
 	hostInPrefix bool
 
-	keywords           *textfile.Keywords
-	pattern, exception *regexp.Regexp
+	matcher matcher
 }
 
 // launcherLines are tried in order, and the first that matches counts.
@@ -96,16 +92,11 @@ var launcherLines = []*launcherLine{
 	},
 }
 
-// compileLauncherLines gives the words that their lines have.
+// compileLauncherLines compiles the table on first use, and returns all its phrases.
 var compileLauncherLines = sync.OnceValue(func() (all []string) {
 	for _, l := range launcherLines {
-		words := strings.Split(l.words, "|")
-		all = append(all, words...)
-		l.keywords = textfile.NewKeywords(words...)
-		l.pattern = regexp.MustCompile(l.form)
-		if l.unless != "" {
-			l.exception = regexp.MustCompile(l.unless)
-		}
+		l.matcher = newMatcher(l.words, l.form, l.unless)
+		all = append(all, l.matcher.phrases...)
 	}
 	return all
 })
@@ -114,18 +105,16 @@ var compileLauncherLines = sync.OnceValue(func() (all []string) {
 func readLauncherLine(text []byte) (*launcherLine, map[string]string) {
 	compileLauncherLines()
 	for _, l := range launcherLines {
-		if !l.keywords.In(text) || l.exception != nil && l.exception.Match(text) {
-			continue
-		}
-		if match := l.pattern.FindSubmatch(text); match != nil {
-			return l, captured(l.pattern, match)
+		if l.matcher.matches(text) {
+			return l, captured(l.matcher.pattern, text)
 		}
 	}
 	return nil, nil
 }
 
-// captured has the named groups of a match that are not empty.
-func captured(pattern *regexp.Regexp, match [][]byte) map[string]string {
+// captured has the named groups that are not empty. The text must match the pattern.
+func captured(pattern *regexp.Regexp, text []byte) map[string]string {
+	match := pattern.FindSubmatch(text)
 	fields := map[string]string{}
 	for i, name := range pattern.SubexpNames() {
 		if name != "" && len(match[i]) > 0 {

@@ -2,9 +2,7 @@ package runlog
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"ringside/formats/textfile"
@@ -27,23 +25,15 @@ type signature struct {
 	// builtIn is the advice for a built-in rank, where that for a user's script would not fit.
 	builtIn string
 
-	keywords           *textfile.Keywords
-	pattern, exception *regexp.Regexp
+	matcher matcher
 }
 
 // matches reports whether a line has the signature. raised says that the line is known to be an error.
 func (s *signature) matches(text []byte, raised bool) bool {
-	switch {
-	case !s.keywords.In(text):
+	if !s.matcher.matches(text) {
 		return false
-	case s.pattern != nil && !s.pattern.Match(text):
-		return false
-	case s.exception != nil && s.exception.Match(text):
-		return false
-	case s.soft && !raised:
-		return !harmless.Match(text)
 	}
-	return true
+	return raised || !s.soft || !harmless.Match(text)
 }
 
 // Match is a failure signature that an error has.
@@ -59,7 +49,7 @@ func (m Match) Outweighs(other Match) bool { return m.weight < other.weight }
 
 // MatchError finds the signature of a line that is known to be an error.
 func MatchError(line string) (Match, bool) {
-	worthMatching()
+	worthMatching() // compiles the signatures
 	found := signatureOf([]byte(line), true)
 	if found == nil {
 		return Match{}, false
@@ -85,15 +75,8 @@ func compileSignatures() *textfile.Keywords {
 	all := []string{"using network", "NET/OFI", "NET/Plugin", "NET/UCX", "NET/FasTrak", "NET/GPUDirect", "NET plugin", ascendKeyword, watchdogKeyword, chainKeyword}
 	all = slices.Concat(all, tracebackKeywords, shutdownKeywords, compileLauncherLines())
 	for _, s := range signatures {
-		words := strings.Split(s.words, "|")
-		all = append(all, words...)
-		s.keywords = textfile.NewKeywords(words...)
-		if s.also != "" {
-			s.pattern = regexp.MustCompile(s.also)
-		}
-		if s.unless != "" {
-			s.exception = regexp.MustCompile(s.unless)
-		}
+		s.matcher = newMatcher(s.words, s.also, s.unless)
+		all = append(all, s.matcher.phrases...)
 	}
 	slices.Sort(all)
 	return textfile.NewKeywords(slices.Compact(all)...)

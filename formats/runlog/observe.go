@@ -30,9 +30,12 @@ type sighting struct {
 	// stated is the step without those of earlier epochs.
 	stated int64
 	line   textfile.Line
+	// counted and at become [Step.Counted] and [Step.At].
+	counted bool
+	at      wire.Moment
 }
 
-// report is the way of every value, whatever its source: to the watch for a NaN, to the checks, and to its series.
+// report passes a value of any source to the watch for a NaN, to the checks, and to its series.
 func (r *Reading) report(s sighting, w *Watch, emit Emit) {
 	r.observe(s.name, s.from.WorldRank, s.point, s.line)
 	if slices.Contains(w.checked, s.name) {
@@ -42,6 +45,7 @@ func (r *Reading) report(s sighting, w *Watch, emit Emit) {
 			last.note(s.from, true, spec.Point{Step: s.stated, Value: s.point.Value})
 		}
 	}
+	r.reportStep(s)
 	emit(s.name, s.from, s.point)
 }
 
@@ -50,7 +54,7 @@ func (w *Watch) mayBeSeveral(from wire.Origin) bool {
 	return w.launcher && w.slots > 1 && from.WorldRank == UnknownRank && from.Label == ""
 }
 
-// FirstNonfinite watches a series that came as numbers for what a stream is watched for. It returns nil if all is well.
+// FirstNonfinite applies the rules for a NaN in a stream to a series that came as numbers. It returns nil if all is well.
 func FirstNonfinite(name string, points []spec.Point) *spec.Cause {
 	var r Reading
 	for _, p := range points {

@@ -25,8 +25,19 @@ func CompareOrigins(a, b wire.Origin) int {
 		cmp.Compare(placeOfSteps(a), placeOfSteps(b)),
 		cmp.Compare(placeOfSource(a.Source), placeOfSource(b.Source)),
 		compareAliases(a.Alias, b.Alias),
-		CompareReporters(a, b),
+		compareLanes(a, b),
 	)
+}
+
+// compareLanes is [CompareReporters], except that a task of srun goes on with the curve of the same task in the step before.
+// Tasks also come before their script, which may print a part of their output again.
+func compareLanes(a, b wire.Origin) int {
+	if a.Lane == 0 || b.Lane == 0 {
+		return cmp.Or(cmp.Compare(b.Lane, a.Lane), CompareReporters(a, b))
+	}
+	a.Process = a.Task
+	b.Process = b.Task
+	return cmp.Or(cmp.Compare(a.Lane, b.Lane), CompareReporters(a, b))
 }
 
 // CompareReporters orders origins by who reported, whatever the source.
@@ -81,6 +92,20 @@ func InProcess(from wire.Origin, process int, s *spec.Spec) wire.Origin {
 		from.Label = "rank" + strconv.Itoa(from.WorldRank)
 	}
 	from.WorldRank = process
+	return from
+}
+
+// InTask is [InProcess] for a process that may be one of srun's tasks. Values that state no rank are then the task's, if that is a world rank.
+func InTask(from wire.Origin, process int, task *wire.Task, s *spec.Spec) wire.Origin {
+	if task == nil {
+		return InProcess(from, process, s)
+	}
+	from.Process = process
+	from.Lane = task.Lane
+	from.Task = task.ID
+	if rank := task.WorldRank(); rank != nil && from.WorldRank == UnknownRank && from.Label == "" {
+		from.WorldRank = *rank
+	}
 	return from
 }
 

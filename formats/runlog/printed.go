@@ -57,7 +57,8 @@ func (r *Reading) reportPrinted(reader *trainlog.Reader, name string, from wire.
 		line = textfile.Line{Text: []byte(r.Held.Text), Number: r.Held.Number}
 		r.Held = nil
 	}
-	r.report(sighting{name, from, p, p.Step - reader.Offset, line}, w, emit)
+	counted := reader.Offset > 0 || from.Source == spec.SourcePattern && !w.patternStatesSteps()
+	r.report(sighting{name: name, from: from, point: p, stated: p.Step - reader.Offset, line: line, counted: counted}, w, emit)
 }
 
 // readerOf gives the reader that counts a source's steps.

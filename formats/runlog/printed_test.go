@@ -24,14 +24,7 @@ func readInChunks(t *testing.T, log []byte, w *Watch, random *rand.Rand) (*Readi
 		size := min(1+random.IntN(120), len(log))
 		reading.Write(log[:size], w, curves.Add)
 		log = log[size:]
-		stored, err := json.Marshal(reading)
-		if err != nil {
-			t.Fatal(err)
-		}
-		reading = &Reading{}
-		if err := json.Unmarshal(stored, reading); err != nil {
-			t.Fatal(err)
-		}
+		reading = throughJSON(t, reading)
 	}
 	if reading.Unfinished() {
 		reading.Flush(w, curves.Add)

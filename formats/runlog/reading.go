@@ -40,6 +40,9 @@ type Reading struct {
 	// LossStep is the last step with a finite loss. Outlived counts such steps since the output first showed a failure.
 	LossStep int64 `json:"loss_step,omitempty"`
 	Outlived int   `json:"outlived,omitempty"`
+
+	// OnStep, if it is set, gets the step of each value.
+	OnStep func(Step) `json:"-"`
 }
 
 // Write takes the next bytes of a process's output. emit may be nil if the watch reads no series.

@@ -33,6 +33,20 @@ func (g *gathered) Add(name string, from wire.Origin, point spec.Point) {
 	g.byRank[from.WorldRank].Add(name, from, point)
 }
 
+// throughJSON stores a parser's state, and loads it into a new one.
+func throughJSON[T any](t *testing.T, state *T) *T {
+	t.Helper()
+	stored, err := json.Marshal(state)
+	if err != nil {
+		t.Fatal(err)
+	}
+	loaded := new(T)
+	if err := json.Unmarshal(stored, loaded); err != nil {
+		t.Fatal(err)
+	}
+	return loaded
+}
+
 // readLines gives each line to write, and passes the reading through JSON in between.
 func readLines(t *testing.T, write func(*Reading, []byte, *Watch, Emit), w *Watch, text string) (*Reading, *gathered) {
 	t.Helper()
@@ -40,14 +54,7 @@ func readLines(t *testing.T, write func(*Reading, []byte, *Watch, Emit), w *Watc
 	points := &gathered{}
 	for line := range strings.Lines(text + "\n") {
 		write(reading, []byte(line), w, points.Add)
-		stored, err := json.Marshal(reading)
-		if err != nil {
-			t.Fatal(err)
-		}
-		reading = &Reading{}
-		if err := json.Unmarshal(stored, reading); err != nil {
-			t.Fatal(err)
-		}
+		reading = throughJSON(t, reading)
 	}
 	return reading, points
 }

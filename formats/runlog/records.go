@@ -65,13 +65,15 @@ func (r *Reading) record(record trainlog.Record, from wire.Origin, text []byte, 
 		return
 	}
 	step := r.recordsOf(from).Advance(record, w.mayBeSeveral(from))
-	stated, _ := record.Whole("step")
+	stated, hasStep := record.Whole("step")
+	counted := !hasStep || stated != step
 	if record.HasEpoch() { // It tells a new epoch from the next rank.
 		stated = step
 	}
 	for name, value := range record.Values {
 		// The line has no number, since it is not one of the log.
-		seen := sighting{name, from, spec.Point{Step: step, Value: spec.Float(value)}, stated, textfile.Line{Text: text}}
+		seen := sighting{name: name, from: from, point: spec.Point{Step: step, Value: spec.Float(value)}, stated: stated,
+			line: textfile.Line{Text: text}, counted: counted, at: record.At()}
 		r.report(seen, w, emit)
 		if origin, isLoss := AsLoss(name, from); isLoss {
 			seen.name = spec.SeriesLoss

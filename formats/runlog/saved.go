@@ -73,8 +73,7 @@ func (s *Saved) AddLogged(logged wire.Logged) {
 // Finish fills in Series.
 func (s *Saved) Finish() {
 	for _, curve := range s.curves.List {
-		series := spec.Series{Name: curve.Name, Points: curve.Points}
-		s.Series = append(s.Series, series)
+		s.Series = append(s.Series, spec.Series{Name: curve.Name, Points: curve.Points})
 	}
 	if s.Dropped != nil {
 		s.Problems.Addf(0, "%s", s.Dropped.Evidence)

@@ -311,6 +311,8 @@ var signatures = []*signature{
 		code: spec.CauseTimeLimit, weight: echo, stop: true, words: "due to time limit",
 		advice: "The scheduler ended the job at its time limit. Raise the limit, or resume from a checkpoint.",
 	},
+	// Ringside's own srun says this of a task, and cannot tell whether the node is down.
+	{code: spec.CausePeerUnreachable, weight: echo, words: "lost the connection to its node", also: `^srun: error: task \d+ on `, advice: peerAdvice},
 	{code: spec.CauseNodeLost, words: "srun: error: Node failure on", advice: lostNodeAdvice},
 	// A node that is still up prints this.
 	{code: spec.CauseNodeLost, stop: true, words: "due to node failure", advice: lostNodeAdvice},

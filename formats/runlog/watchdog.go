@@ -47,7 +47,7 @@ var (
 
 // line takes the log's next line.
 func (w *Watchdog) line(line labelledLine) {
-	if w.Mixed || !bytes.Contains(line.text, []byte("atchdog")) {
+	if w.Mixed || !bytes.Contains(line.text, []byte("atchdog")) { // with a capital or without
 		return
 	}
 	if m := watchdogGroup().FindSubmatch(line.text); m != nil {
@@ -86,7 +86,7 @@ func (w *Watchdog) inGroup(group string) {
 func (w *Watchdog) add(call Call, rank, line int) {
 	for _, wait := range w.Waits {
 		if slices.Contains(wait.Ranks, rank) {
-			// No rank goes back, so this is its namesake in another group.
+			// No rank goes back to an earlier call, so such a one is from the rank with that number in another group.
 			w.Mixed = w.Mixed || call != wait.Call && call.Sequence <= wait.Call.Sequence
 			return
 		}

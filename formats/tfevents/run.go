@@ -84,6 +84,9 @@ func (r *Run) Read(file *File, content io.ReaderAt, size int64) iter.Seq2[wire.L
 			case err != nil:
 				out.fail(err)
 			case r.isNew(file, event):
+				if spec.Float(event.WallTime).IsFinite() {
+					out.wallTime = event.WallTime
+				}
 				for _, scalar := range event.Scalars {
 					r.seriesOf(file.original, scalar.Tag, event.Step).add(event.Step, spec.Float(scalar.Value), out)
 				}

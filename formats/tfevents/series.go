@@ -23,7 +23,7 @@ type series struct {
 	count   int64
 	first   spec.Float
 
-	current bool // as in [File]
+	current bool // whether it is in its file's list of current series
 }
 
 func (s *series) add(step int64, value spec.Float, out *records) {
@@ -61,6 +61,8 @@ type records struct {
 
 	heading heading
 	values  map[string]spec.Float
+	// wallTime is that of the event being read, and at that of the first among values.
+	wallTime, at float64
 }
 
 func (r *records) add(h heading, name string, value spec.Float) {
@@ -69,6 +71,7 @@ func (r *records) add(h heading, name string, value spec.Float) {
 	}
 	if r.values == nil {
 		r.heading = h
+		r.at = r.wallTime
 		r.values = map[string]spec.Float{}
 	}
 	r.values[name] = value
@@ -80,7 +83,7 @@ func (r *records) flush() {
 	}
 	h := r.heading
 	r.give(wire.Logged{Source: spec.SourceTensorBoard, WorldRank: r.file.original.worldRank,
-		Step: new(h.step), Label: h.label, Counted: h.counted, Lost: h.lost, Values: r.values}, nil)
+		Step: new(h.step), Label: h.label, Counted: h.counted, Lost: h.lost, At: r.at, Values: r.values}, nil)
 	r.values = nil
 }
 

@@ -134,7 +134,7 @@ func (r *Reader) noteBar(d drawing, line *report) bool {
 	case line.hasEpoch && line.epoch == r.Epoch-1 && d.position == d.length && r.Bar < d.length:
 		return false // from a rank that is behind
 	case r.WholeRun, !line.hasEpoch && !r.OwnBar && !r.trains(): // another loop may have the same length
-	case r.Bar > 0 && nextEpoch && d.position <= r.Bar, d.position*2 < r.Bar && r.Bar*2 >= d.length, d.position == 0 && r.Bar > 2:
+	case r.barStartsAgain(d, nextEpoch):
 		r.BarOffset = min(r.BarOffset+max(r.BarLength, r.Bar), lastStep)
 	}
 	if line.hasEpoch {
@@ -143,6 +143,14 @@ func (r *Reader) noteBar(d drawing, line *report) bool {
 	r.Bar = d.position
 	r.BarLength = d.length
 	return true
+}
+
+// barStartsAgain reports whether a drawing is of the next epoch's bar, and not from a rank that is a little behind.
+func (r *Reader) barStartsAgain(d drawing, nextEpoch bool) bool {
+	backInNewEpoch := nextEpoch && r.Bar > 0 && d.position <= r.Bar
+	farBack := d.position*2 < r.Bar && r.Bar*2 >= d.length
+	backAtZero := d.position == 0 && r.Bar > 2
+	return backInNewEpoch || farBack || backAtZero
 }
 
 // dropStale leaves out an evaluation's or an epoch's values that the bar has shown before. Lightning draws them until the next ones.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-
-	"ringside/spec"
 )
 
 // noteHeading takes a held-out word among the words so far to be about the rest of the line, up to a word for training.
@@ -118,14 +116,14 @@ func (r *report) holdOutAll(prefix string) {
 // nameEvaluation makes the "acc" of "val loss 0.3 acc 0.9" the evaluation's, if training has one too.
 func (r *Reader) nameEvaluation(values []value) {
 	const mostTrained = 8
-	isEithers := func(v value) bool { return v.isResult() && !v.isLoss() && !v.isHeldOut() }
+	isAmbiguous := func(v value) bool { return v.isResult() && !v.isLoss() && !v.isHeldOut() }
 	for _, v := range values {
-		if isEithers(v) && v.prefix == "" && len(r.Trained) < mostTrained && !slices.Contains(r.Trained, v.Name) {
+		if isAmbiguous(v) && v.prefix == "" && len(r.Trained) < mostTrained && !slices.Contains(r.Trained, v.Name) {
 			r.Trained = append(r.Trained, v.Name)
 		}
 	}
 	for i, v := range values {
-		if isEithers(v) && v.prefix != "" && slices.Contains(r.Trained, v.Name) {
+		if isAmbiguous(v) && v.prefix != "" && slices.Contains(r.Trained, v.Name) {
 			values[i].holdOut(v.prefix)
 		}
 	}
@@ -192,33 +190,4 @@ func (r *Reader) noteKerasEvaluate(line *report, text []byte) {
 		line.holdOutAll("eval_")
 		line.headingLeads = true
 	}
-}
-
-// readCOCO takes a line of pycocotools' summary, and reports whether it was one. The names are such as AP, AP50, AP_small and AR@10.
-//
-//	Average Precision  (AP) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = 0.372
-func (r *Reader) readCOCO(text []byte, emit Emit) bool {
-	title, rest, found := bytes.Cut(text, []byte(") @[ IoU="))
-	if !found {
-		return false
-	}
-	parts := strings.FieldsFunc(string(rest), func(c rune) bool { return strings.ContainsRune(" |=]", c) })
-	if len(parts) != 6 {
-		return true
-	}
-	overlap, area, detections := parts[0], parts[2], parts[4]
-	name := string(title[bytes.LastIndexByte(title, '(')+1:])
-	if !strings.Contains(overlap, ":") {
-		name += strings.TrimPrefix(overlap, "0.")
-	}
-	if area != "all" {
-		name += "_" + area
-	} else if name == "AR" {
-		name += "@" + detections
-	}
-	// It prints -1 where there are no objects of that size.
-	if number, isNumber := numeric(parts[5]); isNumber && number >= 0 && spec.ValidSeriesName(name) {
-		emit(name, spec.SourceInferred, spec.Point{Step: r.now(), Value: spec.Float(number)})
-	}
-	return true
 }

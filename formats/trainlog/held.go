@@ -204,20 +204,9 @@ func (r *Reader) releaseMinusOne(emit Emit) {
 	r.MinusOne = nil
 }
 
-// hasTitansPlaceholder matches a line of a pipeline stage of torchtitan that has no loss. It prints -1, or the sum of several ranks' -1.
-func hasTitansPlaceholder(values []value) bool {
+// hasTorchtitanPlaceholder matches a line of a pipeline stage of torchtitan that has no loss. It prints -1, or the sum of several ranks' -1.
+func hasTorchtitanPlaceholder(values []value) bool {
 	return slices.ContainsFunc(values, func(v value) bool { return v.isLoss() && v.Number < 0 && isStep(float64(-v.Number)) }) &&
 		slices.ContainsFunc(values, func(v value) bool { return v.Name == "tps" || v.Name == "wps" }) &&
 		slices.ContainsFunc(values, func(v value) bool { return v.Name == "memory" })
-}
-
-// emit gives a value under both of its names.
-func (v value) emit(step int64, source spec.Source, emit Emit) {
-	point := spec.Point{Step: step, Value: v.Number}
-	if v.Common != "" {
-		emit(v.Common, source, point)
-	}
-	if v.Name != v.Common && v.Name != spec.SeriesLoss {
-		emit(v.Name, source, point)
-	}
 }

@@ -2,8 +2,6 @@ package trainlog
 
 import (
 	"bytes"
-	"iter"
-	"slices"
 
 	"ringside/spec"
 )
@@ -40,24 +38,6 @@ var lossNames = map[string]int{
 func LossConfidence(name string) int {
 	var buffer [64]byte
 	return lossConfidence(appendWords(buffer[:0], []byte(name)))
-}
-
-// TrainingLoss picks the name whose values are also the series "loss". It is empty if there is none.
-// The order of the names does not matter.
-func TrainingLoss(names iter.Seq[string]) string {
-	best := ""
-	bestConfidence := 0
-	for name := range names {
-		if name == spec.SeriesLoss {
-			return name
-		}
-		confidence := LossConfidence(name)
-		if confidence > bestConfidence || confidence == bestConfidence && name < best {
-			best = name
-			bestConfidence = confidence
-		}
-	}
-	return best
 }
 
 func lossConfidence(words []byte) int {
@@ -114,27 +94,4 @@ func (l *lossName) beats(line *report, sameKind bool) bool {
 	}
 	*l = lossName{Rank: rank, Credit: min(l.Credit+earned, mostCredit)}
 	return false
-}
-
-// loss is the training loss of a line that has one.
-func (r *report) loss() value { return r.values[slices.IndexFunc(r.values, value.isLoss)] }
-
-// appendWords spells a name in lower case, with one space for whatever stands between its letters and digits.
-func appendWords(out, name []byte) []byte {
-	gap := false
-	for _, c := range name {
-		if c < 0x80 && !isDigit(c) && (c == '_' || !isLetter(c)) {
-			gap = len(out) > 0
-			continue
-		}
-		if gap {
-			out = append(out, ' ')
-			gap = false
-		}
-		if c >= 'A' && c <= 'Z' {
-			c |= 0x20
-		}
-		out = append(out, c)
-	}
-	return out
 }

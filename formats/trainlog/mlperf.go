@@ -1,6 +1,8 @@
 package trainlog
 
 import (
+	"bytes"
+
 	"ringside/spec"
 )
 
@@ -36,4 +38,27 @@ func (r *Reader) placeEvaluation(name string, point spec.Point) spec.Point {
 	}
 	r.Evaluated[name] = point
 	return point
+}
+
+const mllogMark = ":::MLLOG"
+
+// mllogSeries has the keys of MLPerf's log that are results, and not settings.
+var mllogSeries = map[string]string{
+	"eval_accuracy": "eval_accuracy", "eval_loss": "eval_loss", "throughput": "throughput", "train_loss": spec.SeriesLoss, "loss": spec.SeriesLoss,
+}
+
+// mllog reads one line of MLPerf's log.
+func mllog(text []byte) (f fields) {
+	record := object(bytes.TrimSpace(text))
+	metadata, _ := record["metadata"].(map[string]any)
+	key, _ := record["key"].(string)
+	if stats, is := record["value"].(map[string]any); is && key == "tracked_stats" {
+		f = numbersOf(stats)
+	} else if value, is := numeric(record["value"]); is && mllogSeries[key] != "" {
+		f.found = []field{{key: mllogSeries[key], value: value}}
+	}
+	if step, found := stepIn(metadata, "step", "step_num", "global_step", "iteration", "samples_count", "epoch_num"); found {
+		f.put(meaning{keyStep, 1}, step)
+	}
+	return f
 }

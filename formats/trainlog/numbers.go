@@ -81,3 +81,5 @@ func isWhole(text []byte) bool { return skipDigits(text, 0) == len(text) }
 func isDigit(c byte) bool      { return c >= '0' && c <= '9' }
 func isLetter(c byte) bool     { return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' }
 func isJoiner(c byte) bool     { return c == '-' || c == '/' || c == '.' || c == '@' }
+
+func isStep(n float64) bool { return n >= 0 && n <= lastStep && n == math.Trunc(n) }

@@ -2,6 +2,7 @@ package trainlog
 
 import (
 	"regexp"
+	"strings"
 
 	"ringside/spec"
 )
@@ -32,4 +33,16 @@ func emitFields(f fields, steps *stepCount, source spec.Source, emit Emit) {
 		}
 		emit(field.key, source, spec.Point{Step: step, Value: spec.Float(field.value)})
 	}
+}
+
+// match reads a line by the user's own pattern, whose groups are named for the step and the series.
+func match(pattern *regexp.Regexp, text []byte) (f fields) {
+	for i, group := range pattern.FindSubmatch(text) {
+		if name := pattern.SubexpNames()[i]; name != "" {
+			if value, is := numeric(strings.ReplaceAll(string(group), ",", "")); is {
+				f.put(meaning{name, 1}, value)
+			}
+		}
+	}
+	return f
 }

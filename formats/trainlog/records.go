@@ -1,10 +1,7 @@
 package trainlog
 
 import (
-	"bytes"
-	"encoding/json"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,100 +9,6 @@ import (
 	"ringside/spec"
 	"ringside/wire"
 )
-
-// bareNonfinite matches the NaN and Infinity that Python's json writes. It also matches strings, so that those inside one are skipped.
-var bareNonfinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\b(?:NaN|Infinity)\b`)
-
-// object reads a JSON object that may hold a bare NaN or Infinity. It gives nil if the text is not an object.
-func object(text []byte) (record map[string]any) {
-	if json.Unmarshal(text, &record) == nil {
-		return record
-	}
-	quoted := bareNonfinite.ReplaceAllFunc(text, func(match []byte) []byte {
-		if match[0] == '"' {
-			return match
-		}
-		return []byte(`"` + string(match) + `"`)
-	})
-	if json.Unmarshal(quoted, &record) != nil {
-		return nil
-	}
-	return record
-}
-
-// numeric reads a JSON number, or a string that holds a number, NaN or an infinity.
-func numeric(value any) (float64, bool) {
-	switch value := value.(type) {
-	case float64:
-		return value, true
-	case string:
-		if text := strings.TrimSpace(value); text != "" {
-			if numberLength([]byte(text)) == len(text) {
-				return parseNumber([]byte(text)), true
-			}
-		}
-	}
-	return 0, false
-}
-
-// stepIn is the first of the keys that holds a step.
-func stepIn(record map[string]any, keys ...string) (float64, bool) {
-	for _, key := range keys {
-		if step, found := numeric(record[key]); found && isStep(step) {
-			return step, true
-		}
-	}
-	return 0, false
-}
-
-func isStep(n float64) bool { return n >= 0 && n < 1<<52 && n == math.Trunc(n) }
-
-// numbersOf lists a record's numbers in the order of their names, without its step.
-func numbersOf(record map[string]any) (f fields) {
-	f.found = make([]field, 0, len(record))
-	for name, raw := range record {
-		if value, is := numeric(raw); is && name != keyStep && spec.ValidSeriesName(name) {
-			f.found = append(f.found, field{key: name, value: value})
-		}
-	}
-	slices.SortFunc(f.found, func(a, b field) int { return strings.Compare(a.key, b.key) })
-	return f
-}
-
-const mllogMark = ":::MLLOG"
-
-// mllogSeries has the keys of MLPerf's log that are results, and not settings.
-var mllogSeries = map[string]string{
-	"eval_accuracy": "eval_accuracy", "eval_loss": "eval_loss", "throughput": "throughput", "train_loss": spec.SeriesLoss, "loss": spec.SeriesLoss,
-}
-
-// mllog reads one line of MLPerf's log.
-func mllog(text []byte) (f fields) {
-	record := object(bytes.TrimSpace(text))
-	metadata, _ := record["metadata"].(map[string]any)
-	key, _ := record["key"].(string)
-	if stats, is := record["value"].(map[string]any); is && key == "tracked_stats" {
-		f = numbersOf(stats)
-	} else if value, is := numeric(record["value"]); is && mllogSeries[key] != "" {
-		f.found = []field{{key: mllogSeries[key], value: value}}
-	}
-	if step, found := stepIn(metadata, "step", "step_num", "global_step", "iteration", "samples_count", "epoch_num"); found {
-		f.put(meaning{keyStep, 1}, step)
-	}
-	return f
-}
-
-// match reads a line by the user's own pattern, whose groups are named for the step and the series.
-func match(pattern *regexp.Regexp, text []byte) (f fields) {
-	for i, group := range pattern.FindSubmatch(text) {
-		if name := pattern.SubexpNames()[i]; name != "" {
-			if value, is := numeric(strings.ReplaceAll(string(group), ",", "")); is {
-				f.put(meaning{name, 1}, value)
-			}
-		}
-	}
-	return f
-}
 
 // Record is the values of one line of a RINGSIDE_METRICS file, or of one [wire.Logged].
 type Record struct {
@@ -163,8 +66,17 @@ func (r Record) origin(source spec.Source) wire.Origin {
 	return wire.Origin{Source: source, WorldRank: wire.UnknownRank, Label: label, Counted: counted}
 }
 
-// Lost is that of [wire.Logged].
+// Lost reports whether the record only names series whose last values may be missing, as [wire.Logged.Lost] does.
 func (r Record) Lost() bool { return r.logged && r.object["lost"] == true }
+
+// At is when a library logged the record, or 0 if that is not known.
+func (r Record) At() wire.Moment {
+	if !r.logged {
+		return 0
+	}
+	at, _ := r.object["at"].(float64)
+	return at
+}
 
 func objectWithStep(text []byte) (line map[string]any, problem string) {
 	line = object(text)
@@ -173,7 +85,7 @@ func objectWithStep(text []byte) (line map[string]any, problem string) {
 	}
 	_, given := line[keyStep]
 	if _, valid := stepIn(line, keyStep); given && !valid {
-		return nil, "has a step that is not a whole number from 0 to " + strconv.Itoa(1<<52)
+		return nil, "has a step that is not a whole number from 0 to " + strconv.Itoa(lastStep)
 	}
 	return line, ""
 }
@@ -191,4 +103,25 @@ func (r Record) Values(yield func(name string, value float64) bool) {
 			return
 		}
 	}
+}
+
+// has relies on the values being in the order of their names.
+func (r Record) has(name string) bool {
+	_, found := slices.BinarySearchFunc(r.values.found, name, func(f field, name string) int { return strings.Compare(f.key, name) })
+	return found
+}
+
+// HasEpoch reports whether the record states its epoch.
+func (r Record) HasEpoch() bool {
+	_, stated := r.values.get(keyEpoch)
+	return stated
+}
+
+// epoch is 0 for a record that states none.
+func (r Record) epoch() int64 {
+	epoch, _ := r.values.get(keyEpoch)
+	if !isStep(math.Floor(epoch)) {
+		return 0
+	}
+	return int64(epoch)
 }

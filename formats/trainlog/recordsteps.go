@@ -1,9 +1,7 @@
 package trainlog
 
 import (
-	"math"
 	"slices"
-	"strings"
 
 	"ringside/spec"
 )
@@ -80,12 +78,6 @@ func (r *Records) bringAlong(record Record, leader counter) {
 	}
 }
 
-// has relies on the values being in the order of their names.
-func (r Record) has(name string) bool {
-	_, found := slices.BinarySearchFunc(r.values.found, name, func(f field, name string) int { return strings.Compare(f.key, name) })
-	return found
-}
-
 // leadingOffset is the offset of the kind that has come furthest.
 func (r *Records) leadingOffset() int64 {
 	var leader counter
@@ -121,21 +113,6 @@ func (r *Records) counterOf(record Record) (c *counter, fresh bool) {
 // inAnyRecord has the names that say nothing of a record's kind.
 var inAnyRecord = []string{keyEpoch, "global_step", "rank", "local_rank", "global_rank", "world_rank", "time", "timestamp"}
 
-// HasEpoch reports whether the record states its epoch.
-func (r Record) HasEpoch() bool {
-	_, stated := r.values.get(keyEpoch)
-	return stated
-}
-
-// epoch is 0 for a record that states none.
-func (r Record) epoch() int64 {
-	epoch, _ := r.values.get(keyEpoch)
-	if !isStep(math.Floor(epoch)) {
-		return 0
-	}
-	return int64(epoch)
-}
-
 func (c *counter) start(step, offset, epoch int64) {
 	*c = counter{Name: c.Name, First: step, Last: step, Offset: offset, Epoch: epoch}
 }
@@ -162,7 +139,7 @@ func (c *counter) advance(step int64, record Record, leadingOffset int64, shared
 	case leadingOffset > c.Offset && leadingOffset+step > c.Offset+c.Last:
 		c.start(step, leadingOffset, epoch)
 	case newEpoch, backAtStart && !byEpochAlone:
-		c.start(step, min(c.Offset+c.Last+max(1-step, 0), 1<<52-1), epoch)
+		c.start(step, min(c.Offset+c.Last+max(1-step, 0), lastStep), epoch)
 	}
 	return c.Offset + step
 }

@@ -90,3 +90,17 @@ func (r *report) dropLoss() {
 	r.values = slices.DeleteFunc(r.values, value.isLoss)
 	r.lossConfidence = 0
 }
+
+// loss is the training loss of a line that has one.
+func (r *report) loss() value { return r.values[slices.IndexFunc(r.values, value.isLoss)] }
+
+// emit gives a value under both of its names.
+func (v value) emit(step int64, source spec.Source, emit Emit) {
+	point := spec.Point{Step: step, Value: v.Number}
+	if v.Common != "" {
+		emit(v.Common, source, point)
+	}
+	if v.Name != v.Common && v.Name != spec.SeriesLoss {
+		emit(v.Name, source, point)
+	}
+}

@@ -22,10 +22,10 @@ type scanner struct {
 	words     [mostWords]word
 	count     int
 	closed    bool   // whether anything but one space has followed the words
-	separated bool   // whether a colon or an equals sign has
-	timeUnit  []byte // the "ms" of a "(ms)" that has
-	prefix    string
-	valueEnd  int // where the last value ends
+	separated bool   // whether a colon or an equals sign has followed them
+	timeUnit  []byte // the "ms" of a "(ms)" that has followed them
+	prefix    string // such as "val_", from the last held-out name on the line
+	valueEnd  int    // where the last value ends
 }
 
 // scan adds what text says to the report.

@@ -124,11 +124,6 @@ func endsWithValue(text []byte) bool {
 	return before == ':' || before == '=' || before == ' ' || before == '\t' || before == '|'
 }
 
-// OpensBlock reports whether a line is OLMo's heading of a block. Its lines have no label, so they share no rank that the heading names.
-func OpensBlock(text []byte) bool {
-	return bytes.HasSuffix(text, []byte("]")) && bytes.Contains(text, []byte("[step="))
-}
-
 // Line takes the next line. With a pattern, only that is used.
 func (r *Reader) Line(text []byte, pattern *regexp.Regexp, emit Emit) {
 	if pattern != nil {
@@ -200,8 +195,7 @@ func (r *Reader) readText(text []byte, label int64, emit Emit) {
 
 // readReport takes a line that is no progress bar.
 func (r *Reader) readReport(line *report, text []byte, label int64, emit Emit) {
-	isTrainers := bytes.HasPrefix(text, []byte("{'"))
-	if isTrainers && bytes.Contains(text, []byte("'train_runtime'")) && !bytes.Contains(text, []byte("'loss'")) || isTrainersSummary(text) {
+	if isTrainerSummary(text) {
 		return // means over the whole run
 	}
 	if line.hasLoss() && line.settings > 1 && line.stepConfidence < bareProgress && !line.hasEpoch && r.mayBeSettings(line, emit) {
@@ -227,7 +221,7 @@ func (r *Reader) readReport(line *report, text []byte, label int64, emit Emit) {
 	switch {
 	case r.awaitsBar(line):
 		r.Written = &held{Values: slices.Clone(line.values)}
-		r.WholeRun = isTrainers && line.hasEpoch
+		r.WholeRun = isTrainerLine(text) && line.hasEpoch
 	case line.hasLoss():
 		r.readLoss(line, label, emit)
 	case inBlock:
@@ -237,8 +231,14 @@ func (r *Reader) readReport(line *report, text []byte, label int64, emit Emit) {
 	}
 }
 
-// isTrainersSummary matches the padded "  train_loss     =  0.95" that Hugging Face's examples print at their end.
-func isTrainersSummary(text []byte) bool {
+// isTrainerLine matches a Python dictionary, as Hugging Face's Trainer prints it.
+func isTrainerLine(text []byte) bool { return bytes.HasPrefix(text, []byte("{'")) }
+
+// isTrainerSummary matches the Trainer's last line, and the padded "  train_loss     =  0.95" that its examples print at their end.
+func isTrainerSummary(text []byte) bool {
+	if isTrainerLine(text) {
+		return bytes.Contains(text, []byte("'train_runtime'")) && !bytes.Contains(text, []byte("'loss'"))
+	}
 	rest, found := bytes.CutPrefix(bytes.TrimLeft(text, " "), []byte("train_loss  "))
 	return found && bytes.HasPrefix(bytes.TrimLeft(rest, " "), []byte("="))
 }
@@ -249,96 +249,6 @@ func (r *Reader) awaitsBar(line *report) bool {
 		return false
 	}
 	return line.hasLoss() || r.Basis != basisEpochs && r.judge(line) == surelyReport
-}
-
-// joinBlock gives a line the step that heads it, and reports whether it is one of a block's indented values.
-func (r *Reader) joinBlock(line *report, text []byte) bool {
-	if len(line.values) == 0 && line.stepConfidence == 0 && !line.hasEpoch && (line.namesTraining || line.heading != "") {
-		return false // a title within the block
-	}
-	block := r.Block
-	r.Block = 0
-	if len(line.values) == 0 && line.stepConfidence > 0 && line.heading == "" && line.traits == 0 {
-		isNamed := line.stepConfidence >= namedStep || line.hasLooseStep()
-		if isNamed && (line.boxed || line.strays == 0) {
-			r.Block = line.step + 1
-			return false
-		}
-	}
-	indented := isIndented(text)
-	if block == 0 || line.traits != 0 || !indented && (line.stepConfidence > 0 || line.hasEpoch || len(line.values) == 0) {
-		return false
-	}
-	if indented || !line.hasLoss() {
-		r.Block = block
-	}
-	line.step = block - 1
-	line.total = 0
-	line.stepConfidence = namedStep
-	line.stepLeads = true
-	line.headingLeads = false
-	return indented && line.strays <= 1
-}
-
-// isIndented allows for the one space that follows a launcher's label.
-func isIndented(text []byte) bool {
-	return bytes.HasPrefix(text, []byte("  ")) || bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t"))
-}
-
-// readLoss takes a line with the training loss.
-func (r *Reader) readLoss(line *report, label int64, emit Emit) {
-	b := basisCount
-	if line.stepConfidence > 0 {
-		b = basisStated
-	} else if line.epochLeads {
-		b = basisEpochs
-	}
-	switch {
-	case b == basisCount && r.Basis != basisStated && r.Led > 0: // this rank's loss, at the step that another has stated
-		r.emitValues(line.values, r.now(), spec.SourceInferred, emit)
-		return
-	case r.beats(b):
-		r.emitBeside(line.values, r.now(), spec.SourceInferred, emit)
-		return
-	case r.settleLesser(line, b, emit):
-		return
-	case r.isEpochsMean(line), r.LossName.beats(line, b == r.Basis):
-		if b == basisStated {
-			r.emitBeside(line.values, r.peek(line.step), spec.SourcePrinted, emit)
-		} else {
-			r.emitBeside(line.values, r.now(), spec.SourceInferred, emit)
-		}
-		return
-	case b == basisStated && r.mayBeRemark(line, emit):
-		return
-	}
-	isFirst := b != r.Basis && (b == basisStated || !r.trains())
-	r.rebase(b)
-	if hasTitansPlaceholder(line.values) {
-		line.dropLoss()
-	}
-	before := r.stepCount
-	step, source := r.takeStep(line, label, b)
-	if isFirst {
-		r.emitFirst(line, before, step, source, emit)
-	} else {
-		r.emitValues(line.values, step, source, emit)
-	}
-}
-
-// takeStep moves the count on to a line with the training loss.
-func (r *Reader) takeStep(line *report, label int64, b basis) (int64, spec.Source) {
-	if b != basisStated {
-		return r.guess(label, b), spec.SourceInferred
-	}
-	r.Total = line.total
-	r.WithinEpoch = line.hasFraction && line.hasTrailingGlobalStep()
-	return r.advance(line.step), spec.SourcePrinted
-}
-
-// isEpochsMean matches fairseq's "epoch 001 | loss 9 | num_updates 25" among lines such as "epoch 001: 20 / 25 loss=3, num_updates=20".
-func (r *Reader) isEpochsMean(line *report) bool {
-	return r.WithinEpoch && !line.hasFraction && line.hasTrailingGlobalStep()
 }
 
 // emitBeside gives the values of a line whose loss other lines give better. A loss that is not finite still counts.

@@ -124,7 +124,7 @@ func TestRecords(t *testing.T) {
 		})
 		got = append(got, problem)
 	}
-	want := "acc@3=1|loss@3=NaN||loss@4=-Inf||has a step that is not a whole number from 0 to 4503599627370496|is not a JSON object"
+	want := "acc@3=1|loss@3=NaN||loss@4=-Inf||has a step that is not a whole number from 0 to 4503599627370495|is not a JSON object"
 	if strings.Join(got, "|") != want {
 		t.Errorf("got %q", got)
 	}

@@ -171,3 +171,23 @@ func evaluationPrefix(word []byte) string {
 	}
 	return "eval_"
 }
+
+// appendWords spells a name in lower case, with one space for whatever stands between its letters and digits.
+func appendWords(out, name []byte) []byte {
+	gap := false
+	for _, c := range name {
+		if c < 0x80 && !isDigit(c) && (c == '_' || !isLetter(c)) {
+			gap = len(out) > 0
+			continue
+		}
+		if gap {
+			out = append(out, ' ')
+			gap = false
+		}
+		if c >= 'A' && c <= 'Z' {
+			c |= 0x20
+		}
+		out = append(out, c)
+	}
+	return out
+}

@@ -17,6 +17,7 @@ type Selector struct {
 	SawWorldRank bool
 
 	rank    int
+	task    *int   // the world rank whose own output it is, if it is one's
 	head    []byte // the start of a line whose owner is not known yet
 	decided bool   // whether the open line's owner is known
 	keeps   bool   // whether the open line is the rank's
@@ -24,6 +25,11 @@ type Selector struct {
 
 // NewSelector returns a selector that stands at the start of a line.
 func NewSelector(worldRank int) *Selector { return &Selector{rank: worldRank} }
+
+// NewTaskSelector is for the output of one of srun's tasks. Its lines are that task's, unless PyTorch's prefix names another rank.
+func NewTaskSelector(worldRank, task int) *Selector {
+	return &Selector{SawWorldRank: true, rank: worldRank, task: &task}
+}
 
 // SkipLine leaves out the rest of the open line. Call it where that line's start is missing.
 func (s *Selector) SkipLine() {
@@ -36,15 +42,17 @@ func (s *Selector) SkipLine() {
 func (s *Selector) Select(chunk []byte) []byte {
 	var kept []byte
 	for len(chunk) > 0 {
-		piece, end := chunk, byte(0)
+		piece := chunk
+		var end byte // 0 while the line is open
 		if i := bytes.IndexAny(chunk, "\r\n"); i >= 0 {
-			piece, end = chunk[:i+1], chunk[i]
+			piece = chunk[:i+1]
+			end = chunk[i]
 		}
 		chunk = chunk[len(piece):]
 
 		if !s.decided {
 			s.head = append(s.head, piece...)
-			if end == 0 && !isPrefixComplete(s.head) {
+			if end == 0 && !s.isOwnerKnown() {
 				break
 			}
 			piece = s.head
@@ -66,10 +74,23 @@ func (s *Selector) Select(chunk []byte) []byte {
 
 func (s *Selector) decide(head []byte) {
 	s.decided = true
+	if s.task != nil {
+		s.keeps = *s.task == s.rank
+		if !bytes.HasPrefix(head, torchPrefix) {
+			return
+		}
+	}
 	if rank, named := textfile.WorldRank(head[:min(len(head), maxPrefixBytes)]); named {
 		s.SawWorldRank = true
 		s.keeps = rank == s.rank
 	}
+}
+
+var torchPrefix = []byte("[rank")
+
+func (s *Selector) isOwnerKnown() bool {
+	mayHavePrefix := bytes.HasPrefix(s.head, torchPrefix) || bytes.HasPrefix(torchPrefix, s.head)
+	return s.task != nil && !mayHavePrefix || isPrefixComplete(s.head)
 }
 
 // isPrefixComplete reports whether the start of a line already settles whose line it is.

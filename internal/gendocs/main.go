@@ -63,7 +63,7 @@ func keys(block reflect.Type, name string) string {
 // describe names a key's type, and returns the type of its nested block, if any.
 func describe(t reflect.Type, tag reflect.StructTag) (string, reflect.Type) {
 	named := map[reflect.Type]string{
-		reflect.TypeFor[spec.Size](): "size", reflect.TypeFor[spec.Duration](): "duration",
+		reflect.TypeFor[spec.Size](): "size", reflect.TypeFor[spec.Memory](): "size", reflect.TypeFor[spec.Duration](): "duration",
 		reflect.TypeFor[spec.Path](): "path", reflect.TypeFor[spec.Command](): "list, or text",
 	}
 	if name := named[t]; name != "" {

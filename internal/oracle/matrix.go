@@ -45,6 +45,27 @@ func (o *Oracle) matrix() (matrix [][]string) {
 	return matrix
 }
 
+// TensorParallel lists settings that split a BERT oracle's layers: alone, and then beside
+// data parallelism at both stages of ZeRO. They need two nodes of two slots. The other oracles have none.
+func (o *Oracle) TensorParallel() [][]string {
+	if o.name != Classifier && o.name != BERT {
+		return nil
+	}
+	shape := func(nodes, ranksPerNode, size, passes int, more ...string) []string {
+		return append(more, fmt.Sprint("nodes=", nodes), fmt.Sprint("ranks_per_node=", ranksPerNode), fmt.Sprint("train.tensor_parallel=", size),
+			fmt.Sprint("train.grad_accumulation=", passes), fmt.Sprint("train.batch_size=", o.globalBatch*size/(nodes*ranksPerNode*passes)))
+	}
+	cases := [][]string{
+		shape(1, 2, 2, 1),
+		shape(2, 2, 2, 1, "train.zero=1", "train.bucket_size="+o.bucket(true)),
+		shape(2, 2, 2, 2, "train.activation_checkpointing=true", "train.exchange_padding=true", "comm.hierarchical=true", "comm.count=2"),
+	}
+	if o.name == Classifier { // it has four heads
+		cases = append(cases, shape(2, 2, 4, 1, "train.zero=1"))
+	}
+	return cases
+}
+
 // bucket returns a bucket size: one layer for each bucket if single is set, and otherwise a few.
 func (o *Oracle) bucket(single bool) string {
 	switch {
@@ -58,13 +79,18 @@ func (o *Oracle) bucket(single bool) string {
 
 // Sample returns part of the matrix, with each layout once and each stage at least once. In a full test run it returns all of it.
 func (o *Oracle) Sample() (sample [][]string) {
-	matrix, layouts := o.matrix(), len(o.layouts())
+	matrix := o.matrix()
 	if testenv.Full() {
 		return matrix
 	}
-	const each = 8 // cases for a layout
-	for i := range max(layouts, 4) {
-		sample = append(sample, matrix[i%layouts*each+(each-1-i%4*2-i/2%2)])
+	const stages = 4
+	layouts := len(o.layouts())
+	for i := range max(layouts, stages) {
+		// The stage counts down from 3, and only the higher two have activation checkpointing.
+		layout := i % layouts
+		zero := stages - 1 - i%stages
+		recompute := zero / 2
+		sample = append(sample, matrix[(layout*stages+zero)*2+recompute])
 	}
 	return sample
 }

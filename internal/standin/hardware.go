@@ -78,6 +78,19 @@ func (h *Hardware) SetPort(adapter int, state, rate string) {
 	h.write(port+"state", state+"\n")
 }
 
+// SetPortErrors sets how many symbol errors an adapter's port has counted.
+func (h *Hardware) SetPortErrors(adapter, count int) {
+	h.t.Helper()
+	h.write(fmt.Sprintf("sys/class/infiniband/mlx5_%d/ports/1/counters/symbol_error", adapter), fmt.Sprintln(count))
+}
+
+// Cut makes the network carry nothing between two hosts, in the communicators that are made from now on.
+func (h *Hardware) Cut(other *Hardware) {
+	h.t.Helper()
+	h.Set(other.Root, "cut", 1)
+	other.Set(h.Root, "cut", 1)
+}
+
 // HoldsNVML reports whether a process has NVML open, which keeps a GPU from being reset.
 func (h *Hardware) HoldsNVML(pid int) bool {
 	_, err := os.Stat(filepath.Join(h.Root, "holders", fmt.Sprint("nvml.", pid)))

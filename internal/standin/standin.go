@@ -22,6 +22,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -101,7 +102,7 @@ func Build(t testing.TB) Libraries {
 	compile := func(folder, name, pattern string, more ...string) error {
 		sources, _ := filepath.Glob(filepath.Join(src, pattern))
 		cmd := exec.Command(compiler, "-o", filepath.Join(folder, name), "-Wl,-soname,"+name)
-		cmd.Args = append(append(append(cmd.Args, flags...), sources...), more...)
+		cmd.Args = slices.Concat(cmd.Args, flags, sources, more)
 		if err := os.MkdirAll(folder, 0o755); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -71,10 +72,17 @@ func Start(t testing.TB, options Options) *Cluster {
 	return c
 }
 
-// AnotherServer starts one more server on the same database, on a machine of its own and with no workers.
+// AnotherServer starts one more server with the same database and secrets key, on a machine of its own and with no workers.
 func (c *Cluster) AnotherServer() *Cluster {
 	options := c.options
 	options.Workers = -1
+	key := Must(os.ReadFile(filepath.Join(c.ServerDir(), "secrets-key")))(c.T)
+	options.BeforeStart = func(other *Cluster) {
+		other.Env = append(other.Env, "RINGSIDE_SECRETS_KEY="+strings.TrimSpace(string(key)))
+		if c.options.BeforeStart != nil {
+			c.options.BeforeStart(other)
+		}
+	}
 	return Start(c.T, options)
 }
 
@@ -172,11 +180,15 @@ func (c *Cluster) Submit(text string, args ...any) spec.Run {
 // Finish returns a run once it has ended, and ends the test unless that is in the given state.
 func (c *Cluster) Finish(run spec.Run, want spec.State) spec.Run {
 	c.T.Helper()
-	run = Must(c.Client.Wait(c.Context(), run.ID))(c.T)
-	if run.State != want {
-		c.T.Fatalf("run %s %s, want %s: %s\n%s", run.ID, run.State, want, run.Reason, lastOf(c.Log(run, client.LogQuery{})))
+	ended, err := c.Client.Wait(c.Context(), run.ID)
+	if err != nil {
+		c.T.Errorf("wait for run %s: %v; these processes are left:\n%s", run.ID, err, describeProcesses(c.Processes()))
+		c.T.Fatalf("its log ends:\n%s", lastOf(c.Log(run, client.LogQuery{})))
 	}
-	return run
+	if ended.State != want {
+		c.T.Fatalf("run %s %s, want %s: %s\n%s", run.ID, ended.State, want, ended.Reason, lastOf(c.Log(run, client.LogQuery{})))
+	}
+	return ended
 }
 
 // AwaitRun returns a run once a condition holds for it.

@@ -87,12 +87,3 @@ func (n *Network) Host(name string) *Host {
 	}
 	return n.hosts[name]
 }
-
-// behind makes a command run under a prefix command, such as nsenter.
-func behind(cmd *exec.Cmd, prefix []string) *exec.Cmd {
-	if len(prefix) > 0 {
-		cmd.Args = append(prefix[:len(prefix):len(prefix)], cmd.Args...)
-		cmd.Path, cmd.Err = exec.LookPath(prefix[0])
-	}
-	return cmd
-}

@@ -2,10 +2,13 @@ package testcluster
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -40,12 +43,16 @@ func (o *Output) String() string {
 	return o.text.String()
 }
 
-// StartProcess starts a command, and keeps its output.
+// StartProcess starts a command, and keeps its output, unless that goes to a file.
 func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout = &p.Stdout
-	cmd.Stderr = &p.Stderr
+	if _, isFile := cmd.Stdout.(*os.File); !isFile {
+		cmd.Stdout = &p.Stdout
+	}
+	if _, isFile := cmd.Stderr.(*os.File); !isFile {
+		cmd.Stderr = &p.Stderr
+	}
 	cmd.WaitDelay = time.Second
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = testenv.DieWithUs(syscall.SIGKILL)
@@ -59,7 +66,7 @@ func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		if bytes.Contains([]byte(p.Stderr.String()), []byte("WARNING: DATA RACE")) {
+		if strings.Contains(p.Stderr.String(), "WARNING: DATA RACE") {
 			t.Errorf("%v had a data race", cmd.Args[1:])
 		}
 		if t.Failed() {
@@ -134,4 +141,23 @@ func processesWith(entry string) []int {
 		}
 	}
 	return pids
+}
+
+// describeProcesses has a line for each process: its id and its command.
+func describeProcesses(pids []int) string {
+	var lines strings.Builder
+	for _, pid := range pids {
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // it may have ended since
+		fmt.Fprintf(&lines, "%d %.300s\n", pid, bytes.ReplaceAll(command, []byte{0}, []byte(" ")))
+	}
+	return lines.String()
+}
+
+// behind makes a command run under a prefix command, such as nsenter.
+func behind(cmd *exec.Cmd, prefix []string) *exec.Cmd {
+	if len(prefix) > 0 {
+		cmd.Args = slices.Concat(prefix, cmd.Args)
+		cmd.Path, cmd.Err = exec.LookPath(prefix[0])
+	}
+	return cmd
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 	"time"
 )
@@ -46,23 +45,39 @@ func NeedData(t testing.TB, elem ...string) string {
 	return filepath.Join(append([]string{NeedDir(t, "RINGSIDE_TESTDATA", "the reference data")}, elem...)...)
 }
 
+// root is found before any test can change the working folder, which starts as its package's.
+var root = findRoot()
+
 // Root is the top of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+func Root() string { return root }
+
+func findRoot() string {
+	dir, err := os.Getwd()
+	if err != nil {
+		return ""
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	return ""
 }
 
 // Patience bounds every wait in a test. It is long because it only matters when
 // the test is about to fail.
 const Patience = 90 * time.Second
 
-// Eventually returns once condition holds.
+// Eventually returns once condition holds. It asks less often as the wait grows, which leaves the CPU to what it waits for.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	began := time.Now()
+	for !condition() {
+		waited := time.Since(began)
+		if waited > Patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(min(5*time.Millisecond+waited/20, 100*time.Millisecond))
 	}
 }
 

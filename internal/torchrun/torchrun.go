@@ -8,11 +8,13 @@ import (
 	"strings"
 )
 
-// Flags is what a command line says about the job's nodes.
+// Flags is what a command line says about the job's nodes and its output.
 type Flags struct {
 	Standalone bool
 	// Nodes is the value of --nnodes, or empty.
 	Nodes string
+	// Tee says that torchrun may copy its ranks' output from files.
+	Tee bool
 }
 
 var (
@@ -37,6 +39,8 @@ func Parse(args []string) (flags Flags, is bool) {
 			flags.Standalone = true
 		case abbreviates(name, "--nnodes"):
 			flags.Nodes = value
+		case abbreviates(name, "--tee"), strings.HasPrefix(name, "-t"):
+			flags.Tee = true
 		}
 	}
 	return flags, is

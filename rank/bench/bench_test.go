@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"ringside/formats/nccltests"
 	"ringside/rank/collective"
@@ -184,6 +185,41 @@ func TestTimedLoopQueuesGroupsAtRotatingOffsetsAndWaitsOnce(t *testing.T) {
 		if len(loop) != 5 || len(loop[0]) != 2 || len(places) != 4 {
 			t.Errorf("half %d: %d groups of %d, at %d offsets", half, len(loop), len(loop[0]), len(places))
 		}
+	}
+}
+
+func TestRepeatsTimeEachSizeAgainAndTheTableSaysSo(t *testing.T) {
+	queued, loops := 0, 0
+	watch := hooks{
+		start: func(ctx context.Context, c collective.Communicator, calls []collective.Call) error {
+			queued++
+			return c.Start(ctx, calls...)
+		},
+		wait: func() {
+			if queued == 5 {
+				loops++
+			}
+			queued = 0
+		},
+	}
+	o := runRanks(t, "ranks_per_node: 2, bench: {min_bytes: 64, max_bytes: 64, iters: 5, repeats: 3}", watch.on(0)).mustPass(t)
+	if len(o.rows) != 1 || loops != 6 {
+		t.Errorf("got %d rows from %d timed loops, want 1 from 3 in place and 3 out of place", len(o.rows), loops)
+	}
+	if log := o.logs[0].String(); !strings.Contains(log, "median of 3 timings") {
+		t.Errorf("the table does not say that it shows medians:\n%s", log)
+	}
+}
+
+func TestOneStallDoesNotMoveTheTimeOfRepeats(t *testing.T) {
+	timings := []time.Duration{10, 4000, 30}
+	got, err := medianTime(len(timings), func() (time.Duration, error) {
+		next := timings[0]
+		timings = timings[1:]
+		return next, nil
+	})
+	if got != 30 || err != nil {
+		t.Errorf("the time is %v, with the error %v, want the median of 30ns", got, err)
 	}
 }
 

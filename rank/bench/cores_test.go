@@ -17,11 +17,11 @@ func TestRanksShareNoCoreIfThereAreEnough(t *testing.T) {
 		{6, 2, "[[2 6] [3 7] [2 6] [3 7] [2 6] [3 7]]"},
 		{5, 5, "[[2 3 6 7] [2 3 6 7] [2 3 6 7] [2 3 6 7] [2 3 6 7]]"},
 	} {
-		shares := make([][]int, c.ranks)
-		for rank := range shares {
-			shares[rank] = coresFor(cores, rank, c.ranks, c.perNode)
+		assigned := make([][]int, c.ranks)
+		for rank := range assigned {
+			assigned[rank] = coresFor(cores, rank, c.ranks, c.perNode)
 		}
-		if got := fmt.Sprint(shares); got != c.want {
+		if got := fmt.Sprint(assigned); got != c.want {
 			t.Errorf("%d ranks, %d on a node, get %s", c.ranks, c.perNode, got)
 		}
 	}

@@ -48,8 +48,5 @@ func (e *exchange) barrier(ctx context.Context) error { return e.add(ctx, 1) }
 // add sums the buffer's first bytes over all ranks.
 func (e *exchange) add(ctx context.Context, bytes int) error {
 	part := e.buffer.Slice(0, bytes)
-	if err := e.world.Start(ctx, collective.Call{Kind: collective.AllReduce, Send: part, Recv: part, Count: bytes, Type: device.Uint8}); err != nil {
-		return err
-	}
-	return e.world.Wait(ctx)
+	return collective.Perform(ctx, e.world, collective.Call{Kind: collective.AllReduce, Send: part, Recv: part, Count: bytes, Type: device.Uint8})
 }

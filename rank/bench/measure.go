@@ -10,6 +10,7 @@ import (
 
 	"ringside/rank/collective"
 	"ringside/spec"
+	"ringside/verdict"
 )
 
 // warmUp establishes connections and registers buffers before anything is timed.
@@ -59,7 +60,7 @@ func (r *runner) row(ctx context.Context, c rowCase) error {
 }
 
 func (r *runner) measure(ctx context.Context, c rowCase, inPlace bool) (*spec.Measurement, error) {
-	elapsed, err := r.clock(ctx, c, inPlace)
+	elapsed, err := medianTime(r.settings.Repeats, func() (time.Duration, error) { return r.clock(ctx, c, inPlace) })
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +96,20 @@ func (r *runner) measure(ctx context.Context, c rowCase, inPlace bool) (*spec.Me
 	return m, nil
 }
 
+// medianTime is the median of bench.repeats timings. A small size is timed in less than one of
+// the kernel's time slices, so a rank that loses its core once spoils a mean but not a median.
+func medianTime(repeats int, clock func() (time.Duration, error)) (time.Duration, error) {
+	times := make([]float64, max(repeats, 1))
+	for i := range times {
+		elapsed, err := clock()
+		if err != nil {
+			return 0, err
+		}
+		times[i] = float64(elapsed)
+	}
+	return time.Duration(verdict.Median(times)), nil
+}
+
 // clock returns this rank's time for all iterations of a row, in place or out of place.
 func (r *runner) clock(ctx context.Context, c rowCase, inPlace bool) (time.Duration, error) {
 	if err := r.issue(ctx, c, inPlace, r.routes(), r.calls[:1]); err != nil {
@@ -127,10 +142,7 @@ func (r *runner) check(ctx context.Context, c rowCase, inPlace bool) (wrong int6
 	for turn := range turns {
 		call := r.call(c, inPlace, turn)
 		r.checker.prepare(&call, r.rank, r.ranks)
-		if err := r.world.Start(ctx, call); err != nil {
-			return 0, err
-		}
-		if err := r.world.Wait(ctx); err != nil {
+		if err := collective.Perform(ctx, r.world, call); err != nil {
 			return 0, err
 		}
 		found, err := r.checker.verify(ctx)

@@ -75,6 +75,14 @@ type Communicator interface {
 	Close() error
 }
 
+// Perform starts calls, and waits for them.
+func Perform(ctx context.Context, c Communicator, calls ...Call) error {
+	if err := c.Start(ctx, calls...); err != nil {
+		return err
+	}
+	return c.Wait(ctx)
+}
+
 // Group says who forms a communicator.
 type Group struct {
 	// Name is unique in the attempt, and prefixes the group's rendezvous keys.

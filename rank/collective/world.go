@@ -16,8 +16,25 @@ import (
 // ranks. With a comm.Count above 1, calls rotate over that many copies and may
 // overlap, so a call that needs another's result must follow a Wait.
 func JoinWorld(ctx context.Context, transport Transport, memory device.Memory, rank, ranks int, comm spec.Comm) (Communicator, error) {
-	j := &joiner{transport: transport, memory: memory, rank: rank, ranks: ranks, comm: comm}
-	copies := make([]Communicator, comm.Count)
+	j := &joiner{transport: transport, memory: memory, name: "world", stride: 1, rank: rank, ranks: ranks, comm: comm}
+	return j.joinCopies(ctx)
+}
+
+// joiner joins the groups of one communicator, and remembers them so that a failure can close them.
+type joiner struct {
+	transport Transport
+	memory    device.Memory
+	name      string
+	prefix    string // of the names of a hierarchy's groups
+	// The members are the run's ranks from first on, stride apart. Rank and ranks count members.
+	first, stride int
+	rank, ranks   int
+	comm          spec.Comm
+	joined        []Communicator
+}
+
+func (j *joiner) joinCopies(ctx context.Context) (Communicator, error) {
+	copies := make([]Communicator, j.comm.Count)
 	for i := range copies {
 		c, err := j.joinCopy(ctx, i)
 		if err != nil {
@@ -32,18 +49,9 @@ func JoinWorld(ctx context.Context, transport Transport, memory device.Memory, r
 	return &rotation{copies: copies, dealt: make([][]Call, len(copies))}, nil
 }
 
-// joiner joins the groups of one world, and remembers them so that a failure can close them.
-type joiner struct {
-	transport   Transport
-	memory      device.Memory
-	rank, ranks int
-	comm        spec.Comm
-	joined      []Communicator
-}
-
-// joinCopy joins copy number i of the world communicator.
+// joinCopy joins copy number i of the communicator.
 func (j *joiner) joinCopy(ctx context.Context, i int) (Communicator, error) {
-	flat, err := j.join(ctx, fmt.Sprintf("world.%d", i), 0, 1, j.ranks)
+	flat, err := j.join(ctx, fmt.Sprintf("%s.%d", j.name, i), 0, 1, j.ranks)
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +61,12 @@ func (j *joiner) joinCopy(ctx context.Context, i int) (Communicator, error) {
 	size := j.comm.GroupSize
 	leader := j.rank - j.rank%size
 	h := &hierarchy{transport: j.transport, memory: j.memory, flat: flat}
-	h.group, err = j.join(ctx, fmt.Sprintf("group-%d.%d", j.rank/size, i), leader, 1, size)
+	h.group, err = j.join(ctx, fmt.Sprintf("%sgroup-%d.%d", j.prefix, j.rank/size, i), leader, 1, size)
 	if err != nil {
 		return nil, err
 	}
 	if j.rank == leader {
-		h.leaders, err = j.join(ctx, fmt.Sprintf("leaders.%d", i), 0, size, j.ranks/size)
+		h.leaders, err = j.join(ctx, fmt.Sprintf("%sleaders.%d", j.prefix, i), 0, size, j.ranks/size)
 		if err != nil {
 			return nil, err
 		}
@@ -66,11 +74,11 @@ func (j *joiner) joinCopy(ctx context.Context, i int) (Communicator, error) {
 	return h, nil
 }
 
-// join joins the group of size ranks, stride apart, that starts at first.
+// join joins the group of size members, stride apart, that starts at first.
 func (j *joiner) join(ctx context.Context, name string, first, stride, size int) (Communicator, error) {
 	group := Group{Name: name, Members: make([]int, size), Rank: (j.rank - first) / stride, Timeout: time.Duration(j.comm.Timeout)}
 	for i := range group.Members {
-		group.Members[i] = first + i*stride
+		group.Members[i] = j.first + (first+i*stride)*j.stride
 	}
 	c, err := j.transport.Join(ctx, group)
 	if err != nil {

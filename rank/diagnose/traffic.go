@@ -39,11 +39,12 @@ func (p *plan) messageBytes() int {
 
 func newTraffic(p *plan) (*traffic, error) {
 	size := p.messageBytes()
-	all, err := p.Device.Alloc(2*size + 32)
+	timingBytes := len(timing{}) * device.Float64.Size()
+	all, err := p.Device.Alloc(2*size + timingBytes)
 	if err != nil {
 		return nil, err
 	}
-	t := &traffic{plan: p, send: all.Slice(0, size), recv: all.Slice(size, size), times: all.Slice(2*size, 32), host: make([]float32, size/4)}
+	t := &traffic{plan: p, send: all.Slice(0, size), recv: all.Slice(size, size), times: all.Slice(2*size, timingBytes), host: make([]float32, size/4)}
 	for i := range t.host {
 		t.host[i] = pattern(i) * weight(p.Job.Rank)
 	}
@@ -82,7 +83,7 @@ func (t *traffic) allReduce() collective.Call {
 // reduceAndSum makes one all-reduce, and returns the checksum of its result.
 func (t *traffic) reduceAndSum(ctx context.Context, c collective.Communicator) (uint64, error) {
 	t.Device.Zero(t.recv)
-	if err := perform(ctx, c, t.allReduce()); err != nil {
+	if err := collective.Perform(ctx, c, t.allReduce()); err != nil {
 		return 0, err
 	}
 	sum := t.times.Slice(0, device.Uint64.Size())
@@ -99,7 +100,7 @@ func (t *traffic) timeAllReduce(ctx context.Context, c collective.Communicator) 
 		return timer.Time(ctx, t.allReduce())
 	}
 	start := time.Now()
-	err = perform(ctx, c, t.allReduce())
+	err = collective.Perform(ctx, c, t.allReduce())
 	return max(time.Since(start), 1).Seconds(), err
 }
 
@@ -152,17 +153,10 @@ func (t *traffic) measure(ctx context.Context, c collective.Communicator, target
 
 func (t *traffic) agree(ctx context.Context, c collective.Communicator, times *timing) error {
 	t.Device.Upload(t.times, device.BytesOf(times[:]))
-	if err := perform(ctx, c, collective.Call{Kind: collective.AllReduce, Send: t.times, Recv: t.times, Count: len(times), Type: device.Float64, Op: collective.Max}); err != nil {
+	if err := collective.Perform(ctx, c, collective.Call{Kind: collective.AllReduce, Send: t.times, Recv: t.times, Count: len(times), Type: device.Float64, Op: collective.Max}); err != nil {
 		return err
 	}
 	return t.Device.Download(ctx, device.BytesOf(times[:]), t.times)
-}
-
-func perform(ctx context.Context, c collective.Communicator, call collective.Call) error {
-	if err := c.Start(ctx, call); err != nil {
-		return err
-	}
-	return c.Wait(ctx)
 }
 
 func (t *traffic) check(ctx context.Context, members []int) error {

@@ -71,15 +71,30 @@ func (s *Session) Emit(event wire.Event) error {
 // World joins the communicator over all ranks, shaped by the spec's comm block
 // as [collective.JoinWorld] describes. Every rank calls it once, and closes the result.
 func (s *Session) World(ctx context.Context) (collective.Communicator, error) {
-	world, err := collective.JoinWorld(ctx, s.Transport, s.Device, s.Job.Rank, s.Job.Spec.Ranks(), *s.Job.Spec.Comm)
+	mesh, err := s.Mesh(ctx, 1)
+	if err != nil {
+		return nil, err
+	}
+	return mesh.Data, nil
+}
+
+// Mesh takes the place of [Session.World] for ranks in tensor-parallel groups of a size.
+func (s *Session) Mesh(ctx context.Context, size int) (*collective.Mesh, error) {
+	ranks := s.Job.Spec.Ranks()
+	mesh, err := collective.JoinMesh(ctx, s.Transport, s.Device, s.Job.Rank, ranks, size, *s.Job.Spec.Comm)
 	if err != nil {
 		return nil, err
 	}
 	if err := s.RecordFabric(s.Transport.Fabric()); err != nil {
-		return nil, errors.Join(err, world.Close())
+		return nil, errors.Join(err, mesh.Close())
 	}
-	if s.Rendezvous == nil || world.Size() == 1 {
-		return world, nil
+	if s.Rendezvous == nil || ranks == 1 {
+		return mesh, nil
 	}
-	return s.watch(ctx, world), nil
+	w := s.watch(ctx)
+	mesh.Data = s.watched(mesh.Data, w)
+	if mesh.Tensor != nil {
+		mesh.Tensor = s.watched(mesh.Tensor, w)
+	}
+	return mesh, nil
 }

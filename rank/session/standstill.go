@@ -12,24 +12,33 @@ import (
 	"ringside/wire"
 )
 
-// watched is a communicator that reports its position to the server when the rank stops
-// making progress. A separate goroutine reports, so it works however the rank is stuck.
+// watched is a communicator whose calls a watcher counts. Closing it stops the watcher.
 type watched struct {
 	collective.Communicator
-	// state packs three values: calls started << 8 | the last call's kind << 1 | 1 while inside Start or Wait.
-	state    atomic.Int64
-	stop     context.CancelFunc
-	watching sync.WaitGroup
+	*watcher
 	// connected is called once, when the first calls are done. Only then does NCCL know whether it has GPUDirect.
 	connected func() error
 }
 
-func (s *Session) watch(ctx context.Context, c collective.Communicator) collective.Communicator {
+// watcher reports a rank's position among its calls to the server when the rank stops
+// making progress. A separate goroutine reports, so it works however the rank is stuck.
+type watcher struct {
+	// state packs three values: calls started << 8 | the last call's kind << 1 | 1 while inside Start or Wait.
+	state    atomic.Int64
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+func (s *Session) watched(c collective.Communicator, w *watcher) collective.Communicator {
+	return &watched{Communicator: c, watcher: w, connected: sync.OnceValue(func() error { return s.RecordFabric(s.Transport.Fabric()) })}
+}
+
+func (s *Session) watch(ctx context.Context) *watcher {
 	patience := s.Job.Spec.Comm.Timeout
 	if stall := s.Job.Spec.StallTimeout; stall > 0 {
 		patience = min(patience, stall)
 	}
-	w := &watched{Communicator: c, connected: sync.OnceValue(func() error { return s.RecordFabric(s.Transport.Fabric()) })}
+	w := new(watcher)
 	ctx, w.stop = context.WithCancel(ctx)
 	w.watching.Go(func() {
 		var before int64

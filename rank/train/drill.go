@@ -57,10 +57,16 @@ func (e *engine) drillAfter(ctx context.Context) error {
 	if !e.drills(spec.FaultBitFlip) {
 		return nil
 	}
-	weights, lowest := e.state.Value(len(e.model.Params)/2), []byte{0}
+	param := len(e.model.Params) / 2
+	for e.model.Params[param].Split() { // no other rank need hold the same part of a split tensor
+		param++
+	}
+	weights, lowest := e.state.Value(param), []byte{0}
 	at := weights.Part(weights.Count()/2, 1).Buffer
-	err := e.Device.Download(ctx, lowest, at)
+	if err := e.Device.Download(ctx, lowest, at); err != nil {
+		return err
+	}
 	lowest[0] ^= 1
 	e.Device.Upload(at, lowest)
-	return err
+	return nil
 }

@@ -27,6 +27,7 @@ type engine struct {
 	state    *zero.State
 	tally    tally
 	pass     model.Pass
+	group    group
 	schedule schedule
 	scaler   scaler
 	batches  *loader.Loader // from begin on
@@ -48,12 +49,14 @@ var precisions = map[string]device.DType{
 	spec.PrecisionFP32: device.Float32, spec.PrecisionBF16: device.BFloat16, spec.PrecisionFP16: device.Float16,
 }
 
-// newEngine allocates all the memory that its steps will need.
-func newEngine(s *session.Session, t *spec.Train, in *inputs) (*engine, error) {
-	kind, ranks := precisions[t.Precision], s.Job.Spec.Ranks()
+// newEngine allocates all the memory that its steps will need. The ranks of a tensor-parallel
+// group take the same rows, and split the model into parts: one for each of them, or just one.
+func newEngine(s *session.Session, t *spec.Train, in *inputs, parts int) (*engine, error) {
+	kind, ranks, places := precisions[t.Precision], s.Job.Spec.Ranks(), t.TensorRanks()
 	m, err := model.New(model.Options{
 		Name: t.Model, Config: in.config, Columns: in.train.Columns(), Rows: t.BatchSize, Type: kind,
 		Recompute: t.ActivationCheckpointing, NoDropout: s.Job.Spec.Kind == spec.KindParity,
+		Part: s.Job.Rank % parts, Parts: parts,
 	})
 	if err != nil {
 		return nil, err
@@ -61,33 +64,38 @@ func newEngine(s *session.Session, t *spec.Train, in *inputs) (*engine, error) {
 	e := &engine{Session: s, spec: t, inputs: in, model: m, scaler: newScaler(t), leave: func() error { return nil }}
 	e.schedule = newSchedule(t, in.train.Rows()/t.GlobalBatch(ranks))
 	e.state = zero.New(m, zero.Options{
-		Stage: t.Zero, Rank: s.Job.Rank, Ranks: ranks, Type: kind,
+		Stage: t.Zero, Rank: s.Job.Rank / places, Ranks: ranks / places, Place: s.Job.Rank % places, Places: places, Type: kind,
 		Passes: t.GradAccumulation, BucketBytes: int(t.BucketSize), Optimizer: t.Optimizer,
 	})
 	if err := e.allocate(); err != nil {
 		return nil, err
 	}
-	e.pass = model.Pass{Device: s.Device, Weights: e.state, Sums: e.tally.sums()}
+	e.pass = model.Pass{Device: s.Device, Weights: e.state, Group: &e.group, Sums: e.tally.sums()}
 	return e, e.state.Attach(s.Device)
 }
 
 func (e *engine) reserve(a *arena.Arena) {
 	e.state.Reserve(a)
 	e.model.Reserve(a)
-	e.tally.reserve(a, len(e.model.Params), e.state.Ranks)
+	e.tally.reserve(a, len(e.model.Params), e.ranks())
+	e.group.checksum = a.Take(device.Uint64, 1)
 }
 
 func (e *engine) partition() loader.Partition {
-	return loader.Partition{Rank: e.Job.Rank, Ranks: e.state.Ranks, Passes: e.spec.GradAccumulation, Rows: e.spec.BatchSize, Balance: e.spec.ExchangePadding}
+	return loader.Partition{Rank: e.state.Rank, Ranks: e.state.Ranks, Passes: e.spec.GradAccumulation, Rows: e.spec.BatchSize, Balance: e.spec.ExchangePadding}
 }
 
-func (e *engine) globalBatch() int { return e.spec.GlobalBatch(e.state.Ranks) }
+// ranks counts all ranks of the run. Under tensor parallelism that is more than the state's Ranks, which counts copies of the model.
+func (e *engine) ranks() int { return e.Job.Spec.Ranks() }
+
+func (e *engine) globalBatch() int { return e.spec.GlobalBatch(e.ranks()) }
 
 // begin starts the loader and gathers the weights. Each rank must have loaded its own part, and the state must be connected.
 func (e *engine) begin(ctx context.Context) error {
 	set := e.inputs.train
 	order := data.Order{Rows: set.Rows(), GlobalBatch: e.globalBatch(), Shuffle: *e.spec.Data.Shuffle, Seed: *e.spec.Seed}
 	e.batches = loader.Train(set, e.model, e.partition(), order, e.step+1, e.spec.Steps)
+	e.group.sum = func(t device.Tensor) error { return e.sumInGroup(ctx, t) }
 	return e.state.Loaded(ctx)
 }
 
@@ -119,6 +127,9 @@ func (e *engine) measure(ctx context.Context) (m measured, err error) {
 			return m, err
 		}
 	}
+	if err := e.state.AlignGroup(ctx); err != nil {
+		return m, err
+	}
 	if err := e.drillAfter(ctx); err != nil {
 		return m, err
 	}
@@ -129,7 +140,7 @@ func (e *engine) measure(ctx context.Context) (m measured, err error) {
 	}
 	loss := e.pass.Batch.Global.Loss(m.global.sums)
 	norm := math.Sqrt(total(m.global.squares)) / e.scaler.Scale
-	if !isFinite(norm) && e.state.Ranks == 1 { // see backpropagate
+	if !isFinite(norm) && e.ranks() == 1 { // see backpropagate
 		e.state.CountNonfinite(e.tally.counts())
 		m.scalars, err = e.agree(ctx, false)
 	}
@@ -150,12 +161,12 @@ func (e *engine) backpropagate(ctx context.Context, index int) (err error) {
 	if err != nil {
 		return err
 	}
-	// The reduction is a mean, so scale by the number of ranks to keep the same margin from underflow as on one rank.
 	p.Eval = false
+	// The reduction is a mean, so scale by the number of its terms to keep the same margin from underflow as on one rank.
 	p.LossScale = e.scaler.Scale * float64(e.state.Ranks)
-	p.Key = data.Mix(data.Mix(data.Mix(uint64(*e.spec.Seed))+uint64(e.step)) + uint64(e.Job.Rank*e.spec.GradAccumulation+index))
+	p.Key = data.Mix(data.Mix(data.Mix(uint64(*e.spec.Seed))+uint64(e.step)) + uint64(e.state.Rank*e.spec.GradAccumulation+index))
 	pass := zero.Pass{Index: index}
-	if e.state.Ranks > 1 { // with one rank, measure searches the reduced gradient instead, and only if its norm is not finite
+	if e.ranks() > 1 { // with one rank, measure searches the reduced gradient instead, and only if its norm is not finite
 		pass.Nonfinite = e.tally.counts()
 	}
 	for v := range 2 * stages {
@@ -167,6 +178,9 @@ func (e *engine) backpropagate(ctx context.Context, index int) (err error) {
 		} else {
 			e.model.Backward(p, 2*stages-1-v)
 		}
+		if e.group.err != nil {
+			return e.group.err
+		}
 	}
 	return e.state.Finish(ctx, pass)
 }
@@ -176,7 +190,7 @@ func (e *engine) conclude(ctx context.Context, m *measured, update bool) (err er
 	switch {
 	case !m.finite():
 		e.skipped++
-	case update && m.replicasAgree() && !e.drills(spec.FaultSkipUpdate):
+	case update && m.checksums.agree() && !e.drills(spec.FaultSkipUpdate):
 		clip := 1.0
 		if limit := e.spec.MaxGradNorm; limit > 0 {
 			clip = min(1, limit/(m.gradNorm+1e-6))
@@ -191,7 +205,7 @@ func (e *engine) conclude(ctx context.Context, m *measured, update bool) (err er
 
 // judge returns the fault that a concluded step shows, if any.
 func (e *engine) judge(ctx context.Context, m *measured) error {
-	if !m.replicasAgree() {
+	if !m.checksums.agree() {
 		return e.blameReplicas(ctx, m.checksums)
 	}
 	overflowed := m.nonfinite > 0 || !isFinite(m.gradNorm)

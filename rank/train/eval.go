@@ -48,12 +48,19 @@ func (e *engine) evaluate(ctx context.Context, batches *loader.Loader) (result e
 				return result, err
 			}
 			e.model.Forward(p, stage)
+			if e.group.err != nil {
+				return result, e.group.err
+			}
 		}
 	}
+	// Evaluation has no gradients, so the tally's first count is free to sum the predictions.
 	e.Device.Upload(e.tally.counts(), device.BytesOf([]float64{float64(predictions)}))
 	seen, err := e.agree(ctx, false)
-	counts := model.Counts{Rows: e.inputs.eval.Rows(), Masked: int(seen.global.counts[0])}
-	return evaluation{accuracy: seen.global.sums[model.SumHits] / float64(max(counts.Masked, 1)), loss: counts.Loss(seen.global.sums)}, err
+	if err != nil {
+		return result, err
+	}
+	counts := model.Counts{Rows: e.inputs.eval.Rows(), Masked: int(seen.global.counts[0]) / e.state.Places}
+	return evaluation{accuracy: seen.global.sums[model.SumHits] / float64(max(counts.Masked, 1)), loss: counts.Loss(seen.global.sums)}, nil
 }
 
 func (e *engine) reportEvaluation(result evaluation) error {

@@ -38,6 +38,9 @@ func openInputs(job *wire.Job, t *spec.Train) (_ *inputs, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if fault := t.SplitFault(in.config); fault != "" {
+		return nil, tensorfile.Bad("train.tensor_parallel", "Change it, or the config's file.", "%s", fault)
+	}
 	if err := in.openSets(job, t); err != nil {
 		in.close()
 		return nil, err

@@ -49,6 +49,9 @@ func (e *engine) tooLarge(err error, bytes int) error {
 		"%s for weights, gradients and optimizer state at zero %d and %s to work on %s; %s",
 		t.Model, e.parameters(), formatBytes(bytes), formatBytes(state), t.Zero, formatBytes(bytes-state), spec.Count(t.BatchSize, "row"), cause.Evidence)
 	cause.Advice = "Shard it with train.zero: 3 and more ranks, or make train.config smaller."
+	if t.TensorRanks() > 1 {
+		cause.Advice = "Raise train.tensor_parallel, replace it with train.zero: 3 and more ranks, or make train.config smaller."
+	}
 	if state < bytes/2 {
 		cause.Advice = "Lower train.batch_size and raise train.grad_accumulation, or set train.activation_checkpointing or a 16-bit train.precision."
 	}
@@ -57,7 +60,7 @@ func (e *engine) tooLarge(err error, bytes int) error {
 
 func (e *engine) parameters() (count int) {
 	for _, p := range e.model.Params {
-		count += p.Len()
+		count += p.Whole().Len()
 	}
 	return count
 }

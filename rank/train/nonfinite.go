@@ -3,6 +3,7 @@ package train
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -105,7 +106,7 @@ func blame(observations [][]float64, params []model.Param) *spec.Cause {
 
 func (f observation) describe(params []model.Param) (tensor, what string) {
 	p := params[int(f[foundFirst])]
-	what = fmt.Sprintf("NaN or Inf in %.0f of the %d gradient elements of %s", f[foundElements], p.Len(), p.Name)
+	what = fmt.Sprintf("NaN or Inf in %.0f of the %d gradient elements of %s", f[foundElements], p.Whole().Len(), p.Name)
 	if others := f[foundTensors] - 1; others > 0 {
 		what += fmt.Sprintf(", and in %.0f more of the %d tensors,", others, len(params))
 	}
@@ -140,6 +141,9 @@ func (e *engine) blameReduction(ctx context.Context) (*spec.Cause, error) {
 	seen, err := e.agree(ctx, false)
 	if err != nil {
 		return nil, err
+	}
+	for i, count := range seen.global.counts {
+		seen.global.counts[i] = math.Ceil(count / e.copiesInGroup(i))
 	}
 	tensor, what := seen.global.observation().describe(e.model.Params)
 	return &spec.Cause{

@@ -2,6 +2,7 @@ package train
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +16,7 @@ func TestOraclesMatchInEveryConfiguration(t *testing.T) {
 			o := oracle.Load(t, name)
 			run := must(os.ReadFile(o.SpecFile))(t)
 			probe := must(os.ReadFile(o.ProbeFile(t)))(t)
-			for _, settings := range o.Sample() {
+			for _, settings := range slices.Concat(o.Sample(), o.TensorParallel()) {
 				tr := trialOf(t, run, settings...)
 				tr.dir = o.Dir
 				got := tr.succeed()

@@ -28,12 +28,12 @@ func runParity(ctx context.Context, s *session.Session) (err error) {
 	plain.ExchangePadding = false
 
 	p := &parity{}
-	p.given, err = prepare(s, &given)
+	p.given, err = prepare(s, &given, given.TensorRanks())
 	if err != nil {
 		return err
 	}
 	defer p.given.close()
-	p.reference, err = prepare(s, &plain)
+	p.reference, err = prepare(s, &plain, 1) // each rank takes its group's rows through the whole model
 	if err != nil {
 		return err
 	}

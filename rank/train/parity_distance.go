@@ -76,21 +76,25 @@ func (p *parity) compare(ctx context.Context, which zero.Section, scale float64)
 
 // compareShard measures this rank's part of the model's ith tensor.
 func (p *parity) compareShard(ctx context.Context, which zero.Section, i int, scale float64) (own distance, err error) {
+	param := p.given.model.Params[i]
 	first, count := p.given.state.Own(i)
-	if count == 0 {
+	isCopy := p.given.state.Place >= param.Parts()
+	if count == 0 || isCopy {
 		return own, nil
 	}
 	given, err := download(ctx, p.given.Device, p.given.state.Part(which, i, first, count))
 	if err != nil {
 		return own, err
 	}
-	reference, err := download(ctx, p.given.Device, p.reference.state.Part(which, i, first, count))
+	wholeFirst, covered := param.Cover(first, count)
+	reference, err := download(ctx, p.given.Device, p.reference.state.Part(which, i, wholeFirst, covered))
 	if err != nil {
 		return own, err
 	}
+	reference = param.Pick(reference, wholeFirst, first, count)
 	start := make([]float32, count)
 	if which == zero.Master {
-		start, err = p.start.part(i, p.given.model.Params[i], first, count)
+		start, err = p.start.part(i, param, first, count)
 		if err != nil {
 			return own, err
 		}
@@ -107,9 +111,11 @@ func download(ctx context.Context, d device.Device, t device.Tensor) ([]float32,
 		return values, d.Download(ctx, device.BytesOf(values), t.Buffer)
 	}
 	halves := make([]uint16, t.Count())
-	err := d.Download(ctx, device.BytesOf(halves), t.Buffer)
+	if err := d.Download(ctx, device.BytesOf(halves), t.Buffer); err != nil {
+		return nil, err
+	}
 	for i, bits := range halves {
 		values[i] = t.Type.Widen(bits)
 	}
-	return values, err
+	return values, nil
 }

@@ -3,51 +3,56 @@ package train
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"ringside/rank/collective"
 	"ringside/spec"
 )
 
-// checksumCall queues the checksum of the tensors from first up to end, and returns the call that gathers every rank's.
+// checksumCall queues the checksums of the tensors from first up to end, and returns the call that gathers every rank's.
 func (e *engine) checksumCall(first, end int) collective.Call {
-	call := e.gatherCall()
+	call := e.gatherCall(checksumWords)
 	e.Device.Zero(call.Send)
-	e.state.Checksum(call.Send, first, end)
+	e.state.Checksum(word(call.Send, wholeWord), word(call.Send, splitWord), first, end)
+	if e.state.Places > 1 {
+		e.Device.Copy(word(call.Send, sumsWord), e.group.checksum.Buffer)
+	}
 	return call
 }
 
-func (s scalars) replicasAgree() bool { return allEqual(s.checksums) }
-
-func allEqual(checksums []uint64) bool {
-	return !slices.ContainsFunc(checksums, func(sum uint64) bool { return sum != checksums[0] })
+func (e *engine) gatherChecksums(ctx context.Context, first, end int) (checksums, error) {
+	words, err := e.downloadWords(ctx, e.checksumCall(first, end))
+	return checksums{words, e.state.Places}, err
 }
 
-// checkReplicas checks the latest update, which no step has checked yet. Above stage 0, its result has only one copy.
+// checkReplicas checks the latest update, which no step has checked yet. Above stage 0, the ranks have yet to gather its result.
 func (e *engine) checkReplicas(ctx context.Context) error {
 	if !e.state.Replicated() || e.spec.Zero > 0 {
 		return nil
 	}
-	checksums, err := e.downloadWords(ctx, e.checksumCall(0, len(e.model.Params)))
-	if err != nil || allEqual(checksums) {
+	sums, err := e.gatherChecksums(ctx, 0, len(e.model.Params))
+	if err != nil || sums.agree() {
 		return err
 	}
-	return e.blameReplicas(ctx, checksums)
+	return e.blameReplicas(ctx, sums)
 }
 
-// blameReplicas ends a run whose ranks have different weights. Every rank calls it at the same step.
-func (e *engine) blameReplicas(ctx context.Context, checksums []uint64) error {
-	cause := oddOnesOut(checksums)
+// blameReplicas ends a run whose ranks have different checksums. Every rank calls it at the same step.
+func (e *engine) blameReplicas(ctx context.Context, all checksums) error {
 	if err := e.leave(); err != nil {
 		return err
 	}
+	differing, _ := all.diverged()
+	if differing.word == sumsWord {
+		return blameSums(all.vote(differing), e.step)
+	}
+	cause := blameWeights(all.vote(differing), all.places > 1)
 	var tensors []string
 	for i, p := range e.model.Params {
-		sums, err := e.downloadWords(ctx, e.checksumCall(i, i+1))
+		sums, err := e.gatherChecksums(ctx, i, i+1)
 		if err != nil {
 			return err
 		}
-		if !allEqual(sums) {
+		if !sums.agree() {
 			tensors = append(tensors, p.Name)
 		}
 	}
@@ -62,31 +67,38 @@ func (e *engine) blameReplicas(ctx context.Context, checksums []uint64) error {
 	return cause
 }
 
-// oddOnesOut blames the ranks whose checksum differs from the most common one. After a tie it blames none.
-func oddOnesOut(checksums []uint64) *spec.Cause {
-	votes, tied := map[uint64]int{}, false
-	for _, sum := range checksums {
-		votes[sum]++
-	}
-	mostCommon := slices.MaxFunc(checksums, func(a, b uint64) int { return votes[a] - votes[b] })
-	var odd []int
-	for rank, sum := range checksums {
-		if sum != mostCommon {
-			odd = append(odd, rank)
-			tied = tied || votes[sum] == votes[mostCommon]
-		}
-	}
-	if tied {
+// blameWeights names the ranks whose weights differ from those of most. After a tie it names none.
+func blameWeights(v vote, tensorParallel bool) *spec.Cause {
+	if !v.tied {
 		return &spec.Cause{
-			Code:     spec.CauseReplicaDivergence,
-			Evidence: fmt.Sprintf("the %d ranks had %d different copies of the weights, and no majority says which is right", len(checksums), len(votes)),
-			Advice: "Run again on three or more ranks, which names the odd one out. " +
-				"If the nodes have different kinds of device, they may only round differently: use one kind, or train.zero: 1.",
+			Code: spec.CauseReplicaDivergence, Rank: &v.odd[0],
+			Evidence: fmt.Sprintf("the weights of %s were not those of the other %s", collective.NameRanks(v.odd), spec.Count(len(v.ranks)-len(v.odd), "rank")),
+			Advice:   "Its device or its link corrupted data without an error. Drain the node and test its memory, unless its device is of another kind, which may round differently.",
 		}
 	}
-	return &spec.Cause{
-		Code: spec.CauseReplicaDivergence, Rank: &odd[0],
-		Evidence: fmt.Sprintf("the weights of %s were not those of the other %s", collective.NameRanks(odd), spec.Count(votes[mostCommon], "rank")),
-		Advice:   "Its device or its link corrupted data without an error. Drain the node and test its memory, unless its device is of another kind, which may round differently.",
+	cause := &spec.Cause{
+		Code:     spec.CauseReplicaDivergence,
+		Evidence: fmt.Sprintf("the %d ranks had %d different copies of the weights, and no majority says which is right", len(v.ranks), v.versions),
+		Advice: "Run again on three or more ranks, which names the odd one out. " +
+			"If the nodes have different kinds of device, they may only round differently: use one kind, or train.zero: 1.",
 	}
+	if tensorParallel {
+		cause.Advice = "Run again on three or more ranks without train.tensor_parallel, which names the odd one out. " +
+			"If the ranks have different kinds of device, they may only round differently: use one kind."
+	}
+	return cause
+}
+
+// blameSums names a tensor-parallel group whose ranks got different results from an all-reduce.
+func blameSums(v vote, step int) *spec.Cause {
+	cause := &spec.Cause{
+		Code:     spec.CauseReplicaDivergence,
+		Evidence: fmt.Sprintf("at step %d, an all-reduce of a split layer gave different results to %s", step, collective.NameRanks(v.ranks)),
+		Advice:   "A device or a link between these ranks corrupted data without an error. Run a checked all_reduce benchmark on their nodes.",
+	}
+	if !v.tied {
+		cause.Rank = &v.odd[0]
+		cause.Evidence += fmt.Sprintf("; most agreed, and %s did not", collective.NameRanks(v.odd))
+	}
+	return cause
 }

@@ -25,6 +25,7 @@ type record struct {
 	lossScale, referenceLoss      float64
 	skipped, stateBytes           int
 	took, waited                  time.Duration
+	ended                         time.Time
 }
 
 // reporter turns records into events and progress lines. It has its own
@@ -64,7 +65,10 @@ func startReporter(e *engine) *reporter {
 	return r
 }
 
-func (r *reporter) add(rec record) { r.records <- rec }
+func (r *reporter) add(rec record) {
+	rec.ended = time.Now()
+	r.records <- rec
+}
 
 // close returns once every record has been emitted. It may be called again, but add may not.
 func (r *reporter) close() error {
@@ -81,7 +85,7 @@ func (r *reporter) flush() {
 	for i := range batch {
 		batch[i] = <-r.records
 	}
-	if err := r.session.Emit(wire.Event{Series: r.series(batch)}); r.err == nil {
+	if err := r.session.Emit(wire.Event{Series: r.series(batch), Ends: r.ends(batch)}); r.err == nil {
 		r.err = err
 	}
 	if r.session.Job.Rank != 0 {
@@ -98,6 +102,18 @@ func (r *reporter) flush() {
 
 func (r *reporter) samplesPerSecond(rec record) float64 {
 	return float64(r.rows) / max(rec.took, time.Nanosecond).Seconds()
+}
+
+// ends is nil on all ranks but the first.
+func (r *reporter) ends(batch []record) []wire.StepEnd {
+	if r.session.Job.Rank != 0 {
+		return nil
+	}
+	ends := make([]wire.StepEnd, len(batch))
+	for i, rec := range batch {
+		ends[i] = wire.StepEnd{Step: int64(rec.step), At: wire.MomentOf(rec.ended)}
+	}
+	return ends
 }
 
 func (r *reporter) series(batch []record) []spec.Series {

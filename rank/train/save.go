@@ -8,6 +8,7 @@ import (
 
 	"ringside/rank/device"
 	"ringside/rank/train/tensorfile"
+	"ringside/rank/train/zero"
 )
 
 // modelFile is the artifact that holds the trained weights.
@@ -25,7 +26,7 @@ func (e *engine) saveModel(ctx context.Context) error {
 		return nil
 	}
 	for i := range e.model.Params {
-		if err := e.state.Fetch(ctx, i, func(device.Buffer) error { return nil }); err != nil {
+		if err := e.state.Fetch(ctx, zero.Master, i, func(zero.Fetched) error { return nil }); err != nil {
 			return err
 		}
 	}
@@ -61,35 +62,35 @@ func (e *engine) writeModel(ctx context.Context, path string) error {
 	if err := file.Append(slices.Concat(device.BytesOf(batches), running)); err != nil {
 		return err
 	}
-	var held, reordered []float32
-	for i, p := range e.model.Params {
-		held = held[:0]
-		err := e.state.Fetch(ctx, i, func(run device.Buffer) error {
-			count := device.Floats(run).Count()
-			if !p.Reordered() { // each run is written as it comes, since an embedding may dwarf a rank's shard
-				held = held[:0]
-			}
-			held = slices.Grow(held, count)[:len(held)+count]
-			if err := e.Device.Download(ctx, device.BytesOf(held[len(held)-count:]), run); err != nil || p.Reordered() {
-				return err
-			}
-			return file.Append(device.BytesOf(held))
-		})
-		if err != nil {
-			return err
-		}
-		if !p.Reordered() {
-			continue
-		}
-		reordered = slices.Grow(reordered[:0], len(held))[:len(held)]
-		for j, v := range held {
-			reordered[p.TorchIndex(j)] = v
-		}
-		if err := file.Append(device.BytesOf(reordered)); err != nil {
+	for i := range e.model.Params {
+		if err := e.writeTensor(ctx, file, i); err != nil {
 			return err
 		}
 	}
 	return file.Commit()
+}
+
+func (e *engine) writeTensor(ctx context.Context, file *tensorfile.Writer, param int) error {
+	p := e.model.Params[param]
+	if !p.Reordered() && !p.Split() { // each run is written as it comes, since an embedding may dwarf a rank's shard
+		var content []byte
+		return e.state.Fetch(ctx, zero.Master, param, func(run zero.Fetched) error {
+			content = slices.Grow(content[:0], run.Values.Len())[:run.Values.Len()]
+			if err := e.Device.Download(ctx, content, run.Values.Buffer); err != nil {
+				return err
+			}
+			return file.Append(content)
+		})
+	}
+	whole := make([]float32, p.Whole().Len())
+	if err := e.state.FetchWhole(ctx, zero.Master, param, whole, 0); err != nil {
+		return err
+	}
+	reordered := make([]float32, len(whole))
+	for i, value := range whole {
+		reordered[p.TorchIndex(i)] = value
+	}
+	return file.Append(device.BytesOf(reordered))
 }
 
 func (e *engine) runningStats(ctx context.Context) ([]byte, error) {

@@ -39,18 +39,20 @@ func (s *initializer) close() {
 // oldNames are what the first BERT checkpoints call a layer norm's tensors.
 var oldNames = strings.NewReplacer("LayerNorm.weight", "LayerNorm.gamma", "LayerNorm.bias", "LayerNorm.beta")
 
-// part returns count elements of a tensor, from first on. They are valid until the next call.
-func (s *initializer) part(index int, p model.Param, first, count int) ([]float32, error) {
-	s.values = slices.Grow(s.values[:0], count)[:count]
+// part returns count of the elements that the rank holds of a tensor, from from on. They are valid until the next call.
+func (s *initializer) part(index int, p model.Param, from, count int) ([]float32, error) {
+	first, covered := p.Cover(from, count)
+	s.values = slices.Grow(s.values[:0], covered)[:covered]
 	if s.file == nil {
 		p.Draw(s.values, first, data.Mix(data.Mix(uint64(s.seed))+uint64(index)))
 	} else if err := s.read(p, first); err != nil {
 		return nil, err
 	}
-	for i, v := range s.values {
-		s.values[i] = s.round.Round(v)
+	values := p.Pick(s.values, first, from, count)
+	for i, v := range values {
+		values[i] = s.round.Round(v)
 	}
-	return s.values, nil
+	return values, nil
 }
 
 func (s *initializer) read(p model.Param, first int) error {
@@ -66,11 +68,13 @@ func (s *initializer) read(p model.Param, first int) error {
 		return tensor.Floats(s.values, first, &s.scratch)
 	}
 	s.torch = slices.Grow(s.torch[:0], p.Len())[:p.Len()]
-	err = tensor.Floats(s.torch, 0, &s.scratch)
+	if err := tensor.Floats(s.torch, 0, &s.scratch); err != nil {
+		return err
+	}
 	for i := range s.values {
 		s.values[i] = s.torch[p.TorchIndex(first+i)]
 	}
-	return err
+	return nil
 }
 
 // statNames are the two halves of a batch norm's statistics, and their starting values.

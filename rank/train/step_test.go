@@ -20,7 +20,7 @@ import (
 func steps(s *session.Session, work func(e *engine, step func() error) error) error {
 	ctx := context.Background()
 	defer s.Device.Close()
-	e, err := prepare(s, s.Job.Spec.Train)
+	e, err := prepare(s, s.Job.Spec.Train, s.Job.Spec.Train.TensorRanks())
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,8 @@ func (tr *trial) eachRank(work func(e *engine, step func() error) error) {
 
 func TestSteadyStepAllocatesNothing(t *testing.T) {
 	skipLong(t) // and the race detector allocates
-	for zero, model := range []string{tinyResNet, tinyMLP, tinyClassifier, tinyBERT + ", exchange_padding: true"} {
+	for i, model := range []string{tinyResNet, tinyMLP, tinyClassifier, tinyBERT + ", exchange_padding: true", tinyBERT + ", tensor_parallel: 2"} {
+		zero := i % 4
 		// The whole process is counted, loaders too, so one rank counts while the other keeps pace.
 		const warm, counted = 5, 20
 		var allocations float64
@@ -167,13 +168,16 @@ func secondStep(t *testing.T, train string, settings ...string) (seen spy, e0 *e
 
 // The host transport runs each call at once, and NCCL at any time before the wait, so both extremes must give the same result.
 func TestResultDoesNotDependOnWhenCallsRun(t *testing.T) {
-	for _, model := range []string{tinyMLP, tinyBERT} {
-		for zero := range 4 {
-			tr := newTrial(t, model+", steps: 3, grad_accumulation: 2, bucket_size: 1, precision: bf16, eval: {every_samples: 1}", ranks(2), stage(zero))
+	for _, c := range []struct {
+		model         string
+		ranks, stages int
+	}{{tinyMLP, 2, 4}, {tinyBERT, 2, 4}, {tinyBERT + ", tensor_parallel: 2", 4, 2}} {
+		for zero := range c.stages {
+			tr := newTrial(t, c.model+", steps: 3, grad_accumulation: 2, bucket_size: 1, precision: bf16, eval: {every_samples: 1}", ranks(c.ranks), stage(zero))
 			eager := tr.succeed()
 			tr.prepare = spied
 			if late := tr.succeed(); !slices.Equal(eager.model, late.model) || !slices.Equal(eager.values(spec.SeriesEvalLoss), late.values(spec.SeriesEvalLoss)) {
-				t.Errorf("%s at zero %d differs", model, zero)
+				t.Errorf("%s at zero %d differs", c.model, zero)
 			}
 		}
 	}

@@ -26,7 +26,7 @@ func (t *trainer) watchPace(ctx context.Context, rec record) error {
 	if work := rec.took - rec.waited; p.least == 0 || work < p.least {
 		p.least = work
 	}
-	if t.step%stragglerWindow != 0 || t.state.Ranks == 1 || p.warned {
+	if t.step%stragglerWindow != 0 || t.ranks() == 1 || p.warned {
 		return nil
 	}
 	words, err := t.gatherWords(ctx, uint64(p.least))

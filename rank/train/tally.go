@@ -15,7 +15,7 @@ import (
 //
 //	this rank's   sums; and for each tensor, its non-finite gradient elements, and its reduced gradient's squares
 //	all ranks'    the same, summed
-//	each rank's   checksum of its weights
+//	each rank's   checksums
 type tally struct {
 	tensors                       int
 	all, local, global, checksums device.Tensor
@@ -25,10 +25,10 @@ type tally struct {
 func (t *tally) reserve(a *arena.Arena, tensors, ranks int) {
 	n := model.SumCount + 2*tensors
 	t.tensors = tensors
-	t.all = a.Take(device.Float64, 2*n+ranks)
+	t.all = a.Take(device.Float64, 2*n+checksumWords*ranks)
 	t.local = t.all.Part(0, n)
 	t.global = t.all.Part(n, n)
-	t.checksums = t.all.Part(2*n, ranks)
+	t.checksums = t.all.Part(2*n, checksumWords*ranks)
 	t.host = make([]float64, t.all.Count())
 }
 
@@ -41,7 +41,7 @@ func (t *tally) squares() device.Buffer {
 // scalars is a tally on the host.
 type scalars struct {
 	local, global totals
-	checksums     []uint64 // nil if none were taken
+	checksums     checksums // empty if none were taken
 }
 
 type totals struct{ sums, counts, squares []float64 }
@@ -60,12 +60,27 @@ func (e *engine) agree(ctx context.Context, checksum bool) (scalars, error) {
 	if checksum {
 		calls[1] = e.checksumCall(0, t.tensors)
 		used = 2
-		seen.checksums = device.View[uint64](device.BytesOf(t.host[2*n:]))
+		seen.checksums = checksums{device.View[uint64](device.BytesOf(t.host[2*n:])), e.state.Places}
 	}
 	if err := e.state.Call(ctx, calls[:used]...); err != nil {
 		return seen, err
 	}
-	return seen, e.Device.Download(ctx, device.BytesOf(t.host), t.all.Buffer)
+	if err := e.Device.Download(ctx, device.BytesOf(t.host), t.all.Buffer); err != nil {
+		return seen, err
+	}
+	// Count once what each rank of a tensor-parallel group has computed.
+	for i := range seen.global.sums {
+		seen.global.sums[i] /= float64(e.state.Places)
+	}
+	for i := range seen.global.squares {
+		seen.global.squares[i] /= e.copiesInGroup(i)
+	}
+	return seen, nil
+}
+
+// copiesInGroup is how many ranks of a tensor-parallel group hold each element of a tensor.
+func (e *engine) copiesInGroup(param int) float64 {
+	return float64(e.state.Places / e.model.Params[param].Parts())
 }
 
 func total(values []float64) (sum float64) {
@@ -76,37 +91,3 @@ func total(values []float64) (sum float64) {
 }
 
 func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
-
-// gatherWords returns one word from every rank, in rank order. It is slow, so keep it off the path of every step.
-func (e *engine) gatherWords(ctx context.Context, own uint64) ([]uint64, error) {
-	e.Device.Upload(e.tally.checksums.Part(e.Job.Rank, 1).Buffer, device.BytesOf([]uint64{own}))
-	return e.downloadWords(ctx, e.gatherCall())
-}
-
-func (e *engine) gatherCall() collective.Call {
-	all := e.tally.checksums
-	return collective.Call{Kind: collective.AllGather, Send: all.Part(e.Job.Rank, 1).Buffer, Recv: all.Buffer, Count: 1, Type: device.Uint64}
-}
-
-func (e *engine) downloadWords(ctx context.Context, gather collective.Call) ([]uint64, error) {
-	if err := e.state.Call(ctx, gather); err != nil {
-		return nil, err
-	}
-	words := make([]uint64, e.state.Ranks)
-	return words, e.Device.Download(ctx, device.BytesOf(words), gather.Recv)
-}
-
-// gatherFloats is gatherWords for several numbers. It returns each rank's.
-func (e *engine) gatherFloats(ctx context.Context, own ...float64) ([][]float64, error) {
-	all := make([][]float64, e.state.Ranks)
-	for _, value := range own {
-		words, err := e.gatherWords(ctx, math.Float64bits(value))
-		if err != nil {
-			return nil, err
-		}
-		for rank, word := range words {
-			all[rank] = append(all[rank], math.Float64frombits(word))
-		}
-	}
-	return all, nil
-}

@@ -1,5 +1,5 @@
-// Package train is built-in training: data parallelism over a device and a
-// communicator, with every step's gradients and weights checked.
+// Package train is built-in training: data and tensor parallelism over a device and its
+// communicators, with every step's gradients and weights checked.
 package train
 
 import (
@@ -24,7 +24,7 @@ func Run(ctx context.Context, s *session.Session) error {
 	}
 	t.mlLog.start("init_start")
 	// Open the inputs before the rendezvous, so that a bad input is not reported as a missing rank.
-	e, err := prepare(s, s.Job.Spec.Train)
+	e, err := prepare(s, s.Job.Spec.Train, s.Job.Spec.Train.TensorRanks())
 	if err != nil {
 		return err
 	}
@@ -36,13 +36,13 @@ func Run(ctx context.Context, s *session.Session) error {
 	return together(ctx, t.train, e)
 }
 
-// prepare opens a configuration's inputs, and makes an engine that owns them.
-func prepare(s *session.Session, t *spec.Train) (*engine, error) {
+// prepare opens a configuration's inputs, and makes an engine that owns them and splits its model into parts.
+func prepare(s *session.Session, t *spec.Train, parts int) (*engine, error) {
 	in, err := openInputs(s.Job, t)
 	if err != nil {
 		return nil, err
 	}
-	e, err := newEngine(s, t, in)
+	e, err := newEngine(s, t, in, parts)
 	if err != nil {
 		in.close()
 	}
@@ -52,15 +52,15 @@ func prepare(s *session.Session, t *spec.Train) (*engine, error) {
 // together joins the other ranks, readies the engines for their next step, and runs work. The reporter covers the first engine.
 func together(ctx context.Context, work func(context.Context, *reporter) error, engines ...*engine) error {
 	first := engines[0]
-	world, err := first.World(ctx)
+	mesh, err := first.Mesh(ctx, first.state.Places)
 	if err != nil {
 		return err
 	}
-	defer world.Close() // the outcome is known by then, and this cannot change it
+	defer mesh.Close() // the outcome is known by then, and this cannot change it
 	report := startReporter(first)
 	for _, e := range engines {
 		e.leave = report.close
-		e.state.Connect(world)
+		e.state.Connect(mesh)
 		if err := e.begin(ctx); err != nil {
 			_ = report.close() // report the failure to begin instead
 			return err
@@ -72,10 +72,16 @@ func together(ctx context.Context, work func(context.Context, *reporter) error, 
 }
 
 func (e *engine) describe() {
-	if t := e.spec; e.Job.Rank == 0 {
-		fmt.Fprintf(e.Log, "%s with %d parameters on %s (%s), zero %d, %s: %s a step, of %d\n", t.Model, e.parameters(),
-			spec.Count(e.state.Ranks, "rank"), e.Device.Info().Name, t.Zero, t.Precision, spec.Count(e.globalBatch(), "row"), e.inputs.train.Rows())
+	if e.Job.Rank != 0 {
+		return
 	}
+	t := e.spec
+	sharding := fmt.Sprint("zero ", t.Zero)
+	if t.TensorRanks() > 1 {
+		sharding += fmt.Sprint(", tensor_parallel ", t.TensorRanks())
+	}
+	fmt.Fprintf(e.Log, "%s with %d parameters on %s (%s), %s, %s: %s a step, of %d\n", t.Model, e.parameters(),
+		spec.Count(e.ranks(), "rank"), e.Device.Info().Name, sharding, t.Precision, spec.Count(e.globalBatch(), "row"), e.inputs.train.Rows())
 }
 
 // trainer is a run of kind train: an engine's steps, and what happens between them.

@@ -26,6 +26,10 @@ func (m *Manager) Assignment(ctx context.Context, node string, before ...wire.Al
 		if err != nil {
 			return err
 		}
+		assignment.Markers, err = r.UnansweredMarkers(node)
+		if err != nil {
+			return err
+		}
 		for _, allocation := range allocations {
 			assigned, err := m.assign(r, allocation, before)
 			if err != nil {
@@ -47,10 +51,20 @@ func (m *Manager) fixedPart(r store.Reader, attempt *store.Attempt, allocation s
 	fixed := wire.Allocation{
 		AttemptID: attempt.ID, RunID: store.FormatID(run.ID), Attempt: attempt.Number, User: run.UserName,
 		Spec: run.Spec, Device: run.Device, Slots: allocation.Slots, Place: allocation.Place, RunDir: run.RunDir,
+		Resources: run.Spec.Stated(allocation.Trainers() + run.Spec.ReadersPerNode),
+	}
+	if run.Spec.Slurm != nil {
+		fixed.Job = &wire.BatchJob{}
+		if run.StageID != nil {
+			fixed.Job.ArrayJobID = store.FormatID(*run.StageID)
+		}
 	}
 	// A worker does not need these, and on a large run they are most of the spec.
 	fixed.Spec.Hosts = nil
 	fixed.Spec.HostDevices = nil
+	fixed.Spec.Exclude = nil
+	fixed.Spec.Tags = nil
+	fixed.Spec.Notes = ""
 	if run.Spec.Kind == spec.KindDiagnose || run.Spec.Preflight {
 		fixed.TopologyLabel = m.Topology
 	}
@@ -87,10 +101,16 @@ func (m *Manager) assign(r store.Reader, allocation store.Allocation, before []w
 		return assigned, err
 	}
 	assigned.Processes = assignProcesses(processes, assigned.Spec.Command)
+	assigned.Job = batchJobOf(assigned.Job, attempt)
+	if err := assignTasks(r, &assigned, processes); err != nil {
+		return assigned, err
+	}
 	assigned.Started = slices.ContainsFunc(processes, func(p store.Process) bool { return p.PID != 0 || p.Exit != nil })
 	assigned.Hold = attempt.Held
 	assigned.Stop = attempt.Outcome != "" || attempt.EndedAt != nil || allocation.State == store.AllocationLost
+	assigned.Signal = getsSignal(&assigned.Spec, attempt)
 	assigned.Stalled = isStandstill(attempt.Fault)
+	assigned.PeerFailed = hasFailedPeer(attempt)
 	assigned.Linger = attempt.Fault != nil && attempt.Fault.Nonfinite() && !attempt.Fault.Probe
 	assigned.Asks = attempt.Asks.Asks
 	assigned.Kill, err = mustKill(r, attempt)
@@ -110,6 +130,16 @@ func (m *Manager) assign(r store.Reader, allocation store.Allocation, before []w
 		assigned.Open = leader.Exit == nil
 	}
 	return assigned, nil
+}
+
+// hasFailedPeer reports whether an attempt was stopped because a rank crashed, hung or was lost.
+// After a time limit, a stall or a NaN, all its ranks may still save together.
+func hasFailedPeer(attempt *store.Attempt) bool {
+	if attempt.Outcome != spec.Failed {
+		return false
+	}
+	fault := attempt.Fault
+	return fault == nil || fault.Hangs() || slices.Contains([]string{spec.CauseNodeLost, spec.CauseNodeFault, spec.CauseExit}, fault.Code)
 }
 
 // mustKill reports whether an attempt's ranks get no grace. Those that were left on a lost node
@@ -134,7 +164,7 @@ func assignProcesses(processes []store.Process, command spec.Command) (assigned 
 		process := wire.Process{ID: p.Number, Rank: p.Rank, LocalRank: p.LocalRank, Slots: p.Slots, Role: p.Role, Command: command}
 		switch {
 		case p.ExecSession == nil:
-		case p.Exit != nil:
+		case p.Exit != nil, p.Task() != nil:
 			continue
 		case p.PID != 0: // it is never started again
 			process.Command = wire.SpecCommand

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"ringside/spec"
 	"ringside/store"
@@ -19,6 +18,8 @@ type attemptWrite struct {
 	attempt *store.Attempt
 	// foundAt is the time of any fault that is recorded. Among an attempt's failures, the earliest is its cause.
 	foundAt store.Time
+	// failure is set by a verdict.
+	failure failurePoint
 }
 
 func loadAttempt(tx *store.Tx, attemptID string) (*attemptWrite, error) {
@@ -58,57 +59,6 @@ func Preempt(tx *store.Tx, attemptID string, forRun int64) error {
 func (w *attemptWrite) ended() bool { return w.attempt.EndedAt != nil }
 
 func (w *attemptWrite) stopping() bool { return w.attempt.Outcome != "" }
-
-// warn adds the warnings whose codes are new to the run. A value that is not finite fails the attempt if its spec says so.
-func (w *attemptWrite) warn(warnings ...spec.Cause) error {
-	for _, warning := range warnings {
-		if err := w.warnOnce(warning); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *attemptWrite) warnOnce(warning spec.Cause) error {
-	warning.Attempt = w.attempt.Number
-	verdict.Attribute(&warning, &w.run.Spec)
-	if warning.Nonfinite() && w.run.Spec.OnNonfinite == spec.NonfiniteFail {
-		if w.attempt.Fault != nil && verdict.Revise(w.attempt.Fault, warning, &w.run.Spec) {
-			return w.tx.SaveAttempt(w.attempt)
-		}
-		return w.fail(warning)
-	}
-	if i := slices.IndexFunc(w.run.Warnings, hasCode(warning.Code)); i >= 0 {
-		if !verdict.Revise(&w.run.Warnings[i], warning, &w.run.Spec) {
-			return nil
-		}
-		if err := w.leaveNameToProbe(&w.run.Warnings[i]); err != nil {
-			return err
-		}
-		verdict.ClearEchoes(w.run.Warnings)
-		return w.tx.SaveRun(w.run)
-	}
-	if err := w.leaveNameToProbe(&warning); err != nil {
-		return err
-	}
-	w.run.Warnings = append(w.run.Warnings, warning)
-	verdict.ClearEchoes(w.run.Warnings)
-	if err := w.tx.SaveRun(w.run); err != nil {
-		return err
-	}
-	if !warning.Nonfinite() {
-		return nil
-	}
-	return w.announceNonfinite(&w.run.Warnings[len(w.run.Warnings)-1])
-}
-
-func (w *attemptWrite) announceNonfinite(warning *spec.Cause) error {
-	return announce(w.tx, spec.EventRunNonfinite, w.run, "went non-finite, and goes on: "+verdict.Summarise(warning))
-}
-
-func hasCode(code string) func(spec.Cause) bool {
-	return func(cause spec.Cause) bool { return cause.Code == code }
-}
 
 // stop tells every node to end its allocation. The first outcome that is asked for stands.
 func (w *attemptWrite) stop(outcome spec.State, reason string) error {
@@ -199,6 +149,19 @@ func (w *attemptWrite) runIfStarted() error {
 	w.run.State = spec.Running
 	w.run.Reason = "running " + describeSize(w.run)
 	return w.tx.SaveRun(w.run)
+}
+
+// nodesOf names the nodes of some allocations.
+func nodesOf(allocations []store.Allocation) (names []string) {
+	for _, allocation := range allocations {
+		names = append(names, allocation.Node)
+	}
+	return names
+}
+
+// hasFault reports whether an attempt's fault has a code.
+func hasFault(attempt *store.Attempt, code string) bool {
+	return attempt.Fault != nil && attempt.Fault.Code == code
 }
 
 // describeSize words a placed run's shape, as in "4 cpu ranks on 2 nodes".

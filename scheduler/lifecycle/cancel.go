@@ -15,13 +15,8 @@ func (m *Manager) Cancel(ctx context.Context, id int64, reason string, force boo
 		if err != nil {
 			return err
 		}
-		if err := CancelRun(tx, run, reason); err != nil {
+		if err := CancelOrKill(tx, run, reason, force); err != nil {
 			return err
-		}
-		if force {
-			if err := kill(tx, run); err != nil {
-				return err
-			}
 		}
 		described, err = tx.Describe(run)
 		return err
@@ -29,7 +24,15 @@ func (m *Manager) Cancel(ctx context.Context, id int64, reason string, force boo
 	return described, err
 }
 
-// CancelRun is [Manager.Cancel] within a write, and without force.
+// CancelOrKill is [Manager.Cancel] within a write.
+func CancelOrKill(tx *store.Tx, run *store.Run, reason string, force bool) error {
+	if err := CancelRun(tx, run, reason); err != nil || !force {
+		return err
+	}
+	return kill(tx, run)
+}
+
+// CancelRun is [CancelOrKill] without force.
 func CancelRun(tx *store.Tx, run *store.Run, reason string) error {
 	switch {
 	case run.State.Ended():

@@ -29,16 +29,19 @@ func LoseAllocation(tx *store.Tx, allocation store.Allocation, reason string) er
 	if err != nil {
 		return err
 	}
-	cause := spec.Cause{
-		Code:     spec.CauseNodeLost,
-		Node:     allocation.Node,
-		Evidence: reason,
-		Advice:   fmt.Sprintf("Check that %s is up, that `ringside worker` runs on it and that it can reach the server.", allocation.Node),
-	}
-	if err := w.failNode(allocation, cause, spec.VerdictUndecided); err != nil {
+	if err := w.failNode(allocation, nodeLost(allocation.Node, reason), spec.VerdictUndecided); err != nil {
 		return err
 	}
 	return w.advance()
+}
+
+func nodeLost(node, evidence string) spec.Cause {
+	return spec.Cause{
+		Code:     spec.CauseNodeLost,
+		Node:     node,
+		Evidence: evidence,
+		Advice:   fmt.Sprintf("Check that %s is up, that `ringside worker` runs on it and that it can reach the server.", node),
+	}
 }
 
 func (w *attemptWrite) failNode(allocation store.Allocation, cause spec.Cause, inDiagnosis spec.Verdict) error {

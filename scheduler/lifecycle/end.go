@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"fmt"
-
 	"ringside/spec"
 	"ringside/store"
 	"ringside/verdict"
@@ -31,10 +29,13 @@ func (w *attemptWrite) finish() error {
 	return w.end()
 }
 
-// isPlainSuccess reports whether a small attempt ended by itself, with no check to make, no summary to judge and no output left to read.
+// isPlainSuccess reports whether a small attempt ended by itself, with no check to make, no summary to judge, no blame to weigh and no output left to read.
 func (w *attemptWrite) isPlainSuccess() (bool, error) {
+	if w.run.Spec.Slurm != nil { // Its tasks are not counted among its processes.
+		return false, nil
+	}
 	hasChecks := len(w.run.Spec.Expect) > 0 || verdict.FailedCheck(w.run.Checks) != nil
-	if w.stopping() || hasChecks || w.run.Spec.Processes() > maxPlainProcesses {
+	if w.stopping() || hasChecks || mayHaveLeftOnSignal(w.run, w.attempt) || w.run.Spec.Processes() > maxPlainProcesses {
 		return false, nil
 	}
 	pending, err := hasPendingFacts(w.tx.Reader, w.attempt.ID)
@@ -43,6 +44,10 @@ func (w *attemptWrite) isPlainSuccess() (bool, error) {
 	}
 	summarised, err := w.tx.HasSummaries(w.attempt.ID)
 	if err != nil || summarised {
+		return false, err
+	}
+	blames, err := w.blamesToWeigh()
+	if err != nil || len(blames) > 0 {
 		return false, err
 	}
 	offsets, err := w.tx.StreamOffsets(w.attempt.ID)
@@ -80,7 +85,10 @@ func (w *attemptWrite) end() error {
 		return err
 	}
 	if requeueReason == "" {
-		requeueReason = nextAttempt(w.run, attempt, w.tx.Now)
+		requeueReason = w.nextAttempt()
+	}
+	if requeueReason != "" {
+		w.beginHold()
 	}
 	attempt.EndedAt = &w.tx.Now
 	if err := w.tx.SaveAttempt(attempt); err != nil {
@@ -88,26 +96,37 @@ func (w *attemptWrite) end() error {
 	}
 	conclude(w.run, attempt, requeueReason, w.tx.Now)
 	settleHang(w.run, attempt)
-	if attempt.Cause != nil && attempt.Cause.Nonfinite() {
-		if err := announce(w.tx, spec.EventRunNonfinite, w.run, "went non-finite: "+attempt.Reason); err != nil {
-			return err
-		}
+	if err := w.settleGoodput(); err != nil {
+		return err
+	}
+	if err := w.announceEnd(); err != nil {
+		return err
 	}
 	return saveAndAnnounce(w.tx, w.run)
 }
 
-// saveAndAnnounce saves a run, and tells the webhook if it has ended.
+// saveAndAnnounce saves a run, and if it has ended tells the webhook and whatever waits for it.
 func saveAndAnnounce(tx *store.Tx, run *store.Run) error {
+	wereGated := 0
+	if run.Gated && run.State.Ended() {
+		wereGated = 1
+		run.Gated = false
+	}
 	if err := tx.SaveRun(run); err != nil {
 		return err
 	}
 	if !run.State.Ended() {
 		return nil
 	}
-	return announce(tx, spec.EventRunEnded, run, string(run.State)+": "+run.Reason)
+	if err := announceRunEnd(tx, run); err != nil {
+		return err
+	}
+	return passOnEnd(tx, []*store.Run{run}, wereGated)
 }
 
-func announce(tx *store.Tx, kind string, run *store.Run, what string) error {
-	text := fmt.Sprintf("run %d (%s) %s", run.ID, run.Name, what)
-	return tx.Announce(spec.Event{Type: kind, Text: text, Run: new(run.Summary())})
+func announceRunEnd(tx *store.Tx, run *store.Run) error {
+	if run.Retry.TestsSuspects && run.State != spec.Failed { // Nobody asked for it, and it found nothing.
+		return nil
+	}
+	return announceOfRun(tx, run, eventOf(spec.EventRunEnded, run, string(run.State)+": "+run.Reason))
 }

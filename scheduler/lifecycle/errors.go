@@ -17,7 +17,7 @@ var (
 
 // mayPass reports whether the same step may succeed when it is tried again.
 func mayPass(err error) bool {
-	return errors.Is(err, errStale) || errors.Is(err, errLogAway) || errors.Is(err, store.ErrDeposed) || store.MayPass(err)
+	return errors.Is(err, errStale) || errors.Is(err, errLogAway) || errors.Is(err, store.ErrDeposed) || store.IsTransient(err)
 }
 
 // recovering turns a panic into an error, so that one run's malformed data cannot end the server.

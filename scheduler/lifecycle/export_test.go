@@ -1,6 +1,9 @@
 package lifecycle
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // JudgeOnly does all of a judgement but its commit, which it returns.
 func (m *Manager) JudgeOnly(ctx context.Context, attemptID string) (commit func() error, err error) {
@@ -18,13 +21,15 @@ func (m *Manager) JudgeOnly(ctx context.Context, attemptID string) (commit func(
 }
 
 // RankWatch returns a function that does one round of [Manager.WatchRanks], for all attempts, whatever their last one cost.
-func (m *Manager) RankWatch() (round func(context.Context)) {
+// That returns the pause before the next round.
+func (m *Manager) RankWatch() (round func(context.Context) time.Duration) {
 	w := &watcher{manager: m}
-	return func(ctx context.Context) {
+	return func(ctx context.Context) time.Duration {
 		w.round(ctx)
 		for _, attempt := range w.attempts {
 			attempt.due = m.Clock.Now()
 		}
+		return w.pause()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"ringside/spec"
 	"ringside/store"
+	"ringside/verdict"
 	"ringside/wire"
 )
 
@@ -137,6 +138,12 @@ func (b *factBatch) warnOfRank(warning spec.Cause) error {
 		if err == nil { // the warning is worth keeping without a node
 			warning.Node = process.Node
 		}
+	}
+	if isNewStraggler(b.run, &warning) { // A straggler counts in every attempt, even if the run has that warning already.
+		warning.Attempt = b.attempt.Number
+		verdict.Attribute(&warning, &b.run.Spec)
+		b.runChanged = true
+		return b.putWarnings([]spec.Cause{warning})
 	}
 	return b.warn(warning)
 }

@@ -7,20 +7,7 @@ import (
 
 	"ringside/spec"
 	"ringside/store"
-	"ringside/wire"
 )
-
-// warnOfOldWorkers says that a node will delete what a run writes to an uploaded work folder.
-func warnOfOldWorkers(run *store.Run, nodes []*store.Node) {
-	expectsFiles := run.Spec.KeepsFiles() && (run.Spec.Workdir != "" || run.Spec.Keep != nil) || run.RunDir != ""
-	old := slices.IndexFunc(nodes, func(n *store.Node) bool { return n.Revision < wire.RevisionKeep })
-	warned := slices.ContainsFunc(run.Warnings, hasCode(spec.CauseOldWorker))
-	if expectsFiles && old >= 0 && !warned {
-		run.Warnings = append(run.Warnings, spec.Cause{Code: spec.CauseOldWorker, Node: nodes[old].Name, Attempt: run.Attempt,
-			Evidence: "its worker is too old to keep the files of a work folder, or to set RINGSIDE_RUN_DIR",
-			Advice:   "Upgrade ringside on every node. Until then, write results to $RINGSIDE_ARTIFACTS or to shared storage."})
-	}
-}
 
 // noteHeldFiles takes what some of a run's nodes now hold for it, and keeps the run's warning true.
 func noteHeldFiles(run *store.Run, allocations ...store.Allocation) {

@@ -29,6 +29,9 @@ func (j *judgement) blameByStacks(ctx context.Context, cause *spec.Cause) error 
 	if j.run.Spec.QuotaSlots() == 1 { // there is no other rank
 		cause.Rank = new(0)
 		cause.Node = j.ranks[0].Node
+		if last := len(j.tasks) - 1; last >= 0 && j.ranUntilStop(j.tasks[last]) {
+			cause.Rank = new(j.tasks[last].Number)
+		}
 		return j.quoteLastLine(ctx, cause)
 	}
 	var stacks []wire.Stack
@@ -61,6 +64,9 @@ func (j *judgement) blameByStacks(ctx context.Context, cause *spec.Cause) error 
 // expectedStacks is how many training processes the attempt had when it stalled.
 // With fewer stacks the culprit may be missing, and with more the odd one may be a helper process.
 func (j *judgement) expectedStacks() int {
+	if tasks := j.stoppedTasks(); tasks > 0 {
+		return tasks
+	}
 	if j.run.Spec.Launch != spec.LaunchPerRank {
 		return j.run.Spec.Ranks()
 	}

@@ -3,6 +3,7 @@ package lifecycle_test
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -77,11 +78,7 @@ type attempt struct {
 
 // start places a run of one node.
 func (h *harness) start(keys ...string) attempt {
-	text := ""
-	for _, key := range keys {
-		text += key + ", "
-	}
-	doc := must(spec.Parse([]byte("{" + text + "}")))
+	doc := must(spec.Parse([]byte("{" + strings.Join(keys, ", ") + "}")))
 	h.started++
 	node := fmt.Sprint("n", h.started)
 	slots := make([]int, doc.Spec.RanksPerNode)

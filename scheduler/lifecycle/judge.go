@@ -23,13 +23,19 @@ type judgement struct {
 	run         *store.Run
 	attempt     *store.Attempt
 	ranks       []store.Process
+	tasks       []store.Process // of a batch job
 	allocations []store.Allocation
-	readings    []*runlog.Reading     // of each rank's log; nil if it printed nothing
+	readings    []*runlog.Reading     // of each rank's or task's log, by its number; nil if it printed nothing
 	records     []wire.StreamProgress // the other parsed streams, if a check needs them
 	summaries   store.Summaries
 	last        lastVerdicts
+	failure     failurePoint
 	// lastLineUnread says that the patterns were too costly for some rank's last line.
 	lastLineUnread bool
+	// requeued says that the run queues again because the attempt used up its time.
+	requeued bool
+	// trainedOnTo is the attempt's last step if it trained on after the spec's signal, and otherwise 0.
+	trainedOnTo int64
 }
 
 // basis is what can still change about an attempt that awaits its verdict, as by a cancel.
@@ -92,6 +98,10 @@ func (j *judgement) commit(w *attemptWrite) error {
 	w.attempt.Fault = j.attempt.Fault
 	w.attempt.Cause = j.attempt.Cause
 	w.run.Checks = j.run.Checks
+	w.failure = j.failure
+	if j.requeued {
+		w.countRequeue(j.trainedOnTo)
+	}
 	if err := w.putWarnings(j.last.warnings); err != nil {
 		return err
 	}
@@ -99,7 +109,10 @@ func (j *judgement) commit(w *attemptWrite) error {
 		return err
 	}
 	noteHeldFiles(w.run, j.allocations...)
-	return w.end()
+	if err := w.end(); err != nil {
+		return err
+	}
+	return w.actOnVerdict(j.manager.Health)
 }
 
 // failUnjudged ends an attempt that can never be judged, so that its run does not wait for ever.
@@ -133,6 +146,9 @@ func (j *judgement) judge(ctx context.Context) error {
 	switch attempt.Outcome {
 	case spec.Failed:
 		cause = j.explainByProbe(j.firstCause())
+		if j.requeueIfOutOfTime(cause) {
+			return nil
+		}
 		if err := j.quoteUnexplainedExit(ctx, cause); err != nil {
 			return err
 		}
@@ -140,6 +156,9 @@ func (j *judgement) judge(ctx context.Context) error {
 		cause = j.fatalGradient()
 		if cause != nil {
 			break
+		}
+		if j.requeueIfOutOfTime(nil) {
+			return nil
 		}
 		attempt.Outcome = spec.Succeeded
 		attempt.Reason = describeSuccess(j.run)
@@ -160,16 +179,19 @@ func (j *judgement) judge(ctx context.Context) error {
 	if !j.run.Spec.HasLauncher() { // Under a launcher the cause is settled, and may have a node from the log.
 		verdict.Attribute(cause, &j.run.Spec)
 	}
+	j.findReportedLine(ctx, cause)
 	noteIgnoredPaths(cause, j.allocations)
 	attempt.Outcome = spec.Failed
 	attempt.Reason = verdict.Summarise(cause)
-	return nil
+	failure, err := j.locateFailure(ctx)
+	j.failure = failure
+	return err
 }
 
 // stoppedTooLate reports whether a preemption or a timer came after all the
 // ranks had ended well, as can happen while the server is down.
 func (j *judgement) stoppedTooLate() bool {
-	preempted := j.attempt.Outcome == spec.Queued
+	preempted := j.attempt.Outcome == spec.Queued && !requeuedItself(j.attempt)
 	timedOut := j.attempt.Outcome == spec.Failed && isTimer(j.attempt.Fault)
 	if !preempted && !timedOut {
 		return false
@@ -193,10 +215,7 @@ func (j *judgement) firstCause() *spec.Cause {
 	if j.faultExplainsAll() {
 		return j.attempt.Fault
 	}
-	var nodes []string
-	for _, allocation := range j.allocations {
-		nodes = append(nodes, allocation.Node)
-	}
+	nodes := nodesOf(j.allocations)
 	endings := make([]verdict.Ending, len(j.ranks))
 	for i, p := range j.ranks {
 		endings[i] = verdict.Ending{Rank: p.Rank, Node: p.Node, Exit: p.Exit, Reported: p.Reported, Nodes: nodes}
@@ -207,6 +226,9 @@ func (j *judgement) firstCause() *spec.Cause {
 	var fault *verdict.Fault
 	if j.attempt.Fault != nil {
 		fault = &verdict.Fault{Cause: *j.attempt.Fault, At: j.attempt.FoundAt.Time()}
+	}
+	if cause := j.causeInStep(fault); cause != nil {
+		return cause
 	}
 	if cause := verdict.FirstCause(&j.run.Spec, fault, endings); cause != nil {
 		return cause
@@ -232,48 +254,4 @@ func (j *judgement) quoteUnexplainedExit(ctx context.Context, cause *spec.Cause)
 		return nil
 	}
 	return j.quoteLastLine(ctx, cause)
-}
-
-// checkExpectations adds the checks of the spec's expectations to the run.
-func (j *judgement) checkExpectations(ctx context.Context) error {
-	if len(j.run.Spec.Expect) == 0 {
-		return nil
-	}
-	results := &verdict.Results{Labels: map[string]map[string]string{}, Matches: map[int]string{}, LastLineUnread: j.lastLineUnread}
-	results.Layout = verdict.LayoutOf(&j.run.Spec)
-	err := j.manager.Store.View(ctx, func(r store.Reader) error {
-		nodes, err := r.AttemptNodes(j.attempt.ID)
-		if err != nil {
-			return err
-		}
-		for _, node := range nodes {
-			results.Labels[node.Name] = node.Labels
-		}
-		return r.LoadResults(j.run, results)
-	})
-	if err != nil {
-		return err
-	}
-	results.Streams, err = j.lastValues()
-	if err != nil {
-		return err
-	}
-	results.Measured, err = j.manager.Store.LastMeasured(ctx, j.run)
-	if err != nil {
-		return err
-	}
-	// Going backwards leaves the match of the lowest rank.
-	for rank, reading := range slices.Backward(j.readings) {
-		if reading == nil {
-			continue
-		}
-		results.Printed = true
-		for i, line := range reading.Matches {
-			results.Matches[i] = fmt.Sprintf("rank %d: %s", rank, line)
-		}
-	}
-	// A match shows that the patterns were in use, and saves parsing them.
-	results.PatternsUnread = results.Printed && len(results.Matches) == 0 && !j.run.Spec.PatternsFit()
-	j.run.Checks = append(j.run.Checks, verdict.Judge(j.run.Spec.Expect, results)...)
-	return nil
 }

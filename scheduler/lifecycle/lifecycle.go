@@ -41,7 +41,9 @@ type Health interface {
 type Suspicion struct {
 	Node    string
 	Finding spec.Finding
-	// Drain asks for the node to be drained. Without it, the finding only goes into the node's history.
+	// Diagnosed is shown with the node from now on. It is nil if the finding comes from blames.
+	Diagnosed *store.Diagnosed
+	// Drain asks for the node to be drained. Without it, the node stays in service.
 	Drain bool
 	// BrokenGPU is the index of a device to withhold, if any.
 	BrokenGPU *int

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"ringside/formats/nccltests"
@@ -16,6 +17,8 @@ import (
 
 // Logs may lie in an object store that is slow or down.
 const (
+	// linePatience is how long a verdict looks for the number of a line.
+	linePatience = 5 * time.Second
 	// quotePatience is how long a verdict waits for a line that it only quotes. Then it goes without.
 	quotePatience = time.Minute
 	// tablePatience is how long it waits for a run's results. Then the attempt fails.
@@ -41,12 +44,35 @@ func (j *judgement) quoteLastLine(ctx context.Context, cause *spec.Cause) error 
 	case err != nil:
 		cause.Evidence += "; its log could not be read"
 	case line == "":
-	case j.run.Spec.HasLauncher() && cause.WorldRank != nil: // the line may be another rank's
+	case j.run.Spec.HasLauncher() && cause.WorldRank != nil && j.process(*cause.Rank).Task().WorldRank() == nil: // the line may be another rank's
 		cause.Evidence += "; its launcher's last line: " + line
 	default:
 		cause.Evidence += "; its last line: " + line
 	}
 	return nil
+}
+
+// findReportedLine gives a built-in rank's cause the line in which that rank printed it.
+// The cause stands without one, so a log that cannot be read is no error.
+func (j *judgement) findReportedLine(ctx context.Context, cause *spec.Cause) {
+	if cause.Rank == nil || cause.Line != 0 {
+		return
+	}
+	reported := j.process(*cause.Rank).Reported
+	if reported == nil || reported.Code != cause.Code {
+		return
+	}
+	text, _, _ := strings.Cut(strings.TrimSpace(reported.Evidence), "\n")
+	if text == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, linePatience)
+	defer cancel()
+	filter := store.LogFilter{RunID: j.run.ID, Attempt: j.attempt.Number, Rank: cause.Rank, Until: math.MaxInt64}
+	found, err := j.manager.Store.SearchLog(ctx, filter, store.LineSearch{Text: text, Limit: 1})
+	if err == nil && len(found.Lines) > 0 {
+		cause.Line = found.Lines[0].Number
+	}
 }
 
 // readPrintedSweeps reads the tables of a command that ran nccl-tests to its end, unless they are stored already.

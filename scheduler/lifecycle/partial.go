@@ -6,22 +6,27 @@ import (
 	"ringside/spec"
 )
 
-// An attempt is partial if a node that ran ranks did not pass on its files, as when it was lost. The
-// others' files are often a whole checkpoint, and so the next attempt gets them. They may also be half of one.
+// An attempt is partial if a node that ran ranks did not pass on its files, as when it was lost. Its last snapshot
+// and the others' files are often a whole checkpoint, and so the next attempt gets them. They may also be half of one.
 
 // settleFiles deals with the kept files once an attempt has been judged. If they make the run start again, it returns the reason.
 func (w *attemptWrite) settleFiles() (requeueReason string, err error) {
 	if !w.run.Spec.KeepsFiles() {
 		return "", nil
 	}
+	if w.run.Spec.MaxRestarts > 0 {
+		if err := w.tx.SettleSnapshots(w.attempt, w.run.Spec.HasFolderPerRank()); err != nil {
+			return "", err
+		}
+	}
 	partial, err := w.tx.IsPartial(w.attempt)
 	if err != nil {
 		return "", err
 	}
-	retry := &w.run.Retry
-	if isSteady(w.attempt, w.tx.Now) {
-		retry.PartialSince = 0
+	if err := w.trustProvenFiles(); err != nil {
+		return "", err
 	}
+	retry := &w.run.Retry
 	if partial && retry.PartialSince == 0 {
 		retry.PartialSince = w.attempt.Number
 	}
@@ -29,6 +34,27 @@ func (w *attemptWrite) settleFiles() (requeueReason string, err error) {
 		return "", err
 	}
 	return w.fallBack()
+}
+
+// provingSteps is how many steps show that ranks could start from their files.
+const provingSteps = 10
+
+// trustProvenFiles rules out a fallback once ranks have run for long, or have trained, from a partial attempt's files.
+// Shards of different steps may load and then diverge, so steps that end in a NaN prove nothing.
+func (w *attemptWrite) trustProvenFiles() error {
+	retry := &w.run.Retry
+	if retry.PartialSince == 0 {
+		return nil
+	}
+	steps, err := w.tx.ReportedSteps(w.attempt.ID)
+	if err != nil {
+		return err
+	}
+	diverged := w.attempt.Cause != nil && w.attempt.Cause.Nonfinite()
+	if isSteady(w.attempt, w.tx.Now) || steps >= provingSteps && !diverged {
+		retry.PartialSince = 0
+	}
+	return nil
 }
 
 // settleReplaced deletes the earlier files that the attempt has made needless.
@@ -66,7 +92,7 @@ func (w *attemptWrite) fallBack() (reason string, err error) {
 		return "", err
 	}
 	w.run.Warnings = append(w.run.Warnings, spec.Cause{Code: spec.CausePartialFiles, Attempt: w.attempt.Number,
-		Evidence: fmt.Sprintf("attempt %d failed with the files of attempt %d, which lack those of a node; later attempts go without them", w.attempt.Number, withdrawn[0]),
+		Evidence: fmt.Sprintf("attempt %d failed with the files of attempt %d, which lack the last ones of a node; later attempts go without them", w.attempt.Number, withdrawn[0]),
 		Advice:   "They are still among the run's artifacts. A checkpoint outlasts any node if it is on shared storage."})
 	return fmt.Sprintf("starting again without the files of attempt %d", withdrawn[0]), nil
 }

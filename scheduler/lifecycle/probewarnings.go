@@ -51,7 +51,7 @@ func newWarnings(run *store.Run, verdicts ...*spec.Cause) []spec.Cause {
 			continue
 		}
 		i := slices.IndexFunc(run.Warnings, hasCode(found.Code))
-		if i < 0 || supersedes(found, &run.Warnings[i]) {
+		if i < 0 || supersedes(found, &run.Warnings[i]) || isNewStraggler(run, found) {
 			fresh = append(fresh, *found)
 		}
 	}
@@ -73,6 +73,9 @@ func supersedes(found, standing *spec.Cause) bool {
 // putWarnings adds verdicts of the probe to the run, each in the place of any warning of its kind. The caller saves the run.
 func (w *attemptWrite) putWarnings(warnings []spec.Cause) error {
 	for _, warning := range warnings {
+		if err := w.noteStraggler(&warning); err != nil {
+			return err
+		}
 		i := slices.IndexFunc(w.run.Warnings, func(old spec.Cause) bool { return old.Code == warning.Code || old.Hangs() && warning.Hangs() })
 		if i >= 0 {
 			w.run.Warnings[i] = warning
@@ -80,6 +83,9 @@ func (w *attemptWrite) putWarnings(warnings []spec.Cause) error {
 			w.run.Warnings = append(w.run.Warnings, warning)
 		}
 		verdict.ClearEchoes(w.run.Warnings)
+		if err := w.announceStraggler(&warning); err != nil {
+			return err
+		}
 		if i >= 0 || !warning.Nonfinite() {
 			continue
 		}
@@ -119,22 +125,4 @@ func settleHang(run *store.Run, attempt *store.Attempt) {
 	if !run.State.Ended() || ranksEndedWell || told {
 		withdrawHang(run)
 	}
-}
-
-// warnOfWorkerWithoutProbe is for a run that asks for the probe in so many words.
-func warnOfWorkerWithoutProbe(run *store.Run, nodes []*store.Node) {
-	asked := run.Spec.Probed() && (run.Spec.Probe != nil || run.Spec.HangTimeout > 0)
-	old := slices.IndexFunc(nodes, func(n *store.Node) bool { return n.Revision < wire.RevisionProbe })
-	const evidence = "its worker is too old for the probe, so its ranks are not observed, and hang_timeout may never act"
-	warned := slices.ContainsFunc(run.Warnings, func(w spec.Cause) bool { return w.Evidence == evidence })
-	if !asked || old < 0 || warned {
-		return
-	}
-	run.Warnings = append(run.Warnings, spec.Cause{
-		Code:     spec.CauseOldWorker,
-		Node:     nodes[old].Name,
-		Attempt:  run.Attempt,
-		Evidence: evidence,
-		Advice:   "Upgrade ringside on every node. Until then, use stall_timeout.",
-	})
 }

@@ -88,7 +88,7 @@ func (m *Manager) reportAllocation(tx *store.Tx, allocation store.Allocation, st
 			return err
 		}
 	}
-	if !changed && !status.Done && status.Cause == nil && status.FailedCheck == nil && len(status.Warnings) == 0 {
+	if !changed && !status.Done && status.Cause == nil && status.FailedCheck == nil && len(status.Warnings)+len(status.Images) == 0 {
 		return nil
 	}
 
@@ -101,12 +101,18 @@ func (m *Manager) reportAllocation(tx *store.Tx, allocation store.Allocation, st
 			return err
 		}
 	}
+	if err := w.reportPulls(allocation.Node, status.Images); err != nil {
+		return err
+	}
 	dropped, err := w.reportNodeFault(m.Health, allocation, status)
 	if err != nil {
 		return err
 	}
 	if dropped {
 		return reportLostAllocation(tx, allocation, status)
+	}
+	if err := w.endIfShellLeft(status); err != nil {
+		return err
 	}
 	if err := w.reportFailures(m.Health, allocation.Node, status, failure); err != nil {
 		return err
@@ -179,7 +185,7 @@ func (w *attemptWrite) reportNodeFault(health Health, allocation store.Allocatio
 
 // blameNode makes a node's own fault the cause of an attempt, in place of whatever its ranks met because of it.
 func (w *attemptWrite) blameNode(node string, fault spec.Cause) error {
-	blamed := w.attempt.Fault != nil && w.attempt.Fault.Code == spec.CauseNodeFault
+	blamed := hasFault(w.attempt, spec.CauseNodeFault)
 	if w.ended() || w.run.Kind == spec.KindDiagnose || blamed {
 		return nil
 	}
@@ -224,7 +230,7 @@ func reportProcesses(tx *store.Tx, allocation store.Allocation, status wire.Allo
 		if fault != "" && failure == "" && p.ExecSession == nil {
 			failure = fmt.Sprintf("rank %d (%s) %s", p.Rank, p.Node, fault)
 		}
-		if state == p.State {
+		if state == p.State && now.PID <= p.PID { // A shell has no process until its client comes.
 			continue
 		}
 		changed = true

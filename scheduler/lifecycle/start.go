@@ -21,6 +21,7 @@ type Placement struct {
 	Allocations []placement.Allocation // in rank order
 	Nodes       []*store.Node          // in the same order
 	Layout      *wire.Layout           // nil for a built-in run
+	Loan        *placement.Loan        // nil unless the run backfills
 	// SharedDir, unless it is empty, is where the run gets a lasting folder.
 	SharedDir string
 }
@@ -28,10 +29,15 @@ type Placement struct {
 // Start stores a queued run's next attempt, which takes its slots and tells its nodes.
 func Start(tx *store.Tx, run *store.Run, p Placement) error {
 	run.Attempt++
+	settleRetry(&run.Retry, p.Allocations)
+	run.Retry.Loan = nil
+	if p.Loan != nil {
+		run.Retry.Loan = &store.Loan{From: p.Loan.From, Until: store.TimeOf(p.Loan.Until)}
+	}
 	attempt := newAttempt(run, p.Layout, tx.Now)
 	allocations := make([]store.Allocation, len(p.Allocations))
 	for place, planned := range p.Allocations {
-		allocations[place] = store.Allocation{AttemptID: attempt.ID, Node: planned.Node, Place: place, Slots: planned.Slots, State: store.AllocationActive}
+		allocations[place] = newAllocation(&run.Spec, attempt.ID, place, planned)
 	}
 	if err := tx.AddAttempt(attempt, allocations, ranksOf(&run.Spec, allocations)); err != nil {
 		return err
@@ -48,6 +54,7 @@ func Start(tx *store.Tx, run *store.Run, p Placement) error {
 	run.Reason = "starting " + describeSize(run)
 	run.Checks = nil
 	run.Fabric = nil
+	forgetPulls(run)
 	if run.StartedAt == nil {
 		run.StartedAt = &tx.Now
 	}
@@ -55,9 +62,10 @@ func Start(tx *store.Tx, run *store.Run, p Placement) error {
 		run.Reason += ", after a preflight check"
 	}
 	beginDiagnosis(run, p.Nodes)
-	warnOfOldWorkers(run, p.Nodes)
+	warnOfWorkerWithoutKeep(run, p.Nodes)
 	warnOfWorkerWithoutProbe(run, p.Nodes)
 	warnOfWorkerWithoutTensorBoard(run, p.Nodes)
+	warnOfWorkerWithoutSignal(run, p.Nodes)
 	if err := failForPostedNonfinite(tx, run, attempt); err != nil {
 		return err
 	}
@@ -80,18 +88,38 @@ func newAttempt(run *store.Run, layout *wire.Layout, now store.Time) *store.Atte
 		ID:       fmt.Sprintf("%d-%d-%s", run.ID, run.Attempt, strings.ToLower(rand.Text()[:10])),
 		RunID:    run.ID,
 		Number:   run.Attempt,
-		Held:     len(run.Spec.Requires) > 0 || run.Spec.Preflight,
+		Held:     len(run.Spec.Requires) > 0 || run.Spec.Preflight || run.Spec.Image != "",
 		PlacedAt: now,
+		Deadline: deadlineOf(&run.Spec, now),
 		Layout:   layout,
 	}
 	if layout != nil {
 		attempt.MasterPort = layout.MasterPort
 		attempt.Ports = layout.Ports
 	}
-	if run.Spec.Timeout > 0 {
-		attempt.Deadline = new(now.Add(time.Duration(run.Spec.Timeout)))
-	}
 	return attempt
+}
+
+// deadlineOf is nil if the spec has no timeout.
+func deadlineOf(s *spec.Spec, placedAt store.Time) *store.Time {
+	if s.Timeout == 0 {
+		return nil
+	}
+	return new(placedAt.Add(time.Duration(s.Timeout)))
+}
+
+func newAllocation(s *spec.Spec, attemptID string, place int, planned placement.Allocation) store.Allocation {
+	allocation := store.Allocation{
+		AttemptID: attemptID, Node: planned.Node, Place: place, State: store.AllocationActive,
+		Slots: planned.Slots, Resources: planned.Resources,
+	}
+	if len(planned.Slots) == 0 {
+		allocation.SlotlessRanks = s.RanksOn(place)
+	}
+	if s.CPUs == 0 {
+		allocation.UnstatedCPUs = planned.Resources.CPUs
+	}
+	return allocation
 }
 
 // ranksOf lists the processes that an attempt starts with: its trainers or launchers, and then its readers.
@@ -105,6 +133,10 @@ func ranksOf(s *spec.Spec, allocations []store.Allocation) (ranks []store.Proces
 		case s.Launch == spec.LaunchLeader && allocation.Place > 0:
 		case s.Launch == spec.LaunchLeader, s.Launch == spec.LaunchPerNode:
 			add(allocation, 0, allocation.Slots, wire.RoleTrainer)
+		case allocation.SlotlessRanks > 0:
+			for localRank := range allocation.SlotlessRanks {
+				add(allocation, localRank, nil, wire.RoleTrainer)
+			}
 		default:
 			for localRank, slot := range allocation.Slots {
 				add(allocation, localRank, []int{slot}, wire.RoleTrainer)
@@ -113,7 +145,7 @@ func ranksOf(s *spec.Spec, allocations []store.Allocation) (ranks []store.Proces
 	}
 	for _, allocation := range allocations {
 		for reader := range s.ReadersPerNode {
-			add(allocation, len(allocation.Slots)+reader, nil, wire.RoleReader)
+			add(allocation, allocation.Trainers()+reader, nil, wire.RoleReader)
 		}
 	}
 	return ranks

@@ -27,31 +27,39 @@ func isStandstill(fault *spec.Cause) bool {
 	return fault != nil && (fault.Code == spec.CauseStalled || fault.Hangs())
 }
 
-// Timers is the time limit and the stall timeout of one run. Its caller keeps Run and Attempt current.
+// Timers is the time limit, the signal before it, and the stall timeout of one run. Its caller keeps Run and Attempt current.
 type Timers struct {
 	Run     *store.Run
 	Attempt *store.Attempt // nil while the run is queued
 
-	stallDue  time.Time // before which it cannot have stalled
-	stallSeen time.Time // when it was first found silent for too long
+	stallDue     time.Time // before which it cannot have stalled
+	clientDue    time.Time // before which a shell cannot have been without its client for too long
+	stallSeen    time.Time // when it was first found silent for too long
+	signalledFor time.Time // when the last signal that has been dealt with was due
 }
 
-// Due lists the times at which the run has to be looked at. For a queued run, that is the end of its back-off.
+// Due lists the times at which the run has to be looked at. For a queued run, that is the end of its back-off and of its hold.
 func (t *Timers) Due() []time.Time {
 	switch {
 	case t.Attempt == nil:
-		return []time.Time{t.Run.Retry.NotBefore.Time()}
+		return []time.Time{t.Run.Retry.NotBefore.Time(), t.Run.Retry.HoldUntil.Time(), t.clientDue}
 	case t.Attempt.Deadline != nil:
-		return []time.Time{t.Attempt.Deadline.Time(), t.stallDue}
+		return []time.Time{t.Attempt.Deadline.Time(), t.signalDue(), t.stallDue, t.clientDue}
 	}
-	return []time.Time{t.stallDue}
+	return []time.Time{t.stallDue, t.clientDue}
 }
 
-// CheckTimers stops an attempt that is past its deadline or has stalled.
+// CheckTimers signals an attempt that is near its deadline, and stops one that is past it or has stalled. It cancels a shell whose client has gone.
 // Silence counts only from listeningSince, when this server became able to hear from ranks.
 func (m *Manager) CheckTimers(ctx context.Context, t *Timers, now, listeningSince time.Time) error {
+	if err := m.cancelIfAbandoned(ctx, t, now, listeningSince); err != nil {
+		return err
+	}
 	if t.Attempt == nil || t.Attempt.Outcome != "" {
 		return nil
+	}
+	if err := m.signalIfDue(ctx, t, now); err != nil {
+		return err
 	}
 	late := t.Attempt.Deadline != nil && !t.Attempt.Deadline.Time().After(now)
 	mayHaveStalled := t.Run.Spec.StallTimeout > 0 && t.Attempt.RunningAt != nil && !t.stallDue.After(now)
@@ -76,7 +84,16 @@ func (m *Manager) CheckTimers(ctx context.Context, t *Timers, now, listeningSinc
 	if err != nil || cause == nil {
 		return err
 	}
-	return m.lead(ctx, func(tx *store.Tx) error { return fail(tx, t.Attempt.ID, *cause) })
+	return m.lead(ctx, func(tx *store.Tx) error {
+		w, err := loadAttempt(tx, t.Attempt.ID)
+		if err != nil {
+			return err
+		}
+		if late && w.run.Spec.Timeout != t.Run.Spec.Timeout { // an update came first, and has woken the scheduler
+			return nil
+		}
+		return w.failUnlessStopping(*cause)
+	})
 }
 
 func (t *Timers) checkStall(r store.Reader, now, listeningSince time.Time) (*spec.Cause, error) {

@@ -11,6 +11,8 @@ import (
 
 const (
 	watchEvery = time.Second
+	// closeWatchEvery takes its place while a hang is about to outlast its hang_timeout.
+	closeWatchEvery = 200 * time.Millisecond
 	// restFactor is how many times longer the watch rests than it works.
 	restFactor = 10
 )
@@ -21,7 +23,7 @@ func (m *Manager) WatchRanks(ctx context.Context) {
 	for {
 		w.round(ctx)
 		select {
-		case <-m.Clock.After(watchEvery):
+		case <-m.Clock.After(w.pause()):
 		case <-ctx.Done():
 			return
 		}
@@ -32,6 +34,16 @@ func (m *Manager) WatchRanks(ctx context.Context) {
 type watcher struct {
 	manager  *Manager
 	attempts map[string]*watched
+}
+
+// pause is the time between two rounds.
+func (w *watcher) pause() time.Duration {
+	for _, attempt := range w.attempts {
+		if attempt.nearTimeout {
+			return closeWatchEvery
+		}
+	}
+	return watchEvery
 }
 
 // round judges the attempts that are due.

@@ -22,7 +22,7 @@ type probedRun struct {
 	*harness
 	attempt
 	clock *steppedClock
-	round func(context.Context)
+	round func(context.Context) time.Duration
 	ranks [worldSize]wire.RankReport
 	off   map[string]string
 }
@@ -38,7 +38,7 @@ func (c *steppedClock) Now() time.Time { return store.Time(c.now.Load()).Time() 
 
 func startProbed(t *testing.T, location string, keys ...string) *probedRun {
 	p := &probedRun{harness: newLeader(t, location)}
-	p.Store.KeepEvents()
+	p.Store.KeepEvents(store.Audience{ServerEvents: spec.ServerEvents()})
 	p.clock = &steppedClock{Clock: p.Clock}
 	p.clock.now.Store(int64(p.Store.Now()))
 	p.Clock = p.clock
@@ -214,15 +214,23 @@ func (p *probedRun) frames() int64 {
 	return must(store.Get(p.Context(), p.Store, func(r store.Reader) (int64, error) { return r.Cursor(p.runID) }))
 }
 
-// events takes the types of what the webhook has yet to be told.
-func (p *probedRun) events() string {
-	var types []string
+// takeEvents takes what the webhook has yet to be told.
+func (p *probedRun) takeEvents() (events []spec.Event) {
 	p.write(func(tx *store.Tx) error {
-		for event, err := tx.NextEvent(); err == nil; event, err = tx.NextEvent() {
-			types = append(types, event.Body.Type)
+		for event, err := tx.NextEvent(store.ServerReceiver, tx.Now); err == nil; event, err = tx.NextEvent(store.ServerReceiver, tx.Now) {
+			events = append(events, event.Body)
 			must(0, tx.DeleteEvent(event))
 		}
 		return nil
 	})
+	return events
+}
+
+// events is takeEvents, with only the types.
+func (p *probedRun) events() string {
+	var types []string
+	for _, event := range p.takeEvents() {
+		types = append(types, event.Type)
+	}
 	return strings.Join(types, " ")
 }

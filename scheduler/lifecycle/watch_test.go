@@ -89,6 +89,23 @@ func TestHangTimeoutFailsTheAttemptWithTheCulpritUnderEveryLaunch(t *testing.T) 
 	}
 }
 
+func TestLeaderLooksMoreOftenOnlyAroundTheHangTimeout(t *testing.T) {
+	t.Parallel()
+	p := startProbed(t, testdb.SQLite(t), "hang_timeout: 30s")
+	// No time passes, so the ranks are still given time to settle, and the attempt goes on.
+	for waited, want := range map[time.Duration]time.Duration{
+		20 * time.Second:         time.Second,
+		29500 * time.Millisecond: 200 * time.Millisecond,
+		time.Minute:              time.Second,
+	} {
+		p.hang(3, waited)
+		p.send()
+		if got := p.round(p.Context()); got != want {
+			t.Errorf("after a wait of %v the leader rests for %v, want %v", waited, got, want)
+		}
+	}
+}
+
 func TestHangTimeoutWaitsWhileAProfileIsAwaited(t *testing.T) {
 	t.Parallel()
 	for name, endProfile := range map[string]func(*probedRun){
@@ -131,10 +148,7 @@ func TestHangTimeoutWaitsForAnyoneWhoWasOutOfTouch(t *testing.T) {
 	for name, loseTouch := range map[string]func(*probedRun){
 		"a paused server": func(p *probedRun) { p.pass(time.Minute) },
 		"a silent node": func(p *probedRun) {
-			for waited := range 30 {
-				p.hang(3, time.Duration(waited)*time.Second)
-				p.tick("a")
-			}
+			p.hangWithout(0, 30)
 		},
 		"a disconnected node": func(p *probedRun) {
 			must(0, p.registry.Disconnect(p.Context(), "b", p.Store.Now()))

@@ -8,7 +8,6 @@ import (
 
 	"ringside/spec"
 	"ringside/store"
-	"ringside/verdict"
 	"ringside/verdict/hang"
 	"ringside/verdict/nonfinite"
 	"ringside/verdict/pace"
@@ -35,21 +34,27 @@ type watched struct {
 	complained bool
 
 	inTouchSince  time.Time // zero while a node is out of touch
+	hearingSince  time.Time // zero while every node is
 	hangWrittenAt time.Time
 	paceWrittenAt time.Time
 	hangAnnounced bool
+	nearTimeout   bool
 }
 
 // news is what a look at an attempt has to write.
 type news struct {
-	warnings      []spec.Cause
+	warnings []spec.Cause
+	// hungAt is a moment in the middle of the hang that is warned of.
+	hungAt        time.Time
 	withdrawsHang bool
-	announcesHang *spec.Cause
-	failure       *spec.Cause
+	// withdrawsStraggler ends the wait for a spare. The warning stays.
+	withdrawsStraggler bool
+	announcesHang      *spec.Cause
+	failure            *spec.Cause
 }
 
 func (n *news) empty() bool {
-	return len(n.warnings) == 0 && !n.withdrawsHang && n.announcesHang == nil && n.failure == nil
+	return len(n.warnings) == 0 && !n.withdrawsHang && !n.withdrawsStraggler && n.announcesHang == nil && n.failure == nil
 }
 
 // look judges the attempt's summaries outside the writer's lock, and writes only if that changes the run.
@@ -96,13 +101,17 @@ func (a *watched) judge(run *store.Run, summaries store.Summaries, asks store.As
 	var found news
 	snapshot := summaries.Snapshot()
 	oldest, inTouch := contactWith(summaries)
-	a.noteContact(inTouch, now)
+	a.inTouchSince = a.trueSince(a.inTouchSince, inTouch, now)
+	a.hearingSince = a.trueSince(a.hearingSince, hearsAnyNode(summaries), now)
+
+	a.nearTimeout = isNearTimeout(snapshot, time.Duration(run.Spec.HangTimeout))
 
 	standing := run.HangWarning()
 	if hung := hang.Judge(snapshot, hang.Patience(snapshot)); hung != nil {
 		warning := fromProbe(&hung.Cause, run)
 		if a.outdates(standing, hung, now) {
 			found.warnings = append(found.warnings, *warning)
+			found.hungAt = now.Add(-hung.Waited / 2)
 		}
 		if hung.Waited >= announceHangAfter && !a.hangAnnounced {
 			found.announcesHang = warning
@@ -112,6 +121,7 @@ func (a *watched) judge(run *store.Run, summaries store.Summaries, asks store.As
 	}
 
 	slow := fromProbe(pace.Judge(snapshot), run)
+	found.withdrawsStraggler = hasRecovered(run, slow)
 	if now.Sub(a.paceWrittenAt) < rewriteAfter {
 		slow = nil
 	}
@@ -121,8 +131,13 @@ func (a *watched) judge(run *store.Run, summaries store.Summaries, asks store.As
 		gradient = nil
 	}
 	found.warnings = append(found.warnings, newWarnings(run, slow, gradient, probeOff(summaries, run))...)
-	if found.failure == nil && inTouch && !awaitsTrace(asks, snapshot, now) {
+	if found.failure != nil || awaitsTrace(asks, snapshot, now) {
+		return found
+	}
+	if inTouch {
 		found.failure = a.overdueHang(run, snapshot, oldest, now)
+	} else {
+		found.failure = a.silentNode(run, summaries, snapshot, now)
 	}
 	return found
 }
@@ -143,14 +158,16 @@ func contactWith(summaries store.Summaries) (oldest time.Duration, inTouch bool)
 	return oldest, connected && oldest < staleAfter
 }
 
-// noteContact also notices that this server was paused or without its database, since the look is then long overdue.
-func (a *watched) noteContact(inTouch bool, now time.Time) {
+// trueSince updates the time since which something has held without a break, which is zero while it does not hold.
+// A look that is long overdue is a break too, since this server was then paused or without its database.
+func (a *watched) trueSince(since time.Time, holds bool, now time.Time) time.Time {
 	switch {
-	case !inTouch:
-		a.inTouchSince = time.Time{}
-	case a.inTouchSince.IsZero(), now.Sub(a.due) > staleAfter:
-		a.inTouchSince = now
+	case !holds:
+		return time.Time{}
+	case since.IsZero(), now.Sub(a.due) > staleAfter:
+		return now
 	}
+	return since
 }
 
 // outdates reports whether a verdict should replace the standing warning. The longer a hang lasts, the less often its words do.
@@ -159,6 +176,15 @@ func (a *watched) outdates(standing *spec.Cause, hung *hang.Verdict, now time.Ti
 		return true
 	}
 	return standing.Evidence != hung.Cause.Evidence && now.Sub(a.hangWrittenAt) >= max(rewriteAfter, hung.Waited/4)
+}
+
+// isNearTimeout reports whether ranks' wait passes hang_timeout around now.
+func isNearTimeout(snapshot ranks.Snapshot, timeout time.Duration) bool {
+	if timeout == 0 {
+		return false
+	}
+	hung := hang.Judge(snapshot, max(timeout-watchEvery, timeout/2))
+	return hung != nil && hung.Waited < timeout+staleAfter
 }
 
 // awaitsTrace reports whether a rank may be writing a profile's trace, for which the others have to wait.
@@ -214,21 +240,32 @@ func (n *news) write(tx *store.Tx, attemptID string) error {
 	if !isUnderWay(w.attempt) {
 		return errStale
 	}
+	if !n.hungAt.IsZero() {
+		if err := tx.NoteHang(attemptID, store.TimeOf(n.hungAt)); err != nil {
+			return err
+		}
+	}
 	if n.withdrawsHang {
 		withdrawHang(w.run)
+		if err := w.forgetHang(); err != nil {
+			return err
+		}
+	}
+	if n.withdrawsStraggler {
+		w.run.Retry.Straggler = nil
 	}
 	if err := w.putWarnings(n.warnings); err != nil {
 		return err
 	}
 	if n.announcesHang != nil {
-		if err := announce(tx, spec.EventRunHang, w.run, "hangs: "+verdict.Summarise(n.announcesHang)); err != nil {
+		if err := w.announceHang(n.announcesHang, w.announce); err != nil {
 			return err
 		}
 	}
 	switch {
 	case n.failure != nil:
 		return w.fail(*n.failure)
-	case n.withdrawsHang, len(n.warnings) > 0:
+	case n.withdrawsHang, n.withdrawsStraggler, len(n.warnings) > 0:
 		return tx.SaveRun(w.run)
 	}
 	return nil

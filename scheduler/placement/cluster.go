@@ -12,11 +12,19 @@ import (
 type cluster struct {
 	Cluster
 	nodes   []node
-	running map[int64]*Running // copies, which preemption marks as stopping
-	used    map[string]int     // slots that each user holds
-	wanted  map[string]int     // slots that each user's runs wait for
+	byName  map[string]*node          // nil until it is needed
+	running map[int64]*Running        // copies, which preemption marks as stopping
+	used    map[string]int            // slots that each user holds
+	wanted  map[string]int            // slots that each user's runs wait for
+	charged map[string]spec.Resources // what each user's runs state, running or waiting
 	waiting map[shape]waiting
 	latest  survey
+	// openings and lacks are lists that each request reuses.
+	openings []opening
+	lacks    []amounts
+	recent   *RecentUse // nil until it is needed
+	// restarts are those that have yet to be decided, in order.
+	restarts []*restart
 	// yielding says that some run is stopping or preemptible.
 	yielding bool
 	placed   int
@@ -25,22 +33,29 @@ type cluster struct {
 type node struct {
 	*Node
 	free []int
+	kept []keeping
+	// keptInAll is what would be free but for holds.
+	keptInAll amounts
 	// capacity leaves out the slots that the node withholds.
 	capacity int
-	// promised is how many slots waiting runs will need here.
-	promised int
-	// reserved is how many of those must come from the slots that are free now.
-	reserved int
-	// A run that ends by until may backfill the reserved slots. It is zero if no time is known.
+	// left is what is free now. It counts the slots in free.
+	left amounts
+	// promised is what waiting runs will need here.
+	promised amounts
+	// reserved is how much of that must come from what is free now.
+	reserved amounts
+	// A run that ends by until may backfill what is reserved. It is zero if no time is known.
 	until time.Time
+	// lender is the waiting run that until is the start of.
+	lender int64
 }
 
 func newCluster(snapshot Cluster) *cluster {
 	c := &cluster{Cluster: snapshot, nodes: make([]node, len(snapshot.Nodes)), running: map[int64]*Running{},
-		used: map[string]int{}, wanted: map[string]int{}, waiting: map[shape]waiting{}}
+		used: map[string]int{}, wanted: map[string]int{}, charged: map[string]spec.Resources{}, waiting: map[shape]waiting{}}
 	for i := range snapshot.Nodes {
 		n := &snapshot.Nodes[i]
-		c.nodes[i] = node{Node: n, free: n.Free, capacity: len(n.Free)}
+		c.nodes[i] = node{Node: n, free: n.Free, capacity: len(n.Free), left: n.unheld()}
 		for _, held := range n.Held {
 			c.nodes[i].capacity += held.Slots
 		}
@@ -51,27 +66,36 @@ func newCluster(snapshot Cluster) *cluster {
 			c.yielding = true
 		}
 		c.used[run.User] += run.Slots
+		c.charge(run.User, run.Stated)
+		c.keep(run.Run, run.Keeps)
 	}
 	return c
 }
 
+// full reports whether the plan has placed as many runs as it may.
+func (c *cluster) full() bool { return c.MaxPlaced > 0 && c.placed >= c.MaxPlaced }
+
+// find is nil for a node that has never joined.
 func (c *cluster) find(name string) *node {
-	if i, found := slices.BinarySearchFunc(c.nodes, name, func(n node, name string) int { return CompareNames(n.Name, name) }); found {
-		return &c.nodes[i]
+	if c.byName == nil {
+		c.byName = make(map[string]*node, len(c.nodes))
+		for i := range c.nodes {
+			c.byName[c.nodes[i].Name] = &c.nodes[i]
+		}
 	}
-	return nil
+	return c.byName[name]
 }
 
 // CompareNames puts node-2 before node-10.
 func CompareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
-// available is how many free slots a run may take if it ends by the given time. A zero time means that it may never end.
-func (n *node) available(endsBy time.Time) int {
-	if !endsBy.IsZero() && !endsBy.After(n.until) {
-		return len(n.free)
-	}
-	return len(n.free) - n.reserved
+// FindNode returns a name's index among nodes that are sorted by [CompareNames], or the index at which it would go.
+func FindNode(nodes []Node, name string) (index int, found bool) {
+	return slices.BinarySearchFunc(nodes, name, func(n Node, name string) int { return CompareNames(n.Name, name) })
 }
+
+// mayBackfill reports whether a run that ends by the given time may take what is reserved. A zero time means that it may never end.
+func (n *node) mayBackfill(endsBy time.Time) bool { return !endsBy.IsZero() && !endsBy.After(n.until) }
 
 func (c *cluster) place(s *survey) Decision {
 	r := s.request
@@ -81,102 +105,44 @@ func (c *cluster) place(s *survey) Decision {
 	}
 	decision := Decision{Run: r.Run, Device: s.device}
 	for _, n := range chosen {
-		slots := n.exact
-		if slots == nil {
-			slots = slices.Clone(n.free[:n.need])
+		allocation := s.allocationOn(n)
+		if n.borrows() && (decision.Loan == nil || n.until.Before(decision.Loan.Until)) {
+			decision.Loan = &Loan{From: n.lender, Until: n.until}
 		}
-		n.free = slices.DeleteFunc(slices.Clone(n.free), func(slot int) bool { return slices.Contains(slots, slot) })
-		n.reserved = min(n.reserved, len(n.free))
-		decision.Allocations = append(decision.Allocations, Allocation{Node: n.Name, Slots: slots})
+		n.take(allocation.Slots, allocation.Resources)
+		decision.Allocations = append(decision.Allocations, allocation)
 	}
-	c.used[r.User] += r.Spec.QuotaSlots()
+	c.use(r)
 	c.placed++
 	return decision
 }
 
-// choose takes the nodes that suit the request best. Among equals it takes the fullest, so that
-// whole nodes stay free, and takes them from as few values of the topology label as it can.
-func (c *cluster) choose(s *survey) []candidate {
-	fit := s.nodes[fits]
-	count := s.request.Spec.Nodes
-	suitability := s.bySuitability()
-	slices.SortStableFunc(fit, func(a, b candidate) int { return cmp.Or(suitability(a, b), cmp.Compare(len(a.free), len(b.free))) })
-	worse := slices.IndexFunc(fit, func(n candidate) bool { return suitability(fit[0], n) != 0 })
-	if worse >= 0 {
-		fit = fit[:max(worse, count)]
-	}
-	if count > 1 {
-		fit = c.byTopology(fit, count)
-	}
-	fit = fit[:count]
-	slices.SortFunc(fit, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.Labels[c.Topology], b.Labels[c.Topology]), CompareNames(a.Name, b.Name))
-	})
-	return fit
+// borrows reports whether a request that fits takes some of what is reserved.
+func (n *candidate) borrows() bool { return !n.left.minus(n.reserved).covers(n.needs()) }
+
+func (s *survey) allocationOn(n candidate) Allocation {
+	return Allocation{Node: n.Name, Slots: s.slotsOn(n), Resources: n.resources}
 }
 
-// bySuitability puts last the nodes to avoid, first those that hold the run's files, and a CPU run's CPU nodes before others.
-func (s *survey) bySuitability() func(a, b candidate) int {
-	r := s.request
-	preferred := make(map[string]bool, len(r.Prefer))
-	for _, name := range r.Prefer {
-		preferred[name] = true
+// slotsOn picks the slots of a node that fits. A restart has those that it had, if it can.
+func (s *survey) slotsOn(n candidate) []int {
+	if n.exact != nil {
+		return n.exact
 	}
-	return func(a, b candidate) int {
-		return cmp.Or(
-			compareBools(slices.Contains(r.Avoid, a.Name), slices.Contains(r.Avoid, b.Name)),
-			compareBools(preferred[b.Name], preferred[a.Name]),
-			compareBools(s.wastesDevices(a), s.wastesDevices(b)),
-		)
+	if own := s.own[n.Name]; own != nil && len(own.Slots) == n.need && n.hasFree(own.Slots) {
+		return own.Slots
 	}
+	return slices.Clone(n.free[:n.need])
 }
 
-// wastesDevices reports whether the run would take a node's accelerators without using them.
-func (s *survey) wastesDevices(n candidate) bool {
-	return s.device == spec.DeviceCPU && n.Device != spec.DeviceCPU
+func (n *node) hasFree(slots []int) bool {
+	return !slices.ContainsFunc(slots, func(slot int) bool { return !slices.Contains(n.free, slot) })
 }
 
-// compareBools puts false first.
-func compareBools(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
-}
-
-// byTopology puts first the smallest group that has count nodes or, if none has, the largest groups.
-func (c *cluster) byTopology(fit []candidate, count int) []candidate {
-	var groups [][]candidate
-	var unlabelled []candidate
-	index := map[string]int{}
-	for _, n := range fit {
-		value, labelled := n.Labels[c.Topology]
-		if !labelled {
-			unlabelled = append(unlabelled, n)
-			continue
-		}
-		if _, known := index[value]; !known {
-			index[value] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[index[value]] = append(groups[index[value]], n)
-	}
-	free := func(group []candidate) (sum int) {
-		for _, n := range group[:count] {
-			sum += len(n.free)
-		}
-		return sum
-	}
-	slices.SortStableFunc(groups, func(a, b []candidate) int {
-		if len(a) >= count && len(b) >= count {
-			return cmp.Or(cmp.Compare(free(a), free(b)), cmp.Compare(len(a), len(b)))
-		}
-		return cmp.Compare(len(b), len(a))
-	})
-	return append(slices.Concat(groups...), unlabelled...)
+func (n *node) take(slots []int, r spec.Resources) {
+	n.free = slices.DeleteFunc(slices.Clone(n.free), func(slot int) bool { return slices.Contains(slots, slot) })
+	n.left = n.left.minus(n.amountsOf(len(slots), r))
+	n.reserved = n.reserved.between(amounts{}, n.left)
 }
 
 // slotsOf finds the slots of devices, by their indexes. It is nil if the node lacks any.

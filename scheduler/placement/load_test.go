@@ -17,7 +17,7 @@ type load struct {
 	*Cluster
 	rng      *rand.Rand
 	timeouts float64 // the fraction of runs that state one
-	// reserveAll has a run with no known start reserve every node, as version 1 did.
+	// reserveAll has a run with no known start reserve every node, for comparison.
 	reserveAll bool
 
 	lasts       map[int64]time.Duration
@@ -83,10 +83,7 @@ func (l *load) plan() []Decision {
 }
 
 func (l *load) start(r Request, d Decision) {
-	run := Running{Run: r.Run, User: r.User, Since: l.Now}
-	if r.Spec.Timeout > 0 {
-		run.EndsBy = l.Now.Add(lasts(r.Spec))
-	}
+	run := Running{Run: r.Run, User: r.User, Since: l.Now, EndsBy: latestEnd(r.Spec, l.Now)}
 	var nodes []int
 	for _, allocation := range d.Allocations {
 		nodes = append(nodes, 1+slices.IndexFunc(l.Nodes, func(n Node) bool { return n.Name == allocation.Node }))
@@ -160,16 +157,16 @@ func TestAMixedLoadConservesWorkWithAndWithoutTimeouts(t *testing.T) {
 	}
 	for _, timeouts := range []float64{0, 0.5, 1} {
 		for seed := range seeds {
-			now := newLoad(t, seed, timeouts)
-			before := newLoad(t, seed, timeouts)
-			before.reserveAll = true
-			use, useBefore := now.play(hours), before.play(hours)
+			closest := newLoad(t, seed, timeouts)
+			every := newLoad(t, seed, timeouts)
+			every.reserveAll = true
+			use, useOfEvery := closest.play(hours), every.play(hours)
 			t.Logf("seed %d, %3.0f%% with timeouts: %.1f%% of slots in use and a longest wait of %v; reserving every node, %.1f%% and %v",
-				seed, 100*timeouts, 100*use, now.longestWait, 100*useBefore, before.longestWait)
-			if now.passedOver == 0 {
+				seed, 100*timeouts, 100*use, closest.longestWait, 100*useOfEvery, every.longestWait)
+			if closest.passedOver == 0 {
 				t.Error("no reservation held a run back, so the check saw nothing")
 			}
-			if timeouts == 0 && use <= useBefore {
+			if timeouts == 0 && use <= useOfEvery {
 				t.Error("reserving every node does as well")
 			}
 		}

@@ -9,13 +9,15 @@ import (
 // user's queue. After that it goes first, so that it cannot starve.
 const maxOvertaken = 16
 
+// byTurn puts first the request that joined the queue first.
+func byTurn(a, b *Request) int {
+	return cmp.Or(cmp.Compare(a.QueuedAt, b.QueuedAt), cmp.Compare(a.Run, b.Run))
+}
+
 // byPriority groups requests from the highest priority down, each group oldest first.
-func byPriority(queue []Request) [][]*Request {
-	sorted := make([]*Request, len(queue))
-	for i := range queue {
-		sorted[i] = &queue[i]
-	}
-	slices.SortFunc(sorted, func(a, b *Request) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Run, b.Run)) })
+func byPriority(queue []*Request) [][]*Request {
+	sorted := slices.Clone(queue)
+	slices.SortFunc(sorted, func(a, b *Request) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), byTurn(a, b)) })
 	var levels [][]*Request
 	start := 0
 	for end := 1; end <= len(sorted); end++ {
@@ -31,9 +33,10 @@ func byPriority(queue []Request) [][]*Request {
 type userQueue struct {
 	user     string
 	requests []*Request
+	recent   float64 // slots
 }
 
-// decideLevel takes requests of one priority in turn from the user who holds and awaits the fewest slots.
+// decideLevel takes requests of one priority in turn from the user who holds, awaits and has lately held the fewest slots.
 func (c *cluster) decideLevel(level []*Request, decisions []Decision) []Decision {
 	var queues []*userQueue
 	byUser := map[string]*userQueue{}
@@ -44,18 +47,24 @@ func (c *cluster) decideLevel(level []*Request, decisions []Decision) []Decision
 		}
 		byUser[r.User].requests = append(byUser[r.User].requests, r)
 	}
-	usage := func(q *userQueue) int {
+	if len(queues) > 1 {
+		recent := c.recentUse()
+		for _, q := range queues {
+			q.recent = recent.Of(q.user)
+		}
+	}
+	usage := func(q *userQueue) float64 {
 		if q.requests[0].Overtaken >= maxOvertaken {
 			return -1
 		}
-		return c.used[q.user] + c.wanted[q.user]
+		return float64(c.used[q.user]+c.wanted[q.user]) + q.recent
 	}
 	// Only a user's first waiting request counts as overtaken, and only if the cluster could ever hold it.
 	hasWaiting := map[string]bool{}
-	var placed []int64
-	for len(queues) > 0 && (c.MaxPlaced == 0 || c.placed < c.MaxPlaced) {
+	var placed []*Request
+	for len(queues) > 0 && !c.full() {
 		next := slices.MinFunc(queues, func(a, b *userQueue) int {
-			return cmp.Or(cmp.Compare(usage(a), usage(b)), cmp.Compare(a.requests[0].Run, b.requests[0].Run))
+			return cmp.Or(cmp.Compare(usage(a), usage(b)), byTurn(a.requests[0], b.requests[0]))
 		})
 		r := next.requests[0]
 		next.requests = next.requests[1:]
@@ -67,15 +76,15 @@ func (c *cluster) decideLevel(level []*Request, decisions []Decision) []Decision
 		d.Overtaken = r.Overtaken
 		if !hasWaiting[r.User] && c.wanted[r.User] > wanted {
 			hasWaiting[r.User] = true
-			for _, run := range placed {
-				if run > r.Run {
+			for _, other := range placed {
+				if byTurn(other, r) > 0 {
 					d.Overtaken++
 				}
 			}
 		}
 		decisions = append(decisions, d)
 		if d.Allocations != nil {
-			placed = append(placed, r.Run)
+			placed = append(placed, r)
 		}
 	}
 	return decisions

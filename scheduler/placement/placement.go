@@ -4,6 +4,8 @@ package placement
 
 import (
 	"fmt"
+	"math"
+	"strings"
 	"time"
 
 	"ringside/spec"
@@ -16,8 +18,17 @@ type Cluster struct {
 	Running []Running
 	Queue   []Request      // in any order
 	Quotas  map[string]int // the most slots that a user may hold
+	// CPUQuotas and MemoryQuotas have the most that a user's runs may state in all.
+	CPUQuotas    map[string]int
+	MemoryQuotas map[string]spec.Memory
+	// Replacements are for running runs, in any order.
+	Replacements []Replacement
+	// Failing are runs whose attempts are ending, and that may restart. Each is kept a spare. Their Holds have their allocations.
+	Failing []Request
 	// Topology is the label of which a run's nodes should share one value.
 	Topology string
+	// Recent is the use of the attempts that have ended.
+	Recent RecentUse
 	// MaxPlaced, unless it is 0, ends the plan once it has placed so many runs.
 	MaxPlaced int
 }
@@ -27,19 +38,25 @@ type Node struct {
 	Name      string
 	Device    spec.DeviceKind
 	Slots     int
-	Indexes   []int // of each slot's device; nil if they are the slots' own numbers
-	Free      []int // in order
+	Offered   spec.Resources // zero if its worker does not say
+	Indexes   []int          // of each slot's device; nil if they are the slots' own numbers
+	Free      []int          // in order
 	Held      []Holding
 	Labels    map[string]string
 	State     spec.NodeState
 	Reason    string // why it is not ready, or offers fewer slots than it should
 	Connected bool
+	// RunsImages says that its worker has an Apptainer that works.
+	RunsImages bool
+	// Revision is that of its worker's protocol.
+	Revision int
 }
 
-// Holding is how many of a node's slots a run has.
+// Holding is what a run has of a node.
 type Holding struct {
-	Run   int64
-	Slots int
+	Run       int64
+	Slots     int
+	Resources spec.Resources
 }
 
 // Running is a run that holds slots.
@@ -48,31 +65,39 @@ type Running struct {
 	User        string
 	Priority    int
 	Slots       int
+	Stated      spec.Resources // by all its ranks together
 	Preemptible bool
 	Stopping    bool
+	Requeues    bool // at its time limit
 	Grace       time.Duration
 	Since       time.Time // when it was placed
 	EndsBy      time.Time // zero if nothing bounds it
+	// Keeps lists the slots that stay its own as they come free, since it may restart.
+	Keeps []Allocation
 }
 
 // Request is what a queued run needs.
 type Request struct {
 	Run       int64 // a later run has a greater id
+	QueuedAt  int64 // when it was submitted or last requeued, in any unit
 	User      string
 	Priority  int
 	Spec      *spec.Spec
 	NotBefore time.Time
-	Avoid     []string // nodes to take only if no others fit
+	Avoid     []string // nodes to take only if no others fit, the later ones least of all
 	Prefer    []string // nodes to take first, since they hold files of the run
 	Overtaken int      // as the last decision counted it
 	// ReservingSince is when a decision first reserved slots for it, or zero.
 	ReservingSince time.Time
+	// Hold is nil unless the run restarts after a fault.
+	Hold *Hold
 }
 
 // Allocation is one node's part of a placed run.
 type Allocation struct {
-	Node  string
-	Slots []int
+	Node      string
+	Slots     []int // empty for a CPU run on a GPU node's spare cores
+	Resources spec.Resources
 }
 
 // Decision is what becomes of one request: either Allocations, in rank order, or the
@@ -82,44 +107,59 @@ type Decision struct {
 	Device      spec.DeviceKind
 	Allocations []Allocation
 	Reason      string
-	// Preempt lists the runs to stop so that this one can start.
+	// Spare is all that a decision on a [Replacement] has, beside Run and Device.
+	Spare *Allocation
+	// Preempt lists the runs to stop, or whose holds to end, so that this one can start.
 	Preempt []int64
 	// Reserves says that slots are kept for it.
 	Reserves bool
+	// Loan is set if it backfills: its Allocations are reserved for a run that waits.
+	Loan *Loan
 	// Overtaken counts the later runs that fair share has put before this one.
 	Overtaken int
 }
 
+// Loan names the first waiting run that needs a backfilled run's slots, and when it does.
+type Loan struct {
+	From  int64
+	Until time.Time
+}
+
 // Plan decides on each request, in the order of priority and fair share. A run is
 // placed whole or not at all. One that waits for busy slots reserves what it will
-// need, and a later run gets only what cannot delay it.
+// need, and a later run gets only what cannot delay it. Runs that restart go first.
 func Plan(snapshot Cluster) []Decision {
-	if len(snapshot.Queue) == 0 {
+	if len(snapshot.Queue) == 0 && len(snapshot.Replacements) == 0 {
 		return nil
 	}
 	c := newCluster(snapshot)
 	decisions := make([]Decision, 0, len(snapshot.Queue))
-	for _, level := range byPriority(snapshot.Queue) {
+	queue := c.takeRestarts()
+	decisions = c.decideRestarts(math.MaxInt, decisions)
+	c.keepSpares()
+	for _, level := range byPriority(queue) {
+		decisions = c.decideRestarts(level[0].Priority, decisions)
 		decisions = c.decideLevel(level, decisions)
 	}
-	return decisions
+	decisions = c.decideRestarts(math.MinInt, decisions)
+	return c.decideReplacements(decisions)
 }
 
 func (c *cluster) decide(r *Request) Decision {
 	if reason := c.overQuota(r); reason != "" {
 		return Decision{Run: r.Run, Reason: reason}
 	}
-	// A long queue is mostly a few shapes. Slots only get scarcer as it is worked
+	// A long queue is mostly a few shapes. Resources only get scarcer as it is worked
 	// through, so once a shape waits, all of that shape do.
 	key := shapeOf(r)
 	if answer, known := c.waiting[key]; known {
 		if answer.couldFit {
-			c.wanted[r.User] += r.Spec.QuotaSlots()
+			c.want(r)
 		}
 		return Decision{Run: r.Run, Reason: answer.reason}
 	}
 	s := c.survey(r)
-	if len(s.nodes[fits]) >= r.Spec.Nodes && !r.NotBefore.After(c.Now) {
+	if s.fitsNow() && !r.NotBefore.After(c.Now) {
 		return c.place(s)
 	}
 	answer := waiting{reason: s.explain(), couldFit: len(s.usable) >= r.Spec.Nodes}
@@ -129,7 +169,7 @@ func (c *cluster) decide(r *Request) Decision {
 	}
 	victims, soon := c.preempt(s)
 	c.reserve(s)
-	c.wanted[r.User] += r.Spec.QuotaSlots()
+	c.want(r)
 	if soon {
 		return Decision{Run: r.Run, Preempt: victims, Reason: s.explainSoon(), Reserves: true}
 	}
@@ -141,8 +181,13 @@ func (c *cluster) decide(r *Request) Decision {
 type shape struct {
 	nodes, slots, priority int
 	device                 spec.DeviceKind
-	builtIn                bool
+	builtIn, diagnosis     bool
+	image                  bool
+	revision               int
+	readers                int
+	perNode                spec.Resources
 	lasts                  time.Duration
+	excluded               string
 	particulars            string
 }
 
@@ -154,6 +199,12 @@ type waiting struct {
 func shapeOf(r *Request) shape {
 	s := r.Spec
 	key := shape{nodes: s.Nodes, slots: s.RanksPerNode, priority: r.Priority, device: s.Device, builtIn: s.BuiltIn(), lasts: lasts(s)}
+	key.diagnosis = s.Kind == spec.KindDiagnose
+	key.image = s.NeedsApptainer()
+	key.revision = neededRevision(s)
+	key.readers = s.ReadersPerNode
+	key.perNode = s.Stated(max(s.RanksPerNode, 1))
+	key.excluded = strings.Join(s.Exclude, ",")
 	if len(s.Hosts) > 0 || len(s.Selector) > 0 || !r.NotBefore.IsZero() {
 		key.particulars = fmt.Sprint(s.Hosts, s.HostSlots, s.HostDevices, s.Selector, r.NotBefore.UnixNano())
 	}
@@ -168,16 +219,11 @@ func lasts(s *spec.Spec) time.Duration {
 	return time.Duration(s.Timeout + *s.Grace)
 }
 
-// overQuota is the reason why a user's quota holds a request back, if it does.
-func (c *cluster) overQuota(r *Request) string {
-	quota, limited := c.Quotas[r.User]
-	need := r.Spec.QuotaSlots()
-	switch {
-	case !limited || c.used[r.User]+c.wanted[r.User]+need <= quota:
-		return ""
-	case need > quota:
-		return fmt.Sprintf("needs %s, and %s's quota is %d; it can never start unless an admin raises that", spec.Count(need, "slot"), r.User, quota)
+// latestEnd is when an attempt that starts at a time is sure to have ended, or zero if nothing bounds that.
+func latestEnd(s *spec.Spec, start time.Time) time.Time {
+	length := lasts(s)
+	if length == 0 {
+		return time.Time{}
 	}
-	c.wanted[r.User] += need // or the user's smaller runs could starve it
-	return fmt.Sprintf("waiting for %s of %s's quota of %d, which running and earlier runs take up", spec.Count(need, "slot"), r.User, quota)
+	return start.Add(length)
 }

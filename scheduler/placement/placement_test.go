@@ -27,7 +27,7 @@ func (c *Cluster) hold(run Running, slots int, nodes ...int) {
 	for _, i := range nodes {
 		n := &c.Nodes[i-1]
 		n.Free = n.Free[slots:]
-		n.Held = append(n.Held, Holding{run.Run, slots})
+		n.Held = append(n.Held, Holding{Run: run.Run, Slots: slots})
 		run.Slots += slots
 	}
 	c.Running = append(c.Running, run)

@@ -12,27 +12,42 @@ const searchBudget = 20_000
 type victim struct {
 	*Running
 	frees []freed
+	// size is how much of what the request needs that is, by [Node.inSlots].
+	size float64
 }
 
-type freed struct{ node, slots int }
+type freed struct {
+	node    int
+	amounts amounts
+}
 
-// shortfall is how many slots each usable node lacks, and how many nodes are still needed.
+// shortfall is what each usable node lacks, and how many nodes are still needed.
 type shortfall struct {
-	slots []int
+	lacks []amounts
 	nodes int
 }
 
-// evict counts a victim's slots as free, and spare undoes that.
-func (s *shortfall) evict(v *victim) { s.apply(v, 1) }
-func (s *shortfall) spare(v *victim) { s.apply(v, -1) }
-
-func (s *shortfall) apply(v *victim, sign int) {
+// evict counts what a victim holds as free.
+func (s *shortfall) evict(v *victim) {
 	for _, f := range v.frees {
-		fitted := s.slots[f.node] <= 0
-		s.slots[f.node] -= sign * f.slots
-		if fits := s.slots[f.node] <= 0; fits != fitted {
-			s.nodes -= sign
-		}
+		s.set(f.node, s.lacks[f.node].minus(f.amounts))
+	}
+}
+
+// spare undoes evict.
+func (s *shortfall) spare(v *victim) {
+	for _, f := range v.frees {
+		s.set(f.node, s.lacks[f.node].plus(f.amounts))
+	}
+}
+
+func (s *shortfall) set(node int, lacks amounts) {
+	if s.lacks[node].isNothing() {
+		s.nodes++
+	}
+	s.lacks[node] = lacks
+	if lacks.isNothing() {
+		s.nodes--
 	}
 }
 
@@ -55,9 +70,7 @@ func (c *cluster) preempt(s *survey) (runs []int64, soon bool) {
 		}
 	}
 	for _, v := range chosen {
-		if end := c.Now.Add(v.Grace); v.EndsBy.IsZero() || end.Before(v.EndsBy) {
-			v.EndsBy = end
-		}
+		v.EndsBy = earlier(v.EndsBy, c.Now.Add(v.Grace))
 		v.Stopping = true
 		runs = append(runs, v.Run)
 	}
@@ -67,25 +80,33 @@ func (c *cluster) preempt(s *survey) (runs []int64, soon bool) {
 // victims lists the candidates with those that have least to lose first: the lowest priority, then the newest.
 func (c *cluster) victims(s *survey) (*shortfall, []*victim) {
 	usable := s.usable
-	short := &shortfall{slots: make([]int, len(usable)), nodes: s.request.Spec.Nodes}
+	c.lacks = slices.Grow(c.lacks[:0], len(usable))
+	short := &shortfall{lacks: c.lacks[:len(usable)], nodes: s.count}
 	var victims []*victim
 	byRun := map[int64]*victim{}
-	for i, n := range usable {
-		short.slots[i] = n.need + n.promised - len(n.free)
+	for i := range usable {
+		n := &usable[i]
+		needs := n.needs()
+		short.lacks[i] = n.shortOf(needs)
 		for _, held := range n.Held {
 			switch run := c.running[held.Run]; {
 			case run == nil:
 			case run.Stopping:
-				short.slots[i] -= held.Slots
+				short.lacks[i] = short.lacks[i].minus(n.heldBy(held))
 			case run.Preemptible && run.Priority < s.request.Priority:
+				frees := n.heldBy(held).where(needs)
+				if frees.isNothing() {
+					continue
+				}
 				if byRun[run.Run] == nil {
 					byRun[run.Run] = &victim{Running: run}
 					victims = append(victims, byRun[run.Run])
 				}
-				byRun[run.Run].frees = append(byRun[run.Run].frees, freed{i, held.Slots})
+				byRun[run.Run].frees = append(byRun[run.Run].frees, freed{i, frees})
+				byRun[run.Run].size += n.inSlots(frees)
 			}
 		}
-		if short.slots[i] <= 0 {
+		if short.lacks[i].isNothing() {
 			short.nodes--
 		}
 	}
@@ -96,13 +117,7 @@ func (c *cluster) victims(s *survey) (*shortfall, []*victim) {
 // greedy takes the largest victims until there is room, and then spares those that
 // were not needed after all. It leaves short as it found it.
 func greedy(short *shortfall, victims []*victim) (chosen []*victim, enough bool) {
-	size := func(v *victim) (slots int) {
-		for _, f := range v.frees {
-			slots += f.slots
-		}
-		return slots
-	}
-	for _, v := range slices.SortedStableFunc(slices.Values(victims), func(a, b *victim) int { return cmp.Compare(size(b), size(a)) }) {
+	for _, v := range slices.SortedStableFunc(slices.Values(victims), func(a, b *victim) int { return cmp.Compare(b.size, a.size) }) {
 		if short.nodes > 0 {
 			short.evict(v)
 			chosen = append(chosen, v)

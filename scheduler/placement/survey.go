@@ -1,9 +1,7 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"ringside/spec"
@@ -15,64 +13,74 @@ type standing int
 const (
 	fits standing = iota
 	busy
+	coresBusy
+	memoryBusy
+	keptForRestart
 	heldBack
 	withholding
 	drained
 	disconnected
 	lost
 	tooSmall
+	tooFewCores
+	tooLittleMemory
+	tooOld
+	lacksRevision
+	lacksApptainer
 	lacksDevice
 	otherDevice
 	notChosen // passed over by device: auto
 	unlabelled
+	excluded
 	unknown
 	standings
 )
 
-// wordings has each standing for one node and for several, and whether an example helps.
-var wordings = [standings]struct {
-	one, several string
-	example      bool
-}{
-	fits:         {"fits", "fit", false},
-	busy:         {"is busy", "are busy", false},
-	heldBack:     {"is held for an earlier run", "are held for earlier runs", false},
-	withholding:  {"withholds slots", "withhold slots", true},
-	drained:      {"is drained", "are drained", true},
-	disconnected: {"is not connected", "are not connected", true},
-	lost:         {"is lost", "are lost", true},
-	tooSmall:     {"has too few slots", "have too few slots", true},
-	lacksDevice:  {"lacks a device of host_devices", "lack a device of host_devices", true},
-	otherDevice:  {"has no such device", "have no such device", false},
-	notChosen:    {"has no such device (set device: cpu to use it)", "have no such device (set device: cpu to use them)", false},
-	unlabelled:   {"does not match the selector", "do not match the selector", false},
-	unknown:      {"has never joined", "have never joined", true},
-}
-
 // candidate is a node, and what a request needs of it.
 type candidate struct {
 	*node
-	need  int
-	exact []int // the very slots, if the request names devices
+	need      int // slots
+	resources spec.Resources
+	exact     []int // the very slots, if the request names devices
+}
+
+// needs is what must be free for the request to start here. A run with slots leaves
+// the spare cores and memory alone only while a run without slots waits for them.
+func (n *candidate) needs() amounts {
+	if n.resources.IsZero() {
+		return amounts{slots: n.need}
+	}
+	if n.promised.cores.spare > 0 || slices.ContainsFunc(n.kept, func(k keeping) bool { return k.Slots == 0 }) {
+		return n.amountsOf(n.need, n.resources)
+	}
+	return needsOf(n.need, n.resources)
 }
 
 // claim is what a waiting run must reserve. Reservations are counts, so only a whole node is sure to hold certain devices.
-func (n candidate) claim() int {
+func (n *candidate) claim() amounts {
+	claim := n.needs()
 	if n.exact != nil {
-		return n.capacity
+		claim.slots = n.capacity
 	}
-	return n.need
+	return claim
 }
 
 // survey sorts the nodes that a request may use by their standing.
 type survey struct {
-	request *Request
-	now     time.Time
-	device  spec.DeviceKind
-	nodes   [standings][]candidate
+	request  *Request
+	now      time.Time
+	device   spec.DeviceKind
+	topology string
+	// count is how many nodes the request needs of the usable ones.
+	count int
+	// own has the allocations of its hold, by node.
+	own   map[string]*Allocation
+	nodes [standings][]candidate
 	// usable lists the nodes that would fit if they were empty.
 	usable []candidate
 	all    []candidate
+	// closest is the list that closestFirst reuses.
+	closest []nearness
 }
 
 // survey sorts the nodes for a request. The result is valid until the next call, which reuses its lists.
@@ -80,6 +88,9 @@ func (c *cluster) survey(r *Request) *survey {
 	s := &c.latest
 	s.request = r
 	s.now = c.Now
+	s.topology = c.Topology
+	s.count = r.Spec.Nodes
+	s.own = r.heldAllocations()
 	s.device = r.Spec.Device
 	for i := range s.nodes {
 		s.nodes[i] = s.nodes[i][:0]
@@ -100,27 +111,50 @@ func (c *cluster) survey(r *Request) *survey {
 		candidates = append(candidates, n)
 	}
 	if len(r.Spec.Hosts) == 0 {
+		isExcluded := setOf(r.Spec.Exclude)
 		for i := range c.nodes {
-			candidates = append(candidates, candidate{node: &c.nodes[i], need: r.Spec.RanksPerNode})
+			n := candidate{node: &c.nodes[i], need: r.Spec.RanksPerNode}
+			if isExcluded[n.Name] {
+				s.nodes[excluded] = append(s.nodes[excluded], n)
+				continue
+			}
+			candidates = append(candidates, n)
 		}
 	}
 	if s.device == spec.DeviceAuto {
 		s.device = autoDevice(r.Spec, candidates)
 	}
-	var endsBy time.Time
-	if lasts := lasts(r.Spec); lasts > 0 {
-		endsBy = c.Now.Add(lasts)
-	}
-	for _, n := range candidates {
+	endsBy := latestEnd(r.Spec, c.Now)
+	onlySlots := s.device != spec.DeviceCPU && r.Spec.Stated(1).IsZero()
+	for i := range candidates {
+		n := &candidates[i]
+		if !onlySlots {
+			n.need, n.resources = n.demand(r.Spec, s.device, n.need)
+		}
 		standing := s.standingOf(n, endsBy)
-		s.nodes[standing] = append(s.nodes[standing], n)
+		s.nodes[standing] = append(s.nodes[standing], *n)
 	}
 	s.all = candidates
 	s.usable = s.usable[:0]
-	for _, standing := range []standing{fits, busy, heldBack} {
+	for _, standing := range []standing{fits, busy, coresBusy, memoryBusy, keptForRestart, heldBack} {
 		s.usable = append(s.usable, s.nodes[standing]...)
 	}
 	return s
+}
+
+// fitsNow reports whether enough nodes fit.
+func (s *survey) fitsNow() bool { return len(s.nodes[fits]) >= s.count }
+
+// setOf is nil for no names, which makes a lookup free.
+func setOf(names []string) map[string]bool {
+	if len(names) == 0 {
+		return nil
+	}
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
 }
 
 // autoDevice counts nodes with accelerators even when they are busy or broken: a
@@ -139,7 +173,7 @@ func autoDevice(s *spec.Spec, candidates []candidate) spec.DeviceKind {
 	return device
 }
 
-func (s *survey) standingOf(n candidate, endsBy time.Time) standing {
+func (s *survey) standingOf(n *candidate, endsBy time.Time) standing {
 	wants := s.request.Spec
 	wrongDevice := s.device != spec.DeviceCPU && n.Device != s.device
 	switch {
@@ -149,8 +183,14 @@ func (s *survey) standingOf(n candidate, endsBy time.Time) standing {
 		return notChosen
 	case wrongDevice:
 		return otherDevice
+	case n.Revision < neededRevision(wants):
+		return lacksRevision
+	case !n.RunsImages && wants.NeedsApptainer():
+		return lacksApptainer
 	case n.Slots < n.need:
 		return tooSmall
+	case !n.resources.IsZero() && !n.size().covers(needsOf(n.need, n.resources)):
+		return n.whyTooSmall()
 	case len(wants.HostDevices) > 0 && n.exact == nil:
 		return lacksDevice
 	case n.State == spec.NodeLost:
@@ -161,70 +201,48 @@ func (s *survey) standingOf(n candidate, endsBy time.Time) standing {
 		return disconnected
 	case n.capacity < n.need:
 		return withholding
-	case len(n.free) < n.need || slices.ContainsFunc(n.exact, func(slot int) bool { return !slices.Contains(n.free, slot) }):
+	case len(n.free) < n.need && len(n.kept) == 0: // the usual case, decided quickly
 		return busy
-	case n.available(endsBy) < n.need:
+	}
+	return n.standingNow(endsBy)
+}
+
+// whyTooSmall is the standing of a node that lacks the cores or the memory even when it is empty.
+func (n *candidate) whyTooSmall() standing {
+	switch {
+	case n.Offered.IsZero():
+		return tooOld
+	case !n.size().cores.covers(needsOf(n.need, n.resources).cores):
+		return tooFewCores
+	default:
+		return tooLittleMemory
+	}
+}
+
+// standingNow is the standing of a node that would fit if it were empty.
+func (n *candidate) standingNow(endsBy time.Time) standing {
+	needs := n.needs()
+	switch {
+	case !n.left.covers(needs):
+		return n.whyBusy(needs)
+	case !n.hasFree(n.exact):
+		return busy
+	case !n.left.minus(n.reserved).covers(needs) && !n.mayBackfill(endsBy):
 		return heldBack
 	default:
 		return fits
 	}
 }
 
-// explainSoon says that the request waits only for runs that are ending.
-func (s *survey) explainSoon() string { return s.wanted() + "the runs in its way are stopping" }
-
-func (s *survey) wanted() string {
-	unit := map[spec.DeviceKind]string{spec.DeviceCPU: "slot", spec.DeviceCUDA: "GPU", spec.DeviceROCm: "ROCm GPU", spec.DeviceAscend: "Ascend NPU"}[s.device]
-	wants := s.request.Spec
-	if len(wants.HostSlots) > 0 {
-		return fmt.Sprintf("waiting for %s with %s in all: ", spec.Count(wants.Nodes, "node"), spec.Count(wants.Ranks(), "free "+unit))
-	}
-	return fmt.Sprintf("waiting for %s with %s: ", spec.Count(wants.Nodes, "node"), spec.Count(wants.RanksPerNode, "free "+unit))
-}
-
-// explain says why the request waits, as in "waiting for 4 nodes with 8 free
-// GPUs: 2 fit, 1 is busy, 1 is drained (node-7: Xid 79)".
-func (s *survey) explain() string {
-	if s.request.NotBefore.After(s.now) {
-		return "" // the reason for its restart stands
-	}
-	var parts []string
-	possible := 0
-	for i, nodes := range s.nodes {
-		if len(nodes) == 0 {
-			continue
-		}
-		words := wordings[i]
-		part := fmt.Sprintf("%d %s", len(nodes), words.several)
-		if len(nodes) == 1 {
-			part = "1 " + words.one
-		}
-		if words.example {
-			part += " (" + nodes[0].example(standing(i)) + ")"
-		}
-		parts = append(parts, part)
-		if standing(i) < tooSmall {
-			possible += len(nodes)
-		}
-	}
-	wanted := s.wanted()
+func (n *node) whyBusy(needs amounts) standing {
 	switch {
-	case len(parts) == 0:
-		return wanted + "no worker has joined; start one with `ringside worker`"
-	case possible < s.request.Spec.Nodes:
-		return wanted + strings.Join(parts, ", ") + "; it can never fit on the known nodes, so join more or ask for less"
+	case len(n.kept) > 0 && n.left.plus(n.keptInAll).covers(needs):
+		return keptForRestart
+	case n.left.slots < needs.slots:
+		return busy
+	case !n.left.cores.covers(needs.cores):
+		return coresBusy
 	default:
-		return wanted + strings.Join(parts, ", ")
+		return memoryBusy
 	}
-}
-
-func (n *node) example(s standing) string {
-	text := n.Name
-	if s == tooSmall {
-		text += fmt.Sprintf(" has %d", n.Slots)
-	}
-	if n.Reason != "" {
-		text += ": " + n.Reason
-	}
-	return text
 }

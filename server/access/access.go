@@ -31,6 +31,9 @@ const (
 	LinkLife    = 12 * time.Hour
 )
 
+// expiryCheckEvery is how often a socket's session is read again, since no write announces that it has expired.
+const expiryCheckEvery = time.Minute
+
 // Access checks and makes credentials.
 type Access struct {
 	store   *store.Store
@@ -68,7 +71,7 @@ func (a *Access) SetBuiltInTokens(ctx context.Context, admin, worker string, alo
 				return err
 			}
 			if token.Role != role {
-				return errors.New("the " + string(role) + " token is already in use with the role " + string(token.Role) + "; choose another")
+				return fmt.Errorf("the %s token is already in use with the role %s; choose another", role, token.Role)
 			}
 		}
 		if !alone {
@@ -96,13 +99,24 @@ func revokeBuiltInTokens(tx *store.Tx, exceptHashes ...string) error {
 
 // CreateToken makes a token for an identity.
 func (a *Access) CreateToken(ctx context.Context, who spec.Identity) (spec.Token, error) {
+	who, err := cleanIdentity(who)
+	if err != nil {
+		return spec.Token{}, err
+	}
 	secret := NewSecret()
 	token := &store.Token{Hash: hash(secret), Name: who.Name, Role: who.Role, UserName: cmp.Or(who.User, who.Name)}
-	err := a.store.Write(ctx, func(tx *store.Tx) error { return tx.AddToken(token) })
-	return spec.Token{TokenInfo: token.Describe(), Token: secret}, err
+	var warning string
+	err = a.store.Write(ctx, func(tx *store.Tx) (err error) {
+		warning, err = sharedUserWarning(tx.Reader, token, who.User != "")
+		if err != nil {
+			return err
+		}
+		return tx.AddToken(token)
+	})
+	return spec.Token{TokenInfo: token.Describe(), Token: secret, Warning: warning}, err
 }
 
-// Revoke ends a token that is not a server's own.
+// Revoke ends a token that is not a server's own. A user's webhook goes with the last token that could change it.
 func (a *Access) Revoke(ctx context.Context, id int64) error {
 	return a.store.Write(ctx, func(tx *store.Tx) error {
 		token, err := tx.TokenNumbered(id)
@@ -112,12 +126,31 @@ func (a *Access) Revoke(ctx context.Context, id int64) error {
 		if token.BuiltIn {
 			return fmt.Errorf("that is a server's own token; change its file or variable, and restart the server: %w", store.ErrConflict)
 		}
-		return tx.DeleteToken(id)
+		tx.AboutToken(token)
+		if err := tx.DeleteToken(id); err != nil {
+			return err
+		}
+		return deleteOrphanedWebhook(tx, token.UserName)
 	})
 }
 
-// WhileValid returns a context that ends when a token is revoked. Call stop when done.
-func (a *Access) WhileValid(ctx context.Context, token *store.Token) (_ context.Context, stop func()) {
+func deleteOrphanedWebhook(tx *store.Tx, user string) error {
+	tokens, err := tx.Tokens()
+	if err != nil {
+		return err
+	}
+	if hasMemberOrAdmin(tokens, user) {
+		return nil
+	}
+	if err := tx.DeleteWebhook(user); !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// WhileValid returns a context that ends when a token is revoked, or when the session ends whose cookie stood for it.
+// cookie is empty for a caller that presented the token itself. Call stop when done.
+func (a *Access) WhileValid(ctx context.Context, token *store.Token, cookie string) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	changed, unwatch := a.store.Watch(store.TokenTopic(token.ID))
 	var watching sync.WaitGroup
@@ -125,7 +158,10 @@ func (a *Access) WhileValid(ctx context.Context, token *store.Token) (_ context.
 		defer cancel()
 		for ctx.Err() == nil {
 			var again <-chan time.Time
-			_, err := a.find(ctx, func(r store.Reader) (*store.Token, error) { return r.TokenNumbered(token.ID) })
+			if cookie != "" {
+				again = time.After(expiryCheckEvery)
+			}
+			err := a.recheck(ctx, token, cookie)
 			if errors.Is(err, ErrUnknown) {
 				return
 			}
@@ -146,6 +182,15 @@ func (a *Access) WhileValid(ctx context.Context, token *store.Token) (_ context.
 	}
 }
 
+func (a *Access) recheck(ctx context.Context, token *store.Token, cookie string) error {
+	if cookie != "" {
+		_, err := a.BySession(ctx, cookie)
+		return err
+	}
+	_, err := a.find(ctx, func(r store.Reader) (*store.Token, error) { return r.TokenNumbered(token.ID) })
+	return err
+}
+
 // ByToken finds the token that a caller presented.
 func (a *Access) ByToken(ctx context.Context, secret string) (*store.Token, error) {
 	return a.find(ctx, func(r store.Reader) (*store.Token, error) { return r.Token(hash(secret)) })
@@ -163,7 +208,7 @@ func (a *Access) ByLink(ctx context.Context, code string) (*store.Token, error) 
 
 func (a *Access) bySession(ctx context.Context, secret string, link bool) (*store.Token, error) {
 	return a.find(ctx, func(r store.Reader) (*store.Token, error) {
-		return r.SessionToken(hash(secret), link, store.TimeOf(time.Now()))
+		return r.SessionToken(hash(secret), link, a.store.Now())
 	})
 }
 
@@ -193,7 +238,7 @@ func (a *Access) newSession(ctx context.Context, token *store.Token, link bool, 
 	})
 }
 
-// EndSession revokes a cookie or a link.
+// EndSession revokes a cookie or a link, and closes the cookie's sockets.
 func (a *Access) EndSession(ctx context.Context, secret string) error {
 	return a.store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteSession(hash(secret)) })
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,7 +18,7 @@ import (
 // exitUnknown is what ssh exits with when it cannot tell how a command ended.
 const exitUnknown = 255
 
-// Exec starts a command beside one of a run's ranks.
+// Exec starts a command beside one of a run's ranks, or on one of its nodes.
 func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (session spec.Guest, err error) {
 	err = s.Write(ctx, func(tx *store.Tx) error {
 		run, err := tx.Run(runID)
@@ -29,26 +28,22 @@ func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (ses
 		if run.State != spec.Running {
 			return fmt.Errorf("run %d is %s, and only a running one can be looked into: %w", run.ID, run.State, store.ErrConflict)
 		}
-		if ranks := run.Spec.Processes(); exec.Rank >= ranks {
-			return spec.InvalidField("rank", "%d is not one of the run's ranks; use 0 to %d", exec.Rank, ranks-1)
-		}
-		attempt, err := tx.CurrentAttempt(run)
+		at, err := Locate(tx.Reader, run, exec.Rank, exec.Node)
 		if err != nil {
 			return err
 		}
-		rank, err := tx.Process(attempt.ID, exec.Rank)
-		if err != nil {
-			return err
-		}
-		if rank.State != spec.RankRunning {
-			return fmt.Errorf("rank %d has ended; choose another: %w", rank.Rank, store.ErrConflict)
-		}
-		p := &store.Process{AttemptID: attempt.ID, Node: rank.Node, Rank: rank.Rank, LocalRank: rank.LocalRank, Role: wire.RoleExec,
+		p := &store.Process{AttemptID: at.Attempt.ID, Node: at.Node, Rank: at.Rank(), Role: wire.RoleExec,
 			ExecSession: &store.ExecSession{Command: spec.Command{Args: exec.Command}}, State: spec.RankPending}
+		if rank := at.Beside; rank != nil {
+			if rank.State != spec.RankRunning {
+				return fmt.Errorf("rank %d has ended; choose another: %w", rank.Rank, store.ErrConflict)
+			}
+			p.LocalRank = rank.LocalRank
+		}
 		if err := tx.AddExecSession(p); err != nil {
 			return err
 		}
-		session = spec.Guest{ID: idOf(attempt, p), Output: []byte{}}
+		session = spec.Guest{ID: idOf(at.Attempt, p), Output: []byte{}}
 		return nil
 	})
 	return session, err
@@ -79,29 +74,15 @@ func addSpawned(tx *store.Tx, attempt *store.Attempt, spawn wire.Spawn) (*store.
 		return nil, store.ErrAttemptEnded
 	}
 	allocation, err := allocationOn(tx.Reader, attempt.ID, spawn.Host)
+	if errors.Is(err, errNotAnAttemptsNode) {
+		return nil, spec.InvalidField("host", "%.100q is not one of this run's nodes; use the names in $RINGSIDE_HOSTFILE", spawn.Host)
+	}
 	if err != nil {
 		return nil, err
 	}
 	p := &store.Process{AttemptID: attempt.ID, Node: allocation.Node, Rank: allocation.Place, Role: wire.RoleSSH, SpawnKey: &spawn.Key,
 		ExecSession: &store.ExecSession{Command: spec.Command{Script: spawn.Script}}, State: spec.RankPending}
 	return p, tx.AddExecSession(p)
-}
-
-// allocationOn finds an attempt's allocation by its node's name, address or short host name.
-func allocationOn(r store.Reader, attemptID, host string) (*store.Allocation, error) {
-	allocation, err := r.Allocation(attemptID, host)
-	if !errors.Is(err, store.ErrNotFound) {
-		return allocation, err
-	}
-	nodes, err := r.AttemptNodes(attemptID)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Address == host || strings.HasPrefix(n.Name, host+".") })
-	if i < 0 {
-		return nil, spec.InvalidField("host", "%.100q is not one of this run's nodes; use the names in $RINGSIDE_HOSTFILE", host)
-	}
-	return r.Allocation(attemptID, nodes[i].Name)
 }
 
 func idOf(attempt *store.Attempt, p *store.Process) string {

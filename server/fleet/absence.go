@@ -29,17 +29,22 @@ func (a *absence) cutoff(now, heard store.Time) store.Time {
 		a.inTouchSince = max(heard, a.upSince)
 	}
 	a.heard = max(a.heard, heard)
-	var cutoff store.Time
-	if since := a.heard.Add(-a.timeout); since >= max(a.inTouchSince, a.upSince) {
-		cutoff = since
-	}
+	cutoff := a.cutoffAfter(a.timeout)
 	if since := now.Add(-outOfTouchFactor * a.timeout); since >= a.upSince && now > a.heard.Add(a.gap) {
 		cutoff = max(cutoff, since)
 	}
 	return cutoff
 }
 
-// Lead gives up absent nodes until ctx ends.
+// cutoffAfter is the cutoff for a silence during all of which other nodes were heard.
+func (a *absence) cutoffAfter(silence time.Duration) store.Time {
+	if since := a.heard.Add(-silence); since >= max(a.inTouchSince, a.upSince) {
+		return since
+	}
+	return 0
+}
+
+// Lead gives up absent nodes until ctx ends. Attempts that have failed give them up sooner.
 func (f *Fleet) Lead(ctx context.Context) {
 	judge := absence{timeout: f.nodeTimeout, gap: 2 * (f.heartbeat() + peers.RenewEvery), upSince: f.store.Now()}
 	ticks := time.Tick(min(f.heartbeat(), time.Second))
@@ -47,6 +52,7 @@ func (f *Fleet) Lead(ctx context.Context) {
 		began := time.Now()
 		select {
 		case <-ticks:
+		case <-f.disconnected:
 		case <-ctx.Done():
 			return
 		}
@@ -59,13 +65,18 @@ func (f *Fleet) Lead(ctx context.Context) {
 			judge.upSince = now
 			continue
 		}
-		var heard store.Time
+		heard := f.Heard()
 		for _, server := range servers {
 			heard = max(heard, server.HeardAt)
 		}
 		if cutoff := judge.cutoff(now, heard); cutoff > 0 {
 			if err := f.nodes.LoseAbsentNodes(ctx, cutoff); err != nil && ctx.Err() == nil {
 				f.log.Error("could not check on the nodes", "error", err)
+			}
+		}
+		if cutoff := judge.cutoffAfter(f.briefSilence()); cutoff > 0 {
+			if err := f.lifecycle.LeaveAbsentNodes(ctx, cutoff); err != nil && ctx.Err() == nil {
+				f.log.Error("could not check on the nodes of failed attempts", "error", err)
 			}
 		}
 	}

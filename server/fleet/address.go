@@ -22,6 +22,13 @@ func (l *link) reachedAt() string {
 	return host
 }
 
+// Address is where workers on other machines reach this one. It is empty until one has.
+func (f *Fleet) Address() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.address
+}
+
 // local reports whether a link's worker is on this machine, and known by an address that holds only here.
 func (l *link) local() bool { return isLoopback(l.reachedAt()) && isLoopback(l.hello.Address) }
 

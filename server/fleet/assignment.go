@@ -3,8 +3,10 @@ package fleet
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"ringside/spec"
 	"ringside/store"
@@ -35,12 +37,39 @@ func (l *link) assign(ctx context.Context) error {
 		if err := l.send(wire.FromServer{Assignment: &assignment}); err != nil {
 			return err
 		}
+		failed := slices.ContainsFunc(before, func(a wire.Allocation) bool { return a.PeerFailed || a.Stalled })
+		if err := l.awaitChange(ctx, changed, failed); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitChange waits for the next assignment. If a failed attempt waits for the node, a brief silence ends the connection.
+func (l *link) awaitChange(ctx context.Context, changed <-chan struct{}, failed bool) error {
+	for {
+		var due <-chan time.Time
+		if failed {
+			left := l.fleet.briefSilence() - l.silence()
+			if left <= 0 {
+				return errors.New("it is silent, and a failed attempt waits for it")
+			}
+			due = time.After(left)
+		}
 		select {
+		case <-due:
 		case <-changed:
+			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+}
+
+func (l *link) silence() time.Duration {
+	if since := l.silentSince.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
 }
 
 // fit gives allocations their secrets, and leaves out those for which the frame has no room yet.
@@ -56,15 +85,17 @@ func (l *link) fit(ctx context.Context, allocations []wire.Allocation) ([]wire.A
 			return nil, err
 		}
 		size := len(encoded)
-		if size > smallAllocationBytes && size <= largeAllocationsBytes {
+		small := size <= smallAllocationBytes
+		tooLarge := size > largeAllocationsBytes
+		if !small && !tooLarge {
 			room -= size
 		}
 		switch {
-		case size <= smallAllocationBytes, size <= largeAllocationsBytes && (room >= 0 || allocation.Started):
+		case small, !tooLarge && (room >= 0 || allocation.Started):
 			fitted = append(fitted, allocation)
 		case allocation.Stop:
 			fitted = append(fitted, onlyToStop(allocation))
-		case size > largeAllocationsBytes:
+		case tooLarge:
 			err = l.fleet.lifecycle.FailAttempt(ctx, allocation.AttemptID, spec.Cause{Code: spec.CauseBadInput,
 				Evidence: fmt.Sprintf("its spec, secrets and list of nodes come to %d bytes for a node, over the limit of %viB", size, spec.Size(largeAllocationsBytes)),
 				Advice:   "Put long text in a file of the workdir, and ask for fewer secrets."})
@@ -83,8 +114,10 @@ func (l *link) fit(ctx context.Context, allocations []wire.Allocation) ([]wire.A
 func onlyToStop(allocation wire.Allocation) wire.Allocation {
 	allocation.Spec = spec.Spec{Kind: allocation.Spec.Kind, Grace: allocation.Spec.Grace}
 	allocation.Layout = nil
+	allocation.Job = nil
 	allocation.Processes = nil
 	allocation.Secrets = nil
 	allocation.Masked = nil
+	allocation.SubmitEnv = nil
 	return allocation
 }

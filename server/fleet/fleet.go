@@ -35,6 +35,8 @@ type Fleet struct {
 	log         *slog.Logger
 
 	heard atomic.Int64
+	// disconnected has a value after a worker's disconnection is recorded.
+	disconnected chan struct{}
 
 	mu      sync.Mutex
 	links   map[string]*link // by node
@@ -43,18 +45,23 @@ type Fleet struct {
 
 // New returns a fleet with no workers.
 func New(s *store.Store, server string, registry *nodes.Registry, attempts *lifecycle.Manager, in *ingest.Ingest, vault *secrets.Vault, nodeTimeout time.Duration, log *slog.Logger) *Fleet {
-	return &Fleet{store: s, server: server, nodes: registry, lifecycle: attempts, ingest: in, secrets: vault, nodeTimeout: nodeTimeout, log: log, links: map[string]*link{}}
+	return &Fleet{store: s, server: server, nodes: registry, lifecycle: attempts, ingest: in, secrets: vault, nodeTimeout: nodeTimeout, log: log,
+		disconnected: make(chan struct{}, 1), links: map[string]*link{}}
 }
 
 const (
 	helloTimeout = 30 * time.Second
 	maxSlots     = 4096
+	maxCPUs      = 1 << 16
 )
 
 // heartbeat is short enough that a silent connection is noticed within the node timeout.
 func (f *Fleet) heartbeat() time.Duration {
 	return min(max(f.nodeTimeout/wire.MissedHeartbeats, 250*time.Millisecond), 5*time.Second)
 }
+
+// briefSilence is how long a failed attempt waits for a silent node. It outlasts a heartbeat, and a worker's pause between tries to connect.
+func (f *Fleet) briefSilence() time.Duration { return f.heartbeat() + 2*time.Second }
 
 // Heard is when any worker was last heard by this server.
 func (f *Fleet) Heard() store.Time { return store.Time(f.heard.Load()) }
@@ -115,6 +122,8 @@ func checkHello(h *wire.Hello) error {
 		return fmt.Errorf("%.60q is not a node's name; give --name with %s", h.Name, spec.NodeNameRule)
 	case h.Slots < 0 || h.Slots > maxSlots:
 		return fmt.Errorf("a node has from 0 to %d slots, not %d; lower --slots", maxSlots, h.Slots)
+	case h.Resources.CPUs < 0 || h.Resources.CPUs > maxCPUs:
+		return fmt.Errorf("a node has from 0 to %d cores, not %d", maxCPUs, h.Resources.CPUs)
 	case !slices.Contains([]spec.DeviceKind{spec.DeviceCPU, spec.DeviceCUDA, spec.DeviceROCm, spec.DeviceAscend}, h.Device):
 		return fmt.Errorf("this server does not know the device %.20q; upgrade it", h.Device)
 	}
@@ -160,4 +169,8 @@ func (f *Fleet) release(ctx context.Context, l *link) {
 	delete(f.links, l.hello.Name)
 	f.mu.Unlock()
 	close(l.done)
+	select {
+	case f.disconnected <- struct{}{}:
+	default:
+	}
 }

@@ -29,8 +29,10 @@ type link struct {
 
 	registered bool
 	heard      store.Time
-	leaving    atomic.Bool
-	done       chan struct{} // closed once the disconnection is recorded
+	// silentSince is set while the link waits for a frame to begin, and nil while it is busy with one.
+	silentSince atomic.Pointer[time.Time]
+	leaving     atomic.Bool
+	done        chan struct{} // closed once the disconnection is recorded
 
 	reported []wire.AllocationStatus
 
@@ -87,7 +89,7 @@ func (l *link) takeFrame(ctx context.Context, output *output) error {
 		return err
 	}
 	err = l.storeNodeNews(ctx, message)
-	if store.MayPass(err) {
+	if store.IsTransient(err) {
 		return err
 	}
 	if err != nil {
@@ -114,6 +116,11 @@ func (l *link) storeNodeNews(ctx context.Context, message wire.FromWorker) error
 	if len(message.Telemetry) > 0 {
 		l.fleet.nodes.AddTelemetry(l.hello.Name, message.Telemetry)
 	}
+	if len(message.Seen) > 0 {
+		if err := l.fleet.store.Write(ctx, func(tx *store.Tx) error { return tx.AnswerMarkers(l.hello.Name, message.Seen) }); err != nil {
+			return fmt.Errorf("store which markers the node sees: %w", err)
+		}
+	}
 	if len(message.Discarded) == 0 {
 		return nil
 	}
@@ -123,7 +130,7 @@ func (l *link) storeNodeNews(ctx context.Context, message wire.FromWorker) error
 // storeReport lets an allocation whose status cannot be stored fail alone.
 func (l *link) storeReport(ctx context.Context, report wire.Report) error {
 	err := l.fleet.lifecycle.Report(ctx, l.hello.Name, report)
-	if err == nil || store.MayPass(err) {
+	if err == nil || store.IsTransient(err) {
 		return err
 	}
 	for _, status := range report.Allocations {
@@ -131,7 +138,7 @@ func (l *link) storeReport(ctx context.Context, report wire.Report) error {
 		if err == nil {
 			continue
 		}
-		if store.MayPass(err) {
+		if store.IsTransient(err) {
 			return err
 		}
 		l.fleet.log.Error("cannot store a report, so its attempt fails", "node", l.hello.Name, "error", err)
@@ -192,7 +199,9 @@ func (l *link) readFrame() (kind int, frame []byte, err error) {
 	if err := l.conn.SetReadDeadline(time.Now().Add(l.patience)); err != nil {
 		return 0, nil, err
 	}
+	l.silentSince.Store(new(time.Now()))
 	kind, reader, err := l.conn.NextReader() // This skips what is left of the frame before.
+	l.silentSince.Store(nil)
 	if err != nil {
 		return 0, nil, err
 	}

@@ -26,6 +26,10 @@ type origin struct {
 	allocation *store.Allocation
 }
 
+func (o origin) artifact(name string, blob spec.Blob) spec.Artifact {
+	return spec.Artifact{Name: name, Size: blob.Size, Ref: blob.Ref, Node: o.allocation.Node, Attempt: o.attempt.Number}
+}
+
 func findOrigin(r store.Reader, attemptID, node string) (origin, error) {
 	attempt, err := r.Attempt(attemptID)
 	if err != nil {
@@ -53,7 +57,7 @@ func (in *Ingest) storeFile(ctx context.Context, attemptID, node, name string, c
 		if err != nil {
 			return err
 		}
-		return save(tx, from, spec.Artifact{Name: name, Size: blob.Size, Ref: blob.Ref, Node: node, Attempt: from.attempt.Number})
+		return save(tx, from, from.artifact(name, blob))
 	})
 }
 

@@ -47,7 +47,7 @@ func (in *Ingest) storeGroup(a *attempt, group []*delivery) {
 	}
 	clear(a.nodes)
 	switch {
-	case store.MayPass(err):
+	case store.IsTransient(err):
 		in.log.Warn("output waits on its nodes", "attempt", a.id, "error", err)
 		for _, d := range group {
 			d.receipt.Retry = true
@@ -74,7 +74,7 @@ func (in *Ingest) salvage(ctx context.Context, a *attempt, d *delivery) {
 		if err == nil {
 			return
 		}
-		if store.MayPass(err) {
+		if store.IsTransient(err) {
 			break
 		}
 	}

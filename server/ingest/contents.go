@@ -32,6 +32,7 @@ type contents struct {
 	probeSeries        []probeCount
 	warnings, failures []store.Fact
 	events             []processEvents
+	times              stepTimes
 }
 
 type environment struct {
@@ -41,10 +42,11 @@ type environment struct {
 
 func (c *contents) add(d *delivery, now store.Time) {
 	progress := store.NodeProgress{Node: d.node, Version: d.batch.Version, State: d.batch.Progress}
+	earlierEvents := len(c.events)
 	for _, piece := range d.body.Pieces {
 		process := c.attempt.nodes[d.node].processes[piece.Process]
 		c.addPiece(&process, piece)
-		if process.ExecSession == nil && piece.Stream != wire.StreamEnvironment && piece.Stream != wire.StreamProbe {
+		if (process.ExecSession == nil || process.Task() != nil) && piece.Stream != wire.StreamEnvironment && piece.Stream != wire.StreamProbe {
 			progress.HeardAt = now
 		}
 	}
@@ -58,6 +60,7 @@ func (c *contents) add(d *delivery, now store.Time) {
 		c.curves.AddColumns(s)
 	}
 	c.addProbeSeries(d.body.ProbeSeries)
+	c.times.addBatch(&d.body, c.events[earlierEvents:], clockOf(d, now))
 	if d.body.Failure != nil {
 		c.failures = append(c.failures, store.Fact{AttemptID: c.attempt.id, Failure: d.body.Failure})
 	}
@@ -79,11 +82,11 @@ type probeCount struct {
 }
 
 func (c *contents) addProbeSeries(list []wire.SeriesPoints) {
-	for i, s := range list {
+	for _, s := range list {
 		if len(c.probeSeries) == 0 || c.probeSeries[len(c.probeSeries)-1].counter != s.Counter {
 			c.probeSeries = append(c.probeSeries, probeCount{s.Counter, pointsByName{}})
 		}
-		c.probeSeries[len(c.probeSeries)-1].points.add(list[i : i+1])
+		c.probeSeries[len(c.probeSeries)-1].points.add(s)
 	}
 }
 
@@ -91,7 +94,7 @@ func (c *contents) addPiece(process *store.Process, piece wire.Piece) {
 	switch piece.Stream {
 	case wire.StreamLog:
 		c.logs = append(c.logs, store.Piece{Rank: process.LogRank(), Offset: piece.Offset, Data: piece.Data, Gap: piece.Gap})
-		c.execOutput = c.execOutput || process.ExecSession != nil
+		c.execOutput = c.execOutput || process.ExecSession != nil && process.Task() == nil
 	case wire.StreamEnvironment:
 		var variables map[string]string
 		if json.Unmarshal(piece.Data, &variables) == nil {
@@ -108,11 +111,9 @@ func (c *contents) addPiece(process *store.Process, piece wire.Piece) {
 // pointsByName gathers a probe's points for series of the whole run.
 type pointsByName map[string][]spec.Point
 
-func (p pointsByName) add(list []wire.SeriesPoints) {
-	for _, s := range list {
-		for i := range min(len(s.Steps), len(s.Values)) {
-			p[s.Name] = append(p[s.Name], spec.Point{Step: s.Steps[i], Value: spec.Float(s.Values[i])})
-		}
+func (p pointsByName) add(s wire.SeriesPoints) {
+	for i := range min(len(s.Steps), len(s.Values)) {
+		p[s.Name] = append(p[s.Name], spec.Point{Step: s.Steps[i], Value: spec.Float(s.Values[i])})
 	}
 }
 
@@ -147,7 +148,7 @@ func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int
 			return err
 		}
 	}
-	if len(c.curves.List)+len(c.probeSeries)+len(c.values)+len(c.probeValues)+len(c.warnings)+len(c.events)+len(c.failures) == 0 {
+	if !c.hasResults() {
 		return nil
 	}
 	_, err := tx.LiveAttempt(a.id)
@@ -158,6 +159,11 @@ func (c *contents) write(tx *store.Tx, segments *store.Segments, runLogQuota int
 		return err
 	}
 	return c.writeResults(tx, segments, runLogQuota)
+}
+
+func (c *contents) hasResults() bool {
+	points := len(c.curves.List) + len(c.probeSeries) + len(c.values) + len(c.probeValues)
+	return points+len(c.warnings)+len(c.events)+len(c.failures)+len(c.times.ends)+len(c.times.saves) > 0
 }
 
 func (c *contents) writeResults(tx *store.Tx, segments *store.Segments, runLogQuota int64) error {
@@ -176,6 +182,9 @@ func (c *contents) writeResults(tx *store.Tx, segments *store.Segments, runLogQu
 	}
 	if err := c.writeValues(tx, segments, runLogQuota); err != nil {
 		return err
+	}
+	if err := tx.AddStepTimes(a.id, c.times.ends, c.times.saves); err != nil {
+		return fmt.Errorf("store the times of steps: %w", err)
 	}
 	for _, events := range c.events {
 		if err := a.storeEvents(tx, events); err != nil {

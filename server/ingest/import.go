@@ -25,6 +25,7 @@ const (
 
 // Import stores a saved log as a run that has ended. A fault in the request or the log is a [spec.Invalid].
 func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) (described spec.Run, err error) {
+	// The request is checked as a spec would be. The command is a placeholder, which importedRun removes.
 	text, _ := json.Marshal(spec.Spec{Kind: spec.KindCommand, Command: spec.Command{Script: ":"},
 		Name: request.Name, Expect: request.Expect, MetricsPattern: request.MetricsPattern})
 	doc, err := spec.Parse(text)
@@ -34,15 +35,18 @@ func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) 
 	file, err := in.store.OpenBlob(ctx, request.Log)
 	if errors.Is(err, store.ErrNotFound) {
 		return described, spec.InvalidField("log", "names no blob; upload the file with POST /api/v1/blobs, and give its ref")
-	} else if err != nil {
+	}
+	if err != nil {
 		return described, err
 	}
 	log, artifact, err := readImport(file, &doc.Spec)
 	if problem, is := errors.AsType[*textfile.Problem](err); is {
 		return described, spec.InvalidField("log", "%s", problem.Error())
-	} else if err != nil {
+	}
+	if err != nil {
 		return described, err
-	} else if log.Empty() {
+	}
+	if log.Empty() {
 		return described, spec.InvalidField("log", "%s", verdict.NothingToRead)
 	}
 	run := importedRun(user, doc.Spec, log)
@@ -52,11 +56,13 @@ func (in *Ingest) Import(ctx context.Context, user string, request spec.Import) 
 		}
 		return tx.SaveArtifact(run.ID, spec.Artifact{Name: artifact, Size: file.Size(), Ref: request.Log, Attempt: 1}, 0, nil)
 	})
-	if err == nil && artifact == importedLog {
-		err = in.importText(ctx, run.ID, io.NewSectionReader(file, 0, file.Size()))
-	}
 	if err != nil {
 		return described, err
+	}
+	if artifact == importedLog {
+		if err := in.importText(ctx, run.ID, io.NewSectionReader(file, 0, file.Size())); err != nil {
+			return described, err
+		}
 	}
 	return store.Get(ctx, in.store, func(r store.Reader) (spec.Run, error) { return r.Describe(run) })
 }
@@ -79,7 +85,8 @@ func readImport(content *io.SectionReader, s *spec.Spec) (log *verdict.SavedLog,
 }
 
 func importedRun(user string, s spec.Spec, log *verdict.SavedLog) *store.Run {
-	s.Command, s.Launch = spec.Command{}, ""
+	s.Command = spec.Command{}
+	s.Launch = ""
 	if len(log.Sweeps) > 0 {
 		layout := verdict.LayoutOfLog(log.Sweeps)
 		s.Kind = spec.KindBench
@@ -109,11 +116,14 @@ func storeImport(tx *store.Tx, run *store.Run, log *verdict.SavedLog, labels map
 		return err
 	}
 	run.Checks = verdict.Judge(run.Spec.Expect, results)
-	run.State, run.Reason, run.EndedAt = spec.Succeeded, "imported from a saved log", &tx.Now
+	run.State = spec.Succeeded
+	run.Reason = "imported from a saved log"
+	run.EndedAt = &tx.Now
 	run.Cause = cmp.Or(log.Cause, verdict.FailedCheck(run.Checks))
 	if run.Cause != nil {
 		run.Cause.Attempt = 1
-		run.State, run.Reason = spec.Failed, verdict.Summarise(run.Cause)
+		run.State = spec.Failed
+		run.Reason = verdict.Summarise(run.Cause)
 	}
 	if log.Cause != nil {
 		run.Reason = log.Summary()

@@ -77,6 +77,14 @@ func (j *job) batch(b *batcher.Batcher, rank int, text string) wire.Batch {
 	return must(b.Cut())
 }
 
+func read[T any](j *job, query func(store.Reader) (T, error)) T {
+	return must(store.Get(j.Context(), j.db, query))
+}
+
+func (j *job) facts() []store.PendingFact {
+	return read(j, func(r store.Reader) ([]store.PendingFact, error) { return r.PendingFacts(j.attemptID, 10) })
+}
+
 func (j *job) wantLog(rank int, want string) {
 	j.Helper()
 	var got string
@@ -161,7 +169,7 @@ func TestABatchThatCannotBeReadFailsItsAttemptAndIsNotSentAgain(t *testing.T) {
 		if receipt := j.server().Batch(j.Context(), "n0", batch); receipt.Retry || receipt.Resume != nil {
 			j.Errorf("the receipt is %+v, want one that lets the node move on", receipt)
 		}
-		facts := must(store.Get(j.Context(), j.db, func(r store.Reader) ([]store.PendingFact, error) { return r.PendingFacts(j.attemptID, 10) }))
+		facts := j.facts()
 		if len(facts) != 1 || must(facts[0].Decode()).Failure == nil {
 			j.Errorf("the facts are %+v, want one failure", facts)
 		}
@@ -177,7 +185,7 @@ func TestRanksValuesPastTheQuotaKeepBothEndsAndWarn(t *testing.T) {
 		if got := j.loss(0); !strings.HasPrefix(got, "[{0 1} ") || !strings.HasSuffix(got, " {9 1}]") || strings.Contains(got, "{5 1}") {
 			j.Errorf("the rank's loss is %s, want its ends without its middle", got)
 		}
-		facts := must(store.Get(j.Context(), j.db, func(r store.Reader) ([]store.PendingFact, error) { return r.PendingFacts(j.attemptID, 10) }))
+		facts := j.facts()
 		if len(facts) == 0 || must(facts[0].Decode()).Warnings[0].Code != spec.CauseSeriesDropped {
 			j.Errorf("the facts are %+v, want a warning of dropped series", facts)
 		}

@@ -13,12 +13,16 @@ import (
 // KeepFile stores a file of one of an allocation's work folders.
 func (in *Ingest) KeepFile(ctx context.Context, attemptID, node string, folder int, name string, info wire.FileInfo, content io.Reader) error {
 	return in.storeFile(ctx, attemptID, node, spec.WorkdirFolder+name, content, func(tx *store.Tx, from origin, file spec.Artifact) error {
-		run, err := tx.Run(from.attempt.RunID)
-		if err != nil {
-			return err
-		}
-		return tx.SaveArtifact(run.ID, file, folder, &store.Kept{FileInfo: info, PerRank: run.Spec.HasFolderPerRank()})
+		return saveKept(tx, from, file, folder, info)
 	})
+}
+
+func saveKept(tx *store.Tx, from origin, file spec.Artifact, folder int, info wire.FileInfo) error {
+	run, err := tx.Run(from.attempt.RunID)
+	if err != nil {
+		return err
+	}
+	return tx.SaveArtifact(run.ID, file, folder, &store.Kept{FileInfo: info, PerRank: run.Spec.HasFolderPerRank()})
 }
 
 // EndKeeping passes an allocation's kept files on to later attempts. It refuses if the run has started again without them.
@@ -41,8 +45,11 @@ func (in *Ingest) EndKeeping(ctx context.Context, attemptID, node string, end wi
 				return err
 			}
 		}
-		// If the attempt ended without this node, the node's files replace no earlier ones.
+		// If the attempt ended without this node, the node's files replace only its snapshot.
 		if from.attempt.EndedAt != nil {
+			if err := tx.DropSnapshot(from.attempt, node); err != nil {
+				return err
+			}
 			return tx.SetAllocationKept(from.allocation)
 		}
 		for folder, names := range end.Replaced {

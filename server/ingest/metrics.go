@@ -21,7 +21,6 @@ const MaxSeriesPerBatch = 1000
 func (in *Ingest) Metrics(ctx context.Context, runID int64, series []spec.Series) error {
 	var ofQueued []spec.Cause
 	err := in.store.WriteOutput(ctx, runID, func(tx *store.Tx) error {
-		ofQueued = nil
 		run, err := tx.Run(runID)
 		if err != nil {
 			return err
@@ -52,6 +51,9 @@ func storePosted(tx *store.Tx, run *store.Run, series []spec.Series) ([]spec.Cau
 	}
 	if dropped != "" && !takesWarnings(run) {
 		return nil, spec.InvalidField("series", "%q would be past the limit of %d names in an attempt", dropped, runlog.MaxSeries)
+	}
+	if err := timePosted(tx, run, series); err != nil {
+		return nil, err
 	}
 	warnings, err := postedNonfinite(tx.Reader, run, series)
 	if err != nil {

@@ -26,7 +26,7 @@ const (
 	senderWindow = 2 * longestPause
 )
 
-// commitInterval is the least time between two commits of an attempt with so many nodes, if the first had so many series.
+// commitInterval is the least time between two commits of an attempt, given its nodes and the series that the first commit wrote.
 func commitInterval(nodes, series int) time.Duration {
 	forNodes := min(time.Duration(nodes-1)*intervalPerNode, longestInterval)
 	forSeries := time.Duration(min(series, runlog.MaxSeries)-freeSeries) * intervalPerSeries

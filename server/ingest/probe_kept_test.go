@@ -30,7 +30,7 @@ func (j *job) curve(name string, rank, attempt int) []spec.Point {
 
 func (j *job) warningCodes() map[string]bool {
 	codes := map[string]bool{}
-	for _, fact := range read(j, func(r store.Reader) ([]store.PendingFact, error) { return r.PendingFacts(j.attemptID, 10) }) {
+	for _, fact := range j.facts() {
 		codes[must(fact.Decode()).Warnings[0].Code] = true
 	}
 	return codes

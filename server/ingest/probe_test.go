@@ -38,10 +38,6 @@ func summaryAt(step int64) []byte {
 	return must(wire.Pack(wire.NodeSummary{Ranks: []wire.RankReport{{Step: step}}}))
 }
 
-func read[T any](j *job, query func(store.Reader) (T, error)) T {
-	return must(store.Get(j.Context(), j.db, query))
-}
-
 func (j *job) summaries() store.Summaries {
 	return read(j, func(r store.Reader) (store.Summaries, error) { return r.Summaries(j.attemptID, time.Now()) })
 }

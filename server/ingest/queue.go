@@ -46,7 +46,8 @@ func (in *Ingest) enqueue(d *delivery) bool {
 // drain commits an attempt's batches, one group after another.
 func (in *Ingest) drain(attemptID string, q *queue) {
 	a := in.recall(attemptID)
-	for backlog := false; !in.closeIfEmpty(attemptID, q); {
+	backlog := false
+	for !in.closeIfEmpty(attemptID, q) {
 		if !backlog {
 			a.awaitInterval(q.urgent)
 		}

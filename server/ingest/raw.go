@@ -80,7 +80,7 @@ func (r *Raw) storePatiently(ctx context.Context, attemptID string, entries []wi
 			return stored, nil
 		}
 		r.allocations.Remove(attemptID) // Its parser may be ahead of the store.
-		if errors.Is(err, errNotStored) || store.MayPass(err) {
+		if errors.Is(err, errNotStored) || store.IsTransient(err) {
 			return nil, err
 		}
 		if ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) {

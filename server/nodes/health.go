@@ -141,7 +141,7 @@ func (*Registry) TakeOutOfService(tx *store.Tx, name string, cause spec.Cause) e
 	return drainAutomatically(tx, node, finding)
 }
 
-// Suspect notes in a node's history what a run found. If the run asks for a drain, it also withholds any broken GPU.
+// Suspect notes what a run found of a node. If the run asks for a drain, it also withholds any broken GPU.
 func (*Registry) Suspect(tx *store.Tx, suspicion lifecycle.Suspicion) error {
 	node, err := tx.Node(suspicion.Node)
 	if err != nil {
@@ -150,6 +150,13 @@ func (*Registry) Suspect(tx *store.Tx, suspicion lifecycle.Suspicion) error {
 	finding := suspicion.Finding
 	if err := noteFinding(tx, node.Name, spec.NodeEventFinding, finding); err != nil {
 		return err
+	}
+	// A drill hides no earlier finding.
+	if suspicion.Diagnosed != nil && (node.Diagnosed == nil || !suspicion.Diagnosed.Drill) {
+		node.Diagnosed = suspicion.Diagnosed
+		if err := tx.SaveNode(node); err != nil {
+			return err
+		}
 	}
 	if !suspicion.Drain {
 		return nil

@@ -50,16 +50,44 @@ func (r *Registry) Register(ctx context.Context, hello wire.Hello) error {
 		}
 		node := &store.Node{
 			Name: hello.Name, WorkerID: hello.WorkerID, Version: hello.Version, Revision: hello.Revision, Address: hello.Address,
-			Device: hello.Device, Slots: hello.Slots, Devices: hello.Devices, Labels: hello.Labels,
+			Device: hello.Device, Slots: hello.Slots, Offered: offeredIn(hello), Devices: hello.Devices, Labels: hello.Labels,
 			Health: hello.Health, Withheld: hello.Withheld, HeldBytes: hello.HeldBytes,
 			Server: r.server, Connected: true, ConnectedAt: tx.Now, LastSeen: tx.Now,
-			DrainReason: known.DrainReason, Faults: known.Faults, RefusedDrains: known.RefusedDrains,
+			DrainReason: known.DrainReason, Faults: known.Faults, RefusedDrains: known.RefusedDrains, Test: known.Test,
+			Diagnosed: known.Diagnosed, Resumed: known.Resumed,
+		}
+		if err := recordReturn(tx, known); err != nil {
+			return err
 		}
 		if err := r.save(tx, node, known.Health); err != nil {
 			return err
 		}
 		return retryDrains(tx)
 	})
+}
+
+// recordReturn adds to the history of a node that was lost that its worker is back.
+func recordReturn(tx *store.Tx, known *store.Node) error {
+	if known.LostReason == "" {
+		return nil
+	}
+	text := fmt.Sprintf("its worker is back after %v", silenceOf(known, tx.Now))
+	if known.DrainReason != "" {
+		text += ", and it stays drained"
+	}
+	return tx.AddNodeEvent(known.Name, spec.NodeEvent{Type: spec.NodeEventReturned, Text: text})
+}
+
+func silenceOf(node *store.Node, now store.Time) spec.Duration {
+	return spec.Duration(now.Time().Sub(node.LastSeen.Time()).Round(time.Second))
+}
+
+// offeredIn is zero unless the worker states both cores and memory, and can keep runs to them.
+func offeredIn(hello wire.Hello) spec.Resources {
+	if hello.Revision < wire.RevisionResources || hello.Resources.CPUs == 0 || hello.Resources.Memory == 0 {
+		return spec.Resources{}
+	}
+	return hello.Resources
 }
 
 // checkNameIsFree refuses a worker while another one has its node's name, or may come back to it.
@@ -69,7 +97,7 @@ func (r *Registry) checkNameIsFree(known *store.Node, workerID string) error {
 		return nil
 	case known.Connected && known.Server != r.server:
 		return NameTaken(fmt.Sprintf("another worker is connected as %s, from %s; give this one its own --name", known.Name, known.Address))
-	case len(known.Held) > 0 && known.LostReason == "" && known.Server != "":
+	case known.InUse() && known.LostReason == "" && known.Server != "":
 		return NameTaken(fmt.Sprintf("another worker, from %s, has runs as %s and may come back; give this one its own --name, or wait until that node is lost", known.Address, known.Name))
 	}
 	return nil
@@ -78,7 +106,7 @@ func (r *Registry) checkNameIsFree(known *store.Node, workerID string) error {
 // Disconnect records that a node's worker, last heard at the given time, is out
 // of touch, unless it has reached another server. Its runs go on, and it is given no new ones.
 func (r *Registry) Disconnect(ctx context.Context, name string, heard store.Time) error {
-	_, err := r.change(ctx, name, func(node *store.Node) {
+	err := r.change(ctx, name, func(node *store.Node) {
 		if node.Server == r.server {
 			node.Connected = false
 			node.LastSeen = heard
@@ -92,69 +120,24 @@ func (r *Registry) Disconnect(ctx context.Context, name string, heard store.Time
 
 // SetCondition records what a node's worker now finds wrong.
 func (r *Registry) SetCondition(ctx context.Context, name string, condition wire.Condition) error {
-	_, err := r.change(ctx, name, func(node *store.Node) {
+	return r.change(ctx, name, func(node *store.Node) {
 		node.Health = condition.Health
 		node.Withheld = condition.Withheld
 		node.HeldBytes = condition.HeldBytes
 	})
-	return err
 }
 
-// Drain keeps new runs off a node, for the given reason. Those on it finish.
-func (r *Registry) Drain(ctx context.Context, name, reason string) (spec.Node, error) {
-	return r.change(ctx, name, func(node *store.Node) {
-		node.DrainReason = reason
-		node.RefusedDrains = nil
-	})
-}
-
-// Resume undoes Drain, and offers the node's GPUs again, except those with a fault that still stands.
-func (r *Registry) Resume(ctx context.Context, name string) (spec.Node, error) {
-	return r.change(ctx, name, func(node *store.Node) {
-		node.DrainReason = ""
-		node.RefusedDrains = nil
-		node.Faults = nil
-	})
-}
-
-func (r *Registry) change(ctx context.Context, name string, change func(*store.Node)) (described spec.Node, err error) {
-	err = r.store.Write(ctx, func(tx *store.Tx) error {
+// change applies a worker's report to its node.
+func (r *Registry) change(ctx context.Context, name string, change func(*store.Node)) error {
+	return r.store.Write(ctx, func(tx *store.Tx) error {
 		node, err := tx.Node(name)
 		if err != nil {
 			return err
 		}
-		before := *node
+		before := node.Health
 		change(node)
-		if err := recordServiceChange(tx, &before, node); err != nil {
-			return err
-		}
-		if err := r.save(tx, node, before.Health); err != nil {
-			return err
-		}
-		described = node.Describe()
-		if before.DrainReason != "" && node.DrainReason == "" {
-			return retryDrains(tx)
-		}
-		return nil
+		return r.save(tx, node, before)
 	})
-	return described, err
-}
-
-// recordServiceChange adds a drain or a resumption to the node's history.
-func recordServiceChange(tx *store.Tx, before, node *store.Node) error {
-	switch {
-	case before.DrainReason == "" && node.DrainReason != "":
-		return recordDrain(tx, node, "")
-	case isOutOfService(before) && !isOutOfService(node):
-		tx.Wake(store.AssignmentTopic(node.Name))
-		return tx.AddNodeEvent(node.Name, spec.NodeEvent{Type: spec.NodeEventResumed, Text: "it takes runs again"})
-	}
-	return nil
-}
-
-// isOutOfService reports whether a node is drained, or would be if the breaker allowed it.
-func isOutOfService(node *store.Node) bool {
-	return node.DrainReason != "" || len(node.RefusedDrains) > 0
 }
 
 // Remove forgets a lost node, and whatever may still run on it.
@@ -182,19 +165,21 @@ func (r *Registry) LoseAbsentNodes(ctx context.Context, before store.Time) error
 		if err != nil {
 			return err
 		}
-		for _, node := range absent {
-			r.log.Warn("node lost", "node", node.Name)
-			if err := lose(tx, &node); err != nil {
+		for i := range absent {
+			r.log.Warn("node lost", "node", absent[i].Name)
+			if err := lose(tx, &absent[i]); err != nil {
 				return err
 			}
+		}
+		if err := announceLost(tx, absent); err != nil {
+			return err
 		}
 		return retryDrains(tx)
 	})
 }
 
 func lose(tx *store.Tx, node *store.Node) error {
-	silence := tx.Now.Time().Sub(node.LastSeen.Time()).Round(time.Second)
-	node.LostReason = fmt.Sprintf("no word from its worker for %v", spec.Duration(silence))
+	node.LostReason = fmt.Sprintf("no word from its worker for %v", silenceOf(node, tx.Now))
 	if err := tx.SaveNode(node); err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func TestARefusedDrainHappensAsSoonAsTheBreakerHasRoom(t *testing.T) {
 		join(t, r, "e")
 		want("after a fifth joined", "c", true)
 		want("after a fifth joined", "d", false)
-		must(r.Resume(t.Context(), "a"))
+		must(r.Resume(t.Context(), "a", "ada"))
 		want("after another was resumed", "d", true)
 	})
 }

@@ -25,6 +25,8 @@ type Member struct {
 	Log   *slog.Logger
 	// Heard is when this server last heard from any worker.
 	Heard func() store.Time
+	// Contact is how the others reach this server, as [store.Server] has it.
+	Contact func() (address, certificate string)
 	// Forgotten is called when the others had given this server up, and with it its workers' connections.
 	Forgotten func()
 	// Lead does the leader's work until its context ends. Its writes must check [store.Tx.CheckLeader].
@@ -39,6 +41,7 @@ func (m *Member) Leads() bool { return m.leads.Load() }
 // Join ends what an earlier process of this server left, and reports whether it is the only one alive.
 // exclusive says that the database can have no other server, so no lease is waited for.
 func (m *Member) Join(ctx context.Context, exclusive bool) (alone bool, err error) {
+	address, certificate := m.Contact()
 	err = m.Store.Write(ctx, func(tx *store.Tx) error {
 		servers, err := tx.Servers()
 		if err != nil {
@@ -55,7 +58,7 @@ func (m *Member) Join(ctx context.Context, exclusive bool) (alone bool, err erro
 				return err
 			}
 		}
-		return tx.SaveServer(store.Server{ID: m.ID, Leads: alone, ExpiresAt: tx.Now.Add(lease)})
+		return tx.SaveServer(store.Server{ID: m.ID, Leads: alone, ExpiresAt: tx.Now.Add(lease), Address: address, Certificate: certificate})
 	})
 	if err != nil {
 		return false, err
@@ -114,6 +117,7 @@ func (m *Member) lead(ctx context.Context) (resign func()) {
 func (m *Member) renew(ctx context.Context, dropExpired bool) error {
 	known := false
 	leads := true
+	address, certificate := m.Contact()
 	err := m.Store.Write(ctx, func(tx *store.Tx) error {
 		servers, err := tx.Servers()
 		if err != nil {
@@ -131,7 +135,7 @@ func (m *Member) renew(ctx context.Context, dropExpired bool) error {
 				leads = false
 			}
 		}
-		return tx.SaveServer(store.Server{ID: m.ID, Leads: leads, HeardAt: m.Heard(), ExpiresAt: tx.Now.Add(lease)})
+		return tx.SaveServer(store.Server{ID: m.ID, Leads: leads, HeardAt: m.Heard(), ExpiresAt: tx.Now.Add(lease), Address: address, Certificate: certificate})
 	})
 	if err != nil {
 		return err

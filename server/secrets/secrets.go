@@ -2,13 +2,11 @@
 package secrets
 
 import (
-	"cmp"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,8 +17,9 @@ import (
 
 // Vault is the secrets of all users, under one key that the database does not hold.
 type Vault struct {
-	store *store.Store
-	aead  cipher.AEAD
+	store  *store.Store
+	aead   cipher.AEAD
+	refKey [sha256.Size]byte // of the hash that names a submitter's environment
 }
 
 // New takes a key of any length, which should be random.
@@ -31,11 +30,24 @@ func New(s *store.Store, key string) (*Vault, error) {
 		return nil, err
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &Vault{s, aead}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Vault{store: s, aead: aead, refKey: sha256.Sum256([]byte("submit_env\x00" + key))}, nil
 }
 
 // binding ties a sealed value to its row, so that it opens under no other user or name.
 func binding(user, name string) []byte { return []byte(user + "\x00" + name) }
+
+// Seal encrypts a value of a user's.
+func (v *Vault) Seal(user, name string, value []byte) []byte {
+	return v.aead.Seal(nil, nil, value, binding(user, name))
+}
+
+// Unseal fails for a value that was sealed under another key, user or name.
+func (v *Vault) Unseal(user, name string, sealed []byte) ([]byte, error) {
+	return v.aead.Open(nil, nil, sealed, binding(user, name))
+}
 
 // Set stores one of a user's secrets.
 func (v *Vault) Set(ctx context.Context, user, name, value string) (spec.Secret, error) {
@@ -45,9 +57,15 @@ func (v *Vault) Set(ctx context.Context, user, name, value string) (spec.Secret,
 	case strings.ContainsRune(value, 0):
 		return spec.Secret{}, spec.InvalidField("value", "holds a NUL, which no variable can; encode it, as with base64")
 	}
-	secret := &store.Secret{UserName: user, Name: name, Sealed: v.aead.Seal(nil, nil, []byte(value), binding(user, name))}
-	err := v.store.Write(ctx, func(tx *store.Tx) error { return tx.SaveSecret(secret) })
-	return spec.Secret{Name: name, UpdatedAt: secret.UpdatedAt.Time()}, err
+	secret := &store.Secret{UserName: user, Name: name, Sealed: v.Seal(user, name, []byte(value))}
+	if err := v.store.Write(ctx, func(tx *store.Tx) error { return tx.SaveSecret(secret) }); err != nil {
+		return spec.Secret{}, err
+	}
+	stored := spec.Secret{Name: name, UpdatedAt: secret.UpdatedAt.Time()}
+	if isOrdinary(value) {
+		stored.Warning = "The value of " + name + " could be an ordinary word or number, so it is masked only in runs that use it, and not in a name that you give a run."
+	}
+	return stored, nil
 }
 
 // open leaves out the secrets that were stored under another key.
@@ -58,7 +76,7 @@ func (v *Vault) open(ctx context.Context, user string) (map[string]string, error
 	}
 	values := map[string]string{}
 	for _, secret := range stored {
-		if value, err := v.aead.Open(nil, nil, secret.Sealed, binding(user, secret.Name)); err == nil {
+		if value, err := v.Unseal(user, secret.Name, secret.Sealed); err == nil {
 			values[secret.Name] = string(value)
 		}
 	}
@@ -71,28 +89,42 @@ func (v *Vault) Conceal(ctx context.Context, user string, doc *spec.Document) er
 	if err != nil {
 		return err
 	}
+	var missing spec.Invalid
 	for i, name := range doc.Spec.Secrets {
 		if values[name] == "" {
-			return doc.Errorf(fmt.Sprintf("secrets[%d]", i), "%s has no secret %s that this server's key opens; store it with `ringside secret set %[2]s`", user, name)
+			missing = append(missing, doc.Fault(fmt.Sprintf("secrets[%d]", i), "%s has no secret %s that this server's key opens; store it with `ringside secret set %[2]s`", user, name))
 		}
+	}
+	if name := doc.Spec.ImageLogin; name != "" && values[name] == "" {
+		missing = append(missing, doc.Fault("image_login", "%s has no secret of that name; store USER:PASSWORD with `ringside secret set NAME`, and give the name here", user))
+	}
+	if len(missing) > 0 {
+		return missing
 	}
 	if len(values) == 0 {
 		return nil
 	}
-	// The longest value goes first, since a shorter one may be a part of it.
-	longestFirst := func(a, b string) int { return cmp.Or(len(values[b])-len(values[a]), cmp.Compare(a, b)) }
-	var pairs []string
-	for _, name := range slices.SortedFunc(maps.Keys(values), longestFirst) {
-		mask := spec.SecretMask(name)
-		pairs = append(pairs, mask, mask) // a mask that is there already stays whole
-		pairs = append(pairs, values[name], mask)
-	}
-	doc.Spec.Rewrite(strings.NewReplacer(pairs...).Replace)
+	maskSpec(&doc.Spec, values)
 	return doc.CheckSize() // a mask may be longer than its value
 }
 
-// Reveal gives an allocation the secrets that its spec asks for or mentions. Its worker fails it if one is missing.
-func (v *Vault) Reveal(ctx context.Context, allocation *wire.Allocation) error {
+// ConcealUpdate masks the user's secrets in the tags and notes of an update.
+func (v *Vault) ConcealUpdate(ctx context.Context, user string, update *spec.RunUpdate) error {
+	values, err := v.open(ctx, user)
+	if err != nil {
+		return err
+	}
+	update.Rewrite(masking(values, nil))
+	return nil
+}
+
+// Reveal gives an allocation its submitter's environment, and the secrets that its spec asks for or mentions. Its worker fails it if one is missing.
+func (v *Vault) Reveal(ctx context.Context, allocation *wire.Allocation) (err error) {
+	v.revealLaunches(allocation)
+	allocation.SubmitEnv, err = v.SubmitEnv(ctx, allocation.User, allocation.Spec.SubmitEnv)
+	if err != nil {
+		return err
+	}
 	mentioned := allocation.Spec.MentionedSecrets()
 	if len(allocation.Spec.Secrets)+len(mentioned) == 0 {
 		return nil

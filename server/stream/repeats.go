@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"math"
 	"slices"
 
 	"ringside/spec"
+	"ringside/store/series"
 )
 
 // Ranks take curves over from each other at the start of a run, so a connection watches only its first frames and points.
@@ -95,7 +95,7 @@ func (r *repeats) cut(s *spec.Series) {
 	ahead := c.sent[c.stored:]
 	overlap := min(len(ahead), len(s.Points))
 	switch {
-	case !slices.EqualFunc(ahead[:overlap], s.Points[:overlap], samePoint):
+	case !slices.EqualFunc(ahead[:overlap], s.Points[:overlap], series.SamePoint):
 		s.Replaces = true
 		s.Points = slices.Concat(c.sent[:c.stored], s.Points)
 		c.sent = nil
@@ -108,8 +108,4 @@ func (r *repeats) cut(s *spec.Series) {
 	c.sent = append(c.sent, s.Points...)
 	c.stored += len(s.Points)
 	r.points += len(s.Points)
-}
-
-func samePoint(a, b spec.Point) bool {
-	return a.Step == b.Step && math.Float64bits(float64(a.Value)) == math.Float64bits(float64(b.Value))
 }

@@ -1,110 +1,66 @@
-// Package webhook delivers the store's events to an operator's URL, signed, and at least once.
+// Package webhook delivers the store's events to the server's webhook and to users' own:
+// signed, in order for each receiver, and at least once.
 package webhook
 
 import (
-	"bytes"
-	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
+	"slices"
+	"strings"
 	"time"
 
+	"ringside/server/secrets"
 	"ringside/spec"
 	"ringside/store"
 )
 
-const (
-	timeout     = 10 * time.Second
-	firstPause  = time.Second
-	lastPause   = 10 * time.Minute
-	giveUpAfter = 24 * time.Hour
-)
-
-// Sender posts to one URL.
-type Sender struct {
+// Options is what an operator chooses.
+type Options struct {
+	// URL is the server's own webhook, or empty. Secret signs what it is sent.
 	URL, Secret string
-	Store       *store.Store
-	Log         *slog.Logger
+	// Events is the types that the server's webhook gets. Empty means all.
+	Events []string
+	// Hosts is where users' webhooks may point.
+	Hosts Hosts
 }
 
-// Run delivers events until ctx ends. Only the leader runs it.
-func (s *Sender) Run(ctx context.Context) {
-	changed, stop := s.Store.Watch(store.EventTopic)
-	defer stop()
-	client := &http.Client{Timeout: timeout, Transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	defer client.CloseIdleConnections()
-	for ctx.Err() == nil {
-		wait, err := s.deliverNext(ctx, client)
-		if err != nil {
-			wait = firstPause // the database is away, which is logged elsewhere
-		}
-		select {
-		case <-changed:
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
-	}
+// Clock is the time that retries go by.
+type Clock interface {
+	Now() time.Time
+	After(time.Duration) <-chan time.Time
 }
 
-// deliverNext returns how long until another event may be due.
-func (s *Sender) deliverNext(ctx context.Context, client *http.Client) (time.Duration, error) {
-	event, err := store.Get(ctx, s.Store, store.Reader.NextEvent)
-	if errors.Is(err, store.ErrNotFound) {
-		return time.Hour, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	if wait := event.NextAt.Time().Sub(s.Store.Now().Time()); wait > 0 {
-		return wait, nil
-	}
-	failure := s.post(ctx, client, event.Body)
-	return 0, s.Store.Write(ctx, func(tx *store.Tx) error {
-		again := failure != nil && tx.Now.Time().Sub(event.Body.At) < giveUpAfter
-		if failure != nil {
-			s.Log.Warn("the webhook was not delivered", "event", event.Body.Type, "again", again, "error", failure)
-		}
-		if !again {
-			return tx.DeleteEvent(event)
-		}
-		pause := min(firstPause<<min(event.Tries, 16), lastPause)
-		event.NextAt = tx.Now.Add(pause)
-		event.Tries++
-		return tx.DelayEvent(event)
-	})
+// Service keeps users' webhooks, and sends events. Any server may call its methods, but only the leader calls Run.
+type Service struct {
+	options   Options
+	store     *store.Store
+	vault     *secrets.Vault
+	clock     Clock
+	log       *slog.Logger
+	transport *http.Transport
 }
 
-func (s *Sender) post(ctx context.Context, client *http.Client, event spec.Event) error {
-	body, err := json.Marshal(event)
-	if err != nil {
-		return err
+// New has the store queue events from now on, if any webhook can exist.
+func New(db *store.Store, vault *secrets.Vault, options Options, clock Clock, log *slog.Logger) *Service {
+	audience := store.Audience{Users: len(options.Hosts) > 0}
+	if options.URL != "" {
+		audience.ServerEvents = options.Events
+		if len(options.Events) == 0 {
+			audience.ServerEvents = spec.ServerEvents()
+		}
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, bytes.NewReader(body))
-	if err != nil {
-		return err
+	db.KeepEvents(audience)
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: 64 << 10}
+	return &Service{options: options, store: db, vault: vault, clock: clock, log: log, transport: transport}
+}
+
+// PickEvents returns the chosen types of event in the order of known, and refuses any that is not among them.
+func PickEvents(chosen, known []string) ([]string, error) {
+	for _, event := range chosen {
+		if !slices.Contains(known, event) {
+			return nil, fmt.Errorf("has %.40q, which is not one of %s", event, strings.Join(known, ", "))
+		}
 	}
-	stamp := fmt.Sprint(time.Now().Unix())
-	signature := hmac.New(sha256.New, []byte(s.Secret))
-	fmt.Fprintf(signature, "%s.%s", stamp, body)
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Ringside-Timestamp", stamp)
-	request.Header.Set("Ringside-Signature", fmt.Sprintf("sha256=%x", signature.Sum(nil)))
-	response, err := client.Do(request)
-	if failed, is := errors.AsType[*url.Error](err); is {
-		return failed.Err // the URL itself is often a secret
-	}
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered %s", response.Status)
-	}
-	return nil
+	return slices.DeleteFunc(slices.Clone(known), func(event string) bool { return !slices.Contains(chosen, event) }), nil
 }

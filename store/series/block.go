@@ -60,7 +60,8 @@ func Decode(data []byte) (Block, error) {
 		if n <= 0 || m <= 0 {
 			return nil, errCorrupt
 		}
-		data, seq = data[n+m:], seq+int64(seqDelta)
+		data = data[n+m:]
+		seq += int64(seqDelta)
 		first := len(points)
 		for range count {
 			stepDelta, n := binary.Varint(data)
@@ -93,7 +94,8 @@ func (b Block) Summarise() Summary {
 	SortByStep(points)
 	last := len(points) - 1
 	keep := make([]bool, len(points))
-	keep[0], keep[last] = true, true
+	keep[0] = true
+	keep[last] = true
 	keepExtremes(points, keep)
 	return Summary{
 		MinStep: points[0].Step, MaxStep: points[last].Step, Points: len(points), Nonfinite: countNonfinite(points),

@@ -23,16 +23,12 @@ func drawPoints(t *rapid.T) []spec.Point {
 	return points
 }
 
-func same(a, b spec.Point) bool {
-	return a.Step == b.Step && math.Float64bits(float64(a.Value)) == math.Float64bits(float64(b.Value))
-}
-
 func TestABlockDecodesToWhatWasEncodedAndACutOneDoesNot(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		block := Block{{Seq: 3, Points: drawPoints(t)}, {Seq: 70000, Points: drawPoints(t)}}
 		data := block.Encode()
 		got, err := Decode(data)
-		if err != nil || !slices.EqualFunc(got, block, func(a, b Batch) bool { return a.Seq == b.Seq && slices.EqualFunc(a.Points, b.Points, same) }) {
+		if err != nil || !slices.EqualFunc(got, block, func(a, b Batch) bool { return a.Seq == b.Seq && slices.EqualFunc(a.Points, b.Points, SamePoint) }) {
 			t.Fatalf("decoded %v: %v", got, err)
 		}
 		if _, err := Decode(data[:len(data)-rapid.IntRange(1, 8).Draw(t, "cut")]); err == nil {
@@ -45,7 +41,7 @@ func TestThinningKeepsTheEndsTheExtremesAndEveryNaN(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		points, limit := drawPoints(t), rapid.IntRange(12, 100).Draw(t, "limit")
 		thin := Thin(points, limit)
-		if len(thin) > limit || !same(thin[0], points[0]) || !same(thin[len(thin)-1], points[len(points)-1]) || countNonfinite(thin) != countNonfinite(points) {
+		if len(thin) > limit || !SamePoint(thin[0], points[0]) || !SamePoint(thin[len(thin)-1], points[len(points)-1]) || countNonfinite(thin) != countNonfinite(points) {
 			t.Fatalf("thinned to %v", thin)
 		}
 		for _, p := range points {

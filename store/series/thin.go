@@ -2,6 +2,7 @@ package series
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"ringside/spec"
@@ -15,6 +16,22 @@ func SortByStep(points []spec.Point) {
 	}
 }
 
+// SamePoint compares values by their bits, so that a NaN equals itself.
+func SamePoint(a, b spec.Point) bool {
+	return a.Step == b.Step && math.Float64bits(float64(a.Value)) == math.Float64bits(float64(b.Value))
+}
+
+// LastOfEachStep drops, in place, the values that a later one of the same step has replaced. The points are in step order.
+func LastOfEachStep(points []spec.Point) []spec.Point {
+	last := points[:0]
+	for i, p := range points {
+		if i == len(points)-1 || points[i+1].Step != p.Step {
+			last = append(last, p)
+		}
+	}
+	return last
+}
+
 // Thin picks at most limit of the points, which are in step order. It keeps the
 // first and the last, and splits the steps into equal buckets, from each of
 // which it keeps the least and the greatest value. It keeps every point that is
@@ -24,28 +41,26 @@ func Thin(points []spec.Point, limit int) []spec.Point {
 		return points
 	}
 	keep := make([]bool, len(points))
-	keep[len(points)-1], keep[0] = true, limit > 1
+	keep[len(points)-1] = true
+	keep[0] = limit > 1
 	room := max(limit-2, 0)
 
 	nonfinite := countNonfinite(points)
-	keepAll, buckets := nonfinite <= room/3, room/3
+	keepAll := nonfinite <= room/3
+	buckets := room / 3
 	if keepAll {
 		buckets = (room - nonfinite) / 2
 	}
-	first, span := points[0].Step, float64(points[len(points)-1].Step-points[0].Step)+1
+	first := points[0].Step
+	span := float64(points[len(points)-1].Step-first) + 1
 	bucketOf := func(p spec.Point) int { return min(int(float64(p.Step-first)/span*float64(buckets)), buckets-1) }
 	for start := 0; start < len(points) && buckets > 0; {
 		size, _ := slices.BinarySearchFunc(points[start:], bucketOf(points[start])+1,
 			func(p spec.Point, bucket int) int { return cmp.Compare(bucketOf(p), bucket) })
 		end := start + size
 		keepExtremes(points[start:end], keep[start:end])
-		for i := start; i < end && nonfinite > 0; i++ {
-			if !points[i].Value.IsFinite() {
-				keep[i] = true
-				if !keepAll {
-					break
-				}
-			}
+		if nonfinite > 0 {
+			keepNonfinite(points[start:end], keep[start:end], keepAll)
 		}
 		start = end
 	}
@@ -67,7 +82,21 @@ func keepExtremes(points []spec.Point, keep []bool) {
 		}
 	}
 	if least >= 0 {
-		keep[least], keep[greatest] = true, true
+		keep[least] = true
+		keep[greatest] = true
+	}
+}
+
+// keepNonfinite marks all the values that are not finite, or only the first.
+func keepNonfinite(points []spec.Point, keep []bool, all bool) {
+	for i, p := range points {
+		if p.Value.IsFinite() {
+			continue
+		}
+		keep[i] = true
+		if !all {
+			return
+		}
 	}
 }
 

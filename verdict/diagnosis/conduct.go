@@ -87,10 +87,11 @@ func (d *diagnosis) testBasics() error {
 	if err := d.runRounds(d.network, TestBasic); err != nil {
 		return err
 	}
-	for ; d.rounds < d.network.surveyRounds+retestRounds && d.judgeDevices().anySlow(); d.rounds++ {
+	for d.rounds < d.network.surveyRounds+retestRounds && d.judgeDevices().anySlow() {
 		if err := d.run(TestBasic); err != nil {
 			return err
 		}
+		d.rounds++
 	}
 	return nil
 }
@@ -100,8 +101,11 @@ func (d *diagnosis) testCopies() error {
 	if d.Preflight {
 		return nil
 	}
-	if err := d.run(TestCopies); err != nil || !d.judgeCopies().anySlow() {
+	if err := d.run(TestCopies); err != nil {
 		return err
+	}
+	if !d.judgeCopies().anySlow() {
+		return nil
 	}
 	return d.run(TestCopies)
 }
@@ -146,8 +150,8 @@ func (d *diagnosis) testNetwork() error {
 }
 
 // runRounds runs all rounds of a path test. All ranks of a pair take part.
-func (d *diagnosis) runRounds(q *pathTest, test Test) error {
-	for round, more := q.next(); more; round, more = q.next() {
+func (d *diagnosis) runRounds(pt *pathTest, test Test) error {
+	for round, more := pt.next(); more; round, more = pt.next() {
 		if len(round.Pairs) == 0 && test != TestBasic {
 			continue
 		}
@@ -157,7 +161,7 @@ func (d *diagnosis) runRounds(q *pathTest, test Test) error {
 			return err
 		}
 		for _, pair := range round.Pairs {
-			q.add(pair, agreed(slices.Concat(reports[pair[0]], reports[pair[1]])...))
+			pt.add(pair, agreed(slices.Concat(reports[pair[0]], reports[pair[1]])...))
 		}
 	}
 	return nil

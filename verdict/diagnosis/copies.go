@@ -64,7 +64,8 @@ func (n *node) blameCopies(failed map[[2]int]Fault) (found []nodeFault) {
 	}
 	blamed := map[int]bool{}
 	for _, c := range n.copies {
-		f, rank := failed[c.ends()], max(c.From, c.To)
+		f := failed[c.ends()]
+		rank := max(c.From, c.To) // the end that is a GPU, since Host is negative
 		if f.Failed() && c.withHost() && !blamed[rank] {
 			blamed[rank] = true
 			found = append(found, n.inDevice(rank, f))

@@ -50,8 +50,18 @@ type deviceBaselines struct {
 }
 
 func (f *fleet) deviceBaselines() *deviceBaselines {
-	like := &deviceBaselines{weights: map[string]majority{}, products: map[string]majority{}, gflops: newTypicalValues(0.5), tflops: newTypicalValues(0.5),
-		soaked: newTypicalValues(0.5), pcieWidth: newTypicalValues(0.5), nvlinks: newTypicalValues(0.5), heat: newTypicalValues(0.5), linked: map[valueKey]int{}, positions: map[valueKey]int{}}
+	like := &deviceBaselines{
+		weights:   map[string]majority{},
+		products:  map[string]majority{},
+		gflops:    newTypicalValues(median),
+		tflops:    newTypicalValues(median),
+		soaked:    newTypicalValues(median),
+		pcieWidth: newTypicalValues(median),
+		nvlinks:   newTypicalValues(median),
+		heat:      newTypicalValues(median),
+		linked:    map[valueKey]int{},
+		positions: map[valueKey]int{},
+	}
 	weights, products := map[string][]uint64{}, map[string][]uint64{}
 	for _, n := range f.nodes {
 		for rank, d := range n.devices {
@@ -86,11 +96,13 @@ func (f *fleet) deviceBaselines() *deviceBaselines {
 
 // judgeDevices compares each device with the others of its model.
 func (f *fleet) judgeDevices() faultsByNode {
-	like, all := f.deviceBaselines(), faultsByNode{}
+	like := f.deviceBaselines()
+	all := faultsByNode{}
 	for i := range f.nodes {
 		n := &f.nodes[i]
 		first := n.devices[0].Fault
-		if n.Ranks > 1 && first.Failed() && !slices.ContainsFunc(n.devices, func(d device) bool { return d.Fault.Detail != first.Detail }) {
+		allAlike := !slices.ContainsFunc(n.devices, func(d device) bool { return d.Fault.Detail != first.Detail })
+		if n.Ranks > 1 && first.Failed() && allAlike { // Then it is the node's fault, and not one device's.
 			all.add(i, nodeFault{Fault: first})
 			continue
 		}
@@ -133,7 +145,8 @@ func (like *deviceBaselines) judge(n *node, rank int) []Fault {
 
 // shouldHaveNVLink allows for a card with no bridge beside two that have one, and for a driver that gave no answer.
 func (like *deviceBaselines) shouldHaveNVLink(n *node, rank int) bool {
-	gpu, position := n.devices[rank].gpu, valueKey{n.class, n.position(rank)}
+	gpu := n.devices[rank].gpu
+	position := valueKey{n.class, n.position(rank)}
 	if gpu.PCIeMaxWidth == 0 {
 		return gpu.NVLinksUp > 0
 	}

@@ -23,7 +23,7 @@ type node struct {
 
 	devices []device
 	copies  []Copy // the best of each
-	fault   Fault  // the first among its GPUs
+	fault   Fault  // the first that involves its GPUs without singling one out
 }
 
 type device struct {
@@ -44,7 +44,7 @@ func newFleet(descriptions []Node) *fleet {
 func (n *node) record(reports []Report) {
 	for rank, report := range reports {
 		d := &n.devices[rank]
-		d.compute(report.Computation)
+		d.record(report.Computation)
 		if report.GPU != nil {
 			d.gpu = *report.GPU
 		}
@@ -59,7 +59,8 @@ func (n *node) record(reports []Report) {
 	}
 }
 
-func (d *device) compute(c Computation) {
+// record keeps the first fault and the best speeds. A repeat that gives other bits is a fault.
+func (d *device) record(c Computation) {
 	switch {
 	case d.Fault.Failed():
 	case d.Model == "":
@@ -88,10 +89,11 @@ func (f *fleet) findDomains() (sharing []int) {
 			sharing = append(sharing, node)
 		}
 	}
+	if len(sharing) == 0 {
+		return nil
+	}
 	for i := range f.nodes {
-		if len(sharing) > 0 {
-			f.nodes[i].domain = f.nodes[i].devices[0].gpu.NVLinkDomain
-		}
+		f.nodes[i].domain = f.nodes[i].devices[0].gpu.NVLinkDomain
 	}
 	return sharing
 }

@@ -17,26 +17,26 @@ type assessment struct {
 	cleared map[int]bool // whether its traffic is known to be healthy
 }
 
-func (q *pathTest) assess() *assessment {
-	s := &assessment{pathTest: q, typical: q.typical(), credit: map[int]int{}, cleared: map[int]bool{}}
-	for kind, floor := range q.floors {
+func (pt *pathTest) assess() *assessment {
+	s := &assessment{pathTest: pt, typical: pt.typical(), credit: map[int]int{}, cleared: map[int]bool{}}
+	for kind, floor := range pt.floors {
 		if s.typical[kind] < slowBelow*floor {
 			s.typical[kind] = floor
 		}
 	}
 	const enough = 2
-	for _, group := range q.groups {
+	for _, group := range pt.groups {
 		anyCleared := false
 		for _, node := range group {
 			s.credit[node] = s.earned(node, true)
-			anyCleared = anyCleared || s.credit[node] >= enough && !q.out(node)
+			anyCleared = anyCleared || s.credit[node] >= enough && !pt.out(node)
 		}
 		for _, node := range group {
 			// A slower tier can hide a slow node, so it counts only where no neighbour has been cleared.
 			if !anyCleared {
 				s.credit[node] += s.earned(node, false)
 			}
-			s.cleared[node] = s.credit[node] >= enough && !q.out(node)
+			s.cleared[node] = s.credit[node] >= enough && !pt.out(node)
 		}
 	}
 	return s
@@ -45,12 +45,12 @@ func (q *pathTest) assess() *assessment {
 // typical estimates a healthy pair's bandwidth. It starts from each node's best result, which bad partners
 // don't lower. Those are biased upwards, so they only select the pairs to take the median of. Retests
 // are ignored, so that half of the nodes meet the baseline and each of the rest has a partner for its retest.
-func (q *pathTest) typical() map[baselineKey]float64 {
-	bests, typical := map[baselineKey][]float64{}, map[baselineKey]float64{}
-	for _, node := range q.nodes {
+func (pt *pathTest) typical() map[baselineKey]float64 {
+	bests := map[baselineKey][]float64{}
+	for _, node := range pt.nodes {
 		best := map[baselineKey]float64{}
-		for _, l := range q.linksOf[node] {
-			if kind := q.baselineKeyOf(node, l.tier); l.surveyed > best[kind] {
+		for _, l := range pt.linksOf[node] {
+			if kind := pt.baselineKeyOf(node, l.tier); l.surveyed > best[kind] {
 				best[kind] = l.surveyed
 			}
 		}
@@ -58,20 +58,21 @@ func (q *pathTest) typical() map[baselineKey]float64 {
 			bests[kind] = append(bests[kind], value)
 		}
 	}
+	typical := map[baselineKey]float64{}
 	for kind, values := range bests {
 		typical[kind] = upperMedian(values)
 	}
-	q.lowerToMedian(typical)
-	q.lowerToMedian(typical) // the best of many results is so high that the first pass leaves out healthy pairs
+	pt.lowerToMedian(typical)
+	pt.lowerToMedian(typical) // the best of many results is so high that the first pass leaves out healthy pairs
 	return typical
 }
 
 // lowerToMedian lowers each figure to the median of the pairs that are not slow by it.
-func (q *pathTest) lowerToMedian(typical map[baselineKey]float64) {
+func (pt *pathTest) lowerToMedian(typical map[baselineKey]float64) {
 	healthy := map[baselineKey][]float64{}
-	for _, node := range q.nodes {
-		for _, l := range q.linksOf[node] {
-			if kind := q.baselineKeyOf(node, l.tier); l.surveyed >= slowBelow*typical[kind] {
+	for _, node := range pt.nodes {
+		for _, l := range pt.linksOf[node] {
+			if kind := pt.baselineKeyOf(node, l.tier); l.surveyed >= slowBelow*typical[kind] {
 				healthy[kind] = append(healthy[kind], l.surveyed)
 			}
 		}
@@ -81,8 +82,8 @@ func (q *pathTest) lowerToMedian(typical map[baselineKey]float64) {
 	}
 }
 
-func (q *pathTest) baselineKeyOf(node int, tier spec.Tier) baselineKey {
-	return baselineKey{q.fleet.nodes[node].class, tier}
+func (pt *pathTest) baselineKeyOf(node int, tier spec.Tier) baselineKey {
+	return baselineKey{pt.fleet.nodes[node].class, tier}
 }
 
 func (s *assessment) expected(p Pair) float64 {
@@ -164,7 +165,8 @@ func (s *assessment) judge(node int) Fault {
 
 // pairs returns every measured pair. A slow pair between healthy nodes passes, unless it is slow beyond doubt.
 func (s *assessment) pairs() []spec.PairVerdict {
-	pairs, inTier := []spec.PairVerdict{}, map[spec.Tier]float64{}
+	pairs := []spec.PairVerdict{}
+	inTier := map[spec.Tier]float64{}
 	for _, l := range s.links {
 		inTier[l.tier]++
 	}
@@ -197,26 +199,26 @@ func (s *assessment) baselines(path string) (baselines []spec.PathBaseline) {
 }
 
 // peerless returns the nodes whose speed cannot be judged, because every comparable pair includes them.
-func (q *pathTest) peerless() (nodes []int) {
+func (pt *pathTest) peerless() (nodes []int) {
 	counts := map[baselineKey]int{}
-	for _, l := range q.links {
-		a := q.baselineKeyOf(l.pair[0], l.tier)
-		b := q.baselineKeyOf(l.pair[1], l.tier)
+	for _, l := range pt.links {
+		a := pt.baselineKeyOf(l.pair[0], l.tier)
+		b := pt.baselineKeyOf(l.pair[1], l.tier)
 		counts[a]++
 		if b != a {
 			counts[b]++
 		}
 	}
-	for _, node := range q.nodes {
+	for _, node := range pt.nodes {
 		own := map[baselineKey]int{}
-		for _, l := range q.linksOf[node] {
-			own[q.baselineKeyOf(node, l.tier)]++
+		for _, l := range pt.linksOf[node] {
+			own[pt.baselineKeyOf(node, l.tier)]++
 		}
 		compared := false
 		for kind, count := range own {
 			compared = compared || count < counts[kind]
 		}
-		if !compared && !q.out(node) {
+		if !compared && !pt.out(node) {
 			nodes = append(nodes, node)
 		}
 	}

@@ -61,30 +61,30 @@ type link struct {
 }
 
 func newPathTest(f *fleet, s scope) *pathTest {
-	q := &pathTest{scope: s, fleet: f, groupOf: map[int][]int{}, links: map[Pair]*link{}, linksOf: map[int][]*link{}}
+	pt := &pathTest{scope: s, fleet: f, groupOf: map[int][]int{}, links: map[Pair]*link{}, linksOf: map[int][]*link{}}
 	groups := map[[2]string][]int{}
 	for _, node := range s.nodes {
-		groups[q.place(node)] = append(groups[q.place(node)], node)
+		groups[pt.place(node)] = append(groups[pt.place(node)], node)
 	}
-	q.groups = slices.SortedFunc(maps.Values(groups), func(a, b []int) int { return cmp.Or(len(b)-len(a), a[0]-b[0]) })
+	pt.groups = slices.SortedFunc(maps.Values(groups), func(a, b []int) int { return cmp.Or(len(b)-len(a), a[0]-b[0]) })
 	for _, node := range s.nodes {
-		q.groupOf[node] = groups[q.place(node)]
+		pt.groupOf[node] = groups[pt.place(node)]
 	}
-	q.planSurvey()
-	return q
+	pt.planSurvey()
+	return pt
 }
 
 // place is a node's zone and NVLink domain.
-func (q *pathTest) place(node int) [2]string {
-	n := &q.fleet.nodes[node]
-	if q.nvlink {
+func (pt *pathTest) place(node int) [2]string {
+	n := &pt.fleet.nodes[node]
+	if pt.nvlink {
 		return [2]string{"", n.domain}
 	}
 	return [2]string{n.Zone, n.domain}
 }
 
-func (q *pathTest) tier(p Pair) spec.Tier {
-	switch a, b := q.place(p[0]), q.place(p[1]); {
+func (pt *pathTest) tier(p Pair) spec.Tier {
+	switch a, b := pt.place(p[0]), pt.place(p[1]); {
 	case a[0] != b[0]:
 		return spec.TierOtherZone
 	case a[1] != b[1]:
@@ -93,19 +93,19 @@ func (q *pathTest) tier(p Pair) spec.Tier {
 	return spec.TierLocal
 }
 
-func (q *pathTest) out(node int) bool { return q.fleet.nodes[node].out }
+func (pt *pathTest) out(node int) bool { return pt.fleet.nodes[node].out }
 
 // add records what a pair measured.
-func (q *pathTest) add(pair Pair, m Measurement) {
-	if m.Fault.Failed() && (q.out(pair[0]) || q.out(pair[1])) {
+func (pt *pathTest) add(pair Pair, m Measurement) {
+	if m.Fault.Failed() && (pt.out(pair[0]) || pt.out(pair[1])) {
 		return // the failure says nothing about the other end
 	}
-	l := q.links[pair]
+	l := pt.links[pair]
 	if l == nil {
-		l = &link{pair: pair, tier: q.tier(pair)}
-		q.links[pair] = l
+		l = &link{pair: pair, tier: pt.tier(pair)}
+		pt.links[pair] = l
 		for _, end := range pair {
-			q.linksOf[end] = append(q.linksOf[end], l)
+			pt.linksOf[end] = append(pt.linksOf[end], l)
 		}
 	}
 	l.trials = append(l.trials, m)
@@ -113,18 +113,18 @@ func (q *pathTest) add(pair Pair, m Measurement) {
 		l.best = max(l.best, m.BusBW)
 		l.potential = max(l.potential, m.potential())
 	}
-	if q.rounds <= q.surveyRounds {
+	if pt.rounds <= pt.surveyRounds {
 		l.surveyed = l.best
 	}
 }
 
-func (q *pathTest) sortedLinks() []*link {
-	return slices.SortedFunc(maps.Values(q.links), func(a, b *link) int { return slices.Compare(a.pair[:], b.pair[:]) })
+func (pt *pathTest) sortedLinks() []*link {
+	return slices.SortedFunc(maps.Values(pt.links), func(a, b *link) int { return slices.Compare(a.pair[:], b.pair[:]) })
 }
 
 // anyLink reports whether one of those measured meets a condition.
-func (q *pathTest) anyLink(condition func(*link) bool) bool {
-	for _, l := range q.links {
+func (pt *pathTest) anyLink(condition func(*link) bool) bool {
+	for _, l := range pt.links {
 		if condition(l) {
 			return true
 		}

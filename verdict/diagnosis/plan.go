@@ -12,66 +12,66 @@ const (
 )
 
 // planSurvey sets the number of survey rounds. A quick survey has rounds within groups, and then across them.
-func (q *pathTest) planSurvey() {
-	if len(q.nodes) == 0 {
+func (pt *pathTest) planSurvey() {
+	if len(pt.nodes) == 0 {
 		return
 	}
-	largest, smallest := len(q.groups[0]), len(q.groups[len(q.groups)-1])
-	q.nearRounds = minNearRounds
+	largest, smallest := len(pt.groups[0]), len(pt.groups[len(pt.groups)-1])
+	pt.nearRounds = minNearRounds
 	farRounds := 0
 	switch {
-	case q.thorough && q.nvlink:
-		q.nearRounds = max(roundUpToEven(largest)-1, minNearRounds)
-	case q.thorough:
-		q.nearRounds = max(roundUpToEven(len(q.nodes))-1, minNearRounds)
-	case len(q.nodes) == 3 || slices.ContainsFunc(q.groups, func(g []int) bool { return len(g) == 3 }):
-		q.nearRounds = 3 // two rounds of three nodes may never show a healthy pair
+	case pt.thorough && pt.nvlink:
+		pt.nearRounds = max(roundUpToEven(largest)-1, minNearRounds)
+	case pt.thorough:
+		pt.nearRounds = max(roundUpToEven(len(pt.nodes))-1, minNearRounds)
+	case len(pt.nodes) == 3 || slices.ContainsFunc(pt.groups, func(g []int) bool { return len(g) == 3 }):
+		pt.nearRounds = 3 // two rounds of three nodes may never show a healthy pair
 	}
-	if !q.thorough && !q.nvlink && len(q.groups) > 1 && largest > 1 {
+	if !pt.thorough && !pt.nvlink && len(pt.groups) > 1 && largest > 1 {
 		farRounds = 1
 		if smallest < 3 { // its nodes have few neighbours that could clear them
 			farRounds = 2
 		}
 	}
-	q.surveyRounds = q.nearRounds + farRounds
+	pt.surveyRounds = pt.nearRounds + farRounds
 }
 
 // next plans the next round, and reports false if the path test is over.
-func (q *pathTest) next() (Round, bool) {
-	limit := q.surveyRounds + retestRounds
-	if q.thorough {
-		limit += q.surveyRounds // one node may have many links to confirm
+func (pt *pathTest) next() (Round, bool) {
+	limit := pt.surveyRounds + retestRounds
+	if pt.thorough {
+		limit += pt.surveyRounds // one node may have many links to confirm
 	}
 	var round Round
 	switch {
-	case q.rounds >= limit:
+	case pt.rounds >= limit:
 		return round, false
-	case q.rounds >= q.surveyRounds:
-		round = q.assess().retest()
+	case pt.rounds >= pt.surveyRounds:
+		round = pt.assess().retest()
 		if len(round.Pairs) == 0 {
 			return round, false
 		}
-	case q.rounds >= q.nearRounds:
-		round.Pairs = q.farPairs(q.rounds - q.nearRounds)
-	case q.thorough && !q.nvlink:
-		round.Pairs, _ = tournament(q.nodes, q.rounds)
+	case pt.rounds >= pt.nearRounds:
+		round.Pairs = pt.farPairs(pt.rounds - pt.nearRounds)
+	case pt.thorough && !pt.nvlink:
+		round.Pairs, _ = tournament(pt.nodes, pt.rounds)
 	default:
-		round.Pairs = q.nearPairs(q.rounds)
+		round.Pairs = pt.nearPairs(pt.rounds)
 	}
-	round.Pairs = slices.DeleteFunc(round.Pairs, func(p Pair) bool { return q.out(p[0]) || q.out(p[1]) })
-	q.rounds++
+	round.Pairs = slices.DeleteFunc(round.Pairs, func(p Pair) bool { return pt.out(p[0]) || pt.out(p[1]) })
+	pt.rounds++
 	return round, true
 }
 
 // nearPairs pairs each group's nodes, and then those that are left over.
-func (q *pathTest) nearPairs(round int) (pairs []Pair) {
+func (pt *pathTest) nearPairs(round int) (pairs []Pair) {
 	var leftOver []int
-	for _, group := range q.groups {
+	for _, group := range pt.groups {
 		own, idle := tournament(group, round)
 		pairs = append(pairs, own...)
 		leftOver = append(leftOver, idle...)
 	}
-	if q.nvlink {
+	if pt.nvlink {
 		return pairs
 	}
 	across, _ := tournament(leftOver, round)
@@ -79,12 +79,12 @@ func (q *pathTest) nearPairs(round int) (pairs []Pair) {
 }
 
 // farPairs lines the groups up, and pairs the second half of the line with the first.
-func (q *pathTest) farPairs(round int) (pairs []Pair) {
-	line := slices.Concat(q.groups...)
-	half := max(len(q.groups[0]), (len(line)+1)/2)
+func (pt *pathTest) farPairs(round int) (pairs []Pair) {
+	line := slices.Concat(pt.groups...)
+	half := max(len(pt.groups[0]), (len(line)+1)/2)
 	for i, node := range line[half:] {
 		partner := line[(i+(round+1)*(half-1))%half]
-		if pair := pairOf(node, partner); q.tier(pair) != spec.TierLocal {
+		if pair := pairOf(node, partner); pt.tier(pair) != spec.TierLocal {
 			pairs = append(pairs, pair)
 		}
 	}

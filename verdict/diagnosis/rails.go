@@ -3,7 +3,6 @@ package diagnosis
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"ringside/spec"
 )
@@ -73,11 +72,12 @@ func (f *fleet) railTests() (all []*railTest) {
 		alike[layout] = append(alike[layout], node)
 	}
 	for _, layout := range layouts {
-		nodes, waves := alike[layout], map[int]int{}
+		nodes := alike[layout]
 		if len(nodes) < 2 {
 			continue
 		}
 		rails := f.usualRails(nodes)
+		waves := map[int]int{} // by local rank
 		for index, rail := range rails {
 			r := &railTest{pathTest: newPathTest(f, scope{nodes: nodes}), layout: layout, index: index, Rail: rail, wave: waves[rail.Rank]}
 			if slices.ContainsFunc(rails, func(other Rail) bool { return other.Rank == rail.Rank && other.Gbps > rail.Gbps }) {
@@ -92,7 +92,8 @@ func (f *fleet) railTests() (all []*railTest) {
 
 // usualRails has the first node's active rails, with the rates that are usual on all of them.
 func (f *fleet) usualRails(alike []int) []Rail {
-	rails, rates := f.nodes[alike[0]].ActiveRails(), map[int][]float64{}
+	rails := f.nodes[alike[0]].ActiveRails()
+	rates := map[int][]float64{}
 	for _, node := range alike {
 		for index, rail := range f.nodes[node].ActiveRails() {
 			rates[index] = append(rates[index], rail.Gbps)
@@ -107,7 +108,7 @@ func (f *fleet) usualRails(alike []int) []Rail {
 // compareSiblings compares each rail with the others of its rate and nearness, which reveals a rail that is slow in all its pairs.
 func compareSiblings(rails []*railTest) {
 	kind := func(r *railTest, s baselineKey) string { return fmt.Sprint(r.layout, r.Gbps, r.Nearness, s) }
-	speeds := newTypicalValues(0.5)
+	speeds := newTypicalValues(median)
 	typical := make([]map[baselineKey]float64, len(rails))
 	for i, r := range rails {
 		typical[i] = r.typical()
@@ -121,48 +122,4 @@ func compareSiblings(rails []*railTest) {
 			r.floors[s] = speeds.usual(kind(r, s), nil)
 		}
 	}
-}
-
-// judgePorts compares each node's ports, as sysfs describes them, with those of similar nodes.
-func (f *fleet) judgePorts() faultsByNode {
-	counts, rates := newTypicalValues(0.5), newTypicalValues(0.5)
-	activeOn := map[[2]string]int{} // by class and name
-	for _, node := range f.present() {
-		n := &f.nodes[node]
-		counts.add(n.portClass(), nil, float64(1+len(n.ActiveRails()))) // so that a node with none counts too
-		for index, rail := range n.ActiveRails() {
-			rates.add(fmt.Sprint(n.layout(), " ", index), nil, rail.Gbps)
-			activeOn[[2]string{n.portClass(), rail.Name}]++
-		}
-	}
-	all := faultsByNode{}
-	for _, node := range f.present() {
-		n := &f.nodes[node]
-		for index, rail := range n.ActiveRails() {
-			if usual := rates.usual(fmt.Sprint(n.layout(), " ", index), nil); rail.Gbps > 0 && rail.Gbps < usual {
-				all.add(node, inPort(rail.Name, fault(spec.VerdictSlow, "it runs at %g Gb/s, where similar nodes have %g", rail.Gbps, usual)))
-			}
-		}
-		usual := int(counts.usual(n.portClass(), nil)) - 1
-		if len(n.ActiveRails()) >= usual {
-			continue
-		}
-		var down []string
-		for _, rail := range n.Rails {
-			if !rail.Active && activeOn[[2]string{n.portClass(), rail.Name}] > 0 {
-				down = append(down, rail.Name)
-			}
-		}
-		tooFew := fault(spec.VerdictSlow, "the node has %s, where similar nodes have %d", spec.Count(len(n.ActiveRails()), "active port"), usual)
-		if len(down) == 0 && !counts.knows(n.portClass(), nil) { // it may be built that way
-			tooFew.Verdict = spec.VerdictUndecided
-		}
-		if len(down) == 0 {
-			all.add(node, nodeFault{Fault: tooFew})
-			continue
-		}
-		tooFew.Detail = "it is down, and " + tooFew.Detail
-		all.add(node, inPort(strings.Join(down, ", "), tooFew))
-	}
-	return all
 }

@@ -98,7 +98,8 @@ func (s *assessment) describe(result *spec.Diagnosis, pathOf func(node int) stri
 
 // notes returns, by node, observations that are worth knowing but are not faults.
 func (d *diagnosis) notes(network *assessment) map[int][]string {
-	notes, like := map[int][]string{}, d.deviceBaselines()
+	notes := map[int][]string{}
+	like := d.deviceBaselines()
 	for _, node := range d.network.nodes {
 		if network.onlyTestedAcrossTiers(node) {
 			notes[node] = []string{"it has no neighbour, and pairs across zones are slower, so the full speed of its network is not judged"}

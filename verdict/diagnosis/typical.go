@@ -5,8 +5,11 @@ import (
 	"slices"
 )
 
+// median is the quantile in the middle.
+const median = 0.5
+
 // upperMedian is 0 for no values. It sorts them.
-func upperMedian[T cmp.Ordered](values []T) T { return quantile(values, 0.5) }
+func upperMedian[T cmp.Ordered](values []T) T { return quantile(values, median) }
 
 func quantile[T cmp.Ordered](values []T, part float64) (value T) {
 	if len(values) == 0 {
@@ -35,34 +38,34 @@ func newTypicalValues(part float64) *typicalValues {
 }
 
 // add records a value, unless it was not measured. position is where in its node it came from, or nil if that does not matter.
-func (n *typicalValues) add(kind string, position any, value float64) {
+func (t *typicalValues) add(kind string, position any, value float64) {
 	if value <= 0 {
 		return
 	}
 	all, own := valueKey{kind, nil}, valueKey{kind, position}
-	n.values[all] = append(n.values[all], value)
+	t.values[all] = append(t.values[all], value)
 	if position != nil {
-		n.values[own] = append(n.values[own], value)
+		t.values[own] = append(t.values[own], value)
 	}
 }
 
 // usual returns the typical value. It is lower for a position that is lower on most nodes, since that is how they are built.
-func (n *typicalValues) usual(kind string, position any) float64 {
-	usual := n.quantile(valueKey{kind, nil}, n.part)
-	if n.knows(kind, position) {
-		usual = min(usual, n.quantile(valueKey{kind, position}, 0.5))
+func (t *typicalValues) usual(kind string, position any) float64 {
+	usual := t.quantile(valueKey{kind, nil}, t.part)
+	if t.knows(kind, position) {
+		usual = min(usual, t.quantile(valueKey{kind, position}, median))
 	}
 	return usual
 }
 
 // knows reports whether there are enough figures for one of them to be outvoted.
-func (n *typicalValues) knows(kind string, position any) bool {
-	return len(n.values[valueKey{kind, position}]) >= 3
+func (t *typicalValues) knows(kind string, position any) bool {
+	return len(t.values[valueKey{kind, position}]) >= 3
 }
 
-func (n *typicalValues) quantile(key valueKey, part float64) float64 {
-	if _, known := n.known[key]; !known {
-		n.known[key] = quantile(n.values[key], part)
+func (t *typicalValues) quantile(key valueKey, part float64) float64 {
+	if _, known := t.known[key]; !known {
+		t.known[key] = quantile(t.values[key], part)
 	}
-	return n.known[key]
+	return t.known[key]
 }

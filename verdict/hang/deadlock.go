@@ -152,6 +152,7 @@ func (g *graph) networkIsSuspect(inside []*rank) *spec.Cause {
 	}
 	return &spec.Cause{
 		Code:     spec.CauseHang,
+		PointsAt: spec.OriginNetwork,
 		Evidence: fmt.Sprintf("%s have waited in %s for %s; the network is suspect", who, inside[0].describeCall(), wholeSeconds(longestWait(inside))),
 		Advice:   adviceNetwork,
 	}

@@ -51,14 +51,15 @@ type member struct {
 
 func newGraph(snapshot ranks.Snapshot) *graph {
 	g := &graph{byWorldRank: make(map[int]*rank, len(snapshot.Ranks)), byName: map[string]*group{}, final: snapshot.Final}
-	restarted := map[int]bool{}
+	// A process that is gone is left out if a live one has its world rank, as after a restart.
+	alive := map[int]bool{}
 	for i := range snapshot.Ranks {
 		if r := &snapshot.Ranks[i]; r.Liveness != wire.Gone {
-			restarted[r.WorldRank] = true
+			alive[r.WorldRank] = true
 		}
 	}
 	for i := range snapshot.Ranks {
-		if r := &snapshot.Ranks[i]; r.Liveness != wire.Gone || !restarted[r.WorldRank] {
+		if r := &snapshot.Ranks[i]; r.Liveness != wire.Gone || !alive[r.WorldRank] {
 			g.add(r)
 		}
 	}

@@ -42,7 +42,7 @@ func Judge(snapshot ranks.Snapshot, patience time.Duration) *Verdict {
 		return nil
 	}
 	g := newGraph(snapshot)
-	waiters := g.filter(func(r *rank) bool { return r.waits() && r.Liveness == wire.Reporting && r.waited() >= patience })
+	waiters := g.liveWaiters(patience)
 	if len(waiters) == 0 {
 		return nil
 	}
@@ -50,6 +50,11 @@ func Judge(snapshot ranks.Snapshot, patience time.Duration) *Verdict {
 		return &Verdict{Cause: *found, Waited: longestWait(waiters)}
 	}
 	return g.explain(waiters, patience/2)
+}
+
+// liveWaiters lists the ranks that still report, and have waited for at least patience.
+func (g *graph) liveWaiters(patience time.Duration) []*rank {
+	return g.filter(func(r *rank) bool { return r.waits() && r.Liveness == wire.Reporting && r.waited() >= patience })
 }
 
 func judgeEnd(g *graph, patience time.Duration) *Verdict {

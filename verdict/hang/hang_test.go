@@ -143,6 +143,14 @@ func TestALiveAttemptGetsAVerdictThatStatesTheFacts(t *testing.T) {
 	}
 }
 
+func TestAHangPointsAtTheNetworkOnlyIfNoRankIsMissing(t *testing.T) {
+	for letters, want := range map[string]spec.Origin{"www": spec.OriginNetwork, "wbw": spec.OriginNone, "w?w": spec.OriginNone} {
+		if got := Judge(world(letters), leastPatience).Cause.Origin(); got != want {
+			t.Errorf("%s points at %s, want %s", letters, got, want)
+		}
+	}
+}
+
 func TestTheEndOfAnAttemptIsAHangOnlyIfRanksHadWaited(t *testing.T) {
 	for letters, want := range map[string]expectation{
 		"GgG":  {hung, 1, "2 ranks waited in all_reduce 4,061; rank 1 did not come, and was last seen at data.py:88 in next_batch"},

@@ -43,9 +43,7 @@ func Times(snapshot ranks.Snapshot) spec.RankTimes {
 		times.Ranks[i].WaitingSeconds = toMicroseconds(waiting(rank))
 		times.Ranks[i].DataSeconds = toMicroseconds(loading(rank))
 	}
-	slices.SortFunc(times.Ranks, func(a, b spec.RankTime) int {
-		return cmp.Or(cmp.Compare(b.WorkingSeconds, a.WorkingSeconds), cmp.Compare(a.WorldRank, b.WorldRank))
-	})
+	SortByWork(times.Ranks)
 	if len(timed) == 0 {
 		return times
 	}
@@ -54,6 +52,13 @@ func Times(snapshot ranks.Snapshot) spec.RankTimes {
 		times.Straggler = &spec.Straggler{WorldRank: found.slow[0].WorldRank, Ratio: found.work / found.usualWork}
 	}
 	return times
+}
+
+// SortByWork puts the rank that works longest first.
+func SortByWork(times []spec.RankTime) {
+	slices.SortFunc(times, func(a, b spec.RankTime) int {
+		return cmp.Or(cmp.Compare(b.WorkingSeconds, a.WorkingSeconds), cmp.Compare(a.WorldRank, b.WorldRank))
+	})
 }
 
 func typicalSplit(timed []*ranks.Rank) *spec.StepSplit {
@@ -98,9 +103,13 @@ func isSpread(s *wire.Spread) bool {
 
 func areTimes(seconds ...float32) bool {
 	const mostSeconds = 1e9
-	// A NaN fails both comparisons.
-	isTime := func(s float32) bool { return s >= 0 && s < mostSeconds }
-	return !slices.ContainsFunc(seconds, func(s float32) bool { return !isTime(s) })
+	for _, s := range seconds {
+		isTime := s >= 0 && s < mostSeconds // A NaN fails both comparisons.
+		if !isTime {
+			return false
+		}
+	}
+	return true
 }
 
 // These are a rank's latest medians, in seconds.

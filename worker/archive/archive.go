@@ -55,8 +55,9 @@ func Record(path, key string) string {
 	return header.PAXRecords[key]
 }
 
-// Unpack fills the folder dir from a tar.gz. Nothing is written outside dir, by any name or through any link.
-func Unpack(ctx context.Context, path, dir string, limits Limits) error {
+// Unpack fills the folder dir from a tar.gz, and skips the names in present.
+// Nothing is written outside dir, by any name or through any link.
+func Unpack(ctx context.Context, path, dir string, limits Limits, present map[string]bool) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -86,6 +87,9 @@ func Unpack(ctx context.Context, path, dir string, limits Limits) error {
 			return fmt.Errorf("it unpacks to more than %viB or %d entries", spec.Size(limits.Bytes), limits.Entries)
 		}
 		left.Bytes -= max(header.Size, 0)
+		if present[filepath.Clean(header.Name)] {
+			continue
+		}
 		if err := place(root, header, entries); err != nil {
 			return fmt.Errorf("%.200q: %w", header.Name, err)
 		}

@@ -30,7 +30,7 @@ func unpack(t *testing.T, headers ...tar.Header) (string, error) {
 	if os.WriteFile(file, packed.Bytes(), 0o600) != nil || os.Mkdir(dir, 0o700) != nil {
 		t.Fatal("cannot write the archive")
 	}
-	return top, Unpack(t.Context(), file, dir, Limits{Bytes: 100, Entries: 4})
+	return top, Unpack(t.Context(), file, dir, Limits{Bytes: 100, Entries: 4}, nil)
 }
 
 func link(kind byte, name, target string) tar.Header {

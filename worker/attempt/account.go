@@ -89,6 +89,14 @@ func (a *account) credential() *syscall.Credential {
 	return &a.Credential
 }
 
+// command prepares a program to run as the account. It starts in /, since the account may be unable to enter the worker's folder.
+func (a *account) command(ctx context.Context, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir = "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: a.credential()}
+	return cmd
+}
+
 // own makes the account the owner of a file, or of a folder and its contents. The account must
 // not have had access to it yet, or it could swap a part of the tree during the walk.
 func (a *account) own(top string) error {
@@ -114,13 +122,8 @@ func (a *account) touch(path string) error {
 
 // mkdir makes a folder that the account owns, unless it exists. It tries as the account first, since NFS may squash root.
 func (a *account) mkdir(ctx context.Context, dir string) error {
-	if a != nil {
-		mkdir := exec.CommandContext(ctx, "mkdir", "-m", "750", dir)
-		mkdir.Dir = "/"
-		mkdir.SysProcAttr = &syscall.SysProcAttr{Credential: a.credential()}
-		if mkdir.Run() == nil {
-			return nil
-		}
+	if a != nil && a.command(ctx, "mkdir", "-m", "750", dir).Run() == nil {
+		return nil
 	}
 	if err := os.Mkdir(dir, 0o750); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err

@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/datadir"
 	"ringside/worker/keep"
+	"ringside/worker/proc"
 	"ringside/worker/shipper"
 	"ringside/worker/summary"
 	"ringside/worker/supervisor"
@@ -27,10 +29,16 @@ type Allocation struct {
 	id      string
 	dir     string
 	adopted *supervisor.Client // nil unless an earlier worker started it
+	cgroup  string             // its folder, if this worker made one; set before the supervisor starts
 	output  *shipper.Source
 	watcher *summary.Watcher // nil unless its ranks have the probe; only the goroutine in Run uses it
 	killed  wake.Signal
 	changed wake.Signal // raised when what it should do, or may do, changes
+	// snapshots is nil until the allocation looks for files to send while its ranks run.
+	snapshots atomic.Pointer[keep.Snapshots]
+	// unpacked describes the folders that the next attempt may have, by their paths. Only the goroutine in Run uses it.
+	unpacked map[string]datadir.Listing
+	pulls    imagePulls
 
 	// assigned ends when the allocation leaves the assignment, or the worker stops.
 	assigned context.Context
@@ -38,44 +46,50 @@ type Allocation struct {
 	// wanted ends with assigned, or when the allocation is told to stop.
 	wanted context.Context
 	unwant context.CancelFunc
+	// occupied ends when no process is left, or the allocation leaves the assignment.
+	occupied context.Context
+	unoccupy context.CancelFunc
 	// uploading ends with assigned, or soon after a forced cancel.
 	uploading  context.Context
 	endUploads context.CancelCauseFunc
 
-	mu          sync.Mutex
-	want        *wire.Allocation // never changed in place; nil until an adopted allocation is assigned
-	runKey      string
-	stopping    bool
-	killing     bool // its grace period is over
-	slots       map[int]bool
-	state       supervisor.State
-	stopDelayed bool // while it gathers evidence
-	ready       bool
-	failedCheck *spec.Diagnosis // from its preflight check
-	warnings    []spec.Cause
-	nodeFault   *spec.Cause
-	silence     time.Duration // since a rank last wrote
-	quiet       bool
-	clues       wire.Clues
-	held        *spec.HeldFiles
-	vacated     bool // no process is left, so its slots are free
-	done        bool
+	mu           sync.Mutex
+	want         *wire.Allocation // never changed in place; nil until an adopted allocation is assigned
+	runKey       string
+	stopping     bool
+	killing      bool // its grace period is over
+	killsStopped bool // a process that a signal has stopped gets no grace
+	slots        map[int]bool
+	state        supervisor.State
+	stopDelayed  bool // while it gathers evidence
+	ready        bool
+	failedCheck  *spec.Diagnosis // from its preflight check
+	warnings     []spec.Cause
+	nodeFault    *spec.Cause
+	silence      time.Duration // since a rank last wrote
+	quiet        bool
+	clues        wire.Clues
+	held         *spec.HeldFiles
+	vacated      bool // no process is left, so its slots are free
+	done         bool
 }
 
 // New returns an allocation that has not started. Call [Allocation.Update] before [Allocation.Run].
 func (n *Node) New(ctx context.Context, owner Owner, attemptID string) *Allocation {
 	a := &Allocation{
-		node:    n,
-		owner:   owner,
-		id:      attemptID,
-		dir:     filepath.Join(n.Folder.Allocations(), attemptID),
-		changed: wake.New(),
-		killed:  wake.New(),
-		slots:   map[int]bool{},
+		node:     n,
+		owner:    owner,
+		id:       attemptID,
+		dir:      filepath.Join(n.Folder.Allocations(), attemptID),
+		changed:  wake.New(),
+		killed:   wake.New(),
+		unpacked: map[string]datadir.Listing{},
+		slots:    map[int]bool{},
 	}
 	a.output = n.Shipper.Open(attemptID, a.dir)
 	a.assigned, a.unassign = context.WithCancelCause(ctx)
 	a.wanted, a.unwant = context.WithCancel(a.assigned)
+	a.occupied, a.unoccupy = context.WithCancel(context.WithoutCancel(ctx))
 	a.uploading, a.endUploads = context.WithCancelCause(a.assigned)
 	return a
 }
@@ -100,6 +114,9 @@ func (n *Node) Adopt(ctx context.Context, owner Owner, attemptID string) (*Alloc
 	for _, record := range records {
 		a.apply(record)
 	}
+	if header := a.state.Header; header != nil && header.Boot == proc.BootID() {
+		n.Cgroups.Adopt(header.Supervisor)
+	}
 	return a, nil
 }
 
@@ -111,6 +128,9 @@ func (n *Node) deleteFolder(dir string) {
 
 // ID is the attempt's id.
 func (a *Allocation) ID() string { return a.id }
+
+// Occupied ends once the allocation has no process left, or has left the assignment.
+func (a *Allocation) Occupied() context.Context { return a.occupied }
 
 // RunKey is the key of the allocation's run, or empty if that is not known.
 func (a *Allocation) RunKey() string {
@@ -140,6 +160,7 @@ func (a *Allocation) Update(want *wire.Allocation) {
 	if want == nil {
 		a.output.Drop()
 		a.unassign(errUnassigned)
+		a.unoccupy()
 		a.stop()
 		return
 	}
@@ -173,6 +194,7 @@ func (a *Allocation) Status() wire.AllocationStatus {
 		Cause:       a.state.Cause,
 		NodeFault:   a.nodeFault,
 		Quiet:       a.quiet,
+		Images:      a.imageStatus(),
 	}
 	if a.done {
 		status.Held = a.held
@@ -197,5 +219,19 @@ func (a *Allocation) current() *wire.Allocation {
 func (a *Allocation) hold(slots []int) {
 	for _, slot := range slots {
 		a.slots[slot] = true
+	}
+}
+
+// awaitAssignment waits for the first assignment. It returns nil for an adopted allocation that the server does not know.
+func (a *Allocation) awaitAssignment() *wire.Allocation {
+	for {
+		if want := a.current(); want != nil {
+			return want
+		}
+		select {
+		case <-a.changed:
+		case <-a.assigned.Done():
+			return nil
+		}
 	}
 }

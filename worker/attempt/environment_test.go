@@ -61,3 +61,43 @@ func TestCPURunOnAGPUNodeSeesNoGPU(t *testing.T) {
 		t.Errorf("CUDA_VISIBLE_DEVICES is %q (set: %v), want it set and empty", visible, set)
 	}
 }
+
+func TestCPURunWithNoSlotsSeesNoAcceleratorEvenInAnExecSession(t *testing.T) {
+	for device, hidden := range map[spec.DeviceKind]string{
+		spec.DeviceCUDA: "CUDA_VISIBLE_DEVICES=", spec.DeviceROCm: "HIP_VISIBLE_DEVICES=-1", spec.DeviceAscend: "ASCEND_RT_VISIBLE_DEVICES=",
+	} {
+		name, value, _ := strings.Cut(hidden, "=")
+		node := &Node{Folder: &datadir.Folder{}, Device: device, Devices: []spec.Device{{Index: 0}}}
+		want := &wire.Allocation{
+			Device:    spec.DeviceCPU,
+			Spec:      spec.Spec{Env: map[string]string{name: "0"}},
+			Processes: []wire.Process{{}, {ID: 1, Role: wire.RoleExec}, {ID: 2, Role: wire.RoleSSH}},
+		}
+		for _, p := range want.Processes {
+			var planned supervisor.Process
+			if err := (&Allocation{node: node}).environment(want, p, nil, &planned); err != nil {
+				t.Fatal(err)
+			}
+			if got, set := planned.Env[name]; !set || got != value {
+				t.Errorf("process %d has %s=%q (set: %v), want %q", p.ID, name, got, set, value)
+			}
+		}
+	}
+}
+
+func TestCPUsSetTheThreadsUnlessTheSpecDoes(t *testing.T) {
+	for threads, s := range map[string]spec.Spec{
+		"":  {},
+		"4": {CPUs: 4},
+		"2": {CPUs: 4, Env: map[string]string{"OMP_NUM_THREADS": "2"}},
+	} {
+		var planned supervisor.Process
+		allocation := &Allocation{node: &Node{Folder: &datadir.Folder{}}}
+		if err := allocation.environment(&wire.Allocation{Device: spec.DeviceCPU, Spec: s}, wire.Process{}, nil, &planned); err != nil {
+			t.Fatal(err)
+		}
+		if got := planned.Env["OMP_NUM_THREADS"]; got != threads {
+			t.Errorf("with cpus %d and env %v, OMP_NUM_THREADS is %q, want %q", s.CPUs, s.Env, got, threads)
+		}
+	}
+}

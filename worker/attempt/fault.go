@@ -14,7 +14,7 @@ import (
 func (a *Allocation) failStart(err error) {
 	// The allocation's own inputs may be what filled the disk.
 	_ = datadir.RemoveAll(a.dir)
-	if fault := a.node.Folder.Probe(); fault != nil {
+	if fault := a.node.Folder.CheckWritable(); fault != nil {
 		a.blameDataFolder(fault)
 	}
 	a.fail(err)
@@ -26,7 +26,7 @@ func (a *Allocation) checkNodeAfterFailure() {
 	if !a.hasFailed() {
 		return
 	}
-	fault := a.node.Folder.Probe()
+	fault := a.node.Folder.CheckWritable()
 	if fault != nil && !errors.Is(fault, syscall.ENOSPC) && !errors.Is(fault, syscall.EDQUOT) {
 		a.blameDataFolder(fault)
 	}
@@ -52,4 +52,25 @@ func (a *Allocation) blameNode(evidence, advice string) {
 	if a.nodeFault == nil {
 		a.nodeFault = &spec.Cause{Code: spec.CauseNodeFault, Evidence: evidence, Advice: advice}
 	}
+}
+
+// fail reports a failure of the whole allocation. Only the first one is kept.
+func (a *Allocation) fail(err error) {
+	cause, ok := errors.AsType[*spec.Cause](err)
+	if !ok {
+		cause = &spec.Cause{
+			Code:     spec.CauseExit,
+			Evidence: "the worker cannot run its allocation: " + err.Error(),
+			Advice:   "Check the space and permissions of the worker's data folder, and its limits on processes and open files.",
+		}
+	}
+	a.node.Log.Warn("an allocation failed", "attempt", a.id, "cause", cause)
+	a.apply(supervisor.Record{Cause: cause})
+}
+
+func (a *Allocation) warn(warning spec.Cause) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.warnings = append(a.warnings, warning)
+	a.owner.StatusChanged()
 }

@@ -87,20 +87,6 @@ func (a *Allocation) loadPlan() *keep.Plan {
 	return plan
 }
 
-// awaitAssignment waits for the first assignment. It returns nil for an adopted allocation that the server does not know.
-func (a *Allocation) awaitAssignment() *wire.Allocation {
-	for {
-		if want := a.current(); want != nil {
-			return want
-		}
-		select {
-		case <-a.changed:
-		case <-a.assigned.Done():
-			return nil
-		}
-	}
-}
-
 // saveFiles uploads what the ranks wrote, and holds on the node what it cannot upload. It reports
 // whether the allocation's folder may be deleted. If ctx ends, the next worker starts over.
 func (a *Allocation) saveFiles(ctx context.Context) (safe bool) {
@@ -112,7 +98,7 @@ func (a *Allocation) saveFiles(ctx context.Context) (safe bool) {
 	changes := plan.Changes()
 	defer changes.Close()
 	a.checkArtifactsFolder()
-	server := a.node.Server.Files(a.id, a.node.Name)
+	server := a.lastFilesServer()
 	changes.Upload(a.uploading, server)
 	passedOn := a.passOn(changes, server)
 	if ctx.Err() != nil {
@@ -160,10 +146,7 @@ func (a *Allocation) reportHeld(runKey, reason string) {
 		return
 	}
 	held.Reason = cmp.Or(reason, "an earlier attempt left them")
-	a.owner.HeldFilesChanged()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.held = held
+	a.setHeld(held)
 }
 
 // reportStranded reports the allocation's own folder as held, because some files could not be moved out of it.
@@ -171,6 +154,10 @@ func (a *Allocation) reportStranded(runKey string, err error) {
 	a.node.Log.Error("leaving an allocation's folder, which has files that could be neither uploaded nor moved", "folder", a.dir, "error", err)
 	held := a.node.Held.Strand(runKey, a.dir)
 	held.Reason = fmt.Sprintf("%.300v; when the worker restarts, it moves them to %s", err, a.node.Held.Path(runKey))
+	a.setHeld(held)
+}
+
+func (a *Allocation) setHeld(held *spec.HeldFiles) {
 	a.owner.HeldFilesChanged()
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
-	"syscall"
 
 	"ringside/spec"
 	"ringside/wire"
@@ -45,7 +43,7 @@ func (a *Allocation) placeInputs(ctx context.Context, want *wire.Allocation, as 
 		if err := os.Rename(file, file+".tar.gz"); err != nil {
 			return err
 		}
-		if err := unpack(ctx, input.Field, file+".tar.gz", file, as); err != nil {
+		if err := a.unpack(ctx, want, input.Field, file+".tar.gz", file, as); err != nil {
 			return err
 		}
 	}
@@ -57,24 +55,13 @@ func (a *Allocation) placeInputs(ctx context.Context, want *wire.Allocation, as 
 	return a.makeWorkDirs(ctx, want, files[want.Spec.Workdir], as)
 }
 
-func unpack(ctx context.Context, field, file, dir string, as *account) error {
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return err
-	}
-	if err := archive.Unpack(ctx, file, dir, archive.Limits{Bytes: spec.MaxFolderBytes, Entries: spec.MaxFolderEntries}); err != nil {
-		return &spec.Cause{Code: spec.CauseBadInput, Evidence: fmt.Sprintf("cannot unpack %s: %v", field, err),
-			Advice: "Upload a folder as a tar.gz of relative names, and keep large data on shared storage. Check the space in the worker's data folder."}
-	}
-	return as.own(dir)
-}
-
 // workDirs has the folder that each local rank starts in, or one for them all.
 func (a *Allocation) workDirs(want *wire.Allocation) []string {
 	switch workdir := want.Spec.Workdir; {
 	case want.Spec.HasProfile(spec.ProfileMindSpore):
 		dirs := make([]string, 1)
 		if want.Spec.Launch == spec.LaunchPerRank {
-			dirs = make([]string, len(want.Slots)+want.Spec.ReadersPerNode)
+			dirs = make([]string, want.Trainers()+want.Spec.ReadersPerNode)
 		}
 		for i := range dirs {
 			dirs[i] = a.path(workFolder + strconv.Itoa(i))
@@ -98,7 +85,7 @@ func (a *Allocation) makeWorkDirs(ctx context.Context, want *wire.Allocation, up
 	for _, dir := range a.workDirs(want) {
 		switch {
 		case uploaded != "":
-			if err := unpack(ctx, spec.WorkdirField, uploaded, dir, as); err != nil {
+			if err := a.unpack(ctx, want, spec.WorkdirField, uploaded, dir, as); err != nil {
 				return err
 			}
 		case want.Spec.HasProfile(spec.ProfileMindSpore):
@@ -123,9 +110,7 @@ func makeRankFolder(ctx context.Context, source, dir string, as *account) error 
 
 // copyFolder runs as the account, so that it copies nothing that the ranks could not read.
 func copyFolder(ctx context.Context, from, to string, as *account) error {
-	cp := exec.CommandContext(ctx, "cp", "-RP", "--preserve=timestamps", from+"/.", to)
-	cp.Dir = "/"
-	cp.SysProcAttr = &syscall.SysProcAttr{Credential: as.credential()}
+	cp := as.command(ctx, "cp", "-RP", "--preserve=timestamps", from+"/.", to)
 	if output, err := cp.CombinedOutput(); err != nil {
 		return fmt.Errorf("copy the workdir: %w: %.300s", err, output)
 	}

@@ -3,7 +3,6 @@ package attempt
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,47 +12,16 @@ import (
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/container"
 	"ringside/worker/inventory"
 	"ringside/worker/launch"
 	"ringside/worker/rsh"
 	"ringside/worker/supervisor"
 )
 
-func secretsOf(want *wire.Allocation) map[string]string {
-	values := map[string]string{}
-	maps.Copy(values, want.Secrets)
-	maps.Copy(values, want.Masked)
-	return values
+func isExecSession(p wire.Process) bool {
+	return p.Role == wire.RoleExec || p.Role == wire.RoleSSH || p.Role == wire.RoleTask
 }
-
-// unmasked returns a copy of the allocation in which each secret's mask is replaced by its value.
-func unmasked(want *wire.Allocation) *wire.Allocation {
-	var pairs []string
-	for name, value := range secretsOf(want) {
-		pairs = append(pairs, spec.SecretMask(name), value)
-	}
-	plain := *want
-	plain.Spec.Rewrite(strings.NewReplacer(pairs...).Replace)
-	return &plain
-}
-
-// maxSecretGrowth bounds what secrets' values add to a spec that mentions them.
-const maxSecretGrowth = 512 << 10
-
-// secretGrowth is how many bytes [unmasked] would add.
-func secretGrowth(want *wire.Allocation) (growth int) {
-	secrets := secretsOf(want)
-	copied := want.Spec
-	copied.Rewrite(func(text string) string {
-		for name, value := range secrets {
-			growth += strings.Count(text, spec.SecretMask(name)) * len(value)
-		}
-		return text
-	})
-	return growth
-}
-
-func isExecSession(p wire.Process) bool { return p.Role == wire.RoleExec || p.Role == wire.RoleSSH }
 
 // plan says how one process is started.
 func (a *Allocation) plan(masked *wire.Allocation, p wire.Process) (supervisor.Process, error) {
@@ -65,12 +33,18 @@ func (a *Allocation) plan(masked *wire.Allocation, p wire.Process) (supervisor.P
 		Slots:       p.Slots,
 		Dir:         dirs[min(p.LocalRank, len(dirs)-1)],
 		ExecSession: isExecSession(p),
+		NoSignal:    p.Role == wire.RoleExec,
+		Shell:       want.Spec.Shell != nil && p.ID == 0,
 	}
 	as, err := a.node.accountFor(want.User)
 	if err != nil {
 		return planned, err
 	}
 	planned.Account = as.credential()
+	if p.Task != nil {
+		err := a.planTask(want, p, as, &planned)
+		return planned, err
+	}
 	if err := a.environment(want, p, as, &planned); err != nil {
 		return planned, err
 	}
@@ -81,6 +55,9 @@ func (a *Allocation) plan(masked *wire.Allocation, p wire.Process) (supervisor.P
 		err = a.planBuiltIn(masked, p, as, &planned)
 	} else {
 		err = a.planCommand(want, p, as, &planned)
+	}
+	if err == nil && want.Spec.Image != "" && planned.Outer == nil {
+		err = a.contain(want, imageUse{Image: want.Spec.Image, Mounts: want.Spec.Mounts, Yielding: planned.Private}, as, &planned)
 	}
 	return planned, err
 }
@@ -95,6 +72,12 @@ func (a *Allocation) planCommand(want *wire.Allocation, p wire.Process, as *acco
 	if command.Script != "" {
 		args = []string{shell(want), "-c", strings.ReplaceAll(command.Script, rsh.FolderPlaceholder, a.dir)}
 	}
+	if want.Spec.Slurm != nil && !planned.ExecSession {
+		var err error
+		if args, err = a.planScript(want, planned); err != nil {
+			return err
+		}
+	}
 	planned.Args = slices.Concat(want.Spec.Wrapper, args)
 	if err := a.planProbe(p, as, planned); err != nil {
 		return err
@@ -105,6 +88,10 @@ func (a *Allocation) planCommand(want *wire.Allocation, p wire.Process, as *acco
 	if planned.ExecSession {
 		return nil
 	}
+	return a.planMetrics(p, as, planned)
+}
+
+func (a *Allocation) planMetrics(p wire.Process, as *account, planned *supervisor.Process) error {
 	planned.Metrics = a.path("metrics-" + strconv.Itoa(p.ID))
 	planned.Env["RINGSIDE_METRICS"] = planned.Metrics
 	return as.touch(planned.Metrics)
@@ -113,6 +100,9 @@ func (a *Allocation) planCommand(want *wire.Allocation, p wire.Process, as *acco
 // shell looks on the worker's PATH, so that a spec may set any PATH of its own.
 // With a wrapper it returns only the name, for the wrapper to look up.
 func shell(want *wire.Allocation) string {
+	if want.Spec.Image != "" {
+		return container.Shell
+	}
 	for _, name := range []string{"bash", "/bin/bash", "sh"} {
 		path, err := exec.LookPath(name)
 		if err != nil {
@@ -149,7 +139,7 @@ func (a *Allocation) planBuiltIn(want *wire.Allocation, p wire.Process, as *acco
 		return err
 	}
 	job, err := json.Marshal(wire.Job{
-		Version: wire.JobVersion, RunID: want.RunID, Attempt: want.Attempt, Spec: want.Spec, Device: want.Device,
+		Version: wire.JobVersionFor(&want.Spec), RunID: want.RunID, Attempt: want.Attempt, Spec: want.Spec, Device: want.Device,
 		Rank: p.Rank, LocalRank: p.LocalRank, Node: a.node.Name, Address: a.owner.Address(),
 		Socket: a.path(relaySocket), Inputs: a.inputs(want), Artifacts: a.path(artifactsFolder),
 		HostRoot: root, GPUs: gpus, Diagnosis: diagnosis,

@@ -81,10 +81,3 @@ func (a *Allocation) judgeTorchrun(want *wire.Allocation, p proc.Process, flags 
 	}
 	return true
 }
-
-func (a *Allocation) warn(warning spec.Cause) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.warnings = append(a.warnings, warning)
-	a.owner.StatusChanged()
-}

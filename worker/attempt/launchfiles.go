@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,7 +15,7 @@ import (
 
 func (a *Allocation) launchNode() launch.Node {
 	node := launch.Node{Name: a.node.Name, Device: a.node.Device, Devices: a.node.Devices,
-		Hostfile: a.path("hostfile"), RankTable: a.path("rank_table.json"), SSH: a.path(binFolder, "ssh")}
+		Hostfile: a.path("hostfile"), RankTable: a.path("rank_table.json"), SSH: a.path(binFolder, "ssh"), MPIFolder: a.path("mpi")}
 	if strings.ContainsAny(node.SSH, " :") { // Open MPI would split the path there, so let it search PATH
 		node.SSH = "ssh"
 	}
@@ -22,7 +23,7 @@ func (a *Allocation) launchNode() launch.Node {
 }
 
 // writeLaunchFiles writes what a command's variables point to.
-func (a *Allocation) writeLaunchFiles(_ context.Context, want *wire.Allocation, _ *account) error {
+func (a *Allocation) writeLaunchFiles(_ context.Context, want *wire.Allocation, as *account) error {
 	if want.Layout == nil {
 		return nil
 	}
@@ -40,6 +41,11 @@ func (a *Allocation) writeLaunchFiles(_ context.Context, want *wire.Allocation, 
 	}
 	if want.Spec.Launch != spec.LaunchLeader {
 		return nil
+	}
+	if launch.SharesHost(want) {
+		if err := errors.Join(os.Mkdir(node.MPIFolder, 0o700), as.own(node.MPIFolder)); err != nil {
+			return err
+		}
 	}
 	if dir := a.workDirs(want)[0]; filepath.Dir(dir) == a.dir {
 		_ = os.Symlink(dir, a.commonWorkDir()) // another worker on this machine may have been first

@@ -12,7 +12,10 @@ import (
 	"sync"
 
 	"ringside/spec"
+	"ringside/worker/cgroup"
+	"ringside/worker/container"
 	"ringside/worker/datadir"
+	"ringside/worker/images"
 	"ringside/worker/keep"
 	"ringside/worker/proc"
 	"ringside/worker/shipper"
@@ -34,13 +37,18 @@ type Node struct {
 	Env []string
 	// Program runs CPU ranks and the ssh replacement.
 	Program *proc.Program
+	// Apptainer is nil if none works on the node.
+	Apptainer *container.Apptainer
 
 	Folder      *datadir.Folder
 	Blobs       *datadir.BlobCache
+	Unpacked    *datadir.UnpackedCache
+	Images      *images.Cache
 	Probe       *datadir.Installation
 	Held        *keep.Held
 	Server      *uplink.Server
 	Supervisors *supervisor.Pool
+	Cgroups     *cgroup.Tree
 	Shipper     *shipper.Shipper
 	Log         *slog.Logger
 	// Tasks counts the allocations' goroutines, so that the worker can wait for them.

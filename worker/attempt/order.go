@@ -1,6 +1,8 @@
 package attempt
 
 import (
+	"errors"
+	"syscall"
 	"time"
 
 	"ringside/wire"
@@ -14,7 +16,7 @@ func (a *Allocation) order() *supervisor.Order {
 	blocked := a.owner.Blocked(a)
 
 	a.mu.Lock()
-	order := &supervisor.Order{Stop: a.stopping, Kill: a.killing}
+	order := &supervisor.Order{Stop: a.stopping, Kill: a.killing, KillStopped: a.killsStopped}
 	var toStart []wire.Process
 	if want != nil && !order.Stop && !blocked {
 		toStart = a.notStarted(want)
@@ -28,6 +30,10 @@ func (a *Allocation) order() *supervisor.Order {
 		return nil
 	}
 	order.Open = want.Open
+	order.Limits = a.limits(want)
+	if want.Stop || !order.Stop { // A stop of the worker's own does not wait for the ranks to save.
+		order.Signal = signalOf(want)
+	}
 	order.Secrets = secretsOf(want)
 	if want.Spec.Grace != nil {
 		order.Grace = time.Duration(*want.Spec.Grace)
@@ -39,6 +45,9 @@ func (a *Allocation) order() *supervisor.Order {
 	}
 	for _, p := range toStart {
 		planned, err := a.plan(want, p)
+		if errors.Is(err, errImagePending) {
+			continue
+		}
 		if err != nil {
 			a.abort(order, err)
 			break
@@ -46,6 +55,21 @@ func (a *Allocation) order() *supervisor.Order {
 		order.Processes = append(order.Processes, planned)
 	}
 	return order
+}
+
+// signalOf is nil unless the server asks for the spec's signal.
+func signalOf(want *wire.Allocation) *supervisor.Signal {
+	signal := want.Spec.Signal
+	if !want.Signal || signal == nil || signal.Before == nil {
+		return nil
+	}
+	return &supervisor.Signal{
+		Number:      syscall.Signal(signal.Name.Number()),
+		Before:      time.Duration(*signal.Before),
+		HasLauncher: want.Spec.HasLauncher(),
+		HasPeers:    want.Spec.Nodes > 1,
+		ScriptOnly:  want.Spec.Slurm != nil && want.Spec.Slurm.SignalBatch,
+	}
 }
 
 // notStarted lists the processes that the supervisor has no record of. The caller holds the lock.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"ringside/spec"
 	"ringside/verdict/diagnosis"
 	"ringside/wire"
+	"ringside/worker/mask"
 	"ringside/worker/proc"
 	"ringside/worker/supervisor"
 )
@@ -57,8 +57,11 @@ func (a *Allocation) preflight(ctx context.Context, want *wire.Allocation, as *a
 		check.Device = spec.DeviceCPU
 	}
 	ranks, ctx := errgroup.WithContext(ctx)
-	for local, slot := range want.Slots {
-		p := wire.Process{ID: -1 - local, Rank: *want.Preflight + local, LocalRank: local, Slots: []int{slot}}
+	for local := range want.Trainers() {
+		p := wire.Process{ID: -1 - local, Rank: *want.Preflight + local, LocalRank: local}
+		if len(want.Slots) > 0 {
+			p.Slots = []int{want.Slots[local]}
+		}
 		ranks.Go(func() error { return a.checkSlot(ctx, &check, p, as) })
 	}
 	return ranks.Wait()
@@ -104,19 +107,17 @@ func (a *Allocation) checkSlot(ctx context.Context, check *wire.Allocation, p wi
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if cause == nil {
-		cause = &spec.Cause{
-			Code:     spec.CauseBadNode,
-			Evidence: fmt.Sprintf("a rank crashed (%v): %s", err, textfile.LastLine(log.Bytes())),
-			Advice:   "Run `ringside doctor` on this node.",
-		}
+	secrets := mask.New(secretsOf(check))
+	if cause != nil {
+		cause.Evidence = secrets.Text(cause.Evidence)
+		return new(fromPreflight(*cause))
 	}
-	for name, value := range secretsOf(check) {
-		if value != "" {
-			cause.Evidence = strings.ReplaceAll(cause.Evidence, value, spec.SecretMask(name))
-		}
-	}
-	return new(fromPreflight(*cause))
+	lastLine := textfile.LastLine(secrets.Mask(log.Bytes(), true)) // Masked first, since LastLine may cut a secret in two.
+	return new(fromPreflight(spec.Cause{
+		Code:     spec.CauseBadNode,
+		Evidence: fmt.Sprintf("a rank crashed (%v): %s", err, lastLine),
+		Advice:   "Run `ringside doctor` on this node.",
+	}))
 }
 
 // readCheck reports a result with faults as soon as it comes, since a faulty rank may never end. It returns the rank's cause, if any.

@@ -31,7 +31,8 @@ func (a *Allocation) prepare(ctx context.Context) error {
 		return err
 	}
 	steps := []func(context.Context, *wire.Allocation, *account) error{
-		a.makeFolders, makeRunDir, a.placeInputs, a.restoreFiles, a.writeLaunchFiles, a.placeProbe, a.checkRequirements, a.preflight,
+		a.makeFolders, makeRunDir, a.placeInputs, a.restoreFiles, a.writeLaunchFiles, a.writeJobFiles, a.placeProbe, a.checkRequirements, a.preflight,
+		a.placeImage,
 	}
 	for _, step := range steps {
 		if err := ctx.Err(); err != nil {
@@ -103,6 +104,9 @@ func makeRunDir(ctx context.Context, want *wire.Allocation, as *account) error {
 }
 
 func (a *Allocation) checkRequirements(_ context.Context, want *wire.Allocation, _ *account) error {
+	if err := checkSubmitEnv(want); err != nil {
+		return err
+	}
 	for _, name := range slices.Concat(want.Spec.Secrets, want.Spec.MentionedSecrets()) {
 		if want.Secrets[name] == "" && want.Masked[name] == "" {
 			return &spec.Cause{Code: spec.CauseBadInput, Evidence: fmt.Sprintf("%s has no secret %s", want.User, name),

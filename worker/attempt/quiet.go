@@ -1,7 +1,10 @@
 package attempt
 
 import (
+	"slices"
 	"time"
+
+	"ringside/wire"
 )
 
 // watchSilence reports the allocation as quiet once its ranks have written nothing for timeout. It
@@ -25,9 +28,10 @@ func (a *Allocation) watchSilence(timeout time.Duration) {
 	}
 }
 
-// heard resets the silence, unless the process is an exec session. The caller holds the lock.
+// heard resets the silence, unless the process is an exec session other than a task. The caller holds the lock.
 func (a *Allocation) heard(process int) {
-	if a.want != nil && process >= a.want.Spec.Processes() {
+	isTask := func(p wire.Process) bool { return p.ID == process && p.Task != nil }
+	if a.want != nil && process >= a.want.Spec.Processes() && !slices.ContainsFunc(a.want.Processes, isTask) {
 		return
 	}
 	a.silence = 0

@@ -18,9 +18,12 @@ import (
 func (a *Allocation) Run(ctx context.Context) {
 	defer a.unassign(nil)
 	started := a.execute(ctx)
+	a.endPulls()
 	if ctx.Err() != nil {
 		return
 	}
+	a.releaseImages()
+	a.removeCgroup()
 	a.vacate()
 	a.removeRecorderPipes()
 	a.sendLastSummary()
@@ -32,6 +35,9 @@ func (a *Allocation) Run(ctx context.Context) {
 			a.explainIgnored(tail)
 		}
 		mayDelete = a.saveFiles(ctx)
+	}
+	if mayDelete {
+		a.keepUnpacked()
 	}
 	a.finish()
 	<-a.assigned.Done()
@@ -49,6 +55,7 @@ func (a *Allocation) vacate() {
 	a.mu.Lock()
 	a.vacated = true
 	a.mu.Unlock()
+	a.unoccupy()
 	a.owner.SlotsFreed()
 }
 
@@ -87,6 +94,7 @@ func (a *Allocation) execute(ctx context.Context) (started bool) {
 		return false
 	}
 	defer stopRelay()
+	a.makeCgroup()
 	client, err := a.node.Supervisors.Start(a.dir)
 	if err != nil {
 		a.blameNode("the worker cannot start a supervisor: "+err.Error(), "Check the worker's limits on processes and open files, then resume the node.")
@@ -121,6 +129,7 @@ func (a *Allocation) follow(ctx context.Context, client *supervisor.Client) {
 	defer stopWatching()
 	a.node.Tasks.Go(func() { a.watchLaunchers(running) })
 	a.node.Tasks.Go(func() { a.enforceKill(running) })
+	a.node.Tasks.Go(func() { a.sendSnapshots(running) })
 	a.watchRanks(running)
 	err := client.Follow(ctx, handler{a}, a.changed)
 	a.mu.Lock()
@@ -170,20 +179,6 @@ func supervisorDeath(state supervisor.State, howItDied string) *spec.Cause {
 		cause.Evidence += fmt.Sprintf(" (%s)", howItDied)
 	}
 	return cause
-}
-
-// fail reports a failure of the whole allocation. Only the first one is kept.
-func (a *Allocation) fail(err error) {
-	cause, ok := errors.AsType[*spec.Cause](err)
-	if !ok {
-		cause = &spec.Cause{
-			Code:     spec.CauseExit,
-			Evidence: "the worker cannot run its allocation: " + err.Error(),
-			Advice:   "Check the space and permissions of the worker's data folder, and its limits on processes and open files.",
-		}
-	}
-	a.node.Log.Warn("an allocation failed", "attempt", a.id, "cause", cause)
-	a.apply(supervisor.Record{Cause: cause})
 }
 
 // apply takes one of the supervisor's records.

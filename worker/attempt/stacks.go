@@ -9,27 +9,32 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"golang.org/x/sync/errgroup"
+
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/proc"
 	"ringside/worker/spy"
 )
 
-const maxStacks = 64
+const (
+	maxStacks    = 64
+	stacksAtOnce = 16
+)
 
 // saveStacks runs py-spy, if the worker's PATH has it, on the ranks and their descendants. It skips those that are not Python.
-func (a *Allocation) saveStacks(ctx context.Context, artifacts *os.Root) {
+func (a *Allocation) saveStacks(ctx context.Context, artifacts *os.Root, family []proc.Process) {
 	program, err := exec.LookPath(string(spy.OnPath))
 	if err != nil {
 		return
 	}
-	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(a.markerEntry()) })
+	dumped := family[:min(len(family), maxStacks)]
 	dumps := map[int]string{}
-	for _, p := range family[:min(len(family), maxStacks)] {
-		dump, err := exec.CommandContext(ctx, program, "dump", "--full-filenames", "--pid", strconv.Itoa(p.PID)).Output()
-		if err != nil {
+	for i, dump := range dumpStacks(ctx, program, dumped) {
+		if dump == nil {
 			continue
 		}
+		p := dumped[i]
 		dumps[p.PID] = string(dump)
 		name := fmt.Sprintf("%s/stacks-%s-rank-%s-pid-%d.txt", stallFolder, a.node.Name, filepath.Base(spy.RankVariable(p.ID)), p.PID)
 		if err := artifacts.WriteFile(name, dump, 0o644); err != nil {
@@ -41,6 +46,27 @@ func (a *Allocation) saveStacks(ctx context.Context, artifacts *os.Root) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.clues.Stacks = found
+}
+
+// dumpStacks has the dump of each process, or nil.
+func dumpStacks(ctx context.Context, program string, processes []proc.Process) [][]byte {
+	dumps := make([][]byte, len(processes))
+	var group errgroup.Group
+	group.SetLimit(stacksAtOnce)
+	for i, p := range processes {
+		args := []string{"dump", "--full-filenames", "--pid", strconv.Itoa(p.PID)}
+		if p.Stopped {
+			args = append(args, "--nonblocking") // It needs no pausing, and a debugger may have it.
+		}
+		group.Go(func() error {
+			if dump, err := exec.CommandContext(ctx, program, args...).Output(); err == nil {
+				dumps[i] = dump
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // none returns an error
+	return dumps
 }
 
 // trainingStacks picks, from the dumps by pid, the stacks of the training processes. It returns none unless every running trainer has one.

@@ -5,12 +5,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ringside/wire"
+	"ringside/worker/proc"
+	"ringside/worker/spy"
 )
 
 const (
@@ -18,6 +23,8 @@ const (
 	stallFolder = "stall"
 	// stallPatience bounds how long collecting them delays the run's end.
 	stallPatience = 15 * time.Second
+	// hangPatience takes its place for the flight recorders of ranks that are known to hang. A recorder looks at its pipe each second.
+	hangPatience = 2 * time.Second
 )
 
 // The size of PyTorch's flight recorder. Releases that know the new name print a warning if the old one is set.
@@ -63,34 +70,44 @@ func (a *Allocation) removeRecorderPipes() {
 	}
 }
 
-// explainStall saves what the ranks are waiting for, and then lets them be stopped.
-func (a *Allocation) explainStall(ctx context.Context) {
+// explainStall saves what the ranks are waiting for.
+func (a *Allocation) explainStall(ctx context.Context, want *wire.Allocation) {
 	ctx, cancel := context.WithTimeout(ctx, stallPatience)
 	defer cancel()
-	if artifacts, err := os.OpenRoot(a.path(artifactsFolder)); err == nil {
-		defer artifacts.Close()
-		var tasks sync.WaitGroup
-		tasks.Go(func() { a.saveStacks(ctx, artifacts) })
-		tasks.Go(func() { a.dumpRecorders(ctx, artifacts) })
-		tasks.Wait()
+	artifacts, err := os.OpenRoot(a.path(artifactsFolder))
+	if err != nil {
+		return
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.stop()
+	defer artifacts.Close()
+	family, _ := proc.Family(func(p proc.Process) bool { return p.HasVariable(a.markerEntry()) }) // without /proc there are no stacks
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() { a.saveStacks(ctx, artifacts, family) })
+
+	patience := stallPatience
+	if want.PeerFailed {
+		patience = hangPatience
+	}
+	dumping, stopDumping := context.WithTimeout(ctx, patience)
+	defer stopDumping()
+	a.dumpRecorders(dumping, artifacts, family)
 }
 
 // dumpRecorders returns once each recorder that listens has written a dump, and the dumps have stopped growing.
-func (a *Allocation) dumpRecorders(ctx context.Context, artifacts *os.Root) {
+func (a *Allocation) dumpRecorders(ctx context.Context, artifacts *os.Root, family []proc.Process) {
 	asked := 0
 	for _, path := range a.recorderPipes() {
-		if askForDump(path) {
+		cannotAnswer := slices.ContainsFunc(family, func(p proc.Process) bool {
+			return p.Stopped && path == a.pipePrefix()+spy.RankVariable(p.ID)+".pipe"
+		})
+		if !cannotAnswer && askForDump(path) {
 			asked++
 		}
 	}
 	if asked == 0 {
 		return
 	}
-	ticks := time.Tick(200 * time.Millisecond)
+	ticks := time.Tick(50 * time.Millisecond)
 	lastSize := int64(-1)
 	for {
 		select {

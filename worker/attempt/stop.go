@@ -26,10 +26,10 @@ func (a *Allocation) stopAsAsked(want *wire.Allocation) {
 		a.kill()
 	case want.Kill:
 		a.kill()
-	case running && a.stopDelayed:
-	case running && want.Stalled:
+	case running && a.stopDelayed: // The goroutine that delays the stop makes it.
+	case running && (want.Stalled || want.PeerFailed && !want.Signal):
 		a.stopDelayed = true
-		a.node.Tasks.Go(func() { a.explainStall(a.assigned) })
+		a.node.Tasks.Go(func() { a.stopFailed(a.assigned, want) })
 	case running && want.Linger && a.hasProbes():
 		a.stopDelayed = true
 		a.node.Tasks.Go(a.linger)

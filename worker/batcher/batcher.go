@@ -15,6 +15,7 @@ import (
 	"ringside/formats/runlog"
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/spool"
 )
 
 // Batcher holds how far an allocation's streams are read, and the batch under way. One goroutine uses it at a time.
@@ -50,6 +51,7 @@ type Process struct {
 	Rank int
 	// ExecSession says that its output is no result of the run.
 	ExecSession bool
+	Task        *wire.Task
 }
 
 // reportsAs gives the process whose results a stream has, if it has any.
@@ -77,14 +79,19 @@ func (b *Batcher) Resume(from wire.Resume) error {
 	}
 	b.version = from.Version
 	b.broken = false
-	b.body = wire.BatchBody{}
-	b.script = scriptPoints{}
-	b.probe = probePoints{}
+	b.startBatch()
 	clear(b.streams)
 	for _, p := range progress {
 		b.streams[streamKey{p.Process, p.Stream}] = &stream{StreamProgress: p}
 	}
 	return nil
+}
+
+// startBatch empties the batch under way.
+func (b *Batcher) startBatch() {
+	b.body = wire.BatchBody{}
+	b.script = scriptPoints{}
+	b.probe = probePoints{}
 }
 
 // NextByte is the offset up to which a stream has been added.
@@ -98,7 +105,8 @@ func (b *Batcher) NextByte(process int, name wire.Stream) int64 {
 var knownStreams = []wire.Stream{wire.StreamLog, wire.StreamEvents, wire.StreamMetrics, wire.StreamEnvironment, wire.StreamProbe, wire.StreamLogged}
 
 // Add takes bytes of a stream. It drops those that it has had, and takes an offset beyond them as a gap.
-func (b *Batcher) Add(output wire.Output, process Process) {
+// The stamps, if there are any, time the steps that it finds.
+func (b *Batcher) Add(output wire.Output, process Process, stamps ...spool.Stamp) {
 	next := b.NextByte(output.Process, output.Stream)
 	end := output.Offset + int64(len(output.Data))
 	if end <= next || len(output.Data) == 0 || output.Offset < 0 || !slices.Contains(knownStreams, output.Stream) {
@@ -121,7 +129,7 @@ func (b *Batcher) Add(output wire.Output, process Process) {
 	}
 
 	if rank, hasResults := process.reportsAs(piece.Stream); hasResults && !b.broken {
-		if err := b.parse(st, &piece, rank); err != nil {
+		if err := b.parse(st, &piece, rank, process.Task, stamps); err != nil {
 			b.broken = true
 			b.body.Failure = &spec.Cause{Code: spec.CauseExit, Advice: "This is a fault in Ringside. The log is kept whole.",
 				Evidence: fmt.Sprintf("the %s of process %d could not be parsed: %v", piece.Stream, piece.Process, err)}
@@ -147,7 +155,7 @@ func explainGap(start, end int64) string {
 }
 
 // parse finds the series and warnings in a piece of a rank's log or records.
-func (b *Batcher) parse(st *stream, piece *wire.Piece, rank int) (err error) {
+func (b *Batcher) parse(st *stream, piece *wire.Piece, rank int, task *wire.Task, stamps []spool.Stamp) (err error) {
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			err = fmt.Errorf("panic: %v", recovered)
@@ -163,16 +171,22 @@ func (b *Batcher) parse(st *stream, piece *wire.Piece, rank int) (err error) {
 		reading.Gap(b.watch.plain)
 		data = data[bytes.IndexAny(data, "\r\n")+1:]
 	}
-	emit := b.collector(rank)
-	switch piece.Stream {
-	case wire.StreamMetrics:
-		reading.WriteRecords(data, b.watch.plain, emit)
-	case wire.StreamLogged:
-		reading.WriteLogged(data, b.watch.plain, emit)
-	default:
-		b.watches.read(b.watch, b.spec, reading, data, emit)
+	emit := b.collector(rank, task)
+	for part, written := range stamped(data, st.NextByte, stamps) {
+		reading.OnStep = b.stepTimer(written)
+		switch piece.Stream {
+		case wire.StreamMetrics:
+			reading.WriteRecords(part, b.watch.plain, emit)
+		case wire.StreamLogged:
+			reading.WriteLogged(part, b.watch.plain, emit)
+		default:
+			b.watches.read(b.watch, b.spec, reading, part, emit)
+		}
 	}
 	if warnings := reading.Warnings(rank, b.node); !reflect.DeepEqual(warnings, known) {
+		for i := range warnings {
+			task.Name(&warnings[i])
+		}
 		piece.Warnings = warnings
 	}
 	if piece.Gap != "" && piece.Stream != wire.StreamLog { // A log shows its own gaps.
@@ -229,9 +243,7 @@ func (b *Batcher) Cut() (wire.Batch, error) {
 		return wire.Batch{}, err
 	}
 	b.version++
-	b.body = wire.BatchBody{}
-	b.script = scriptPoints{}
-	b.probe = probePoints{}
+	b.startBatch()
 	return wire.Batch{AttemptID: b.attemptID, Version: b.version, Body: packedBody, Progress: progress}, nil
 }
 

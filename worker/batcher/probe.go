@@ -44,7 +44,7 @@ func (b *Batcher) addProbeSteps(piece wire.Piece) {
 		_, data, _ = bytes.Cut(data, []byte{'\n'}) // The first line may be torn.
 	}
 	for line := range bytes.Lines(data) {
-		if err := b.probe.addLine(line); err != nil {
+		if err := b.addProbeLine(line); err != nil {
 			loss = "a line was passed over, because " + err.Error()
 		}
 	}
@@ -61,8 +61,8 @@ func (b *Batcher) addProbeSteps(piece wire.Piece) {
 	b.body.Pieces = append(b.body.Pieces, piece)
 }
 
-// addLine returns errors that quote nothing of the line, which is not masked.
-func (p *probePoints) addLine(text []byte) error {
+// addProbeLine returns errors that quote nothing of the line, which is not masked.
+func (b *Batcher) addProbeLine(text []byte) error {
 	var line wire.ProbeSteps
 	if json.Unmarshal(text, &line) != nil {
 		return errors.New("it cannot be read")
@@ -70,6 +70,11 @@ func (p *probePoints) addLine(text []byte) error {
 	if line.WorldRank < 0 || line.WorldRank >= maxWorldRank {
 		return errors.New("its world rank is out of range")
 	}
+	b.addProbeTimes(&line)
+	return b.probe.add(&line)
+}
+
+func (p *probePoints) add(line *wire.ProbeSteps) error {
 	i := slices.IndexFunc(p.counts, func(c *probeCount) bool { return c.worldRank == line.WorldRank && c.counter == line.Counter })
 	if i < 0 {
 		if len(p.counts) >= maxProbeCounts {

@@ -35,7 +35,7 @@ func TestProbeStepsBecomeSeriesByWorldRankAndNoPiece(t *testing.T) {
 	if got := describeValues(body.ProbeValues); got != want {
 		t.Errorf("the ranks' values are\n%swant\n%s", got, want)
 	}
-	if got, want := fmt.Sprint(body.ProbeSeries), "[{grad_norm [1 2] [3 NaN] 77 { 0 0   false}}]"; got != want {
+	if got, want := fmt.Sprint(body.ProbeSeries), "[{grad_norm [1 2] [3 NaN] 77 { 0 0   false 0 0}}]"; got != want {
 		t.Errorf("the probe's series are %s, want %s", got, want)
 	}
 	if len(body.Pieces)+len(body.Series) > 0 {

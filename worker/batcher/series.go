@@ -17,9 +17,9 @@ type scriptPoints struct {
 }
 
 // collector takes the points in one process's output.
-func (b *Batcher) collector(process int) runlog.Emit {
+func (b *Batcher) collector(process int, task *wire.Task) runlog.Emit {
 	return func(name string, from wire.Origin, point spec.Point) {
-		b.script.add(name, runlog.InProcess(from, process, b.spec), point)
+		b.script.add(name, runlog.InTask(from, process, task, b.spec), point)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package datadir is a worker's data folder: its lock, the worker's identity, and the cache of inputs.
+// Package datadir is a worker's data folder: its lock, the worker's identity, the caches of inputs and the probe's installation.
 package datadir
 
 import (
@@ -63,6 +63,12 @@ func (f *Folder) Allocations() string { return filepath.Join(f.Path, "shares") }
 
 // Blobs is the folder of the [BlobCache].
 func (f *Folder) Blobs() string { return filepath.Join(f.Path, "blobs") }
+
+// Unpacked is the folder of the [UnpackedCache].
+func (f *Folder) Unpacked() string { return filepath.Join(f.Path, "unpacked") }
+
+// Images holds the cache of images.
+func (f *Folder) Images() string { return filepath.Join(f.Path, "images") }
 
 // Held holds the files that could not be uploaded.
 func (f *Folder) Held() string { return filepath.Join(f.Path, "held") }

@@ -50,7 +50,8 @@ func Examine(ctx context.Context, root string, runAs bool) []Result {
 		results = append(results, checkRankProgram(ctx)...)
 		results = append(results, checkKernelLog(root))
 	}
-	return append(results, checkMemlock(root, runAs), checkSharedMemory(root, gpus))
+	results = append(results, checkMemlock(root, runAs), checkSharedMemory(root, gpus), checkApptainer(ctx, runAs))
+	return append(results, checkLimits()...)
 }
 
 func checkDriver(ctx context.Context, root string) (_ []Result, gpus bool) {

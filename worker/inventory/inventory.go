@@ -72,13 +72,14 @@ func (m machine) discover(ctx context.Context, options Options) (Node, error) {
 
 	visible, restricted := m.lookupEnv("CUDA_VISIBLE_DEVICES")
 	hidden := restricted && slices.Contains([]string{"", "-1", "NoDevFiles"}, strings.TrimSpace(visible))
-	if !hidden && (options.GPUs == nil || len(options.GPUs) > 0) {
+	wantsGPUs := options.GPUs == nil || len(options.GPUs) > 0
+	if wantsGPUs && !hidden {
 		m.findGPUs(&node)
 	}
 	if restricted && len(node.Devices) > 0 {
 		node.restrict("CUDA_VISIBLE_DEVICES", visible)
 	}
-	if node.Device == spec.DeviceCPU && (options.GPUs == nil || len(options.GPUs) > 0) {
+	if wantsGPUs && node.Device == spec.DeviceCPU {
 		m.findOthers(&node)
 	}
 	if options.GPUs != nil {

@@ -1,5 +1,6 @@
 // Package keep makes sure that no file that a run wrote is lost. It finds what an attempt made or
 // changed in its folders, uploads that, holds the rest on the node, and restores it all for the next attempt.
+// While ranks run, it sends snapshots of their finished files, in case the node dies.
 //
 // Ranks may have another account than the worker, so their folders are only ever reached through an [os.Root].
 package keep

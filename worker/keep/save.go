@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -59,10 +58,6 @@ func (p *Plan) Changes() *Changes {
 	for i := range p.Folders {
 		c.scan(p.Folders[i].Path, &p.Folders[i], picks)
 	}
-	// If not all fit, the latest checkpoint is worth the most.
-	slices.SortStableFunc(c.files, func(a, b *change) int {
-		return cmp.Or(b.info.ModTime().Compare(a.info.ModTime()), strings.Compare(a.name, b.name))
-	})
 	c.applyLimits()
 	return c
 }
@@ -71,7 +66,9 @@ func (c *Changes) scan(dir string, folder *Folder, picks *filter) {
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 		return // the ranks deleted it, or put a link to somewhere else in its place
 	}
-	_ = os.Chmod(dir, 0o700) // if this fails and matters, so does the open
+	if picks.mayUnlock() {
+		_ = os.Chmod(dir, 0o700) // if this fails and matters, so does the open
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		c.unread = cmp.Or(c.unread, err)
@@ -91,7 +88,12 @@ func (c *Changes) scan(dir string, folder *Folder, picks *filter) {
 	c.unread = cmp.Or(c.unread, err)
 }
 
+// applyLimits sorts the files, newest first, and refuses those that are past a limit.
 func (c *Changes) applyLimits() {
+	// If not all fit, the latest checkpoint is worth the most.
+	slices.SortStableFunc(c.files, func(a, b *change) int {
+		return cmp.Or(b.info.ModTime().Compare(a.info.ModTime()), strings.Compare(a.name, b.name))
+	})
 	bytes := c.plan.MaxBytes
 	files := c.plan.MaxFiles
 	overLimit := fmt.Errorf("this node uploads at most %s in %d files of its work folder", spec.Size(bytes>>20<<20), files)
@@ -128,25 +130,15 @@ func (c *change) upload(ctx context.Context, server Server) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	info := wire.FileInfo{Modified: c.info.ModTime(), Executable: isExecutable(c.info), Link: isLink(c.info)}
-	if info.Link {
-		target, err := c.root.Readlink(c.name)
-		if err != nil {
-			return err
-		}
-		target = c.portable(target)
-		return server.Keep(ctx, c.folder.Number, c.name, info, io.NewSectionReader(strings.NewReader(target), 0, int64(len(target))))
-	}
-	file, err := c.root.OpenFile(c.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	content, err := c.open()
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	content := io.NewSectionReader(file, 0, c.info.Size())
+	defer content.close()
 	if c.folder == nil {
-		return server.Artifact(ctx, c.name, content)
+		return server.Artifact(ctx, c.name, content.SectionReader)
 	}
-	return server.Keep(ctx, c.folder.Number, c.name, info, content)
+	return server.Keep(ctx, c.folder.Number, c.name, c.describe(), content.SectionReader)
 }
 
 // portable makes a link's target relative if it lies in the work folder, whose path changes with each attempt.

@@ -25,6 +25,8 @@ const cacheSuffix = ".pyc"
 type filter struct {
 	wanted  []string // the patterns that are not negations
 	matcher gitignore.Matcher
+	// inUse says that ranks still run in the folder.
+	inUse bool
 }
 
 func newFilter(patterns []string) *filter {
@@ -47,6 +49,9 @@ func newFilter(patterns []string) *filter {
 	f.matcher = gitignore.NewMatcher(parsed)
 	return f
 }
+
+// mayUnlock reports whether a folder's permissions may be changed to read it.
+func (f *filter) mayUnlock() bool { return f == nil || !f.inUse }
 
 func (f *filter) names(text string) bool {
 	return slices.ContainsFunc(f.wanted, func(pattern string) bool { return strings.Contains(pattern, text) })
@@ -80,7 +85,7 @@ func walk(root *os.Root, folder string, f *filter, visit func(name string, info 
 		name := path.Join(folder, info.Name())
 		switch {
 		case info.IsDir() && f.enters(root, name):
-			if info.Mode()&0o700 != 0o700 {
+			if info.Mode()&0o700 != 0o700 && f.mayUnlock() {
 				_ = root.Chmod(name, info.Mode().Perm()|0o700) // if this fails and matters, so does the read
 			}
 			err = cmp.Or(err, walk(root, name, f, visit))

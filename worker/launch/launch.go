@@ -5,6 +5,7 @@ package launch
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,8 @@ type Node struct {
 	Devices []spec.Device
 	// Hostfile and RankTable are where the worker keeps those files, and SSH is the ssh replacement.
 	Hostfile, RankTable, SSH string
+	// MPIFolder is for Open MPI's own files. It exists only if [SharesHost].
+	MPIFolder string
 }
 
 // Variables is a part of an environment.
@@ -51,6 +54,10 @@ func Environment(allocation *wire.Allocation, p wire.Process, node Node) (set, d
 	}
 	r := newRank(allocation, p, node)
 	set["RINGSIDE_HOSTFILE"] = node.Hostfile
+	if allocation.Spec.Slurm != nil {
+		r.batchJob(set, defaults)
+		return set, defaults, nil
+	}
 	r.pytorch(set, defaults)
 	switch allocation.Spec.Launch {
 	case spec.LaunchPerNode:
@@ -82,7 +89,7 @@ func Check(allocation *wire.Allocation) error {
 	l := allocation.Layout
 	nodes := len(l.Nodes)
 	fits := len(l.Slots) == nodes && allocation.Place >= 0 && allocation.Place < nodes
-	if allocation.Spec.HasProfile(spec.ProfilePaddle) || allocation.Spec.HasProfile(spec.ProfileMindSpore) {
+	if allocation.Spec.HasProfile(spec.ProfilePaddle) || allocation.Spec.HasProfile(spec.ProfileMindSpore) || allocation.Spec.Slurm != nil {
 		fits = fits && len(l.Addresses) == nodes
 	}
 	if allocation.Spec.HasProfile(spec.ProfileMindSpore) {
@@ -171,6 +178,18 @@ func (r *rank) pytorch(set, defaults Variables) {
 	set.number(r.allocation.Attempt-1, "TORCHELASTIC_RESTART_COUNT")
 	set.number(r.allocation.Spec.MaxRestarts, "TORCHELASTIC_MAX_RESTARTS")
 
+	r.pythonDefaults(defaults)
+}
+
+// batchJob has none of PyTorch's variables, since Slurm sets none, and frameworks would go by those and not by Slurm's.
+func (r *rank) batchJob(set, defaults Variables) {
+	r.pythonDefaults(defaults)
+	r.mpirun(set, defaults)
+	// Open MPI would otherwise take this for Slurm, and start its daemons with srun.
+	defaults.text("^slurm", "OMPI_MCA_plm", "OMPI_MCA_ras", "PRTE_MCA_plm", "PRTE_MCA_ras")
+}
+
+func (r *rank) pythonDefaults(defaults Variables) {
 	defaults.text("1", "TORCH_NCCL_ASYNC_ERROR_HANDLING", "PYTHONUNBUFFERED")
 	if r.localTrainers+r.allocation.Spec.ReadersPerNode > 1 {
 		defaults["OMP_NUM_THREADS"] = "1"
@@ -206,4 +225,20 @@ func (r *rank) mpirun(set, defaults Variables) {
 	set.text("1", "OMPI_MCA_plm_rsh_no_tree_spawn", "PRTE_MCA_plm_ssh_no_tree_spawn") // that path is this node's own
 	defaults.text("ssh", "PDSH_RCMD_TYPE")
 	defaults.text(r.node.Hostfile, "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
+	if !SharesHost(r.allocation) {
+		return
+	}
+	// Open MPI names its files by the host, so two nodes of one host would clear and overwrite each other's.
+	defaults.text(r.node.MPIFolder, "OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base")
+	if r.Role == wire.RoleSSH { // mpirun would give its own value to the ranks of every node
+		defaults.text(r.node.MPIFolder, "OMPI_MCA_btl_vader_backing_directory")
+	}
+}
+
+// SharesHost reports whether two of an attempt's nodes have one address, as the workers of `ringside up` do.
+// It is false if the layout has no addresses.
+func SharesHost(allocation *wire.Allocation) bool {
+	addresses := allocation.Layout.Addresses
+	distinct := slices.Compact(slices.Sorted(slices.Values(addresses)))
+	return len(distinct) < len(addresses)
 }

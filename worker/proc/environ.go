@@ -16,6 +16,17 @@ func Environ(variables map[string]string) []string {
 	return entries
 }
 
+// ParseEnviron is the reverse of [Environ].
+func ParseEnviron(environ []string) map[string]string {
+	env := map[string]string{}
+	for _, entry := range environ {
+		if name, value, found := strings.Cut(entry, "="); found {
+			env[name] = value
+		}
+	}
+	return env
+}
+
 // HasVariable reports whether the process was started with entry, as NAME=VALUE, in its environment.
 func (id ID) HasVariable(entry string) bool {
 	name, value, _ := strings.Cut(entry, "=")

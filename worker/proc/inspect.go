@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -35,9 +36,21 @@ func (id ID) PIDNamespace() string {
 }
 
 // Catches reports whether the process has a handler for a signal.
-func (id ID) Catches(signal syscall.Signal) bool {
-	mask, err := strconv.ParseUint(id.statusField("SigCgt"), 16, 64)
-	return err == nil && signal >= 1 && mask>>(signal-1)&1 == 1
+func (id ID) Catches(signal syscall.Signal) bool { return id.inMask("SigCgt", signal) }
+
+// Ignores reports whether the process ignores a signal.
+func (id ID) Ignores(signal syscall.Signal) bool { return id.inMask("SigIgn", signal) }
+
+// HasPending reports whether the process has been sent a signal, and has yet to take it.
+func (id ID) HasPending(signal syscall.Signal) bool { return id.inMask("ShdPnd", signal) }
+
+func (id ID) inMask(field string, signal syscall.Signal) bool {
+	mask, err := strconv.ParseUint(id.statusField(field), 16, 64)
+	return err == nil && hasSignal(mask, signal)
+}
+
+func hasSignal(mask uint64, signal syscall.Signal) bool {
+	return signal >= 1 && mask>>(signal-1)&1 == 1
 }
 
 // Executable is the path of the process's program. It is empty if we may not know.
@@ -66,4 +79,19 @@ func (id ID) FilesOpenForWriting(accept func(name string) bool) (paths []string)
 		}
 	}
 	return paths
+}
+
+// ReadOpenFile is the start of the regular file that the process has open as a descriptor. It is empty if there is none.
+func (id ID) ReadOpenFile(descriptor int, limit int64) string {
+	path := id.path("fd/" + strconv.Itoa(descriptor))
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.NewSectionReader(file, 0, limit)) // a part is of use too
+	return string(text)
 }

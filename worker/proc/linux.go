@@ -12,6 +12,9 @@ import (
 // openPath opens a file without reading it, which needs no permission on the file.
 const openPath = unix.O_PATH
 
+// sigwaitCall is the number of the system call behind sigwait.
+const sigwaitCall = unix.SYS_RT_SIGTIMEDWAIT
+
 // Supported says why this package cannot work here, or is nil.
 func Supported() error { return nil }
 

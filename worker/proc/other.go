@@ -9,7 +9,10 @@ import (
 	"syscall"
 )
 
-const openPath = os.O_RDONLY
+const (
+	openPath    = os.O_RDONLY
+	sigwaitCall = -1
+)
 
 // Supported says why this package cannot work here, or is nil.
 func Supported() error {

@@ -15,6 +15,9 @@ import (
 // Tick is the unit of the times in /proc.
 const Tick = 10 * time.Millisecond
 
+// forkedWithoutExec is the kernel's flag PF_FORKNOEXEC.
+const forkedWithoutExec = 0x40
+
 // ID tells a process from any later one of the same boot that takes its pid.
 type ID struct {
 	PID   int    `json:"pid"`
@@ -25,6 +28,10 @@ type ID struct {
 type Process struct {
 	ID
 	Parent, Group int
+	// Name is the kernel's name for it, of at most 15 bytes.
+	Name string
+	// Forked says that it has executed no program since it was forked.
+	Forked bool
 	// Dead says that it holds nothing any more, and only waits to be reaped.
 	Dead bool
 	// Running says that its main thread is on a CPU, or waits for one.
@@ -72,6 +79,8 @@ func describe(entry procfs.Proc) (Process, error) {
 		ID:      ID{PID: entry.PID, Start: stat.Starttime},
 		Parent:  stat.PPID,
 		Group:   stat.PGRP,
+		Name:    stat.Comm,
+		Forked:  stat.Flags&forkedWithoutExec != 0,
 		Dead:    dead,
 		Running: stat.State == "R",
 		Stopped: stat.State == "T" || stat.State == "t",

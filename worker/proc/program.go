@@ -7,6 +7,12 @@ import (
 	"path/filepath"
 )
 
+// The exit codes that a shell gives for a program that it cannot start.
+const (
+	ExitCannotRun = 126
+	ExitNotFound  = 127
+)
+
 // Program is an executable that can still be started after its file has been
 // replaced or deleted, as by an upgrade or by "go run".
 type Program struct {

@@ -3,27 +3,20 @@
 package rsh
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"ringside/spec"
 	"ringside/wire"
-	"ringside/worker/proc"
 )
 
 // FolderPlaceholder stands in a script for the allocation's folder, whose path differs from node to node.
@@ -36,10 +29,11 @@ const SocketVariable = "RINGSIDE_SSH_SOCKET"
 const exitFailed = 255
 
 // Main takes the allocation's socket and then ssh's arguments, and returns the command's exit code.
-func Main(socket string, args []string) int {
+// nodeNamed gives Ringside's name for a host that the run knows by another.
+func Main(socket string, args []string, nodeNamed func(socket, host string) string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	code, err := execute(ctx, socket, args)
+	code, err := execute(ctx, socket, args, nodeNamed)
 	if err != nil {
 		if ctx.Err() == nil {
 			fmt.Fprintln(os.Stderr, "ssh (ringside):", err)
@@ -49,13 +43,13 @@ func Main(socket string, args []string) int {
 	return code
 }
 
-func execute(ctx context.Context, socket string, args []string) (int, error) {
+func execute(ctx context.Context, socket string, args []string, nodeNamed func(socket, host string) string) (int, error) {
 	host, script, err := parse(args)
 	if err != nil {
 		return 0, err
 	}
 	script = strings.ReplaceAll(script, filepath.Dir(socket), FolderPlaceholder)
-	return newRelay(socket).run(ctx, wire.Spawn{Key: rand.Text(), Host: host, Script: script}, os.Stdout)
+	return NewRelay(socket).run(ctx, wire.Spawn{Key: rand.Text(), Host: nodeNamed(socket, host), Script: script}, os.Stdout)
 }
 
 // parse skips ssh's options, which may stand on both sides of the host.
@@ -79,58 +73,15 @@ func parse(args []string) (host, script string, err error) {
 	return "", "", errors.New("give a host and a command; inside a run, ssh opens no shell")
 }
 
-type relay struct{ http.Client }
-
-func newRelay(socket string) *relay {
-	return &relay{http.Client{Timeout: 2 * wire.MaxKeyWait, Transport: &http.Transport{
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return proc.Dial(socket) },
-	}}}
-}
-
-func (r *relay) run(ctx context.Context, spawn wire.Spawn, out io.Writer) (int, error) {
-	request, _ := json.Marshal(spawn) // it holds only strings
-	execSession, err := r.call(ctx, http.MethodPost, wire.ExecSessionsPath, request)
-	if err != nil {
+func (r *Relay) run(ctx context.Context, spawn wire.Spawn, out io.Writer) (int, error) {
+	var started spec.Guest
+	if err := r.Call(ctx, http.MethodPost, wire.ExecSessionsPath, spawn, &started); err != nil {
 		return 0, err
 	}
-	path := wire.ExecSessionsPath + "/" + execSession.ID
-	read := func(offset int64) (spec.Guest, error) {
-		return r.call(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&wait_ms=%d", path, offset, wire.MaxKeyWait.Milliseconds()), nil)
-	}
-	return wire.FollowExecSession(ctx, out, read, func(ctx context.Context) { _, _ = r.call(ctx, http.MethodDelete, path, nil) })
-}
-
-// call retries for as long as the worker or the server is away.
-func (r *relay) call(ctx context.Context, method, path string, body []byte) (spec.Guest, error) {
-	try := func() (spec.Guest, error) {
-		execSession, err := r.try(ctx, method, path, body)
-		if answer, answered := errors.AsType[*spec.Problem](err); answered && answer.Status < http.StatusInternalServerError {
-			return execSession, backoff.Permanent(err)
-		}
+	path := wire.ExecSessionsPath + "/" + started.ID
+	read := func(offset int64) (execSession spec.Guest, err error) {
+		err = r.Call(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&wait_ms=%d", path, offset, wire.MaxKeyWait.Milliseconds()), nil, &execSession)
 		return execSession, err
 	}
-	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2}
-	return backoff.Retry(ctx, try, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
-}
-
-func (r *relay) try(ctx context.Context, method, path string, body []byte) (execSession spec.Guest, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://worker"+path, bytes.NewReader(body))
-	if err != nil {
-		return execSession, err
-	}
-	response, err := r.Do(request)
-	if err != nil {
-		return execSession, err
-	}
-	defer response.Body.Close()
-	answer := json.NewDecoder(response.Body)
-	switch {
-	case response.StatusCode >= http.StatusBadRequest:
-		problem := &spec.Problem{Status: response.StatusCode, Detail: response.Status}
-		_ = answer.Decode(problem) // the status says enough
-		return execSession, problem
-	case response.StatusCode != http.StatusNoContent:
-		err = answer.Decode(&execSession)
-	}
-	return execSession, err
+	return wire.FollowExecSession(ctx, out, read, func(ctx context.Context) { _ = r.Call(ctx, http.MethodDelete, path, nil, nil) })
 }

@@ -10,6 +10,7 @@ import (
 
 	"ringside/wire"
 	"ringside/worker/batcher"
+	"ringside/worker/wake"
 )
 
 // Shipper holds the output of all of a worker's allocations.
@@ -17,7 +18,7 @@ type Shipper struct {
 	node    string
 	log     *slog.Logger
 	watches *batcher.Watches
-	wake    chan struct{}
+	changed wake.Signal // raised when ready grows
 
 	// mu also guards the sources and their streams.
 	mu    sync.Mutex
@@ -26,7 +27,7 @@ type Shipper struct {
 
 // New returns a shipper with no sources, for the node of that name.
 func New(node string, log *slog.Logger) *Shipper {
-	return &Shipper{node: node, log: log, watches: batcher.NewWatches(), wake: make(chan struct{}, 1)}
+	return &Shipper{node: node, log: log, watches: batcher.NewWatches(), changed: wake.New()}
 }
 
 // Server is one connection, as the shipper sees it. Each call sends a frame and waits for its answer. Calls may overlap.
@@ -48,7 +49,7 @@ func (s *Shipper) Ship(ctx context.Context, server Server) error {
 			turns.Go(func() { source.takeTurn(ctx, server) })
 		}
 		select {
-		case <-s.wake:
+		case <-s.changed:
 		case <-ctx.Done():
 		}
 	}
@@ -61,12 +62,4 @@ func (s *Shipper) takeReady() []*Source {
 	ready := s.ready
 	s.ready = nil
 	return ready
-}
-
-// raise leaves a value in a channel with room for one.
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

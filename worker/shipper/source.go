@@ -9,14 +9,15 @@ import (
 	"ringside/wire"
 	"ringside/worker/batcher"
 	"ringside/worker/spool"
+	"ringside/worker/wake"
 )
 
 // Source is the output of one allocation.
 type Source struct {
 	shipper        *Shipper
 	attemptID, dir string
-	drained        chan struct{} // has a value once all is stored, after Finish
-	hurry          chan struct{} // cuts a pause short
+	drained        wake.Signal // raised once all is stored, after Finish
+	hurry          wake.Signal // cuts a pause short
 
 	// The shipper's lock guards these.
 	allocation *wire.Allocation  // nil until it is described
@@ -37,7 +38,7 @@ type Source struct {
 
 // Open adds the allocation whose folder is dir.
 func (s *Shipper) Open(attemptID, dir string) *Source {
-	return &Source{shipper: s, attemptID: attemptID, dir: dir, drained: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
+	return &Source{shipper: s, attemptID: attemptID, dir: dir, drained: wake.New(), hurry: wake.New(),
 		streams: map[int][]*stream{}, exited: map[int]bool{}}
 }
 
@@ -103,7 +104,7 @@ func (s *Source) Finish() {
 	defer s.shipper.mu.Unlock()
 	s.final = true
 	s.enqueueAll()
-	raise(s.hurry)
+	s.hurry.Raise()
 	s.advance()
 }
 
@@ -155,12 +156,12 @@ func (s *Source) enqueueAll() {
 func (s *Source) advance() {
 	hasWork := (len(s.queue) > 0 || s.summary != nil) && !s.dropped && s.err == nil
 	switch {
-	case s.busy:
+	case s.busy: // The turn calls this again when it ends.
 	case hasWork && s.allocation != nil:
 		s.busy = true
 		s.shipper.ready = append(s.shipper.ready, s)
-		raise(s.shipper.wake)
+		s.shipper.changed.Raise()
 	case !hasWork && s.final:
-		raise(s.drained)
+		s.drained.Raise()
 	}
 }

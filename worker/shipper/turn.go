@@ -10,6 +10,7 @@ import (
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/batcher"
+	"ringside/worker/spool"
 )
 
 const (
@@ -62,6 +63,7 @@ func (s *Source) shipNext(ctx context.Context, server Server) error {
 type entry struct {
 	wire.Output
 	stream *stream
+	stamps []spool.Stamp
 }
 
 // readSpool gives each waiting stream an equal part of a batch, until that is full.
@@ -90,7 +92,7 @@ func (s *Source) readSpool(withProbe bool) (entries []entry, urgent bool) {
 		urgent = urgent || chunk.More
 		if len(chunk.Data) > 0 {
 			position := wire.Position{AttemptID: s.attemptID, Process: st.process, Stream: st.name, Offset: chunk.Offset}
-			entries = append(entries, entry{wire.Output{Position: position, Data: chunk.Data}, st})
+			entries = append(entries, entry{wire.Output{Position: position, Data: chunk.Data}, st, chunk.Stamps})
 			room -= len(chunk.Data)
 		}
 	}
@@ -114,6 +116,7 @@ func (s *Source) sendBatch(ctx context.Context, server Server, entries []entry, 
 	}
 	batch.Urgent = urgent
 	batch.Summary = summary
+	batch.SentAt = wire.MomentOf(time.Now())
 	frame, err := batch.Encode()
 	if err != nil {
 		return err
@@ -153,7 +156,7 @@ func (s *Source) parse(entries []entry) (wire.Batch, error) {
 		s.batcher = batcher.New(s.attemptID, s.shipper.node, &allocation.Spec, s.shipper.watches)
 	}
 	for _, e := range entries {
-		s.batcher.Add(e.Output, describeProcess(allocation, e.Process))
+		s.batcher.Add(e.Output, describeProcess(allocation, e.Process), e.stamps...)
 	}
 	return s.batcher.Cut()
 }
@@ -165,7 +168,7 @@ func describeProcess(allocation *wire.Allocation, number int) batcher.Process {
 		return batcher.Process{Rank: number, ExecSession: len(allocation.Processes) > 0}
 	}
 	process := allocation.Processes[i]
-	return batcher.Process{Rank: process.Rank, ExecSession: process.Role == wire.RoleExec || process.Role == wire.RoleSSH}
+	return batcher.Process{Rank: process.Rank, ExecSession: process.Role == wire.RoleExec || process.Role == wire.RoleSSH, Task: process.Task}
 }
 
 // resume sets the parser and every stream to the end of a batch that the server has.

@@ -2,7 +2,6 @@ package spool
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -15,6 +14,8 @@ type Chunk struct {
 	Data   []byte
 	// More says that the stream goes on, and Gap that it does not go on at once.
 	More, Gap bool
+	// Stamps says when each part of Data was written.
+	Stamps []Stamp
 }
 
 // End is the offset after the chunk's last byte.
@@ -40,7 +41,8 @@ func Read(dir string, offset int64, limit int) (Chunk, error) {
 		}
 		if start > chunk.End() {
 			if len(chunk.Data) > 0 {
-				chunk.More, chunk.Gap = true, true
+				chunk.More = true
+				chunk.Gap = true
 				break
 			}
 			chunk.Offset = start
@@ -63,16 +65,19 @@ func (c *Chunk) extend(dir string, start int64, limit int) error {
 		return err
 	}
 	defer file.Close()
-	size, err := file.Seek(0, io.SeekEnd)
+	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	from, have := c.End()-start, len(c.Data)
+	size := info.Size()
+	from := c.End() - start
+	have := len(c.Data)
 	n := int(max(0, min(size-from, int64(limit-have))))
 	c.More = from+int64(n) < size
 	if n == 0 {
 		return nil
 	}
+	c.Stamps = append(c.Stamps, readStamps(file.Name(), c.End(), c.End()+int64(n), info.ModTime())...)
 	c.Data = slices.Grow(c.Data, n)[:have+n]
 	_, err = file.ReadAt(c.Data[have:], from)
 	return err
@@ -86,7 +91,7 @@ func Release(dir string, offset int64) error {
 		return err
 	}
 	for i := 0; i+1 < len(starts) && starts[i+1] <= offset; i++ {
-		if err := os.Remove(segmentPath(dir, starts[i])); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := removeSegment(dir, starts[i]); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

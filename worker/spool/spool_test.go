@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -69,6 +70,12 @@ func TestOnlyTheMiddleIsEverLostAndTheSpoolIsBounded(t *testing.T) {
 func diskBytes(dir string) (total int64) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
+		// Stamps count only if they have outlived their segment.
+		if segment, isStamps := strings.CutSuffix(entry.Name(), stampsSuffix); isStamps {
+			if _, err := os.Stat(filepath.Join(dir, segment)); err == nil {
+				continue
+			}
+		}
 		info, _ := entry.Info()
 		total += info.Size()
 	}

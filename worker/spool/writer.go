@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"ringside/wire"
 )
@@ -37,6 +38,7 @@ type Writer struct {
 	dir    string
 	limits Limits
 	file   *os.File
+	stamps stamper // of file
 	start  int64   // of file
 	offset int64   // of the next byte
 	tail   []int64 // the starts of the segments past the head
@@ -59,13 +61,15 @@ func (w *Writer) Append(data []byte) error {
 		if w.start < w.limits.Head {
 			end = min(end, w.limits.Head)
 		}
+		w.stamps.beforeWrite(w.offset, time.Now())
 		n, err := w.file.Write(data[:min(int64(len(data)), end-w.offset)])
 		if err != nil {
 			w.offset += int64(len(data))
 			w.Close()
 			return err
 		}
-		data, w.offset = data[n:], w.offset+int64(n)
+		data = data[n:]
+		w.offset += int64(n)
 		if w.offset == end {
 			w.Close()
 		}
@@ -80,7 +84,7 @@ func (w *Writer) open() error {
 	}
 	if last, err := os.Stat(segmentPath(w.dir, w.start)); err == nil && last.Size() == 0 {
 		// A full disk would otherwise gain an empty segment with every write.
-		_ = os.Remove(segmentPath(w.dir, w.start))
+		_ = removeSegment(w.dir, w.start)
 		if n := len(w.tail); n > 0 && w.tail[n-1] == w.start {
 			w.tail = w.tail[:n-1]
 		}
@@ -89,7 +93,9 @@ func (w *Writer) open() error {
 	if err != nil {
 		return err
 	}
-	w.file, w.start = file, w.offset
+	w.file = file
+	w.start = w.offset
+	w.stamps = stamper{path: file.Name() + stampsSuffix}
 	if w.limits.Tail > 0 && w.start >= w.limits.Head {
 		w.tail = append(w.tail, w.start)
 	}
@@ -98,7 +104,7 @@ func (w *Writer) open() error {
 
 func (w *Writer) dropMiddle() {
 	for len(w.tail) > 1 && w.tail[1] <= w.offset-w.limits.Tail {
-		_ = os.Remove(segmentPath(w.dir, w.tail[0])) // the reader may have released it first
+		_ = removeSegment(w.dir, w.tail[0]) // the reader may have released it first
 		w.tail = w.tail[1:]
 	}
 }
@@ -108,5 +114,6 @@ func (w *Writer) Close() {
 	if w.file != nil {
 		w.file.Close()
 		w.file = nil
+		w.stamps.close()
 	}
 }

@@ -85,7 +85,7 @@ func Trainers(want *wire.Allocation, family []proc.Process, dump func(proc.Proce
 
 // RankVariable is the rank that a process was started with, or empty.
 func RankVariable(id proc.ID) string {
-	return cmp.Or(id.Variable("RANK"), id.Variable("OMPI_COMM_WORLD_RANK"))
+	return cmp.Or(id.Variable("RANK"), id.Variable("OMPI_COMM_WORLD_RANK"), id.Variable(wire.TaskRankVariable))
 }
 
 func sameRank(a, b proc.ID) bool {

@@ -52,7 +52,7 @@ func (p *probe) end() time.Duration {
 	return p.lastAlive()
 }
 
-// isReplacedBy reports whether the process has ended and its command has started another since, as torchrun does for a restart.
+// isReplacedBy reports whether the process has ended and its command has started another since, as torchrun does for a restart and a batch script for its next step.
 // The new one may have another world rank.
 func (p *probe) isReplacedBy(other *probe) bool {
 	if p == other || p.liveness != wire.Gone {
@@ -62,8 +62,9 @@ func (p *probe) isReplacedBy(other *probe) bool {
 		return false // The command has run some tool after its training.
 	}
 	sameCommand := p.state.StartedBy == nil || other.state.StartedBy == nil || *p.state.StartedBy == *other.state.StartedBy
+	laterStep := p.task != nil && other.task != nil && other.task.Step > p.task.Step
 	// A helper may start in the last second of its rank, after that one's last report.
-	return sameCommand && startedAfter(other.state.Start, p.lastAlive()) && !slices.Contains(other.ancestors, p.id)
+	return (sameCommand || laterStep) && startedAfter(other.state.Start, p.lastAlive()) && !slices.Contains(other.ancestors, p.id)
 }
 
 func startedAfter(start uint64, uptime time.Duration) bool {

@@ -1,14 +1,11 @@
 package summary
 
 import (
-	"cmp"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
-	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/mask"
 )
 
 // maxTextBytes bounds each text in a summary.
@@ -17,22 +14,13 @@ const maxTextBytes = 1024
 // clean returns a copy of a summary in which every text is masked, bounded and valid UTF-8.
 // It goes by reflection, so that a new field of a report cannot be overlooked.
 func clean(summary wire.NodeSummary, secrets map[string]string) wire.NodeSummary {
-	names := slices.SortedFunc(maps.Keys(secrets), func(a, b string) int {
-		return cmp.Or(len(secrets[b])-len(secrets[a]), cmp.Compare(a, b))
-	})
-	var pairs []string
-	for _, name := range names {
-		if secrets[name] != "" {
-			pairs = append(pairs, secrets[name], spec.SecretMask(name))
-		}
-	}
-	return cleaner{strings.NewReplacer(pairs...)}.copy(reflect.ValueOf(summary)).Interface().(wire.NodeSummary)
+	return cleaner{mask.New(secrets)}.copy(reflect.ValueOf(summary)).Interface().(wire.NodeSummary)
 }
 
-type cleaner struct{ masks *strings.Replacer }
+type cleaner struct{ masker mask.Masker }
 
 func (c cleaner) text(text string) string {
-	text = c.masks.Replace(text)
+	text = c.masker.Text(text)
 	if len(text) > maxTextBytes {
 		text = text[:maxTextBytes] + "…"
 	}

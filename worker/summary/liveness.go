@@ -116,20 +116,29 @@ func (p *probe) readStack(ctx context.Context, folder *os.Root, program spy.Prog
 
 // askForDump signals only a main thread that is running. A signal would cut short a sleep, and would wait in a stopped process.
 func (p *probe) askForDump(folder *os.Root) {
-	signal := syscall.Signal(p.state.DumpSignal)
-	if signal < firstSpareSignal || signal > lastSpareSignal {
-		return
-	}
-	info, err := folder.Lstat(p.name + stackSuffix)
-	if err != nil || !p.id.Catches(signal) { // It has no handler if it has become another program.
+	offset, can := p.canDump(folder)
+	if !can {
 		return
 	}
 	if process, alive := p.id.Now(); alive && process.Running {
-		p.stack.offset = info.Size()
+		p.stack.offset = offset
 		p.stack.signalled = true
 		p.stack.triedAt = time.Now()
-		p.id.SignalMainThread(signal)
+		p.id.SignalMainThread(syscall.Signal(p.state.DumpSignal))
 	}
+}
+
+// canDump reports whether the process answers its DumpSignal, and where in its file the answer would begin.
+func (p *probe) canDump(folder *os.Root) (offset int64, can bool) {
+	signal := syscall.Signal(p.state.DumpSignal)
+	if signal < firstSpareSignal || signal > lastSpareSignal {
+		return 0, false
+	}
+	info, err := folder.Lstat(p.name + stackSuffix)
+	if err != nil || !p.id.Catches(signal) { // It has no handler if it has become another program.
+		return 0, false
+	}
+	return info.Size(), true
 }
 
 func (p *probe) readDump(folder *os.Root) {

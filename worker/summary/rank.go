@@ -65,9 +65,21 @@ func processNumber(want *wire.Allocation, number *int) *int {
 	if number == nil {
 		return nil
 	}
-	isTrainer := func(p wire.Process) bool { return p.ID == *number && p.Role == wire.RoleTrainer }
+	isTrainer := func(p wire.Process) bool {
+		return p.ID == *number && (p.Role == wire.RoleTrainer || p.Role == wire.RoleTask)
+	}
 	if !slices.ContainsFunc(want.Processes, isTrainer) {
 		return nil
 	}
 	return number
+}
+
+// taskOf is nil unless the process of that number is one of srun's tasks.
+func taskOf(want *wire.Allocation, number *int) *wire.Task {
+	for _, p := range want.Processes {
+		if number != nil && p.ID == *number {
+			return p.Task
+		}
+	}
+	return nil
 }

@@ -9,12 +9,12 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/proc"
+	"ringside/worker/regular"
 )
 
 const (
@@ -35,6 +35,7 @@ type probe struct {
 	name  string // of its files, without their suffix
 	file  fs.FileInfo
 	state wire.ProbeState
+	task  *wire.Task // nil unless srun started it
 	// writtenAt is when state was written. readAt is when the file was last looked at.
 	writtenAt, readAt time.Time
 
@@ -117,7 +118,7 @@ func (w *Watcher) readProbe(folder *os.Root, name string, info fs.FileInfo, allo
 		return // It may be whole next time.
 	}
 	if !known {
-		p = &probe{name: name, whereabouts: locate(state, allocation)}
+		p = &probe{name: name, whereabouts: locate(state, allocation), task: taskOf(allocation.Want, state.StartedBy)}
 		w.probes[name] = p
 	} else {
 		p.hidden = p.id == proc.ID{}
@@ -151,25 +152,9 @@ func (w *Watcher) readState(folder *os.Root, name string) (wire.ProbeState, erro
 	return state, err
 }
 
-var errNotAFile = errors.New("it is not a regular file")
-
-// openRegular does not follow a link out of the folder, and does not block on a pipe.
-func openRegular(folder *os.Root, name string) (*os.File, fs.FileInfo, error) {
-	file, err := folder.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		file.Close()
-		return nil, nil, errNotAFile
-	}
-	return file, info, nil
-}
-
 // readFrom reads at most [maxStateBytes] of a file.
 func readFrom(folder *os.Root, name string, offset int64) ([]byte, error) {
-	file, _, err := openRegular(folder, name)
+	file, _, err := regular.OpenIn(folder, name)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/regular"
 )
 
 // maxTraces bounds the uploads of one allocation. Any more are stored at its end, with the other artifacts.
@@ -42,7 +43,7 @@ func (t *traces) upload(name string) error {
 		return err
 	}
 	defer artifacts.Close()
-	file, info, err := openRegular(artifacts, name)
+	file, info, err := regular.OpenIn(artifacts, name)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func newUnprobed(now time.Time) unprobed {
 func (w *Watcher) lookForUnprobed(ctx context.Context, allocation Allocation, probed []rank) {
 	u := &w.unprobed
 	live := slices.DeleteFunc(slices.Clone(probed), func(r rank) bool { return r.Liveness == wire.Gone })
-	if len(live) >= max(len(allocation.Want.Slots), 1) {
+	if len(live) >= max(allocation.Want.Trainers(), 1) {
 		clear(u.samples)
 		return
 	}
@@ -67,7 +67,7 @@ func familyWithout(allocation Allocation, ranks []rank) []proc.Process {
 	family, _ := proc.Family(func(p proc.Process) bool { // The next look tries again.
 		number, started := allocation.Running[p.ID]
 		return started && slices.ContainsFunc(allocation.Want.Processes, func(listed wire.Process) bool {
-			return listed.ID == number && (listed.Role == wire.RoleTrainer || listed.Role == wire.RoleSSH)
+			return listed.ID == number && (listed.Role == wire.RoleTrainer || listed.Role == wire.RoleSSH || listed.Role == wire.RoleTask)
 		})
 	})
 	leftOut := map[int]bool{}

@@ -98,7 +98,7 @@ func (w *Watcher) Run(ctx context.Context) {
 		}
 		ranks := w.look(ctx, allocation)
 		summary := w.summarize(ranks)
-		if w.isDue(summary) {
+		if w.isDue(summary, time.Duration(allocation.Want.Spec.HangTimeout)) {
 			w.send(allocation, summary)
 		}
 	}
@@ -143,7 +143,7 @@ func (w *Watcher) look(ctx context.Context, allocation Allocation) []rank {
 	return ranks
 }
 
-func (w *Watcher) isDue(summary wire.NodeSummary) bool {
+func (w *Watcher) isDue(summary wire.NodeSummary, hangTimeout time.Duration) bool {
 	switch {
 	case isEmpty(summary) && isEmpty(w.sent):
 		return false
@@ -152,6 +152,8 @@ func (w *Watcher) isDue(summary wire.NodeSummary) bool {
 	case hasNonfinite(summary) && !hasNonfinite(w.sent):
 		return true
 	case profiles(summary) > profiles(w.sent):
+		return true
+	case justPassed(summary, hangTimeout):
 		return true
 	}
 	return time.Since(w.sentAt) > sendEvery-lookEvery/2
@@ -165,6 +167,19 @@ func (w *Watcher) send(allocation Allocation, summary wire.NodeSummary) {
 
 func isEmpty(summary wire.NodeSummary) bool {
 	return len(summary.Ranks) == 0 && len(summary.Off) == 0 && summary.StacksAsked == 0
+}
+
+// justPassed reports whether the longest standstill has lately passed hang_timeout. The server ends the attempt
+// only once it has heard from every node after that, so summaries then go out at every look.
+func justPassed(summary wire.NodeSummary, hangTimeout time.Duration) bool {
+	var longest float32
+	for _, r := range summary.Ranks {
+		if r.Liveness != wire.Gone {
+			longest = max(longest, r.StillSeconds)
+		}
+	}
+	over := float64(longest) - hangTimeout.Seconds()
+	return hangTimeout > 0 && over >= 0 && over < sendEvery.Seconds()
 }
 
 func hasNonfinite(summary wire.NodeSummary) bool {

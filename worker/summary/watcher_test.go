@@ -379,10 +379,24 @@ func TestPyTorchWithoutAProbeIsExplained(t *testing.T) {
 	n.await("the reason", func(s wire.NodeSummary) bool { return strings.Contains(s.Off[wire.WholeProbe], "replaces PYTHONPATH") })
 }
 
+func TestASummaryGoesOutAtOnceWhenAStandstillPassesTheHangTimeout(t *testing.T) {
+	w := Watcher{sentAt: time.Now().Add(time.Hour)} // so that none is due by age
+	for _, c := range []struct {
+		still   float32
+		timeout time.Duration
+		want    bool
+	}{{9.9, 10 * time.Second, false}, {10.1, 10 * time.Second, true}, {20, 10 * time.Second, false}, {0.1, 0, false}} {
+		summary := wire.NodeSummary{Ranks: []wire.RankReport{{StillSeconds: c.still}}}
+		if got := w.isDue(summary, c.timeout); got != c.want {
+			t.Errorf("%v s into a timeout of %v, due is %v, want %v", c.still, c.timeout, got, c.want)
+		}
+	}
+}
+
 func TestACommandWithNoRanksSendsNothing(t *testing.T) {
 	n := newNode(t, 2)
 	w := NewWatcher(n.config)
-	if summary := w.summarize(w.look(t.Context(), n.allocation)); w.isDue(summary) {
+	if summary := w.summarize(w.look(t.Context(), n.allocation)); w.isDue(summary, 0) {
 		t.Errorf("%+v is due", summary)
 	}
 	n.watch()

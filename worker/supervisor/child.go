@@ -1,34 +1,17 @@
 package supervisor
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"ringside/spec"
-	"ringside/wire"
+	"ringside/worker/interactive"
+	"ringside/worker/mask"
 	"ringside/worker/proc"
-	"ringside/worker/spool"
 	"ringside/worker/tensorboard"
 )
-
-// The exit codes that a shell gives for a program that it cannot start.
-const (
-	exitCannotRun = 126
-	exitNotFound  = 127
-)
-
-// defaultPath is searched when a process has no PATH.
-const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // child is a process of the allocation's list.
 type child struct {
@@ -36,18 +19,33 @@ type child struct {
 	status      Status
 	log         *logSink
 	pumps       []*pump
+	session     *interactive.Session // nil unless its input and output are a client's
 	execSession bool
+	contained   bool // it is a container's runtime
+	noSignal    bool
 	oomKills    int // the kernel's count when it started
+	// flushes make its sinks pass on the bytes that they hold back.
+	flushes []func()
+	// link is nil unless it is a task that has reached its srun, and ended says that srun has stopped it.
+	link  *link
+	ended bool
+	tails []*tail // of a task
 }
 
-// start records the process as running, or as having failed to start.
-func (s *supervisor) start(p Process) {
+// start records the process as running, or as having failed to start. session is nil for all but a shell.
+func (s *supervisor) start(p Process, session *interactive.Session) *child {
 	c := &child{
+		session:     session,
 		kind:        p.Kind,
 		execSession: p.ExecSession,
+		contained:   p.Outer != nil,
+		noSignal:    p.NoSignal,
 		status:      Status{ID: p.ID, Slots: p.Slots},
 		oomKills:    oomKills(),
-		log:         newLogSink(s.dir, p.ID, newMasker(s.secrets), s.journal),
+		log:         newLogSink(s.dir, p.ID, mask.New(s.secrets), s.journal),
+	}
+	if p.Task != nil {
+		c.link = p.Task.link
 	}
 	if p.TensorBoard != nil && s.events == nil {
 		s.followEvents(p)
@@ -56,104 +54,111 @@ func (s *supervisor) start(p Process) {
 	pid, err := s.spawn(p, env, c)
 	s.pumps = append(slices.DeleteFunc(s.pumps, (*pump).ended), c.pumps...)
 	if err == nil {
-		found, _ := proc.Find(pid) // it is there until we reap it
-		c.status.Identity = proc.ID{PID: pid, Start: found.Start}
-		s.running[pid] = c
-		if !p.ExecSession {
-			s.ranks++
-		}
+		s.started(pid, c)
 	} else {
 		p.Args[0] = s.mask(p.Args[0])
 		c.status.Exit = failedStart(p, err)
 		c.log.write([]byte("ringside: " + c.status.Exit.Cause.Evidence + "\n"))
 		c.status.Exit.LogBytes = c.log.settle()
 		c.log.close()
+		s.reportExit(c, c.status)
 	}
 	if p.Metrics != "" {
-		s.tails = append(s.tails, startTail(metricsTail, p.Metrics, s.dir, p.ID, newMasker(s.secrets), func() { s.journal.wrote(p.ID) }))
-		s.spoolEnvironment(p.ID, env)
+		s.tails = append(s.tails, startTail(metricsTail, p.Metrics, s.dir, p.ID, mask.New(s.secrets), func() { s.journal.wrote(p.ID) }))
+	}
+	if p.Metrics != "" && p.Task == nil { // A task's environment is never stored in clear.
+		s.spoolEnvironment(p, env)
 	}
 	if p.ProbeSteps != "" { // It holds only the probe's own names and numbers, which a short secret's mask would corrupt.
-		s.tails = append(s.tails, startTail(probeTail, p.ProbeSteps, s.dir, p.ID, masker{}, func() { s.journal.probed(p.ID) }))
+		s.tails = append(s.tails, startTail(probeTail, p.ProbeSteps, s.dir, p.ID, mask.Masker{}, func() { s.journal.probed(p.ID) }))
 	}
 	if p.Metrics != "" || p.ProbeLogged != "" || p.TensorBoard != nil {
-		logged := startTail(loggedTail, p.ProbeLogged, s.dir, p.ID, newMasker(s.secrets), func() { s.journal.wrote(p.ID) })
+		logged := startTail(loggedTail, p.ProbeLogged, s.dir, p.ID, mask.New(s.secrets), func() { s.journal.wrote(p.ID) })
 		s.tails = append(s.tails, logged)
 		if p.TensorBoard != nil {
 			s.events.Add(tensorboard.Process{PID: pid, Number: p.ID, Add: logged.add})
 		}
 	}
 	s.journal.add(Record{Process: new(c.status)})
+	return c
+}
+
+func (s *supervisor) started(pid int, c *child) {
+	found, _ := proc.Find(pid) // it is there until we reap it
+	c.status.Identity = proc.ID{PID: pid, Start: found.Start}
+	s.running[pid] = c
+	s.limiter.started(pid, c)
+	if !c.execSession {
+		s.ranks++
+	}
 }
 
 // followEvents starts to read TensorBoard's files, for all of the allocation's processes.
 func (s *supervisor) followEvents(first Process) {
-	m := newMasker(s.secrets)
+	m := mask.New(s.secrets)
 	s.events = tensorboard.Start(*first.TensorBoard, first.Account, func(warning spec.Cause) {
-		warning.Evidence = string(m.mask([]byte(warning.Evidence), true))
+		warning.Evidence = m.Text(warning.Evidence)
 		s.journal.add(Record{Warning: &warning})
 	})
 }
 
 func (s *supervisor) mask(text string) string {
-	m := newMasker(s.secrets)
-	return string(m.mask([]byte(text), true))
-}
-
-// spoolEnvironment keeps what a rank was given, with the longest values cut until it fits one line.
-func (s *supervisor) spoolEnvironment(process int, env map[string]string) {
-	for name, value := range env {
-		env[name] = s.mask(value)
-	}
-	line, _ := json.Marshal(env) // it holds only strings
-	for longest := 64 << 10; len(line) >= wire.MaxEventBytes && longest > 0; longest /= 2 {
-		for name, value := range env {
-			if len(value) > longest {
-				env[name] = value[:longest] + "…"
-			}
-		}
-		line, _ = json.Marshal(env)
-	}
-	w := spool.NewWriter(spool.Dir(s.dir, process, wire.StreamEnvironment), spool.Limits{Segment: spool.SegmentBytes})
-	defer w.Close()
-	_ = w.Append(append(line, '\n')) // on a full disk the run goes on without it
+	m := mask.New(s.secrets)
+	return m.Text(text)
 }
 
 func (s *supervisor) spawn(p Process, env map[string]string, c *child) (pid int, err error) {
+	if p.Outer != nil {
+		env = p.Outer
+	}
+	stdio, err := s.ownStdio(p, c)
+	for _, file := range stdio {
+		defer file.Close()
+	}
+	if err != nil {
+		return 0, err
+	}
 	path := s.self.Path()
 	if p.Kind != KindCPURank {
 		path, err = lookUp(p.Args[0], p.Dir, env)
+		if errors.As(err, new(notOnPath)) && p.isPrivate("PATH") { // Everyone reads a cause.
+			return 0, notOnPath(spec.PrivateMask)
+		}
 		if err != nil {
 			return 0, err
 		}
+	}
+	// In a group of its own, a script's "kill 0" spares its siblings and us.
+	attributes := syscall.ProcAttr{Dir: p.Dir, Env: proc.Environ(env), Sys: &syscall.SysProcAttr{Setpgid: true, Credential: p.Account}}
+	if c.session != nil {
+		c.session.Connect(&attributes)
+		return s.fork(p, path, attributes)
 	}
 	sinks := []sink{c.log}
 	if p.Kind != KindCommand {
 		sinks = append(sinks, newEventSink(s.dir, p.ID, s.journal))
 	}
+	if stdio != nil {
+		sinks = nil
+	}
 	var pipes []uintptr
 	for _, sink := range sinks {
-		r, w, err := os.Pipe()
+		r, w, err := pipeFor(p.Account)
 		if err != nil {
 			return 0, err
 		}
 		defer w.Close()
-		if p.Account != nil {
-			_ = w.Chown(int(p.Account.Uid), -1) // or opening /dev/stdout would be refused
-		}
 		pipes = append(pipes, w.Fd())
 		c.pumps = append(c.pumps, startPump(r, sink))
 	}
-	attributes := &syscall.ProcAttr{
-		Dir:   p.Dir,
-		Env:   proc.Environ(env),
-		Files: append([]uintptr{os.Stdin.Fd(), pipes[0]}, pipes...), // 1 and 2 share a pipe; events are 3
-		// In a group of its own, a script's "kill 0" spares its siblings and us.
-		Sys: &syscall.SysProcAttr{Setpgid: true, Credential: p.Account},
-	}
+	attributes.Files = descriptors(stdio, pipes)
+	return s.fork(p, path, attributes)
+}
+
+func (s *supervisor) fork(p Process, path string, attributes syscall.ProcAttr) (pid int, err error) {
 	start := func() error {
 		return proc.WithoutSyslog(func() (err error) {
-			pid, err = syscall.ForkExec(path, p.Args, attributes)
+			pid, err = s.limiter.forkExec(path, p.Args, attributes)
 			return err
 		})
 	}
@@ -165,77 +170,29 @@ func (s *supervisor) spawn(p Process, env map[string]string, c *child) (pid int,
 	return pid, err
 }
 
-func environment(p Process) map[string]string {
-	env := map[string]string{}
-	maps.Copy(env, p.Defaults)
-	for _, entry := range os.Environ() {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			env[name] = value
-		}
-	}
-	maps.Copy(env, p.Env)
-	return env
-}
-
-// notOnPath is the error for a program that was not found. Its value is the PATH.
-type notOnPath string
-
-func (path notOnPath) Error() string { return fmt.Sprintf("not found on PATH (%.1000s)", string(path)) }
-
-// lookUp finds a program as a shell in dir would. If the only match is not
-// executable, it returns that, so that starting it says what is wrong.
-func lookUp(name, dir string, env map[string]string) (string, error) {
-	if strings.Contains(name, "/") {
-		return name, nil
-	}
-	path, set := env["PATH"]
-	if !set {
-		path = defaultPath
-	}
-	unfit := ""
-	for _, folder := range filepath.SplitList(path) {
-		file := filepath.Join(folder, name)
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(dir, file)
-		}
-		if info, err := os.Stat(file); err != nil || info.IsDir() {
-			continue
-		}
-		if unix.Access(file, unix.X_OK) == nil {
-			return file, nil
-		}
-		unfit = file
-	}
-	if unfit == "" {
-		return "", notOnPath(path)
-	}
-	return unfit, nil
-}
-
-func failedStart(p Process, err error) *wire.Exit {
-	cause := &spec.Cause{Code: spec.CauseMissingPath, Evidence: fmt.Sprintf("cannot start %.300q: %v", p.Args[0], err)}
-	exit := &wire.Exit{Code: exitCannotRun, At: time.Now(), Cause: cause}
+// ownStdio returns the standard input, output and error of a batch script or a task, and nil for any other process.
+// If output and error share a file, there are only two.
+func (s *supervisor) ownStdio(p Process, c *child) ([]*os.File, error) {
 	switch {
-	case errors.As(err, new(notOnPath)):
-		exit.Code = exitNotFound
-		cause.Advice = "Install it on the node, give its absolute path, or set PATH in the spec's env."
-	case errors.Is(err, syscall.ENOENT), errors.Is(err, syscall.ENOTDIR):
-		exit.Code = exitNotFound
-		cause.Advice = "Give its absolute path on the node, or upload its folder with workdir. " +
-			"If it is there, check the interpreter on its #! line, and that the line does not end in CRLF."
-	case errors.Is(err, syscall.EACCES):
-		cause.Advice = "Make it a file that the worker's user may execute (chmod +x), or name its interpreter before it."
-	case errors.Is(err, syscall.ENOEXEC):
-		cause.Advice = "Give a script a #! line or name its interpreter before it; build a binary for the node's architecture."
-	case p.CPUs != nil && errors.Is(err, syscall.EINVAL):
-		cause.Code = spec.CauseBadInput
-		cause.Advice = "The worker may use none of the CPUs beside the rank's device. Widen its cpuset, or remove numa from bind."
-	case errors.Is(err, syscall.E2BIG), errors.Is(err, syscall.EINVAL):
-		cause.Code = spec.CauseBadInput
-		cause.Advice = "Keep each argument and variable under 128 KiB, and free of NUL characters."
-	default:
-		cause.Code = spec.CauseExit
-		cause.Advice = "Check the node's memory, and the worker's limits on processes and open files."
+	case p.Batch != nil:
+		return s.batchStdio(p, c)
+	case p.Task != nil:
+		return s.taskStdio(p, c)
 	}
-	return exit
+	return nil, nil
+}
+
+func descriptors(stdio []*os.File, pipes []uintptr) []uintptr {
+	if stdio != nil {
+		return []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[len(stdio)-1].Fd()}
+	}
+	return append([]uintptr{os.Stdin.Fd(), pipes[0]}, pipes...) // 1 and 2 share a pipe; events are 3
+}
+
+func pipeFor(account *syscall.Credential) (r, w *os.File, err error) {
+	r, w, err = os.Pipe()
+	if err == nil && account != nil {
+		_ = w.Chown(int(account.Uid), -1) // or opening /dev/stdout would be refused
+	}
+	return r, w, err
 }

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"ringside/worker/proc"
+	"ringside/worker/wake"
 )
 
 // finishTimeout bounds how long a finished supervisor waits for the worker to hear of it.
@@ -31,12 +33,12 @@ type journal struct {
 	stepped map[int]bool // the same for the probes' steps
 	feeding chan struct{}
 
-	news   chan struct{}
+	news   wake.Signal
 	closed chan struct{}
 }
 
 func newJournal() *journal {
-	return &journal{written: map[int]bool{}, stepped: map[int]bool{}, news: make(chan struct{}, 1), closed: make(chan struct{})}
+	return &journal{written: map[int]bool{}, stepped: map[int]bool{}, news: wake.New(), closed: make(chan struct{})}
 }
 
 func (j *journal) open(dir string) error {
@@ -71,7 +73,7 @@ func (j *journal) append(r Record) error {
 	_, err = j.file.Write(append(line, '\n'))
 	j.torn = err != nil
 	j.records = append(j.records, r)
-	j.announce()
+	j.news.Raise()
 	return err
 }
 
@@ -79,21 +81,14 @@ func (j *journal) wrote(process int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.written[process] = true
-	j.announce()
+	j.news.Raise()
 }
 
 func (j *journal) probed(process int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.stepped[process] = true
-	j.announce()
-}
-
-func (j *journal) announce() {
-	select {
-	case j.news <- struct{}{}:
-	default:
-	}
+	j.news.Raise()
 }
 
 // finish adds the last record, and gives a connected worker time to get it.
@@ -194,4 +189,25 @@ func (j *journal) feed(conn net.Conn, hungUp <-chan struct{}) {
 			return
 		}
 	}
+}
+
+// readJournal returns the records of the supervisor in dir, and none if it never got an order.
+func readJournal(dir string) ([]Record, error) {
+	journal, err := os.ReadFile(filepath.Join(dir, journalFile))
+	if err != nil && !os.IsNotExist(err) {
+		return nil, err
+	}
+	var records []Record
+	for line := range bytes.Lines(journal) {
+		var r Record
+		if json.Unmarshal(line, &r) != nil {
+			continue // torn by a crash or a full disk
+		}
+		if r.Header != nil && r.Header.Version > Version {
+			return nil, fmt.Errorf("%s was written by a newer ringside (format %d, and this one reads %d); run that version",
+				dir, r.Header.Version, Version)
+		}
+		records = append(records, r)
+	}
+	return records, nil
 }

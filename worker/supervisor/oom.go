@@ -8,6 +8,7 @@ import (
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/cgroup"
 )
 
 // oomKills is how many processes the kernel has killed for lack of memory, in any cgroup.
@@ -15,6 +16,15 @@ func oomKills() (kills int) {
 	stats, _ := os.ReadFile("/proc/vmstat")
 	_, count, _ := strings.Cut(string(stats), "\noom_kill ")
 	_, _ = fmt.Sscan(count, &kills) // an old kernel does not count
+	return kills
+}
+
+// oomKillsSince counts the kills since a child started, unless a cgroup shows that they were all of other runs.
+func (s *supervisor) oomKillsSince(c *child) int {
+	kills := oomKills() - c.oomKills
+	if kills > 0 && !s.limiter.escaped.Load() && cgroup.Spared(s.limiter.Cgroup) {
+		return 0
+	}
 	return kills
 }
 

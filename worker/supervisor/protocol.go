@@ -8,11 +8,6 @@
 package supervisor
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -28,9 +23,10 @@ const Version = 1
 
 // The supervisor's files in an allocation's folder.
 const (
-	socketFile  = "supervisor.sock"
-	journalFile = "journal"
-	stderrFile  = "supervisor.log"
+	socketFile   = "supervisor.sock"
+	sessionsFile = "sessions.sock"
+	journalFile  = "journal"
+	stderrFile   = "supervisor.log"
 )
 
 // controlFD is the descriptor on which a supervisor is sent each allocation: its folder's name, with its socket
@@ -43,8 +39,14 @@ type Order struct {
 	Processes []Process     `json:"processes,omitempty"`
 	Grace     time.Duration `json:"grace,omitempty"` // only that of the first order counts
 	Stop      bool          `json:"stop,omitempty"`
+	// Limits is nil for an allocation that has none. Only that of the first order counts.
+	Limits *Limits `json:"limits,omitempty"`
 	// Kill comes with Stop, and ends the grace.
 	Kill bool `json:"kill,omitempty"`
+	// Signal asks for the spec's signal. With Stop, it also puts off SIGTERM.
+	Signal *Signal `json:"signal,omitempty"`
+	// KillStopped comes with Stop. A process that a signal or a debugger has stopped is then killed, and not woken.
+	KillStopped bool `json:"kill_stopped,omitempty"`
 	// Open says that exec sessions may still come, so the allocation does not end when no rank is running.
 	Open bool `json:"open,omitempty"`
 	// End lists exec sessions to kill.
@@ -76,8 +78,19 @@ type Process struct {
 	// Env overrides the supervisor's own environment, which overrides Defaults.
 	Defaults map[string]string `json:"defaults,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
+	// Private names the variables whose values are left out of the spooled environment.
+	Private []string `json:"private,omitempty"`
+	// Outer is set if Args start a container. It is then their whole environment, and Env and Defaults are only recorded.
+	Outer map[string]string `json:"outer,omitempty"`
 	// ExecSession says that it does not keep the allocation going.
 	ExecSession bool `json:"guest,omitempty"`
+	// Shell says that it starts when its first client comes, and has that client's terminal in place of a log.
+	Shell bool `json:"shell,omitempty"`
+	// Batch is set for a batch script, and Task for a task of its srun.
+	Batch *Batch `json:"batch,omitempty"`
+	Task  *Task  `json:"task,omitempty"`
+	// NoSignal keeps the spec's signal from it and its descendants.
+	NoSignal bool `json:"no_signal,omitempty"`
 	// Metrics is a file whose lines are spooled. A process that has one also has its environment spooled.
 	Metrics string `json:"metrics,omitempty"`
 	// ProbeSteps is the file to which its probes append. Those lines are spooled too.
@@ -99,6 +112,8 @@ type Record struct {
 	Process *Status     `json:"process,omitempty"`
 	Cause   *spec.Cause `json:"cause,omitempty"`
 	Warning *spec.Cause `json:"warning,omitempty"`
+	// Terminated says that SIGTERM has gone out.
+	Terminated bool `json:"terminated,omitempty"`
 	// Finished says that no process is left or will start, and that all output is in the spool.
 	Finished bool `json:"finished,omitempty"`
 	// Wrote lists processes with new output. It stays out of the journal.
@@ -124,11 +139,12 @@ type Status struct {
 
 // State is the sum of a supervisor's records.
 type State struct {
-	Header    *Header
-	Processes []Status // by ID
-	Cause     *spec.Cause
-	Warnings  []spec.Cause
-	Finished  bool
+	Header     *Header
+	Processes  []Status // by ID
+	Cause      *spec.Cause
+	Warnings   []spec.Cause
+	Terminated bool
+	Finished   bool
 }
 
 // Apply adds a record. One that was seen before changes nothing.
@@ -148,6 +164,8 @@ func (s *State) Apply(r Record) {
 		if !slices.ContainsFunc(s.Warnings, func(w spec.Cause) bool { return w.Evidence == r.Warning.Evidence }) {
 			s.Warnings = append(s.Warnings, *r.Warning)
 		}
+	case r.Terminated:
+		s.Terminated = true
 	case r.Finished:
 		s.Finished = true
 	}
@@ -161,25 +179,4 @@ func (s *State) Has(id int) bool {
 
 func (s *State) find(id int) (int, bool) {
 	return slices.BinarySearchFunc(s.Processes, id, func(p Status, id int) int { return p.ID - id })
-}
-
-// readJournal returns the records of the supervisor in dir, and none if it never got an order.
-func readJournal(dir string) ([]Record, error) {
-	journal, err := os.ReadFile(filepath.Join(dir, journalFile))
-	if err != nil && !os.IsNotExist(err) {
-		return nil, err
-	}
-	var records []Record
-	for line := range bytes.Lines(journal) {
-		var r Record
-		if json.Unmarshal(line, &r) != nil {
-			continue // torn by a crash or a full disk
-		}
-		if r.Header != nil && r.Header.Version > Version {
-			return nil, fmt.Errorf("%s was written by a newer ringside (format %d, and this one reads %d); run that version",
-				dir, r.Header.Version, Version)
-		}
-		records = append(records, r)
-	}
-	return records, nil
 }

@@ -53,6 +53,9 @@ func (p *pump) drain() {
 		return !errors.Is(err, syscall.EAGAIN)
 	}
 	for {
+		if slow, is := p.sink.(interface{ awaitRoom() }); is { // Outside the lock, so that flush never waits.
+			slow.awaitRoom()
+		}
 		if err := p.raw.Read(moveOrWait); err != nil || moved <= 0 {
 			return
 		}

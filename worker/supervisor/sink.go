@@ -8,6 +8,7 @@ import (
 	"ringside/formats/textfile"
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/worker/mask"
 	"ringside/worker/spool"
 )
 
@@ -16,30 +17,53 @@ type logSink struct {
 	process int
 	journal *journal
 
-	mu     sync.Mutex
-	spool  *spool.Writer
-	masker masker
-	size   int64
-	last   textfile.Tail // to explain an exit
+	mu      sync.Mutex
+	spool   *spool.Writer
+	masker  mask.Masker
+	size    int64
+	sharers int           // the open streams of a batch script or a task, which mask for themselves
+	last    textfile.Tail // to explain an exit
 }
 
 var logLimits = spool.Limits{Segment: spool.SegmentBytes, Head: wire.LogHeadBytes, Tail: wire.LogTailBytes}
 
-func newLogSink(dir string, process int, m masker, j *journal) *logSink {
+func newLogSink(dir string, process int, m mask.Masker, j *journal) *logSink {
 	return &logSink{process: process, journal: j, masker: m, spool: spool.NewWriter(spool.Dir(dir, process, wire.StreamLog), logLimits)}
 }
 
 func (l *logSink) write(data []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.keep(l.masker.mask(data, false))
+	l.keep(l.masker.Mask(data, false))
+}
+
+func (l *logSink) writeMasked(data []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.keep(data)
+}
+
+func (l *logSink) share() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sharers++
+}
+
+// unshare closes the log with its last stream.
+func (l *logSink) unshare() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sharers--
+	if l.sharers == 0 {
+		l.spool.Close()
+	}
 }
 
 // settle keeps what was held back as the possible start of a secret, and returns the log's length.
 func (l *logSink) settle() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.keep(l.masker.mask(nil, true))
+	l.keep(l.masker.Mask(nil, true))
 	return l.size
 }
 

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"os"
@@ -13,85 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ringside/spec"
 	"ringside/verdict"
 	"ringside/wire"
 	"ringside/worker/proc"
 	"ringside/worker/tensorboard"
 )
-
-const (
-	// leftoverGrace is the time from SIGTERM to SIGKILL for what outlives an allocation's own processes.
-	leftoverGrace = 2 * time.Second
-	// SIGKILL is repeated, ever more slowly, for processes that were forked meanwhile.
-	firstKillPause = 10 * time.Millisecond
-	lastKillPause  = 5 * time.Second
-)
-
-// Main is the supervisor's process, and returns its exit code. Only a worker starts it.
-func Main() int {
-	if err := serve(); err != nil {
-		fmt.Fprintln(os.Stderr, "ringside supervise:", err)
-		return 1
-	}
-	return 0
-}
-
-// serve supervises one allocation after another, until its worker has gone.
-func serve() error {
-	inherited := os.NewFile(controlFD, "control")
-	conn, err := net.FileConn(inherited)
-	control, isUnix := conn.(*net.UnixConn)
-	if err != nil || !isUnix {
-		return errors.New("only a worker can start a supervisor")
-	}
-	inherited.Close()
-	self, err := proc.OpenProgram("")
-	if err != nil {
-		return err
-	}
-	if err := proc.BecomeSubreaper(); err != nil {
-		return err
-	}
-	name := make([]byte, unix.PathMax)
-	rights := make([]byte, 64)
-	for {
-		size, rightsSize, _, _, _ := control.ReadMsgUnix(name, rights)
-		if size <= 0 {
-			return nil
-		}
-		listener, err := accept(rights[:rightsSize])
-		if err != nil {
-			return err
-		}
-		s := newSupervisor(string(name[:size]), self)
-		if err := s.supervise(listener); err != nil {
-			return err
-		}
-		// Don't reuse a supervisor that has held secrets, was signalled, or started nothing.
-		if len(s.secrets) > 0 || s.signalled || len(s.seen) == 0 {
-			return nil
-		}
-		_, _ = control.Write([]byte{1}) // if the worker has gone, the next read says so
-	}
-}
-
-// accept receives an allocation's two descriptors: its socket, and the file that becomes our standard error.
-func accept(rights []byte) (net.Listener, error) {
-	missing := errors.New("the allocation came without its descriptors")
-	messages, err := syscall.ParseSocketControlMessage(rights)
-	if err != nil || len(messages) != 1 {
-		return nil, errors.Join(missing, err)
-	}
-	fds, err := syscall.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) != 2 {
-		return nil, errors.Join(missing, err)
-	}
-	socket := os.NewFile(uintptr(fds[0]), socketFile)
-	defer socket.Close()
-	_ = errors.Join(unix.Dup2(fds[1], syscall.Stderr), unix.Close(fds[1])) // it can do without
-	return net.FileListener(socket)
-}
 
 // supervisor belongs to the goroutine in run, which alone starts, signals and reaps.
 type supervisor struct {
@@ -100,19 +25,24 @@ type supervisor struct {
 	journal *journal
 	grace   time.Duration
 
-	seen    map[int]bool   // by process id
-	running map[int]*child // by pid
-	pumps   []*pump
-	tails   []*tail
-	events  *tensorboard.Follower // nil unless TensorBoard's files are read
-	secrets map[string]string
-	ranks   int // running, and not exec sessions
-	open    bool
+	seen      map[int]bool   // by process id
+	running   map[int]*child // by pid
+	pumps     []*pump
+	tails     []*tail
+	events    *tensorboard.Follower // nil unless TensorBoard's files are read
+	secrets   map[string]string
+	ranks     int // running, and not exec sessions
+	open      bool
+	tasks     *tasks
+	hasScript bool // a batch job's
 
 	signalled bool             // by something on the node
 	stopped   bool             // it was told to stop
-	kill      <-chan time.Time // set once SIGTERM has gone out
+	kill      <-chan time.Time // set once the grace has begun
 	killPause time.Duration
+	saving    saving
+	limiter   limiter
+	sessions  sessions
 }
 
 func newSupervisor(dir string, self *proc.Program) *supervisor {
@@ -123,6 +53,7 @@ func newSupervisor(dir string, self *proc.Program) *supervisor {
 		seen:    map[int]bool{},
 		running: map[int]*child{},
 		secrets: map[string]string{},
+		tasks:   newTasks(),
 	}
 }
 
@@ -138,10 +69,19 @@ func (s *supervisor) supervise(listener net.Listener) error {
 		return err
 	}
 	s.grace = first.Grace
+	if first.Limits != nil {
+		s.limiter.start(*first.Limits)
+		defer s.limiter.close()
+	}
+	s.sessions.listen(s.dir)
 	s.run(first, orders)
+	s.sessions.close()
+	s.warnIfUnhandled()
+	s.tasks.release()
 	for _, p := range s.pumps {
 		p.close()
 	}
+	s.tasks.finish()
 	if s.events != nil {
 		s.events.Finish()
 	}
@@ -164,19 +104,34 @@ func (s *supervisor) run(first Order, orders <-chan Order) {
 	s.obey(first)
 	for {
 		childless := s.reap()
+		s.settleShell()
 		noMoreWillStart := s.kill != nil || len(s.seen) > 0 && !s.open
 		if s.ranks == 0 && noMoreWillStart {
 			if childless {
 				return
 			}
-			s.terminate(min(leftoverGrace, s.grace))
+			s.endLeftovers()
 		}
 		select {
 		case <-exits:
 		case order := <-orders:
 			s.obey(order)
+		case request := <-s.sessions.requests:
+			s.serveSession(request)
+		case c := <-s.sessions.ended:
+			s.sessionEnded(c)
+		case action := <-s.tasks.actions:
+			action()
+		case <-s.tasks.sweep:
+			s.sweepTasks()
 		case received := <-interrupts:
 			s.interrupted(received.(syscall.Signal))
+		case found := <-s.limiter.over:
+			s.endOverrun(&found)
+		case <-s.saving.search:
+			s.signalRecipients()
+		case <-s.saving.term:
+			s.sendSIGTERM()
 		case <-s.kill:
 			s.signalAll(syscall.SIGKILL)
 			s.killPause = min(max(2*s.killPause, firstKillPause), lastKillPause)
@@ -192,77 +147,39 @@ func (s *supervisor) obey(order Order) {
 	if order.Kill && s.killPause == 0 {
 		s.kill = time.After(0) // skip SIGTERM, on which a script might begin to overwrite its checkpoint
 	}
-	if order.Stop {
+	if order.Signal != nil {
+		s.beginSaving(*order.Signal)
+	} else if !order.Stop {
+		s.saving.withdraw()
+	}
+	switch {
+	case order.Stop && order.Signal != nil:
+		s.stopped = true
+		s.terminateAfterSaving()
+	case order.Stop && order.KillStopped && !s.stopped:
+		s.reap()
+		killStopped()
+		s.stopped = true
+		s.terminate(s.grace)
+	case order.Stop:
 		s.stop()
 	}
 	s.open = order.Open
 	maps.Copy(s.secrets, order.Secrets)
 	for _, p := range order.Processes {
-		if !s.seen[p.ID] && s.kill == nil {
-			s.seen[p.ID] = true
-			s.start(p)
+		if s.seen[p.ID] || s.kill != nil {
+			continue
+		}
+		s.seen[p.ID] = true
+		if p.Task != nil {
+			s.startTask(p)
+		} else {
+			s.startOrAwaitClient(p)
 		}
 	}
 	for pid, c := range s.running {
 		if c.execSession && slices.Contains(order.End, c.status.ID) {
 			_ = syscall.Kill(-pid, syscall.SIGKILL) // it is not reaped, so the group is still its own
-		}
-	}
-}
-
-func (s *supervisor) interrupted(received syscall.Signal) {
-	s.signalled = true
-	if s.kill == nil {
-		s.journal.add(Record{Cause: &spec.Cause{
-			Code:     spec.CauseExit,
-			Evidence: "something on the node sent " + unix.SignalName(received) + " to the run's supervisor, which stopped its ranks",
-			Advice:   "Check whether the node was shutting down. Under systemd, give the worker's unit KillMode=process.",
-		}})
-	}
-	s.stop()
-}
-
-func (s *supervisor) stop() {
-	s.reap() // what has already ended did so by itself
-	s.stopped = true
-	// The whole grace holds even if the listed processes go at once: a shell dies
-	// of SIGTERM while the trainer that it started is saving its state.
-	s.terminate(s.grace)
-}
-
-// terminate sends SIGTERM and sets the time for SIGKILL, once.
-func (s *supervisor) terminate(grace time.Duration) {
-	if s.kill == nil {
-		s.signalAll(syscall.SIGTERM, syscall.SIGCONT) // a suspended process has to wake to hear it
-		s.kill = time.After(grace)
-	}
-}
-
-// signalAll signals every descendant. It goes by process group, which also
-// reaches a child that is being forked. No group holds a foreign process,
-// because a group never spans sessions.
-func (s *supervisor) signalAll(signals ...syscall.Signal) {
-	self := os.Getpid()
-	family, err := proc.Family(func(p proc.Process) bool { return p.Parent == self })
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "list processes:", err)
-	}
-	targets := map[int]bool{}
-	for pid := range s.running {
-		if group, err := syscall.Getpgid(pid); err == nil {
-			family = append(family, proc.Process{ID: proc.ID{PID: pid}, Group: group}) // even if /proc hides it
-		}
-	}
-	for _, p := range family {
-		if p.Group == self || p.Group <= 1 {
-			targets[p.PID] = true
-		} else {
-			targets[-p.Group] = true
-		}
-	}
-	for target := range targets {
-		for _, sig := range signals {
-			_ = syscall.Kill(target, sig) // it may have ended since
 		}
 	}
 }
@@ -287,25 +204,34 @@ func (s *supervisor) reap() (childless bool) {
 }
 
 func (s *supervisor) exited(c *child, status syscall.WaitStatus) {
-	exit := &wire.Exit{Code: status.ExitStatus(), At: time.Now(), Stopped: s.stopped}
+	s.endOverrun(s.limiter.killedByKernel())
+	exit := &wire.Exit{Code: status.ExitStatus(), At: time.Now(), Stopped: s.stopped || c.ended, Signalled: s.saving.sent()}
 	if status.Signaled() {
 		exit.Code = 128 + int(status.Signal())
 		exit.Signal = unix.SignalName(status.Signal())
 	}
+	if c.session != nil {
+		s.exitedInSession(c, exit)
+		return
+	}
 	for _, p := range c.pumps {
 		p.flush()
+	}
+	for _, flush := range c.flushes {
+		flush()
 	}
 	exit.LogBytes = c.log.settle()
 	if !c.execSession {
 		s.ranks--
 	}
 	if exit.Code != 0 {
-		exit.Cause = explainKill(exit, c.log.lastLines(), oomKills()-c.oomKills)
+		exit.Cause = explainKill(exit, c.log.lastLines(), s.oomKillsSince(c))
 	}
 	if c.kind == KindCUDARank && exit.Cause == nil {
 		exit.Cause = verdict.ExplainCUDAExit(exit.Code, c.log.lastLines())
 	}
 	ended := c.status
 	ended.Exit = exit
+	s.reportExit(c, ended)
 	s.journal.add(Record{Process: &ended})
 }

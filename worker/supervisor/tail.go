@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ringside/wire"
+	"ringside/worker/mask"
 	"ringside/worker/spool"
 )
 
@@ -38,7 +39,7 @@ type tail struct {
 	wrote func()
 
 	mu     sync.Mutex
-	masker masker
+	masker mask.Masker
 	spool  *spool.Writer
 
 	seen   os.FileInfo
@@ -46,11 +47,12 @@ type tail struct {
 	line   []byte // the unfinished line
 
 	stop, done chan struct{}
+	stopping   sync.Once
 }
 
 // startTail calls wrote whenever it has added to the spool of the allocation in dir.
 // With an empty path it follows no file, and spools only what it is given.
-func startTail(kind tailKind, path, dir string, process int, m masker, wrote func()) *tail {
+func startTail(kind tailKind, path, dir string, process int, m mask.Masker, wrote func()) *tail {
 	t := &tail{tailKind: kind, path: path, masker: m, wrote: wrote, stop: make(chan struct{}), done: make(chan struct{}),
 		spool: spool.NewWriter(spool.Dir(dir, process, kind.stream), logLimits)}
 	if path == "" {
@@ -120,23 +122,26 @@ func (t *tail) write(data []byte) {
 	t.add(whole)
 }
 
-// add spools whole lines. Any goroutine may call it, until the tail is closed.
+// add spools whole lines. Any goroutine may call it, until the tail is closed for the last time.
 func (t *tail) add(lines []byte) {
 	if len(lines) == 0 {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_ = t.spool.Append(t.masker.mask(lines, true)) // a full disk leaves a gap, as in the log
+	_ = t.spool.Append(t.masker.Mask(lines, true)) // a full disk leaves a gap, as in the log
 	t.wrote()
 }
 
+// close may be repeated.
 func (t *tail) close() {
-	close(t.stop)
+	t.stopping.Do(func() { close(t.stop) })
 	<-t.done
 	t.read()
 	if len(t.line) > 0 {
 		t.write([]byte{'\n'})
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.spool.Close()
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"ringside/wire"
+	"ringside/worker/mask"
 	"ringside/worker/spool"
 )
 
@@ -19,7 +20,7 @@ func TestTheProbesFileGivesItsSpaceBackAndLosesNoLine(t *testing.T) {
 	if err := os.WriteFile(path, lines, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	startTail(probeTail, path, dir, 0, masker{}, func() {}).close()
+	startTail(probeTail, path, dir, 0, mask.Masker{}, func() {}).close()
 
 	chunk, err := spool.Read(spool.Dir(dir, 0, wire.StreamProbe), 0, len(lines))
 	if err != nil || !bytes.Equal(chunk.Data, lines) {

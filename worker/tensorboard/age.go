@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ringside/formats/tfevents"
+	"ringside/worker/regular"
 )
 
 const (
@@ -103,7 +104,7 @@ const (
 
 // originOf judges a file that is not untouched. If the attempt only added to it, oldBytes is what it had before.
 func (a *age) originOf(c candidate, private bool) (begun origin, oldBytes int64) {
-	content, info, err := openRegular(c.path)
+	content, info, err := regular.Open(c.path)
 	if err != nil {
 		return inAttempt, 0 // Reading it gives the warning.
 	}

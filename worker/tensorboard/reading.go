@@ -8,11 +8,11 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"ringside/formats/tfevents"
 	"ringside/spec"
+	"ringside/worker/regular"
 )
 
 const (
@@ -94,7 +94,7 @@ func (r *reading) consider(c candidate, info fs.FileInfo, private bool) {
 	}
 	begun, oldBytes := r.age.originOf(c, private)
 	switch {
-	case begun == notYetKnown:
+	case begun == notYetKnown: // The next search judges it again.
 	case begun == beforeAttempt:
 		r.passOver(c)
 	case len(r.files) >= tfevents.MaxFiles:
@@ -125,7 +125,7 @@ func (r *reading) read() {
 }
 
 func (r *reading) readFile(file *followed) error {
-	content, info, err := openRegular(file.path)
+	content, info, err := regular.Open(file.path)
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,8 @@ func (r *reading) readFile(file *followed) error {
 			return err
 		}
 		line, _ := json.Marshal(record) // It holds only strings and numbers.
-		lines = append(append(lines, line...), '\n')
+		lines = append(lines, line...)
+		lines = append(lines, '\n')
 		if len(lines) < linesBytes {
 			continue
 		}
@@ -161,25 +162,6 @@ func (r *reading) readFile(file *followed) error {
 // passOn reports false once the reading is abandoned.
 func (r *reading) passOn(file *followed, lines []byte) bool {
 	return len(lines) == 0 || r.follower.call(func() { file.writer.process.Add(lines) })
-}
-
-var errNotRegular = errors.New("it is not a regular file")
-
-// openRegular neither follows a link nor waits on a pipe that has taken a file's place.
-func openRegular(path string) (*os.File, fs.FileInfo, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, nil, errors.Unwrap(err) // A warning names the file in its own way.
-	}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = errNotRegular
-	}
-	if err != nil {
-		file.Close()
-		return nil, nil, err
-	}
-	return file, info, nil
 }
 
 // finish reads what the processes wrote last.

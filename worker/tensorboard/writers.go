@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"ringside/formats/tfevents"
@@ -85,7 +84,7 @@ func (w *writers) look() {
 	}
 	for _, s := range w.byInnerPID {
 		if w.plan.Launcher && s.worldRank == nil && s.lastSeen.Equal(now) {
-			s.worldRank = w.launchedRank(s.ID)
+			s.worldRank = s.LaunchedRank(w.plan.Ranks)
 		}
 	}
 	w.lastLook = now
@@ -105,25 +104,6 @@ func (w *writers) topOf(s *sighting) int {
 		s = parent
 	}
 	return 0
-}
-
-// launchedRank reads the world rank that a launcher gave a process. Under launch: per_node, RANK is
-// the node's until a launcher sets it, and that launcher also sets LOCAL_RANK and a variable of its own.
-func (w *writers) launchedRank(id proc.ID) *int {
-	for _, launcher := range []struct{ mark, rank string }{
-		{"TORCHELASTIC_RUN_ID", "RANK"},
-		{"CROSS_RANK", "RANK"}, // DeepSpeed
-		{"OMPI_COMM_WORLD_NODE_RANK", "OMPI_COMM_WORLD_RANK"},
-		{"PMI_RANK", "PMI_RANK"},
-	} {
-		if id.Variable(launcher.mark) == "" {
-			continue
-		}
-		if rank, err := strconv.Atoi(id.Variable(launcher.rank)); err == nil && rank >= 0 && rank < w.plan.Ranks {
-			return &rank
-		}
-	}
-	return nil
 }
 
 // of reports whether this node reads a file, and for whom.

@@ -23,7 +23,7 @@ var (
 	responseHeaders = []string{"Content-Type", "Content-Length", "Content-Range", "Accept-Ranges", "Etag", "Last-Modified"}
 )
 
-// Relay serves one attempt's keys, checkpoint and exec sessions to its ranks, which have no token. It serves no other route.
+// Relay serves one attempt's keys, checkpoint, exec sessions and steps to its ranks, which have no token. It serves no other route.
 func (s *Server) Relay(attemptID string) http.Handler {
 	root, _ := url.Parse(s.base + wire.AttemptPath(attemptID)) // New checked the base, and the id is escaped
 	r := relay{server: s, root: root}
@@ -33,6 +33,9 @@ func (s *Server) Relay(attemptID string) http.Handler {
 	mux.Handle("POST "+wire.ExecSessionsPath, r.buffered(maxSpawnBytes))
 	mux.Handle("GET "+wire.ExecSessionsPath+"/{id}", r.buffered(0))
 	mux.Handle("DELETE "+wire.ExecSessionsPath+"/{id}", r.buffered(0))
+	mux.Handle("POST "+wire.StepsPath, r.buffered(wire.MaxStepBytes))
+	mux.Handle("GET "+wire.StepsPath+"/{id}", r.buffered(0))
+	mux.Handle("POST "+wire.RequeuePath, r.buffered(0))
 	mux.Handle("GET "+wire.CheckpointPath, r.buffered(0))
 	mux.Handle("POST "+wire.CheckpointPath, r.buffered(0))
 	mux.HandleFunc("PUT "+wire.CheckpointPath, r.stream)

@@ -1,14 +1,12 @@
 package uplink
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,29 +17,16 @@ import (
 	"ringside/wire"
 )
 
-// askFirstBytes is the size from which an upload lets the server refuse before
-// the body is sent. A refusal in mid-body can look like a lost connection.
-const askFirstBytes = 64 << 10
-
 var errCorrupt = errors.New("the bytes that arrived do not match their digest")
 
 // Download fills file with a blob, and checks it against its name.
 func (s *Server) Download(ctx context.Context, blob spec.Path, file *os.File) error {
-	return retry(ctx, func() error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.base+wire.BlobPath+string(blob), nil)
-		if err != nil {
-			return err
-		}
-		response, err := s.do(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
+	return s.get(ctx, s.base+wire.BlobPath+string(blob), func(body io.Reader) error {
 		if err := file.Truncate(0); err != nil {
 			return err
 		}
 		digest := sha256.New()
-		if _, err := io.Copy(io.MultiWriter(io.NewOffsetWriter(file, 0), digest), response.Body); err != nil {
+		if _, err := io.Copy(io.MultiWriter(io.NewOffsetWriter(file, 0), digest), body); err != nil {
 			return err
 		}
 		if spec.BlobPrefix+hex.EncodeToString(digest.Sum(nil)) != string(blob) {
@@ -67,7 +52,7 @@ func (f Files) address(path string, query url.Values) string {
 
 // Artifact stores a file of RINGSIDE_ARTIFACTS.
 func (f Files) Artifact(ctx context.Context, name string, content *io.SectionReader) error {
-	return f.server.send(ctx, http.MethodPut, f.address(wire.ArtifactsPath, url.Values{"name": {name}}), "application/octet-stream", content)
+	return f.server.put(ctx, f.address(wire.ArtifactsPath, url.Values{"name": {name}}), content, nil)
 }
 
 // Keep stores a file of a work folder.
@@ -76,72 +61,45 @@ func (f Files) Keep(ctx context.Context, folder int, name string, info wire.File
 		"folder": {strconv.Itoa(folder)}, "name": {name}, "modified": {info.Modified.UTC().Format(time.RFC3339Nano)},
 		"executable": {strconv.FormatBool(info.Executable)}, "link": {strconv.FormatBool(info.Link)},
 	}
-	return f.server.send(ctx, http.MethodPut, f.address(wire.KeptPath, query), "application/octet-stream", content)
+	return f.server.put(ctx, f.address(wire.KeptPath, query), content, nil)
 }
 
 // EndKeeping says that the work folders' files are all there. It retries while the server's disk is full, since the attempt cannot end before that is fixed either.
 func (f Files) EndKeeping(ctx context.Context, end wire.KeptEnd) error {
-	body, err := json.Marshal(end)
-	if err != nil {
-		return err
-	}
-	content := io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
 	for {
-		err := f.server.send(ctx, http.MethodPost, f.address(wire.KeptPath, url.Values{}), "application/json", content)
+		err := f.post(ctx, wire.KeptPath, end)
 		if answer, is := errors.AsType[*spec.Problem](err); !is || answer.Status != http.StatusInsufficientStorage {
 			return err
 		}
 	}
 }
 
+// Stage stores the bytes of a file for the next snapshot.
+func (f Files) Stage(ctx context.Context, round int64, content *io.SectionReader) (spec.Path, error) {
+	var blob spec.Blob
+	address := f.address(wire.SnapshotPath, url.Values{"round": {strconv.FormatInt(round, 10)}})
+	err := f.server.put(ctx, address, content, &blob)
+	return spec.Path(blob.Ref), err
+}
+
+// SaveSnapshot replaces the allocation's snapshot.
+func (f Files) SaveSnapshot(ctx context.Context, snapshot wire.Snapshot) error {
+	return f.post(ctx, wire.SnapshotPath, snapshot)
+}
+
+// KeepStaged is [Files.Keep] for a file whose bytes the server has from [Files.Stage].
+func (f Files) KeepStaged(ctx context.Context, file wire.SnapshotFile) error {
+	return f.post(ctx, wire.SnapshotPath+"/keep", file)
+}
+
+func (f Files) post(ctx context.Context, path string, value any) error {
+	return f.server.post(ctx, f.address(path, url.Values{}), value, nil)
+}
+
 // Overlay lists what earlier attempts kept for a work folder.
 func (f Files) Overlay(ctx context.Context, folder int) ([]wire.KeptFile, error) {
 	var overlay wire.Overlay
-	err := retry(ctx, func() error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.address(wire.KeptPath, url.Values{"folder": {strconv.Itoa(folder)}}), nil)
-		if err != nil {
-			return err
-		}
-		response, err := f.server.do(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		return json.NewDecoder(response.Body).Decode(&overlay)
-	})
+	address := f.address(wire.KeptPath, url.Values{"folder": {strconv.Itoa(folder)}})
+	err := f.server.get(ctx, address, func(body io.Reader) error { return json.NewDecoder(body).Decode(&overlay) })
 	return overlay.Files, err
-}
-
-func (s *Server) send(ctx context.Context, method, address, contentType string, content *io.SectionReader) error {
-	return retry(ctx, func() error {
-		var body io.Reader = http.NoBody
-		if content.Size() > 0 {
-			body = exactReader{io.NewSectionReader(content, 0, content.Size())}
-		}
-		request, err := http.NewRequestWithContext(ctx, method, address, body)
-		if err != nil {
-			return err
-		}
-		request.ContentLength = content.Size()
-		request.Header.Set("Content-Type", contentType)
-		if content.Size() >= askFirstBytes {
-			request.Header.Set("Expect", "100-continue")
-		}
-		response, err := s.do(request)
-		if err != nil {
-			return err
-		}
-		return response.Body.Close()
-	})
-}
-
-// exactReader fails on a file that has shrunk, which would otherwise look like a lost connection and be retried for ever.
-type exactReader struct{ content *io.SectionReader }
-
-func (r exactReader) Read(buffer []byte) (int, error) {
-	n, err := r.content.Read(buffer)
-	if offset, _ := r.content.Seek(0, io.SeekCurrent); errors.Is(err, io.EOF) && offset < r.content.Size() {
-		return n, &fs.PathError{Op: "upload", Path: "the file", Err: errors.New("it shrank meanwhile")}
-	}
-	return n, err
 }

@@ -19,6 +19,7 @@ import (
 
 	"ringside/spec"
 	"ringside/wire"
+	"ringside/wire/channel"
 )
 
 const (
@@ -78,8 +79,18 @@ func (s *Server) Close() { s.transport.CloseIdleConnections() }
 
 // Connect opens the worker's websocket. An answer other than an upgrade is a [*spec.Problem].
 func (s *Server) Connect(ctx context.Context) (*websocket.Conn, error) {
-	// The dialer heeds ctx only until TCP is up, and a stalled server would hold us longer.
+	return s.connect(ctx, *s.dialer, wire.ConnectPath)
+}
+
+// ConnectChannels opens the websocket that the server has called for.
+func (s *Server) ConnectChannels(ctx context.Context, call wire.ChannelCall) (*websocket.Conn, error) {
 	dialer := *s.dialer
+	dialer.WriteBufferSize = channel.WriteBufferBytes
+	return s.connect(ctx, dialer, wire.ChannelsPath+"?"+url.Values{"server": {call.Server}, "ticket": {call.Ticket}}.Encode())
+}
+
+func (s *Server) connect(ctx context.Context, dialer websocket.Dialer, path string) (*websocket.Conn, error) {
+	// The dialer heeds ctx only until TCP is up, and a stalled server would hold us longer.
 	unwatch := func() bool { return false }
 	dialer.NetDialContext = func(dialCtx context.Context, network, address string) (net.Conn, error) {
 		conn, err := s.dialer.NetDialContext(dialCtx, network, address)
@@ -87,9 +98,9 @@ func (s *Server) Connect(ctx context.Context) (*websocket.Conn, error) {
 			return nil, err
 		}
 		unwatch = context.AfterFunc(ctx, func() { conn.Close() })
-		return conn, nil
+		return channel.BeneathTLS(conn), nil
 	}
-	address := "ws" + strings.TrimPrefix(s.base, "http") + wire.ConnectPath
+	address := "ws" + strings.TrimPrefix(s.base, "http") + path
 	conn, response, err := dialer.DialContext(ctx, address, http.Header{"Authorization": {s.authorization}})
 	unwatch()
 	if response != nil {

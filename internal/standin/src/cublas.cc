@@ -108,12 +108,14 @@ cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value) {
 
 const char *cublasGetStatusString(cublasStatus_t status) {
   static thread_local std::string text;
-  return (text = "stand-in status " + std::to_string(status)).c_str();
+  text = "stand-in status " + std::to_string(status);
+  return text.c_str();
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle) {
   ENTER;
-  handles.insert(*handle = new cublasContext);
+  *handle = new cublasContext;
+  handles.insert(*handle);
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -162,6 +162,8 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
     NAME(CUDA_ERROR_ILLEGAL_ADDRESS);
     NAME(CUDA_ERROR_MISALIGNED_ADDRESS);
     NAME(CUDA_ERROR_SYSTEM_NOT_READY);
-    default: return *name = nullptr, CUDA_ERROR_INVALID_VALUE;
+    default:
+      *name = nullptr;
+      return CUDA_ERROR_INVALID_VALUE;
   }
 }

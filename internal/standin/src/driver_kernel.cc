@@ -110,7 +110,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid, unsigned grid_y, uns
   if (grid == 0 || grid > INT32_MAX || block * block_y == 0 || block * block_y > launch_bound) return CUDA_ERROR_INVALID_VALUE;
   if (grid_y * grid_z * block_z != 1 || shared || extra) standin::misuse("only a row of flat blocks has a stand-in");
   standin::enqueue(stream, [=, thread = function->bind(params)] {
-    gridDim = {grid, 1}, blockDim = {block, block_y};
+    gridDim = {grid, 1};
+    blockDim = {block, block_y};
     for (Operand &operand : operands) operand = {};
     // Backwards, so that a kernel which counts on the order of its blocks goes wrong.
     for (blockIdx.x = grid; blockIdx.x--;) standin::run_block(thread);

@@ -22,7 +22,6 @@ std::map<uintptr_t, char *> bad_cells;
 
 constexpr int kHost = -1;
 
-
 standin::Span find(const Ranges &ranges, uintptr_t address) {
   auto after = ranges.upper_bound(address);
   if (after == ranges.begin()) return {};
@@ -56,7 +55,10 @@ void need_idle(const char *what) {
 }
 
 CUresult later(CUstream stream, std::function<void()> action) {
-  standin::enqueue(stream, [action] { return action(), true; });
+  standin::enqueue(stream, [action] {
+    action();
+    return true;
+  });
   return CUDA_SUCCESS;
 }
 
@@ -92,7 +94,8 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   if (range == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
   char *bytes = new (kAlignment) char[size];
   memset(bytes, 0xff, size);  // NaN in every float type
-  allocations[*address = CUdeviceptr(range)] = {bytes, size};
+  *address = CUdeviceptr(range);
+  allocations[*address] = {bytes, size};
   owners[*address] = gpu;
   // Allocations lie one after another in the GPU's memory.
   const double cell = standin::hardware(gpu, "bad_cell", -1) - allocated[gpu];
@@ -115,7 +118,8 @@ CUresult cuMemFree(CUdeviceptr address) {
 CUresult cuMemHostAlloc(void **host, size_t size, unsigned) {
   ENTER;
   char *bytes = new char[size];
-  pinned[uintptr_t(*host = bytes)] = {bytes, size};
+  *host = bytes;
+  pinned[uintptr_t(bytes)] = {bytes, size};
   return CUDA_SUCCESS;
 }
 

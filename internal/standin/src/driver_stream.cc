@@ -17,7 +17,11 @@ struct Queue {
   uint64_t end() const { return done + work.size(); }
 
   bool reach(uint64_t place) {
-    while (done < place && work.front()()) work.pop_front(), done++, standin::spoil_bad_cells();
+    while (done < place && work.front()()) {
+      work.pop_front();
+      done++;
+      standin::spoil_bad_cells();
+    }
     return done >= place;
   }
 
@@ -80,7 +84,8 @@ bool standin::busy() {
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
   ENTER;
   if (flags != CU_STREAM_NON_BLOCKING) standin::misuse("a stream would wait for the default stream");
-  streams.insert(*stream = new CUstream_st);
+  *stream = new CUstream_st;
+  streams.insert(*stream);
   return CUDA_SUCCESS;
 }
 
@@ -106,7 +111,8 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
   ENTER;
-  events.insert(*event = new CUevent_st);
+  *event = new CUevent_st;
+  events.insert(*event);
   if (!(flags & CU_EVENT_DISABLE_TIMING)) (*event)->time = std::make_shared<double>();
   return CUDA_SUCCESS;
 }
@@ -122,7 +128,12 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   ENTER;
   if (!events.count(event)) return CUDA_ERROR_INVALID_HANDLE;
   event->queue = queue_of(stream);
-  if (auto time = event->time) standin::enqueue(stream, [time] { return *time = spent, true; });
+  if (auto time = event->time) {
+    standin::enqueue(stream, [time] {
+      *time = spent;
+      return true;
+    });
+  }
   event->place = event->queue->end();
   return CUDA_SUCCESS;
 }

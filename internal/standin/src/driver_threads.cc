@@ -44,11 +44,14 @@ std::optional<standin::Fault> fault;
 }
 
 void thread_main() {
-  for (;; pause(kDone)) try {
+  for (;;) {
+    try {
       (*work)();
     } catch (standin::Fault thrown) {
       fault = thrown;
     }
+    pause(kDone);
+  }
 }
 
 [[gnu::noinline]] void resume(unsigned index) {
@@ -77,7 +80,9 @@ bool exchange(Thread *warp, unsigned lanes) {
     stuck |= arrived != mask;
     for (unsigned rest = arrived == mask ? mask : 0; rest; rest &= rest - 1) {
       Thread &t = warp[__builtin_ctz(rest)];
-      t.taken = warp[(&t - warp) ^ t.distance].given, t.state = kReady, any = true;
+      t.taken = warp[(&t - warp) ^ t.distance].given;
+      t.state = kReady;
+      any = true;
     }
   }
   if (stuck && !any) standin::misuse("a shuffle waits for a lane that never comes");
@@ -111,7 +116,9 @@ void standin::run_block(const std::function<void()> &body) {
 uint64_t standin::shuffle(unsigned mask, uint64_t bits, unsigned distance) {
   unsigned lane = (current - threads) % kWarp;
   if (distance >= kWarp || !(mask >> lane & 1) || !(mask >> (lane ^ distance) & 1)) misuse("a shuffle's mask leaves out a lane that it uses");
-  current->mask = mask, current->distance = distance, current->given = bits;
+  current->mask = mask;
+  current->distance = distance;
+  current->given = bits;
   pause(kShuffling);
   return current->taken;
 }

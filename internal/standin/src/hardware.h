@@ -26,7 +26,7 @@ inline std::string gpu_uuid(int gpu) {
 }
 
 // The file that RINGSIDE_STANDIN_HARDWARE names has lines of "SUBJECT KEY VALUE". The subject is
-// a GPU's number, an adapter's name, or * for all. The last line that applies counts.
+// a GPU's number, an adapter's name, another host's id, or * for all. The last line that applies counts.
 inline double hardware(const std::string &subject, const std::string &key, double otherwise = 0) {
   std::ifstream file(env("RINGSIDE_STANDIN_HARDWARE"));
   std::string its_subject, its_key;

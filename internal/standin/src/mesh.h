@@ -60,6 +60,7 @@ class Mesh {
   struct Peer {
     int socket = -1;
     bool greeted = false;
+    bool cut = false;  // the network carries nothing between its host and this one
     Hello hello;
     std::deque<Message> out, in;
   };

@@ -103,7 +103,8 @@ ncclResult_t add(const char *function, size_t count, ncclDataType_t type, int op
   snprintf(call.header.function, sizeof call.header.function, "%s", is_message ? "ncclSend or ncclRecv" : function);
   check_overlap(call, comm);
   if (Failure failure = injected_failure(function); failure.result) group->failure = failure;
-  group->comm = comm, group->stream = stream;
+  group->comm = comm;
+  group->stream = stream;
   group->calls.push_back(call);
   return ncclSuccess;
 }
@@ -127,7 +128,8 @@ ncclResult_t ncclGroupEnd() {
     info("Channel 00/0 : 0[0] -> 1[0] [send] via NET/stand-in/0" + std::string(env("NCCL_NET_GDR_LEVEL") == "SYS" ? "/GDRDMA" : ""));
   comm->connected = true;
   return comm->finish(__func__, [comm, ended] {
-    comm->deepest = std::max(comm->deepest, ++comm->unfinished);
+    comm->unfinished++;
+    comm->deepest = std::max(comm->deepest, comm->unfinished);
     enqueue(ended.stream, ended);
     return true;
   });

@@ -83,15 +83,26 @@ ncclResult_t standin::usable(ncclComm_t comm) {
 }
 
 ncclResult_t ncclComm::finish(const char *function, Work rest) {
-  if (Failure failure = injected_failure(function); int(failure.result) == kHang) rest = [] { return usleep(1000), false; };
-  else if (failure.result) rest = [failure]() -> bool { throw failure; };
+  if (Failure failure = injected_failure(function); int(failure.result) == kHang) {
+    rest = [] {
+      usleep(1000);
+      return false;
+    };
+  } else if (failure.result) {
+    rest = [failure]() -> bool { throw failure; };
+  }
   if (env("NCCL_COMM_BLOCKING") == "0") {
-    in_progress = std::move(rest), polled = false;
+    in_progress = std::move(rest);
+    polled = false;
     return ncclInProgress;
   }
   blocked = true;
   try {
-    while (!rest()) mutex().unlock(), usleep(100), mutex().lock();
+    while (!rest()) {
+      mutex().unlock();
+      usleep(100);
+      mutex().lock();
+    }
   } catch (const Failure &failure) {
     error = warn(failure);
   }
@@ -133,8 +144,11 @@ ncclResult_t ncclCommInitRank(ncclComm_t *slot, int size, ncclUniqueId id, int r
   if (env("NCCL_MNNVL_ENABLE") != "0") hello.nvlink_domain = hardware(hello.gpu, "nvlink_domain");
   snprintf(hello.adapters, sizeof hello.adapters, "%s", env("NCCL_IB_HCA").c_str());
   snprintf(hello.host, sizeof hello.host, "%s", env("NCCL_HOSTID").c_str());
-  ncclComm_t comm = *slot = new ncclComm;
-  comm->rank = rank, comm->size = size, comm->gpu = hello.gpu;
+  ncclComm_t comm = new ncclComm;
+  *slot = comm;
+  comm->rank = rank;
+  comm->size = size;
+  comm->gpu = hello.gpu;
   comm->mesh = std::make_unique<Mesh>(id.internal, hello);
   info("NCCL version 2.18.0+stand-in");
   info("Using network " + env("NCCL_NET", "stand-in"));

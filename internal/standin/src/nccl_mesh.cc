@@ -55,14 +55,17 @@ bool Mesh::hear(int socket) {
     throw Failure{ncclInternalError, "Error : ring 0 does not loop back to start (1 != 0)"};
   peers[other.rank].socket = socket;
   peers[other.rank].hello = other;
-  return peers[other.rank].greeted = true;
+  peers[other.rank].cut = hardware(other.host, "cut");
+  peers[other.rank].greeted = true;
+  return true;
 }
 
 bool Mesh::connect() {
   for (int rank = 0; rank < own.rank; rank++) {
     if (dialled[rank]) continue;
     int socket = new_socket();
-    if ((dialled[rank] = reach(::connect, socket, name, rank))) greet(socket);
+    dialled[rank] = reach(::connect, socket, name, rank);
+    if (dialled[rank]) greet(socket);
     else close(socket);
   }
   for (int socket; (socket = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) greet(socket);
@@ -80,7 +83,7 @@ double Mesh::bandwidth() const {
   for (const Peer &peer : peers) {
     one_host &= !strcmp(peer.hello.host, own.host);
     one_domain &= peer.hello.nvlink_domain == own.nvlink_domain;
-    network = std::min(network, peer.hello.network);
+    network = peer.cut ? 0 : std::min(network, peer.hello.network);
   }
   if (one_host) return nvlink;
   if (one_domain) return nvlink * hardware("*", "nvlink_speed", 1);
@@ -109,9 +112,12 @@ bool Mesh::move(int peer, bool sending) {
 }
 
 bool Mesh::pump() {
-  for (Peer &self = peers[own.rank]; !self.out.empty() || !self.in.empty(); self.out.pop_front(), self.in.pop_front()) {
+  Peer &self = peers[own.rank];
+  while (!self.out.empty() || !self.in.empty()) {
     if (self.out.empty() || self.in.empty() || self.out[0].size != self.in[0].size) misuse("a rank's message to itself has no match in its group");
     memmove(self.in[0].bytes, self.out[0].bytes, self.in[0].size);
+    self.out.pop_front();
+    self.in.pop_front();
   }
   for (;;) {
     std::vector<pollfd> waiting;

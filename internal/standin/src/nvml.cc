@@ -40,7 +40,8 @@ nvmlReturn_t give_field(nvmlDevice_t device, nvmlFieldValue_t &field) {
   field.valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
   if (id == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) {
     // It is narrower than the union, whose other bytes are left as they were.
-    field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT, field.value.ullVal = ~0ull;
+    field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    field.value.ullVal = ~0ull;
     const double action = setting(device, "recovery");  // negative for a driver that is too old to say
     return action < 0 ? NVML_ERROR_NOT_SUPPORTED : give(device, &field.value.uiVal, action);
   }
@@ -54,11 +55,17 @@ nvmlReturn_t give_field(nvmlDevice_t device, nvmlFieldValue_t &field) {
 }  // namespace
 
 nvmlReturn_t nvmlInit_v2() {
-  standin::hold("nvml", ++users);
+  users++;
+  standin::hold("nvml", true);
   return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlShutdown() { return users ? (standin::hold("nvml", --users), NVML_SUCCESS) : NVML_ERROR_UNINITIALIZED; }
+nvmlReturn_t nvmlShutdown() {
+  if (!users) return NVML_ERROR_UNINITIALIZED;
+  users--;
+  standin::hold("nvml", users > 0);
+  return NVML_SUCCESS;
+}
 
 const char *nvmlErrorString(nvmlReturn_t result) { return result == NVML_SUCCESS ? "Success" : "Stand-in error"; }
 
@@ -128,7 +135,8 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned *corrected,
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending) {
-  return give(device, current, *pending = setting(device, "mig"));
+  *pending = setting(device, "mig");
+  return give(device, current, *pending);
 }
 
 nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned *width) { return give(device, width, standin::pcie_width(gpu_of(device))); }

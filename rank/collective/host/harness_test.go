@@ -84,10 +84,7 @@ func mustAll(t testing.TB, n int, work func(rank int) error) {
 }
 
 func (m member) do(t testing.TB, calls ...collective.Call) error {
-	if err := m.Start(t.Context(), calls...); err != nil {
-		return err
-	}
-	return m.Wait(t.Context())
+	return collective.Perform(t.Context(), m, calls...)
 }
 
 // sum is an all-reduce of count zeros, in place.

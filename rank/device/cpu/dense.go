@@ -12,7 +12,9 @@ func (k *kernels) Convert(dst, src device.Tensor, scale float32, accumulate bool
 	const run = 2048 // so that the widened values stay in the L1 cache
 	for at, count := 0, src.Count(); at < count; at += run {
 		n := min(count-at, run)
-		if in, out := k.read(src.Part(at, n)), k.write(dst.Part(at, n), accumulate); accumulate {
+		in := k.read(src.Part(at, n))
+		out := k.write(dst.Part(at, n), accumulate)
+		if accumulate {
 			k.loops.AddScaled(out, in, scale)
 		} else {
 			k.loops.Scale(out, in, scale)
@@ -114,13 +116,15 @@ func (k *kernels) Gather(y, table device.Matrix, index device.Buffer, accumulate
 
 func (k *kernels) ScatterAdd(table, x device.Matrix, to, from device.Buffer) {
 	targets, sources := ints(to), ints(from)
-	for i := 0; i < len(targets); k.done() {
+	for i := 0; i < len(targets); {
 		target, sum := targets[i], k.zeros(x.Cols)
-		for lent := k.lent; i < len(targets) && targets[i] == target; i++ {
+		lent := k.lent
+		for ; i < len(targets) && targets[i] == target; i++ {
 			k.add(sum, k.read(x.Part(int(sources[i])*x.Cols, x.Cols)))
-			k.lent = lent
+			k.lent = lent // the next row is widened into the same scratch space
 		}
 		k.add(k.change(table.Part(int(target)*x.Cols, x.Cols)), sum)
+		k.done()
 	}
 }
 

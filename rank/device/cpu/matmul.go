@@ -67,17 +67,14 @@ func (k *kernels) MatMul(c, a, b device.Matrix, accumulate bool) {
 	cols := evenly(c.Cols, blockElements/depth, width)
 	w := workspace{packed: k.borrow((depth + 1) * cols), band: k.borrow(bandRows * (depth + bandGap)), edge: k.borrow(len(k.loops.Strips) * width)}
 	for n := range c.Batch {
-		rows := c.Rows
-		inner := a.Cols
-		all := c.Cols
 		cView := viewOf(cs, c, n)
 		aView := viewOf(as, a, n)
 		bView := viewOf(bs, b, n)
-		for j := 0; j < all; j += cols {
-			for p := 0; p < inner; p += depth {
+		for j := 0; j < c.Cols; j += cols {
+			for p := 0; p < a.Cols; p += depth {
 				k.multiplyBlock(&w, &product{
 					c: cView.from(0, j), a: aView.from(0, p), b: bView.from(p, j),
-					rows: rows, depth: min(depth, inner-p), cols: min(cols, all-j), accumulate: accumulate || p > 0,
+					rows: c.Rows, depth: min(depth, a.Cols-p), cols: min(cols, c.Cols-j), accumulate: accumulate || p > 0,
 				})
 			}
 		}
@@ -112,7 +109,8 @@ func (k *kernels) multiplyStrip(w *workspace, p *product, c, a view, rows int) {
 	}
 	strip(w.edge, width, a.values, a.stride, w.packed[panels*(p.depth+1)*width:], p.depth, 1, false)
 	for i := range rows {
-		if out, sums := c.from(i, panels*width).values[:rest], w.edge[i*width:]; p.accumulate {
+		out, sums := c.from(i, panels*width).values[:rest], w.edge[i*width:]
+		if p.accumulate {
 			k.add(out, sums)
 		} else {
 			copy(out, sums)

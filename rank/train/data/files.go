@@ -109,10 +109,13 @@ func (s *files) add(source Source) error {
 		open = openCIFAR
 	}
 	shard, columns, rows, err := open(in, s.columns)
+	if err != nil {
+		return err
+	}
 	s.ends = append(s.ends, s.Rows()+rows)
 	s.shards = append(s.shards, shard)
 	s.columns = columns
-	return err
+	return nil
 }
 
 func (s *files) checkStart() error {

@@ -82,8 +82,9 @@ func Eval(set data.Set, m *model.Model, partition Partition) *Loader {
 		indexes := make([]int, 0, partition.Rows)
 		for pass := 0; ; pass = (pass + 1) % EvalPasses(set.Rows(), partition) {
 			first := (pass*partition.Ranks + partition.Rank) * partition.Rows
-			for indexes = indexes[:0]; len(indexes) < min(partition.Rows, set.Rows()-first); {
-				indexes = append(indexes, first+len(indexes))
+			indexes = indexes[:0]
+			for index := first; index < min(first+partition.Rows, set.Rows()); index++ {
+				indexes = append(indexes, index)
 			}
 			if err := l.deliver(indexes, model.Counts{}); err != nil {
 				return err
@@ -162,7 +163,7 @@ func newDealer(set data.Set, measure model.Measure, partition Partition) *dealer
 }
 
 func (d *dealer) deal(order data.Order, step int) error {
-	s := d.partition
+	p := d.partition
 	d.counts = model.Counts{Rows: order.GlobalBatch}
 	for place := range d.global {
 		index := order.Row(step, place)
@@ -173,20 +174,20 @@ func (d *dealer) deal(order data.Order, step int) error {
 		d.global[place] = weighed{index, tokens}
 		d.counts.Masked += masked
 	}
-	if !s.Balance {
+	if !p.Balance {
 		for i := range d.own {
-			d.own[i] = order.Row(step, s.Rank*len(d.own)+i)
+			d.own[i] = order.Row(step, p.Rank*len(d.own)+i)
 		}
 		return nil
 	}
 	// Deal the longest rows first, and reverse direction each round, so that no rank always gets the longest.
 	slices.SortFunc(d.global, func(a, b weighed) int { return cmp.Or(b.tokens-a.tokens, a.index-b.index) })
 	for round := range d.own {
-		seat := s.Rank
+		seat := p.Rank
 		if round%2 == 1 {
-			seat = s.Ranks - 1 - s.Rank
+			seat = p.Ranks - 1 - p.Rank
 		}
-		d.own[round] = d.global[round*s.Ranks+seat].index
+		d.own[round] = d.global[round*p.Ranks+seat].index
 	}
 	return nil
 }

@@ -41,16 +41,17 @@ func buildBERT(m *Model) {
 	first, wordsLayer := m.embeddings(b)
 	for i := range c.Layers {
 		name := fmt.Sprintf("bert.encoder.layer.%d.", i)
-		a := &attention{bert: b, drop: m.dropout(*c.AttentionDropout)}
+		a := &attention{bert: b, headSize: b.hidden / c.Heads, drop: m.ownDropout(*c.AttentionDropout)}
 		m.addStage(a, m.layer())
 		for j, part := range []string{"query", "key", "value"} {
-			a.projections[j] = m.bertLinear(name+"attention.self."+part, b.hidden, b.hidden)
+			a.projections[j] = m.split(m.bertLinear(name+"attention.self."+part, b.hidden, b.hidden), byOutput)
 		}
 		a.join = m.join(b, name+"attention.output", b.hidden)
 
 		f := &feedForward{bert: b}
 		m.addStage(f, m.layer())
-		f.expand = activated{linear: m.bertLinear(name+"intermediate.dense", b.hidden, c.IntermediateSize), f: activations[c.HiddenAct]}
+		expand := m.bertLinear(name+"intermediate.dense", b.hidden, c.IntermediateSize)
+		f.expand = activated{linear: m.split(expand, byOutput), f: activations[c.HiddenAct]}
 		f.join = m.join(b, name+"output", c.IntermediateSize)
 	}
 

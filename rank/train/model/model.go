@@ -5,7 +5,6 @@ package model
 
 import (
 	"fmt"
-	"math/rand/v2"
 
 	"ringside/rank/device"
 	"ringside/rank/train/arena"
@@ -24,6 +23,8 @@ type Options struct {
 	// Recompute keeps only each stage's output through the forward pass.
 	Recompute bool
 	NoDropout bool
+	// Parts is how many ranks share each of a BERT's encoder layers, and Part which of them this is. Below 2, none is split.
+	Part, Parts int
 }
 
 // Model is a network and its loss.
@@ -132,6 +133,7 @@ func (m *Model) reserveStages(outputs, kept, scratch *arena.Arena) {
 type Pass struct {
 	Device  device.Device
 	Weights Weights
+	Group   Group // needed only if layers are split
 	Batch   *Batch
 	// Sums has [SumCount] float64, which the pass adds to.
 	Sums      device.Buffer
@@ -189,48 +191,4 @@ func (m *Model) inputOf(stage int) device.Tensor {
 		return device.Tensor{}
 	}
 	return m.outputs[stage-1]
-}
-
-// dropout is one place where a model drops elements.
-type dropout struct {
-	rate float32
-	site uint64
-}
-
-func (m *Model) dropout(rate float64) dropout {
-	m.sites++
-	if m.options.NoDropout {
-		rate = 0
-	}
-	return dropout{float32(rate), uint64(m.sites)}
-}
-
-func (d dropout) in(p *Pass) device.Dropout {
-	if p.Eval || d.rate == 0 {
-		return device.Dropout{}
-	}
-	return device.Dropout{Rate: d.rate, Key: data.Mix(p.Key + d.site)}
-}
-
-// apply returns x with elements dropped. It is in spare, which may be x, unless nothing is dropped.
-func (d dropout) apply(p *Pass, spare device.Tensor, x device.Matrix) device.Matrix {
-	drop := d.in(p)
-	if drop.Rate == 0 {
-		return x
-	}
-	rows := x.Batch * x.Rows
-	p.Device.Combine(spare.Matrix(rows, x.Cols), x.Matrix(rows, x.Cols), device.Tensor{}, device.Tensor{}, drop)
-	return spare.Matrices(x.Batch, x.Rows, x.Cols)
-}
-
-// Sampler returns a function that draws one row of a model's built-in, learnable data.
-func Sampler(name string, c spec.ModelConfig, columns []data.Column) func(data.Row, *rand.Rand) {
-	switch name {
-	case spec.ModelMLP:
-		return samplePoint
-	case spec.ModelResNet:
-		return images{classes: c.NumClasses, height: columns[columnInputs].Shape[1], width: columns[columnInputs].Shape[2]}.sample
-	default:
-		return text{config: c, pretraining: name == spec.ModelBERT}.sample
-	}
 }

@@ -6,7 +6,7 @@ import (
 	"ringside/rank/train/data"
 )
 
-// Param describes one trained tensor. Its name and shape are PyTorch's.
+// Param describes one trained tensor, or a rank's part of it. Its name and shape are PyTorch's, and the whole tensor's.
 type Param struct {
 	Name  string
 	Shape []int
@@ -14,12 +14,20 @@ type Param struct {
 	Layer int
 	// draw gives the starting value of element i.
 	draw func(random *rand.Rand, i int) float32
+	cut  cut
 }
 
-// Len is the number of elements.
-func (p Param) Len() int { return data.Column{Shape: p.Shape}.Width() }
+// Len is the number of elements that the rank holds.
+func (p Param) Len() int {
+	whole := data.Column{Shape: p.Shape}.Width()
+	if !p.Split() {
+		return whole
+	}
+	_, count := p.span()
+	return whole / p.Shape[p.cut.axis] * count
+}
 
-// Draw sets dst to the starting values of the elements from first on. They do
+// Draw sets dst to the starting values of the whole tensor's elements from first on. They do
 // not depend on where a shard begins, so any number of ranks draws the same model.
 func (p Param) Draw(dst []float32, first int, key uint64) {
 	const run = 1024 // elements with one seed

@@ -7,6 +7,18 @@ import (
 	"ringside/spec"
 )
 
+// Sampler returns a function that draws one row of a model's built-in, learnable data.
+func Sampler(name string, c spec.ModelConfig, columns []data.Column) func(data.Row, *rand.Rand) {
+	switch name {
+	case spec.ModelMLP:
+		return samplePoint
+	case spec.ModelResNet:
+		return images{classes: c.NumClasses, height: columns[columnInputs].Shape[1], width: columns[columnInputs].Shape[2]}.sample
+	default:
+		return text{config: c, pretraining: name == spec.ModelBERT}.sample
+	}
+}
+
 // samplePoint draws from two overlapping clouds, one for each class. The best
 // separator is a plane, so a linear model can learn it.
 func samplePoint(dst data.Row, random *rand.Rand) {

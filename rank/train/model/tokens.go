@@ -75,7 +75,8 @@ func countNonzero(values []int32) (count int) {
 // textTask packs text without its padding: the model's matrices have a row for
 // each token that is attended to or asked about, and for no other.
 type textTask struct {
-	heads, pad  int
+	heads       int // that this rank computes
+	pad         int
 	pretraining bool
 	// The most that a batch can hold.
 	tokens, length, masked int
@@ -92,7 +93,7 @@ func roundLength(tokens int) int { return (tokens + 7) / 8 * 8 }
 func (m *Model) textTask() *textTask {
 	o := m.options
 	length := o.Columns[columnIDs].Width()
-	t := &textTask{heads: o.Config.Heads, pad: o.Config.PadTokenID, pretraining: o.Name == spec.ModelBERT, tokens: o.Rows * length, length: roundLength(length)}
+	t := &textTask{heads: o.Config.Heads / max(o.Parts, 1), pad: o.Config.PadTokenID, pretraining: o.Name == spec.ModelBERT, tokens: o.Rows * length, length: roundLength(length)}
 	if t.pretraining {
 		t.masked = o.Rows * o.Columns[columnMaskedPositions].Width()
 	}

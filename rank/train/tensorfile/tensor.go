@@ -50,24 +50,29 @@ func (t *Tensor) Floats(dst []float32, first int, s *Scratch) error {
 		return t.input.ReadAt(device.BytesOf(dst), t.start+4*int64(first))
 	}
 	raw, err := t.read(s, first, len(dst))
-	half := device.Float16
-	switch t.kind {
-	case safetensors.F64:
-		convert(dst, device.View[float64](raw))
+	if err != nil {
 		return err
-	case safetensors.BF16:
+	}
+	if t.kind == safetensors.F64 {
+		convert(dst, device.View[float64](raw))
+		return nil
+	}
+	half := device.Float16
+	if t.kind == safetensors.BF16 {
 		half = device.BFloat16
-	default:
 	}
 	for i, bits := range device.View[uint16](raw) {
 		dst[i] = half.Widen(bits)
 	}
-	return err
+	return nil
 }
 
 // Ints fills dst from a tensor of integers, starting at element first. What int64 cannot hold becomes its greatest value.
 func (t *Tensor) Ints(dst []int64, first int, s *Scratch) error {
 	raw, err := t.read(s, first, len(dst))
+	if err != nil {
+		return err
+	}
 	switch t.kind {
 	case safetensors.I8:
 		convert(dst, device.View[int8](raw))
@@ -88,7 +93,7 @@ func (t *Tensor) Ints(dst []int64, first int, s *Scratch) error {
 	default:
 		convert(dst, raw)
 	}
-	return err
+	return nil
 }
 
 func convert[To, From device.Number](dst []To, src []From) {

@@ -2,9 +2,11 @@ package zero
 
 import (
 	"context"
+	"slices"
 
 	"ringside/rank/collective"
 	"ringside/rank/device"
+	"ringside/rank/train/model"
 )
 
 // Section is one of the things that a state has for each weight.
@@ -50,7 +52,7 @@ func (s *State) Loaded(ctx context.Context) error {
 		for _, which := range s.Sections() {
 			whole := b.section(which)
 			own := s.shardOf(whole)
-			if err := s.Call(ctx, collective.Call{Kind: collective.AllGather, Send: own.Buffer, Recv: whole.Buffer, Count: own.Count(), Type: own.Type}); err != nil {
+			if err := s.callOn(ctx, s.mesh.Data, collective.Call{Kind: collective.AllGather, Send: own.Buffer, Recv: whole.Buffer, Count: own.Count(), Type: own.Type}); err != nil {
 				return err
 			}
 		}
@@ -66,25 +68,57 @@ func (s *State) Loaded(ctx context.Context) error {
 // transitCount is the most elements that Fetch moves at once.
 const transitCount = 1 << 18
 
-// Fetch passes a tensor's master weights to take, one range after another, from whichever
+// Fetched is a run of the elements of a tensor's part.
+type Fetched struct {
+	Part   model.Param
+	First  int
+	Values device.Tensor
+}
+
+// Fetch passes a float32 section of a tensor to take, one run after another and one part after another, from whichever
 // rank holds them. All ranks call it and move in step, so none waits for long.
-func (s *State) Fetch(ctx context.Context, param int, take func(device.Buffer) error) error {
-	lowest, highest := s.Layout.owners(param)
-	for owner := lowest; owner <= highest; owner++ {
-		first, count := s.Layout.Own(param, owner)
-		for at := first; at < first+count; at += transitCount {
-			n := min(first+count-at, transitCount)
-			call := collective.Call{Kind: collective.Broadcast, Root: owner, Recv: s.transit.Part(0, n).Buffer, Count: n, Type: device.Float32}
-			if owner == s.Rank {
-				call.Send = s.Part(Master, param, at, n).Buffer
-			}
-			if err := s.Call(ctx, call); err != nil {
-				return err
-			}
-			if err := take(call.Recv); err != nil {
-				return err
+func (s *State) Fetch(ctx context.Context, which Section, param int, take func(Fetched) error) error {
+	for place := range s.params[param].Parts() {
+		part := s.params[param].Part(place)
+		layout := s.Layout.holding(param, part.Len())
+		lowest, highest := layout.owners(param)
+		for owner := lowest; owner <= highest; owner++ {
+			first, count := layout.Own(param, owner)
+			for at := first; at < first+count; at += transitCount {
+				values := s.transit.Part(0, min(first+count-at, transitCount))
+				call := collective.Call{Kind: collective.Broadcast, Root: owner*s.Places + place, Recv: values.Buffer, Count: values.Count(), Type: device.Float32}
+				if owner == s.Rank && place == s.Place {
+					call.Send = s.Part(which, param, at, call.Count).Buffer
+				}
+				if err := s.Call(ctx, call); err != nil {
+					return err
+				}
+				if err := take(Fetched{part, at, values}); err != nil {
+					return err
+				}
 			}
 		}
 	}
 	return nil
+}
+
+// FetchWhole is [State.Fetch] into the host's memory. It sets dst, which may be empty, to the whole tensor's elements from first on.
+func (s *State) FetchWhole(ctx context.Context, which Section, param int, dst []float32, first int) error {
+	var values []float32
+	return s.Fetch(ctx, which, param, func(run Fetched) error {
+		from, to := run.Part.Within(first, len(dst))
+		from = max(from, run.First)
+		count := min(to, run.First+run.Values.Count()) - from
+		if count <= 0 {
+			return nil
+		}
+		values = slices.Grow(values[:0], count)[:count]
+		if err := s.device.Download(ctx, device.BytesOf(values), run.Values.Part(from-run.First, count).Buffer); err != nil {
+			return err
+		}
+		for i, value := range values {
+			dst[run.Part.WholeIndex(from+i)-first] = value
+		}
+		return nil
+	})
 }

@@ -1,6 +1,10 @@
 package zero
 
-import "ringside/rank/train/model"
+import (
+	"slices"
+
+	"ringside/rank/train/model"
+)
 
 // grain is the alignment of tensors and shards, in elements. For a 16-bit type that
 // is the 16 bytes that tensor cores need.
@@ -10,7 +14,8 @@ func roundUp(n, to int) int { return (n + to - 1) / to * to }
 
 // Layout says where each element of a model lives. Tensors lie end to end in
 // buckets, and a bucket is cut into one equal shard for each rank. The last
-// shards are padded, and may be all padding.
+// shards are padded, and may be all padding. A split tensor takes the room of its
+// largest part, so the ranks of a tensor-parallel group have all tensors in the same places.
 type Layout struct {
 	// Ends has, for each bucket, the index of the tensor after its last.
 	Ends []int
@@ -28,7 +33,7 @@ func NewLayout(params []model.Param, ends []int, ranks int) Layout {
 		size := 0
 		for _, p := range params[len(l.places):end] {
 			l.places = append(l.places, place{bucket, size, p.Len()})
-			size += roundUp(p.Len(), grain)
+			size += roundUp(p.Part(0).Len(), grain)
 		}
 		l.shards = append(l.shards, roundUp(size, ranks*grain)/ranks)
 	}
@@ -41,6 +46,13 @@ func (l Layout) Own(param, rank int) (first, count int) {
 	shard := l.shards[p.bucket]
 	first = min(max(rank*shard-p.offset, 0), p.count)
 	return first, max(min((rank+1)*shard-p.offset, p.count)-first, 0)
+}
+
+// holding is the layout of a rank whose part of a tensor has count elements.
+func (l Layout) holding(param, count int) Layout {
+	l.places = slices.Clone(l.places)
+	l.places[param].count = count
+	return l
 }
 
 // owners is the run of ranks that hold a part of a tensor.
@@ -57,7 +69,7 @@ func groupLayers(params []model.Param, limit int) (ends []int) {
 	layer := 0
 	layerEnd := len(params)
 	for i := len(params) - 1; i >= 0; i-- {
-		layer += params[i].Len()
+		layer += params[i].Part(0).Len()
 		if i > 0 && params[i-1].Layer == params[i].Layer {
 			continue
 		}

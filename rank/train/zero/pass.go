@@ -11,7 +11,7 @@ import (
 // traffic holds a state's collective calls. Each starts one visit before it is needed,
 // so that an asynchronous back end overlaps it with that visit's computation.
 type traffic struct {
-	world collective.Communicator
+	mesh *collective.Mesh
 	// Waited sums the time that the rank spent on calls, beyond its own computing.
 	Waited time.Duration
 
@@ -19,6 +19,7 @@ type traffic struct {
 	started  bool              // some calls have not been waited for
 	blocking bool              // the next visit needs one of those, or its memory
 	arriving []*lease          // gradients that are still to be added to the step's
+	inGroup  []collective.Call // to be made in the tensor-parallel group
 }
 
 // Pass says which of a step's passes is under way.
@@ -127,12 +128,18 @@ func (s *State) reduce(pass Pass, v int) {
 	}
 }
 
-func (t *traffic) start(ctx context.Context) error {
+type starter interface {
+	Start(ctx context.Context, calls ...collective.Call) error
+}
+
+func (t *traffic) start(ctx context.Context) error { return t.startOn(ctx, t.mesh.Data) }
+
+func (t *traffic) startOn(ctx context.Context, ranks starter) error {
 	if len(t.calls) == 0 {
 		return nil
 	}
 	began := time.Now()
-	err := t.world.Start(ctx, t.calls...)
+	err := ranks.Start(ctx, t.calls...)
 	t.Waited += time.Since(began)
 	t.calls = t.calls[:0]
 	t.started = true
@@ -141,7 +148,7 @@ func (t *traffic) start(ctx context.Context) error {
 
 // wait waits for the started calls. The device stays busy, since the host has queued a visit after starting them.
 func (s *State) wait(ctx context.Context, pass Pass) error {
-	if err := s.world.Wait(ctx); err != nil {
+	if err := s.mesh.Data.Wait(ctx); err != nil {
 		return err
 	}
 	for _, l := range s.arriving {
@@ -153,10 +160,14 @@ func (s *State) wait(ctx context.Context, pass Pass) error {
 	return nil
 }
 
-// Call makes calls that every rank makes, between passes, and waits for them.
+// Call makes calls among all ranks of the run, between passes, and waits for them.
 func (s *State) Call(ctx context.Context, calls ...collective.Call) error {
+	return s.callOn(ctx, s.mesh, calls...)
+}
+
+func (s *State) callOn(ctx context.Context, ranks starter, calls ...collective.Call) error {
 	s.calls = append(s.calls, calls...)
-	if err := s.start(ctx); err != nil {
+	if err := s.startOn(ctx, ranks); err != nil {
 		return err
 	}
 	return s.wait(ctx, Pass{})

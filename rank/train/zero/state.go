@@ -19,12 +19,14 @@ const (
 
 // Options shapes a [State].
 type Options struct {
-	Stage       int
-	Rank, Ranks int
-	Type        device.DType // of gradients, and of the weights that the model sees
-	Passes      int          // in a step
-	BucketBytes int
-	Optimizer   *spec.Optimizer
+	Stage int
+	// Rank and Ranks count the copies of the model. Each is held by a tensor-parallel group of Places ranks, of which this is number Place.
+	Rank, Ranks   int
+	Place, Places int
+	Type          device.DType // of gradients, and of the weights that the model sees
+	Passes        int          // in a step
+	BucketBytes   int
+	Optimizer     *spec.Optimizer
 }
 
 // State is one rank's part. It implements [model.Weights].
@@ -203,8 +205,8 @@ func (s *State) Attach(d device.Device) (err error) {
 	return nil
 }
 
-// Connect gives the state its communicator.
-func (s *State) Connect(world collective.Communicator) { s.world = world }
+// Connect gives the state its communicators.
+func (s *State) Connect(mesh *collective.Mesh) { s.mesh = mesh }
 
 // Value implements [model.Weights]. Below stage 3 it is also this rank's replica, as of the last pass.
 func (s *State) Value(param int) device.Tensor {

@@ -24,13 +24,20 @@ func (s *State) CountNonfinite(counts device.Buffer) {
 }
 
 // Replicated reports whether other ranks hold copies of this rank's weights.
-func (s *State) Replicated() bool { return s.Ranks > 1 && s.Stage < shardsWeights }
+func (s *State) Replicated() bool { return s.Ranks*s.Places > 1 && s.Stage < shardsWeights }
 
-// Checksum adds to total the checksum of the tensors from first up to end. It covers what every rank has a copy of after a pass.
-func (s *State) Checksum(total device.Buffer, first, end int) {
+// Checksum adds up the checksums of the tensors from first up to end: in split those that are split, and in whole the others.
+// It covers what other ranks have a copy of after a pass.
+func (s *State) Checksum(whole, split device.Buffer, first, end int) {
 	for first < end {
-		from := s.Layout.places[first]
-		first = min(end, s.Layout.Ends[from.bucket])
+		from, isSplit := s.Layout.places[first], s.params[first].Split()
+		for first < min(end, s.Layout.Ends[from.bucket]) && s.params[first].Split() == isSplit {
+			first++
+		}
+		total := whole
+		if isSplit {
+			total = split
+		}
 		to, b := s.Layout.places[first-1], s.buckets[from.bucket]
 		count := roundUp(to.offset+to.count, grain) - from.offset
 		s.device.Checksum(total, b.weights.Part(from.offset, count).Buffer)
@@ -84,7 +91,7 @@ func (s *State) lambNorms(ctx context.Context, step device.Step) error {
 	for _, b := range s.buckets {
 		s.device.LAMBMoments(b.updated, step, norms)
 	}
-	// At stage 0 each rank already has the complete sums. Adding them up keeps their ratio,
+	// Ranks that update copies of the same elements, as at stage 0, each count them. Adding that up keeps the ratio,
 	// and gives all ranks the same bits, in whichever order their processors summed.
 	return s.Call(ctx, collective.Call{Kind: collective.AllReduce, Send: norms, Recv: norms, Count: s.norms.Count(), Type: device.Float64})
 }

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package interactive
+
+import "os"
+
+func eraseWholeCharacters(*os.File) {}

@@ -14,5 +14,6 @@ export default defineConfig({
   },
   // `npm run dev` serves the source in front of a running server.
   server: { proxy: { "/api": { target: server, ws: true }, "/signin": { target: server } } },
-  test: { include: ["src/**/*.test.ts"] },
+  // CI runs these at the lowest priority, where a property test outlasts the default of five seconds.
+  test: { include: ["src/**/*.test.ts"], testTimeout: 300_000 },
 });

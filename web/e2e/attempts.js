@@ -1,12 +1,11 @@
 // The URL is the page of a script's run that printed the steps 1 to 34, crashed, and went on from 31 to 60.
 import { close, page, start, step } from "./browser.js";
-import { chart, seeLine, seeState } from "./parts.js";
+import { chart, openSignedIn, seeLine, seeState } from "./parts.js";
 
 await step(
   "the loss that a script printed is drawn over both attempts",
   async () => {
-    await page.request.post("/api/v1/session", { data: { token: process.env.RINGSIDE_TOKEN } });
-    await page.goto(start.href);
+    await openSignedIn();
     await seeState("succeeded");
     await chart("Loss").getByText("at step 60").waitFor();
     await seeLine("Loss");
@@ -19,5 +18,15 @@ await step(
   },
   { loads: 2 },
 );
+
+await step("each attempt's time is drawn by what it went into", async () => {
+  const goodput = page.getByRole("figure", { name: "Goodput" });
+  await goodput.getByText(/Goodput \d+\.\d%/).waitFor();
+  await goodput.getByText(/A checkpoint every .* it failed 1 time in/).waitFor();
+  const attempts = page.getByRole("list", { name: "Attempts" }).getByRole("listitem");
+  await attempts.first().getByTitle("restarting:").waitFor();
+  await attempts.last().getByTitle("starting:").waitFor();
+  await attempts.last().getByTitle("finishing:").waitFor();
+});
 
 await close();

@@ -15,8 +15,13 @@ const browser = await chromium.launch({
   // No name resolves, which keeps Chromium's own services off the network.
   args: ["--disable-gpu", `--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE ${start.hostname}`],
 });
-export const page = await browser.newPage({ baseURL: start.origin, viewport: { width: 1280, height: 900 } });
-page.setDefaultTimeout(patience);
+const context = await browser.newContext({
+  baseURL: start.origin,
+  viewport: { width: 1280, height: 900 },
+  ignoreHTTPSErrors: start.protocol === "https:", // a test's proxy signs its own certificate
+});
+context.setDefaultTimeout(patience);
+export const page = await context.newPage();
 
 /** @type {string[]} */
 let problems = [];
@@ -56,7 +61,8 @@ export async function step(name, act, expected = {}) {
     throw error;
   }
   console.log(`ok: ${name} (${Date.now() - began} ms)`);
-  [problems, loads] = [[], 0];
+  problems = [];
+  loads = 0;
 }
 
 export const close = () => browser.close();

@@ -3,12 +3,13 @@
 import assert from "node:assert/strict";
 import { existsSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { call, gate, token } from "./api.js";
 import { close, eventually, page, seeGrow, step } from "./browser.js";
 import {
-  call,
   cancel,
   chart,
   click,
+  currentPath,
   goTo,
   lastStep,
   logLines,
@@ -16,9 +17,9 @@ import {
   region,
   seeLine,
   seeState,
+  signOutErrors,
   submitAndOpen,
   table,
-  token,
 } from "./parts.js";
 
 const refused = /^console: .*401.*\/api\/v1\/session$/;
@@ -94,7 +95,7 @@ await step("a search gains a new run that matches it, and a NaN that is posted i
   await goTo("a-needle");
   await seeState("running");
   const report = (/** @type {number} */ at, /** @type {number | string} */ loss) =>
-    call(`${new URL(page.url()).pathname}/metrics`, { series: [{ name: "loss", points: [[at, loss]] }] });
+    call(`${currentPath()}/metrics`, { series: [{ name: "loss", points: [[at, loss]] }] });
   await report(1, 0.5);
   await chart("Loss").getByText("at step 1").waitFor();
   await report(2, "NaN");
@@ -140,7 +141,7 @@ await step("the page asks only for the log that it shows, and a search can be st
   await page.route("**/log-search?*", () => {}); // never answered
   await Promise.all([stream(/sweep_row$/), region("Logs").getByLabel("Search the log").fill("2999")]);
   await click("Stop");
-  await region("Logs").getByText("0 matching lines; stopped at 0%").waitFor();
+  await region("Logs").getByText("0 matching lines from rank 0; stopped at 0%").waitFor();
   await page.unroute("**/log-search?*");
   await click("Search again");
   await eventually(async () => assert.deepEqual(await logLines(), ["2999"]));
@@ -149,7 +150,6 @@ await step("the page asks only for the log that it shows, and a search can be st
 await step(
   "after a restart of the server, the page catches up with no gap and nothing twice",
   async () => {
-    const gate = (/** @type {string} */ name) => `until [ -e '${resolve(name)}' ]; do sleep 0.05; done`;
     const command = `${gate("open")}; seq 1 5
       ${gate("down")}; seq 6 10; touch '${resolve("written")}'
       ${gate("back")}; seq 11 15`;
@@ -204,7 +204,7 @@ await step(
     await page.goto("/signin?code=never-issued");
     await page.getByText("That link has expired").waitFor();
   },
-  { loads: 1, errors: refused },
+  { loads: 1, errors: signOutErrors },
 );
 
 await close();

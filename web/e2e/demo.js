@@ -18,6 +18,7 @@ await step("the demo's benchmark is drawn", async () => {
   await goTo("demo: all-reduce");
   await chart("Bus bandwidth").getByText("GB/s on cpu").waitFor();
   await eventually(async () => assert.ok((await pixelsOf(chart("Bus bandwidth"), "--accent")).length > 50));
+  await region("Sweep").getByText("median of 9 timings").waitFor();
 });
 
 await close();

@@ -1,28 +1,27 @@
-// Uses the dashboard of four nodes with two stand-in GPUs each. node-2 has a slow rail, and node-4's GPU 1 has fallen
-// off the bus by the time that the Go test has carried out the line that starts with "request:".
+// Uses the dashboard of four nodes with two stand-in GPUs and two adapters each, of which node-2 has a slow rail. The
+// Go test carries out each line that starts with "request:".
 import assert from "node:assert/strict";
-import { close, eventually, page, seeGrow, step } from "./browser.js";
-import { inspect } from "./inspect.js";
+import { close, eventually, seeGrow, step } from "./browser.js";
+import { inspect, inspectIfPictured } from "./inspect.js";
 import {
   cancel,
   chart,
   click,
   goTo,
   lastStep,
+  openSignedIn,
   pixelsOf,
   region,
   seeLine,
   seeState,
   submitAndOpen,
   table,
-  token,
 } from "./parts.js";
 
 await step(
   "a benchmark on GPUs streams its bandwidth, and says over what",
   async () => {
-    await page.request.post("/api/v1/session", { data: { token } });
-    await page.goto("/");
+    await openSignedIn("/");
     const bench = { min_bytes: "4K", max_bytes: "4M", step_bytes: "4K", iters: 100 };
     await submitAndOpen({ kind: "bench", name: "gpu-sweep", bench, env: { NCCL_NET: "IB" } });
     await seeGrow("the table", async () => Number(await table("Sweep rows").getAttribute("aria-rowcount")));
@@ -55,8 +54,45 @@ await step("a diagnosis names the slow rail, and shows what it was held to", asy
   await inspect("gpu-diagnosis");
 });
 
-await step("a GPU that is withheld on a ready node is shown, and can be offered again", async () => {
+await step("a node's charts have a line for each GPU and each port, and follow what the worker measures", async () => {
+  /**
+   * @param {string} name
+   * @param {RegExp} readings
+   */
+  const seeReadout = (name, readings) =>
+    eventually(async () => assert.match(await chart(name).locator(".readout").innerText(), readings));
+  await goTo("Nodes");
+  await goTo("node-3");
+  await seeReadout("GPU temperature", /GPU 0 40\s+GPU 1 40\s/);
+  await seeReadout("GPU power", /GPU 0 70\s+GPU 1 70\s/);
+  await seeReadout("Port up", /mlx5_0\/1 1\s+mlx5_1\/1 1\s/);
+  console.log("request: heat a GPU, and give a port errors");
+  await seeReadout("GPU temperature", /GPU 0 40\s+GPU 1 71\s/);
+  await seeReadout("Port errors", /mlx5_0\/1 0\s+mlx5_1\/1 12\s/);
+  for (const name of ["GPU temperature", "Port errors"]) {
+    await eventually(async () => {
+      const top = async (/** @type {string} */ colour) =>
+        Math.min(...(await pixelsOf(chart(name), colour)).map(([, y]) => y));
+      const [first, second] = [await top("--accent"), await top("--green")];
+      assert.ok(Number.isFinite(first), `${name} lacks its first line`);
+      assert.ok(second < first - 0.2, `in ${name}, the second line reaches ${second} and the first ${first}`);
+    });
+  }
+  await chart("GPU temperature").getByText("°C").waitFor();
+});
+
+await step("an Xid marks its GPU's slot on the overview, and no other", async () => {
+  await goTo("Overview");
+  const slots = region("Slots").getByRole("link", { name: "node-4" }).locator("i");
+  await eventually(async () => assert.deepEqual(await slots.allInnerTexts(), ["", ""]));
   console.log("request: break a GPU");
+  await region("Needs attention").getByText("Xid 79 on GPU 1").waitFor();
+  await eventually(async () => assert.deepEqual(await slots.allInnerTexts(), ["", "!"]));
+  assert.equal(await region("Slots").locator("i", { hasText: "!" }).count(), 1);
+  await inspectIfPictured("gpu-overview");
+});
+
+await step("a GPU that is withheld on a ready node is shown, and can be offered again", async () => {
   await goTo("Nodes");
   await table("Nodes").getByText("Xid 79 on GPU 1").waitFor();
   await goTo("node-4");

@@ -1,20 +1,20 @@
-// The URL is the page of examples/ddp/hang.yaml, on three ranks. The Go test carries out the line that starts with "request:".
+// The URL is the page of the README's drill, which is that of examples/ddp/hang.yaml. The Go test carries out the line that starts with "request:".
 import assert from "node:assert/strict";
 import { close, page, seeGrow, step } from "./browser.js";
-import { inspect } from "./inspect.js";
-import { chart, lastStep, openStart, region, seeState, table } from "./parts.js";
+import { inspectIfPictured } from "./inspect.js";
+import { chart, lastStep, openSignedIn, region, seeState, table } from "./parts.js";
 
 const warning = region("Verdict").getByText(/^hang on rank 2, node-\d/);
 
 await step(
   "the hang is named, and its rank's stack comes first with no request",
   async () => {
-    await openStart();
+    await openSignedIn();
     await warning.waitFor();
-    await region("Ranks by wait").getByText("3 ranks: 2 waiting, 1 busy").waitFor();
+    await region("Ranks by wait").getByText("4 ranks: 3 waiting, 1 busy").waitFor();
     const groups = region("Stacks").getByRole("listitem");
     assert.match(await groups.first().innerText(), /^Rank 2 hang\s+next_batch drill\.py:\d+/s);
-    assert.match(await groups.last().innerText(), /^2 ranks.*0–1.*library frames/s);
+    assert.match(await groups.last().innerText(), /^3 ranks.*0–1, 3.*library frames/s);
   },
   { loads: 1 },
 );
@@ -27,7 +27,7 @@ await step("the rank's own series are a click away", async () => {
   await chart("A typical step")
     .getByText(/Computing \d+ ms/)
     .waitFor();
-  if (process.env.DASHBOARD_SCREENSHOTS) await inspect("hang");
+  await inspectIfPictured("hang");
 });
 
 await step("the warning and the stacks go when the rank moves on", async () => {
@@ -35,7 +35,7 @@ await step("the warning and the stacks go when the rank moves on", async () => {
   await warning.waitFor({ state: "hidden" });
   await page.getByRole("button", { name: "Read the stacks" }).waitFor();
   await seeGrow("the rank's step time", () => lastStep("Step time"));
-  await region("Ranks by wait").getByText("3 ranks", { exact: true }).waitFor();
+  await region("Ranks by wait").getByText("4 ranks", { exact: true }).waitFor();
   await seeState("running");
 });
 

@@ -8,6 +8,7 @@ const pictures = process.env.DASHBOARD_SCREENSHOTS;
 
 const screens = /** @type {const} */ ([
   { colorScheme: "dark", width: 400 },
+  ...(pictures ? [/** @type {const} */ ({ colorScheme: "dark", width: 1280 })] : []),
   { colorScheme: "light", width: 1280 },
 ]);
 
@@ -24,7 +25,7 @@ export async function inspect(name) {
         `${name} is too wide`,
       ),
     );
-    if (pictures) await page.screenshot({ path: `${pictures}/${name}-${colorScheme}.png`, fullPage: true });
+    if (pictures) await page.screenshot({ path: `${pictures}/${name}-${colorScheme}-${width}.png`, fullPage: true });
     /** @type {axe.AxeResults} */
     const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })");
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
@@ -33,4 +34,12 @@ export async function inspect(name) {
       [],
     );
   }
+}
+
+/**
+ * For a state that adds little to the pages that are always inspected.
+ * @param {string} name
+ */
+export async function inspectIfPictured(name) {
+  if (pictures) await inspect(name);
 }

@@ -1,8 +1,9 @@
 // The browser's part of benchmarks/dashboard.py:  node measure.js CHROMIUM RUN_URL open TURNS | stream SECONDS
 // Each measurement is a line of JSON.
 import { setTimeout } from "node:timers/promises";
+import { token } from "./api.js";
 import { close, page, start, step } from "./browser.js";
-import { chart, lastStep, seeLine, token } from "./parts.js";
+import { chart, lastStep, seeLine } from "./parts.js";
 
 const [task, amount] = [process.argv[4], Number(process.argv[5])];
 const devtools = await page.context().newCDPSession(page);

@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import { close, step } from "./browser.js";
 import { inspect } from "./inspect.js";
-import { chart, openStart, region, seeState } from "./parts.js";
+import { chart, openSignedIn, region, seeState } from "./parts.js";
 
 await step(
   "the first NaN is named, and marked on the gradient's chart",
   async () => {
-    await openStart();
+    await openSignedIn();
     await seeState("failed");
     assert.match(
       await region("Verdict").innerText(),

@@ -1,5 +1,7 @@
 // The parts of the dashboard, found as a person finds them: by role and name.
+
 import assert from "node:assert/strict";
+import { call, token } from "./api.js";
 import { eventually, page, start } from "./browser.js";
 
 /** @param {string} name */
@@ -9,11 +11,22 @@ export const chart = (name) => page.getByRole("figure", { name, exact: true });
 /** @param {string} name */
 export const table = (name) => page.getByRole("table", { name, exact: true });
 /** @param {string} name */
+export const field = (name) => page.getByLabel(name, { exact: true });
+/** @param {string} name */
 export const click = (name) => page.getByRole("button", { name, exact: true }).click();
 /** @param {string} name */
 export const goTo = (name) => page.getByRole("link", { name, exact: true }).click();
 /** @param {string} state */
 export const seeState = (state) => region("Verdict").getByRole("status").getByText(state, { exact: true }).waitFor();
+
+/** @param {string} state */
+export const seeNode = (state) => region("Health").getByText(state, { exact: true }).waitFor();
+
+/** @param {string[]} titles */
+export const seeCharts = (titles) =>
+  eventually(async () => assert.deepEqual(await page.locator(".chart h2").allInnerTexts(), titles));
+
+export const currentPath = () => new URL(page.url()).pathname;
 
 export const logLines = () => region("Logs").locator(".log-line > :last-child").allInnerTexts();
 
@@ -35,9 +48,15 @@ export function seeLine(name, from = 0, to = 1) {
     const xs = (await pixelsOf(chart(name), "--accent")).map(([x]) => x).sort((a, b) => a - b);
     const [left = Number.NaN, right = Number.NaN] = [xs[0], xs.at(-1)];
     assert.ok(Math.abs(left - from) < 0.02 && Math.abs(right - to) < 0.02, `${name} runs from ${left} to ${right}`);
-    const widest = xs.reduce((gap, x, i) => Math.max(gap, x - (xs[i - 1] ?? x)), 0);
+    const widest = widestGap(xs);
     assert.ok(widest < 0.02, `${name} has a gap of ${widest}`);
   });
+}
+
+/** @param {number[]} positions */
+export function widestGap(positions) {
+  const sorted = positions.toSorted((a, b) => a - b);
+  return sorted.reduce((widest, x, i) => Math.max(widest, x - (sorted[i - 1] ?? x)), 0);
 }
 
 /**
@@ -64,26 +83,30 @@ export function pixelsOf(chart, property) {
   }, property);
 }
 
-export const token = process.env.RINGSIDE_TOKEN ?? "";
+/** A page may poll, or reopen a stream that the server has closed, before it hears that its session has ended. */
+export const signOutErrors = /^console: .*(status of 401|WebSocket connection to .* failed)/;
 
-/** Signs in, and opens the URL that the script was given. */
-export async function openStart() {
+/** Signs in without the sign-in page, and opens a URL: by default, the one that the script was given. */
+export async function openSignedIn(url = start.href) {
   await page.request.post("/api/v1/session", { data: { token } });
-  await page.goto(start.href);
+  await page.goto(url);
 }
 
 /**
- * Calls the API behind the page's back.
- * @param {string} path
- * @param {object} [body]
+ * Signs in on the sign-in page.
+ * @param {string} as the token
  */
-export async function call(path, body) {
-  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-  const method = body ? "POST" : "GET";
-  const response = await fetch(`${start.origin}/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
-  const text = await response.text();
-  assert.ok(response.ok, text);
-  return text;
+export async function signIn(as) {
+  await field("Token").fill(as);
+  await field("Token").press("Enter");
+  await page.getByRole("button", { name: "Sign out" }).waitFor();
+}
+
+/** @param {string} name */
+export async function openRun(name) {
+  await goTo("Runs");
+  await table("Runs").getByRole("link", { name, exact: true }).click();
+  await region("Verdict").waitFor();
 }
 
 export async function cancel() {
@@ -102,5 +125,5 @@ export async function submitAndOpen(spec) {
   await call("/runs", { nodes: 2, ...spec });
   await goTo(spec.name);
   await region("Verdict").waitFor();
-  return new URL(page.url()).pathname;
+  return currentPath();
 }

@@ -1,15 +1,16 @@
 // The page of a run under a launcher. The run is real; its warnings, its 16,384 world ranks and their stacks are simulated here.
 import assert from "node:assert/strict";
+import { call, submitRun } from "./api.js";
 import { close, eventually, page, step } from "./browser.js";
 import { inspect } from "./inspect.js";
-import { call, chart, click, pixelsOf, region, seeState, table, token } from "./parts.js";
+import { chart, click, openSignedIn, pixelsOf, region, seeState, table } from "./parts.js";
 
 const worldSize = 16_384;
 const culprit = 9001;
 const everyone = Array.from({ length: worldSize }, (_, rank) => rank);
 
 const command = `echo "[rank${culprit}]: opening a shard"; echo "[rank0]: step 1"; sleep 600`;
-const { id } = JSON.parse(await call("/runs", { kind: "command", name: "simulated", launch: "per_node", command }));
+const id = await submitRun({ kind: "command", name: "simulated", launch: "per_node", command });
 const map = chart("Map of ranks");
 const readout = region("Ranks by wait").getByRole("status");
 
@@ -54,8 +55,7 @@ page.on("request", (request) => {
 await step(
   "a command without PyTorch shows nothing of ranks' times or stacks",
   async () => {
-    await page.request.post("/api/v1/session", { data: { token } });
-    await page.goto(`/runs/${id}`);
+    await openSignedIn(`/runs/${id}`);
     await seeState("running");
     await page.waitForResponse(/rank-times$/);
     await region("Logs").getByText("opening a shard").waitFor();

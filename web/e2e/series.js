@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { call, gate, submitRun } from "./api.js";
 import { close, eventually, page, step } from "./browser.js";
-import { inspect } from "./inspect.js";
-import { call, chart, click, pixelsOf, region, seeLine, seeState, token } from "./parts.js";
+import { inspect, inspectIfPictured } from "./inspect.js";
+import { chart, click, openSignedIn, pixelsOf, region, seeCharts, seeLine, seeState } from "./parts.js";
 
 const layers = Array.from({ length: 2000 }, (_, i) => `layers/${i}/norm`);
-const gate = (/** @type {string} */ name) => `until [ -e '${resolve(name)}' ]; do sleep 0.05; done`;
 const record = (/** @type {object} */ values) => `echo '${JSON.stringify(values)}' >> $RINGSIDE_METRICS`;
 
 /**
@@ -15,8 +15,8 @@ const record = (/** @type {object} */ values) => `echo '${JSON.stringify(values)
  * @param {string[]} lines
  * @returns {Promise<string>}
  */
-async function submit(name, ...lines) {
-  return JSON.parse(await call("/runs", { kind: "command", name, command: lines.join("\n") })).id;
+function submit(name, ...lines) {
+  return submitRun({ kind: "command", name, command: lines.join("\n") });
 }
 
 /** The names whose curves the page has asked for. */
@@ -27,9 +27,6 @@ page.on("request", (request) => {
     return;
   for (const name of (searchParams.get("name") ?? "every series").split(",")) fetched.add(name);
 });
-
-const seeCharts = (/** @type {string[]} */ titles) =>
-  eventually(async () => assert.deepEqual(await page.locator(".chart h2").allInnerTexts(), titles));
 
 const many = await submit(
   "many series",
@@ -45,8 +42,7 @@ const many = await submit(
 await step(
   "a curve says where it is from, and gives way to a better source",
   async () => {
-    await page.request.post("/api/v1/session", { data: { token } });
-    await page.goto(`/runs/${many}`);
+    await openSignedIn(`/runs/${many}`);
     await chart("Loss").getByText("at step 40").waitFor();
     await chart("Loss").getByText("printed").waitFor();
     writeFileSync("recorded", "");
@@ -121,7 +117,7 @@ await step(
     await click("All groups");
     await chart("layers/8/norm").getByText("at step 32").waitFor();
     assert.ok(fetched.size < 60 && !fetched.has("every series"), `the pages fetched ${[...fetched]}`);
-    if (process.env.DASHBOARD_SCREENSHOTS) await inspect("compare-series");
+    await inspectIfPictured("compare-series");
   },
   { loads: 1 },
 );
@@ -138,7 +134,7 @@ await step(
     await seeLine("Algorithm bandwidth");
     assert.match(await region("Sweep").innerText(), /Peak algorithm bandwidth\s+28.40 GB\/s/);
     assert.doesNotMatch(await page.locator("main").innerText(), /NaN|bus bandwidth/i);
-    if (process.env.DASHBOARD_SCREENSHOTS) await inspect("hccl");
+    await inspectIfPictured("hccl");
   },
   { loads: 1 },
 );

@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import { close, step } from "./browser.js";
 import { inspect } from "./inspect.js";
-import { click, openStart, region, seeState, table } from "./parts.js";
+import { click, openSignedIn, region, seeState, table } from "./parts.js";
 
 await step(
   "the straggler is named, and comes first among the ranks",
   async () => {
-    await openStart();
+    await openSignedIn();
     await region("Verdict")
       .getByText(/^straggler on rank 2, node-2/)
       .waitFor();

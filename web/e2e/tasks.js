@@ -1,27 +1,30 @@
 // Does a user's and an operator's tasks in the dashboard of a server with two workers, and inspects each page.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { call, token } from "./api.js";
 import { close, eventually, page, seeGrow, step } from "./browser.js";
 import { inspect } from "./inspect.js";
 import {
-  call,
   cancel,
   chart,
   click,
+  currentPath,
+  field,
   goTo,
   lastStep,
   logLines,
+  openRun,
+  openSignedIn,
   pixelsOf,
   region,
   seeLine,
+  seeNode,
   seeState,
+  signIn,
+  signOutErrors,
   table,
-  token,
 } from "./parts.js";
 
-/** @param {string} name */
-const field = (name) => page.getByLabel(name, { exact: true });
-const runPath = () => new URL(page.url()).pathname;
 const listed = () => table("Runs").getByRole("link").allInnerTexts();
 
 /** @param {string} yaml */
@@ -32,20 +35,10 @@ async function submit(yaml) {
   await region("Verdict").waitFor();
 }
 
-/** @param {string} name */
-async function open(name) {
-  await goTo("Runs");
-  await table("Runs").getByRole("link", { name, exact: true }).click();
-}
-
-/** @param {string} state */
-const seeNode = (state) => region("Health").getByText(state, { exact: true }).waitFor();
-
 await step(
   "the server's errors are shown at their line, and the form mends them",
   async () => {
-    await page.request.post("/api/v1/session", { data: { token } });
-    await page.goto("/submit");
+    await openSignedIn("/submit");
     await field("Template").selectOption("train");
     await eventually(async () => assert.match(await field("YAML").inputValue(), /^# A small model/));
     await field("Nodes").fill("-3");
@@ -160,7 +153,7 @@ await step("a script's points arrive, a command runs beside it, and zooming fetc
   await page.getByText("µ-1", { exact: true }).waitFor();
 
   const points = Array.from({ length: 50_000 }, (_, at) => [at, at]);
-  await call(`${runPath()}/metrics`, { series: [{ name: "ramp", points }] });
+  await call(`${currentPath()}/metrics`, { series: [{ name: "ramp", points }] });
   await chart("ramp").getByText("at step 49,999").waitFor();
   const plot = chart("ramp").locator(".u-over");
   await plot.dragTo(plot, { sourcePosition: { x: 300, y: 40 }, targetPosition: { x: 330, y: 40 }, steps: 3 });
@@ -194,6 +187,18 @@ await step("a drained node takes no run until it is resumed, and the overview sa
     .getByText(/^step \d+/)
     .waitFor();
   await inspect("overview");
+  const urgent = JSON.parse(
+    await call("/runs", { kind: "command", name: "urgent", command: "true", nodes: 2, priority: 1 }),
+  );
+  const queue = () => table("Queue").getByRole("link").allInnerTexts();
+  await eventually(async () => assert.deepEqual(await queue(), ["urgent", "patient"]));
+  await goTo("Runs");
+  await goTo("queued");
+  await table("Runs").getByRole("columnheader", { name: "Expected start" }).waitFor();
+  await call(`/runs/${urgent.id}`, { held: true }, "PATCH");
+  await eventually(async () => assert.deepEqual(await listed(), ["patient", "urgent"]));
+  await call(`/runs/${urgent.id}/cancel`, {});
+  await goTo("Overview");
   await region("Needs attention").getByRole("link", { name: "node-2" }).click();
   await table("Runs on this node").getByText("parity").waitFor();
   await table("History").getByText("a new cable").waitFor();
@@ -203,14 +208,14 @@ await step("a drained node takes no run until it is resumed, and the overview sa
   await inspect("node");
   await click("Resume");
   await seeNode("ready");
-  await open("patient");
+  await openRun("patient");
   await seeState("succeeded");
   await table("Artifacts").getByRole("button", { name: "View" }).first().click();
   await region("Artifacts").getByText("<script>alert(1)</script>").waitFor();
 });
 
 await step(
-  "a suite's file is uploaded, and its runs go in order while other pages are open",
+  "a suite's file is uploaded, and the server runs it in order as one group",
   async () => {
     await goTo("Submit");
     const spec = (/** @type {string} */ name) =>
@@ -230,26 +235,70 @@ await step(
       ),
     });
     await page.getByText("The server finds no error").waitFor();
-    // The answer to the second submission is lost, so the page has to ask again.
-    let submissions = 0;
-    await page.route("/api/v1/runs", async (route) => {
-      const response = await route.fetch();
-      await (++submissions === 2 ? route.abort() : route.fulfill({ response }));
-    });
-    await click("Run 2 in order");
-    await table("Runs").waitFor();
-    await goTo("Nodes");
-    await region("Suite").getByText("2 of 2 runs succeeded.").waitFor();
+    // The first answer is lost, so the user submits again.
+    await page.route("/api/v1/groups?*", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await click("Submit group");
+    await page.getByRole("alert").getByText("The server does not answer").waitFor();
+    await click("Submit group");
+    await seeState("succeeded");
+    await region("Verdict").getByText("2 of 2 runs succeeded").waitFor();
+    assert.equal(JSON.parse(await call("/groups")).groups.length, 1);
     const [second, first] = JSON.parse(await call("/runs?limit=2")).runs;
     assert.deepEqual([first.name, second.name], ["part one", "part two"]);
-    assert.ok(Date.parse(second.created_at) >= Date.parse(first.ended_at), "the second run did not wait for the first");
-    assert.equal(submissions, 3);
-    await page.unrouteAll();
-    await inspect("suite");
-    await click("Close");
+    assert.ok(Date.parse(second.started_at) >= Date.parse(first.ended_at), "the second run did not wait for the first");
+    const report = await page.getByRole("link", { name: "JUnit report" }).getAttribute("href");
+    assert.match(await (await page.request.get(report ?? "")).text(), /<testsuites .*failures="0"/);
   },
-  { errors: /^console: .*net::ERR_FAILED.*\/runs$/ },
+  { errors: /^console: .*net::ERR_FAILED.*\/groups\?runs=false$/ },
 );
+
+await step("a matrix's results are sorted and overlaid, and its group is cancelled", async () => {
+  await goTo("Submit");
+  // No worker has this label, so the runs stay queued and have only the points that are posted here.
+  await field("YAML").fill(
+    "kind: command\nname: grid\ncommand: [true]\nselector: {rack: none}\nmatrix: {LR: [10, 9, 1e-4, 0.5]}",
+  );
+  await click("Submit group");
+  await seeState("queued");
+  const { runs } = JSON.parse(await call(currentPath()));
+  for (const [i, last] of ["NaN", 10, 2].entries()) {
+    const points = [
+      [1, 20],
+      [2, 12 + i],
+      [3, last],
+    ];
+    await call(`/runs/${runs[i].id}/metrics`, { series: [{ name: "loss", points }] });
+  }
+  /** @param {string[]} rates */
+  const seeOrder = (...rates) =>
+    eventually(async () =>
+      assert.deepEqual(
+        await table("Results").getByRole("link").allInnerTexts(),
+        rates.map((rate) => `grid LR=${rate}`),
+      ),
+    );
+  await click("LR");
+  await seeOrder("1e-4", "0.5", "9", "10");
+  await click("loss");
+  await seeOrder("1e-4", "9", "10", "0.5");
+  await click("loss");
+  await seeOrder("9", "1e-4", "10", "0.5");
+  assert.equal(new URL(page.url()).search, "?sort=metric%3Aloss&order=descending");
+  await chart("Loss").getByText(`run ${runs[2].id}`).waitFor();
+  await inspect("group");
+  await field("Draw grid LR=9").check();
+  await chart("Loss").getByText(`run ${runs[2].id}`).waitFor({ state: "detached" });
+  await chart("Loss").getByText(`run ${runs[1].id}`).first().waitFor();
+  await goTo("grid LR=9");
+  await page.getByRole("link", { name: /^group \d+$/ }).click();
+  await click("Cancel group");
+  await click("Yes, cancel its runs");
+  await seeState("cancelled");
+  await eventually(async () => assert.equal(await table("Results").getByText("cancelled").count(), 4));
+  await goTo("Groups");
+  await table("Groups").getByRole("link", { name: "grid" }).waitFor();
+  await inspect("groups");
+});
 
 await step("a dropped log is imported, and its cause's line is found", async () => {
   await goTo("Submit");
@@ -264,6 +313,7 @@ await step("a dropped log is imported, and its cause's line is found", async () 
   await page.dispatchEvent("main", "drop", { dataTransfer });
   await click("Show line 701");
   await region("Logs").locator("[aria-current]").getByText("CUDA out of memory").waitFor();
+  assert.doesNotMatch(await page.locator("main").innerText(), /1 rank on 1 node/, "the log does not give its size");
   await inspect("imported");
   await field("Search the log").fill("STEP 89 ");
   await eventually(async () => assert.deepEqual(await logLines(), [lines[88]]));
@@ -288,9 +338,9 @@ await step(
         ["second sweep"],
       ),
     );
-    await open("second sweep");
+    await openRun("second sweep");
     await seeState("succeeded");
-    await page.request.delete(`/api/v1${runPath()}`, { headers: { Authorization: `Bearer ${token}` } });
+    await call(currentPath(), undefined, "DELETE");
     await page.getByText(/Run \d+ was deleted/).waitFor();
     await goTo("Nodes");
     await table("Nodes").waitFor();
@@ -298,6 +348,59 @@ await step(
   },
   { errors: /^console: WebSocket connection to .*run=.* 404/ },
 );
+
+await step("a run is held, edited and found by its tag, and its notes stay text", async () => {
+  await submit("kind: command\nname: waiting\nnodes: 9\ntags: [draft]\ncommand: x");
+  await click("Hold");
+  await region("Verdict").getByText("held by admin").waitFor();
+  await click("Edit");
+  await field("Priority").fill("7");
+  await field("Time limit").fill("3d");
+  await field("New tag").fill("<i>a, b%</i>");
+  await field("Keep the tag draft").uncheck();
+  await field("Notes").fill("<b>loss</b> spikes\nat step 900");
+  await inspect("edit");
+  await click("Save");
+  await region("Verdict").getByText("<b>loss</b> spikes").waitFor();
+  const facts = await region("Verdict").locator(".facts").innerText();
+  assert.match(facts, /Priority\s+7\s+Time limit\s+72h\s+Held by\s+admin\s+Tags\s+<i>a, b%<\/i>$/);
+  await click("Release");
+  await region("Verdict").getByText("waiting for 9 nodes").waitFor();
+  await cancel();
+  await goTo("<i>a, b%</i>");
+  await eventually(async () => assert.deepEqual(await listed(), ["waiting", "<i>a, b%</i>"]));
+  await field("User").fill("adm");
+  await page.getByText("No run matches").waitFor();
+  assert.equal(new URL(page.url()).searchParams.get("user"), "adm");
+});
+
+await step("an admin sets a limit a field at a time", async () => {
+  await goTo("Settings");
+  await field("Time limit, such as 3d").fill("2d");
+  await click("Set limit");
+  await table("Limits").getByText("48h").waitFor();
+  await region("Limits").getByLabel("Priority").fill("0");
+  await click("Set limit");
+  await table("Limits")
+    .getByRole("row", { name: /Default.* 0 48h/ })
+    .waitFor();
+});
+
+await step("a user sets a webhook, sees why its test fails and removes it", async () => {
+  await goTo("Settings");
+  await field("URL").fill(process.env.WEBHOOK_URL ?? "");
+  await region("Webhook").getByLabel("run.ended").uncheck();
+  await click("Set webhook");
+  await region("Webhook").locator(".command code").waitFor();
+  await click("Send a test");
+  await region("Webhook").getByText("it answered 404").waitFor();
+  assert.doesNotMatch(await region("Webhook").locator(".facts").innerText(), /hidden|run\.ended/);
+  await inspect("webhook");
+  await click("Remove");
+  await click("Yes, remove it");
+  await region("Webhook").getByText("You have none.").waitFor();
+  assert.equal(await region("Webhook").locator(".command").count(), 0, "the removed webhook's key is still shown");
+});
 
 await step(
   "an admin stores a secret and makes a viewer, who is offered no change",
@@ -315,32 +418,80 @@ await step(
     /** @param {string} as */
     const become = async (as) => {
       await click("Sign out");
-      await field("Token").fill(as);
-      await field("Token").press("Enter");
-      await page.getByRole("button", { name: "Sign out" }).waitFor();
+      await signIn(as);
     };
     await become(viewer);
     const changes = page
       .locator("main :is(button, a)")
-      .filter({ hasText: /^(Cancel|Delete|Diagnose|Drain|Resubmit|Run$|Store|Make|Set |Revoke)/ })
+      .filter({ hasText: /^(Cancel|Delete|Diagnose|Drain|Edit|Hold|Lift|Resubmit|Run$|Store|Make|Set |Revoke)/ })
       .or(page.getByRole("link", { name: "Submit" }));
     await region("Quotas").waitFor();
     assert.deepEqual(await changes.allInnerTexts(), []);
-    await open("script");
+    await openRun("script");
     await seeState("running");
     assert.deepEqual(await changes.allInnerTexts(), []);
     assert.equal(
-      await page.evaluate(async (path) => (await fetch(`/api/v1${path}/cancel`, { method: "POST" })).status, runPath()),
+      await page.evaluate(
+        async (path) => (await fetch(`/api/v1${path}/cancel`, { method: "POST" })).status,
+        currentPath(),
+      ),
       403,
     );
     await table("Ranks").getByRole("link", { name: "node-1" }).click();
     await seeNode("ready");
     assert.deepEqual(await changes.allInnerTexts(), []);
     await become(token);
-    await open("script");
+    await openRun("script");
     await cancel();
   },
-  { errors: /^console: .*(403.*\/cancel|401.*\/session)$/ },
+  { errors: new RegExp(`^console: .*403.*/cancel$|${signOutErrors.source}`) },
 );
+
+await step("a node's page shows the verdict that blamed it, and its test", async () => {
+  await submit("kind: command\nname: unlucky\nmax_restarts: 1\ncommand: '[ $RINGSIDE_NODE != node-1 ]'");
+  await seeState("succeeded");
+  await goTo("Nodes");
+  await page.getByRole("link", { name: "node-1", exact: true }).click();
+  await table("Blames").getByRole("link", { name: "unlucky" }).waitFor();
+  await table("Blames").getByText("passed", { exact: true }).waitFor();
+  await region("Health").getByText("a run has blamed it").waitFor();
+  await inspect("blamed-node");
+});
+
+await step(
+  "usage is shown by node and by tag, for the chosen days, and is exported",
+  async () => {
+    await goTo("Usage");
+    await goTo("by node");
+    await table("Usage").getByText("node-2").waitFor();
+    await inspect("usage");
+    const link = await page.getByRole("link", { name: "Export CSV" }).getAttribute("href");
+    assert.match(await (await page.request.get(link ?? "")).text(), /^node,runs,slot_hours,.*\nnode-\d,/);
+    await goTo("by tag");
+    await table("Usage").getByText("no tag").waitFor();
+    await field("To").fill("2020-01-01");
+    await page.getByText("No run had an attempt in this period").waitFor();
+    await field("From").fill("2020-01-02");
+    await page.getByRole("alert").getByText("is after to").waitFor();
+  },
+  { errors: /^console: .*422.*\/usage/ },
+);
+
+await step("a schedule is added, submits a group at its tick, and is removed", async () => {
+  await goTo("Schedules");
+  await field("Name").fill("often");
+  await field("Cron, such as 0 2 * * *").fill("@every 1s");
+  await field("A spec or a suite, in YAML").fill("kind: command\nname: ticked\ncommand: sleep 600");
+  await click("Add schedule");
+  await table("Schedules").getByText("had not ended").waitFor();
+  await inspect("schedules");
+  const group = await table("Schedules").getByRole("link").getAttribute("href");
+  await click("Remove");
+  await click("Yes, remove it");
+  await page.getByText("There are no schedules").waitFor();
+  await goTo("Groups");
+  await page.locator(`a[href="${group}"]`).first().click();
+  await page.getByRole("link", { name: "ticked" }).first().waitFor();
+});
 
 await close();

@@ -1,61 +1,53 @@
 // The frame around every page, and the table of routes.
 import { useMutation } from "@tanstack/react-query";
-import { useState } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
-import { maySubmit, signOut, useSession } from "./api/session";
+import { maySubmit, signOut, userOf, useSession } from "./api/session";
 import type { Identity } from "./api/types";
-import type { Suite } from "./model/suite";
 import { ComparePage } from "./pages/ComparePage";
-import { NodePage } from "./pages/NodePage";
-import { NodesPage } from "./pages/NodesPage";
+import { GroupPage } from "./pages/group/GroupPage";
+import { GroupsPage } from "./pages/group/GroupsPage";
+import { NodePage } from "./pages/nodes/NodePage";
+import { NodesPage } from "./pages/nodes/NodesPage";
 import { OverviewPage } from "./pages/OverviewPage";
 import { RunsPage } from "./pages/RunsPage";
 import { RunPage } from "./pages/run/RunPage";
-import { SettingsPage } from "./pages/SettingsPage";
+import { SchedulesPage } from "./pages/SchedulesPage";
 import { SignInPage } from "./pages/SignInPage";
+import { SettingsPage } from "./pages/settings/SettingsPage";
+import { forgetDrafts, useDraftOwner } from "./pages/submit/drafts";
 import { SubmitPage } from "./pages/submit/SubmitPage";
-import { SuitePanel } from "./pages/submit/SuitePanel";
+import { UsagePage } from "./pages/UsagePage";
 import { Brand } from "./ui/Brand";
 import { Empty, Failure, Waiting } from "./ui/notices";
 
 export function App() {
   const { data: who, error, failureReason } = useSession();
+  useDraftOwner(who);
   if (who === null) return <SignInPage />;
   return (
     <>
       <TopBar who={who} />
-      <main>{who ? <SignedIn who={who} /> : <Waiting error={error ?? failureReason} />}</main>
+      <main>{who ? <Pages who={who} /> : <Waiting error={error ?? failureReason} />}</main>
     </>
   );
 }
 
-/** Suites outlast a change of page, and end with the session. */
-function SignedIn({ who }: { who: Identity }) {
-  const [suites, setSuites] = useState<Suite[]>([]);
-  return (
-    <>
-      {suites.map((suite) => (
-        <SuitePanel
-          key={suite.runs[0]?.id}
-          begun={suite}
-          close={() => setSuites((all) => all.filter((other) => other !== suite))}
-        />
-      ))}
-      <Pages who={who} onSuite={(suite) => setSuites((all) => [...all, suite])} />
-    </>
-  );
-}
-
-function Pages({ who, onSuite }: { who: Identity; onSuite(suite: Suite): void }) {
+function Pages({ who }: { who: Identity }) {
   return (
     <Switch>
       <Route path="/" component={OverviewPage} />
       <Route path="/runs">
         <RunsPage who={who} />
       </Route>
+      <Route path="/schedules">
+        <SchedulesPage who={who} />
+      </Route>
+      <Route path="/usage" component={UsagePage} />
+      <Route path="/groups" component={GroupsPage} />
+      <Route path="/groups/:id">{({ id }) => <GroupPage key={id} id={id} who={who} />}</Route>
       <Route path="/compare" component={ComparePage} />
       <Route path="/submit">
-        <SubmitPage who={who} onSuite={onSuite} />
+        <SubmitPage who={who} />
       </Route>
       <Route path="/settings">
         <SettingsPage who={who} />
@@ -76,8 +68,17 @@ function Pages({ who, onSuite }: { who: Identity; onSuite(suite: Suite): void })
 
 function TopBar({ who }: { who: Identity | undefined }) {
   const [path] = useLocation();
-  const leave = useMutation({ mutationFn: signOut });
-  const titles = ["Overview", "Runs", "Nodes", ...(who && maySubmit(who) ? ["Submit"] : []), "Settings"];
+  const leave = useMutation({ mutationFn: signOut, onSuccess: forgetDrafts });
+  const titles = [
+    "Overview",
+    "Runs",
+    "Groups",
+    "Schedules",
+    "Nodes",
+    "Usage",
+    ...(who && maySubmit(who) ? ["Submit"] : []),
+    "Settings",
+  ];
   const section = `/${path.split("/")[1]?.replace("compare", "runs")}`;
   return (
     <header className="top">
@@ -97,7 +98,7 @@ function TopBar({ who }: { who: Identity | undefined }) {
       <Failure error={leave.error} />
       {who && (
         <>
-          <span className="muted">{[...new Set([who.user || who.name, who.role])].join(" · ")}</span>
+          <span className="muted">{[...new Set([userOf(who), who.role])].join(" · ")}</span>
           <button type="button" className="quiet" onClick={() => leave.mutate()}>
             Sign out
           </button>

@@ -82,3 +82,6 @@ export function seconds(value: number): string {
   if (value >= 1e-3) return `${number(value * 1e3, 3)} ms`;
   return `${number(value * 1e6, 3)} µs`;
 }
+
+/** Puts node-2 before node-10. */
+export const byName = new Intl.Collator("en", { numeric: true }).compare;

@@ -44,6 +44,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/batch-job-reviews": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Check a batch script, and ask its nodes whether they share a folder
+         * @description Roles: admin, member. The body may be up to 8MiB.
+         */
+        post: operations["reviewBatchJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/batch-jobs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Submit a batch script with Slurm's options
+         * @description Roles: admin, member. The body may be up to 8MiB.
+         */
+        post: operations["submitBatchJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/blobs": {
         parameters: {
             query?: never;
@@ -104,6 +144,110 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/groups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List groups
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["listGroups"];
+        put?: never;
+        /**
+         * Submit a suite or a matrix
+         * @description Roles: admin, member. The body may be up to 8MiB.
+         */
+        post: operations["submitGroup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/groups/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read a group, or wait for its end
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getGroup"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/groups/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cancel a group
+         * @description Roles: admin, member.
+         */
+        post: operations["cancelGroup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/groups/{id}/junit.xml": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read a group's JUnit report
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getGroupReport"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/groups/{id}/results": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List a group's parameters and final metrics
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getGroupResults"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/imports": {
         parameters: {
             query?: never;
@@ -119,6 +263,74 @@ export interface paths {
          */
         post: operations["importRun"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/limits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the caps on members' priority, timeout and grace
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["listLimits"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/limits/default": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Replace the limit of all members
+         * @description Roles: admin.
+         */
+        put: operations["setDefaultLimit"];
+        post?: never;
+        /**
+         * Lift the limit of all members
+         * @description Roles: admin.
+         */
+        delete: operations["deleteDefaultLimit"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/limits/users/{user}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Replace a user's own limit
+         * @description Roles: admin.
+         */
+        put: operations["setLimit"];
+        post?: never;
+        /**
+         * Remove a user's own limit, so that the default applies
+         * @description Roles: admin.
+         */
+        delete: operations["deleteLimit"];
         options?: never;
         head?: never;
         patch?: never;
@@ -212,7 +424,7 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Read a node's drains, findings and runs
+         * Read a node's drains, findings, blames and runs
          * @description Roles: admin, member, viewer.
          */
         get: operations["getNodeHistory"];
@@ -313,7 +525,7 @@ export interface paths {
         };
         get?: never;
         /**
-         * Limit the slots that a user's runs hold
+         * Limit the slots, cores and memory that a user's runs hold
          * @description Roles: admin.
          */
         put: operations["setQuota"];
@@ -393,7 +605,11 @@ export interface paths {
         delete: operations["deleteRun"];
         options?: never;
         head?: never;
-        patch?: never;
+        /**
+         * Change a run's priority, timeout, hold, tags or notes
+         * @description Roles: admin, member.
+         */
+        patch: operations["updateRun"];
         trace?: never;
     };
     "/api/v1/runs/{id}/artifacts": {
@@ -470,6 +686,26 @@ export interface paths {
          * @description Roles: admin, member.
          */
         post: operations["cancelRun"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/channels/{kind}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Open a terminal or a tunnel to a rank of your own run, over a websocket
+         * @description Roles: admin, member.
+         */
+        get: operations["openChannel"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -724,6 +960,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/shell/client": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Say that a shell's client is still there
+         * @description Roles: admin, member.
+         */
+        put: operations["holdShell"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/stacks": {
         parameters: {
             query?: never;
@@ -779,6 +1035,70 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/timeline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read what each attempt spent its time on
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getTimeline"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/schedules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List schedules
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["listSchedules"];
+        put?: never;
+        /**
+         * Add a schedule
+         * @description Roles: admin, member. The body may be up to 8MiB.
+         */
+        post: operations["addSchedule"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/schedules/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Remove a schedule
+         * @description Roles: admin, member.
+         */
+        delete: operations["deleteSchedule"];
         options?: never;
         head?: never;
         patch?: never;
@@ -920,6 +1240,94 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read the slot time that runs used, and lost to faults
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getUsage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/usage.csv": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download usage as CSV
+         * @description Roles: admin, member, viewer.
+         */
+        get: operations["getUsageCSV"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/webhook": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Describe your webhook, and the hosts that are allowed
+         * @description Roles: admin, member.
+         */
+        get: operations["getWebhook"];
+        /**
+         * Set your webhook
+         * @description Roles: admin, member. The body may be up to 16KiB.
+         */
+        put: operations["setWebhook"];
+        post?: never;
+        /**
+         * Remove your webhook
+         * @description Roles: admin, member.
+         */
+        delete: operations["deleteWebhook"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/webhook/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Send your webhook a test event
+         * @description Roles: admin, member.
+         */
+        post: operations["testWebhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -946,6 +1354,11 @@ export interface components {
         Attempt: {
             /** @description Why it failed. */
             cause: components["schemas"]["Cause"] | null;
+            /**
+             * Format: date-time
+             * @description When its timeout ends it.
+             */
+            deadline?: string;
             /** Format: date-time */
             ended_at: string | null;
             /** Format: int64 */
@@ -954,6 +1367,15 @@ export interface components {
             reason?: string;
             /** Format: date-time */
             started_at: string;
+        };
+        AttemptTimeline: {
+            lost_seconds: components["schemas"]["LostSeconds"];
+            /** Format: int64 */
+            number: number;
+            /** Format: double */
+            productive_seconds: number;
+            /** @description In order, and without gaps. After a failure, the last one lasts until the next attempt. */
+            spans: components["schemas"]["Span"][];
         };
         Baseline: {
             rows: components["schemas"]["Usual"][];
@@ -966,6 +1388,56 @@ export interface components {
             min_fraction: number;
             /** @description The row's size. Default: the largest. */
             size?: number | string;
+        };
+        BatchJob: {
+            /** @description The script's arguments. */
+            args?: string[];
+            /** @description The script's path, for errors and for the job's name. */
+            file?: string;
+            /** @description SLURM_SUBMIT_HOST. */
+            host?: string;
+            /** @description The words of sbatch's command line, before the script. */
+            options?: string[];
+            /** @description The batch script, with LF line ends. Absent with --wrap. */
+            script?: string;
+            /** @description SLURM_SUBMIT_DIR. Default: the work folder. */
+            submit_dir?: string;
+            /** @description The submitter's environment. Its SBATCH_ variables set options, and what --export allows goes along for the owner's eyes only. */
+            variables?: {
+                [key: string]: string;
+            };
+            /** @description Where the script starts: an absolute path on the nodes, or an upload. Default: an empty folder. */
+            workdir?: string;
+        };
+        BatchJobDraft: {
+            /** @description The script's arguments. */
+            args?: string[];
+            /** @description The script's path, for errors and for the job's name. */
+            file?: string;
+            /** @description SLURM_SUBMIT_HOST. */
+            host?: string;
+            /** @description A file that the submitter has just made. The job's nodes are asked whether they see it. */
+            marker?: string;
+            /** @description The words of sbatch's command line, before the script. */
+            options?: string[];
+            /** @description The batch script, with LF line ends. Absent with --wrap. */
+            script?: string;
+            /** @description SLURM_SUBMIT_DIR. Default: the work folder. */
+            submit_dir?: string;
+            /** @description The submitter's environment. Its SBATCH_ variables set options, and what --export allows goes along for the owner's eyes only. */
+            variables?: {
+                [key: string]: string;
+            };
+            /** @description Where the script starts: an absolute path on the nodes, or an upload. Default: an empty folder. */
+            workdir?: string;
+        };
+        BatchJobReview: {
+            /** @description Which nodes said so. */
+            evidence?: string;
+            notes: string[];
+            /** @description Whether the job's nodes see the marker, and so share its folder. */
+            shared: boolean;
+            spec: components["schemas"]["Spec"];
         };
         Bench: {
             /**
@@ -1016,6 +1488,11 @@ export interface components {
             op?: "sum" | "prod" | "min" | "max" | "avg" | "all";
             /**
              * Format: int64
+             * @description Times that each size's iterations are timed; a rank's time is the median. nccl-tests has no such flag. Default: 1.
+             */
+            repeats?: number;
+            /**
+             * Format: int64
              * @description Root rank of reduce, broadcast, gather and scatter (-r); -1 takes each in turn. Default: 0.
              */
             root?: number;
@@ -1026,6 +1503,33 @@ export interface components {
              * @description Untimed operations before the sweep (-w). Default: 1.
              */
             warmup?: number;
+        };
+        Blame: {
+            /** Format: date-time */
+            at: string;
+            /** Format: int64 */
+            attempt: number;
+            /** @description The cause's. */
+            code: string;
+            /** @description What the diagnosis found, or why there was none. */
+            detail?: string;
+            /** @description The id of the diagnosis's run. */
+            diagnosis?: string;
+            /** @description The run's. */
+            name: string;
+            /** @description Why the attempt ended. */
+            reason: string;
+            run: string;
+            /**
+             * @description What became of the node's diagnosis.
+             * @enum {string}
+             */
+            test: "testing" | "passed" | "failed" | "undecided" | "skipped";
+            /**
+             * @description Only a blame that counts leads to a drain. program: the program failed in the same way on another node, or has since succeeded on this one. network: the cause named no node. resumed: the node has been resumed since.
+             * @enum {string}
+             */
+            weight: "unproven" | "counts" | "program" | "network" | "expired" | "resumed";
         };
         Blob: {
             ref: string;
@@ -1084,6 +1588,8 @@ export interface components {
             action: string;
             /** Format: date-time */
             at: string;
+            /** @description What its action and target do not say, such as a quota's numbers or why a backup failed. */
+            detail?: string;
             /** @description The path of what was changed. */
             target: string;
             /** @description The name of the token that made it. */
@@ -1095,12 +1601,51 @@ export interface components {
             /** @description The cursor parameter of the next page; empty on the last. */
             next: string;
         };
+        ChannelMessage: {
+            /** @description The node's end has finished, and all its bytes were sent. */
+            done?: boolean;
+            /** @description The sender has no more bytes, and still takes the other side's. */
+            eof?: boolean;
+            /** @description Why the channel was refused or closed. */
+            problem?: components["schemas"]["Problem"];
+            /** @description The channel is open. */
+            ready?: boolean;
+        };
         Check: {
             detail: string;
             name: string;
+            /**
+             * Format: int64
+             * @description For a check of bandwidth, the pass of that sweep which decided it, from 1.
+             */
+            pass?: number;
             passed: boolean;
             /** @description Its when ruled it out, so it is not applicable. It counts as passed. */
             skipped?: boolean;
+            /**
+             * Format: int64
+             * @description The index of the sweep that has the pass.
+             */
+            sweep?: number;
+        };
+        CheckpointAdvice: {
+            /**
+             * Format: int64
+             * @description The attempts that failed after their first step.
+             */
+            failures: number;
+            /** Format: double */
+            interval_seconds: number;
+            /**
+             * Format: double
+             * @description The median of the latest saves.
+             */
+            save_seconds: number;
+            /**
+             * Format: double
+             * @description The time in steps, divided by the failures.
+             */
+            seconds_between_failures: number;
         };
         Comm: {
             /**
@@ -1117,6 +1662,29 @@ export interface components {
             hierarchical?: boolean;
             /** @description How long a rank waits for the others, at rendezvous and in a collective. Default: 5m. */
             timeout?: string;
+        };
+        CronSchedule: {
+            /** Format: date-time */
+            created_at: string;
+            cron: string;
+            /** @description The id of the last group that it submitted, unless that is deleted. */
+            last_group?: string;
+            /**
+             * @description The state of that group.
+             * @enum {string}
+             */
+            last_state?: "queued" | "running" | "succeeded" | "failed" | "cancelled";
+            last_tick?: components["schemas"]["Tick"];
+            name: string;
+            /** Format: date-time */
+            next_tick: string;
+            /**
+             * Format: int64
+             * @description How many groups it has submitted.
+             */
+            submitted: number;
+            time_zone: string;
+            user: string;
         };
         Data: {
             /**
@@ -1224,6 +1792,8 @@ export interface components {
         Exec: {
             /** @description The program and its arguments. Its standard input is empty. */
             command: string[];
+            /** @description In place of rank: one of the run's nodes, which under launch: leader need have no rank. */
+            node?: string;
             /**
              * Format: int64
              * @description Default: 0.
@@ -1294,10 +1864,10 @@ export interface components {
             /** @description Pass it as after to resume behind this frame. */
             cursor: string;
             data: unknown;
-            /** @description Empty in a node frame. */
+            /** @description Empty in a node frame and a group frame. */
             run: string;
             /** @enum {string} */
-            type: "run" | "run_change" | "node" | "log" | "metrics" | "sweep_row";
+            type: "run" | "run_change" | "node" | "log" | "metrics" | "sweep_row" | "group";
         };
         GPUFigures: {
             /**
@@ -1322,6 +1892,79 @@ export interface components {
             peer_gbps?: number;
             /** Format: double */
             tensor_tflops?: number;
+        };
+        Goodput: {
+            /** @description Set once the run has failed during training, if the time of its saves is known. */
+            checkpoint?: components["schemas"]["CheckpointAdvice"];
+            lost_seconds: components["schemas"]["LostSeconds"];
+            /**
+             * Format: double
+             * @description In steps that no later attempt did again.
+             */
+            productive_seconds: number;
+            /**
+             * Format: double
+             * @description The productive share of the productive and the lost seconds together.
+             */
+            ratio: number;
+            /** @description The steps do not show where an attempt resumed, so the productive seconds may include repeated steps. */
+            repeats_unknown?: boolean;
+        };
+        Group: {
+            counts: components["schemas"]["GroupCounts"];
+            /** Format: date-time */
+            created_at: string;
+            /** Format: date-time */
+            ended_at: string | null;
+            id: string;
+            /** @description Whether its runs go one after another, as in a suite with no after and no matrix. */
+            in_order: boolean;
+            /** @description That of its first spec. */
+            name: string;
+            /** @description One sentence on why the group is in this state. */
+            reason: string;
+            /** @description Those that have not been deleted, in the file's order and as lists show them. Absent from lists, frames and events. */
+            runs?: components["schemas"]["Run"][];
+            /**
+             * Format: int64
+             * @description How many runs it was made with.
+             */
+            size: number;
+            /** Format: date-time */
+            started_at: string | null;
+            /**
+             * @description It is final once every run has ended.
+             * @enum {string}
+             */
+            state: "queued" | "running" | "stopping" | "succeeded" | "failed" | "cancelled";
+            user: string;
+        };
+        GroupCounts: {
+            /** Format: int64 */
+            cancelled: number;
+            /** Format: int64 */
+            failed: number;
+            /** Format: int64 */
+            queued: number;
+            /**
+             * Format: int64
+             * @description Also those that are starting or stopping.
+             */
+            running: number;
+            /** Format: int64 */
+            succeeded: number;
+        };
+        GroupList: {
+            groups: components["schemas"]["Group"][];
+            /** @description The cursor parameter of the next page; empty on the last. */
+            next: string;
+        };
+        GroupResults: {
+            /** @description The series of the group's runs, sorted. Absent if the request named some. */
+            names?: string[];
+            /** @description The cursor parameter of the next page; empty on the last. */
+            next: string;
+            runs: components["schemas"]["RunResults"][];
         };
         Guest: {
             /**
@@ -1357,6 +2000,23 @@ export interface components {
             /** @description Who owns its runs. Default: the name. */
             user?: string;
         };
+        ImagePull: {
+            /**
+             * Format: int64
+             * @description How much it has downloaded or read.
+             */
+            bytes: number;
+            node: string;
+            /**
+             * Format: int64
+             * @description How long it has been at this step.
+             */
+            seconds: number;
+            /** @enum {string} */
+            step: "resolving" | "downloading" | "converting" | "reading";
+            /** Format: int64 */
+            total_bytes: number;
+        };
         Import: {
             /** @description Checks, as in a spec. */
             expect?: components["schemas"]["Expectation"][];
@@ -1387,6 +2047,19 @@ export interface components {
              * @description The step, counted from 1.
              */
             step: number;
+        };
+        Limit: {
+            max_grace?: string;
+            /** Format: int64 */
+            max_priority?: number;
+            /** @description It is also the timeout of a run that states none. */
+            max_timeout?: string;
+        };
+        LimitList: {
+            /** @description For each field that a member's own limit leaves out. */
+            default: components["schemas"]["Limit"];
+            /** @description By name. */
+            users: components["schemas"]["UserLimit"][];
         };
         LogChunk: {
             /** Format: int64 */
@@ -1477,6 +2150,33 @@ export interface components {
              * @description An overflow at this scale is a fault. Default: 1.
              */
             min?: number;
+        };
+        LostSeconds: {
+            /**
+             * Format: double
+             * @description From the run's last step to its end.
+             */
+            finishing: number;
+            /**
+             * Format: double
+             * @description In hangs, and in waiting for a lost node.
+             */
+            hung: number;
+            /**
+             * Format: double
+             * @description In steps that a later attempt did again.
+             */
+            repeated: number;
+            /**
+             * Format: double
+             * @description In stopping an attempt and, after a failure, in waiting for the next.
+             */
+            restarting: number;
+            /**
+             * Format: double
+             * @description From each attempt's placement to the start of its first step.
+             */
+            starting: number;
         };
         Mark: {
             /** @description How many elements of the gradient were not finite. */
@@ -1631,9 +2331,15 @@ export interface components {
             device: "cuda" | "cpu" | "rocm" | "ascend";
             /** @description Its GPUs, in slot order. */
             devices: components["schemas"]["Device"][];
+            /** @description What a diagnosis found wrong with it, until it is resumed or passes one that is as thorough. */
+            diagnosed?: components["schemas"]["Finding"];
+            /** @description Set while only the breaker keeps it in service. */
+            drain_due?: boolean;
+            /** @description Why it is drained. A lost node that has this stays drained when it returns. */
+            drain_reason?: string;
             /** @description The findings that withhold its GPUs, or whose drain the breaker has put off. */
             faults?: components["schemas"]["Finding"][];
-            /** @description Health and faults together, with none twice. */
+            /** @description What is wrong with it now: health, faults and diagnosed, with none twice, and without the events from before it was resumed. */
             findings?: components["schemas"]["Finding"][];
             /** Format: int64 */
             free: number;
@@ -1650,14 +2356,22 @@ export interface components {
             /** Format: date-time */
             last_seen: string;
             name: string;
+            /** @description Its cores and memory. Absent if its worker is too old to say. */
+            offered?: components["schemas"]["Resources"];
             /** @description Why the node is drained or lost. */
             reason?: string;
-            /** @description The runs that hold its slots. */
+            /** @description The last time that it was resumed. */
+            resumed?: components["schemas"]["NodeResume"];
+            /** @description The runs that hold its slots, cores or memory. */
             runs: components["schemas"]["NodeRun"][];
             /** Format: int64 */
             slots: number;
             /** @enum {string} */
             state: "ready" | "drained" | "lost";
+            /** @description The cores and memory that are set aside for its runs. */
+            taken?: components["schemas"]["Resources"];
+            /** @description Set while it takes no new run because a verdict has made it a suspect. */
+            test?: components["schemas"]["NodeTest"];
             /** @description Its worker's version. */
             version: string;
             /** @description The slots that take no new run, for a fault or for another program's process. */
@@ -1666,6 +2380,11 @@ export interface components {
         NodeAttempt: {
             /** @description Why it failed. */
             cause: components["schemas"]["Cause"] | null;
+            /**
+             * Format: date-time
+             * @description When its timeout ends it.
+             */
+            deadline?: string;
             /** Format: date-time */
             ended_at: string | null;
             /** @description The run's. */
@@ -1689,6 +2408,8 @@ export interface components {
              * @enum {string}
              */
             device?: "auto" | "cuda" | "cpu" | "rocm" | "ascend";
+            /** @description Not these nodes. Each entry is one name. */
+            exclude?: string[];
             /** @description Only these nodes. */
             hosts?: string[];
             /**
@@ -1709,12 +2430,14 @@ export interface components {
             code?: string;
             text: string;
             /**
-             * @description cleared is the end of a finding.
+             * @description cleared is the end of a finding, and returned of a loss.
              * @enum {string}
              */
-            type: "drained" | "resumed" | "finding" | "cleared" | "lost";
+            type: "drained" | "resumed" | "finding" | "cleared" | "lost" | "returned";
         };
         NodeHistory: {
+            /** @description The verdicts that named it, newest first. */
+            blames: components["schemas"]["Blame"][];
             /** @description Newest first. */
             events: components["schemas"]["NodeEvent"][];
             /** @description The attempts that were placed on it, newest first. */
@@ -1744,9 +2467,24 @@ export interface components {
             /** @description A sentence on each chosen node that the diagnosis cannot take. */
             left_out: string[];
         };
+        NodeResume: {
+            /** Format: date-time */
+            at: string;
+            /** @description The events from before it, such as Xids, that health still lists. */
+            events?: components["schemas"]["Finding"][];
+            user: string;
+        };
         NodeRun: {
             run: string;
+            /** @description Empty for a run on the CPUs of a GPU node. */
             slots: number[];
+            taken?: components["schemas"]["Resources"];
+        };
+        NodeTest: {
+            /** @description The id of the diagnosis's run, once it has started. */
+            diagnosis?: string;
+            /** @description The run whose failure led to it. */
+            run: string;
         };
         NodeVerdict: {
             detail?: string;
@@ -1877,16 +2615,43 @@ export interface components {
         Quota: {
             /**
              * Format: int64
+             * @description Absent for no limit.
+             */
+            cpus?: number;
+            /**
+             * Format: int64
+             * @description In bytes. Absent for no limit.
+             */
+            memory?: number;
+            /**
+             * Format: int64
              * @description Null for no limit.
              */
             slots: number | null;
             /** Format: int64 */
             used: number;
+            /**
+             * Format: int64
+             * @description The cores that the user's runs state.
+             */
+            used_cpus?: number;
+            /**
+             * Format: int64
+             * @description The bytes that the user's runs state.
+             */
+            used_memory?: number;
             user: string;
+            /** @description Set if the quota applies to nobody. */
+            warning?: string;
         };
-        QuotaLimit: {
+        QuotaChange: {
             /** Format: int64 */
-            slots: number;
+            cpus?: number;
+            /** @description The limits to remove. */
+            lift?: ("slots" | "cpus" | "memory")[];
+            memory?: number | string;
+            /** Format: int64 */
+            slots?: number;
         };
         QuotaList: {
             quotas: components["schemas"]["Quota"][];
@@ -1955,10 +2720,21 @@ export interface components {
             /** @description A file. A relative path starts at the work folder. */
             file?: string;
         };
+        Resources: {
+            /**
+             * Format: int64
+             * @description Cores.
+             */
+            cpus?: number;
+            /** @description Bytes of the host's memory. */
+            memory?: number | string;
+        };
         Review: {
             errors: components["schemas"]["FieldError"][];
             /** @description The relative paths that it names. Each has an error until a blob takes its place. */
             uploads: string[];
+            /** @description What would be accepted, but is unlikely to do what was meant. Only a spec with no errors has any. */
+            warnings?: components["schemas"]["FieldError"][];
         };
         Run: {
             /**
@@ -1986,16 +2762,40 @@ export interface components {
             diagnosis?: components["schemas"]["Diagnosis"];
             /** Format: date-time */
             ended_at: string | null;
+            /**
+             * Format: date-time
+             * @description When it starts if no run joins the queue and all use their whole time limits. Only in lists with sort=queue, and only if those limits tell.
+             */
+            expected_start?: string;
             /** @description How NCCL moved a built-in run's data. */
             fabric?: components["schemas"]["Fabric"];
+            /** @description Set once it has reported two steps. In lists and frames it is as of the last attempt that ended. */
+            goodput?: components["schemas"]["Goodput"];
+            /** @description The id of its group, if it has one. */
+            group?: string;
+            /** @description Whether it is kept from starting an attempt until it is released. */
+            held?: boolean;
+            /** @description The user who holds it. */
+            held_by?: string;
             /** @description Files that stay on its nodes. Absent from lists and from the cluster's stream. */
             held_files?: components["schemas"]["HeldFiles"][];
             id: string;
+            /** @description The images that it uses, with their digests. */
+            images?: components["schemas"]["RunImage"][];
             /** @description Whether it was read from a saved log. */
             imported?: boolean;
             /** @enum {string} */
             kind: "bench" | "train" | "parity" | "command" | "diagnose";
             name: string;
+            /** @description Its values of the matrix that made it. */
+            parameters?: {
+                [key: string]: string;
+            };
+            /**
+             * Format: int64
+             * @description Its place in the order in which runs would start, from 1. Only in lists with sort=queue, and not for a run that is held or waits for others.
+             */
+            queue_position?: number;
             /** @description The current attempt's ranks. Absent from lists and from the cluster's stream. */
             ranks?: components["schemas"]["Rank"][];
             /** @description One sentence on why the run is in this state. */
@@ -2019,12 +2819,49 @@ export interface components {
              */
             world_size: number;
         };
+        RunImage: {
+            /** @description What every node and attempt uses: the digest of a registry's manifest or index, or of a .sif file. Absent until a node has resolved it. */
+            digest?: string;
+            /** @description The progress of one of the nodes that are getting it. */
+            pull?: components["schemas"]["ImagePull"];
+            /** @description The image, as the run names it. */
+            reference: string;
+        };
         RunList: {
             /** @description Where the cluster's stream takes over from this answer. */
             cursor: string;
             /** @description The cursor parameter of the next page; empty on the last. */
             next: string;
             runs: components["schemas"]["Run"][];
+        };
+        RunResults: {
+            id: string;
+            name: string;
+            parameters?: {
+                [key: string]: string;
+            };
+            /** @enum {string} */
+            state: "queued" | "starting" | "running" | "stopping" | "succeeded" | "failed" | "cancelled";
+            /** @description Each series' value at its last step, in the latest attempt that has the series. */
+            values?: {
+                [key: string]: number | ("NaN" | "+Inf" | "-Inf");
+            };
+        };
+        RunUpdate: {
+            /** @description Tags to add to those that it has. */
+            add_tags?: string[];
+            /** @description A held run starts no attempt. One that has started goes on. */
+            held?: boolean;
+            /** @description Replaces its notes. */
+            notes?: string;
+            /** Format: int64 */
+            priority?: number;
+            /** @description Tags to take away. */
+            remove_tags?: string[];
+            /** @description Replaces all its tags. */
+            tags?: string[];
+            /** @description The time limit of each attempt, counted from its start. 0s removes it. */
+            timeout?: string;
         };
         Schedule: {
             /**
@@ -2058,10 +2895,25 @@ export interface components {
              */
             warmup_steps?: number;
         };
+        ScheduleList: {
+            schedules: components["schemas"]["CronSchedule"][];
+        };
+        ScheduleRequest: {
+            /** @description Five fields, as in 0 2 * * *, or a descriptor such as @daily or @every 90m. */
+            cron: string;
+            /** @description Unique in the cluster. */
+            name: string;
+            /** @description What each tick submits: the text of a spec or a suite, as POST /groups takes it. */
+            spec: string;
+            /** @description An IANA name, such as Europe/Paris. The default is UTC. */
+            time_zone?: string;
+        };
         Secret: {
             name: string;
             /** Format: date-time */
             updated_at: string;
+            /** @description Only in the answer that stores it: where its value will not be masked. */
+            warning?: string;
         };
         SecretList: {
             secrets: components["schemas"]["Secret"][];
@@ -2097,13 +2949,108 @@ export interface components {
             rank?: number | null;
             /** @description In a frame: a better source or a lower rank has taken the series over, so drop its earlier points. */
             replaces?: boolean;
+            /** @description With timed: for each point, the time from the run's start until its step was reported. Absent if that is not known. */
+            readonly seconds?: number[];
+            /** @description With smoothing: for each point, the moving average of all the stored points up to it. */
+            readonly smoothed?: (number | ("NaN" | "+Inf" | "-Inf"))[];
             /** @description How a script reported a series of the whole run, such as recorded, tensorboard or printed. Absent for posted series. */
             source?: string;
+        };
+        Shell: {
+            /** @description Cancels the run, queued or not, when it has had no client for this long: from 1s to 12h. Default: 2m. */
+            client_timeout?: string;
         };
         SignIn: {
             token: string;
         };
+        Signal: {
+            /** @description How long before the timeout it is sent. Default: 1m. */
+            before?: string;
+            /** @description USR1, USR2, TERM, INT, HUP, QUIT, ALRM, URG or XCPU, with or without SIG, or its number on Linux. */
+            name: string;
+        };
+        Slurm: {
+            /** @description Whether to add to those files, and not empty them first. Default: false. */
+            append?: boolean;
+            /** @description The script's arguments. */
+            args?: string[];
+            /** @description The array that the run is part of. Its own index is SLURM_ARRAY_TASK_ID, from matrix. */
+            array?: components["schemas"]["SlurmArray"];
+            /**
+             * Format: int64
+             * @description The cores on each node, where cpus is that divided among the ranks and rounded up. Default: cpus for each rank.
+             */
+            cpus_per_node?: number;
+            /**
+             * Format: int64
+             * @description The cores that a task counts for within the job. Default: 1.
+             */
+            cpus_per_task?: number;
+            /** @description The file for its errors. Default: that of output. */
+            error?: string;
+            /**
+             * Format: int64
+             * @description Each task sees only so many GPUs. Default: all of its step's on the node.
+             */
+            gpus_per_task?: number;
+            /** @description The file for its standard input. Default: none. */
+            input?: string;
+            /** @description SLURM_JOB_NAME. Default: sbatch. */
+            job_name?: string;
+            /** @description Whether scontrol requeue is refused. Default: false. */
+            no_requeue?: boolean;
+            /**
+             * Format: int64
+             * @description The tasks that a bare srun starts. Default: ntasks_per_node on each node, or one.
+             */
+            ntasks?: number;
+            /**
+             * Format: int64
+             * @description The most tasks on each node.
+             */
+            ntasks_per_node?: number;
+            /** @description The file for the script's output, with Slurm's patterns. A relative path starts at the work folder. Default: slurm-%j.out, or slurm-%A_%a.out in an array. */
+            output?: string;
+            /** @description Whether signal goes to the script alone, as with --signal=B:, and not to the tasks. Default: false. */
+            signal_batch?: boolean;
+            /** @description SLURM_SUBMIT_DIR. Default: the work folder. */
+            submit_dir?: string;
+            /** @description Whether the job asked for GPUs. On nodes that have none, srun and the variables then count its slots as GPUs. Default: false. */
+            wants_gpus?: boolean;
+        };
+        SlurmArray: {
+            /**
+             * Format: int64
+             * @description How many there are.
+             */
+            count: number;
+            /**
+             * Format: int64
+             * @description The highest.
+             */
+            max?: number;
+            /**
+             * Format: int64
+             * @description The lowest.
+             */
+            min?: number;
+            /**
+             * Format: int64
+             * @description The distance between them. Default: 1.
+             */
+            step?: number;
+        };
+        Span: {
+            /** Format: date-time */
+            from: string;
+            /** @enum {string} */
+            kind: "starting" | "productive" | "repeated" | "hung" | "restarting" | "finishing";
+            /** Format: double */
+            seconds: number;
+        };
         Spec: {
+            /** @description Names in the same file, run ids, or group:ID. The run starts when they have succeeded, and is cancelled if one does not. ended: or failed: before an id waits for that instead, and singleton for the end of your earlier runs of this name. */
+            after?: string[];
             /** @description The sweep, for kind: bench. */
             bench?: components["schemas"]["Bench"];
             /** @description Binds each rank to the cores and memory, or the network card, nearest its device. */
@@ -2112,6 +3059,11 @@ export interface components {
             comm?: components["schemas"]["Comm"];
             /** @description The program, for kind: command: a list of arguments, or one string for bash -c. */
             command?: string[] | string;
+            /**
+             * Format: int64
+             * @description Cores set aside for each rank, readers included. Default: none, but one for a rank on the CPUs of a GPU node.
+             */
+            cpus?: number;
             /**
              * @description Default: auto, which is cpu only if no node that the run may use has accelerators. rocm and ascend are for commands.
              * @enum {string}
@@ -2123,6 +3075,8 @@ export interface components {
             env?: {
                 [key: string]: string;
             };
+            /** @description Nodes that the run never uses. An entry may have Slurm's ranges, in quotes: 'node-[1-3,7]'. */
+            exclude?: string[];
             /** @description Checks of the results. One that fails fails the run. */
             expect?: components["schemas"]["Expectation"][];
             /** @description As metrics_pattern, but the common spellings are read too. */
@@ -2137,6 +3091,10 @@ export interface components {
             host_slots?: number[];
             /** @description Exactly these nodes, in this order. */
             hosts?: string[];
+            /** @description The image that the command runs in, through Apptainer: docker://HOST/PATH:TAG, or the absolute path of a .sif on the nodes. Default: none. */
+            image?: string;
+            /** @description The name of your secret that holds USER:PASSWORD for the image's registry. Ranks do not get it. */
+            image_login?: string;
             /** @description Which new or changed files of the work folder are kept, as patterns like those of .gitignore. Default: all; [] keeps none. */
             keep?: string[];
             /**
@@ -2149,13 +3107,26 @@ export interface components {
              * @enum {string}
              */
             launch?: "per_rank" | "per_node" | "leader";
+            /** @description Variables, each with its values. There is a run for each combination, up to 10,000. */
+            matrix?: {
+                [key: string]: string[];
+            };
+            /**
+             * Format: int64
+             * @description The most runs of the matrix that go at once. Default: no limit.
+             */
+            max_parallel?: number;
             /**
              * Format: int64
              * @description How often a failed run starts again. Default: 0.
              */
             max_restarts?: number;
+            /** @description Host memory set aside for each rank, readers included, such as 16G. A run that uses more fails with host-oom. Default: no limit. */
+            memory?: number | string;
             /** @description A regular expression for output lines, whose named groups are step and series. It replaces the common spellings. */
             metrics_pattern?: string;
+            /** @description The nodes' paths that are visible in the image, each as PATH or SRC:DST, with :ro for read-only. */
+            mounts?: string[];
             /** @description A label for people. Default: the collective, model or program. */
             name?: string;
             /**
@@ -2163,11 +3134,18 @@ export interface components {
              * @description Number of nodes. Default: 1, or the length of hosts.
              */
             nodes?: number;
+            /** @description Free text, for people. */
+            notes?: string;
             /**
              * @description What a NaN or an infinity does to the run. Default: fail, but continue for commands.
              * @enum {string}
              */
             on_nonfinite?: "fail" | "continue";
+            /**
+             * @description With replace, the run starts again without a straggler's node if a spare is free. That spends no restart. Default: warn.
+             * @enum {string}
+             */
+            on_straggler?: "warn" | "replace";
             /** @description Whether a run of higher priority may send this one back to the queue. Default: false. */
             preemptible?: boolean;
             /** @description Check the placed nodes before each attempt starts. One that fails is drained and replaced. Default: false. */
@@ -2177,13 +3155,13 @@ export interface components {
              * @description Higher starts first. Default: 0.
              */
             priority?: number;
-            /** @description Whether to observe Python processes from inside, for hangs, stragglers and NaN gradients. Default: true. */
+            /** @description Whether to observe Python processes from inside, for hangs, stragglers and NaN gradients. Default: true, but false for a shell. */
             probe?: boolean;
             /** @description What ranks are given besides PyTorch's variables. */
             profiles?: ("paddle" | "mindspore" | "openmpi" | "slurm")[];
             /**
              * Format: int64
-             * @description Ranks on each node. Each takes one slot. Default: 1.
+             * @description Ranks on each node. Each takes one slot, unless it runs on the CPUs of a GPU node. Default: 1.
              */
             ranks_per_node?: number;
             /**
@@ -2191,16 +3169,33 @@ export interface components {
              * @description Extra ranks with no device, numbered after the trainers. Default: 0.
              */
             readers_per_node?: number;
+            /** @description At the timeout, queue again without spending a restart, up to 100 times. Default: false. */
+            requeue?: boolean;
             /** @description Paths that must exist on every node before any rank starts. */
             requires?: components["schemas"]["Requirement"][];
+            /**
+             * @description With faults, an error of the program's own that repeats at the same point ends the run, whatever restarts are left. Default: any.
+             * @enum {string}
+             */
+            restart_on?: "any" | "faults";
             /** @description Your stored secrets that ranks get as variables. */
             secrets?: string[];
             /** @description Labels that every node must have. */
             selector?: {
                 [key: string]: string;
             };
+            /** @description Gives the first process to a client's terminal, as ringside shell does. The run ends with that process, or without its client. */
+            shell?: components["schemas"]["Shell"];
+            /** @description Sent to a command's ranks before the timeout, and at the start of a preemption's grace. Default: none. */
+            signal?: components["schemas"]["Signal"];
+            /** @description Makes the command a batch script, in which srun and scontrol work. ringside sbatch fills it in. */
+            slurm?: components["schemas"]["Slurm"];
             /** @description Ends the run when no rank has printed or reported for this long. Default: none. */
             stall_timeout?: string;
+            /** @description Stands for the environment that ringside sbatch took along, which only its user can read or submit again. */
+            submit_env?: string;
+            /** @description Up to 32 labels, by which runs are listed and usage is counted. */
+            tags?: string[];
             /** @description The folders in which to read TensorBoard's event files. A relative path starts at the work folder, and $NAME is a rank's variable. Default: the work folder, RINGSIDE_RUN_DIR and RINGSIDE_ARTIFACTS; [] reads none. */
             tensorboard?: string[];
             /** @description Ends the run when an attempt has lasted this long. Default: none. */
@@ -2209,7 +3204,7 @@ export interface components {
             train?: components["schemas"]["Train"];
             /** @description The folder that the command starts in. Default: an empty one. */
             workdir?: string;
-            /** @description Words put before the command, for containers and conda. */
+            /** @description Words put before the command, as for conda. With an image, they run in it. */
             wrapper?: string[];
         };
         StackFrame: {
@@ -2250,6 +3245,14 @@ export interface components {
             ratio: number;
             /** Format: int64 */
             world_rank: number;
+        };
+        SubmittedBatchJob: {
+            /** @description The id of an array's group. */
+            group?: string;
+            /** @description The job's id: that of its run, or of an array's first run. */
+            id: string;
+            /** @description What changes nothing here, or is done in another way than in Slurm. */
+            notes: string[];
         };
         Suspects: {
             /** @description Each is two nodes that work with others, but not with each other. */
@@ -2331,6 +3334,8 @@ export interface components {
             series: components["schemas"]["TelemetrySeries"][];
         };
         TelemetrySeries: {
+            /** @description The times of the points before which samples are missing, as after an outage. Draw no line to them. */
+            breaks?: number[];
             /** @description A GPU's index, or a port such as mlx5_0/1. Empty for the whole node. */
             device?: string;
             /** @description Such as cpu_use, memory_used, gpu_use, gpu_temperature or port_errors. */
@@ -2342,6 +3347,20 @@ export interface components {
              * @enum {string}
              */
             unit: "percent" | "bytes" | "celsius" | "watts" | "count" | "flag";
+        };
+        Tick: {
+            /** Format: date-time */
+            at: string;
+            /** @enum {string} */
+            outcome: "submitted" | "skipped" | "failed";
+            /** @description Why it submitted nothing. */
+            reason?: string;
+        };
+        Timeline: {
+            /** @description Empty if there is no goodput. */
+            attempts: components["schemas"]["AttemptTimeline"][];
+            /** @description Absent until the run has reported two steps. */
+            goodput?: components["schemas"]["Goodput"];
         };
         Token: {
             /** @description Whether it is a server's own, which is changed there. */
@@ -2356,6 +3375,8 @@ export interface components {
             token: string;
             /** @description Who owns its runs. Default: the name. */
             user?: string;
+            /** @description Set if the token acts as a user who exists already. */
+            warning?: string;
         };
         TokenInfo: {
             /** @description Whether it is a server's own, which is changed there. */
@@ -2386,7 +3407,7 @@ export interface components {
             activation_checkpointing?: boolean;
             /**
              * Format: int64
-             * @description Rows for each rank and pass. Default: 16.
+             * @description Rows for each rank and pass or, with tensor_parallel, for each group of ranks. Default: 16.
              */
             batch_size?: number;
             /** @description Layers' gradients are reduced together up to this size. At zero 3 each layer goes alone. Default: 16M. */
@@ -2452,9 +3473,43 @@ export interface components {
             steps?: number;
             /**
              * Format: int64
+             * @description Neighbouring ranks that hold one copy of the model and take the same rows. They split a BERT's layers. It must divide the ranks and the heads, and needs zero 0 or 1. Default: 1.
+             */
+            tensor_parallel?: number;
+            /**
+             * Format: int64
              * @description What is sharded: 1 the optimizer's state, 2 also gradients, 3 also weights. Default: 0, plain data parallelism.
              */
             zero?: number;
+        };
+        Usage: {
+            /** @description The user, tag or node. By tag, it is empty for the runs that have none. */
+            key: string;
+            /**
+             * Format: double
+             * @description The part of slot_seconds that was lost to faults.
+             */
+            lost_slot_seconds: number;
+            /**
+             * Format: int64
+             * @description The runs that had an attempt in the period.
+             */
+            runs: number;
+            /** Format: double */
+            slot_seconds: number;
+        };
+        UsageList: {
+            usage: components["schemas"]["Usage"][];
+        };
+        UserLimit: {
+            max_grace?: string;
+            /** Format: int64 */
+            max_priority?: number;
+            /** @description It is also the timeout of a run that states none. */
+            max_timeout?: string;
+            user: string;
+            /** @description Set if the limit applies to nobody. */
+            warning?: string;
         };
         Usual: {
             /** @description GB/s, in place. */
@@ -2465,6 +3520,57 @@ export interface components {
             /** Format: int64 */
             sweep: number;
             type: string | null;
+        };
+        Webhook: {
+            /**
+             * Format: date-time
+             * @description When it last took an event.
+             */
+            delivered_at?: string;
+            /**
+             * Format: int64
+             * @description How many events were given up since it was set.
+             */
+            dropped: number;
+            /** @description The types of event that it gets. */
+            events: string[];
+            /**
+             * Format: date-time
+             * @description When a delivery last failed.
+             */
+            failed_at?: string;
+            /** @description Whether nothing has been delivered since, or nothing can be. */
+            failing: boolean;
+            /** @description Why that delivery failed. */
+            failure?: string;
+            /** @description The URL's scheme, host and port. */
+            origin: string;
+            /**
+             * Format: int64
+             * @description How many events wait to be delivered.
+             */
+            queued: number;
+            /** @description The key of its signatures. Only the answer that sets the webhook has it. */
+            secret?: string;
+            /** Format: date-time */
+            updated_at: string;
+        };
+        WebhookRequest: {
+            /** @description The types of event to send. Default: all. */
+            events?: string[];
+            url: string;
+        };
+        WebhookSettings: {
+            /** @description The types of event to choose from. */
+            events: string[];
+            /** @description The hosts that an admin allows. */
+            hosts: string[];
+            /** @description Absent if the caller has none. */
+            webhook?: components["schemas"]["Webhook"];
+        };
+        WebhookTest: {
+            delivered: boolean;
+            failure?: string;
         };
     };
     responses: never;
@@ -2520,13 +3626,82 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description A SQLite file. If it is not whole, the trailer Ringside-Error says why. */
+            /** @description A SQLite file. If it fails after the headers were sent, the connection is broken; with TE: trailers, the trailer Ringside-Error says why instead. */
             200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
                     "application/octet-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    reviewBatchJob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BatchJobDraft"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BatchJobReview"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    submitBatchJob: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Repeating a request with the same key gives the same job. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BatchJob"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SubmittedBatchJob"];
                 };
             };
             /** @description Error */
@@ -2633,6 +3808,228 @@ export interface operations {
             };
         };
     };
+    listGroups: {
+        parameters: {
+            query?: {
+                limit?: number;
+                /** @description The value of next in the previous page. */
+                cursor?: string;
+                /** @description Only this user's groups. */
+                user?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GroupList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    submitGroup: {
+        parameters: {
+            query?: {
+                /** @description Whether the answer has the group's runs. */
+                runs?: boolean;
+            };
+            header?: {
+                /** @description Repeating a request with the same key gives the same group. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        /** @description YAML documents, one JSON spec, or a JSON list of specs. Only a list may be over 1 MiB. */
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Spec"];
+                "application/yaml": string;
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    Location?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Group"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getGroup: {
+        parameters: {
+            query?: {
+                /** @description Whether the answer has the group's runs. */
+                runs?: boolean;
+                /** @description Holds the answer until the group has ended, for at most this long. The server may answer sooner. */
+                wait_ms?: number;
+            };
+            header?: never;
+            path: {
+                /** @description The group's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Group"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancelGroup: {
+        parameters: {
+            query?: {
+                /** @description Whether the answer has the group's runs. */
+                runs?: boolean;
+                /** @description SIGKILL now, whatever the grace. */
+                force?: boolean;
+            };
+            header?: never;
+            path: {
+                /** @description The group's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Group"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getGroupReport: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The group's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A test suite for each run. */
+            200: {
+                headers: {
+                    "Content-Type"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/xml": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getGroupResults: {
+        parameters: {
+            query?: {
+                /** @description The series to give. Default: the first 32 of the group's. */
+                name?: string[];
+                limit?: number;
+                /** @description The value of next in the previous page. */
+                cursor?: string;
+            };
+            header?: never;
+            path: {
+                /** @description The group's id. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GroupResults"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     importRun: {
         parameters: {
             query?: never;
@@ -2654,6 +4051,155 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Run"];
                 };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listLimits: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LimitList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    setDefaultLimit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Limit"];
+            };
+        };
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteDefaultLimit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    setLimit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                user: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Limit"];
+            };
+        };
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteLimit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                user: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Error */
             default: {
@@ -2764,7 +4310,7 @@ export interface operations {
     drainNode: {
         parameters: {
             query?: {
-                /** @description Shown with the node, and in the reason of runs that wait for it. */
+                /** @description Shown with the node, and in the reason of runs that wait for it. Without one, a node that is drained already keeps its own. */
                 reason?: string;
             };
             header?: never;
@@ -2798,7 +4344,7 @@ export interface operations {
     getNodeHistory: {
         parameters: {
             query?: {
-                /** @description The most events, and the most runs. */
+                /** @description The most events, the most runs and the most blames. */
                 limit?: number;
             };
             header?: never;
@@ -2970,7 +4516,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["QuotaLimit"];
+                "application/json": components["schemas"]["QuotaChange"];
             };
         };
         responses: {
@@ -3066,7 +4612,18 @@ export interface operations {
                 q?: string;
                 /** @description Only runs of this kind. */
                 kind?: string;
-                sort?: "newest" | "oldest" | "name" | "longest";
+                /** @description Only this user's runs. */
+                user?: string;
+                /** @description Only runs with this tag. If it is repeated, they have them all. */
+                tag?: string[];
+                /** @description Only the runs of the group with this id. */
+                group?: string;
+                /** @description queue lists only queued runs, in the order in which they would start. ended lists only runs that have ended, the last to end first. */
+                sort?: "newest" | "oldest" | "name" | "longest" | "queue" | "ended";
+                /** @description Only runs that ended after this time. */
+                ended_after?: string;
+                /** @description Leaves out the runs that were imported from saved logs. */
+                no_imports?: boolean;
             };
             header?: never;
             path?: never;
@@ -3137,7 +4694,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3169,7 +4726,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3194,6 +4751,42 @@ export interface operations {
             };
         };
     };
+    updateRun: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RunUpdate"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Run"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listArtifacts: {
         parameters: {
             query?: {
@@ -3203,7 +4796,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3235,7 +4828,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
                 /** @description It may hold slashes. */
                 name: string;
@@ -3272,7 +4865,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3307,7 +4900,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3334,6 +4927,45 @@ export interface operations {
             };
         };
     };
+    openChannel: {
+        parameters: {
+            query?: {
+                /** @description The rank whose node the channel leads to. */
+                rank?: number;
+                /** @description In place of rank: one of the run's nodes. */
+                node?: string;
+            };
+            header?: never;
+            path: {
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
+                id: string;
+                /** @description What is at the node's end, such as forward. */
+                kind: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description After the upgrade, send the kind's request as one text message. Binary messages then have the bytes, and each text message is one of these. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ChannelMessage"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     getEnvironment: {
         parameters: {
             query?: {
@@ -3343,7 +4975,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3375,7 +5007,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3416,7 +5048,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
                 guest: string;
             };
@@ -3449,7 +5081,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
                 guest: string;
             };
@@ -3489,7 +5121,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3533,7 +5165,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3577,7 +5209,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3620,7 +5252,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3661,7 +5293,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3703,13 +5335,17 @@ export interface operations {
                 max_points?: number;
                 /** @description Joins each series' attempts into one curve. Where they overlap, the later one counts. */
                 joined?: boolean;
+                /** @description Adds each point's exponential moving average, with this weight for the past. It is taken over all stored points, before any are left out. */
+                smoothing?: number;
+                /** @description Adds when each point of a whole run's series was reported. */
+                timed?: boolean;
                 from_step?: number;
                 /** @description By default, the last. */
                 to_step?: number;
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3741,7 +5377,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3775,7 +5411,7 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3814,7 +5450,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
                 /** @description The profile's id. */
                 profile: string;
@@ -3851,7 +5487,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3878,12 +5514,42 @@ export interface operations {
             };
         };
     };
+    holdShell: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     getStacks: {
         parameters: {
             query?: never;
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3918,7 +5584,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3953,7 +5619,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The run's id. */
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
                 id: string;
             };
             cookie?: never;
@@ -3968,6 +5634,130 @@ export interface operations {
                 content: {
                     "text/csv": string;
                 };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getTimeline: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The run's id, or ID_INDEX for a task of a batch job's array. */
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Timeline"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listSchedules: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScheduleList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    addSchedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ScheduleRequest"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CronSchedule"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteSchedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The schedule's name. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Error */
             default: {
@@ -4171,8 +5961,8 @@ export interface operations {
                 run?: string;
                 /** @description The cursor to go on from. By default a run is replayed from its start, and the cluster, or a run with tail, is followed from now. */
                 after?: string;
-                /** @description Only frames of these types. Default: all but run_change. */
-                types?: ("run" | "run_change" | "node" | "log" | "metrics" | "sweep_row")[];
+                /** @description Only frames of these types. Default: all but run_change and group. */
+                types?: ("run" | "run_change" | "node" | "log" | "metrics" | "sweep_row" | "group")[];
                 /** @description Close with the code 4200 once the run has ended and all its frames have been sent. */
                 until_end?: boolean;
                 /** @description Only the output of this rank. By default, all. */
@@ -4289,6 +6079,194 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getUsage: {
+        parameters: {
+            query?: {
+                by?: "user" | "tag" | "node";
+                /** @description The first day, in UTC, or a time in RFC 3339. By default there is no bound. */
+                from?: string;
+                /** @description The last day, in UTC, which is included, or a time in RFC 3339. By default there is no bound. */
+                to?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UsageList"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getUsageCSV: {
+        parameters: {
+            query?: {
+                by?: "user" | "tag" | "node";
+                /** @description The first day, in UTC, or a time in RFC 3339. By default there is no bound. */
+                from?: string;
+                /** @description The last day, in UTC, which is included, or a time in RFC 3339. By default there is no bound. */
+                to?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One record for each key. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookSettings"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    setWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WebhookRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Webhook"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    testWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookTest"];
+                };
             };
             /** @description Error */
             default: {

@@ -46,18 +46,34 @@ export function recheckSession() {
   void queries.refetchQueries({ queryKey }, { cancelRefetch: false });
 }
 
+/** A browser's tabs share one cookie, so each tells the others when it has changed it. */
+const otherTabs = new BroadcastChannel("session");
+otherTabs.onmessage = () => void queries.refetchQueries({ queryKey });
+
 export async function signIn(token: string) {
-  setSession(await answer(api.POST("/api/v1/session", { body: { token } })));
+  const identity = await answer(api.POST("/api/v1/session", { body: { token } }));
+  await queries.cancelQueries({ queryKey }); // a check from before the cookie would undo this
+  setSession(identity);
+  otherTabs.postMessage("signed in");
 }
 
 export async function signOut() {
   await answer(api.DELETE("/api/v1/session"));
   setSession(null);
+  otherTabs.postMessage("signed out");
 }
 
+/** The user that a token acts as. */
+export const userOf = (who: Identity) => who.user || who.name;
+
 /** Decides only which controls are shown; the server enforces it. */
-export function mayChange(who: Identity, run: Run): boolean {
-  return who.role === "admin" || (who.role === "member" && run.user === (who.user || who.name));
+export function mayChange(who: Identity, run: Pick<Run, "user">): boolean {
+  return who.role === "admin" || (who.role === "member" && run.user === userOf(who));
+}
+
+/** A process in a batch job could print its submitter's environment, so not even an admin may start one. */
+export function mayEnter(who: Identity, run: Run): boolean {
+  return mayChange(who, run) && (!run.spec.submit_env || run.user === userOf(who));
 }
 
 export function maySubmit(who: Identity): boolean {

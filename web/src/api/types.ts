@@ -7,8 +7,17 @@ export type Artifact = Schemas["Artifact"];
 export type Attempt = Schemas["Attempt"];
 export type FieldError = Schemas["FieldError"];
 export type Progress = Schemas["Progress"];
+export type Token = Schemas["Token"];
+export type Webhook = Schemas["Webhook"];
+export type Schedule = Schemas["CronSchedule"];
+export type Usage = Schemas["Usage"];
 export type Usual = Schemas["Usual"];
+export type Change = Schemas["Change"];
 export type Cause = Schemas["Cause"];
+export type Goodput = Schemas["Goodput"];
+export type Group = Schemas["Group"];
+export type RunResults = Schemas["RunResults"];
+export type Span = Schemas["Span"];
 export type Identity = Schemas["Identity"];
 export type LogSearch = Schemas["LogSearch"];
 export type LogChunk = Schemas["LogChunk"];
@@ -26,6 +35,8 @@ export type TelemetrySeries = Schemas["TelemetrySeries"];
 export type Rank = Schemas["Rank"];
 export type Run = Schemas["Run"];
 export type RunList = Schemas["RunList"];
+export type RunUpdate = Schemas["RunUpdate"];
+export type Limit = Schemas["Limit"];
 export type Series = Schemas["Series"];
 export type Sweep = Schemas["Sweep"];
 export type SweepRow = Schemas["SweepRow"];
@@ -45,6 +56,7 @@ interface FrameData {
   run: Run;
   run_change: RunChange;
   node: Node;
+  group: Group;
   log: LogChunk;
   metrics: Schemas["Metrics"];
   sweep_row: SweepRow;
@@ -58,7 +70,7 @@ export function toNumber(value: number | string): number {
   return typeof value === "number" ? value : Number(value.replace("Inf", "Infinity"));
 }
 
-export function hasEnded(run: Run): boolean {
+export function hasEnded(run: Pick<Run, "state">): boolean {
   return run.state === "succeeded" || run.state === "failed" || run.state === "cancelled";
 }
 

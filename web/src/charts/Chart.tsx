@@ -1,7 +1,9 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useRef, useState } from "react";
-import { number } from "../format";
-import { type Figure, type Line, valueNear } from "./figure";
+import { type Figure, notesOf } from "./figure";
 import { Plot } from "./plot";
+import { Readout } from "./Readout";
+
+export { Key } from "./Readout";
 
 interface Props {
   title: string;
@@ -14,7 +16,7 @@ interface Props {
   figure: Figure;
   /** Names even a lone line. */
   isKeyed?: boolean;
-  /** Gets the stretch that was dragged over, or nothing after a double click. */
+  /** Gets the steps that were dragged over, or nothing after a double click. */
   onZoom?(range?: [number, number]): void;
   /** A sentence under the chart. */
   children?: ReactNode;
@@ -25,8 +27,12 @@ export function Chart({ title, unit, origin, against, figure, isKeyed, onZoom, c
   const host = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot>(null);
   const [cursor, setCursor] = useState<number | null>(null);
+  const [isPointedAt, setPointedAt] = useState(false);
 
-  const zoom = useEffectEvent((from: number, to: number) => onZoom?.([Math.max(Math.floor(from), 0), Math.ceil(to)]));
+  const zoom = useEffectEvent((from: number, to: number) => {
+    const steps = figure.stepsBetween?.(from, to);
+    if (steps) onZoom?.(steps);
+  });
   const create = useEffectEvent(
     (element: HTMLElement, group: string) => new Plot(element, figure, group, setCursor, onZoom && zoom),
   );
@@ -49,10 +55,14 @@ export function Chart({ title, unit, origin, against, figure, isKeyed, onZoom, c
     const within = Math.max(Math.min(to, last), 0);
     plot.current?.point(within);
     setCursor(within);
+    setPointedAt(true);
+  }
+  function onBlur() {
+    plot.current?.leave();
+    setCursor(null);
+    setPointedAt(false);
   }
 
-  const x = figure.xs[index];
-  const named = figure.lines.filter(({ stroke }) => stroke !== "faint");
   return (
     <figure
       className="panel chart"
@@ -60,7 +70,9 @@ export function Chart({ title, unit, origin, against, figure, isKeyed, onZoom, c
       // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys move the cursor
       tabIndex={0}
       onKeyDown={onKeyDown}
-      onBlur={() => setCursor(null)}
+      onBlur={onBlur}
+      onPointerMove={() => setPointedAt(true)}
+      onPointerLeave={() => setPointedAt(false)}
       onDoubleClick={() => onZoom?.()}
     >
       <figcaption>
@@ -69,46 +81,20 @@ export function Chart({ title, unit, origin, against, figure, isKeyed, onZoom, c
           {[unit, figure.yScale.isLog && "log scale", figure.isSmoothed && "smoothed"].filter(Boolean).join(", ")}
         </span>
         {origin && <span className="muted origin">{origin}</span>}
-        <span className="readout">
-          {x !== undefined && (
-            <>
-              {named.map((line) => (
-                <Reading
-                  key={line.label}
-                  line={line}
-                  hasKey={isKeyed || named.length > 1}
-                  value={valueNear(line, index)}
-                />
-              ))}
-              <span className="muted">at {figure.at(x)}</span>
-            </>
-          )}
-        </span>
+        <Readout {...{ figure, index, isKeyed, isPointedAt }} />
       </figcaption>
       <div className="plot" ref={host} />
       <footer>
-        <span>{children}</span>
+        <span>
+          {children}
+          {notesOf(figure).map((note) => (
+            <span key={note} className="caveat">
+              {note}
+            </span>
+          ))}
+        </span>
         <span className="muted">{against}</span>
       </footer>
     </figure>
-  );
-}
-
-function Reading({ line, hasKey, value }: { line: Line; hasKey: boolean; value?: number }) {
-  if (value === undefined && (line.isPast || !hasKey)) return null;
-  return (
-    <span>
-      {hasKey && <Key line={line} />}
-      {value === undefined ? "–" : <b className={Number.isFinite(value) ? undefined : "bad"}>{number(value)}</b>}
-    </span>
-  );
-}
-
-export function Key({ line: { label, colour, stroke } }: { line: Pick<Line, "label" | "colour" | "stroke"> }) {
-  return (
-    <span className="key">
-      <i style={{ borderTop: `2px ${stroke} var(--${colour})` }} />
-      {label}{" "}
-    </span>
   );
 }

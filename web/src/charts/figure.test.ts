@@ -1,22 +1,6 @@
 import { expect, test } from "vitest";
-import type { SeriesMark } from "../api/types";
 import { aRow } from "../testing";
-import { align, lookOf, markOf, smooth, stepFigure, sweepFigure, valueNear } from "./figure";
-
-test("the server's marks are labelled by their value, and widen the axis", () => {
-  const marks: SeriesMark[] = [
-    { series: "grad_norm", step: 2, kind: "nonfinite", value: "NaN" },
-    { series: "grad_norm", step: 3, kind: "nonfinite", elements: 3 },
-    { series: "grad_norm", step: 5, kind: "skipped", value: "+Inf" },
-  ];
-  const figure = stepFigure([], marks.map(markOf));
-  expect(figure.marks.map(({ x, label, tone }) => `${x} ${label} ${tone}`)).toEqual([
-    "2 NaN bad",
-    "3 non-finite bad",
-    "5 skipped warn",
-  ]);
-  expect(figure.xScale(5).range).toEqual([2, 5]);
-});
+import { lookOf, notesOf, readingOf, sizeFigure, sweepFigure } from "./figure";
 
 test("a sweep leaves out size 0, marks wrong rows and spans the sizes still to come", () => {
   const rows = [aRow(0), aRow(8, { busbw: 1 }), aRow(8, { busbw: 2 }), aRow(16, { wrong: 1 }, { in_place: null })];
@@ -30,17 +14,22 @@ test("a sweep leaves out size 0, marks wrong rows and spans the sizes still to c
   expect(figure.xScale(5).range).toEqual([3, 10]);
 });
 
-test("lines with different steps share an axis, and each is read only within its own stretch", () => {
-  const { xs, lines } = align([
+test("a line is read only within its own stretch, and names the position of a value from elsewhere", () => {
+  const figure = sizeFigure([
     { ...lookOf(0, "a"), xs: [1, 3], ys: [10, 30] },
     { ...lookOf(1, "b"), xs: [2, 4], ys: [20, 40] },
   ]);
-  expect(lines.map((line) => xs.map((_, i) => valueNear(line, i)))).toEqual([
-    [10, 10, 30, undefined],
-    [undefined, 20, 20, 40],
+  expect(figure.lines.map((line) => figure.xs.map((_, i) => readingOf(figure, line, i)))).toEqual([
+    [{ value: 10 }, { value: 10, from: "1 B" }, { value: 30 }, undefined],
+    [undefined, { value: 20 }, { value: 20, from: "2 B" }, { value: 40 }],
   ]);
 });
 
-test("smoothing starts at the first value, and a NaN spoils only its own step", () => {
-  expect(smooth([4, Number.NaN, 1], 0.5)).toEqual([4, Number.NaN, 2]);
+test.each([
+  [[1, 0], 1],
+  [[1, -3], 1],
+  [[1, Number.NaN, -Infinity], 0],
+  [[0, -1], 0],
+])("a sweep of %j has %i notes on what its log scale leaves out", (ys, notes) => {
+  expect(notesOf(sizeFigure([{ ...lookOf(0, "a"), xs: ys.map((_, i) => 2 ** i), ys }]))).toHaveLength(notes);
 });

@@ -1,7 +1,8 @@
 // What a chart shows, worked out from the models without touching the page.
-import { type SeriesMark, type SweepRow, toNumber } from "../api/types";
-import { bytes, integer, number } from "../format";
-import { autoScale, linearScale, logScale, type Scale, sizeScale, stepScale } from "./scale";
+import type { Source } from "../api/series";
+import { type SweepRow, toNumber } from "../api/types";
+import { bytes, integer } from "../format";
+import { logScale, type Scale, sizeScale } from "./scale";
 
 /** Something that happened at one position. */
 export interface Mark {
@@ -17,15 +18,25 @@ export interface Look {
   stroke: "solid" | "dashed" | "dotted" | "faint";
   /** Marks the line of an earlier attempt. The readout names it only where it has a value. */
   isPast?: boolean;
+  /** Pairs of neighbouring positions that no line joins. */
+  gaps?: [number, number][];
+}
+
+/** What a readout can find out about a line, beyond the points that are drawn. */
+interface Readable {
+  /** Where the steps that thinning left out can be read, if the positions are steps. */
+  source?: Source;
+  /** The step of the point at a position, if the positions are times. */
+  stepAt?(x: number): number | undefined;
 }
 
 /** Points in order of x. */
-export interface Trace extends Look {
+export interface Trace extends Look, Readable {
   xs: number[];
   ys: number[];
 }
 
-export interface Line extends Look {
+export interface Line extends Look, Readable {
   values: (number | undefined)[];
 }
 
@@ -40,31 +51,32 @@ export interface Figure {
   isSmoothed?: boolean;
   /** Describes a position, as in "step 5". */
   at(x: number): string;
-}
-
-/** How the reader wants curves drawn. */
-export interface Drawing {
-  scale?: "log" | "linear";
-  /** The weight of the past in the moving average, from 0 to below 1. */
-  smoothing?: number;
-  /** The first and the last step. With no last, it follows the run. */
-  range?: [number, number | undefined];
+  /** Sentences on how it differs from what was asked for. */
+  notes?: string[];
+  /** The steps to zoom in on, for a stretch of the axis. */
+  stepsBetween?(from: number, to: number): [number, number] | undefined;
 }
 
 /** Colours that tell runs apart. None is red or amber, which mean trouble. */
-const palette = ["accent", "green", "magenta", "cyan", "violet", "slate"];
+export const palette = ["accent", "green", "magenta", "cyan", "violet", "slate"];
 
 export const colourOf = (index: number) => palette[index % palette.length] ?? "accent";
 
 /** Neighbours differ by their dashes as well as their colour. */
 export function lookOf(index: number, label: string): Look {
   const strokes = ["solid", "dashed", "dotted"] as const;
-  return { label, colour: colourOf(index), stroke: strokes[(index + Math.floor(index / 6)) % 3] ?? "solid" };
+  return {
+    label,
+    colour: colourOf(index),
+    stroke: strokes[(index + Math.floor(index / palette.length)) % strokes.length] ?? "solid",
+  };
 }
 
 /** Lays traces on one list of positions. Of a trace's points at one position, the last is drawn. */
 export function align(traces: Trace[]): Pick<Figure, "xs" | "lines"> {
-  const xs = [...new Set(traces.flatMap((trace) => trace.xs))].sort((a, b) => a - b);
+  // A line can only be broken at a position, so each gap gets one.
+  const inGaps = traces.flatMap(({ gaps = [] }) => gaps.map(([from, to]) => (from + to) / 2));
+  const xs = [...new Set([...traces.flatMap((trace) => trace.xs), ...inGaps])].sort((a, b) => a - b);
   const lines = traces.map(({ xs: own, ys, ...look }) => {
     const values: Line["values"] = new Array(xs.length).fill(undefined);
     let at = 0;
@@ -77,51 +89,33 @@ export function align(traces: Trace[]): Pick<Figure, "xs" | "lines"> {
   return { xs, lines };
 }
 
-/** A line's value at an index or, between two of its points, at the one before. */
-export function valueNear({ values }: Line, index: number): number | undefined {
+interface Reading {
+  value: number;
+  /** Names the point that has the value, unless the position that was asked for does. */
+  from?: string;
+}
+
+export const isInGap = ({ gaps = [] }: Look, x: number) => gaps.some(([from, to]) => from < x && x < to);
+
+/** A line's value at an index or, between two points that it joins, at the one before. */
+export function readingOf({ xs, at }: Figure, line: Line, index: number): Reading | undefined {
+  const { values, stepAt } = line;
+  if (isInGap(line, xs[index] ?? Number.NaN)) return undefined;
   if (values.findLastIndex((value) => value !== undefined) < index) return undefined;
-  return values.findLast((value, i) => i <= index && value !== undefined);
+  const own = values.findLastIndex((value, i) => i <= index && value !== undefined);
+  const value = values[own];
+  const x = xs[own];
+  if (value === undefined || x === undefined) return undefined;
+  const step = stepAt?.(x);
+  if (step !== undefined) return { value, from: `step ${integer(step)}` };
+  return own === index ? { value } : { value, from: at(x) };
 }
 
-/** An exponential moving average without a bias towards its start. A value that is not finite is kept, and does not enter the average. */
-export function smooth(values: number[], weight: number): number[] {
-  let sum = 0;
-  let total = 0;
-  return values.map((value) => {
-    if (!Number.isFinite(value)) return value;
-    sum = sum * weight + value * (1 - weight);
-    total = total * weight + 1 - weight;
-    return sum / total;
-  });
-}
-
-/** Draws one of the server's marks. */
-export function markOf({ step, kind, value }: SeriesMark): Mark {
-  if (kind === "skipped") return { x: step, label: "skipped", tone: "warn" };
-  return { x: step, label: value === undefined ? "non-finite" : number(toNumber(value)), tone: "bad" };
-}
-
-export function stepFigure(raw: Trace[], marks: Mark[], { scale, smoothing, range }: Drawing = {}): Figure {
-  const traces = !smoothing
-    ? raw
-    : raw.flatMap((trace): Trace[] => [
-        { ...trace, stroke: "faint" },
-        { ...trace, ys: smooth(trace.ys, smoothing) },
-      ]);
-  const { xs, lines } = align(traces);
-  const sorted = marks.toSorted((a, b) => a.x - b.x);
-  const ends = [xs[0], xs.at(-1), sorted[0]?.x, sorted.at(-1)?.x].filter((step) => step !== undefined);
-  const first = range?.[0] ?? (ends.length > 0 ? Math.min(...ends) : 0);
-  const last = range?.[1] ?? Math.max(...ends, first);
-  return {
-    xs,
-    lines,
-    marks: sorted,
-    isSmoothed: Boolean(smoothing),
-    xScale: (maxTicks) => stepScale(first, last, maxTicks),
-    yScale: { log: logScale, linear: linearScale, auto: autoScale }[scale ?? "auto"](raw.flatMap(({ ys }) => ys)),
-    at: (step) => `step ${integer(step)}`,
-  };
+/** Its notes, and one more if the scale has no place for some of its values. */
+export function notesOf({ lines, yScale, notes = [] }: Figure): string[] {
+  const isLeftOut = (value: Line["values"][number]) => value != null && value <= 0 && value > -Infinity;
+  if (!yScale.isLog || !lines.some(({ values }) => values.some(isLeftOut))) return notes;
+  return ["The log scale leaves out values of 0 and below.", ...notes];
 }
 
 export type SweepColumn = "busbw" | "algbw" | "time_us";

@@ -1,7 +1,7 @@
 // Draws figures on a canvas. This is the only file that knows uPlot.
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
-import type { Figure, Line, Mark } from "./figure";
+import { type Figure, isInGap, type Line, type Mark } from "./figure";
 import type { Scale } from "./scale";
 
 const font = (weight: number, size: number) => `${weight} ${size}px ${getComputedStyle(document.body).fontFamily}`;
@@ -78,6 +78,11 @@ export class Plot {
     this.plot.setCursor({ left: this.plot.valToPos(this.plot.data[0][index] ?? 0, "x"), top: 0 });
   }
 
+  /** Takes the cursor away. Left there, it would hold the readout back as new points arrive. */
+  leave() {
+    this.plot.setCursor({ left: -10, top: -10 });
+  }
+
   destroy() {
     this.resizes.disconnect();
     this.theme.removeEventListener("change", this.refit);
@@ -92,11 +97,14 @@ export class Plot {
   private coordinates(): uPlot.AlignedData {
     const { xs, lines, xScale, yScale } = this.figure;
     this.x = xScale(Math.max(Math.floor(this.host.clientWidth / 70), 2));
-    return [
-      xs.map((x) => this.x.place(x) ?? 0),
-      // uPlot draws a line across undefined, and breaks it at null.
-      ...lines.map(({ values }) => values.map((value) => (value === undefined ? undefined : yScale.place(value)))),
-    ];
+    // uPlot draws a line across undefined, and breaks it at null.
+    const place = (line: Line) =>
+      xs.map((x, i) => {
+        const value = line.values[i];
+        if (value !== undefined) return yScale.place(value);
+        return isInGap(line, x) ? null : undefined;
+      });
+    return [xs.map((x) => this.x.place(x) ?? 0), ...lines.map(place)];
   }
 
   /** A dashed rule for each mark, and its label wherever there is room for one. */

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { seeded } from "../testing";
-import { autoScale, linearScale, logScale, type Scale, sizeScale, stepScale } from "./scale";
+import { autoScale, elapsedScale, linearScale, logScale, type Scale, sizeScale, stepScale } from "./scale";
 
 const labels = ({ ticks }: Scale) => ticks.map(({ label }) => label).join(", ");
 
@@ -11,6 +11,13 @@ test("ticks are round, and labelled without noise", () => {
   expect(labels(logScale([0, 0.0002, 3]))).toBe("0.0001, 0.001, 0.01, 0.1, 1, 10");
   expect(labels(stepScale(1, 3, 8))).toBe("1, 2, 3");
   expect(labels(sizeScale(8, 64 << 20, 5))).toBe("32 B, 1 KiB, 32 KiB, 1 MiB, 32 MiB");
+});
+
+test("elapsed time is labelled as finely as its ticks lie", () => {
+  expect(labels(elapsedScale(0.9, 1.6, 4))).toBe("1.0 s, 1.2 s, 1.4 s, 1.6 s");
+  expect(labels(elapsedScale(0, 100, 4))).toBe("0:00, 0:30, 1:00, 1:30");
+  expect(labels(elapsedScale(3599.4, 3600.6, 3))).toBe("59:59.5, 1:00:00.0, 1:00:00.5");
+  expect(labels(elapsedScale(0, 400_000, 3))).toBe("0:00, 48:00:00, 96:00:00");
 });
 
 test("a linear axis has one notation", () => {

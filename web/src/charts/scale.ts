@@ -101,6 +101,32 @@ export function stepScale(first: number, last: number, maxTicks: number): Scale 
   };
 }
 
+/** Seconds as "12.5 s" or, from a minute on, as "2:05" and "1:02:05". */
+export function elapsed(seconds: number, decimals: number, isShort = seconds < 60): string {
+  if (isShort) return `${seconds.toFixed(decimals)} s`;
+  const [whole = "", fraction] = seconds.toFixed(decimals).split(".");
+  const minutes = Math.floor(Number(whole) / 60);
+  const parts = minutes < 60 ? [minutes] : [Math.floor(minutes / 60), minutes % 60];
+  const clock = [...parts, Number(whole) % 60].map((part, i) => String(part).padStart(i === 0 ? 1 : 2, "0")).join(":");
+  return fraction ? `${clock}.${fraction}` : clock;
+}
+
+/** Seconds since something began. */
+export function elapsedScale(first: number, last: number, maxTicks: number): Scale {
+  const range: Scale["range"] = [first, Math.max(last, first + 0.002)];
+  const rough = Math.max((range[1] - first) / maxTicks, 0.001);
+  const spans = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200];
+  const step =
+    rough <= 10 ? roundStep(rough) : (spans.find((span) => span >= rough) ?? 86_400 * roundStep(rough / 86_400));
+  const decimals = Math.max(Math.ceil(-Math.log10(step) - 1e-9), 0);
+  return {
+    range,
+    ticks: multiples(step, ...range).map((at) => ({ at, label: elapsed(at, decimals, last < 60) })),
+    place: (value) => value,
+    isLog: false,
+  };
+}
+
 /** Message sizes, in powers of two. */
 export function sizeScale(least: number, greatest: number, maxTicks: number): Scale {
   const bottom = Math.floor(Math.log2(least));

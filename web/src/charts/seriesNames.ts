@@ -15,6 +15,9 @@ export const knownNames = [...titles.keys()];
 /** Those that get the large charts. */
 export const leading = knownNames.slice(0, 3);
 
+/** Settings and counts are never smoothed. */
+export const maySmooth = (name: string) => !["lr", "loss_scale", "skipped_steps"].includes(name);
+
 export const seriesTitle = (name: string) => titles.get(name) ?? name;
 
 /** A throughput names its device, if all that is drawn had the same. */

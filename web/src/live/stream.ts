@@ -14,7 +14,7 @@ export interface Position {
   filter?: { types: string; rank?: number; attempt?: number };
 }
 
-export interface Listener {
+interface Listener {
   frame(frame: Frame): void;
   connected(isConnected: boolean): void;
   /** The stream cannot resume and has stopped; load by REST again. */

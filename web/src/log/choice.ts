@@ -23,12 +23,23 @@ export function loggedRanks(run: Run): number {
   return run.ranks?.length || (run.spec.launch === "per_node" || run.spec.launch === "leader" ? 1 : run.world_size);
 }
 
+/** A batch job has a process for each task of each step, and the run does not list those. */
+function hasProcess(run: Run, process: number): boolean {
+  return process < loggedRanks(run) || Boolean(run.spec.slurm);
+}
+
 /** What a link asks for, less any rank or attempt that the run lacks. */
 export function existing(run: Run, { rank, attempt }: LogChoice): LogChoice {
   return {
-    rank: rank !== undefined && rank < loggedRanks(run) ? rank : undefined,
+    rank: rank !== undefined && hasProcess(run, rank) ? rank : undefined,
     attempt: attempt && attempt < run.attempt ? attempt : undefined,
   };
+}
+
+/** Such as "7-attempt2-rank0.log". The attempt is named once a run has had several. */
+export function logFileName(run: Run, { rank, attempt = run.attempt }: LogChoice): string {
+  const parts = [run.id, run.attempt > 1 && `attempt${attempt}`, rank !== undefined && `rank${rank}`];
+  return `${parts.filter(Boolean).join("-")}.log`;
 }
 
 /** The only rank whose lines the log's end shows, if there is one. */

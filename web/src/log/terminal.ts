@@ -106,6 +106,7 @@ export class Terminal {
     if (this.width === 0) this.screen.show([]);
     this.screen.endLine();
     this.spans = [];
-    this.width = this.column = 0;
+    this.width = 0;
+    this.column = 0;
   }
 }

@@ -1,5 +1,7 @@
 // A run's series by name: their order, their groups, and the page of them that a reader has chosen.
+
 import { knownNames, seriesTitle } from "../charts/seriesNames";
+import { byName } from "../format";
 
 /** Charts on one page. */
 export const pageSize = 12;
@@ -14,8 +16,6 @@ export interface Catalogue {
   groups: Map<string, string[]>;
 }
 
-const { compare } = new Intl.Collator("en", { numeric: true });
-
 /** What comes before the first slash or, failing that, before the first dot or underscore. */
 function prefixOf(name: string): string {
   return /^[^/]+(?=\/)/.exec(name)?.[0] ?? /^[^._]+(?=[._])/.exec(name)?.[0] ?? ungrouped;
@@ -26,7 +26,7 @@ export function catalogueOf(all: string[]): Catalogue {
   const charted = new Set(all);
   charted.delete("nonfinite_grads");
   const byPrefix = new Map<string, string[]>([[ungrouped, []]]);
-  for (const name of [...charted].sort(compare)) {
+  for (const name of [...charted].sort(byName)) {
     const members = byPrefix.get(prefixOf(name)) ?? [];
     members.push(name);
     byPrefix.set(prefixOf(name), members);
@@ -34,7 +34,7 @@ export function catalogueOf(all: string[]): Catalogue {
   const entries = [...byPrefix];
   const isGroup = ([prefix, members]: [string, string[]]) => prefix !== ungrouped && members.length > 1;
   const loose = entries.filter((entry) => !isGroup(entry)).flatMap(([, members]) => members);
-  const groups: [string, string[]][] = [[ungrouped, loose.sort(compare)], ...entries.filter(isGroup)];
+  const groups: [string, string[]][] = [[ungrouped, loose.sort(byName)], ...entries.filter(isGroup)];
   const isLong = ([, members]: [string, string[]]) => Number(members.length > pageSize);
   groups.sort((a, b) => isLong(a) - isLong(b));
   const known = knownNames.filter((name) => charted.has(name));

@@ -6,6 +6,10 @@ export function processesAreRanks(run: Run): boolean {
   return (run.spec.launch ?? "per_rank") === "per_rank";
 }
 
+export function processNoun(run: Run): string {
+  return processesAreRanks(run) ? "rank" : "process";
+}
+
 /** The world rank, if it is known, and the process only where that is another number. */
 export function placeOf(cause: Cause): { rank?: number; process?: number } {
   const rank = cause.world_rank ?? undefined;

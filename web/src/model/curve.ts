@@ -8,6 +8,9 @@ export const maxPoints = 6000;
 export class Curve {
   steps: number[] = [];
   values: number[] = [];
+  /** The server's moving average and time for each step. Only a curve that was fetched with them, in one piece, has them. */
+  smoothed?: number[];
+  seconds?: number[];
   /** Grows with every change, for memoising what is drawn from the curve. */
   version = 0;
 

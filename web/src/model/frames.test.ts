@@ -5,6 +5,7 @@ import { Log } from "../log/log";
 import { aNode, aRow, aRun } from "../testing";
 import { NodesModel } from "./nodes";
 import { describeOrigin } from "./origin";
+import { OverviewModel } from "./overview";
 import { maxStreamedSeries, RunModel } from "./run";
 import { pageSize, RunsModel, type RunsView } from "./runs";
 import { Sweeps } from "./sweeps";
@@ -31,6 +32,14 @@ describe("a page of runs", () => {
   test("gains and loses runs as they pass through its state", () => {
     const frames = [aRun("b", 20, { state: "failed" }), aRun("old", 5), aRun("c", 30, { state: "queued" })];
     expect(listed(page({ state: "running" }, ""), ...frames)).toEqual(["a running", "old running"]);
+  });
+
+  test("gains and loses runs as their tags change, and takes none of another user or group", () => {
+    const tagged = (id: string, at: number, more: Partial<Run> = {}) =>
+      aRun(id, at, { user: "ann", group: "7", spec: { kind: "command", tags: ["x"] }, ...more });
+    const untagged = tagged("b", 20, { spec: { kind: "command" } });
+    const frames = [untagged, tagged("c", 30), tagged("d", 40, { user: "bob" }), tagged("e", 50, { group: "8" })];
+    expect(listed(page({ tag: "x", user: "ann", group: "7" }), ...frames)).toEqual(["c running", "a running"]);
   });
 
   test("leaves it to the server whether a new run matches its search", () => {
@@ -76,18 +85,19 @@ test("nodes stay in natural order, and the names of ended runs are let go", () =
   for (const run of [aRun("a", 1, { state: "succeeded" }), aRun("b", 2)]) model.apply(runFrame(run));
   expect(model.nodes.map(({ name, free }) => `${name} ${free}`)).toEqual(["node-2 2", "node-3 2", "node-10 0"]);
   expect([...model.active.keys()]).toEqual(["b"]);
-  expect(model.ended).toMatchObject([{ id: "a" }]);
 });
 
 test("deleted nodes and runs leave every list", () => {
   const ended = aRun("a", 1, { state: "failed" });
-  const cluster = new NodesModel("", [aNode("x"), aNode("y")], [ended]);
+  const cluster = new NodesModel("", [aNode("x"), aNode("y")], []);
+  const overview = new OverviewModel(cluster, [ended]);
   const list = new RunsModel({}, { runs: [ended], next: "", cursor: "" });
-  for (const model of [cluster, list]) {
+  for (const model of [overview, list]) {
     model.apply(runFrame({ ...ended, deleted: true }));
     model.apply({ cursor: "", type: "node", data: { ...aNode("x"), deleted: true } });
   }
-  expect([cluster.nodes.map(({ name }) => name), cluster.ended, list.runs]).toEqual([["y"], [], []]);
+  expect([cluster.nodes.map(({ name }) => name), overview.ended, list.runs]).toEqual([["y"], [], []]);
+  expect(overview.failures).toEqual([]);
 });
 
 describe("a run", () => {

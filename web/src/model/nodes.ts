@@ -1,13 +1,18 @@
-// Every node, the runs that have not ended, and the last that have.
+// Every node, and the runs that have not ended.
+
 import { answer, api } from "../api/client";
 import { type Frame, hasEnded, type Node, type Run, type RunState } from "../api/types";
+import { byName } from "../format";
 import type { Model } from "../live/useLive";
-
-/** Puts node-2 before node-10. */
-export const byName = new Intl.Collator("en", { numeric: true }).compare;
+import { largestAnnouncedGroup } from "./runs";
 
 export function isUsable(node: Node): boolean {
-  return node.state === "ready" && node.connected;
+  return node.state === "ready" && node.connected && !node.test;
+}
+
+/** Whether a resume would change anything that shows. */
+export function isResumable(node: Node): boolean {
+  return Boolean(node.drain_reason || node.faults || node.diagnosed || node.findings?.some(({ at }) => at));
 }
 
 /** How bad a node's state is, from 0 for healthy to 3 for lost. */
@@ -19,15 +24,23 @@ export function trouble(node: Node): number {
 
 const worstFirst = (a: Node, b: Node) => trouble(b) - trouble(a) || byName(a.name, b.name);
 
-const keptEnded = 10;
-const endedAt = (run: Run) => Date.parse(run.ended_at ?? run.created_at);
+/** Where a node belongs in a sorted list. Sorting again would be too slow when thousands change at once. */
+function placeOf(node: Node, sorted: Node[]): number {
+  let low = 0;
+  let high = sorted.length;
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (worstFirst(sorted[middle] ?? node, node) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
 
 export class NodesModel implements Model {
+  readonly filter = { types: "run,node,group" };
   readonly nodes: Node[];
   /** The runs that have not ended, by id. */
   readonly active = new Map<string, Run>();
-  /** The most recently ended first. */
-  ended: Run[] = [];
 
   constructor(
     public cursor: string,
@@ -39,16 +52,12 @@ export class NodesModel implements Model {
   }
 
   private take(run: Run) {
-    if (!hasEnded(run)) {
-      this.active.set(run.id, run);
-      return;
-    }
-    this.active.delete(run.id);
-    const others = this.ended.filter(({ id }) => id !== run.id);
-    this.ended = (run.deleted ? others : [run, ...others]).sort((a, b) => endedAt(b) - endedAt(a)).slice(0, keptEnded);
+    if (hasEnded(run)) this.active.delete(run.id);
+    else this.active.set(run.id, run);
   }
 
   apply(frame: Frame) {
+    if (frame.type === "group" && frame.data.size > largestAnnouncedGroup) return "stale";
     if (frame.type === "run") {
       this.take(frame.data);
       return "changed";
@@ -56,13 +65,8 @@ export class NodesModel implements Model {
     if (frame.type !== "node") return "unchanged";
     const node = frame.data;
     const at = this.nodes.findIndex(({ name }) => name === node.name);
-    const before = this.nodes[at];
-    if (node.deleted) {
-      if (before) this.nodes.splice(at, 1);
-      return "changed";
-    }
-    this.nodes[before ? at : this.nodes.length] = node;
-    if (!before || trouble(before) !== trouble(node)) this.nodes.sort(worstFirst);
+    if (at >= 0) this.nodes.splice(at, 1);
+    if (!node.deleted) this.nodes.splice(placeOf(node, this.nodes), 0, node);
     return "changed";
   }
 }
@@ -81,14 +85,25 @@ export async function loadNodes(signal: AbortSignal): Promise<NodesModel> {
   }
   const list = (limit: number, ...state: RunState[]) =>
     answer(api.GET("/api/v1/runs", { params: { query: { limit, state } }, signal }));
-  const lists = await Promise.all([
-    list(5000, "starting", "running", "stopping"),
-    list(1000, "queued"),
-    list(keptEnded, "succeeded", "failed", "cancelled"),
-  ]);
+  const lists = await Promise.all([list(5000, "starting", "running", "stopping"), list(1000, "queued")]);
   return new NodesModel(
     first.cursor,
     nodes,
     lists.flatMap(({ runs }) => runs),
   );
+}
+
+/** The state that is shown. A ready node may be disconnected, or being tested. */
+export function stateOf({ state, connected, test }: Node) {
+  if (state !== "ready") return state;
+  if (!connected) return "disconnected";
+  return test ? "testing" : state;
+}
+
+/** A node's health in brief, for the map of slots. */
+export function healthOf(node: Node): { tone: string; sign: string; word: string } {
+  if (node.state === "lost") return { tone: "bad", sign: "×", word: "lost" };
+  if (!trouble(node)) return { tone: "", sign: "", word: `${node.free} free` };
+  const state = stateOf(node);
+  return { tone: "warn", sign: "!", word: state === "ready" ? (node.findings?.[0]?.code ?? "") : state };
 }

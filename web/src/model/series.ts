@@ -1,5 +1,5 @@
 // The series of a whole run, with a curve for each attempt.
-import type { Series } from "../api/types";
+import { type Series, toNumber } from "../api/types";
 import { Curve } from "./curve";
 import type { Origin } from "./origin";
 
@@ -17,7 +17,8 @@ export class SeriesSet {
   }
 
   add(all: Series[]) {
-    for (const { name, rank, attempt = 1, probe, points, replaces, source, from_rank, from_process } of all) {
+    for (const series of all) {
+      const { name, rank, attempt = 1, probe, points, replaces, source, from_rank, from_process } = series;
       if (rank != null || points.length === 0) continue;
       const attempts = this.byName.get(name) ?? new Map<number, Curve>();
       const curve = (!replaces && attempts.get(attempt)) || new Curve();
@@ -26,6 +27,8 @@ export class SeriesSet {
       if (probe) this.probed.add(name);
       if (attempt === Math.max(...attempts.keys())) this.origins.set(name, { source, from_rank, from_process, probe });
       curve.add(points);
+      curve.smoothed = series.smoothed?.map(toNumber);
+      curve.seconds = series.seconds;
       this.version++;
     }
   }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { diagnosisOf, differences, parseSize, soleSpec, splitSuite, withBlob, withKey } from "./specs";
+import { diagnosisOf, differences, parseSize, soleRun } from "./specs";
 
 test("specs differ by their nested keys, and not by their names", () => {
   const specs = [
@@ -12,23 +12,10 @@ test("specs differ by their nested keys, and not by their names", () => {
   ]);
 });
 
-test("a suite is split as written, without its empty documents", () => {
-  expect(splitSuite("a: 1\n---\n---\nb: 010\n").map((text) => text.replace("---", "").trim())).toEqual([
-    "a: 1",
-    "b: 010",
-  ]);
-});
-
-test("a form's edit keeps comments, and makes the block that it needs", () => {
-  const spec = soleSpec("# why\nkind: train\ntrain:\n");
-  expect(spec && withKey(spec, "train.steps", 5)).toBe("# why\nkind: train\ntrain:\n  steps: 5\n");
-  expect(["a: [", "a: 1\n---\nb: 2", "text"].map(soleSpec)).toEqual([undefined, undefined, undefined]);
-});
-
-test("a blob replaces a path only where a file is named", () => {
-  expect(withBlob("name: ddp\nworkdir: ddp # code\n", "ddp", "sha256:1")).toBe(
-    'name: ddp\nworkdir: "sha256:1" # code\n',
-  );
+test("a suite or a matrix is not one run, and empty documents do not count", () => {
+  expect(soleRun("a: 010\n---\n")).toBe("a: 010\n");
+  expect(soleRun("a: 1\n---\nb: 2\n")).toBeUndefined();
+  expect(soleRun("matrix: {LR: [1]}\n")).toBeUndefined();
 });
 
 test("a drafted diagnosis names a node that is left out, in a comment that its reason cannot break out of", () => {

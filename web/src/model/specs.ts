@@ -1,5 +1,5 @@
 // Specs as text and as lists of keys.
-import { type Document, isMap, isScalar, parseAllDocuments, stringify, visit } from "yaml";
+import { isMap, parseAllDocuments, stringify } from "yaml";
 import type { NodeOffer } from "../api/types";
 
 const style = { lineWidth: 0, flowCollectionPadding: false };
@@ -7,7 +7,7 @@ const style = { lineWidth: 0, flowCollectionPadding: false };
 /** Every value of a spec, by its dotted key. A list is one value. */
 function flatten(value: unknown, key = ""): [string, string][] {
   if (typeof value !== "object" || value === null || Array.isArray(value)) {
-    return [[key, typeof value === "string" ? value : JSON.stringify(value)]];
+    return [[key, typeof value === "object" ? JSON.stringify(value) : String(value)]];
   }
   return Object.entries(value).flatMap(([name, inner]) => flatten(inner, key ? `${key}.${name}` : name));
 }
@@ -21,49 +21,11 @@ export function differences(specs: object[]): { key: string; values: (string | u
     .filter(({ key, values }) => key !== "name" && new Set(values).size > 1);
 }
 
-/** The text of each spec of a suite, as it was written. */
-export function splitSuite(text: string): string[] {
-  return parseAllDocuments(text)
-    .filter(({ contents }) => isMap(contents))
-    .map(({ range }) => text.slice(range[0], range[2]));
-}
-
-/** The document that a form can edit: one mapping, with no error of syntax. */
-export function soleSpec(text: string): Document | undefined {
-  const [first, ...others] = parseAllDocuments(text);
-  return first && others.length === 0 && first.errors.length === 0 && isMap(first.contents) ? first : undefined;
-}
-
-/** Sets a dotted key, or removes it for an empty value. Comments and other keys stay. */
-export function withKey(spec: Document, key: string, value: string | number | boolean): string {
-  const path = key.split(".");
-  const parent = path.slice(0, -1);
-  if (parent.length > 0 && !isMap(spec.getIn(parent))) spec.setIn(parent, spec.createNode({}));
-  if (value === "") spec.deleteIn(path);
-  else spec.setIn(path, value);
-  return spec.toString(style);
-}
-
-/** Puts a blob wherever a key that takes a file has this path. */
-export function withBlob(text: string, path: string, ref: string): string {
-  const fileKeys = ["workdir", "config", "init", "path", "resume"];
-  const ranges: number[][] = [];
-  for (const spec of parseAllDocuments(text)) {
-    visit(spec, {
-      Pair(_, { key, value }) {
-        if (
-          isScalar(key) &&
-          fileKeys.includes(String(key.value)) &&
-          isScalar(value) &&
-          value.value === path &&
-          value.range
-        ) {
-          ranges.push(value.range);
-        }
-      },
-    });
-  }
-  return ranges.reduceRight((rest, [from, to]) => `${rest.slice(0, from)}"${ref}"${rest.slice(to)}`, text);
+/** The spec as it was written, if the text makes one run. A suite or a matrix makes a group. */
+export function soleRun(text: string): string | undefined {
+  const [first, ...others] = parseAllDocuments(text).filter(({ contents }) => isMap(contents));
+  if (!first || others.length > 0 || first.get("matrix") != null) return undefined;
+  return text.slice(first.range[0], first.range[2]);
 }
 
 /** The text of a diagnosis of the nodes that the server offers. Comments name the first few that it leaves out. */

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import serverCases from "../../../spec/testdata/passes.json";
 import { aRow } from "../testing";
 import { maxRows, Sweeps, summarise } from "./sweeps";
 
@@ -11,8 +12,14 @@ test("a pass ends with its type, its sweep or its climb", () => {
     "1 float sum: 0,0,8",
     "2 float sum: 4",
     "3 half root 2: 8",
-    "4 half root 2: 16",
+    "1 half root 2: 16",
   ]);
+});
+
+test.each(serverCases)("passes are numbered as the server numbers them: $name", ({ rows, passes }) => {
+  const sweeps = new Sweeps([]);
+  for (const row of rows) sweeps.add(aRow(row.size, {}, row));
+  expect(sweeps.passes.flatMap(({ number, rows }) => rows.map(() => number))).toEqual(passes);
 });
 
 test("the oldest passes are dropped", () => {

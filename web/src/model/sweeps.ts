@@ -6,7 +6,7 @@ export const maxRows = 100_000;
 
 /** One pass through the sizes, with one type, reduction and root. */
 export interface Pass {
-  /** Its place among the run's passes, from 1. */
+  /** Its place among its sweep's passes, from 1, as checks and the CSV number it. */
   number: number;
   sweep: number;
   /** Such as "float sum". */
@@ -27,10 +27,16 @@ export function bandwidthOf(rows: SweepRow[]): { column: "busbw" | "algbw"; word
   return hasBus ? { column: "busbw", words: "bus bandwidth" } : { column: "algbw", words: "algorithm bandwidth" };
 }
 
+/** As in the server's Sweep.Passes. Both are tested against spec/testdata/passes.json. */
+function startsOver({ rows }: Pass, { size }: SweepRow): boolean {
+  return size < (rows.at(-1)?.size ?? 0) || (size === rows[0]?.size && size > 0);
+}
+
 export class Sweeps {
   readonly passes: Pass[] = [];
   /** By index. A sweep that began after the load has none here. */
   readonly descriptions = new Map<number, Description>();
+  private readonly passCounts = new Map<number, number>();
   private held = 0;
 
   constructor(sweeps: Sweep[]) {
@@ -40,16 +46,28 @@ export class Sweeps {
     }
   }
 
+  /** How many sweeps have rows. */
+  get count(): number {
+    return this.passCounts.size;
+  }
+
+  /** How many passes a sweep has had, dropped ones included. */
+  passCount(sweep: number): number {
+    return this.passCounts.get(sweep) ?? 0;
+  }
+
   add(row: SweepRow) {
     // Drop each rank's times. No page shows them, and on a large run they are most of a row's size.
     for (const half of halves(row)) half.rank_times_us = undefined;
     const root = row.root === null || row.root < 0 ? null : `root ${row.root}`;
     const variant = [row.type, row.redop === "none" ? null : row.redop, root].filter(Boolean).join(" ");
     const last = this.passes.findLast((pass) => pass.sweep === row.sweep);
-    if (last?.variant === variant && row.size >= (last.rows.at(-1)?.size ?? 0) && last.rows.length < maxRows) {
+    if (last?.variant === variant && !startsOver(last, row) && last.rows.length < maxRows) {
       last.rows.push(row);
     } else {
-      this.passes.push({ number: (this.passes.at(-1)?.number ?? 0) + 1, sweep: row.sweep, variant, rows: [row] });
+      const number = this.passCount(row.sweep) + 1;
+      this.passCounts.set(row.sweep, number);
+      this.passes.push({ number, sweep: row.sweep, variant, rows: [row] });
     }
     this.held++;
     while (this.held > maxRows) {
@@ -59,7 +77,7 @@ export class Sweeps {
   }
 }
 
-export interface Summary {
+interface Summary {
   /** GB/s, over both halves of every row, as nccl-tests takes it. */
   mean: number;
   peak: { bandwidth: number; size: number };

@@ -1,40 +1,53 @@
 import { useQueryClient } from "@tanstack/react-query";
-import { useEffect, useState } from "react";
+import { useEffect } from "react";
 import { Link } from "wouter";
 import { queryOf } from "../api/client";
 import { mayChange, maySubmit } from "../api/session";
 import { hasEnded, type Identity, kinds, type Run, type RunState } from "../api/types";
 import { count } from "../format";
 import { useLive } from "../live/useLive";
-import { loadRuns, type RunsModel, type RunsView, sorts } from "../model/runs";
+import { canResubmit, kindOf } from "../model/command";
+import { loadRuns, type RunsModel, type RunsView, sortOf, sorts } from "../model/runs";
 import { Choice, Confirm, Typed } from "../ui/controls";
 import { Command, Empty, Staleness, Waiting } from "../ui/notices";
-import { cancelRun, runColumns, useProgressColumns } from "../ui/run";
+import { useProgressColumns } from "../ui/progress";
+import { queueColumns } from "../ui/queue";
+import { cancelRun, runColumns, Tags } from "../ui/run";
 import { type Column, Table } from "../ui/Table";
 import { useParams } from "../ui/url";
 import { useTitle } from "../ui/useTitle";
+import { type ChosenRuns, useChosenRuns } from "./chosenRuns";
 
 const filters: (RunState | undefined)[] = [undefined, "queued", "running", "succeeded", "failed", "cancelled"];
 
-const sortWords = { newest: "Newest first", oldest: "Oldest first", name: "By name", longest: "Longest first" };
+const sortWords = {
+  newest: "Newest first",
+  oldest: "Oldest first",
+  name: "By name",
+  longest: "Longest first",
+  queue: "Next to start first",
+};
 
-const viewPath = (view: RunsView) => `/runs${queryOf({ ...view })}`;
+/** Runs stay chosen through every view, so that any two can be compared. */
+const viewPath = (view: RunsView, chosen: ChosenRuns) => `/runs${queryOf({ ...view, chosen: chosen.ids.join() })}`;
 
 export function RunsPage({ who }: { who: Identity }) {
   useTitle("Runs");
   const params = useParams();
+  const chosenState = filters.find((state) => state === params.text("state"));
   const view: RunsView = {
-    state: filters.find((state) => state === params.text("state")),
+    state: chosenState,
     kind: kinds.find((kind) => kind === params.text("kind")),
-    sort: sorts.find((sort) => sort === params.text("sort")),
+    sort: sortOf(chosenState, params.text("sort")),
     q: params.text("q"),
+    user: params.text("user"),
+    tag: params.text("tag"),
+    group: params.text("group"),
     page: params.text("page"),
   };
   const live = useLive(["runs", view], (signal) => loadRuns(view, signal));
   useFreshSearch(live.model);
-  // Runs stay chosen through searches, so that any two can be compared.
-  const [chosen, setChosen] = useState<Run[]>([]);
-  const current = chosen.map((run) => live.model?.runs.find(({ id }) => id === run.id) ?? run);
+  const chosen = useChosenRuns(live.model?.runs);
   const narrow = (name: string) => (value: string) => params.set({ [name]: value, page: "" });
   return (
     <>
@@ -44,7 +57,7 @@ export function RunsPage({ who }: { who: Identity }) {
           {filters.map((state) => (
             <Link
               key={state ?? ""}
-              href={viewPath({ ...view, state, page: undefined })}
+              href={viewPath({ ...view, state, sort: sortOf(undefined, view.sort), page: undefined }, chosen)}
               className="choice"
               aria-current={state === view.state}
             >
@@ -55,6 +68,11 @@ export function RunsPage({ who }: { who: Identity }) {
       </header>
       <div className="controls">
         <Typed label="Search name, user or reason" value={view.q ?? ""} onChange={narrow("q")} />
+        <span className="controls exact">
+          <Typed label="User" value={view.user ?? ""} onChange={narrow("user")} />
+          <Typed label="Tag" value={view.tag ?? ""} onChange={narrow("tag")} />
+          <Typed label="Group" type="number" value={view.group ?? ""} onChange={narrow("group")} />
+        </span>
         <Choice
           label="Kind"
           value={view.kind}
@@ -64,13 +82,13 @@ export function RunsPage({ who }: { who: Identity }) {
         <Choice
           label="Order"
           value={view.sort ?? "newest"}
-          options={sorts.map((sort) => [sort, sortWords[sort]])}
+          options={sorts.filter((sort) => sortOf(view.state, sort) === sort).map((sort) => [sort, sortWords[sort]])}
           onChange={narrow("sort")}
         />
-        <Chosen runs={current} who={who} clear={() => setChosen([])} />
+        <Chosen chosen={chosen} who={who} />
       </div>
       {live.model && <Staleness live={live} />}
-      {live.model ? <Runs model={live.model} chosen={chosen} setChosen={setChosen} /> : <Waiting error={live.error} />}
+      {live.model ? <Runs model={live.model} chosen={chosen} /> : <Waiting error={live.error} />}
     </>
   );
 }
@@ -86,19 +104,20 @@ function useFreshSearch(model: RunsModel | undefined) {
   }, [client, doubtful]);
 }
 
-function Chosen({ runs, who, clear }: { runs: Run[]; who: Identity; clear(): void }) {
+function Chosen({ chosen: { ids, runs, set }, who }: { chosen: ChosenRuns; who: Identity }) {
+  const clear = () => set([]);
   const cancellable = runs.filter((run) => !hasEnded(run) && mayChange(who, run));
-  if (runs.length === 0) return <span className="end muted">Tick runs to compare them</span>;
+  if (ids.length === 0) return <span className="end muted">Tick runs to compare them</span>;
   return (
     <span className="controls end">
-      <span className="muted">{count(runs.length, "run")} chosen</span>
-      {runs.length > 1 && (
-        <Link className="button" href={`/compare?runs=${runs.map(({ id }) => id)}`}>
+      <span className="muted">{count(ids.length, "run")} chosen</span>
+      {ids.length > 1 && (
+        <Link className="button" href={`/compare?runs=${ids}`}>
           Compare
         </Link>
       )}
-      {runs.length === 1 && maySubmit(who) && !runs[0]?.imported && (
-        <Link className="button" href={`/submit?from=${runs[0]?.id}`}>
+      {ids.length === 1 && maySubmit(who) && runs.some(canResubmit) && (
+        <Link className="button" href={`/submit?from=${ids[0]}`}>
           Resubmit
         </Link>
       )}
@@ -116,21 +135,22 @@ function Chosen({ runs, who, clear }: { runs: Run[]; who: Identity; clear(): voi
   );
 }
 
-function Runs({
-  model: { runs, next, view },
-  chosen,
-  setChosen,
-}: {
-  model: RunsModel;
-  chosen: Run[];
-  setChosen(runs: Run[]): void;
-}) {
+function nameAndTags(run: Run, chosen: ChosenRuns) {
+  return (
+    <>
+      {runColumns.name.cell(run)}
+      {run.spec.tags && <Tags of={run.spec.tags} pathOf={(tag) => viewPath({ tag }, chosen)} />}
+    </>
+  );
+}
+
+function Runs({ model: { runs, next, view }, chosen }: { model: RunsModel; chosen: ChosenRuns }) {
   const progress = useProgressColumns(runs);
-  const { state, page, kind, q } = view;
-  if (runs.length === 0 && (state || page || kind || q)) {
+  const { state, page, kind, q, user, tag, group } = view;
+  if (runs.length === 0 && (state || page || kind || q || user || tag || group)) {
     return (
       <Empty title={page ? "There are no more runs" : "No run matches"}>
-        <Link href="/runs">See all runs</Link>
+        <Link href={viewPath({}, chosen)}>See all runs</Link>
       </Empty>
     );
   }
@@ -143,14 +163,14 @@ function Runs({
     );
   }
   const tick = (run: Run) => {
-    const others = chosen.filter(({ id }) => id !== run.id);
+    const others = chosen.ids.filter((id) => id !== run.id);
     return (
       <label className="tick">
         <input
           type="checkbox"
           aria-label={`Choose ${run.name}`}
-          checked={others.length < chosen.length}
-          onChange={(event) => setChosen(event.target.checked ? [...others, run] : others)}
+          checked={chosen.ids.includes(run.id)}
+          onChange={(event) => chosen.set(event.target.checked ? [...others, run.id] : others)}
         />
         {run.id}
       </label>
@@ -158,12 +178,12 @@ function Runs({
   };
   const c = runColumns;
   const columns: Column<Run>[] = [
-    { title: "Run", width: 76, plain: true, cell: tick },
+    { title: "Run", width: 96, plain: true, cell: tick },
     c.state,
-    c.name,
+    { ...c.name, cell: (run) => nameAndTags(run, chosen) },
     c.reason,
-    { title: "Kind", width: 86, minor: true, cell: (run) => run.kind },
-    ...progress,
+    { title: "Kind", width: 86, minor: true, cell: kindOf },
+    ...(view.sort === "queue" ? [queueColumns.position, queueColumns.start] : progress),
     c.size,
     c.user,
     c.age,
@@ -176,8 +196,8 @@ function Runs({
       </div>
       {(page || next) && (
         <nav className="paging" aria-label="Paging">
-          {page && <Link href={viewPath({ ...view, page: undefined })}>← First page</Link>}
-          {next && <Link href={viewPath({ ...view, page: next })}>Next page →</Link>}
+          {page && <Link href={viewPath({ ...view, page: undefined }, chosen)}>← First page</Link>}
+          {next && <Link href={viewPath({ ...view, page: next }, chosen)}>Next page →</Link>}
         </nav>
       )}
     </>

@@ -51,8 +51,8 @@ export function SignInPage() {
           Sign in
         </button>
         <p className="muted">
-          Open the link that <code>ringside up</code> printed, or paste the token that you use as{" "}
-          <code>RINGSIDE_TOKEN</code>.
+          Open the link that <code>ringside up</code> printed, which works any number of times for 12 hours, or paste
+          the token that you use as <code>RINGSIDE_TOKEN</code>.
         </p>
       </form>
     </main>

@@ -23,6 +23,8 @@ const looks = {
   cancelled: [bar, "muted"],
   exited: [square, "muted"],
   ready: [check, "plain"],
+  testing: [half, "warn"],
+  skipped: [bar, "muted"],
   drained: [pause, "warn"],
   disconnected: [alert, "warn"],
   slow: [alert, "warn"],

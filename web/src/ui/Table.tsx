@@ -13,6 +13,8 @@ export interface Column<Row> {
   minor?: boolean;
   /** The value speaks for itself, so a card shows it without the title. */
   plain?: boolean;
+  /** Makes the title a button. `order` is set while the rows are sorted by this column. */
+  sort?: { order?: "ascending" | "descending"; choose(): void };
   /** A cell with nothing in it shows a dash, and a card leaves it out. */
   cell(row: Row): ReactNode;
 }
@@ -83,8 +85,8 @@ export function Table<Row>({ label, columns: all, rows, rowKey, maxHeight, isMat
           )}
           <tr>
             {columns.map((column) => (
-              <th key={key(column)} className={align(column)} scope="col">
-                {column.title}
+              <th key={key(column)} className={align(column)} scope="col" aria-sort={column.sort?.order}>
+                <Title column={column} />
               </th>
             ))}
           </tr>
@@ -112,6 +114,18 @@ export function Table<Row>({ label, columns: all, rows, rowKey, maxHeight, isMat
         </tbody>
       </table>
     </div>
+  );
+}
+
+const arrows = { ascending: " ↑", descending: " ↓" };
+
+function Title<Row>({ column: { title, sort } }: { column: Column<Row> }) {
+  if (!sort) return title;
+  return (
+    <button type="button" className="link sort" onClick={sort.choose}>
+      {title}
+      <span aria-hidden="true">{sort.order && arrows[sort.order]}</span>
+    </button>
   );
 }
 

@@ -1,6 +1,6 @@
 // Controls that several pages share.
 import { useMutation } from "@tanstack/react-query";
-import { type ReactNode, useEffect, useEffectEvent, useState } from "react";
+import { useEffect, useEffectEvent, useState } from "react";
 import { Failure } from "./notices";
 
 interface ConfirmProps {
@@ -9,18 +9,15 @@ interface ConfirmProps {
   /** Such as "Yes, cancel it". */
   yes: string;
   act(): Promise<unknown>;
-  /** Shown while it asks. */
-  children?: ReactNode;
 }
 
 /** A button for what cannot be undone, which asks first. */
-export function Confirm({ label, yes, act, children }: ConfirmProps) {
+export function Confirm({ label, yes, act }: ConfirmProps) {
   const [asking, setAsking] = useState(false);
   const { mutate, error, isPending } = useMutation({ mutationFn: act, onSuccess: () => setAsking(false) });
   return (
     <span className="controls">
       <Failure error={error} />
-      {asking && children}
       {asking && (
         <button type="button" className="danger" disabled={isPending} onClick={() => mutate()}>
           {yes}
@@ -53,10 +50,21 @@ interface TypedProps {
 /** A field that reports once typing pauses, and follows changes from outside. */
 export function Typed({ label, type = "search", value, onChange }: TypedProps) {
   const [draft, setDraft] = useState(value);
-  const settled = useSettled(draft);
+  // Only edits are reported: an echo of one change from outside could undo the next.
+  const [edit, setEdit] = useState<{ text: string }>();
+  const settled = useSettled(edit);
   const report = useEffectEvent((text: string) => text !== value && onChange(text));
-  useEffect(() => void report(settled), [settled]);
-  useEffect(() => setDraft(value), [value]);
+  useEffect(() => {
+    if (settled) report(settled.text);
+  }, [settled]);
+  useEffect(() => {
+    setDraft(value);
+    setEdit(undefined);
+  }, [value]);
+  function onEdit(text: string) {
+    setDraft(text);
+    setEdit({ text });
+  }
   return (
     <input
       type={type}
@@ -65,7 +73,7 @@ export function Typed({ label, type = "search", value, onChange }: TypedProps) {
       aria-label={label}
       placeholder={label}
       value={draft}
-      onChange={(event) => setDraft(event.target.value)}
+      onChange={(event) => onEdit(event.target.value)}
     />
   );
 }

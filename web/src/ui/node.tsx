@@ -1,12 +1,13 @@
 // Parts of a node that lists and its own page show.
-import { Link } from "wouter";
+
 import type { Node, Run } from "../api/types";
-import { count, integer, ranges } from "../format";
-import { isUsable } from "../model/nodes";
-import { Command, Empty } from "./notices";
+import { bytes, count, integer, ranges } from "../format";
+import { isUsable, stateOf } from "../model/nodes";
+import { Joining } from "./Joining";
+import { Empty } from "./notices";
+import { RunLink } from "./run";
 import { Status } from "./Status";
 import { Age } from "./time";
-import { runPath } from "./url";
 
 export function totals(nodes: Node[]): string {
   const ready = nodes.filter(isUsable);
@@ -17,16 +18,23 @@ export function totals(nodes: Node[]): string {
 export function NoWorkers() {
   return (
     <Empty title="No workers have joined">
-      <p>Run this on each machine, with the server's worker token. Its node appears here at once.</p>
-      <Command text={`RINGSIDE_TOKEN=WORKER_TOKEN ringside worker --server ${location.origin}`} />
+      <Joining />
     </Empty>
   );
+}
+
+/** Why a node takes no run, if it is drained, lost or being tested. */
+export function reasonOf({ reason, test }: Node): string | undefined {
+  return reason || (test && `it takes no new run while it is tested, after a failure of run ${test.run}`);
 }
 
 export function NodeState({ node }: { node: Node }) {
   return (
     <>
-      <Status state={node.state === "ready" && !node.connected ? "disconnected" : node.state} />
+      <Status state={stateOf(node)} />
+      {node.state === "lost" && node.drain_reason && <div className="warn">and drained</div>}
+      {node.state === "ready" && node.diagnosed && <div className="warn">but suspect</div>}
+      {node.drain_due && <div className="warn">drain is due</div>}
       {!node.connected && (
         <div className="muted">
           seen <Age of={node.last_seen} />
@@ -41,12 +49,16 @@ const maxSlotCells = 64;
 
 export function Slots({ node }: { node: Node }) {
   const held = new Set(node.runs.flatMap(({ slots }) => slots));
+  const lookOf = (slot: number) => {
+    if (held.has(slot)) return "held";
+    return node.withheld?.includes(slot) ? "withheld" : undefined;
+  };
   const cells = Array.from({ length: node.slots <= maxSlotCells ? node.slots : 0 }, (_, slot) => slot);
   return (
     <span className="slots">
       <span className="cells" aria-hidden="true">
         {cells.map((slot) => (
-          <i key={slot} className={held.has(slot) ? "held" : undefined} />
+          <i key={slot} className={lookOf(slot)} />
         ))}
       </span>
       {/* No run can have the idle slots of a node that is out of service. */}
@@ -55,17 +67,22 @@ export function Slots({ node }: { node: Node }) {
   );
 }
 
+/** What a run holds of a node, as in "slots 0-3, 16 cores, 64 GiB". */
+function holding({ slots, taken }: Node["runs"][number]): string {
+  return [
+    slots.length > 0 && `${slots.length === 1 ? "slot" : "slots"} ${ranges(slots)}`,
+    taken?.cpus && count(taken.cpus, "core"),
+    taken?.memory && bytes(Number(taken.memory)),
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
 export function Holders({ node, runs }: { node: Node; runs: Map<string, Run> }) {
-  return node.runs.map(({ run, slots }) => (
-    <div key={run} className="holder">
-      <Link href={runPath(run)} className="clip" title={runs.get(run)?.name}>
-        {runs.get(run)?.name ?? `run ${run}`}
-      </Link>
-      {slots.length > 0 && (
-        <span className="muted">
-          {slots.length === 1 ? "slot" : "slots"} {ranges(slots)}
-        </span>
-      )}
+  return node.runs.map((held) => (
+    <div key={held.run} className="holder">
+      <RunLink id={held.run} name={runs.get(held.run)?.name ?? `run ${held.run}`} />
+      <span className="muted">{holding(held)}</span>
     </div>
   ));
 }

@@ -15,6 +15,11 @@ function subscribe(listener: () => void) {
   return () => listeners.delete(listener);
 }
 
+/** The time, for what needs to be drawn again only once a minute. */
+export function useMinute(): number {
+  return useSyncExternalStore(subscribe, () => now - (now % 60_000));
+}
+
 export function Age({ of }: { of: string }) {
   const then = new Date(of);
   const age = useSyncExternalStore(subscribe, () => duration(now - then.getTime(), 1));
@@ -31,4 +36,17 @@ export function Elapsed({ run: { started_at: start, ended_at: end } }: { run: Pi
     const milliseconds = (end ? Date.parse(end) : now) - Date.parse(start);
     return end && milliseconds < 10_000 ? `${(milliseconds / 1000).toFixed(1)}s` : duration(milliseconds);
   });
+}
+
+export function Until({ time }: { time: string }) {
+  const then = new Date(time);
+  const wait = useSyncExternalStore(subscribe, () => {
+    const left = then.getTime() - now;
+    return left < 2000 ? "now" : `in ${duration(left)}`;
+  });
+  return (
+    <time dateTime={time} title={then.toLocaleString()}>
+      {wait}
+    </time>
+  );
 }

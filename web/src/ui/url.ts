@@ -1,5 +1,7 @@
 // Choices that live in the page's URL, so that every view can be linked to.
+
 import { useSearchParams } from "wouter";
+import type { Order } from "../model/results";
 
 export interface Params {
   text(name: string): string | undefined;
@@ -30,6 +32,21 @@ export function runPath(id: string): string {
   return `/runs/${encodeURIComponent(id)}`;
 }
 
+export function groupPath(id: string): string {
+  return `/groups/${encodeURIComponent(id)}`;
+}
+
+/** The list of runs, narrowed to a user's, a group's or those with a tag. */
+export function runsPath(filter: { user: string } | { tag: string } | { group: string }): string {
+  return `/runs?${new URLSearchParams(filter)}`;
+}
+
 export function nodePath(name: string): string {
   return `/nodes/${encodeURIComponent(name)}`;
+}
+
+/** What a column's title does in a table whose order is in the URL. A second click reverses the order. */
+export function sortBy(column: string, current: { sort: string; order: Order }, params: Params) {
+  const order = column === current.sort ? current.order : undefined;
+  return { order, choose: () => params.set({ sort: column, order: order === "ascending" ? "descending" : "" }) };
 }

@@ -9,31 +9,16 @@ import { bytes, fixed, integer, number } from "../../format";
 import type { RunModel } from "../../model/run";
 import { parseSize } from "../../model/specs";
 import { bandwidthOf, type Description, type Pass, summarise } from "../../model/sweeps";
-import { Choice } from "../../ui/controls";
 import { Facts } from "../../ui/Facts";
 import { Section } from "../../ui/Section";
 import { type Column, Table } from "../../ui/Table";
-import { useParams } from "../../ui/url";
 import { useBaselines } from "./baselines";
+import { usePassChoice } from "./passChoice";
 
 export function Benchmark({ model }: { model: RunModel }) {
-  const params = useParams();
-  const chosen = params.number("pass");
-  const { passes } = model.sweeps;
-  const pass = passes.find(({ number }) => number === chosen) ?? passes.at(-1);
+  const { pass, picker, note } = usePassChoice(model);
   const description = useDescription(model, pass?.sweep);
   if (!pass) return null;
-  const picker = passes.length > 1 && (
-    <Choice
-      label="Pass"
-      value={chosen === pass.number ? chosen : ""}
-      options={[
-        ["", `Latest of ${passes.length} passes`],
-        ...passes.map(({ number, variant }) => [number, `${number}: ${variant}`] as const),
-      ]}
-      onChange={(number) => params.set({ pass: number })}
-    />
-  );
   const results = { run: model.current, pass, description, version: pass.rows.length };
   return (
     <>
@@ -48,6 +33,7 @@ export function Benchmark({ model }: { model: RunModel }) {
           </>
         }
       >
+        {note}
         <Headline {...results} />
       </Section>
       <Results {...results} />
@@ -89,6 +75,7 @@ const Headline = memo(function Headline({ run, pass, description }: Props) {
   const { peak, mean, leastTime, wrong } = summarise(pass.rows);
   const { words } = bandwidthOf(pass.rows);
   const moved = transport(run, description);
+  const repeats = run.spec.bench?.repeats ?? 1;
   return (
     <Facts
       of={{
@@ -99,6 +86,7 @@ const Headline = memo(function Headline({ run, pass, description }: Props) {
         ),
         [`Mean ${words}`]: `${number(mean)} GB/s`,
         "Least latency": Number.isFinite(leastTime) && `${number(leastTime)} µs`,
+        Times: repeats > 1 && `median of ${repeats} timings`,
         "Wrong elements": wrong === null ? "not checked" : <Wrong count={wrong} />,
         Collective: [description?.collective, pass.variant].filter(Boolean).join(", "),
         Ranks: description?.ranks,

@@ -5,19 +5,17 @@ import { loadMarks, loadNames, loadSeries } from "../../api/series";
 import { hasEnded, type Run, type SeriesMark, toNumber } from "../../api/types";
 import { useJudgement } from "../../api/useJudgement";
 import { Chart } from "../../charts/Chart";
-import { type Drawing, type Figure, type Mark, markOf, stepFigure, type Trace } from "../../charts/figure";
+import type { Figure } from "../../charts/figure";
 import { leading, seriesTitle, seriesUnit } from "../../charts/seriesNames";
-import { count, number } from "../../format";
+import { type Drawing, markOf, type StepMark, type StepTrace, stepFigure } from "../../charts/steps";
+import { count, integer, number } from "../../format";
 import { maxPoints } from "../../model/curve";
 import { describeOrigin } from "../../model/origin";
 import type { RunModel } from "../../model/run";
 import { SeriesSet } from "../../model/series";
 import { Failure } from "../../ui/notices";
 import { Chooser, useChosen } from "./choosing";
-import { DrawingControls, useDrawing } from "./drawing";
-
-/** Series that are never smoothed, because they are settings or counts. */
-const exact = ["lr", "loss_scale", "skipped_steps"];
+import { DrawingControls, drawingOf, useDrawing, viewOf } from "./drawing";
 
 /** Series that the charts of others need. The loss also shows where attempts start. */
 const supporting = ["loss", "reference_loss", "nonfinite_grads"];
@@ -52,18 +50,26 @@ function useWhole({ current: run, unheld, series }: RunModel, name: string[]) {
   return { series: data ?? series, version: dataUpdatedAt, error, isLoading: !data || isPlaceholderData };
 }
 
-/** Fetches the steps that are zoomed in on, since the model holds only a thinned copy of them. */
-function useDetail(run: Run, whole: SeriesSet, name: string[], range: Drawing["range"]) {
-  const isBehind = (each: string) => whole.has(each) && (whole.lastStep(each) ?? 0) <= (range?.[1] ?? Infinity);
-  const isGrowing = !hasEnded(run) && name.some(isBehind);
-  return useQuery({
-    queryKey: ["detail", run.id, run.attempt, name, range, isGrowing],
-    enabled: range !== undefined,
-    refetchInterval: isGrowing && 1000,
-    structuralSharing: false,
-    queryFn: async ({ signal }) =>
-      new SeriesSet(await loadSeries(run.id, { name, max_points: maxPoints / 2 }, range, signal)),
+/** Fetches what takes every point: a zoom, an average or times. The model holds only a thinned copy. */
+function useDetail(run: Run, whole: { series: SeriesSet; version: number }, wanted: string[], drawing: Drawing) {
+  const { range } = drawing;
+  const view = viewOf(drawing);
+  const isNeeded = Boolean(range || view.smoothing || view.timed);
+  const name = wanted.filter((each) => whole.series.has(each));
+  // Steps that a series has passed change only with its attempt or its origin.
+  const origins = name.map((each) => whole.series.origin(each));
+  const isGrowing = name.some((each) => (whole.series.lastStep(each) ?? 0) <= (range?.[1] ?? Infinity));
+  const { data, error } = useJudgement({
+    key: ["detail", run.id, run.attempt, hasEnded(run), name, origins, range, view],
+    version: isGrowing ? whole.version : -1,
+    interval: 1000,
+    enabled: isNeeded,
+    load: async (signal) => {
+      const series = await loadSeries(run.id, { name, max_points: maxPoints / 2, ...view }, range, signal);
+      return { series: new SeriesSet(series), view };
+    },
   });
+  return { data: isNeeded ? data : undefined, error };
 }
 
 /** The steps in sight that the server finds were not finite, or were skipped. */
@@ -91,21 +97,26 @@ export function Curves({ model }: { model: RunModel }) {
   const drawn = [...pinned, ...chosen.page.names];
   const needed = [...new Set([...drawn, ...supporting])];
   const whole = useWhole(model, needed);
-  const detail = useDetail(run, whole.series, needed, drawing.range);
+  const detail = useDetail(run, whole, needed, drawing);
   const marks = useMarks(run, whole.version, drawn, drawing.range);
   if (first.length + names.length === 0) return null;
-  const chart = (name: string) => (
-    <CurveChart
-      key={name}
-      {...{ name, drawing, zoom }}
-      unit={seriesUnit(name, run.device)}
-      origin={describeOrigin(whole.series.origin(name), run)}
-      whole={whole.series}
-      series={detail.data ?? whole.series}
-      marks={marks.data}
-      isLoading={whole.isLoading}
-    />
-  );
+  const chart = (name: string) => {
+    const fetched = detail.data?.series.has(name) ? detail.data : undefined;
+    return (
+      <CurveChart
+        key={name}
+        {...{ name, zoom }}
+        runId={run.id}
+        drawing={drawingOf(name, drawing, fetched?.view)}
+        unit={seriesUnit(name, run.device)}
+        origin={describeOrigin(whole.series.origin(name), run)}
+        whole={whole.series}
+        series={fetched?.series ?? whole.series}
+        marks={marks.data}
+        isLoading={whole.isLoading}
+      />
+    );
+  };
   return (
     <>
       <DrawingControls />
@@ -121,29 +132,34 @@ export function Curves({ model }: { model: RunModel }) {
   );
 }
 
-export function tracesOf(series: SeriesSet, name: string): Trace[] {
-  const attempts = series.attempts(name);
-  const traces = attempts.map(([attempt, { steps, values }], i): Trace => {
-    const isPast = i < attempts.length - 1;
-    const label = attempts.length > 1 ? `attempt ${attempt}` : "this run";
-    return { label, colour: "accent", stroke: isPast ? "dashed" : "solid", isPast, xs: steps, ys: values };
+/** With the run's id, a readout can fetch the steps that thinning left out. */
+export function tracesOf(series: SeriesSet, name: string, run?: string): StepTrace[] {
+  const tracesNamed = (name: string) =>
+    series.attempts(name).map(([attempt, { steps, values, smoothed, seconds }], i, { length }) => {
+      const source = run === undefined ? undefined : { run, name, attempt };
+      return { attempt, isPast: i < length - 1, source, steps, values, smoothed, seconds };
+    });
+  const traces = tracesNamed(name).map(({ attempt, ...trace }, _, { length }): StepTrace => {
+    const label = length > 1 ? `attempt ${attempt}` : "this run";
+    return { ...trace, label, colour: "accent", stroke: trace.isPast ? "dashed" : "solid" };
   });
   if (name !== "loss") return traces;
-  const references = series.attempts("reference_loss");
-  return traces.concat(
-    references.map(([attempt, { steps, values }], i): Trace => {
-      const isPast = i < references.length - 1;
-      const label = isPast ? `float32 reference, attempt ${attempt}` : "float32 reference";
-      return { label, colour: "magenta", stroke: "dotted", isPast, xs: steps, ys: values };
-    }),
-  );
+  const references = tracesNamed("reference_loss").map(({ attempt, ...trace }): StepTrace => {
+    const label = trace.isPast ? `float32 reference, attempt ${attempt}` : "float32 reference";
+    return { ...trace, label, colour: "magenta", stroke: "dotted" };
+  });
+  return [...traces, ...references];
 }
 
-function restartMarks(whole: SeriesSet): Mark[] {
-  return whole.restarts().map(({ attempt, step }) => ({ x: step, label: `attempt ${attempt}`, tone: "muted" }));
+function restartMarks(whole: SeriesSet): StepMark[] {
+  return whole.restarts().map(({ attempt, step }) => {
+    const label = `attempt ${attempt}`;
+    return { x: step, label, of: label, tone: "muted" };
+  });
 }
 
 interface Props {
+  runId: string;
   name: string;
   unit?: string;
   origin: string;
@@ -157,26 +173,21 @@ interface Props {
   zoom(range?: [number, number]): void;
 }
 
-function CurveChart({ name, unit, origin, isLoading, series, whole, marks, drawing, zoom }: Props) {
+function CurveChart({ runId, name, unit, origin, isLoading, series, whole, marks, drawing, zoom }: Props) {
   const own = useMemo(() => marks?.filter((mark) => mark.series === name), [marks, name]);
   // biome-ignore lint/correctness/useExhaustiveDependencies: series change in place, and the version says when
   const figure = useMemo(
-    () =>
-      stepFigure(
-        tracesOf(series, name),
-        [...(own ?? []).map(markOf), ...restartMarks(whole)],
-        exact.includes(name) ? { ...drawing, smoothing: 0 } : drawing,
-      ),
+    () => stepFigure(tracesOf(series, name, runId), [...(own ?? []).map(markOf), ...restartMarks(whole)], drawing),
     [name, series, series.version, own, JSON.stringify(drawing)],
   );
   const isChecked = name === "grad_norm" && series.has("nonfinite_grads");
   function caption() {
     if (isLoading && !series.has(name)) return <span className="muted">Loading…</span>;
-    if (own && own.length > 0) return <MarksInWords figure={figure} marks={own} />;
+    if (own && own.length > 0) return <MarksInWords marks={own} />;
     return <Unmarked figure={figure} isClean={isChecked && own !== undefined} isZoomed={drawing.range !== undefined} />;
   }
   return (
-    <Chart title={seriesTitle(name)} unit={unit} origin={origin} against="step" figure={figure} onZoom={zoom}>
+    <Chart title={seriesTitle(name)} unit={unit} origin={origin} against={figure.against} figure={figure} onZoom={zoom}>
       {caption()}
     </Chart>
   );
@@ -190,17 +201,17 @@ function Unmarked({ figure, isClean, isZoomed }: { figure: Figure; isClean: bool
 }
 
 /** It does not count the marks, because a long series is thinned. */
-function MarksInWords({ figure, marks }: { figure: Figure; marks: SeriesMark[] }) {
+function MarksInWords({ marks }: { marks: SeriesMark[] }) {
   const [first, ...later] = marks.filter(({ kind }) => kind === "nonfinite");
-  if (!first) return <span className="warn">Last skipped at {figure.at(marks.at(-1)?.step ?? 0)}</span>;
+  if (!first) return <span className="warn">Last skipped at step {integer(marks.at(-1)?.step ?? 0)}</span>;
   const elements = toNumber(first.elements ?? 0);
   const amount = Number.isInteger(elements) ? count(elements, "element") : `${number(elements)} elements`;
   const last = later.at(-1);
   return (
     <span className="bad">
-      {markOf(first).label} at {figure.at(first.step)}
+      {markOf(first).label} at step {integer(first.step)}
       {elements > 0 && `, in ${amount}`}
-      {last && `; last seen at ${figure.at(last.step)}`}
+      {last && `; last seen at step ${integer(last.step)}`}
     </span>
   );
 }

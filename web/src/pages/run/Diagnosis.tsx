@@ -1,16 +1,18 @@
 // What a diagnosis found: the suspects, the bandwidth of each pair, and each node's verdict.
+
 import { memo } from "react";
 import { Link } from "wouter";
 import type { Run } from "../../api/types";
-import { count, integer, number } from "../../format";
+import { count, number } from "../../format";
+import { type Found, hasPassed, type Pair } from "../../model/diagnosis";
+import { shortHostNames } from "../../model/hostNames";
 import { Facts } from "../../ui/Facts";
 import { Section } from "../../ui/Section";
 import { Status } from "../../ui/Status";
 import { type Column, Table } from "../../ui/Table";
 import { nodePath } from "../../ui/url";
+import { HeatMap } from "./HeatMap";
 
-type Found = NonNullable<Run["diagnosis"]>;
-type Pair = Found["pairs"][number];
 type NodeVerdict = Found["nodes"][number];
 type Baseline = NonNullable<Found["baselines"]>[number];
 
@@ -31,8 +33,10 @@ export function Suspects({ run: { suspects } }: { run: Run }) {
   );
 }
 
-const healthyLast = (a: { verdict: string }, b: { verdict: string }) =>
-  Number(a.verdict === "passed") - Number(b.verdict === "passed");
+const healthyLast = (a: NodeVerdict, b: NodeVerdict) => Number(hasPassed(a)) - Number(hasPassed(b));
+
+/** The heat map of more nodes than this takes the page's whole width. */
+const maxBesideTables = 12;
 
 export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
   const found = run.diagnosis;
@@ -42,8 +46,8 @@ export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
   return (
     <>
       <NodeVerdicts found={found} />
-      <GPUFigures nodes={found.nodes.filter(({ gpus }) => gpus)} />
-      <div className="details">
+      <GPUFigures found={found} />
+      <div className={found.nodes.length > maxBesideTables ? "details stacked" : "details"}>
         <Section
           title="Bandwidth between nodes"
           tools={
@@ -64,17 +68,24 @@ export const Diagnosis = memo(function Diagnosis({ run }: { run: Run }) {
   );
 });
 
-const nodeColumn: Column<NodeVerdict> = {
-  title: "Node",
-  width: 110,
-  plain: true,
-  cell: (node) => <Link href={nodePath(node.name)}>{node.name}</Link>,
-};
+function nodeColumn(nodes: NodeVerdict[]): Column<NodeVerdict> {
+  const labels = shortHostNames(nodes.map(({ name }) => name));
+  return {
+    title: "Node",
+    width: 140,
+    plain: true,
+    cell: ({ name }) => (
+      <Link href={nodePath(name)} title={name}>
+        {labels.get(name)}
+      </Link>
+    ),
+  };
+}
 
 function NodeVerdicts({ found }: { found: Found }) {
   const columns: Column<NodeVerdict>[] = [
     { title: "Verdict", width: 104, plain: true, cell: ({ verdict }) => <Status state={verdict} /> },
-    nodeColumn,
+    nodeColumn(found.nodes),
     { title: "GFLOPS", width: 80, numeric: true, cell: ({ gflops }) => gflops > 0 && number(gflops) },
     { title: "Detail", plain: true, cell: ({ detail, notes = [] }) => [detail, ...notes].filter(Boolean).join("; ") },
   ];
@@ -97,7 +108,7 @@ function NodeVerdicts({ found }: { found: Found }) {
 }
 
 function FailedPairs({ found }: { found: Found }) {
-  const rows = [...(found.links ?? []), ...found.pairs.filter(({ verdict }) => verdict !== "passed")];
+  const rows = [...(found.links ?? []), ...found.pairs.filter((pair) => !hasPassed(pair))];
   if (rows.length === 0) return null;
   const name = (index: number) => found.nodes[index]?.name;
   const columns: Column<Pair>[] = [
@@ -141,14 +152,15 @@ function Baselines({ baselines }: { baselines: Baseline[] }) {
   );
 }
 
-function GPUFigures({ nodes }: { nodes: NodeVerdict[] }) {
+function GPUFigures({ found }: { found: Found }) {
+  const nodes = found.nodes.filter(({ gpus }) => gpus);
   if (nodes.length === 0) return null;
   const figure = (title: string, key: keyof NonNullable<NodeVerdict["gpus"]>, unit = 1): Column<NodeVerdict>[] => {
     const cell = ({ gpus }: NodeVerdict) => gpus?.[key] !== undefined && number(gpus[key] / unit, 3);
     return nodes.some(cell) ? [{ title, numeric: true, cell }] : [];
   };
   const columns = [
-    nodeColumn,
+    nodeColumn(found.nodes),
     ...figure("Tensor TFLOPS", "tensor_tflops"),
     ...figure("Tested, GiB", "memory_bytes", 2 ** 30),
     ...figure("Host, GB/s", "host_gbps"),
@@ -159,85 +171,5 @@ function GPUFigures({ nodes }: { nodes: NodeVerdict[] }) {
     <Section title="Each node's worst GPU">
       <Table label="GPU figures" columns={columns} rows={nodes} rowKey={(node) => node.name} maxHeight="240px" />
     </Section>
-  );
-}
-
-/** Up to this many nodes, cells have their figures and every node its name. */
-const maxLabelled = 16;
-/** The most pairs that are drawn. Those that passed are dropped first. */
-const maxDrawn = 5000;
-/** The most pixels that the matrix takes. */
-const side = 560;
-/** The most characters of a node's name that are shown. */
-const nameLength = 14;
-
-function toneOf(verdict: Pair["verdict"]): string {
-  if (verdict === "passed") return "accent";
-  return verdict === "slow" ? "warn" : "bad";
-}
-
-/** Keeps the end of a long name, which is where nodes' names differ. */
-function shorten(name: string): string {
-  return name.length > nameLength ? `…${name.slice(1 - nameLength)}` : name;
-}
-
-function HeatMap({ found: { nodes, pairs } }: { found: Found }) {
-  const isLabelled = nodes.length <= maxLabelled;
-  const cell = Math.min(side / nodes.length, 52);
-  const margin = 28 + 7 * Math.min(Math.max(...nodes.map(({ name }) => name.length)), nameLength);
-  const whole = margin + cell * nodes.length;
-  const best = pairs.reduce((most, { busbw }) => Math.max(most, busbw), 0) || 1;
-  const drawn = pairs.toSorted(healthyLast).slice(0, maxDrawn).reverse();
-  const square = ({ busbw, verdict }: Pair, row: number, column: number) => {
-    const isHealthy = verdict === "passed";
-    // A fault stays in sight however many nodes there are.
-    const size = Math.max(cell - (isLabelled ? 2 : 0), isHealthy ? 1 : 5);
-    return (
-      <g
-        key={`${row} ${column}`}
-        className={toneOf(verdict)}
-        transform={`translate(${margin + column * cell} ${margin + row * cell})`}
-      >
-        <title>{`${nodes[row]?.name} ↔ ${nodes[column]?.name}: ${verdict}, ${number(busbw, 3)} GB/s`}</title>
-        <rect width={size} height={size} fillOpacity={isHealthy ? 0.08 + (0.42 * busbw) / best : 1} />
-        {isLabelled && (
-          <text x={size / 2} y={size / 2} className={isHealthy ? "figure" : "figure fault"}>
-            {isHealthy ? number(busbw, 2) : verdict}
-          </text>
-        )}
-      </g>
-    );
-  };
-  return (
-    <>
-      <svg
-        className="heat-map"
-        viewBox={`0 0 ${whole} ${whole}`}
-        style={{ maxWidth: whole }}
-        role="img"
-        aria-label="Bus bandwidth of each pair of nodes"
-      >
-        <rect className="unmeasured" x={margin} y={margin} width={whole - margin - 2} height={whole - margin - 2} />
-        {drawn.flatMap((pair) => [square(pair, pair.a, pair.b), square(pair, pair.b, pair.a)])}
-        {nodes.map(({ name, verdict }, i) => {
-          const isHealthy = verdict === "passed";
-          if (isHealthy && !isLabelled) return null;
-          const at = margin + (i + 0.5) * cell;
-          const label = isHealthy ? shorten(name) : `! ${shorten(name)}`;
-          return (
-            <g key={name} className={isHealthy ? "muted" : "bad"}>
-              <text x={margin - 8} y={at} textAnchor="end">
-                {label}
-              </text>
-              <text transform={`translate(${at} ${margin - 8}) rotate(-90)`}>{label}</text>
-            </g>
-          );
-        })}
-      </svg>
-      <p className="muted">
-        GB/s, in a stronger blue when faster. An empty cell was not measured, and ! marks a node that did not pass.
-        {pairs.length > maxDrawn && ` Only ${integer(maxDrawn)} pairs are drawn, those that failed first.`}
-      </p>
-    </>
   );
 }

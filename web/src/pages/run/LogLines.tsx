@@ -1,10 +1,11 @@
 // Lines of a log that the server finds: those that match a search, or those around one line.
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useRef, useState } from "react";
 import type { LogSearch, Run } from "../../api/types";
 import { bytes, count, integer } from "../../format";
 import type { LogChoice } from "../../log/choice";
 import { type SearchQuery, searchLog } from "../../log/search";
+import { processNoun } from "../../model/cause";
 import { Failure } from "../../ui/notices";
 import { useParams } from "../../ui/url";
 
@@ -19,7 +20,11 @@ function useSearch(run: Run, query: SearchQuery) {
   const stopper = useRef<AbortController>(undefined);
   const { data, error, isFetching, refetch } = useQuery({
     queryKey: ["log-search", run.id, run.state, query],
-    placeholderData: keepPreviousData,
+    // Lines stay while the next search loads, unless they would pass for another attempt's.
+    placeholderData: (previous: LogSearch | undefined, asked) => {
+      const before = asked?.queryKey.at(-1) as SearchQuery | undefined;
+      return before?.attempt === query.attempt ? previous : undefined;
+    },
     queryFn: ({ signal }) => {
       setProgress(undefined);
       stopper.current = new AbortController();
@@ -34,9 +39,32 @@ function describeProgress({ fraction, searched_bytes }: LogSearch): string {
   return `${Math.floor(100 * fraction)}% of the log (${bytes(searched_bytes)})`;
 }
 
+/** Such as " from rank 1 in attempt 2 of 3". It is empty if that is all of the run's log. */
+function describeScope(run: Run, { rank, attempt = run.attempt }: LogChoice): string {
+  const from = rank === undefined || run.imported ? "" : ` from ${processNoun(run)} ${rank}`;
+  return run.attempt > 1 ? `${from} in attempt ${attempt} of ${run.attempt}` : from;
+}
+
+/** A search covers one attempt. These take it to the one before and the one after. */
+function OtherAttempts({ run, attempt = 1 }: { run: Run; attempt?: number }) {
+  const params = useParams();
+  const neighbours = [attempt - 1, attempt + 1].filter((other) => other >= 1 && other <= run.attempt);
+  return neighbours.map((other) => (
+    <button key={other} type="button" className="link" onClick={() => params.set({ attempt: other })}>
+      Search attempt {other}
+    </button>
+  ));
+}
+
 export function LogLines({ run, choice, q, line }: { run: Run; choice: LogChoice; q?: string; line?: number }) {
   const params = useParams();
-  const query = { ...choice, limit: pageLines, ...(line ? { from_line: Math.max(line - pageLines / 2, 1) } : { q }) };
+  const attempt = choice.attempt ?? (run.attempt || undefined);
+  const query = {
+    ...choice,
+    attempt,
+    limit: pageLines,
+    ...(line ? { from_line: Math.max(line - pageLines / 2, 1) } : { q }),
+  };
   const { result, error, isFetching, refetch, stop } = useSearch(run, query);
   const data = result?.found;
   const partial = result && !result.done ? describeProgress(result) : "";
@@ -50,12 +78,17 @@ export function LogLines({ run, choice, q, line }: { run: Run; choice: LogChoice
   return (
     <>
       <div className="controls found">
-        <output>{isFetching ? `Searching… ${partial}` : `${found}${partial && `; stopped at ${partial}`}`}</output>
+        <output>
+          {isFetching
+            ? `Searching… ${partial}`
+            : `${found}${describeScope(run, choice)}${partial && `; stopped at ${partial}`}`}
+        </output>
         {isFetching && (
           <button type="button" onClick={stop}>
             Stop
           </button>
         )}
+        {!line && <OtherAttempts run={run} attempt={attempt} />}
         {data?.gap && (
           <span className="warn">
             Part of this log was dropped, so later lines are numbered too low; search for their text.
@@ -89,9 +122,9 @@ export function LogLines({ run, choice, q, line }: { run: Run; choice: LogChoice
             <button
               type="button"
               className="log-rank"
-              title={`rank ${rank}, line ${number}`}
+              title={`${processNoun(run)} ${rank}, line ${number}`}
               ref={number === line ? reveal : undefined}
-              onClick={() => params.set({ rank, line: number })}
+              onClick={() => params.set({ rank, line: number, attempt })}
             >
               {`${rank}:${number}`.padStart(width)}
             </button>
@@ -104,13 +137,14 @@ export function LogLines({ run, choice, q, line }: { run: Run; choice: LogChoice
 }
 
 function Marked({ text, part }: { text: string; part: string }) {
-  const at = part ? text.toLowerCase().indexOf(part.toLowerCase()) : -1;
-  if (at < 0) return <span>{text}</span>;
+  // Lower case can be longer than upper, so a place in a lowered text would be the wrong one here.
+  const match = part && new RegExp(part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "iu").exec(text);
+  if (!match) return <span>{text}</span>;
   return (
     <span>
-      {text.slice(0, at)}
-      <mark>{text.slice(at, at + part.length)}</mark>
-      {text.slice(at + part.length)}
+      {text.slice(0, match.index)}
+      <mark>{match[0]}</mark>
+      {text.slice(match.index + match[0].length)}
     </span>
   );
 }

@@ -2,9 +2,10 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { memo, useLayoutEffect, useRef, useState } from "react";
 import { queryOf, runUrl } from "../../api/client";
 import { hasEnded, type Run } from "../../api/types";
-import { existing, type LogRequest, loggedRanks, tailRank } from "../../log/choice";
+import { existing, type LogRequest, logFileName, loggedRanks, tailRank } from "../../log/choice";
 import type { Line, Log } from "../../log/log";
 import { classNames } from "../../log/style";
+import { processNoun } from "../../model/cause";
 import { Choice, RankChoice, Typed } from "../../ui/controls";
 import { Section } from "../../ui/Section";
 import { type Params, useParams } from "../../ui/url";
@@ -70,13 +71,17 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
           onChange={(attempt) => params.set({ attempt, line: "" })}
         />
       )}
-      <RankChoice
-        label="Rank"
-        none="All ranks"
-        ranks={loggedRanks(run)}
-        value={params.number("rank")}
-        onChange={(rank) => params.set({ rank, line: "", world_log: "" })}
-      />
+      {run.spec.slurm ? (
+        <TaskChoice run={run} />
+      ) : (
+        <RankChoice
+          label="Rank"
+          none="All ranks"
+          ranks={loggedRanks(run)}
+          value={params.number("rank")}
+          onChange={(rank) => params.set({ rank, line: "", world_log: "" })}
+        />
+      )}
       <label>
         <input
           type="checkbox"
@@ -86,10 +91,7 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
         />{" "}
         Follow
       </label>
-      <a
-        href={runUrl(run.id, `logs${queryOf({ ...choice })}`)}
-        download={`${run.id}${choice.rank === undefined ? "" : `-rank${choice.rank}`}.log`}
-      >
+      <a href={runUrl(run.id, `logs${queryOf({ ...choice })}`)} download={logFileName(run, choice)}>
         Download
       </a>
     </>
@@ -102,6 +104,36 @@ export const Logs = memo(function Logs({ run, log, version }: Props) {
     </Section>
   );
 });
+
+/** In a batch job, one world rank is a process in each step. The log's lines are numbered by process. */
+function TaskChoice({ run }: { run: Run }) {
+  const params = useParams();
+  const process = params.number("rank");
+  const chosen = process ? [[process, `Process ${process}`] as const] : [];
+  return (
+    <>
+      <Choice
+        label="Process"
+        value={process}
+        options={[["", "All processes"], [0, "The script (process 0)"], ...chosen]}
+        onChange={(rank) => params.set({ rank, line: "", world_log: "" })}
+      />
+      <RankChoice
+        label="Rank"
+        none="All ranks"
+        ranks={Math.max(run.world_size, run.spec.slurm?.ntasks ?? 0)}
+        value={params.number("world_log")}
+        onChange={(world_log) => params.set({ world_log, rank: "", line: "", q: "" })}
+      />
+    </>
+  );
+}
+
+function describeSilence(run: Run, process: number | undefined): string {
+  if (run.spec.shell) return "A shell's output goes only to its terminal.";
+  const from = process === undefined ? "" : ` from ${processNoun(run)} ${process}`;
+  return `No output${from}${hasEnded(run) ? "" : " yet"}.`;
+}
 
 function Tail({ run, log, following, setFollowing }: Props & { following: boolean; setFollowing(is: boolean): void }) {
   const scroller = useRef<HTMLDivElement>(null);
@@ -132,33 +164,32 @@ function Tail({ run, log, following, setFollowing }: Props & { following: boolea
     before.current.top = scrollTop;
   }
 
-  const ranks = loggedRanks(run);
   const items = virtual.getVirtualItems();
+  const highest = Math.max(loggedRanks(run) - 1, ...items.map(({ index }) => log.lines[index]?.rank ?? 0));
+  const gutter = { noun: processNoun(run), digits: String(highest).length };
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus
     <div className="log" ref={scroller} tabIndex={0} onScroll={(event) => onScroll(event.currentTarget)}>
-      {log.lines.length === 0 && (
-        <p className="muted">
-          {log.rank === undefined ? "No output" : `No output from rank ${log.rank}`}
-          {hasEnded(run) ? "." : " yet."}
-        </p>
-      )}
+      {log.lines.length === 0 && <p className="muted">{describeSilence(run, log.rank)}</p>}
       <div style={{ height: virtual.getTotalSize(), paddingTop: items[0]?.start }}>
         {items.map(({ index }) => {
           const line = log.lines[index];
-          return (
-            line && <LogLine key={line.id} rank={line.rank} spans={line.spans} digits={String(ranks - 1).length} />
-          );
+          return line && <LogLine key={line.id} rank={line.rank} spans={line.spans} {...gutter} />;
         })}
       </div>
     </div>
   );
 }
 
-const LogLine = memo(function LogLine({ rank, spans, digits }: Omit<Line, "id"> & { digits: number }) {
+const LogLine = memo(function LogLine({
+  rank,
+  spans,
+  noun,
+  digits,
+}: Omit<Line, "id"> & { noun: string; digits: number }) {
   return (
     <div className="log-line">
-      <span className="log-rank" title={`rank ${rank}`}>
+      <span className="log-rank" title={`${noun} ${rank}`}>
         {String(rank).padStart(digits)}
       </span>
       <span>

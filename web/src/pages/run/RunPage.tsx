@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { Link } from "wouter";
 import { answer, api, hasStatus } from "../../api/client";
-import { mayChange } from "../../api/session";
+import { mayChange, mayEnter } from "../../api/session";
 import type { Identity } from "../../api/types";
 import { useLive } from "../../live/useLive";
 import { isHeldUp } from "../../model/cause";
@@ -11,14 +11,16 @@ import { loadRun } from "../../model/run";
 import { Empty, Staleness, Waiting } from "../../ui/notices";
 import { useParams } from "../../ui/url";
 import { useTitle } from "../../ui/useTitle";
+import { Artifacts } from "./Artifacts";
 import { Benchmark } from "./Benchmark";
 import { Communicators } from "./Communicators";
 import { Curves } from "./Curves";
 import { Diagnosis } from "./Diagnosis";
-import { Artifacts, Ranks, Spec } from "./details";
 import { Environment, Exec } from "./inside";
 import { Logs, logRequest } from "./Logs";
 import { Parity } from "./Parity";
+import { Ranks } from "./Ranks";
+import { Spec } from "./Spec";
 import { Verdict } from "./Verdict";
 import { WorldRanks } from "./world/WorldRanks";
 
@@ -77,7 +79,7 @@ function LiveRun({ id, who, setDeleted }: { id: string; who: Identity; setDelete
           {!run.imported && <Ranks run={run} />}
           <Communicators run={run} />
           <Artifacts run={run} />
-          {isInside && run.state === "running" && <Exec run={run} />}
+          {isInside && mayEnter(who, run) && run.state === "running" && <Exec run={run} />}
         </div>
         <div>
           <Spec run={run} />

@@ -1,9 +1,11 @@
+import { useState } from "react";
 import { Link, useLocation } from "wouter";
 import { answer, api } from "../../api/client";
 import { mayChange, maySubmit } from "../../api/session";
 import { type Cause, hasEnded, type Identity, type Run } from "../../api/types";
 import { integer } from "../../format";
 import { onPlace, placeOf, pointsAt } from "../../model/cause";
+import { canResubmit, imagesOf, kindOf } from "../../model/command";
 import type { SeriesSet } from "../../model/series";
 import { Advice } from "../../ui/Advice";
 import { Confirm } from "../../ui/controls";
@@ -11,21 +13,25 @@ import { Facts } from "../../ui/Facts";
 import { cancelRun, RunDevice, runSize } from "../../ui/run";
 import { Status } from "../../ui/Status";
 import { Age, Elapsed } from "../../ui/time";
-import { nodePath, useParams } from "../../ui/url";
+import { groupPath, nodePath, runsPath } from "../../ui/url";
 import { Attempts } from "./Attempts";
 import { Suspects } from "./Diagnosis";
-import { LogLink } from "./WorldRankLog";
+import { Jump, LogButton } from "./logLinks";
+import { EditRun, HoldButton, settingsOf } from "./Settings";
 
 export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who: Identity }) {
   const steps = run.spec.train?.steps;
   const reached = series.lastStep("loss");
+  const images = imagesOf(run);
+  const [isEditing, setEditing] = useState(false);
   return (
     <>
       <header className="heading">
         <h1>{run.name}</h1>
         <span className="muted">run {run.id}</span>
-        <Actions run={run} who={who} />
+        <Actions run={run} who={who} isEditing={isEditing} setEditing={setEditing} />
       </header>
+      {isEditing && <EditRun key={run.id} run={run} close={() => setEditing(false)} />}
       <section className={`panel verdict ${run.state}`} aria-label="Verdict">
         <output className="outcome">
           <Status state={run.state} />
@@ -50,20 +56,36 @@ export function Verdict({ run, series, who }: { run: Run; series: SeriesSet; who
         )}
         <Facts
           of={{
-            Kind: run.kind,
+            Kind: kindOf(run),
             Size: runSize(run),
             Device: <RunDevice run={run} />,
             Network: run.fabric?.network && describeNetwork(run.fabric),
-            User: run.user,
+            User: <Link href={runsPath({ user: run.user })}>{run.user}</Link>,
+            Group: run.group && <Link href={groupPath(run.group)}>group {run.group}</Link>,
             Submitted: <Age of={run.created_at} />,
             Duration: <Elapsed run={run} />,
             Progress: steps && reached !== undefined && `step ${integer(reached)} of ${integer(steps)}`,
             Attempt: run.attempt > 1 && run.attempt,
+            ...settingsOf(run),
+            Image: images.length > 0 && images.map((image) => <Image key={image.reference} {...image} />),
+            Terminal: run.spec.shell && !hasEnded(run) && <code>ringside shell --attach {run.id}</code>,
             Folder: run.run_dir && <code>{run.run_dir}</code>,
           }}
         />
+        {run.spec.notes && <p className="notes">{run.spec.notes}</p>}
       </section>
     </>
+  );
+}
+
+function Image({ reference, digest }: { reference: string; digest?: string }) {
+  return (
+    <div>
+      <code>{reference}</code>{" "}
+      <code className="muted" title={digest}>
+        {digest?.slice(0, 19)}
+      </code>
+    </div>
   );
 }
 
@@ -120,7 +142,14 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
           Step: cause.step !== undefined && integer(cause.step),
           Tensor: cause.tensor && <code>{cause.tensor}</code>,
           "Points at": pointsAt(cause),
-          Log: (cause.line || rank !== undefined) && <Jump run={run} cause={cause} />,
+          Log:
+            cause.line || rank !== undefined ? (
+              <Jump run={run} cause={cause} />
+            ) : (
+              run.attempt > 0 && (
+                <LogButton place={{ rank: run.imported ? undefined : process }}>Show the log</LogButton>
+              )
+            ),
         }}
       />
       <Facts of={{ Evidence: evidence, "What to do": <Advice>{cause.advice}</Advice> }} />
@@ -128,32 +157,32 @@ function CauseOf({ cause, run }: { cause: Cause; run: Run }) {
   );
 }
 
-/** Leads to the line that a cause comes from, or else to the log of the world rank that it names. */
-function Jump({ run, cause: { rank, world_rank, line, attempt } }: { run: Run; cause: Cause }) {
-  const params = useParams();
-  if (!line) return world_rank !== null && <LogLink run={run} worldRank={world_rank} attempt={attempt} />;
-  // Lines are numbered in each process's log. A saved log is stored as one process's, whichever rank its line names.
-  const place = { rank: run.imported ? 0 : (rank ?? 0), line, attempt: "", q: "", world_log: "" };
-  return (
-    <button type="button" className="link" onClick={() => params.set(place)}>
-      Show line {integer(line)}
-    </button>
-  );
+interface ActionsProps {
+  run: Run;
+  who: Identity;
+  isEditing: boolean;
+  setEditing(is: boolean): void;
 }
 
 /** The buttons ignore their requests' answers, because the stream delivers the run's new state. */
-function Actions({ run, who }: { run: Run; who: Identity }) {
+function Actions({ run, who, isEditing, setEditing }: ActionsProps) {
   const [, navigate] = useLocation();
   const remove = () =>
     answer(api.DELETE("/api/v1/runs/{id}", { params: { path: { id: run.id } } })).then(() => navigate("/runs"));
   const isOwn = mayChange(who, run);
   return (
     <div className="actions">
-      {maySubmit(who) && !run.imported && (
+      {maySubmit(who) && canResubmit(run) && (
         <Link className="button" href={`/submit?from=${run.id}`}>
           Resubmit
         </Link>
       )}
+      {isOwn && (
+        <button type="button" aria-expanded={isEditing} onClick={() => setEditing(!isEditing)}>
+          Edit
+        </button>
+      )}
+      {isOwn && !hasEnded(run) && <HoldButton run={run} />}
       {isOwn && !hasEnded(run) && run.state !== "stopping" && (
         <Confirm label="Cancel run" yes="Yes, cancel it" act={() => cancelRun(run.id)} />
       )}

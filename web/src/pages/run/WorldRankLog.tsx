@@ -2,7 +2,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { answer, api } from "../../api/client";
 import type { Run } from "../../api/types";
-import { processesAreRanks } from "../../model/cause";
 import { Failure } from "../../ui/notices";
 import { Text } from "../../ui/Text";
 import { useParams } from "../../ui/url";
@@ -14,26 +13,6 @@ interface Props {
   worldRank: number;
   /** By default, the current one. */
   attempt?: number;
-}
-
-export function LogLink({ run, worldRank, attempt = run.attempt }: Props) {
-  const params = useParams();
-  const isProcess = processesAreRanks(run) && !run.imported;
-  function show() {
-    params.set({
-      rank: isProcess ? worldRank : "",
-      world_log: isProcess ? "" : worldRank,
-      attempt: attempt < run.attempt ? attempt : "",
-      line: "",
-      q: "",
-    });
-    document.querySelector('[aria-label="Logs"]')?.scrollIntoView({ block: "center" });
-  }
-  return (
-    <button type="button" className="link" onClick={show}>
-      Log of rank {worldRank}
-    </button>
-  );
 }
 
 /** It is read once and not followed, since the server may have to go through the whole log. */

@@ -8,7 +8,7 @@ import { useParams } from "../../ui/url";
 /** Past this many groups, one is picked from a list. */
 const maxGroupButtons = 10;
 
-export interface Chosen {
+interface Chosen {
   catalogue: Catalogue;
   /** Whether a group or a filter is set. */
   isNarrowed: boolean;

@@ -3,7 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { answer, api } from "../../api/client";
 import type { Run } from "../../api/types";
-import { RankChoice } from "../../ui/controls";
+import { RankChoice, Typed } from "../../ui/controls";
 import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
 import { Text } from "../../ui/Text";
@@ -18,7 +18,10 @@ export function Environment({ run }: { run: Run }) {
     queryFn: ({ signal }) =>
       answer(api.GET("/api/v1/runs/{id}/environment", { params: { path: { id: run.id }, query: { rank } }, signal })),
   });
-  const choice = (
+  // A batch job's processes are numbered as in its log, and not by rank.
+  const choice = run.spec.slurm ? (
+    <Typed label="Process" type="number" value={String(rank ?? "")} onChange={(env) => params.set({ env })} />
+  ) : (
     <RankChoice
       label="Environment of rank"
       none="Choose a rank"

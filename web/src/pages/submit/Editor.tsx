@@ -1,14 +1,16 @@
 import { useRef } from "react";
 import type { FieldError } from "../../api/types";
+import { Advice } from "../../ui/Advice";
 
 interface Props {
   text: string;
   errors: FieldError[];
+  warnings: FieldError[];
   onChange(text: string): void;
 }
 
 /** A plain text area over numbered lines, of which those with an error are marked. */
-export function Editor({ text, errors, onChange }: Props) {
+export function Editor({ text, errors, warnings, onChange }: Props) {
   const area = useRef<HTMLTextAreaElement>(null);
   const lines = text.split("\n");
   const words = ({ field, message }: FieldError) => `${field} ${message}`.trim();
@@ -17,6 +19,16 @@ export function Editor({ text, errors, onChange }: Props) {
     area.current?.focus();
     area.current?.setSelectionRange(at, at);
   }
+  const item = (fault: FieldError, tone: string) => (
+    <li key={`${fault.line} ${fault.column} ${words(fault)}`} className={tone}>
+      {fault.line && (
+        <button type="button" className="link" onClick={() => goTo(fault)}>
+          Line {fault.line}
+        </button>
+      )}{" "}
+      <Advice>{words(fault)}</Advice>
+    </li>
+  );
   return (
     <>
       <div className="editor">
@@ -46,16 +58,10 @@ export function Editor({ text, errors, onChange }: Props) {
         </div>
       </div>
       <ul className="faults" aria-label="Errors" aria-live="polite">
-        {errors.map((error) => (
-          <li key={`${error.line} ${words(error)}`} className="bad">
-            {error.line && (
-              <button type="button" className="link" onClick={() => goTo(error)}>
-                Line {error.line}
-              </button>
-            )}{" "}
-            {words(error)}
-          </li>
-        ))}
+        {errors.map((error) => item(error, "bad"))}
+      </ul>
+      <ul className="faults" aria-label="Warnings" aria-live="polite">
+        {warnings.map((warning) => item(warning, "warn"))}
       </ul>
     </>
   );

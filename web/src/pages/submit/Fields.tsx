@@ -1,9 +1,9 @@
 // The common keys of a spec, as a form.
-import { isNode } from "yaml";
 import { kinds } from "../../api/types";
-import { soleSpec, withKey } from "../../model/specs";
+import { blockOf, readKey, soleSpec, withBlock, withKey } from "../../model/specText";
 import { Choice } from "../../ui/controls";
 import { Section } from "../../ui/Section";
+import type { Draft } from "./drafts";
 
 /** A label, a dotted key, and the choices or the type of its value. */
 type Field = [label: string, key: string, type: string[] | "number" | "size" | "text"];
@@ -30,39 +30,53 @@ const training: Field[] = [
 const collectives =
   "all_reduce all_gather reduce_scatter reduce broadcast alltoall gather scatter sendrecv ring transfer";
 
-/** For each kind: the key of its block, the least that the block needs, and its fields. */
-const blocks = new Map<string, { key: string; least: unknown; fields: Field[] }>([
+/** For each kind: the key of its block, the value that a new block starts with, and its fields. */
+const blocks = new Map<string, { key: string; first: string; fields: Field[] }>([
   [
     "bench",
     {
       key: "bench",
-      least: { collective: "all_reduce" },
+      first: "{collective: all_reduce, min_bytes: 1K, max_bytes: 64M, factor: 2}",
       fields: [
         ["Collective", "bench.collective", collectives.split(" ")],
+        ["Iterations", "bench.iters", "number"],
         ["Least size", "bench.min_bytes", "size"],
         ["Largest size", "bench.max_bytes", "size"],
-        ["Iterations", "bench.iters", "number"],
+        ["Size factor", "bench.factor", "number"],
+        ["Size step, if factor is 1", "bench.step_bytes", "size"],
       ],
     },
   ],
-  ["train", { key: "train", least: { model: "repeated_mlp" }, fields: training }],
-  ["parity", { key: "train", least: { model: "repeated_mlp" }, fields: training }],
+  ["train", { key: "train", first: "{model: repeated_mlp}", fields: training }],
+  ["parity", { key: "train", first: "{model: repeated_mlp}", fields: training }],
   [
     "diagnose",
     {
       key: "diagnose",
-      least: {},
+      first: "{}",
       fields: [
         ["Every pair", "diagnose.thorough", ["true", "false"]],
         ["Drain suspects", "diagnose.drain", ["true", "false"]],
       ],
     },
   ],
-  ["command", { key: "command", least: "hostname", fields: [["Command", "command", "text"]] }],
+  ["command", { key: "command", first: "hostname", fields: [["Command", "command", "text"]] }],
 ]);
 
-export function Fields({ text, onChange }: { text: string; onChange(text: string): void }) {
-  const spec = soleSpec(text);
+/** Sets the old kind's block aside, and puts back the one that the new kind had before. */
+function withKind({ text, setAside }: Draft, from: string, to: string, hasPreflight: boolean): Partial<Draft> {
+  const changed = withKey(text, "kind", to);
+  const leaving = blocks.get(from)?.key ?? "";
+  const coming = blocks.get(to);
+  if (!coming || coming.key === leaving) return { text: changed };
+  const block = blockOf(text, coming.key) ? "" : (setAside[coming.key] ?? `${coming.key}: ${coming.first}`);
+  // A preflight check of any kind of run is tuned by this block too.
+  if (leaving === "diagnose" && hasPreflight) return { text: withBlock(changed, "", block) };
+  return { text: withBlock(changed, leaving, block), setAside: { ...setAside, [leaving]: blockOf(text, leaving) } };
+}
+
+export function Fields({ draft, onChange }: { draft: Draft; onChange(changes: Partial<Draft>): void }) {
+  const spec = soleSpec(draft.text);
   if (!spec) {
     return (
       <Section title="Common fields">
@@ -70,28 +84,19 @@ export function Fields({ text, onChange }: { text: string; onChange(text: string
       </Section>
     );
   }
-  const kind = String(spec.get("kind") ?? "");
+  const kind = readKey(spec, "kind") ?? "";
   const block = blocks.get(kind);
-  const setKind = (next: string) => {
-    const wanted = blocks.get(next);
-    if (block && block.key !== wanted?.key) spec.delete(block.key);
-    if (wanted && !spec.has(wanted.key)) spec.set(wanted.key, spec.createNode(wanted.least));
-    onChange(withKey(spec, "kind", next));
-  };
+  const setKind = (next: string) => onChange(withKind(draft, kind, next, readKey(spec, "preflight") === "true"));
   const control = ([label, key, type]: Field) => {
-    const held = spec.getIn(key.split("."));
-    const value = String(held ?? "");
-    // An input drops line ends, so editing a script in one would join its lines.
-    if (isNode(held) || value.includes("\n")) return <input aria-label={label} disabled value="see the text" />;
-    // As a string, 4 or true would be written in quotes.
-    const isLiteral = (typed: string) => type !== "text" && /^(0|-?[1-9]\d{0,14}|true|false)$/.test(typed);
-    const set = (typed: string) => onChange(withKey(spec, key, isLiteral(typed) ? JSON.parse(typed) : typed));
+    const value = readKey(spec, key);
+    if (value === undefined) return <input aria-label={label} disabled value="see the text" />;
+    const set = (typed: string) => onChange({ text: withKey(draft.text, key, typed) });
     if (Array.isArray(type))
       return (
         <Choice
           label={label}
           value={value}
-          options={[["", "default"], ...type.map((each) => [each, each] as const)]}
+          options={[...new Set(["", ...type, value])].map((each) => [each, each || "default"])}
           onChange={set}
         />
       );

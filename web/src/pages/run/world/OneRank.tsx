@@ -4,14 +4,14 @@ import { useMemo } from "react";
 import { answer, api } from "../../../api/client";
 import { hasEnded, type Run } from "../../../api/types";
 import { Chart } from "../../../charts/Chart";
-import { type Drawing, stepFigure } from "../../../charts/figure";
+import { type Drawing, stepFigure } from "../../../charts/steps";
 import { SeriesSet } from "../../../model/series";
 import { Failure } from "../../../ui/notices";
 import { Section } from "../../../ui/Section";
 import { useParams } from "../../../ui/url";
 import { tracesOf } from "../Curves";
 import { useDrawing } from "../drawing";
-import { LogLink } from "../WorldRankLog";
+import { LogLink } from "../logLinks";
 
 /** `factor` turns a series' values into its chart's unit. */
 const ownSeries = [
@@ -40,14 +40,14 @@ export function OneRank({ run, worldRank, hasReported, interval }: Props) {
   const params = useParams();
   const { drawing, zoom } = useDrawing();
   const { data: series, error } = useQuery({
-    queryKey: ["rank-series", run.id, worldRank, hasEnded(run), drawing.range],
+    queryKey: ["rank-series", run.id, worldRank, hasEnded(run), drawing.range, drawing.smoothing],
     placeholderData: keepPreviousData,
     structuralSharing: false,
     refetchInterval: !hasEnded(run) && interval,
     queryFn: async ({ signal }) => {
       const [from_step, to_step] = drawing.range ?? [];
       const name = ownSeries.map((each) => each.name);
-      const query = { rank: worldRank, name, from_step, to_step, max_points: maxPoints };
+      const query = { rank: worldRank, name, from_step, to_step, max_points: maxPoints, smoothing: drawing.smoothing };
       const found = await answer(
         api.GET("/api/v1/runs/{id}/metrics", { params: { path: { id: run.id }, query }, signal }),
       );
@@ -92,8 +92,13 @@ type ChartProps = (typeof ownSeries)[number] & {
 function OwnChart({ name, title, unit, factor, series, drawing, zoom }: ChartProps) {
   // biome-ignore lint/correctness/useExhaustiveDependencies: a drawing is made anew with each render
   const figure = useMemo(() => {
-    const traces = tracesOf(series, name).map((trace) => ({ ...trace, ys: trace.ys.map((y) => y * factor) }));
+    const inUnit = (value: number) => value * factor;
+    const traces = tracesOf(series, name).map((trace) => ({
+      ...trace,
+      values: trace.values.map(inUnit),
+      smoothed: trace.smoothed?.map(inUnit),
+    }));
     return stepFigure(traces, [], drawing);
   }, [name, factor, series, JSON.stringify(drawing)]);
-  return <Chart title={title} unit={unit} against="step" figure={figure} onZoom={zoom} />;
+  return <Chart title={title} unit={unit} against={figure.against} figure={figure} onZoom={zoom} />;
 }

@@ -114,7 +114,7 @@ function EachRank({ times, named, longest }: Omit<Props, "run"> & { longest: num
     timeColumn("Data", "data_seconds"),
     timeColumn("Waiting", "waiting_seconds"),
     {
-      title: `A step: the median of the last ${times.steps}`,
+      title: `A step: the median of the last ${times.steps} or fewer`,
       minor: true,
       cell: (time) => (
         <Bar split={splitOf(time)} whole={longest} tone={named.has(time.world_rank) ? "warn" : "accent"} />

@@ -1,45 +1,15 @@
-// Where a run's ranks are, what it left, and what it was asked to do.
+// The files that a run left: on the server, or held on its nodes.
 import { keepPreviousData, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { memo } from "react";
 import { Link } from "wouter";
-import { stringify } from "yaml";
 import { answer, api, artifactUrl } from "../../api/client";
-import { type Artifact, hasEnded, type Rank, type Run } from "../../api/types";
-import { bytes, integer, ranges } from "../../format";
-import { processesAreRanks } from "../../model/cause";
+import { type Artifact, hasEnded, type Run } from "../../api/types";
+import { bytes, integer } from "../../format";
 import { Failure } from "../../ui/notices";
 import { Section } from "../../ui/Section";
-import { Status } from "../../ui/Status";
 import { type Column, Table } from "../../ui/Table";
 import { Text } from "../../ui/Text";
 import { nodePath, useParams } from "../../ui/url";
-
-function Exit({ run, rank }: { run: Run; rank: Rank }) {
-  if (rank.exit_code === null) return null;
-  const text = rank.signal ? `${rank.exit_code} (${rank.signal})` : rank.exit_code;
-  // Only the process that the cause names is marked. The others failed because they were stopped.
-  return run.cause?.rank === rank.rank ? <b className="bad">{text}, at fault</b> : text;
-}
-
-export const Ranks = memo(function Ranks({ run }: { run: Run }) {
-  const columns: Column<Rank>[] = [
-    { title: processesAreRanks(run) ? "Rank" : "Process", width: 68, cell: ({ rank }) => <b>{rank}</b> },
-    { title: "Node", plain: true, cell: ({ node }) => <Link href={nodePath(node)}>{node}</Link> },
-    { title: "On slots", width: 72, minor: true, cell: ({ slots }) => ranges(slots) },
-    { title: "State", width: 100, plain: true, cell: ({ state }) => <Status state={state} /> },
-    { title: "PID", width: 80, minor: true, numeric: true, cell: ({ pid }) => pid },
-    { title: "Exit code", width: 170, numeric: true, cell: (rank) => <Exit run={run} rank={rank} /> },
-  ];
-  return (
-    <Section title="Ranks">
-      {run.ranks?.length ? (
-        <Table label="Ranks" columns={columns} rows={run.ranks} rowKey={({ rank }) => rank} maxHeight="300px" />
-      ) : (
-        <p className="muted">{hasEnded(run) ? "The run was never placed." : "Ranks appear once the run is placed."}</p>
-      )}
-    </Section>
-  );
-});
 
 export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
   const { id, state } = run;
@@ -47,7 +17,7 @@ export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
   const viewed = params.text("file");
   // No frame announces an artifact. All are stored by the time that the run ends.
   const { data, error, hasNextPage, fetchNextPage } = useInfiniteQuery({
-    queryKey: ["artifacts", id, state],
+    queryKey: ["artifacts", id, run.attempt, state],
     initialPageParam: undefined as string | undefined,
     queryFn: ({ pageParam: cursor, signal }) =>
       answer(api.GET("/api/v1/runs/{id}/artifacts", { params: { path: { id }, query: { cursor } }, signal })),
@@ -66,7 +36,7 @@ export const Artifacts = memo(function Artifacts({ run }: { run: Run }) {
       ),
     },
     { title: "Node", width: 130, plain: true, cell: ({ node }) => node },
-    { title: "Attempt", width: 72, plain: true, minor: true, numeric: true, cell: ({ attempt }) => attempt },
+    { title: "Attempt", width: 72, numeric: true, cell: ({ attempt }) => attempt },
     { title: "Size", width: 90, plain: true, numeric: true, cell: ({ size }) => bytes(size) },
     {
       title: "Contents",
@@ -137,11 +107,3 @@ function Preview({ id, name }: { id: string; name: string }) {
   if (text.includes("\0")) return <p className="muted">{name} is not text. Download it by its name.</p>;
   return <Text>{data.byteLength < previewBytes ? text : `${text}\n… the download has the rest`}</Text>;
 }
-
-export const Spec = memo(function Spec({ run }: { run: Run }) {
-  return (
-    <Section title="Spec">
-      <Text>{stringify(run.spec, { lineWidth: 0 })}</Text>
-    </Section>
-  );
-});

@@ -1,8 +1,7 @@
 # BERT-Large with MLPerf Training's settings for a large batch: LAMB, fp16, and a stop at 72% of masked tokens.
-# It needs GPUs, and MLPerf's data on storage that the nodes share:
-#   examples/convert_mlperf_hdf5.py hdf5/training /data/bert/train
-#   examples/convert_mlperf_hdf5.py hdf5/eval /data/bert/eval
-# The benchmark starts from its published checkpoint. Save that from Hugging Face's BertForPreTraining as safetensors.
+# It needs GPUs, and MLPerf's data and starting checkpoint on storage that the nodes share. From MLPerf's folder,
+# which holds phase1/model.ckpt-28252.tf_pickled and hdf5/, this makes all of them:
+#   examples/convert_mlperf_hdf5.py bert_data /data/bert
 kind: train
 name: mlperf bert
 nodes: 2

@@ -1,10 +1,6 @@
 package e2e
 
 import (
-	"crypto/x509"
-	"encoding/pem"
-	"errors"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +14,7 @@ import (
 )
 
 func TestRevokingATokenClosesItsSockets(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	worker := decode[spec.Token](t, c.MustRun("token", "create", "rack-a", "--role", "worker", "--json"))
 	viewer := decode[spec.Token](t, c.MustRun("token", "create", "wall", "--role", "viewer", "--json"))
@@ -36,12 +33,13 @@ func TestRevokingATokenClosesItsSockets(t *testing.T) {
 }
 
 func TestAWorkerReachesOnlyItsOwnAttemptsAndTheirInputs(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	write(c.Machine, "code/file", "")
 	run := c.AwaitState(c.Submit("{kind: command, hosts: [node-1], workdir: code, command: [sleep, 1000]}"), spec.Running)
 	attempt := testcluster.Must(os.ReadDir(filepath.Join(c.WorkerDir("node-1"), "shares")))(t)[0].Name()
 	id := func(node string) string {
-		return strings.TrimSpace(string(testcluster.Must(os.ReadFile(filepath.Join(c.WorkerDir(node), "worker-id")))(t)))
+		return strings.TrimSpace(readFile(t, c.WorkerDir(node), "worker-id"))
 	}
 	for who, want := range map[string]int{"node-1/" + id("node-1"): 200, "node-2/" + id("node-2"): 404, "node-1/" + id("node-2"): 404, "": 404} {
 		for _, path := range []string{wire.BlobPath + string(run.Spec.Workdir), wire.AttemptPath(attempt) + wire.KeysPath} {
@@ -53,15 +51,12 @@ func TestAWorkerReachesOnlyItsOwnAttemptsAndTheirInputs(t *testing.T) {
 }
 
 func TestTLSAndLogin(t *testing.T) {
-	sample := httptest.NewTLSServer(nil) // for its certificate, which is good for 127.0.0.1
-	defer sample.Close()
+	t.Parallel()
 	m := testcluster.NewMachine(t)
-	key := testcluster.Must(x509.MarshalPKCS8PrivateKey(sample.TLS.Certificates[0].PrivateKey))(t)
-	write(m, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	write(m, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: sample.Certificate().Raw})))
+	writeCertificate(m)
 	url := m.Start("server", "--data", "data", "--listen", "127.0.0.1:0", "--tls-cert", "cert.pem", "--tls-key", "key.pem").Await(`listening at (https\S+)\n`)[1]
 	token := func(name string) string {
-		return string(testcluster.Must(os.ReadFile(filepath.Join(m.Home, "data", name)))(t))
+		return readFile(t, m.Home, "data", name)
 	}
 
 	wantExit(t, m.Run("nodes", "--server", url), 1, "RINGSIDE_CA")
@@ -76,13 +71,12 @@ func TestTLSAndLogin(t *testing.T) {
 }
 
 func TestRanksRunAsTheirOwnerAndNeverAsRoot(t *testing.T) {
+	t.Parallel()
 	if os.Geteuid() != 0 {
 		testenv.Missing(t, "root, who alone can start processes as others")
 	}
 	c := testcluster.Start(t, testcluster.Options{Workers: -1, ServerArgs: []string{"--shared-dir", t.TempDir()}})
-	if err := errors.Join(os.Chmod(c.Home, 0o711), os.Chmod(filepath.Dir(c.Home), 0o711)); err != nil {
-		t.Fatal(err)
-	}
+	admitOtherAccounts(c.Machine)
 	c.StartWorker("node-1", "--run-as", "owner")
 	as := func(user string, args ...string) testcluster.Result {
 		m := *c.Machine

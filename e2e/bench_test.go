@@ -12,6 +12,7 @@ import (
 var tableRow = regexp.MustCompile(`(?m)^ +(\d+) +\d+ +float +sum +-1(?: +[\d.]+){3} +0(?: +[\d.]+){3} +0$`)
 
 func TestBenchPrintsAndStoresACheckedSweep(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		table := c.MustRun("bench", "all_reduce", "-b", "8", "-e", "64M", "-f", "2", "-c", "1", "-n", "20", "--nodes", "2")
 		if rows := tableRow.FindAllStringSubmatch(table, -1); len(rows) != 24 || rows[23][1] != "67108864" {
@@ -27,6 +28,7 @@ func TestBenchPrintsAndStoresACheckedSweep(t *testing.T) {
 }
 
 func TestBenchPrintsRowsAsTheyComeAndCtrlCCancels(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	bench := c.Start("bench", "all_reduce", "-b", "8", "-e", "1M", "-f", "2", "-N", "100000", "--nodes", "2")
 	bench.Await(tableRow.String())

@@ -61,6 +61,7 @@ func (f caseForm) apply(log []byte) string {
 }
 
 func TestEveryCaseGivesItsAnswerLiveAndImported(t *testing.T) {
+	t.Parallel()
 	read := func(name string) []byte { return testcluster.Must(os.ReadFile(testenv.NeedData(t, "cases", name)))(t) }
 	answers := decode[map[string]caseAnswer](t, string(read("expected.json")))
 	if len(answers) == 0 {

@@ -18,6 +18,7 @@ const resumable = `model: bert, config: {vocab_size: 67, hidden_size: 16, max_po
   loss_scale: {initial: 131072, interval: 3}, optimizer: {name: lamb, lr: 0.01}`
 
 func TestKilledRunResumesOnOtherNodesWithTheSameBits(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 3, Slots: 1})
 	want := c.Artifact(c.Finish(c.Submit("{kind: train, nodes: 2, train: {%s, steps: 14}}", resumable), spec.Succeeded), "model.safetensors")
 
@@ -39,12 +40,14 @@ func TestKilledRunResumesOnOtherNodesWithTheSameBits(t *testing.T) {
 }
 
 func TestCrashDrillResumesWithTheSameBits(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]func(*testing.T) *testcluster.Cluster{
 		"cpu":  func(t *testing.T) *testcluster.Cluster { return testcluster.Start(t, testcluster.Options{}) },
 		"cuda": gpuCluster,
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, drill := start(t), example("drills/crash.yaml")
+			c := start(t)
+			drill := example("drills/crash.yaml")
 			want := c.Artifact(submitFile(t, c, spec.Succeeded, drill, "train.steps=27", "train.inject=null"), "model.safetensors")
 			for _, place := range []string{"null", t.TempDir()} {
 				run := submitFile(t, c, spec.Succeeded, drill, "train.steps=27", "train.checkpoint_dir="+place)
@@ -58,6 +61,7 @@ func TestCrashDrillResumesWithTheSameBits(t *testing.T) {
 }
 
 func TestCheckpointsWaitForAServerOrWorkerThatRestarts(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	run := c.Submit("{kind: train, nodes: 2, train: {model: bert_classifier, steps: 1000000, checkpoint_every: 1}}")
 	saved := func() int { return strings.Count(c.Log(run, client.LogQuery{Rank: new(0)}), "checkpoint saved") }
@@ -76,6 +80,7 @@ func TestCheckpointsWaitForAServerOrWorkerThatRestarts(t *testing.T) {
 }
 
 func TestAnotherRunResumesOnOtherRanks(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		submit := func(ranks int, rest string, want spec.State) spec.Run {
 			return c.Finish(c.Submit("{kind: train, ranks_per_node: %d, train: {model: bert_classifier, batch_size: %d, %s}}", ranks, 12/ranks, rest), want)

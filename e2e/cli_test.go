@@ -10,6 +10,7 @@ import (
 )
 
 func TestWrongUsageExitsWith2AndCreatesNothing(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	write(c.Machine, "job.yaml", "kind: bench\nbench:\n  itres: 5\n")
 	write(c.Machine, "train.yaml", "kind: train\ntrain:\n  model: repeated_mlp\n  init: nowhere\n")
@@ -41,6 +42,7 @@ func TestWrongUsageExitsWith2AndCreatesNothing(t *testing.T) {
 }
 
 func TestOnlyCtrlCOrCancelEndsAFollowedRun(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	follower := c.Start("run", "--", "echo ready; sleep 1000")
 	follower.Await("\nready\n|^ready\n")
@@ -56,6 +58,7 @@ func TestOnlyCtrlCOrCancelEndsAFollowedRun(t *testing.T) {
 }
 
 func TestAFollowerIsToldWhyARunIsSlowToStop(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	follower := c.Start("run", "--set", "grace=1h", "--", `trap "" TERM; echo ready; sleep 1000`)
 	follower.Await("(?m)^ready$")
@@ -64,6 +67,7 @@ func TestAFollowerIsToldWhyARunIsSlowToStop(t *testing.T) {
 }
 
 func TestADrainedNodeTakesNoRunUntilItIsResumed(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	c.MustRun("drain", "node-1", "--reason", "new fan")
 	run := spec.Run{ID: strings.TrimSpace(c.MustRun("run", "--detach", "--", "true"))}
@@ -73,6 +77,7 @@ func TestADrainedNodeTakesNoRunUntilItIsResumed(t *testing.T) {
 }
 
 func TestAClientSaysWhatItLacks(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	c.Env = append(c.Env, "RINGSIDE_TOKEN=")
 	wantText(t, c.Run("ls").Stderr, "Set RINGSIDE_TOKEN")

@@ -1,13 +1,10 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -61,6 +58,7 @@ while :; do sleep 0.05; done`)
 }
 
 func TestAWorkdirIsStoredByContentWithoutWhatGitIgnores(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		for name, text := range map[string]string{
 			".git/HEAD": "", ".gitignore": "*.ckpt\r\n", "code/.gitignore": "/data/\n!keep.ckpt\n", "code/data/big": "", "code/src/data/x.py": "",
@@ -88,6 +86,7 @@ func TestAWorkdirIsStoredByContentWithoutWhatGitIgnores(t *testing.T) {
 }
 
 func TestRequiresIsCheckedOnEveryNodeBeforeAnyRankStarts(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		// This path, from an allocation's work folder, is in each worker's own data folder.
 		const job = "kind: command\nnodes: 2\nrequires: [{file: ../../../data}]\ncommand: [echo, started]"
@@ -103,6 +102,7 @@ func TestRequiresIsCheckedOnEveryNodeBeforeAnyRankStarts(t *testing.T) {
 }
 
 func TestAHostfileGivesUnevenSlotsInItsOwnOrder(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	write(c.Machine, "hosts", "me@node-2.example.com slots=1\r\nnode-1:3\r\n")
 	wantText(t, c.MustRun("run", "--hostfile", "hosts", "--set", "wrapper=[env, WRAPPED=yes]", "--", `echo $RINGSIDE_NODE $LOCAL_RANK/$LOCAL_WORLD_SIZE of $WORLD_SIZE $WRAPPED`),
@@ -112,6 +112,7 @@ func TestAHostfileGivesUnevenSlotsInItsOwnOrder(t *testing.T) {
 }
 
 func TestSecretsReachRanksAndNothingElse(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		const value = "hf_very-secret-value"
 		wantExit(t, c.Run("run", "--set", "secrets=[HF_TOKEN]", "--", "true"), 2, "ringside secret set HF_TOKEN")
@@ -125,12 +126,7 @@ func TestSecretsReachRanksAndNothingElse(t *testing.T) {
 		c.AwaitLog(run, "20 21 x[secret:HF_TOKEN]", 1)
 		c.AwaitState(run, spec.Running)
 		served := c.MustRun("exec", run.ID, "--", "printenv", "HF_TOKEN") + c.MustRun("show", run.ID, "--json") + c.MustRun("secret", "ls")
-		_ = filepath.WalkDir(c.Home, func(path string, entry fs.DirEntry, _ error) error {
-			if data, _ := os.ReadFile(path); entry != nil && entry.Type().IsRegular() && bytes.Contains(data, []byte(value)) {
-				t.Errorf("%s holds the secret", path)
-			}
-			return nil
-		})
+		wantNoFileWith(t, c.Home, value)
 		open()
 		c.Finish(run, spec.Succeeded)
 		served += c.MustRun("logs", run.ID) + c.MustRun("show", run.ID, "--environment", "0")
@@ -149,6 +145,7 @@ func TestSecretsReachRanksAndNothingElse(t *testing.T) {
 }
 
 func TestSeriesComeFromOutputAPatternOrTheMetricsFile(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		submit := func(keys, script string) spec.Run {
 			quoted, _ := json.Marshal(script)
@@ -179,6 +176,7 @@ func TestSeriesComeFromOutputAPatternOrTheMetricsFile(t *testing.T) {
 }
 
 func TestTheCauseIsTheFirstFailureAndItsTellingLine(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	wait, open := latch(c.Machine, "reset")
 	run := c.Submit(`{kind: command, nodes: 2, command: 'if [ $RANK = 1 ]; then echo hello; echo "RuntimeError: CUDA out of memory."; echo bye; sleep 1000; fi; %s;
@@ -193,6 +191,7 @@ func TestTheCauseIsTheFirstFailureAndItsTellingLine(t *testing.T) {
 }
 
 func TestAPortClashIsRetriedOnNewPortsAndSpendsNoRestart(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	const clash = `{kind: command, nodes: 2, command: 'echo $MASTER_PORT; [ $RINGSIDE_ATTEMPT -gt %d ] || { echo "OSError: Address already in use"; exit 1; }'}`
 	if run := c.Finish(c.Submit(clash, 2), spec.Succeeded); run.Attempt != 3 || run.Attempts[0].Cause.Code != spec.CausePortInUse {
@@ -204,6 +203,7 @@ func TestAPortClashIsRetriedOnNewPortsAndSpendsNoRestart(t *testing.T) {
 }
 
 func TestExecLooksInsideALiveRunAndLeavesItAlone(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		wait, open := latch(c.Machine, "done")
 		run := c.AwaitState(c.Submit("kind: command\nnodes: 2\nranks_per_node: 2\ncommand: '%s'", wait), spec.Running)
@@ -238,6 +238,7 @@ func TestExecLooksInsideALiveRunAndLeavesItAlone(t *testing.T) {
 }
 
 func TestOutputPastTheQuotaKeepsItsHeadAndTail(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("150 MB is too much for -short")
 	}

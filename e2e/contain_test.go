@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,19 +13,8 @@ import (
 	"ringside/spec"
 )
 
-// post sends a body as it is, past the checks of the client.
-func post(c *testcluster.Cluster, token, path, body string) (status int, answer string) {
-	request := testcluster.Must(http.NewRequestWithContext(c.Context(), http.MethodPost, c.URL+"/api/v1"+path, strings.NewReader(body)))(c.T)
-	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		c.T.Fatal(err)
-	}
-	defer response.Body.Close()
-	return response.StatusCode, string(testcluster.Must(io.ReadAll(response.Body))(c.T))
-}
-
 func TestALongCommandOnManyRanksLeavesItsNodeConnected(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1, Slots: 256})
 	long := c.Submit("{kind: command, ranks_per_node: 256, command: 'echo $RANK. # %s'}", strings.Repeat("x", 70_000))
 	next := c.Submit("{kind: command, command: [true]}")
@@ -126,7 +114,7 @@ func TestWrongTokensAreLoggedAndSlowedWithoutLockingOthersOut(t *testing.T) {
 	statuses := make(chan int, guesses)
 	for i := range guesses {
 		go func() {
-			status, _ := post(c, "", "/session", fmt.Sprintf(`{"token": "guess-%d"}`, i))
+			status, _ := post(c, "", "/api/v1/session", fmt.Sprintf(`{"token": "guess-%d"}`, i))
 			statuses <- status
 		}()
 	}

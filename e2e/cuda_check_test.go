@@ -34,7 +34,8 @@ func gpuCheckWith(t *testing.T, gpus, wantCode int, args []string, env ...string
 	}
 	m := testcluster.NewMachine(t)
 	cmd := exec.Command(filepath.Join(testenv.Root(), "scripts/gpu-check"), append([]string{"--bin", bin}, args...)...)
-	cmd.Env, cmd.Dir = append(append(m.Env, standin.Build(t).Env(gpus)...), env...), m.Home
+	cmd.Env = slices.Concat(m.Env, standin.Build(t).Env(gpus), env)
+	cmd.Dir = m.Home
 	p := testcluster.StartProcess(t, cmd)
 	if code := p.Wait(); code != wantCode {
 		t.Fatalf("gpu-check exited with %d, want %d", code, wantCode)
@@ -43,17 +44,14 @@ func gpuCheckWith(t *testing.T, gpus, wantCode int, args []string, env ...string
 	return p.Stdout.String() + p.Stderr.String()
 }
 
-func testPython(t *testing.T) string {
-	return filepath.Join(testenv.NeedDir(t, "RINGSIDE_TEST_PYTHON", "a Python with torch"), "bin", "python")
-}
-
 func TestGPUCheckPassesOnOneStandInAndSaysThatItIsOne(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("the other tests of the script start the same programs")
 	}
-	only := "^(doctor|telemetry|diagnose|bench|cpu|drill|speed|parity repeated_mlp, ranks=2|oracle mlp-adam, ranks=4)"
+	only := "^(doctor|telemetry|diagnose|bench|cpu|drill|speed|parity repeated_mlp, ranks=2|oracle mlp-adam, ranks=4|oracle bert-lamb, ranks=2, tensor)"
 	if testenv.Full() {
-		only = "^[^sp]|^speed|^parity"
+		only = "^[^spi]|^speed|^parity"
 	}
 	// NVML lists each rank as a process on the GPU, which all five workers share.
 	env := append(standin.NewHardware(t, 1, 0).Env(), "RINGSIDE_STANDIN_HARDWARE=", "PYTHON="+testPython(t), "RINGSIDE_TESTDATA="+testenv.NeedData(t))
@@ -61,9 +59,11 @@ func TestGPUCheckPassesOnOneStandInAndSaysThatItIsOne(t *testing.T) {
 	wantText(t, output, "\n\npassed  doctor", "passed  telemetry", "gpu_temperature 40", "passed  diagnose node", "named the drilled node", "passed  diagnose soak")
 	wantText(t, output, notAGPUResult, " 0 failed, 0 skipped", "passed  bench hierarchy", "agree bit for bit",
 		"passed  oracle mlp-adam, ranks=4", "rehearsed, with no figures", "sendrecv 32768 B", "passed  speed of training", "a small ResNet-18")
+	wantText(t, output, "passed  oracle bert-lamb, ranks=2, tensor_parallel=2")
 }
 
 func TestGPUCheckRehearsesTheProbesChecksOnGloo(t *testing.T) {
+	t.Parallel()
 	needFull(t)
 	python := "PYTHON=" + testPython(t)
 	for _, only := range []string{"probe hang", "probe (straggler|nan|fp16)", "probe (losses|waits)", "probe (cost|profile)"} {
@@ -73,6 +73,7 @@ func TestGPUCheckRehearsesTheProbesChecksOnGloo(t *testing.T) {
 }
 
 func TestGPUCheckSaysWhatItSkips(t *testing.T) {
+	t.Parallel()
 	bare := filepath.Join(t.TempDir(), "python")
 	if err := os.WriteFile(bare, []byte("#!/bin/sh\nexec '"+testPython(t)+"' -S \"$@\"\n"), 0o700); err != nil {
 		t.Fatal(err)
@@ -82,6 +83,7 @@ func TestGPUCheckSaysWhatItSkips(t *testing.T) {
 }
 
 func TestGPUCheckFailsWhenSomethingIsWrong(t *testing.T) {
+	t.Parallel()
 	output := gpuCheck(t, 2, 1, "bench (all_reduce|broadcast)|cpu repeated_mlp|oracle mlp-adam, ranks=2, zero=0, b",
 		"RINGSIDE_STANDIN_DAMAGE=1", "RINGSIDE_TESTDATA="+testenv.NeedData(t))
 	wantText(t, output, "FAILED  bench all_reduce", "wrong-result", "passed  bench broadcast",
@@ -95,6 +97,7 @@ func TestGPUCheckFailsWhenSomethingIsWrong(t *testing.T) {
 }
 
 func TestGPUCheckSkipsBF16BelowComputeCapability8(t *testing.T) {
+	t.Parallel()
 	host := standin.NewHardware(t, 2, 0)
 	host.Set("*", "capability", 75)
 	output := gpuCheck(t, 2, 0, "drill crash|parity repeated_mlp, ranks=2", host.Env()...)
@@ -102,6 +105,7 @@ func TestGPUCheckSkipsBF16BelowComputeCapability8(t *testing.T) {
 }
 
 func TestGPUCheckEndsInTimeWhateverHangsAndSaysHowToGoOn(t *testing.T) {
+	t.Parallel()
 	// The script says so itself if it reaches the limit.
 	output := gpuCheckWith(t, 2, 1, []string{"--time-limit", "15", "--only", "bench", "--from", "bench reduce"}, "RINGSIDE_STANDIN_FAIL=ncclGroupEnd="+standin.Hang)
 	wantText(t, output, "\n\nFAILED  bench reduce: it did not end in 3 s", "was running", "FAILED  bench broadcast", "To go on, add --from 'bench ", "0 passed")
@@ -115,6 +119,7 @@ func TestGPUCheckEndsInTimeWhateverHangsAndSaysHowToGoOn(t *testing.T) {
 
 // A script stands in for compute-sanitizer, which needs a GPU.
 func TestGPUCheckRunsTheKernelsUnderTheSanitizerAndReadsItsSummary(t *testing.T) {
+	t.Parallel()
 	m := testcluster.NewMachine(t)
 	sanitizer := write(m, "compute-sanitizer", `#!/bin/sh
 case $2 in
@@ -130,7 +135,9 @@ shift 6
 }
 
 func TestThePackedGPUCheckIsSmallAndRunsWhereItIsUnpacked(t *testing.T) {
-	libs, m := standin.Build(t), testcluster.NewMachine(t)
+	t.Parallel()
+	libs := standin.Build(t)
+	m := testcluster.NewMachine(t)
 	testenv.NeedTool(t, "python3")
 	if exec.Command("git", "-C", testenv.Root(), "rev-parse").Run() != nil {
 		testenv.Missing(t, "a git checkout")
@@ -143,7 +150,8 @@ func TestThePackedGPUCheckIsSmallAndRunsWhereItIsUnpacked(t *testing.T) {
 	}
 	t.Logf("%s", output)
 	visit := exec.Command("sh", "-c", "tar -xf gpu-check.tar.gz && gpu-check/scripts/gpu-check --only 'oracle mlp-adam, ranks=1'")
-	visit.Env, visit.Dir = slices.Concat(m.Env, libs.Env(1)), m.Home
+	visit.Env = slices.Concat(m.Env, libs.Env(1))
+	visit.Dir = m.Home
 	output, _ = visit.CombinedOutput()
 	wantText(t, string(output), "1 passed, 0 failed")
 }

@@ -28,8 +28,10 @@ func wantFailure(t *testing.T, c *testcluster.Cluster, text, code string, eviden
 }
 
 func TestRealNCCLMakesAnIDAndSaysWhyItCannotRun(t *testing.T) {
+	t.Parallel()
 	// The real NCCL's folder also has the C++ runtime that it needs, which the stand-in driver would otherwise preempt.
-	libs, folder := standin.Build(t), filepath.Join(testenv.NeedDir(t, "RINGSIDE_TEST_NCCL", "NCCL"), "lib")
+	libs := standin.Build(t)
+	folder := filepath.Join(testenv.NeedDir(t, "RINGSIDE_TEST_NCCL", "NCCL"), "lib")
 	env := append(standin.Host(t, 2), "LD_LIBRARY_PATH="+libs.Driver+":"+libs.NVML+":"+folder, "RINGSIDE_NCCL_LIBRARY=",
 		"NCCL_SOCKET_IFNAME=lo", "NCCL_RAS_ENABLE=0", "NCCL_IB_DISABLE=1")
 	c := testcluster.Start(t, testcluster.Options{Workers: 1, WorkerEnv: env})
@@ -45,6 +47,7 @@ func TestRealNCCLMakesAnIDAndSaysWhyItCannotRun(t *testing.T) {
 }
 
 func TestAutoOnAGPUNodeNeverFallsToTheCPU(t *testing.T) {
+	t.Parallel()
 	libs := standin.Build(t)
 	c := testcluster.Start(t, testcluster.Options{Workers: 1}) // node-1 has idle CPU slots throughout
 	c.StartWorkerWith("gpu", standin.Host(t, 1))
@@ -66,6 +69,7 @@ func TestAutoOnAGPUNodeNeverFallsToTheCPU(t *testing.T) {
 }
 
 func TestFaultsOfTheGPUAndOfNCCLBecomeCauses(t *testing.T) {
+	t.Parallel()
 	c := gpuCluster(t)
 	const (
 		two   = smallBench + "nodes: 2\n"
@@ -101,6 +105,7 @@ func TestFaultsOfTheGPUAndOfNCCLBecomeCauses(t *testing.T) {
 }
 
 func TestBF16OnAGPUWithoutItSaysWhatToUse(t *testing.T) {
+	t.Parallel()
 	c := gpuCluster(t)
 	run := c.Finish(c.Submit("kind: train\ntrain: {model: repeated_mlp, precision: bf16}\nenv: {RINGSIDE_STANDIN_FAIL: cublasGemmEx=8}"), spec.Failed)
 	wantText(t, run.Cause.Evidence, "bfloat16 matrices", "compute capability 8.0", "use fp16")

@@ -49,6 +49,7 @@ func gpuSweep(t *testing.T, c *testcluster.Cluster, args string, rows int) (spec
 }
 
 func TestCUDABenchPrintsACheckedSweep(t *testing.T) {
+	t.Parallel()
 	c := gpuCluster(t)
 	largest, rows := "64M", 24
 	if testing.Short() {
@@ -62,6 +63,7 @@ func TestCUDABenchPrintsACheckedSweep(t *testing.T) {
 }
 
 func TestCUDABenchRunsEveryCollectiveTypeAndShape(t *testing.T) {
+	t.Parallel()
 	c := gpuCluster(t)
 	const few = " --nodes 2 -b 420 -e 420K -f 32 -n 2"
 	for args, rows := range map[string]int{
@@ -82,6 +84,7 @@ func TestCUDABenchRunsEveryCollectiveTypeAndShape(t *testing.T) {
 // The stand-in runs an operation only when the host asks whether it is done. So
 // for all of them to be queued at once, the host must not have asked.
 func TestNCCLTimedLoopQueuesWithoutWaiting(t *testing.T) {
+	t.Parallel()
 	c := gpuCluster(t)
 	for flags, want := range map[string][]string{
 		"":                             {"120"},
@@ -101,6 +104,7 @@ func TestNCCLTimedLoopQueuesWithoutWaiting(t *testing.T) {
 }
 
 func TestSweepRecordsNCCLsNetworkAndGPUDirect(t *testing.T) {
+	t.Parallel()
 	c := gpuCluster(t)
 	for env, want := range map[string]string{
 		"--env NCCL_NET=Socket":                          "2.18.0 Socket false",
@@ -117,12 +121,14 @@ func TestSweepRecordsNCCLsNetworkAndGPUDirect(t *testing.T) {
 }
 
 func TestCUDAMLPMatchesPyTorchOnOneTwoAndFourRanks(t *testing.T) {
+	t.Parallel()
 	matchMLPOracle(t, gpuCluster(t), spec.DeviceCUDA)
 }
 
 func TestCUDANaNGradientIsBlamedStoredAndServed(t *testing.T) { catchNaNGradient(t, gpuCluster(t)) }
 
 func TestUpOnAGPUMachineUsesItsGPUs(t *testing.T) {
+	t.Parallel()
 	m := testcluster.NewMachine(t)
 	m.Env = append(m.Env, standin.Host(t, 3)...)
 	m.Start("up", "--listen", "127.0.0.1:0").Await("with 1 worker and 3 GPUs")

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,11 +34,13 @@ func needBrowser(t *testing.T) browser {
 func (b browser) start(m *testcluster.Machine, script, url string) *testcluster.Process {
 	m.T.Helper()
 	cmd := exec.Command(b.node, filepath.Join(b.scripts, script), b.chromium, url)
-	cmd.Env, cmd.Dir = slices.Clone(m.Env), m.Home
+	cmd.Env = slices.Clone(m.Env)
+	cmd.Dir = m.Home
 	return testcluster.StartProcess(m.T, cmd)
 }
 
 func TestDashboardOpensByTheLinkAndShowsTheDemo(t *testing.T) {
+	t.Parallel()
 	b := needBrowser(t)
 	m := testcluster.NewMachine(t)
 	link := m.Start("up", "--demo", "--listen", "127.0.0.1:0").Await(`Open (\S+)\n`)[1]
@@ -44,16 +48,25 @@ func TestDashboardOpensByTheLinkAndShowsTheDemo(t *testing.T) {
 }
 
 func TestDashboardDoesWhatTheCommandLineDoes(t *testing.T) {
+	t.Parallel()
 	b := needBrowser(t)
-	c := testcluster.Start(t, testcluster.Options{})
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	defer receiver.Close()
+	c := testcluster.Start(t, testcluster.Options{ServerArgs: []string{"--webhook-hosts", receiver.Listener.Addr().String()}})
+	c.Env = append(c.Env, "WEBHOOK_URL="+receiver.URL+"/hidden")
 	wantPassed(t, b.start(c.Machine, "tasks.js", c.URL))
 }
 
 func TestDashboardShowsRunsAndFaultsOfStandInGPUs(t *testing.T) {
+	t.Parallel()
 	b := needBrowser(t)
 	f := startGPUFleet(t, 4, 2, 2)
 	f.hosts["node-2"].Set("mlx5_1", "speed", 0.5)
 	script := b.start(f.Machine, "gpus.js", f.URL)
+	script.Await("request: heat a GPU")
+	f.hosts["node-3"].Set(1, "temperature", 71)
+	f.hosts["node-3"].SetPortErrors(0, 0)
+	f.hosts["node-3"].SetPortErrors(1, 12)
 	script.Await("request: break a GPU")
 	f.MustRun("drain", "node-1")
 	f.MustRun("drain", "node-2") // so that the breaker keeps node-4
@@ -67,11 +80,11 @@ func TestDashboardMapsThousandsOfSimulatedRanks(t *testing.T) {
 	wantPassed(t, b.start(c.Machine, "ranks.js", c.URL))
 }
 
-func TestDashboardShowsTheDDPDrillsHangUntilItIsWithdrawn(t *testing.T) {
+func TestDashboardShowsTheREADMEsHangUntilItIsWithdrawn(t *testing.T) {
+	t.Parallel()
 	b := needBrowser(t)
 	c := pythonCluster(t)
-	run := decode[spec.Run](t, c.MustRun("submit", example("ddp/hang.yaml"), "--detach", "--json",
-		"--set", "nodes=1", "--set", "ranks_per_node=3"))
+	run := showTheREADMEsHang(t, c)
 	script := b.start(c.Machine, "hang.js", c.URL+"/runs/"+run.ID)
 	script.Await("request: resume")
 	c.MustRun("exec", run.ID, "--rank", "2", "--", "touch", "resume")
@@ -89,6 +102,7 @@ func TestDashboardShowsTheDDPDrillsStragglerAndNaN(t *testing.T) {
 }
 
 func TestDashboardFollowsRunsLiveAndThroughARestart(t *testing.T) {
+	t.Parallel()
 	b := needBrowser(t)
 	c := testcluster.Start(t, testcluster.Options{})
 	script := b.start(c.Machine, "cluster.js", c.URL)

@@ -17,11 +17,6 @@ import (
 	"ringside/spec"
 )
 
-func source(t *testing.T, name string) string {
-	t.Helper()
-	return string(testcluster.Must(os.ReadFile(filepath.Join(testenv.Root(), name)))(t))
-}
-
 type composeService struct {
 	Command     []string
 	Environment map[string]string
@@ -32,7 +27,8 @@ func TestComposeNeedsItsSecretsAndItsCommandsMakeACluster(t *testing.T) {
 	m := testcluster.NewMachine(t)
 	config := func(env ...string) (string, error) {
 		cmd := exec.Command(testenv.NeedTool(t, "docker-compose"), "--env-file", os.DevNull, "--profile", "gpu", "config", "--format", "json")
-		cmd.Dir, cmd.Env = testenv.Root(), append(slices.Clone(m.Env), env...)
+		cmd.Dir = testenv.Root()
+		cmd.Env = append(slices.Clone(m.Env), env...)
 		output, err := cmd.Output()
 		return string(output), err
 	}
@@ -45,7 +41,8 @@ func TestComposeNeedsItsSecretsAndItsCommandsMakeACluster(t *testing.T) {
 	services := decode[struct{ Services map[string]composeService }](t, testcluster.Must(config(secrets...))(t)).Services
 
 	// Only the containers' names, port and volumes are replaced.
-	database, url := testdb.Postgres(t), "unknown"
+	database := testdb.Postgres(t)
+	url := "unknown"
 	local := func(name string, words ...string) []string {
 		r := strings.NewReplacer("postgres://ringside@postgres/ringside", database, "0.0.0.0:7464", "127.0.0.1:0",
 			"http://server:7464", url, "http://127.0.0.1:7464", url, "/data", filepath.Join(m.Home, name))
@@ -106,7 +103,8 @@ func TestTheBatchScriptLendsASlurmAllocation(t *testing.T) {
 			"RINGSIDE_TOKEN="+testcluster.WorkerToken, "PATH="+filepath.Dir(c.Program)+":"+os.Getenv("PATH"))
 		start := func(args ...string) *testcluster.Process {
 			cmd := exec.Command(args[0], args[1:]...)
-			cmd.Env, cmd.Dir = env, c.Home
+			cmd.Env = env
+			cmd.Dir = c.Home
 			return testcluster.StartProcess(t, cmd)
 		}
 		start("python3", "-B", filepath.Join(testenv.Root(), "benchmarks/slurm.py"), c.Home).Await("Slurm is ready")

@@ -42,6 +42,7 @@ func rocmTree(m *testcluster.Machine, cpu int) string {
 }
 
 func TestROCmGPUsAreAssignedAndRanksBoundToWhatIsNearest(t *testing.T) {
+	t.Parallel()
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		t.Fatal(err)
@@ -57,7 +58,8 @@ func TestROCmGPUsAreAssignedAndRanksBoundToWhatIsNearest(t *testing.T) {
 		fmt.Sprintf("[0] 0,1 mlx5_1:1 =mlx5_0:1,mlx5_1:1 Cpus_allowed_list: %d.", cpu), "[1] 0,1 mlx5_0:1 =mlx5_0:1,mlx5_1:1")
 }
 
-func TestAGPUWithAStrangersProcessIsNotOffered(t *testing.T) {
+func TestAGPUWithAForeignProcessIsNotOffered(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	busy := write(c.Machine, "busy", "0 4242\n")
 	c.StartWorkerWith("gpu-1", append(standin.Host(t, 2), "RINGSIDE_STANDIN_PROCESSES="+busy))

@@ -38,12 +38,14 @@ func shell(c *testcluster.Cluster, script string) string {
 }
 
 func TestTheCurlWalkThroughWorks(t *testing.T) {
+	t.Parallel()
 	testenv.NeedTool(t, "curl")
 	c := testcluster.Start(t, testcluster.Options{})
 	wantText(t, shell(c, shellBlocks(t, "docs/api.md", "## With curl")[0]+"test -s model.safetensors"), `"state":"succeeded"`, `"name":"loss"`)
 }
 
 func TestTheGoClientsExampleWorks(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	build := exec.Command("go", "build", "-o", c.Home, example("goclient"))
 	if output, err := build.CombinedOutput(); err != nil {
@@ -53,6 +55,7 @@ func TestTheGoClientsExampleWorks(t *testing.T) {
 }
 
 func TestTheCondaExampleRunsItsScriptInTheEnvironment(t *testing.T) {
+	t.Parallel()
 	prefix := testenv.NeedDir(t, "RINGSIDE_TEST_PYTHON", "a conda environment with PyTorch")
 	if testing.Short() {
 		t.Skip("PyTorch is too slow for -short")
@@ -65,6 +68,7 @@ func TestTheCondaExampleRunsItsScriptInTheEnvironment(t *testing.T) {
 }
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
+	t.Parallel()
 	root := os.DirFS(testenv.Root())
 	pages, _ := fs.Glob(root, "docs/*.md")
 	if len(pages) < 18 {

@@ -16,11 +16,12 @@ import (
 )
 
 func TestTheLaptopSuitePassesWithOneVerdictAndAReport(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		result := c.Run("submit", example("laptop-suite.yaml"), "--json", "--junit", "report.xml")
 		wantExit(t, result, 0, "the suite passed: 3 of 3", "n/a", "not applicable: node-1 is not labelled")
 		runs := decode[[]spec.Run](t, result.Stdout)
-		if len(runs) != 3 || runs[1].CreatedAt.Before(*runs[0].EndedAt) {
+		if len(runs) != 3 || runs[1].StartedAt.Before(*runs[0].EndedAt) {
 			t.Fatalf("the runs were not in order: %+v", runs)
 		}
 		report, _ := os.ReadFile(filepath.Join(c.Home, "report.xml"))
@@ -32,6 +33,7 @@ func TestTheLaptopSuitePassesWithOneVerdictAndAReport(t *testing.T) {
 }
 
 func TestAFailedCheckFailsItsRunAndItsSuiteGoesOn(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	write(c.Machine, "suite.yaml", `
 kind: command
@@ -58,6 +60,7 @@ command: "true"
 }
 
 func TestABaselineIsTheMedianOfEarlierPassingRunsOfTheSameShape(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{Workers: -1}, func(t *testing.T, c *testcluster.Cluster) {
 		write(c.Machine, "baseline.yaml", "kind: bench\nexpect: [{baseline: {size: 1G, min_fraction: 0.9}}]")
 		log := func(ranks int, busbw string) string {
@@ -86,6 +89,7 @@ func table(busbw string) string {
 }
 
 func TestOurOwnRunsAndCommandsThatPrintTablesTakeBandwidthChecks(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	const bench = "kind: bench\nnodes: 2\nbench: {max_bytes: 1K}\n"
 	c.Finish(c.Submit(bench), spec.Succeeded)
@@ -95,6 +99,7 @@ func TestOurOwnRunsAndCommandsThatPrintTablesTakeBandwidthChecks(t *testing.T) {
 }
 
 func TestTheEFAExamplePassesOnEFAAndFailsOnSockets(t *testing.T) {
+	t.Parallel()
 	p4d := testenv.NeedData(t, "corpus", "nccl-tests", "efa-p4d-tag-output-old.log")
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	judge := func(log string) testcluster.Result {
@@ -119,6 +124,7 @@ func TestTheEFAExamplePassesOnEFAAndFailsOnSockets(t *testing.T) {
 }
 
 func TestSeparateCopiesOfNCCLTestsFailTheirChecksAndAreNoBaseline(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	const device = "#  Rank %d Group  0 Pid 100 on %s device  0 [0x10] NVIDIA A100\n"
 	alone := func(node string) string { return fmt.Sprintf(device+device, 0, node, 1, node) }
@@ -144,6 +150,7 @@ func TestSeparateCopiesOfNCCLTestsFailTheirChecksAndAreNoBaseline(t *testing.T) 
 }
 
 func TestWrongDataInAPrintedTableIsAWarningThoughTheProgramEndsWell(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	log := write(c.Machine, "log", "data_size(Bytes): | aveg_time(us): | alg_bandwidth(GB/s): | check_result:\n8192 | 4.00 | 2.04800 | failed\n")
 	run := c.Finish(c.Submit("kind: command\ncommand: [cat, %s]", log), spec.Succeeded)

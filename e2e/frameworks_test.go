@@ -14,24 +14,8 @@ import (
 	"ringside/spec"
 )
 
-// pythonCluster has PyTorch and py-spy on its workers' PATH.
-func pythonCluster(t *testing.T) *testcluster.Cluster {
-	t.Helper()
-	return clusterWithPython(t, "RINGSIDE_TEST_PYTHON", "a Python with PyTorch", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1")
-}
-
-// clusterWithPython gives its workers the Python environment that a variable names.
-func clusterWithPython(t *testing.T, variable, what string, env ...string) *testcluster.Cluster {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("PyTorch is too slow for -short")
-	}
-	prefix := testenv.NeedDir(t, variable, what)
-	env = append(env, "PATH="+prefix+"/bin:"+os.Getenv("PATH"), "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1")
-	return testcluster.Start(t, testcluster.Options{WorkerEnv: env})
-}
-
 func TestTwoDDPRunsShareTheNodesPerRankAndUnderTorchrun(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	wait, open := latch(c.Machine, "both")
 	start := func(launch, command string) spec.Run {
@@ -56,6 +40,7 @@ func relative(c *testcluster.Cluster, path string) string {
 }
 
 func TestADDPRunThatCrashesResumesFromItsOwnCheckpoint(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	run := c.Finish(c.Submit("kind: command\nnodes: 2\nmax_restarts: 1\nworkdir: %s\ncommand: python train.py --steps 60 --crash-at 35 --checkpoint %s/saved",
 		relative(c, example("ddp")), c.Home), spec.Succeeded)
@@ -70,10 +55,16 @@ func TestADDPRunThatCrashesResumesFromItsOwnCheckpoint(t *testing.T) {
 	if got := strings.Join(spans, ", "); got != "1 1 34, 2 31 60" {
 		t.Errorf("attempt, first and last step: %s", got)
 	}
+	wantGoodputToAddUp(t, run)
+	if g := run.Goodput; g.RepeatsUnknown || g.Checkpoint == nil || g.Checkpoint.Failures != 1 {
+		t.Errorf("got the goodput %+v, want known repeats and a checkpoint interval by one failure", g)
+	}
+	wantText(t, c.MustRun("show", run.ID), "goodput ", "  starting ", "  restarting ", "A checkpoint every ")
 	wantPassed(t, needBrowser(t).start(c.Machine, "attempts.js", c.URL+"/runs/"+run.ID))
 }
 
 func TestTheFlightRecordersPipeCanBeMadeWithoutTheWorkersFolder(t *testing.T) {
+	t.Parallel()
 	if exec.Command(testenv.NeedTool(t, "unshare"), "--mount", "true").Run() != nil {
 		testenv.Missing(t, "the right to make a mount namespace")
 	}
@@ -88,19 +79,31 @@ func TestTheFlightRecordersPipeCanBeMadeWithoutTheWorkersFolder(t *testing.T) {
 }
 
 func TestMpirunAllReducesAcrossWorkersWithNoSshd(t *testing.T) {
+	t.Parallel()
 	mpicc := testenv.NeedTool(t, "mpicc")
 	c := testcluster.Start(t, testcluster.Options{})
 	if output, err := exec.Command(mpicc, "testdata/allreduce.c", "-o", write(c.Machine, "code/allreduce", "")).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	output := c.MustRun("run", "--nodes", "2", "--ranks-per-node", "2", "--launch", "leader", "--workdir", "code", "--",
-		"mpirun", "--allow-run-as-root", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo",
+		"mpirun", "--allow-run-as-root", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "vader,tcp,self", "--mca", "btl_tcp_if_include", "lo",
 		"--mca", "oob_tcp_if_include", "lo", "--mca", "rtc", "^hwloc", "./allreduce")
 	wantText(t, output, "rank 0 of 4 on node-1: sum 10", "rank 3 of 4 on node-2: sum 10")
 	wantNoRanks(t, c)
 }
 
+// Daemons of Open MPI that share a session folder now and then clear it under one another, and mpirun then waits for ever.
+func TestOpenMPIHasASessionFolderForEachNodeOfOneHost(t *testing.T) {
+	t.Parallel()
+	testenv.NeedTool(t, "mpirun")
+	c := testcluster.Start(t, testcluster.Options{})
+	write(c.Machine, "code/show.sh", `echo "$RINGSIDE_NODE $PMIX_SERVER_TMPDIR"`)
+	run := c.Finish(c.Submit("{kind: command, nodes: 2, launch: leader, workdir: code, command: %s sh show.sh}", mpirun), spec.Succeeded)
+	wantText(t, c.Log(run, client.LogQuery{}), "node-1 "+c.WorkerDir("node-1"), "node-2 "+c.WorkerDir("node-2"))
+}
+
 func TestTheSSHReplacementReachesOnlyItsRunsNodesAndOutlastsTheServer(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 3})
 	wait, open := latch(c.Machine, "back")
 	write(c.Machine, "code/lead.sh", `
@@ -119,6 +122,7 @@ ssh -o BatchMode=yes node-2 "cd $(pwd -P) && ls && echo on \$RINGSIDE_NODE; sets
 }
 
 func TestAPaddleLauncherGetsItsTrainersAndReaders(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	write(c.Machine, "code/launch.sh", `set -u
 IFS=, read -ra ends <<<"$PADDLE_TRAINER_ENDPOINTS"
@@ -135,6 +139,7 @@ fi`)
 }
 
 func TestAMindSporeLauncherGetsItsRankTableAndAFolderForEachRank(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	var devices []string
 	addresses := ""

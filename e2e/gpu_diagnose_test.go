@@ -188,7 +188,8 @@ func TestPreflightReplacesANodeWithABadGPU(t *testing.T) {
 func TestEveryBuiltInKindRecordsItsNetworkAndWarnsOfSocketsBesideAdapters(t *testing.T) {
 	f := newGPUFleet(t, "", 2, 1, 1)
 	f.startAll()
-	f.hosts["node-3"], f.hosts["node-4"] = standin.NewHardware(t, 1, 0), standin.NewHardware(t, 1, 0)
+	f.hosts["node-3"] = standin.NewHardware(t, 1, 0)
+	f.hosts["node-4"] = standin.NewHardware(t, 1, 0)
 	f.start("node-3")
 	f.start("node-4")
 	const train, diagnose = "train: {model: repeated_mlp, steps: 2}", "diagnose: {" + smallDiagnosis + "}"

@@ -22,6 +22,7 @@ func (f *gpuFleet) awaitWithheld(name string, slots ...int) spec.Node {
 }
 
 func TestAGPUWithAFatalFaultIsNotOfferedThoughItsNodeCannotBeDrained(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, database string) {
 		f := newGPUFleet(t, database, 1, 2, 0)
 		f.startAll()
@@ -45,6 +46,7 @@ func TestAGPUWithAFatalFaultIsNotOfferedThoughItsNodeCannotBeDrained(t *testing.
 }
 
 func TestAFatalFaultOfNoKnownGPUStopsNewRuns(t *testing.T) {
+	t.Parallel()
 	f := startGPUFleet(t, 1, 2, 0)
 	const sleeper = "{kind: command, command: [sleep, 1000]}"
 	run := f.AwaitState(f.Submit(sleeper), spec.Running)
@@ -61,6 +63,7 @@ func TestAFatalFaultOfNoKnownGPUStopsNewRuns(t *testing.T) {
 }
 
 func TestARefusedDrainIsTriedAgainWhenThereIsRoom(t *testing.T) {
+	t.Parallel()
 	f := startGPUFleet(t, 2, 1, 0)
 	f.MustRun("drain", "node-1")
 	f.xid("node-2", 0, "154, GPU recovery action changed from 0x0 (None) to 0x4 (Drain and Reset)")
@@ -72,6 +75,7 @@ func TestARefusedDrainIsTriedAgainWhenThereIsRoom(t *testing.T) {
 }
 
 func TestWhatNVMLKnowsOfAGPUIsNamedWithIt(t *testing.T) {
+	t.Parallel()
 	f := newGPUFleet(t, "", 2, 4, 0)
 	host := f.hosts["node-1"]
 	host.Set(1, "remap_failed", 1)
@@ -100,6 +104,7 @@ func TestWhatNVMLKnowsOfAGPUIsNamedWithIt(t *testing.T) {
 }
 
 func TestADiagnosisNamesAFailedRowRemapThatHealthRulesLetPass(t *testing.T) {
+	t.Parallel()
 	host := standin.NewHardware(t, 2, 0)
 	host.Set(1, "remap_failed", 1)
 	c := testcluster.Start(t, testcluster.Options{Workers: 1, WorkerEnv: append(standin.Host(t, 2), host.Env()...), ServerArgs: []string{"--health-rule", "gpu-remap-failed=note"}})
@@ -107,6 +112,7 @@ func TestADiagnosisNamesAFailedRowRemapThatHealthRulesLetPass(t *testing.T) {
 }
 
 func TestNVLinkErrorsAreCountedOnHopperAndOnBlackwell(t *testing.T) {
+	t.Parallel()
 	f := newGPUFleet(t, "", 1, 2, 0)
 	f.hosts["node-1"].Set(1, "capability", 100)
 	f.startAll()
@@ -122,6 +128,7 @@ func TestNVLinkErrorsAreCountedOnHopperAndOnBlackwell(t *testing.T) {
 }
 
 func TestAContainedMemoryErrorKeepsItsNode(t *testing.T) {
+	t.Parallel()
 	f := newGPUFleet(t, "", 2, 3, 0)
 	host := f.hosts["node-1"]
 	host.Set(1, "recovery", -1) // an older driver
@@ -140,6 +147,7 @@ func TestAContainedMemoryErrorKeepsItsNode(t *testing.T) {
 }
 
 func TestAReadingThatFailsClearsNoFaultAndBlamesNoOtherGPU(t *testing.T) {
+	t.Parallel()
 	const unknown, lost, resetRequired = 999, 15, 16 // NVML's errors
 	f := newGPUFleet(t, "", 1, 4, 0)
 	host := f.hosts["node-1"]
@@ -154,6 +162,7 @@ func TestAReadingThatFailsClearsNoFaultAndBlamesNoOtherGPU(t *testing.T) {
 }
 
 func TestAPortThatIsDownOrSlowAfterARestartIsNamed(t *testing.T) {
+	t.Parallel()
 	f := startGPUFleet(t, 2, 2, 2)
 	f.Workers["node-1"].Kill()
 	f.hosts["node-1"].SetPort(0, "1: DOWN", "10 Gb/sec (4X SDR)")
@@ -166,6 +175,7 @@ func TestAPortThatIsDownOrSlowAfterARestartIsNamed(t *testing.T) {
 }
 
 func TestADrainedWorkerLetsGoOfNVMLOnceItsRunsHaveEnded(t *testing.T) {
+	t.Parallel()
 	f := startGPUFleet(t, 1, 1, 0)
 	holds := func() bool { return f.hosts["node-1"].HoldsNVML(f.Workers["node-1"].PID()) }
 	run := f.AwaitState(f.Submit("{kind: command, command: [sleep, 1000]}"), spec.Running)
@@ -179,6 +189,7 @@ func TestADrainedWorkerLetsGoOfNVMLOnceItsRunsHaveEnded(t *testing.T) {
 }
 
 func TestNCCLWorksUnderBindNICAndAnUnlimitedStack(t *testing.T) {
+	t.Parallel()
 	f := newGPUFleet(t, "", 2, 2, 2)
 	f.WorkerPrefix = []string{"sh", "-c", `ulimit -s unlimited && exec "$@"`, "sh"}
 	f.startAll()

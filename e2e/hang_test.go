@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"ringside/client"
 	"ringside/spec"
 )
 
@@ -36,10 +37,14 @@ threading.Thread(target=talk).start()
 `
 
 func TestAStallNamesTheRankThatTheOthersWaitFor(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	write(c.Machine, "code/hang.py", untilImported+strings.Replace(hangs, "dist.barrier()", "dist.barrier(); ready.set()", 1))
 	run := c.Finish(c.Submit("{kind: command, nodes: 2, stall_timeout: 4s, workdir: code, command: [python, hang.py, 1000]}"), spec.Failed)
 	wantCause(t, run, spec.CauseStalled, 1, "rank 1 (node-2)", "waited in all_reduce", "hang.py:16 in next_batch")
+	if log := c.Log(run, client.LogQuery{}); strings.Contains(log, "is deprecated") {
+		t.Errorf("PyTorch warned of a variable that the spec did not set:\n%s", log)
+	}
 
 	// Without the probe, py-spy's stacks tell.
 	run = c.Finish(c.Submit("{kind: command, nodes: 2, probe: false, stall_timeout: 2s, workdir: code, command: [python, hang.py, 1000]}"), spec.Failed)
@@ -52,6 +57,7 @@ func TestAStallNamesTheRankThatTheOthersWaitFor(t *testing.T) {
 }
 
 func TestReadersDoNotHideTheRankThatStalled(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	write(c.Machine, "code/hang.py", `
 import os, time
@@ -67,6 +73,7 @@ time.sleep(1000)
 }
 
 func TestATimeoutDoesNotBlameTheRankThatWaited(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	write(c.Machine, "code/hang.py", hangs)
 	run := c.Finish(c.Submit("{kind: command, nodes: 2, workdir: code, command: [python, hang.py, 4]}"), spec.Failed)
@@ -80,6 +87,7 @@ func TestATimeoutDoesNotBlameTheRankThatWaited(t *testing.T) {
 }
 
 func TestAStallNamesNobodyWhenNothingSinglesOutARankAndKeepsStacksAndDumps(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	// The recorder of a CPU build has no pipe, so the script serves it as ProcessGroupNCCL does.
 	write(c.Machine, "code/hang.py", `

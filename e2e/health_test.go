@@ -46,6 +46,7 @@ func story(c *testcluster.Cluster, node string) (text string) {
 }
 
 func TestFatalXidDrainsTheNodeAndTheRunResumesOnASpare(t *testing.T) {
+	t.Parallel()
 	c, xid := clusterWithKernelLogs(t, "", 3)
 	// The hang stands for the GPU that is gone.
 	run := c.Submit("{kind: train, nodes: 2, max_restarts: 1, train: {model: repeated_mlp, steps: 14, checkpoint_every: 5, inject: {step: 8, rank: 1, fault: hang}}}")
@@ -93,6 +94,7 @@ func TestRulesCanBeOverriddenAndTheBreakerKeepsHalfTheNodes(t *testing.T) {
 }
 
 func TestAnXidFromWhileTheWorkerWasDownDrainsItsNodeOnce(t *testing.T) {
+	t.Parallel()
 	c, xid := clusterWithKernelLogs(t, "", 2)
 	restart := func(meanwhile func()) spec.NodeState {
 		c.Workers["node-2"].Kill()
@@ -100,12 +102,15 @@ func TestAnXidFromWhileTheWorkerWasDownDrainsItsNodeOnce(t *testing.T) {
 		c.StartWorker("node-2", "--kernel-log", filepath.Join(c.Home, "node-2.log"))
 		return c.AwaitNode("node-2", "has the Xid", hasFinding("xid-79")).State
 	}
-	if found, resumed := restart(func() { xid("node-2", 79) }), restart(func() { c.MustRun("resume", "node-2") }); found != spec.NodeDrained || resumed != spec.NodeReady {
+	found := restart(func() { xid("node-2", 79) })
+	resumed := restart(func() { c.MustRun("resume", "node-2") })
+	if found != spec.NodeDrained || resumed != spec.NodeReady {
 		t.Errorf("it was %s, and once resumed %s:\n%s", found, resumed, story(c, "node-2"))
 	}
 }
 
 func TestHungDriverOrCheckScriptDoesNotStopTheHeartbeat(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1, ServerArgs: []string{"--node-timeout", "2s"}})
 	processes := filepath.Join(c.Home, "processes")
 	c.StartWorkerWith("gpu", append(standin.Host(t, 1), "RINGSIDE_STANDIN_PROCESSES="+processes), "--health-interval", "100ms",
@@ -132,6 +137,7 @@ func TestHungDriverOrCheckScriptDoesNotStopTheHeartbeat(t *testing.T) {
 }
 
 func TestDoctorMissesAServerOnlyIfOneIsNamed(t *testing.T) {
+	t.Parallel()
 	m := testcluster.NewMachine(t)
 	server := m.Start("server", "--listen", "127.0.0.1:0")
 	url := server.Await(`listening at (\S+)\n`)[1]
@@ -141,6 +147,7 @@ func TestDoctorMissesAServerOnlyIfOneIsNamed(t *testing.T) {
 }
 
 func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	wantExit(t, c.Run("doctor"), 0, "no NVIDIA GPU", c.URL+" answers")
 	write(c.Machine, "root/dev/nvidia0", "")

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 )
 
 func TestInspectNeedsNoServerAndSaysWhenThereIsNothingToRead(t *testing.T) {
+	t.Parallel()
 	m := testcluster.NewMachine(t)
 	log := write(m, "train.log", "0: step 1 loss 2.5\n1: step 1 loss 2.4\n1: RuntimeError: CUDA out of memory.\n"+table("7.50"))
 	wantText(t, m.MustRun("inspect", "log", log, "--json"), `"busbw": 7.5`, `"name": "loss"`, `"code": "cuda-oom"`, `"line": 3`)
@@ -32,9 +32,10 @@ func TestInspectNeedsNoServerAndSaysWhenThereIsNothingToRead(t *testing.T) {
 }
 
 func TestRealBERTConfigsAreReadAlsoAsWindowsSavesThem(t *testing.T) {
+	t.Parallel()
 	m := testcluster.NewMachine(t)
 	read := func(name string) string {
-		return string(testcluster.Must(os.ReadFile(testenv.NeedData(t, "corpus", "bert-configs", name)))(t))
+		return readFile(t, testenv.NeedData(t, "corpus", "bert-configs", name))
 	}
 	configs := decode[map[string]struct{ Layers, Hidden, Heads, Vocab int }](t, read("expected.json"))
 	files, _ := filepath.Glob(filepath.Join(testenv.NeedData(t, "corpus", "bert-configs"), "*.json"))

@@ -28,11 +28,6 @@ func wantArtifacts(t *testing.T, c *testcluster.Cluster, run spec.Run, want map[
 	}
 }
 
-func readFile(t *testing.T, elem ...string) string {
-	t.Helper()
-	return string(testcluster.Must(os.ReadFile(filepath.Join(elem...)))(t))
-}
-
 func TestWhatAScriptWritesInItsWorkFolderIsKeptHoweverItEnds(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
@@ -126,6 +121,7 @@ func TestWhatIsTooLargeStaysOnItsNodeUntilTheRunIsDeleted(t *testing.T) {
 }
 
 func TestTheDashboardKillsARunAndShowsItsHeldFiles(t *testing.T) {
+	t.Parallel()
 	browser := needBrowser(t)
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	run := c.Submit(`{kind: command, grace: 8760h, command: 'trap "" TERM; echo 1 >small; truncate -s 5G huge; echo ready; sleep 1000'}`)

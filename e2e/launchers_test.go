@@ -13,7 +13,11 @@ import (
 	"ringside/spec"
 )
 
+// mpirun starts ranks as root, on any cores and over loopback.
+const mpirun = "mpirun --allow-run-as-root --bind-to none --mca oob_tcp_if_include lo --mca rtc ^hwloc"
+
 func TestAPreemptedHuggingFaceTrainerResumesOnOtherNodes(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	write(c.Machine, "code/train.py", readFile(t, "testdata/hf_trainer.py"))
 	// Accelerate would call the device cpu:0, onto which PyTorch cannot load an optimizer's state.
@@ -39,6 +43,7 @@ func TestAPreemptedHuggingFaceTrainerResumesOnOtherNodes(t *testing.T) {
 }
 
 func TestLightningStartsItsOwnProcessesUnderPerNode(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	write(c.Machine, "code/fit.py", readFile(t, "testdata/lightning_fit.py"))
 	run := c.Finish(c.Submit("{kind: command, nodes: 2, ranks_per_node: 2, launch: per_node, timeout: 80s, workdir: code, command: [python, fit.py]}"), spec.Succeeded)
@@ -46,6 +51,7 @@ func TestLightningStartsItsOwnProcessesUnderPerNode(t *testing.T) {
 }
 
 func TestAccelerateFindsItsRankUnderMpirun(t *testing.T) {
+	t.Parallel()
 	testenv.NeedTool(t, "mpirun")
 	c := pythonCluster(t)
 	write(c.Machine, "code/main.py", `
@@ -55,11 +61,12 @@ print(f"process {state.process_index} of {state.num_processes}, local {state.loc
 state.wait_for_everyone()
 `)
 	run := c.Finish(c.Submit(`{kind: command, ranks_per_node: 2, launch: leader, timeout: 60s, workdir: code,
-		command: mpirun --allow-run-as-root --bind-to none --mca oob_tcp_if_include lo --mca rtc ^hwloc python main.py}`), spec.Succeeded)
+		command: %s python main.py}`, mpirun), spec.Succeeded)
 	wantText(t, c.Log(run, client.LogQuery{}), "process 0 of 2, local 0.", "process 1 of 2, local 1.")
 }
 
 func TestATorchrunThatDoesNotFitItsRunIsNamed(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	wantExit(t, c.Run("run", "--nodes", "2", "--launch", "per_node", "--", "torchrun", "--standalone", "train.py"), 2, "remove --standalone")
 

@@ -17,6 +17,7 @@ import (
 )
 
 func TestARunStartsWholeOrSaysWhyItWaits(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{Slots: 2}, func(t *testing.T, c *testcluster.Cluster) {
 		g, open := latch(c.Machine, "gate")
 		blocker := c.AwaitState(c.Submit("{kind: command, command: %q}", g), spec.Running)
@@ -37,6 +38,7 @@ func TestARunStartsWholeOrSaysWhyItWaits(t *testing.T) {
 }
 
 func TestOneRanksFailureEndsItsWholeAttempt(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		result := c.Run("run", "--json", "--nodes", "2", "--", `test $RANK = 0 && exec sleep 1000; echo out of luck; exit 3`)
 		run := decode[spec.Run](t, result.Stdout)
@@ -57,6 +59,7 @@ func TestOneRanksFailureEndsItsWholeAttempt(t *testing.T) {
 }
 
 func TestRunsOutliveTheServerAndTheirWorker(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		g, open := latch(c.Machine, "gate")
 		follower := c.Start("run", "--nodes", "2", "--", fmt.Sprintf("echo before; %v; echo after", g))
@@ -105,6 +108,7 @@ func TestAWorkerBesideTheServerIsReachedByOtherMachines(t *testing.T) {
 }
 
 func TestTokensReachNeitherRanksNorTheDatabase(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1, WorkerEnv: []string{"COPY=Bearer " + testcluster.WorkerToken, "KEPT=yes"}})
 	run := c.Finish(c.Submit(`{kind: command, command: 'env; tr "\0" "\n" </proc/$PPID/environ'}`), spec.Succeeded)
 	seen := c.Log(run, client.LogQuery{})
@@ -120,6 +124,7 @@ func TestTokensReachNeitherRanksNorTheDatabase(t *testing.T) {
 }
 
 func TestAPreemptedRunGetsItsGraceAndRunsAgainWithoutSpendingARestart(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{Workers: 1, Slots: 1}, func(t *testing.T, c *testcluster.Cluster) {
 		low := c.Submit(`{kind: command, preemptible: true, command: 'trap "echo saved; exit" TERM; echo working; [ $RINGSIDE_ATTEMPT = 2 ] || sleep 1000'}`)
 		c.AwaitLog(low, "working", 1)

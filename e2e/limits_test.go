@@ -89,7 +89,7 @@ func TestAnySpecIsRefusedByNameOrCanBeRunAndCancelled(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{Slots: slots})
 	refused := 0
 	for seed := range uint64(specs) {
-		status, answer := post(c, testcluster.AdminToken, "/runs", specMaker{rand.New(rand.NewPCG(seed, 14))}.spec(slots))
+		status, answer := post(c, testcluster.AdminToken, "/api/v1/runs", specMaker{rand.New(rand.NewPCG(seed, 14))}.spec(slots))
 		if status != http.StatusCreated {
 			refused++
 			if !namesALimit.MatchString(answer) {

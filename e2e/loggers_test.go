@@ -49,6 +49,7 @@ func isSamePoint(a, b spec.Point) bool {
 }
 
 func TestTrainerGivesOneExactCurveThoughItPrintsAndLogsToThreeLibraries(t *testing.T) {
+	t.Parallel()
 	c := loggersCluster(t)
 	run := wantScriptsPoints(t, c, 1, "reports_trainer.py", "wandb mlflow tensorboard")
 	var steps []int64
@@ -61,11 +62,13 @@ func TestTrainerGivesOneExactCurveThoughItPrintsAndLogsToThreeLibraries(t *testi
 }
 
 func TestLightningGivesItsWholeCurveUnderBothBarsWithNoLogger(t *testing.T) {
+	t.Parallel()
 	wantScriptsPoints(t, loggersCluster(t), 1, "reports_lightning.py",
 		"lightning.pytorch:RichProgressBar: lightning.pytorch:TQDMProgressBar: pytorch_lightning:RichProgressBar: pytorch_lightning:TQDMProgressBar:")
 }
 
 func TestTrainerAndLightningGiveTheirCurvesOnTwoNodesAndBesideLoggers(t *testing.T) {
+	t.Parallel()
 	if !testenv.Full() {
 		t.Skip("set RINGSIDE_TEST_FULL")
 	}
@@ -76,6 +79,7 @@ func TestTrainerAndLightningGiveTheirCurvesOnTwoNodesAndBesideLoggers(t *testing
 }
 
 func TestWhatARankLogsJustBeforeItIsKilledArrivesAndIsJudged(t *testing.T) {
+	t.Parallel()
 	c := loggersCluster(t)
 	write(c.Machine, "code/train.py", `
 import os, signal, torch, wandb

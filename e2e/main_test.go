@@ -3,10 +3,10 @@ package e2e
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,16 +42,6 @@ func commandLine(pid int) string {
 	return strings.ReplaceAll(args, "\x00", " ")
 }
 
-// write makes an executable file in the machine's home, and returns its path.
-func write(m *testcluster.Machine, name, text string) string {
-	m.T.Helper()
-	path := filepath.Join(m.Home, name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755)); err != nil {
-		m.T.Fatal(err)
-	}
-	return path
-}
-
 func example(name string) string { return filepath.Join(testenv.Root(), "examples", name) }
 
 // latch is a shell command that waits until open is called.
@@ -82,4 +72,34 @@ func wantPassed(t *testing.T, script *testcluster.Process) {
 		t.Fatalf("the script exited with %d", code)
 	}
 	t.Log(script.Stdout.String())
+}
+
+func resultOf(p *testcluster.Process) testcluster.Result {
+	code := p.Wait()
+	return testcluster.Result{Code: code, Stdout: p.Stdout.String(), Stderr: p.Stderr.String()}
+}
+
+func wantSame(t *testing.T, what, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is\n%s\nwant\n%s", what, got, want)
+	}
+}
+
+// forSubtest returns a copy of the cluster that fails the subtest, and has an environment of its own.
+func forSubtest(t *testing.T, c *testcluster.Cluster) *testcluster.Cluster {
+	machine := *c.Machine
+	machine.T = t
+	machine.Env = slices.Clone(machine.Env)
+	copied := *c
+	copied.Machine = &machine
+	return &copied
+}
+
+// subtestsOn returns a function that runs subtests on the cluster. They are not parallel:
+// that would queue them behind every other test, while the cluster's runs come to their end.
+func subtestsOn(t *testing.T, c *testcluster.Cluster) func(string, func(*testing.T, *testcluster.Cluster)) {
+	return func(name string, test func(*testing.T, *testcluster.Cluster)) {
+		t.Run(name, func(t *testing.T) { test(t, forSubtest(t, c)) })
+	}
 }

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAMetricCheckSeesEveryRank(t *testing.T) {
+	t.Parallel()
 	const (
 		// value gives rank 3 a loss of 5, and the others one of 1.
 		prelude = `value() { [ $1 = 3 ] && echo 5 || echo 1; }; record() { echo "$1" >>$RINGSIDE_METRICS; }; ranks="$((2*NODE_RANK+1)) $((2*NODE_RANK))"; `
@@ -52,6 +53,7 @@ func TestAMetricCheckSeesEveryRank(t *testing.T) {
 }
 
 func TestPostedMetricsAreCheckedLikeAnyOthers(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		post := func(run spec.Run, name string, rank *int, value float64) {
 			series := spec.Series{Name: name, Rank: rank, Points: []spec.Point{{Step: 7, Value: spec.Float(value)}}}

@@ -22,27 +22,8 @@ import (
 	"ringside/store"
 )
 
-// fetch makes a GET. headers are names and values in turn.
-func fetch(c *testcluster.Cluster, token, path string, headers ...string) (status int, body string) {
-	request, _ := http.NewRequest(http.MethodGet, c.URL+path, nil)
-	request.Header.Set("Authorization", "Bearer "+token)
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		c.T.Fatal(err)
-	}
-	defer response.Body.Close()
-	return response.StatusCode, string(testcluster.Must(io.ReadAll(response.Body))(c.T))
-}
-
-func scrape(c *testcluster.Cluster) string {
-	_, body := fetch(c, testcluster.AdminToken, "/metrics")
-	return body
-}
-
 func TestABackupOfALiveClusterRestoresOnEitherEngine(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{Workers: 1}, func(t *testing.T, c *testcluster.Cluster) {
 		token := strings.TrimSpace(c.MustRun("token", "create", "ada"))
 		trained := c.Finish(c.Submit("{kind: train, train: {model: repeated_mlp, steps: 5}}"), spec.Succeeded)
@@ -76,6 +57,7 @@ func TestABackupOfALiveClusterRestoresOnEitherEngine(t *testing.T) {
 }
 
 func TestRunsAreDeletedByHandOrByAgeAndChangesAreOnRecord(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{Workers: 1}, func(t *testing.T, c *testcluster.Cluster) {
 		run := c.AwaitState(c.Submit("{kind: command, command: 'echo loss 1; sleep 1000'}"), spec.Running)
 		wantExit(t, c.Run("rm", run.ID), 1, "cancel it first")
@@ -96,13 +78,15 @@ func TestRunsAreDeletedByHandOrByAgeAndChangesAreOnRecord(t *testing.T) {
 		}
 	})
 	c := testcluster.Start(t, testcluster.Options{Workers: -1, ServerArgs: []string{"--retention", "1s"}})
-	waiting, ended := c.Submit("{kind: bench}"), c.Submit("{kind: bench}")
+	waiting := c.Submit("{kind: bench}")
+	ended := c.Submit("{kind: bench}")
 	c.MustRun("cancel", ended.ID)
 	testenv.Eventually(t, "the run is deleted", func() bool { return c.Run("show", ended.ID).Code != 0 })
 	c.MustRun("show", waiting.ID)
 }
 
 func TestTheWebhookIsSignedAndTriedAgainThroughARestart(t *testing.T) {
+	t.Parallel()
 	var mu sync.Mutex
 	var secret, told string
 	refused := 0
@@ -122,7 +106,11 @@ func TestTheWebhookIsSignedAndTriedAgainThroughARestart(t *testing.T) {
 	}))
 	defer receiver.Close()
 	locked := func(condition func() bool) func() bool {
-		return func() bool { mu.Lock(); defer mu.Unlock(); return condition() }
+		return func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return condition()
+		}
 	}
 	c := testcluster.Start(t, testcluster.Options{Workers: 1, ServerArgs: []string{"--webhook", receiver.URL}})
 	c.Finish(c.Submit("{kind: command, name: job, command: 'echo loss nan'}"), spec.Succeeded)
@@ -130,7 +118,7 @@ func TestTheWebhookIsSignedAndTriedAgainThroughARestart(t *testing.T) {
 	testenv.Eventually(t, "a try is refused", locked(func() bool { return refused > 0 }))
 	c.Server.Kill()
 	mu.Lock()
-	secret = strings.TrimSpace(string(testcluster.Must(os.ReadFile(filepath.Join(c.ServerDir(), "webhook-secret")))(t)))
+	secret = strings.TrimSpace(readFile(t, c.ServerDir(), "webhook-secret"))
 	mu.Unlock()
 	c.StartServer()
 	testenv.Eventually(t, "all three arrive", locked(func() bool { return strings.Count(told, "\n") == 3 }))
@@ -138,6 +126,7 @@ func TestTheWebhookIsSignedAndTriedAgainThroughARestart(t *testing.T) {
 }
 
 func TestAFullDiskGivesClearErrorsAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	unshare := []string{"unshare", "--mount", "--map-root-user"}
 	if exec.Command(unshare[0], append(unshare[1:], "mount", "-t", "tmpfs", "none", os.TempDir())...).Run() != nil {
 		testenv.Missing(t, "the right to mount a small file system")

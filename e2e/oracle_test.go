@@ -3,8 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,6 +65,7 @@ func matchMLPOracle(t *testing.T, c *testcluster.Cluster, device spec.DeviceKind
 }
 
 func TestSubmittedMLPMatchesPyTorchOnOneTwoAndFourRanks(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
 		matchMLPOracle(t, c, spec.DeviceCPU)
 	})
@@ -76,11 +75,12 @@ func TestSubmittedMLPMatchesPyTorchOnOneTwoAndFourRanks(t *testing.T) {
 func matchOracles(t *testing.T, c *testcluster.Cluster, device spec.DeviceKind) {
 	for i, name := range oracle.Names() {
 		o := oracle.Load(t, name)
-		cases := o.Sample()
+		cases, split := o.Sample(), o.TensorParallel()
 		if !testenv.Full() { // the engine's own tests go through more, without a cluster
 			cases = [][]string{cases[i], cases[(i+len(cases)/2)%len(cases)]}
+			split = split[:min(len(split), 2)]
 		}
-		for _, settings := range cases {
+		for _, settings := range slices.Concat(cases, split) {
 			if run := matchOracle(t, c, o, settings...); run.Device != device {
 				t.Errorf("%s ran on %s", name, run.Device)
 			}
@@ -90,28 +90,17 @@ func matchOracles(t *testing.T, c *testcluster.Cluster, device spec.DeviceKind) 
 }
 
 func TestSubmittedOraclesMatchPyTorch(t *testing.T) {
+	t.Parallel()
 	matchOracles(t, testcluster.Start(t, testcluster.Options{}), spec.DeviceCPU)
 }
 
 func TestCUDAOraclesMatchPyTorch(t *testing.T) { matchOracles(t, gpuCluster(t), spec.DeviceCUDA) }
 
-// curlAPI calls a route with the real curl, and returns the body.
-func curlAPI(t *testing.T, c *testcluster.Cluster, route string, args ...string) string {
-	t.Helper()
-	cmd := exec.Command(testenv.NeedTool(t, "curl"), "--disable", "--silent", "--show-error", "--fail-with-body", "--noproxy", "*",
-		"-H", "Authorization: Bearer "+testcluster.AdminToken, c.URL+"/api/v1"+route)
-	cmd.Args = append(cmd.Args, args...)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v: %v\n%s", cmd, err, output)
-	}
-	return string(output)
-}
-
 func TestMLPMatchesPyTorchWithCurlAlone(t *testing.T) {
+	t.Parallel()
 	o := oracle.Load(t, oracle.MLP)
 	testcluster.OnEachDatabase(t, testcluster.Options{}, func(t *testing.T, c *testcluster.Cluster) {
-		text := string(testcluster.Must(os.ReadFile(o.SpecFile))(t))
+		text := readFile(t, o.SpecFile)
 		for _, file := range []string{"init.safetensors", "data.safetensors"} {
 			blob := decode[spec.Blob](t, curlAPI(t, c, "/blobs", "--data-binary", "@"+filepath.Join(o.Dir, file)))
 			text = strings.Replace(text, file, blob.Ref, 1)
@@ -174,5 +163,6 @@ func catchNaNGradient(t *testing.T, c *testcluster.Cluster) {
 }
 
 func TestNaNGradientIsBlamedStoredAndServed(t *testing.T) {
+	t.Parallel()
 	testcluster.OnEachDatabase(t, testcluster.Options{}, catchNaNGradient)
 }

@@ -17,13 +17,14 @@ func TestARunFallsBackFromTheHalfCheckpointThatALostNodeLeaves(t *testing.T) {
 	t.Parallel()
 	options := testcluster.Options{Workers: 3, Slots: 1, ServerArgs: []string{"--node-timeout", "2s"}}
 	testcluster.OnEachDatabase(t, options, func(t *testing.T, c *testcluster.Cluster) {
-		// Each rank saves a shard, and needs both of the latest checkpoint to resume.
+		// Each rank saves a shard, and needs both of the latest checkpoint to resume. The shard stays open, so no snapshot has it.
 		write(c.Machine, "job.sh", `
 last=$(ls -d step-* | tail -1)
 if [ $last ]; then cat $last/0 $last/1 || exit 1; fi
 [ $RINGSIDE_ATTEMPT -lt 3 ] || exit 0
 mkdir step-$RINGSIDE_ATTEMPT
-echo "shard $RANK of attempt $RINGSIDE_ATTEMPT" >step-$RINGSIDE_ATTEMPT/$RANK
+exec 3>step-$RINGSIDE_ATTEMPT/$RANK
+echo "shard $RANK of attempt $RINGSIDE_ATTEMPT" >&3
 rm -rf $last
 echo saved
 sleep 1000`)

@@ -48,6 +48,7 @@ with open(sys.argv[2], "w") as file:
 `
 
 func TestALoopWithTqdmGivesTheValuesThatItComputed(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	write(c.Machine, "code/loop.py", barLoops)
 	for _, way := range []string{"postfix", "print", "write"} {
@@ -67,6 +68,7 @@ func TestALoopWithTqdmGivesTheValuesThatItComputed(t *testing.T) {
 }
 
 func TestAnExtraPatternAddsToTheCommonSpellings(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	run := c.Submit(`{kind: command, command: 'echo "step 4 loss 2"; echo "won 3 games"', extra_metrics_pattern: 'won (?P<wins>\d+)'}`)
 	run = c.Finish(run, spec.Succeeded)
@@ -78,6 +80,7 @@ func TestAnExtraPatternAddsToTheCommonSpellings(t *testing.T) {
 }
 
 func TestABarsLastValuesAreChartedWhenTheRunEnds(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	run := c.Finish(c.Submit(`{kind: command, command: 'echo "2/2 [00:01<00:00, 2it/s, loss=3]"', expect: [{metric: {name: loss, min: 3}}]}`), spec.Succeeded)
 	if got := fmt.Sprint(c.Series(run, spec.SeriesLoss)); got != "[{2 3}]" {

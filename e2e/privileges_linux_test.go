@@ -32,21 +32,23 @@ func withCapability(t *testing.T, m *testcluster.Machine, capability string) []s
 }
 
 func TestRanksDoNotInheritTheWorkersRightToTheKernelsLog(t *testing.T) {
-	unit := string(testcluster.Must(os.ReadFile(filepath.Join(testenv.Root(), "deploy/ringside-worker.service")))(t))
-	wantText(t, unit, "\nAmbientCapabilities=CAP_SYSLOG\n")
+	t.Parallel()
+	wantText(t, source(t, "deploy/ringside-worker.service"), "\nAmbientCapabilities=CAP_SYSLOG\n")
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	c.WorkerPrefix = withCapability(t, c.Machine, "syslog")
 	c.StartWorker("node-1")
 	rank := c.MustRun("run", "--", "grep CapEff /proc/self/status")
-	worker := string(testcluster.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Workers["node-1"].PID())))(t))
+	worker := readFile(t, fmt.Sprintf("/proc/%d/status", c.Workers["node-1"].PID()))
 	wantText(t, worker, "CapEff:\t0000000400000000")
 	wantText(t, rank, "CapEff:\t0000000000000000")
 }
 
 func TestALowMemlockLimitIsAFaultOnlyForRanksWithoutTheCapability(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	root := standin.NewHardware(t, 1, 1).Root
-	capable, limited := withCapability(t, c.Machine, "ipc_lock"), []string{"sh", "-c", `ulimit -l 64 && exec "$@"`, "sh"}
+	capable := withCapability(t, c.Machine, "ipc_lock")
+	limited := []string{"sh", "-c", `ulimit -l 64 && exec "$@"`, "sh"}
 	if err := os.Chmod(root, 0o755); err != nil {
 		t.Fatal(err)
 	}

@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -51,10 +49,10 @@ func wantProbedRanks(t *testing.T, c *testcluster.Cluster, run spec.Run, want ..
 }
 
 func TestTheProbeReachesRanksUnderEveryLaunch(t *testing.T) {
+	t.Parallel()
 	testenv.NeedTool(t, "mpirun")
 	c := pythonCluster(t)
 	writeTinyTraining(c)
-	const mpirun = "mpirun --allow-run-as-root --bind-to none --mca oob_tcp_if_include lo --mca rtc ^hwloc"
 	for _, keys := range []string{
 		"command: [python, train.py]",
 		"wrapper: [sh, -c, '\"$@\"; true', wrapper], command: python train.py",
@@ -71,6 +69,7 @@ func TestTheProbeReachesRanksUnderEveryLaunch(t *testing.T) {
 }
 
 func TestAnUnchangedScriptUnderTorchrunHasEachRanksStepsAndPrintsNothingMore(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	write(c.Machine, "code/train.py", `
 import torch, torch.distributed as dist
@@ -91,6 +90,7 @@ dist.destroy_process_group()
 }
 
 func TestTheProbeKeepsPythonsPathAndCanBeTurnedOff(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	writeTinyTraining(c)
 	for _, name := range []string{"worker", "spec"} {
@@ -117,6 +117,7 @@ func TestTheProbeKeepsPythonsPathAndCanBeTurnedOff(t *testing.T) {
 }
 
 func TestAPartOfTheProbeThatFailsIsAWarningAndNoMore(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	writeTinyTraining(c)
 	run := c.Finish(c.Submit("{kind: command, nodes: 2, workdir: code, command: [python, train.py, missing_part]}"), spec.Succeeded)
@@ -130,6 +131,7 @@ func TestAPartOfTheProbeThatFailsIsAWarningAndNoMore(t *testing.T) {
 }
 
 func TestTheProbesStepsDoNotKeepARunFromStalling(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	write(c.Machine, "code/steps.sh", `for i in $(seq 100000); do echo "{\"steps\": [$i], \"run\": {\"lr\": [1]}}" >>$RINGSIDE_PROBE_STEPS; sleep 0.05; done`)
 	run := c.Finish(c.Submit("{kind: command, stall_timeout: 1s, timeout: 60s, workdir: code, command: [sh, steps.sh]}"), spec.Failed)
@@ -139,14 +141,13 @@ func TestTheProbesStepsDoNotKeepARunFromStalling(t *testing.T) {
 }
 
 func TestTheProbeWorksForRanksOfAnotherAccount(t *testing.T) {
+	t.Parallel()
 	const python = "/usr/bin/python3" // The tests' own may lie in root's home.
 	if _, err := os.Stat(python); err != nil || os.Geteuid() != 0 {
 		testenv.Missing(t, "root, and "+python)
 	}
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
-	if err := errors.Join(os.Chmod(c.Home, 0o711), os.Chmod(filepath.Dir(c.Home), 0o711)); err != nil {
-		t.Fatal(err)
-	}
+	admitOtherAccounts(c.Machine)
 	c.WorkerPrefix = []string{"sh", "-c", `umask 077 && exec "$@"`, "sh"}
 	c.StartWorker("node-1", "--run-as", "daemon")
 	writeTinyTraining(c)
@@ -156,6 +157,7 @@ func TestTheProbeWorksForRanksOfAnotherAccount(t *testing.T) {
 }
 
 func TestRanksAnswerForTheirStacksAfterTheirWorkerRestarts(t *testing.T) {
+	t.Parallel()
 	c := pythonCluster(t)
 	writeTinyTraining(c)
 	write(c.Machine, "code/train.py", "import time, torch\ndef load():\n    print('loading')\n    time.sleep(1000)\nload()")

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -36,12 +38,39 @@ func TestTheREADMEsDemoRunsToItsEnd(t *testing.T) {
 	needFull(t)
 	testcluster.InOwnNetwork(t, func(*testcluster.Network) {
 		_, enter := newcomer(t)
-		demo, _, _ := strings.Cut(shellBlocks(t, "README.md", "# Ringside")[0], "\n") // the next line runs these tests
+		demo, _, _ := strings.Cut(shellBlocks(t, "README.md", "# Ringside")[0], "\n") // a later line runs these tests
 		up := enter(demo)
 		for _, step := range []string{"Open http://127.0.0.1:7464/", "run 1 succeeded", "run 2 succeeded"} {
 			up.Await(step)
 		}
 	})
+}
+
+// showTheREADMEsHang types the command of the README's first screen, and waits for the output that is shown below it.
+func showTheREADMEsHang(t *testing.T, c *testcluster.Cluster) spec.Run {
+	t.Helper()
+	screen := regexp.MustCompile("(?s)```console\n\\$ ringside (.*?)\n\\.\\.\\.\n(.+?)\n```").FindStringSubmatch(source(t, "README.md"))
+	if screen == nil {
+		t.Fatal("the README shows no command with its output")
+	}
+	cmd := c.Command(strings.Fields(screen[1])...)
+	cmd.Dir = testenv.Root()
+	typed := testcluster.StartProcess(t, cmd)
+	varies := regexp.MustCompile(`^run \d+|loss [\d.]+|for \d+ s`)
+	for line := range strings.SplitSeq(screen[2], "\n") {
+		parts := varies.Split(line, -1)
+		for i, part := range parts {
+			parts[i] = regexp.QuoteMeta(part)
+		}
+		typed.Await("(?m)^" + strings.Join(parts, ".+") + "$")
+	}
+
+	run := decode[spec.Run](t, c.MustRun("show", "1", "--json"))
+	drill := decode[spec.Spec](t, c.MustRun("inspect", "spec", example("ddp/hang.yaml"), "--json"))
+	if !reflect.DeepEqual(drill.Command, run.Spec.Command) || drill.Ranks() != run.Spec.Ranks() {
+		t.Errorf("hang.yaml runs %v on %d ranks, want the README's %v on %d", drill.Command, drill.Ranks(), run.Spec.Command, run.Spec.Ranks())
+	}
+	return run
 }
 
 func TestTheREADMEsFirstCommandsWork(t *testing.T) {

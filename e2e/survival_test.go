@@ -63,8 +63,14 @@ command: |
 func (r *counting) follow(ctx context.Context, c *client.Client, connected func()) {
 	defer connected()
 	_, r.err = c.Follow(ctx, r.ID, "", client.Follower{
-		Run: func(spec.Run) error { connected(); return nil },
-		Log: func(chunk spec.LogChunk) error { r.streamed[chunk.Rank] += chunk.Text; return nil },
+		Run: func(spec.Run) error {
+			connected()
+			return nil
+		},
+		Log: func(chunk spec.LogChunk) error {
+			r.streamed[chunk.Rank] += chunk.Text
+			return nil
+		},
 		Metrics: func(m spec.Metrics) error {
 			for _, s := range m.Series {
 				if s.Name == "count1" {
@@ -155,6 +161,7 @@ func killAtRandom(t *testing.T, c *testcluster.Cluster, postgres *testdb.Server,
 	rng := rand.New(rand.NewPCG(6, 2))
 	steady := startCounting(c, "steady")
 	runs := []*counting{steady}
+	batch := startBatchWork(t, c)
 	for kill := range kills {
 		if kill%2 == 0 { // more than there are slots for, so that kills find runs in every state
 			runs = append(runs, startCounting(c, fmt.Sprint(kill)))
@@ -191,8 +198,9 @@ func killAtRandom(t *testing.T, c *testcluster.Cluster, postgres *testdb.Server,
 	for _, run := range runs {
 		run.wantAllOnceAndInOrder(t, c)
 	}
-	if stored := testcluster.Must(c.Client.Runs(c.Context(), client.RunQuery{}))(t).Runs; len(stored) != len(runs)+1 {
-		t.Errorf("%d runs were acknowledged, and %d are stored", len(runs)+1, len(stored))
+	acknowledged := len(runs) + 1 + batch.wantEachRunOnce()
+	if stored := testcluster.Must(c.Client.Runs(c.Context(), client.RunQuery{Limit: 1000}))(t).Runs; len(stored) != acknowledged {
+		t.Errorf("%d runs were acknowledged, and %d are stored", acknowledged, len(stored))
 	}
 }
 
@@ -280,12 +288,20 @@ func TestAnotherServerTakesOverAndAnyServesEverything(t *testing.T) {
 	run = second.Finish(second.Submit("{kind: command, hosts: [node-2], command: 'echo kept >$RINGSIDE_ARTIFACTS/file'}"), spec.Succeeded)
 	wantText(t, string(second.Artifact(run, "file")), "kept")
 
+	// The follower takes a schedule, whose first group lasts until the follower leads.
+	wait, open := latch(second.Machine, "go")
+	second.MustRun("schedule", "add", "often", "@every 1s", write(second.Machine, "tick.yaml", "kind: command\nhosts: [node-1]\ncommand: "+wait))
+	wantNoSecondGroup(second)
+
 	// The leader is paused, as by a migrating virtual machine, and wakes to find another in its place.
 	wantText(t, scrape(first), "ringside_leader 1")
 	first.Server.Signal(syscall.SIGSTOP)
 	second.Finish(second.Submit("{kind: command, hosts: [node-1], command: 'true'}"), spec.Succeeded)
 	wantText(t, scrape(second), "ringside_leader 1")
+	wantNoSecondGroup(second)
+	open()
 	first.Server.Signal(syscall.SIGCONT)
 	first.Server.Await("another server leads now")
+	wantOneGroupAtATime(first)
 	first.Finish(first.Submit("{kind: command, nodes: 2, command: 'true'}"), spec.Succeeded)
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -40,6 +39,7 @@ func wantComputed(t *testing.T, c *testcluster.Cluster, run spec.Run, computed m
 }
 
 func TestSummaryWritersScalarsAreChartedLiveAndByImport(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("PyTorch is too slow for -short")
 	}
@@ -57,7 +57,7 @@ func TestSummaryWritersScalarsAreChartedLiveAndByImport(t *testing.T) {
 	run = c.Finish(run, spec.Succeeded)
 
 	runDir := testcluster.Must(filepath.Glob(shared + "/*"))(t)[0]
-	computed := decode[map[string][]spec.Point](t, string(testcluster.Must(os.ReadFile(runDir+"/computed.json"))(t)))
+	computed := decode[map[string][]spec.Point](t, readFile(t, runDir+"/computed.json"))
 	if len(computed) != 9 {
 		t.Fatalf("the script computed %d series, want 9", len(computed))
 	}
@@ -84,6 +84,7 @@ func eventFile(tag string, values ...float32) string {
 const ownEventFile = "events.out.tfevents.1700000000.$(uname -n).$$.0"
 
 func TestEventFilesGiveAnAttemptOnlyItsOwnValues(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	wantAccuracy := func(run spec.Run, want string) {
 		t.Helper()
@@ -109,6 +110,7 @@ func TestEventFilesGiveAnAttemptOnlyItsOwnValues(t *testing.T) {
 }
 
 func TestDamagedEventFilesAreNamedLiveAndByImport(t *testing.T) {
+	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Workers: 1})
 	damaged := strings.Replace(eventFile("loss", 1, 2, float32(math.NaN())), "loss", "lost", 1)
 	write(c.Machine, "code/saved/events.out.tfevents.1.laptop", damaged)
@@ -125,12 +127,14 @@ func TestDamagedEventFilesAreNamedLiveAndByImport(t *testing.T) {
 }
 
 func TestEventFilesAreReadWithTheRanksAccount(t *testing.T) {
+	t.Parallel()
 	if os.Geteuid() != 0 {
 		testenv.Missing(t, "root, who alone can start processes as others")
 	}
 	c := testcluster.Start(t, testcluster.Options{Workers: -1})
 	write(c.Machine, "code/own", eventFile("own", 1))
-	if err := errors.Join(os.Chmod(c.Home, 0o711), os.Chmod(filepath.Dir(c.Home), 0o711), os.Mkdir(c.Home+"/closed", 0o700)); err != nil {
+	admitOtherAccounts(c.Machine)
+	if err := os.Mkdir(c.Home+"/closed", 0o700); err != nil {
 		t.Fatal(err)
 	}
 	c.StartWorker("node-1", "--run-as", "daemon")

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,24 +15,8 @@ import (
 	"ringside/spec"
 )
 
-// runScript runs a Python file of the checkout in a folder, and returns what it printed.
-func runScript(t *testing.T, dir, script string, args ...string) (string, error) {
-	cmd := exec.Command(testPython(t), append([]string{"-B", filepath.Join(testenv.Root(), script)}, args...)...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "OMP_NUM_THREADS=1", "PYTHONWARNINGS=ignore")
-	output, err := cmd.CombinedOutput()
-	return string(output), err
-}
-
-func mustRunScript(t *testing.T, dir, script string, args ...string) string {
-	t.Helper()
-	output, err := runScript(t, dir, script, args...)
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, output)
-	}
-	return output
-}
-
 func TestWeightsMoveBothWaysBetweenPyTorchAndRingside(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("PyTorch takes seconds to start")
 	}
@@ -58,15 +41,16 @@ func TestWeightsMoveBothWaysBetweenPyTorchAndRingside(t *testing.T) {
 }
 
 func TestBothLayoutsOfMLPerfsShardsConvertAndTrain(t *testing.T) {
-	o, c := oracle.Load(t, oracle.BERT), testcluster.Start(t, testcluster.Options{})
-	const converter = "examples/convert_mlperf_hdf5.py"
+	t.Parallel()
+	o := oracle.Load(t, oracle.BERT)
+	c := testcluster.Start(t, testcluster.Options{})
 	mustRunScript(t, c.Home, "e2e/testdata/mlperf_shards.py", filepath.Join(o.Dir, "data.safetensors"))
 	for _, layout := range []string{"padded", "varlength"} {
 		folder := filepath.Join(c.Home, "converted", layout)
-		wantText(t, mustRunScript(t, c.Home, converter, layout, folder, "--tokens=40", "--masked=7"), "part_0.safetensors: 11 rows")
+		wantText(t, mustRunScript(t, c.Home, mlperfConverter, layout, folder, "--tokens=40", "--masked=7"), "part_0.safetensors: 11 rows")
 		if layout == "varlength" { // 40 is more than the model's positions
 			wantText(t, submitFile(t, c, spec.Failed, o.SpecFile, "train.data.path="+folder).Reason, "rows of 40 tokens")
-			mustRunScript(t, c.Home, converter, layout, folder, "--tokens=32")
+			mustRunScript(t, c.Home, mlperfConverter, layout, folder, "--tokens=32")
 		}
 		matchOracle(t, c, o, "train.data.path="+folder)
 	}
@@ -78,7 +62,7 @@ func TestBothLayoutsOfMLPerfsShardsConvertAndTrain(t *testing.T) {
 		o.SpecFile + " out":        "cannot convert",
 		"padded varlength out":     "Two shards have one name",
 	} {
-		if output, err := runScript(t, c.Home, converter, strings.Fields(args)...); err == nil || !strings.Contains(output, want) || strings.Contains(output, "Traceback") {
+		if output, err := runScript(t, c.Home, mlperfConverter, strings.Fields(args)...); err == nil || !strings.Contains(output, want) || strings.Contains(output, "Traceback") {
 			t.Errorf("%s gave %v:\n%s", args, err, output)
 		}
 	}
@@ -104,6 +88,7 @@ func TestEachDrillEndsAsItsExampleSays(t *testing.T) {
 }
 
 func TestTrainingExamplesRun(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("long arithmetic")
 	}
@@ -128,14 +113,18 @@ func TestTrainingExamplesRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	runs := decode[[]spec.Run](t, c.MustRun("submit", "--json", "suite.yaml"))
+	if len(runs) != 9 {
+		t.Errorf("the suite has %d runs, want 9", len(runs))
+	}
 	for _, run := range runs {
-		if len(runs) != 9 || run.State != spec.Succeeded || len(run.Checks) != 4 {
-			t.Errorf("%s, one of %d, %s with the checks %v", run.Name, len(runs), run.State, run.Checks)
+		if run.State != spec.Succeeded || len(run.Checks) != 4 {
+			t.Errorf("%s %s with the checks %v, want a success with 4", run.Name, run.State, run.Checks)
 		}
 	}
 }
 
 func TestCUDATrainsInSixteenBitsAndRefusesWhatDoesNotFit(t *testing.T) {
+	t.Parallel()
 	c := gpuCluster(t)
 	for _, train := range []string{"model: bert_classifier, zero: 3, precision: fp16", "model: resnet18, config: {width: 4}, zero: 1, precision: fp16, steps: 2"} {
 		c.Finish(c.Submit("{kind: parity, nodes: 2, train: {%s, activation_checkpointing: true}}", train), spec.Succeeded)

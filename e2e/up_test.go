@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"net/http/cookiejar"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -22,7 +23,10 @@ func TestUpRunsTheDemoAndKeepsItsHistory(t *testing.T) {
 		defer response.Body.Close()
 		return response.StatusCode
 	}
-	if before, page, after := status(link[2]+"/api/v1/runs"), status(link[1]), status(link[2]+"/api/v1/runs"); before != 401 || page != 200 || after != 200 {
+	before := status(link[2] + "/api/v1/runs")
+	page := status(link[1])
+	after := status(link[2] + "/api/v1/runs")
+	if before != 401 || page != 200 || after != 200 {
 		t.Errorf("before the link, the link and after it: %d, %d, %d", before, page, after)
 	}
 
@@ -38,7 +42,7 @@ func TestUpRunsTheDemoAndKeepsItsHistory(t *testing.T) {
 		t.Errorf("up exited with %d", code)
 	}
 	for _, pid := range m.Processes() {
-		if name := commandLine(pid); name != "" && name[:4] != "run " && name[:4] != "logs" {
+		if name := commandLine(pid); name != "" && !strings.HasPrefix(name, "run ") && !strings.HasPrefix(name, "logs ") {
 			t.Errorf("up left a process behind: %s", name)
 		}
 	}

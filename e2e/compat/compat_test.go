@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -19,8 +20,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/gorilla/websocket"
+	"time"
 
 	"ringside/cli"
 	"ringside/client"
@@ -37,27 +37,30 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 // The runs in a release's database.
 var (
-	trained  = spec.Run{ID: "2"} // with a checkpoint
-	adopted  = spec.Run{ID: "4"} // running; it ended while its worker was away
-	secretly = "{kind: command, secrets: [KEPT], command: 'echo length ${#KEPT}'}"
+	trained    = spec.Run{ID: "2"} // with a checkpoint
+	adopted    = spec.Run{ID: "4"} // running; it ended while its worker was away
+	secretSpec = "{kind: command, secrets: [KEPT], command: 'echo length ${#KEPT}'}"
 )
 
-const (
-	secretsKey = "the-secrets-key-of-a-test"
-	spokenSpec = `{kind: command, hosts: [node-2], command: 'echo spoken; echo "{\"loss\": 1}" >>$RINGSIDE_METRICS'}`
-)
+const secretsKey = "the-secrets-key-of-a-test"
 
 // call is one request to the API, and its answer.
 type call struct {
 	Method, Path, Body string
-	Status             int
-	Answer             any
+	// Worker is the [wire.WorkerHeader] of a worker's call. Any other call is the admin's.
+	Worker string `json:",omitempty"`
+	Status int
+	Answer any
 }
 
 func (c call) make(t *testing.T, url string) call {
 	t.Helper()
 	request, _ := http.NewRequest(c.Method, url+"/api/v1"+c.Path, strings.NewReader(c.Body))
 	request.Header.Set("Authorization", "Bearer "+testcluster.AdminToken)
+	if c.Worker != "" {
+		request.Header.Set("Authorization", "Bearer "+testcluster.WorkerToken)
+		request.Header.Set(wire.WorkerHeader, c.Worker)
+	}
 	response := testcluster.Must(http.DefaultClient.Do(request))(t) //nolint:bodyclose // it is closed below
 	defer response.Body.Close()
 	answer := testcluster.Must(io.ReadAll(response.Body))(t)
@@ -69,21 +72,39 @@ func (c call) make(t *testing.T, url string) call {
 	return c
 }
 
-func eachRelease(t *testing.T, test func(t *testing.T, read func(name string) []byte)) {
-	releases := testcluster.Must(os.ReadDir("testdata"))(t)
-	if len(releases) == 0 {
+// fixtures is the folder of one release.
+type fixtures string
+
+func (f fixtures) has(name string) bool {
+	_, err := os.Stat(filepath.Join(string(f), name))
+	return err == nil
+}
+
+func (f fixtures) read(t *testing.T, name string) []byte {
+	t.Helper()
+	data := testcluster.Must(os.ReadFile(filepath.Join(string(f), name)))(t)
+	if !strings.HasSuffix(name, ".gz") {
+		return data
+	}
+	unzipped := testcluster.Must(gzip.NewReader(bytes.NewReader(data)))(t)
+	return testcluster.Must(io.ReadAll(unzipped))(t)
+}
+
+// calls reads a file of calls. A release that made none of that kind has no such file.
+func (f fixtures) calls(t *testing.T, name string) (calls []call) {
+	if f.has(name) {
+		testcluster.Must(0, json.Unmarshal(f.read(t, name), &calls))(t)
+	}
+	return calls
+}
+
+func eachRelease(t *testing.T, test func(t *testing.T, release fixtures)) {
+	folders := testcluster.Must(os.ReadDir("testdata"))(t)
+	if len(folders) == 0 {
 		t.Fatal("testdata has no release")
 	}
-	for _, release := range releases {
-		t.Run(release.Name(), func(t *testing.T) {
-			test(t, func(name string) []byte {
-				data := testcluster.Must(os.ReadFile(filepath.Join("testdata", release.Name(), name)))(t)
-				if strings.HasSuffix(name, ".gz") {
-					return testcluster.Must(io.ReadAll(testcluster.Must(gzip.NewReader(bytes.NewReader(data)))(t)))(t)
-				}
-				return data
-			})
-		})
+	for _, folder := range folders {
+		t.Run(folder.Name(), func(t *testing.T) { test(t, fixtures(filepath.Join("testdata", folder.Name()))) })
 	}
 }
 
@@ -96,24 +117,30 @@ func feed(t *testing.T, input []byte, args ...string) {
 	}
 }
 
-func load(t *testing.T, location string, read func(string) []byte) *testcluster.Cluster {
-	return testcluster.Start(t, testcluster.Options{Database: location, Workers: -1, BeforeStart: func(c *testcluster.Cluster) {
+// load starts a server on a release's data. Its SQLite file is a backup, which has the objects inside it.
+func load(t *testing.T, location string, release fixtures) *testcluster.Cluster {
+	var args []string
+	if store.IsPostgres(location) && release.has("objects.tar.gz") {
+		objects := t.TempDir()
+		feed(t, release.read(t, "objects.tar.gz"), "tar", "-xC", objects)
+		args = []string{"--objects", "file://" + objects}
+	}
+	return testcluster.Start(t, testcluster.Options{Database: location, Workers: -1, ServerArgs: args, BeforeStart: func(c *testcluster.Cluster) {
 		c.Env = append(c.Env, "RINGSIDE_SECRETS_KEY="+secretsKey)
-		feed(t, read("worker.tar.gz"), "tar", "-xC", c.Home)
+		feed(t, release.read(t, "worker.tar.gz"), "tar", "-xC", c.Home)
 		if store.IsPostgres(location) {
-			feed(t, read("postgres.sql.gz"), "psql", "--quiet", "--set", "ON_ERROR_STOP=1", location)
+			feed(t, release.read(t, "postgres.sql.gz"), "psql", "--quiet", "--set", "ON_ERROR_STOP=1", location)
 			return
 		}
-		testcluster.Must(0, errors.Join(os.Mkdir(c.ServerDir(), 0o700), os.WriteFile(filepath.Join(c.ServerDir(), "ringside.db"), read("sqlite.db.gz"), 0o600)))(t)
+		testcluster.Must(0, errors.Join(os.Mkdir(c.ServerDir(), 0o700), os.WriteFile(filepath.Join(c.ServerDir(), "ringside.db"), release.read(t, "sqlite.db.gz"), 0o600)))(t)
 	}})
 }
 
 func TestAReleasesDatabaseAnswersItsCallsAndItsRunsGoOn(t *testing.T) {
-	eachRelease(t, func(t *testing.T, read func(string) []byte) {
+	eachRelease(t, func(t *testing.T, release fixtures) {
 		testdb.Each(t, func(t *testing.T, location string) {
-			c := load(t, location, read)
-			var calls []call
-			testcluster.Must(0, json.Unmarshal(read("calls.json"), &calls))(t)
+			c := load(t, location, release)
+			calls := release.calls(t, "calls.json")
 			if len(calls) < 21 {
 				t.Errorf("the release has %d calls, want at least the first release's 21", len(calls))
 			}
@@ -124,19 +151,45 @@ func TestAReleasesDatabaseAnswersItsCallsAndItsRunsGoOn(t *testing.T) {
 				}
 			}
 
+			wantUsageOfHistory(t, c)
+			queued := testcluster.Must(c.Client.Runs(t.Context(), client.RunQuery{States: []spec.State{spec.Queued}}))(t).Runs
+
 			c.StartWorker("node-1") // on the release's data folder, with a supervisor's folder in it
 			if log := c.Log(c.Finish(adopted, spec.Succeeded), client.LogQuery{Rank: new(0)}); log != "before\nafter\n" {
 				t.Errorf("the adopted run printed %q", log)
 			}
-			if log := c.Log(c.Finish(c.Submit(secretly), spec.Succeeded), client.LogQuery{}); !strings.Contains(log, "length 8") {
+			for _, run := range queued {
+				c.Finish(run, spec.Succeeded)
+			}
+			if log := c.Log(c.Finish(c.Submit(secretSpec), spec.Succeeded), client.LogQuery{}); !strings.Contains(log, "length 8") {
 				t.Errorf("with the stored secret: %q", log)
 			}
-			resumed := c.Finish(c.Submit(strings.Replace(string(read("spec.yaml")), "steps: 4", "steps: 6, resume: '"+trained.ID+"'", 1)), spec.Succeeded)
+			resumed := c.Finish(c.Submit(strings.Replace(string(release.read(t, "spec.yaml")), "steps: 4", "steps: 6, resume: '"+trained.ID+"'", 1)), spec.Succeeded)
 			if loss := c.Series(resumed, spec.SeriesLoss); len(loss) != 2 || loss[0].Step != 5 {
 				t.Errorf("from the checkpoint: %v", loss)
 			}
 		})
 	})
+}
+
+// wantUsageOfHistory compares usage with the attempts of the release's runs, up to the start of the one that still runs.
+func wantUsageOfHistory(t *testing.T, c *testcluster.Cluster) {
+	until := *testcluster.Must(c.Client.Run(t.Context(), adopted.ID))(t).StartedAt
+	var want, got float64
+	for _, listed := range testcluster.Must(c.Client.Runs(t.Context(), client.RunQuery{}))(t).Runs {
+		for _, attempt := range testcluster.Must(c.Client.Run(t.Context(), listed.ID))(t).Attempts {
+			if attempt.EndedAt != nil && attempt.EndedAt.Before(until) {
+				want += float64(listed.WorldSize) * attempt.EndedAt.Sub(attempt.StartedAt).Seconds()
+			}
+		}
+	}
+	query := client.UsageQuery{By: spec.UsageByNode, To: until.Format(time.RFC3339Nano)}
+	for _, usage := range testcluster.Must(c.Client.Usage(t.Context(), query))(t).Usage {
+		got += usage.SlotSeconds
+	}
+	if want == 0 || math.Abs(got-want) > 1e-6 {
+		t.Errorf("usage has %v slot-seconds, and the release's attempts %v", got, want)
+	}
 }
 
 // volatile has the keys whose values follow from when a call is made.
@@ -173,43 +226,10 @@ func lacks(old, now any, exact bool) string {
 	return ""
 }
 
-func TestAReleasesWorkerIsStillUnderstood(t *testing.T) {
-	eachRelease(t, func(t *testing.T, read func(string) []byte) {
-		c := testcluster.Start(t, testcluster.Options{Workers: -1})
-		run := c.Submit(spokenSpec)
-		conn := dial(t, c.URL)
-		hello, rest, _ := strings.Cut(string(read("worker-messages.jsonl")), "\n")
-		testcluster.Must(0, conn.WriteMessage(websocket.TextMessage, []byte(hello)))(t)
-		var message wire.FromServer
-		for message.Assignment == nil || len(message.Assignment.Allocations) == 0 {
-			testcluster.Must(0, conn.ReadJSON(&message))(t)
-		}
-		for line := range strings.Lines(strings.ReplaceAll(rest, "ATTEMPT-ID", message.Assignment.Allocations[0].AttemptID)) {
-			testcluster.Must(0, conn.WriteMessage(websocket.TextMessage, []byte(line)))(t)
-		}
-		c.Finish(run, spec.Succeeded)
-		if got, want := c.Log(run, client.LogQuery{}), "[0] spoken\n"; got != want {
-			t.Errorf("the log is %q, want %q", got, want)
-		}
-		if loss := c.Series(run, spec.SeriesLoss); len(loss) != 1 {
-			t.Errorf("the loss is %v, want one point", loss)
-		}
-	})
-}
-
-func dial(t *testing.T, url string) *websocket.Conn {
-	conn, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(url, "http")+wire.ConnectPath, http.Header{"Authorization": {"Bearer " + testcluster.WorkerToken}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = errors.Join(conn.Close(), response.Body.Close()) })
-	return conn
-}
-
 func TestNoReleasedMigrationOrFlagHasChanged(t *testing.T) {
-	eachRelease(t, func(t *testing.T, read func(string) []byte) {
+	eachRelease(t, func(t *testing.T, release fixtures) {
 		for name, now := range map[string][]string{"migrations.txt": migrationSums(t), "flags.txt": commandFlags()} {
-			for line := range strings.Lines(string(read(name))) {
+			for line := range strings.Lines(string(release.read(t, name))) {
 				if !slices.Contains(now, strings.TrimSpace(line)) {
 					t.Errorf("%s: this is changed or gone: %s", name, line)
 				}

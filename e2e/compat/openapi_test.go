@@ -119,8 +119,8 @@ func (c *comparison) check(fine bool, at, what string) {
 }
 
 func TestTheAPIBreaksNoProgramOfARelease(t *testing.T) {
-	eachRelease(t, func(t *testing.T, read func(string) []byte) {
-		for _, found := range breaks(t, read("openapi.json.gz"), testcluster.Must(api.OpenAPI())(t)) {
+	eachRelease(t, func(t *testing.T, release fixtures) {
+		for _, found := range breaks(t, release.read(t, "openapi.json.gz"), testcluster.Must(api.OpenAPI())(t)) {
 			t.Error(found)
 		}
 	})

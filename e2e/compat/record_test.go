@@ -8,9 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"io"
+	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,16 +18,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gorilla/websocket"
-
 	"ringside/api"
+	"ringside/client"
 	"ringside/internal/testcluster"
 	"ringside/internal/testenv"
 	"ringside/internal/testenv/testdb"
 	"ringside/spec"
 )
 
-var release = flag.String("release", "", "the folder of testdata to make")
+var releaseName = flag.String("release", "", "the folder of testdata to make")
 
 const trainingSpec = `kind: train
 ranks_per_node: 2
@@ -39,7 +37,7 @@ expect:
 
 // TestRecord makes a release's fixtures: go test -tags record ./e2e/compat -run Record -release NAME
 func TestRecord(t *testing.T) {
-	testcluster.Must(0, errors.Join(os.MkdirAll("testdata", 0o755), os.Mkdir(filepath.Join("testdata", *release), 0o755)))(t)
+	testcluster.Must(0, errors.Join(os.MkdirAll("testdata", 0o755), os.Mkdir(filepath.Join("testdata", *releaseName), 0o755)))(t)
 	save := func(name string, data []byte) {
 		if strings.HasSuffix(name, ".gz") {
 			var packed bytes.Buffer
@@ -48,19 +46,19 @@ func TestRecord(t *testing.T) {
 			zipped.Close()
 			data = packed.Bytes()
 		}
-		testcluster.Must(0, os.WriteFile(filepath.Join("testdata", *release, name), data, 0o644))(t)
+		testcluster.Must(0, os.WriteFile(filepath.Join("testdata", *releaseName, name), data, 0o644))(t)
 	}
 	save("spec.yaml", []byte(trainingSpec))
 	save("openapi.json.gz", testcluster.Must(api.OpenAPI())(t))
 	save("migrations.txt", []byte(strings.Join(migrationSums(t), "\n")+"\n"))
 	save("flags.txt", []byte(strings.Join(commandFlags(), "\n")+"\n"))
-	save("worker-messages.jsonl", recordWorker(t))
+	recordWorker(t, save)
 	recordCluster(t, save)
 }
 
 // plainCluster keeps the recorder's own variables out of the fixtures.
-func plainCluster(t *testing.T, database string) *testcluster.Cluster {
-	return testcluster.Start(t, testcluster.Options{Database: database, Workers: -1, BeforeStart: func(c *testcluster.Cluster) {
+func plainCluster(t *testing.T, database string, serverArgs ...string) *testcluster.Cluster {
+	return testcluster.Start(t, testcluster.Options{Database: database, Workers: -1, ServerArgs: serverArgs, BeforeStart: func(c *testcluster.Cluster) {
 		c.Env = slices.DeleteFunc(c.Env, func(entry string) bool { return !strings.HasPrefix(entry, "TEST_MACHINE=") })
 		c.Env = append(c.Env, "PATH=/usr/bin:/bin", "CUDA_VISIBLE_DEVICES=", "RINGSIDE_SECRETS_KEY="+secretsKey)
 	}})
@@ -68,7 +66,8 @@ func plainCluster(t *testing.T, database string) *testcluster.Cluster {
 
 func recordCluster(t *testing.T, save func(string, []byte)) {
 	database := testdb.Postgres(t)
-	c := plainCluster(t, database)
+	objects := t.TempDir()
+	c := plainCluster(t, database, "--objects", "file://"+objects)
 	c.StartWorker("node-1", "--label", "rack=a")
 	testcluster.Must(c.Client.SetSecret(c.Context(), "KEPT", "a secret"))(t)
 	c.Finish(c.Submit("{kind: bench, ranks_per_node: 2, bench: {min_bytes: 8, max_bytes: 16, factor: 2}}"), spec.Succeeded)
@@ -76,57 +75,41 @@ func recordCluster(t *testing.T, save func(string, []byte)) {
 	c.Finish(c.Submit("{kind: command, command: 'echo loss nan; echo kept >$RINGSIDE_ARTIFACTS/file; echo CUDA out of memory; exit 3'}"), spec.Failed)
 	run := c.AwaitState(c.Submit("{kind: command, command: 'echo before; until [ -e go ]; do sleep 0.02; done; echo after'}"), spec.Running)
 	c.AwaitLog(run, "before", 1)
+	teamsReads := recordTeamsWork(t, c)
 	c.Workers["node-1"].Kill()
 	c.AwaitNode("node-1", "is away", func(node spec.Node) bool { return !node.Connected })
 	allocation := testcluster.Must(filepath.Glob(filepath.Join(c.WorkerDir("node-1"), "shares", run.ID+"-*")))(t)[0]
 	testcluster.Must(0, os.WriteFile(filepath.Join(allocation, "work/go"), nil, 0o600))(t)
 	testenv.Eventually(t, "only the server is left", func() bool { return len(c.Processes()) == 1 })
 
-	save("worker.tar.gz", testcluster.Must(exec.Command("tar", "-cC", c.Home, "node-1").Output())(t))
+	save("worker.tar.gz", testcluster.Must(exec.Command("tar", "--exclude=__pycache__", "-cC", c.Home, "node-1").Output())(t))
 	save("postgres.sql.gz", testcluster.Must(exec.Command("pg_dump", "--no-owner", "--exclude-table-data=servers", database).Output())(t))
+	save("objects.tar.gz", testcluster.Must(exec.Command("tar", "-cC", objects, ".").Output())(t))
 	var backup bytes.Buffer
 	testcluster.Must(0, c.Client.Backup(c.Context(), &backup))(t)
 	save("sqlite.db.gz", backup.Bytes())
 
+	save("calls.json", recordCalls(t, c, teamsReads))
+}
+
+// recordCalls makes the reads first, so that each is of the stored data alone.
+func recordCalls(t *testing.T, c *testcluster.Cluster, reads []string) []byte {
+	runs := testcluster.Must(c.Client.Runs(t.Context(), client.RunQuery{}))(t).Runs
+	next := fmt.Sprint("/runs/", len(runs)+1)
 	var calls []call
-	for _, line := range []string{
+	for _, line := range append(reads,
 		"GET /runs", "GET /runs/1", "GET /runs/2", "GET /runs/3", "GET /runs/1/sweeps", "GET /runs/2/metrics", "GET /runs/2/metrics?name=loss&max_points=2",
 		"GET /runs/3/metrics", "GET /runs/3/logs?rank=0", "GET /runs/2/artifacts", "GET /runs/3/artifacts/file", "GET /nodes", "GET /secrets",
-		`POST /runs {"kind": "bench", "nodes": 9}`, `POST /runs/5/metrics {"series": [{"name": "loss", "points": [[1, "NaN"]]}]}`, "POST /runs/5/cancel",
+		`POST /runs {"kind": "bench", "nodes": 9}`, "POST "+next+`/metrics {"series": [{"name": "loss", "points": [[1, "NaN"]]}]}`, "POST "+next+"/cancel",
 		`POST /runs {"kind": "bench", "node": 2}`, "POST /blobs content", `POST /tokens {"name": "ada", "role": "member"}`,
 		"POST /nodes/node-1/drain", "POST /nodes/node-1/resume",
-	} {
+	) {
 		words := append(strings.SplitN(line, " ", 3), "")
-		calls = append(calls, call{Method: words[0], Path: words[1], Body: words[2]}.make(t, c.URL))
-	}
-	save("calls.json", regexp.MustCompile(`rs_\w+`).ReplaceAll(testcluster.Must(json.MarshalIndent(calls, "", " "))(t), []byte("TOKEN")))
-}
-
-// forward copies frames until the sender hangs up, and writes each to record as a line.
-func forward(from, to *websocket.Conn, record io.Writer) {
-	for {
-		kind, frame, err := from.ReadMessage()
-		if err != nil {
-			return
+		made := call{Method: words[0], Path: words[1], Body: words[2]}.make(t, c.URL)
+		if made.Method == http.MethodGet && made.Status != http.StatusOK {
+			t.Errorf("%s gives %d: %v", line, made.Status, made.Answer)
 		}
-		_, _ = record.Write(append(frame, '\n'))
-		_ = to.WriteMessage(kind, frame)
+		calls = append(calls, made)
 	}
-}
-
-// recordWorker stands between a real worker and its server for one run.
-func recordWorker(t *testing.T) []byte {
-	c := plainCluster(t, "")
-	var said testcluster.Output
-	between := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		worker := testcluster.Must((&websocket.Upgrader{}).Upgrade(w, r, nil))(t)
-		server := dial(t, c.URL)
-		go forward(server, worker, io.Discard)
-		forward(worker, server, &said)
-	}))
-	defer between.Close()
-	c.StartWorker("node-2", "--server", between.URL)
-	c.Finish(c.Submit(spokenSpec), spec.Succeeded)
-	c.Workers["node-2"].Kill()
-	return regexp.MustCompile(`"attempt_id":"[^"]*"`).ReplaceAll([]byte(said.String()), []byte(`"attempt_id":"ATTEMPT-ID"`))
+	return regexp.MustCompile(`rs_\w+`).ReplaceAll(testcluster.Must(json.MarshalIndent(calls, "", " "))(t), []byte("TOKEN"))
 }

@@ -53,7 +53,8 @@ type conductor struct {
 }
 
 func (c *cluster) conduct(t *testing.T, s *session, started func(), results *table) {
-	dir := t.TempDir()
+	// Ranks write there until they are killed, which may be after this subtest has ended.
+	dir := testcluster.Must(os.MkdirTemp(c.Home, "drill"))(t)
 	k := &conductor{watcher: c.start(t, s.job, []string{"plant.py"}, dir), t: t, dir: dir, drills: s.drills}
 	started()
 	// Ranks may truly wait for one that is slow to start.

@@ -1,0 +1,4 @@
+#!/bin/bash
+record
+scontrol show hostnames
+srun record

@@ -37,7 +37,8 @@ CASES = [
 
 # No one setting of Open MPI is best at every size, so each case is judged against the best of these.
 SEGMENTED_RING = {"coll_tuned_use_dynamic_rules": "1", "coll_tuned_allreduce_algorithm": "5"}
-SHM, TCP = {"btl": "sm,self"}, {"btl": "tcp,self", "btl_tcp_if_include": "lo"}
+SHM = {"btl": "sm,self"}
+TCP = {"btl": "tcp,self", "btl_tcp_if_include": "lo"}
 MPI_SETTINGS = {
     "shm": {"default": SHM, "no CMA": SHM | {"smsc": "^cma"}, "ring": SHM | SEGMENTED_RING},
     "tcp": {"default": TCP, "ring": TCP | SEGMENTED_RING},
@@ -54,7 +55,9 @@ class Sample(NamedTuple):
 
 def ringside(cluster: local_cluster.Cluster, case: Case) -> Iterator[Sample]:
     layout = "--ranks-per-node=2" if case.network == "shm" else "--nodes=2"
-    run = cluster.run("bench", "all_reduce", layout, f"-b{case.size}", f"-e{case.size}", f"-n{case.iterations}", f"-N{CYCLES}")
+    run = cluster.run(
+        "bench", "all_reduce", layout, f"-b{case.size}", f"-e{case.size}", f"-n{case.iterations}", f"-N{CYCLES}"
+    )
     (sweep,) = cluster.get(f"runs/{run}/sweeps")["sweeps"]
     if sweep["network"] != case.network:
         sys.exit(f"Run {run} used {sweep['network']}, not {case.network}.")
@@ -64,7 +67,8 @@ def ringside(cluster: local_cluster.Cluster, case: Case) -> Iterator[Sample]:
 
 
 def compile_mpi(prefix: Path, folder: Path) -> Path:
-    program, source = folder / "allreduce_mpi", peers.HERE / "allreduce_mpi.c"
+    program = folder / "allreduce_mpi"
+    source = peers.HERE / "allreduce_mpi.c"
     peers.output([prefix / "bin/mpicc", "-O2", source, "-o", program], {"OMPI_CC": "cc"})
     return program
 
@@ -73,7 +77,9 @@ def open_mpi(prefix: Path, program: Path, case: Case) -> Iterator[Sample]:
     mpirun: list[str | Path] = [prefix / "bin/mpirun", "--allow-run-as-root", "-n", "2", "--bind-to", "core"]
     for setting, parameters in MPI_SETTINGS[case.network].items():
         env = {f"OMPI_MCA_{name}": value for name, value in (parameters | {"pml": "ob1"}).items()}
-        for line in peers.output([*mpirun, program, str(case.size), str(case.iterations), str(CYCLES)], env).splitlines():
+        for line in peers.output(
+            [*mpirun, program, str(case.size), str(case.iterations), str(CYCLES)], env
+        ).splitlines():
             for place, time in zip(PLACES, line.split(), strict=True):
                 yield Sample(case, place, "Open MPI", setting, float(time))
 
@@ -115,7 +121,18 @@ def report(samples: list[Sample]) -> bool:
         size = f"{case.size} B" if case.size < MIB else f"{case.size // MIB} MiB"
         theirs = figure(case, medians[best]), best and f"({best})", figure(case, medians.get("default", medians[best]))
         verdict = "" if case.target is None else f"{case.target}x {'met' if met else 'MISSED'}"
-        print(row(case.network, size, place.replace("_", " "), figure(case, ours), program, *theirs, f"{ratio:.2f}x", verdict))
+        print(
+            row(
+                case.network,
+                size,
+                place.replace("_", " "),
+                figure(case, ours),
+                program,
+                *theirs,
+                f"{ratio:.2f}x",
+                verdict,
+            )
+        )
     return passed
 
 

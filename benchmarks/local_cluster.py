@@ -43,22 +43,31 @@ class Cluster:
         except OSError:
             return 0
 
+    def await_nodes(self, count: int, log: Path) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while self.ready_nodes() < count:
+            if time.monotonic() > deadline:
+                sys.exit(f"The cluster did not get ready:\n{log.read_text()}")
+            time.sleep(0.05)
+
+
+def build(folder: Path) -> Cluster:
+    """Builds the program in folder, for a cluster that has yet to be started."""
+    cluster = Cluster(folder / "ringside", secrets.token_hex(16))
+    peers.output(["go", "build", "-o", cluster.program, "./cmd/ringside"], cwd=peers.HERE.parent)
+    return cluster
+
 
 @contextmanager
 def up(folder: Path, workers: int, slots: int) -> Iterator[Cluster]:
     """Builds the program in folder, and runs a server and CPU workers from it."""
-    cluster = Cluster(folder / "ringside", secrets.token_hex(16))
-    peers.output(["go", "build", "-o", cluster.program, "./cmd/ringside"], cwd=peers.HERE.parent)
+    cluster = build(folder)
     flags = [f"--listen={ADDRESS}", f"--data={folder / 'data'}", f"--workers={workers}", f"--slots={slots}"]
     env = {**os.environ, "RINGSIDE_ADMIN_TOKEN": cluster.token, "RINGSIDE_DB": "", "CUDA_VISIBLE_DEVICES": ""}
     log = folder / "up.log"
     with log.open("w") as out, subprocess.Popen([cluster.program, "up", *flags], env=env, stdout=out, stderr=out) as p:
         try:
-            deadline = time.monotonic() + START_SECONDS
-            while cluster.ready_nodes() < workers:
-                if p.poll() is not None or time.monotonic() > deadline:
-                    sys.exit(f"ringside up did not get ready:\n{log.read_text()}")
-                time.sleep(0.05)
+            cluster.await_nodes(workers, log)
             yield cluster
         finally:
             p.send_signal(signal.SIGINT)

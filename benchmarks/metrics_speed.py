@@ -18,17 +18,20 @@ from pathlib import Path
 import local_cluster
 import peers
 
-BATCH, POINTS, CHART_POINTS = 1000, 100_000, 2500
-SPIKE, NAN = 31_337, 77_777
+BATCH = 1000
+POINTS = 100_000
+CHART_POINTS = 2500
+SPIKE = 31_337
+NAN = 77_777
 MLFLOW = "/api/2.0/mlflow"
 
 
 def batches(count: int) -> Iterator[list[tuple[int, float | str]]]:
     """A noisy loss that no encoding can shrink, with one spike and one NaN."""
     rng = random.Random(1)
-    odd: dict[int, float | str] = {SPIKE: 1e6, NAN: "NaN"}
+    planted: dict[int, float | str] = {SPIKE: 1e6, NAN: "NaN"}
     for first in range(1, count, BATCH):
-        yield [(step, odd.get(step, 9 / step**0.2 + rng.random())) for step in range(first, first + BATCH)]
+        yield [(step, planted.get(step, 9 / step**0.2 + rng.random())) for step in range(first, first + BATCH)]
 
 
 def ingest(api: peers.Connection, path: str, bodies: list[bytes]) -> float:
@@ -51,7 +54,9 @@ def query_ms(api: peers.Connection, path: str, times: int) -> float:
 def ringside(cluster: local_cluster.Cluster, count: int) -> tuple[float, float]:
     api = cluster.connect()
     path = f"/api/v1/runs/{cluster.run('bench', 'all_reduce', '-e8')}/metrics"
-    rate = ingest(api, path, [json.dumps({"series": [{"name": "loss", "points": points}]}).encode() for points in batches(count)])
+    rate = ingest(
+        api, path, [json.dumps({"series": [{"name": "loss", "points": points}]}).encode() for points in batches(count)]
+    )
     path += f"?name=loss&max_points={CHART_POINTS}"
     chart = api.json("GET", path)["series"][0]["points"]
     if [SPIKE, 1e6] not in chart or [NAN, "NaN"] not in chart or len(chart) > CHART_POINTS:
@@ -68,7 +73,9 @@ def stored_bytes(database: Path) -> int:
 def mlflow_server(prefix: Path, folder: str) -> Iterator[peers.Connection]:
     command = [f"{prefix}/bin/mlflow", "server", "--workers=1", f"--backend-store-uri=sqlite:///{folder}/mlflow.db"]
     env = {**os.environ, "MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with subprocess.Popen(command, env=env, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True) as server:
+    with subprocess.Popen(
+        command, env=env, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+    ) as server:
         try:
             while server.poll() is None:
                 try:
@@ -84,10 +91,19 @@ def mlflow_server(prefix: Path, folder: str) -> Iterator[peers.Connection]:
 
 def mlflow(api: peers.Connection) -> tuple[float, float]:
     run = api.json("POST", f"{MLFLOW}/runs/create", b'{"experiment_id": "0"}')["run"]["info"]["run_id"]
-    metrics = ([{"key": "loss", "step": step, "value": value, "timestamp": step} for step, value in points] for points in batches(POINTS))
-    rate = ingest(api, f"{MLFLOW}/runs/log-batch", [json.dumps({"run_id": run, "metrics": batch}).encode() for batch in metrics])
+    metrics = (
+        [{"key": "loss", "step": step, "value": value, "timestamp": step} for step, value in points]
+        for points in batches(POINTS)
+    )
+    rate = ingest(
+        api, f"{MLFLOW}/runs/log-batch", [json.dumps({"run_id": run, "metrics": batch}).encode() for batch in metrics]
+    )
     # What MLflow's own charts ask for.
-    return rate, query_ms(api, f"/ajax-api/2.0/mlflow/metrics/get-history-bulk-interval?run_ids={run}&metric_key=loss&max_results={CHART_POINTS}", 5)
+    return rate, query_ms(
+        api,
+        f"/ajax-api/2.0/mlflow/metrics/get-history-bulk-interval?run_ids={run}&metric_key=loss&max_results={CHART_POINTS}",
+        5,
+    )
 
 
 def main() -> None:

@@ -41,7 +41,9 @@ def isolate() -> None:
 def output(command: Sequence[str | Path], env: Mapping[str, str] | None = None, cwd: Path | None = None) -> str:
     """Runs a command with env on top of ours, and returns what it printed. A failure ends the benchmark."""
     try:
-        done = subprocess.run(command, env={**os.environ, **(env or {})}, cwd=cwd, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, env={**os.environ, **(env or {})}, cwd=cwd, capture_output=True, text=True, check=False
+        )
     except FileNotFoundError:
         sys.exit(f"This benchmark needs {command[0]}, which was not found.")
     if done.returncode != 0:
@@ -61,14 +63,21 @@ def machine() -> str:
     lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
     facts = {key.strip(): value.strip() for key, _, value in lines}
     flags = facts.get("flags", "").split()
-    vectors = ", AVX-512" if "avx512f" in flags else ", AVX2" if "avx2" in flags else ""
+    vectors = ""
+    if "avx512f" in flags:
+        vectors = ", AVX-512"
+    elif "avx2" in flags:
+        vectors = ", AVX2"
     name = facts.get("model name", platform.machine())
     return f"{name}{vectors}, {len(os.sched_getaffinity(0))} cores, load average {os.getloadavg()[0]:.1f}"
 
 
 def judge(work: str, ours: str, theirs: str, ratio: float, target: float) -> bool:
     """Prints one row, in which a greater ratio is better, and returns whether it meets its target."""
-    print(f"{work:20}{ours:>24}  {theirs:22}{ratio:7.2f}x  target {target}x {'met' if ratio >= target else 'MISSED'}", flush=True)
+    print(
+        f"{work:20}{ours:>24}  {theirs:22}{ratio:7.2f}x  target {target}x {'met' if ratio >= target else 'MISSED'}",
+        flush=True,
+    )
     return ratio >= target
 
 

@@ -16,7 +16,10 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
-VOCABULARY, WIDTH, LAYERS, TOKENS = 1000, 192, 4, 16
+VOCABULARY = 1000
+WIDTH = 192
+LAYERS = 4
+TOKENS = 16
 
 dist.init_process_group("gloo")
 torch.manual_seed(0)

@@ -12,7 +12,9 @@ import local_cluster
 import peers
 import slurm
 
-STARTS, JOBS, ROUNDS = 40, 200, 3
+STARTS = 40
+JOBS = 200
+ROUNDS = 3
 STAMP = ["date", "+%s%N"]
 
 
@@ -25,7 +27,8 @@ def start_ms(command: Sequence[str | Path], env: dict[str, str]) -> float:
 
 
 def ringside_jobs(cluster: local_cluster.Cluster) -> float:
-    api, began = cluster.connect(), time.monotonic()
+    api = cluster.connect()
+    began = time.monotonic()
     for _ in range(JOBS):
         api.call("POST", "/api/v1/runs", b'{"kind": "command", "command": ["true"]}')
     while api.json("GET", "/api/v1/runs?state=queued,starting,running,stopping&limit=1")["runs"]:
@@ -48,12 +51,17 @@ def slurm_jobs() -> float:
 def main() -> None:
     peers.isolate()
     print(f"{peers.machine()}; {peers.output(['slurmctld', '-V']).strip()}")
-    with tempfile.TemporaryDirectory() as folder, slurm.up(Path(folder)), local_cluster.up(Path(folder), workers=2, slots=4) as cluster:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        slurm.up(Path(folder)),
+        local_cluster.up(Path(folder), workers=2, slots=4) as cluster,
+    ):
         run: list[str | Path] = [cluster.program, "run", "--nodes=2", "--", *STAMP]
         starts = [(start_ms(run, cluster.env()), start_ms(["srun", "-N2", *STAMP], {})) for _ in range(STARTS)]
         ours, theirs = (statistics.median(times) for times in zip(*starts, strict=True))
         met = peers.judge("start of 2 ranks", f"{ours:.1f} ms", f"srun {theirs:.1f} ms", theirs / ours, 1)
-        ours, theirs = statistics.median(ringside_jobs(cluster) for _ in range(ROUNDS)), slurm_jobs()
+        ours = statistics.median(ringside_jobs(cluster) for _ in range(ROUNDS))
+        theirs = slurm_jobs()
         met &= peers.judge(f"{JOBS} runs, 8 slots", f"{ours:.1f} a second", f"Slurm {theirs:.1f}", ours / theirs, 15)
     sys.exit(0 if met else 1)
 

@@ -41,7 +41,10 @@ def up(folder: Path) -> Iterator[None]:
     (folder / "slurm.conf").write_text(CONFIG.format(dir=folder, host=socket.gethostname().split(".")[0]))
     (folder / "munge.key").write_bytes(os.urandom(64))
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
-    munge = [f"--{name}={folder}/munge.{end}" for name, end in [("socket", "sock"), ("key-file", "key"), ("pid-file", "pid"), ("seed-file", "seed")]]
+    munge = [
+        f"--{name}={folder}/munge.{end}"
+        for name, end in [("socket", "sock"), ("key-file", "key"), ("pid-file", "pid"), ("seed-file", "seed")]
+    ]
     log = folder / "slurm.log"
     with ExitStack() as stack:
         out = stack.enter_context(log.open("w"))
@@ -49,7 +52,9 @@ def up(folder: Path) -> Iterator[None]:
             stack.callback(stack.enter_context(subprocess.Popen(daemon, stdout=out, stderr=out)).terminate)
             time.sleep(0.3)
         deadline = time.monotonic() + 30
-        while subprocess.run(["sinfo", "-ho", "%D %t"], capture_output=True, text=True, check=False).stdout != "2 idle\n":
+        while (
+            subprocess.run(["sinfo", "-ho", "%D %t"], capture_output=True, text=True, check=False).stdout != "2 idle\n"
+        ):
             if time.monotonic() > deadline:
                 sys.exit(f"Slurm did not get ready:\n{log.read_text()}")
             time.sleep(0.1)

@@ -31,7 +31,8 @@ class TorchvisionResNet(torch.nn.Module):
 
 
 def main() -> None:
-    train, cpu = json.loads(sys.argv[1]), torch.device("cpu")
+    train = json.loads(sys.argv[1])
+    cpu = torch.device("cpu")
     torch.set_num_threads(1)
     usual = HuggingFaceBERT(train["config"]) if train["model"] == "bert" else TorchvisionResNet()
     print(json.dumps({"usual": time_steps(usual, train, cpu, fused=False), "tuned": tuned(train, cpu)}))

@@ -60,7 +60,8 @@ def main() -> int:
     # Everything shares one core, so ours gains nothing from reading ahead, and pays for its server and worker.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     worst = 0.0
-    with tempfile.TemporaryDirectory() as name, local_cluster.up(folder := Path(name), workers=1, slots=1) as cluster:
+    with tempfile.TemporaryDirectory() as name, local_cluster.up(Path(name), workers=1, slots=1) as cluster:
+        folder = Path(name)
         for case in CASES:
             train = case.train(folder / "data.safetensors", options.steps)
             turns = [(ours(cluster, folder, train), *theirs(prefix, train)) for _ in range(options.turns)]

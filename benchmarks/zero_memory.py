@@ -16,7 +16,11 @@ from pathlib import Path
 import local_cluster
 import peers
 
-RANKS, TOKENS, MASKED, STEPS, TARGET = 4, 128, 20, 3, 0.5
+RANKS = 4
+TOKENS = 128
+MASKED = 20
+STEPS = 3
+TARGET = 0.5
 CONFIG = {"hidden_size": 512, "num_hidden_layers": 8, "intermediate_size": 2048, "vocab_size": 8192}
 
 
@@ -30,7 +34,8 @@ def write_rows(path: Path) -> None:
         "masked_lm_ids": [7 * i for i in range(MASKED)],
         "next_sentence_labels": [1],
     }
-    header, body = {}, b""
+    header = {}
+    body = b""
     for name, values in row.items():
         content = struct.pack(f"<{len(values)}h", *values) * RANKS
         shape = [RANKS, len(values)] if len(values) > 1 else [RANKS]
@@ -71,7 +76,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
         write_rows(folder / "rows.safetensors")
-        train = {"model": "bert", "config": CONFIG, "data": {"path": "rows.safetensors"}, "batch_size": 1, "steps": STEPS}
+        train = {
+            "model": "bert",
+            "config": CONFIG,
+            "data": {"path": "rows.safetensors"},
+            "batch_size": 1,
+            "steps": STEPS,
+        }
         (folder / "spec.json").write_text(json.dumps({"kind": "train", "ranks_per_node": RANKS, "train": train}))
         with local_cluster.up(folder, workers=1, slots=RANKS) as cluster:
             results = [measure(cluster, folder, stage) for stage in range(4)]

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"ringside/internal/simfleet"
 	"ringside/spec"
 	"ringside/wire"
 	"ringside/worker/shipper"
@@ -180,19 +181,19 @@ func (j *job) printedAt(rank, step int) time.Time {
 }
 
 // sendBatches replays a node's recording, one batch in flight at a time. Each leaves a whole second after its first line.
-func (j *job) sendBatches(ctx context.Context, b *testing.B, node *simulatedNode) {
-	r := j.recordings[node.firstRank/gpusPerNode]
+func (j *job) sendBatches(ctx context.Context, b *testing.B, node *simfleet.Node) {
+	r := j.recordings[node.FirstRank/gpusPerNode]
 	for second, batch := range r.batches {
-		if !sleepUntil(ctx, j.printedAt(node.firstRank, (second+1)*stepsPerSecond)) {
+		if !sleepUntil(ctx, j.printedAt(node.FirstRank, (second+1)*stepsPerSecond)) {
 			return
 		}
-		batch.AttemptID = node.attemptID
+		batch.AttemptID = node.AttemptID
 		frame, _ := batch.Encode() // It was decoded from a frame.
-		node.sendBinary(frame)
+		node.SendBinary(frame)
 		select {
-		case stored := <-node.answers:
+		case stored := <-node.Answers:
 			if !stored {
-				b.Errorf("rank %d's batch %d was not stored", node.firstRank, second)
+				b.Errorf("rank %d's batch %d was not stored", node.FirstRank, second)
 				return
 			}
 		case <-ctx.Done():
@@ -203,33 +204,40 @@ func (j *job) sendBatches(ctx context.Context, b *testing.B, node *simulatedNode
 	}
 }
 
-// rawWindow is how many frames a released worker sends before it waits for an acknowledgement.
-const rawWindow = 4
+// sleepUntil reports false if ctx ended first.
+func sleepUntil(ctx context.Context, moment time.Time) bool {
+	select {
+	case <-time.After(time.Until(moment)):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
 
 // sendRaw sends as a released worker does: all that it has, whenever its window has room.
-func (j *job) sendRaw(ctx context.Context, node *simulatedNode) {
+func (j *job) sendRaw(ctx context.Context, node *simfleet.Node) {
 	type frame struct{ steps, printed int }
 	var inFlight []frame
 	offsets := map[wire.Position]int64{}
 	for next := 0; next < loadSteps || len(inFlight) > 0; {
 		var due <-chan time.Time
-		if next < loadSteps && len(inFlight) < rawWindow {
-			due = time.After(time.Until(j.printedAt(node.firstRank, next)))
+		if next < loadSteps && len(inFlight) < simfleet.RawWindow {
+			due = time.After(time.Until(j.printedAt(node.FirstRank, next)))
 		}
 		select {
 		case <-due:
-			sent := frame{steps: min(1+int(time.Since(j.printedAt(node.firstRank, next))/stepTime), loadSteps-next)}
-			outputs := nodeOutput(node.firstRank, next, sent.steps)
+			sent := frame{steps: min(1+int(time.Since(j.printedAt(node.FirstRank, next))/stepTime), loadSteps-next)}
+			outputs := nodeOutput(node.FirstRank, next, sent.steps)
 			for i, output := range outputs {
-				outputs[i].AttemptID = node.attemptID
+				outputs[i].AttemptID = node.AttemptID
 				outputs[i].Offset = offsets[output.Position]
 				offsets[output.Position] += int64(len(output.Data))
 				sent.printed += len(output.Data)
 			}
-			node.send(wire.FromWorker{Output: outputs})
+			node.Send(wire.FromWorker{Output: outputs})
 			inFlight = append(inFlight, sent)
 			next += sent.steps
-		case <-node.answers:
+		case <-node.Answers:
 			j.rankSteps.Add(int64(gpusPerNode * inFlight[0].steps))
 			j.printed.Add(int64(inFlight[0].printed))
 			inFlight = inFlight[1:]

@@ -10,6 +10,7 @@ import (
 
 	"ringside/client"
 	"ringside/internal/released"
+	"ringside/internal/simfleet"
 	"ringside/internal/testcluster"
 	"ringside/internal/testenv"
 	"ringside/internal/testenv/testdb"
@@ -61,7 +62,7 @@ func (l load) name() string {
 }
 
 // start returns once the job's ranks are running, and silent.
-func (l load) start(b *testing.B, db database) (*testcluster.Cluster, *simulated, spec.Run) {
+func (l load) start(b *testing.B, db database) (*testcluster.Cluster, *simfleet.Fleet, spec.Run) {
 	c := testcluster.Start(b, testcluster.Options{Database: db.url, Workers: -1, BeforeStart: func(c *testcluster.Cluster) {
 		if l.releasedServer {
 			c.Program = released.Build(b, released.Latest)
@@ -74,8 +75,8 @@ func (l load) start(b *testing.B, db database) (*testcluster.Cluster, *simulated
 	if !l.releasedServer {
 		c.Program = testcluster.Program(b)
 	}
-	workers := simulate(c, l.nodes)
-	testenv.Eventually(b, "all join", func() bool { return workers.reconciled.Load() >= int64(l.nodes) })
+	workers := simfleet.Start(c, l.nodes)
+	testenv.Eventually(b, "all join", func() bool { return workers.Reconciled.Load() >= int64(l.nodes) })
 	run := c.Submit("{kind: command, command: train, device: cuda, nodes: %d, ranks_per_node: %d}", l.nodes, gpusPerNode)
 	awaitStarted(c, spec.Queued, spec.Starting)
 	return c, workers, run
@@ -100,7 +101,7 @@ func (l load) measure(b *testing.B, db database) {
 	ctx, cancel := context.WithDeadline(b.Context(), end.Add(overtime))
 	defer cancel()
 	var working sync.WaitGroup
-	for _, node := range workers.nodes {
+	for _, node := range workers.Nodes {
 		if l.releasedWorker {
 			working.Go(func() { j.sendRaw(ctx, node) })
 		} else {

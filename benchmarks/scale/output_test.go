@@ -42,7 +42,8 @@ func BenchmarkMetricToBrowser(b *testing.B) {
 func BenchmarkBrowsers(b *testing.B) {
 	const browsers, posts = 200, 100
 	c := testcluster.Start(b, testcluster.Options{Workers: -1})
-	run, step := c.Submit("{kind: command, command: train}"), int64(0)
+	run := c.Submit("{kind: command, command: train}")
+	var step int64
 	post := func(points int) time.Duration {
 		series := spec.Series{Name: "loss"}
 		for range points {

@@ -16,12 +16,15 @@ import (
 	"time"
 
 	"ringside/client"
+	"ringside/internal/simfleet"
 	"ringside/internal/testcluster"
 	"ringside/internal/testenv"
 	"ringside/internal/testenv/testdb"
 	"ringside/spec"
 	"ringside/store"
 )
+
+const gpusPerNode = simfleet.GPUsPerNode
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
@@ -56,11 +59,14 @@ func BenchmarkCluster(b *testing.B) {
 	for _, size := range []struct{ nodes, queued int }{{205, 1000}, {2048, 10_000}} {
 		b.Run(fmt.Sprint(size.nodes, "-nodes"), func(b *testing.B) {
 			c := testcluster.Start(b, testcluster.Options{Workers: -1})
-			var workers *simulated
+			var workers *simfleet.Fleet
 			joined := func(times int) {
-				testenv.Eventually(b, "all join", func() bool { return workers.reconciled.Load() >= int64(times*size.nodes) })
+				testenv.Eventually(b, "all join", func() bool { return workers.Reconciled.Load() >= int64(times*size.nodes) })
 			}
-			b.ReportMetric(timed(func() { workers = simulate(c, size.nodes); joined(1) }).Seconds(), "s-to-join")
+			b.ReportMetric(timed(func() {
+				workers = simfleet.Start(c, size.nodes)
+				joined(1)
+			}).Seconds(), "s-to-join")
 
 			var whole spec.Run
 			b.ReportMetric(timed(func() {
@@ -72,7 +78,10 @@ func BenchmarkCluster(b *testing.B) {
 
 			peak := peakMB(c.Server)
 			c.Server.Kill()
-			b.ReportMetric(timed(func() { c.StartServer(); joined(2) }).Seconds(), "s-to-rejoin")
+			b.ReportMetric(timed(func() {
+				c.StartServer()
+				joined(2)
+			}).Seconds(), "s-to-rejoin")
 			c.AwaitState(whole, spec.Running)
 			if count(c, spec.Queued) != size.queued {
 				b.Errorf("%d runs are queued after the restart", count(c, spec.Queued))
@@ -101,7 +110,8 @@ func queue(c *testcluster.Cluster, runs int) {
 func count(c *testcluster.Cluster, state spec.State) (runs int) {
 	for cursor := ""; ; {
 		page := testcluster.Must(c.Client.Runs(c.Context(), client.RunQuery{States: []spec.State{state}, Limit: 5000, Cursor: cursor}))(c.T)
-		runs, cursor = runs+len(page.Runs), page.Next
+		runs += len(page.Runs)
+		cursor = page.Next
 		if cursor == "" {
 			return runs
 		}
@@ -114,20 +124,22 @@ func measureReads(b *testing.B, c *testcluster.Cluster) {
 	}
 }
 
-// readP99 times whole answers, but not their decoding.
+// call reads the whole answer to a request, but does not decode it.
+func call(c *testcluster.Cluster, token, method, path, body string, wantStatus int) {
+	request, _ := http.NewRequest(method, c.URL+"/api/v1"+path, strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil || response.StatusCode != wantStatus {
+		c.T.Fatalf("%s: %v, %v", path, response, err)
+	}
+	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, response.Body)
+}
+
 func readP99(c *testcluster.Cluster, path string) float64 {
 	times := make([]time.Duration, 101)
 	for i := range times {
-		request, _ := http.NewRequest(http.MethodGet, c.URL+"/api/v1"+path, nil)
-		request.Header.Set("Authorization", "Bearer "+testcluster.AdminToken)
-		times[i] = timed(func() {
-			response, err := http.DefaultClient.Do(request)
-			if err != nil || response.StatusCode != http.StatusOK {
-				c.T.Fatalf("%s: %v, %v", path, response, err)
-			}
-			defer response.Body.Close()
-			_, _ = io.Copy(io.Discard, response.Body)
-		})
+		times[i] = timed(func() { call(c, testcluster.AdminToken, http.MethodGet, path, "", http.StatusOK) })
 	}
 	return percentile(times, 99)
 }

@@ -30,9 +30,10 @@ from typing import TYPE_CHECKING
 from gpu_clock import Clock, OutOfTime
 from gpu_cluster import Cluster, Failure, Skip
 from gpu_health import diagnose, diagnose_pairs, doctor, telemetry
+from gpu_image import image
 from gpu_probe import Probe
 from gpu_sanitizer import sanitize
-from gpu_speed import COLLECTIVES, Race, sweep
+from gpu_speed import COLLECTIVES, Comparison, sweep
 from gpu_training import match_oracle, oracle_cases, training_checks
 
 STAND_IN = "These are stand-in libraries, so nothing here is a GPU or NCCL result."
@@ -41,17 +42,19 @@ LIBRARIES = {"RINGSIDE_NCCL_LIBRARY": "libnccl.so.2", "RINGSIDE_CUBLAS_LIBRARY":
 if TYPE_CHECKING:  # Python 3.8 cannot evaluate it
     Check = Callable[[], str]
 
-# A check's turn is that of the first pattern which its name matches.
-TURNS = [
+# Checks run in the order of the first pattern that their names match.
+ORDER = [
     "doctor",
     "bench all_reduce",
     "cpu repeated_mlp",
     "diagnose node",
     "telemetry",
+    "image",
     "drill nan_grad",
     "probe (hang|nan|waits)",
     "cpu bert",
     "oracle .*, ranks=2, zero=3, bucket_size=1K",
+    "oracle bert-lamb, ranks=2, tensor_parallel=2",
     "parity .*, ranks=2, fp16",
     "sanitizer memcheck",
     "speed of training",
@@ -79,10 +82,10 @@ def oracle(cluster: Cluster, name: str, ranks: int, settings: list[str]) -> str:
     return match_oracle(cluster, (folder / name).resolve(), ranks, settings)
 
 
-def with_torch(race: Race, work: Callable[[], str]) -> str:
+def with_torch(rehearsal: bool, work: Callable[[], str]) -> str:
     if find_spec("torch") is None:
         raise Skip(f"{sys.executable} has no torch; set PYTHON to one that does")
-    if not race.rehearsal:
+    if not rehearsal:
         probe = [sys.executable, "-c", "import torch; raise SystemExit(not torch.cuda.is_available())"]
         if subprocess.run(probe, capture_output=True, check=False).returncode:
             raise Skip(f"the torch of {sys.executable} cannot use CUDA")
@@ -92,13 +95,15 @@ def with_torch(race: Race, work: Callable[[], str]) -> str:
 def checks(cluster: Cluster, cuda: Path, stand_in: bool, capability: float) -> Iterator[tuple[str, Check]]:
     yield "doctor", partial(doctor, cluster)
     yield "telemetry", partial(telemetry, cluster)
+    yield "image", partial(image, cluster)
     yield "diagnose node", partial(diagnose, cluster, stand_in, soak=False)
     yield "diagnose pairs", partial(diagnose_pairs, cluster, stand_in)
     yield "diagnose soak", partial(diagnose, cluster, stand_in, soak=True)
     for tool in ("memcheck", "racecheck"):
         yield f"sanitizer {tool}", partial(sanitize, cluster, cuda, tool)
 
-    ranks, race = max(2, len(cluster.gpus)), Race(cluster, stand_in)
+    ranks = max(2, len(cluster.gpus))
+    comparison = Comparison(cluster, stand_in)
     sizes = f"-b 420 -e {'1M' if stand_in else '16M'} -f 8 -n 3"
     for name in [*COLLECTIVES, "ring", "transfer"]:
         yield f"bench {name}", partial(checked_sweep, cluster, ranks, f"{name} {sizes}")
@@ -113,15 +118,16 @@ def checks(cluster: Cluster, cuda: Path, stand_in: bool, capability: float) -> I
         yield title, partial(oracle, cluster, name, count, settings)
 
     for name, check in Probe(cluster, stand_in).checks():
-        yield name, partial(with_torch, race, check)
+        yield name, partial(with_torch, stand_in, check)
 
-    yield f"speed of collectives, ranks={ranks}", partial(with_torch, race, partial(race.collectives, ranks))
-    yield "speed of training", partial(with_torch, race, race.training)
+    yield f"speed of collectives, ranks={ranks}", partial(with_torch, stand_in, partial(comparison.collectives, ranks))
+    yield "speed of training", partial(with_torch, stand_in, comparison.training)
 
 
 def find_programs(folder: str | None) -> tuple[Path, Path]:
     path = folder or os.pathsep.join([str(Path(__file__).parents[2] / "bin"), os.environ.get("PATH", "")])
-    ringside, cuda = shutil.which("ringside", path=path), shutil.which("ringside-cuda", path=path)
+    ringside = shutil.which("ringside", path=path)
+    cuda = shutil.which("ringside-cuda", path=path)
     if not ringside or not cuda:
         raise Failure(f"ringside and ringside-cuda are not both in {folder or 'bin/ or on PATH'}; name their --bin")
     return Path(ringside).absolute(), Path(cuda).absolute()
@@ -135,12 +141,12 @@ def prefer_pythons_libraries() -> None:
                 os.environ.setdefault(variable, str(file))
 
 
-def turn(name: str) -> int:
-    return next(i for i, names in enumerate(TURNS) if re.fullmatch(names, name))
+def position(name: str) -> int:
+    return next(i for i, names in enumerate(ORDER) if re.fullmatch(names, name))
 
 
 def choose(every: Iterator[tuple[str, Check]], options: argparse.Namespace) -> list[tuple[str, Check]]:
-    ordered = sorted(every, key=lambda check: turn(check[0]))
+    ordered = sorted(every, key=lambda check: position(check[0]))
     names = [name for name, _ in ordered]
     if options.start and options.start not in names:
         raise Failure(f"no check is named {options.start!r}")
@@ -149,9 +155,9 @@ def choose(every: Iterator[tuple[str, Check]], options: argparse.Namespace) -> l
 
 
 def run_one(name: str, check: Check, cluster: Cluster, clock: Clock) -> tuple[str, str] | None:
-    """Gives the outcome and its detail, or None if the visit's time ran out first. One hang costs only a part of that."""
+    """Gives the outcome and its detail, or None if the time limit came first. A hang uses only a part of the time."""
     allowed = clock.seconds / (3 if name.startswith(("speed", "sanitizer")) else 5)
-    whole = allowed <= clock.left()
+    has_full_time = allowed <= clock.left()
     try:
         with clock.limit(allowed):
             return "passed", check()
@@ -160,7 +166,7 @@ def run_one(name: str, check: Check, cluster: Cluster, clock: Clock) -> tuple[st
     except (Failure, OSError) as failure:
         return "FAILED", str(failure)
     except OutOfTime as late:
-        if not whole:
+        if not has_full_time:
             return None
         with suppress(OSError, OutOfTime), clock.limit(5):
             return "FAILED", "\n".join([str(late), *cluster.cancel_all()])

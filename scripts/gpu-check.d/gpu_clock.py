@@ -1,4 +1,4 @@
-"""Keeps the visit within its time, whatever hangs."""
+"""Keeps gpu-check within its time limit, whatever hangs."""
 
 from __future__ import annotations
 
@@ -18,10 +18,11 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    """Every process started from now on is marked in its environment, and so can be ended, even a rank that has outlived its worker."""
+    """Marks the environment of every later process, so that even a rank that outlives its worker can be ended."""
 
     def __init__(self, seconds: float, folder: Path) -> None:
-        self.seconds, self.folder = seconds, folder
+        self.seconds = seconds
+        self.folder = folder
         reserve = min(10, seconds / 10)  # for the summary, and for clearing up
         self.end = time.monotonic() + seconds - reserve
         os.environ["GPU_CHECK"] = secrets.token_hex(8)

@@ -42,8 +42,11 @@ class Cluster:
     """The node "whole" has every GPU. For more ranks or nodes, "shared-N" take one GPU each, in turn."""
 
     def __init__(self, ringside: Path, folder: Path, stack: ExitStack) -> None:
-        self.ringside, self.folder, self.stack = str(ringside), folder, stack
-        self.token, self.worker_token = secrets.token_hex(16), secrets.token_hex(16)
+        self.ringside = str(ringside)
+        self.folder = folder
+        self.stack = stack
+        self.token = secrets.token_hex(16)
+        self.worker_token = secrets.token_hex(16)
         self.env = {key: value for key, value in os.environ.items() if key != "RINGSIDE_DB"}
         self.env.setdefault("NCCL_SOCKET_IFNAME", "lo")
 

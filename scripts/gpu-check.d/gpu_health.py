@@ -51,7 +51,8 @@ def diagnose(cluster: Cluster, stand_in: bool, soak: bool) -> str:
     settings = [*(STAND_IN_SIZES if stand_in else []), *([f"diagnose.soak={1 if stand_in else 15}s"] if soak else [])]
     began = time.monotonic()
     (node,) = judged(cluster.run(["diagnose"], len(cluster.gpus), settings))
-    seconds, figures = time.monotonic() - began, node.get("gpus", {})
+    seconds = time.monotonic() - began
+    figures = node.get("gpus", {})
     expected = ["tensor_tflops", "memory_bytes", "host_gbps", *(["celsius"] if soak else [])]
     if missing := [name for name in expected if name not in figures]:
         raise Failure(f"it passed without measuring {', '.join(missing)}")

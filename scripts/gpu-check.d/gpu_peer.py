@@ -14,7 +14,8 @@ import torch
 import torch.distributed as dist
 from training_peer import tuned
 
-RANK, RANKS = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+RANK = int(os.environ["RANK"])
+RANKS = int(os.environ["WORLD_SIZE"])
 
 
 def finish(device: Any) -> None:
@@ -24,7 +25,8 @@ def finish(device: Any) -> None:
 
 def operation(name: str, size: int, device: Any) -> Callable[[], object]:
     """One collective on float32, whose larger buffer has size bytes."""
-    send, recv = torch.zeros(size // 4, device=device), torch.zeros(size // 4, device=device)
+    send = torch.zeros(size // 4, device=device)
+    recv = torch.zeros(size // 4, device=device)
     part = torch.zeros(size // 4 // RANKS, device=device)
     parts = list(recv.chunk(RANKS)) if RANK == 0 else None
 
@@ -52,7 +54,8 @@ def collectives(job: Any, device: Any) -> Any:
     backend = "nccl" if device.type == "cuda" else "gloo"
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     dist.init_process_group(backend, init_method=f"file://{job['folder']}/store", rank=RANK, world_size=RANKS)
-    times, token = [], torch.zeros(1, device=device)
+    times = []
+    token = torch.zeros(1, device=device)
     for name, size in job["cases"]:
         run = operation(name, size, device)
         for _ in range(job["iters"]):

@@ -15,7 +15,9 @@ from typing import Any
 
 from gpu_cluster import Cluster, Failure, Skip
 
-FAULTY_RANK, FAULTY_STEP = 1, 15  # as probe_subject.py plants it
+# As probe_subject.py plants it.
+FAULTY_RANK = 1
+FAULTY_STEP = 15
 MOST_MILLISECONDS = 1  # of a 100 ms step
 
 
@@ -27,7 +29,8 @@ class Probe:
     """On the stand-in libraries it is a rehearsal: PyTorch runs on the CPU, over gloo."""
 
     def __init__(self, cluster: Cluster, rehearsal: bool) -> None:
-        self.cluster, self.rehearsal = cluster, rehearsal
+        self.cluster = cluster
+        self.rehearsal = rehearsal
 
     def checks(self) -> Iterator[tuple[str, Callable[[], str]]]:
         checks: list[tuple[str, Callable[[], str]]] = [
@@ -140,7 +143,9 @@ class Probe:
         if not probed["detects"]:
             raise Failure("torch.cuda.set_sync_debug_mode missed a wait that the script made on purpose")
         if probed["ahead"] and not probed["places"]:
-            return "nothing to wait for" if self.rehearsal else "the CPU stayed ahead, and sync debug mode found no wait"
+            if self.rehearsal:
+                return "nothing to wait for"
+            return "the CPU stayed ahead, and sync debug mode found no wait"
         plain = self.finish(self.own_gpus(), {"work": "waits"}, probe=False)
         raise Failure(f"the CPU waited for the GPU: {json.dumps(probed)}; with probe: false, {json.dumps(plain)}")
 

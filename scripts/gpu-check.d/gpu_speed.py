@@ -26,11 +26,12 @@ def sweep(cluster: Cluster, ranks: int, flags: str) -> Any:
     return found
 
 
-class Race:
+class Comparison:
     """On the stand-in libraries it is a rehearsal: PyTorch runs on the CPU, and no figure is shown."""
 
     def __init__(self, cluster: Cluster, rehearsal: bool) -> None:
-        self.cluster, self.rehearsal = cluster, rehearsal
+        self.cluster = cluster
+        self.rehearsal = rehearsal
 
     def peer(self, ranks: int, **job: Any) -> Any:
         """Runs gpu_peer.py on each rank, and returns rank 0's answer."""

@@ -18,9 +18,11 @@ from gpu_cluster import Cluster, Failure, Skip
 BOUNDS = {"loss": 1e-4, "grad_norm": 1e-3, "update": 2e-3, "gradient": 1e-4}
 
 # With an eps that dwarfs any gradient, Adam's first step is -lr/eps times it.
-PROBE_EPS, PROBE_GAIN = 2**30, 2**10
+PROBE_EPS = 2**30
+PROBE_GAIN = 2**10
 
 ACCUMULATE = "train.grad_accumulation=2"
+TENSOR_PARALLEL = "train.tensor_parallel=2"
 SMALL_BERT = {"vocab_size": 203, "hidden_size": 24, "num_attention_heads": 3, "max_position_embeddings": 21}
 
 
@@ -37,7 +39,8 @@ def read_tensors(content: bytes) -> dict[str, list[float]]:
 
 def moved(start: bytes, end: bytes, scale: float = 1) -> dict[str, list[float]]:
     """scale·(start - end), for each tensor of start."""
-    before, after = read_tensors(start), read_tensors(end)
+    before = read_tensors(start)
+    after = read_tensors(end)
     for name, values in before.items():
         if len(after.get(name, [])) != len(values):
             raise Failure(f"the model has {len(after.get(name, []))} elements of {name}, and should have {len(values)}")
@@ -68,7 +71,8 @@ class Answers:
     def errors(self, cluster: Cluster, run: Any) -> dict[str, float]:
         errors = {}
         for name in ("loss", "grad_norm"):
-            got, want = cluster.series(run, name), self.series[name]
+            got = cluster.series(run, name)
+            want = self.series[name]
             if len(got) != len(want) or not all(map(math.isfinite, got)):
                 raise Failure(f"{name} should be {len(want)} finite points, and is {got}")
             errors[name] = max(abs(got[i] - w) / abs(w) for i, w in enumerate(want))
@@ -91,8 +95,10 @@ def match_oracle(cluster: Cluster, folder: Path, ranks: int, settings: list[str]
     spec = json.loads((folder / "spec.json").read_text())
     train = spec["train"]
     passes = 2 if ACCUMULATE in settings else 1
-    train["batch_size"] = train["batch_size"] * spec["nodes"] * spec["ranks_per_node"] // ranks // passes
-    train["init"], train["data"]["path"] = str(folder / train["init"]), str(folder / train["data"]["path"])
+    groups = ranks // 2 if TENSOR_PARALLEL in settings else ranks
+    train["batch_size"] = train["batch_size"] * spec["nodes"] * spec["ranks_per_node"] // groups // passes
+    train["init"] = str(folder / train["init"])
+    train["data"]["path"] = str(folder / train["data"]["path"])
     init, grads, final = ((folder / f"{name}.safetensors").read_bytes() for name in ("init", "grads", "final"))
     answers = Answers(json.loads((folder / "expected.json").read_text()), init, final)
     errors = answers.errors(cluster, cluster.succeed(cluster.submit(train), ranks, settings))
@@ -104,7 +110,7 @@ def match_oracle(cluster: Cluster, folder: Path, ranks: int, settings: list[str]
 
 
 def oracle_cases() -> Iterator[tuple[str, int, list[str]]]:
-    """Each oracle at each stage of ZeRO, with and without recomputing; then the other ways to split its batch."""
+    """Each oracle at each stage of ZeRO, with and without recomputing; then the other ways to split it."""
     recompute = "train.activation_checkpointing=true"
     for name in ("mlp-adam", "bert-classifier-adam", "bert-lamb", "resnet18-sgd"):
         for stage in range(4):
@@ -116,6 +122,9 @@ def oracle_cases() -> Iterator[tuple[str, int, list[str]]]:
         yield name, 4, ["comm.hierarchical=true", "comm.group_size=2"]
         yield name, 2, ["train.zero=2", ACCUMULATE]
         yield name, 4, ["train.zero=3", *(["train.exchange_padding=true"] if name.startswith("bert") else [])]
+        if name.startswith("bert"):
+            yield name, 2, [TENSOR_PARALLEL]
+            yield name, 4, [TENSOR_PARALLEL, "train.zero=1"]
 
 
 def catch_fault(cluster: Cluster, fault: str, code: str, ranks: int) -> str:
@@ -137,7 +146,8 @@ def recover(cluster: Cluster) -> str:
     """Trains at fp16 from a loss scale that overflows."""
     train = {"model": "bert_classifier", "steps": 80, "zero": 3, "precision": "fp16", "optimizer": {"lr": 0.01}}
     run = cluster.succeed(cluster.submit({**train, "loss_scale": {"initial": 2**32}}), 2)
-    loss, skipped = cluster.series(run, "loss"), cluster.series(run, "skipped_steps")[-1]
+    loss = cluster.series(run, "loss")
+    skipped = cluster.series(run, "skipped_steps")[-1]
     story = f"skipped {skipped:.0f} steps; the loss went from {loss[0]:.3f} to {loss[-1]:.3f}"
     if not (10 <= skipped <= 30 and loss[-1] < loss[0] / 2):
         raise Failure(story)

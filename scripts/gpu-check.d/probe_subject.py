@@ -19,7 +19,8 @@ from torch import nn
 JOB = json.loads(sys.argv[1])
 ON_GPU = JOB["device"] == "cuda"
 DEVICE = torch.device("cuda", int(os.environ["LOCAL_RANK"])) if ON_GPU else torch.device("cpu")
-WIDTH, LAYERS = 64, 50
+WIDTH = 64
+LAYERS = 50
 CYCLES_PER_SECOND = 1.7e9  # roughly, on any recent GPU
 
 

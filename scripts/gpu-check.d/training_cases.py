@@ -27,7 +27,8 @@ class Case:
 
     def tensors(self) -> dict[str, tuple[list[int], array[Any]]]:
         """Random rows. Every sequence is full, since ours would skip the padding that PyTorch computes on."""
-        draw, count = random.Random(0), BATCHES * self.rows
+        draw = random.Random(0)
+        count = BATCHES * self.rows
 
         def integers(limit: int, *shape: int) -> tuple[list[int], array[Any]]:
             return [count, *shape], array("q", draw.choices(range(limit), k=count * (shape[0] if shape else 1)))
@@ -47,11 +48,13 @@ class Case:
 
     def train(self, data: Path, steps: int) -> dict[str, Any]:
         """Writes the data as safetensors, and returns the block of a spec that both sides train by."""
-        header, body = {}, b""
+        header = {}
+        body = b""
         for name, (shape, values) in self.tensors().items():
-            offsets = [len(body), len(body := body + values.tobytes())]
+            start = len(body)
+            body += values.tobytes()
             kind = "F32" if values.typecode == "f" else "I64"
-            header[name] = {"dtype": kind, "shape": shape, "data_offsets": offsets}
+            header[name] = {"dtype": kind, "shape": shape, "data_offsets": [start, len(body)]}
         text = json.dumps(header).encode()
         data.write_bytes(struct.pack("<Q", len(text)) + text + body)
         return {

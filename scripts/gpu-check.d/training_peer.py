@@ -16,12 +16,16 @@ from torch.nn import functional as F
 class Encoder(nn.Module):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
-        hidden, self.dropout = config["hidden_size"], config["hidden_dropout_prob"]
-        self.heads, self.attention_dropout = config["num_attention_heads"], config["attention_probs_dropout_prob"]
-        self.project, self.mix = nn.Linear(hidden, 3 * hidden), nn.Linear(hidden, hidden)
+        hidden = config["hidden_size"]
+        self.dropout = config["hidden_dropout_prob"]
+        self.heads = config["num_attention_heads"]
+        self.attention_dropout = config["attention_probs_dropout_prob"]
+        self.project = nn.Linear(hidden, 3 * hidden)
+        self.mix = nn.Linear(hidden, hidden)
         inner = config["intermediate_size"]
         self.feed_forward = nn.Sequential(nn.Linear(hidden, inner), nn.GELU(), nn.Linear(inner, hidden))
-        self.first, self.second = nn.LayerNorm(hidden, 1e-12), nn.LayerNorm(hidden, 1e-12)
+        self.first = nn.LayerNorm(hidden, 1e-12)
+        self.second = nn.LayerNorm(hidden, 1e-12)
 
     def forward(self, x: Any) -> Any:
         q, k, v = self.project(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
@@ -43,8 +47,10 @@ def pretraining_loss(words: Any, sentences: Any, batch: Any) -> Any:
 class BERT(nn.Module):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
-        hidden, vocabulary = config["hidden_size"], config["vocab_size"]
-        self.words, self.segments = nn.Embedding(vocabulary, hidden), nn.Embedding(2, hidden)
+        hidden = config["hidden_size"]
+        vocabulary = config["vocab_size"]
+        self.words = nn.Embedding(vocabulary, hidden)
+        self.segments = nn.Embedding(2, hidden)
         self.positions = nn.Embedding(config["max_position_embeddings"], hidden)
         layers = [Encoder(config) for _ in range(config["num_hidden_layers"])]
         self.encode = nn.Sequential(nn.LayerNorm(hidden, 1e-12), nn.Dropout(config["hidden_dropout_prob"]), *layers)
@@ -69,7 +75,8 @@ def conv_norm(inputs: int, outputs: int, size: int, stride: int) -> Any:
 class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.first, self.second = conv_norm(inputs, outputs, 3, outputs // inputs), conv_norm(outputs, outputs, 3, 1)
+        self.first = conv_norm(inputs, outputs, 3, outputs // inputs)
+        self.second = conv_norm(outputs, outputs, 3, 1)
         self.shortcut = nn.Identity() if inputs == outputs else conv_norm(inputs, outputs, 1, 2)
 
     def forward(self, x: Any) -> Any:
@@ -102,8 +109,11 @@ def read_batches(train: Any) -> list[dict[str, Any]]:
 
 def time_steps(model: Any, train: Any, device: Any, fused: bool) -> dict[str, Any]:
     """Trains a module that turns a batch into its loss. As ours does, each step uploads its batch and reads its loss."""
-    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
-    half, batches, seconds = train["precision"] == "fp16", read_batches(train), []
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    half = train["precision"] == "fp16"
+    batches = read_batches(train)
+    seconds = []
     optimizer = torch.optim.Adam(model.to(device).parameters(), train["optimizer"]["lr"], fused=fused or None)
     scaler = torch.amp.GradScaler(device.type, train["loss_scale"]["initial"] if half else 1, enabled=half)
     for step in range(train["steps"]):

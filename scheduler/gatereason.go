@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"ringside/spec"
 )
 
@@ -49,11 +51,7 @@ func describeDependencies(suite *spec.Suite, stage spec.Stage) string {
 	if more := len(stage.After) - mostNamed; more > 0 {
 		names = append(names, fmt.Sprintf("%d more", more))
 	}
-	last := len(names) - 1
-	if last == 0 {
-		return names[0]
-	}
-	return strings.Join(names[:last], ", ") + " and " + names[last]
+	return english.WordSeries(names, "and")
 }
 
 // describeWaits is like "run 7 to end and group 3 to succeed".

@@ -3,6 +3,8 @@ package spec
 import (
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Count formats a number of things, as in "1 node" or "2 nodes".
@@ -39,13 +41,7 @@ func NameRanks(ranks []int, maxSpans int) string {
 }
 
 // orList formats choices as "a, b or c".
-func orList(choices []string) string {
-	last := len(choices) - 1
-	if last <= 0 {
-		return strings.Join(choices, "")
-	}
-	return strings.Join(choices[:last], ", ") + " or " + choices[last]
-}
+func orList(choices []string) string { return english.WordSeries(choices, "or") }
 
 // divisors lists, for a message, the smallest numbers that divide n.
 func divisors(n int) string { return divisorsBetween(n, 1, n) }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"ringside/spec"
 )
 
@@ -65,15 +67,7 @@ func (s *survey) wanted() string {
 	if need.Memory > 0 {
 		parts = append(parts, need.Memory.String()+" of memory")
 	}
-	return fmt.Sprintf("waiting for %s with %s%s: ", spec.Count(wants.Nodes, "node"), andList(parts), scope)
-}
-
-func andList(parts []string) string {
-	last := len(parts) - 1
-	if last == 0 {
-		return parts[0]
-	}
-	return strings.Join(parts[:last], ", ") + " and " + parts[last]
+	return fmt.Sprintf("waiting for %s with %s%s: ", spec.Count(wants.Nodes, "node"), english.WordSeries(parts, "and"), scope)
 }
 
 // explain says why the request waits, as in "waiting for 4 nodes with 8 free

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
 	"time"
 
 	"ringside/spec"
@@ -43,7 +41,7 @@ func Exec(ctx context.Context, s *store.Store, runID int64, exec spec.Exec) (ses
 		if err := tx.AddExecSession(p); err != nil {
 			return err
 		}
-		session = spec.Guest{ID: idOf(at.Attempt, p), Output: []byte{}}
+		session = spec.Guest{ID: store.PartID(at.Attempt.Number, p.Number), Output: []byte{}}
 		return nil
 	})
 	return session, err
@@ -63,7 +61,7 @@ func Spawn(ctx context.Context, s *store.Store, attemptID string, spawn wire.Spa
 		if err != nil {
 			return err
 		}
-		session.ID = idOf(attempt, p)
+		session.ID = store.PartID(attempt.Number, p.Number)
 		return nil
 	})
 	return session, err
@@ -85,10 +83,6 @@ func addSpawned(tx *store.Tx, attempt *store.Attempt, spawn wire.Spawn) (*store.
 	return p, tx.AddExecSession(p)
 }
 
-func idOf(attempt *store.Attempt, p *store.Process) string {
-	return fmt.Sprintf("%d-%d", attempt.Number, p.Number)
-}
-
 // Ref names an exec session that exists.
 type Ref struct {
 	id      string
@@ -101,21 +95,19 @@ func (ref Ref) AttemptID() string { return ref.attempt.ID }
 
 // Find reads the id of one of a run's exec sessions.
 func Find(r store.Reader, runID int64, id string) (Ref, error) {
-	first, second, _ := strings.Cut(id, "-")
-	attemptNumber, _ := strconv.ParseInt(first, 10, 32) // no attempt and no exec session has the number 0
-	number, _ := strconv.ParseInt(second, 10, 32)
-	attempt, err := r.AttemptOf(runID, int(attemptNumber))
+	attemptNumber, number := store.SplitPartID(id)
+	attempt, err := r.AttemptOf(runID, attemptNumber)
 	if err != nil {
 		return Ref{}, err
 	}
-	p, err := r.Process(attempt.ID, int(number))
+	p, err := r.Process(attempt.ID, number)
 	if err != nil {
 		return Ref{}, err
 	}
 	if p.ExecSession == nil {
 		return Ref{}, fmt.Errorf("exec session %.40q %w", id, store.ErrNotFound)
 	}
-	return Ref{id, attempt, int(number)}, nil
+	return Ref{id, attempt, number}, nil
 }
 
 // Await returns once an exec session has output from offset on or has ended, or after the wait.

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"ringside/spec"
@@ -135,9 +133,7 @@ func addProfile(tx *store.Tx, run *store.Run, attemptID string, ask wire.Profile
 	return v.describeProfile(attempt, tx.Now), tx.SaveAsks(attempt)
 }
 
-func profileID(attempt, number int) string { return fmt.Sprintf("%d-%d", attempt, number) }
-
-func profileFolder(attempt, number int) string { return "profiles/" + profileID(attempt, number) }
+func profileFolder(attempt, number int) string { return "profiles/" + store.PartID(attempt, number) }
 
 // profilePatience is how long the traces are waited for. It allows for the step under way, and for one to warm up.
 func profilePatience(snapshot ranks.Snapshot, ask wire.ProfileAsk) time.Duration {
@@ -151,24 +147,22 @@ func profilePatience(snapshot ranks.Snapshot, ask wire.ProfileAsk) time.Duration
 
 // AwaitProfile returns once a profile is done, or after the wait.
 func (l *Ranks) AwaitProfile(ctx context.Context, run *store.Run, id string, wait time.Duration) (spec.Profile, error) {
-	first, second, _ := strings.Cut(id, "-")
-	attemptNumber, _ := strconv.ParseInt(first, 10, 32) // No attempt and no profile has the number 0.
-	number, _ := strconv.ParseInt(second, 10, 32)
-	attempt, err := store.Get(ctx, l.store, func(r store.Reader) (*store.Attempt, error) { return r.AttemptOf(run.ID, int(attemptNumber)) })
+	attemptNumber, number := store.SplitPartID(id)
+	attempt, err := store.Get(ctx, l.store, func(r store.Reader) (*store.Attempt, error) { return r.AttemptOf(run.ID, attemptNumber) })
 	if err != nil {
 		return spec.Profile{}, err
 	}
-	if number < 1 || attempt.Asks.Profile == nil || int(number) > attempt.Asks.Profile.Number {
+	if number < 1 || attempt.Asks.Profile == nil || number > attempt.Asks.Profile.Number {
 		return spec.Profile{}, fmt.Errorf("profile %.40q of run %d %w", id, run.ID, store.ErrNotFound)
 	}
-	replaced := func() bool { return attempt.Asks.Profile.Number != int(number) }
+	replaced := func() bool { return attempt.Asks.Profile.Number != number }
 	v, err := l.await(ctx, attempt, wait, func(v *view) bool { return replaced() || v.describeProfile(attempt, l.store.Now()).Done })
 	if err != nil {
 		return spec.Profile{}, err
 	}
 	if replaced() {
 		return spec.Profile{}, unavailable("run %d has begun a later profile; the traces of this one are its artifacts under %s/",
-			run.ID, profileFolder(attempt.Number, int(number)))
+			run.ID, profileFolder(attempt.Number, number))
 	}
 	return v.describeProfile(attempt, l.store.Now()), nil
 }
@@ -176,7 +170,7 @@ func (l *Ranks) AwaitProfile(ctx context.Context, run *store.Run, id string, wai
 // describeProfile is how far an attempt's latest profile has come.
 func (v *view) describeProfile(attempt *store.Attempt, now store.Time) spec.Profile {
 	ask := attempt.Asks.Profile
-	profile := spec.Profile{ID: profileID(attempt.Number, ask.Number), Steps: ask.Steps, Folder: ask.Folder, Done: true}
+	profile := spec.Profile{ID: store.PartID(attempt.Number, ask.Number), Steps: ask.Steps, Folder: ask.Folder, Done: true}
 	for _, number := range ask.WorldRanks {
 		trace := spec.Trace{WorldRank: number}
 		rank := findRank(v.snapshot, number)

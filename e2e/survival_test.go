@@ -172,12 +172,8 @@ func killAtRandom(t *testing.T, c *testcluster.Cluster, postgres *testdb.Server,
 			postgres.Crash()
 			postgres.Start(t)
 			testenv.Eventually(t, "the server has its database back", func() bool {
-				for range 10 { // each pooled connection
-					if _, err := c.Client.Nodes(t.Context()); err != nil {
-						return false
-					}
-				}
-				return true
+				_, err := c.Client.Nodes(t.Context())
+				return err == nil
 			})
 		case s3 != nil && kill%10 == 2:
 			s3.Kill()

@@ -30,6 +30,7 @@ type engine struct {
 	output      *gorm.DB // for [Store.WriteOutput] on PostgreSQL
 	snapshot    *sql.TxOptions
 	postgres    *pgx.ConnConfig // nil for SQLite
+	outage      *outage         // nil for SQLite
 	pools       []*sql.DB
 }
 
@@ -91,7 +92,10 @@ func openPostgres(ctx context.Context, location string) (engine, error) {
 	e := engine{
 		snapshot: &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead},
 		postgres: config,
-		pools:    []*sql.DB{stdlib.OpenDB(*writer), stdlib.OpenDB(*config), stdlib.OpenDB(*config), stdlib.OpenDB(*writer)},
+		outage:   &outage{},
+	}
+	for _, settings := range []*pgx.ConnConfig{writer, config, config, writer} { // in the order that connect expects
+		e.pools = append(e.pools, stdlib.OpenDB(*settings, stdlib.OptionShouldPing(e.outage.shouldPing)))
 	}
 	err = e.connect(ctx, goose.DialectPostgres, "postgres",
 		func(pool *sql.DB) gorm.Dialector { return postgres.New(postgres.Config{Conn: pool}) }, goose.WithSessionLocker(locker))

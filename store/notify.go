@@ -46,6 +46,7 @@ func (s *Store) listen(ctx context.Context, config *pgx.ConnConfig) {
 	for ctx.Err() == nil {
 		if conn, err := pgx.ConnectConfig(ctx, config); err == nil {
 			s.receive(ctx, conn)
+			s.engine.outage.note()
 			_ = conn.Close(ctx) // it is broken, or we are leaving
 		}
 		select {

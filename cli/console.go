@@ -30,10 +30,7 @@ func (s signalled) Error() string { return "got " + unix.SignalName(syscall.Sign
 func untilSignalled(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signal.Notify(signals, withHangup(syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)...)
 	// A write to a closed standard output then fails, and does not end the program.
 	brokenPipes := make(chan os.Signal, 1)
 	signal.Notify(brokenPipes, syscall.SIGPIPE)

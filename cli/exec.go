@@ -41,7 +41,7 @@ func (a *app) execCommand() *cobra.Command {
 		if use.input || use.terminal {
 			return a.execInteractive(cmd.Context(), c, args[0], exec, use)
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		ctx, stop := signal.NotifyContext(cmd.Context(), withHangup(os.Interrupt, syscall.SIGTERM)...)
 		defer stop()
 		code, err := c.Exec(ctx, args[0], exec, a.stdout)
 		switch {

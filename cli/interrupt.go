@@ -5,10 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 )
 
 var errDetached = errors.New("interrupted again")
+
+// withHangup adds SIGHUP to the signals that end a command, unless it is ignored: listening for it would undo nohup.
+func withHangup(signals ...os.Signal) []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return signals
+	}
+	return append(signals, syscall.SIGHUP)
+}
 
 // cancelOnInterrupt calls cancel at the first interrupt. The context that it returns ends at the second, or if cancel fails.
 // what names the run or the group. The caller must call stop.

@@ -58,7 +58,7 @@ func (a *app) upCommand() *cobra.Command {
 
 func (a *app) up(ctx context.Context, o upOptions) error {
 	interrupts := make(chan os.Signal, 2)
-	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(interrupts, withHangup(os.Interrupt, syscall.SIGTERM)...)
 	defer signal.Stop(interrupts)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A closed output must not cut the clean-up short.
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"ringside/internal/testcluster"
+	"ringside/internal/testenv"
 	"ringside/spec"
 )
 
@@ -54,6 +55,30 @@ func TestUpRunsTheDemoAndKeepsItsHistory(t *testing.T) {
 	}
 	wantText(t, m.MustRun("show", "1"), "67108864", "# Out of bounds values : 0 OK")
 	wantText(t, m.MustRun("show", "2"), "loss", "nonfinite_grads")
+}
+
+func TestUpAndExecOutliveAHangupUnderNohup(t *testing.T) {
+	t.Parallel()
+	m := testcluster.NewMachine(t)
+	underNohup := func(args ...string) *testcluster.Process {
+		cmd := m.Command(args...)
+		cmd.Path = testenv.NeedTool(t, "nohup")
+		cmd.Args = append([]string{"nohup"}, cmd.Args...)
+		return testcluster.StartProcess(t, cmd)
+	}
+	up := underNohup("up", "--listen", "127.0.0.1:0")
+	up.Await("Open ")
+	up.Signal(syscall.SIGHUP)
+	m.Start("run", "--", "echo ready; sleep 1000").Await("(?m)^ready$")
+
+	wait, open := latch(m, "hung-up")
+	exec := underNohup("exec", "1", "--", "echo waiting; "+wait)
+	exec.Await("waiting")
+	exec.Signal(syscall.SIGHUP)
+	open()
+	if code := exec.Wait(); code != 0 {
+		t.Errorf("exec exited with %d, want 0", code)
+	}
 }
 
 func TestUpNamesWhatIsInItsWay(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,9 +44,20 @@ func (o *Output) String() string {
 	return o.text.String()
 }
 
+// resetIgnoredSignals keeps children from inheriting the signals that nohup or a script's & has the tests ignore.
+// A signal that has a handler returns to its default in a child.
+var resetIgnoredSignals = sync.OnceFunc(func() {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
+})
+
 // StartProcess starts a command, and keeps its output, unless that goes to a file.
 func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
+	resetIgnoredSignals()
 	p := &Process{t: t, cmd: cmd, exited: make(chan struct{})}
 	if _, isFile := cmd.Stdout.(*os.File); !isFile {
 		cmd.Stdout = &p.Stdout
@@ -82,7 +94,7 @@ func lastOf(text string) string { return text[max(len(text)-8000, 0):] }
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Signal sends a signal, unless the process has ended.
-func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+func (p *Process) Signal(sig syscall.Signal) { _ = p.cmd.Process.Signal(sig) }
 
 // Kill returns once SIGKILL has ended the process.
 func (p *Process) Kill() {

@@ -52,6 +52,7 @@ func TestOnlyCtrlCOrCancelEndsAFollowedRun(t *testing.T) {
 	logs.Await("ready")
 	logs.Signal(syscall.SIGINT)
 	logs.Wait()
+	c.AwaitState(spec.Run{ID: "1"}, spec.Running)
 	wantText(t, c.MustRun("show", "1"), "run 1 is running")
 	c.MustRun("cancel", "1")
 	wantText(t, c.Finish(spec.Run{ID: "1"}, spec.Cancelled).Reason, "cancelled by admin")

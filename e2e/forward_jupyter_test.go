@@ -32,6 +32,7 @@ func runCodeInJupyter(t *testing.T, c *testcluster.Cluster, m *testcluster.Machi
 	run := c.Submit("kind: command\ncommand: %q\n",
 		"PATH="+prefix+"/bin:$PATH exec jupyter-server --ip=127.0.0.1 --port=$MASTER_PORT --allow-root --no-browser --IdentityProvider.token=letmein")
 	c.AwaitLog(run, "Control-C", 1)
+	c.AwaitState(run, spec.Running)
 	port := regexp.MustCompile(`http://127\.0\.0\.1:(\d+)/`).FindStringSubmatch(c.Log(run, client.LogQuery{}))[1]
 	_, address := startForward(m, run.ID, testcluster.Must(strconv.Atoi(port))(t))
 

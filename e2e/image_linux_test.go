@@ -195,6 +195,7 @@ func imageHasSSHAndExec(t *testing.T, c imageCluster) {
 launch: leader
 command: echo mpirun may hold $OMPI_MCA_plm_rsh_num_concurrent; ssh node-2 'echo $(version) on $RINGSIDE_NODE'; sleep 1000`)
 	c.AwaitLog(run, "one on node-2", 1)
+	c.AwaitState(run, spec.Running)
 	wantText(t, c.log(run), "mpirun may hold 2\n")
 	wantText(t, c.MustRun("exec", run.ID, "--", "version"), "one")
 

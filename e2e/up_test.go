@@ -69,7 +69,8 @@ func TestUpAndExecOutliveAHangupUnderNohup(t *testing.T) {
 	up := underNohup("up", "--listen", "127.0.0.1:0")
 	up.Await("Open ")
 	up.Signal(syscall.SIGHUP)
-	m.Start("run", "--", "echo ready; sleep 1000").Await("(?m)^ready$")
+	m.MustRun("run", "--detach", "--", "sleep 1000")
+	testenv.Eventually(t, "the run is running", func() bool { return strings.Contains(m.MustRun("show", "1"), "run 1 is running") })
 
 	wait, open := latch(m, "hung-up")
 	exec := underNohup("exec", "1", "--", "echo waiting; "+wait)

@@ -15,6 +15,7 @@ func TestAnExtendedRunIsSignalledAgainAndALimitThatHasPassedEndsIt(t *testing.T)
 	const script = `trap 'echo saved' USR1; sleep 1000 & while :; do wait; done`
 	run := decode[spec.Run](t, c.MustRun("run", "--detach", "--json", "--timeout", "1h", "--signal", "usr1@3599.99s", "--tag", "long", "--notes", "first try", "--", script))
 	c.AwaitLog(run, "saved", 1)
+	c.AwaitState(run, spec.Running)
 	wantText(t, c.MustRun("update", run.ID, "--timeout", "2h", "--tag", "saved", "--untag", "long"), "2h, until", "first try")
 	c.MustRun("exec", run.ID, "--", "true") // so the worker has the new assignment
 	c.MustRun("update", run.ID, "--timeout", "1h")

@@ -230,7 +230,8 @@ func TestRanksThatWaitForADarkNodeRestartButNotForItsWorkerAlone(t *testing.T) {
 	c.Workers[stale.Node].Signal(syscall.SIGCONT)
 	c.AwaitNode(stale.Node, "is back", func(node spec.Node) bool { return node.Connected })
 	c.MustRun("stacks", run.ID)
-	if run = c.AwaitState(run, spec.Running); run.Attempt != 1 {
+	run = c.AwaitState(run, spec.Running)
+	if run.Attempt != 1 {
 		t.Fatalf("the outage of a worker led to attempt %d", run.Attempt)
 	}
 

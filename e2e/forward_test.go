@@ -162,7 +162,7 @@ func TestForward(t *testing.T) {
 	run := c.AwaitState(c.Submit(idleSpec), spec.Running)
 	echo := serveTCP(t, "127.0.0.1", echoThenSign)
 	subtest := func(name string, test func(t *testing.T, m *testcluster.Machine)) {
-		t.Run(name, func(t *testing.T) { test(t, forSubtest(t, c).Machine) })
+		t.Run(name, func(t *testing.T) { test(t, c.ForSubtest(t).Machine) })
 	}
 
 	subtest("many connections keep their bytes, and half close", func(t *testing.T, m *testcluster.Machine) {

@@ -41,7 +41,7 @@ func appImage(version string) testregistry.Image {
 
 // in is the cluster for a subtest.
 func (c imageCluster) in(t *testing.T) imageCluster {
-	c.Cluster = forSubtest(t, c.Cluster)
+	c.Cluster = c.ForSubtest(t)
 	return c
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -86,20 +85,10 @@ func wantSame(t *testing.T, what, got, want string) {
 	}
 }
 
-// forSubtest returns a copy of the cluster that fails the subtest, and has an environment of its own.
-func forSubtest(t *testing.T, c *testcluster.Cluster) *testcluster.Cluster {
-	machine := *c.Machine
-	machine.T = t
-	machine.Env = slices.Clone(machine.Env)
-	copied := *c
-	copied.Machine = &machine
-	return &copied
-}
-
 // subtestsOn returns a function that runs subtests on the cluster. They are not parallel:
 // that would queue them behind every other test, while the cluster's runs come to their end.
 func subtestsOn(t *testing.T, c *testcluster.Cluster) func(string, func(*testing.T, *testcluster.Cluster)) {
 	return func(name string, test func(*testing.T, *testcluster.Cluster)) {
-		t.Run(name, func(t *testing.T) { test(t, forSubtest(t, c)) })
+		t.Run(name, func(t *testing.T) { test(t, c.ForSubtest(t)) })
 	}
 }

@@ -58,7 +58,7 @@ func TestSbatchSubmitsAsSlurmsDoes(t *testing.T) {
 		"faults":                                            faultsComeAtOnce,
 	} {
 		t.Run(name, func(t *testing.T) {
-			test(t, &submitter{Cluster: forSubtest(t, c), t: t, dir: t.TempDir()})
+			test(t, &submitter{Cluster: c.ForSubtest(t), t: t, dir: t.TempDir()})
 		})
 	}
 }

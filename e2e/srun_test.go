@@ -30,7 +30,7 @@ const fourTasks = "nodes: 2\nranks_per_node: 2\nslurm: {ntasks_per_node: 2}"
 // submitJob runs a script in a new folder, with more keys in YAML.
 func submitJob(t *testing.T, cluster *testcluster.Cluster, keys, script string) *batchJob {
 	t.Helper()
-	c := forSubtest(t, cluster)
+	c := cluster.ForSubtest(t)
 	j := &batchJob{t: t, c: c, folder: t.TempDir()}
 	text, _ := json.Marshal(script)
 	s := testcluster.Must(spec.Parse(fmt.Appendf(nil, "kind: command\ncommand: %s\nworkdir: %s\n%s", text, j.folder, keys)))(t).Spec

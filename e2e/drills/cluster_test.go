@@ -68,15 +68,6 @@ func startCluster(t *testing.T) *cluster {
 	return &cluster{Cluster: c, python: python}
 }
 
-// on is the cluster as a subtest uses it, so that a failure ends only that subtest.
-func (c *cluster) on(t *testing.T) *testcluster.Cluster {
-	machine := *c.Machine
-	machine.T = t
-	own := *c.Cluster
-	own.Machine = &machine
-	return &own
-}
-
 // start submits a job, with words before its script, and returns once it has logged a loss.
 func (c *cluster) start(t *testing.T, j job, before []string, drillDir string) *watcher {
 	t.Helper()
@@ -100,7 +91,7 @@ func (c *cluster) start(t *testing.T, j job, before []string, drillDir string) *
 		},
 	}))(t)
 
-	own := c.on(t)
+	own := c.ForSubtest(t)
 	w := watch(own, own.Submit(string(text)))
 	hasLoss := func() bool { return len(own.Series(w.run(), spec.SeriesLoss)) > 0 }
 	if !w.await(3*testenv.Patience, hasLoss) {

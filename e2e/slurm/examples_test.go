@@ -73,7 +73,7 @@ func TestTheExamplesDoWhatTheyDoUnderSlurm(t *testing.T) {
 					t.Log(allText(got))
 				}
 				if trained.programs != "" {
-					wantTraining(t, ours.on(t), got, test.ranks, test.ready)
+					wantTraining(t, ours.cluster.ForSubtest(t), got, test.ranks, test.ready)
 				}
 				if recorded.programs != "" {
 					wantSameLosses(t, got, want)

@@ -34,15 +34,6 @@ func startRingside(t *testing.T, site *site) *ringside {
 	return &ringside{cluster: c, seen: map[string]bool{}}
 }
 
-// on is the cluster as a subtest uses it, so that a failure ends only that subtest.
-func (r *ringside) on(t *testing.T) *testcluster.Cluster {
-	machine := *r.cluster.Machine
-	machine.T = t
-	own := *r.cluster
-	own.Machine = &machine
-	return &own
-}
-
 // A job that found Slurm's srun in place of Ringside's would fail on the SLURM_CONF, without a search for a controller.
 func (r *ringside) environment(path ...string) []string {
 	return append(userEnvironment(r.cluster.Machine, append(path, filepath.Join(r.cluster.Home, "bin"))), "SLURM_CONF=/dev/null")
@@ -50,17 +41,17 @@ func (r *ringside) environment(path ...string) []string {
 
 // warn brings the time limit near. The hold keeps the next attempt from starting under that limit.
 func (r *ringside) warn(t *testing.T, id string) {
-	c := r.on(t)
+	c := r.cluster.ForSubtest(t)
 	c.MustRun("update", id, "--hold", "--timeout", "2m1s")
 	c.AwaitState(spec.Run{ID: id}, spec.Queued)
 	c.MustRun("update", id, "--release", "--timeout", "4h")
 }
 
-func (r *ringside) cancel(t *testing.T, id string) { r.on(t).MustRun("cancel", id) }
+func (r *ringside) cancel(t *testing.T, id string) { r.cluster.ForSubtest(t).MustRun("cancel", id) }
 
 func (r *ringside) finish(t *testing.T) (jobs []job) {
 	t.Helper()
-	c := r.on(t)
+	c := r.cluster.ForSubtest(t)
 	arrays := map[string]string{} // the first run of each group
 	listed := testcluster.Must(c.Client.Runs(c.Context(), client.RunQuery{Limit: 200}))(t).Runs
 	for _, run := range listed {

@@ -56,6 +56,16 @@ type Cluster struct {
 	options      Options
 }
 
+// ForSubtest returns a copy of the cluster that fails only the subtest, and has an environment of its own.
+func (c *Cluster) ForSubtest(t testing.TB) *Cluster {
+	machine := *c.Machine
+	machine.T = t
+	machine.Env = slices.Clone(machine.Env)
+	copied := *c
+	copied.Machine = &machine
+	return &copied
+}
+
 // Start returns once every worker is connected.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()

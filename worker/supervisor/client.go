@@ -29,29 +29,32 @@ type Client struct {
 // Adopt returns a client of the supervisor that was started in dir, alive or not,
 // and its records so far. If there are no records, it has started nothing and never will.
 func Adopt(ctx context.Context, dir string) (*Client, []Record, error) {
-	records, err := readJournal(dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(records) == 0 {
-		awaitJournal(ctx, dir)
-		records, err = readJournal(dir)
+	// A supervisor that is just starting either has an order, and writes its journal, or exits when a worker hangs up.
+	listening := true
+	for ctx.Err() == nil {
+		records, err := readJournal(dir)
 		if err != nil {
 			return nil, nil, err
 		}
+		if len(records) > 0 || !listening {
+			return &Client{dir: dir}, records, nil
+		}
+		listening = connectAndHangUp(ctx, dir)
 	}
-	return &Client{dir: dir}, records, ctx.Err()
+	return nil, nil, ctx.Err()
 }
 
-// awaitJournal waits for a supervisor that may be just starting. It either writes its journal and speaks, or exits.
-func awaitJournal(ctx context.Context, dir string) {
+// connectAndHangUp gives no order, and waits until the supervisor has noticed. It reports whether one was listening.
+func connectAndHangUp(ctx context.Context, dir string) (listening bool) {
 	conn, err := proc.Dial(filepath.Join(dir, socketFile))
 	if err != nil {
-		return
+		return false
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_ = conn.CloseWrite() // fails only on a closed connection, as the read will
 	_, _ = conn.Read(make([]byte, 1))
+	return true
 }
 
 // Handler is the allocation that a supervisor works for.

@@ -156,29 +156,39 @@ func (p *Pool) Start(dir string) (*Client, error) {
 		return nil, err
 	}
 	defer stderr.Close()
-	socket, _ := listener.SyscallConn() // fails only for a nil listener
-	for {
-		m := p.take()
-		fresh := m == nil
-		if fresh {
-			m, err = p.spawn()
-			if err != nil {
-				return nil, err
-			}
-		}
-		_ = socket.Control(func(fd uintptr) {
-			_, _, err = m.control.WriteMsgUnix([]byte(dir), syscall.UnixRights(int(fd), int(stderr.Fd())), nil)
-		})
-		if err != nil && !fresh { // it died while it waited
-			m.kill()
-			continue
-		}
-		// If a fresh one has died, Follow notices that as it does any other death.
-		conn, err := proc.Dial(filepath.Join(dir, socketFile))
-		if err != nil {
-			m.kill()
-			return nil, err
-		}
-		return &Client{dir: dir, conn: conn, member: m, pool: p}, nil
+	// Connecting first means that the supervisor sees a hangup, and exits, however soon this worker dies.
+	conn, err := proc.Dial(filepath.Join(dir, socketFile))
+	if err != nil {
+		return nil, err
 	}
+	m, err := p.handOver(dir, listener, stderr)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Client{dir: dir, conn: conn, member: m, pool: p}, nil
+}
+
+// handOver sends an allocation to a supervisor that waits, or else to a new one.
+func (p *Pool) handOver(dir string, listener *net.UnixListener, stderr *os.File) (*member, error) {
+	for m := p.take(); m != nil; m = p.take() {
+		if m.send(dir, listener, stderr) == nil {
+			return m, nil
+		}
+		m.kill() // it died while it waited
+	}
+	m, err := p.spawn()
+	if err != nil {
+		return nil, err
+	}
+	_ = m.send(dir, listener, stderr) // If it has died, Follow notices that as it does any other death.
+	return m, nil
+}
+
+func (m *member) send(dir string, listener *net.UnixListener, stderr *os.File) (err error) {
+	socket, _ := listener.SyscallConn() // fails only for a nil listener
+	_ = socket.Control(func(fd uintptr) {
+		_, _, err = m.control.WriteMsgUnix([]byte(dir), syscall.UnixRights(int(fd), int(stderr.Fd())), nil)
+	})
+	return err
 }

@@ -23,6 +23,16 @@ import {
 } from "./parts.js";
 
 const refused = /^console: .*401.*\/api\/v1\/session$/;
+// Chromium's name for a request that an outage ends depends on how far the request had come.
+const cutOff = [
+  "INTERNET_DISCONNECTED",
+  "CONNECTION_",
+  "SOCKET_NOT_CONNECTED",
+  "EMPTY_RESPONSE",
+  "CONTENT_LENGTH_MISMATCH",
+  "INCOMPLETE_CHUNKED_ENCODING",
+];
+const outageErrors = new RegExp(`^console: .*(WebSocket connection to .* failed|net::ERR_(${cutOff.join("|")}))`);
 
 await step(
   "a wrong token is refused, and the right one opens the page that was asked for",
@@ -193,7 +203,7 @@ await step(
         .waitFor();
     }
   },
-  { errors: /^console: .*(WebSocket connection to .* failed|net::ERR_(CONNECTION_|INTERNET_DISCONNECTED))/ },
+  { errors: outageErrors },
 );
 
 await step(
